@@ -1,0 +1,21 @@
+/* Markers: messages from a guest program to the mtrace QEMU plugin.
+ *
+ * A marker is a long NOP whose displacement the plugin recognises, so it does
+ * nothing on hardware and means the same on Abel and on Linux. */
+#ifndef ABEL_MARKER_H
+#define ABEL_MARKER_H
+
+#define ABEL_MARKER_BASE 0x4abe1000
+
+enum abel_marker {
+  ABEL_MARK_WINDOW_BEGIN = 1, /* a measured window opens, on every core */
+  ABEL_MARK_WINDOW_END = 2,   /* and closes; windows are numbered from zero */
+  ABEL_MARK_OPERATION = 3,    /* this core finished one unit of a benchmark's work */
+  ABEL_MARK_CALL_BEGIN = 4,   /* this core starts one call of a commutativity test */
+  ABEL_MARK_CALL_END = 5,     /* and has finished it */
+};
+
+#define ABEL_MARK(marker) \
+  __asm__ volatile("nopl %c0(%%rax)" : : "i"(ABEL_MARKER_BASE + (marker)) : "memory")
+
+#endif
