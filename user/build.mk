@@ -1,0 +1,42 @@
+# Guest programs: static musl binaries that run on both Abel and Linux.
+#
+# USER_PROGRAMS lists them, under $(BUILD)/root/bin. USER_SOURCES and USER_CPPFLAGS are for linters.
+
+USER_CC ?= musl-gcc
+USER_OBJECT_DIR := $(BUILD)/user
+USER_BIN_DIR := $(BUILD)/root/bin
+LIBABEL := $(BUILD)/lib/libabel.a
+
+# musl ships no kernel headers. The system's come last, so that they supply only <linux/> and <asm/>.
+USER_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -Ilibc/include -Iuser \
+  -idirafter /usr/include/x86_64-linux-gnu -idirafter /usr/include
+USER_CFLAGS := -O2 -g -Wall -Wextra $(WERROR) -fno-pie -ffunction-sections -fdata-sections
+USER_LDFLAGS := -static -no-pie -Wl,--gc-sections
+
+USER_PROGRAMS :=
+USER_SOURCES := $(wildcard libc/*.c)
+
+user_objects = $(patsubst %.c,$(USER_OBJECT_DIR)/%.o,$(1))
+
+$(USER_OBJECT_DIR)/%.o: %.c user/build.mk
+	@mkdir -p $(@D)
+	$(USER_CC) $(USER_CPPFLAGS) $(USER_CFLAGS) -MMD -MP -c $< -o $@
+
+$(LIBABEL): $(call user_objects,$(wildcard libc/*.c))
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+# $(call user_program,NAME,SOURCES) declares a program. SOURCES may hold wildcards.
+user_program = $(if $(wildcard $(2)),$(eval $(call user_program_rules,$(1),$(wildcard $(2)))))
+define user_program_rules
+USER_PROGRAMS += $(USER_BIN_DIR)/$(1)
+USER_SOURCES := $(sort $(USER_SOURCES) $(2))
+$(USER_BIN_DIR)/$(1): $(call user_objects,$(2)) $(LIBABEL)
+	@mkdir -p $$(@D)
+	$$(USER_CC) $$(USER_LDFLAGS) $$^ -o $$@
+endef
+
+$(call user_program,init,user/init/*.c)
+$(call user_program,commuter-run,user/commuter/*.c)
+
+-include $(patsubst %.o,%.d,$(call user_objects,$(USER_SOURCES)))
