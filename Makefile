@@ -1,0 +1,67 @@
+# Builds Abel, and wraps the `abel` command. `make help` lists the targets.
+
+BUILD ?= build
+CROSS_COMPILE ?= x86_64-linux-gnu-
+WERROR ?= $(if $(CI),-Werror)
+BUSYBOX ?= /bin/busybox
+
+VENV := .cache/venv/bin
+ABEL := $(VENV)/abel
+export ABEL_BUILD := $(abspath $(BUILD))
+
+ifeq ($(MAKELEVEL)$(filter clean format,$(MAKECMDGOALS)),0)
+MAKEFLAGS += --jobs=$(shell nproc)
+endif
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+-include kernel/build.mk
+-include user/build.mk
+-include tools/mtrace/build.mk
+
+.PHONY: all setup ready qemu bench test lint format clean help
+
+all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug $(BUILD)/initramfs.cpio $(BUILD)/mtrace.so ## Build the kernel, the initramfs and the QEMU plugin
+
+$(BUILD)/initramfs.cpio: $(USER_PROGRAMS) $(wildcard $(BUSYBOX)) tools/abel/initramfs.py tools/abel/cpio.py
+	@echo "  CPIO    $@"
+	@PYTHONPATH=tools python3 -m abel.initramfs --busybox $(BUSYBOX) --output $@ $(USER_PROGRAMS)
+
+setup: ## Install the missing packages, and the private Python environment
+	@scripts/setup.sh
+
+# A second make, because the compiler may not exist until set-up has run.
+ready: setup
+	@$(MAKE) --silent all
+
+qemu: ready ## Boot into a shell [CPUS=n] [MEM=size] [LINUX=1] [KVM=1]
+	@$(ABEL) shell $(if $(CPUS),--cpus '$(CPUS)') $(if $(MEM),--memory '$(MEM)') \
+	  $(if $(call enabled,$(LINUX)),--linux) $(if $(call enabled,$(KVM)),--kvm)
+
+bench: ready ## Run the benchmarks on Abel and on Linux [QUICK=1] [CPUS=n] [KVM=1]
+	@$(ABEL) bench $(if $(call enabled,$(QUICK)),--quick) $(if $(CPUS),--cpus '$(CPUS)') \
+	  $(if $(call enabled,$(KVM)),--kvm)
+
+test: ready ## Run the tests [TESTS='pytest arguments']
+	@$(VENV)/pytest $(TESTS)
+
+lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)
+lint: ## Check formatting, types and static analysis
+	@scripts/setup.sh --lint
+	@$(MAKE) --silent all
+	@scripts/lint.sh
+
+format: ## Reformat the sources
+	@scripts/setup.sh --lint
+	@scripts/lint.sh --format
+
+clean: ## Remove the build's output, but not the downloads in .cache/
+	rm -rf -- '$(BUILD)'
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
+	@echo
+	@echo "  ./abel --help lists the commands behind them, such as ./abel run -- COMMAND."
+
+enabled = $(filter-out 0,$(1))

@@ -1,0 +1,81 @@
+#!/bin/sh
+# Installs what is missing: Debian packages, then the Python environment in .cache/venv.
+# With --lint, the linters too. Silent and quick when there is nothing to do.
+set -eu
+cd "$(dirname "$0")/.."
+exec >&2
+
+compiler=${CROSS_COMPILE-x86_64-linux-gnu-}g++
+missing=
+
+# need PACKAGE COMMAND...: the package is missing if the command fails.
+need() {
+  package=$1
+  shift
+  "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+
+is_static() {
+  test -x "$1" && ! ldd "$1"
+}
+
+find_missing() {
+  missing=
+  need make command -v make
+  need g++ command -v g++
+  [ "$(uname -m)" = x86_64 ] || need g++-x86-64-linux-gnu command -v "$compiler"
+  need linux-libc-dev test -e /usr/include/linux/errno.h
+  need musl-tools command -v musl-gcc
+  need busybox-static is_static "${BUSYBOX:-/bin/busybox}"
+  need qemu-system-x86 command -v qemu-system-x86_64
+  [ -x .cache/venv/bin/pip ] || need python3-venv python3 -c 'import ensurepip'
+  if [ "$1" = --lint ]; then
+    need git command -v git
+    need clang-format-19 command -v clang-format-19
+    need clang-tidy-19 command -v clang-tidy-19
+    need shellcheck command -v shellcheck
+  fi
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+give_up() {
+  echo "Abel needs these packages (Debian's names):$missing"
+  echo "$1 Install them, then try again."
+  exit 1
+}
+
+install_packages() {
+  command -v apt-get >/dev/null || give_up "This machine has no apt."
+  [ "$(id -u)" = 0 ] || command -v sudo >/dev/null || give_up "You are not root and have no sudo."
+  echo "Installing with apt:$missing"
+  as_root apt-get update -qq || echo "apt-get update failed; going on with the lists at hand."
+  # shellcheck disable=SC2086 # one word per package
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends $missing || give_up "apt failed."
+}
+
+# The environment holds absolute paths, so it is stale in a checkout that has moved.
+install_python_environment() {
+  stamp=.cache/venv/installed
+  wanted="$(pwd -P) $(cksum <pyproject.toml)"
+  installed=$(cat "$stamp" 2>/dev/null || true)
+  [ "$installed" != "$wanted" ] || return 0
+  echo "Installing the Python packages of pyproject.toml in .cache/venv"
+  case $installed in
+    "$(pwd -P) "*) ;;
+    *) python3 -m venv --clear .cache/venv ;;
+  esac
+  .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+  echo "$wanted" >"$stamp"
+}
+
+mkdir -p .cache
+exec 9>.cache/setup.lock
+flock 9
+
+find_missing "${1:-}"
+[ -z "$missing" ] || install_packages
+install_python_environment

@@ -1,0 +1,1 @@
+"""Host tools for the Abel kernel: run, measure and analyse it beside Linux."""

@@ -1,0 +1,50 @@
+"""The `abel` command.
+
+Each sub-command is a module whose `register(subparsers)` adds a parser and sets its `handler`
+default to a function from the parsed arguments to the exit status.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from abel.errors import AbelError
+
+COMMANDS = [
+    "abel.run",
+    "abel.shell",
+]
+
+# As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.
+FAILURE_STATUS = 125
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="abel", description="Run, measure and analyse the Abel kernel beside Linux."
+    )
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        importlib.import_module(name).register(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    # Unwind on these too, so that no QEMU and no temporary file outlives us.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        status: int = arguments.handler(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (AbelError, OSError) as error:
+        print(f"abel: {error}", file=sys.stderr)
+        return FAILURE_STATUS
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status

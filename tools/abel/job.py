@@ -1,0 +1,71 @@
+"""Adds a command for init, and the files that it needs, to the initramfs."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from abel import cpio
+from abel.errors import AbelError
+from abel.paths import built
+
+JOB_FILE = "/etc/job"
+WORKING_DIRECTORY = PurePosixPath("/root")
+
+# By guest path, which may be relative to the working directory: a file or tree of the host, the
+# contents of an executable file, or an entry as it stands.
+Files = Mapping[str, Path | bytes | cpio.Entry]
+
+
+def guest_path(name: str) -> str:
+    return os.path.normpath(WORKING_DIRECTORY / name)
+
+
+def initramfs_with(command: Sequence[str], files: Files, size_limit: int) -> bytes:
+    """The built initramfs plus `files`. With an empty `command`, init starts a shell."""
+    base = built("initramfs.cpio").read_bytes()
+    present = cpio.listing(base)
+    entries: dict[str, cpio.Entry] = {}
+    for name, source in files.items():
+        path = guest_path(name)
+        if isinstance(source, Path):
+            room = size_limit - len(base) - sum(len(entry.data) for entry in entries.values())
+            entries |= _host_tree(source, path, room)
+        else:
+            entries[path] = cpio.file(source, 0o755) if isinstance(source, bytes) else source
+    parents = {str(parent) for path in entries for parent in PurePosixPath(path).parents}
+    entries |= dict.fromkeys(parents - {"/", *present, *entries}, cpio.directory())
+    if command:
+        entries[JOB_FILE] = cpio.file(b"".join(os.fsencode(word) + b"\0" for word in command))
+    return cpio.archive(entries, base)
+
+
+def _host_tree(source: Path, destination: str, room: int) -> dict[str, cpio.Entry]:
+    try:
+        found = list(_walk(source.resolve(strict=True), destination))
+        if sum(status.st_size for _, _, status in found) > room:
+            raise AbelError(f"cannot copy {source}: too large for the guest; give it more --memory")
+        return {name: _entry(path, status) for name, path, status in found}
+    except OSError as error:
+        raise AbelError(f"cannot copy {error.filename}: {error.strerror}") from error
+
+
+def _walk(path: Path, name: str) -> Iterator[tuple[str, Path, os.stat_result]]:
+    status = path.lstat()
+    yield name, path, status
+    if stat.S_ISDIR(status.st_mode):
+        for child in path.iterdir():
+            yield from _walk(child, f"{name}/{child.name}")
+
+
+def _entry(path: Path, status: os.stat_result) -> cpio.Entry:
+    match stat.S_IFMT(status.st_mode):
+        case stat.S_IFREG:
+            data = path.read_bytes()
+        case stat.S_IFLNK:
+            data = os.fsencode(path.readlink())
+        case stat.S_IFDIR:
+            data = b""
+        case _:
+            raise AbelError(f"cannot copy {path}: not a file, a directory or a symbolic link")
+    return cpio.Entry(status.st_mode, data, min(max(int(status.st_mtime), 0), 0xFFFF_FFFF))

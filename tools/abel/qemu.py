@@ -1,0 +1,261 @@
+"""Everything that starts QEMU.
+
+result = run(Machine(kernel="linux", cpus=2), ["uname", "-a"])
+"""
+
+import os
+import re
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from shutil import which
+from typing import Literal, Self
+
+from abel import job, linux
+from abel.errors import AbelError
+from abel.frames import Channel, FrameDecoder
+from abel.paths import built
+
+Kernel = Literal["abel", "linux"]
+KERNELS: tuple[Kernel, ...] = ("abel", "linux")
+Sink = Callable[[bytes], object]
+
+MAXIMUM_CPUS = 255  # more need x2APIC, which QEMU 7.2 does not emulate
+MAXIMUM_INITRAMFS = 1 << 30  # QEMU loads it below 2 GiB
+CONSOLE_LINES_SHOWN = 30
+_PANIC = re.compile(r"panic: |Kernel panic")
+
+
+def host_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Plugin:
+    path: Path
+    arguments: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Machine:
+    kernel: Kernel = "abel"
+    cpus: int = 1
+    memory_mib: int = 1024
+    timeout: float = 120  # seconds of host time, boot included
+    icount: bool = False  # guest time is the count of instructions, so runs repeat
+    plugin: Plugin | None = None
+    parallel: bool | None = None  # a host thread per vCPU; by default, while that is faster
+    kvm: bool = False
+    kernel_options: Sequence[str] = ()
+    qemu_options: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int  # as a shell gives it: 128 + N after signal N
+    stdout: bytes
+    stderr: bytes
+    console: str  # what else appeared on the console
+
+    def check(self) -> Self:
+        """Raises unless the command succeeded."""
+        if self.status != 0:
+            output = (self.stderr or self.stdout).decode(errors="replace") + self.console
+            raise GuestError(f"the guest's command failed with status {self.status}", output)
+        return self
+
+
+class GuestError(AbelError):
+    """The guest hung, panicked or stopped early."""
+
+    def __init__(self, reason: str, console: str) -> None:
+        lines = console.strip().splitlines()
+        # A panic's first line matters most, however long the backtrace after it.
+        panic = next((n for n, line in enumerate(lines) if _PANIC.search(line)), len(lines))
+        shown = lines[max(0, min(panic, len(lines) - CONSOLE_LINES_SHOWN)) :]
+        detail = "Last console lines:" if shown else "The console is empty."
+        super().__init__("\n  ".join([f"{reason}. {detail}", *shown]))
+        self.console = console
+
+
+class GuestTimeoutError(GuestError):
+    """The guest was still running at its time limit."""
+
+
+def _accelerator(machine: Machine) -> list[str]:
+    if machine.kvm:
+        # /dev/kvm can exist without these flags, and then hangs every guest.
+        if not re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
+            raise AbelError("KVM needs a processor with vmx or svm, and this one shows neither")
+        return ["-accel", "kvm", "-cpu", "host"]
+    parallel = machine.parallel
+    if parallel is None:
+        # With many more threads than cores, vCPUs spend their time waiting for descheduled ones.
+        parallel = not machine.icount and machine.cpus <= max(4, host_cores())
+    return [
+        *("-accel", f"tcg,thread={'multi' if parallel else 'single'}"),
+        *("-cpu", "max,la57=off"),
+        *(("-icount", "shift=0,sleep=off") if machine.icount else ()),
+    ]
+
+
+def _plugin_option(plugin: Plugin) -> str:
+    settings = {"file": plugin.path, **plugin.arguments}
+    return ",".join(f"{key}={str(value).replace(',', ',,')}" for key, value in settings.items())
+
+
+def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> list[str]:
+    program = os.environ.get("ABEL_QEMU", "qemu-system-x86_64")
+    if not which(program):
+        raise AbelError(f"{program} is not installed: run make setup")
+    if not 1 <= machine.cpus <= MAXIMUM_CPUS:
+        raise AbelError(f"a machine has 1 to {MAXIMUM_CPUS} CPUs, not {machine.cpus}")
+    if machine.kernel == "linux":
+        image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1"]
+    else:
+        image, options = built("kernel.elf"), []
+    return [
+        *(program, "-M", "q35", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
+        *_accelerator(machine),
+        *("-smp", f"{machine.cpus},sockets=1,cores={machine.cpus},threads=1"),
+        *("-m", f"{machine.memory_mib}M", "-serial", serial),
+        *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),
+        *("-kernel", str(image), "-initrd", str(initramfs)),
+        *("-append", " ".join(["console=ttyS0 quiet", *options, *machine.kernel_options])),
+        *(("-plugin", _plugin_option(machine.plugin)) if machine.plugin else ()),
+        *machine.qemu_options,
+    ]
+
+
+class Guest:
+    """A running machine, seen through its serial line."""
+
+    def __init__(self, process: subprocess.Popen[bytes], timeout: float) -> None:
+        assert process.stdin and process.stdout
+        self._process, self._keyboard, self._screen = process, process.stdin, process.stdout
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout
+        self._decoder = FrameDecoder()
+        self._console = bytearray()
+        self._recent = b""  # the console and the job's output together, for messages
+        self._expected_up_to = 0
+
+    @property
+    def console(self) -> str:
+        """All that has appeared so far, QEMU's own messages included, but for a job's output."""
+        return self._console.decode(errors="replace").replace("\r", "")
+
+    def error(self, reason: str, kind: type[GuestError] = GuestError) -> GuestError:
+        return kind(reason, self._recent.decode(errors="replace"))
+
+    def stopped_early(self) -> GuestError:
+        if _PANIC.search(self.console):
+            return self.error("the kernel panicked")
+        return self.error(f"the machine stopped early, and QEMU's status was {self.wait()}")
+
+    def receive(self) -> Iterator[tuple[Channel, bytes]]:
+        """Yields output as it arrives, until the machine stops."""
+        while True:
+            remaining = self._deadline - time.monotonic()
+            if remaining <= 0 or not select.select([self._screen], [], [], remaining)[0]:
+                raise self.error(f"timed out after {self._timeout:g} s", GuestTimeoutError)
+            data = os.read(self._screen.fileno(), 1 << 16)
+            if not data:
+                return
+            pieces = list(self._decoder.feed(data))
+            for channel, piece in pieces:
+                if channel == Channel.CONSOLE:
+                    self._console += piece
+                if channel != Channel.STATUS:
+                    self._recent = (self._recent + piece)[-(1 << 14) :]
+            yield from pieces
+
+    def send(self, keys: str) -> None:
+        self._keyboard.write(keys.encode())
+
+    def expect(self, pattern: str) -> re.Match[str]:
+        """Waits for a regular expression to appear on the console, after the previous match."""
+        output = self.receive()
+        while not (found := re.compile(pattern).search(self.console, self._expected_up_to)):
+            if next(output, None) is None:
+                raise self.stopped_early()
+        self._expected_up_to = found.end()
+        return found
+
+    def wait(self) -> int:
+        """Waits for the machine to stop, and returns QEMU's status."""
+        for _ in self.receive():
+            pass
+        return self._process.wait()
+
+
+@contextmanager
+def _started(
+    machine: Machine, initramfs: bytes, *, on_terminal: bool
+) -> Iterator[subprocess.Popen[bytes]]:
+    with tempfile.NamedTemporaryFile(prefix="abel-", suffix=".cpio") as archive:
+        archive.write(initramfs)
+        archive.flush()
+        command = command_line(machine, Path(archive.name), "mon:stdio" if on_terminal else "stdio")
+        pipe, merged = (None, None) if on_terminal else (subprocess.PIPE, subprocess.STDOUT)
+        with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=merged) as process:
+            try:
+                yield process
+            finally:
+                _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    # Asking first lets QEMU restore the terminal, and a plugin finish its files.
+    process.terminate()
+    try:
+        process.communicate(timeout=5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+def _initramfs(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
+    # The archive and its unpacked copy are in memory together.
+    limit = min((machine.memory_mib << 20) * 2 // 5, MAXIMUM_INITRAMFS)
+    return job.initramfs_with(command, files or {}, limit)
+
+
+@contextmanager
+def boot(machine: Machine, initramfs: bytes | None = None) -> Iterator[Guest]:
+    """Boots any archive; by default ours, which gives a shell. Leaving the block ends the guest."""
+    if initramfs is None:
+        initramfs = _initramfs(machine, [], None)
+    with _started(machine, initramfs, on_terminal=False) as process:
+        yield Guest(process, machine.timeout)
+
+
+def run(
+    machine: Machine,
+    command: Sequence[str],
+    files: job.Files | None = None,
+    on_stdout: Sink | None = None,
+    on_stderr: Sink | None = None,
+) -> Result:
+    """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic."""
+    received = {channel: bytearray() for channel in Channel}
+    sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr}
+    with boot(machine, _initramfs(machine, command, files)) as guest:
+        for channel, data in guest.receive():
+            received[channel] += data
+            if sink := sinks.get(channel):
+                sink(data)
+        if guest.wait() != 0 or not received[Channel.STATUS]:
+            raise guest.stopped_early()
+    stdout, stderr = bytes(received[Channel.STDOUT]), bytes(received[Channel.STDERR])
+    return Result(received[Channel.STATUS][-1], stdout, stderr, guest.console)
+
+
+def interact(machine: Machine, files: job.Files | None = None) -> int:
+    """Gives the user a shell on this terminal, with no time limit. Returns QEMU's status."""
+    with _started(machine, _initramfs(machine, [], files), on_terminal=True) as process:
+        return process.wait()

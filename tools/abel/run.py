@@ -1,0 +1,48 @@
+"""`abel run`: one command in a fresh machine."""
+
+import argparse
+import sys
+from dataclasses import replace
+from typing import BinaryIO
+
+from abel import options, qemu
+
+
+def register(subparsers: options.Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "run",
+        help="boot, run one command and power off",
+        description="Boot, run COMMAND, and pass on its output and exit status. "
+        "The status is 125 if the guest hangs or panics.",
+        usage="%(prog)s [options] -- COMMAND [ARGUMENT ...]",
+    )
+    options.add_machine_options(parser)
+    options.add_kvm_option(parser)
+    parser.add_argument(
+        "--timeout",
+        type=options.seconds,
+        default=qemu.Machine.timeout,
+        metavar="SECONDS",
+        help="give up after this long, boot included (default: %(default)s)",
+    )
+    options.add_command(parser)
+    parser.set_defaults(handler=_run)
+
+
+def _unbuffered(stream: BinaryIO) -> qemu.Sink:
+    def write(data: bytes) -> None:
+        stream.write(data)
+        stream.flush()
+
+    return write
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    machine = replace(options.machine_from(arguments), timeout=arguments.timeout, kvm=arguments.kvm)
+    return qemu.run(
+        machine,
+        options.command_from(arguments),
+        options.files_from(arguments),
+        on_stdout=_unbuffered(sys.stdout.buffer),
+        on_stderr=_unbuffered(sys.stderr.buffer),
+    ).status

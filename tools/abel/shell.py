@@ -1,0 +1,20 @@
+"""`abel shell`: an interactive shell on the guest's serial line."""
+
+import argparse
+import sys
+from dataclasses import replace
+
+from abel import options, qemu
+
+
+def register(subparsers: options.Subparsers) -> None:
+    parser = subparsers.add_parser("shell", help="boot into an interactive shell")
+    options.add_machine_options(parser)
+    options.add_kvm_option(parser)
+    parser.set_defaults(handler=_shell)
+
+
+def _shell(arguments: argparse.Namespace) -> int:
+    machine = replace(options.machine_from(arguments), kvm=arguments.kvm)
+    print("Type exit to power off, or Ctrl-A then X to end QEMU at once.", file=sys.stderr)
+    return qemu.interact(machine, options.files_from(arguments))

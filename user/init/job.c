@@ -1,0 +1,108 @@
+/* Runs one command for the host, and relays its output. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "frame.h"
+#include "init.h"
+
+enum { STREAMS = 2 };
+static const enum channel channels[STREAMS] = {CHANNEL_STDOUT, CHANNEL_STDERR};
+
+/* The most that a pipe can hold. */
+enum { PIPE_LIMIT = 1 << 20 };
+
+static char** read_words(FILE* job) {
+  char** words = NULL;
+  for (size_t count = 0;; count++) {
+    words = (char**)reallocarray((void*)words, count + 1, sizeof *words);
+    if (!words) fail("reading the job");
+    words[count] = NULL;
+    size_t capacity = 0;
+    if (getdelim(&words[count], &capacity, '\0', job) < 0) {
+      free(words[count]);
+      words[count] = NULL;
+      return words;
+    }
+  }
+}
+
+static pid_t start(FILE* job, struct pollfd streams[STREAMS], const sigset_t* signal_mask) {
+  int pipes[STREAMS][2];
+  for (int i = 0; i < STREAMS; i++) {
+    if (pipe2(pipes[i], O_CLOEXEC) < 0) fail("pipe");
+  }
+  pid_t child = fork();
+  if (child < 0) fail("fork");
+  if (child == 0) {
+    char** words = read_words(job);
+    setsid();
+    sigprocmask(SIG_SETMASK, signal_mask, NULL);
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing < 0) fail("/dev/null");
+    dup2(nothing, STDIN_FILENO);
+    dup2(pipes[0][1], STDOUT_FILENO);
+    dup2(pipes[1][1], STDERR_FILENO);
+    execute(words[0] ? words[0] : "", words);
+  }
+  for (int i = 0; i < STREAMS; i++) {
+    close(pipes[i][1]);
+    fcntl(pipes[i][0], F_SETFL, O_NONBLOCK);
+    streams[i] = (struct pollfd){.fd = pipes[i][0], .events = POLLIN};
+  }
+  return child;
+}
+
+/* Sends one frame if the stream has data, and says whether it had. */
+static bool relay(struct pollfd* stream, enum channel channel) {
+  if (stream->fd < 0) return false;
+  unsigned char data[FRAME_CAPACITY];
+  ssize_t size = read(stream->fd, data, sizeof data);
+  if (size > 0) send_frame(channel, data, (size_t)size);
+  if (size == 0) stream->fd = -1;
+  return size > 0;
+}
+
+/* Reaps every dead child, and says whether `job` was among them. */
+static bool reap(pid_t job, unsigned char* exit_status) {
+  int status = 0;
+  for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (child != job) continue;
+    *exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return true;
+  }
+  return false;
+}
+
+static void interrupt_poll(int signal_number) { (void)signal_number; }
+
+void run_job(FILE* job) {
+  /* SIGCHLD arrives only inside ppoll, so no death slips in between reaping and sleeping. */
+  sigset_t child_signal;
+  sigset_t usual_mask;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &child_signal, &usual_mask);
+  sigaction(SIGCHLD, &(struct sigaction){.sa_handler = interrupt_poll}, NULL);
+
+  struct pollfd streams[STREAMS];
+  pid_t child = start(job, streams, &usual_mask);
+  unsigned char exit_status = 0;
+  while (!reap(child, &exit_status)) {
+    if (ppoll(streams, STREAMS, NULL, &usual_mask) < 0 && errno != EINTR) fail("ppoll");
+    for (int i = 0; i < STREAMS; i++) relay(&streams[i], channels[i]);
+  }
+
+  /* The bound is for a background process that never stops writing. */
+  for (int i = 0; i < STREAMS; i++) {
+    for (int frames = 0; frames <= PIPE_LIMIT / FRAME_CAPACITY; frames++) {
+      if (!relay(&streams[i], channels[i])) break;
+    }
+  }
+  send_frame(CHANNEL_STATUS, &exit_status, 1);
+}
