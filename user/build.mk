@@ -13,8 +13,13 @@ USER_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -Ilibc/include -Iuser \
 USER_CFLAGS := -O2 -g -Wall -Wextra $(WERROR) -fno-pie -ffunction-sections -fdata-sections
 USER_LDFLAGS := -static -no-pie -Wl,--gc-sections
 
+# Code that programs share. The linker takes from the archive only what each one uses.
+SUPPORT_LIBRARY := $(USER_OBJECT_DIR)/libsupport.a
+SUPPORT_SOURCES := $(wildcard user/lib/*.c) $(addprefix user/bench/,barrier.c harness.c window.c) \
+  $(addprefix user/mail/,interfaces.c names.c store.c)
+
 USER_PROGRAMS :=
-USER_SOURCES := $(wildcard libc/*.c)
+USER_SOURCES := $(wildcard libc/*.c) $(SUPPORT_SOURCES)
 
 user_objects = $(patsubst %.c,$(USER_OBJECT_DIR)/%.o,$(1))
 
@@ -23,6 +28,8 @@ $(USER_OBJECT_DIR)/%.o: %.c user/build.mk
 	$(USER_CC) $(USER_CPPFLAGS) $(USER_CFLAGS) -MMD -MP -c $< -o $@
 
 $(LIBABEL): $(call user_objects,$(wildcard libc/*.c))
+$(SUPPORT_LIBRARY): $(call user_objects,$(SUPPORT_SOURCES))
+$(LIBABEL) $(SUPPORT_LIBRARY):
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcs $@ $^
 
@@ -31,12 +38,16 @@ user_program = $(if $(wildcard $(2)),$(eval $(call user_program_rules,$(1),$(wil
 define user_program_rules
 USER_PROGRAMS += $(USER_BIN_DIR)/$(1)
 USER_SOURCES := $(sort $(USER_SOURCES) $(2))
-$(USER_BIN_DIR)/$(1): $(call user_objects,$(2)) $(LIBABEL)
+$(USER_BIN_DIR)/$(1): $(call user_objects,$(2)) $(SUPPORT_LIBRARY) $(LIBABEL)
 	@mkdir -p $$(@D)
 	$$(USER_CC) $$(USER_LDFLAGS) $$^ -o $$@
 endef
 
 $(call user_program,init,user/init/*.c)
 $(call user_program,commuter-run,user/commuter/*.c)
+$(call user_program,guesttest,user/tests/*.c)
+$(foreach name,statbench openbench mailbench mapbench callbench commutebench,\
+  $(call user_program,$(name),user/bench/$(name).c))
+$(foreach name,enqueue qman deliver,$(call user_program,mail-$(name),user/mail/$(name).c))
 
 -include $(patsubst %.o,%.d,$(call user_objects,$(USER_SOURCES)))

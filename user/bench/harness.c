@@ -1,0 +1,150 @@
+/* A benchmark's command line and output. */
+#include "bench/harness.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "bench/window.h"
+#include "lib/arguments.h"
+#include "lib/cpus.h"
+#include "lib/isolate.h"
+
+enum { MAX_LIST = 1024, WARM_UP_DIVISOR = 4 };
+static const long max_operations = 1000000000000;
+
+struct options {
+  const struct mode* modes[MAX_LIST];
+  int mode_count;
+  int cores[MAX_LIST];
+  int cores_count;
+  struct length length;
+  struct length warm_up;
+};
+
+struct row {
+  const char* benchmark;
+  struct window window;
+};
+
+static void print_help(const struct benchmark* benchmark) {
+  printf("Usage: %s [OPTION]...\n%s\n\nModes:\n", benchmark->name, benchmark->description);
+  for (const struct mode* mode = benchmark->modes; mode->name; mode++) {
+    printf("  %-14s%s\n", mode->name, mode->description);
+  }
+  puts(
+      "\nOptions:\n"
+      "  --mode M[,M]...   modes to run (default: all)\n"
+      "  --cores N[,N]...  numbers of cores (default: 1, 2, 4, ... and all)\n"
+      "  --seconds S       length of each window (default: 1)\n"
+      "  --operations N    instead of a time, N operations on each thread\n"
+      "  --warmup S        seconds before each window (default: a quarter of the window)\n"
+      "  --list            print the names of the modes\n"
+      "  --help            print this\n"
+      "\nPrints CSV. Works in a temporary directory under the current one.");
+}
+
+static void print_modes(const struct benchmark* benchmark) {
+  for (const struct mode* mode = benchmark->modes; mode->name; mode++) puts(mode->name);
+}
+
+static void parse_modes(struct options* options, const struct benchmark* benchmark, char* list) {
+  for (const char* name; (name = strsep(&list, ","));) {
+    const struct mode* mode = benchmark->modes;
+    while (mode->name && strcmp(mode->name, name) != 0) mode++;
+    if (!mode->name) errx(EXIT_USAGE, "--mode: there is no mode '%s'; see --list", name);
+    if (options->mode_count == MAX_LIST) errx(EXIT_USAGE, "--mode: over %d modes", MAX_LIST);
+    options->modes[options->mode_count++] = mode;
+  }
+}
+
+static void parse_cores(struct options* options, char* list) {
+  for (const char* text; (text = strsep(&list, ","));) {
+    int cores = (int)parse_count("--cores", text, MAX_CORES);
+    if (cores > cpu_count()) {
+      errx(EXIT_USAGE, "--cores: %d is more than the %d available", cores, cpu_count());
+    }
+    if (options->cores_count == MAX_LIST) errx(EXIT_USAGE, "--cores: over %d numbers", MAX_LIST);
+    options->cores[options->cores_count++] = cores;
+  }
+}
+
+static void parse_options(struct options* options, const struct benchmark* benchmark, int argc,
+                          char** argv) {
+  static const struct option known[] = {
+      {"mode", required_argument, NULL, 'm'},    {"cores", required_argument, NULL, 'c'},
+      {"seconds", required_argument, NULL, 's'}, {"operations", required_argument, NULL, 'o'},
+      {"warmup", required_argument, NULL, 'w'},  {"list", no_argument, NULL, 'l'},
+      {"help", no_argument, NULL, 'h'},          {0},
+  };
+  for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+    switch (option) {
+      case 'm': parse_modes(options, benchmark, optarg); break;
+      case 'c': parse_cores(options, optarg); break;
+      case 's': options->length.seconds = parse_seconds("--seconds", optarg); break;
+      case 'w': options->warm_up.seconds = parse_seconds("--warmup", optarg); break;
+      case 'o':
+        options->length.operations = parse_count("--operations", optarg, max_operations);
+        break;
+      case 'l': print_modes(benchmark); exit(EXIT_SUCCESS);
+      case 'h': print_help(benchmark); exit(EXIT_SUCCESS);
+      default: errx(EXIT_USAGE, "see --help");
+    }
+  }
+  if (optind < argc) errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+  if (options->length.seconds > 0 && options->length.operations > 0) {
+    errx(EXIT_USAGE, "give --seconds or --operations, not both");
+  }
+}
+
+static void fill_in_defaults(struct options* options, const struct benchmark* benchmark) {
+  if (options->mode_count == 0) {
+    for (const struct mode* mode = benchmark->modes; mode->name; mode++) {
+      options->modes[options->mode_count++] = mode;
+    }
+  }
+  if (options->cores_count == 0) {
+    for (int cores = 1; cores < cpu_count(); cores *= 2) {
+      options->cores[options->cores_count++] = cores;
+    }
+    options->cores[options->cores_count++] = cpu_count();
+  }
+  struct length* length = &options->length;
+  if (length->operations == 0 && length->seconds == 0) length->seconds = 1;
+  if (options->warm_up.seconds == 0) {
+    options->warm_up.seconds = length->seconds / WARM_UP_DIVISOR;
+    options->warm_up.operations = (length->operations + WARM_UP_DIVISOR - 1) / WARM_UP_DIVISOR;
+  }
+}
+
+static void measure_row(const void* argument) {
+  const struct row* row = argument;
+  struct measurement result = measure(&row->window);
+  printf("%s,%s,%d,%ld,%.6f,%.1f\n", row->benchmark, row->window.mode->name, row->window.cores,
+         result.operations, result.seconds, (double)result.operations / result.seconds);
+  MUST(fflush(stdout));
+}
+
+static void run_row(const struct row* row) {
+  int status = run_isolated(measure_row, row, NO_TIME_LIMIT);
+  if (status == 0) return;
+  errx(EXIT_FAILURE, "mode %s with --cores %d: %s", row->window.mode->name, row->window.cores,
+       WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "failed");
+}
+
+int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
+  static struct options options;
+  parse_options(&options, benchmark, argc, argv);
+  fill_in_defaults(&options, benchmark);
+  puts("benchmark,mode,cores,operations,seconds,ops_per_sec");
+  for (int mode = 0; mode < options.mode_count; mode++) {
+    for (int step = 0; step < options.cores_count; step++) {
+      run_row(&(struct row){
+          benchmark->name,
+          {options.modes[mode], options.cores[step], options.warm_up, options.length},
+      });
+    }
+  }
+  return EXIT_SUCCESS;
+}

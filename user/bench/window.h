@@ -1,0 +1,28 @@
+/* Measuring one mode on one number of cores. */
+#ifndef USER_BENCH_WINDOW_H
+#define USER_BENCH_WINDOW_H
+
+#include "bench/harness.h"
+
+/* How long threads run: exactly one of the two is not zero. */
+struct length {
+  double seconds;
+  long operations; /* for each thread */
+};
+
+struct window {
+  const struct mode* mode;
+  int cores;
+  struct length warm_up;
+  struct length length;
+};
+
+struct measurement {
+  long operations;
+  double seconds;
+};
+
+/* Can be called once in a process. */
+struct measurement measure(const struct window* plan);
+
+#endif

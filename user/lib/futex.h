@@ -1,0 +1,14 @@
+#ifndef USER_LIB_FUTEX_H
+#define USER_LIB_FUTEX_H
+
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <linux/futex.h>
+
+static inline long futex(void* word, int operation, int value, const struct timespec* timeout) {
+  return syscall(SYS_futex, word, operation, value, timeout, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+#endif
