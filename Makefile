@@ -20,9 +20,12 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include user/build.mk
 -include tools/mtrace/build.mk
 
-.PHONY: all setup ready qemu bench test lint format clean help
+.PHONY: all peer setup ready qemu bench test lint format clean help
 
-all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug $(BUILD)/initramfs.cpio $(BUILD)/mtrace.so ## Build the kernel, the initramfs and the QEMU plugin
+all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
+
+# What Linux needs, so that it runs even while the kernel does not compile.
+peer: $(BUILD)/initramfs.cpio $(if $(wildcard tools/mtrace/build.mk),$(BUILD)/mtrace.so)
 
 $(BUILD)/initramfs.cpio: $(USER_PROGRAMS) $(wildcard $(BUSYBOX)) tools/abel/initramfs.py tools/abel/cpio.py
 	@echo "  CPIO    $@"

@@ -16,6 +16,7 @@ from abel.errors import AbelError
 COMMANDS = [
     "abel.run",
     "abel.shell",
+    "abel.bench",
 ]
 
 # As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.

@@ -23,6 +23,7 @@ from abel.paths import built
 
 Kernel = Literal["abel", "linux"]
 KERNELS: tuple[Kernel, ...] = ("abel", "linux")
+KERNEL_NAMES: dict[Kernel, str] = {"abel": "Abel", "linux": "Linux"}
 Sink = Callable[[bytes], object]
 
 MAXIMUM_CPUS = 255  # more need x2APIC, which QEMU 7.2 does not emulate

@@ -1,0 +1,152 @@
+"""Takes the measurements. Counting slows the guest, so counts and times come from separate runs."""
+
+import csv
+import shlex
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from abel import linux, qemu
+from abel.bench.plan import BENCHMARKS, CALLS, Plan
+from abel.errors import AbelError
+from abel.mtrace import count
+from abel.progress import Progress, showing_progress
+
+# Linux does work left over from booting in its first seconds. Counted seconds cost no host time.
+SETTLING_SECONDS_COUNTED = 10
+SETTLING_SECONDS_TIMED = 2
+
+# Mailboxes grow for as long as a window lasts.
+MEMORY_MIB = 2048
+BOOT_TIMEOUT = 180
+TIMEOUT_PER_WINDOW = 20
+
+
+class Case(NamedTuple):
+    benchmark: str
+    mode: str
+    cores: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    ops_per_sec: float  # on all cores together
+    instructions_per_op: float
+    locked_per_op: float
+
+
+@dataclass(frozen=True)
+class Results:
+    figures: dict[qemu.Kernel, dict[Case, Figures]]
+    boot_seconds: dict[qemu.Kernel, dict[int, float]]  # by the number of vCPUs
+
+
+def measure(plan: Plan) -> Results:
+    linux.image()  # download it now, rather than while timing a boot
+    machines = _cases_by_machine_size(plan)
+    windows = sum(map(len, machines.values())) * (1 + plan.timed_runs)
+    results = Results(defaultdict(dict), defaultdict(dict))
+    with showing_progress(len(qemu.KERNELS) * (windows + len(plan.boot_cpus))) as progress:
+        for cpus, cases in machines.items():
+            for kernel in qemu.KERNELS:
+                machine = qemu.Machine(kernel, cpus, MEMORY_MIB)
+                results.figures[kernel] |= _measure_cases(machine, cases, plan, progress)
+        for cpus in plan.boot_cpus:
+            for kernel in qemu.KERNELS:
+                machine = qemu.Machine(kernel, cpus, timeout=BOOT_TIMEOUT, kvm=plan.kvm)
+                progress.stage(f"{_name(machine)}: timing the boot")
+                boots = [_boot_seconds(machine) for _ in range(plan.timed_runs)]
+                results.boot_seconds[kernel][cpus] = statistics.median(boots)
+                progress.advance()
+    return results
+
+
+def _cases_by_machine_size(plan: Plan) -> dict[int, list[Case]]:
+    """One core is measured on a machine with one, so that no other core's ticks are counted."""
+    machines = defaultdict(list)
+    for cores in plan.cores:
+        for benchmark in plan.benchmarks:
+            if cores == 1 or benchmark != CALLS:
+                cases = [Case(benchmark, mode, cores) for mode in BENCHMARKS[benchmark]]
+                machines[1 if cores == 1 else max(plan.cores)] += cases
+    return machines
+
+
+def _name(machine: qemu.Machine) -> str:
+    return f"{qemu.KERNEL_NAMES[machine.kernel]}, {machine.cpus} vCPU{'s' * (machine.cpus > 1)}"
+
+
+def _measure_cases(
+    machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
+) -> dict[Case, Figures]:
+    progress.stage(f"{_name(machine)}: counting instructions")
+    counts = _count(machine, cases, plan, progress)
+    progress.stage(f"{_name(machine)}: timing")
+    rates = _time(machine, cases, plan, progress)
+    return {case: Figures(rates[case], *counts[case]) for case in cases}
+
+
+def _count(
+    machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
+) -> dict[Case, tuple[float, float]]:
+    # Counted time advances with the instructions of all cores together.
+    windows = [(case, plan.counted_seconds * case.cores**0.5) for case in cases]
+    result, counted = count.run(
+        replace(machine, icount=True, timeout=_timeout(windows)),
+        _script(machine, windows, SETTLING_SECONDS_COUNTED),
+        on_stdout=lambda data: progress.advance(data.count(b"\n")),
+    )
+    rows = _rows(result, len(cases))
+    if len(counted) != len(rows):
+        raise AbelError(f"the plugin saw {len(counted)} windows, but {len(rows)} were run")
+    return {
+        case: (window.instructions / int(row["operations"]), window.locked / int(row["operations"]))
+        for case, row, window in zip(cases, rows, counted, strict=True)
+    }
+
+
+def _time(
+    machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
+) -> dict[Case, float]:
+    # A case's runs are far apart, so that one disturbance of the host cannot spoil them all.
+    windows = [(case, plan.timed_seconds) for case in cases] * plan.timed_runs
+    result = qemu.run(
+        replace(machine, kvm=plan.kvm, timeout=_timeout(windows)),
+        _script(machine, windows, SETTLING_SECONDS_TIMED),
+        on_stdout=lambda data: progress.advance(data.count(b"\n")),
+    )
+    rates = [float(row["ops_per_sec"]) for row in _rows(result, len(windows))]
+    return {case: statistics.median(rates[n :: len(cases)]) for n, case in enumerate(cases)}
+
+
+def _timeout(windows: Sequence[tuple[Case, float]]) -> float:
+    return BOOT_TIMEOUT + TIMEOUT_PER_WINDOW * sum(case.cores**0.5 for case, _ in windows)
+
+
+def _script(
+    machine: qemu.Machine, windows: Sequence[tuple[Case, float]], settling_seconds: int
+) -> list[str]:
+    """A command that prints one line of CSV for each window."""
+    lines = [f"sleep {settling_seconds}"] if machine.kernel == "linux" else []
+    for (benchmark, mode, cores), seconds in windows:
+        command = [benchmark, f"--mode={mode}", f"--cores={cores}", f"--seconds={seconds:f}"]
+        lines += [f"{shlex.join(command)} >rows", "tail -n 1 rows"]
+    return ["sh", "-ec", "\n".join(lines)]
+
+
+def _rows(result: qemu.Result, expected: int) -> list[dict[str, str]]:
+    columns = ["benchmark", "mode", "cores", "operations", "seconds", "ops_per_sec"]
+    rows = list(csv.DictReader(result.check().stdout.decode().splitlines(), columns))
+    if len(rows) != expected:
+        raise AbelError(f"the benchmarks printed {len(rows)} rows instead of {expected}")
+    return rows
+
+
+def _boot_seconds(machine: qemu.Machine) -> float:
+    """From starting QEMU to the first output of a command that init has run."""
+    moments = [time.monotonic()]
+    qemu.run(machine, ["echo"], on_stdout=lambda _: moments.append(time.monotonic())).check()
+    return moments[1] - moments[0]

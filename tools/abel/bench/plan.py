@@ -1,0 +1,51 @@
+"""What `abel bench` runs, and for how long."""
+
+from dataclasses import dataclass
+
+CALLS = "callbench"  # the cost of single calls, so it runs on one core only
+
+# The modes of each benchmark, the commutative one first.
+BENCHMARKS = {
+    "statbench": ["fstatx", "fstat", "fstat-shared"],
+    "openbench": ["anyfd", "lowest"],
+    "mailbench": ["commutative", "regular"],
+    "mapbench": ["local", "pipeline", "global"],
+    "commutebench": ["lookup", "names", "pread", "pwrite", "map"],
+    CALLS: [
+        *("getppid", "fstat", "open", "link", "create", "rename"),
+        *("pread", "pipe", "mmap", "fork", "spawn"),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    benchmarks: tuple[str, ...]
+    counted_seconds: float  # of guest time, in which an instruction takes a nanosecond
+    timed_seconds: float
+    timed_runs: int
+    boot_cpus: tuple[int, ...]
+    cores: tuple[int, ...] = (1,)
+    kvm: bool = False
+
+    @property
+    def timing(self) -> str:
+        return "timed under KVM" if self.kvm else "timed under emulation"
+
+
+FULL = Plan(
+    tuple(BENCHMARKS), counted_seconds=0.1, timed_seconds=0.5, timed_runs=3, boot_cpus=(2, 80)
+)
+QUICK = Plan(
+    tuple(name for name in BENCHMARKS if name != "commutebench"),
+    counted_seconds=0.02,
+    timed_seconds=0.15,
+    timed_runs=1,
+    boot_cpus=(2,),
+)
+
+
+def core_counts(cpus: int, quick: bool) -> tuple[int, ...]:
+    """One, all, and unless `quick` the powers of two between them."""
+    powers = [] if quick else [1 << shift for shift in range(cpus.bit_length())]
+    return tuple(sorted({1, *powers, cpus}))

@@ -1,0 +1,121 @@
+"""Turns measurements into tables, CSV files and plots."""
+
+import csv
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from abel import linux, plot, qemu
+from abel.bench.measure import Case, Figures, Results
+from abel.bench.plan import BENCHMARKS, CALLS, Plan
+
+# Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
+TABLE_WIDTH = 120
+
+
+def publish(results: Results, plan: Plan, directory: Path) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    for name in [*(f"{benchmark}.svg" for benchmark in BENCHMARKS), "boot.csv"]:
+        (directory / name).unlink(missing_ok=True)  # or an earlier run's would pass for this one's
+    _write_csv_files(results, plan, directory)
+    _draw_plots(results, plan, directory)
+
+    console = Console(width=TABLE_WIDTH, highlight=False)
+    for cores in plan.cores:
+        if any(case.cores == cores for case in results.figures["abel"]):
+            console.print(_table(results, cores), "")
+    for cpus, seconds in results.boot_seconds["abel"].items():
+        peer = results.boot_seconds["linux"][cpus]
+        print(f"Boot on {cpus} vCPUs: Abel {seconds:.2f} s, Linux {peer:.2f} s")
+    print(f"Instructions are counted. Times are {plan.timing}. Ratios are Abel / Linux.")
+    print(f"Linux is {linux.image().name}. Results and plots are in {directory}")
+    if max(plan.cores) > qemu.host_cores():
+        print("With more vCPUs than host cores, times say nothing about scaling.", file=sys.stderr)
+
+
+def _table(results: Results, cores: int) -> Table:
+    measures: dict[str, tuple[Callable[[Figures], float], int]] = {
+        "instr.": (lambda figures: figures.instructions_per_op, 0),
+        "locked": (lambda figures: figures.locked_per_op, 1),
+        "µs": (lambda figures: 1e6 * cores / figures.ops_per_sec, 2),
+    }
+    table = Table(
+        title=f"Per operation, on {cores} core{'s' * (cores > 1)}",
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=(0, 0, 0, 1),
+        pad_edge=False,
+    )
+    table.add_column("benchmark")
+    for name in measures:
+        table.add_column(f"{name}\nAbel", justify="right")
+        table.add_column("Linux", justify="right")
+        table.add_column("ratio", justify="right", style="bold")
+    for case, ours in results.figures["abel"].items():
+        if case.cores != cores:
+            continue
+        cells = [f"{case.benchmark} {case.mode}"]
+        for value_of, decimals in measures.values():
+            abel, peer = value_of(ours), value_of(results.figures["linux"][case])
+            cells += [f"{abel:,.{decimals}f}", f"{peer:,.{decimals}f}"]
+            # No ratio to a figure that prints as zero.
+            cells.append(f"{abel / peer:.2f}" if round(peer, decimals) else "-")
+        table.add_row(*cells)
+    return table
+
+
+def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([columns, *rows])
+
+
+def _write_csv_files(results: Results, plan: Plan, directory: Path) -> None:
+    measures = ["ops_per_sec", "instructions_per_op", "locked_per_op"]
+    _write_csv(
+        directory / "results.csv",
+        ["kernel", *Case._fields, *measures, "timing"],
+        (
+            [kernel, *case, *(f"{getattr(figures, name):.2f}" for name in measures), plan.timing]
+            for kernel, cases in results.figures.items()
+            for case, figures in sorted(cases.items())
+        ),
+    )
+    if plan.boot_cpus:
+        _write_csv(
+            directory / "boot.csv",
+            ["kernel", "cpus", "seconds", "timing"],
+            (
+                [kernel, cpus, f"{seconds:.3f}", plan.timing]
+                for kernel, boots in results.boot_seconds.items()
+                for cpus, seconds in boots.items()
+            ),
+        )
+
+
+def _draw_plots(results: Results, plan: Plan, directory: Path) -> None:
+    for benchmark in plan.benchmarks:
+        path = directory / f"{benchmark}.svg"
+        modes = BENCHMARKS[benchmark]
+        if benchmark == CALLS:
+            bars = {
+                kernel: {mode: cases[Case(CALLS, mode, 1)].instructions_per_op for mode in modes}
+                for kernel, cases in results.figures.items()
+            }
+            plot.costs(path, benchmark, "instructions / operation", bars, "Counted, on one core.")
+            continue
+        curves = [
+            plot.Curve(
+                kernel,
+                mode,
+                {n: cases[Case(benchmark, mode, n)].ops_per_sec / n for n in plan.cores},
+            )
+            for kernel, cases in results.figures.items()
+            for mode in modes
+        ]
+        note = f"Throughput {plan.timing} on a host with {qemu.host_cores()} cores."
+        plot.scaling(path, benchmark, "operations / second / core", curves, note)

@@ -1,0 +1,91 @@
+"""Plots that set Abel beside Linux. The suffix of the path chooses the format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from abel.qemu import KERNEL_NAMES, Kernel
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
+MARKERS = "os^Dv*"
+KERNEL_COLOURS: dict[Kernel, str] = {"abel": COLOURS[0], "linux": "#999999"}
+
+
+@dataclass(frozen=True)
+class Curve:
+    kernel: Kernel
+    mode: str
+    points: Mapping[int, float]  # by the number of cores
+
+
+def scaling(path: Path, title: str, unit: str, curves: Sequence[Curve], note: str) -> None:
+    """As Figure 7 of the paper: with throughput per core as the unit, a level line scales.
+
+    A mode has one colour on both kernels. `note` says how the figures were obtained.
+    """
+    figure, axes = _start(title, note, height=3.8)
+    modes = list(dict.fromkeys(curve.mode for curve in curves))
+    for curve in curves:
+        style = modes.index(curve.mode) % len(COLOURS)
+        is_peer = curve.kernel == "linux"
+        axes.plot(
+            *zip(*sorted(curve.points.items()), strict=True),
+            label=f"{KERNEL_NAMES[curve.kernel]}, {curve.mode}",
+            color=COLOURS[style],
+            marker=MARKERS[style],
+            markerfacecolor="white" if is_peer else COLOURS[style],
+            linestyle="--" if is_peer else "-",
+            linewidth=1.2 if is_peer else 2,
+            clip_on=False,
+        )
+    highest = max(value for curve in curves for value in curve.points.values())
+    axes.set(xlabel="cores", ylabel=unit, ylim=(0, highest * 1.08))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y", color="#e5e5e5")
+    _finish(figure, axes, path)
+
+
+def costs(
+    path: Path, title: str, unit: str, bars: Mapping[Kernel, Mapping[str, float]], note: str
+) -> None:
+    """A bar for each kernel and label, on a logarithmic scale."""
+    labels = list(next(iter(bars.values())))
+    figure, axes = _start(title, note, height=1.4 + 0.36 * len(labels))
+    thickness = 0.8 / len(bars)
+    for index, (kernel, values) in enumerate(bars.items()):
+        drawn = axes.barh(
+            [row - 0.4 + (index + 0.5) * thickness for row in range(len(labels))],
+            [values[label] for label in labels],
+            height=thickness,
+            color=KERNEL_COLOURS[kernel],
+            label=KERNEL_NAMES[kernel],
+        )
+        axes.bar_label(drawn, fmt="{:,.0f}", padding=3, fontsize=8)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(xscale="log", xlabel=f"{unit} (logarithmic)", ylim=(len(labels) - 0.5, -0.5))
+    axes.margins(x=0.12)
+    axes.set_xlim(left=10)
+    _finish(figure, axes, path)
+
+
+def _start(title: str, note: str, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(7.5, height), layout="constrained")
+    figure.supxlabel(note, fontsize=8, color="#555555")
+    axes = figure.add_subplot()
+    axes.set_title(title, loc="left", fontweight="bold")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _finish(figure: Figure, axes: Axes, path: Path) -> None:
+    axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, handlelength=3)
+    # With no date and no random identifiers, the same figures give the same file.
+    with matplotlib.rc_context({"svg.hashsalt": "abel"}):
+        figure.savefig(path, metadata={"Date": None})
