@@ -8,14 +8,23 @@
 #define ABEL_MARKER_BASE 0x4abe1000
 
 enum abel_marker {
-  ABEL_MARK_WINDOW_BEGIN = 1, /* a measured window opens, on every core */
-  ABEL_MARK_WINDOW_END = 2,   /* and closes; windows are numbered from zero */
-  ABEL_MARK_OPERATION = 3,    /* this core finished one unit of a benchmark's work */
-  ABEL_MARK_CALL_BEGIN = 4,   /* this core starts one call of a commutativity test */
-  ABEL_MARK_CALL_END = 5,     /* and has finished it */
+  ABEL_MARK_WINDOW_BEGIN = 1,  /* a measured window opens, on every core */
+  ABEL_MARK_WINDOW_END = 2,    /* and closes; windows are numbered from zero */
+  ABEL_MARK_OPERATION = 3,     /* this core finished one unit of a benchmark's work */
+  ABEL_MARK_CALL_BEGIN = 4,    /* this core starts one call of a commutativity test */
+  ABEL_MARK_CALL_END = 5,      /* and has finished it */
+  ABEL_MARK_COMMAND_BEGIN = 6, /* a traced command starts: one window, unless it marks its own */
+  ABEL_MARK_COMMAND_END = 7,   /* and has exited */
+  ABEL_MARK_TURN = 8,          /* the pause that follows waits for nothing */
 };
 
 #define ABEL_MARK(marker) \
   __asm__ volatile("nopl %c0(%%rax)" : : "i"(ABEL_MARKER_BASE + (marker)) : "memory")
+
+/* Lets the next core run, in an emulator that runs them all on one thread. */
+static inline void abel_take_turn(void) {
+  ABEL_MARK(ABEL_MARK_TURN);
+  __builtin_ia32_pause();
+}
 
 #endif
