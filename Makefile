@@ -50,6 +50,8 @@ test: ready ## Run the tests [TESTS='pytest arguments']
 	@$(VENV)/pytest $(TESTS)
 
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)
+lint: export MTRACE_TIDY_FLAGS := $(MTRACE_CPPFLAGS)
+lint: export USER_TIDY_FLAGS := -nostdlibinc -isystem /usr/include/x86_64-linux-musl $(USER_CPPFLAGS)
 lint: ## Check formatting, types and static analysis
 	@scripts/setup.sh --lint
 	@$(MAKE) --silent all

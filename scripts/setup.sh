@@ -5,7 +5,6 @@ set -eu
 cd "$(dirname "$0")/.."
 exec >&2
 
-compiler=${CROSS_COMPILE-x86_64-linux-gnu-}g++
 missing=
 
 # need PACKAGE COMMAND...: the package is missing if the command fails.
@@ -22,8 +21,7 @@ is_static() {
 find_missing() {
   missing=
   need make command -v make
-  need g++ command -v g++
-  [ "$(uname -m)" = x86_64 ] || need g++-x86-64-linux-gnu command -v "$compiler"
+  need g++ command -v g++ # it brings binutils, and libasan and libtsan for the host tests
   need linux-libc-dev test -e /usr/include/linux/errno.h
   need musl-tools command -v musl-gcc
   need busybox-static is_static "${BUSYBOX:-/bin/busybox}"
@@ -71,6 +69,11 @@ install_python_environment() {
   .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
   echo "$wanted" >"$stamp"
 }
+
+if [ "$(uname -sm)" != "Linux x86_64" ]; then
+  echo "Abel's build needs x86-64 Linux, and this is $(uname -sm)."
+  exit 1
+fi
 
 mkdir -p .cache
 exec 9>.cache/setup.lock

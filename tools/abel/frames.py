@@ -12,11 +12,12 @@ class Channel(enum.IntEnum):
     STDOUT = 0xF8
     STDERR = 0xF9
     STATUS = 0xFA
+    FILES = 0xFB
 
 
 FRAME_END = 0xFF
 
-_TOKEN = re.compile(rb"[\x80-\xbf]+|[\xf8-\xfa\xff]|[^\x80-\xbf\xf8-\xfa\xff]+")
+_TOKEN = re.compile(rb"[\x80-\xbf]+|[\xf8-\xfb\xff]|[^\x80-\xbf\xf8-\xfb\xff]+")
 _DIGITS = bytes(range(0x80, 0xC0))
 _BASE64 = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
 _TO_BASE64 = bytes.maketrans(_DIGITS, _BASE64)
@@ -32,7 +33,7 @@ class FrameDecoder:
     def feed(self, data: bytes) -> Iterator[tuple[Channel, bytes]]:
         for token in _TOKEN.findall(data):
             in_frame = self._channel != Channel.CONSOLE
-            if token[0] in (Channel.STDOUT, Channel.STDERR, Channel.STATUS):
+            if Channel.STDOUT <= token[0] <= Channel.FILES:
                 self._channel, self._digits = Channel(token[0]), b""
             elif in_frame and token[0] in _DIGITS:
                 self._digits += token

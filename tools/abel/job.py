@@ -10,6 +10,7 @@ from abel.errors import AbelError
 from abel.paths import built
 
 JOB_FILE = "/etc/job"
+COLLECTOR_FILE = "/etc/collector"
 WORKING_DIRECTORY = PurePosixPath("/root")
 
 # By guest path, which may be relative to the working directory: a file or tree of the host, the
@@ -18,7 +19,11 @@ Files = Mapping[str, Path | bytes | cpio.Entry]
 
 
 def guest_path(name: str) -> str:
-    return os.path.normpath(WORKING_DIRECTORY / name)
+    return "/" + os.path.normpath(WORKING_DIRECTORY / name).lstrip("/")
+
+
+def command_file(command: Sequence[str]) -> cpio.Entry:
+    return cpio.file(b"".join(os.fsencode(word) + b"\0" for word in command))
 
 
 def initramfs_with(command: Sequence[str], files: Files, size_limit: int) -> bytes:
@@ -36,7 +41,7 @@ def initramfs_with(command: Sequence[str], files: Files, size_limit: int) -> byt
     parents = {str(parent) for path in entries for parent in PurePosixPath(path).parents}
     entries |= dict.fromkeys(parents - {"/", *present, *entries}, cpio.directory())
     if command:
-        entries[JOB_FILE] = cpio.file(b"".join(os.fsencode(word) + b"\0" for word in command))
+        entries[JOB_FILE] = command_file(command)
     return cpio.archive(entries, base)
 
 

@@ -1,12 +1,11 @@
 """Command-line options that describe a machine, shared by the commands that boot one."""
 
 import argparse
-import os
 import re
 from pathlib import Path
 from typing import TypeAlias
 
-from abel import job, qemu
+from abel import copies, job, qemu
 from abel.errors import AbelError
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -53,7 +52,8 @@ def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
         action="append",
         default=[],
         metavar="HOST_PATH",
-        help="put a file or directory in the guest's working directory, /root; may be repeated",
+        help="put a file or directory in the guest's working directory, /root, with any shared "
+        "libraries that its programs need; may be repeated",
     )
 
 
@@ -67,12 +67,7 @@ def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
 
 
 def files_from(arguments: argparse.Namespace) -> job.Files:
-    files: dict[str, Path] = {}
-    for path in arguments.copy:
-        name = Path(os.path.normpath(path.absolute())).name
-        if files.setdefault(name, path) != path:
-            raise AbelError(f"cannot copy both {files[name]} and {path}: they have the same name")
-    return files
+    return copies.files_for(arguments.copy)
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:

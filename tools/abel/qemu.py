@@ -52,6 +52,7 @@ class Machine:
     plugin: Plugin | None = None
     parallel: bool | None = None  # a host thread per vCPU; by default, while that is faster
     kvm: bool = False
+    quiet: bool = True  # the kernel keeps routine messages off the console
     kernel_options: Sequence[str] = ()
     qemu_options: Sequence[str] = ()
 
@@ -62,6 +63,7 @@ class Result:
     stdout: bytes
     stderr: bytes
     console: str  # what else appeared on the console
+    collected: bytes = b""  # see outputs.py
 
     def check(self) -> Self:
         """Raises unless the command succeeded."""
@@ -120,6 +122,7 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
         image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1"]
     else:
         image, options = built("kernel.elf"), []
+    options += ["console=ttyS0", *["quiet"] * machine.quiet, *machine.kernel_options]
     return [
         *(program, "-M", "q35", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *_accelerator(machine),
@@ -127,7 +130,7 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
         *("-m", f"{machine.memory_mib}M", "-serial", serial),
         *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),
         *("-kernel", str(image), "-initrd", str(initramfs)),
-        *("-append", " ".join(["console=ttyS0 quiet", *options, *machine.kernel_options])),
+        *("-append", " ".join(options)),
         *(("-plugin", _plugin_option(machine.plugin)) if machine.plugin else ()),
         *machine.qemu_options,
     ]
@@ -139,12 +142,16 @@ class Guest:
     def __init__(self, process: subprocess.Popen[bytes], timeout: float) -> None:
         assert process.stdin and process.stdout
         self._process, self._keyboard, self._screen = process, process.stdin, process.stdout
-        self._timeout = timeout
-        self._deadline = time.monotonic() + timeout
         self._decoder = FrameDecoder()
         self._console = bytearray()
         self._recent = b""  # the console and the job's output together, for messages
         self._expected_up_to = 0
+        self.allow(timeout)
+
+    def allow(self, seconds: float) -> None:
+        """Sets the time limit, counting from now."""
+        self._timeout = seconds
+        self._deadline = time.monotonic() + seconds
 
     @property
     def console(self) -> str:
@@ -172,7 +179,7 @@ class Guest:
             for channel, piece in pieces:
                 if channel == Channel.CONSOLE:
                     self._console += piece
-                if channel != Channel.STATUS:
+                if channel not in (Channel.STATUS, Channel.FILES):
                     self._recent = (self._recent + piece)[-(1 << 14) :]
             yield from pieces
 
@@ -241,10 +248,11 @@ def run(
     files: job.Files | None = None,
     on_stdout: Sink | None = None,
     on_stderr: Sink | None = None,
+    on_console: Sink | None = None,
 ) -> Result:
     """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic."""
     received = {channel: bytearray() for channel in Channel}
-    sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr}
+    sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr, Channel.CONSOLE: on_console}
     with boot(machine, _initramfs(machine, command, files)) as guest:
         for channel, data in guest.receive():
             received[channel] += data
@@ -253,7 +261,8 @@ def run(
         if guest.wait() != 0 or not received[Channel.STATUS]:
             raise guest.stopped_early()
     stdout, stderr = bytes(received[Channel.STDOUT]), bytes(received[Channel.STDERR])
-    return Result(received[Channel.STATUS][-1], stdout, stderr, guest.console)
+    collected = bytes(received[Channel.FILES])
+    return Result(received[Channel.STATUS][-1], stdout, stderr, guest.console, collected)
 
 
 def interact(machine: Machine, files: job.Files | None = None) -> int:

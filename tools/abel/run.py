@@ -3,9 +3,11 @@
 import argparse
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import BinaryIO
 
-from abel import options, qemu
+from abel import options, outputs, qemu
+from abel.errors import AbelError
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -17,6 +19,16 @@ def register(subparsers: options.Subparsers) -> None:
         usage="%(prog)s [options] -- COMMAND [ARGUMENT ...]",
     )
     options.add_machine_options(parser)
+    parser.add_argument(
+        "--output",
+        action="append",
+        default=[],
+        metavar="GUEST_PATH",
+        help="afterwards, copy this file or directory into the current directory; may be repeated",
+    )
+    parser.add_argument(
+        "--console", action="store_true", help="show the kernel's messages on standard error"
+    )
     options.add_kvm_option(parser)
     parser.add_argument(
         "--timeout",
@@ -38,11 +50,25 @@ def _unbuffered(stream: BinaryIO) -> qemu.Sink:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    machine = replace(options.machine_from(arguments), timeout=arguments.timeout, kvm=arguments.kvm)
-    return qemu.run(
+    machine = replace(
+        options.machine_from(arguments),
+        timeout=arguments.timeout,
+        kvm=arguments.kvm,
+        quiet=not arguments.console,
+    )
+    result = qemu.run(
         machine,
         options.command_from(arguments),
-        options.files_from(arguments),
+        {**options.files_from(arguments), **outputs.collector(arguments.output)},
         on_stdout=_unbuffered(sys.stdout.buffer),
         on_stderr=_unbuffered(sys.stderr.buffer),
-    ).status
+        on_console=_unbuffered(sys.stderr.buffer) if arguments.console else None,
+    )
+    try:
+        outputs.save(result.collected, arguments.output, Path())
+    except AbelError as error:
+        # A command that failed may well have made no output, and its status says more than ours.
+        if result.status == 0:
+            raise
+        print(f"abel: {error}", file=sys.stderr)
+    return result.status

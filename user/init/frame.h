@@ -8,7 +8,12 @@
 
 #include <stddef.h>
 
-enum channel { CHANNEL_STDOUT = 0xf8, CHANNEL_STDERR = 0xf9, CHANNEL_STATUS = 0xfa };
+enum channel {
+  CHANNEL_STDOUT = 0xf8,
+  CHANNEL_STDERR = 0xf9,
+  CHANNEL_STATUS = 0xfa,
+  CHANNEL_FILES = 0xfb,
+};
 
 enum { FRAME_CAPACITY = 3072 };
 

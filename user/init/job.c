@@ -8,11 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "frame.h"
 #include "init.h"
 
 enum { STREAMS = 2 };
-static const enum channel channels[STREAMS] = {CHANNEL_STDOUT, CHANNEL_STDERR};
 
 /* The most that a pipe can hold. */
 enum { PIPE_LIMIT = 1 << 20 };
@@ -81,7 +79,9 @@ static bool reap(pid_t job, unsigned char* exit_status) {
 
 static void interrupt_poll(int signal_number) { (void)signal_number; }
 
-void run_job(FILE* job) {
+unsigned char run_job(FILE* job, enum channel output) {
+  const enum channel channels[STREAMS] = {output, CHANNEL_STDERR};
+
   /* SIGCHLD arrives only inside ppoll, so no death slips in between reaping and sleeping. */
   sigset_t child_signal;
   sigset_t usual_mask;
@@ -104,5 +104,6 @@ void run_job(FILE* job) {
       if (!relay(&streams[i], channels[i])) break;
     }
   }
-  send_frame(CHANNEL_STATUS, &exit_status, 1);
+  sigprocmask(SIG_SETMASK, &usual_mask, NULL);
+  return exit_status;
 }

@@ -1,6 +1,8 @@
 /* The first process, on Abel and on Linux alike. It runs the host's job if there is one, and
  * otherwise a shell on the console. When that ends, it powers off. */
 #include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -14,6 +16,8 @@
 #include "init.h"
 
 #define JOB_FILE "/etc/job"
+#define COLLECTOR_FILE \
+  "/etc/collector" /* a second job, which prints the files that the host wants */
 #define HOME "/root"
 
 enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
@@ -59,24 +63,43 @@ static void mount_file_systems(void) {
 
 static void enter_environment(void) {
   clearenv();
-  setenv("PATH", "/bin:" HOME, 1);
+  setenv("PATH", HOME ":/bin", 1);
   setenv("HOME", HOME, 1);
   setenv("USER", "root", 1);
   setenv("TERM", "vt102", 1);
   if (chdir(HOME) < 0) warn(HOME);
 }
 
+/* Job control needs a session whose controlling terminal is the console, and another name for it:
+ * Linux lets background jobs read from /dev/console. */
+static bool take_terminal(void) {
+  if (setsid() < 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 1) < 0) return false;
+  int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+  if (terminal < 0) return false;
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) dup2(terminal, fd);
+  return true;
+}
+
 static void run_shell(void) {
   pid_t shell = fork();
   if (shell < 0) fail("fork");
   if (shell == 0) {
-    /* Job control needs a session whose controlling terminal is the console. */
-    if (setsid() < 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 1) < 0) warn("controlling terminal");
+    if (!take_terminal()) warn("controlling terminal");
     execute("/bin/sh", (char* const[]){"-sh", NULL});
   }
   for (pid_t child; (child = wait(NULL)) != shell;) {
     if (child < 0 && errno != EINTR) fail("wait");
   }
+}
+
+static void serve_host(FILE* job) {
+  FILE* collector = fopen(COLLECTOR_FILE, "re");
+  unsigned char status = run_job(job, CHANNEL_STDOUT);
+  if (collector) {
+    run_job(collector, CHANNEL_FILES);
+    fclose(collector);
+  }
+  send_frame(CHANNEL_STATUS, &status, 1);
 }
 
 int main(void) {
@@ -90,7 +113,7 @@ int main(void) {
 
   FILE* job = fopen(JOB_FILE, "re");
   if (job) {
-    run_job(job);
+    serve_host(job);
     fclose(job);
   } else {
     run_shell();

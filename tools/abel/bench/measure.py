@@ -66,7 +66,7 @@ def measure(plan: Plan) -> Results:
 
 def _cases_by_machine_size(plan: Plan) -> dict[int, list[Case]]:
     """One core is measured on a machine with one, so that no other core's ticks are counted."""
-    machines = defaultdict(list)
+    machines: dict[int, list[Case]] = defaultdict(list)
     for cores in plan.cores:
         for benchmark in plan.benchmarks:
             if cores == 1 or benchmark != CALLS:

@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -16,18 +17,25 @@ from abel.bench.plan import BENCHMARKS, CALLS, Plan
 # Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
 TABLE_WIDTH = 120
 
+# The cost of one operation to the core that runs it, and the decimals to show.
+MEASURES: dict[str, tuple[Callable[[Figures, Case], float], int]] = {
+    "instr.": (lambda figures, _: figures.instructions_per_op, 0),
+    "locked": (lambda figures, _: figures.locked_per_op, 1),
+    "µs": (lambda figures, case: 1e6 * case.cores / figures.ops_per_sec, 2),
+}
+
 
 def publish(results: Results, plan: Plan, directory: Path) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     for name in [*(f"{benchmark}.svg" for benchmark in BENCHMARKS), "boot.csv"]:
         (directory / name).unlink(missing_ok=True)  # or an earlier run's would pass for this one's
     _write_csv_files(results, plan, directory)
+    (directory / "one-core.md").write_text(_markdown(results), encoding="utf-8")
     _draw_plots(results, plan, directory)
 
     console = Console(width=TABLE_WIDTH, highlight=False)
-    for cores in plan.cores:
-        if any(case.cores == cores for case in results.figures["abel"]):
-            console.print(_table(results, cores), "")
+    for title, cases in _sections(results).items():
+        console.print(_table(title, [_row(results, case) for case in cases]), "")
     for cpus, seconds in results.boot_seconds["abel"].items():
         peer = results.boot_seconds["linux"][cpus]
         print(f"Boot on {cpus} vCPUs: Abel {seconds:.2f} s, Linux {peer:.2f} s")
@@ -37,36 +45,50 @@ def publish(results: Results, plan: Plan, directory: Path) -> None:
         print("With more vCPUs than host cores, times say nothing about scaling.", file=sys.stderr)
 
 
-def _table(results: Results, cores: int) -> Table:
-    measures: dict[str, tuple[Callable[[Figures], float], int]] = {
-        "instr.": (lambda figures: figures.instructions_per_op, 0),
-        "locked": (lambda figures: figures.locked_per_op, 1),
-        "µs": (lambda figures: 1e6 * cores / figures.ops_per_sec, 2),
-    }
+def _sections(results: Results) -> dict[str, list[Case]]:
+    sections = defaultdict(list)
+    for case in sorted(results.figures["abel"], key=lambda case: case.benchmark != CALLS):
+        subject = "Single calls" if case.benchmark == CALLS else "Benchmarks"
+        cores = f"{case.cores} core{'s' * (case.cores > 1)}"
+        sections[f"{subject}, per operation, on {cores}"].append(case)
+    return sections
+
+
+def _row(results: Results, case: Case) -> list[str]:
+    cells = [f"{case.benchmark} {case.mode}"]
+    for value_of, decimals in MEASURES.values():
+        abel, peer = (value_of(results.figures[kernel][case], case) for kernel in qemu.KERNELS)
+        cells += [f"{abel:,.{decimals}f}", f"{peer:,.{decimals}f}"]
+        # No ratio to a figure that prints as zero.
+        cells.append(f"{abel / peer:.2f}" if round(peer, decimals) else "-")
+    return cells
+
+
+def _table(title: str, rows: Iterable[Sequence[str]]) -> Table:
     table = Table(
-        title=f"Per operation, on {cores} core{'s' * (cores > 1)}",
+        title=title,
         title_justify="left",
         box=box.SIMPLE_HEAD,
         show_edge=False,
         padding=(0, 0, 0, 1),
         pad_edge=False,
     )
-    table.add_column("benchmark")
-    for name in measures:
+    table.add_column()
+    for name in MEASURES:
         table.add_column(f"{name}\nAbel", justify="right")
         table.add_column("Linux", justify="right")
         table.add_column("ratio", justify="right", style="bold")
-    for case, ours in results.figures["abel"].items():
-        if case.cores != cores:
-            continue
-        cells = [f"{case.benchmark} {case.mode}"]
-        for value_of, decimals in measures.values():
-            abel, peer = value_of(ours), value_of(results.figures["linux"][case])
-            cells += [f"{abel:,.{decimals}f}", f"{peer:,.{decimals}f}"]
-            # No ratio to a figure that prints as zero.
-            cells.append(f"{abel / peer:.2f}" if round(peer, decimals) else "-")
-        table.add_row(*cells)
+    for row in rows:
+        table.add_row(*row)
     return table
+
+
+def _markdown(results: Results) -> str:
+    """The figures for one core, as docs/benchmarks.md has them."""
+    header = [cell for name in MEASURES for cell in (f"Abel {name}", f"Linux {name}", "ratio")]
+    rows = [["", *header], ["---", *["---:"] * len(header)]]
+    rows += [_row(results, case) for case in results.figures["abel"] if case.cores == 1]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

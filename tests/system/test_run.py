@@ -1,0 +1,58 @@
+"""`abel run`, as a user calls it."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+FAILURE_STATUS = 125
+
+
+@pytest.fixture
+def abel_run(kernel, tmp_path):
+    def run(*arguments):
+        command = [sys.executable, "-m", "abel", "run", *["--linux"] * (kernel == "linux")]
+        return subprocess.run(
+            [*command, *arguments], cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True
+        )
+
+    return run
+
+
+def test_arguments_streams_and_status_pass_through(abel_run, tmp_path):
+    data = random.Random(1).randbytes(100_000)
+    (tmp_path / "some data").write_bytes(data)
+    words = ["", "two words", "$(reboot)", "'\"\\", "--", "é\n"]
+    script = "cat 'some data' -; printf '[%s]' \"$@\" >&2; sleep 1000 & exit 42"
+    result = abel_run("--copy", "some data", "--", "sh", "-c", script, "sh", *words)
+    assert result.stderr.decode() == "".join(f"[{word}]" for word in words)
+    assert result.stdout == data
+    assert result.returncode == 42
+
+
+def test_dynamic_programs_run_and_files_come_back(abel_run, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/Makefile").write_text("out/answer:\n\tmkdir out; echo $$((6 * 7)) >$@\n")
+    result = abel_run(
+        *("--copy", "/usr/bin/make", "--copy", tmp_path / "in", "--output", "in/out"),
+        *("--", "/usr/bin/make", "--silent", "-C", tmp_path / "in"),
+    )
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert (tmp_path / "out/answer").read_text() == "42\n"
+
+
+def test_missing_command_keeps_its_status_though_its_output_is_missing(abel_run):
+    result = abel_run("--output", "result", "--", "no-such-command")
+    assert result.returncode == 127
+    assert b"no-such-command: No such file or directory" in result.stderr
+    assert b"cannot bring back /root/result" in result.stderr
+
+
+@pytest.mark.abel  # Linux may not have booted by the time limit
+def test_hang_ends_with_the_last_lines():
+    script = "echo last words; sleep 1000"
+    command = [sys.executable, "-m", "abel", "run", "--timeout", "5", "--", "sh", "-c", script]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == FAILURE_STATUS
+    assert "timed out after 5 s. Last console lines:\n  last words" in result.stderr

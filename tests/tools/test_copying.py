@@ -1,0 +1,141 @@
+"""What goes into the guest, and what comes back."""
+
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from abel import copies, cpio, job, libraries, outputs
+from abel.errors import AbelError
+
+pytestmark = pytest.mark.usefixtures("small_build")
+
+
+def archive_with(*paths, size_limit=1 << 24):
+    return job.initramfs_with(["true"], copies.files_for([*map(Path, paths)]), size_limit)
+
+
+def test_another_cpio_unpacks_what_we_pack(tmp_path):
+    tree = tmp_path / "tree"
+    (tree / "empty").mkdir(parents=True)
+    for size in range(5):  # every padding of name and data
+        (tree / ("é" + "x" * size)).write_bytes(b"y" * size)
+    (tree / "link").symlink_to("éx")
+    (tree / "éx").chmod(0o751)
+    (guest := tmp_path / "guest").mkdir()
+    subprocess.run(["busybox", "cpio", "-i"], input=archive_with(tree), cwd=guest, check=True)
+    subprocess.run(["diff", "-r", "--no-dereference", tree, guest / "root/tree"], check=True)
+    assert (guest / "root/tree/éx").stat().st_mode & 0o777 == 0o751
+    assert (guest / "etc/job").read_bytes() == b"true\0"
+
+
+def test_copy_is_also_found_under_its_name_as_typed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+    Path("in/a").touch()
+    Path("b").touch()
+    assert copies.files_for([Path("in/a"), tmp_path / "b"]) == {
+        "/root/a": Path("in/a"),
+        "/root/in/a": cpio.symlink("/root/a"),
+        "/root/b": tmp_path / "b",
+        str(tmp_path / "b"): cpio.symlink("/root/b"),
+    }
+
+
+@pytest.mark.parametrize("path", ["/bin/sh", "/usr/bin/sh", "/dev/null"])
+def test_name_as_typed_displaces_nothing(path):
+    files = copies.files_for([Path(path)])
+    assert not any(isinstance(source, cpio.Entry) for source in files.values())
+
+
+def test_copies_that_cannot_work_are_explained(tmp_path):
+    with pytest.raises(AbelError, match="missing: No such file"):
+        archive_with(tmp_path / "missing")
+    with pytest.raises(AbelError, match="same name"):
+        archive_with(tmp_path / "a/x", tmp_path / "b/x")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(AbelError, match="not a file"):
+        archive_with(tmp_path / "pipe")
+    (tmp_path / "large").write_bytes(bytes(100_000))
+    with pytest.raises(AbelError, match="--memory"):
+        archive_with(tmp_path / "large", size_limit=50_000)
+
+
+def compile_program(path, compiler, *options):
+    command = [compiler, "-xc", "-", "-o", path, *options]
+    subprocess.run(command, input="int main(void) { return 0; }", text=True, check=True)
+    return path
+
+
+def test_programs_in_a_tree_bring_their_libraries(tmp_path):
+    compile_program(tmp_path / "glibc", "gcc", "-Wl,--no-as-needed", "-lm")
+    compile_program(tmp_path / "musl", "musl-gcc")
+    assert cpio.listing(archive_with(tmp_path)).keys() >= {
+        *("/lib64/ld-linux-x86-64.so.2", "/lib/libc.so.6", "/lib/libm.so.6"),
+        "/lib/ld-musl-x86_64.so.1",
+    }
+
+
+def test_static_and_damaged_programs_need_nothing(tmp_path):
+    program = compile_program(tmp_path / "program", "musl-gcc", "-static")
+    assert libraries.needed_by(program) == {}
+    for size in (0, 4, 40, 100):
+        program.write_bytes(Path("/usr/bin/make").read_bytes()[:size])
+        assert libraries.needed_by(program) == {}
+
+
+def test_loader_from_outside_the_system_is_not_run(tmp_path, capsys):
+    loader = tmp_path / "loader"
+    loader.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    loader.chmod(0o755)
+    program = compile_program(tmp_path / "program", "gcc", f"-Wl,--dynamic-linker={loader}")
+    assert libraries.needed_by(program) == {}
+    assert not (tmp_path / "ran").exists()
+    assert "not one of this system's" in capsys.readouterr().err
+
+
+def collect(*requests):
+    """Runs the collector here, as init would in the guest."""
+    words = outputs.collector(requests)[job.COLLECTOR_FILE].data.split(b"\0")[:-1]
+    return subprocess.run([shutil.which("busybox"), *words[1:]], capture_output=True).stdout
+
+
+def test_outputs_come_back_whatever_their_names(tmp_path):
+    guest, host = tmp_path / "guest", tmp_path / "host"
+    (guest / "tree/empty").mkdir(parents=True)
+    host.mkdir()
+    (guest / "-$(odd) 'name'").write_text("one")
+    (guest / "tree/file").write_text("two")
+    (guest / "tree/hard").hardlink_to(guest / "tree/file")
+    (guest / "tree/soft").symlink_to("file")
+    requests = [str(path) for path in guest.iterdir()]
+    outputs.save(collect(*requests), requests, host)
+    subprocess.run(["diff", "-r", guest, host], check=True)
+    assert not (host / "tree/soft").is_symlink()
+
+
+def test_missing_output_is_named_and_the_others_are_saved(tmp_path):
+    requests = [str(tmp_path / "absent"), "/etc/passwd"]
+    with pytest.raises(AbelError, match="absent: no such file"):
+        outputs.save(collect(*requests), requests, tmp_path)
+    assert (tmp_path / "passwd").read_bytes() == Path("/etc/passwd").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["other", "wanted/../../above", "{directory}/wanted"])
+def test_guest_cannot_write_where_it_was_not_asked_to(tmp_path, name):
+    (directory := tmp_path / "inner").mkdir()
+    sent = io.BytesIO()
+    with tarfile.open(fileobj=sent, mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo(name.format(directory=directory)))
+    with pytest.raises(AbelError, match="not asked for"):
+        outputs.save(sent.getvalue(), ["wanted"], directory)
+    assert list(tmp_path.rglob("*")) == [directory]
+
+
+def test_damaged_outputs_are_explained(tmp_path):
+    with pytest.raises(AbelError, match="damaged"):
+        outputs.save(collect("/etc/passwd")[:-10], ["/etc/passwd"], tmp_path)

@@ -1,0 +1,52 @@
+"""Decides what `--copy` puts where in the guest."""
+
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from abel import cpio, initramfs, job, libraries
+from abel.errors import AbelError
+from abel.paths import built
+
+MOUNT_POINTS = ["/dev", "/proc", "/sys"]
+
+
+def files_for(host_paths: Sequence[Path]) -> job.Files:
+    """Each path in the working directory, with its libraries and a link under its name as typed."""
+    copies: dict[str, Path] = {}
+    for path in host_paths:
+        destination = job.guest_path(Path(os.path.normpath(path.absolute())).name)
+        if (other := copies.setdefault(destination, path)).resolve() != path.resolve():
+            raise AbelError(f"cannot copy both {other} and {path}: they have the same name")
+    needed = {
+        name: library
+        for path in copies.values()
+        for program in (path, *(path.rglob("*") if path.is_dir() else ()))
+        for name, library in libraries.needed_by(program).items()
+    }
+    return {**needed, **copies, **_links(copies, needed)}
+
+
+def _links(copies: Mapping[str, Path], needed: Mapping[str, Path]) -> dict[str, cpio.Entry]:
+    """So that `--copy /tmp/a.sh -- sh /tmp/a.sh` works. A link never displaces anything."""
+    present = cpio.listing(built("initramfs.cpio").read_bytes()) if copies else {}
+    taken = [*MOUNT_POINTS, *copies, *needed]
+    taken += [name for name, mode in present.items() if not stat.S_ISDIR(mode)]
+    links = {}
+    for destination, path in copies.items():
+        link = _through_links(PurePosixPath(job.guest_path(str(path))))
+        overlaps = any(
+            link.is_relative_to(name) or PurePosixPath(name).is_relative_to(link) for name in taken
+        )
+        if not overlaps and str(link) not in present:
+            links[str(link)] = cpio.symlink(destination)
+            taken.append(str(link))
+    return links
+
+
+def _through_links(path: PurePosixPath) -> PurePosixPath:
+    """/usr/bin/make is /bin/make in the guest."""
+    if target := initramfs.LINKS.get(str(path.parent)):
+        return PurePosixPath(os.path.normpath(path.parent.parent / target), path.name)
+    return path
