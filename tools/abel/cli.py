@@ -17,6 +17,7 @@ COMMANDS = [
     "abel.run",
     "abel.shell",
     "abel.bench",
+    "abel.mtrace.commands",
 ]
 
 # As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.

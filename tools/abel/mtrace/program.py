@@ -1,0 +1,143 @@
+"""What is known about a kernel's or a program's addresses: functions, source lines and data."""
+
+import functools
+import io
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from abel import job
+from abel.mtrace.dwarf import Types
+from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols, plain_name
+from abel.paths import ROOT, build_directory, built
+from abel.qemu import Kernel
+
+
+class Frame(NamedTuple):
+    function: str
+    source: str = ""  # such as "fs/inode.cc:12", if known
+
+    def __str__(self) -> str:
+        return f"{self.function} ({self.source})" if self.source else self.function
+
+
+# A place in the code: the innermost inlined function first, and the one that has a symbol last.
+Frames = tuple[Frame, ...]
+
+
+def own_frame(frames: Frames) -> Frame:
+    """The innermost that is not in a system header."""
+    return next((frame for frame in frames if not frame.source.startswith("/usr/")), frames[-1])
+
+
+class Program:
+    """One of which we have only the symbols."""
+
+    def __init__(self, symbols: SymbolTable) -> None:
+        self.symbols = symbols
+
+    def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
+        return {address: (Frame(self.function_at(address)),) for address in addresses}
+
+    def function_at(self, address: int) -> str:
+        symbol = self.symbols.at(address)
+        return symbol.name if symbol else f"{address:#x}"
+
+    def variable_at(self, address: int) -> str | None:
+        symbol = self.symbols.at(address)
+        if symbol is None:
+            return None
+        offset = address - symbol.start
+        return symbol.name + (self._field(symbol.start, offset) or (f"+{offset}" if offset else ""))
+
+    def _field(self, variable: int, offset: int) -> str:
+        return ""
+
+    def field_in_labelled_page(self, label: int, offset: int) -> str | None:
+        return None
+
+    def field_in_array(self, type_name: str, offset: int) -> str:
+        return type_name
+
+
+class ElfProgram(Program):
+    """One of which we have the file, with whatever DWARF it holds."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._image = path.read_bytes()
+        self._elf = ELFFile(io.BytesIO(self._image))
+        super().__init__(elf_symbols(self._elf))
+
+    @functools.cached_property
+    def _types(self) -> Types:
+        return Types(self._elf.get_dwarf_info())
+
+    def has_instruction(self, address: int, code: int) -> bool:
+        """`code` is an instruction's first eight bytes, padded with zeros."""
+        expected = code.to_bytes(8, "little").rstrip(b"\0")
+        return any(
+            self._image.startswith(expected, at) for at in self._elf.address_offsets(address)
+        )
+
+    def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
+        wanted = sorted(set(addresses))
+        options: list[str | Path] = ["--addresses", "--functions", "--inlines", "--exe", self._path]
+        lines = binutil("addr2line", options, map(hex, wanted))
+        lines = binutil("c++filt", ["--no-params"], lines)
+        answers = re.split(r"^0x[0-9a-f]+\n", "\n".join(lines), flags=re.MULTILINE)[1:]
+        frames = {}
+        for address, answer in zip(wanted, answers, strict=True):
+            rows = answer.splitlines()
+            # For the outermost function, the symbol has the fuller name.
+            functions = [*map(plain_name, rows[:-2:2]), self.function_at(address)]
+            frames[address] = tuple(map(Frame, functions, map(_source, rows[1::2])))
+        return frames
+
+    def _field(self, variable: int, offset: int) -> str:
+        return self._types.path(self._types.of_variable(variable), offset)
+
+    def field_in_labelled_page(self, label: int, offset: int) -> str | None:
+        function = self.symbols.at(label)
+        kind = self._types.template_argument(function.start) if function else None
+        if function is None or kind is None:
+            return None
+        name = function.name.partition("<")[2].removesuffix(">").strip()
+        return self._types.name_in_array(kind, offset, name)
+
+    def field_in_array(self, type_name: str, offset: int) -> str:
+        kind = self._types.record_named(type_name)
+        return self._types.name_in_array(kind, offset, type_name) if kind else type_name
+
+
+def _source(answer: str) -> str:
+    found = re.match(r"(.+):([1-9]\d*)", answer)
+    if not found:
+        return ""
+    return f"{os.path.normpath(found[1]).removeprefix(f'{ROOT}/')}:{found[2]}"
+
+
+def kernel_program(kernel: Kernel) -> Program:
+    return Program(linux_symbols()) if kernel == "linux" else ElfProgram(built("kernel.debug"))
+
+
+def guest_program(name: str, files: job.Files) -> ElfProgram | None:
+    """The host's copy of the program that the guest runs as `name`, if it is an ELF file."""
+    path = build_directory() / "root/bin" / Path(name).name
+    in_guest = Path(job.guest_path(name))
+    for copied, source in files.items():
+        if (
+            isinstance(source, Path)
+            and "/" in name
+            and in_guest.is_relative_to(job.guest_path(copied))
+        ):
+            path = source / in_guest.relative_to(job.guest_path(copied))
+    try:
+        return ElfProgram(path)
+    except (OSError, ELFError):
+        return None

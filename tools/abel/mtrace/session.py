@@ -1,0 +1,67 @@
+"""Runs a command under the plugin, and collects what it says about each window."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from abel import job, qemu
+from abel.mtrace.program import Program
+from abel.mtrace.roles import roles_file
+from abel.paths import built
+
+Window = TypeVar("Window")
+Report = dict[str, Any]  # one window, as the plugin wrote it
+
+# Linux spends its first seconds on work left over from booting. Idle guest time costs nothing.
+LINUX_SETTLING_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Trace(Generic[Window]):
+    """After a hang or a panic there is an error and no result, and the windows so far."""
+
+    result: qemu.Result | None
+    error: qemu.GuestError | None
+    windows: list[Window]
+
+    def completed(self) -> qemu.Result:
+        """The result, unless the guest hung or panicked."""
+        if self.result is None:
+            assert self.error
+            raise self.error
+        return self.result
+
+
+def whole_command(kernel: qemu.Kernel, command: Sequence[str]) -> list[str]:
+    """Wraps a command so that it is one window, unless it marks windows of its own."""
+    settle = ["sh", "-c", f'sleep {LINUX_SETTLING_SECONDS}; exec "$@"', "sh"]
+    return [*(settle if kernel == "linux" else ()), "mtrace-run", *command]
+
+
+def run(
+    machine: qemu.Machine,
+    command: Sequence[str],
+    files: job.Files | None,
+    arguments: Mapping[str, object],
+    kernel: Program | None = None,
+    on_stdout: qemu.Sink | None = None,
+    on_stderr: qemu.Sink | None = None,
+) -> Trace[Report]:
+    """`arguments` are the plugin's. Every mode but counting needs the `kernel`'s symbols."""
+    with tempfile.TemporaryDirectory(prefix="abel-mtrace-") as directory:
+        output, roles = Path(directory, "windows"), Path(directory, "roles")
+        output.touch()
+        roles.write_text(roles_file(machine.kernel, kernel.symbols) if kernel else "")
+        plugin = qemu.Plugin(built("mtrace.so"), {**arguments, "output": output, "roles": roles})
+        traced = replace(machine, plugin=plugin, icount=True, parallel=False, kvm=False)
+        result = error = None
+        try:
+            result = qemu.run(traced, command, files, on_stdout=on_stdout, on_stderr=on_stderr)
+        except qemu.GuestError as caught:
+            error = caught
+        with output.open() as lines:
+            # A QEMU that had to be killed can leave half a line.
+            return Trace(result, error, [json.loads(line) for line in lines if line.endswith("\n")])

@@ -1,0 +1,50 @@
+/* Count mode: the instructions of each window, on all cores together.
+ *
+ * With the option profile=on it also lists how often each kernel instruction ran. */
+#include "mtrace.h"
+
+static const struct site* previous[MAX_CORES];
+
+static void executed(unsigned core, void* data) {
+  if (!window_open) return;
+  struct site* site = data;
+  site->executions += is_work(site, previous[core]);
+  previous[core] = site;
+}
+
+static void instrument(struct qemu_plugin_insn* instruction, struct site* site) {
+  if (is_work(site, NULL)) on_execute(instruction, executed, site);
+}
+
+static void begin(void) {
+  size_t cursor = 0;
+  for (struct site* site; (site = next_site(&cursor));) site->executions = 0;
+}
+
+static void report_profile(FILE* output) {
+  size_t printed = 0;
+  size_t cursor = 0;
+  for (const struct site* site; (site = next_site(&cursor));) {
+    if (!site->executions || !is_kernel_address(site->pc)) continue;
+    start_item(output, &printed);
+    fprintf(output, "[%" PRIu64 ",%" PRIu64 ",%s]", site->pc, site->executions,
+            site->kind == KIND_LOCKED ? "true" : "false");
+  }
+}
+
+static void report(FILE* output) {
+  uint64_t user = 0;
+  uint64_t kernel = 0;
+  uint64_t locked = 0;
+  size_t cursor = 0;
+  for (const struct site* site; (site = next_site(&cursor));) {
+    *(is_kernel_address(site->pc) ? &kernel : &user) += site->executions;
+    if (site->kind == KIND_LOCKED) locked += site->executions;
+  }
+  fprintf(output, ",\"user\":%" PRIu64 ",\"kernel\":%" PRIu64 ",\"locked\":%" PRIu64 ",\"sites\":[",
+          user, kernel, locked);
+  if (option("profile")) report_profile(output);
+  fputc(']', output);
+}
+
+const struct mode count_mode = {"count", instrument, begin, report, NULL};

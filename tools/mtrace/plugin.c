@@ -1,0 +1,134 @@
+/* The plugin's entry point: arguments, markers and windows.
+ *
+ *   -plugin mtrace.so,mode=MODE,output=FILE[,roles=FILE][,OPTION=VALUE...]
+ *
+ * Booting runs at full speed. At the guest's first system call the plugin has QEMU drop its
+ * translations, and only then does the mode instrument code. */
+#include <errno.h>
+#include <string.h>
+
+#include "mtrace.h"
+#include "naming.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+static const struct mode* const modes[] = {&count_mode, &conflict_mode, &sharing_mode,
+                                           &record_mode};
+
+bool window_open;
+
+static uint64_t plugin_id;
+static char** arguments;
+static const struct mode* mode;
+static FILE* output;
+static bool booted;
+static bool command_window; /* the open window is a whole command, which has marked none so far */
+static uint64_t operations;
+
+const char* option(const char* name) {
+  const size_t length = strlen(name);
+  for (char** argument = arguments; *argument; argument++) {
+    if (strncmp(*argument, name, length) == 0 && (*argument)[length] == '=') {
+      return *argument + length + 1;
+    }
+  }
+  return NULL;
+}
+
+static void close_window(bool finished) {
+  if (!window_open) return;
+  window_open = false;
+  fprintf(output, "{\"finished\":%s,\"marked\":%s,\"operations\":%" PRIu64,
+          finished ? "true" : "false", command_window ? "false" : "true", operations);
+  mode->report(output);
+  fputs("}\n", output);
+  if (fflush(output) != 0) fail("cannot write the results: %s", strerror(errno));
+  command_window = false;
+}
+
+static void open_window(bool whole_command) {
+  /* A window left open is reported all the same, so that the later ones keep their numbers. */
+  if (!command_window) close_window(false);
+  command_window = whole_command;
+  operations = 0;
+  mode->begin();
+  window_open = true;
+}
+
+static void marker_executed(unsigned core, void* data) {
+  const struct site* site = data;
+  switch (site->operand) {
+    case ABEL_MARK_COMMAND_BEGIN: open_window(true); return;
+    case ABEL_MARK_COMMAND_END: close_window(command_window); return;
+    case ABEL_MARK_WINDOW_BEGIN: open_window(false); return;
+    case ABEL_MARK_WINDOW_END: close_window(true); return;
+    case ABEL_MARK_OPERATION: operations++; break;
+    default: break;
+  }
+  if (window_open && mode->mark) mode->mark(core, site->operand);
+}
+
+static void register_callbacks(uint64_t id);
+
+static void first_syscall_executed(unsigned core, void* data) {
+  (void)core, (void)data;
+  if (booted) return;
+  booted = true;
+  qemu_plugin_reset(plugin_id, register_callbacks);
+}
+
+static void translate(uint64_t id, struct qemu_plugin_tb* block) {
+  (void)id;
+  for (size_t index = 0; index < qemu_plugin_tb_n_insns(block); index++) {
+    struct qemu_plugin_insn* instruction = qemu_plugin_tb_get_insn(block, index);
+    struct site* site = site_of(instruction);
+    if (site->kind == KIND_MARKER) on_execute(instruction, marker_executed, site);
+    follow_labels(instruction, site);
+    if (booted) {
+      mode->instrument(instruction, site);
+    } else if (site->kind == KIND_SYSCALL) {
+      on_execute(instruction, first_syscall_executed, site);
+    }
+  }
+}
+
+static void qemu_exiting(uint64_t id, void* data) {
+  (void)id, (void)data;
+  close_window(false);
+}
+
+static void register_callbacks(uint64_t id) {
+  qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
+  qemu_plugin_register_atexit_cb(id, qemu_exiting, NULL);
+}
+
+static const struct mode* find_mode(const char* name) {
+  for (size_t index = 0; index < sizeof modes / sizeof modes[0]; index++) {
+    if (strcmp(name, modes[index]->name) == 0) return modes[index];
+  }
+  fail("unknown mode '%s'", name);
+}
+
+/* QEMU 7.2 accepts interface versions up to 1 and QEMU 10 from 2. It reads this variable after
+ * the constructor has run, so one binary serves both. */
+EXPORT int qemu_plugin_version;
+
+__attribute__((constructor)) static void choose_version(void) {
+  qemu_plugin_version = qemu_plugin_scoreboard_new ? 2 : 1;
+}
+
+EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info* info, int count,
+                               char** values) {
+  if (info->max_vcpus > MAX_CORES) fail("cannot trace more than %d cores", MAX_CORES);
+  plugin_id = id;
+  arguments = (char**)allocate(count + 1, sizeof *arguments);
+  for (int index = 0; index < count; index++) arguments[index] = strdup(values[index]);
+
+  if (!option("mode") || !option("output")) fail("the arguments mode= and output= are required");
+  mode = find_mode(option("mode"));
+  output = fopen(option("output"), "w");
+  if (!output) fail("cannot write %s: %s", option("output"), strerror(errno));
+  if (option("roles")) load_roles(option("roles"));
+  register_callbacks(id);
+  return 0;
+}

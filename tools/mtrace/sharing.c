@@ -1,0 +1,96 @@
+/* Sharing mode: the cache lines that one core writes and another uses, worst first.
+ *
+ * The emulator runs each core for a long while, so the order of accesses says little. A line is
+ * ranked by how often its writes could have been fetched away in a parallel run: for each core,
+ * the smaller of its writes and the other cores' accesses. The option lines=N limits the list. */
+#include <stdlib.h>
+
+#include "context.h"
+#include "lines.h"
+#include "mtrace.h"
+#include "naming.h"
+
+struct ranked {
+  const struct line* line;
+  size_t order;
+  uint64_t transfers;
+  bool false_sharing;
+};
+
+static void accessed(unsigned core, uint32_t info, uint64_t address, void* data) {
+  if (window_open) note_access(core, info, address, data, context_of(core, data));
+}
+
+static void instrument(struct qemu_plugin_insn* instruction, struct site* site) {
+  follow_context(instruction, site);
+  on_memory(instruction, accessed, site);
+}
+
+static struct ranked rank(size_t index) {
+  struct tally {
+    uint64_t accesses, writes, bytes_used, bytes_written;
+  } cores[MAX_CORES] = {0};
+  uint64_t accesses = 0;
+  for (const struct use* use = lines[index]->uses; use; use = use->next) {
+    struct tally* core = &cores[use->core];
+    accesses += use->count;
+    core->accesses += use->count;
+    core->bytes_used |= use->bytes;
+    if (!use->write) continue;
+    core->writes += use->count;
+    core->bytes_written |= use->bytes;
+  }
+
+  struct ranked ranked = {lines[index], index, 0, true};
+  uint64_t used = 0;
+  uint64_t written = 0;
+  for (const struct tally* core = cores; core < cores + MAX_CORES; core++) {
+    const uint64_t by_others = accesses - core->accesses;
+    ranked.transfers += core->writes < by_others ? core->writes : by_others;
+    if ((core->bytes_written & used) || (core->bytes_used & written)) ranked.false_sharing = false;
+    used |= core->bytes_used;
+    written |= core->bytes_written;
+  }
+  return ranked;
+}
+
+static int worst_first(const void* first, const void* second) {
+  const struct ranked* a = first;
+  const struct ranked* b = second;
+  if (a->transfers != b->transfers) return a->transfers > b->transfers ? -1 : 1;
+  return a->order < b->order ? -1 : 1;
+}
+
+static void print_line(FILE* output, const struct ranked* ranked) {
+  fprintf(output, "[%" PRIu64 ",%s", ranked->transfers, ranked->false_sharing ? "true" : "false");
+  for (const struct use* use = ranked->line->uses; use; use = use->next) {
+    fputc(',', output);
+    print_use(output, use, use->bytes);
+  }
+  fputc(']', output);
+}
+
+static void report(FILE* output) {
+  struct ranked* ranking = allocate(line_count, sizeof *ranking);
+  size_t count = 0;
+  uint64_t transfers = 0;
+  for (size_t index = 0; index < line_count; index++) {
+    if (!is_contended(lines[index])) continue;
+    ranking[count] = rank(index);
+    transfers += ranking[count++].transfers;
+  }
+  qsort(ranking, count, sizeof *ranking, worst_first);
+
+  fprintf(output, ",\"contended\":%zu,\"transfers\":%" PRIu64 ",\"lines\":[", count, transfers);
+  const size_t limit = option("lines") ? strtoull(option("lines"), NULL, 10) : count;
+  for (size_t printed = 0; printed < count && printed < limit;) {
+    const struct ranked* next = &ranking[printed];
+    start_item(output, &printed);
+    print_line(output, next);
+  }
+  fputc(']', output);
+  report_per_core_bases(output);
+  free(ranking);
+}
+
+const struct mode sharing_mode = {"sharing", instrument, forget_lines, report, NULL};
