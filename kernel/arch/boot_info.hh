@@ -1,0 +1,22 @@
+// What the boot loader tells the kernel.
+#pragma once
+
+#include "kernel/lib/base.hh"
+
+struct PhysicalRange {
+  u64 start = 0, end = 0;
+};
+
+struct BootInfo {
+  std::string_view command_line;
+  std::span<const PhysicalRange> memory;  // usable RAM
+  PhysicalRange initramfs;
+  const u8* acpi_root = nullptr;  // a copy of the RSDP, if the loader gave one
+
+  // The value of `name=value` on the command line, or the empty string for a bare `name`.
+  std::optional<std::string_view> option(std::string_view name) const;
+};
+
+const BootInfo& boot_info();
+// Copies it all, from a Multiboot or Multiboot2 loader, before any memory is reused.
+void read_boot_info(u32 magic, u64 address);

@@ -1,0 +1,22 @@
+// The floating-point and vector registers. The kernel does not use them, so while a task runs,
+// its values are in the registers. An area is fpu::size() bytes, aligned to 64.
+#pragma once
+
+#include "kernel/lib/base.hh"
+
+namespace fpu {
+inline constexpr size_t kMaxSize = 2752;  // with AVX-512
+size_t size();
+// The XSAVE feature mask, or zero on a processor that has only FXSAVE.
+u64 features();
+
+// Bytes 512 to 575 of the area, the XSAVE header, must have been zeroed once.
+void save(void* area);
+void restore(const void* area);
+// Makes any bytes safe to restore.
+void sanitize(void* area);
+// The state that a new program starts with.
+const void* initial_state();
+
+void enable_on_this_core();
+}  // namespace fpu

@@ -1,0 +1,52 @@
+# The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions.
+
+KERNEL_BUILD := $(BUILD)/kernel$(if $(filter 1,$(CHECKED)),-checked)
+KERNEL_SOURCES := $(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S'))
+KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_BUILD)/%.o)
+KERNEL_CXX := $(CROSS_COMPILE)g++
+
+KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKED)),-DABEL_CHECKED)
+KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti -include kernel/lib/prelude.hh
+KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
+KERNEL_CODE := -O2 -g -flto=auto -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
+  -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing \
+  -fno-threadsafe-statics -fno-use-cxa-atexit -fno-delete-null-pointer-checks \
+  -mpreferred-stack-boundary=3 -Wall -Wextra -Wno-missing-field-initializers \
+  -Wframe-larger-than=10000 $(WERROR)
+
+$(KERNEL_BUILD)/%.cc.o: %.cc kernel/build.mk | $(KERNEL_BUILD)/syscall_names.inc
+	@echo "  CXX     $<"
+	@mkdir -p $(@D)
+	@$(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE) -MMD -MP -c $< -o $@
+
+$(KERNEL_BUILD)/%.S.o: %.S kernel/build.mk
+	@echo "  AS      $<"
+	@mkdir -p $(@D)
+	@$(KERNEL_CXX) $(KERNEL_INCLUDES) -g -MMD -MP -c $< -o $@
+
+$(KERNEL_BUILD)/syscall_names.inc:
+	@mkdir -p $(@D)
+	@$(KERNEL_CXX) -E -dM -include asm/unistd.h -x c /dev/null | \
+	  sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/{\2, "\1"},/p' > $@
+
+$(KERNEL_BUILD)/kernel.ld: kernel/arch/kernel.ld kernel/arch/layout.hh
+	@mkdir -p $(@D)
+	@$(KERNEL_CXX) -E -P -I. -x assembler-with-cpp $< -o $@
+
+# Changes when a source file comes or goes, or when CHECKED does.
+$(BUILD)/kernel.objects: $(if $(filter-out $(file <$(BUILD)/kernel.objects),$(KERNEL_OBJECTS))$(filter-out $(KERNEL_OBJECTS),$(file <$(BUILD)/kernel.objects)),always)
+	@mkdir -p $(@D)
+	@echo $(KERNEL_OBJECTS) > $@
+.PHONY: always
+
+$(BUILD)/kernel.debug: $(KERNEL_OBJECTS) $(BUILD)/kernel.objects $(KERNEL_BUILD)/kernel.ld scripts/backtrace_table.py
+	@echo "  LD      $@"
+	+@$(KERNEL_CXX) $(KERNEL_CODE) -nostdlib -static -no-pie -T $(KERNEL_BUILD)/kernel.ld \
+	  -Wl,--build-id=none,-z,noexecstack,-z,max-page-size=4096,--no-warn-rwx-segments $(KERNEL_OBJECTS) -lgcc -o $@
+	@python3 scripts/backtrace_table.py '$(CROSS_COMPILE)' $@
+
+# QEMU's Multiboot loader takes only 32-bit ELF files.
+$(BUILD)/kernel.elf: $(BUILD)/kernel.debug
+	@$(CROSS_COMPILE)objcopy --strip-all -O elf32-i386 $< $@
+
+-include $(KERNEL_OBJECTS:.o=.d)

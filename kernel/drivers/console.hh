@@ -1,0 +1,19 @@
+// The console's hardware, below the terminal, and the kernel's log.
+#pragma once
+
+#include "kernel/lib/format.hh"
+
+namespace console {
+// Sends the bytes as they are, and returns when the hardware has taken them.
+void write(std::string_view bytes);
+// `receive` is called from the interrupt handler, for each byte typed.
+void start_input(void (*receive)(char));
+}  // namespace console
+
+// Each adds one line to the log. Warnings reach the console even after the boot option `quiet`.
+[[gnu::format(printf, 1, 2)]] void log_info(const char* format, ...);
+[[gnu::format(printf, 1, 2)]] void log_warning(const char* format, ...);
+
+// The most recent lines, as dmesg shows them.
+inline constexpr size_t kLogCapacity = 16384;
+void read_log(TextSink& sink);

@@ -1,0 +1,76 @@
+// Physical pages. Each core allocates from a cache of its own, and goes to its NUMA node's pool
+// only for a batch. Nothing here sleeps, and anything here may return null.
+#pragma once
+
+#include "kernel/arch/layout.hh"
+#include "kernel/lib/list.hh"
+
+// What the kernel knows about a page. It has a cache line to itself.
+struct alignas(kCacheLine) Page {
+  ListLink<Page> link;  // for whoever owns the page
+
+  u16 node;
+  u8 order;      // of the block that starts here, if it is free or is a large allocation
+  bool in_pool;  // a free block starts here
+
+  // A private page: how many other address spaces share it, copy-on-write.
+  std::atomic<u32> sharers;
+  // A file's page: whether a page table may point to it.
+  std::atomic<bool> mapped;
+
+  // A slab.
+  u16 slab_kind;  // zero for any other page
+  u16 slab_core;
+  u16 slab_used;
+  void* slab_free;
+
+  // A page table: which of its cache lines have been written.
+  u64 used_lines;
+
+  static Page* at_frame(u64 frame) { return reinterpret_cast<Page*>(PAGE_ARRAY_BASE) + frame; }
+  static Page* containing(const void* data) {
+    return at_frame(physical_address(data) >> kPageShift);
+  }
+  u64 frame() const { return this - at_frame(0); }
+  u64 physical() const { return frame() << kPageShift; }
+  template <class T = u8>
+  T* data() const {
+    return at_physical<T>(physical());
+  }
+};
+static_assert(sizeof(Page) == kCacheLine);
+
+using PageList = List<Page, &Page::link>;
+
+// Who a page is for. As memory runs out, files are refused first and then programs, so that a
+// full file system leaves room to run a shell, and a greedy program leaves room to kill it.
+enum class Use : u8 { kKernel, kProgram, kFile };
+
+Page* allocate_page(Use use);
+Page* allocate_zeroed_page(Use use);
+void free_page(Page* page);
+// For a page that holds only zeros again, which saves the next user from clearing it.
+void free_zeroed_page(Page* page);
+// Frees the pages after a grace period, for the sake of lock-free readers. Empties the list.
+void retire_pages(PageList& pages);
+
+// 2^order contiguous pages.
+inline constexpr unsigned kMaxOrder = 10;
+Page* allocate_block(unsigned order);
+void free_block(Page* first);
+
+extern "C" void clear_page(void* page);
+extern "C" void copy_page(void* to, const void* from);
+
+struct MemoryUsage {
+  u64 total_pages;
+  u64 free_pages;
+  u64 free_for_files;
+};
+// It reads a line of every core's.
+MemoryUsage memory_usage();
+
+// Whether memory is low enough to be worth reclaiming. It reads a line that seldom changes.
+bool memory_is_short();
+// Gives this core's cached pages back to the pool.
+void drain_page_cache();

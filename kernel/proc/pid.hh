@@ -1,0 +1,47 @@
+// Process and thread IDs.
+//
+// Core c hands out the numbers that leave remainder c, from a table of its own, so creating and
+// reaping processes on different cores shares nothing. Lookups take no lock.
+#pragma once
+
+#include "kernel/lib/result.hh"
+#include "kernel/sync/epoch.hh"
+
+class Process;
+class Task;
+
+inline constexpr int kPidLimit = 1 << 22;
+
+// A claim on a number. It lives in a process, a thread or a process group, which must be retired
+// rather than deleted if it was ever in the table.
+class PidEntry : Pinned {
+ public:
+  // Takes an unused number. EAGAIN if there is none.
+  Result<> claim_new();
+  // Shares a number that another entry holds, so that it is not reused.
+  void claim(int number);
+  void release();
+
+  int number() const { return number_; }
+
+  // What lookups find: null until the owner is ready to be seen, and after it is gone.
+  std::atomic<Task*> task = nullptr;
+  std::atomic<Process*> process = nullptr;
+
+ private:
+  friend class PidTable;
+  int number_ = 0;
+  std::atomic<PidEntry*> next_ = nullptr;
+};
+
+Borrowed<Task> find_task(int tid);
+// It finds zombies too.
+Borrowed<Process> find_process(int pid);
+
+// Visits every process, in no particular order. `visit` must not sleep.
+void for_each_process(void (*visit)(Process&, void*), void* context);
+template <class Visit>
+void for_each_process(Visit visit) {
+  for_each_process([](Process& process, void* self) { (*static_cast<Visit*>(self))(process); },
+                   &visit);
+}

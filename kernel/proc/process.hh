@@ -1,0 +1,138 @@
+// A process: the threads that share an ID, signal actions and limits.
+//
+// There is no lock over the tree of processes. A child belongs to the thread that made it, whose
+// `children` lock guards the child's `report`. So threads of one process can spawn and reap
+// children without meeting.
+//
+// Lock order: Process::threads, then Task::children, then wait queues.
+#pragma once
+
+#include <linux/resource.h>
+
+#include "fs/file.hh"
+#include "kernel/mem/slab.hh"
+#include "kernel/proc/credentials.hh"
+#include "kernel/proc/pid.hh"
+#include "kernel/proc/signal_state.hh"
+#include "kernel/proc/wait_queue.hh"
+#include "vm/address_space.hh"
+
+// Sessions and process groups keep no list of members, which every fork would have to write. To
+// find the members, visit every process.
+class Session final : public Refcounted, public SlabAllocated<Session> {
+ public:
+  explicit Session(int id) : Refcounted(Mode::kScalable) { id_.claim(id); }
+  int id() const { return id_.number(); }
+
+  // The controlling terminal, for the terminal's code to keep.
+  std::atomic<class Terminal*> terminal = nullptr;
+
+ private:
+  void expire() override { id_.release(); }
+  PidEntry id_;
+};
+
+class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup> {
+ public:
+  ProcessGroup(int id, Ref<Session> session)
+      : Refcounted(Mode::kScalable), session_(std::move(session)) {
+    id_.claim(id);
+  }
+  int id() const { return id_.number(); }
+  Session& session() const { return *session_; }
+
+  // Whether no member has a parent in another group of the same session.
+  bool is_orphaned() const;
+
+ private:
+  void expire() override { id_.release(); }
+  PidEntry id_;
+  Ref<Session> session_;
+};
+
+// What a thread has consumed. Times are sampled at each tick.
+struct Usage {
+  Nanoseconds user_time = 0, system_time = 0;
+  u64 page_faults = 0, sleeps = 0, preemptions = 0;
+
+  Usage& operator+=(const Usage& other);
+  rusage as_rusage() const;
+};
+
+// A thread, as its process sees it. Task, in task.hh, is the whole of it.
+struct ThreadLink {
+  ListLink<ThreadLink> sibling;
+};
+
+class Process final : public Refcounted, public SlabAllocated<Process> {
+ public:
+  Process() : Refcounted(Mode::kEager) {}
+
+  int pid() const { return id.number(); }
+  int parent_pid() const;
+  // Null for init.
+  Borrowed<Process> parent() const;
+  Borrowed<ProcessGroup> group() const { return group_.load(acquire); }
+  void set_group(Ref<ProcessGroup> group);
+
+  u64 limit(int resource) const { return limits[resource].rlim_cur; }
+  bool is_zombie() const { return zombie.load(acquire); }
+
+  // Calls visit(Task&) for each thread, under the `threads` lock. Defined in task.hh.
+  void for_each_thread(auto visit);
+  // Some live thread, the first by preference. Null for a zombie.
+  Borrowed<Task> any_thread();
+
+  // Summed over all threads, past and present.
+  Usage own_usage();
+  Usage children_usage();
+
+  // Tells the parent that the process has stopped or continued, for wait() to collect. `status`
+  // is as wait4 gives it. The caller sends SIGCHLD, and holds no lock.
+  void report_job_change(int status);
+
+  // Read often and written seldom.
+  PidEntry id;
+  std::atomic<Task*> parent_thread = nullptr;
+  std::array<rlimit64, RLIM_NLIMITS> limits{};
+  Nanoseconds start_time = 0;
+  int exit_signal = 0;
+  int last_uid = 0;  // of a zombie, which has no threads to ask
+  bool has_execed = false;
+  std::atomic<bool> adopts_orphans = false;
+  std::array<char, 16> name{};
+
+  ProcessSignals signals;
+
+  struct Threads {
+    List<ThreadLink, &ThreadLink::sibling> live;
+    unsigned count = 0;
+    Usage past, past_children;  // of the threads that have ended
+    std::optional<int> exit_status;  // set once the whole process is on its way out
+    Task* sole_survivor = nullptr;   // the thread whose execve is ending the others
+  };
+  alignas(kCacheLine) Guarded<Threads> threads;
+
+  // Tasks that wait for any of this process's children.
+  alignas(kCacheLine) WaitQueue any_child_changed;
+
+  // The parent thread's `children` lock guards these.
+  alignas(kCacheLine) ListLink<Process> sibling;
+  std::optional<int> report;  // a status that wait() has not yet collected
+  bool reaped = false;
+  std::atomic<bool> zombie = false;
+  // Tasks that wait for this very process.
+  WaitQueue changed;
+
+ private:
+  ~Process() override;
+
+  std::atomic<ProcessGroup*> group_ = nullptr;
+};
+
+Process& init_process();
+
+// Ends the calling thread. `status` is as wait4 gives it.
+[[noreturn]] void exit_thread(Task& task, int status);
+// Ends all its threads, unless the process is already ending with another status.
+[[noreturn]] void exit_process(Task& task, int status);

@@ -1,0 +1,45 @@
+// Signals, as the rest of the kernel uses them. Senders may hold spin locks of their own, but not
+// a Process::threads, Task::children or wait queue lock.
+#pragma once
+
+#include <linux/signal.h>
+
+#include "kernel/proc/task.hh"
+
+// From the kernel, with no permission check.
+void send_signal(Process& process, int signal);
+void send_signal(Task& task, int signal);
+void send_signal_to_group(int group, int signal);
+// For the calling task's own fault. If the signal is blocked or ignored, it kills.
+void force_signal(Task& task, int signal, int code, u64 address);
+
+// Whether sending the signal to this task would now have no effect.
+bool blocks_or_ignores(const Task& task, int signal);
+// For ppoll, pselect and epoll_pwait: uses `mask` until the call returns, and for any handler that
+// it leads to.
+void use_mask_for_this_call(Task& task, u64 mask);
+
+// On the way to user mode: runs handlers, stops or kills, and resolves the ERESTART errors.
+void deliver_signals(Task& task);
+
+// The life of a process. None of these is on a path that may share a line with the parent's other
+// threads, so the common cases only read the parent.
+Result<> inherit_signals(Process& child, const Process& parent);
+void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack);
+// The task is alone in its process, and need not be the caller: spawn uses this on its child.
+void reset_signals_for_exec(Task& task);
+void set_signal_mask(Task& task, u64 mask);
+void restore_default_actions(Process& process, u64 signals);
+// Makes a thread call exit_thread() soon, even if it is stopped. May be called under `threads`.
+void order_thread_to_exit(Task& task);
+// Passes the process's pending signals to another thread, and frees the task's own.
+void release_signals(Task& task);
+// The last thread has gone: stops the timers, and frees what is pending.
+void release_signals(Process& process);
+// Whether SIGCHLD's action says that children leave no zombie.
+bool discards_children(const Process& parent);
+// Sends the child's exit signal, if any. `status` is as wait4 gives it.
+void signal_child_exit(Process& parent, const Process& child, int status);
+bool is_stopped(const Process& process);
+// At each tick, for the running task: CPU-time timers and RLIMIT_CPU.
+void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode);

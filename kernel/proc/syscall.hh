@@ -1,0 +1,47 @@
+// A system call is declared once, where it is written:
+//
+//   SYSCALL(dup2, int from, int to) { return task.fds().duplicate(from, to); }
+//
+// The handler is sys_dup2. It sees the caller as `task`, and returns a Result<long>. A parameter
+// may be an integer or a user pointer.
+#pragma once
+
+#include <abel/abi.h>
+#include <asm/unistd.h>
+
+#include "kernel/arch/user.hh"
+#include "kernel/proc/task.hh"
+
+#define __NR_fstatx ABEL_SYS_fstatx
+#define __NR_spawn ABEL_SYS_spawn
+#define __NR_munmap_async ABEL_SYS_munmap_async
+
+using SyscallEntry = long (*)(const TrapFrame&);
+bool register_syscall(unsigned number, SyscallEntry entry);
+
+template <auto kHandler>
+long enter_syscall(const TrapFrame& frame) {
+  static constexpr std::array kRegisters = {&TrapFrame::rdi, &TrapFrame::rsi, &TrapFrame::rdx,
+                                            &TrapFrame::r10, &TrapFrame::r8,  &TrapFrame::r9};
+  auto call = [&]<class... Parameters>(Result<long> (*)(Task&, Parameters...)) {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return kHandler(current_task(), static_cast<Parameters>(frame.*kRegisters[kIndex])...);
+    }(std::index_sequence_for<Parameters...>());
+  };
+  Result<long> result = call(kHandler);
+  if (result) return *result;
+  if (result.error() >= ERESTARTSYS) request_attention();
+  return -result.error();
+}
+
+#define SYSCALL(name, ...)                                                                    \
+  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);                           \
+  [[maybe_unused]] static const bool name##_is_registered =                                   \
+      register_syscall(__NR_##name, enter_syscall<sys_##name>);                               \
+  static Result<long> sys_##name([[maybe_unused]] Task& task __VA_OPT__(, ) __VA_ARGS__)
+
+// The result of a call that returns zero on success.
+inline Result<long> zero_or_error(Result<> result) {
+  TRY(result);
+  return 0;
+}

@@ -1,0 +1,77 @@
+// A task: one thread of a process.
+//
+// A task is retired when it has ended, so other cores may borrow it. Only the task itself changes
+// its resources; others may borrow those too, and find null once it is exiting.
+#pragma once
+
+#include "fs/context.hh"
+#include "fs/fd_table.hh"
+#include "kernel/arch/context.hh"
+#include "kernel/proc/process.hh"
+
+// The scheduler's part of a task.
+struct Schedulable {
+  enum class State : u8 { kAwake, kWakeUpPending, kAsleep };
+
+  Context context;
+  ListLink<Schedulable> queue_link;
+  std::atomic<State> state = State::kAwake;
+  std::atomic<bool> on_core = false;  // its registers are not yet saved
+  std::atomic<bool> alerted = false;
+  bool movable = true;  // the affinity has more than one core
+  bool queued_as_movable = false;
+  std::atomic<unsigned> core = 0;  // where it runs, or last ran
+  Nanoseconds run_time = 0;        // exact, up to its last switch
+  Nanoseconds running_since = 0;
+  CoreSet affinity;
+};
+
+class Task final : public Retirable,
+                   public ThreadLink,
+                   public Schedulable,
+                   public SlabAllocated<Task> {
+ public:
+  Process& process() const { return *owner; }
+  AddressSpace& space() const { return *address_space; }
+  FdTable& fds() const { return *fd_table; }
+  FsContext& fs() const { return *fs_context; }
+  const Credentials& credentials() const { return *identity; }
+  // The program's registers. Call request_attention() after changing them.
+  TrapFrame& frame() const { return context.user_frame(); }
+
+  // Exact, for the calling task.
+  Nanoseconds cpu_time() const;
+
+  // Read by other cores, and written seldom.
+  alignas(kCacheLine) int tid = 0;
+  Ref<Process> owner;
+  Ref<AddressSpace> address_space;
+  Ref<FdTable> fd_table;
+  Ref<FsContext> fs_context;
+  Ref<Credentials> identity;
+  std::array<char, 16> name{};
+  PidEntry thread_id;  // unused by a process's first thread, which has the process's ID
+  std::atomic<bool> exiting = false;
+  int nice = 0;
+
+  TaskSignals signals;
+
+  // The task's own.
+  alignas(kCacheLine) Usage usage;
+  u64 clear_child_tid = 0;  // user addresses, for when the thread ends
+  u64 robust_list = 0;
+  class VforkGate* vfork_gate = nullptr;  // where its parent waits for it to exec or exit
+
+  struct Children {
+    List<Process, &Process::sibling> list;  // those with something to report come first
+    Usage reaped;
+  };
+  Guarded<Children> children;
+
+  ~Task() override = default;
+};
+
+void Process::for_each_thread(auto visit) {
+  auto locked = threads.lock();
+  for (ThreadLink& thread : locked->live) visit(static_cast<Task&>(thread));
+}

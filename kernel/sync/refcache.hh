@@ -1,0 +1,143 @@
+// Refcache: reference counts that cores change without sharing a cache line (Clements, Kaashoek
+// and Zeldovich, EuroSys 2013).
+//
+// A scalable object's true count is its global count plus the deltas that cores have cached. Each
+// core flushes its deltas once an epoch. Flushes come in any order, so a global count of zero is
+// only a suspicion: the object is reviewed after every core has flushed again. If the count is
+// then still zero, and no flush has touched it since (a dirty zero), the true count is zero.
+//
+// An eager object keeps its whole count in the global word, and so sees zero at once. That suits
+// an object that one core uses, and one whose end a program can observe.
+//
+// Either way the object then expires, and is deleted after a further grace period. That makes any
+// uncounted pointer a weak reference, if expire() clears it: borrow it, and call try_ref().
+#pragma once
+
+#include "kernel/lib/result.hh"
+#include "kernel/sync/epoch.hh"
+
+class Refcounted : public Retirable {
+ public:
+  enum class Mode : u8 { kEager, kScalable };
+
+  // The caller has a reference, or has borrowed a scalable object from something that counts it.
+  void ref(i64 count = 1) { adjust(count); }
+  void unref(i64 count = 1) { adjust(-count); }
+  // For any borrowed pointer. Fails if the object has expired.
+  bool try_ref();
+
+  bool scalable() const { return state_.load(relaxed) & kScalable; }
+  bool expired() const { return state_.load(acquire) & kExpired; }
+  // True only if the caller's reference is certainly the only one.
+  bool unique() const { return state_.load(acquire) == kOne; }
+
+  // The caller of these has a reference. Neither writes if the mode is already so.
+  void make_scalable();
+  // Zero goes unnoticed until the caller has let a grace period pass and called finish_eager(),
+  // which it does only if this returned true.
+  [[nodiscard]] bool begin_eager();
+  void finish_eager() { apply(-kTransitionBias); }
+
+ protected:
+  // The creator has the first reference.
+  explicit Refcounted(Mode mode) : state_(kOne | (mode == Mode::kScalable ? kScalable : 0)) {}
+
+  // The last reference is gone, though borrowers may remain. For an eager object this runs inside
+  // unref(), under whatever locks that caller holds. It must not sleep.
+  virtual void expire() {}
+
+ private:
+  friend class DeltaCache;
+
+  // The state word is the global count times kOne, plus these flags.
+  static constexpr i64 kScalable = 1, kUnderReview = 2, kDirty = 4, kExpired = 8, kOne = 16;
+  static constexpr i64 kTransitionBias = i64{1} << 52;
+
+  void adjust(i64 delta);
+  void apply(i64 delta);
+  void reclaim() final;
+
+  std::atomic<i64> state_;
+};
+
+// One core's deltas, in a direct-mapped table.
+class DeltaCache {
+ public:
+  void add(Refcounted* object, i64 delta) {
+    Way& way = ways_[hash_word(reinterpret_cast<u64>(object), kWayBits)];
+    if (way.object != object) [[unlikely]] return replace(way, object, delta);
+    way.delta += delta;
+  }
+  void flush();
+  bool empty() const { return occupied_count_ == 0; }
+
+ private:
+  static constexpr unsigned kWayBits = 12;
+  struct Way {
+    Refcounted* object;
+    i64 delta;
+  };
+  void replace(Way& way, Refcounted* object, i64 delta);
+
+  std::array<Way, 1 << kWayBits> ways_;
+  std::array<u16, 1 << kWayBits> occupied_;
+  unsigned occupied_count_;
+};
+
+extern PerCore<DeltaCache> delta_cache;
+
+inline void Refcounted::adjust(i64 delta) {
+  if (scalable()) {
+    delta_cache->add(this, delta);
+  } else {
+    apply(delta);
+  }
+}
+
+// A counted pointer, which may be null.
+template <class T>
+class Ref {
+ public:
+  constexpr Ref() = default;
+  constexpr Ref(std::nullptr_t) {}
+  explicit Ref(T& object) : object_(&object) { object.ref(); }
+  Ref(const Ref& other) : object_(other.object_) {
+    if (object_) object_->ref();
+  }
+  Ref(Ref&& other) noexcept : object_(other.leak()) {}
+  template <std::derived_from<T> U>
+  Ref(Ref<U>&& other) : object_(other.leak()) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() {
+    if (object_) object_->unref();
+  }
+
+  // Takes over a reference that is already counted; leak() gives one up.
+  static Ref adopt(T* object) {
+    Ref ref;
+    ref.object_ = object;
+    return ref;
+  }
+  [[nodiscard]] T* leak() { return std::exchange(object_, nullptr); }
+
+  // Null if the object is null or has expired.
+  static Ref upgrade(Borrowed<T> object) {
+    return adopt(object && object->try_ref() ? object.get() : nullptr);
+  }
+
+  T* get() const { return object_; }
+  T* operator->() const { return object_; }
+  T& operator*() const { return *object_; }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  T* object_ = nullptr;
+};
+
+template <class T, class... Arguments>
+Result<Ref<T>> make_ref(Arguments&&... arguments) {
+  return or_no_memory(Ref<T>::adopt(new T(std::forward<Arguments>(arguments)...)));
+}

@@ -1,0 +1,57 @@
+// A queueing spin lock in four bytes, and data that only its holder can reach.
+//
+// Waiters form a list (Mellor-Crummey and Scott, 1991). Each spins on a line of its own, and only
+// the first watches the lock. A holder must not sleep.
+#pragma once
+
+#include "kernel/lib/base.hh"
+
+class SpinLock : Pinned {
+ public:
+  void lock() {
+    if (!try_lock()) [[unlikely]] wait_and_lock();
+  }
+  // Acquire: pairs with unlock().
+  bool try_lock() { return last_waiter_.load(relaxed) == 0 && !held_.exchange(true, acquire); }
+  void unlock() { held_.store(false, release); }
+  bool held() const { return held_.load(relaxed); }
+
+ private:
+  void wait_and_lock();
+
+  std::atomic<bool> held_ = false;
+  std::atomic<u16> last_waiter_ = 0;  // its core, plus one
+};
+
+template <class Lock>
+class [[nodiscard]] Holding : Pinned {
+ public:
+  explicit Holding(Lock& lock) : lock_(lock) { lock_.lock(); }
+  ~Holding() { lock_.unlock(); }
+
+ private:
+  Lock& lock_;
+};
+
+//   auto state = guarded.lock();
+//   state->count++;
+template <class T>
+class Guarded {
+ public:
+  class [[nodiscard]] Access {
+   public:
+    explicit Access(Guarded& guarded) : holding_(guarded.lock_), value_(guarded.value_) {}
+    T* operator->() const { return &value_; }
+    T& operator*() const { return value_; }
+
+   private:
+    Holding<SpinLock> holding_;
+    T& value_;
+  };
+
+  Access lock() { return Access(*this); }
+
+ private:
+  SpinLock lock_;
+  T value_{};
+};

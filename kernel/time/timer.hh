@@ -1,0 +1,32 @@
+// One-shot timers on the monotonic clock. Each core has its own heap of them.
+#pragma once
+
+#include "kernel/time/clock.hh"
+
+class Timer : Pinned {
+ public:
+  // The timer must not be running, and its owner keeps calls to these two apart.
+  void start(Nanoseconds deadline);
+  // On return fire() is not running and will not run. Hold no lock that fire() takes.
+  void cancel();
+
+  // kForever if the timer is not running.
+  Nanoseconds deadline() const { return deadline_.load(relaxed); }
+
+ protected:
+  ~Timer() = default;
+  // Runs in the timer interrupt, under the heap's lock, so it must not start or cancel a timer.
+  // Returns a later deadline to fire again, or kForever.
+  virtual Nanoseconds fire(Nanoseconds now) = 0;
+
+ private:
+  friend class TimerHeap;
+  std::atomic<Nanoseconds> deadline_ = kForever;
+  unsigned core_ = 0;
+  Timer* child_ = nullptr;
+  Timer* sibling_ = nullptr;
+  Timer** referrer_ = nullptr;  // the pointer that leads here
+};
+
+// Fires this core's timers that are due, and sets the hardware for the next.
+void run_timers();

@@ -1,0 +1,25 @@
+// A file, as virtual memory sees it.
+//
+// Mappings keep the source alive, but count no reference to its pages. A source that drops pages
+// first makes them unreachable, then calls revoke_pages(), which frees them.
+#pragma once
+
+#include "kernel/mem/page.hh"
+#include "kernel/sync/refcache.hh"
+
+class PageSource : public Refcounted {
+ public:
+  // The page at `index`, filling a hole if need be. EFAULT past the end of the file, and ENOMEM
+  // or ENOSPC if there is no room. `will_write` means through a shared mapping.
+  // Both run under the faulting range's lock, and possibly inside a copy to or from user memory.
+  virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
+  // The page if it is there, or null. It writes nothing.
+  virtual Page* resident_page(u64 index) = 0;
+
+ protected:
+  using Refcounted::Refcounted;
+
+  // `pages` were at indices in [first, end). Removes them from every page table, and retires them.
+  // The caller holds no lock that page_for_fault() takes.
+  void revoke_pages(PageList& pages, u64 first, u64 end);
+};

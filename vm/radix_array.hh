@@ -1,0 +1,133 @@
+// A sparse array with range locks, in which operations on disjoint ranges share no written cache
+// line (after RadixVM: Clements, Kaashoek and Zeldovich, EuroSys 2013).
+//
+// It is a trie of fixed depth. A node is a page of 64 slots, each on a line of its own.
+//
+// Folding. A slot without a child stands for its whole range. A slot that has never been written
+// inherits its parent's value, so expanding a slot costs only a zeroed page, and a parent's
+// `touched` mask lets every traversal skip such slots. The mask's bits are set once, so they are
+// not written in the steady state.
+//
+// Locking. Locking a slot locks everything beneath it. A range is locked by taking, in ascending
+// order, the fewest slots that cover it, and then checking from the root down that no ancestor is
+// locked or has changed; if one has, the locker lets go and tries again. The holder of an ancestor
+// in turn waits for each slot beneath to be free before it looks at it. Taking a lock is a full
+// fence, so one of the two always sees the other. A core locks one range of an array at a time.
+//
+// Collapse. Filling a slot's whole range drops its subtree, and collapse() drops subtrees that
+// have become uniform. Dropped nodes are retired, because lockers and peek() walk without locks.
+#pragma once
+
+#include "kernel/lib/result.hh"
+#include "kernel/mem/label.hh"
+#include "kernel/mem/page.hh"
+#include "kernel/sync/epoch.hh"
+
+// The keys from `first` up to, but not including, `end`.
+struct Range {
+  u64 first = 0, end = 0;
+
+  u64 size() const { return end - first; }
+  bool empty() const { return first >= end; }
+  bool covers(Range other) const { return first <= other.first && other.end <= end; }
+  Range operator&(Range other) const {
+    return {std::max(first, other.first), std::min(end, other.end)};
+  }
+};
+
+// Value is one or two words of plain data. All-zero means absent.
+template <class Value>
+class RadixArray : Pinned {
+ public:
+  static constexpr unsigned kLevelBits = 6, kFanOut = 1 << kLevelBits, kMaxHeight = 6;
+
+  // The keys are those below 64^height. With height zero there is one key, and never a node.
+  explicit constexpr RadixArray(unsigned height) : root_shift_(height * kLevelBits) {}
+  // Nobody else may be using the array, even without a lock.
+  ~RadixArray() { free_subtree(root_); }
+
+  Range keys() const { return {0, u64{1} << root_shift_}; }
+
+  // Takes no lock and writes nothing. Each word is read atomically, but not the two together.
+  Value peek(u64 key) const {
+    const Slot* parent = &root_;
+    const Slot* slot = &root_;
+    for (unsigned shift = root_shift_; Node* node = slot->child.load(acquire);) {
+      shift -= kLevelBits;
+      parent = std::exchange(slot, &node->slots[index_of(key, shift)]);
+    }
+    return slot->value(*parent);
+  }
+
+  class Locked;  // in radix_range.hh
+
+ private:
+  using Words = std::array<u64, sizeof(Value) / sizeof(u64)>;
+  struct Node;
+
+  struct alignas(kCacheLine) Slot {
+    std::atomic<bool> locked;
+    std::atomic<bool> written;  // `words` is valid, as it always is in a slot with a child
+    std::atomic<Node*> child;
+    std::atomic<u64> touched;  // the child's slots that have ever been locked or written
+    std::array<std::atomic<u64>, Words().size()> words;
+    alignas(Retirable) u8 spare[sizeof(Retirable)];
+
+    // Acquire: pairs with set(), so that what a value points to is visible to peek().
+    Value value(const Slot& parent) const {
+      const Slot& holder = written.load(acquire) ? *this : parent;
+      Words copy;
+      for (size_t i = 0; i < copy.size(); i++) copy[i] = holder.words[i].load(acquire);
+      return std::bit_cast<Value>(copy);
+    }
+    void set(Value value) {
+      auto copy = std::bit_cast<Words>(value);
+      for (size_t i = 0; i < copy.size(); i++) words[i].store(copy[i], release);
+      written.store(true, release);
+    }
+    void touch(u64 mask) {
+      if (~touched.load() & mask) touched.fetch_or(mask);
+    }
+    void await_unlocked() const {
+      while (locked.load()) relax();
+    }
+  };
+  static_assert(sizeof(Slot) == kCacheLine);
+
+  struct Node {
+    std::array<Slot, kFanOut> slots;
+  };
+
+  // It lives in a dropped node's spare bytes until no walker can be in the node.
+  class DroppedNode final : public Retirable {
+    void reclaim() override {
+      Page* page = Page::containing(this);
+      label_page<void>(page->data());
+      free_page(page);
+    }
+  };
+
+  static unsigned index_of(u64 key, unsigned shift) { return (key >> shift) % kFanOut; }
+  static bool absent(Value value) { return std::bit_cast<Words>(value) == Words(); }
+
+  static Result<Node*> allocate_node() {
+    Node* node = TRY(or_no_memory(allocate_zeroed_page(Use::kProgram)))->template data<Node>();
+    label_page<Slot>(node);
+    return node;
+  }
+
+  static void free_subtree(Slot& slot) {
+    Node* node = slot.child.load(relaxed);
+    if (!node) return;
+    for (unsigned index : SetBits(slot.touched.load(relaxed))) {
+      Slot& below = node->slots[index];
+      if (below.child.load(relaxed)) free_subtree(below);
+      __builtin_memset(static_cast<void*>(&below), 0, offsetof(Slot, spare));
+    }
+    label_page<void>(node);
+    free_zeroed_page(Page::containing(node));
+  }
+
+  Slot root_{};
+  const unsigned root_shift_;
+};
