@@ -20,12 +20,12 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include user/build.mk
 -include tools/mtrace/build.mk
 
-.PHONY: all peer setup ready qemu bench test lint format clean help
+.PHONY: all peer setup ready qemu bench scale test lint format clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
 # What Linux needs, so that it runs even while the kernel does not compile.
-peer: $(BUILD)/initramfs.cpio $(if $(wildcard tools/mtrace/build.mk),$(BUILD)/mtrace.so)
+peer: $(BUILD)/initramfs.cpio $(BUILD)/mtrace.so
 
 $(BUILD)/initramfs.cpio: $(USER_PROGRAMS) $(wildcard $(BUSYBOX)) tools/abel/initramfs.py tools/abel/cpio.py
 	@echo "  CPIO    $@"
@@ -45,6 +45,9 @@ qemu: ready ## Boot into a shell [CPUS=n] [MEM=size] [LINUX=1] [KVM=1]
 bench: ready ## Run the benchmarks on Abel and on Linux [QUICK=1] [CPUS=n] [KVM=1]
 	@$(ABEL) bench $(if $(call enabled,$(QUICK)),--quick) $(if $(CPUS),--cpus '$(CPUS)') \
 	  $(if $(call enabled,$(KVM)),--kvm)
+
+scale: ready ## Model the benchmarks on 1 to 80 cores, from traces [QUICK=1]
+	@$(ABEL) scale $(if $(call enabled,$(QUICK)),--quick)
 
 test: ready ## Run the tests [TESTS='pytest arguments']
 	@$(VENV)/pytest $(TESTS)

@@ -5,7 +5,7 @@ import shlex
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ from abel.progress import Progress, showing_progress
 SETTLING_SECONDS_COUNTED = 10
 SETTLING_SECONDS_TIMED = 2
 
-# Mailboxes grow for as long as a window lasts.
-MEMORY_MIB = 2048
+MEMORY_MIB = 2048  # mailboxes grow for as long as a window lasts
+FEWEST_OPERATIONS = 8
 BOOT_TIMEOUT = 180
 TIMEOUT_PER_WINDOW = 20
 
@@ -29,6 +29,9 @@ class Case(NamedTuple):
     benchmark: str
     mode: str
     cores: int
+
+
+Window = tuple[Case, str]  # with the benchmark's option for its length
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,17 @@ class Results:
 def measure(plan: Plan) -> Results:
     linux.image()  # download it now, rather than while timing a boot
     machines = _cases_by_machine_size(plan)
-    windows = sum(map(len, machines.values())) * (1 + plan.timed_runs)
+    steps = sum(map(len, machines.values())) * (1 + plan.timed_runs)
     results = Results(defaultdict(dict), defaultdict(dict))
-    with showing_progress(len(qemu.KERNELS) * (windows + len(plan.boot_cpus))) as progress:
-        for cpus, cases in machines.items():
+    with showing_progress(len(qemu.KERNELS) * (steps + len(plan.boot_cpus))) as progress:
+        for cpus, cases in sorted(machines.items()):
             for kernel in qemu.KERNELS:
                 machine = qemu.Machine(kernel, cpus, MEMORY_MIB)
-                results.figures[kernel] |= _measure_cases(machine, cases, plan, progress)
+                figures = results.figures[kernel]
+                windows = [(case, _counted_length(case, plan, figures)) for case in cases]
+                counts = _count(machine, windows, progress)
+                rates = _time(machine, cases, plan, progress)
+                figures |= {case: Figures(rates[case], *counts[case]) for case in cases}
         for cpus in plan.boot_cpus:
             for kernel in qemu.KERNELS:
                 machine = qemu.Machine(kernel, cpus, timeout=BOOT_TIMEOUT, kvm=plan.kvm)
@@ -79,40 +86,40 @@ def _name(machine: qemu.Machine) -> str:
     return f"{qemu.KERNEL_NAMES[machine.kernel]}, {machine.cpus} vCPU{'s' * (machine.cpus > 1)}"
 
 
-def _measure_cases(
-    machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
-) -> dict[Case, Figures]:
-    progress.stage(f"{_name(machine)}: counting instructions")
-    counts = _count(machine, cases, plan, progress)
-    progress.stage(f"{_name(machine)}: timing")
-    rates = _time(machine, cases, plan, progress)
-    return {case: Figures(rates[case], *counts[case]) for case in cases}
+def _counted_length(case: Case, plan: Plan, known: Mapping[Case, Figures]) -> str:
+    if case.cores == 1:
+        return f"--seconds={plan.counted_seconds}"
+    # Counted cores take turns unfairly. Equal numbers of operations fix the mix of their work.
+    cost = known[case._replace(cores=1)].instructions_per_op
+    operations = plan.counted_seconds * 1e9 / cost / case.cores**0.5
+    return f"--operations={max(round(operations), FEWEST_OPERATIONS)}"
 
 
 def _count(
-    machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
+    machine: qemu.Machine, windows: Sequence[Window], progress: Progress
 ) -> dict[Case, tuple[float, float]]:
-    # Counted time advances with the instructions of all cores together.
-    windows = [(case, plan.counted_seconds * case.cores**0.5) for case in cases]
+    """Instructions and locked instructions per operation."""
+    progress.stage(f"{_name(machine)}: counting instructions")
     result, counted = count.run(
         replace(machine, icount=True, timeout=_timeout(windows)),
         _script(machine, windows, SETTLING_SECONDS_COUNTED),
         on_stdout=lambda data: progress.advance(data.count(b"\n")),
     )
-    rows = _rows(result, len(cases))
+    rows = _rows(result, len(windows))
     if len(counted) != len(rows):
         raise AbelError(f"the plugin saw {len(counted)} windows, but {len(rows)} were run")
     return {
         case: (window.instructions / int(row["operations"]), window.locked / int(row["operations"]))
-        for case, row, window in zip(cases, rows, counted, strict=True)
+        for (case, _), row, window in zip(windows, rows, counted, strict=True)
     }
 
 
 def _time(
     machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
 ) -> dict[Case, float]:
+    progress.stage(f"{_name(machine)}: timing")
     # A case's runs are far apart, so that one disturbance of the host cannot spoil them all.
-    windows = [(case, plan.timed_seconds) for case in cases] * plan.timed_runs
+    windows = [(case, f"--seconds={plan.timed_seconds}") for case in cases] * plan.timed_runs
     result = qemu.run(
         replace(machine, kvm=plan.kvm, timeout=_timeout(windows)),
         _script(machine, windows, SETTLING_SECONDS_TIMED),
@@ -122,17 +129,15 @@ def _time(
     return {case: statistics.median(rates[n :: len(cases)]) for n, case in enumerate(cases)}
 
 
-def _timeout(windows: Sequence[tuple[Case, float]]) -> float:
+def _timeout(windows: Sequence[Window]) -> float:
     return BOOT_TIMEOUT + TIMEOUT_PER_WINDOW * sum(case.cores**0.5 for case, _ in windows)
 
 
-def _script(
-    machine: qemu.Machine, windows: Sequence[tuple[Case, float]], settling_seconds: int
-) -> list[str]:
+def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: int) -> list[str]:
     """A command that prints one line of CSV for each window."""
     lines = [f"sleep {settling_seconds}"] if machine.kernel == "linux" else []
-    for (benchmark, mode, cores), seconds in windows:
-        command = [benchmark, f"--mode={mode}", f"--cores={cores}", f"--seconds={seconds:f}"]
+    for (benchmark, mode, cores), length in windows:
+        command = [benchmark, f"--mode={mode}", f"--cores={cores}", length]
         lines += [f"{shlex.join(command)} >rows", "tail -n 1 rows"]
     return ["sh", "-ec", "\n".join(lines)]
 

@@ -17,6 +17,9 @@ BENCHMARKS = {
     ],
 }
 
+# What a reader needs to make sense of a plot.
+NOTES = {"statbench": "An operation is a stat or a link and unlink; on one core it is all three."}
+
 
 @dataclass(frozen=True)
 class Plan:

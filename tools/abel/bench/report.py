@@ -12,7 +12,7 @@ from rich.table import Table
 
 from abel import linux, plot, qemu
 from abel.bench.measure import Case, Figures, Results
-from abel.bench.plan import BENCHMARKS, CALLS, Plan
+from abel.bench.plan import BENCHMARKS, CALLS, NOTES, Plan
 
 # Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
 TABLE_WIDTH = 120
@@ -39,7 +39,7 @@ def publish(results: Results, plan: Plan, directory: Path) -> None:
     for cpus, seconds in results.boot_seconds["abel"].items():
         peer = results.boot_seconds["linux"][cpus]
         print(f"Boot on {cpus} vCPUs: Abel {seconds:.2f} s, Linux {peer:.2f} s")
-    print(f"Instructions are counted. Times are {plan.timing}. Ratios are Abel / Linux.")
+    print(f"Instructions are counted, and the rest is {plan.timing}. Ratios are Abel / Linux.")
     print(f"Linux is {linux.image().name}. Results and plots are in {directory}")
     if max(plan.cores) > qemu.host_cores():
         print("With more vCPUs than host cores, times say nothing about scaling.", file=sys.stderr)
@@ -140,4 +140,5 @@ def _draw_plots(results: Results, plan: Plan, directory: Path) -> None:
             for mode in modes
         ]
         note = f"Throughput {plan.timing} on a host with {qemu.host_cores()} cores."
-        plot.scaling(path, benchmark, "operations / second / core", curves, note)
+        note += f"\n{NOTES.get(benchmark, '')}"
+        plot.scaling(path, benchmark, "operations / second / core", curves, note.strip())
