@@ -18,6 +18,7 @@ COMMANDS = [
     "abel.shell",
     "abel.bench",
     "abel.mtrace.commands",
+    "abel.scale",
 ]
 
 # As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.

@@ -35,10 +35,15 @@ class Trace(Generic[Window]):
         return self.result
 
 
+def settled(kernel: qemu.Kernel, command: Sequence[str]) -> list[str]:
+    """Wraps a command so that it starts once the kernel has nothing else to do."""
+    wait = ["sh", "-c", f'sleep {LINUX_SETTLING_SECONDS}; exec "$@"', "sh"]
+    return [*(wait if kernel == "linux" else ()), *command]
+
+
 def whole_command(kernel: qemu.Kernel, command: Sequence[str]) -> list[str]:
     """Wraps a command so that it is one window, unless it marks windows of its own."""
-    settle = ["sh", "-c", f'sleep {LINUX_SETTLING_SECONDS}; exec "$@"', "sh"]
-    return [*(settle if kernel == "linux" else ()), "mtrace-run", *command]
+    return settled(kernel, ["mtrace-run", *command])
 
 
 def run(

@@ -1,0 +1,37 @@
+"""What `abel scale` traces, and for how long."""
+
+from dataclasses import dataclass
+
+CORE_COUNTS = (1, 2, 6, 10, 20, 30, 48, 60, 80)
+QUICK_CORE_COUNTS = (1, 10, 80)
+
+# Traced time advances by a nanosecond for each instruction of any core.
+INSTRUCTIONS_PER_SECOND = 10**9
+SHORTEST_WARM_UP_SECONDS = 0.02  # several epochs, so that freed memory is coming back
+
+
+@dataclass(frozen=True)
+class Workload:
+    benchmark: str
+    mode: str
+    instructions: int = 500_000  # the length of the trace, for each core
+    independent: bool = True  # no thread's operations wait for another's
+    stride: int = 1  # the throughput is that of every so-manyth core
+
+    def command(self, cores: int) -> list[str]:
+        seconds = self.instructions * cores / INSTRUCTIONS_PER_SECOND
+        return [
+            *(self.benchmark, f"--mode={self.mode}", f"--cores={cores}", "--take-turns"),
+            f"--seconds={seconds:f}",
+            f"--warmup={max(seconds / 2, SHORTEST_WARM_UP_SECONDS):f}",
+        ]
+
+
+WORKLOADS = (
+    # As in the paper, statbench's throughput is that of the cores that stat.
+    *(Workload("statbench", mode, stride=2) for mode in ("fstatx", "fstat", "fstat-shared")),
+    *(Workload("openbench", mode) for mode in ("anyfd", "lowest")),
+    *(Workload("mailbench", mode, 3_000_000, False) for mode in ("commutative", "regular")),
+    Workload("mapbench", "local"),
+    *(Workload("mapbench", mode, independent=False) for mode in ("pipeline", "global")),
+)
