@@ -1,10 +1,25 @@
 // A table of descriptors.
+//
+// Each descriptor has a cache line to itself, and there is no lock: a slot is claimed by
+// compare-and-swap. Looking a descriptor up writes nothing. The search for the lowest free one
+// reads only slots below its answer, and O_ANYFD starts that search in this core's own part of
+// the table.
+//
+//   FdReservation slot = TRY(task.fds().reserve(flags));
+//   Ref<File> file = TRY(...);
+//   return slot.install(std::move(file));
 #pragma once
+
+#include <abel/abi.h>
 
 #include "fs/file.hh"
 
-class FdTable final : public Refcounted {
+class FdReservation;
+
+class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
  public:
+  static constexpr unsigned kMaxDescriptors = 1 << 20;
+
   static Result<Ref<FdTable>> create();
   // For fork and unshare.
   Result<Ref<FdTable>> copy() const;
@@ -13,9 +28,120 @@ class FdTable final : public Refcounted {
   Result<Ref<FdTable>> copy_inheritable() const;
   void close_on_exec();
 
-  // EBADF if it is not open.
-  Result<Borrowed<File>> get(int fd) const;
+  // EBADF if it is not open, or was opened with O_PATH.
+  Result<Borrowed<File>> get(int fd) const {
+    File* file = peek(fd);
+    if (!file || file->flags() & O_PATH) return Error(EBADF);
+    return Borrowed<File>(file);
+  }
+  // For the calls that accept O_PATH.
+  Result<Borrowed<File>> get_any(int fd) const {
+    File* file = peek(fd);
+    if (!file) return Error(EBADF);
+    return Borrowed<File>(file);
+  }
+  // The first open descriptor that is at least `from`.
+  std::optional<int> next_open(unsigned from) const;
+
+  // A free descriptor, at least `lowest` and below the caller's RLIMIT_NOFILE, or EMFILE. Of
+  // `flags` it heeds O_ANYFD and O_CLOEXEC.
+  Result<FdReservation> reserve(int flags, unsigned lowest = 0);
+  // Reserves and installs.
+  Result<long> add(Ref<File> file, int flags);
   // As dup2 does: closes whatever was there. EBADF if `fd` is not below `limit`.
   Result<> install_at(int fd, Ref<File> file, bool close_on_exec, u64 limit);
   Result<> close(int fd);
+
+  Result<bool> closes_on_exec(int fd) const;
+  Result<> set_close_on_exec(int fd, bool close_on_exec);
+
+ private:
+  friend class FdReservation;
+
+  // A slot's word is zero, kReserved, or a counted File pointer, perhaps plus kCloseOnExec.
+  static constexpr u64 kCloseOnExec = 1, kReserved = 2;
+  static File* file_in(u64 word) {
+    return reinterpret_cast<File*>(word & ~(kCloseOnExec | kReserved));
+  }
+  struct alignas(kCacheLine) Slot {
+    std::atomic<u64> word;
+  };
+
+  static constexpr unsigned kPageSlots = kPageSize / sizeof(Slot), kGroupPages = 16;
+  static constexpr unsigned kGroupSlots = kPageSlots * kGroupPages;
+  struct Group : SlabAllocated<Group> {
+    alignas(kCacheLine) std::array<std::atomic<Slot*>, kGroupPages> pages{};
+    // The slots that have ever held a descriptor that survives exec. Closing leaves them set.
+    alignas(kCacheLine) std::array<std::atomic<u64>, kGroupPages> inheritable{};
+    // The pages that a search may skip.
+    alignas(kCacheLine) std::atomic<u32> full = 0;
+    ~Group();
+  };
+  using Groups = std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots>;
+
+  struct Place {
+    Group* group = nullptr;
+    Slot* slot = nullptr;
+    unsigned fd = 0;
+
+    unsigned page() const { return fd / kPageSlots % kGroupPages; }
+    void note_inheritable() const;
+    void note_free() const;
+  };
+
+  FdTable() : Refcounted(Mode::kEager) {}
+  ~FdTable() override;
+  void expire() override;
+
+  Group* group_of(unsigned fd) const {
+    if (fd < kGroupSlots) [[likely]] return &first_;
+    Groups* groups = groups_.load(acquire);
+    return groups && fd < kMaxDescriptors ? (*groups)[fd / kGroupSlots].load(acquire) : nullptr;
+  }
+  // Its slot is null if the table does not reach so far.
+  Place find(unsigned fd) const {
+    Place place = {group_of(fd), nullptr, fd};
+    Slot* page = place.group ? place.group->pages[place.page()].load(acquire) : nullptr;
+    if (page) place.slot = page + fd % kPageSlots;
+    return place;
+  }
+  File* peek(int fd) const {
+    Slot* slot = find(fd).slot;
+    return slot ? file_in(slot->word.load(acquire)) : nullptr;
+  }
+
+  Result<Place> find_or_extend(unsigned fd);
+  Result<> extend(unsigned fd);
+  Result<Place> claim_lowest(unsigned from, unsigned limit);
+  void for_each_page(auto visit) const;
+  Result<> copy_slot(unsigned fd, u64 word);
+  void drop(File& file) const;
+
+  alignas(kCacheLine) std::atomic<Groups*> groups_ = nullptr;
+  std::atomic<unsigned> group_count_ = 1;
+  mutable Group first_;
+};
+
+// A descriptor that is taken but not yet usable. It is free again unless a file is installed.
+class FdReservation {
+ public:
+  FdReservation() = default;
+  FdReservation(FdReservation&& other) noexcept
+      : place_(std::exchange(other.place_, {})), close_on_exec_(other.close_on_exec_) {}
+  ~FdReservation() {
+    if (place_.slot) cancel();
+  }
+
+  int number() const { return static_cast<int>(place_.fd); }
+  // Returns the number.
+  int install(Ref<File> file);
+
+ private:
+  friend class FdTable;
+  FdReservation(FdTable::Place place, bool close_on_exec)
+      : place_(place), close_on_exec_(close_on_exec) {}
+  void cancel();
+
+  FdTable::Place place_;
+  bool close_on_exec_ = false;
 };

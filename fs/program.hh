@@ -15,7 +15,7 @@ struct Executable {
   Borrowed<PageSource> pages;  // a regular file, whose count is scalable
   u64 size;
   std::optional<u32> set_user, set_group;
-  Ref<Refcounted> identity;  // for /proc/PID/exe
+  Ref<Refcounted> identity;  // a File, for /proc/PID/exe
 };
 // Looks a program up and checks that it may be executed. `directory` is null for the working
 // directory. `flags` are those of execveat. It writes no line that others read.

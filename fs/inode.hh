@@ -1,0 +1,131 @@
+// A node of the file tree. Directory entries and open files count references to it, always
+// scalably, so a borrowed inode can be kept with Ref<Inode>(*inode).
+#pragma once
+
+#include <linux/stat.h>
+
+#include "fs/ledger.hh"
+#include "kernel/lib/format.hh"
+#include "kernel/proc/credentials.hh"
+#include "vm/page_source.hh"
+
+class Directory;
+class File;
+class Inode;
+
+// One mounted tree.
+struct FileSystem {
+  const char* type = nullptr;
+  u32 magic = 0;
+  u32 device = 0;
+  std::atomic<u32> flags = 0;  // MS_RDONLY and the like
+};
+
+// A device number, as stat and mknod encode it.
+constexpr u32 device_number(u32 major, u32 minor) {
+  return (minor & 0xff) | major << 8 | (minor & ~0xffU) << 12;
+}
+constexpr u32 major_of(u32 device) { return device >> 8 & 0xfff; }
+constexpr u32 minor_of(u32 device) { return (device & 0xff) | (device >> 12 & 0xfff00); }
+
+// What stat reports.
+struct Status {
+  u64 number = 0, size = 0, pages = 0;
+  u32 mode = 0, user = 0, group = 0, links = 0;
+  u32 device = 0, represented_device = 0;
+  Nanoseconds accessed = 0, modified = 0, changed = 0;
+};
+
+// What a new inode starts with.
+struct Birth {
+  FileSystem* file_system;
+  u32 mode;  // type and permissions
+  u32 user = 0, group = 0;
+  u32 links = 1;
+  u64 number = 0;  // zero for a fresh one
+};
+
+// Unique, from this core's own sequence, and never reused.
+u64 allocate_inode_number();
+
+// An inode and the name by which it was reached. The pointers are borrowed.
+struct Location {
+  Inode* inode = nullptr;
+  Directory* parent = nullptr;
+  u64 name_hash = 0;
+};
+
+inline constexpr u32 kMayExecute = 1, kMayWrite = 2, kMayRead = 4;
+
+class Inode : public PageSource {
+ public:
+  u32 mode() const { return mode_.load(relaxed); }
+  u32 type() const { return mode() & S_IFMT; }
+  bool is_directory() const { return type() == S_IFDIR; }
+  bool is_link() const { return type() == S_IFLNK; }
+  u32 user() const { return user_.load(relaxed); }
+  u32 group() const { return group_.load(relaxed); }
+  u64 number() const { return number_; }
+  FileSystem& file_system() const { return *file_system_; }
+
+  // `wanted` is a union of kMay bits. EACCES, or EROFS.
+  Result<> permit(const Credentials& who, u32 wanted) const {
+    if (wanted & kMayWrite) TRY(check_writable());
+    u32 everyone = wanted * (S_IXUSR | S_IXGRP | S_IXOTH);
+    if ((mode() & everyone) == everyone) return {};
+    return permit_by_class(who, wanted);
+  }
+  // EROFS if it is stored on a read-only file system.
+  Result<> check_writable() const;
+  bool owned_by(const Credentials& who) const {
+    return who.privileged() || who.user.effective == user();
+  }
+
+  // These check nothing.
+  void set_permissions(u32 permissions);
+  void set_owner(u32 user, u32 group);
+
+  void add_links(i64 delta) {
+    ledger.add(Ledger::kLinks, delta);
+    note_change();
+  }
+  void note_change() { ledger.stamp(Ledger::kLinks, Ledger::kChanged); }
+  void note_write() { ledger.stamp(Ledger::kContents, Ledger::kChanged); }
+  void note_read() { ledger.stamp(Ledger::kContents, Ledger::kAccessed); }
+
+  // Reads only what `fields`, a union of STATX_ bits, needs. It may fill in more.
+  void describe(Status& status, u32 fields);
+
+  // The caller has checked permissions, and afterwards tells the file its location. It may sleep,
+  // if it first takes a reference to the inode.
+  virtual Result<Ref<File>> open(int flags) = 0;
+  virtual Result<> truncate(u64 /*size*/) { return Error(EINVAL); }
+  // Null unless the inode is one.
+  virtual class RegularFile* as_regular() { return nullptr; }
+
+  Result<Page*> page_for_fault(u64, bool) override { return Error(EFAULT); }
+  Page* resident_page(u64) override { return nullptr; }
+
+  // File locks and extended attributes, which few inodes have.
+  struct InodeExtras* extras() const { return extras_.load(acquire); }
+  Result<InodeExtras*> make_extras();
+
+ protected:
+  explicit Inode(const Birth& birth);
+  ~Inode() override;
+  void expire() override { ledger.close(); }
+
+  // Fills in the size, and whatever else depends on the kind of inode.
+  virtual void describe_contents(Status& /*status*/, u32 /*fields*/) {}
+
+ private:
+  Result<> permit_by_class(const Credentials& who, u32 wanted) const;
+
+  std::atomic<u32> mode_, user_, group_;
+  const u64 number_;
+  FileSystem* const file_system_;
+  std::atomic<InodeExtras*> extras_ = nullptr;
+
+ public:
+  Ledger ledger;
+};

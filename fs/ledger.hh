@@ -1,0 +1,83 @@
+// The parts of an inode that commuting calls change: its link count, page count and timestamps.
+//
+// As in Refcache, each core notes its changes in a record of its own, and a reader adds the
+// records up. The core that made the inode has its records in the inode. Any other core uses a
+// slot in its own direct-mapped table, and folds the slot's previous tenant back into its inode.
+// So link, unlink, read and write each write one line that only stat reads.
+//
+// Links and contents have separate records, so that asking about one does not read the other.
+#pragma once
+
+#include "kernel/arch/core.hh"
+#include "kernel/sync/spinlock.hh"
+#include "kernel/time/clock.hh"
+
+class Ledger : Pinned {
+ public:
+  enum Book : u8 { kLinks, kContents };
+  enum Stamp : u8 { kChanged, kAccessed };
+
+  struct alignas(kCacheLine) Record {
+    std::atomic<Ledger*> owner = nullptr;
+    // A signed count in the low bits, under a tally of changes by which readers notice a race.
+    std::atomic<u64> count = 0;
+    std::array<std::atomic<Nanoseconds>, 2> stamps{};  // zero for never
+  };
+  static constexpr unsigned kSlots = 256;
+  using Table = std::array<std::array<Record, 2>, kSlots>;
+
+  // Inodes that are in use together should have different values of `serial` modulo kSlots.
+  Ledger(u64 serial, u32 links, Nanoseconds now);
+  // Frees the slots. Nobody may change the ledger afterwards.
+  void close();
+
+  void add(Book book, i64 delta);
+  void stamp(Book book, Stamp stamp) {
+    std::atomic<Nanoseconds>& time = record(book).stamps[stamp];
+    if (Nanoseconds now = coarse_now(); time.load(relaxed) != now) time.store(now, relaxed);
+  }
+
+  // The exact count, at some moment during the call.
+  i64 count(Book book) { return alone() ? count_in(home_[book].count.load(relaxed)) : sum(book); }
+  // The last time of a stamp: zero if there was none.
+  Nanoseconds latest(Book book, Stamp stamp) const {
+    return alone() ? home_[book].stamps[stamp].load(relaxed) : merge(book, stamp);
+  }
+
+  // A file's own times are the contents' stamps, or what was last set if they are unstamped.
+  Nanoseconds time(Stamp stamp) const {
+    Nanoseconds stamped = latest(kContents, stamp);
+    return stamped != 0 ? stamped : set_times_[stamp].load(relaxed);
+  }
+  void set_time(Stamp stamp, Nanoseconds time);
+
+  // From now on every core changes the one link count, which is then quick to read.
+  void share_link_count();
+
+ private:
+  static constexpr unsigned kCountBits = 44;
+  static constexpr u64 kOneChange = u64{1} << kCountBits;
+  static i64 count_in(u64 word) {
+    return static_cast<i64>(word << (64 - kCountBits)) >> (64 - kCountBits);
+  }
+
+  bool alone() const { return visitors_.load(acquire) == 0; }
+  Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
+  Record& visit(Book book);
+  void fold(Book book, Record& record);
+  void for_each_visitor(Book book, auto visit) const;
+  u64 collect(Book book) const;
+  i64 sum(Book book);
+  Nanoseconds merge(Book book, Stamp stamp) const;
+
+  // Bit n stands for the cores, equal to n modulo 64, whose tables a reader must look in.
+  std::atomic<u64> visitors_;
+  std::array<std::atomic<Nanoseconds>, 2> set_times_;
+  // Held to fold a record, and by a reader that needs the counts to stand still.
+  SpinLock lock_;
+  const u16 home_core_;
+  const u8 slot_;
+  std::atomic<bool> shares_links_ = false;
+
+  std::array<Record, 2> home_;
+};

@@ -1,0 +1,56 @@
+// Turning paths into inodes, and back. A walk takes no lock and writes nothing, and all that it
+// returns is borrowed.
+#pragma once
+
+#include <linux/limits.h>
+
+#include "fs/context.hh"
+#include "fs/file.hh"
+
+using PathBuffer = std::array<char, PATH_MAX>;
+
+enum class Follow : bool { kNo, kYes };
+
+// The last component of a path, and the directory in which to look for it.
+struct Leaf {
+  Directory* directory = nullptr;
+  Name name;  // empty if the path is only slashes
+  bool trailing_slash = false;
+
+  // Whether an entry could have this name.
+  bool is_plain() const { return !name.text().empty() && !name.is_dot() && !name.is_dot_dot(); }
+};
+
+class PathWalk {
+ public:
+  // Relative paths start at `start`, or at the working directory if it is null.
+  PathWalk(const FsContext& context, const Credentials& credentials, Directory* start = nullptr)
+      : context_(context), credentials_(credentials), start_(start) {}
+
+  const FsContext& context() const { return context_; }
+  const Credentials& credentials() const { return credentials_; }
+
+  Result<Location> find(std::string_view path, Follow follow = Follow::kYes);
+  Result<Directory*> find_directory(std::string_view path);
+  // Walks all but the last component, and checks that its directory may be searched.
+  Result<Leaf> find_leaf(std::string_view path);
+
+  // Looks the leaf up. If it is a link to follow, the leaf becomes that of the link's target. So
+  // after ENOENT, the leaf is where a new file would go, unless its directory is null.
+  Result<Location> resolve(Leaf& leaf, Follow follow);
+
+ private:
+  Result<> walk(Directory* from, std::string_view path, Leaf& leaf);
+  Result<Location> step(Directory& directory, const Name& name) const;
+  Result<> count_link();
+
+  const FsContext& context_;
+  const Credentials& credentials_;
+  Directory* start_;
+  unsigned links_followed_ = 0;
+};
+
+// Prints the path as a task with this root would give it, and as /proc/PID/fd shows it.
+Result<> print_path(TextSink& text, const Location& location, const Directory& root);
+// The path of a directory, built at the end of the buffer. ENOENT if it has been removed.
+Result<std::string_view> path_of(Directory& directory, const Directory& root, PathBuffer& buffer);

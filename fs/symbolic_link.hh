@@ -1,0 +1,30 @@
+// Symbolic links.
+#pragma once
+
+#include "fs/inode.hh"
+
+class Link : public Inode {
+ public:
+  // The path to follow. It is empty for a link that leads straight to its destination(), as those
+  // in /proc/PID/fd do.
+  virtual std::string_view target() const { return {}; }
+  virtual Result<Location> destination() { return Error(ENOENT); }
+
+  Result<Ref<File>> open(int) final { return Error(ELOOP); }
+
+ protected:
+  using Inode::Inode;
+};
+
+class SymbolicLink final : public Link, public SlabAllocated<SymbolicLink> {
+ public:
+  static Result<Ref<Inode>> create(const Birth& birth, std::string_view target);
+  std::string_view target() const override { return {target_.data(), target_.size()}; }
+
+ private:
+  SymbolicLink(const Birth& birth, HeapArray<char> target)
+      : Link(birth), target_(std::move(target)) {}
+  void describe_contents(Status& status, u32) override { status.size = target_.size(); }
+
+  HeapArray<char> target_;
+};
