@@ -9,7 +9,7 @@
 
 class Context {
  public:
-  // Prepares a task that calls finish_switch() and then returns to user_frame().
+  // Prepares a task that calls begin_task() and then returns to user_frame().
   void start_on(u8* stack_top);
   u8* stack_top() const { return stack_top_; }
 
@@ -28,6 +28,8 @@ class Context {
   void load_segment_bases() const;
   u64 fs_base = 0;
   u64 gs_base = 0;
+  // For a new task: ignore fpu_area(), and start as a new program does.
+  bool vectors_are_initial = false;
 
  private:
   u64 saved_stack_pointer_ = 0;

@@ -10,7 +10,7 @@
 #include "kernel/arch/layout.hh"
 #include "kernel/lib/result.hh"
 
-// In user.S. The first three return false after a bad address.
+// In copy.S. The first three return false after a bad address.
 extern "C" bool copy_user_bytes(void* to, const void* from, size_t size);
 extern "C" bool zero_user_bytes(void* to, size_t size);
 extern "C" bool exchange_user_word(u32* word, u32* expected, u32 desired);

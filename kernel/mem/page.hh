@@ -46,6 +46,11 @@ using PageList = List<Page, &Page::link>;
 // full file system leaves room to run a shell, and a greedy program leaves room to kill it.
 enum class Use : u8 { kKernel, kProgram, kFile };
 
+// Whether there is memory to spare for this use. Ask before making a lasting kernel object, such
+// as an inode, on a program's behalf. It reads a line that seldom changes.
+bool may_allocate(Use use);
+
+// A new page has no sharers and is not `mapped`.
 Page* allocate_page(Use use);
 Page* allocate_zeroed_page(Use use);
 void free_page(Page* page);
@@ -72,5 +77,7 @@ MemoryUsage memory_usage();
 
 // Whether memory is low enough to be worth reclaiming. It reads a line that seldom changes.
 bool memory_is_short();
+// Frees this core's retired pages that are due. Returns whether any still wait.
+bool reap_retired_pages();
 // Gives this core's cached pages back to the pool.
 void drain_page_cache();

@@ -26,7 +26,7 @@ class Retirable : Pinned {
   Retirable* next_retired_ = nullptr;
 };
 
-// These four are for the scheduler, which calls them at safe points.
+// These are for the scheduler, which calls them at safe points.
 namespace epoch {
 // Reports a safe point, advances the clock if it can, and reclaims what is due.
 void pass();
@@ -35,6 +35,8 @@ bool has_backlog();
 // An idle core leaves, so that it holds nobody up. This fails while the core has a backlog.
 bool try_leave();
 void join();
+// Whether the clock is waiting for that core.
+bool awaits(unsigned core);
 
 // What is unlinked now is out of every core's hands when now() has grown by kGrace.
 u64 now();

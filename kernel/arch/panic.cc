@@ -1,0 +1,39 @@
+#include "kernel/arch/panic.hh"
+
+#include "kernel/arch/apic.hh"
+#include "kernel/arch/cpu.hh"
+#include "kernel/drivers/console.hh"
+
+namespace {
+
+std::atomic<unsigned> panics;
+
+class Console final : public TextSink {
+  void append(std::string_view text) override { console::write_urgently(text); }
+};
+
+}  // namespace
+
+void halt_if_panicking() {
+  if (panics.load()) cpu::halt();
+}
+
+void panic(const char* format, ...) {
+  // A second panic is on another core, or is a fault in the backtrace. The first gets time to finish.
+  if (panics.fetch_add(1) == 0) {
+    apic::stop_other_cores();
+    Console console;
+    va_list arguments;
+    va_start(arguments, format);
+    console.print("\npanic: ");
+    console.print_list(format, arguments);
+    va_end(arguments);
+    console.print("\non core %u, in\n", this_core());
+    print_backtrace(console);
+  } else {
+    for (u64 start = cpu::timestamp(); cpu::timestamp() - start < u64{1} << 31;) continue;
+  }
+  constexpr u16 kQemuExitPort = 0xf4;
+  cpu::write_port<u8>(kQemuExitPort, 1);
+  cpu::halt();
+}

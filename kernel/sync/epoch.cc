@@ -1,0 +1,116 @@
+// The clock advances when every core in the quorum has seen its present value. So by the time it
+// has advanced twice, each core has reached a safe point and flushed its deltas since it stood at
+// the first value.
+#include "kernel/sync/epoch.hh"
+
+#include "kernel/sync/refcache.hh"
+
+class RetiredList {
+ public:
+  bool empty() const { return !first_; }
+
+  void add(Retirable* object) {
+    object->next_retired_ = first_;
+    if (!first_) last_ = object;
+    first_ = object;
+  }
+
+  void take_all_from(RetiredList& other) {
+    if (other.empty()) return;
+    other.last_->next_retired_ = first_;
+    if (!first_) last_ = other.last_;
+    first_ = std::exchange(other.first_, nullptr);
+  }
+
+  void reclaim_all() {
+    for (Retirable* object = std::exchange(first_, nullptr); object;) {
+      std::exchange(object, object->next_retired_)->reclaim();
+    }
+  }
+
+ private:
+  Retirable* first_ = nullptr;
+  Retirable* last_ = nullptr;
+};
+
+namespace {
+
+struct alignas(kCacheLine) Epoch {
+  std::atomic<u64> value;
+};
+constexpr u64 kAbsent = 0;
+constinit Epoch epoch_clock = {1};
+PER_CORE PerCore<Epoch> seen;
+
+struct Backlog {
+  struct Batch {
+    RetiredList objects;
+    u64 due;
+  };
+  RetiredList fresh;  // since the last pass
+  std::array<Batch, epoch::kGrace + 1> batches;
+};
+PER_CORE PerCore<Backlog> backlog;
+
+void try_to_advance(u64 from) {
+  for (unsigned core = 0; core < core_count(); core++) {
+    u64 theirs = seen.on(core).value.load();
+    if (theirs != from && theirs != kAbsent) return;
+  }
+  epoch_clock.value.compare_exchange_strong(from, from + 1);
+}
+
+}  // namespace
+
+void Retirable::retire() { backlog->fresh.add(this); }
+
+namespace epoch {
+
+PER_CORE PerCore<u64> safe_points;
+
+u64 now() { return epoch_clock.value.load(); }
+
+void pass() {
+  u64 present = now();
+  delta_cache->flush();
+
+  // The fence puts the unlinking of these objects before the reading of the clock.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  u64 due = now() + kGrace;
+  Backlog& own = *backlog;
+  Backlog::Batch& newest = own.batches[due % own.batches.size()];
+  RetiredList ripe;
+  if (newest.due != due) ripe.take_all_from(newest.objects);
+  newest.objects.take_all_from(own.fresh);
+  newest.due = due;
+
+  seen->value.store(present);
+  try_to_advance(present);
+
+  for (Backlog::Batch& batch : own.batches) {
+    if (batch.due <= now()) ripe.take_all_from(batch.objects);
+  }
+  ripe.reclaim_all();
+}
+
+bool has_backlog() {
+  auto waits = [](const Backlog::Batch& batch) { return !batch.objects.empty(); };
+  return !backlog->fresh.empty() || !delta_cache->empty() ||
+         std::ranges::any_of(backlog->batches, waits);
+}
+
+bool try_leave() {
+  if (has_backlog()) return false;
+  seen->value.store(kAbsent);
+  return true;
+}
+
+// A stale value does no harm: it holds the clock back until this core's next pass.
+void join() { seen->value.store(now()); }
+
+bool awaits(unsigned core) {
+  u64 theirs = seen.on(core).value.load(relaxed);
+  return theirs != kAbsent && theirs != now();
+}
+
+}  // namespace epoch

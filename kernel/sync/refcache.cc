@@ -1,0 +1,84 @@
+#include "kernel/sync/refcache.hh"
+
+PER_CORE PerCore<DeltaCache> delta_cache;
+
+void DeltaCache::replace(Way& way, Refcounted* object, i64 delta) {
+  Way evicted = std::exchange(way, {object, delta});
+  if (evicted.object) {
+    evicted.object->apply(evicted.delta);
+  } else {
+    occupied_[occupied_count_++] = &way - ways_.data();
+  }
+}
+
+void DeltaCache::flush() {
+  while (occupied_count_ > 0) {
+    Way way = std::exchange(ways_[occupied_[--occupied_count_]], {});
+    way.object->apply(way.delta);
+  }
+}
+
+void Refcounted::apply(i64 delta) {
+  auto is_zero = [](i64 state) { return (state & ~(kOne - 1)) == 0; };
+  i64 before = state_.load(relaxed), after;
+  // Changes that cancelled out matter only to a zero, which they make dirty.
+  if (delta == 0 && !is_zero(before)) return;
+  do {
+    ASSERT(!(before & kExpired));
+    after = before + delta * kOne;
+    if (before & kUnderReview) {
+      after |= kDirty;
+    } else if (is_zero(after)) {
+      after |= before & kScalable ? kUnderReview : kExpired;
+    }
+  } while (!state_.compare_exchange_weak(before, after, std::memory_order_acq_rel, relaxed));
+
+  if (after & kExpired) expire();
+  if (after & ~before & (kExpired | kUnderReview)) retire();
+}
+
+bool Refcounted::try_ref() {
+  i64 before = state_.load(acquire), after;
+  do {
+    if (before & kExpired) return false;
+    if (!(before & kScalable)) {
+      if (before < kOne) return false;
+    } else if (!(before & kUnderReview)) {
+      delta_cache->add(this, 1);  // a review that starts now will wait for this delta
+      return true;
+    }
+    after = (before + kOne) | (before & kUnderReview ? kDirty : 0);
+  } while (!state_.compare_exchange_weak(before, after));
+  return true;
+}
+
+void Refcounted::make_scalable() {
+  if (!scalable()) state_.fetch_or(kScalable);
+}
+
+// The bias keeps the global count from zero while cores still have deltas for it.
+bool Refcounted::begin_eager() {
+  i64 before = state_.load(relaxed);
+  do {
+    if (!(before & kScalable)) return false;
+  } while (!state_.compare_exchange_weak(before, before - kScalable + kTransitionBias * kOne));
+  return true;
+}
+
+// A grace period has passed since the object expired, or since it came under review.
+void Refcounted::reclaim() {
+  i64 before = state_.load(acquire), after;
+  if (before & kExpired) {
+    delete this;
+    return;
+  }
+  do {
+    bool zero = (before & ~(kOne - 1)) == 0;
+    bool doubtful = before & kScalable && before & kDirty;
+    after = before & ~(kUnderReview | kDirty);
+    if (zero) after |= doubtful ? kUnderReview : kExpired;
+  } while (!state_.compare_exchange_weak(before, after));
+
+  if (after & kExpired) expire();
+  if (after & (kExpired | kUnderReview)) retire();
+}

@@ -1,0 +1,31 @@
+#include "kernel/sync/spinlock.hh"
+
+#include "kernel/arch/core.hh"
+
+namespace {
+
+// A core waits for one lock at a time, so it needs only one place in line.
+struct alignas(kCacheLine) Waiter {
+  std::atomic<Waiter*> next;
+  std::atomic<bool> first;
+};
+PER_CORE PerCore<Waiter> waiter;
+
+}  // namespace
+
+void SpinLock::wait_and_lock() {
+  Waiter& self = *waiter;
+  self.next.store(nullptr, relaxed);
+  self.first.store(false, relaxed);
+
+  u16 ticket = this_core() + 1;
+  if (u16 ahead = last_waiter_.exchange(ticket)) {
+    waiter.on(ahead - 1).next.store(&self, release);
+    while (!self.first.load(acquire)) relax();
+  }
+  while (held() || held_.exchange(true, acquire)) relax();
+
+  if (last_waiter_.compare_exchange_strong(ticket, 0)) return;
+  while (!self.next.load(acquire)) relax();
+  self.next.load(relaxed)->first.store(true, release);
+}
