@@ -10,9 +10,10 @@
 //
 // Locking. Locking a slot locks everything beneath it. A range is locked by taking, in ascending
 // order, the fewest slots that cover it, and then checking from the root down that no ancestor is
-// locked or has changed; if one has, the locker lets go and tries again. The holder of an ancestor
-// in turn waits for each slot beneath to be free before it looks at it. Taking a lock is a full
-// fence, so one of the two always sees the other. A core locks one range of an array at a time.
+// locked or has changed. At any obstacle the locker lets go of all, waits and tries again. The
+// holder of an ancestor in turn waits for each slot beneath to be free before it looks at it.
+// Taking a lock is a full fence, so one of the two always sees the other. A core locks one range
+// of an array at a time.
 //
 // Collapse. Filling a slot's whole range drops its subtree, and collapse() drops subtrees that
 // have become uniform. Dropped nodes are retired, because lockers and peek() walk without locks.

@@ -117,21 +117,25 @@ class RadixArray<Value>::Locked : Pinned {
         }
         place.parent->touch((~u64{0} >> (kFanOut - count)) << index);
       }
-      for (Slot& slot : std::span(place.slot, count)) {
-        while (slot.locked.exchange(true)) slot.await_unlocked();
+      Run& run = runs_[run_count_++] = {place, 0};
+      for (; run.count < count; run.count++) {
+        if (place.slot[run.count].locked.exchange(true)) return back_off(place.slot[run.count]);
       }
-      runs_[run_count_++] = {place, count};
       key = place.key + (u64{count} << place.shift);
     }
     for (const Run& run : runs()) {
       Place found = descend<true>(run.first.key, run.first.shift);
-      if (found.slot == run.first.slot) continue;
-      // Waiting with locks held could deadlock with the ancestor's holder, who waits for them.
-      unlock();
-      found.slot->await_unlocked();
-      return false;
+      if (found.slot != run.first.slot) return back_off(*found.slot);
     }
     return true;
+  }
+
+  // Waiting with locks held could deadlock: the obstacle's holder may also hold an ancestor of
+  // theirs, and so wait for them.
+  [[gnu::cold]] bool back_off(const Slot& obstacle) {
+    unlock();
+    obstacle.await_unlocked();
+    return false;
   }
 
   void unlock() {
