@@ -21,6 +21,7 @@ struct options {
   int cores_count;
   struct length length;
   struct length warm_up;
+  bool takes_turns;
 };
 
 struct row {
@@ -40,6 +41,7 @@ static void print_help(const struct benchmark* benchmark) {
       "  --seconds S       length of each window (default: 1)\n"
       "  --operations N    instead of a time, N operations on each thread\n"
       "  --warmup S        seconds before each window (default: a quarter of the window)\n"
+      "  --take-turns      let the next core run before each operation, for tracing\n"
       "  --list            print the names of the modes\n"
       "  --help            print this\n"
       "\nPrints CSV. Works in a temporary directory under the current one.");
@@ -76,7 +78,8 @@ static void parse_options(struct options* options, const struct benchmark* bench
       {"mode", required_argument, NULL, 'm'},    {"cores", required_argument, NULL, 'c'},
       {"seconds", required_argument, NULL, 's'}, {"operations", required_argument, NULL, 'o'},
       {"warmup", required_argument, NULL, 'w'},  {"list", no_argument, NULL, 'l'},
-      {"help", no_argument, NULL, 'h'},          {0},
+      {"help", no_argument, NULL, 'h'},          {"take-turns", no_argument, NULL, 't'},
+      {0},
   };
   for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
     switch (option) {
@@ -87,6 +90,7 @@ static void parse_options(struct options* options, const struct benchmark* bench
       case 'o':
         options->length.operations = parse_count("--operations", optarg, max_operations);
         break;
+      case 't': options->takes_turns = true; break;
       case 'l': print_modes(benchmark); exit(EXIT_SUCCESS);
       case 'h': print_help(benchmark); exit(EXIT_SUCCESS);
       default: errx(EXIT_USAGE, "see --help");
@@ -142,7 +146,8 @@ int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
     for (int step = 0; step < options.cores_count; step++) {
       run_row(&(struct row){
           benchmark->name,
-          {options.modes[mode], options.cores[step], options.warm_up, options.length},
+          {options.modes[mode], options.cores[step], options.warm_up, options.length,
+           options.takes_turns},
       });
     }
   }

@@ -77,8 +77,14 @@ static void close_window(void) {
   set_timer(0);
 }
 
+static void operate_in_turn(struct worker* self) {
+  abel_take_turn();
+  window.mode->operate(self);
+}
+
 static void run_phase(struct worker* self, const struct phase* phase) {
-  void (*const operate)(struct worker*) = window.mode->operate;
+  void (*const operate)(struct worker*) =
+      window.takes_turns ? operate_in_turn : window.mode->operate;
   const bool marks = !window.mode->marks_itself;
   atomic_long* published = &progress[self->index].operations;
   long done = 0;

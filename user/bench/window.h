@@ -15,6 +15,7 @@ struct window {
   int cores;
   struct length warm_up;
   struct length length;
+  bool takes_turns;
 };
 
 struct measurement {
