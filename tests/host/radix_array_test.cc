@@ -1,0 +1,184 @@
+// The radix array against a model, on one core and on many.
+#include <set>
+#include <vector>
+
+#include "tests/host/harness.hh"
+#include "vm/radix_range.hh"
+
+namespace {
+
+struct Value {
+  u32 first = 0, end = 0;  // the segments for which it was stored, which a lock-free reader checks
+  u64 version = 0;
+
+  bool operator==(const Value&) const = default;
+};
+using Array = RadixArray<Value>;
+
+// An array whose keys are cut into segments, on and beside the edges of slots at every level.
+// Each segment's expected value is plain memory that only the array's own range lock guards, so
+// ThreadSanitizer also checks that the lock excludes.
+class Trial {
+ public:
+  explicit Trial(unsigned height) : height_(height), array_(height) {
+    std::set<u64> cuts = {0, array_.keys().end};
+    for (unsigned i = 0; i < 8 * height; i++) {
+      u64 key = 0;
+      for (unsigned level = height, last = random_below(height); level-- > last;) {
+        key |= std::array<u64, 4>{0, 1, 62, 63}[random_below(4)] << level * Array::kLevelBits;
+      }
+      cuts.insert({key, key + 1, key - (key > 0)});
+    }
+    cuts_.assign(cuts.begin(), cuts.end());
+    expected_.resize(cuts_.size() - 1);
+  }
+
+  void step() {
+    Range held = one_in(16) ? everything() : part_of(everything());
+    peek_unlocked(random_below(expected_.size()));
+    Array::Locked locked(array_, keys_of(held));
+    dawdle();
+    for (u64 changes = 1 + random_below(3); changes > 0; changes--) change(locked, part_of(held));
+    compare(array_, locked, held);
+    if (held.covers(everything())) copy(locked);
+  }
+
+  // However the array came to be, it needs no node once it is empty.
+  void empty_and_collapse() {
+    Array::Locked locked(array_, array_.keys());
+    locked.update(array_.keys(), [](Range, Value) { return Value(); });
+    CHECK(locked.collapse(array_.keys()) == 0);
+  }
+
+ private:
+  Range everything() const { return {0, expected_.size()}; }
+  Range keys_of(Range segments) const { return {cuts_[segments.first], cuts_[segments.end]}; }
+  std::span<Value> expected(Range segments) {
+    return {&expected_[segments.first], segments.size()};
+  }
+
+  static Range part_of(Range whole) {
+    u64 first = whole.first + random_below(whole.size());
+    u64 longest = one_in(2) ? whole.end - first : std::min<u64>(whole.end - first, 3);
+    return {first, first + 1 + random_below(longest)};
+  }
+
+  static Value next_version(Value value) {
+    value.version += value != Value();
+    return value;
+  }
+
+  void change(Array::Locked& locked, Range part) {
+    Range keys = keys_of(part);
+    Value fresh = one_in(3) ? Value() : Value{u32(part.first), u32(part.end), 1};
+    if (one_in(8)) {
+      locked.collapse(keys);
+    } else if (keys.size() == 1 && one_in(2)) {
+      auto entry = locked.entry(keys.first);
+      if (!entry) return;
+      CHECK(entry->get() == expected_[part.first]);
+      entry->set(expected_[part.first] = fresh);
+    } else if (!locked.carve(keys)) {
+      return;
+    } else if (one_in(4)) {
+      locked.update(keys, [](Range, Value value) { return next_version(value); });
+      for (Value& value : expected(part)) value = next_version(value);
+    } else {
+      locked.fill(keys, fresh);
+      std::ranges::fill(expected(part), fresh);
+    }
+  }
+
+  void peek_unlocked(u64 segment) const {
+    Value value = array_.peek(cuts_[segment]);
+    CHECK(value.end == 0 || (value.first <= segment && segment < value.end));
+  }
+
+  void compare(const Array& array, const Array::Locked& locked, Range part) const {
+    u64 next_key = cuts_[part.first], segment = part.first;
+    auto expect_up_to = [&](u64 end, Value value) {
+      CHECK(next_key <= end && end <= cuts_[part.end]);
+      while (next_key < end) {
+        CHECK(expected_[segment] == value);
+        next_key = std::min(end, cuts_[segment + 1]);
+        segment += next_key == cuts_[segment + 1];
+      }
+    };
+    locked.for_each(keys_of(part), [&](Range run, Value value) {
+      CHECK(!run.empty() && value != Value());
+      expect_up_to(run.first, Value());
+      expect_up_to(run.end, value);
+    });
+    expect_up_to(cuts_[part.end], Value());
+    for (u64 i = part.first; i < part.end; i++) CHECK(array.peek(cuts_[i + 1] - 1) == expected_[i]);
+  }
+
+  // Whether or not the copy completes, it holds exactly the keys that were translated.
+  void copy(const Array::Locked& locked) const {
+    Array duplicate(height_);
+    u64 unaccounted = 0;
+    Result<> copied = locked.copy_to(duplicate, [&](Value value, u64 keys) -> Result<Value> {
+      if (one_in(200)) return Error(ENOMEM);
+      unaccounted += keys;
+      return value;
+    });
+    Array::Locked whole(duplicate, duplicate.keys());
+    whole.for_each(duplicate.keys(), [&](Range run, Value) { unaccounted -= run.size(); });
+    CHECK(unaccounted == 0);
+    if (copied) compare(duplicate, whole, everything());
+  }
+
+  const unsigned height_;
+  Array array_;
+  std::vector<u64> cuts_;
+  std::vector<Value> expected_;
+};
+
+void run_trials(auto on_cores) {
+  for (unsigned height : {0, 1, 2, 2, 3, 3, 4, 6}) {
+    Trial trial(height);
+    on_cores([&] {
+      for (int step = 0; step < 300; step++) {
+        trial.step();
+        if (one_in(4)) epoch::pass();
+      }
+    });
+    if (one_in(2)) trial.empty_and_collapse();
+  }
+}
+
+}  // namespace
+
+TEST(radix_array_matches_its_model) {
+  run_trials([](auto body) { body(); });
+}
+
+TEST(radix_array_matches_its_model_on_many_cores) { run_trials(on_every_core); }
+
+TEST(radix_array_survives_failed_allocations) {
+  fail_allocations(5);
+  run_trials(on_every_core);
+}
+
+TEST(radix_array_keeps_a_large_range_folded) {
+  Array array(Array::kMaxHeight);
+  Range almost_all = {1, array.keys().end - 1};
+  Array::Locked locked(array, array.keys());
+  CHECK(locked.carve(almost_all));
+  locked.fill(almost_all, {.version = 1});
+  CHECK(live_allocations() == 2 * Array::kMaxHeight - 1);
+
+  locked.fill(array.keys(), {.version = 2});
+  settle();
+  CHECK(live_allocations() == 0);
+}
+
+TEST(radix_array_locks_disjoint_ranges_at_once) {
+  Array array(3);
+  for (u64 key = 0; key < kCores; key++) CHECK(Array::Locked(array, {key, key + 1}).entry(key));
+  std::atomic<unsigned> holders = 0;
+  on_every_core([&] {
+    Array::Locked locked(array, {this_core(), this_core() + 1});
+    for (holders++; holders < kCores;) relax();
+  });
+}
