@@ -1,8 +1,12 @@
 // Who a task is. Credentials never change: a task that changes identity gets a new object.
 #pragma once
 
+#include <linux/capability.h>
+
 #include "kernel/mem/slab.hh"
 #include "kernel/sync/refcache.hh"
+
+inline constexpr u64 kAllCapabilities = (u64{2} << CAP_LAST_CAP) - 1;
 
 class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
  public:
@@ -16,10 +20,16 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
 
   // There are no separate capabilities: root has them all.
   bool privileged() const { return user.effective == 0; }
+  u64 capabilities() const { return privileged() ? kAllCapabilities : 0; }
+  u64 permitted_capabilities() const {
+    return privileged() || user.real == 0 || user.saved == 0 ? kAllCapabilities : 0;
+  }
   bool in_group(u32 id) const {
     return id == group.effective || std::ranges::find(extra_groups, id) != extra_groups.end();
   }
 
   Ids user, group;
   HeapArray<u32> extra_groups;
+  bool no_new_privileges = false;  // exec ignores set-ID bits
+  bool dumpable = true;            // the same user may look into the process through /proc
 };

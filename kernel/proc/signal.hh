@@ -39,7 +39,7 @@ void release_signals(Process& process);
 // Whether SIGCHLD's action says that children leave no zombie.
 bool discards_children(const Process& parent);
 // Sends the child's exit signal, if any. `status` is as wait4 gives it.
-void signal_child_exit(Process& parent, const Process& child, int status);
+void signal_child_exit(Process& parent, Process& child, int status);
 bool is_stopped(const Process& process);
 // At each tick, for the running task: CPU-time timers and RLIMIT_CPU.
 void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode);

@@ -7,6 +7,7 @@
 
 #include <linux/signal.h>
 
+#include "kernel/lib/string.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/proc/wait_queue.hh"
 #include "kernel/sync/refcache.hh"
@@ -20,9 +21,19 @@ constexpr SignalSet signal_set(std::same_as<int> auto... signals) {
   return ((SignalSet{1} << (signals - 1)) | ...);
 }
 
+inline constexpr SignalSet kAllSignals = ~SignalSet{0};
 inline constexpr SignalSet kUnblockable = signal_set(SIGKILL, SIGSTOP);
 inline constexpr SignalSet kStopsByDefault = signal_set(SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU);
 inline constexpr SignalSet kIgnoredByDefault = signal_set(SIGCHLD, SIGCONT, SIGURG, SIGWINCH);
+
+// Programs see every byte of a siginfo_t, so each starts from this.
+inline siginfo_t blank_signal(int signal, int code) {
+  siginfo_t info;
+  zero_bytes(&info, sizeof info);
+  info.si_signo = signal;
+  info.si_code = code;
+  return info;
+}
 
 // Signals that have been sent and not yet taken. A standard signal is pending at most once, and
 // real-time signals queue.
@@ -32,8 +43,9 @@ class SignalQueue : Pinned {
   // signal, at least one sees the other.
   SignalSet pending() const { return pending_.load(); }
 
-  // EAGAIN if a real-time signal finds `limit` entries here, or no memory.
-  Result<> add(const siginfo_t& info, u64 limit);
+  // Returns false if the signal merged with one that was pending. EAGAIN if a real-time signal
+  // finds `limit` entries here, or no memory.
+  Result<bool> add(const siginfo_t& info, u64 limit);
   // Faults come first, and then the lowest number.
   std::optional<siginfo_t> take(SignalSet wanted);
   void discard(SignalSet signals);
@@ -45,6 +57,8 @@ class SignalQueue : Pinned {
     siginfo_t info;
     ListLink<Entry> link;
   };
+  bool merge(const siginfo_t& info);
+  Entry* find(int signal, Entry* from) const;
   void erase(Entry& entry);
   void erase_all(SignalSet signals);
 
@@ -54,6 +68,10 @@ class SignalQueue : Pinned {
   u32 length_ : 31 = 0;
   u32 closed_ : 1 = false;
 };
+
+inline bool is_handler(const sigaction& action) {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
 
 // What a process does with each signal. Two sets say which signals are caught and which ignored.
 // The details are in a table that fork shares, copy-on-write, and that exec drops.
@@ -65,10 +83,9 @@ class SignalActions : Pinned {
   SignalSet ignored() const { return ignored_.load(); }
   // Ignored on request or by default.
   SignalSet without_effect() const { return ignored() | (kIgnoredByDefault & ~caught()); }
-  // Takes no lock.
-  u64 flags(int signal) const;
 
-  sigaction get(int signal);
+  // Takes no lock.
+  sigaction get(int signal) const;
   // Returns the old action.
   Result<sigaction> exchange(int signal, const sigaction& action);
   // The action for a signal that is being delivered. It applies SA_RESETHAND.
@@ -81,11 +98,13 @@ class SignalActions : Pinned {
 
  private:
   class Table;
+  class Change;
   sigaction current(int signal) const;
-  bool try_share(const SignalActions& parent);
+  void read_consistently(auto read) const;
 
   std::atomic<SignalSet> caught_ = 0, ignored_ = 0;
   std::atomic<Table*> table_ = nullptr;
+  std::atomic<u32> version_ = 0;  // odd during a change
   mutable SpinLock lock_;
 };
 
@@ -109,7 +128,7 @@ class alignas(kCacheLine) ProcessSignals {
 struct Restart {
   Result<long> (*resume)(Task&, const Restart&) = nullptr;
   Nanoseconds deadline = 0;
-  std::array<u64, 3> arguments{};
+  std::array<u64, 4> arguments{};
 };
 
 struct AlternateStack {
@@ -121,7 +140,7 @@ struct AlternateStack {
   }
   bool in_use(u64 stack_pointer) const { return !disarms && contains(stack_pointer); }
   // As sigaltstack gives and takes it, for a program whose stack pointer is as stated.
-  stack_t describe(u64 stack_pointer) const;
+  void describe(stack_t& description, u64 stack_pointer) const;
   Result<> change(const stack_t& wanted, u64 stack_pointer);
 };
 

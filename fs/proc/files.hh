@@ -1,0 +1,33 @@
+// What the files of /proc say, in Linux's formats. A figure that Abel does not keep reads as zero.
+#pragma once
+
+#include "fs/proc/tree.hh"
+
+namespace proc {
+
+// About a process or a thread.
+void print_stat(TextSink& text, const Subject& subject);
+void print_status(TextSink& text, const Subject& subject);
+void print_limits(TextSink& text, const Subject& subject);
+void print_name(TextSink& text, const Subject& subject);
+Result<> store_name(std::string_view text, const Subject& subject);
+
+// About its memory.
+void print_memory_totals(TextSink& text, const Subject& subject);
+void print_arguments(TextSink& text, const Subject& subject);
+Result<> print_environment(TextSink& text, const Subject& subject);
+Result<> print_maps(TextSink& text, const Subject& subject);
+Result<Location> executable_of(const Subject& subject, int);
+
+// About the machine.
+void print_core_times(TextSink& text);
+void print_memory(TextSink& text);
+void print_load(TextSink& text);
+void print_uptime(TextSink& text);
+void print_processors(TextSink& text);
+
+// The directories /proc/PID, and /proc/sys.
+extern const Series kProcesses;
+extern const std::array<Entry, 4> kSettings;
+
+}  // namespace proc

@@ -1,0 +1,102 @@
+// The files of /proc/PID that describe a process's memory.
+#include "fs/path.hh"
+#include "fs/proc/files.hh"
+
+namespace proc {
+namespace {
+
+// Stops at the first byte that cannot be read.
+void print_memory_between(TextSink& text, AddressSpace& space, u64 start, u64 end) {
+  std::array<u8, 512> chunk;
+  while (start < end) {
+    size_t size = std::min(end, round_down(start + chunk.size(), chunk.size())) - start;
+    if (!space.read(start, {chunk.data(), size})) return;
+    text.append({reinterpret_cast<char*>(chunk.data()), size});
+    start += size;
+  }
+}
+
+// One line of `maps`.
+struct Region {
+  Range range;
+  Mapping mapping;
+
+  bool continues_as(Range next, const Mapping& other) const {
+    return next.first == range.end && other.protection == mapping.protection &&
+           other.shared == mapping.shared && other.is_stack == mapping.is_stack &&
+           other.source == mapping.source &&
+           (!other.source || other.first_index == mapping.first_index + range.size());
+  }
+};
+
+// A mapping does not remember the name by which its file was opened, so only the program has one.
+void print_region(TextSink& text, const Region& region, const Location& program) {
+  auto [range, mapping] = region;
+  auto* inode = static_cast<Inode*>(mapping.source);
+  u32 device = inode ? inode->file_system().device : 0;
+  auto letter = [&](int bit, char shown) { return mapping.protection & bit ? shown : '-'; };
+
+  FixedText<128> line;
+  line.print("%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", range.first << kPageShift,
+             range.end << kPageShift, letter(PROT_READ, 'r'), letter(PROT_WRITE, 'w'),
+             letter(PROT_EXEC, 'x'), mapping.shared ? 's' : 'p',
+             inode ? mapping.first_index << kPageShift : 0, major_of(device), minor_of(device),
+             inode ? inode->number() : 0);
+  bool is_program = inode && inode == program.inode;
+  int width = mapping.is_stack || is_program ? 73 : 0;  // names start in one column
+  text.append(line.view());
+  for (int column = line.view().size(); column < width; column++) text.append(" ");
+  if (mapping.is_stack) text.append("[stack]");
+  if (is_program) static_cast<void>(print_path(text, program, current_task().fs().root()));
+  text.append("\n");
+}
+
+}  // namespace
+
+void print_memory_totals(TextSink& text, const Subject& subject) {
+  AddressSpace* space = subject.space();
+  text.print("%lu %lu 0 0 0 0 0\n", space ? space->mapped_pages() : 0,
+             space ? space->resident_pages() : 0);
+}
+
+void print_arguments(TextSink& text, const Subject& subject) {
+  if (AddressSpace* space = subject.space()) {
+    print_memory_between(text, *space, space->image.arguments, space->image.environment);
+  }
+}
+
+Result<> print_environment(TextSink& text, const Subject& subject) {
+  AddressSpace* space = subject.space();
+  TRY(subject.check_access());
+  if (space) {
+    print_memory_between(text, *space, space->image.environment, space->image.environment_end);
+  }
+  return {};
+}
+
+Result<> print_maps(TextSink& text, const Subject& subject) {
+  AddressSpace* space = subject.space();
+  TRY(subject.check_access());
+  if (!space) return {};
+  Location program = *executable_of(subject, 0);
+  std::optional<Region> region;
+  space->inspect(kUserPages, [&](Range range, const Mapping& mapping, bool) {
+    if (region && region->continues_as(range, mapping)) {
+      region->range.end = range.end;
+      return;
+    }
+    if (region) print_region(text, *region, program);
+    region = {range, mapping};
+  });
+  if (region) print_region(text, *region, program);
+  return {};
+}
+
+Result<Location> executable_of(const Subject& subject, int) {
+  AddressSpace* space = subject.space();
+  auto* file = static_cast<File*>(space ? space->image.executable.get() : nullptr);
+  if (!file) return Error(ENOENT);
+  return file->location();
+}
+
+}  // namespace proc

@@ -1,0 +1,166 @@
+#include "fs/proc/tree.hh"
+
+#include "kernel/proc/targets.hh"
+
+namespace proc {
+namespace {
+
+class TableFile final : public SyntheticFile, public SlabAllocated<TableFile> {
+ public:
+  TableFile(const Birth& birth, const Entry& entry, SubjectId subject)
+      : SyntheticFile(birth), entry_(entry), subject_(subject) {}
+
+  Result<> generate(TextSink& text) override {
+    if (entry_.print) return entry_.print(text, TRY(subject_.find()));
+    text.append(entry_.text);
+    return {};
+  }
+
+  Result<> store(std::string_view text) override {
+    if (!entry_.store) return Error(EACCES);
+    return entry_.store(text, TRY(subject_.find()));
+  }
+
+ private:
+  const Entry& entry_;
+  SubjectId subject_;
+};
+
+class Shortcut final : public Link, public SlabAllocated<Shortcut> {
+ public:
+  Shortcut(const Birth& birth, const Entry& entry, SubjectId subject, int number)
+      : Link(birth), entry_(entry), subject_(subject), number_(number) {}
+
+  Result<Location> destination() override {
+    Result<Subject> subject = subject_.find();
+    if (!subject || !subject->task) return Error(ENOENT);
+    TRY(subject->check_access());
+    return entry_.destination(*subject, number_);
+  }
+
+ private:
+  const Entry& entry_;
+  SubjectId subject_;
+  int number_;
+};
+
+// The number after the prefix, if that is all there is, in its shortest form.
+std::optional<int> number_in(std::string_view name, std::string_view prefix) {
+  constexpr size_t kMostDigits = 9;
+  if (!name.starts_with(prefix)) return std::nullopt;
+  name.remove_prefix(prefix.size());
+  if (name.empty() || name.size() > kMostDigits || (name[0] == '0' && name.size() > 1)) return {};
+  int number = 0;
+  for (char digit : name) {
+    if (digit < '0' || digit > '9') return std::nullopt;
+    number = number * 10 + digit - '0';
+  }
+  return number;
+}
+
+class TableDirectory final : public SyntheticDirectory, public SlabAllocated<TableDirectory> {
+ public:
+  TableDirectory(FileSystem& file_system, const Entry& entry)
+      : SyntheticDirectory(file_system), entry_(entry) {}
+  TableDirectory(TableDirectory& parent, std::string_view name, const Birth& birth,
+                 const Entry& entry, SubjectId subject)
+      : SyntheticDirectory(parent, name, birth.mode & ~S_IFMT, birth.user, birth.group),
+        entry_(entry),
+        subject_(subject) {}
+
+  void list(Listing& listing) override {
+    u64 position = Listing::kFirstPosition;
+    Result<Subject> subject = subject_.find();
+    if (!subject) return;
+    for (const Entry& child : entry_.children) {
+      if (!add_entry(listing, position++, child.name, child.mode & S_IFMT)) return;
+    }
+    if (entry_.series) list_series(listing, position, *subject);
+  }
+
+ private:
+  void list_series(Listing& listing, u64 base, const Subject& subject) const {
+    const Entry& model = entry_.series->entry;
+    for (u64 from = std::max(listing.position(), base) - base;;) {
+      Batch batch(from);
+      entry_.series->enumerate(batch, subject);
+      for (u32 number : batch.sorted()) {
+        FixedText<32> name;
+        name.append(model.name);
+        name.print("%u", number);
+        if (!add_entry(listing, base + number, name.view(), model.mode & S_IFMT)) return;
+        from = number + 1;
+      }
+      if (!batch.full()) return;
+    }
+  }
+
+  Result<Ref<Inode>> find(std::string_view name) override {
+    Result<Subject> subject = subject_.find();
+    if (!subject) return Error(ENOENT);
+    if (const Series* series = entry_.series) {
+      if (std::optional<int> number = number_in(name, series->entry.name)) {
+        std::optional<SubjectId> selected = series->select(*number, *subject);
+        if (!selected) return Error(ENOENT);
+        return make(series->entry, name, *selected, *number);
+      }
+    }
+    auto child = std::ranges::find(entry_.children, name, &Entry::name);
+    if (child == entry_.children.end()) return Error(ENOENT);
+    return make(*child, name, subject_, 0);
+  }
+
+  Result<Ref<Inode>> make(const Entry& entry, std::string_view name, SubjectId id, int number) {
+    Subject subject = TRY(id.find());
+    Birth birth = birth_of(name, entry.mode);
+    if (subject.task) {
+      if (Borrowed<const Credentials> owner = credentials_of(*subject.task)) {
+        birth.user = owner->user.effective;
+        birth.group = owner->group.effective;
+      }
+    }
+    if (S_ISDIR(entry.mode)) return make_ref<TableDirectory>(*this, name, birth, entry, id);
+    if (S_ISREG(entry.mode)) return make_ref<TableFile>(birth, entry, id);
+    if (entry.destination) return make_ref<Shortcut>(birth, entry, id, number);
+    FixedText<32> target;
+    TRY(entry.print(target, subject));
+    return SymbolicLink::create(birth, target.view());
+  }
+
+  const Entry& entry_;
+  SubjectId subject_;
+};
+
+}  // namespace
+
+Result<> Subject::check_access() const {
+  return may_inspect(current_task(), *process) ? Result<>() : Error(EACCES);
+}
+
+Result<Subject> SubjectId::find() const {
+  if (pid_ == 0) return Subject{};
+  Borrowed<Process> process = find_process(pid_);
+  if (!process || process->start_time != start_time_) return Error(ESRCH);
+  Borrowed<Task> task = find_task(tid_ ?: pid_);
+  if (tid_ && (!task || &task->process() != process.get())) return Error(ESRCH);
+  if (!task) task = process->any_thread();
+  return Subject{process.get(), task.get(), tid_ != 0};
+}
+
+void Batch::offer(u32 number) {
+  if (number < from_ || (full() && number > heap_.front())) return;
+  if (full()) std::pop_heap(heap_.begin(), heap_.begin() + size_--);
+  heap_[size_++] = number;
+  std::push_heap(heap_.begin(), heap_.begin() + size_);
+}
+
+std::span<const u32> Batch::sorted() {
+  std::sort_heap(heap_.begin(), heap_.begin() + size_);
+  return {heap_.data(), size_};
+}
+
+Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root) {
+  return make_ref<TableDirectory>(file_system, root);
+}
+
+}  // namespace proc

@@ -1,0 +1,122 @@
+// /proc and /sys are described by constant tables, from which lookups make inodes on demand. So
+// the trees cost nothing until they are read, and creating a process does not touch them.
+#pragma once
+
+#include "fs/synthetic.hh"
+#include "kernel/proc/task.hh"
+
+namespace proc {
+
+// What a directory under /proc/PID is about. The pointers are borrowed, and null elsewhere.
+struct Subject {
+  Process* process = nullptr;
+  Task* task = nullptr;    // any of its threads, unless is_thread; null for a zombie
+  bool is_thread = false;  // under /proc/PID/task/TID
+
+  AddressSpace* space() const { return task ? task->address_space.get() : nullptr; }
+  // EACCES unless the calling task may look into the process.
+  Result<> check_access() const;
+};
+
+// How an inode remembers its subject without keeping it alive.
+class SubjectId {
+ public:
+  constexpr SubjectId() = default;
+  explicit SubjectId(const Process& process, int tid = 0)
+      : pid_(process.pid()), tid_(tid), start_time_(process.start_time) {}
+  // ESRCH if it has gone.
+  Result<Subject> find() const;
+
+ private:
+  int pid_ = 0, tid_ = 0;
+  Nanoseconds start_time_ = 0;
+};
+
+struct Series;
+
+struct Entry {
+  std::string_view name;
+  u32 mode;
+
+  // A file, or a link whose text is what it prints.
+  Result<> (*print)(TextSink&, const Subject&) = nullptr;
+  Result<> (*store)(std::string_view, const Subject&) = nullptr;
+  std::string_view text;  // if it has no `print`
+  // A link that leads straight to a file.
+  Result<Location> (*destination)(const Subject&, int number) = nullptr;
+  // A directory.
+  std::span<const Entry> children;
+  const Series* series = nullptr;
+};
+
+// The lowest numbers that are offered, from some point on.
+class Batch {
+ public:
+  explicit Batch(u64 from) : from_(from) {}
+  u64 from() const { return from_; }
+  bool full() const { return size_ == heap_.size(); }
+  void offer(u32 number);
+  std::span<const u32> sorted();
+
+ private:
+  u64 from_;
+  std::array<u32, 512> heap_;
+  size_t size_ = 0;
+};
+
+// A directory's numbered entries, such as processes. Each is like `entry`, whose name is a prefix.
+struct Series {
+  Entry entry;
+  void (*enumerate)(Batch&, const Subject&);
+  // What the entry with this number is about, or nothing if there is no such entry.
+  std::optional<SubjectId> (*select)(int number, const Subject&);
+};
+
+// `kPrint` takes a TextSink, and may take a Subject and may fail.
+template <auto kPrint>
+Result<> print_with(TextSink& text, const Subject& subject) {
+  if constexpr (std::is_invocable_v<decltype(kPrint), TextSink&>) {
+    kPrint(text);
+  } else if constexpr (std::is_void_v<decltype(kPrint(text, subject))>) {
+    kPrint(text, subject);
+  } else {
+    TRY(kPrint(text, subject));
+  }
+  return {};
+}
+
+template <auto kPrint>
+constexpr Entry file(std::string_view name, decltype(Entry::store) store = nullptr) {
+  return {name, S_IFREG | (store ? 0644U : 0444U), print_with<kPrint>, store};
+}
+template <u64 kValue>
+constexpr Entry number(std::string_view name) {
+  return file<[](TextSink& text) { text.print("%lu\n", kValue); }>(name);
+}
+constexpr Entry fixed(std::string_view name, std::string_view text) {
+  return {.name = name, .mode = S_IFREG | 0444, .text = text};
+}
+constexpr Entry trigger(std::string_view name, decltype(Entry::store) store) {
+  return {.name = name, .mode = S_IFREG | 0200, .store = store};
+}
+template <auto kPrint>
+constexpr Entry link(std::string_view name) {
+  return {name, S_IFLNK | 0777, print_with<kPrint>};
+}
+constexpr Entry shortcut(std::string_view name, decltype(Entry::destination) destination) {
+  return {.name = name, .mode = S_IFLNK | 0777, .destination = destination};
+}
+constexpr Entry directory(std::string_view name, std::span<const Entry> children,
+                          const Series* series = nullptr) {
+  return {.name = name, .mode = S_IFDIR | 0555, .children = children, .series = series};
+}
+
+Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root);
+
+// What a program wrote, less its final newline.
+constexpr std::string_view line_of(std::string_view text) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace proc

@@ -1,0 +1,110 @@
+// Each core runs ChaCha20 (RFC 8439) with fast key erasure: the start of each batch of output is
+// the next key, and bytes are wiped as they are handed out, so the state reveals nothing past.
+#include "kernel/lib/random.hh"
+
+#include <cpuid.h>
+
+#include "kernel/arch/core.hh"
+#include "kernel/lib/string.hh"
+
+namespace {
+
+using Key = std::array<u32, 8>;
+using Block = std::array<u32, 16>;
+
+[[gnu::always_inline]] inline void quarter_round(u32& a, u32& b, u32& c, u32& d) {
+  a += b, d = std::rotl(d ^ a, 16);
+  c += d, b = std::rotl(b ^ c, 12);
+  a += b, d = std::rotl(d ^ a, 8);
+  c += d, b = std::rotl(b ^ c, 7);
+}
+
+constexpr unsigned kDoubleRounds = 10;
+
+void chacha20(const Key& key, u32 counter, Block& out) {
+  const Block input = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574, key[0], key[1], key[2],
+                       key[3],     key[4],     key[5],     key[6],     key[7], counter};
+  Block x = input;
+  for (unsigned round = 0; round < kDoubleRounds; round++) {
+    quarter_round(x[0], x[4], x[8], x[12]);
+    quarter_round(x[1], x[5], x[9], x[13]);
+    quarter_round(x[2], x[6], x[10], x[14]);
+    quarter_round(x[3], x[7], x[11], x[15]);
+    quarter_round(x[0], x[5], x[10], x[15]);
+    quarter_round(x[1], x[6], x[11], x[12]);
+    quarter_round(x[2], x[7], x[8], x[13]);
+    quarter_round(x[3], x[4], x[9], x[14]);
+  }
+#pragma GCC unroll 16
+  for (size_t i = 0; i < x.size(); i++) out[i] = x[i] + input[i];
+}
+
+bool has_rdrand() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __cpuid(1, eax, ebx, ecx, edx);
+  return ecx & bit_RDRND;
+}
+
+// It leaves zero if the processor has nothing to give.
+u32 rdrand() {
+  u32 word;
+  asm volatile("rdrand %0" : "=r"(word) : : "cc");
+  return word;
+}
+
+class Generator {
+ public:
+  void fill(std::span<u8> bytes) {
+    while (!bytes.empty()) {
+      if (left_ == 0) refill();
+      size_t size = std::min(bytes.size(), left_);
+      u8* from = reinterpret_cast<u8*>(batch_.data()) + sizeof batch_ - left_;
+      copy_bytes(bytes.data(), from, size);
+      zero_bytes(from, size);
+      left_ -= size;
+      bytes = bytes.subspan(size);
+    }
+  }
+
+ private:
+  void step() {
+    Key key = load_unaligned<Key>(batch_.data());
+    for (u32 counter = 0; counter < batch_.size(); counter++) {
+      chacha20(key, counter, batch_[counter]);
+    }
+  }
+
+  void refill() {
+    if (!seeded_) seed();
+    step();
+    left_ = sizeof batch_ - sizeof(Key);
+  }
+
+  // From RDRAND, or without it from the jitter in how long the cipher itself takes.
+  void seed() {
+    constexpr unsigned kJitterSamples = 512;
+    bool hardware = has_rdrand();
+    Block& key = batch_[0];
+    for (unsigned i = 0; i < (hardware ? 2 * sizeof(Key) : kJitterSamples); i++) {
+      key[i % Key().size()] ^= __builtin_ia32_rdtsc() + (hardware ? rdrand() : this_core());
+      if (!hardware) chacha20(load_unaligned<Key>(&key), 0, key);
+    }
+    seeded_ = true;
+  }
+
+  std::array<Block, 8> batch_;
+  size_t left_;
+  bool seeded_;
+};
+
+PER_CORE PerCore<Generator> generator;
+
+}  // namespace
+
+void fill_random(std::span<u8> bytes) { generator->fill(bytes); }
+
+u64 random_word() {
+  u64 word;
+  fill_random({reinterpret_cast<u8*>(&word), sizeof word});
+  return word;
+}

@@ -1,0 +1,254 @@
+#include "kernel/proc/futex_table.hh"
+
+// It lives on the waiting task's stack, and is gone as soon as `bucket` is null.
+struct Futex::Waiter {
+  Key key;
+  u32 bitset;
+  Task& task = current_task();
+  bool owns_lock = false;
+  std::atomic<Bucket*> bucket = nullptr;
+  ListLink<Waiter> link;
+
+  Result<> sleep(Deadline deadline);
+};
+
+class alignas(kCacheLine) Futex::Bucket {
+ public:
+  void lock() { lock_.lock(); }
+  void unlock() { lock_.unlock(); }
+
+  bool may_have_waiters() const {
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with add()
+    return count_.load(relaxed);
+  }
+
+  // The rest need the lock.
+  void add(Waiter& waiter) {
+    waiters_.push_back(&waiter);
+    waiter.bucket.store(this, relaxed);
+    count_.fetch_add(1);
+  }
+  void remove(Waiter& waiter) {
+    waiters_.remove(&waiter);
+    count_.store(count_.load(relaxed) - 1, relaxed);
+  }
+  void release(Waiter& waiter) {
+    Task& task = waiter.task;
+    remove(waiter);
+    waiter.bucket.store(nullptr, ::release);  // pairs with sleep()
+    ::wake(task);
+  }
+
+  // The first waiter on `key`, or the next after `previous`.
+  Waiter* find(Key key, const Waiter* previous = nullptr) const {
+    Waiter* waiter = previous ? waiters_.after(previous) : waiters_.front();
+    while (waiter && waiter->key != key) waiter = waiters_.after(waiter);
+    return waiter;
+  }
+
+  int wake(Key key, int count, u32 bitset = FUTEX_BITSET_MATCH_ANY) {
+    int woken = 0;
+    for (Waiter& waiter : waiters_) {
+      if (waiter.key != key || !(waiter.bitset & bitset)) continue;
+      release(waiter);
+      if (++woken >= count) break;
+    }
+    return woken;
+  }
+
+  int move(Key key, int count, Bucket& to, Key new_key) {
+    int moved = 0;
+    for (Waiter& waiter : waiters_) {
+      if (moved == count) break;
+      if (waiter.key != key) continue;
+      waiter.key = new_key;
+      moved++;
+      if (&to == this) continue;
+      remove(waiter);
+      to.add(waiter);
+    }
+    return moved;
+  }
+
+ private:
+  SpinLock lock_;
+  std::atomic<u32> count_ = 0;
+  List<Waiter, &Waiter::link> waiters_;
+};
+
+// Holds two buckets, which may be the same one. They are locked in order of address.
+class Futex::BucketPair : Pinned {
+ public:
+  BucketPair(Bucket& a, Bucket& b) : lower_(std::min(&a, &b)), upper_(std::max(&a, &b)) {
+    lower_->lock();
+    if (upper_ != lower_) upper_->lock();
+  }
+  ~BucketPair() {
+    if (upper_ != lower_) upper_->unlock();
+    lower_->unlock();
+  }
+
+ private:
+  Bucket* lower_;
+  Bucket* upper_;
+};
+
+// Leaves the table, one way or the other. A wake-up that races with a signal or timeout wins.
+Result<> Futex::Waiter::sleep(Deadline deadline) {
+  Result<> slept = sleep_for_condition([&] { return !bucket.load(acquire); }, deadline);
+  while (Bucket* home = bucket.load(acquire)) {
+    Holding holding(*home);
+    if (bucket.load(relaxed) != home) continue;  // requeued or woken
+    home->remove(*this);
+    return slept;
+  }
+  return {};
+}
+
+namespace {
+
+// Atomically replaces the word with change(word), and returns what it held.
+Result<u32> update(UserInOut<u32> word, auto change) {
+  for (u32 old = TRY(word.load());;) {
+    u32 seen = TRY(word.compare_exchange(old, change(old)));
+    if (seen == old) return old;
+    old = seen;
+  }
+}
+
+// Returns the outcome of the operation's comparison.
+Result<bool> operate(UserInOut<u32> word, u32 operation) {
+  auto signed_field = [&](unsigned shift) { return static_cast<i32>(operation << shift) >> 20; };
+  u32 kind = operation >> 28 & 7, comparison = operation >> 24 & 15, operand = signed_field(8);
+  if (operation >> 28 & FUTEX_OP_OPARG_SHIFT) operand = 1U << (operand & 31);
+  if (kind > FUTEX_OP_XOR || comparison > FUTEX_OP_CMP_GE) return Error(ENOSYS);
+
+  i32 old = TRY(update(word, [&](u32 value) {
+    switch (kind) {
+      case FUTEX_OP_SET: return operand;
+      case FUTEX_OP_ADD: return value + operand;
+      case FUTEX_OP_OR: return value | operand;
+      case FUTEX_OP_ANDN: return value & ~operand;
+      default: return value ^ operand;
+    }
+  }));
+  i32 bound = signed_field(20);
+  switch (comparison) {
+    case FUTEX_OP_CMP_EQ: return old == bound;
+    case FUTEX_OP_CMP_NE: return old != bound;
+    case FUTEX_OP_CMP_LT: return old < bound;
+    case FUTEX_OP_CMP_LE: return old <= bound;
+    case FUTEX_OP_CMP_GT: return old > bound;
+    default: return old >= bound;
+  }
+}
+
+}  // namespace
+
+Result<Futex> Futex::at(Task& task, u64 address, bool is_private) {
+  if (address % sizeof(u32)) return Error(EINVAL);
+  if (!is_user_range(address, sizeof(u32))) return Error(EFAULT);
+  Futex futex;
+  futex.key_ = is_private ? Key{&task.space(), address} : TRY(task.space().locate(address));
+  futex.word_ = UserInOut<u32>(address);
+  return futex;
+}
+
+Futex::Bucket& Futex::bucket() const {
+  constexpr unsigned kBits = 14;
+  static constinit std::array<Bucket, 1 << kBits> buckets;
+  return buckets[hash_word(std::rotl(reinterpret_cast<u64>(key_.object), 20) + key_.offset, kBits)];
+}
+
+Result<> Futex::wait(u32 expected, u32 bitset, Deadline deadline) const {
+  if (TRY(word_.load()) != expected) return Error(EAGAIN);
+  Waiter waiter{key_, bitset};
+  {
+    Bucket& home = bucket();
+    Holding holding(home);
+    home.add(waiter);
+    AtExit withdraw([&] { home.remove(waiter); });
+    if (TRY(word_.load()) != expected) return Error(EAGAIN);
+    withdraw.dismiss();
+  }
+  return waiter.sleep(deadline);
+}
+
+int Futex::wake(int count, u32 bitset) const {
+  Bucket& home = bucket();
+  if (!home.may_have_waiters()) return 0;
+  Holding holding(home);
+  return home.wake(key_, count, bitset);
+}
+
+Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
+                           std::optional<u32> expected) const {
+  if (wakes < 0 || moves < 0) return Error(EINVAL);
+  Bucket& home = bucket();
+  BucketPair holding(home, target.bucket());
+  if (expected && TRY(word_.load()) != *expected) return Error(EAGAIN);
+  int woken = wakes ? home.wake(key_, wakes) : 0;
+  return woken + home.move(key_, moves, target.bucket(), target.key_);
+}
+
+Result<int> Futex::wake_and_operate(int wakes, const Futex& second, int second_wakes,
+                                    u32 operation) const {
+  BucketPair holding(bucket(), second.bucket());
+  bool holds = TRY(operate(second.word_, operation));
+  int woken = bucket().wake(key_, wakes);
+  return woken + (holds ? second.bucket().wake(second.key_, second_wakes) : 0);
+}
+
+// Takes the lock if it is free, and otherwise makes its owner come to the kernel to unlock it.
+Result<bool> Futex::take_or_contend(Bucket& home, u32 tid) const {
+  u32 waiters = home.find(key_) ? FUTEX_WAITERS : 0;
+  u32 owner = FUTEX_TID_MASK & TRY(update(word_, [&](u32 value) -> u32 {
+                u32 holder = value & FUTEX_TID_MASK;
+                if (holder == 0) return (value & FUTEX_OWNER_DIED) | waiters | tid;
+                return holder == tid ? value : value | FUTEX_WAITERS;
+              }));
+  if (owner == tid) return Error(EDEADLK);
+  if (owner != 0 && !find_task(owner)) return Error(ESRCH);
+  return owner == 0;
+}
+
+Result<> Futex::lock(int tid, std::optional<Deadline> deadline) const {
+  for (;;) {
+    Waiter waiter{key_, FUTEX_BITSET_MATCH_ANY};
+    {
+      Bucket& home = bucket();
+      Holding holding(home);
+      if (TRY(take_or_contend(home, tid))) return {};
+      if (!deadline) return Error(EAGAIN);
+      home.add(waiter);
+    }
+    TRY(waiter.sleep(*deadline));
+    if (waiter.owns_lock) return {};
+  }
+}
+
+Result<> Futex::unlock(int tid) const {
+  Bucket& home = bucket();
+  Holding holding(home);
+  if ((TRY(word_.load()) & FUTEX_TID_MASK) != static_cast<u32>(tid)) return Error(EPERM);
+  Waiter* heir = home.find(key_);
+  u32 value = heir ? heir->task.tid | (home.find(key_, heir) ? FUTEX_WAITERS : 0) : 0;
+  TRY(update(word_, [&](u32) { return value; }));
+  if (heir) {
+    heir->owns_lock = true;
+    home.release(*heir);
+  }
+  return {};
+}
+
+Result<> Futex::abandon(int tid) const {
+  auto is_held = [&](u32 value) { return (value & FUTEX_TID_MASK) == static_cast<u32>(tid); };
+  Bucket& home = bucket();
+  Holding holding(home);
+  u32 old = TRY(update(word_, [&](u32 value) -> u32 {
+    return is_held(value) ? (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED : value;
+  }));
+  // A free word means that the task died between unlocking it and waking a waiter.
+  if (is_held(old) || (old & FUTEX_TID_MASK) == 0) home.wake(key_, 1);
+  return {};
+}

@@ -1,0 +1,57 @@
+#include "kernel/proc/limits.hh"
+
+#include "kernel/proc/syscall.hh"
+#include "kernel/proc/targets.hh"
+
+namespace {
+
+// Linux allows as many processes, and as many queued signals, as there are such shares of memory.
+constexpr u64 kPagesPerProcess = 64;
+
+Result<long> exchange_limit(Task& task, Process& target, unsigned resource,
+                            std::optional<rlimit64> wanted, UserOut<rlimit64> out) {
+  if (resource >= RLIM_NLIMITS) return Error(EINVAL);
+  rlimit64& limit = target.limits[resource];
+  rlimit64 old = limit;
+  if (wanted && (wanted->rlim_cur != old.rlim_cur || wanted->rlim_max != old.rlim_max)) {
+    if (wanted->rlim_cur > wanted->rlim_max) return Error(EINVAL);
+    if (resource == RLIMIT_NOFILE && wanted->rlim_max > kMostDescriptors) return Error(EPERM);
+    auto writers_in_turn = target.threads.lock();
+    old = limit;
+    if (wanted->rlim_max > old.rlim_max && !task.credentials().privileged()) return Error(EPERM);
+    limit = *wanted;
+  }
+  return zero_or_error(out.store_unless_null(old));
+}
+
+}  // namespace
+
+void set_default_limits(Process& process) {
+  auto& limits = process.limits;
+  u64 processes = memory_usage().total_pages / kPagesPerProcess;
+  limits.fill({RLIM64_INFINITY, RLIM64_INFINITY});
+  limits[RLIMIT_STACK].rlim_cur = _STK_LIM;
+  limits[RLIMIT_CORE].rlim_cur = 0;
+  limits[RLIMIT_NOFILE] = {1024, kMostDescriptors};
+  limits[RLIMIT_NPROC] = limits[RLIMIT_SIGPENDING] = {processes, processes};
+  limits[RLIMIT_MEMLOCK] = {MLOCK_LIMIT, MLOCK_LIMIT};
+  limits[RLIMIT_MSGQUEUE] = limits[RLIMIT_NICE] = limits[RLIMIT_RTPRIO] = {0, 0};
+}
+
+SYSCALL(getrlimit, unsigned resource, UserOut<rlimit64> out) {
+  if (resource >= RLIM_NLIMITS) return Error(EINVAL);
+  return zero_or_error(out.store(task.process().limits[resource]));
+}
+
+SYSCALL(setrlimit, unsigned resource, UserIn<rlimit64> wanted) {
+  return exchange_limit(task, task.process(), resource, TRY(wanted.load()), {});
+}
+
+SYSCALL(prlimit64, int pid, unsigned resource, UserIn<rlimit64> given, UserOut<rlimit64> old) {
+  std::optional<rlimit64> wanted;
+  if (given) wanted = TRY(given.load());
+  Borrowed<Process> target = pid ? find_process_or_owner(pid) : &task.process();
+  if (!target) return Error(ESRCH);
+  if (!may_inspect(task, *target)) return Error(EPERM);
+  return exchange_limit(task, *target, resource, wanted, old);
+}

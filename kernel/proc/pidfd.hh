@@ -1,0 +1,25 @@
+// Descriptors that stand for a process. One is readable once its process has ended.
+#pragma once
+
+#include "kernel/proc/task.hh"
+
+class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
+ public:
+  static constexpr Kind kKind = Kind::kProcess;
+
+  // The caller has a reference to the process. Of `flags` it heeds O_NONBLOCK.
+  ProcessFile(Process& process, int flags)
+      : File(flags | O_RDWR, LastClose::kUnobserved), process_(process) {}
+  // EBADF if the descriptor is of another kind.
+  static Result<Borrowed<ProcessFile>> at(Task& task, int fd);
+
+  // ESRCH if it has been reaped.
+  Result<Borrowed<Process>> process() const;
+
+  Kind kind() const override { return kKind; }
+  Identity identity() const override { return {"anon_inode:[pidfd]"}; }
+  u32 poll(Poller* poller) override;
+
+ private:
+  Ref<Process> process_;
+};

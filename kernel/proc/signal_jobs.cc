@@ -1,0 +1,118 @@
+// Stopping and continuing a process, and telling its parent of that and of its end.
+#include "kernel/proc/signal_routing.hh"
+#include "kernel/proc/targets.hh"
+#include "kernel/time/units.hh"
+
+namespace {
+
+constexpr int kContinuedStatus = 0xffff, kStoppedStatus = 0x7f;
+constexpr SignalSet kChildSignal = signal_set(SIGCHLD);
+
+siginfo_t child_signal(Process& child, int signal, int status) {
+  siginfo_t info = blank_signal(signal, CLD_EXITED);
+  info.si_status = status >> 8 & 0xff;
+  if (status == kContinuedStatus) {
+    info.si_code = CLD_CONTINUED;
+    info.si_status = SIGCONT;
+  } else if ((status & 0xff) == kStoppedStatus) {
+    info.si_code = CLD_STOPPED;
+  } else if (status & 0x7f) {
+    info.si_code = CLD_KILLED;
+    info.si_status = status & 0x7f;
+  }
+  Usage usage = child.own_usage();
+  info.si_pid = child.pid();
+  info.si_uid = user_ids_of(child).real;
+  info.si_utime = usage.user_time / kUserTick;
+  info.si_stime = usage.system_time / kUserTick;
+  return info;
+}
+
+void gather_child_signals(Process& process) {
+  process.for_each_thread([&](Task& thread) {
+    if (auto info = thread.signals.queue.take(kChildSignal)) {
+      static_cast<void>(process.signals.queue.add(*info, RLIM64_INFINITY));
+    }
+  });
+  pass_on_signals(process, kChildSignal);
+  process.signals.arrivals.wake_all();
+}
+
+// The C library blocks every signal around fork, so a SIGCHLD that nobody wants must often be kept
+// for a moment. Until the process shows an interest, it waits with the thread that made the child,
+// and threads that run children of their own do not meet in the process's queue.
+void send_child_signal(Process& parent, Process& child, int status) {
+  ProcessSignals& signals = parent.signals;
+  if (signals.actions.ignored() & kChildSignal) return;
+  if (signals.actions.caught() & kChildSignal || signals.watches_children.load()) {
+    static_cast<void>(post_signal(parent, child_signal(child, SIGCHLD, status)));
+    return;
+  }
+  Task* thread = child.parent_thread.load(acquire);
+  if (!thread || !(thread->signals.blocked.load() & kChildSignal)) return;
+  static_cast<void>(post_signal(*thread, child_signal(child, SIGCHLD, status)));
+  if (signals.watches_children.load()) gather_child_signals(parent);
+}
+
+// The caller holds job_lock.
+void report(Process& child, int status) {
+  child.report_job_change(status);
+  Borrowed<Process> parent = child.parent();
+  if (parent && !(parent->signals.actions.get(SIGCHLD).sa_flags & SA_NOCLDSTOP)) {
+    send_child_signal(*parent, child, status);
+  }
+}
+
+unsigned alert_threads(Process& process) {
+  unsigned count = 0;
+  process.for_each_thread([&](Task& thread) {
+    alert(thread);
+    count++;
+  });
+  return count;
+}
+
+}  // namespace
+
+void declare_interest(Process& process, SignalSet signals) {
+  if (!(signals & kChildSignal) || process.signals.watches_children.load()) return;
+  process.signals.watches_children.store(true);
+  gather_child_signals(process);
+}
+
+bool discards_children(const Process& parent) {
+  sigaction action = parent.signals.actions.get(SIGCHLD);
+  return action.sa_handler == SIG_IGN || action.sa_flags & SA_NOCLDWAIT;
+}
+
+void signal_child_exit(Process& parent, Process& child, int status) {
+  if (child.exit_signal == SIGCHLD) {
+    send_child_signal(parent, child, status);
+  } else if (is_signal(child.exit_signal)) {
+    static_cast<void>(post_signal(parent, child_signal(child, child.exit_signal, status)));
+  }
+}
+
+bool is_stopped(const Process& process) { return process.signals.stopped.load(); }
+
+void stop_process(Process& process, int signal, u32 continuations) {
+  ProcessSignals& signals = process.signals;
+  auto overtaken = [&] { return signals.continuations.load() != continuations; };
+  {
+    Holding holding(signals.job_lock);
+    if (overtaken() || signals.stopped.exchange(true)) return;
+  }
+  // The parent must not hear of it while another thread still runs the program.
+  if (alert_threads(process) > 1) await_grace_period();
+  Holding holding(signals.job_lock);
+  if (!overtaken()) report(process, signal << 8 | kStoppedStatus);
+}
+
+void continue_process(Process& process) {
+  Holding holding(process.signals.job_lock);
+  discard_signals(process, kStopsByDefault);
+  process.signals.continuations.fetch_add(1);
+  if (!process.signals.stopped.exchange(false)) return;
+  report(process, kContinuedStatus);
+  alert_threads(process);
+}

@@ -1,0 +1,46 @@
+// How a signal gets from its sender to a thread.
+//
+// A sender queues the signal, and then alerts one thread that does not block it. A thread that
+// blocks a signal, or ends, stores its mask and then passes on whatever is pending. Both orders are
+// sequentially consistent, so no signal is left with nobody alerted.
+//
+// Lock order: ProcessTimers, a core's timer heap, job_lock, Process::threads, a SignalQueue.
+#pragma once
+
+#include "kernel/proc/signal.hh"
+
+// These two return false if the signal was ignored, or merged with a pending one. EAGAIN if a
+// real-time signal finds `limit` others queued.
+Result<bool> post_signal(Process& process, const siginfo_t& info, u64 limit = RLIM64_INFINITY);
+Result<bool> post_signal(Task& task, const siginfo_t& info, u64 limit = RLIM64_INFINITY);
+
+// Sent to the task or to its process.
+inline SignalSet pending_signals(const Task& task) {
+  return task.signals.queue.pending() | task.process().signals.queue.pending();
+}
+inline SignalSet deliverable_signals(const Task& task) {
+  return pending_signals(task) & ~task.signals.blocked.load(relaxed);
+}
+// Removes one of `wanted`, the task's own first.
+std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted);
+
+// Alerts other threads to those of `signals` that are pending for the process.
+void pass_on_signals(Process& process, SignalSet signals);
+// From the process's queue and from every thread's.
+void discard_signals(Process& process, SignalSet signals);
+
+// Call this before catching, awaiting or asking after `signals`.
+void declare_interest(Process& process, SignalSet signals);
+
+// Job control. `continuations` is the process's count from before the stop signal was taken.
+void stop_process(Process& process, int signal, u32 continuations);
+void continue_process(Process& process);
+
+// What kill, tgkill and their kin do once they have found the target. Signal zero only checks.
+siginfo_t signal_from(const Task& sender, int signal, int code);
+Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info);
+// Reads the siginfo of rt_sigqueueinfo. Only to itself may a task pose as the kernel or as kill.
+Result<siginfo_t> load_signal_info(const Task& sender, UserIn<siginfo_t> from, int signal,
+                                   int target);
+// Reads a mask whose size the program states.
+Result<SignalSet> load_signal_set(UserIn<SignalSet> set, size_t size);

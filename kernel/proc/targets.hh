@@ -1,0 +1,52 @@
+// Finding the task or process that a call names, and asking whose it is.
+#pragma once
+
+#include "kernel/proc/task.hh"
+
+// Zero names the caller. ESRCH if there is no such task.
+inline Result<Borrowed<Task>> task_named(Task& caller, int tid) {
+  Borrowed<Task> task = tid == 0 ? &caller : tid > 0 ? find_task(tid) : nullptr;
+  if (!task) return Error(ESRCH);
+  return task;
+}
+
+// As on Linux, any thread's ID names its process.
+inline Borrowed<Process> find_process_or_owner(int id) {
+  if (id <= 0) return nullptr;
+  if (Borrowed<Process> process = find_process(id)) return process;
+  Borrowed<Task> task = find_task(id);
+  return task ? &task->process() : nullptr;
+}
+
+// Null for a task that is exiting, and for a zombie.
+inline Borrowed<const Credentials> credentials_of(const Task& task) { return task.identity.get(); }
+inline Borrowed<const Credentials> credentials_of(Process& process) {
+  Borrowed<Task> task = process.any_thread();
+  return task ? credentials_of(*task) : nullptr;
+}
+
+inline Credentials::Ids user_ids_of(Process& process) {
+  if (Borrowed<const Credentials> credentials = credentials_of(process)) return credentials->user;
+  u32 id = process.last_uid;
+  return {id, id, id};
+}
+
+// Whether the caller may see the process's memory and descriptors, and change its limits.
+inline bool may_inspect(const Task& caller, Process& target) {
+  const Credentials& own = caller.credentials();
+  if (own.privileged() || &target == &caller.process()) return true;
+  Borrowed<const Credentials> other = credentials_of(target);
+  auto all_are = [](Credentials::Ids ids, u32 id) {
+    return ids.real == id && ids.effective == id && ids.saved == id;
+  };
+  return other && other->dumpable && all_are(other->user, own.user.effective) &&
+         all_are(other->group, own.group.effective);
+}
+
+// Keeps as much of the name as fits. A process has the name of its first thread.
+inline void rename_task(Task& task, std::string_view name) {
+  decltype(task.name) padded{};
+  name.copy(padded.data(), padded.size() - 1);
+  task.name = padded;
+  if (task.tid == task.process().pid()) task.process().name = padded;
+}
