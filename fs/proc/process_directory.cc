@@ -66,7 +66,7 @@ constexpr std::array kProcessEntries = {
     only_for_owner(file<print_environment>("environ")),
     file<print_name>("comm", store_name),
     file<print_limits>("limits"),
-    file<print_maps>("maps"),
+    only_for_owner(file<print_maps>("maps")),
     file<print_mounts>("mounts"),
     file<print_mount_details>("mountinfo"),
     shortcut("exe", executable_of),

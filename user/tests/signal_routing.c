@@ -1,0 +1,142 @@
+/* Which thread a signal reaches, and that none is lost on the way. */
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+
+#include "tests/test.h"
+
+static atomic_int receiver;
+static void note_receiver(int signal) { receiver = signal ? gettid() : 0; }
+
+static void* receive_unblocked(void* id) {
+  unblock(SIGUSR1);
+  *(atomic_int*)id = gettid();
+  sleep_for_ever();
+}
+
+TEST(goes_to_a_thread_that_does_not_block_it) {
+  atomic_int id = 0;
+  set_handler(SIGUSR1, note_receiver, 0);
+  block(SIGUSR1);
+  start_thread(receive_unblocked, &id);
+  await_count(&id, 1);
+  OK(kill(getpid(), SIGUSR1));
+  await_count(&receiver, 1);
+  EXPECT_EQ(receiver, id);
+}
+
+enum { ROUNDS = 2000 };
+
+static void send_or_flip_mask(int index) {
+  if (index == 0) block(SIGUSR1);
+  for (int sent = 0; deliveries[SIGUSR1] < ROUNDS;) {
+    if (index == 0 && deliveries[SIGUSR1] == sent && sent++ < ROUNDS) OK(kill(getpid(), SIGUSR1));
+    if (index != 0) unblock(SIGUSR1), block(SIGUSR1);
+    sched_yield();
+  }
+}
+
+TEST(survives_changing_masks) {
+  count_signal(SIGUSR1, 0);
+  block(SIGUSR1);
+  run_threads(3, send_or_flip_mask);
+  EXPECT_EQ(deliveries[SIGUSR1], ROUNDS);
+}
+
+static void* run_a_child(void* id) {
+  CHILD(child) {}
+  EXPECT_EXIT(child, 0);
+  *(atomic_int*)id = child;
+  sleep_for_ever();
+}
+
+TEST(blocked_sigchld_waits_for_any_thread) {
+  atomic_int child = 0;
+  siginfo_t info;
+  block(SIGCHLD);
+  start_thread(run_a_child, &child);
+  await_count(&child, 1);
+  EXPECT_EQ(sigtimedwait(SIGNALS(SIGCHLD), &info, DURATION(10 * SECOND)), SIGCHLD);
+  EXPECT_EQ(info.si_pid, child);
+}
+
+static _Noreturn void* count_for_ever(void* counter) {
+  for (;;) ++*(atomic_int*)counter;
+}
+
+TEST(every_thread_has_stopped_when_the_parent_hears) {
+  atomic_int* counter = (atomic_int*)map_shared(PAGE);
+  CHILD(child) {
+    start_thread(count_for_ever, counter);
+    count_for_ever(counter);
+  }
+  for (int round = 0; round < 5; round++) {
+    await_count(counter, *counter + 1000);
+    OK(kill(child, SIGSTOP));
+    EXPECT_STOPPED(child, SIGSTOP);
+    const int stopped_at = *counter;
+    sleep_for(10 * MILLISECOND);
+    EXPECT_EQ(*counter, stopped_at);
+    OK(kill(child, SIGCONT));
+  }
+  kill_and_reap(child);
+}
+
+TEST(actions_part_ways_after_fork) {
+  struct sigaction action;
+  set_handler(SIGUSR1, note_receiver, SA_RESTART);
+  IN_CHILD { set_handler(SIGUSR1, SIG_IGN, 0); }
+  OK(sigaction(SIGUSR1, NULL, &action));
+  EXPECT(action.sa_handler == note_receiver && action.sa_flags & SA_RESTART);
+
+  struct ends changed = make_pipe(0);
+  CHILD(child) {
+    take(changed.reader, 1);
+    OK(raise(SIGUSR1));
+    EXPECT_EQ(receiver, getpid());
+  }
+  count_signal(SIGUSR1, 0);
+  PUT(changed.writer, "x");
+  EXPECT_EXIT(child, 0);
+}
+
+TEST(epoll_outlives_the_process_that_added_a_signalfd) {
+  struct epoll_event event = {.events = EPOLLIN};
+  int set = OK(epoll_create1(0));
+  int signals = OK(signalfd(-1, SIGNALS(SIGUSR1), 0));
+  IN_CHILD { OK(epoll_ctl(set, EPOLL_CTL_ADD, signals, &event)); }
+  sleep_for(50 * MILLISECOND);
+  EXPECT_EQ(epoll_wait(set, &event, 1, 0), 0);
+  OK(epoll_ctl(set, EPOLL_CTL_DEL, signals, NULL));
+}
+
+TEST(parent_death_signal) {
+  struct ends report = make_pipe(0);
+  CHILD(parent) {
+    CHILD(child) {
+      block(SIGUSR1);
+      OK(prctl(PR_SET_PDEATHSIG, SIGUSR1));
+      PUT(report.writer, "ready");
+      EXPECT_EQ(sigwaitinfo(SIGNALS(SIGUSR1), NULL), SIGUSR1);
+      PUT(report.writer, "told");
+    }
+    sleep_for_ever();
+  }
+  EXPECT_TEXT(take(report.reader, 5), "ready");
+  kill_and_reap(parent);
+  EXPECT_TEXT(take(report.reader, 5), "told");
+}
+
+TEST(pidfd) {
+  siginfo_t info;
+  CHILD(child) { sleep_for_ever(); }
+  int fd = OK(syscall(SYS_pidfd_open, child, 0));
+  EXPECT_EQ(ready_events(fd), 0);
+  FAILS(syscall(SYS_pidfd_send_signal, STDIN_FILENO, 0, NULL, 0), EBADF);
+  OK(syscall(SYS_pidfd_send_signal, fd, SIGTERM, NULL, 0));
+  EXPECT_EQ(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1), 1);
+  OK(waitid(P_PIDFD, fd, &info, WEXITED));
+  EXPECT_EQ(info.si_status, SIGTERM);
+  FAILS(syscall(SYS_pidfd_send_signal, fd, SIGTERM, NULL, 0), ESRCH);
+  FAILS(syscall(SYS_pidfd_open, child, 0), ESRCH);
+}
