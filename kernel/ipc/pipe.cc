@@ -1,0 +1,214 @@
+#include "kernel/ipc/pipe.hh"
+
+#include <asm/ioctls.h>
+#include <linux/limits.h>
+
+#include "kernel/proc/signal.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+constexpr u32 kMaxCapacity = 1 << 20, kMaxPrivilegedCapacity = 1 << 30;
+}
+
+Pipe::Pipe()
+    : Refcounted(Mode::kScalable),
+      number(allocate_inode_number()),
+      user(current_task().credentials().user.effective),
+      group(current_task().credentials().group.effective) {}
+
+Result<Ref<Pipe>> Pipe::create() {
+  if (!may_allocate(Use::kProgram)) return Error(ENOMEM);
+  Ref<Pipe> pipe = TRY(make_ref<Pipe>());
+  TRY(pipe->stream.initialize());
+  return pipe;
+}
+
+void Pipe::join(const File& end) {
+  auto join_side = [](Side& side) {
+    side.files++, side.opens++;
+    side.acted.wake_all(0);
+  };
+  if (end.readable()) join_side(readers);
+  if (end.writable()) join_side(writers);
+}
+
+void Pipe::leave(const File& end) {
+  if (end.readable() && --readers.files == 0) readers.acted.wake_all();
+  if (end.writable() && --writers.files == 0) writers.acted.wake_all();
+  if (!node) return;
+
+  // A FIFO that nobody has open forgets its contents.
+  Holding holding(node->endpoint_lock);
+  if (node->endpoint == this && readers.gone() && writers.gone()) node->endpoint = nullptr;
+}
+
+PipeEnd::PipeEnd(Ref<Pipe> pipe, int flags)
+    : File(flags, LastClose::kObserved), pipe_(std::move(pipe)) {
+  pipe_->join(*this);
+  Pipe::Side& other = readable() ? pipe_->writers : pipe_->readers;
+  if (u32 opens = other.opens; other.gone()) opened_alone_ = opens;
+}
+
+Result<> PipeEnd::await_other_side() {
+  if (!opened_alone_) return {};
+  Pipe::Side& other = readable() ? pipe_->writers : pipe_->readers;
+  return other.acted.wait([&] { return other.opens != *opened_alone_; });
+}
+
+// Reading.
+
+Result<bool> PipeEnd::await_data(Blocking& blocking) {
+  Pipe& pipe = *pipe_;
+  auto has_data = [&] { return !pipe.stream.empty() && !pipe.lent.load(relaxed); };
+  auto has_ended = [&] { return pipe.writers.gone() && pipe.stream.empty(); };
+  while (!has_data()) {
+    if (has_ended()) return false;
+    TRY(blocking.until(pipe.writers.acted, [&] { return has_data() || has_ended(); }));
+  }
+  return true;
+}
+
+Result<> PipeEnd::take(IoBuffer& to) {
+  ByteStream::Reader reader(pipe_->stream);
+  if (pipe_->lent.load(relaxed)) return {};
+  AtExit commit([&] { reader.commit(); });
+  do {
+    std::span<const u8> bytes = reader.front();
+    if (bytes.empty()) break;
+    size_t count = std::min(bytes.size(), to.remaining());
+    TRY(to.put(bytes.data(), count));
+    reader.skip(reader.in_packet() ? bytes.size() : count);
+  } while (to.remaining() && !reader.in_packet());
+  return {};
+}
+
+Result<size_t> PipeEnd::read(IoBuffer& to) {
+  if (!to.remaining()) return 0;
+  Blocking blocking(*this, to);
+  while (TRY(await_data(blocking))) {
+    Result<> taken = take(to);
+    if (taken && !to.done()) continue;  // another reader came first
+    pipe_->readers.acted.wake_all(kWritable);
+    if (inode()) inode()->note_read();
+    return to.done_or(taken.error());
+  }
+  return 0;
+}
+
+// Writing.
+
+Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
+  Pipe& pipe = *pipe_;
+  auto can_go_on = [&] { return pipe.readers.gone() || pipe.stream.has_room(bytes); };
+  if (!can_go_on()) TRY(blocking.until(pipe.readers.acted, can_go_on));
+  if (!pipe.readers.gone()) return {};
+  send_signal(current_task(), SIGPIPE);
+  return Error(EPIPE);
+}
+
+Result<> PipeEnd::give(IoBuffer& from, u32 at_least) {
+  ByteStream::Writer writer(pipe_->stream);
+  u32 count = writer.room_for(from.remaining());
+  if (count < at_least) return {};
+  ByteStream::Mark mark = {.packet = (flags() & O_DIRECT) != 0};
+  while (count) count -= TRY(writer.append(count, mark, from));
+  return {};
+}
+
+Result<size_t> PipeEnd::write(IoBuffer& from) {
+  Blocking blocking(*this, from);
+  Result<> outcome;
+  while (outcome && from.remaining()) {
+    // Going a page at a time keeps small writes whole, and a writer from waking for every byte.
+    u32 piece = std::min<size_t>(from.remaining(), PIPE_BUF);
+    if (!(outcome = await_room(blocking, piece))) break;
+    outcome = give(from, piece);
+    pipe_->writers.acted.wake_all(kReadable);
+    if (outcome && from.remaining()) outcome = blocking.pause();
+  }
+  if (inode() && from.done()) inode()->note_write();
+  return from.done_or(outcome.error());
+}
+
+// The rest.
+
+u32 PipeEnd::poll(Poller* poller) {
+  Pipe& pipe = *pipe_;
+  u32 events = 0;
+  if (readable()) {
+    if (poller) poller->watch(pipe.writers.acted);
+    if (pipe.writers.gone() && opened_alone_ != pipe.writers.opens.load()) events |= POLLHUP;
+    if (!pipe.stream.empty()) events |= kReadable;
+  }
+  if (writable()) {
+    if (poller) poller->watch(pipe.readers.acted);
+    if (pipe.readers.gone()) events |= POLLERR;
+    if (pipe.stream.has_room(PIPE_BUF)) events |= kWritable;
+  }
+  return events;
+}
+
+Result<long> PipeEnd::ioctl(u32 request, u64 argument) {
+  if (request != FIONREAD) return Error(ENOTTY);
+  return answer<int>(argument, pipe_->stream.size());
+}
+
+Result<long> PipeEnd::fcntl(int command, u64 argument) {
+  ByteStream& stream = pipe_->stream;
+  if (command == F_GETPIPE_SZ) return stream.capacity();
+  if (command != F_SETPIPE_SZ) return Error(EINVAL);
+
+  u32 wanted = argument;
+  if (wanted > kMaxPrivilegedCapacity) return Error(EINVAL);
+  u32 capacity = std::bit_ceil(std::max<u32>(wanted, kPageSize));
+  bool privileged = current_task().credentials().privileged();
+  if (capacity > std::max(kMaxCapacity, stream.capacity()) && !privileged) return Error(EPERM);
+  if (capacity < stream.size()) return Error(EBUSY);
+  stream.set_capacity(capacity);
+  pipe_->readers.acted.wake_all(kWritable);
+  return capacity;
+}
+
+File::Identity PipeEnd::identity() const {
+  return {"pipe", S_IFIFO | S_IRUSR | S_IWUSR, pipe_->number, pipe_->user, pipe_->group};
+}
+
+Result<Ref<File>> PipeEnd::reopen(int flags) { return make_ref<PipeEnd>(pipe_, flags); }
+
+Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
+  int access = flags & O_ACCMODE;
+  if (access == O_ACCMODE) return Error(EINVAL);
+  Ref<Pipe> pipe;
+  Ref<PipeEnd> end;
+  {
+    Holding holding(node.endpoint_lock);
+    if (Refcounted* open = node.endpoint) {
+      pipe = Ref(*static_cast<Pipe*>(open));
+    } else {
+      pipe = TRY(Pipe::create());
+      pipe->node = Ref(node);
+    }
+    if (access == O_WRONLY && (flags & O_NONBLOCK) && pipe->readers.gone()) return Error(ENXIO);
+    end = TRY(make_ref<PipeEnd>(pipe, flags));
+    node.endpoint = pipe.get();
+  }
+  if (!(flags & O_NONBLOCK)) TRY(end->await_other_side());
+  return end;
+}
+
+SYSCALL(pipe2, UserOut<int> numbers, int flags) {
+  if (flags & ~(O_CLOEXEC | O_NONBLOCK | O_DIRECT | O_ANYFD)) return Error(EINVAL);
+  FdReservation read_slot = TRY(task.fds().reserve(flags));
+  FdReservation write_slot = TRY(task.fds().reserve(flags));
+  Ref<Pipe> pipe = TRY(Pipe::create());
+  Ref<PipeEnd> writer = TRY(make_ref<PipeEnd>(pipe, O_WRONLY | (flags & (O_NONBLOCK | O_DIRECT))));
+  Ref<PipeEnd> reader = TRY(make_ref<PipeEnd>(std::move(pipe), O_RDONLY | (flags & O_NONBLOCK)));
+
+  const int pair[] = {read_slot.number(), write_slot.number()};
+  TRY(numbers.write(pair, 2));
+  read_slot.install(std::move(reader));
+  write_slot.install(std::move(writer));
+  return 0;
+}
+
+SYSCALL(pipe, UserOut<int> numbers) { return sys_pipe2(task, numbers, 0); }

@@ -1,0 +1,103 @@
+// What System V's semaphore sets, shared memory segments and message queues have in common: keys,
+// identifiers and permissions. Finding an object by its identifier takes no lock.
+#pragma once
+
+#include <linux/ipc.h>
+
+#include "kernel/proc/task.hh"
+
+class IpcObject {
+ public:
+  static constexpr u32 kRead = 4, kWrite = 2, kExecute = 1;
+
+  bool removed() const { return removed_.load(); }
+  Result<> check_access(const Credentials& caller, u32 access) const;
+  Result<> check_owner(const Credentials& caller) const;
+  // IPC_SET.
+  Result<> change_owner(const Credentials& caller, const ipc64_perm& wanted);
+
+ protected:
+  static long seconds_now() { return coarse_now() / kSecond; }
+
+  ipc64_perm permissions_{};
+  long change_time_ = seconds_now();
+
+ private:
+  friend class IpcDirectory;
+  int id_ = -1;
+  std::atomic<bool> removed_ = false;
+};
+
+// The untyped part of IpcTable.
+class IpcDirectory {
+ public:
+  static constexpr int kCapacity = 4096;
+
+  // One more than the highest index ever used.
+  int extent() const { return extent_.load(relaxed); }
+  // Frees the key. False if the object was removed already.
+  bool mark_removed(IpcObject& object);
+  // Frees the identifier.
+  void erase(IpcObject& object);
+
+ protected:
+  IpcObject* at(int index) const { return slots_[index].load(acquire); }
+  IpcObject* with_id(int id) const;
+  // The identifier of the key's object, or ENOENT if the flags permit, or ask for, a new one.
+  Result<int> find_key(const Credentials& caller, int key, int flags) const;
+  Result<int> insert(IpcObject& object, const Credentials& caller, int key, int flags);
+
+  SpinLock lock_;
+
+ private:
+  std::atomic<int> extent_ = 0;
+  u16 generation_ = 0;
+  alignas(kCacheLine) std::array<std::atomic<IpcObject*>, kCapacity> slots_{};
+};
+
+// The table has a reference to each object until it is removed.
+template <std::derived_from<IpcObject> T>
+class IpcTable : public IpcDirectory {
+ public:
+  // semget, shmget and msgget. `size` is the least that an existing object must have.
+  Result<int> get(const Credentials& caller, int key, int flags, size_t size) {
+    Holding holding(lock_);
+    Result<int> existing = find_key(caller, key, flags);
+    if (existing && TRY(find(*existing))->size() < size) return Error(EINVAL);
+    if (existing.error() != ENOENT || (key != IPC_PRIVATE && !(flags & IPC_CREAT))) return existing;
+
+    Ref<T> object = TRY(T::create(size));
+    int id = TRY(insert(*object, caller, key, flags));
+    static_cast<void>(object.leak());
+    return id;
+  }
+
+  Result<Borrowed<T>> find(int id) const {
+    IpcObject* object = with_id(id);
+    if (!object) return Error(EINVAL);
+    return Borrowed(static_cast<T*>(object));
+  }
+
+  // For a call that may sleep.
+  Result<Ref<T>> acquire_for(const Credentials& caller, int id, u32 access) const {
+    Ref<T> object = Ref<T>::upgrade(TRY(find(id)));
+    if (!object) return Error(EINVAL);
+    TRY(object->check_access(caller, access));
+    return object;
+  }
+
+  // IPC_RMID.
+  Result<> remove(const Credentials& caller, T& object) {
+    TRY(object.check_owner(caller));
+    if (!mark_removed(object)) return {};
+    object.after_removal();
+    object.unref();
+    return {};
+  }
+
+  void for_each(auto visit) const {
+    for (int index = 0; index < extent(); index++) {
+      if (IpcObject* object = at(index)) visit(*static_cast<T*>(object));
+    }
+  }
+};

@@ -1,0 +1,8 @@
+// Pseudo-terminals.
+#pragma once
+
+#include "fs/file.hh"
+
+// The driver of /dev/ptmx. It makes a terminal, which is /dev/pts/N until the master is closed.
+Result<Ref<File>> open_pseudo_terminal_master(u32 device, int flags);
+void register_pseudo_terminal_slaves();
