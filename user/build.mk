@@ -44,10 +44,15 @@ $(USER_BIN_DIR)/$(1): $(call user_objects,$(2)) $(SUPPORT_LIBRARY) $(LIBABEL)
 endef
 
 $(call user_program,init,user/init/*.c)
+$(call user_program,wordindex,user/apps/wordindex.c)
 $(call user_program,commuter-run,user/commuter/*.c)
-$(call user_program,guesttest,user/tests/*.c)
+$(call user_program,guesttest,user/tests/*.c user/tests/runner/*.c)
 $(foreach name,statbench openbench mailbench mapbench callbench commutebench,\
   $(call user_program,$(name),user/bench/$(name).c))
 $(foreach name,enqueue qman deliver,$(call user_program,mail-$(name),user/mail/$(name).c))
+
+USER_PROGRAMS += $(USER_BIN_DIR)/sweep
+$(USER_BIN_DIR)/sweep: user/bench/sweep.sh
+	install -D $< $@
 
 -include $(patsubst %.o,%.d,$(call user_objects,$(USER_SOURCES)))

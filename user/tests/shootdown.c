@@ -1,0 +1,89 @@
+/* A change to the memory map reaches every core before the call returns. */
+#include "tests/test.h"
+
+enum { ROUNDS = 20, WATCHERS = 2 };
+
+static struct scenario {
+  void (*prepare)(void);
+  void (*change)(void);
+  void (*check)(void);
+} scenario;
+static char* page;
+static int fd;
+static atomic_int prepared, touched, changed, checked;
+
+static void make_changes(void) {
+  for (int round = 1; round <= ROUNDS; round++) {
+    scenario.prepare();
+    poke(page, 1);
+    prepared = round;
+    await_count(&touched, round * WATCHERS);
+    scenario.change();
+    changed = round;
+    await_count(&checked, round * WATCHERS);
+  }
+}
+
+static void watch(void) {
+  for (int round = 1; round <= ROUNDS; round++) {
+    await_count(&prepared, round);
+    poke(page, 1);
+    touched++;
+    await_count(&changed, round);
+    scenario.check();
+    checked++;
+  }
+}
+
+static void play_role(int index) { index == 0 ? make_changes() : watch(); }
+
+static void play(void (*prepare)(void), void (*change)(void), void (*check)(void)) {
+  scenario = (struct scenario){prepare, change, check};
+  page = map_private(2 * PAGE);
+  fd = open_with("file", "");
+  run_threads(1 + WATCHERS, play_role);
+}
+
+static void map_zeros(void) { map_at(page, PAGE, READ_WRITE); }
+static void map_the_file(void) {
+  OK(ftruncate(fd, PAGE));
+  OK(mmap(page, PAGE, READ_WRITE, MAP_SHARED | MAP_FIXED, fd, 0));
+}
+
+static void unmap(void) { OK(munmap(page, PAGE)); }
+static void protect(void) { OK(mprotect(page, PAGE, PROT_READ)); }
+static void discard(void) { OK(madvise(page, PAGE, MADV_DONTNEED)); }
+static void move(void) { OK(mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page + PAGE)); }
+static void truncate_elsewhere(void) {
+  IN_CHILD { OK(ftruncate(fd, 0)); }
+}
+static void copy_on_write(void) {
+  CHILD(child) { sleep_for_ever(); }
+  poke(page, 0);
+  kill_and_reap(child);
+}
+
+static void is_gone(void) { EXPECT_EQ(read_fault(page), SIGSEGV); }
+static void is_read_only(void) { EXPECT_EQ(write_fault(page), SIGSEGV); }
+static void is_zero(void) { EXPECT_EQ(peek(page), 0); }
+static void is_past_the_end(void) { EXPECT_EQ(read_fault(page), SIGBUS); }
+
+TEST(munmap) { play(map_zeros, unmap, is_gone); }
+TEST(mprotect) { play(map_zeros, protect, is_read_only); }
+TEST(mmap) { play(map_zeros, map_zeros, is_zero); }
+TEST(madvise) { play(map_zeros, discard, is_zero); }
+TEST(mremap) { play(map_zeros, move, is_gone); }
+TEST(fork) { play(map_zeros, copy_on_write, is_zero); }
+TEST(truncate) { play(map_the_file, truncate_elsewhere, is_past_the_end); }
+
+TEST(follows_a_process_that_moves) {
+  page = map_private(PAGE);
+  for (int round = 0; round < ROUNDS; round++) {
+    pin_to_cpu(0);
+    poke(page, 1);
+    pin_to_cpu(1);
+    map_zeros();
+    pin_to_cpu(0);
+    is_zero();
+  }
+}

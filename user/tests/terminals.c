@@ -1,0 +1,168 @@
+/* The line discipline and job control, through pseudo-terminals. */
+#include <pty.h>
+#include <sys/mount.h>
+#include <termios.h>
+
+#include "tests/test.h"
+
+static int master;
+static int slave;
+
+static void open_terminal(void) {
+  if (!exists("/dev/pts/ptmx")) {
+    MAY_FAIL(mkdir("/dev/pts", 0755), EEXIST);
+    OK(mount("devpts", "/dev/pts", "devpts", 0, NULL));
+  }
+  OK(openpty(&master, &slave, NULL, NULL, NULL));
+}
+
+/* Linux passes characters along in the background, so they may come in pieces. */
+static void expect_on_screen(const char* expected) {
+  char screen[FORMAT_SIZE] = "";
+  while (strlen(screen) < strlen(expected)) {
+    strlcat(screen, take(master, strlen(expected) - strlen(screen)), sizeof screen);
+  }
+  EXPECT_TEXT(screen, expected);
+}
+
+static struct termios settings(void) {
+  struct termios modes;
+  OK(tcgetattr(slave, &modes));
+  return modes;
+}
+
+static void make_raw(int least_bytes, int tenths_of_seconds) {
+  struct termios modes = settings();
+  cfmakeraw(&modes);
+  modes.c_cc[VMIN] = least_bytes;
+  modes.c_cc[VTIME] = tenths_of_seconds;
+  OK(tcsetattr(slave, TCSANOW, &modes));
+}
+
+static void take_control(void) {
+  OK(setsid());
+  OK(ioctl(slave, TIOCSCTTY, 0));
+}
+
+TEST(identity) {
+  open_terminal();
+  EXPECT(isatty(slave));
+  EXPECT_EQ(STAT(ttyname(slave)).st_rdev, FSTAT(slave).st_rdev);
+  FAILS(tcgetattr(make_pipe(0).reader, &(struct termios){0}), ENOTTY);
+  FAILS(tcgetpgrp(slave), ENOTTY);
+  FAILS(lseek(slave, 0, SEEK_SET), ESPIPE);
+}
+
+TEST(lines_are_echoed_and_read_one_by_one) {
+  open_terminal();
+  PUT(master, "one\rtwo\nthr");
+  expect_on_screen("one\r\ntwo\r\nthr");
+  EXPECT_TEXT(take(slave, 20), "one\n");
+  EXPECT_TEXT(take(slave, 2), "tw");
+  EXPECT_TEXT(take(slave, 20), "o\n");
+  EXPECT_EQ(ready_events(slave), POLLOUT);
+  PUT(master, "\4\4");
+  EXPECT_TEXT(take(slave, 20), "thr");
+  EXPECT_TEXT(take(slave, 20), "");
+  PUT(slave, "out\n");
+  expect_on_screen("out\r\n");
+}
+
+TEST(editing) {
+  open_terminal();
+  PUT(master, "ab\177");
+  expect_on_screen("ab\b \b");
+  PUT(master, "\25keep drop\27\26\3\n"); /* kill, erase a word, and quote Ctrl-C */
+  EXPECT_TEXT(take(slave, 20), "keep \3\n");
+}
+
+TEST(raw) {
+  open_terminal();
+  make_raw(0, 1);
+  EXPECT_TAKES(90 * MILLISECOND, EXPECT_TEXT(take(slave, 10), ""));
+  make_raw(4, 0);
+  PUT(master, "\3\r\177\4");
+  EXPECT_TEXT(take(slave, 10), "\3\r\177\4");
+  PUT(slave, "a\nb");
+  expect_on_screen("a\nb");
+}
+
+TEST(flush) {
+  open_terminal();
+  PUT(master, "old\n");
+  expect_on_screen("old\r\n");
+  OK(tcflush(slave, TCIFLUSH));
+  PUT(master, "new\n");
+  EXPECT_TEXT(take(slave, 10), "new\n");
+}
+
+TEST(keys_and_resizing_send_signals) {
+  open_terminal();
+  IN_CHILD {
+    const sigset_t* signals = SIGNALS(SIGINT, SIGQUIT, SIGTSTP, SIGWINCH);
+    struct winsize size;
+    take_control();
+    OK(sigprocmask(SIG_BLOCK, signals, NULL));
+    PUT(master, "\3");
+    EXPECT_EQ(sigwaitinfo(signals, NULL), SIGINT);
+    PUT(master, "\34");
+    EXPECT_EQ(sigwaitinfo(signals, NULL), SIGQUIT);
+    PUT(master, "\32");
+    EXPECT_EQ(sigwaitinfo(signals, NULL), SIGTSTP);
+    OK(ioctl(master, TIOCSWINSZ, &(struct winsize){.ws_row = 30, .ws_col = 90}));
+    EXPECT_EQ(sigwaitinfo(signals, NULL), SIGWINCH);
+    OK(ioctl(OK(open("/dev/tty", O_RDWR)), TIOCGWINSZ, &size));
+    EXPECT_EQ(size.ws_col, 90);
+  }
+}
+
+TEST(background_job_stops_until_brought_forward) {
+  open_terminal();
+  IN_CHILD {
+    take_control();
+    EXPECT_EQ(tcgetpgrp(slave), getpid());
+    EXPECT_EQ(tcgetsid(slave), getpid());
+    FAILS(tcsetpgrp(slave, getppid()), EPERM);
+    CHILD(job) {
+      OK(setpgid(0, 0));
+      PUT(slave, "allowed");
+      block(SIGTTIN);
+      FAILS(read(slave, &(char){0}, 1), EIO);
+      unblock(SIGTTIN);
+      EXPECT_TEXT(take(slave, 10), "line\n");
+    }
+    EXPECT_STOPPED(job, SIGTTIN);
+    CHILD(meddler) {
+      OK(setpgid(0, 0));
+      make_raw(1, 0);
+    }
+    EXPECT_STOPPED(meddler, SIGTTOU);
+    kill_and_reap(meddler);
+    OK(tcsetpgrp(slave, job));
+    OK(kill(job, SIGCONT));
+    PUT(master, "line\n");
+    EXPECT_EXIT(job, 0);
+  }
+}
+
+TEST(closing_the_master_hangs_up) {
+  open_terminal();
+  CHILD(leader) {
+    OK(close(master));
+    take_control();
+    sleep_for_ever();
+  }
+  await_state(leader, 'S');
+  OK(close(master));
+  EXPECT_KILLED(leader, SIGHUP);
+  EXPECT_TEXT(take(slave, 10), "");
+  FAILS(write(slave, "x", 1), EIO);
+}
+
+TEST(closing_the_slave_ends_output) {
+  open_terminal();
+  PUT(slave, "last");
+  OK(close(slave));
+  expect_on_screen("last");
+  FAILS(read(master, &(char){0}, 1), EIO);
+}
