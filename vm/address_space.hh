@@ -5,10 +5,8 @@
 // and the array records which cores have used each page. So unmapping what only this core has
 // touched interrupts nobody.
 //
-// Nothing here sleeps. Ranges are of page numbers, and addresses are in bytes.
+// Nothing here sleeps. Ranges, hints and places are page numbers; an `address` is in bytes.
 #pragma once
-
-#include <linux/mman.h>
 
 #include "kernel/mem/slab.hh"
 #include "kernel/sync/spinlock.hh"
@@ -20,18 +18,6 @@ inline constexpr Range kUserPages = {1 << 4, USER_LIMIT >> kPageShift};  // null
 
 // The first thread's stack may grow to fill this, if its limit allows.
 inline constexpr Range kStackPages = {0x7fff8'0000, 0x7fffc'0000};
-
-// What to map.
-struct Mapping {
-  u8 protection = PROT_NONE;
-  PageSource* source = nullptr;  // null for private memory that starts as zeros
-  u64 first_index = 0;           // of the page in the source
-  bool shared = false;
-  bool may_write = true;  // whether mprotect may grant PROT_WRITE
-  bool is_stack = false;
-};
-
-enum class Access : u8 { kRead = PROT_READ, kWrite = PROT_WRITE, kExecute = PROT_EXEC };
 
 class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace> {
  public:
@@ -47,33 +33,64 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> prepare_for_threads();
 
   // Makes the processor use this space, or none.
-  void activate();
+  void activate() { seat().table.load(); }
   static void deactivate() { PageTable::load_none(); }
+
+  // What follows is for the caller's own space, or for one that has not started to run.
 
   // Maps at the hint if that is free, and otherwise in this core's own part of the space.
   Result<u64> map_anywhere(u64 pages, const Mapping& mapping, u64 hint = 0);
+  Result<u64> map_within(Range region, u64 pages, const Mapping& mapping);
   enum class IfMapped : u8 { kReplace, kFail };
   Result<> map_at(Range range, const Mapping& mapping, IfMapped if_mapped = IfMapped::kReplace);
   Result<> unmap(Range range);
-  // Interrupts no core. Others may go on using the range for an epoch or two.
+  // Interrupts no core. Others may go on using the range for a few epochs.
   Result<> unmap_eventually(Range range);
+  // Like Linux, this changes what precedes the first hole or forbidden page, and then fails.
   Result<> protect(Range range, u8 protection);
+  // These two skip holes, and then fail with ENOMEM.
+  Result<> set_flag(Range range, u8 flag, bool value);
   // Forgets private pages, so that they read as zeros or as the file again.
   Result<> discard(Range range);
-  // Gives the mapping a new size, and a new place if one is named or if it may move and must.
-  Result<u64> remap(Range old, u64 pages, bool may_move, std::optional<u64> destination);
+
+  // Gives a mapping a new size, and a new place if one is named or if it may move and must.
+  struct Remapping {
+    Range old;  // if empty, the shared mapping that starts there is duplicated
+    u64 pages;
+    bool may_move = false;
+    bool keep_old = false;  // the old range stays mapped, though its private pages leave
+    std::optional<u64> destination;
+  };
+  Result<u64> remap(const Remapping& request);
+
   // Returns the break, which is unchanged if it could not move.
   u64 set_break(u64 address);
-  void start_heap(u64 address) { heap_.lock()->start = address, heap_.lock()->end = address; }
+  void start_heap(u64 address) { *heap_.lock() = {address, address}; }
 
   // Fails with ENOENT for an unmapped page, EACCES for a forbidden access, EFAULT past the end of
   // a file, ENOSPC, or ENOMEM. `use` says how deep into the reserves it may reach.
   Result<> fault(u64 address, Access access, Use use, u64 stack_limit);
+  // Takes the faults of the range in advance, up to the first that fails.
+  Result<> populate(Range range, Access access);
 
-  // These work on any space, not just the caller's.
+  // What a word is, whatever address it is seen at: the source and offset of a shared mapping, and
+  // otherwise this space and the address. EFAULT if it is not mapped. It writes nothing.
+  struct Location {
+    const void* object = nullptr;
+    u64 offset = 0;
+    bool operator==(const Location&) const = default;
+  };
+  Result<Location> locate(u64 address) const;
+
+  // What follows works on any borrowed space.
+
   Result<> read(u64 address, std::span<u8> to);
   Result<> write(u64 address, std::span<const u8> from);
-  u64 resident_pages() const;
+
+  // Each reads a line of every core's.
+  u64 mapped_pages() const { return total(&Usage::mapped); }  // without the stack
+  u64 resident_pages() const { return total(&Usage::resident); }
+  u64 overhead_pages() const { return total(&Usage::overhead); }
 
   // Calls visit(Range, const Mapping&, bool resident, context) for the mapped parts of the range,
   // in order and under its lock. `resident` is true of private pages. Neighbours are not merged.
@@ -87,30 +104,32 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     inspect(range, forward, &visit);
   }
 
-  // What a word is, whatever address it is seen at: the source and offset of a shared mapping, and
-  // otherwise this space and the address. EFAULT if it is not mapped. It writes nothing.
-  struct Location {
-    const void* object = nullptr;
-    u64 offset = 0;
-    bool operator==(const Location&) const = default;
-  };
-  Result<Location> locate(u64 address) const;
-
   Image image;
 
+  // What mlockall() asks of mappings yet to be made.
+  enum class Locking : u8 { kNone, kOnFault, kAtOnce };
+  alignas(kCacheLine) std::atomic<Locking> future_locking = Locking::kNone;
+
  private:
-  friend class PageSource;
-  friend class Revocation;
+  friend class LockedRange;
   friend class LingeringRange;
-  using Pages = RadixArray<PageState>;
+  friend class Inheritance;
+
+  // Pages gained, less pages lost.
+  struct Usage {
+    i64 mapped = 0;
+    i64 resident = 0;  // private pages
+    i64 overhead = 0;  // radix nodes and page tables
+  };
+
+  static constexpr i64 kSweepInterval = 128;
 
   // What one core keeps for itself. A space with one thread has a single seat.
   struct alignas(kCacheLine) Seat {
     PageTable table;
-    u64 cursor = 0;     // the next mapping goes just below this page
-    i64 resident = 0;   // private pages gained here, less those lost here
-    u64 last_unmapped = 0;
-    i64 unmaps_until_sweep = 0;
+    Usage usage;
+    u64 cursor = 0;                 // the next mapping goes just below this page
+    i64 sweep_at = kSweepInterval;  // the overhead at which to look for garbage
   };
 
   ~AddressSpace() override = default;
@@ -118,34 +137,37 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
 
   bool threaded() const { return threaded_.load(acquire); }
   Seat& seat() { return threaded() ? seats_[this_core()] : only_seat_; }
-  std::span<Seat> all_seats() { return threaded() ? std::span(seats_.data(), seats_.size()) : std::span(&only_seat_, 1); }
+  bool is_single_page_that(Range range, auto test) const {
+    return threaded() && range.size() == 1 && pages_.has_settled(range.first, test);
+  }
+  Result<Anchor*> anchor();
+  Result<Ref<AddressSpace>> pin();
+  void account(const Usage& change);
+  u64 total(i64 Usage::* field) const;
+
   Range arena() const;
-
-  Result<PageState> state_for(Range range, const Mapping& mapping);
-  Result<> place(Pages::Locked& locked, Range range, const Mapping& mapping);
-  void vacate(Pages::Locked& locked, Range range);
   Result<u64> find_room(u64 pages, auto claim);
-  Result<> move(Range old, Range target, IfMapped if_mapped);
-  void note_unmapped(Range range);
-  void sweep(u64 page);
-  void forget_private_pages(Pages::Locked& locked, Range range);
-  void revoke_view(const View& view, Range range);
-
-  struct Resolved {
-    Page* page;
-    bool writable;
-  };
-  Result<Resolved> resolve(u64 page, PageState& state, bool write, Use use);
-  Result<> map_neighbours(Pages::Locked& locked, Range block);
-  Result<> access_bytes(u64 address, size_t size, bool write, auto copy);
+  Result<u64> search(Range region, u64 pages, auto claim);
+  u64 below_obstacle(Range range);
+  void reuse_addresses(Range range);
+  void sweep_if_due(u64 page);
+  Result<u64> move_anywhere(const Remapping& request);
+  Result<> move(const Remapping& request, u64 destination, IfMapped if_mapped);
+  Result<> grow_in_place(Range old, u64 pages);
+  Result<> access_bytes(u64 address, size_t size, Access access, auto copy);
 
   struct Heap {
     u64 start = 0, end = 0;
   };
 
+  // Every call reads these, and none writes them once there are threads.
   std::atomic<bool> threaded_ = false;
   HeapArray<Seat> seats_;
-  Pages pages_{Pages::kMaxHeight};
+  Ref<Anchor> anchor_;
+  RadixArray<PageState> pages_{RadixArray<PageState>::kMaxHeight};
+
   Seat only_seat_;
-  alignas(kCacheLine) Guarded<Heap> heap_;
+  Guarded<Heap> heap_;
+  Usage visitors_usage_;  // changed atomically, by cores that are not running in the space
+  u64 forks_ = 0;
 };

@@ -15,11 +15,15 @@ class PageSource : public Refcounted {
   virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
   // The page if it is there, or null. It writes nothing.
   virtual Page* resident_page(u64 index) = 0;
+  // Punches a hole, for MADV_REMOVE. The caller holds no lock.
+  virtual Result<> remove_pages(u64 /*first*/, u64 /*end*/) { return Error(EOPNOTSUPP); }
 
  protected:
   using Refcounted::Refcounted;
 
   // `pages` were at indices in [first, end). Removes them from every page table, and retires them.
-  // The caller holds no lock that page_for_fault() takes.
+  // If `end` is kTruncated, private copies of them go too. The caller holds no lock that
+  // page_for_fault() takes. A source that has expired has no mappings, and need not call this.
+  static constexpr u64 kTruncated = ~u64{0};
   void revoke_pages(PageList& pages, u64 first, u64 end);
 };

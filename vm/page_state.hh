@@ -1,58 +1,123 @@
 // What an address space knows about one page, or about a run of identical ones.
 #pragma once
 
-#include "kernel/mem/slab.hh"
-#include "vm/page_source.hh"
-#include "vm/radix_array.hh"
+#include <linux/mman.h>
 
-class AddressSpace;
+#include "vm/view.hh"
 
-// One mapping of a source into one address space. It has a reference for each page that shows it.
-//
-// Every view is on a list from which truncation finds it. The lists are per core, not per file,
-// so that running one program on many cores shares nothing.
-class View final : public Refcounted, public SlabAllocated<View> {
+// The cores whose page tables may hold a page: exactly, up to two, and beyond that all of them.
+class Users {
  public:
-  struct Shape {
-    PageSource* source;
-    u64 origin;  // the page at which index zero would lie, modulo 2^64
-    bool shared, may_write;
-  };
-  View(AddressSpace& space, const Shape& shape);
+  static constexpr unsigned kBits = 20;
 
-  u64 index_of(u64 page) const { return page - shape.origin; }
+  constexpr Users() = default;
+  explicit constexpr Users(u32 bits) : bits_(bits) {}
+  static constexpr Users all() { return Users(kAll); }
+  static constexpr Users only(unsigned core) { return Users(core + 1); }
+  constexpr u32 bits() const { return bits_; }
 
-  // A weak pointer: a space that has expired has no page tables left to correct.
-  std::atomic<AddressSpace*> space;
-  const Shape shape;
+  bool contains(unsigned core) const {
+    return first() == core + 1 || second() == core + 1 || bits_ == kAll;
+  }
+  bool at_most(unsigned core) const { return bits_ == 0 || bits_ == core + 1; }
 
-  // Calls visit(View&, context) for each view of the source, holding no lock.
-  static void for_each_of(const PageSource& source, void (*visit)(View&, void*), void* context);
-  ListLink<View> link;
+  void add(Users other) {
+    if (bits_ == 0 || other.bits_ == kAll) {
+      bits_ = other.bits_;
+    } else if (other.bits_ != bits_) {
+      other.for_each([&](unsigned core) {
+        if (!contains(core)) bits_ = second() ? kAll : bits_ | (core + 1) << kCoreBits;
+      });
+    }
+  }
+
+  void for_each(auto visit) const {
+    bool all = bits_ == kAll;
+    unsigned count = all ? core_count() : (first() != 0) + (second() != 0);
+    for (unsigned i = 0; i < count; i++) visit(all ? i : (i == 0 ? first() : second()) - 1);
+  }
 
  private:
-  ~View() override = default;
-  void expire() override;
+  static constexpr u32 kCoreBits = kBits / 2, kAll = (1 << kBits) - 1;
+  static_assert(kMaxCores + 1 < 1 << kCoreBits);
 
-  unsigned home_core_;
+  // Each is a core plus one, or zero.
+  unsigned first() const { return bits_ % (1 << kCoreBits); }
+  unsigned second() const { return bits_ >> kCoreBits; }
+
+  u32 bits_ = 0;
 };
 
+// What to map.
+struct Mapping {
+  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4;
+
+  u8 protection = PROT_NONE;
+  PageSource* source = nullptr;  // null for private memory that starts as zeros
+  u64 first_index = 0;           // of the page in the source
+  bool shared = false;
+  bool may_write = true;  // whether mprotect may grant PROT_WRITE
+  bool is_stack = false;
+  u8 flags = 0;
+
+  bool operator==(const Mapping&) const = default;
+};
+
+enum class Access : u8 { kRead = PROT_READ, kWrite = PROT_WRITE, kExecute = PROT_EXEC };
+
 struct PageState {
-  enum class Kind : u8 {
+  enum class Kind : u32 {
     kUnmapped,
     kMapped,
     kStack,      // mapped as far down as the stack's limit
-    kLingering,  // unmapped, but some core's TLB may not know yet
+    kLingering,  // unmapped, but some core's page table or TLB may not know yet
   };
-  static constexpr u16 kNoCore = 0, kManyCores = 0xffff;
+  static constexpr unsigned kFlagBits = 7;
 
   View* view = nullptr;  // null for anonymous memory
   u32 frame = 0;         // of a private page, which takes precedence over the view
-  u16 users = kNoCore;   // whose page table may have the page: one core plus one, or many
-  u8 protection = 0;
-  Kind kind = Kind::kUnmapped;
+  u32 protection : 3 = PROT_NONE;
+  Kind kind : 2 = Kind::kUnmapped;
+  u32 flags : kFlagBits =
+                  0;  // a Mapping's; for a lingering page, the epoch when it left the tables
+  u32 user_bits : Users::kBits = 0;  // kept only in a space with threads
 
   bool mapped() const { return kind == Kind::kMapped || kind == Kind::kStack; }
   bool shared() const { return view && view->shape.shared; }
   Page* private_page() const { return frame ? Page::at_frame(frame) : nullptr; }
+  Users users() const { return Users(user_bits); }
+
+  // The hardware cannot forbid reading a page that it may write or execute.
+  bool permits(Access access) const {
+    return access == Access::kRead ? protection != PROT_NONE : protection & static_cast<u8>(access);
+  }
+
+  void add_user(unsigned core) {
+    Users more = users();
+    more.add(Users::only(core));
+    user_bits = more.bits();
+  }
+
+  // What would map `page` like this.
+  Mapping mapping_at(u64 page) const {
+    Mapping mapping = {.protection = static_cast<u8>(protection),
+                       .is_stack = kind == Kind::kStack,
+                       .flags = static_cast<u8>(flags)};
+    if (view) {
+      mapping.source = view->shape.source;
+      mapping.first_index = view->index_of(page);
+      mapping.shared = view->shape.shared;
+      mapping.may_write = view->shape.may_write;
+    }
+    return mapping;
+  }
 };
+
+// Gives up one address space's claim on a private page.
+inline void drop_private_page(Page* page) {
+  if (page->sharers.load(acquire) != 0) {
+    if (page->sharers.fetch_sub(1) != 0) return;
+    page->sharers.store(0, relaxed);
+  }
+  free_page(page);
+}

@@ -6,7 +6,7 @@
 // Folding. A slot without a child stands for its whole range. A slot that has never been written
 // inherits its parent's value, so expanding a slot costs only a zeroed page, and a parent's
 // `touched` mask lets every traversal skip such slots. The mask's bits are set once, so they are
-// not written in the steady state.
+// not written in the steady state. Once an array is shared, a leaf's are all set from the start.
 //
 // Locking. Locking a slot locks everything beneath it. A range is locked by taking, in ascending
 // order, the fewest slots that cover it, and then checking from the root down that no ancestor is
@@ -45,19 +45,40 @@ class RadixArray : Pinned {
   // The keys are those below 64^height. With height zero there is one key, and never a node.
   explicit constexpr RadixArray(unsigned height) : root_shift_(height * kLevelBits) {}
   // Nobody else may be using the array, even without a lock.
-  ~RadixArray() { free_subtree(root_); }
+  ~RadixArray() {
+    drain([](Value, u64) {});
+  }
+
+  // Empties the array, and calls visit(Value, u64 keys) for what it held, in no particular order.
+  // Nobody else may be using it.
+  void drain(auto visit) { drain_slot(root_, root_shift_, visit); }
 
   Range keys() const { return {0, u64{1} << root_shift_}; }
 
   // Takes no lock and writes nothing. Each word is read atomically, but not the two together.
-  Value peek(u64 key) const {
+  Value peek(u64 key) const { return peek_run(key).value; }
+  // The same, with some neighbouring keys that have the value too.
+  struct Peeked {
+    Value value;
+    Range keys;
+  };
+  Peeked peek_run(u64 key) const {
     const Slot* parent = &root_;
     const Slot* slot = &root_;
-    for (unsigned shift = root_shift_; Node* node = slot->child.load(acquire);) {
+    unsigned shift = root_shift_;
+    while (Node* node = slot->child.load(acquire)) {
       shift -= kLevelBits;
       parent = std::exchange(slot, &node->slots[index_of(key, shift)]);
     }
-    return slot->value(*parent);
+    u64 first = key >> shift << shift;
+    return {slot->value(*parent), {first, first + (u64{1} << shift)}};
+  }
+
+  // True only if the value passes the test, and whoever wrote it has finished. It writes nothing,
+  // so a call that would change nothing can return without locking.
+  bool has_settled(u64 key, auto test) const {
+    Value value = peek(key);
+    return test(value) && is_at_rest(key, value);
   }
 
   class Locked;  // in radix_range.hh
@@ -76,9 +97,11 @@ class RadixArray : Pinned {
 
     // Acquire: pairs with set(), so that what a value points to is visible to peek().
     Value value(const Slot& parent) const {
-      const Slot& holder = written.load(acquire) ? *this : parent;
+      return (written.load(acquire) ? *this : parent).own_value();
+    }
+    Value own_value() const {
       Words copy;
-      for (size_t i = 0; i < copy.size(); i++) copy[i] = holder.words[i].load(acquire);
+      for (size_t i = 0; i < copy.size(); i++) copy[i] = words[i].load(acquire);
       return std::bit_cast<Value>(copy);
     }
     void set(Value value) {
@@ -111,24 +134,44 @@ class RadixArray : Pinned {
   static unsigned index_of(u64 key, unsigned shift) { return (key >> shift) % kFanOut; }
   static bool absent(Value value) { return std::bit_cast<Words>(value) == Words(); }
 
-  static Result<Node*> allocate_node() {
-    Node* node = TRY(or_no_memory(allocate_zeroed_page(Use::kProgram)))->template data<Node>();
+  static Result<Node*> allocate_node(Use use) {
+    Node* node = TRY(or_no_memory(allocate_zeroed_page(use)))->template data<Node>();
     label_page<Slot>(node);
     return node;
   }
 
-  static void free_subtree(Slot& slot) {
+  [[gnu::noinline]] bool is_at_rest(u64 key, Value value) const {
+    const Slot* slot = &root_;
+    for (unsigned shift = root_shift_; !slot->locked.load(); shift -= kLevelBits) {
+      Node* node = slot->child.load(acquire);
+      if (!node) return std::bit_cast<Words>(peek(key)) == std::bit_cast<Words>(value);
+      slot = &node->slots[index_of(key, shift - kLevelBits)];
+    }
+    return false;
+  }
+
+  // Leaves the slot as zeros, so that its node need not be cleared for its next use.
+  [[gnu::always_inline]] static void drain_slot(Slot& slot, unsigned shift, auto& visit) {
+    u64 keys = slot.child.load(relaxed) ? drain_node(slot, shift, visit) : u64{1} << shift;
+    if (Value value = slot.own_value(); keys > 0 && !absent(value)) visit(value, keys);
+    __builtin_memset(static_cast<void*>(&slot), 0, offsetof(Slot, spare));
+  }
+
+  // Returns how many keys inherit the slot's own value.
+  [[gnu::noinline]] static u64 drain_node(Slot& slot, unsigned shift, auto& visit) {
     Node* node = slot.child.load(relaxed);
-    if (!node) return;
+    u64 heirs = kFanOut;
     for (unsigned index : SetBits(slot.touched.load(relaxed))) {
-      Slot& below = node->slots[index];
-      if (below.child.load(relaxed)) free_subtree(below);
-      __builtin_memset(static_cast<void*>(&below), 0, offsetof(Slot, spare));
+      if (!node->slots[index].written.load(relaxed)) continue;
+      drain_slot(node->slots[index], shift - kLevelBits, visit);
+      heirs--;
     }
     label_page<void>(node);
     free_zeroed_page(Page::containing(node));
+    return heirs << (shift - kLevelBits);
   }
 
   Slot root_{};
   const unsigned root_shift_;
+  std::atomic<bool> shared_ = false;
 };

@@ -19,11 +19,20 @@ class RadixArray<Value>::Locked : Pinned {
     for_each_held(range, [&](Place place) { walk(place, range, visit); });
   }
 
+  Value get(u64 key) const {
+    Place place = held_place(key);
+    while (Node* node = place.slot->child.load(relaxed)) {
+      place = place.below(node, index_of(key, place.shift - kLevelBits));
+      place.slot->await_unlocked();
+    }
+    return place.value();
+  }
+
   // Makes the ends of the range fall between slots, as fill() and update() require. It changes
   // no value, and it is the only step that can fail.
-  Result<> carve(Range range) {
-    TRY(split_at(range.first));
-    return split_at(range.end);
+  Result<> carve(Range range, Use use = Use::kProgram) {
+    TRY(split_at(range.first, use));
+    return split_at(range.end, use);
   }
 
   void fill(Range range, Value value) {
@@ -46,10 +55,32 @@ class RadixArray<Value>::Locked : Pinned {
     Slot* slot_ = nullptr;
     const Slot* parent_ = nullptr;
   };
-  Result<Entry> entry(u64 key) {
-    Place place = TRY(expand(held_place(key), key, 0));
+  Result<Entry> entry(u64 key, Use use = Use::kProgram) {
+    Place place = held_place(key);
+    if (place.shift > 0) place = TRY(expand(place, key, 0, use));
     return Entry{place.slot, place.parent};
   }
+
+  // Calls visit(Entry) for at least the keys whose values were last set through an Entry.
+  void for_each_entry(Range range, auto visit) {
+    for_each_held(range, [&](Place place) {
+      descend_all(place, range, [&](Place reached) {
+        if (reached.shift == 0) visit(Entry{reached.slot, reached.parent});
+      });
+    });
+  }
+
+  // With the whole array locked, prepares for several cores to use neighbouring keys. From now on
+  // even their first use of a leaf's slot writes no other line; traversals cost more.
+  void share() {
+    array_.shared_.store(true, relaxed);
+    descend_all(runs_[0].first, array_.keys(), [](Place place) {
+      if (place.shift == kLevelBits && place.slot->child.load(relaxed)) place.slot->touch(~u64{0});
+    });
+  }
+
+  // Nodes made under this lock, less those dropped.
+  i64 growth() const { return growth_; }
 
   // Folds every subtree whose values are all the same. Returns how many nodes remain.
   size_t collapse(Range range) {
@@ -61,8 +92,11 @@ class RadixArray<Value>::Locked : Pinned {
   // Copies the whole array, all of which is locked, into an empty one of the same height.
   // translate(Value, u64 keys) returns the Result<Value> that stands for so many keys in the copy.
   // After a failure the copy has only the values that were translated.
-  Result<> copy_to(RadixArray& copy, auto translate) const {
-    return copy_slot(array_.root_, array_.root_, array_.root_shift_, copy.root_, translate);
+  // Returns how many nodes it has.
+  Result<size_t> copy_to(RadixArray& copy, auto translate) const {
+    size_t nodes = 0;
+    TRY(copy_slot(array_.root_, array_.root_shift_, copy.root_, nodes, translate));
+    return nodes;
   }
 
  private:
@@ -105,7 +139,8 @@ class RadixArray<Value>::Locked : Pinned {
     for (u64 key = range.first; key < range.end;) {
       // A subtree that folds and unfolds under this loop can make it take more runs than fit.
       if (run_count_ == std::size(runs_)) return false;
-      unsigned fitting = std::min<unsigned>(std::countr_zero(key), std::bit_width(range.end - key) - 1);
+      unsigned fitting =
+          std::min<unsigned>(std::countr_zero(key), std::bit_width(range.end - key) - 1);
       Place place = descend<false>(key, fitting);
       if (place.key < key && run_count_ > 0) return false;  // it has folded over an earlier run
 
@@ -179,13 +214,15 @@ class RadixArray<Value>::Locked : Pinned {
   }
 
   // Goes down to the slot of at most 2^shift keys that holds `key`, making nodes on the way.
-  static Result<Place> expand(Place place, u64 key, unsigned shift) {
+  Result<Place> expand(Place place, u64 key, unsigned shift, Use use) {
     while (place.shift > shift) {
       Node* node = place.slot->child.load(relaxed);
       if (!node) {
-        node = TRY(allocate_node());
+        node = TRY(allocate_node(use));
+        growth_++;
+        bool shared_leaf = place.shift == kLevelBits && array_.shared_.load(relaxed);
         place.slot->set(place.value());
-        place.slot->touched.store(0, relaxed);
+        place.slot->touched.store(shared_leaf ? ~u64{0} : 0, relaxed);
         place.slot->child.store(node, release);
       }
       unsigned index = index_of(key, place.shift - kLevelBits);
@@ -196,9 +233,21 @@ class RadixArray<Value>::Locked : Pinned {
     return place;
   }
 
-  Result<> split_at(u64 key) {
-    if (Place place = held_place(key); place.slot) TRY(expand(place, key, std::countr_zero(key)));
+  Result<> split_at(u64 key, Use use) {
+    Place place = held_place(key);
+    if (place.slot && place.key != key) TRY(expand(place, key, std::countr_zero(key), use));
     return {};
+  }
+
+  // Calls visit(Place) for the slot and for each touched one beneath it, children first.
+  static void descend_all(Place place, Range range, const auto& visit) {
+    if (Node* node = place.slot->child.load(relaxed)) {
+      for (unsigned index : SetBits(place.slot->touched.load() & place.mask_below(range))) {
+        node->slots[index].await_unlocked();
+        descend_all(place.below(node, index), range, visit);
+      }
+    }
+    visit(place);
   }
 
   static void walk(Place place, Range range, auto& visit) {
@@ -211,7 +260,8 @@ class RadixArray<Value>::Locked : Pinned {
     Range rest = place.keys() & range;
     for (unsigned index : SetBits(place.slot->touched.load() & place.mask_below(range))) {
       Place below = place.below(node, index);
-      if (!absent(inherited) && rest.first < below.key) visit(Range{rest.first, below.key}, inherited);
+      if (!absent(inherited) && rest.first < below.key)
+        visit(Range{rest.first, below.key}, inherited);
       below.slot->await_unlocked();
       walk(below, range, visit);
       rest.first = below.keys().end;
@@ -220,7 +270,7 @@ class RadixArray<Value>::Locked : Pinned {
   }
 
   template <bool kFold>
-  static void rewrite(Place place, Range range, const auto& change) {
+  void rewrite(Place place, Range range, const auto& change) {
     Node* node = place.slot->child.load(relaxed);
     if (!node) {
       ASSERT(range.covers(place.keys()));
@@ -233,8 +283,7 @@ class RadixArray<Value>::Locked : Pinned {
   }
 
   template <bool kFold>
-  [[gnu::noinline]] static void rewrite_node(Place place, Node* node, Range range,
-                                             const auto& change) {
+  [[gnu::noinline]] void rewrite_node(Place place, Node* node, Range range, const auto& change) {
     u64 mask = place.mask_below(range);
     place.slot->touch(mask);
     for (unsigned index : SetBits(mask)) {
@@ -243,22 +292,23 @@ class RadixArray<Value>::Locked : Pinned {
     }
   }
 
-  static void fold(Slot& slot, Value value) {
+  void fold(Slot& slot, Value value) {
     drop_subtree(slot);
     slot.set(value);
     slot.child.store(nullptr, release);
   }
 
-  static void drop_subtree(Slot& slot) {
+  void drop_subtree(Slot& slot) {
     Node* node = slot.child.load(relaxed);
     for (unsigned index : SetBits(slot.touched.load())) {
       node->slots[index].await_unlocked();
       if (node->slots[index].child.load(relaxed)) drop_subtree(node->slots[index]);
     }
     (::new (node->slots[0].spare) DroppedNode)->retire();
+    growth_--;
   }
 
-  static size_t fold_uniform(Place place) {
+  size_t fold_uniform(Place place) {
     Node* node = place.slot->child.load(relaxed);
     if (!node) return 0;
     size_t nodes = 0;
@@ -273,28 +323,42 @@ class RadixArray<Value>::Locked : Pinned {
     return 0;
   }
 
-  static Result<> copy_slot(const Slot& from, const Slot& parent, unsigned shift, Slot& to,
-                            auto& translate) {
-    u64 keys = u64{1} << shift;  // those that take this slot's own value
-    if (const Node* node = from.child.load(relaxed)) {
-      Node* copy = TRY(allocate_node());
-      to.set(Value());
-      to.child.store(copy, relaxed);
-      for (unsigned index : SetBits(from.touched.load())) {
-        const Slot& below = node->slots[index];
-        below.await_unlocked();
-        if (!below.written.load(relaxed)) continue;
-        to.touched.store(to.touched.load(relaxed) | u64{1} << index, relaxed);
-        TRY(copy_slot(below, from, shift - kLevelBits, copy->slots[index], translate));
-        keys -= u64{1} << (shift - kLevelBits);
-      }
-    }
-    Value value = from.value(parent);
+  [[gnu::always_inline]] static Result<> copy_slot(const Slot& from, unsigned shift, Slot& to,
+                                                   size_t& nodes, auto& translate) {
+    u64 keys = from.child.load(relaxed) ? TRY(copy_node(from, shift, to, nodes, translate))
+                                        : u64{1} << shift;
+    Value value = from.own_value();
     to.set(keys == 0 || absent(value) ? Value() : TRY(translate(value, keys)));
     return {};
   }
 
+  // Returns how many keys inherit the slot's own value.
+  [[gnu::noinline]] static Result<u64> copy_node(const Slot& from, unsigned shift, Slot& to,
+                                                 size_t& nodes, auto& translate) {
+    const Node* node = from.child.load(relaxed);
+    Node* copy = TRY(allocate_node(Use::kProgram));
+    u64 touched = from.touched.load();
+    nodes++;
+    to.written.store(true, relaxed);
+    to.child.store(copy, relaxed);
+    to.touched.store(touched, relaxed);
+
+    u64 heirs = kFanOut;
+    for (unsigned index : SetBits(touched)) {
+      const Slot& below = node->slots[index];
+      below.await_unlocked();
+      if (below.written.load(relaxed)) {
+        TRY(copy_slot(below, shift - kLevelBits, copy->slots[index], nodes, translate));
+        heirs--;
+      } else {
+        to.touched.store(to.touched.load(relaxed) & ~(u64{1} << index), relaxed);
+      }
+    }
+    return heirs << (shift - kLevelBits);
+  }
+
   RadixArray& array_;
+  i64 growth_ = 0;
   size_t run_count_ = 0;
   Run runs_[2 * kMaxHeight];
 };

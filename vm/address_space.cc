@@ -1,0 +1,145 @@
+// The life of an address space, and looking into one.
+#include "vm/address_space.hh"
+
+#include "vm/locked_range.hh"
+
+// Turns a parent's page states into its child's.
+class Inheritance {
+ public:
+  Inheritance(AddressSpace& parent, AddressSpace& child)
+      : child_(child), fork_number_(++parent.forks_) {}
+
+  Result<PageState> operator()(PageState state, u64 pages) {
+    if (state.flags || !state.mapped()) [[unlikely]] {
+      if (!state.mapped() || state.flags & (Mapping::kOmitOnFork | Mapping::kWipeOnFork)) {
+        identical_ = false;
+        if (!state.mapped() || state.flags & Mapping::kOmitOnFork) return PageState();
+        state.frame = 0;
+      }
+      state.flags &= ~Mapping::kLocked;
+    }
+    if (state.view) state.view = TRY(twin_of(*state.view, pages));
+    if (state.frame) {
+      state.private_page()->sharers.fetch_add(1, relaxed);
+      child_.visitors_usage_.resident++;
+    }
+    if (state.kind == PageState::Kind::kMapped) child_.visitors_usage_.mapped += pages;
+    state.user_bits = 0;
+    return state;
+  }
+
+  // Whether the parent's page table would suit the child.
+  bool identical() const { return identical_; }
+
+ private:
+  [[gnu::noinline]] Result<View*> twin_of(View& view, u64 pages) {
+    if (view.fork_number != fork_number_) {
+      view.twin = TRY(or_no_memory(new View(*child_.anchor_, view.pages, view.shape)));
+      view.fork_number = fork_number_;
+      pages--;
+    }
+    if (pages > 0) view.twin->ref(pages);
+    return view.twin;
+  }
+
+  AddressSpace& child_;
+  const u64 fork_number_;
+  bool identical_ = true;
+};
+
+Result<Ref<AddressSpace>> AddressSpace::fork() {
+  Ref<AddressSpace> child = TRY(make_ref<AddressSpace>());
+  child->anchor_ = TRY(make_ref<Anchor>(nullptr));  // truncation keeps out until the child is whole
+  child->image = image;
+  child->only_seat_.cursor = only_seat_.cursor;
+  i64& overhead = child->visitors_usage_.overhead;
+
+  auto heap = heap_.lock();
+  *child->heap_.lock() = *heap;
+  LockedRange locked(*this, pages_.keys());
+  Inheritance inheritance(*this, *child);
+  overhead += TRY(locked.copy_to(
+      child->pages_, [&](PageState state, u64 pages) { return inheritance(state, pages); }));
+
+  if (threaded() || !inheritance.identical()) {
+    locked.write_protect(kUserPages, Users::all());
+  } else {
+    Result<> copied = child->only_seat_.table.fork_from(only_seat_.table, overhead);
+    paging::flush_tlb();
+    TRY(copied);
+  }
+
+  // A truncation that is waiting for the parent's lock may have passed the child by.
+  child->anchor_->space.store(child.get());
+  if (View::revocation_in_progress()) {
+    LockedRange whole_child(*child, pages_.keys());
+    whole_child.withdraw(kUserPages, whole_child.survey(kUserPages));
+  }
+  return child;
+}
+
+Result<> AddressSpace::prepare_for_threads() {
+  if (threaded()) return {};
+  HeapArray<Seat> seats = TRY(HeapArray<Seat>::create(core_count()));
+  TRY(anchor())->make_scalable();
+
+  // Nobody recorded what the single table holds, so it cannot become a core's.
+  LockedRange locked(*this, pages_.keys());
+  locked.share();
+  locked.usage.overhead -= only_seat_.table.destroy();
+  seats_ = std::move(seats);
+  threaded_.store(true, release);
+  activate();
+  return {};
+}
+
+void AddressSpace::expire() {
+  if (anchor_) anchor_->space.store(nullptr, release);
+  only_seat_.table.destroy();
+  for (Seat& seat : seats_) seat.table.destroy();
+  pages_.drain([](PageState state, u64 pages) {
+    if (state.frame) drop_private_page(state.private_page());
+    if (state.view) state.view->unref(pages);
+  });
+  anchor_ = nullptr;
+  image.executable = nullptr;
+}
+
+Result<Anchor*> AddressSpace::anchor() {
+  if (!anchor_) anchor_ = TRY(make_ref<Anchor>(this));
+  return anchor_.get();
+}
+
+// Keeps a borrowed space from expiring. The caller's own needs no reference.
+Result<Ref<AddressSpace>> AddressSpace::pin() {
+  if (seat().table.loaded_here()) return Ref<AddressSpace>();
+  if (!try_ref()) return Error(ESRCH);
+  return Ref<AddressSpace>::adopt(this);
+}
+
+u64 AddressSpace::total(i64 Usage::* field) const {
+  i64 sum = visitors_usage_.*field + only_seat_.usage.*field;
+  if (threaded()) {
+    for (const Seat& seat : seats_) sum += seat.usage.*field;
+  }
+  return std::max<i64>(sum, 0);
+}
+
+void AddressSpace::inspect(Range range, Visitor visit, void* context) {
+  range = range & pages_.keys();
+  auto pinned = pin();
+  if (!pinned || range.empty()) return;
+  LockedRange(*this, range).for_each(range, [&](Range run, PageState state) {
+    if (state.mapped()) visit(run, state.mapping_at(run.first), state.frame != 0, context);
+  });
+}
+
+Result<AddressSpace::Location> AddressSpace::locate(u64 address) const {
+  if (address >= USER_LIMIT) return Error(EFAULT);
+  u64 page = address >> kPageShift;
+  PageState state = pages_.peek(page);
+  if (!state.mapped()) return Error(EFAULT);
+  if (!state.shared()) return Location{this, address};
+  return Location{state.view->shape.source,
+                  state.view->index_of(page) << kPageShift | address % kPageSize};
+}

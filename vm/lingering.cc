@@ -1,0 +1,87 @@
+// Unmapping without interrupting anyone.
+//
+// The call only marks the pages as lingering: they take no more faults, and their addresses are
+// not handed out. A grace period later they leave the other cores' page tables. Those cores flush
+// their TLBs as they pass an epoch, so after a second grace period the pages are freed.
+#include "vm/locked_range.hh"
+
+using Kind = PageState::Kind;
+
+class LingeringRange final : public Retirable, public SlabAllocated<LingeringRange> {
+ public:
+  LingeringRange(Anchor& anchor, Range range) : anchor_(anchor), range_(range) {}
+  ~LingeringRange() override = default;
+
+ private:
+  void reclaim() override {
+    Ref<AddressSpace> space = anchor_->upgrade();
+    size_t freed = PageTable::free_tables(unlinked_);
+    if (space && !take_next_step(*space, freed)) return retire();
+    delete this;
+  }
+
+  // Returns true after the last. A step that runs out of memory is taken again.
+  bool take_next_step(AddressSpace& space, size_t freed_tables) {
+    LockedRange locked(space, range_);
+    locked.usage.overhead -= freed_tables;
+    Range stretch = {range_.first, range_.first};
+    while (!(stretch = next_stretch(locked, stretch.end)).empty()) {
+      if (!(withdrawn_ ? locked.unmap(stretch) : withdraw_lazily(locked, stretch))) return false;
+    }
+    return std::exchange(withdrawn_, true);
+  }
+
+  // The program may have mapped over parts of the range since.
+  Range next_stretch(const LockedRange& locked, u64 from) const {
+    Range stretch;
+    if (from == range_.end) return stretch;
+    locked.for_each({from, range_.end}, [&](Range run, PageState state) {
+      if (state.kind != Kind::kLingering) return;
+      if (stretch.empty()) stretch = run;
+      if (stretch.end == run.first) stretch.end = run.end;
+    });
+    return stretch;
+  }
+
+  Result<> withdraw_lazily(LockedRange& locked, Range stretch) {
+    TRY(locked.carve(stretch));
+    locked.for_each_table(locked.survey(stretch).users, [&](PageTable& table) {
+      if (!table.clear(stretch, unlinked_)) return;
+      if (table.loaded_here()) return paging::flush_tlb();
+      if (auto core = table.loaded_on()) flush_eventually(*core);
+    });
+    u64 now = epoch::now();
+    locked.update(stretch, [&](Range, PageState state) {
+      state.flags = now;
+      return state;
+    });
+    return {};
+  }
+
+  const Ref<Anchor> anchor_;
+  const Range range_;
+  bool withdrawn_ = false;
+  PageList unlinked_;
+};
+
+Result<> AddressSpace::unmap_eventually(Range range) {
+  if (!threaded()) return unmap(range);
+  if (is_single_page_that(range, [](PageState state) { return !state.mapped(); })) return {};
+
+  LockedRange locked(*this, range);
+  if (locked.survey(range).users.at_most(this_core())) {
+    TRY(locked.unmap(range));
+    reuse_addresses(range);
+    return {};
+  }
+
+  TRY(locked.carve(range));
+  TRY(or_no_memory(new LingeringRange(*anchor_, range)))->retire();
+  locked.withdraw(range, {.users = Users::only(this_core())});
+  locked.update(range, [&](Range run, PageState state) {
+    if (state.kind == Kind::kMapped) locked.usage.mapped -= run.size();
+    if (state.mapped()) state.kind = Kind::kLingering;
+    return state;
+  });
+  return {};
+}

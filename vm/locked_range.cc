@@ -1,0 +1,113 @@
+#include "vm/locked_range.hh"
+
+using Kind = PageState::Kind;
+
+LockedRange::Survey LockedRange::survey(Range range) const {
+  Survey found;
+  for_each(range, [&](Range, PageState state) {
+    found.occupied = true;
+    found.users.add(state.users());
+    if (state.kind == Kind::kLingering) [[unlikely]] {
+      found.unflushed |= (epoch::now() - state.flags) % (1 << PageState::kFlagBits) < epoch::kGrace;
+    }
+  });
+  return found;
+}
+
+bool LockedRange::fully_mapped(Range range) const {
+  u64 pages = 0;
+  for_each(range, [&](Range run, PageState state) { pages += state.mapped() ? run.size() : 0; });
+  return pages == range.size();
+}
+
+Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped) {
+  Survey found = survey(range);
+  if (found.occupied && if_mapped == AddressSpace::IfMapped::kFail) return Error(EEXIST);
+  TRY(carve(range));
+  PageState state = TRY(state_for(range, mapping));
+
+  if (found.occupied) {
+    withdraw(range, found);
+    release(range);
+  }
+  fill(range, state);
+  if (!mapping.is_stack) usage.mapped += range.size();
+  return {};
+}
+
+Result<> LockedRange::unmap(Range range) {
+  Survey found = survey(range);
+  if (!found.occupied) return {};
+  TRY(carve(range));
+
+  withdraw(range, found);
+  release(range);
+  fill(range, PageState());
+  return {};
+}
+
+Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
+  PageState state = {.protection = mapping.protection,
+                     .kind = mapping.is_stack ? Kind::kStack : Kind::kMapped,
+                     .flags = mapping.flags};
+  if (mapping.source) {
+    View::Shape shape = {mapping.source, range.first - mapping.first_index, mapping.shared,
+                         mapping.may_write};
+    Anchor* anchor = TRY(space_.anchor());
+    state.view = TRY(or_no_memory(new View(*anchor, range, shape)));
+    if (range.size() > 1) state.view->ref(range.size() - 1);
+  }
+  return state;
+}
+
+// Drops what the states refer to. The caller is about to overwrite them.
+void LockedRange::release(Range range) {
+  for_each(range, [&](Range run, PageState state) {
+    if (state.kind == Kind::kMapped) usage.mapped -= run.size();
+    if (state.frame) {
+      drop_private_page(state.private_page());
+      usage.resident--;
+    }
+    if (state.view) {
+      // Other threads may be about to unmap its other parts.
+      if (space_.threaded() && !range.covers(state.view->pages)) state.view->make_scalable();
+      state.view->unref(run.size());
+    }
+  });
+}
+
+void LockedRange::forget_private_pages(Range range, const View* only) {
+  for_each_entry(range, [&](Entry entry) {
+    PageState state = entry.get();
+    if (!state.frame || (only && state.view != only)) return;
+    drop_private_page(state.private_page());
+    usage.resident--;
+    state.frame = 0;
+    state.user_bits = 0;
+    entry.set(state);
+  });
+}
+
+void LockedRange::withdraw(Range range, Survey found) {
+  edit_tables(range, found.users, [&](PageTable& table, PageList& unlinked) {
+    return table.clear(range, unlinked) || found.unflushed;
+  });
+}
+
+void LockedRange::write_protect(Range range, Users users) {
+  edit_tables(range, users,
+              [&](PageTable& table, PageList&) { return table.write_protect(range); });
+}
+
+size_t LockedRange::sweep(Range range) {
+  size_t nodes = collapse(range);
+  edit_tables(range, Users::all(),
+              [&](PageTable& table, PageList& unlinked) { return table.prune(range, unlinked); });
+  return nodes;
+}
+
+void LockedRange::flush_locally(Range range) {
+  constexpr u64 kMostSingleFlushes = 16;
+  if (range.size() > kMostSingleFlushes) return paging::flush_tlb();
+  for (u64 page = range.first; page < range.end; page++) paging::flush_page(page << kPageShift);
+}

@@ -1,0 +1,97 @@
+// A locked range of an address space, and the edits that keep its page states, page tables, TLBs,
+// pages and views in step.
+//
+// The invariant: a page table or TLB holds a page, with some right, only if the page's state gives
+// that right and names that table among its users. So an edit first withdraws the old entries, and
+// only then frees what they pointed to.
+#pragma once
+
+#include "kernel/arch/shootdown.hh"
+#include "vm/address_space.hh"
+#include "vm/radix_range.hh"
+
+class LockedRange : public RadixArray<PageState>::Locked {
+ public:
+  LockedRange(AddressSpace& space, Range range) : Locked(space.pages_, range), space_(space) {}
+  ~LockedRange() {
+    usage.overhead += growth();
+    space_.account(usage);
+  }
+
+  struct Survey {
+    Users users;
+    bool occupied = false;
+    bool unflushed = false;  // a lingering page may be in a TLB, though in no page table
+  };
+  Survey survey(Range range) const;
+  bool fully_mapped(Range range) const;
+
+  Result<> map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped);
+  Result<> unmap(Range range);
+  // They have been withdrawn. If a view is named, only the pages that were copied from it go.
+  void forget_private_pages(Range range, const View* only = nullptr);
+
+  // Takes the range out of the users' page tables and TLBs.
+  void withdraw(Range range, Survey found);
+  void write_protect(Range range, Users users);
+  // Frees the radix nodes and page tables that say nothing. Returns how many nodes remain.
+  size_t sweep(Range range);
+
+  // The page that an access should see, made or copied if need be. Updates `state`.
+  struct Resolved {
+    Page* page;
+    bool writable;
+  };
+  Result<Resolved> resolve(u64 page, PageState& state, bool write, Use use);
+  // Puts the page, whose state permits the access, in this core's page table.
+  Result<> fault_in(u64 page, PageState state, Access access, Use use);
+  // Does the same for the pages of the window that are in memory.
+  Result<> map_neighbours(Range window);
+
+  // Calls edit(PageTable&, PageList& unlinked) for the users' tables, and then flushes the TLBs of
+  // those for which it returned true.
+  void edit_tables(Range range, Users users, auto edit) {
+    PageList unlinked;
+    std::optional<CoreSet> others;
+    for_each_table(users, [&](PageTable& table) {
+      if (!edit(table, unlinked)) return;
+      if (table.loaded_here()) return flush_locally(range);
+      if (auto core = table.loaded_on()) (others ? *others : others.emplace()).add(*core);
+    });
+    if (others) shoot_down(*others);
+    if (!unlinked.empty()) usage.overhead -= PageTable::free_tables(unlinked);
+  }
+
+  void for_each_table(Users users, auto visit) {
+    bool threaded = space_.threaded();
+    (threaded ? users : Users::only(0)).for_each([&](unsigned core) {
+      visit((threaded ? space_.seats_[core] : space_.only_seat_).table);
+    });
+  }
+
+  AddressSpace::Usage usage;
+
+ private:
+  static void flush_locally(Range range);
+  Result<PageState> state_for(Range range, const Mapping& mapping);
+  void release(Range range);
+  Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use);
+
+  AddressSpace& space_;
+};
+
+inline void AddressSpace::account(const Usage& change) {
+  Seat& own = seat();
+  bool running_here = own.table.loaded_here();
+  auto add = [&](i64 Usage::* field) {
+    if (change.*field == 0) return;
+    if (running_here) {
+      own.usage.*field += change.*field;
+    } else {
+      std::atomic_ref(visitors_usage_.*field).fetch_add(change.*field, relaxed);
+    }
+  };
+  add(&Usage::mapped);
+  add(&Usage::resident);
+  add(&Usage::overhead);
+}

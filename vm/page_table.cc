@@ -1,0 +1,275 @@
+#include "vm/page_table.hh"
+
+using namespace paging;
+using Entry = PageTable::Entry;
+
+// One page of entries. Level 0 holds those for pages.
+class Table {
+ public:
+  static constexpr unsigned kRootLevel = kLevels - 1;
+
+  static Result<Table*> allocate(Use use) {
+    Page* page = TRY(or_no_memory(allocate_zeroed_page(use)));
+    page->used_lines = 0;
+    return page->data<Table>();
+  }
+
+  u64& used_lines() const { return Page::containing(this)->used_lines; }
+
+  // The level 0 table beneath this root that holds `page`, or null.
+  Table* find_leaf(u64 page) {
+    Table* table = this;
+#pragma GCC unroll 3
+    for (unsigned level = kRootLevel; level > 0; level--) {
+      u64 bits = table->at(page, level).load(acquire);
+      if (!bits) return nullptr;
+      table = below(bits);
+    }
+    return table;
+  }
+
+  [[gnu::noinline]] Result<Table*> make_leaf(u64 page, Use use, i64& tables) {
+    Table* table = this;
+    for (unsigned level = kRootLevel; level > 0; level--) {
+      std::atomic<u64>& entry = table->at(page, level);
+      if (!entry.load(relaxed)) {
+        entry.store(TRY(allocate(use))->as_entry(), release);
+        table->mark_used(index_of(page, level), index_of(page, level));
+        tables++;
+      }
+      table = below(entry.load(relaxed));
+    }
+    return table;
+  }
+
+  Entry* use_entries(Range range) {
+    mark_used(index_of(range.first, 0), index_of(range.end - 1, 0));
+    return &entries_[index_of(range.first, 0)];
+  }
+
+  // Takes the bits in `mask` from each page's entry. If `unlinked` is given, tables that the range
+  // covers are put on it instead.
+  template <unsigned kLevel>
+  bool strip(Range range, u64 mask, PageList* unlinked) {
+    bool changed = false;
+    for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
+      if constexpr (kLevel == 0) {
+        changed |= strip_entry(entry, mask);
+      } else if (unlinked && range.covers(pages)) {
+        changed |= unlink(entry, *unlinked);
+      } else {
+        changed |= below(bits)->strip<kLevel - 1>(range & pages, mask, unlinked);
+      }
+    });
+    return changed;
+  }
+
+  bool strip_from_root(Range range, u64 mask, PageList* unlinked) {
+    if (range.size() > 1) return strip<kRootLevel>(range, mask, unlinked);
+    Table* leaf = find_leaf(range.first);
+    return leaf && strip_entry(leaf->at(range.first, 0), mask);
+  }
+
+  // Returns whether the table has anything left within the range.
+  template <unsigned kLevel>
+  bool prune(Range range, PageList& unlinked) {
+    bool in_use = false;
+    for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
+      if constexpr (kLevel > 0) {
+        if (!below(bits)->prune<kLevel - 1>(range & pages, unlinked) && range.covers(pages)) {
+          unlink(entry, unlinked);
+          return;
+        }
+      }
+      in_use = true;
+    });
+    return in_use;
+  }
+
+  // The kernel's entries in a root have neither software bit, and so are copied as they are.
+  Result<> fork_into(Table& copy, i64& tables) {
+    copy.used_lines() = used_lines();
+    for (unsigned line : SetBits(used_lines())) {
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < kPerLine; i++) {
+        std::atomic<u64>& entry = (&entries_[line * kPerLine])[i].bits_;
+        std::atomic<u64>& twin = (&copy.entries_[line * kPerLine])[i].bits_;
+        u64 bits = entry.load(relaxed);
+        if (!bits) continue;
+        if (bits & Entry::kCopyOnFork) {
+          entry.store(bits &= ~kWritable, relaxed);
+        } else if (bits & Entry::kIsTable) {
+          TRY(below(bits)->fork_beneath(twin, tables));
+          continue;
+        }
+        twin.store(bits, relaxed);
+      }
+    }
+    return {};
+  }
+
+  // Frees the table and those beneath it, and returns their number.
+  size_t free() {
+    size_t freed = 1;
+    for (unsigned line : SetBits(used_lines())) {
+      Entry* entries = &entries_[line * kPerLine];
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < kPerLine; i++) {
+        u64 bits = entries[i].bits_.load(relaxed);
+        if (bits & Entry::kIsTable) [[unlikely]]
+          freed += below(bits)->free();
+        entries[i].bits_.store(0, relaxed);
+      }
+    }
+    free_zeroed_page(Page::containing(this));
+    return freed;
+  }
+
+ private:
+  static constexpr unsigned kPerLine = kCacheLine / sizeof(Entry);
+
+  static unsigned index_of(u64 page, unsigned level) {
+    return (page >> (level * kIndexBits)) % kEntries;
+  }
+  static u64 lines_of(unsigned first, unsigned last) {
+    return (u64{2} << last / kPerLine) - (u64{1} << first / kPerLine);
+  }
+  static Table* below(u64 bits) { return at_physical<Table>(bits & kAddressMask); }
+
+  static bool strip_entry(std::atomic<u64>& entry, u64 mask) {
+    u64 bits = entry.load(relaxed);
+    if (bits & mask) entry.store(bits & ~mask, relaxed);
+    return bits & mask;
+  }
+  static bool unlink(std::atomic<u64>& entry, PageList& unlinked) {
+    unlinked.push_front(Page::containing(below(entry.load(relaxed))));
+    entry.store(0, relaxed);
+    return true;
+  }
+
+  std::atomic<u64>& at(u64 page, unsigned level) { return entries_[index_of(page, level)].bits_; }
+  u64 as_entry() const {
+    return physical_address(this) | kPresent | kWritable | kUser | kAccessed | Entry::kIsTable;
+  }
+  void mark_used(unsigned first, unsigned last) {
+    if (u64 lines = lines_of(first, last); lines & ~used_lines()) used_lines() |= lines;
+  }
+
+  [[gnu::noinline]] Result<> fork_beneath(std::atomic<u64>& twin, i64& tables) {
+    Table* copy = TRY(allocate(Use::kProgram));
+    twin.store(copy->as_entry(), relaxed);
+    tables++;
+    return fork_into(*copy, tables);
+  }
+
+  // Calls visit(entry, its bits, the pages that it spans). The range lies within this table.
+  template <unsigned kLevel>
+  void for_each_present(Range range, auto visit) {
+    constexpr u64 kSpan = u64{1} << (kLevel * kIndexBits);
+    u64 base = round_down(range.first, kSpan * kEntries);
+    unsigned first = index_of(range.first, kLevel), last = index_of(range.end - 1, kLevel);
+    for (unsigned line : SetBits(used_lines() & lines_of(first, last))) {
+      unsigned end = std::min(last + 1, (line + 1) * kPerLine);
+      for (unsigned i = std::max(first, line * kPerLine); i < end; i++) {
+        u64 bits = entries_[i].bits_.load(acquire);
+        if (bits) visit(entries_[i].bits_, bits, Range{base + i * kSpan, base + (i + 1) * kSpan});
+      }
+    }
+  }
+
+  std::array<Entry, kEntries> entries_;
+};
+
+namespace {
+
+PER_CORE PerCore<PageTable*> loaded_table;
+
+}  // namespace
+
+size_t PageTable::destroy() {
+  if (loaded_table.get() == this) load_none();
+  Table* root = root_.load(relaxed);
+  root_.store(nullptr, relaxed);
+  return root ? root->free() : 0;
+}
+
+// Loading a root flushes the TLB, so a table that is not loaded needs no shootdown.
+void PageTable::load() {
+  if (loaded_here()) return;
+  PageTable* previous = loaded_table.get();
+  loaded_on_.store(this_core());  // pairs with the fence in loaded_on()
+  Table* root = root_.load(acquire);
+  load_root(root ? physical_address(root) : kernel_root());
+  loaded_table.set(this);
+  if (previous && previous != this) previous->leave();
+}
+
+void PageTable::load_none() {
+  PageTable* previous = loaded_table.get();
+  if (!previous) return;
+  load_root(kernel_root());
+  loaded_table.set(nullptr);
+  previous->leave();
+}
+
+// The table's task may be starting on another core already.
+void PageTable::leave() {
+  unsigned here = this_core();
+  loaded_on_.compare_exchange_strong(here, kNowhere);
+}
+
+std::optional<unsigned> PageTable::loaded_on() const {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  unsigned core = loaded_on_.load(relaxed);
+  return core == kNowhere ? std::nullopt : std::optional(core);
+}
+
+Result<Table*> PageTable::make_root(Use use) {
+  Table* root = TRY(Table::allocate(use));
+  root->used_lines() = add_kernel_half(root);
+  root_.store(root, release);
+  if (loaded_here()) load_root(physical_address(root));
+  return root;
+}
+
+Result<Entry*> PageTable::entries_for(Range range, Use use, i64& tables) {
+  Table* root = root_.load(relaxed);
+  if (!root) [[unlikely]] {
+    root = TRY(make_root(use));
+    tables++;
+  }
+  Table* leaf = root->find_leaf(range.first);
+  if (!leaf) leaf = TRY(root->make_leaf(range.first, use, tables));
+  return leaf->use_entries(range);
+}
+
+Result<> PageTable::fork_from(PageTable& parent, i64& tables) {
+  Table* original = parent.root_.load(relaxed);
+  if (!original) return {};
+  Table* root = TRY(Table::allocate(Use::kProgram));
+  root_.store(root, relaxed);
+  tables++;
+  return original->fork_into(*root, tables);
+}
+
+bool PageTable::write_protect(Range range) {
+  Table* root = root_.load(acquire);
+  return root && root->strip_from_root(range, kWritable, nullptr);
+}
+
+bool PageTable::clear(Range range, PageList& unlinked) {
+  Table* root = root_.load(acquire);
+  return root && root->strip_from_root(range, ~u64{0}, &unlinked);
+}
+
+bool PageTable::prune(Range range, PageList& unlinked) {
+  Page* before = unlinked.front();
+  if (Table* root = root_.load(acquire)) root->prune<Table::kRootLevel>(range, unlinked);
+  return unlinked.front() != before;
+}
+
+size_t PageTable::free_tables(PageList& unlinked) {
+  size_t freed = 0;
+  while (Page* page = unlinked.pop_front()) freed += page->data<Table>()->free();
+  return freed;
+}

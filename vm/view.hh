@@ -1,0 +1,57 @@
+// How an address space refers to a file, and how truncation finds its way back.
+#pragma once
+
+#include "kernel/mem/slab.hh"
+#include "vm/page_source.hh"
+#include "vm/radix_array.hh"
+
+class AddressSpace;
+
+// A weak reference to an address space, for things that can outlive it.
+class Anchor final : public Refcounted, public SlabAllocated<Anchor> {
+ public:
+  explicit Anchor(AddressSpace* space) : Refcounted(Mode::kEager), space(space) {}
+  // Null once the space has expired.
+  Ref<AddressSpace> upgrade() const;
+
+  std::atomic<AddressSpace*> space;
+};
+
+// One mapping of a source into one address space. It has a reference for each page that shows it.
+//
+// Every view is on a list from which truncation finds it. The lists are per core, not per file,
+// so that running one program on many cores shares nothing.
+class View final : public Refcounted, public SlabAllocated<View> {
+ public:
+  struct Shape {
+    PageSource* source;
+    u64 origin;  // the page at which index zero would lie, modulo 2^64
+    bool shared, may_write;
+    bool operator==(const Shape&) const = default;
+  };
+  View(Anchor& anchor, Range pages, const Shape& shape);
+
+  u64 index_of(u64 page) const { return page - shape.origin; }
+
+  // The source's page, which stays valid while the caller has `page` locked or in a page table.
+  Result<Page*> page_for_fault(u64 page, bool will_write) const;
+  Page* resident_page(u64 page) const;
+
+  // Whether any source is dropping pages that page tables may still hold.
+  static bool revocation_in_progress();
+
+  const Shape shape;
+  const Range pages;  // those that it was made for
+  Anchor& anchor;
+  ListLink<View> link;
+
+  // What stands for this view in the child of the space's `fork_number`th fork.
+  View* twin = nullptr;
+  u64 fork_number = 0;
+
+ private:
+  ~View() override = default;
+  void expire() override;
+
+  const unsigned home_core_;
+};
