@@ -23,6 +23,7 @@ class Directory : public Inode {
  public:
   // The name is not "." or "..". ENOENT if it is not there.
   virtual Result<Borrowed<Inode>> lookup(const Name& name) = 0;
+  virtual bool contains(const Name& name) { return static_cast<bool>(lookup(name)); }
   virtual void list(Listing& listing) = 0;
   // The name of `child`, which was last known by a name with this hash. Empty if it has none here.
   virtual std::string_view name_of(const Inode& child, u64 hash) = 0;
@@ -38,7 +39,7 @@ class Directory : public Inode {
   Result<Ref<File>> open(int flags) final;
   Result<> truncate(u64) final { return Error(EISDIR); }
 
-  // Each counts a reference. mount.cc keeps them.
+  // The table of mounts keeps these, and counts their references.
   std::atomic<Directory*> mounted = nullptr;      // the root that covers this directory
   std::atomic<Directory*> mount_point = nullptr;  // the directory that this root covers
 

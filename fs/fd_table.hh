@@ -94,7 +94,8 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   void expire() override;
 
   Group* group_of(unsigned fd) const {
-    if (fd < kGroupSlots) [[likely]] return &first_;
+    if (fd < kGroupSlots) [[likely]]
+      return &first_;
     Groups* groups = groups_.load(acquire);
     return groups && fd < kMaxDescriptors ? (*groups)[fd / kGroupSlots].load(acquire) : nullptr;
   }
@@ -128,10 +129,16 @@ class FdReservation {
   FdReservation() = default;
   FdReservation(FdReservation&& other) noexcept
       : place_(std::exchange(other.place_, {})), close_on_exec_(other.close_on_exec_) {}
+  FdReservation& operator=(FdReservation&& other) noexcept {
+    std::swap(place_, other.place_);
+    close_on_exec_ = other.close_on_exec_;
+    return *this;
+  }
   ~FdReservation() {
     if (place_.slot) cancel();
   }
 
+  explicit operator bool() const { return place_.slot != nullptr; }
   int number() const { return static_cast<int>(place_.fd); }
   // Returns the number.
   int install(Ref<File> file);

@@ -24,6 +24,8 @@ struct Mapping;
 class Poller {
  public:
   virtual void watch(WaitQueue& queue) = 0;
+  // A file may leave out a queue that announces none of these.
+  u32 wanted = ~0U;
 
  protected:
   ~Poller() = default;
@@ -76,7 +78,17 @@ class FileOperations {
   virtual Result<Ref<File>> reopen(int /*flags*/) { return Error(ENXIO); }
 
   // For downcasts: see File::as().
-  enum class Kind : u8 { kOther, kRegular, kDirectory, kPipe, kSocket, kTerminal, kEpoll, kSignals };
+  enum class Kind : u8 {
+    kOther,
+    kRegular,
+    kDirectory,
+    kPipe,
+    kSocket,
+    kTerminal,
+    kEpoll,
+    kSignals,
+    kProcess
+  };
   virtual Kind kind() const { return Kind::kOther; }
 
   // The access mode and the status flags, as F_GETFL gives them.
@@ -88,18 +100,19 @@ class FileOperations {
   void change_flags(int mask, int values);
 
   // Null for a pipe, a socket and the like.
-  Inode* inode() const { return inode_.get(); }
+  Inode* inode() const { return inode_; }
 
  protected:
   explicit FileOperations(int flags);
-  ~FileOperations();
+  ~FileOperations() = default;
 
  private:
   friend class File;
   std::atomic<int> flags_;
   const u32 access_;
-  Ref<Inode> inode_;
-  Ref<Inode> parent_;
+  // Counted until the last close.
+  Inode* inode_ = nullptr;
+  Directory* parent_ = nullptr;
   u64 name_hash_ = 0;
   [[maybe_unused]] u8 rest_of_line_[24];
 };

@@ -34,6 +34,18 @@ struct Status {
   u32 mode = 0, user = 0, group = 0, links = 0;
   u32 device = 0, represented_device = 0;
   Nanoseconds accessed = 0, modified = 0, changed = 0;
+
+  // Clears the fields that describe() fills in unasked. `fields` is a union of STATX_ bits.
+  void keep_only(u32 fields) {
+    constexpr u32 kUnasked =
+        STATX_TYPE | STATX_MODE | STATX_UID | STATX_GID | STATX_INO | STATX_SIZE;
+    if ((fields & kUnasked) == kUnasked) return;
+    mode &= (fields & STATX_TYPE ? S_IFMT : 0) | (fields & STATX_MODE ? ~S_IFMT : 0);
+    if (!(fields & STATX_UID)) user = 0;
+    if (!(fields & STATX_GID)) group = 0;
+    if (!(fields & STATX_INO)) number = 0;
+    if (!(fields & STATX_SIZE)) size = 0;
+  }
 };
 
 // What a new inode starts with.
@@ -67,6 +79,8 @@ class Inode : public PageSource {
   u32 group() const { return group_.load(relaxed); }
   u64 number() const { return number_; }
   FileSystem& file_system() const { return *file_system_; }
+  // False for an inode that is made afresh at each lookup.
+  bool is_stored() const;
 
   // `wanted` is a union of kMay bits. EACCES, or EROFS.
   Result<> permit(const Credentials& who, u32 wanted) const {
@@ -84,6 +98,7 @@ class Inode : public PageSource {
   // These check nothing.
   void set_permissions(u32 permissions);
   void set_owner(u32 user, u32 group);
+  void drop_set_id_bits();
 
   void add_links(i64 delta) {
     ledger.add(Ledger::kLinks, delta);
@@ -102,6 +117,7 @@ class Inode : public PageSource {
   virtual Result<> truncate(u64 /*size*/) { return Error(EINVAL); }
   // Null unless the inode is one.
   virtual class RegularFile* as_regular() { return nullptr; }
+  virtual bool is_stand_in() const { return false; }
 
   Result<Page*> page_for_fault(u64, bool) override { return Error(EFAULT); }
   Page* resident_page(u64) override { return nullptr; }

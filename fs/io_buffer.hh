@@ -61,7 +61,8 @@ class IoBuffer {
 
   Result<> advance(size_t count, auto copy) {
     ASSERT(count <= remaining());
-    if (count > piece_) [[unlikely]] return advance_across_pieces(count, copy);
+    if (count > piece_) [[unlikely]]
+      return advance_across_pieces(count, copy);
     if (!copy(reinterpret_cast<void*>(address_), 0, count)) return Error(EFAULT);
     address_ += count, piece_ -= count, done_ += count;
     return {};

@@ -51,7 +51,7 @@ class Ledger : Pinned {
   }
   void set_time(Stamp stamp, Nanoseconds time);
 
-  // From now on every core changes the one link count, which is then quick to read.
+  // From now on every core changes the one link count, which is then quick to read. It sleeps.
   void share_link_count();
 
  private:
@@ -64,7 +64,9 @@ class Ledger : Pinned {
   bool alone() const { return visitors_.load(acquire) == 0; }
   Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
   Record& visit(Book book);
+  void move_in(Book book, Record& record);
   void fold(Book book, Record& record);
+  bool is_shared(Book book) const { return book == kLinks && link_sharing_ == Sharing::kYes; }
   void for_each_visitor(Book book, auto visit) const;
   u64 collect(Book book) const;
   i64 sum(Book book);
@@ -77,7 +79,8 @@ class Ledger : Pinned {
   SpinLock lock_;
   const u16 home_core_;
   const u8 slot_;
-  std::atomic<bool> shares_links_ = false;
+  enum class Sharing : u8 { kNo, kStarting, kYes };
+  std::atomic<Sharing> link_sharing_ = Sharing::kNo;
 
   std::array<Record, 2> home_;
 };

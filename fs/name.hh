@@ -49,7 +49,8 @@ class Name {
 
   static u64 hash_of(std::string_view text) {
     u64 hash = seed;
-    for (size_t i = 0; i + 8 < text.size(); i += 8) hash = mix(hash ^ load_unaligned<u64>(&text[i]));
+    for (size_t i = 0; i + 8 < text.size(); i += 8)
+      hash = mix(hash ^ load_unaligned<u64>(&text[i]));
     hash = mix(mix(hash ^ last_word(text.data(), text.size())) + text.size());
     return hash >> (64 - kHashBits) | 2;
   }

@@ -10,6 +10,15 @@
 using PathBuffer = std::array<char, PATH_MAX>;
 
 enum class Follow : bool { kNo, kYes };
+inline Follow follow_for(int at_flags) {
+  return at_flags & AT_SYMLINK_NOFOLLOW ? Follow::kNo : Follow::kYes;
+}
+
+// ENOTDIR if the file is not an open directory.
+inline Result<Directory*> directory_of(File& file) {
+  if (!file.inode() || !file.inode()->is_directory()) return Error(ENOTDIR);
+  return static_cast<Directory*>(file.inode());
+}
 
 // The last component of a path, and the directory in which to look for it.
 struct Leaf {
@@ -31,9 +40,10 @@ class PathWalk {
   const Credentials& credentials() const { return credentials_; }
 
   Result<Location> find(std::string_view path, Follow follow = Follow::kYes);
+  // It must be searchable.
   Result<Directory*> find_directory(std::string_view path);
   // Walks all but the last component, and checks that its directory may be searched.
-  Result<Leaf> find_leaf(std::string_view path);
+  Result<> find_leaf(std::string_view path, Leaf& leaf);
 
   // Looks the leaf up. If it is a link to follow, the leaf becomes that of the link's target. So
   // after ENOENT, the leaf is where a new file would go, unless its directory is null.
@@ -53,4 +63,5 @@ class PathWalk {
 // Prints the path as a task with this root would give it, and as /proc/PID/fd shows it.
 Result<> print_path(TextSink& text, const Location& location, const Directory& root);
 // The path of a directory, built at the end of the buffer. ENOENT if it has been removed.
-Result<std::string_view> path_of(Directory& directory, const Directory& root, PathBuffer& buffer);
+Result<std::string_view> path_of(Directory& directory, const Directory& root,
+                                 std::span<char> buffer);

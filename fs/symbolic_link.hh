@@ -1,7 +1,7 @@
 // Symbolic links.
 #pragma once
 
-#include "fs/inode.hh"
+#include "fs/file.hh"
 
 class Link : public Inode {
  public:

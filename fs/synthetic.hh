@@ -41,6 +41,10 @@ class SyntheticDirectory : public Directory {
   virtual Result<Ref<Inode>> find(std::string_view name) = 0;
   // For list(): adds the entry with the number that birth_of() would give it.
   bool add_entry(Listing& listing, u64 position, std::string_view name, u32 type) const;
+
+ private:
+  std::array<char, 31> name_;
+  u8 name_size_ = 0;
 };
 
 // fs/proc defines these. Each mount has its own root.

@@ -1,0 +1,118 @@
+// Extended attributes, in the user, trusted and security namespaces.
+#include <linux/xattr.h>
+
+#include "fs/inode_extras.hh"
+#include "fs/user_path.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+
+using NameBuffer = std::array<char, XATTR_NAME_MAX + 1>;
+
+// Reads the name, and checks that the task may read or write that attribute.
+Result<std::string_view> admit(Task& task, Inode& inode, UserString string, NameBuffer& buffer,
+                               u32 access) {
+  Result<std::string_view> name = string.read_string(buffer);
+  if (name.error() == ENAMETOOLONG || (name && name->empty())) return Error(ERANGE);
+  if (!name) return name;
+  if (access == kMayWrite) TRY(inode.check_writable());
+
+  const Credentials& who = task.credentials();
+  Error refusal(access == kMayWrite ? EPERM : ENODATA);
+  if (name->starts_with(XATTR_USER_PREFIX)) {
+    if (inode.type() != S_IFREG && !inode.is_directory()) return refusal;
+    bool sticky = inode.is_directory() && inode.mode() & S_ISVTX;
+    if (access == kMayWrite && sticky && !inode.owned_by(who)) return refusal;
+    TRY(inode.permit(who, access));
+  } else if (name->starts_with(XATTR_TRUSTED_PREFIX)) {
+    if (!who.privileged()) return refusal;
+  } else if (name->starts_with(XATTR_SECURITY_PREFIX)) {
+    if (access == kMayWrite && !who.privileged()) return refusal;
+  } else {
+    return Error(EOPNOTSUPP);
+  }
+  if (!inode.is_stored()) return Error(EOPNOTSUPP);
+  if (name->find('.') == name->size() - 1) return Error(EINVAL);
+  return name;
+}
+
+Result<long> set(Task& task, Inode* inode, UserString string, u64 value, size_t size, int flags) {
+  if (flags & ~(XATTR_CREATE | XATTR_REPLACE)) return Error(EINVAL);
+  if (size > XATTR_SIZE_MAX) return Error(E2BIG);
+  NameBuffer buffer;
+  std::string_view name = TRY(admit(task, *inode, string, buffer, kMayWrite));
+  IoBuffer from = TRY(IoBuffer::of_user(value, size));
+  TRY(TRY(inode->make_extras())->attributes.set(name, from, flags));
+  inode->note_change();
+  return 0;
+}
+
+Result<long> get(Task& task, Inode* inode, UserString string, u64 value, size_t size) {
+  NameBuffer buffer;
+  std::string_view name = TRY(admit(task, *inode, string, buffer, kMayRead));
+  if (!inode->extras()) return Error(ENODATA);
+  IoBuffer to = TRY(IoBuffer::of_user(value, std::min<size_t>(size, XATTR_SIZE_MAX)));
+  return inode->extras()->attributes.get(name, to);
+}
+
+Result<long> list(Task& task, Inode* inode, u64 names, size_t size) {
+  if (!inode->extras()) return 0;
+  IoBuffer to = TRY(IoBuffer::of_user(names, std::min<size_t>(size, XATTR_LIST_MAX)));
+  return inode->extras()->attributes.list(to, task.credentials().privileged());
+}
+
+Result<long> remove(Task& task, Inode* inode, UserString string) {
+  NameBuffer buffer;
+  std::string_view name = TRY(admit(task, *inode, string, buffer, kMayWrite));
+  if (!inode->extras()) return Error(ENODATA);
+  TRY(inode->extras()->attributes.remove(name));
+  inode->note_change();
+  return 0;
+}
+
+Result<Inode*> target(Task& task, UserString path) { return inode_at(task, AT_FDCWD, path); }
+Result<Inode*> link(Task& task, UserString path) {
+  return inode_at(task, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+}
+
+}  // namespace
+
+SYSCALL(setxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
+  return set(task, TRY(target(task, path)), name, value, size, flags);
+}
+SYSCALL(lsetxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
+  return set(task, TRY(link(task, path)), name, value, size, flags);
+}
+SYSCALL(fsetxattr, int fd, UserString name, u64 value, size_t size, int flags) {
+  return set(task, TRY(inode_of(task, fd)), name, value, size, flags);
+}
+
+SYSCALL(getxattr, UserString path, UserString name, u64 value, size_t size) {
+  return get(task, TRY(target(task, path)), name, value, size);
+}
+SYSCALL(lgetxattr, UserString path, UserString name, u64 value, size_t size) {
+  return get(task, TRY(link(task, path)), name, value, size);
+}
+SYSCALL(fgetxattr, int fd, UserString name, u64 value, size_t size) {
+  return get(task, TRY(inode_of(task, fd)), name, value, size);
+}
+
+SYSCALL(listxattr, UserString path, u64 names, size_t size) {
+  return list(task, TRY(target(task, path)), names, size);
+}
+SYSCALL(llistxattr, UserString path, u64 names, size_t size) {
+  return list(task, TRY(link(task, path)), names, size);
+}
+SYSCALL(flistxattr, int fd, u64 names, size_t size) {
+  return list(task, TRY(inode_of(task, fd)), names, size);
+}
+
+SYSCALL(removexattr, UserString path, UserString name) {
+  return remove(task, TRY(target(task, path)), name);
+}
+SYSCALL(lremovexattr, UserString path, UserString name) {
+  return remove(task, TRY(link(task, path)), name);
+}
+SYSCALL(fremovexattr, int fd, UserString name) {
+  return remove(task, TRY(inode_of(task, fd)), name);
+}

@@ -1,0 +1,75 @@
+// The working directory, the root, the umask and mounts.
+#include <linux/mount.h>
+
+#include "fs/mount.hh"
+#include "fs/program.hh"
+#include "fs/user_path.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+
+[[gnu::noinline]] Result<Directory*> directory_at(Task& task, UserString string) {
+  UserPath path;
+  TRY(path.load(task, AT_FDCWD, string));
+  return path.walk(task).find_directory(path.text());
+}
+
+// For a call that only root may make.
+Result<Directory*> directory_for_root(Task& task, UserString path) {
+  Directory* directory = TRY(directory_at(task, path));
+  if (!task.credentials().privileged()) return Error(EPERM);
+  return directory;
+}
+
+}  // namespace
+
+SYSCALL(chdir, UserString path) {
+  task.fs().set_working_directory(*TRY(directory_at(task, path)));
+  return 0;
+}
+
+SYSCALL(fchdir, int fd) {
+  return zero_or_error(
+      change_directory(task.fs(), task.credentials(), *TRY(task.fds().get_any(fd))));
+}
+
+SYSCALL(chroot, UserString path) {
+  task.fs().set_root(*TRY(directory_for_root(task, path)));
+  return 0;
+}
+
+SYSCALL(getcwd, UserOut<char> out, size_t size) {
+  PathBuffer buffer;
+  buffer.back() = 0;
+  std::string_view path = TRY(
+      path_of(task.fs().working_directory(), task.fs().root(), {buffer.data(), buffer.size() - 1}));
+  if (path.size() >= size) return Error(ERANGE);
+  TRY(out.write(path.data(), path.size() + 1));
+  return path.size() + 1;
+}
+
+SYSCALL(umask, u32 mask) { return task.fs().exchange_umask(mask & 0777); }
+
+SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 flags,
+        UserString data) {
+  if ((flags & MS_MGC_MSK) == MS_MGC_VAL) flags &= ~MS_MGC_MSK;
+  Directory& directory = *TRY(directory_for_root(task, target));
+  if (flags & MS_REMOUNT) return zero_or_error(remount(directory, flags));
+  if (flags & (MS_BIND | MS_MOVE | MS_SHARED)) return Error(EINVAL);
+  // No mount propagates anywhere, so each is private already.
+  if (flags & (MS_PRIVATE | MS_SLAVE | MS_UNBINDABLE)) return 0;
+  if (!type) return Error(EINVAL);
+
+  std::array<char, NAME_MAX + 1> type_buffer;
+  PathBuffer options_buffer;
+  std::string_view name = TRY(type.read_string(type_buffer));
+  std::string_view options = data ? TRY(data.read_string(options_buffer)) : "";
+  return zero_or_error(mount_on(directory, name, flags, options));
+}
+
+SYSCALL(umount2, UserString target, unsigned flags) {
+  constexpr unsigned kKnownFlags =
+      0xf;  // MNT_FORCE to UMOUNT_NOFOLLOW, which Linux does not export
+  if (flags & ~kKnownFlags) return Error(EINVAL);
+  return zero_or_error(unmount(*TRY(directory_for_root(task, target))));
+}

@@ -1,0 +1,154 @@
+// Calls that open, close, duplicate and control descriptors.
+#include <asm/ioctls.h>
+#include <linux/close_range.h>
+#include <linux/memfd.h>
+
+#include "fs/lock_calls.hh"
+#include "fs/open.hh"
+#include "fs/user_path.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+
+u64 descriptor_limit(Task& task) { return task.process().limit(RLIMIT_NOFILE); }
+
+Result<Ref<File>> hold_any(Task& task, int fd) { return TRY(task.fds().get_any(fd))->hold(); }
+
+Result<long> duplicate(Task& task, int fd, unsigned lowest, int flags) {
+  Ref<File> file = TRY(hold_any(task, fd));
+  return TRY(task.fds().reserve(flags, lowest)).install(std::move(file));
+}
+
+Result<long> set_status_flags(Task& task, File& file, int flags) {
+  if (flags & ~file.flags() & O_NOATIME && file.inode() &&
+      !file.inode()->owned_by(task.credentials())) {
+    return Error(EPERM);
+  }
+  file.change_flags(O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME, flags);
+  return 0;
+}
+
+Result<long> set_signal_owner(File& file, int owner) {
+  if (owner == INT32_MIN) return Error(EINVAL);
+  if (owner > 0 && !find_process(owner)) return Error(ESRCH);
+  file.signal_owner.store(owner, relaxed);
+  return 0;
+}
+
+// The commands that need more than a descriptor opened with O_PATH.
+Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
+  File& file = *TRY(task.fds().get(fd));
+  switch (command) {
+    case F_SETFL: return set_status_flags(task, file, argument);
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+      return zero_or_error(control_lock(task, fd, command, UserInOut<flock>(argument)));
+    case F_GETOWN: return file.signal_owner.load(relaxed);
+    case F_SETOWN: return set_signal_owner(file, argument);
+    case F_GETOWN_EX: {
+      int owner = file.signal_owner.load(relaxed);
+      f_owner_ex result = {owner < 0 ? F_OWNER_PGRP : F_OWNER_PID, owner < 0 ? -owner : owner};
+      return zero_or_error(UserOut<f_owner_ex>(argument).store(result));
+    }
+    case F_SETOWN_EX: {
+      auto [type, id] = TRY(UserIn<f_owner_ex>(argument).load());
+      if (type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
+      if (id < 0) return Error(ESRCH);
+      return set_signal_owner(file, type == F_OWNER_PGRP ? -id : id);
+    }
+  }
+  return file.fcntl(command, argument);
+}
+
+}  // namespace
+
+SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
+  UserPath path;
+  TRY(path.load(task, directory, string));
+  PathWalk walk = path.walk(task);
+  return open_descriptor(task.fds(), walk, path.text(), flags, mode);
+}
+SYSCALL(open, UserString path, int flags, u32 mode) {
+  return sys_openat(task, AT_FDCWD, path, flags, mode);
+}
+SYSCALL(creat, UserString path, u32 mode) {
+  return sys_openat(task, AT_FDCWD, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
+}
+
+SYSCALL(memfd_create, UserString string, unsigned flags) {
+  if (flags & ~(MFD_CLOEXEC | MFD_ALLOW_SEALING)) return Error(EINVAL);
+  constexpr std::string_view kPrefix = "memfd:";
+  std::array<char, NAME_MAX + 1> buffer;
+  auto name =
+      string.read_string(std::span(buffer).subspan(kPrefix.copy(buffer.data(), kPrefix.size())));
+  if (name.error() == ENAMETOOLONG) return Error(EINVAL);
+  auto label = TRY(HeapArray<char>::create(kPrefix.size() + TRY(name).size()));
+  copy_bytes(label.data(), buffer.data(), label.size());
+
+  Ref<RegularFile> inode = TRY(create_nameless_file(task.credentials()));
+  inode->make_memfd(std::move(label), flags & MFD_ALLOW_SEALING);
+  Ref<File> file = TRY(inode->open(O_RDWR | O_LARGEFILE));
+  file->set_location({inode.get()});
+  return task.fds().add(std::move(file), flags & MFD_CLOEXEC ? O_CLOEXEC : 0);
+}
+
+SYSCALL(close, int fd) { return zero_or_error(task.fds().close(fd)); }
+
+SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
+  if (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) || first > last) return Error(EINVAL);
+  if (flags & CLOSE_RANGE_UNSHARE && !task.fds().unique()) task.fd_table = TRY(task.fds().copy());
+  FdTable& table = task.fds();
+  for (auto fd = table.next_open(first); fd && static_cast<unsigned>(*fd) <= last;
+       fd = table.next_open(*fd + 1)) {
+    // Another thread may have closed it meanwhile.
+    static_cast<void>(flags & CLOSE_RANGE_CLOEXEC ? table.set_close_on_exec(*fd, true)
+                                                  : table.close(*fd));
+  }
+  return 0;
+}
+
+SYSCALL(dup, int fd) { return duplicate(task, fd, 0, 0); }
+
+SYSCALL(dup3, int from, int to, int flags) {
+  if (flags & ~O_CLOEXEC || from == to) return Error(EINVAL);
+  TRY(task.fds().install_at(to, TRY(hold_any(task, from)), flags, descriptor_limit(task)));
+  return to;
+}
+
+SYSCALL(dup2, int from, int to) {
+  if (from != to) return sys_dup3(task, from, to, 0);
+  TRY(task.fds().get_any(from));
+  return to;
+}
+
+SYSCALL(fcntl, int fd, int command, u64 argument) {
+  switch (command) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+      TRY(task.fds().get_any(fd));
+      if (static_cast<unsigned>(argument) >= descriptor_limit(task)) return Error(EINVAL);
+      return duplicate(task, fd, argument, command == F_DUPFD ? 0 : O_CLOEXEC);
+    case F_GETFD: return TRY(task.fds().closes_on_exec(fd)) ? FD_CLOEXEC : 0;
+    case F_SETFD: return zero_or_error(task.fds().set_close_on_exec(fd, argument & FD_CLOEXEC));
+    case F_GETFL: return TRY(task.fds().get_any(fd))->flags();
+  }
+  return control_open_file(task, fd, command, argument);
+}
+
+SYSCALL(ioctl, int fd, u32 request, u64 argument) {
+  File& file = *TRY(task.fds().get(fd));
+  switch (request) {
+    case FIOCLEX:
+    case FIONCLEX: return zero_or_error(task.fds().set_close_on_exec(fd, request == FIOCLEX));
+    case FIONBIO:
+    case FIOASYNC:
+      file.change_flags(request == FIONBIO ? O_NONBLOCK : FASYNC,
+                        TRY(UserIn<int>(argument).load()) ? ~0 : 0);
+      return 0;
+  }
+  return file.ioctl(request, argument);
+}

@@ -1,0 +1,264 @@
+#include "fs/fd_table.hh"
+
+#include "fs/locks.hh"
+#include "kernel/proc/task.hh"
+
+namespace {
+
+// O_ANYFD leaves the lowest descriptors to those who need them, and shares the rest among cores.
+constexpr unsigned kFirstAnyFd = 64, kLargestShare = 4096;
+
+unsigned own_share_start(unsigned limit) {
+  if (limit <= kFirstAnyFd) return 0;
+  return kFirstAnyFd + std::min((limit - kFirstAnyFd) / core_count(), kLargestShare) * this_core();
+}
+
+// Sets a null pointer. Returns false if another core did so first.
+template <class T>
+bool publish(std::atomic<T*>& pointer, T* value) {
+  T* none = nullptr;
+  return pointer.compare_exchange_strong(none, value);
+}
+
+}  // namespace
+
+Result<Ref<FdTable>> FdTable::create() { return or_no_memory(Ref<FdTable>::adopt(new FdTable)); }
+
+FdTable::Group::~Group() {
+  for (Slot* page : pages) {
+    if (!page) continue;
+    label_page<void>(page);
+    free_zeroed_page(Page::containing(page));
+  }
+}
+
+FdTable::~FdTable() {
+  Groups* groups = groups_.load(relaxed);
+  if (!groups) return;
+  for (Group* group : *groups) delete group;
+  free_object(groups);
+}
+
+// Calls visit(Place) for the first slot of each page.
+void FdTable::for_each_page(auto visit) const {
+  for (unsigned index = 0; index < group_count_.load(acquire); index++) {
+    Group* group = group_of(index * kGroupSlots);
+    for (unsigned page = 0; group && page < kGroupPages; page++) {
+      if (Slot* slots = group->pages[page].load(acquire)) {
+        visit(Place{group, slots, index * kGroupSlots + page * kPageSlots});
+      }
+    }
+  }
+}
+
+void FdTable::expire() {
+  for_each_page([](Place first) {
+    for (Slot& slot : std::span(first.slot, kPageSlots)) {
+      if (u64 word = slot.word.load(relaxed)) {
+        slot.word.store(0, relaxed);
+        if (File* file = file_in(word)) file->unref();
+      }
+    }
+  });
+}
+
+Result<> FdTable::extend(unsigned fd) {
+  if (!group_of(fd)) {
+    if (!groups_.load(acquire)) {
+      auto* groups = ::new (TRY(or_no_memory(allocate_bytes(sizeof(Groups))))) Groups{};
+      if (!publish(groups_, groups)) free_object(groups);
+    }
+    unsigned index = fd / kGroupSlots;
+    for (unsigned count = group_count_.load(); count <= index;) {
+      if (group_count_.compare_exchange_weak(count, index + 1)) break;
+    }
+    Group* group = TRY(or_no_memory(new Group));
+    if (!publish((*groups_.load(acquire))[index], group)) delete group;
+  }
+  Page* page = TRY(or_no_memory(allocate_zeroed_page(Use::kProgram)));
+  label_page<Slot>(page->data());
+  if (!publish(group_of(fd)->pages[fd / kPageSlots % kGroupPages], page->data<Slot>())) {
+    label_page<void>(page->data());
+    free_zeroed_page(page);
+  }
+  return {};
+}
+
+inline Result<FdTable::Place> FdTable::find_or_extend(unsigned fd) {
+  if (Place place = find(fd); place.slot) [[likely]]
+    return place;
+  TRY(extend(fd));
+  return find(fd);
+}
+
+void FdTable::Place::note_inheritable() const {
+  u64 bit = u64{1} << fd % kPageSlots;
+  std::atomic<u64>& bits = group->inheritable[page()];
+  if (!(bits.load(relaxed) & bit)) bits.fetch_or(bit);
+}
+
+// The slot was just emptied, with a full fence.
+void FdTable::Place::note_free() const {
+  if (group->full.load() >> page() & 1) group->full.fetch_and(~(1U << page()));
+}
+
+Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit) {
+  for (unsigned fd = from; fd < limit;) {
+    Place place = TRY(find_or_extend(fd));
+    if (unsigned full_pages = std::countr_one(place.group->full.load() >> place.page())) {
+      fd = round_down(fd, kPageSlots) + full_pages * kPageSlots;
+      continue;
+    }
+    unsigned page_end = round_down(fd, kPageSlots) + kPageSlots;
+    Slot* end = place.slot + (std::min(page_end, limit) - fd);
+    for (Slot* slot = place.slot; slot < end; slot++) {
+      u64 word = slot->word.load(relaxed);
+      if (word == 0 && slot->word.compare_exchange_strong(word, kReserved)) {
+        return Place{place.group, slot, fd + static_cast<unsigned>(slot - place.slot)};
+      }
+    }
+    if (page_end - fd == kPageSlots && page_end <= limit) {
+      // Mark, then look again: a close in between either sees the mark or is seen here.
+      place.group->full.fetch_or(1U << place.page());
+      auto is_free = [](const Slot& slot) { return slot.word.load() == 0; };
+      if (std::any_of(place.slot, end, is_free)) place.note_free();
+    }
+    fd = page_end;
+  }
+  return Error(EMFILE);
+}
+
+Result<FdReservation> FdTable::reserve(int flags, unsigned lowest) {
+  unsigned limit = std::min<u64>(current_task().process().limit(RLIMIT_NOFILE), kMaxDescriptors);
+  for (unsigned from = flags & O_ANYFD ? own_share_start(limit) : lowest;; from = lowest) {
+    Result<Place> place = claim_lowest(from, limit);
+    if (place) return FdReservation(*place, flags & O_CLOEXEC);
+    if (from == lowest) return Error(place.error());
+  }
+}
+
+int FdReservation::install(Ref<File> file) {
+  if (!close_on_exec_) place_.note_inheritable();
+  u64 word = reinterpret_cast<u64>(file.leak()) | (close_on_exec_ ? FdTable::kCloseOnExec : 0);
+  std::exchange(place_.slot, nullptr)->word.store(word, release);  // pairs with peek()
+  return number();
+}
+
+void FdReservation::cancel() {
+  place_.slot->word.store(0);
+  place_.note_free();
+}
+
+Result<long> FdTable::add(Ref<File> file, int flags) {
+  return TRY(reserve(flags)).install(std::move(file));
+}
+
+// Closing any descriptor of a file drops the process's record locks on it.
+void FdTable::drop(File& file) const {
+  if (file.inode() && file.inode()->extras()) [[unlikely]] {
+    Task& task = current_task();
+    if (task.fd_table.get() == this && !(file.flags() & O_PATH)) {
+      release_record_locks(task.process(), *file.inode());
+    }
+  }
+  file.unref();
+}
+
+Result<> FdTable::install_at(int fd, Ref<File> file, bool close_on_exec, u64 limit) {
+  if (fd < 0 || static_cast<u64>(fd) >= std::min<u64>(limit, kMaxDescriptors)) return Error(EBADF);
+  Place place = TRY(find_or_extend(fd));
+  if (!close_on_exec) place.note_inheritable();
+  u64 word = reinterpret_cast<u64>(file.get()) | (close_on_exec ? kCloseOnExec : 0);
+  u64 old = place.slot->word.load(relaxed);
+  do {
+    if (old == kReserved) return Error(EBUSY);
+  } while (!place.slot->word.compare_exchange_weak(old, word));
+  static_cast<void>(file.leak());
+  if (old) drop(*file_in(old));
+  return {};
+}
+
+Result<> FdTable::close(int fd) {
+  Place place = find(fd);
+  u64 word = place.slot ? place.slot->word.load(relaxed) : 0;
+  do {
+    if (!file_in(word)) return Error(EBADF);
+  } while (!place.slot->word.compare_exchange_weak(word, 0));
+  place.note_free();
+  drop(*file_in(word));
+  return {};
+}
+
+Result<bool> FdTable::closes_on_exec(int fd) const {
+  Slot* slot = find(fd).slot;
+  u64 word = slot ? slot->word.load(relaxed) : 0;
+  if (!file_in(word)) return Error(EBADF);
+  return (word & kCloseOnExec) != 0;
+}
+
+Result<> FdTable::set_close_on_exec(int fd, bool close_on_exec) {
+  Place place = find(fd);
+  for (u64 word = place.slot ? place.slot->word.load(relaxed) : 0; file_in(word);) {
+    if ((word & kCloseOnExec) == close_on_exec) return {};
+    if (!close_on_exec) place.note_inheritable();
+    if (place.slot->word.compare_exchange_weak(word, word ^ kCloseOnExec)) return {};
+  }
+  return Error(EBADF);
+}
+
+std::optional<int> FdTable::next_open(unsigned from) const {
+  for (unsigned fd = from; fd < group_count_.load(acquire) * kGroupSlots;) {
+    Place place = find(fd);
+    if (!place.slot) {
+      fd = round_up(fd + 1, place.group ? kPageSlots : kGroupSlots);
+      continue;
+    }
+    for (unsigned end = round_up(fd + 1, kPageSlots); fd < end; fd++, place.slot++) {
+      if (file_in(place.slot->word.load(relaxed))) return fd;
+    }
+  }
+  return std::nullopt;
+}
+
+void FdTable::close_on_exec() {
+  for_each_page([this](Place first) {
+    for (unsigned i = 0; i < kPageSlots; i++) {
+      if (first.slot[i].word.load(relaxed) & kCloseOnExec) static_cast<void>(close(first.fd + i));
+    }
+  });
+}
+
+// Nobody else can see this table yet.
+Result<> FdTable::copy_slot(unsigned fd, u64 word) {
+  Ref<File> file = file_in(word) ? file_in(word)->inherit() : nullptr;
+  if (!file) return {};
+  Place place = TRY(find_or_extend(fd));
+  FdReservation(place, word & kCloseOnExec).install(std::move(file));
+  return {};
+}
+
+Result<Ref<FdTable>> FdTable::copy() const {
+  Ref<FdTable> table = TRY(create());
+  Result<> copied;
+  for_each_page([&](Place first) {
+    for (unsigned i = 0; i < kPageSlots; i++) {
+      u64 word = first.slot[i].word.load(acquire);
+      if (word && copied) copied = table->copy_slot(first.fd + i, word);
+    }
+  });
+  TRY(copied);
+  return table;
+}
+
+Result<Ref<FdTable>> FdTable::copy_inheritable() const {
+  Ref<FdTable> table = TRY(create());
+  Result<> copied;
+  for_each_page([&](Place first) {
+    for (unsigned i : SetBits(first.group->inheritable[first.page()].load(acquire))) {
+      u64 word = first.slot[i].word.load(acquire);
+      if (!(word & kCloseOnExec) && copied) copied = table->copy_slot(first.fd + i, word);
+    }
+  });
+  TRY(copied);
+  return table;
+}

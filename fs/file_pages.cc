@@ -1,0 +1,86 @@
+#include "fs/file_pages.hh"
+
+// Calls visit(Array&, Range) for each array that holds a part of the range.
+void FilePages::for_each_array(Range range, auto visit) {
+  if (range.first == 0 && !range.empty()) visit(first_, Range{0, 1});
+  Later* later = later_.load();
+  if (!later) return;
+  u64 start = 1;
+  for (Array& array : later->arrays) {
+    Range part = range & Range{start, array.keys().end};
+    if (!part.empty()) visit(array, part);
+    start = array.keys().end;
+  }
+}
+
+FilePages::~FilePages() {
+  if (Page* page = first_.peek(0).page()) free_page(page);
+  Later* later = later_.load(relaxed);
+  if (!later) return;
+  for (Array& array : later->arrays) {
+    Array::Locked(array, array.keys()).for_each(array.keys(), [](Range, PageSlot slot) {
+      free_page(slot.page());
+    });
+  }
+  delete later;
+}
+
+Result<FilePages::Array*> FilePages::array_for(u64 index) {
+  if (index == 0) return &first_;
+  Later* later = later_.load(acquire);
+  if (!later) later = TRY(add_later());
+  return &later->holding(index);
+}
+
+Result<FilePages::Later*> FilePages::add_later() {
+  Later* later = TRY(or_no_memory(new Later));
+  AtExit discard([later] { delete later; });
+  // The first use of a slot writes to its parent, which readers of the other pages read. Locking
+  // a small file's slots now gets that over with.
+  Array& small = later->arrays[0];
+  Range keys = {1, Array::kFanOut};
+  TRY(Array::Locked(small, keys).entry(1, Use::kFile));
+  static_cast<void>(Array::Locked(small, keys));
+
+  Later* existing = nullptr;
+  if (!later_.compare_exchange_strong(existing, later)) return existing;
+  discard.dismiss();
+  return later;
+}
+
+u64 FilePages::take(Range range, PageList& taken) {
+  u64 total = 0;
+  for_each_array(range, [&](Array& array, Range part) {
+    // The root is one lock, however large the part.
+    Array::Locked locked(array, array.keys());
+    u64 count = 0;
+    locked.for_each(part, [&](Range at, PageSlot slot) {
+      taken.push_back(slot.page());
+      locked.entry(at.first)->set(PageSlot());  // the slot exists, so this cannot fail
+      count++;
+    });
+    if (count >= Array::kFanOut) locked.collapse(array.keys());
+    total += count;
+  });
+  return total;
+}
+
+u64 FilePages::next_page(u64 from) {
+  if (peek(from).page()) return from;
+  u64 found = kMaxPages;
+  // The window widens, so that the cost follows the distance to the answer.
+  for (u64 width = Array::kFanOut; found == kMaxPages && from < kMaxPages; width *= 2) {
+    for_each_array({from, from + width}, [&](Array& array, Range part) {
+      Array::Locked(array, array.keys()).for_each(part, [&](Range at, PageSlot) {
+        found = std::min(found, at.first);
+      });
+    });
+    from += width;
+  }
+  return found;
+}
+
+u64 FilePages::next_hole(u64 from) const {
+  while (peek(from).page()) from++;
+  return from;
+}

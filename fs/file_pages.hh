@@ -1,0 +1,69 @@
+// The pages of a file, by index. Finding one writes nothing, and pages at different indices are
+// added without sharing a line.
+//
+// A radix array has a fixed height, and most files are small, so there are several: the first
+// page needs no node, the next 63 need one, and so on.
+#pragma once
+
+#include "kernel/mem/slab.hh"
+#include "vm/radix_range.hh"
+
+// A page or a hole, in one word.
+class PageSlot {
+ public:
+  PageSlot() = default;
+  PageSlot(Page* page, bool whole) : word_(reinterpret_cast<u64>(page) | whole) {}
+
+  Page* page() const { return reinterpret_cast<Page*>(word_ & ~u64{1}); }
+  // The page is known to lie wholly inside the file, so using it needs no look at the size.
+  bool whole() const { return word_ & 1; }
+
+ private:
+  u64 word_ = 0;
+};
+
+class FilePages : Pinned {
+  using Array = RadixArray<PageSlot>;
+
+ public:
+  static constexpr u64 kMaxPages = u64{1} << (Array::kMaxHeight * Array::kLevelBits);
+
+  FilePages() = default;
+  // Frees the pages, which nobody may still be using.
+  ~FilePages();
+
+  PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
+
+  // Calls change(Entry&) with the index locked.
+  using Entry = Array::Locked::Entry;
+  Result<> edit(u64 index, auto change) {
+    Array::Locked locked(*TRY(array_for(index)), {index, index + 1});
+    Entry entry = TRY(locked.entry(index, Use::kFile));
+    return change(entry);
+  }
+
+  // Makes the range a hole, and lists the pages that were there. Returns how many.
+  u64 take(Range range, PageList& taken);
+  // The first page, or the first hole, at or after `from`. kMaxPages if there is none.
+  u64 next_page(u64 from);
+  u64 next_hole(u64 from) const;
+
+ private:
+  struct Later : SlabAllocated<Later> {
+    std::array<Array, 4> arrays = {Array(1), Array(2), Array(3), Array(Array::kMaxHeight)};
+    Array& holding(u64 index) {
+      return arrays[std::min<size_t>((std::bit_width(index) - 1) / Array::kLevelBits, 3)];
+    }
+  };
+
+  PageSlot peek_later(u64 index) const {
+    Later* later = later_.load(acquire);
+    return later && index < kMaxPages ? later->holding(index).peek(index) : PageSlot();
+  }
+  Result<Array*> array_for(u64 index);
+  Result<Later*> add_later();
+  void for_each_array(Range range, auto visit);
+
+  Array first_{0};
+  std::atomic<Later*> later_ = nullptr;
+};

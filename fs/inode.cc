@@ -1,0 +1,99 @@
+#include "fs/inode.hh"
+
+#include <linux/magic.h>
+#include <linux/mount.h>
+
+#include "fs/inode_extras.hh"
+
+namespace {
+
+PER_CORE PerCore<u64> inodes_made;
+
+// Consecutive on one core, and far apart for cores that have made as many inodes as each other.
+u64 serial_of(u64 number) { return number / kMaxCores + number % kMaxCores * 101; }
+
+}  // namespace
+
+u64 allocate_inode_number() {
+  u64 count = inodes_made.get() + 1;
+  inodes_made.set(count);
+  return count * kMaxCores + this_core();
+}
+
+Inode::Inode(const Birth& birth)
+    : PageSource(Mode::kScalable),
+      mode_(birth.mode),
+      user_(birth.user),
+      group_(birth.group),
+      number_(birth.number ? birth.number : allocate_inode_number()),
+      file_system_(birth.file_system),
+      ledger(serial_of(number_), birth.links, coarse_now()) {}
+
+Inode::~Inode() { delete extras(); }
+
+Result<InodeExtras*> Inode::make_extras() {
+  InodeExtras* existing = extras();
+  if (existing) return existing;
+  InodeExtras* made = TRY(or_no_memory(new InodeExtras));
+  if (extras_.compare_exchange_strong(existing, made)) return made;
+  delete made;
+  return existing;
+}
+
+bool Inode::is_stored() const {
+  return file_system_->magic == TMPFS_MAGIC || file_system_->magic == RAMFS_MAGIC;
+}
+
+Result<> Inode::check_writable() const {
+  if (!(file_system_->flags.load(relaxed) & MS_RDONLY)) return {};
+  if (type() == S_IFREG || is_directory() || is_link()) return Error(EROFS);
+  return {};
+}
+
+Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
+  u32 granted = mode();
+  if (who.privileged()) {
+    bool executable = is_directory() || granted & (S_IXUSR | S_IXGRP | S_IXOTH);
+    granted = kMayRead | kMayWrite | (executable ? kMayExecute : 0);
+  } else if (who.user.effective == user()) {
+    granted >>= 6;
+  } else if (who.in_group(group())) {
+    granted >>= 3;
+  }
+  if (wanted & ~granted) return Error(EACCES);
+  return {};
+}
+
+void Inode::set_permissions(u32 permissions) {
+  u32 wanted = type() | (permissions & ~S_IFMT);
+  if (mode() != wanted) mode_.store(wanted, relaxed);
+  note_change();
+}
+
+void Inode::set_owner(u32 new_user, u32 new_group) {
+  if (user() != new_user) user_.store(new_user, relaxed);
+  if (group() != new_group) group_.store(new_group, relaxed);
+  note_change();
+}
+
+// Without group execution, the set-group-ID bit grants nothing, and stays.
+void Inode::drop_set_id_bits() {
+  set_permissions(mode() & ~(S_ISUID | (mode() & S_IXGRP ? S_ISGID : 0)));
+}
+
+void Inode::describe(Status& status, u32 fields) {
+  status.number = number_;
+  status.mode = mode();
+  status.user = user();
+  status.group = group();
+  status.device = file_system_->device;
+  if (fields & STATX_NLINK) status.links = std::max<i64>(ledger.count(Ledger::kLinks), 0);
+  if (fields & STATX_BLOCKS) status.pages = std::max<i64>(ledger.count(Ledger::kContents), 0);
+  if (fields & STATX_ATIME) status.accessed = ledger.time(Ledger::kAccessed);
+  if (fields & STATX_MTIME) status.modified = ledger.time(Ledger::kChanged);
+  if (fields & STATX_CTIME) {
+    status.changed = std::max(ledger.latest(Ledger::kLinks, Ledger::kChanged),
+                              ledger.latest(Ledger::kContents, Ledger::kChanged));
+  }
+  describe_contents(status, fields);
+}

@@ -1,0 +1,154 @@
+// Calls that change a file's permissions, owner, times or size.
+#include <linux/falloc.h>
+#include <linux/utime.h>
+
+#include "fs/open_regular_file.hh"
+#include "fs/user_path.hh"
+#include "kernel/proc/syscall.hh"
+#include "kernel/time/units.hh"
+
+namespace {
+
+// Linux does not export these.
+constexpr long kTimeNow = (1 << 30) - 1, kTimeOmit = (1 << 30) - 2;
+using Times = std::array<timespec, 2>;  // of access, and of modification
+constexpr Times kBothNow = {{{0, kTimeNow}, {0, kTimeNow}}};
+
+constexpr u32 kUnchanged = -1;
+
+// An inode that is made afresh at each lookup would forget the change.
+Result<> check_changeable(Inode& inode) {
+  if (!inode.is_stored()) return Error(EPERM);
+  return inode.check_writable();
+}
+
+Result<long> change_mode(const Credentials& who, Inode& inode, u32 mode) {
+  TRY(check_changeable(inode));
+  if (inode.is_link()) return Error(EOPNOTSUPP);
+  if (!inode.owned_by(who)) return Error(EPERM);
+  if (!who.privileged() && !who.in_group(inode.group())) mode &= ~S_ISGID;
+  inode.set_permissions(mode & 07777);
+  return 0;
+}
+
+Result<long> change_owner(const Credentials& who, Inode& inode, u32 user, u32 group) {
+  TRY(check_changeable(inode));
+  if ((user != kUnchanged || group != kUnchanged) && !inode.owned_by(who)) return Error(EPERM);
+  if (user == kUnchanged) user = inode.user();
+  if (group == kUnchanged) group = inode.group();
+  if (!who.privileged() &&
+      (user != inode.user() || (group != inode.group() && !who.in_group(group)))) {
+    return Error(EPERM);
+  }
+  if (!inode.is_directory() && inode.mode() & (S_ISUID | S_ISGID)) {
+    if (!inode.owned_by(who)) return Error(EPERM);
+    inode.drop_set_id_bits();
+  }
+  inode.set_owner(user, group);
+  return 0;
+}
+
+// A time that does not fit becomes the nearest that does.
+Nanoseconds to_timestamp(const timespec& time) {
+  if (time.tv_nsec == kTimeNow) return coarse_now();
+  constexpr i64 kLatest = kForever / kSecond - 1;
+  return std::clamp<i64>(time.tv_sec, -kLatest, kLatest) * kSecond + time.tv_nsec;
+}
+
+Result<long> change_times(Task& task, int directory, UserString path, const Times& times,
+                          int flags) {
+  auto both_are = [&](long value) {
+    return times[0].tv_nsec == value && times[1].tv_nsec == value;
+  };
+  if (both_are(kTimeOmit)) return 0;
+  bool by_descriptor = !path && directory != AT_FDCWD;
+  if (flags & ~(by_descriptor ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  Inode& inode =
+      *TRY(by_descriptor ? inode_of(task, directory) : inode_at(task, directory, path, flags));
+  for (auto [seconds, fraction] : times) {
+    if (fraction != kTimeNow && fraction != kTimeOmit && (fraction < 0 || fraction >= kSecond)) {
+      return Error(EINVAL);
+    }
+  }
+  TRY(inode.check_writable());
+  if (!inode.owned_by(task.credentials())) {
+    if (!both_are(kTimeNow)) return Error(EPERM);
+    TRY(inode.permit(task.credentials(), kMayWrite));
+  }
+  inode.note_change();
+  if (times[0].tv_nsec != kTimeOmit)
+    inode.ledger.set_time(Ledger::kAccessed, to_timestamp(times[0]));
+  if (times[1].tv_nsec != kTimeOmit)
+    inode.ledger.set_time(Ledger::kChanged, to_timestamp(times[1]));
+  return 0;
+}
+
+}  // namespace
+
+SYSCALL(fchmod, int fd, u32 mode) {
+  return change_mode(task.credentials(), *TRY(inode_of(task, fd)), mode);
+}
+SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
+  return change_mode(task.credentials(), *TRY(inode_at(task, directory, path)), mode);
+}
+SYSCALL(chmod, UserString path, u32 mode) { return sys_fchmodat(task, AT_FDCWD, path, mode); }
+
+SYSCALL(fchown, int fd, u32 user, u32 group) {
+  return change_owner(task.credentials(), *TRY(inode_of(task, fd)), user, group);
+}
+SYSCALL(fchownat, int directory, UserString path, u32 user, u32 group, int flags) {
+  if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  return change_owner(task.credentials(), *TRY(inode_at(task, directory, path, flags)), user,
+                      group);
+}
+SYSCALL(chown, UserString path, u32 user, u32 group) {
+  return sys_fchownat(task, AT_FDCWD, path, user, group, 0);
+}
+SYSCALL(lchown, UserString path, u32 user, u32 group) {
+  return sys_fchownat(task, AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
+}
+
+SYSCALL(utimensat, int directory, UserString path, UserIn<Times> times, int flags) {
+  return change_times(task, directory, path, times ? TRY(times.load()) : kBothNow, flags);
+}
+SYSCALL(futimesat, int directory, UserString path, UserIn<timeval> given) {
+  Times times = kBothNow;
+  for (size_t i = 0; given && i < times.size(); i++) {
+    timeval time = TRY((given + i).load());
+    if (time.tv_usec < 0 || time.tv_usec >= kSecond / kMicrosecond) return Error(EINVAL);
+    times[i] = {time.tv_sec, time.tv_usec * kMicrosecond};
+  }
+  return change_times(task, directory, path, times, 0);
+}
+SYSCALL(utimes, UserString path, UserIn<timeval> given) {
+  return sys_futimesat(task, AT_FDCWD, path, given);
+}
+SYSCALL(utime, UserString path, UserIn<utimbuf> given) {
+  if (!given) return change_times(task, AT_FDCWD, path, kBothNow, 0);
+  utimbuf times = TRY(given.load());
+  return change_times(task, AT_FDCWD, path, {{{times.actime, 0}, {times.modtime, 0}}}, 0);
+}
+
+SYSCALL(truncate, UserString path, i64 size) {
+  if (size < 0) return Error(EINVAL);
+  Inode& inode = *TRY(inode_at(task, AT_FDCWD, path));
+  if (inode.type() != S_IFREG) return Error(inode.is_directory() ? EISDIR : EINVAL);
+  TRY(inode.permit(task.credentials(), kMayWrite));
+  return zero_or_error(resize_file(inode, size));
+}
+
+SYSCALL(ftruncate, int fd, i64 size) {
+  if (size < 0) return Error(EINVAL);
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);
+  return zero_or_error(resize_file(*file->inode(), size));
+}
+
+SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (offset < 0 || length <= 0) return Error(EINVAL);
+  if (!file->writable()) return Error(EBADF);
+  auto* regular = file->as<OpenRegularFile>();
+  if (!regular) return Error(file->kind() == File::Kind::kPipe ? ESPIPE : ENODEV);
+  return zero_or_error(regular->allocate(mode, offset, static_cast<u64>(offset) + length));
+}

@@ -1,0 +1,60 @@
+// The advisory locks on one file: byte ranges for fcntl, and the whole file for flock.
+#pragma once
+
+#include <linux/fcntl.h>
+
+#include "kernel/mem/slab.hh"
+#include "kernel/proc/wait_queue.hh"
+
+class Inode;
+class Process;
+
+struct FileLock {
+  // Locks of flock never meet those of fcntl. A record lock belongs to a process, and the other
+  // kinds to an open file.
+  enum class Kind : u8 { kRecord, kOpenFile, kFlock };
+  static constexpr u64 kEndOfFile = u64{1} << 63;
+
+  Kind kind = Kind::kRecord;
+  int type = F_UNLCK;  // or F_RDLCK or F_WRLCK
+  const void* owner = nullptr;
+  int pid = -1;
+  u64 start = 0, end = kEndOfFile;
+
+  bool shares_space_with(const FileLock& other) const {
+    return (kind == Kind::kFlock) == (other.kind == Kind::kFlock);
+  }
+  bool overlaps(const FileLock& other) const { return start < other.end && other.start < end; }
+  bool blocks(const FileLock& other) const {
+    return owner != other.owner && shares_space_with(other) && overlaps(other) &&
+           (type == F_WRLCK || other.type == F_WRLCK);
+  }
+};
+
+class LockTable : Pinned {
+ public:
+  ~LockTable();
+
+  // The first lock that stands in the way.
+  std::optional<FileLock> find_conflict(const FileLock& wanted);
+  // Replaces whatever the owner had in the range. EAGAIN if a lock is in the way.
+  Result<> try_set(const FileLock& wanted);
+  // Waits instead, or fails with EDEADLK. The caller keeps the inode alive.
+  Result<> set(const FileLock& wanted);
+  void release_all(const void* owner);
+
+ private:
+  struct Held : FileLock, SlabAllocated<Held> {
+    ListLink<Held> link;
+  };
+  using Locks = List<Held, &Held::link>;
+  static Held* first_in_way(Locks& locks, const FileLock& wanted);
+  static Result<> replace(Locks& locks, FileLock wanted);
+
+  Guarded<Locks> locks_;
+  WaitQueue released_;
+};
+
+// A process notes the files on which it takes record locks, so that its exit can find them.
+Result<> note_record_locks(const Process& process, Inode& inode);
+void release_record_locks(const Process& process, Inode& inode);

@@ -1,0 +1,14 @@
+// The table of mounts. There is one, for all processes.
+#pragma once
+
+#include "fs/stored_directory.hh"
+
+Result<Ref<StoredDirectory>> create_stored_root(FileSystem& file_system, u32 permissions);
+// At boot: makes the empty root of the whole tree.
+StoredDirectory& create_tree();
+
+// `flags` are MS_ bits, and `options` is the data string of mount.
+Result<> mount_on(Directory& point, std::string_view type, u32 flags, std::string_view options);
+// These take the root of a mount, and fail with EINVAL for any other directory.
+Result<> remount(Directory& root, u32 flags);
+Result<> unmount(Directory& root);

@@ -1,0 +1,127 @@
+// Calls that make, remove, move and read names.
+#include <linux/fs.h>
+
+#include "fs/naming.hh"
+#include "fs/regular_file.hh"
+#include "fs/symbolic_link.hh"
+#include "fs/user_path.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+
+// An inode reached through a descriptor may have no name left, and then cannot get a new one.
+Result<> check_linkable(const Location& location) {
+  Inode& inode = *location.inode;
+  if (location.parent && !location.parent->name_of(inode, location.name_hash).empty()) return {};
+  if (inode.ledger.count(Ledger::kLinks) > 0) return {};
+  RegularFile* file = inode.as_regular();
+  if (!file || !file->linkable) return Error(ENOENT);
+  return {};
+}
+
+// Keeps as much text as fits in a program's buffer.
+class UserText final : public TextSink {
+ public:
+  explicit UserText(IoBuffer to) : to_(to) {}
+  void append(std::string_view text) override {
+    if (!to_.put(text.data(), std::min(text.size(), to_.remaining()))) faulted_ = true;
+  }
+  Result<size_t> size() const {
+    if (faulted_) return Error(EFAULT);
+    return to_.done();
+  }
+
+ private:
+  IoBuffer to_;
+  bool faulted_ = false;
+};
+
+}  // namespace
+
+SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  mode &= (S_ISVTX | 0777) & ~task.fs().umask();
+  return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
+}
+SYSCALL(mkdir, UserString path, u32 mode) { return sys_mkdirat(task, AT_FDCWD, path, mode); }
+
+SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device) {
+  if (!(mode & S_IFMT)) mode |= S_IFREG;
+  if (S_ISDIR(mode)) return Error(EPERM);
+  if (!S_ISREG(mode) && !S_ISCHR(mode) && !S_ISBLK(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode)) {
+    return Error(EINVAL);
+  }
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error(create_node(task.credentials(), leaf, mode & ~task.fs().umask(), device));
+}
+SYSCALL(mknod, UserString path, u16 mode, u32 device) {
+  return sys_mknodat(task, AT_FDCWD, path, mode, device);
+}
+
+SYSCALL(symlinkat, UserString target, int directory, UserString path) {
+  PathBuffer buffer;
+  std::string_view text = TRY(target.read_string(buffer));
+  if (text.empty()) return Error(ENOENT);
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error(create_symbolic_link(task.credentials(), leaf, text));
+}
+SYSCALL(symlink, UserString target, UserString path) {
+  return sys_symlinkat(task, target, AT_FDCWD, path);
+}
+
+SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path, int flags) {
+  if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
+  Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
+  if (flags) TRY(check_linkable(old));
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error(create_hard_link(task.credentials(), leaf, *old.inode));
+}
+SYSCALL(link, UserString old_path, UserString path) {
+  return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
+}
+
+SYSCALL(unlinkat, int directory, UserString path, int flags) {
+  if (flags & ~AT_REMOVEDIR) return Error(EINVAL);
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error((flags ? remove_directory : remove_file)(task.credentials(), leaf));
+}
+SYSCALL(unlink, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, 0); }
+SYSCALL(rmdir, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR); }
+
+SYSCALL(renameat2, int old_directory, UserString old_path, int directory, UserString path,
+        unsigned flags) {
+  if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
+  UserLeaf from, to;
+  TRY(from.find(task, old_directory, old_path));
+  TRY(to.find(task, directory, path));
+  return zero_or_error(rename_leaf(task.credentials(), from, to, flags));
+}
+SYSCALL(renameat, int old_directory, UserString old_path, int directory, UserString path) {
+  return sys_renameat2(task, old_directory, old_path, directory, path, 0);
+}
+SYSCALL(rename, UserString old_path, UserString path) {
+  return sys_renameat2(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
+}
+
+SYSCALL(readlinkat, int directory, UserString path, u64 buffer, int size) {
+  if (size <= 0) return Error(EINVAL);
+  Inode* inode = TRY(inode_at(task, directory, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
+  if (!inode->is_link()) return Error(TRY(path.load()) == 0 ? ENOENT : EINVAL);
+  auto& link = static_cast<Link&>(*inode);
+  UserText text(TRY(IoBuffer::of_user(buffer, size)));
+  if (link.target().empty()) {
+    TRY(print_path(text, TRY(link.destination()), task.fs().root()));
+  } else {
+    text.append(link.target());
+  }
+  return text.size();
+}
+SYSCALL(readlink, UserString path, u64 buffer, int size) {
+  return sys_readlinkat(task, AT_FDCWD, path, buffer, size);
+}

@@ -1,0 +1,163 @@
+#include "fs/naming.hh"
+
+#include <linux/fs.h>
+
+#include "fs/regular_file.hh"
+#include "fs/special_node.hh"
+#include "fs/symbolic_link.hh"
+
+namespace {
+
+Result<StoredDirectory*> directory_to_change(const Credentials& who, Directory& directory) {
+  TRY(directory.permit(who, kMayWrite));
+  StoredDirectory* stored = directory.as_stored();
+  if (!stored) return Error(EPERM);
+  return stored;
+}
+
+// In a sticky directory, only an owner may take a name away.
+Result<StoredDirectory*> directory_to_remove_from(const Credentials& who, Directory& directory,
+                                                  const Inode& inode) {
+  StoredDirectory* stored = TRY(directory_to_change(who, directory));
+  if (directory.mode() & S_ISVTX && !inode.owned_by(who) && !directory.owned_by(who)) {
+    return Error(EPERM);
+  }
+  return stored;
+}
+
+bool is_mount_point(Inode* inode) {
+  return inode && inode->is_directory() && static_cast<Directory*>(inode)->mounted.load(relaxed);
+}
+
+// Repeats an attempt for as long as it finds that a name changed under it.
+Result<> until_settled(auto attempt) {
+  for (;;) {
+    if (Result<> result = attempt(); result.error() != EAGAIN) return result;
+  }
+}
+
+// What a rename needs of an inode that it moves from one directory to another.
+Result<> check_mover(const Credentials& who, Inode& inode, const Leaf& from, const Leaf& to) {
+  if (!inode.is_directory() || from.directory == to.directory) return {};
+  return inode.permit(who, kMayWrite);  // its ".." changes
+}
+
+Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags) {
+  bool exchange = flags & RENAME_EXCHANGE;
+  Inode* source = TRY(from.directory->lookup(from.name)).get();
+  Result<Borrowed<Inode>> found = to.directory->lookup(to.name);
+  Inode* target = found ? found->get() : nullptr;
+  if (target && flags & RENAME_NOREPLACE) return Error(EEXIST);
+  if (!target && exchange) return Error(ENOENT);
+  if (from.trailing_slash && !source->is_directory()) return Error(ENOTDIR);
+  if (to.trailing_slash && !(exchange ? target : source)->is_directory()) return Error(ENOTDIR);
+  if (source == target) return {};
+  if (target && target->is_directory() && !exchange &&
+      from.directory->is_within(static_cast<Directory&>(*target))) {
+    return Error(ENOTEMPTY);
+  }
+
+  StoredDirectory* old_home = TRY(directory_to_remove_from(who, *from.directory, *source));
+  StoredDirectory* new_home = TRY(target ? directory_to_remove_from(who, *to.directory, *target)
+                                         : directory_to_change(who, *to.directory));
+  if (target && !exchange && source->is_directory() != target->is_directory()) {
+    return Error(source->is_directory() ? ENOTDIR : EISDIR);
+  }
+  TRY(check_mover(who, *source, from, to));
+  if (exchange) TRY(check_mover(who, *target, from, to));
+  if (is_mount_point(source) || is_mount_point(target)) return Error(EBUSY);
+  return StoredDirectory::rename({*old_home, from.name, source}, {*new_home, to.name, target},
+                                 exchange);
+}
+
+}  // namespace
+
+Result<StoredDirectory*> directory_to_add_to(const Credentials& who, const Leaf& leaf) {
+  if (!leaf.directory->as_stored()) return Error(ENOENT);
+  StoredDirectory* directory = TRY(directory_to_change(who, *leaf.directory));
+  if (!may_allocate(Use::kFile)) return Error(ENOSPC);
+  return directory;
+}
+
+Result<StoredDirectory*> prepare_new_name(const Credentials& who, const Leaf& leaf,
+                                          bool for_directory) {
+  if (!leaf.is_plain() || leaf.directory->contains(leaf.name)) return Error(EEXIST);
+  if (leaf.trailing_slash && !for_directory) return Error(ENOENT);
+  return directory_to_add_to(who, leaf);
+}
+
+Birth birth_in(Directory& directory, const Credentials& who, u32 mode) {
+  Birth birth = {&directory.file_system(), mode, who.user.effective, who.group.effective};
+  if (directory.mode() & S_ISGID) {
+    birth.group = directory.group();
+    if (S_ISDIR(mode)) {
+      birth.mode |= S_ISGID;
+    } else if (mode & S_IXGRP && !who.privileged() && !who.in_group(birth.group)) {
+      birth.mode &= ~S_ISGID;
+    }
+  }
+  return birth;
+}
+
+Result<Ref<Inode>> make_inode(Birth birth, Directory& parent, const Name& name, u32 device) {
+  switch (birth.mode & S_IFMT) {
+    case S_IFREG: return make_ref<RegularFile>(birth);
+    case S_IFDIR: birth.links = 2; return make_ref<StoredDirectory>(birth, &parent, name.hash());
+    case S_IFCHR:
+    case S_IFBLK: return make_ref<SpecialNode>(birth, device);
+    case S_IFIFO:
+    case S_IFSOCK: return make_ref<SpecialNode>(birth, 0);
+  }
+  return Error(EINVAL);
+}
+
+Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device) {
+  StoredDirectory& directory = *TRY(prepare_new_name(who, leaf, S_ISDIR(mode)));
+  if ((S_ISCHR(mode) || S_ISBLK(mode)) && !who.privileged()) return Error(EPERM);
+  Birth birth = birth_in(directory, who, mode);
+  return directory.add(leaf.name, TRY(make_inode(birth, directory, leaf.name, device)));
+}
+
+Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::string_view target) {
+  StoredDirectory& directory = *TRY(prepare_new_name(who, leaf, false));
+  Birth birth = birth_in(directory, who, S_IFLNK | 0777);
+  return directory.add(leaf.name, TRY(SymbolicLink::create(birth, target)));
+}
+
+Result<> create_hard_link(const Credentials& who, const Leaf& leaf, Inode& inode) {
+  StoredDirectory& directory = *TRY(prepare_new_name(who, leaf, false));
+  if (&inode.file_system() != &directory.file_system()) return Error(EXDEV);
+  if (inode.is_directory()) return Error(EPERM);
+  return directory.link(leaf.name, inode);
+}
+
+Result<> remove_file(const Credentials& who, const Leaf& leaf) {
+  if (!leaf.is_plain()) return Error(EISDIR);
+  return until_settled([&]() -> Result<> {
+    Inode& inode = *TRY(leaf.directory->lookup(leaf.name));
+    if (leaf.trailing_slash) return Error(inode.is_directory() ? EISDIR : ENOTDIR);
+    StoredDirectory* directory = TRY(directory_to_remove_from(who, *leaf.directory, inode));
+    if (inode.is_directory()) return Error(EISDIR);
+    return directory->remove(leaf.name, inode);
+  });
+}
+
+Result<> remove_directory(const Credentials& who, const Leaf& leaf) {
+  if (leaf.name.is_dot()) return Error(EINVAL);
+  if (leaf.name.is_dot_dot()) return Error(ENOTEMPTY);
+  if (!leaf.is_plain()) return Error(EBUSY);
+  return until_settled([&]() -> Result<> {
+    Inode& inode = *TRY(leaf.directory->lookup(leaf.name));
+    StoredDirectory* directory = TRY(directory_to_remove_from(who, *leaf.directory, inode));
+    if (!inode.is_directory()) return Error(ENOTDIR);
+    if (is_mount_point(&inode)) return Error(EBUSY);
+    return directory->remove(leaf.name, inode);
+  });
+}
+
+Result<> rename_leaf(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags) {
+  if (&from.directory->file_system() != &to.directory->file_system()) return Error(EXDEV);
+  if (!from.is_plain()) return Error(EBUSY);
+  if (!to.is_plain()) return Error(flags & RENAME_NOREPLACE ? EEXIST : EBUSY);
+  return until_settled([&] { return try_rename(who, from, to, flags); });
+}

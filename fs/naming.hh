@@ -1,0 +1,26 @@
+// Making, removing and moving names, with the checks that POSIX asks for. Each looks before it
+// locks, so a call that fails writes nothing.
+#pragma once
+
+#include "fs/path.hh"
+#include "fs/stored_directory.hh"
+
+// The leaf's directory, if the caller may add this name to it. It does not look for the name.
+Result<StoredDirectory*> directory_to_add_to(const Credentials& who, const Leaf& leaf);
+// Likewise, but first fails with EEXIST if the name is taken.
+Result<StoredDirectory*> prepare_new_name(const Credentials& who, const Leaf& leaf,
+                                          bool for_directory);
+// For a new inode in the directory. `mode` has the type, and the umask is already applied.
+Birth birth_in(Directory& directory, const Credentials& who, u32 mode);
+
+// Makes an inode of the type in `birth.mode`, which is not that of a link.
+Result<Ref<Inode>> make_inode(Birth birth, Directory& parent, const Name& name, u32 device = 0);
+
+Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device = 0);
+Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::string_view target);
+Result<> create_hard_link(const Credentials& who, const Leaf& leaf, Inode& inode);
+
+Result<> remove_file(const Credentials& who, const Leaf& leaf);
+Result<> remove_directory(const Credentials& who, const Leaf& leaf);
+// `flags` are those of renameat2.
+Result<> rename_leaf(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags);

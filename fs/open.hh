@@ -1,0 +1,17 @@
+// Opening by path.
+#pragma once
+
+#include "fs/fd_table.hh"
+#include "fs/path.hh"
+#include "fs/regular_file.hh"
+
+// As open, with its flags and mode. It may sleep, for a FIFO or a device.
+Result<Ref<File>> open_file(PathWalk& walk, std::string_view path, int flags, u32 mode);
+// Opens, and installs the file. A call that fails leaves the table unwritten, and one that finds
+// no free descriptor has no effect.
+Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view path, int flags,
+                             u32 mode);
+// A file that only remembers a location, as O_PATH makes.
+Result<Ref<File>> open_location(const Location& location, int flags = 0);
+// A regular file with no name, outside every directory.
+Result<Ref<RegularFile>> create_nameless_file(const Credentials& who);

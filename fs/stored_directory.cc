@@ -1,0 +1,182 @@
+#include "fs/stored_directory.hh"
+
+namespace {
+
+// Keeps the shape of the tree still while a move is checked for cycles.
+alignas(kCacheLine) SpinLock moves_between_directories;
+
+StoredDirectory* directory_in(Inode* inode) {
+  return inode && inode->is_directory() ? static_cast<StoredDirectory*>(inode) : nullptr;
+}
+
+// Holds a lock, if there is one to hold.
+class MaybeHolding : Pinned {
+ public:
+  explicit MaybeHolding(SpinLock* lock) : lock_(lock) {
+    if (lock_) lock_->lock();
+  }
+  ~MaybeHolding() {
+    if (lock_) lock_->unlock();
+  }
+
+ private:
+  SpinLock* lock_;
+};
+
+}  // namespace
+
+void StoredDirectory::list(Listing& listing) {
+  entries_.for_each(listing.position(), [&](u64 hash, std::string_view name, Inode& inode) {
+    return listing.add(hash, name, inode.type(), inode.number());
+  });
+}
+
+std::string_view StoredDirectory::name_of(const Inode& child, u64 hash) {
+  std::string_view found;
+  entries_.for_each(hash, [&](u64, std::string_view name, Inode& inode) {
+    if (&inode == &child) found = name;
+    return false;
+  });
+  return found;
+}
+
+Result<> StoredDirectory::add(const Name& name, Ref<Inode> inode) {
+  TRY(entries_.insert(name, *inode));
+  if (inode.leak()->is_directory()) add_links(1);
+  note_write();
+  return {};
+}
+
+Result<> StoredDirectory::link(const Name& name, Inode& inode) {
+  // The count rises first, so that it is never below the number of names.
+  inode.add_links(1);
+  Result<> added = add(name, Ref<Inode>(inode));
+  if (!added) inode.add_links(-1);
+  return added;
+}
+
+Result<> StoredDirectory::remove(const Name& name, Inode& inode) {
+  StoredDirectory* child = directory_in(&inode);
+  MaybeHolding placed(child ? &child->place_lock_ : nullptr);
+  if (child) {
+    if (entries_.find(name) != child) return Error(EAGAIN);
+    if (!child->entries_.close_if_empty()) return Error(ENOTEMPTY);
+  }
+  TRY(entries_.remove(name, inode));
+  forget(inode);
+  note_write();
+  return {};
+}
+
+// An entry for the inode has gone.
+void StoredDirectory::forget(Inode& inode) {
+  if (inode.is_directory()) {
+    add_links(-1);
+    inode.add_links(-2);
+  } else {
+    inode.add_links(-1);
+  }
+  inode.unref();
+}
+
+Result<> StoredDirectory::rename(const Side& from, const Side& to, bool exchange) {
+  if (directory_in(from.inode) || directory_in(to.inode)) {
+    return rename_directories(from, to, exchange);
+  }
+  return move_entry(from, to, exchange);
+}
+
+Result<> StoredDirectory::move_entry(const Side& from, const Side& to, bool exchange) {
+  TRY(Entries::move({from.directory.entries_, from.name, from.inode},
+                    {to.directory.entries_, to.name, to.inode},
+                    exchange ? Entries::Displaced::kExchanged : Entries::Displaced::kDropped));
+  if (to.inode && !exchange) to.directory.forget(*to.inode);
+  from.directory.note_write();
+  if (&to.directory != &from.directory) to.directory.note_write();
+  return {};
+}
+
+Result<> StoredDirectory::rename_directories(const Side& from, const Side& to, bool exchange) {
+  StoredDirectory* moved = directory_in(from.inode);
+  StoredDirectory* other = directory_in(to.inode);
+  bool crosses = &from.directory != &to.directory;
+  MaybeHolding tree(crosses ? &moves_between_directories : nullptr);
+  auto [low, high] = std::minmax(moved, other);
+  MaybeHolding first(low ? &low->place_lock_ : nullptr);
+  MaybeHolding second(&high->place_lock_);
+
+  for (const Side* side : {&from, &to}) {
+    if (side->directory.entries_.find(side->name) != side->inode) return Error(EAGAIN);
+  }
+  if (crosses && moved && to.directory.is_within(*moved)) return Error(EINVAL);
+  if (crosses && other && from.directory.is_within(*other)) {
+    return Error(exchange ? EINVAL : ENOTEMPTY);
+  }
+  // A directory displaces only another, and with both places locked the move cannot then fail.
+  if (other && !exchange && !other->entries_.close_if_empty()) return Error(ENOTEMPTY);
+  TRY(move_entry(from, to, exchange));
+  if (moved) to.directory.take_in(*moved, to.name);
+  if (other && exchange) from.directory.take_in(*other, from.name);
+  return {};
+}
+
+void StoredDirectory::take_in(StoredDirectory& child, const Name& name) {
+  if (&child.parent() != this) {
+    add_links(1);
+    child.parent().add_links(-1);
+  }
+  child.move_to(*this, name.hash());
+  child.note_change();
+}
+
+Inode* StoredDirectory::first_entry(u64 from, Name& name) const {
+  Inode* first = nullptr;
+  entries_.for_each(from, [&](u64, std::string_view text, Inode& inode) {
+    name = Name(text);
+    first = &inode;
+    return false;
+  });
+  return first;
+}
+
+// These two walk the tree by its parent pointers, since it may be deeper than any stack.
+
+void StoredDirectory::dismantle() {
+  StoredDirectory* directory = this;
+  for (u64 cursor = 0;;) {
+    Name name;
+    Inode* inode = directory->first_entry(cursor, name);
+    if (!inode && !directory->entries_.close_if_empty()) {
+      cursor = 0;
+    } else if (!inode) {
+      if (directory == this) return;
+      cursor = directory->name_hash();
+      directory = directory->parent().as_stored();
+    } else if (directory->remove(name, *inode).error() == ENOTEMPTY) {
+      directory = directory_in(inode);
+      cursor = 0;
+    } else {
+      cursor = name.hash();
+    }
+  }
+}
+
+std::optional<Location> StoredDirectory::search(Inode& wanted) {
+  StoredDirectory* directory = this;
+  for (u64 cursor = 0;;) {
+    Name name;
+    Inode* inode = directory->first_entry(cursor, name);
+    if (inode == &wanted) return Location{inode, directory, name.hash()};
+    if (StoredDirectory* child = directory_in(inode)) {
+      directory = child;
+      cursor = 0;
+    } else if (inode) {
+      cursor = name.hash() + 1;
+    } else if (directory == this || directory == &directory->parent()) {
+      return std::nullopt;
+    } else {
+      cursor = directory->name_hash() + 1;
+      directory = directory->parent().as_stored();
+    }
+  }
+}
