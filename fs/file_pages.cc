@@ -17,11 +17,8 @@ FilePages::~FilePages() {
   if (Page* page = first_.peek(0).page()) free_page(page);
   Later* later = later_.load(relaxed);
   if (!later) return;
-  for (Array& array : later->arrays) {
-    Array::Locked(array, array.keys()).for_each(array.keys(), [](Range, PageSlot slot) {
-      free_page(slot.page());
-    });
-  }
+  for (Array& array : later->arrays)
+    array.drain([](PageSlot slot, u64) { free_page(slot.page()); });
   delete later;
 }
 
@@ -34,18 +31,11 @@ Result<FilePages::Array*> FilePages::array_for(u64 index) {
 
 Result<FilePages::Later*> FilePages::add_later() {
   Later* later = TRY(or_no_memory(new Later));
-  AtExit discard([later] { delete later; });
-  // The first use of a slot writes to its parent, which readers of the other pages read. Locking
-  // a small file's slots now gets that over with.
-  Array& small = later->arrays[0];
-  Range keys = {1, Array::kFanOut};
-  TRY(Array::Locked(small, keys).entry(1, Use::kFile));
-  static_cast<void>(Array::Locked(small, keys));
-
+  for (Array& array : later->arrays) Array::Locked(array, array.keys()).share();
   Later* existing = nullptr;
-  if (!later_.compare_exchange_strong(existing, later)) return existing;
-  discard.dismiss();
-  return later;
+  if (later_.compare_exchange_strong(existing, later)) return later;
+  delete later;
+  return existing;
 }
 
 u64 FilePages::take(Range range, PageList& taken) {

@@ -193,7 +193,7 @@ Result<> RegularFile::truncate(u64 new_size) {
     }));
     zero_within_page(new_size, kMaxSize);
   }
-  drop_pages({pages_for(new_size), FilePages::kMaxPages}, ~u64{0});
+  drop_pages({pages_for(new_size), FilePages::kMaxPages}, kTruncated);
   return {};
 }
 

@@ -66,6 +66,10 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   RegularFile* as_regular() override { return this; }
   Result<Page*> page_for_fault(u64 index, bool will_write) override;
   Page* resident_page(u64 index) override;
+  Result<> remove_pages(u64 first, u64 end) override {
+    return punch_hole(std::min(first, FilePages::kMaxPages) << kPageShift,
+                      std::min(end, FilePages::kMaxPages) << kPageShift);
+  }
 
  private:
   Extent look_near_end(u64 offset) const;
