@@ -257,6 +257,7 @@ Result<Page*> RegularFile::page_for_fault(u64 index, bool will_write) {
 Result<> RegularFile::add_seals(u32 added) {
   Holding locked(resize_lock_);
   if (seals() & F_SEAL_SEAL) return Error(EPERM);
+  if (added & ~seals() & F_SEAL_WRITE && is_mapped_for_writing()) return Error(EBUSY);
   seals_.fetch_or(added);
   return {};
 }

@@ -90,7 +90,8 @@ Result<> StoredDirectory::move_entry(const Side& from, const Side& to, bool exch
   TRY(Entries::move({from.directory.entries_, from.name, from.inode},
                     {to.directory.entries_, to.name, to.inode},
                     exchange ? Entries::Displaced::kExchanged : Entries::Displaced::kDropped));
-  if (to.inode && !exchange) to.directory.forget(*to.inode);
+  from.inode->note_change();
+  if (to.inode) exchange ? to.inode->note_change() : to.directory.forget(*to.inode);
   from.directory.note_write();
   if (&to.directory != &from.directory) to.directory.note_write();
   return {};
@@ -126,7 +127,6 @@ void StoredDirectory::take_in(StoredDirectory& child, const Name& name) {
     child.parent().add_links(-1);
   }
   child.move_to(*this, name.hash());
-  child.note_change();
 }
 
 Inode* StoredDirectory::first_entry(u64 from, Name& name) const {

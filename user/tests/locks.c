@@ -61,3 +61,28 @@ TEST(any_close_releases_ranges) {
   OK(close(OK(open("file", O_RDONLY))));
   EXPECT_EXIT(waiter, 0);
 }
+
+TEST(deadlock_is_refused) {
+  int fd = open_with("file", "");
+  OK(lock(fd, F_SETLK, F_WRLCK, 0, 1));
+  CHILD(other) {
+    OK(lock(fd, F_SETLK, F_WRLCK, 1, 1));
+    OK(lock(fd, F_SETLKW, F_WRLCK, 0, 1));
+  }
+  await_state(other, 'S');
+  FAILS(lock(fd, F_SETLKW, F_WRLCK, 1, 1), EDEADLK);
+  OK(lock(fd, F_SETLK, F_UNLCK, 0, 0));
+  check_end(PLACE("other"), other, 0);
+  OK(lock(fd, F_SETLK, F_WRLCK, 0, 0));
+}
+
+TEST(open_file_range_lasts_until_the_last_close) {
+  int first = open_with("file", "");
+  int second = OK(open("file", O_RDWR));
+  IN_CHILD {}
+  OK(lock(first, F_OFD_SETLK, F_WRLCK, 0, 1));
+  OK(close(OK(dup(first))));
+  FAILS(lock(second, F_OFD_SETLK, F_RDLCK, 0, 1), EAGAIN);
+  OK(close(first));
+  OK(lock(second, F_OFD_SETLK, F_RDLCK, 0, 1));
+}
