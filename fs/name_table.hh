@@ -56,13 +56,14 @@ class NameTable : Pinned {
       Buckets* buckets = buckets_.load(acquire);
       if (!buckets) return;
       size_t index = from >> buckets->shift;
-      for (Entry* entry = (*buckets)[index].head.load(acquire); entry;
-           entry = entry->next.load(acquire)) {
-        if (entry->hash < from || entry->unsettled.load(acquire)) continue;
+      Entry* entry = (*buckets)[index].head.load(acquire);
+      for (; entry; entry = entry->next.load(acquire)) {
+        if (entry->hash < from) continue;
+        if (entry->unsettled.load(acquire)) break;  // it may stay, if it is being exchanged
         if (!visit(entry->hash, entry->name(), *entry->target.load(acquire))) return;
         from = entry->hash + 1;
       }
-      if (buckets->superseded.load(acquire)) {
+      if (entry || buckets->superseded.load(acquire)) {
         relax();
       } else {
         from = std::max(from, u64{index + 1} << buckets->shift);

@@ -3,7 +3,7 @@
 
 #include "tests/test.h"
 
-enum { PAGE = 4096, BLOCKS_PER_PAGE = PAGE / 512 };
+enum { BLOCKS_PER_PAGE = PAGE / 512 };
 
 static int open_filled(const char* path, int pages, char byte) {
   int fd = open_with(path, "");
