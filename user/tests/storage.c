@@ -5,8 +5,12 @@
 
 enum { BLOCKS_PER_PAGE = PAGE / 512 };
 
-static int open_filled(const char* path, int pages, char byte) {
-  int fd = open_with(path, "");
+/* Linux's root may be a ramfs, which lacks these features. A memfd is always on tmpfs. */
+static int open_scratch(void) { return OK(memfd_create("scratch", 0)); }
+#define PATH_OF(fd) FORMAT("/proc/self/fd/%d", fd)
+
+static int open_filled(int pages, char byte) {
+  int fd = open_scratch();
   char page[PAGE];
   memset(page, byte, sizeof page);
   for (int i = 0; i < pages; i++) EXPECT_EQ(write(fd, page, sizeof page), sizeof page);
@@ -14,7 +18,8 @@ static int open_filled(const char* path, int pages, char byte) {
 }
 
 TEST(fallocate_reserves_pages) {
-  int fd = open_with("file", "text");
+  int fd = open_scratch();
+  PUT(fd, "text");
   OK(fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, 3 * PAGE));
   EXPECT_EQ(FSTAT(fd).st_size, 4);
   EXPECT_EQ(FSTAT(fd).st_blocks, 3 * BLOCKS_PER_PAGE);
@@ -26,12 +31,12 @@ TEST(fallocate_reserves_pages) {
   EXPECT_EQ(pread(fd, bytes, sizeof bytes, 4), sizeof bytes);
   EXPECT_FILLED(bytes, sizeof bytes, 0);
   FAILS(fallocate(fd, 0, 0, 0), EINVAL);
-  FAILS(fallocate(OK(open("file", O_RDONLY)), 0, 0, 1), EBADF);
+  FAILS(fallocate(OK(open(PATH_OF(fd), O_RDONLY)), 0, 0, 1), EBADF);
   FAILS(fallocate(make_pipe(0).writer, 0, 0, 1), ESPIPE);
 }
 
 TEST(punched_hole_reaches_mappings) {
-  int fd = open_filled("file", 4, 'x');
+  int fd = open_filled(4, 'x');
   char* view = OK(mmap(NULL, 4 * PAGE, PROT_READ, MAP_SHARED, fd, 0));
   EXPECT_FILLED(view, 4 * PAGE, 'x');
   OK(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, PAGE - 10, 2 * PAGE + 20));
@@ -56,7 +61,7 @@ TEST(copy_file_range) {
 
 TEST(memfd_seals) {
   int fd = OK(memfd_create("name", MFD_ALLOW_SEALING));
-  EXPECT_TEXT(link_target(FORMAT("/proc/self/fd/%d", fd)), "/memfd:name (deleted)");
+  EXPECT_TEXT(link_target(PATH_OF(fd)), "/memfd:name (deleted)");
   PUT(fd, "text");
   OK(fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK));
   FAILS(ftruncate(fd, 1), EPERM);
@@ -81,28 +86,29 @@ TEST(write_seal_waits_for_mappings_to_go) {
 }
 
 TEST(extended_attributes) {
-  int fd = open_with("file", "");
+  int fd = open_scratch();
+  const char* path = PATH_OF(fd);
   char bytes[64] = "";
-  FAILS(getxattr("file", "trusted.a", bytes, sizeof bytes), ENODATA);
-  FAILS(setxattr("file", "trusted.a", "one", 3, XATTR_REPLACE), ENODATA);
-  OK(setxattr("file", "trusted.a", "one", 3, XATTR_CREATE));
+  FAILS(getxattr(path, "trusted.a", bytes, sizeof bytes), ENODATA);
+  FAILS(setxattr(path, "trusted.a", "one", 3, XATTR_REPLACE), ENODATA);
+  OK(setxattr(path, "trusted.a", "one", 3, XATTR_CREATE));
   FAILS(fsetxattr(fd, "trusted.a", "two", 3, XATTR_CREATE), EEXIST);
   OK(fsetxattr(fd, "trusted.a", "three", 5, 0));
-  EXPECT_EQ(getxattr("file", "trusted.a", NULL, 0), 5);
-  FAILS(getxattr("file", "trusted.a", bytes, 4), ERANGE);
+  EXPECT_EQ(getxattr(path, "trusted.a", NULL, 0), 5);
+  FAILS(getxattr(path, "trusted.a", bytes, 4), ERANGE);
   EXPECT_EQ(fgetxattr(fd, "trusted.a", bytes, sizeof bytes), 5);
   EXPECT_TEXT(bytes, "three");
-  EXPECT_EQ(listxattr("file", bytes, sizeof bytes), sizeof "trusted.a");
+  EXPECT_EQ(listxattr(path, bytes, sizeof bytes), sizeof "trusted.a");
   EXPECT_TEXT(bytes, "trusted.a");
-  FAILS(setxattr("file", "unknown.a", "", 0, 0), EOPNOTSUPP);
-  OK(removexattr("file", "trusted.a"));
-  FAILS(removexattr("file", "trusted.a"), ENODATA);
+  FAILS(setxattr(path, "unknown.a", "", 0, 0), EOPNOTSUPP);
+  OK(removexattr(path, "trusted.a"));
+  FAILS(removexattr(path, "trusted.a"), ENODATA);
 }
 
 TEST(descriptor_link_follows_a_rename) {
   OK(mkdir("a", 0700));
   OK(mkdir("b", 0700));
-  const char* link = FORMAT("/proc/self/fd/%d", open_with("a/file", ""));
+  const char* link = PATH_OF(open_with("a/file", ""));
   OK(rename("a/file", "b/moved"));
   EXPECT_TEXT(strstr(link_target(link), "/b/moved") ?: "", "/b/moved");
   OK(unlink("b/moved"));
