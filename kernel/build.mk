@@ -1,7 +1,8 @@
 # The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions.
 
 KERNEL_BUILD := $(BUILD)/kernel$(if $(filter 1,$(CHECKED)),-checked)
-KERNEL_SOURCES := $(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S'))
+VDSO := kernel/vdso/library
+KERNEL_SOURCES := $(filter-out $(VDSO).cc,$(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S')))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_BUILD)/%.o)
 KERNEL_CXX := $(CROSS_COMPILE)g++
 
@@ -23,6 +24,14 @@ $(KERNEL_BUILD)/%.S.o: %.S kernel/build.mk
 	@echo "  AS      $<"
 	@mkdir -p $(@D)
 	@$(KERNEL_CXX) $(KERNEL_INCLUDES) -g -MMD -MP -c $< -o $@
+
+$(KERNEL_BUILD)/kernel/vdso/image.S.o: $(KERNEL_BUILD)/vdso.so
+$(KERNEL_BUILD)/vdso.so: $(VDSO).cc $(VDSO).ld kernel/time/clock.hh kernel/time/units.hh kernel/arch/layout.hh
+	@echo "  VDSO    $<"
+	@mkdir -p $(@D)
+	@$(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) -O2 -fpic -fno-stack-protector \
+	  -fcf-protection=none -Wall -Wextra $(WERROR) -shared -nostdlib -s -T $(VDSO).ld \
+	  -Wl,-soname=linux-vdso.so.1,--hash-style=both,--build-id=none,--no-undefined $< -o $@
 
 $(KERNEL_BUILD)/syscall_names.inc:
 	@mkdir -p $(@D)

@@ -1,7 +1,6 @@
 // The files of /proc that describe the machine.
-#include <cpuid.h>
-
 #include "fs/proc/files.hh"
+#include "kernel/arch/cpu.hh"
 #include "kernel/proc/load.hh"
 #include "kernel/time/units.hh"
 
@@ -29,57 +28,41 @@ void print_hundredths(TextSink& text, u64 hundredths, char then) {
   text.print("%lu.%02lu%c", hundredths / 100, hundredths % 100, then);
 }
 
-enum Register : u8 { kEax, kEbx, kEcx, kEdx };
-
-// All zero for a leaf that the processor lacks.
-std::array<u32, 4> identify(u32 leaf) {
-  std::array<u32, 4> words{};
-  __get_cpuid_count(leaf, 0, &words[kEax], &words[kEbx], &words[kEcx], &words[kEdx]);
-  return words;
-}
-
 void print_characters(TextSink& text, u32 word) {
   text.print("%.4s", reinterpret_cast<const char*>(&word));
 }
 
 // Those that a program can use, and is likely to look for here.
 void print_features(TextSink& text) {
-  struct Feature {
-    const char* name;
-    u32 leaf;
-    Register word;
-    u32 bit;
-  };
-  static constexpr Feature kFeatures[] = {
-      {"cx8", 1, kEdx, bit_CMPXCHG8B},   {"cmov", 1, kEdx, bit_CMOV},
-      {"mmx", 1, kEdx, bit_MMX},         {"fxsr", 1, kEdx, bit_FXSAVE},
-      {"sse", 1, kEdx, bit_SSE},         {"sse2", 1, kEdx, bit_SSE2},
-      {"pni", 1, kEcx, bit_SSE3},        {"pclmulqdq", 1, kEcx, bit_PCLMUL},
-      {"ssse3", 1, kEcx, bit_SSSE3},     {"fma", 1, kEcx, bit_FMA},
-      {"cx16", 1, kEcx, bit_CMPXCHG16B}, {"sse4_1", 1, kEcx, bit_SSE4_1},
-      {"sse4_2", 1, kEcx, bit_SSE4_2},   {"popcnt", 1, kEcx, bit_POPCNT},
-      {"aes", 1, kEcx, bit_AES},         {"xsave", 1, kEcx, bit_OSXSAVE},
-      {"avx", 1, kEcx, bit_AVX},         {"rdrand", 1, kEcx, bit_RDRND},
-      {"bmi1", 7, kEbx, bit_BMI},        {"avx2", 7, kEbx, bit_AVX2},
-      {"bmi2", 7, kEbx, bit_BMI2},       {"avx512f", 7, kEbx, bit_AVX512F},
-      {"sha_ni", 7, kEbx, bit_SHA},
+  constexpr auto ebx = &cpu::Leaf::ebx, ecx = &cpu::Leaf::ecx, edx = &cpu::Leaf::edx;
+  static constexpr std::pair<const char*, cpu::Feature> kFeatures[] = {
+      {"cx8", {1, edx, 8}},      {"cmov", {1, edx, 15}},     {"mmx", {1, edx, 23}},
+      {"fxsr", {1, edx, 24}},    {"sse", {1, edx, 25}},      {"sse2", {1, edx, 26}},
+      {"pni", {1, ecx, 0}},      {"pclmulqdq", {1, ecx, 1}}, {"ssse3", {1, ecx, 9}},
+      {"fma", {1, ecx, 12}},     {"cx16", {1, ecx, 13}},     {"sse4_1", {1, ecx, 19}},
+      {"sse4_2", {1, ecx, 20}},  {"popcnt", {1, ecx, 23}},   {"aes", {1, ecx, 25}},
+      {"xsave", {1, ecx, 27}},   {"avx", {1, ecx, 28}},      {"rdrand", {1, ecx, 30}},
+      {"bmi1", {7, ebx, 3}},     {"avx2", {7, ebx, 5}},      {"bmi2", {7, ebx, 8}},
+      {"avx512f", {7, ebx, 16}}, {"sha_ni", {7, ebx, 29}},
   };
   text.append("flags\t\t: fpu tsc syscall nx lm");
-  for (const Feature& feature : kFeatures) {
-    if (identify(feature.leaf)[feature.word] & feature.bit) text.print(" %s", feature.name);
+  for (auto [name, feature] : kFeatures) {
+    if (cpu::has(feature)) text.print(" %s", name);
   }
 }
 
 void print_model(TextSink& text) {
   constexpr u32 kFirstNameLeaf = 0x80000002, kLastNameLeaf = 0x80000004;
   text.append("vendor_id\t: ");
-  for (Register word : {kEbx, kEdx, kEcx}) print_characters(text, identify(0)[word]);
-  u32 version = identify(1)[kEax];
+  cpu::Leaf vendor = cpu::identify(0);
+  for (u32 word : {vendor.ebx, vendor.edx, vendor.ecx}) print_characters(text, word);
+  u32 version = cpu::identify(1).eax;
   text.print("\ncpu family\t: %u\nmodel\t\t: %u\nmodel name\t: ",
              (version >> 8 & 0xf) + (version >> 20 & 0xff),
              (version >> 4 & 0xf) | (version >> 12 & 0xf0));
   for (u32 leaf = kFirstNameLeaf; leaf <= kLastNameLeaf; leaf++) {
-    for (u32 word : identify(leaf)) print_characters(text, word);
+    auto [eax, ebx, ecx, edx] = cpu::identify(leaf);
+    for (u32 word : {eax, ebx, ecx, edx}) print_characters(text, word);
   }
   text.print("\nstepping\t: %u\ncache_alignment\t: %zu\n", version & 0xf, kCacheLine);
   print_features(text);

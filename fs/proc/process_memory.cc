@@ -32,21 +32,22 @@ struct Region {
 // A mapping does not remember the name by which its file was opened, so only the program has one.
 void print_region(TextSink& text, const Region& region, const Location& program) {
   auto [range, mapping] = region;
-  auto* inode = static_cast<Inode*>(mapping.source);
-  u32 device = inode ? inode->file_system().device : 0;
+  PageSource* source = mapping.source;
+  auto [device, number, name] = source ? source->label() : PageSource::Label{};
+  if (mapping.is_stack) name = "[stack]";
   auto letter = [&](int bit, char shown) { return mapping.protection & bit ? shown : '-'; };
 
   FixedText<128> line;
   line.print("%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", range.first << kPageShift,
              range.end << kPageShift, letter(PROT_READ, 'r'), letter(PROT_WRITE, 'w'),
              letter(PROT_EXEC, 'x'), mapping.shared ? 's' : 'p',
-             inode ? mapping.first_index << kPageShift : 0, major_of(device), minor_of(device),
-             inode ? inode->number() : 0);
-  bool is_program = inode && inode == program.inode;
-  int width = mapping.is_stack || is_program ? 73 : 0;  // names start in one column
+             source ? mapping.first_index << kPageShift : 0, major_of(device), minor_of(device),
+             number);
+  bool is_program = source && source == program.inode;
+  int width = name || is_program ? 73 : 0;  // names start in one column
   text.append(line.view());
   for (int column = line.view().size(); column < width; column++) text.append(" ");
-  if (mapping.is_stack) text.append("[stack]");
+  if (name) text.append(name);
   if (is_program) static_cast<void>(print_path(text, program, current_task().fs().root()));
   text.append("\n");
 }

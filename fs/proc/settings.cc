@@ -2,6 +2,7 @@
 #include <linux/limits.h>
 
 #include "fs/proc/files.hh"
+#include "kernel/ipc/socket_abi.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/proc/system_name.hh"
 
@@ -64,7 +65,7 @@ constexpr std::array kMemory = {
 };
 
 constexpr std::array kFiles = {number<FdTable::kMaxDescriptors>("nr_open")};
-constexpr std::array kSockets = {number<4096>("somaxconn")};
+constexpr std::array kSockets = {number<SOMAXCONN>("somaxconn")};
 constexpr std::array kNetwork = {directory("core", kSockets)};
 
 }  // namespace

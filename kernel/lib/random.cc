@@ -2,9 +2,8 @@
 // the next key, and bytes are wiped as they are handed out, so the state reveals nothing past.
 #include "kernel/lib/random.hh"
 
-#include <cpuid.h>
-
 #include "kernel/arch/core.hh"
+#include "kernel/arch/cpu.hh"
 #include "kernel/lib/string.hh"
 
 namespace {
@@ -39,11 +38,7 @@ void chacha20(const Key& key, u32 counter, Block& out) {
   for (size_t i = 0; i < x.size(); i++) out[i] = x[i] + input[i];
 }
 
-bool has_rdrand() {
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  __cpuid(1, eax, ebx, ecx, edx);
-  return ecx & bit_RDRND;
-}
+constexpr cpu::Feature kRdrand{1, &cpu::Leaf::ecx, 30};
 
 // It leaves zero if the processor has nothing to give.
 u32 rdrand() {
@@ -83,10 +78,10 @@ class Generator {
   // From RDRAND, or without it from the jitter in how long the cipher itself takes.
   void seed() {
     constexpr unsigned kJitterSamples = 512;
-    bool hardware = has_rdrand();
+    bool hardware = cpu::has(kRdrand);
     Block& key = batch_[0];
     for (unsigned i = 0; i < (hardware ? 2 * sizeof(Key) : kJitterSamples); i++) {
-      key[i % Key().size()] ^= __builtin_ia32_rdtsc() + (hardware ? rdrand() : this_core());
+      key[i % Key().size()] ^= cpu::timestamp() + (hardware ? rdrand() : this_core());
       if (!hardware) chacha20(load_unaligned<Key>(&key), 0, key);
     }
     seeded_ = true;

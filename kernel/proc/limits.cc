@@ -15,7 +15,8 @@ Result<long> exchange_limit(Task& task, Process& target, unsigned resource,
   rlimit64 old = limit;
   if (wanted && (wanted->rlim_cur != old.rlim_cur || wanted->rlim_max != old.rlim_max)) {
     if (wanted->rlim_cur > wanted->rlim_max) return Error(EINVAL);
-    if (resource == RLIMIT_NOFILE && wanted->rlim_max > kMostDescriptors) return Error(EPERM);
+    if (resource == RLIMIT_NOFILE && wanted->rlim_max > FdTable::kMaxDescriptors)
+      return Error(EPERM);
     auto writers_in_turn = target.threads.lock();
     old = limit;
     if (wanted->rlim_max > old.rlim_max && !task.credentials().privileged()) return Error(EPERM);
@@ -32,7 +33,7 @@ void set_default_limits(Process& process) {
   limits.fill({RLIM64_INFINITY, RLIM64_INFINITY});
   limits[RLIMIT_STACK].rlim_cur = _STK_LIM;
   limits[RLIMIT_CORE].rlim_cur = 0;
-  limits[RLIMIT_NOFILE] = {1024, kMostDescriptors};
+  limits[RLIMIT_NOFILE] = {1024, FdTable::kMaxDescriptors};
   limits[RLIMIT_NPROC] = limits[RLIMIT_SIGPENDING] = {processes, processes};
   limits[RLIMIT_MEMLOCK] = {MLOCK_LIMIT, MLOCK_LIMIT};
   limits[RLIMIT_MSGQUEUE] = limits[RLIMIT_NICE] = limits[RLIMIT_RTPRIO] = {0, 0};

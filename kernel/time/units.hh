@@ -24,8 +24,12 @@ constexpr Result<Nanoseconds> to_nanoseconds(const timeval& time) {
   return to_nanoseconds(timespec{time.tv_sec, time.tv_usec * kMicrosecond});
 }
 
-// `time` is not negative.
-constexpr timespec to_timespec(Nanoseconds time) { return {time / kSecond, time % kSecond}; }
+// `time` is not negative, which makes the division shorter.
+constexpr timespec to_timespec(Nanoseconds time) {
+  i64 seconds = static_cast<u64>(time) / kSecond;
+  return {seconds, time - seconds * kSecond};
+}
 constexpr timeval to_timeval(Nanoseconds time) {
-  return {time / kSecond, time % kSecond / kMicrosecond};
+  auto [seconds, nanoseconds] = to_timespec(time);
+  return {seconds, static_cast<u32>(nanoseconds) / u32{kMicrosecond}};
 }
