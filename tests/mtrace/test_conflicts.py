@@ -1,8 +1,10 @@
 """Conflict mode finds what was planted, under the right rules, and nothing else."""
 
+import platform
+
 import pytest
 
-from abel import qemu
+from abel import qemu, qemu10
 from abel.mtrace import conflicts, session
 from abel.mtrace.program import ElfProgram
 
@@ -12,8 +14,7 @@ PLANTS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def windows(kernel, planted):
+def trace_plants(kernel, planted):
     trace = conflicts.run(
         qemu.Machine(kernel, cpus=2),
         session.whole_command(kernel, ["./planted", *PLANTS]),
@@ -23,6 +24,11 @@ def windows(kernel, planted):
     trace.completed().check()
     assert all(window.finished and window.calls == 2 for window in trace.windows)
     return dict(zip(PLANTS, trace.windows, strict=True))
+
+
+@pytest.fixture(scope="module")
+def windows(kernel, planted):
+    return trace_plants(kernel, planted)
 
 
 def test_true_conflict_is_named_on_both_sides(windows, planted_at):
@@ -82,3 +88,19 @@ def test_windows_survive_a_panic(planted):
     trace = conflicts.run(qemu.Machine(cpus=2), command, {"planted": planted})
     assert "panicked" in str(trace.error)
     assert [len(window.strict) for window in trace.windows] == [1]
+
+
+@pytest.mark.abel
+@pytest.mark.skipif(
+    platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm",
+    reason="the second QEMU comes from Debian 12's backports",
+)
+def test_qemu_10_finds_the_same(planted, monkeypatch):
+    def found():
+        windows = trace_plants("abel", planted)
+        exact = [windows[plant].strict for plant in ("true", "false", "straddle", "alias")]
+        return exact, [(bool(each.paper), bool(each.strict)) for each in windows.values()]
+
+    expected = found()
+    monkeypatch.setenv("ABEL_QEMU", str(qemu10.program()))
+    assert found() == expected

@@ -38,6 +38,8 @@ def initramfs_with(command: Sequence[str], files: Files, size_limit: int) -> byt
             entries |= _host_tree(source, path, room)
         else:
             entries[path] = cpio.file(source, 0o755) if isinstance(source, bytes) else source
+    if len(base) + sum(len(entry.data) for entry in entries.values()) > size_limit:
+        raise AbelError("the files are too large for the guest; give it more --memory")
     parents = {str(parent) for path in entries for parent in PurePosixPath(path).parents}
     entries |= dict.fromkeys(parents - {"/", *present, *entries}, cpio.directory())
     if command:

@@ -2,12 +2,10 @@
 
 import os
 import re
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
-from shutil import which
 
+from abel import apt
 from abel.errors import AbelError
 from abel.paths import CACHE
 
@@ -41,36 +39,23 @@ def image() -> Path:
 
 
 def _fetch(directory: Path) -> None:
-    if not which("apt-get"):
-        raise AbelError(f"cannot download Linux without apt. {ADVICE}")
-    directory.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=CACHE) as name:
-        scratch = Path(name)
-        (scratch / "lists/partial").mkdir(parents=True)
-        # Package lists of our own are fresh, and need no root.
-        private = [f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
-        print(f"Downloading Linux into {directory}; it will not be installed", file=sys.stderr)
-        _output(["apt-get", *private, "update"], scratch)
-        package = _image_package(private, scratch)
-        _output(["apt-get", *private, "download", package], scratch)
-        _output(["dpkg", "-x", str(next(scratch.glob("*.deb"))), "unpacked"], scratch)
-        for path in sorted((scratch / "unpacked/boot").iterdir()):
-            path.replace(directory / path.name)
+    print(f"Downloading Linux into {directory}; it will not be installed", file=sys.stderr)
+    try:
+        with apt.scratch_directory() as scratch:
+            binaries = apt.binaries()
+            binaries.run("apt-get", "download", _image_package(binaries), directory=scratch)
+            apt.tool(["dpkg", "-x", str(next(scratch.glob("*.deb"))), "unpacked"], scratch)
+            directory.mkdir(exist_ok=True)
+            for path in sorted((scratch / "unpacked/boot").iterdir()):
+                path.replace(directory / path.name)
+    except AbelError as error:
+        raise AbelError(f"cannot download Linux: {error}\n{ADVICE}") from error
 
 
-def _image_package(apt_options: list[str], scratch: Path) -> str:
-    known = _output(["apt-cache", *apt_options, "pkgnames", "linux-image-"], scratch).split()
+def _image_package(binaries: apt.Apt) -> str:
+    known = binaries.run("apt-cache", "pkgnames", "linux-image-").split()
     for meta_package in filter(known.__contains__, META_PACKAGES):
-        dependencies = _output(["apt-cache", *apt_options, "depends", meta_package], scratch)
+        dependencies = binaries.run("apt-cache", "depends", meta_package)
         if found := re.search(r"Depends: (linux-image-\d\S+)", dependencies):
             return found[1]
-    raise AbelError(f"apt offers none of {', '.join(META_PACKAGES)}. {ADVICE}")
-
-
-def _output(command: list[str], directory: Path) -> str:
-    result = subprocess.run(
-        command, cwd=directory, env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True
-    )
-    if result.returncode != 0:
-        raise AbelError(f"cannot download Linux: {result.stderr.strip()}\n{ADVICE}")
-    return result.stdout
+    raise AbelError(f"apt offers none of {', '.join(META_PACKAGES)}")

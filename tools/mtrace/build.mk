@@ -3,7 +3,7 @@
 # MTRACE_SOURCES and MTRACE_CPPFLAGS are for linters.
 
 HOST_CC ?= gcc
-MTRACE_CPPFLAGS := -std=gnu17 -Ilibc/include
+MTRACE_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -Ilibc/include
 MTRACE_CFLAGS := -O2 -g -flto -Wall -Wextra $(WERROR)
 MTRACE_PLUGIN_SOURCES := $(wildcard tools/mtrace/*.c)
 MTRACE_REPLAY_SOURCES := $(wildcard tools/mtrace/replay/*.c) tools/mtrace/support.c

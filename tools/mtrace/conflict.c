@@ -21,6 +21,7 @@ static unsigned finished_calls;
 
 static void accessed(unsigned core, uint32_t info, uint64_t address, void* data) {
   if (!open_calls) return;
+  core = running_core(core);
   const enum role context = context_of(core, data);
   const bool is_handler = context == ROLE_SHOOTDOWN || context == ROLE_INTERRUPT;
   if (is_handler || (calling[core] && context != ROLE_TIMER)) {

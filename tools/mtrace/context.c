@@ -11,19 +11,20 @@ static struct stack {
 
 static void enter(unsigned core, void* data) {
   const struct site* site = data;
-  struct stack* stack = &stacks[core];
+  struct stack* stack = &stacks[running_core(core)];
   if (site->role == ROLE_SYSCALL || stack->depth == DEEPEST) stack->depth = 0;
   stack->contexts[stack->depth++] = site->role;
 }
 
 static void leave(unsigned core, void* data) {
   (void)data;
-  if (stacks[core].depth > 0) stacks[core].depth--;
+  struct stack* stack = &stacks[running_core(core)];
+  if (stack->depth > 0) stack->depth--;
 }
 
 static void leave_all(unsigned core, void* data) {
   (void)data;
-  stacks[core].depth = 0;
+  stacks[running_core(core)].depth = 0;
 }
 
 void follow_context(struct qemu_plugin_insn* instruction, struct site* site) {

@@ -7,6 +7,7 @@ static const struct site* previous[MAX_CORES];
 
 static void executed(unsigned core, void* data) {
   if (!window_open) return;
+  core = running_core(core);
   struct site* site = data;
   site->executions += is_work(site, previous[core]);
   previous[core] = site;

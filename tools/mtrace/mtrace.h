@@ -1,7 +1,7 @@
 /* What the modes of the mtrace plugin share.
  *
  * The guest marks windows (see abel/marker.h), and the chosen mode writes one line of JSON for
- * each. All virtual cores must run on one host thread: nothing here takes a lock. */
+ * each. Except in coverage mode, all virtual cores must run on one host thread. */
 #ifndef MTRACE_H
 #define MTRACE_H
 
@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core.h"
 #include "site.h"
 #include "support.h"
 
@@ -24,7 +25,7 @@ struct mode {
   void (*mark)(unsigned core, enum abel_marker marker);
 };
 
-extern const struct mode count_mode, conflict_mode, sharing_mode, record_mode;
+extern const struct mode count_mode, conflict_mode, sharing_mode, record_mode, coverage_mode;
 
 extern bool window_open;
 

@@ -3,8 +3,10 @@
  *   -plugin mtrace.so,mode=MODE,output=FILE[,roles=FILE][,OPTION=VALUE...]
  *
  * Booting runs at full speed. At the guest's first system call the plugin has QEMU drop its
- * translations, and only then does the mode instrument code. */
+ * translations, and only then does the mode instrument code. With the option start=command it
+ * waits longer, for the marker that begins a command. */
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "mtrace.h"
@@ -12,8 +14,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-static const struct mode* const modes[] = {&count_mode, &conflict_mode, &sharing_mode,
-                                           &record_mode};
+static const struct mode* const modes[] = {&count_mode, &conflict_mode, &sharing_mode, &record_mode,
+                                           &coverage_mode};
 
 bool window_open;
 
@@ -65,20 +67,28 @@ static void marker_executed(unsigned core, void* data) {
     case ABEL_MARK_OPERATION: operations++; break;
     default: break;
   }
-  if (window_open && mode->mark) mode->mark(core, site->operand);
+  if (window_open && mode->mark) mode->mark(running_core(core), site->operand);
 }
 
 static void register_callbacks(uint64_t id);
 
-static void first_syscall_executed(unsigned core, void* data) {
+static void start_instrumenting(unsigned core, void* data) {
   (void)core, (void)data;
   if (booted) return;
   booted = true;
   qemu_plugin_reset(plugin_id, register_callbacks);
 }
 
+static bool ends_booting(const struct site* site) {
+  if (site->kind == KIND_SYSCALL) return !option("start");
+  return site->kind == KIND_MARKER && site->operand == ABEL_MARK_COMMAND_BEGIN;
+}
+
 static void translate(uint64_t id, struct qemu_plugin_tb* block) {
+  static pthread_mutex_t sites_lock = PTHREAD_MUTEX_INITIALIZER; /* for coverage mode */
   (void)id;
+  pthread_mutex_lock(&sites_lock);
+  find_running_core();
   for (size_t index = 0; index < qemu_plugin_tb_n_insns(block); index++) {
     struct qemu_plugin_insn* instruction = qemu_plugin_tb_get_insn(block, index);
     struct site* site = site_of(instruction);
@@ -86,10 +96,11 @@ static void translate(uint64_t id, struct qemu_plugin_tb* block) {
     follow_labels(instruction, site);
     if (booted) {
       mode->instrument(instruction, site);
-    } else if (site->kind == KIND_SYSCALL) {
-      on_execute(instruction, first_syscall_executed, site);
+    } else if (ends_booting(site)) {
+      on_execute(instruction, start_instrumenting, site);
     }
   }
+  pthread_mutex_unlock(&sites_lock);
 }
 
 static void qemu_exiting(uint64_t id, void* data) {

@@ -48,6 +48,9 @@ struct qemu_plugin_hwaddr* qemu_plugin_get_hwaddr(uint32_t info, uint64_t addres
 bool qemu_plugin_hwaddr_is_io(const struct qemu_plugin_hwaddr*);
 uint64_t qemu_plugin_hwaddr_phys_addr(const struct qemu_plugin_hwaddr*);
 
+/* Not part of the interface; see core.h. */
+__attribute__((weak)) void* qemu_get_cpu(int number);
+
 /* Never called: their presence tells the versions apart. */
 __attribute__((weak)) void qemu_plugin_scoreboard_new(void);                /* 9.0 */
 __attribute__((weak)) void qemu_plugin_register_vcpu_tb_exec_cond_cb(void); /* 9.1 */

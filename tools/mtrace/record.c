@@ -51,6 +51,7 @@ static void append(unsigned core, enum event_kind kind, uint32_t line) {
 
 static void executed(unsigned number, void* data) {
   if (!window_open) return;
+  number = running_core(number);
   const struct site* site = data;
   struct core* core = &cores[number];
   const bool counts = is_work(site, core->previous);
@@ -74,6 +75,7 @@ static void executed(unsigned number, void* data) {
 static void accessed(unsigned core, uint32_t info, uint64_t address, void* data) {
   const struct site* site = data;
   uint64_t physical;
+  core = running_core(core);
   if (!window_open || context_of(core, site) == ROLE_TIMER) return;
   if (!to_physical(info, address, &physical)) return;
   const uint32_t line = physical / LINE_SIZE;

@@ -2,7 +2,8 @@
  *
  * The emulator runs each core for a long while, so the order of accesses says little. A line is
  * ranked by how often its writes could have been fetched away in a parallel run: for each core,
- * the smaller of its writes and the other cores' accesses. The option lines=N limits the list. */
+ * the smaller of its writes and the other cores' accesses. The option lines=N limits the list,
+ * and user=off leaves out what user code does. */
 #include <stdlib.h>
 
 #include "context.h"
@@ -18,12 +19,13 @@ struct ranked {
 };
 
 static void accessed(unsigned core, uint32_t info, uint64_t address, void* data) {
+  core = running_core(core);
   if (window_open) note_access(core, info, address, data, context_of(core, data));
 }
 
 static void instrument(struct qemu_plugin_insn* instruction, struct site* site) {
   follow_context(instruction, site);
-  on_memory(instruction, accessed, site);
+  if (is_kernel_address(site->pc) || !option("user")) on_memory(instruction, accessed, site);
 }
 
 static struct ranked rank(size_t index) {

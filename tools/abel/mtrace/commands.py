@@ -33,6 +33,9 @@ def register(subparsers: options.Subparsers) -> None:
         cpus=4,
         rows=10,
     )
+    sharing.add_argument(
+        "--kernel-only", action="store_true", help="ignore user code's accesses, which is faster"
+    )
     sharing.set_defaults(handler=_sharing)
 
 
@@ -55,19 +58,13 @@ def _add_parser(
     )
     parser.add_argument(
         "--top",
-        type=_positive,
+        type=options.positive,
         default=rows,
         metavar="N",
         help="list this many (default: %(default)s)",
     )
     options.add_command(parser)
     return parser
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return int(text)
 
 
 def _machine(arguments: argparse.Namespace) -> qemu.Machine:
@@ -93,7 +90,9 @@ def _profile(arguments: argparse.Namespace) -> int:
     command = session.whole_command(machine.kernel, options.command_from(arguments))
     files = options.files_from(arguments)
     kernel = program.kernel_program(machine.kernel)
-    result, windows = count.run(machine, command, files, _pass_on, _pass_on, with_sites=True)
+    result, windows = count.run(
+        machine, command, files, _pass_on, _pass_on, with_sites=True, late_start=True
+    )
     _print_reports(profile.describe(w, kernel, arguments.by, arguments.top) for w in windows)
     return result.status
 
@@ -110,6 +109,8 @@ def _sharing(arguments: argparse.Namespace) -> int:
         on_output=_pass_on,
         user_program=program.guest_program(command[0], files),
         most_lines=arguments.top,
+        kernel_only=arguments.kernel_only,
+        late_start=True,
     )
     _print_reports(map(ranking.describe, windows))
     return result.status

@@ -38,8 +38,10 @@ def run(
     on_stdout: qemu.Sink | None = None,
     on_stderr: qemu.Sink | None = None,
     with_sites: bool = False,
+    late_start: bool = False,
 ) -> tuple[qemu.Result, list[Window]]:
     arguments = {"mode": "count"} | ({"profile": "on"} if with_sites else {})
+    arguments |= session.LATE_START if late_start else {}
     trace = session.run(machine, command, files, arguments, None, on_stdout, on_stderr)
     return trace.completed(), [
         Window(

@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 from abel import job
 from abel.mtrace.dwarf import Types
 from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols, plain_name
-from abel.paths import ROOT, build_directory, built
+from abel.paths import ROOT, built, product
 from abel.qemu import Kernel
 
 
@@ -128,7 +128,7 @@ def kernel_program(kernel: Kernel) -> Program:
 
 def guest_program(name: str, files: job.Files) -> ElfProgram | None:
     """The host's copy of the program that the guest runs as `name`, if it is an ELF file."""
-    path = build_directory() / "root/bin" / Path(name).name
+    path = product("root/bin") / Path(name).name
     in_guest = Path(job.guest_path(name))
     for copied, source in files.items():
         if (

@@ -18,6 +18,9 @@ Report = dict[str, Any]  # one window, as the plugin wrote it
 # Linux spends its first seconds on work left over from booting. Idle guest time costs nothing.
 LINUX_SETTLING_SECONDS = 10
 
+# For a job that calls mtrace-run before any window: all that precedes it runs at full speed.
+LATE_START = {"start": "command"}
+
 
 @dataclass(frozen=True)
 class Trace(Generic[Window]):
@@ -61,7 +64,9 @@ def run(
         output.touch()
         roles.write_text(roles_file(machine.kernel, kernel.symbols) if kernel else "")
         plugin = qemu.Plugin(built("mtrace.so"), {**arguments, "output": output, "roles": roles})
-        traced = replace(machine, plugin=plugin, icount=True, parallel=False, kvm=False)
+        traced = replace(machine, plugin=plugin, kvm=False)
+        if arguments["mode"] != "coverage":
+            traced = replace(traced, icount=True, parallel=False)
         result = error = None
         try:
             result = qemu.run(traced, command, files, on_stdout=on_stdout, on_stderr=on_stderr)

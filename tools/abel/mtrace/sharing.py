@@ -50,9 +50,13 @@ def run(
     on_output: qemu.Sink | None = None,
     user_program: ElfProgram | None = None,
     most_lines: int | None = None,
+    kernel_only: bool = False,
+    late_start: bool = False,
 ) -> tuple[qemu.Result, list[Window]]:
     kernel = kernel_program(machine.kernel)
     arguments = {"mode": "sharing"} | ({} if most_lines is None else {"lines": str(most_lines)})
+    arguments |= {"user": "off"} if kernel_only else {}
+    arguments |= session.LATE_START if late_start else {}
     trace = session.run(machine, command, files, arguments, kernel, on_output, on_output)
     result = trace.completed()
     uses = (Use(*use) for report in trace.windows for line in report["lines"] for use in line[2:])

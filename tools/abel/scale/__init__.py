@@ -15,14 +15,7 @@ def register(subparsers: options.Subparsers) -> None:
         "model of two machines' caches, and write results.csv and plots into build/scale.",
     )
     parser.add_argument("--quick", action="store_true", help="trace only 1, 10 and 80 cores")
-    parser.add_argument(
-        "--only",
-        action="append",
-        choices=list(dict.fromkeys(workload.benchmark for workload in WORKLOADS)),
-        metavar="BENCHMARK",
-        help="run just this one of %(choices)s; may be repeated",
-    )
-    parser.add_argument("--kernel", choices=qemu.KERNELS, help="leave out the other kernel")
+    options.add_selection(parser, (workload.benchmark for workload in WORKLOADS), "BENCHMARK")
     parser.set_defaults(handler=_scale)
 
 

@@ -14,7 +14,7 @@ SHORTEST_WARM_UP_SECONDS = 0.02  # several epochs, so that freed memory is comin
 class Workload:
     benchmark: str
     mode: str
-    instructions: int = 500_000  # the length of the trace, for each core
+    instructions: int = 1_000_000  # the length of the trace, for each core
     independent: bool = True  # no thread's operations wait for another's
     stride: int = 1  # the throughput is that of every so-manyth core
 

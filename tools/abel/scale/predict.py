@@ -87,9 +87,9 @@ def _record(
     script = "\n".join(f"echo; {shlex.join(w.command(cores))} >/dev/null" for w, cores in cases)
     trace = session.run(
         machine,
-        session.settled(machine.kernel, ["sh", "-ec", script]),
+        session.whole_command(machine.kernel, ["sh", "-ec", script]),
         None,
-        {"mode": "record", "traces": directory},
+        {"mode": "record", "traces": directory, **session.LATE_START},
         kernel_program(machine.kernel),
         on_stdout=start_next,
     )

@@ -1,19 +1,12 @@
 """Turns predictions into a table, a CSV file and plots."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from abel import plot, qemu
+from abel import plot, qemu, tables
 from abel.scale.machines import MODELS, XEON, Model
 from abel.scale.predict import Prediction
-
-TABLE_WIDTH = 100
 
 
 def publish(predictions: Sequence[Prediction], directory: Path) -> None:
@@ -31,8 +24,8 @@ def publish(predictions: Sequence[Prediction], directory: Path) -> None:
                 f"Modelled, not measured: traces replayed with the cache latencies of a machine "
                 f"with {model.cores} {model.name} cores.",
             )
-    Console(width=TABLE_WIDTH, highlight=False).print(_table(predictions, XEON))
-    print(f"\nAll figures are modelled. Results and plots are in {directory}")
+    _show_table(predictions, XEON)
+    print(f"All figures are modelled. Results and plots are in {directory}")
 
 
 def _curves(predictions: Sequence[Prediction], model: Model) -> dict[str, list[plot.Curve]]:
@@ -48,30 +41,21 @@ def _curves(predictions: Sequence[Prediction], model: Model) -> dict[str, list[p
     return curves
 
 
-def _table(predictions: Sequence[Prediction], model: Model) -> Table:
+def _show_table(predictions: Sequence[Prediction], model: Model) -> None:
     die, whole = model.cores_per_die, model.cores
-    table = Table(
-        "benchmark",
-        "kernel",
-        title=f"Operations per second per core, modelled on the {model.name}",
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-    )
-    for heading in ("1 core", f"{die} cores", f"{whole} cores", f"{whole} / {die}", "speed-up"):
-        table.add_column(heading, justify="right")
+    rows = []
     for benchmark, curves in _curves(predictions, model).items():
         for curve in curves:
             kept = curve.points[whole] / curve.points[die]
-            table.add_row(
-                f"{benchmark} {curve.mode}",
-                qemu.KERNEL_NAMES[curve.kernel],
-                *(f"{curve.points[cores]:,.0f}" for cores in (1, die, whole)),
-                f"{kept:.1%}",
-                f"{kept * whole / die:.2f}",
-            )
-    return table
+            rates = (f"{curve.points[cores]:,.0f}" for cores in (1, die, whole))
+            labels = f"{benchmark} {curve.mode}", qemu.KERNEL_NAMES[curve.kernel]
+            rows.append([*labels, *rates, f"{kept:.1%}", f"{kept * whole / die:.2f}"])
+    tables.show(
+        f"Operations per second per core, modelled on the {model.name}",
+        ["benchmark", "kernel"],
+        ["1 core", f"{die} cores", f"{whole} cores", f"{whole} / {die}", "speed-up"],
+        rows,
+    )
 
 
 def _write_csv(predictions: Sequence[Prediction], path: Path) -> None:
@@ -89,7 +73,4 @@ def _write_csv(predictions: Sequence[Prediction], path: Path) -> None:
         }
         for each in predictions
     ]
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    tables.write_csv(path, list(rows[0]), (row.values() for row in rows))

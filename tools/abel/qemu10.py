@@ -1,0 +1,34 @@
+"""QEMU 10 for Debian 12, from its backports: unpacked under .cache/ and never installed."""
+
+import sys
+from pathlib import Path
+
+from abel import apt
+from abel.paths import CACHE
+
+PACKAGES = ["qemu-system-x86", "qemu-system-data", "seabios"]
+DIRECTORY = CACHE / "qemu10"
+
+SCRIPT = """#!/bin/sh
+usr=$(dirname "$0")/usr
+exec "$usr/bin/qemu-system-x86_64" -L "$usr/share/qemu" -L "$usr/share/seabios" "$@"
+"""
+
+
+def program() -> Path:
+    """A value for ABEL_QEMU, fetched on first use. It borrows the installed QEMU's libraries."""
+    with apt.scratch_directory() as scratch:
+        if not DIRECTORY.exists():
+            print(f"Downloading QEMU into {DIRECTORY}; it will not be installed", file=sys.stderr)
+            backports = apt.backports("bookworm", scratch)
+            backports.run("apt-get", "download", *PACKAGES, directory=scratch)
+            for deb in scratch.glob("*.deb"):
+                apt.tool(["dpkg", "-x", str(deb), "tree"], scratch)
+            (scratch / "tree/qemu").write_text(SCRIPT)
+            (scratch / "tree/qemu").chmod(0o755)
+            (scratch / "tree").replace(DIRECTORY)
+    return DIRECTORY / "qemu"
+
+
+if __name__ == "__main__":
+    print(program())

@@ -1,0 +1,95 @@
+"""The outside test suites: where their tests come from, and how the guest runs them."""
+
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from abel import apt, cpio, job, packages, qemu
+from abel.paths import CACHE, ROOT
+
+RUNNERS = ROOT / "user/suites"
+MEMORY_MIB = 2048
+
+PYTHON_PACKAGES = ["python3", "libpython3.11-testsuite", "netbase"]
+PYTHON_MODULES = [
+    *("os", "posix", "shutil", "mmap", "fcntl", "signal", "subprocess", "threading"),
+    *("select", "poll", "epoll", "pty", "socket"),
+]
+
+# Whole facilities that Abel lacks, and what shows that a test is about one.
+ABSENT_IN_POSIX_SOURCE = {
+    "asynchronous I/O": r"<aio\.h>",
+    "message queues": r"<mqueue\.h>",
+    "real-time scheduling": r"\bSCHED_(FIFO|RR|SPORADIC)\b",
+}
+ABSENT_IN_PYTHON_NAME = {
+    "other address families": r"test_socket\.\w*(CAN|ISOTP|J1939|RDS|TIPC|VSOCK|QIPCRTR|Bluetooth"
+    r"|LinuxKernelCryptoAPI)",
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`runner` takes a file of test names, and prints "passed|skipped|failed NAME [WHY]" lines."""
+
+    tests: Mapping[str, str]  # for each, the absent facility that it is about, or ""
+    runner: Sequence[str]
+    files: job.Files
+
+
+def _facility(patterns: Mapping[str, str], text: str) -> str:
+    return next((name for name, pattern in patterns.items() if re.search(pattern, text)), "")
+
+
+def _compile(source: Path, program: Path, tree: Path) -> None:
+    """As the suite's Makefile does, but warnings pass. A test that fails to build is absent."""
+    program.parent.mkdir(parents=True, exist_ok=True)
+    flags = ["-O2", "-s", "-w", "-std=gnu99", "-D_POSIX_C_SOURCE=200112L", "-D_GNU_SOURCE"]
+    command = ["gcc", *flags, f"-I{tree}/include", str(source), "-o", str(program), "-lm"]
+    subprocess.run(command, capture_output=True)
+
+
+def posix() -> Suite:
+    """Debian's binary package holds only a log, so the tests are built from its source."""
+    tree = apt.source_tree("posixtestsuite")
+    programs = CACHE / "posixtestsuite"
+    sources = {
+        str(path.relative_to(tree / "conformance").with_suffix("")): path
+        for path in sorted(tree.glob("conformance/**/[0-9]*-[0-9]*.c"))
+        if "buildonly" not in path.name
+    }
+    if not programs.exists():
+        print(f"Compiling {len(sources):,} POSIX tests into {programs}", file=sys.stderr)
+        partial = programs.with_suffix(".partial")
+        with ThreadPoolExecutor(qemu.host_cores()) as pool:
+            list(pool.map(lambda name: _compile(sources[name], partial / name, tree), sources))
+        partial.replace(programs)
+    tests = {
+        name: _facility(ABSENT_IN_POSIX_SOURCE, source.read_text(errors="replace"))
+        for name, source in sources.items()
+        if (programs / name).exists()
+    }
+    files: job.Files = {**packages.files_for(["libc6"]), "posix": programs, "suites": RUNNERS}
+    return Suite(tests, ["suites/posix.sh"], files)
+
+
+def cpython() -> Suite:
+    """The tests are those that Linux lists."""
+    files: job.Files = {
+        **packages.files_for(PYTHON_PACKAGES),
+        "/etc/hosts": cpio.file(b"127.0.0.1 localhost (none)\n"),
+        "suites": RUNNERS,
+    }
+    script = '[ "$(uname -s)" != Linux ] || ifconfig lo up; exec /usr/bin/python3 "$@"'
+    runner = ["sh", "-c", script, "sh", "suites/cpython.py"]
+    listing = [*runner, "--list", *(f"test_{module}" for module in PYTHON_MODULES)]
+    listed = qemu.run(qemu.Machine("linux", 1, MEMORY_MIB, timeout=600), listing, files).check()
+    names = listed.stdout.decode().split()
+    return Suite({name: _facility(ABSENT_IN_PYTHON_NAME, name) for name in names}, runner, files)
+
+
+SUITES: dict[str, Callable[[], Suite]] = {"posix": posix, "cpython": cpython}
