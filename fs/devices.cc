@@ -38,7 +38,7 @@ StoredDirectory& stored_root() {
 Result<StoredDirectory*> parent_of(std::string_view& path) {
   size_t slash = path.find('/');
   if (slash == path.npos) return &stored_root();
-  Inode& inode = *TRY(stored_root().lookup(Name({path.data(), slash})));
+  Inode& inode = *TRY(stored_root().lookup(Name({path.begin(), slash})));
   if (!inode.is_directory()) return Error(ENOTDIR);
   path.remove_prefix(slash + 1);
   return static_cast<StoredDirectory*>(&inode);

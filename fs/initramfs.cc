@@ -14,6 +14,10 @@ struct Header {
 constexpr size_t kMagicSize = 6, kFieldDigits = 8, kAlignment = 4;
 constexpr size_t kBytesBetweenReleases = 1 << 20;
 
+std::string_view up_to_terminator(std::string_view text) {
+  return {text.begin(), std::ranges::find(text, 0)};
+}
+
 // An inode that later entries may name again, or whose time they may disturb.
 struct Remembered : SlabAllocated<Remembered> {
   Header header;
@@ -72,7 +76,7 @@ class Unpacker : Pinned {
     std::string_view name = take(header.name_size);
     if (name.size() < 2 || name.size() > PATH_MAX || name.back() != 0)
       damaged("a name is malformed");
-    name = name.data();
+    name = up_to_terminator(name);
     skip_padding();
     if (name == "TRAILER!!!") return false;
 
@@ -84,7 +88,7 @@ class Unpacker : Pinned {
       if (RegularFile* file = (*inode)->as_regular()) fill(*file, contents, contents_offset);
       set_attributes(**inode, header);
     } else {
-      log_warning("initramfs: cannot create %s (error %d)", name.data(), inode.error());
+      log_warning("initramfs: cannot create %s (error %d)", name.begin(), inode.error());
     }
     skip_padding();
     release_up_to(offset_);
@@ -107,8 +111,7 @@ class Unpacker : Pinned {
       TRY(create_hard_link(root_user_, leaf, *twin));
     } else if (S_ISLNK(header.mode)) {
       if (contents.size() >= PATH_MAX) damaged("a symbolic link is too long");
-      TRY(create_symbolic_link(root_user_, leaf,
-                               {contents.data(), std::min(contents.find('\0'), contents.size())}));
+      TRY(create_symbolic_link(root_user_, leaf, up_to_terminator(contents)));
     } else {
       TRY(create_node(root_user_, leaf, header.mode & 0xffff, device));
     }

@@ -121,6 +121,7 @@ class Inode : public PageSource {
 
   Result<Page*> page_for_fault(u64, bool) override { return Error(EFAULT); }
   Page* resident_page(u64) override { return nullptr; }
+  Label label() const final { return {file_system_->device, number_}; }
 
   // File locks and extended attributes, which few inodes have.
   struct InodeExtras* extras() const { return extras_.load(acquire); }

@@ -78,7 +78,7 @@ Guarded<Mounts> mounts;
 // Of the options of tmpfs, only `mode` has an effect.
 Result<> apply_options(Directory& root, std::string_view options) {
   while (!options.empty()) {
-    std::string_view option(options.data(), std::min(options.find(','), options.size()));
+    std::string_view option(options.begin(), std::min(options.find(','), options.size()));
     options.remove_prefix(std::min(option.size() + 1, options.size()));
     if (!option.starts_with("mode=")) continue;
     option.remove_prefix(sizeof "mode=" - 1);

@@ -26,7 +26,7 @@ class Name {
     for (size_t i = 0; i + 8 < size; i += 8) {
       if (load_unaligned<u64>(&text_[i]) != load_unaligned<u64>(other + i)) return false;
     }
-    return last_word(text_.data(), size) == last_word(other, size);
+    return last_word(text_.begin(), size) == last_word(other, size);
   }
 
  private:

@@ -95,6 +95,7 @@ class NameTable : Pinned {
   // for is displaced, or takes the other name. The names differ, or the tables do.
   enum class Displaced : u8 { kDropped, kExchanged };
   static Result<> move(Expected from, Expected to, Displaced displaced) {
+    if (!from.target) return Error(ENOENT);
     Entry* entry = to.target ? nullptr : TRY(Entry::create(to.name, *from.target));
     AtExit discard([entry] { delete entry; });
     LockedPair pair;

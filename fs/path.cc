@@ -222,8 +222,8 @@ Result<> print_path(TextSink& text, const Location& given, const Directory& root
   RegularFile* regular = inode.as_regular();
   if (!name.empty()) {
     text.append(name);
-  } else if (regular && !regular->label().empty()) {
-    text.append(regular->label());
+  } else if (regular && !regular->memfd_name().empty()) {
+    text.append(regular->memfd_name());
     text.append(" (deleted)");
   } else {
     text.print("#%lu (deleted)", inode.number());

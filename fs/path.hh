@@ -50,7 +50,7 @@ class PathWalk {
   Result<Location> resolve(Leaf& leaf, Follow follow);
 
  private:
-  Result<> walk(Directory* from, std::string_view path, Leaf& leaf);
+  Result<> walk(Directory* directory, std::string_view path, Leaf& leaf);
   Result<Location> step(Directory& directory, const Name& name) const;
   Result<> count_link();
 
@@ -61,7 +61,7 @@ class PathWalk {
 };
 
 // Prints the path as a task with this root would give it, and as /proc/PID/fd shows it.
-Result<> print_path(TextSink& text, const Location& location, const Directory& root);
+Result<> print_path(TextSink& text, const Location& given, const Directory& root);
 // The path of a directory, built at the end of the buffer. ENOENT if it has been removed.
 Result<std::string_view> path_of(Directory& directory, const Directory& root,
                                  std::span<char> buffer);

@@ -27,7 +27,7 @@ Result<Ref<File>> open_path(const FsContext& context, const Credentials& credent
                             std::string_view path, int flags, u32 mode);
 Result<> change_directory(FsContext& context, const Credentials& credentials,
                           std::string_view path);
-Result<> change_directory(FsContext& context, const Credentials& credentials, File& directory);
+Result<> change_directory(FsContext& context, const Credentials& credentials, File& file);
 
 // Checks the file's kind and open mode against the mapping's `protection` and `shared`, and fills
 // in its `source` and `may_write`. The reference keeps the source alive until it is mapped; it is

@@ -262,7 +262,7 @@ Result<> RegularFile::add_seals(u32 added) {
   return {};
 }
 
-void RegularFile::make_memfd(HeapArray<char> label, bool sealable) {
-  label_ = std::move(label);
+void RegularFile::make_memfd(HeapArray<char> memfd_name, bool sealable) {
+  memfd_name_ = std::move(memfd_name);
   if (sealable) seals_.store(0, relaxed);
 }

@@ -55,10 +55,10 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
 
   // F_SEAL bits. Only a memfd starts without F_SEAL_SEAL.
   u32 seals() const { return seals_.load(relaxed); }
-  Result<> add_seals(u32 seals);
+  Result<> add_seals(u32 added);
   // Before the file is published: makes it a memfd, with a name for /proc to show.
-  void make_memfd(HeapArray<char> label, bool sealable);
-  std::string_view label() const { return {label_.data(), label_.size()}; }
+  void make_memfd(HeapArray<char> memfd_name, bool sealable);
+  std::string_view memfd_name() const { return {memfd_name_.data(), memfd_name_.size()}; }
   // A file made with O_TMPFILE may be given a name, though it has no links.
   bool linkable = false;
 
@@ -87,7 +87,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
 
   std::atomic<bool> sparse_ = false;  // some page inside the file may be absent
   std::atomic<u32> seals_ = F_SEAL_SEAL;
-  HeapArray<char> label_;
+  HeapArray<char> memfd_name_;
 
   alignas(kCacheLine) SpinLock resize_lock_;
   std::atomic<u64> size_ = 0;

@@ -32,7 +32,7 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
   // Removes everything beneath.
   void dismantle();
   // Searches everything beneath for a name of the inode.
-  std::optional<Location> search(Inode& inode);
+  std::optional<Location> search(Inode& wanted);
 
   struct Side {
     StoredDirectory& directory;

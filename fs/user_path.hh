@@ -39,7 +39,7 @@ class UserLeaf : public Leaf {
 };
 
 // Of `flags` it heeds AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH.
-Result<Location> locate_at(Task& task, int directory, UserString path, int flags,
+Result<Location> locate_at(Task& task, int directory, UserString string, int flags,
                            const Credentials& who);
 inline Result<Inode*> inode_at(Task& task, int directory, UserString path, int flags = 0) {
   return TRY(locate_at(task, directory, path, flags, task.credentials())).inode;
