@@ -41,13 +41,15 @@ class Trial {
     for (u64 changes = 1 + random_below(3); changes > 0; changes--) change(locked, part_of(held));
     compare(array_, locked, held);
     if (held.covers(everything())) copy(locked);
+    if (held.covers(everything()) && one_in(50)) locked.share();
+    nodes_.fetch_add(locked.growth(), relaxed);
   }
 
   // However the array came to be, it needs no node once it is empty.
   void empty_and_collapse() {
     Array::Locked locked(array_, array_.keys());
     locked.update(array_.keys(), [](Range, Value) { return Value(); });
-    CHECK(locked.collapse(array_.keys()) == 0);
+    CHECK(locked.collapse(array_.keys()) == 0 && nodes_ + locked.growth() == 0);
   }
 
  private:
@@ -110,28 +112,30 @@ class Trial {
       expect_up_to(run.end, value);
     });
     expect_up_to(cuts_[part.end], Value());
-    for (u64 i = part.first; i < part.end; i++) CHECK(array.peek(cuts_[i + 1] - 1) == expected_[i]);
+    for (u64 i = part.first; i < part.end; i++) {
+      CHECK(array.peek(cuts_[i + 1] - 1) == expected_[i] && locked.get(cuts_[i]) == expected_[i]);
+    }
   }
 
   // Whether or not the copy completes, it holds exactly the keys that were translated.
   void copy(const Array::Locked& locked) const {
     Array duplicate(height_);
     u64 unaccounted = 0;
-    Result<> copied = locked.copy_to(duplicate, [&](Value value, u64 keys) -> Result<Value> {
+    auto copied = locked.copy_to(duplicate, [&](Value value, u64 keys) -> Result<Value> {
       if (one_in(200)) return Error(ENOMEM);
       unaccounted += keys;
       return value;
     });
-    Array::Locked whole(duplicate, duplicate.keys());
-    whole.for_each(duplicate.keys(), [&](Range run, Value) { unaccounted -= run.size(); });
+    if (copied) compare(duplicate, Array::Locked(duplicate, duplicate.keys()), everything());
+    duplicate.drain([&](Value, u64 keys) { unaccounted -= keys; });
     CHECK(unaccounted == 0);
-    if (copied) compare(duplicate, whole, everything());
   }
 
   const unsigned height_;
   Array array_;
   std::vector<u64> cuts_;
   std::vector<Value> expected_;
+  std::atomic<i64> nodes_ = 0;
 };
 
 void run_trials(auto on_cores) {

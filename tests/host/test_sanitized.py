@@ -28,6 +28,6 @@ def test_kernel_structure(name, sanitizer):
         env=os.environ | {"TSAN_OPTIONS": "halt_on_error=1"},
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=60,
     )
     assert result.returncode == 0, result.stderr

@@ -66,3 +66,5 @@ void free_zeroed_page(Page* page) {
   CHECK(std::memcmp(page->data(), kZeros.data(), kPageSize) == 0);
   free_page(page);
 }
+
+bool memory_is_short() { return false; }
