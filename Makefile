@@ -19,8 +19,9 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include kernel/build.mk
 -include user/build.mk
 -include tools/mtrace/build.mk
+include tests/host/build.mk
 
-.PHONY: all peer setup ready qemu bench scale test lint format clean help
+.PHONY: all peer setup ready qemu bench commuter scale apps suites iso netboot gdb dist matrix test lint format clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
@@ -38,18 +39,52 @@ setup: ## Install the missing packages, and the private Python environment
 ready: setup
 	@$(MAKE) --silent all
 
-qemu: ready ## Boot into a shell [CPUS=n] [MEM=size] [LINUX=1] [KVM=1]
+qemu: ready ## Boot into a shell [CPUS=n] [MEM=size] [LINUX=1] [KVM=1] [GDB=1]
 	@$(ABEL) shell $(if $(CPUS),--cpus '$(CPUS)') $(if $(MEM),--memory '$(MEM)') \
-	  $(if $(call enabled,$(LINUX)),--linux) $(if $(call enabled,$(KVM)),--kvm)
+	  $(if $(call enabled,$(LINUX)),--linux) $(if $(call enabled,$(KVM)),--kvm) \
+	  $(if $(call enabled,$(GDB)),--gdb)
+
+gdb: ## Attach gdb to `make qemu GDB=1`
+	@scripts/setup.sh --debug
+	@$(ABEL) gdb
 
 bench: ready ## Run the benchmarks on Abel and on Linux [QUICK=1] [CPUS=n] [KVM=1]
 	@$(ABEL) bench $(if $(call enabled,$(QUICK)),--quick) $(if $(CPUS),--cpus '$(CPUS)') \
 	  $(if $(call enabled,$(KVM)),--kvm)
 
+commuter: ready ## Test the calls that commute for conflicts [PAIR=open,link] [KERNEL=abel]
+	@$(ABEL) commuter run $(if $(KERNEL),--kernel '$(KERNEL)') $(PAIR)
+
 scale: ready ## Model the benchmarks on 1 to 80 cores, from traces [QUICK=1]
 	@$(ABEL) scale $(if $(call enabled,$(QUICK)),--quick)
 
+apps: ready ## Run and measure Debian's applications on Abel and on Linux [QUICK=1]
+	@$(ABEL) apps $(if $(call enabled,$(QUICK)),--quick)
+
+suites: ready ## Run the Open POSIX and CPython test suites on Abel and on Linux
+	@$(ABEL) suites
+
+iso: ready ## Make build/abel.iso, for BIOS and UEFI [SCRIPT=file] [SERIAL=ttyS1,57600] [LINUX=1]
+netboot: ready ## Make the same as a tree for PXE, in build/netboot
+iso netboot:
+	@scripts/setup.sh --image
+	@$(ABEL) image $(if $(filter netboot,$@),--netboot) $(if $(SCRIPT),--script '$(SCRIPT)') \
+	  $(if $(SERIAL),--serial '$(SERIAL)') $(if $(call enabled,$(LINUX)),--linux)
+
+dist: ready ## Make the release in build/dist: the ISO, and a wheel that carries the kernel
+	@scripts/setup.sh --image
+	@rm -rf -- '$(BUILD)/dist'
+	@$(ABEL) image --output '$(BUILD)/dist/abel.iso'
+	@$(VENV)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir '$(BUILD)/dist' .
+	@echo Wrote '$(BUILD)'/dist/*.whl
+
+matrix: ready ## Boot the image on every kind of emulated server
+	@scripts/setup.sh --test
+	@$(VENV)/pytest --exhaustive --verbose --verbose tests/hardware $(TESTS)
+
 test: ready ## Run the tests [TESTS='pytest arguments']
+	@scripts/setup.sh --test
+	@$(MAKE) --silent host-tests
 	@$(VENV)/pytest $(TESTS)
 
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)

@@ -1,11 +1,19 @@
 #!/bin/sh
 # Installs what is missing: Debian packages, then the Python environment in .cache/venv.
-# With --lint, the linters too. Silent and quick when there is nothing to do.
+# Silent and quick when there is nothing to do.
+#
+#   --lint, --image, --debug, --test   also what linting, boot images, gdb or the tests need
+#   --check                            only fail, with a list, if the compilers are missing
 set -eu
 cd "$(dirname "$0")/.."
 exec >&2
 
+options=" $* "
 missing=
+
+wanted() {
+  case $options in *" $1 "*) ;; *) return 1 ;; esac
+}
 
 # need PACKAGE COMMAND...: the package is missing if the command fails.
 need() {
@@ -23,11 +31,25 @@ find_missing() {
   need make command -v make
   need g++ command -v g++ # it brings binutils, and libasan and libtsan for the host tests
   need linux-libc-dev test -e /usr/include/linux/errno.h
+  need dpkg-dev command -v dpkg-source
   need musl-tools command -v musl-gcc
   need busybox-static is_static "${BUSYBOX:-/bin/busybox}"
+  ! wanted --check || return 0
   need qemu-system-x86 command -v qemu-system-x86_64
   [ -x .cache/venv/bin/pip ] || need python3-venv python3 -c 'import ensurepip'
-  if [ "$1" = --lint ]; then
+  if wanted --image || wanted --test; then
+    need grub-common command -v grub-mkrescue
+    need grub-pc-bin test -d /usr/lib/grub/i386-pc
+    need grub-efi-amd64-bin test -d /usr/lib/grub/x86_64-efi
+    need xorriso command -v xorriso
+    need mtools command -v mformat
+  fi
+  if wanted --debug || wanted --test; then need gdb command -v gdb; fi
+  if wanted --test; then
+    need git command -v git
+    need ovmf test -e /usr/share/ovmf/OVMF.fd
+  fi
+  if wanted --lint; then
     need git command -v git
     need clang-format-19 command -v clang-format-19
     need clang-tidy-19 command -v clang-tidy-19
@@ -58,16 +80,16 @@ install_packages() {
 # The environment holds absolute paths, so it is stale in a checkout that has moved.
 install_python_environment() {
   stamp=.cache/venv/installed
-  wanted="$(pwd -P) $(cksum <pyproject.toml)"
+  current="$(pwd -P) $(cksum <pyproject.toml)"
   installed=$(cat "$stamp" 2>/dev/null || true)
-  [ "$installed" != "$wanted" ] || return 0
+  [ "$installed" != "$current" ] || return 0
   echo "Installing the Python packages of pyproject.toml in .cache/venv"
   case $installed in
     "$(pwd -P) "*) ;;
     *) python3 -m venv --clear .cache/venv ;;
   esac
   .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
-  echo "$wanted" >"$stamp"
+  echo "$current" >"$stamp"
 }
 
 if [ "$(uname -sm)" != "Linux x86_64" ]; then
@@ -75,10 +97,16 @@ if [ "$(uname -sm)" != "Linux x86_64" ]; then
   exit 1
 fi
 
+if wanted --check; then
+  find_missing
+  [ -z "$missing" ] || give_up "They compile the kernel and its programs."
+  exit
+fi
+
 mkdir -p .cache
 exec 9>.cache/setup.lock
 flock 9
 
-find_missing "${1:-}"
+find_missing
 [ -z "$missing" ] || install_packages
 install_python_environment

@@ -46,6 +46,7 @@ endef
 $(call user_program,init,user/init/*.c)
 $(call user_program,wordindex,user/apps/wordindex.c)
 $(call user_program,commuter-run,user/commuter/*.c)
+$(call user_program,fuzz-run,user/fuzz/*.c)
 $(call user_program,guesttest,user/tests/*.c user/tests/runner/*.c)
 $(foreach name,statbench openbench mailbench mapbench callbench commutebench,\
   $(call user_program,$(name),user/bench/$(name).c))

@@ -2,7 +2,6 @@
 
 import random
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,10 +13,8 @@ KILLED = 128 + 9
 
 
 @pytest.fixture(scope="module")
-def misbehave(tmp_path_factory):
-    program = tmp_path_factory.mktemp("failures") / "misbehave"
-    source = Path(__file__).with_name("misbehave.c")
-    subprocess.run(["musl-gcc", "-static", "-O2", source, "-o", program], check=True)
+def misbehave(compile_for_guest):
+    program = compile_for_guest(Path(__file__).with_name("misbehave.c"))
     return {program.name: program}
 
 

@@ -16,9 +16,16 @@ from abel.errors import AbelError
 COMMANDS = [
     "abel.run",
     "abel.shell",
+    "abel.debug",
+    "abel.image",
     "abel.bench",
+    "abel.bench.replot",
     "abel.mtrace.commands",
+    "abel.commuter.commands",
     "abel.scale",
+    "abel.fuzz",
+    "abel.apps",
+    "abel.suites",
 ]
 
 # As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.

@@ -2,10 +2,11 @@
 
 import argparse
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from abel import copies, job, qemu
+from abel import copies, job, packages, qemu
 from abel.errors import AbelError
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -37,14 +38,37 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return int(text)
+
+
+def add_selection(parser: argparse.ArgumentParser, names: Iterable[str], metavar: str) -> None:
+    """Adds --only and --kernel."""
+    parser.add_argument(
+        "--only",
+        action="append",
+        choices=list(dict.fromkeys(names)),
+        metavar=metavar,
+        help="run just this one of %(choices)s; may be repeated",
+    )
+    parser.add_argument("--kernel", choices=qemu.KERNELS, help="leave out the other kernel")
+
+
 def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
-    """Adds --cpus, --memory, --linux and --copy."""
+    """Adds --cpus, --memory and the options of the guest."""
     parser.add_argument(
         "--cpus", type=cpu_count, default=cpus, metavar="N", help="vCPUs (default: %(default)s)"
     )
     parser.add_argument(
         "--memory", type=memory_size, default="1G", metavar="SIZE", help="RAM (default: 1G)"
     )
+    add_guest_options(parser)
+
+
+def add_guest_options(parser: argparse.ArgumentParser) -> None:
+    """Adds --linux, --copy and --package."""
     parser.add_argument("--linux", action="store_true", help="boot Linux instead of Abel")
     parser.add_argument(
         "--copy",
@@ -55,19 +79,39 @@ def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
         help="put a file or directory in the guest's working directory, /root, with any shared "
         "libraries that its programs need; may be repeated",
     )
+    parser.add_argument(
+        "--package",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="unpack a Debian package, and those that it needs, in the guest; may be repeated",
+    )
 
 
 def add_kvm_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kvm", action="store_true", help="use KVM instead of emulation")
 
 
+def add_sockets_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sockets",
+        type=cpu_count,
+        default=1,
+        metavar="N",
+        help="share the vCPUs and the memory among this many NUMA nodes (default: 1)",
+    )
+
+
+def kernel_from(arguments: argparse.Namespace) -> qemu.Kernel:
+    return "linux" if arguments.linux else "abel"
+
+
 def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
-    kernel: qemu.Kernel = "linux" if arguments.linux else "abel"
-    return qemu.Machine(kernel=kernel, cpus=arguments.cpus, memory_mib=arguments.memory)
+    return qemu.Machine(kernel_from(arguments), cpus=arguments.cpus, memory_mib=arguments.memory)
 
 
 def files_from(arguments: argparse.Namespace) -> job.Files:
-    return copies.files_for(arguments.copy)
+    return {**copies.files_for(arguments.copy), **packages.files_for(arguments.package)}
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:

@@ -1,22 +1,36 @@
-"""Where things are in a checkout."""
+"""Where things are. An installed wheel holds a small copy of a built checkout, as `bundle`."""
 
 import os
 from pathlib import Path
 
 from abel.errors import AbelError
 
-ROOT = Path(__file__).resolve().parents[2]
-CACHE = ROOT / ".cache"
+_PACKAGE = Path(__file__).resolve().parent
+_INSTALLED = (_PACKAGE / "bundle").is_dir()
+_USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+
+ROOT = _PACKAGE / "bundle" if _INSTALLED else _PACKAGE.parents[1]
+CACHE = _USER_CACHE / "abel" if _INSTALLED else ROOT / ".cache"
+
+
+def _build_under(directory: Path) -> Path:
+    """The Makefile exports its BUILD as ABEL_BUILD."""
+    return Path(os.environ.get("ABEL_BUILD") or directory / "build").resolve()
 
 
 def build_directory() -> Path:
-    """The Makefile's BUILD, which it exports as ABEL_BUILD."""
-    return Path(os.environ.get("ABEL_BUILD") or ROOT / "build").resolve()
+    """Where results go."""
+    return _build_under(Path.cwd() if _INSTALLED else ROOT)
+
+
+def product(name: str) -> Path:
+    """Where `make` would put a file, such as "kernel.elf"."""
+    return _build_under(ROOT) / name
 
 
 def built(name: str) -> Path:
-    """A file that `make` should have produced, such as "kernel.elf"."""
-    path = build_directory() / name
+    """A product that must exist."""
+    path = product(name)
     if not path.exists():
         raise AbelError(f"{path} does not exist: run make first")
     return path

@@ -55,6 +55,10 @@ class Machine:
     quiet: bool = True  # the kernel keeps routine messages off the console
     kernel_options: Sequence[str] = ()
     qemu_options: Sequence[str] = ()
+    sockets: int = 1  # each is a NUMA node, with an equal share of the CPUs and the memory
+    cpu_model: str = "max,la57=off"
+    medium: Sequence[str] = ()  # options for a disk or a network that the firmware boots instead
+    serial_port: int | None = 0
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ def _accelerator(machine: Machine) -> list[str]:
         parallel = not machine.icount and machine.cpus <= max(4, host_cores())
     return [
         *("-accel", f"tcg,thread={'multi' if parallel else 'single'}"),
-        *("-cpu", "max,la57=off"),
+        *("-cpu", machine.cpu_model),
         *(("-icount", "shift=0,sleep=off") if machine.icount else ()),
     ]
 
@@ -112,25 +116,48 @@ def _plugin_option(plugin: Plugin) -> str:
     return ",".join(f"{key}={str(value).replace(',', ',,')}" for key, value in settings.items())
 
 
-def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> list[str]:
-    program = os.environ.get("ABEL_QEMU", "qemu-system-x86_64")
-    if not which(program):
-        raise AbelError(f"{program} is not installed: run make setup")
-    if not 1 <= machine.cpus <= MAXIMUM_CPUS:
-        raise AbelError(f"a machine has 1 to {MAXIMUM_CPUS} CPUs, not {machine.cpus}")
+def _topology(machine: Machine) -> list[str]:
+    cores, left_over = divmod(machine.cpus, machine.sockets)
+    if left_over:
+        raise AbelError(f"{machine.cpus} CPUs do not divide among {machine.sockets} sockets")
+    share = machine.memory_mib // machine.sockets
+    words = ["-smp", f"{machine.cpus},sockets={machine.sockets},cores={cores},threads=1"]
+    words += ["-m", f"{share * machine.sockets}M"]
+    for node in range(machine.sockets if machine.sockets > 1 else 0):
+        cpus = f"{node * cores}-{(node + 1) * cores - 1}"
+        words += ["-object", f"memory-backend-ram,id=node{node},size={share}M,reserve=off"]
+        words += ["-numa", f"node,cpus={cpus},memdev=node{node}"]
+    return words
+
+
+def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     if machine.kernel == "linux":
         image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1"]
     else:
         image, options = built("kernel.elf"), []
-    options += ["console=ttyS0", *["quiet"] * machine.quiet, *machine.kernel_options]
+    options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]
+    options += machine.kernel_options
+    return ["-kernel", str(image), "-initrd", str(initramfs), "-append", " ".join(options)]
+
+
+def program() -> str:
+    name = os.environ.get("ABEL_QEMU", "qemu-system-x86_64")
+    if not which(name):
+        raise AbelError(f"{name} is not installed: run make setup")
+    return name
+
+
+def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> list[str]:
+    if not 1 <= machine.cpus <= MAXIMUM_CPUS:
+        raise AbelError(f"a machine has 1 to {MAXIMUM_CPUS} CPUs, not {machine.cpus}")
+    ports = [] if machine.serial_port is None else [*["null"] * machine.serial_port, serial]
     return [
-        *(program, "-M", "q35", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
+        *(program(), "-M", "q35", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *_accelerator(machine),
-        *("-smp", f"{machine.cpus},sockets=1,cores={machine.cpus},threads=1"),
-        *("-m", f"{machine.memory_mib}M", "-serial", serial),
+        *_topology(machine),
+        *(word for port in ports for word in ("-serial", port)),
         *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),
-        *("-kernel", str(image), "-initrd", str(initramfs)),
-        *("-append", " ".join(options)),
+        *(machine.medium or _kernel(machine, initramfs)),
         *(("-plugin", _plugin_option(machine.plugin)) if machine.plugin else ()),
         *machine.qemu_options,
     ]
@@ -227,7 +254,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.kill()
 
 
-def _initramfs(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
+def initramfs_for(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
     # The archive and its unpacked copy are in memory together.
     limit = min((machine.memory_mib << 20) * 2 // 5, MAXIMUM_INITRAMFS)
     return job.initramfs_with(command, files or {}, limit)
@@ -237,7 +264,7 @@ def _initramfs(machine: Machine, command: Sequence[str], files: job.Files | None
 def boot(machine: Machine, initramfs: bytes | None = None) -> Iterator[Guest]:
     """Boots any archive; by default ours, which gives a shell. Leaving the block ends the guest."""
     if initramfs is None:
-        initramfs = _initramfs(machine, [], None)
+        initramfs = initramfs_for(machine, [], None)
     with _started(machine, initramfs, on_terminal=False) as process:
         yield Guest(process, machine.timeout)
 
@@ -253,7 +280,7 @@ def run(
     """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic."""
     received = {channel: bytearray() for channel in Channel}
     sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr, Channel.CONSOLE: on_console}
-    with boot(machine, _initramfs(machine, command, files)) as guest:
+    with boot(machine, initramfs_for(machine, command, files)) as guest:
         for channel, data in guest.receive():
             received[channel] += data
             if sink := sinks.get(channel):
@@ -267,5 +294,5 @@ def run(
 
 def interact(machine: Machine, files: job.Files | None = None) -> int:
     """Gives the user a shell on this terminal, with no time limit. Returns QEMU's status."""
-    with _started(machine, _initramfs(machine, [], files), on_terminal=True) as process:
+    with _started(machine, initramfs_for(machine, [], files), on_terminal=True) as process:
         return process.wait()

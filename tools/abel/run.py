@@ -1,12 +1,13 @@
 """`abel run`: one command in a fresh machine."""
 
 import argparse
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from abel import options, outputs, qemu
+from abel import debug, options, outputs, qemu
 from abel.errors import AbelError
 
 
@@ -29,13 +30,15 @@ def register(subparsers: options.Subparsers) -> None:
     parser.add_argument(
         "--console", action="store_true", help="show the kernel's messages on standard error"
     )
+    options.add_sockets_option(parser)
     options.add_kvm_option(parser)
+    debug.add_option(parser)
     parser.add_argument(
         "--timeout",
         type=options.seconds,
-        default=qemu.Machine.timeout,
         metavar="SECONDS",
-        help="give up after this long, boot included (default: %(default)s)",
+        help=f"give up after this long, boot included (default: {qemu.Machine.timeout}, "
+        "or never with --gdb)",
     )
     options.add_command(parser)
     parser.set_defaults(handler=_run)
@@ -52,10 +55,14 @@ def _unbuffered(stream: BinaryIO) -> qemu.Sink:
 def _run(arguments: argparse.Namespace) -> int:
     machine = replace(
         options.machine_from(arguments),
-        timeout=arguments.timeout,
+        sockets=arguments.sockets,
+        timeout=arguments.timeout
+        or (options.MAXIMUM_SECONDS if arguments.gdb else qemu.Machine.timeout),
         kvm=arguments.kvm,
         quiet=not arguments.console,
     )
+    if arguments.gdb:
+        machine = debug.waiting_for_gdb(machine)
     result = qemu.run(
         machine,
         options.command_from(arguments),
@@ -64,6 +71,8 @@ def _run(arguments: argparse.Namespace) -> int:
         on_stderr=_unbuffered(sys.stderr.buffer),
         on_console=_unbuffered(sys.stderr.buffer) if arguments.console else None,
     )
+    if missing := dict.fromkeys(re.findall(r"unimplemented (.+)", result.console)):
+        print(f"abel: the command asked for what Abel lacks: {', '.join(missing)}", file=sys.stderr)
     try:
         outputs.save(result.collected, arguments.output, Path())
     except AbelError as error:

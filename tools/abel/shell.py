@@ -4,17 +4,21 @@ import argparse
 import sys
 from dataclasses import replace
 
-from abel import options, qemu
+from abel import debug, options, qemu
 
 
 def register(subparsers: options.Subparsers) -> None:
     parser = subparsers.add_parser("shell", help="boot into an interactive shell")
     options.add_machine_options(parser)
+    options.add_sockets_option(parser)
     options.add_kvm_option(parser)
+    debug.add_option(parser)
     parser.set_defaults(handler=_shell)
 
 
 def _shell(arguments: argparse.Namespace) -> int:
-    machine = replace(options.machine_from(arguments), kvm=arguments.kvm)
+    machine = replace(options.machine_from(arguments), sockets=arguments.sockets, kvm=arguments.kvm)
+    if arguments.gdb:
+        machine = debug.waiting_for_gdb(machine)
     print("Type exit to power off, or Ctrl-A then X to end QEMU at once.", file=sys.stderr)
     return qemu.interact(machine, options.files_from(arguments))

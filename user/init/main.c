@@ -1,5 +1,6 @@
 /* The first process, on Abel and on Linux alike. It runs the host's job if there is one, and
- * otherwise a shell on the console. When that ends, it powers off. */
+ * otherwise, on the console, the program that the boot option abel.run names, or a shell. When
+ * that ends, it powers off. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -18,6 +19,7 @@
 #define JOB_FILE "/etc/job"
 #define COLLECTOR_FILE \
   "/etc/collector" /* a second job, which prints the files that the host wants */
+#define RUN_OPTION "abel.run="
 #define HOME "/root"
 
 enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
@@ -80,14 +82,28 @@ static bool take_terminal(void) {
   return true;
 }
 
-static void run_shell(void) {
-  pid_t shell = fork();
-  if (shell < 0) fail("fork");
-  if (shell == 0) {
+/* The program that the boot options name, or null. */
+static char* chosen_program(void) {
+  static char line[4096];
+  FILE* options = fopen("/proc/cmdline", "re");
+  if (!options) return NULL;
+  char* rest = fgets(line, sizeof line, options);
+  fclose(options);
+  for (char* word; (word = strsep(&rest, " \n"));) {
+    if (strncmp(word, RUN_OPTION, strlen(RUN_OPTION)) == 0) return word + strlen(RUN_OPTION);
+  }
+  return NULL;
+}
+
+static void run_on_console(char* program) {
+  pid_t leader = fork();
+  if (leader < 0) fail("fork");
+  if (leader == 0) {
     if (!take_terminal()) warn("controlling terminal");
+    if (program) execute(program, (char* const[]){program, NULL});
     execute("/bin/sh", (char* const[]){"-sh", NULL});
   }
-  for (pid_t child; (child = wait(NULL)) != shell;) {
+  for (pid_t child; (child = wait(NULL)) != leader;) {
     if (child < 0 && errno != EINTR) fail("wait");
   }
 }
@@ -116,7 +132,7 @@ int main(void) {
     serve_host(job);
     fclose(job);
   } else {
-    run_shell();
+    run_on_console(chosen_program());
   }
   power_off();
 }

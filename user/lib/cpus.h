@@ -1,4 +1,5 @@
-/* The CPUs that this process may use, numbered from zero whatever gaps its affinity mask has. */
+/* The CPUs that this process may use, numbered from zero and a socket at a time, whatever gaps its
+ * affinity mask has and however the firmware interleaves them. */
 #ifndef USER_LIB_CPUS_H
 #define USER_LIB_CPUS_H
 

@@ -1,0 +1,76 @@
+"""Boot images, and a way to reach an emulated machine's screen, keyboard and memory."""
+
+import json
+import socket
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from abel import image
+
+# It shows what the machine has, and runs the paper's benchmarks on one core and on all.
+SURVEY = b"""
+echo "sees $(nproc) CPUs and $(awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo) MiB"
+export BENCHMARKS='statbench openbench mailbench' CORES=1
+[ $(nproc) = 1 ] || CORES=1,$(nproc)
+sweep --operations 2
+"""
+
+
+@pytest.fixture(scope="session")
+def survey_image(tmp_path_factory):
+    """Makes an unattended image, or returns the same one again."""
+    made = {}
+
+    def make(write, serial_port):
+        if (write, serial_port) not in made:
+            path = made[write, serial_port] = tmp_path_factory.mktemp("image") / "image"
+            write(image.Contents(script=SURVEY, serial=image.Serial(serial_port)), path)
+        return made[write, serial_port]
+
+    return make
+
+
+class Monitor:
+    """QEMU's machine protocol, on a socket in a private directory."""
+
+    def __init__(self, directory):
+        self._directory = directory
+        self._stream = None
+        self.options = ["-qmp", f"unix:{directory}/qmp,server=on,wait=off"]
+
+    def ready(self):
+        return (self._directory / "qmp").exists()
+
+    def execute(self, command, **arguments):
+        if not self._stream:
+            with socket.socket(socket.AF_UNIX) as connection:
+                connection.settimeout(30)
+                connection.connect(str(self._directory / "qmp"))
+                self._stream = connection.makefile("rw")
+            self.execute("qmp_capabilities")
+        print(
+            json.dumps({"execute": command, "arguments": arguments}), file=self._stream, flush=True
+        )
+        answer = next(
+            line for line in map(json.loads, self._stream) if {"return", "error"} & {*line}
+        )
+        assert "error" not in answer, answer
+
+    def saved_by(self, command, **arguments):
+        path = self._directory / "saved"
+        self.execute(command, filename=str(path), **arguments)
+        return path.read_bytes()
+
+    def press(self, *keys):
+        """Keys that are joined by a dash are held together."""
+        for chord in keys:
+            held = [{"type": "qcode", "data": key} for key in chord.split("-")]
+            self.execute("send-key", keys=held, **{"hold-time": 20})
+
+
+@pytest.fixture
+def monitor():
+    with tempfile.TemporaryDirectory(prefix="abel-") as directory:  # a socket's path must be short
+        yield Monitor(Path(directory))

@@ -1,0 +1,76 @@
+"""A machine with no serial port: type on its keyboard, and read its screen."""
+
+import re
+import time
+
+import numpy as np
+import pytest
+
+from abel import image, qemu
+from abel.paths import ROOT
+
+pytestmark = pytest.mark.abel
+
+
+def text_screen(monitor):
+    cells = monitor.saved_by("pmemsave", val=0xB8000, size=80 * 25 * 2)
+    return "\n".join(re.findall("(?s).{80}", cells[::2].replace(b"\0", b" ").decode("latin-1")))
+
+
+def glyphs():
+    sheet = re.findall(r"^[.# ]{95}$", (ROOT / "kernel/drivers/font.hh").read_text(), re.MULTILINE)
+    ink = np.array([[dot == "#" for dot in f"{line} "] for line in sheet])
+    shapes = ink.reshape(6, 8, 16, 6).swapaxes(1, 2).reshape(96, 8, 6)
+    return {shape.tobytes(): chr(32 + number) for number, shape in enumerate(shapes)}
+
+
+def pixel_screen(monitor):
+    _, size, _, pixels = monitor.saved_by("screendump").split(b"\n", 3)
+    width, height = map(int, size.split())
+    scale = max(1, min(width // (80 * 6), height // (25 * 10)))
+    ink = np.frombuffer(pixels, np.uint8).reshape(height, width, 3)[::scale, ::scale, 0] > 127
+    known = glyphs()
+    return "\n".join(
+        "".join(
+            known.get(ink[y + 1 : y + 9, x : x + 6].tobytes(), "?")
+            for x in range(0, ink.shape[1], 6)
+        )
+        for y in range(0, len(ink), 10)
+    )
+
+
+@pytest.mark.parametrize(
+    ("firmware", "read"),
+    [([], text_screen), (["-bios", "OVMF.fd"], pixel_screen)],
+    ids=["vga", "uefi"],
+)
+def test_shell_on_the_screen(firmware, read, monitor, tmp_path):
+    def await_screen(pattern):
+        deadline, screen = time.monotonic() + 90, ""
+        while not re.search(pattern, screen):
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.3)
+            screen = read(monitor) if monitor.ready() else ""
+
+    image.write_iso(image.Contents(script=b"seq 200; exec sh -l"), tmp_path / "abel.iso")
+    medium = ["-cdrom", str(tmp_path / "abel.iso"), "-device", "VGA", *firmware]
+    machine = qemu.Machine(cpus=2, serial_port=None, medium=medium, qemu_options=monitor.options)
+    with qemu.boot(machine) as guest:
+        await_screen(r"\n198 +\n199 +\n200 +\n(?s:.*)Abel:~# ")
+        monitor.press(
+            *"clear",
+            "ret",
+            *"ech",
+            "x",
+            "backspace",
+            "o",
+            "spc",
+            "shift-a",
+            "c",
+            "left",
+            "b",
+            "ret",
+        )
+        await_screen(r"\AAbel:~# echo Abc +\nAbc +\nAbel:~# ")
+        monitor.press("ctrl-d")
+        assert guest.wait() == 0

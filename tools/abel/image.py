@@ -1,0 +1,154 @@
+"""`abel image`: GRUB, a kernel and the initramfs, for a real machine's BIOS or UEFI."""
+
+import argparse
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from abel import job, licences, linux, options, qemu
+from abel.errors import AbelError
+from abel.paths import build_directory, built
+
+GRUB_PLATFORMS = {"i386-pc": "grub-pc-bin", "x86_64-efi": "grub-efi-amd64-bin"}
+GRUB_TOOLS = {"grub-mkrescue": "grub-common", "xorriso": "xorriso", "mformat": "mtools"}
+PXE_LOADERS = {"bios": "boot/grub/i386-pc/core.0", "uefi": "boot/grub/x86_64-efi/core.efi"}
+SCRIPT_FILE = "/etc/script"
+BENCHMARKS_FILE = "/etc/benchmarks"
+# The shell keeps the results within reach on a machine whose console nobody recorded.
+BENCHMARKS = b"#!/bin/sh\nsweep 2>&1 | tee results.csv\nexec sh -l\n"
+
+
+@dataclass(frozen=True)
+class Serial:
+    unit: int = 0
+    speed: int = 115200
+
+
+@dataclass(frozen=True)
+class Contents:
+    kernel: qemu.Kernel = "abel"
+    files: job.Files = field(default_factory=dict)
+    script: bytes | None = None
+    serial: Serial = field(default_factory=Serial)
+
+
+def register(subparsers: options.Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "image",
+        help="make a boot image for a real machine",
+        description="Write a GRUB image that boots by BIOS or UEFI, from a CD, a USB stick or a "
+        "BMC's virtual media.",
+    )
+    parser.add_argument(
+        "--script", type=Path, metavar="FILE", help="run this unattended, then power off"
+    )
+    parser.add_argument(
+        "--serial",
+        type=_serial,
+        default=Serial(),
+        metavar="ttySN[,SPEED]",
+        help="the serial console (default: ttyS0,115200)",
+    )
+    parser.add_argument("--netboot", action="store_true", help="write a tree for PXE instead")
+    parser.add_argument(
+        "--output", type=Path, metavar="PATH", help="default: build/abel.iso or build/netboot"
+    )
+    options.add_guest_options(parser)
+    parser.set_defaults(handler=_image)
+
+
+def _serial(text: str) -> Serial:
+    found = re.fullmatch(r"ttyS([0-3])(?:,([1-9]\d*))?", text)
+    if not found or Serial.speed % int(found[2] or 1) != 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port and speed such as ttyS1,57600")
+    return Serial(int(found[1]), int(found[2] or Serial.speed))
+
+
+def _image(arguments: argparse.Namespace) -> int:
+    script = arguments.script.read_bytes() if arguments.script else None
+    kernel = options.kernel_from(arguments)
+    contents = Contents(kernel, options.files_from(arguments), script, arguments.serial)
+    write, name = (write_netboot, "netboot") if arguments.netboot else (write_iso, f"{kernel}.iso")
+    output = arguments.output or build_directory() / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    write(contents, output)
+    print(f"Wrote {output}")
+    if arguments.netboot:
+        print(
+            "Serve it by TFTP. The boot file is {bios}, or {uefi} for UEFI.".format(**PXE_LOADERS)
+        )
+    return 0
+
+
+def write_iso(contents: Contents, path: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="abel-") as tree:
+        _write_tree(contents, Path(tree))
+        _grub("grub-mkrescue", "-o", str(path), tree)
+
+
+def write_netboot(contents: Contents, directory: Path) -> None:
+    _write_tree(contents, directory)
+    _grub("grub-mknetdir", f"--net-directory={directory}", "--subdir=/boot/grub")
+
+
+def _grub(program: str, *arguments: str) -> None:
+    # GRUB would quietly leave out a platform that is not installed.
+    missing = [name for tool, name in GRUB_TOOLS.items() if not shutil.which(tool)]
+    missing += [
+        name for cpu, name in GRUB_PLATFORMS.items() if not Path("/usr/lib/grub", cpu).exists()
+    ]
+    if missing:
+        raise AbelError(f"a boot image needs these packages (Debian's names): {' '.join(missing)}")
+    command = [program, "--fonts=", "--locales=", "--themes=", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        raise AbelError(f"{program} failed: {result.stderr.strip()}")
+
+
+def _write_tree(contents: Contents, root: Path) -> None:
+    files = {**contents.files, BENCHMARKS_FILE: BENCHMARKS}
+    if (script := contents.script) is not None:
+        is_program = script.startswith((b"#!", b"\x7fELF"))
+        files[SCRIPT_FILE] = script if is_program else b"#!/bin/sh\n" + script
+    is_linux = contents.kernel == "linux"
+    (root / "boot/grub").mkdir(parents=True, exist_ok=True)
+    (root / "boot/grub/grub.cfg").write_text(menu(contents))
+    (root / "boot/initramfs").write_bytes(job.initramfs_with([], files, qemu.MAXIMUM_INITRAMFS))
+    shutil.copyfile(linux.image() if is_linux else built("kernel.elf"), root / "boot/kernel")
+    licences.write(root / "licences", [*licences.IN_THE_GUEST, "grub-common"])
+
+
+def menu(contents: Contents) -> str:
+    """GRUB's configuration. The first entry starts by itself."""
+    entries = {
+        "shell": "",
+        "benchmarks": f"abel.run={BENCHMARKS_FILE}",
+        "safe mode": "maxcpus=1",
+    }
+    if contents.script is not None:
+        entries = {"script": f"abel.run={SCRIPT_FILE}", **entries}
+    if contents.kernel == "linux":
+        load_kernel, load_archive = f"linux /boot/kernel {linux.BEST_OPTIONS}", "initrd"
+    else:
+        load_kernel, load_archive = "multiboot2 /boot/kernel", "module2"
+    unit, speed = contents.serial.unit, contents.serial.speed
+    text = (
+        f"set timeout={10 if contents.script is None else 1}\n"
+        f"if serial --unit={unit} --speed={speed}; then\n"
+        "  terminal_input --append serial\n"
+        "  terminal_output --append serial\n"
+        "fi\n"
+        "if [ $grub_platform = efi ]; then insmod efi_gop; fi\n"
+    )
+    for title, entry_options in entries.items():
+        text += (
+            f"menuentry '{qemu.KERNEL_NAMES[contents.kernel]}: {title}' {{\n"
+            f"  {load_kernel} console=tty0 console=ttyS{unit},{speed} {entry_options}\n"
+            f"  {load_archive} /boot/initramfs\n"
+            "  if [ $grub_platform = pc ]; then set gfxpayload=text; fi\n"
+            "}\n"
+        )
+    return text
