@@ -4,7 +4,7 @@
 #include "fs/file.hh"
 #include "kernel/time/units.hh"
 
-inline constexpr u32 kReadable = POLLIN | POLLRDNORM, kWritable = POLLOUT | POLLWRNORM;
+inline constexpr u32 kInputReady = POLLIN | POLLRDNORM, kOutputReady = POLLOUT | POLLWRNORM;
 
 // The waits of one call. The call borrows its file until the first of them, and holds it from then
 // on, so a call that never sleeps counts no reference.
@@ -15,6 +15,9 @@ class Blocking : Pinned {
       : file_(file), may_wait_(may_wait), timeout_(timeout) {}
   Blocking(File& file, const IoBuffer& buffer, Nanoseconds timeout = kForever)
       : Blocking(file, file.may_wait(buffer), timeout) {}
+
+  bool may_wait() const { return may_wait_; }
+  bool has_waited() const { return static_cast<bool>(held_); }
 
   // EAGAIN if the call may not wait or its time is up. It is a safe point unless it fails.
   [[gnu::noinline]] Result<> until(WaitQueue& queue, auto ready) {
@@ -48,9 +51,9 @@ class Blocking : Pinned {
 // announced on both.
 inline void watch_both_ways(Poller* poller, WaitQueue& input, WaitQueue& output) {
   if (!poller) return;
-  bool wants_output = poller->wanted & (kWritable | POLLWRBAND);
+  bool wants_output = poller->wanted & (kOutputReady | POLLWRBAND);
   if (wants_output) poller->watch(output);
-  if (!wants_output || poller->wanted & (kReadable | POLLRDHUP | POLLPRI)) poller->watch(input);
+  if (!wants_output || poller->wanted & (kInputReady | POLLRDHUP | POLLPRI)) poller->watch(input);
 }
 
 // For the many ioctls that answer through a pointer.

@@ -88,7 +88,7 @@ Result<size_t> PipeEnd::read(IoBuffer& to) {
   while (TRY(await_data(blocking))) {
     Result<> taken = take(to);
     if (taken && !to.done()) continue;  // another reader came first
-    pipe_->readers.acted.wake_all(kWritable);
+    pipe_->readers.acted.wake_all(kOutputReady);
     if (inode()) inode()->note_read();
     return to.done_or(taken.error());
   }
@@ -123,7 +123,7 @@ Result<size_t> PipeEnd::write(IoBuffer& from) {
     u32 piece = std::min<size_t>(from.remaining(), PIPE_BUF);
     if (!(outcome = await_room(blocking, piece))) break;
     outcome = give(from, piece);
-    pipe_->writers.acted.wake_all(kReadable);
+    pipe_->writers.acted.wake_all(kInputReady);
     if (outcome && from.remaining()) outcome = blocking.pause();
   }
   if (inode() && from.done()) inode()->note_write();
@@ -138,12 +138,12 @@ u32 PipeEnd::poll(Poller* poller) {
   if (readable()) {
     if (poller) poller->watch(pipe.writers.acted);
     if (pipe.writers.gone() && opened_alone_ != pipe.writers.opens.load()) events |= POLLHUP;
-    if (!pipe.stream.empty()) events |= kReadable;
+    if (!pipe.stream.empty()) events |= kInputReady;
   }
   if (writable()) {
     if (poller) poller->watch(pipe.readers.acted);
     if (pipe.readers.gone()) events |= POLLERR;
-    if (pipe.stream.has_room(PIPE_BUF)) events |= kWritable;
+    if (pipe.stream.has_room(PIPE_BUF)) events |= kOutputReady;
   }
   return events;
 }
@@ -165,7 +165,7 @@ Result<long> PipeEnd::fcntl(int command, u64 argument) {
   if (capacity > std::max(kMaxCapacity, stream.capacity()) && !privileged) return Error(EPERM);
   if (capacity < stream.size()) return Error(EBUSY);
   stream.set_capacity(capacity);
-  pipe_->readers.acted.wake_all(kWritable);
+  pipe_->readers.acted.wake_all(kOutputReady);
   return capacity;
 }
 

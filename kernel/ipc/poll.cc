@@ -132,8 +132,8 @@ Result<long> poll_resumably(Task& task, const Restart& call) {
 using FdSets = std::array<UserInOut<u64>, 3>;
 
 Result<long> select_files(Task& task, int limit, const FdSets& addresses, Nanoseconds deadline) {
-  static constexpr std::array<u32, 3> kEventsOfSet = {kReadable | POLLRDBAND | POLLHUP | POLLERR,
-                                                      kWritable | POLLWRBAND | POLLERR, POLLPRI};
+  static constexpr std::array<u32, 3> kEventsOfSet = {kInputReady | POLLRDBAND | POLLHUP | POLLERR,
+                                                      kOutputReady | POLLWRBAND | POLLERR, POLLPRI};
   if (limit < 0) return Error(EINVAL);
   // Programs pass limits far beyond the size of their sets. Linux stops at the end of its table.
   if (limit > __FD_SETSIZE) {

@@ -47,7 +47,7 @@ class Loan : Pinned {
   ~Loan() {
     if (!granted_) return;
     pipe_.lent = false;
-    pipe_.writers.acted.wake_all(kReadable);
+    pipe_.writers.acted.wake_all(kInputReady);
   }
 
   // Copies what there is after the first `skipped` bytes.
@@ -61,7 +61,7 @@ class Loan : Pinned {
     ByteStream::Reader reader(pipe_.stream);
     pass(reader, count, nullptr);
     reader.commit();
-    pipe_.readers.acted.wake_all(kWritable);
+    pipe_.readers.acted.wake_all(kOutputReady);
   }
 
  private:
@@ -121,7 +121,7 @@ class Splice : Pinned {
     ByteStream::Writer writer(pipe.stream);
     Result<u32> added = 0;
     while (added && from.remaining()) added = writer.append(from.remaining(), {}, from);
-    pipe.writers.acted.wake_all(kReadable);
+    pipe.writers.acted.wake_all(kInputReady);
     return from.done_or(added.error());
   }
 

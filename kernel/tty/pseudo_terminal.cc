@@ -41,11 +41,11 @@ class PseudoTerminal final : public Terminal {
   size_t output_room() const override { return screen_.room(); }
   void append(std::string_view text) override {
     screen_.push(text);
-    screen_changed_.wake_all(kReadable);
+    screen_changed_.wake_all(kInputReady);
   }
   void discard_output() override {
     screen_.clear();
-    output_drained_.wake_all(kWritable);
+    output_drained_.wake_all(kOutputReady);
   }
 
   bool locked_ = true;
@@ -102,7 +102,7 @@ Result<size_t> PseudoTerminal::read_screen(File& master, IoBuffer& to) {
         size_t count = std::min(to.remaining(), screen_.front_run().size());
         if ((copied = to.put(screen_.front_run().data(), count))) screen_.drop_front(count);
       }
-      output_drained_.wake_all(kWritable);
+      output_drained_.wake_all(kOutputReady);
       return to.done_or(copied.error());
     } else if (deserted_) {
       return Error(EIO);
@@ -134,7 +134,7 @@ Result<size_t> PseudoTerminal::type(File& master, IoBuffer& from) {
 u32 PseudoTerminal::poll_master(Poller* poller) {
   watch_both_ways(poller, screen_changed_, input_drained_);
   Holding holding(lock_);
-  return (screen_.empty() ? 0 : kReadable) | (can_receive() ? kWritable : 0) |
+  return (screen_.empty() ? 0 : kInputReady) | (can_receive() ? kOutputReady : 0) |
          (deserted_ ? POLLHUP : 0);
 }
 

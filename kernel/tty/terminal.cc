@@ -77,15 +77,15 @@ void Terminal::digest_typing() {
     }
     discipline_.receive(typed_[0]);
   }
-  if (discipline_.readable(1)) input_ready_.wake_all(kReadable);
-  if (was_stopped && !discipline_.stopped()) output_drained_.wake_all(kWritable);
-  input_drained_.wake_all(kWritable);
+  if (discipline_.readable(1)) input_ready_.wake_all(kInputReady);
+  if (was_stopped && !discipline_.stopped()) output_drained_.wake_all(kOutputReady);
+  input_drained_.wake_all(kOutputReady);
 }
 
 void Terminal::discard_input() {
   typed_.clear();
   discipline_.discard_input();
-  input_drained_.wake_all(kWritable);
+  input_drained_.wake_all(kOutputReady);
 }
 
 Terminal::Patience Terminal::patience() {
@@ -164,8 +164,8 @@ Result<size_t> Terminal::write(File& file, IoBuffer& from) {
 u32 Terminal::poll(Poller* poller) {
   watch_both_ways(poller, input_ready_, output_drained_);
   Holding holding(lock_);
-  if (hung_up_) return kReadable | kWritable | POLLERR | POLLHUP;
+  if (hung_up_) return kInputReady | kOutputReady | POLLERR | POLLHUP;
   const cc_t* settings = discipline_.settings().c_cc;
   size_t minimum = settings[VMIN] && !settings[VTIME] ? settings[VMIN] : 1;
-  return (discipline_.readable(minimum) ? kReadable : 0) | (accepts_output() ? kWritable : 0);
+  return (discipline_.readable(minimum) ? kInputReady : 0) | (accepts_output() ? kOutputReady : 0);
 }

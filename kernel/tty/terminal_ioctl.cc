@@ -39,8 +39,8 @@ Result<> Terminal::configure(UserIn<u8> from, size_t size, bool discard) {
   if (discard) discard_input();
   discipline_.configure(settings);
   digest_typing();
-  input_ready_.wake_all(kReadable);
-  output_drained_.wake_all(kWritable);
+  input_ready_.wake_all(kInputReady);
+  output_drained_.wake_all(kOutputReady);
   return {};
 }
 
@@ -64,7 +64,7 @@ Result<> Terminal::control_flow(u64 action) {
   Holding holding(lock_);
   if (action == TCOOFF || action == TCOON) {
     discipline_.suspend_output(action == TCOOFF);
-    output_drained_.wake_all(kWritable);
+    output_drained_.wake_all(kOutputReady);
     return {};
   }
   if (action != TCIOFF && action != TCION) return Error(EINVAL);

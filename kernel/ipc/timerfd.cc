@@ -1,0 +1,159 @@
+// A timer fires once, to wake its readers. The read counts the periods that have passed and sets it
+// going again, so a timer that nobody reads costs nothing.
+#include "kernel/ipc/timerfd.hh"
+
+#include <linux/timerfd.h>
+
+#include "kernel/ipc/blocking.hh"
+#include "kernel/proc/syscall.hh"
+#include "kernel/time/clock_id.hh"
+#include "kernel/time/timer.hh"
+
+namespace {
+
+class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
+ public:
+  static constexpr Kind kKind = Kind::kTimer;
+
+  TimerFile(bool wall_clock, int flags);
+  Kind kind() const override { return kKind; }
+  Identity identity() const override { return {"anon_inode:[timerfd]"}; }
+  Result<u64> seek(i64, int) override { return 0; }
+  Result<size_t> read(IoBuffer& to) override;
+  u32 poll(Poller* poller) override {
+    if (poller) poller->watch(expired_);
+    return is_due() ? POLLIN : 0;
+  }
+
+  itimerspec get() { return Holding(lock_), describe_setting(); }
+  // Returns the old setting.
+  itimerspec set(Nanoseconds value, Nanoseconds period, int flags);
+  void follow_wall_clock();
+
+  ListLink<TimerFile> wall_link;
+
+ private:
+  void closed() override;
+  Nanoseconds fire(Nanoseconds) override {
+    expired_.wake_all(POLLIN);
+    return kForever;
+  }
+  bool is_due() const { return canceled_ || monotonic_now() >= due_; }
+  u64 periods_passed(Nanoseconds now) const;
+  itimerspec describe_setting() const;
+  void schedule();
+  Result<u64> collect();
+
+  const bool wall_clock_;
+  bool cancels_on_set_ = false;
+  std::atomic<bool> canceled_ = false;
+  SpinLock lock_;
+  Deadline next_;
+  std::atomic<Nanoseconds> due_ = kForever;  // next_, on the monotonic clock
+  Nanoseconds period_ = 0;
+  WaitQueue expired_;
+};
+
+constinit Guarded<List<TimerFile, &TimerFile::wall_link>> wall_timers;
+
+TimerFile::TimerFile(bool wall_clock, int flags)
+    : File(O_RDWR | (flags & TFD_NONBLOCK), LastClose::kUnobserved), wall_clock_(wall_clock) {
+  if (wall_clock_) wall_timers.lock()->push_back(this);
+}
+
+void TimerFile::closed() {
+  if (wall_clock_) wall_timers.lock()->remove(this);
+  cancel();
+}
+
+void TimerFile::schedule() {
+  cancel();
+  due_ = next_.monotonic();
+  start(due_);
+}
+
+u64 TimerFile::periods_passed(Nanoseconds now) const {
+  return now < due_ ? 0 : 1 + (period_ ? (now - due_) / period_ : 0);
+}
+
+itimerspec TimerFile::describe_setting() const {
+  Nanoseconds now = monotonic_now(), left = due_ == kForever ? 0 : due_ - now;
+  if (due_ <= now) left = period_ ? period_ - (now - due_) % period_ : 0;
+  return {.it_interval = to_timespec(period_), .it_value = to_timespec(left)};
+}
+
+itimerspec TimerFile::set(Nanoseconds value, Nanoseconds period, int flags) {
+  Holding holding(lock_);
+  itimerspec old = describe_setting();
+  bool absolute = flags & TFD_TIMER_ABSTIME;
+  next_ = value == 0 ? Deadline()
+          : absolute ? Deadline{value, wall_clock_}
+                     : Deadline::after(value);
+  period_ = period;
+  cancels_on_set_ = absolute && (flags & TFD_TIMER_CANCEL_ON_SET);
+  canceled_ = false;
+  schedule();
+  return old;
+}
+
+void TimerFile::follow_wall_clock() {
+  Holding holding(lock_);
+  schedule();
+  if (!cancels_on_set_) return;
+  canceled_ = true;
+  expired_.wake_all(POLLIN);
+}
+
+Result<u64> TimerFile::collect() {
+  Holding holding(lock_);
+  if (canceled_.exchange(false)) return Error(ECANCELED);
+  u64 count = periods_passed(monotonic_now());
+  if (count == 0) return count;
+  next_.time = period_ ? later_by(next_.time + (count - 1) * period_, period_) : kForever;
+  schedule();
+  return count;
+}
+
+Result<size_t> TimerFile::read(IoBuffer& to) {
+  if (to.remaining() < sizeof(u64)) return Error(EINVAL);
+  Ref<File> held = TRY(hold());  // or the timer could start after closed()
+  Blocking blocking(*this, to);
+  u64 count;
+  while ((count = TRY(collect())) == 0) TRY(blocking.until(expired_, [&] { return is_due(); }));
+  TRY(to.put(&count, sizeof count));
+  return sizeof count;
+}
+
+Result<Ref<TimerFile>> hold_timer(Task& task, int fd) {
+  auto* timer = TRY(task.fds().get(fd))->as<TimerFile>();
+  if (!timer) return Error(EINVAL);
+  if (!timer->try_ref()) return Error(EBADF);
+  return Ref<TimerFile>::adopt(timer);
+}
+
+}  // namespace
+
+void retime_timer_files() {
+  auto timers = wall_timers.lock();
+  for (TimerFile& timer : *timers) timer.follow_wall_clock();
+}
+
+SYSCALL(timerfd_create, int clock, int flags) {
+  bool wall = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_ALARM;
+  bool monotonic =
+      clock == CLOCK_MONOTONIC || clock == CLOCK_BOOTTIME || clock == CLOCK_BOOTTIME_ALARM;
+  if ((!wall && !monotonic) || flags & ~(TFD_CLOEXEC | TFD_NONBLOCK)) return Error(EINVAL);
+  return task.fds().add(TRY(make_ref<TimerFile>(wall, flags)), flags);
+}
+
+SYSCALL(timerfd_settime, int fd, int flags, UserIn<itimerspec> wanted, UserOut<itimerspec> old) {
+  itimerspec setting = TRY(wanted.load());
+  if (flags & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET)) return Error(EINVAL);
+  Nanoseconds value = TRY(to_nanoseconds(setting.it_value));
+  Nanoseconds period = TRY(to_nanoseconds(setting.it_interval));
+  return zero_or_error(old.store_unless_null(TRY(hold_timer(task, fd))->set(value, period, flags)));
+}
+
+SYSCALL(timerfd_gettime, int fd, UserOut<itimerspec> setting) {
+  return zero_or_error(setting.store(TRY(hold_timer(task, fd))->get()));
+}

@@ -1,0 +1,110 @@
+// The names of Unix sockets: paths in the file system, and abstract names, which are kept here in a
+// hash table. Looking either up writes nothing.
+#include <linux/un.h>
+
+#include "kernel/ipc/unix/port.hh"
+#include "kernel/lib/random.hh"
+
+namespace {
+
+constexpr size_t kPathOffset = offsetof(sockaddr_un, sun_path);
+
+struct alignas(kCacheLine) Bucket {
+  SpinLock lock;
+  std::atomic<UnixPort*> first;
+};
+constexpr unsigned kBucketBits = 8;
+std::array<Bucket, 1 << kBucketBits> buckets;
+
+Bucket& bucket_for(std::span<const u8> name) {
+  u64 hash = 0;
+  for (u8 byte : name) hash = hash * 131 + byte;
+  return buckets[hash_word(hash, kBucketBits)];
+}
+
+// The path in an address, which is empty if the name is abstract.
+Result<std::string_view> path_in(const SocketAddress& address) {
+  std::span<const u8> bytes = address.bytes();
+  if (address.family() != AF_UNIX || bytes.size() <= kPathOffset ||
+      bytes.size() > sizeof(sockaddr_un)) {
+    return Error(EINVAL);
+  }
+  std::string_view text(reinterpret_cast<const char*>(&bytes[kPathOffset]),
+                        bytes.size() - kPathOffset);
+  return text.substr(0, text.find('\0'));
+}
+
+}  // namespace
+
+// Each type of socket has abstract names of its own.
+UnixPort* UnixPort::find_abstract(std::span<const u8> name, int type) {
+  UnixPort* port = bucket_for(name).first.load(acquire);
+  while (port && !(port->type == type && std::ranges::equal(port->name_.bytes(), name))) {
+    port = port->next_abstract_.load(acquire);
+  }
+  return port;
+}
+
+Result<Borrowed<UnixPort>> UnixPort::find(const SocketAddress& address, int type) {
+  std::string_view path = TRY(path_in(address));
+  UnixPort* port =
+      path.empty() ? find_abstract(address.bytes(), type)
+                   : static_cast<UnixPort*>(TRY(find_socket_node(path))->endpoint.load(acquire));
+  if (!port) return Error(ECONNREFUSED);
+  if (port->type != type) return Error(EPROTOTYPE);
+  return Borrowed(port);
+}
+
+Result<> UnixPort::claim_abstract_name() {
+  Bucket& bucket = bucket_for(name_.bytes());
+  Holding holding(bucket.lock);
+  if (find_abstract(name_.bytes(), type)) return Error(EADDRINUSE);
+  abstract_ = true;
+  next_abstract_.store(bucket.first.load(relaxed), relaxed);
+  bucket.first.store(this, release);
+  return {};
+}
+
+Result<> UnixPort::bind(const SocketAddress& address) {
+  if (address.bytes().size() == kPathOffset && address.family() == AF_UNIX)
+    return bind_automatically();
+  std::string_view path = TRY(path_in(address));
+  if (naming_.exchange(true)) return Error(EINVAL);
+  AtExit give_up([&] { naming_ = false; });
+
+  if (path.empty()) {
+    name_ = address;
+    TRY(claim_abstract_name());
+  } else {
+    u8 terminated[sizeof(sockaddr_un) + 1] = {};
+    copy_bytes(terminated, address.bytes().data(), kPathOffset + path.size());
+    name_.assign({terminated, kPathOffset + path.size() + 1});
+    Result<Ref<SpecialNode>> node = create_socket_node(path, *this);
+    if (!node) return Error(node.error() == EEXIST ? EADDRINUSE : node.error());
+    node_ = node.take();
+  }
+  give_up.dismiss();
+  named_.store(true, release);
+  return {};
+}
+
+Result<> UnixPort::bind_automatically() {
+  while (!naming_) {
+    FixedText<8> text;  // the family, a zero byte and five digits
+    text.print("%c%c%c%05x", AF_UNIX, 0, 0, static_cast<unsigned>(random_word() & 0xfffff));
+    SocketAddress address;
+    address.assign({reinterpret_cast<const u8*>(text.view().data()), text.view().size()});
+    if (bind(address)) break;
+  }
+  return {};
+}
+
+void UnixPort::release_name() {
+  if (node_) node_->endpoint.store(nullptr, release);
+  if (!abstract_) return;
+  Bucket& bucket = bucket_for(name_.bytes());
+  Holding holding(bucket.lock);
+  std::atomic<UnixPort*>* link = &bucket.first;
+  while (link->load(relaxed) != this) link = &link->load(relaxed)->next_abstract_;
+  link->store(next_abstract_.load(relaxed), release);
+}

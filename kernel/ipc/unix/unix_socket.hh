@@ -1,0 +1,81 @@
+// Unix sockets: what the three types share, and the two ways of moving data.
+#pragma once
+
+#include "kernel/ipc/unix/ancillary.hh"
+#include "kernel/ipc/unix/port.hh"
+
+class UnixSocket : public Socket {
+ public:
+  Result<> bind(const SocketAddress& address) final { return port_->bind(address); }
+  Result<> connect(const SocketAddress& address) override;
+  Result<> pair_with(Socket& other) final;
+  Result<> listen(unsigned backlog) final;
+  Result<Ref<Socket>> accept(int flags, SocketAddress& peer) final;
+  Result<> shut_down(bool receiving, bool sending) final;
+  Result<> local_address(SocketAddress& address) final;
+  Result<> peer_address(SocketAddress& address) final;
+  Result<> get_option(int level, int name, OptionValue& value) final;
+  u32 poll(Poller* poller) final;
+
+  UnixPort& port() const { return *port_; }
+
+ protected:
+  UnixSocket(const Recipe& recipe, Ref<UnixPort> port)
+      : Socket(recipe, LastClose::kObserved), port_(std::move(port)) {}
+
+  // If it is false, the port's `writable` queue is woken when that changes.
+  virtual bool peer_has_room(UnixPort& peer) = 0;
+  bool needs_credentials(const UnixPort& peer) const {
+    return port_->wants_credentials || peer.wants_credentials;
+  }
+
+  bool listening() const final { return port_->state == UnixPort::State::kListening; }
+  int take_error() final { return port_->error.load(relaxed) ? port_->error.exchange(0) : 0; }
+  void options_changed() final;
+  void closed() override { port_->close(); }
+
+  const Ref<UnixPort> port_;
+};
+
+// SOCK_STREAM.
+class UnixStreamSocket final : public UnixSocket, public SlabAllocated<UnixStreamSocket> {
+ public:
+  UnixStreamSocket(const Recipe& recipe, Ref<UnixPort> port)
+      : UnixSocket(recipe, std::move(port)) {}
+  Result<size_t> receive(IoBuffer& to, Incoming& message) override;
+
+ private:
+  Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
+  Result<> give(UnixPort& peer, IoBuffer& from, OwnedParcel& parcel, const ucred* sender);
+  Result<bool> take(IoBuffer& to, bool peek, Delivery& delivery);
+  bool peer_has_room(UnixPort& peer) override;
+  Result<size_t> unread_bytes() override;
+  size_t unsent_bytes() override;
+};
+
+// SOCK_DGRAM and SOCK_SEQPACKET.
+class UnixMessageSocket final : public UnixSocket,
+                                WaitQueue::Listener,
+                                public SlabAllocated<UnixMessageSocket> {
+ public:
+  UnixMessageSocket(const Recipe& recipe, Ref<UnixPort> port)
+      : UnixSocket(recipe, std::move(port)) {}
+  Result<> connect(const SocketAddress& address) override;
+  Result<size_t> receive(IoBuffer& to, Incoming& message) override;
+
+ private:
+  ~UnixMessageSocket() override { relay_from(nullptr); }
+
+  Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
+  Result<Borrowed<UnixPort>> destination(const Outgoing& message);
+  Result<> check_welcome(UnixPort& target);
+  bool peer_has_room(UnixPort& peer) override;
+  Result<size_t> unread_bytes() override;
+
+  // The peer may change while someone polls. So pollers listen on this socket's own port, and the
+  // socket passes on to them what it hears from a peer that it has found full.
+  void relay_from(UnixPort* peer);
+  bool notify(u32 events) override;
+  SpinLock relay_lock_;
+  Ref<UnixPort> relayed_;
+};
