@@ -53,10 +53,14 @@ def test_memory_check_notices_a_leak():
 
 @pytest.mark.abel
 def test_runner_reports_failures_and_carries_on():
-    script = "rm /dev/full; guesttest --timeout 1 limits.cpu_time system.devices system.mount"
-    result = qemu.run(qemu.Machine(), ["sh", "-c", script])
-    lines = result.stdout.decode().splitlines()
-    assert lines[0] == "limits.cpu_time ... FAILED: still running after 1 s"
-    assert re.match(r"system.devices \.\.\. user/tests/system.c:\d+: .*/dev/full", lines[1])
-    assert lines[2:] == ["FAILED", "system.mount ... ok", "1 passed, 2 failed"]
-    assert result.status == 1
+    # Beside a spinning loop, one second of CPU time takes two.
+    script = """
+        rm /dev/full; guesttest system.devices system.mount; echo $?
+        while :; do :; done & guesttest --timeout 1 limits.cpu_time; echo $?; kill $!
+    """
+    first, *rest = qemu.run(qemu.Machine(), ["sh", "-c", script]).stdout.decode().splitlines()
+    assert re.match(r"system.devices \.\.\. user/tests/system.c:\d+: .*/dev/full", first)
+    assert rest == [
+        *("FAILED", "system.mount ... ok", "1 passed, 1 failed", "1"),
+        *("limits.cpu_time ... FAILED: still running after 1 s", "0 passed, 1 failed", "1"),
+    ]

@@ -1,10 +1,10 @@
 /* guesttest: chooses tests, runs each in isolation and reports. */
 #include <fnmatch.h>
 #include <getopt.h>
-#include <sys/sysinfo.h>
 
 #include "lib/arguments.h"
 #include "lib/isolate.h"
+#include "lib/leaks.h"
 #include "lib/must.h"
 #include "lib/programs.h"
 #include "tests/test.h"
@@ -21,7 +21,7 @@ static const char usage[] =
     "  --check-memory  fail unless free memory ends where it started (Abel only)\n"
     "  --help          print this";
 
-enum { MAX_TIMEOUT = 86400, SETTLING_ROUNDS = 100, INHERITED_FDS = 1024 };
+enum { MAX_TIMEOUT = 86400, INHERITED_FDS = 1024 };
 
 extern const struct test *__start_tests[], *__stop_tests[];
 extern const struct program *__start_programs[], *__stop_programs[];
@@ -148,25 +148,6 @@ static bool passes(const struct test* test) {
     puts("FAILED");
   }
   return status == 0;
-}
-
-static long free_kib(void) {
-  static const char finish_deferred_frees[] = "/proc/sys/vm/drop_caches";
-  struct sysinfo system;
-  make_file(finish_deferred_frees, "3");
-  MUST(sysinfo(&system));
-  return (long)(system.freeram * system.mem_unit / 1024);
-}
-
-/* Processes that a test left behind take a moment to die. */
-static bool memory_returns_to(long start) {
-  long end = free_kib();
-  for (int round = 0; end < start && round < SETTLING_ROUNDS; round++) {
-    sleep_for(10 * MILLISECOND);
-    end = free_kib();
-  }
-  printf("free memory: %ld KiB before, %ld KiB after\n", start, end);
-  return end >= start;
 }
 
 int main(int argc, char** argv) {

@@ -1,0 +1,103 @@
+"""`abel fuzz`: random programs of system calls, run in a disposable guest."""
+
+import argparse
+import sys
+import textwrap
+from itertools import count
+from pathlib import Path
+
+from abel import options, qemu
+from abel.errors import AbelError
+from abel.fuzz import crashes, differences
+from abel.fuzz.encoding import from_text, to_text
+from abel.paths import build_directory
+
+PROGRAMS_PER_BOOT = 500
+CALLS_PER_PROGRAM = 60  # roughly
+
+
+def register(subparsers: options.Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "fuzz",
+        help="search for system calls that break the kernel",
+        description="Run random programs until one panics Abel, hangs it or makes it lose memory. "
+        "Shrink what is found, save it in build/fuzz, and exit with status 1.",
+    )
+    add = parser.add_argument
+    add(
+        "--calls",
+        type=options.positive,
+        default=100_000,
+        metavar="N",
+        help="stop after about this many (default: %(default)s)",
+    )
+    add("--seed", type=int, default=1, metavar="N", help="default: %(default)s")
+    add(
+        "--cpus",
+        type=options.cpu_count,
+        default=2,
+        metavar="N",
+        help="vCPUs (default: %(default)s)",
+    )
+    add("--compare", action="store_true", help="search for differences from Linux instead")
+    add("--keep-going", action="store_true", help="save every finding, and shrink none")
+    add("--coverage", action="store_true", help="say which lines of the kernel ran")
+    add(
+        "--replay",
+        type=Path,
+        metavar="FILE",
+        help="run these programs; with --compare, show each result",
+    )
+    parser.set_defaults(handler=_fuzz)
+
+
+def _replay(machine: qemu.Machine, path: Path, *, compare: bool) -> int:
+    programs = from_text(path.read_text(errors="replace"))
+    if not programs:
+        raise AbelError(f"{path} holds no program")
+    if compare:
+        return int(differences.show(machine, programs))
+    finding = crashes.run_batch(machine, programs).finding
+    print(finding.report if finding else "nothing went wrong")
+    return int(finding is not None)
+
+
+def _save(finding: crashes.Finding, path: Path) -> None:
+    report = textwrap.indent(finding.report.strip(), "# ", lambda _: True)
+    path.write_text(f"{report}\n{to_text(finding.programs)}")
+
+
+def _fuzz(arguments: argparse.Namespace) -> int:
+    machine = qemu.Machine(cpus=arguments.cpus, memory_mib=256)
+    if arguments.compare and arguments.coverage:
+        raise AbelError("give --compare or --coverage, not both")
+    if arguments.replay:
+        return _replay(machine, arguments.replay, compare=arguments.compare)
+
+    folder = build_directory() / "fuzz"
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = (folder / f"seed-{arguments.seed}-{number}.txt" for number in count(1))
+    search = (differences.Search if arguments.compare else crashes.Search)(machine, arguments.seed)
+    findings = 0
+    while search.calls < arguments.calls and (arguments.keep_going or not findings):
+        before = search.calls
+        found = search.step(
+            min(PROGRAMS_PER_BOOT, 1 + (arguments.calls - before) // CALLS_PER_PROGRAM)
+        )
+        for finding, path in zip(found if arguments.keep_going else found[:1], paths, strict=False):
+            findings += 1
+            _save(finding, path)
+            print(f"{path}: {finding.report.strip()}", flush=True)
+            if not arguments.keep_going:
+                _save(search.shrunk(finding), path)
+                print(f"It shrinks to:\n{path.read_text().strip()}")
+        if search.calls == before and found:
+            break
+        print(f"{search.calls} calls", file=sys.stderr)
+
+    print(f"{search.calls} system calls, {findings} findings")
+    if arguments.coverage and isinstance(search, crashes.Search):
+        from abel.fuzz import coverage  # here, so that other commands do not wait for pyelftools
+
+        coverage.publish(search.reached, folder / "missed.txt")
+    return int(findings > 0)

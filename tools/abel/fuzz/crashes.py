@@ -1,0 +1,105 @@
+"""The search for programs that panic the kernel, hang it, or make it lose memory."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from abel import qemu
+from abel.errors import AbelError
+from abel.fuzz.encoding import encode
+from abel.fuzz.generator import Generator, Lines, Program
+from abel.fuzz.shrink import shrink
+from abel.mtrace import session
+
+BOOT_SECONDS = 30
+SECONDS_PER_PROGRAM = 0.5
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str  # findings of one kind are taken to have one cause
+    report: str
+    programs: Sequence[Lines]
+
+
+@dataclass(frozen=True)
+class Batch:
+    calls: int
+    reached: list[list[int]]  # for each program, the kernel instructions that it was first to run
+    finding: Finding | None
+
+
+def understood(result: qemu.Result) -> qemu.Result:
+    """Raises if fuzz-run could not read a program."""
+    if complaint := re.search(rb"cannot parse .*", result.stderr):
+        raise AbelError(f"fuzz-run {complaint[0].decode(errors='replace')}")
+    return result
+
+
+def run_batch(machine: qemu.Machine, programs: Sequence[Lines]) -> Batch:
+    output = bytearray()
+    trace = session.run(
+        replace(machine, timeout=BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs)),
+        ["fuzz-run", "--check-memory", "programs"],
+        {"programs": encode(programs)},
+        {"mode": "coverage"},
+        on_stdout=output.extend,
+    )
+    counts = [int(count) for count in re.findall(rb"(?m)^\d+$", output)]
+    finding = None
+    if trace.error:
+        kind = "hang" if isinstance(trace.error, qemu.GuestTimeoutError) else "panic"
+        # The line of the program before may not have left the guest yet.
+        finding = Finding(
+            kind, str(trace.error), programs[: max(len(trace.windows), len(counts) + 1)]
+        )
+    elif (result := understood(trace.completed())).status != 0:
+        leak = re.search("free memory: .*", output.decode())
+        report = leak[0] if leak else f"fuzz-run ended with status {result.status}"
+        finding = Finding(
+            "leak" if leak else "failure", f"{report}\n{result.stderr.decode()}", programs
+        )
+    return Batch(sum(counts), [window["reached"] for window in trace.windows], finding)
+
+
+def shrunk(machine: qemu.Machine, finding: Finding) -> Finding:
+    """Keeps the programs that it takes and, if that is one, the lines."""
+
+    def fails(programs: Sequence[Lines]) -> bool:
+        nonlocal finding
+        found = run_batch(machine, programs).finding
+        if found is None or found.kind != finding.kind:
+            return False
+        finding = found
+        return True
+
+    if not fails(finding.programs[-1:]):
+        shrink(finding.programs, lambda candidates: next(filter(fails, candidates), None))
+    if len(finding.programs) == 1:
+        shrink(
+            finding.programs[0],
+            lambda candidates: next((lines for lines in candidates if fails([lines])), None),
+        )
+    return finding
+
+
+class Search:
+    def __init__(self, machine: qemu.Machine, seed: int) -> None:
+        self._machine = machine
+        self._generator = Generator(seed)
+        self._corpus: list[Program] = []
+        self.calls = 0
+        self.reached: set[int] = set()
+
+    def step(self, count: int) -> list[Finding]:
+        programs = [self._generator.next(self._corpus) for _ in range(count)]
+        batch = run_batch(self._machine, [program.lines for program in programs])
+        self.calls += batch.calls
+        for program, reached in zip(programs, batch.reached, strict=False):
+            if not self.reached.issuperset(reached):
+                self.reached.update(reached)
+                self._corpus.append(program)
+        return [batch.finding] if batch.finding else []
+
+    def shrunk(self, finding: Finding) -> Finding:
+        return shrunk(self._machine, finding)

@@ -1,0 +1,33 @@
+/* Running one program, in a process that exists for nothing else. */
+#ifndef USER_FUZZ_INTERPRET_H
+#define USER_FUZZ_INTERPRET_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MAX_LINES = 256 };
+
+/* In memory that the supervisor shares. */
+struct record {
+  atomic_long calls;
+  int lines; /* those that finished */
+  struct outcome {
+    long result;     /* of the line's last call, or minus the error number */
+    uint16_t digest; /* of what that call wrote */
+  } outcomes[MAX_LINES];
+};
+
+struct program {
+  const char* text; /* lines, and then an empty one */
+  bool comparing;
+  struct record* record;
+};
+
+/* Maps the buffers of layout.h. Each program's process inherits them untouched. */
+void prepare_buffers(void);
+
+/* Takes a struct program. */
+void interpret(const void* argument);
+
+#endif

@@ -1,0 +1,32 @@
+/* The memory that fuzz programs name. Each buffer has unmapped addresses on both sides, so that a
+ * wild length gives EFAULT and does not damage the interpreter. The host reads this file too. */
+#ifndef USER_FUZZ_LAYOUT_H
+#define USER_FUZZ_LAYOUT_H
+
+#define BUFFER_SIZE 0x4000L
+#define BUFFER(index) (0x8000000000L + (index) * 0x100000L)
+
+#define DATA BUFFER(0) /* a pattern, to be written from */
+#define OUT BUFFER(1)  /* for output that must be the same on both kernels */
+#define JUNK BUFFER(2) /* for output that may differ */
+#define STAT BUFFER(3) /* for a struct stat: its link count, mode and owners must be the same */
+#define PAIR BUFFER(4) /* for two new descriptors, which `-> $a $b` stores */
+#define NAME BUFFER(5) /* letters, and a NUL at NAME_END */
+#define NAME_END (NAME + BUFFER_SIZE - 1)
+#define SCRATCH(thread) BUFFER(6 + (thread)) /* the strings and structures of the current call */
+
+enum { MAX_THREADS = 4, BUFFER_COUNT = 6 + MAX_THREADS };
+
+/* Pages to map and unmap. They straddle an edge of every level of the page table. */
+#define ARENA (0x10000000000L - 0x4000)
+
+/* A program's root is its own directory. These descriptors lead out of it. */
+#define PROC_FD 900
+#define DEV_FD 901
+#define ERROR_FD 902
+
+/* Negative numbers name the interpreter's own calls. */
+#define SYS_load (-1)  /* (address): the byte, or minus the signal */
+#define SYS_store (-2) /* (address, byte): zero, or minus the signal */
+
+#endif

@@ -1,0 +1,78 @@
+/* fuzz-run: runs the programs that `abel fuzz` wrote, each in isolation, and prints a line for
+ * each: the number of system calls that it made and, with --compare, the outcome of each of its
+ * lines. */
+#include <abel/marker.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fuzz/interpret.h"
+#include "lib/arguments.h"
+#include "lib/cpus.h"
+#include "lib/isolate.h"
+#include "lib/leaks.h"
+#include "lib/must.h"
+
+enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, IPC_KEYS = 2 };
+
+static const char* read_text(const char* path) {
+  int fd = MUST(open(path, O_RDONLY));
+  struct stat status;
+  MUST(fstat(fd, &status));
+  char* text = calloc(status.st_size + 1, 1);
+  if (!text) err(EXIT_FAILURE, "%s", path);
+  MUST_MOVE(read(fd, text, status.st_size), status.st_size);
+  MUST(close(fd));
+  return text;
+}
+
+/* These are the only objects that outlive their process and its directory. */
+static void remove_system_v_objects(void) {
+  for (key_t key = 1; key <= IPC_KEYS; key++) {
+    shmctl(shmget(key, 0, 0), IPC_RMID, NULL);
+    semctl(semget(key, 0, 0), 0, IPC_RMID);
+    msgctl(msgget(key, 0), IPC_RMID, NULL);
+  }
+}
+
+static void run(const struct program* program) {
+  struct record* record = program->record;
+  record->calls = record->lines = 0;
+  ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
+  run_isolated(interpret, program, program->comparing ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
+  remove_system_v_objects();
+  ABEL_MARK(ABEL_MARK_WINDOW_END);
+  printf("%ld", record->calls);
+  for (int line = 0; line < record->lines && line < MAX_LINES; line++) {
+    printf(" %ld:%x", record->outcomes[line].result, record->outcomes[line].digest);
+  }
+  putchar('\n');
+  MUST(fflush(stdout));
+}
+
+int main(int argc, char** argv) {
+  const char* option = argc == 3 ? argv[1] : "";
+  bool check_memory = strcmp(option, "--check-memory") == 0;
+  struct program program = {.comparing = strcmp(option, "--compare") == 0};
+  if (!check_memory && !program.comparing) {
+    errx(EXIT_USAGE, "usage: fuzz-run --compare|--check-memory FILE");
+  }
+  if (access("/etc/job", F_OK) != 0)
+    errx(EXIT_USAGE, "only for a machine that `abel fuzz` started");
+
+  cpu_count();
+  prepare_buffers();
+  program.text = read_text(argv[2]);
+  program.record = (struct record*)MUST((long)mmap(
+      NULL, sizeof *program.record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  memset(program.record, 0, sizeof *program.record);
+  long free_at_start = check_memory ? free_kib() : 0;
+  for (const char* end; (end = strstr(program.text, "\n\n")); program.text = end + 2) run(&program);
+  return !check_memory || memory_returns_to(free_at_start) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
