@@ -86,6 +86,10 @@ def _start(title: str, note: str, height: float) -> tuple[Figure, Axes]:
 
 def _finish(figure: Figure, axes: Axes, path: Path) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, handlelength=3)
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
     # With no date and no random identifiers, the same figures give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "abel"}):
         figure.savefig(path, metadata={"Date": None})

@@ -1,0 +1,1 @@
+"""COMMUTER: finds the calls that commute, and checks that a kernel runs them without conflict."""

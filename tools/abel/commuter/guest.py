@@ -1,0 +1,124 @@
+"""Runs tests on a kernel under mtrace, and judges each: its results, and its conflicts."""
+
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from abel import qemu
+from abel.commuter.testgen.generator import Test
+from abel.mtrace import conflicts
+from abel.mtrace.conflicts import Conflict, Window
+
+# A fixed size, so that a test has the same history in its guest on any host.
+TESTS_PER_BOOT = 2000
+LINES_PER_WRITE = 50
+MOST_CRASHES_PER_BATCH = 5
+
+# The same random numbers and the same date on every boot.
+_REPEATABLE = ("-seed", "1", "-rtc", "base=2013-11-03,clock=vm")
+
+# x86-64's, whatever the host is.
+_ERRORS = {1: "EPERM", 2: "ENOENT", 9: "EBADF", 11: "EAGAIN", 12: "ENOMEM", 13: "EACCES"}
+_ERRORS |= {14: "EFAULT", 17: "EEXIST", 19: "ENODEV", 20: "ENOTDIR", 21: "EISDIR", 22: "EINVAL"}
+_ERRORS |= {29: "ESPIPE", 32: "EPIPE", 38: "ENOSYS", 39: "ENOTEMPTY"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    test: Test
+    unfinished: str = ""  # why, if the guest did not finish the test
+    wrong: str = ""  # the result that differs from the model's, if one does
+    conflicts: dict[str, tuple[Conflict, ...]] = field(default_factory=dict)  # by set of rules
+
+    def is_conflict_free(self, rules: str) -> bool:
+        """A test earns this only by finishing, with the right results."""
+        return not (self.unfinished or self.wrong or self.conflicts[rules])
+
+
+@dataclass
+class Run:
+    verdicts: list[Verdict] = field(default_factory=list)  # one for each test, in order
+    crashes: list[str] = field(default_factory=list)  # also those that no one test repeats
+
+
+def run(
+    kernel: qemu.Kernel,
+    tests: Sequence[Test],
+    on_tests: Callable[[int], object] = lambda count: None,
+    jobs: int | None = None,
+) -> Run:
+    batches = [tests[at : at + TESTS_PER_BOOT] for at in range(0, len(tests), TESTS_PER_BOOT)]
+    whole = Run()
+    with ThreadPoolExecutor(jobs or qemu.host_cores()) as pool:
+        for part in pool.map(lambda batch: _run_batch(kernel, batch, on_tests), batches):
+            whole.verdicts += part.verdicts
+            whole.crashes += part.crashes
+    return whole
+
+
+def _run_batch(
+    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object]
+) -> Run:
+    """After a crash it steps through the tests in doubt, and blames one that crashes at once."""
+    done, careful = Run(), False
+    while pending := tests[len(done.verdicts) :]:
+        if len(done.crashes) >= MOST_CRASHES_PER_BATCH:
+            done.verdicts += [Verdict(test, "not run, after too many crashes") for test in pending]
+            break
+        verdicts, crash = _boot(kernel, pending[:LINES_PER_WRITE] if careful else pending, on_tests)
+        done.verdicts += verdicts
+        if crash and careful and not verdicts:
+            done.verdicts.append(Verdict(pending[0], crash))
+            on_tests(1)
+        if crash:
+            done.crashes.append(crash)
+        careful = bool(crash)
+    return done
+
+
+def _boot(
+    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object]
+) -> tuple[list[Verdict], str]:
+    """Verdicts on the tests that the guest reported, and what stopped it if that is not all."""
+    output = bytearray()
+
+    def receive(data: bytes) -> None:
+        output.extend(data)
+        on_tests(data.count(b"\n"))
+
+    timeout = 180 + len(tests) / 2
+    machine = qemu.Machine(
+        kernel, cpus=3, memory_mib=512, timeout=timeout, qemu_options=_REPEATABLE
+    )
+    lines_per_write = LINES_PER_WRITE if len(tests) > LINES_PER_WRITE else 1
+    scripts = "".join(f"{test.script}\n\n" for test in tests).encode()
+    command = ["commuter-run", "scripts", str(lines_per_write)]
+    trace = conflicts.run(machine, command, {"scripts": scripts}, receive)
+
+    errors = trace.result.stderr.decode(errors="replace") if trace.result else ""
+    windows = iter(trace.windows)
+    verdicts = []
+    for test, line in zip(tests, output.decode().split("\n")[:-1], strict=False):
+        opened_window, status, *outcomes = line.split(";")
+        window = next(windows, None) if opened_window == "1" else None
+        verdicts.append(judge(test, int(status), outcomes, window, errors))
+    if len(verdicts) == len(tests) and not trace.error:
+        return verdicts, ""
+    return verdicts, str(trace.error or f"commuter-run stopped early: {errors.strip()}")
+
+
+def judge(
+    test: Test, status: int, outcomes: Sequence[str], window: Window | None, errors: str = ""
+) -> Verdict:
+    if status != 0:
+        said = "; ".join(list(dict.fromkeys(errors.splitlines()))[:3])
+        return Verdict(test, f"it ended with wait status {status}. The guest's messages: {said}")
+    if not window or not window.finished or window.calls != 2:
+        return Verdict(test, "mtrace did not see both calls")
+    found = {"paper": window.paper, "strict": window.strict}
+    for step, expected, outcome in zip(test.questions(), test.expected, outcomes, strict=True):
+        seen = _ERRORS.get(-int(outcome), outcome) if outcome.startswith("-") else outcome
+        if not re.fullmatch(expected, seen):
+            return Verdict(test, "", f"{step}: got {seen}, but the model says {expected}", found)
+    return Verdict(test, conflicts=found)

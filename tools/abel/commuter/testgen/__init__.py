@@ -1,0 +1,1 @@
+"""TESTGEN: turns the paths on which POSIX calls commute into scripts for user/commuter."""

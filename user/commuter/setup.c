@@ -1,0 +1,231 @@
+#include "setup.h"
+
+#include <abel.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "lib/cpus.h"
+#include "lib/must.h"
+
+enum {
+  LONGEST_FILE = 8, /* in pages */
+  DEEPEST_PATH = 3,
+  NAMES_TO_WARM_A_DIRECTORY = 1024,
+
+  /* Descriptors that the set-up keeps, above those of the test. Pipes and sockets take two. */
+  FIRST_PIPE_FD = 16,
+  FIRST_SPARE_END_FD = 24,
+  FIRST_SOCKET_FD = 40,
+};
+
+static ino_t inodes[MAX_OBJECTS];
+static int file_count;
+static int pipe_count;
+
+static long number(const struct step* step, int index) {
+  if (index >= step->count) errx(EXIT_FAILURE, "%s has too few words", step->verb);
+  return value_of(step->words[index]);
+}
+
+static void* pointer(const struct step* step, int index) { return (void*)number(step, index); }
+
+static const char* temporary_name(long file) {
+  static char name[] = "i0";
+  name[1] = (char)('0' + file);
+  return name;
+}
+
+static void move_descriptor(int from, int to) {
+  if (from == to) return;
+  MUST(dup3(from, to, O_CLOEXEC));
+  MUST(close(from));
+}
+
+static int open_file(long file) { return MUST(open(temporary_name(file), O_RDWR | O_CLOEXEC)); }
+
+static void create_empty(const char* path) { MUST(close(MUST(creat(path, 0666)))); }
+
+/* file NUMBER PAGE... It is first written and truncated, so that its index of pages exists. */
+static void make_file(const struct step* step) {
+  int fd = MUST(open(temporary_name(file_count), O_RDWR | O_CREAT | O_EXCL, 0666));
+  int length = step->count - 1;
+  MUST_MOVE(pwrite(fd, "", 1, (LONGEST_FILE - 1) * PAGE), 1);
+  for (int page = 0; page < length; page++) {
+    char first_byte = (char)number(step, 1 + page);
+    MUST_MOVE(pwrite(fd, &first_byte, 1, page * PAGE), 1);
+  }
+  MUST(ftruncate(fd, length * PAGE));
+  struct stat status;
+  MUST(fstat(fd, &status));
+  inodes[file_count++] = status.st_ino;
+  MUST(close(fd));
+}
+
+/* name PATH FILE */
+static void make_name(const struct step* step) {
+  MUST(link(temporary_name(number(step, 1)), pointer(step, 0)));
+}
+
+/* directory PATH */
+static void make_directory(const struct step* step) { MUST(mkdir(pointer(step, 0), 0777)); }
+
+/* bystander PATH */
+static void make_bystander(const struct step* step) { create_empty(pointer(step, 0)); }
+
+/* pipe NUMBER SPARE_READERS SPARE_WRITERS PAGE... The spare ends are ones that no call names. */
+static void make_pipe(const struct step* step) {
+  static char page[PAGE];
+  int ends[2];
+  MUST(pipe2(ends, O_NONBLOCK));
+  for (int i = 3; i < step->count; i++) {
+    page[0] = (char)number(step, i);
+    MUST_MOVE(write(ends[1], page, PAGE), PAGE);
+  }
+  for (int side = 0; side < 2; side++) {
+    for (long spare = number(step, 1 + side); spare > 0; spare--) {
+      MUST(fcntl(ends[side], F_DUPFD_CLOEXEC, FIRST_SPARE_END_FD));
+    }
+    move_descriptor(ends[side], FIRST_PIPE_FD + 2 * pipe_count + side);
+  }
+  pipe_count++;
+}
+
+/* socket NUMBER MESSAGES. The messages come from the two calling cores in turn. */
+static void make_socket(const struct step* step) {
+  int ends[2];
+  MUST(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_UNORDERED | SOCK_NONBLOCK, 0, ends));
+  for (char message = 1; message <= number(step, 1); message++) {
+    pin_to_cpu(message % 2);
+    MUST_MOVE(write(ends[1], &message, 1), 1);
+  }
+  pin_to_cpu(SETUP_CORE);
+  for (int side = 0; side < 2; side++) {
+    move_descriptor(ends[side], FIRST_SOCKET_FD + 2 * number(step, 0) + side);
+  }
+}
+
+/* descriptor FD FILE OFFSET */
+static void make_descriptor(const struct step* step) {
+  move_descriptor(open_file(number(step, 1)), number(step, 0));
+  MUST(lseek(number(step, 0), number(step, 2) * PAGE, SEEK_SET));
+}
+
+/* reader FD PIPE, or writer FD PIPE */
+static void make_pipe_end(const struct step* step) {
+  int end = FIRST_PIPE_FD + 2 * number(step, 1) + has_verb(step, "writer");
+  MUST(dup3(end, number(step, 0), O_CLOEXEC));
+}
+
+/* occupy FD */
+static void occupy(const struct step* step) {
+  MUST(dup3(STDIN_FILENO, number(step, 0), O_CLOEXEC));
+}
+
+static char* map(void* address, int protection, int flags, int fd, long page) {
+  void* mapped = mmap(address, PAGE, protection, flags | MAP_FIXED, fd, page * PAGE);
+  if (mapped == MAP_FAILED) err(EXIT_FAILURE, "mmap");
+  return mapped;
+}
+
+static char* map_anonymous(void* address) {
+  return map(address, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* anonymous ADDRESS PROTECTION PAGE. Its translation is dropped, so no core starts with it. */
+static void make_anonymous(const struct step* step) {
+  char* page = map_anonymous(pointer(step, 0));
+  *page = (char)number(step, 2);
+  MUST(mprotect(page, PAGE, PROT_NONE));
+  MUST(mprotect(page, PAGE, number(step, 1)));
+}
+
+/* mapped ADDRESS PROTECTION FILE OFFSET */
+static void make_mapped(const struct step* step) {
+  int fd = open_file(number(step, 2));
+  map(pointer(step, 0), number(step, 1), MAP_SHARED, fd, number(step, 3));
+  MUST(close(fd));
+}
+
+static const struct {
+  const char* verb;
+  void (*perform)(const struct step*);
+} verbs[] = {
+    {"file", make_file},           {"name", make_name},     {"descriptor", make_descriptor},
+    {"anonymous", make_anonymous}, {"mapped", make_mapped}, {"reader", make_pipe_end},
+    {"writer", make_pipe_end},     {"pipe", make_pipe},     {"directory", make_directory},
+    {"bystander", make_bystander}, {"occupy", occupy},      {"socket", make_socket},
+};
+
+static void perform_steps(const struct script* script, int process) {
+  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+    if (step->process != process || has_verb(step, "call") || has_verb(step, "check")) continue;
+    size_t i = 0;
+    while (!has_verb(step, verbs[i].verb)) {
+      if (++i == sizeof verbs / sizeof *verbs) errx(EXIT_FAILURE, "unknown step %s", step->verb);
+    }
+    verbs[i].perform(step);
+  }
+}
+
+/* The paper's directories are born with 1,367 buckets. This one gets its table by growing. */
+void enter_test_directory(void) {
+  char directory[] = "commuter.XXXXXX";
+  if (!mkdtemp(directory)) err(EXIT_FAILURE, "mkdtemp");
+  MUST(chdir(directory));
+  for (int i = 0; i < 2 * NAMES_TO_WARM_A_DIRECTORY; i++) {
+    char name[16];
+    snprintf(name, sizeof name, "w%d", i % NAMES_TO_WARM_A_DIRECTORY);
+    if (i < NAMES_TO_WARM_A_DIRECTORY) {
+      create_empty(name);
+    } else {
+      MUST(unlink(name));
+    }
+  }
+}
+
+void set_up_shared(const struct script* script) { perform_steps(script, EVERY_PROCESS); }
+
+void set_up_process(const struct script* script, int process) {
+  /* A resident neighbour makes the index of the test's pages exist, and keeps it in being. */
+  *map_anonymous(TEST_AREA + MAX_OBJECTS * PAGE) = 1;
+  perform_steps(script, process);
+  for (int i = 0; i < 2 * pipe_count; i++) MUST(close(FIRST_PIPE_FD + i));
+  /* The spare ends of pipes belong to the first process alone. */
+  for (int fd = FIRST_SPARE_END_FD; process > 0 && close(fd) == 0;) fd++;
+}
+
+void remove_temporary_names(void) {
+  for (int file = 0; file < file_count; file++) MUST(unlink(temporary_name(file)));
+}
+
+static int depth_of(const char* path) {
+  const char* slash = strchr(path, '/');
+  return 1 + (slash ? depth_of(slash + 1) : 0);
+}
+
+static void remove_paths(const struct script* script, int depth) {
+  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+    for (int i = 0; i < step->count && !has_verb(step, "check"); i++) {
+      const char* word = step->words[i];
+      if (!is_string(word) || depth_of(word) != depth) continue;
+      if (remove(pointer(step, i)) < 0 && errno != ENOENT && errno != ENOTDIR) {
+        err(EXIT_FAILURE, "cannot remove %s", (char*)pointer(step, i));
+      }
+    }
+    /* A test that failed early has left these. */
+    if (depth == 1 && has_verb(step, "file")) unlink(temporary_name(number(step, 0)));
+  }
+}
+
+void clean_up(const struct script* script) {
+  for (int depth = DEEPEST_PATH; depth > 0; depth--) remove_paths(script, depth);
+}
+
+int file_number(ino_t inode) {
+  for (int file = 0; file < file_count; file++) {
+    if (inodes[file] == inode) return file;
+  }
+  return -1;
+}

@@ -1,0 +1,30 @@
+/* Builds the state that a test starts from, with the warm-up of the paper's tests. */
+#ifndef USER_COMMUTER_SETUP_H
+#define USER_COMMUTER_SETUP_H
+
+#include <sys/types.h>
+
+#include "script.h"
+
+/* The calls run on cores 0 and 1, and everything else on this one. */
+enum { SETUP_CORE = 2 };
+
+/* Makes the working directory, once for all tests. */
+void enter_test_directory(void);
+
+/* Before the second process is forked: files, names, pipes and sockets. */
+void set_up_shared(const struct script* script);
+
+/* In each process: its descriptors and mappings. */
+void set_up_process(const struct script* script, int process);
+
+/* When every process is ready. */
+void remove_temporary_names(void);
+
+/* After the processes have gone: removes every path that the script mentions. */
+void clean_up(const struct script* script);
+
+/* The script's number for a file, or -1 for one that the set-up did not make. */
+int file_number(ino_t inode);
+
+#endif
