@@ -14,14 +14,14 @@ class Inheritance {
       if (!state.mapped() || state.flags & (Mapping::kOmitOnFork | Mapping::kWipeOnFork)) {
         identical_ = false;
         if (!state.mapped() || state.flags & Mapping::kOmitOnFork) return PageState();
-        state.frame = 0;
+        state.forget_frame();
       }
       state.flags &= ~Mapping::kLocked;
     }
     if (state.view) state.view = TRY(twin_of(*state.view, pages));
     if (state.frame) {
-      state.private_page()->sharers.fetch_add(1, relaxed);
-      child_.visitors_usage_.resident++;
+      state.share_frame();
+      child_.visitors_usage_.resident += pages;
     }
     if (state.kind == PageState::Kind::kMapped) child_.visitors_usage_.mapped += pages;
     state.user_bits = 0;
@@ -98,7 +98,7 @@ void AddressSpace::expire() {
   only_seat_.table.destroy();
   for (Seat& seat : seats_) seat.table.destroy();
   pages_.drain([](PageState state, u64 pages) {
-    if (state.frame) drop_private_page(state.private_page());
+    if (state.frame) state.drop_frame();
     if (state.view) state.view->unref(pages);
   });
   anchor_ = nullptr;

@@ -25,8 +25,12 @@ Result<> check(const PageState& state, Access access) {
 }
 
 bool may_write_in_place(const PageState& state) {
-  // Acquire: the last space to share the page has finished copying it.
-  return state.permits(Access::kWrite) && state.private_page()->sharers.load(acquire) == 0;
+  return state.permits(Access::kWrite) && state.is_exclusive();
+}
+
+bool suits_chunks(const PageState& state, Range slot) {
+  return slot.size() > 1 &&
+         (state.is_chunk || (state.is_large && !(state.flags & Mapping::kNoChunks)));
 }
 
 PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
@@ -48,12 +52,13 @@ Result<> AddressSpace::fault(u64 address, Access access, Use use, u64 stack_limi
   }
 
   LockedRange locked(*this, aligned_around(page, look_around ? kBlockPages : 1));
-  PageState state = locked.get(page);
+  auto [state, slot] = locked.get_run(page);
   if (state.kind == PageState::Kind::kStack && !state.frame &&
       kStackPages.end - page > stack_limit >> kPageShift) {
     return Error(ENOENT);
   }
   TRY(check(state, access));
+  if (suits_chunks(state, slot) && TRY(locked.fault_in_chunk(page, state, access, use))) return {};
 
   // A page that was in memory, ready for this access, probably has neighbours that are too.
   bool was_ready = access == Access::kWrite ? state.frame && may_write_in_place(state)
@@ -70,9 +75,14 @@ Result<> AddressSpace::populate(Range range, Access access) {
     Range block = range & aligned_around(page, kBlockPages);
     LockedRange locked(*this, threaded() ? block : aligned_around(page, kBlockPages));
     for (; page < block.end; page++) {
-      PageState state = locked.get(page);
+      auto [state, slot] = locked.get_run(page);
       TRY(check(state, access));
-      TRY(locked.fault_in(page, state, access, Use::kProgram));
+      if (suits_chunks(state, slot) &&
+          TRY(locked.fault_in_chunk(page, state, access, Use::kProgram))) {
+        page = block.end - 1;
+      } else {
+        TRY(locked.fault_in(page, state, access, Use::kProgram));
+      }
     }
   }
   return {};
@@ -84,15 +94,52 @@ Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use
     state.add_user(this_core());
     TRY(entry(page, use)).set(state);
   }
-  TRY(space_.seat().table.entries_for({page, page + 1}, use, usage.overhead))
+  TRY(entries_for({page, page + 1}, access, use))
       ->grant(*resolved.page, rights_of(state, resolved.writable));
   return {};
 }
 
+Result<bool> LockedRange::fault_in_chunk(u64 page, PageState state, Access access, Use use) {
+  bool write = access == Access::kWrite;
+  if (write && state.is_chunk && !state.is_exclusive()) return false;
+  Range block = aligned_around(page, kChunkPages);
+  TRY(carve(block, use));
+
+  if (write && !state.is_chunk) {
+    Page* chunk = allocate_chunk();
+    if (!chunk) return false;
+    zero_bytes(chunk->data(), kChunkPages * kPageSize);
+    withdraw(block, {.users = state.users()});
+    state.frame = chunk->frame();
+    state.is_chunk = true;
+    state.user_bits = 0;
+    usage.resident += kChunkPages;
+  }
+  if (space_.threaded()) state.add_user(this_core());
+  fill(block, state);
+
+  std::span<PageTable::Entry, kChunkPages> entries(TRY(entries_for(block, access, use)),
+                                                   kChunkPages);
+  if (state.is_chunk) {
+    PageTable::Entry::grant_all(entries, *state.private_page(0), 1,
+                                rights_of(state, may_write_in_place(state)));
+  } else {
+    PageTable::Entry::grant_all(entries, *zero_page(), 0, rights_of(state, false));
+  }
+  return true;
+}
+
+Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, Use use) {
+  return space_.seat().table.entries_for(range, access == Access::kWrite, use, usage.overhead);
+}
+
 Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write,
                                                    Use use) {
-  Page* original = state.private_page();
-  if (original) {
+  if (state.is_chunk && write && !state.is_exclusive()) state = TRY(entry(page, use)).get();
+
+  Page* original = nullptr;
+  if (state.frame) {
+    original = state.private_page(page);
     bool writable = may_write_in_place(state);
     if (writable || !write) return Resolved{original, writable};
   } else if (state.view) {
@@ -111,11 +158,8 @@ Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* 
   if (original) copy_page(copy->data(), original->data());
 
   withdraw({page, page + 1}, {.users = state.users()});
-  if (state.frame) {
-    drop_private_page(state.private_page());
-  } else {
-    usage.resident++;
-  }
+  if (state.frame) drop_frame(state);
+  usage.resident++;
   state.frame = copy->frame();
   state.user_bits = space_.threaded() ? Users::only(this_core()).bits() : 0;
   slot.set(state);
@@ -135,13 +179,13 @@ Result<> LockedRange::map_neighbours(Range window) {
     });
   }
 
-  PageTable::Entry* entries =
-      TRY(space_.seat().table.entries_for(window, Use::kProgram, usage.overhead));
+  PageTable::Entry* entries = TRY(entries_for(window, Access::kRead, Use::kProgram));
   for_each(window, [&](Range run, PageState state) {
     if (!wanted(state)) return;
     PageTable::Entry* entry = entries + (run.first - window.first);
     if (state.frame) {
-      return entry->grant(*state.private_page(), rights_of(state, may_write_in_place(state)));
+      return entry->grant(*state.private_page(run.first),
+                          rights_of(state, may_write_in_place(state)));
     }
     auto rights = rights_of(state, false);
     for (u64 page = run.first; page < run.end; page++, entry++) {

@@ -2,6 +2,9 @@
 
 using Kind = PageState::Kind;
 
+// The size from which Linux would use huge pages, and so round up more than chunks do.
+constexpr u64 kLargeMappingPages = 512;
+
 LockedRange::Survey LockedRange::survey(Range range) const {
   Survey found;
   for_each(range, [&](Range, PageState state) {
@@ -50,6 +53,7 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
   PageState state = {.protection = mapping.protection,
                      .kind = mapping.is_stack ? Kind::kStack : Kind::kMapped,
                      .flags = mapping.flags};
+  state.is_large = range.size() >= kLargeMappingPages && !mapping.source && !mapping.is_stack;
   if (mapping.source) {
     View::Shape shape = {mapping.source, range.first - mapping.first_index, mapping.shared,
                          mapping.may_write};
@@ -64,10 +68,7 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
 void LockedRange::release(Range range) {
   for_each(range, [&](Range run, PageState state) {
     if (state.kind == Kind::kMapped) usage.mapped -= run.size();
-    if (state.frame) {
-      drop_private_page(state.private_page());
-      usage.resident--;
-    }
+    if (state.frame) drop_frame(state);
     if (state.view) {
       // Other threads may be about to unmap its other parts.
       if (space_.threaded() && !range.covers(state.view->pages)) state.view->make_scalable();
@@ -80,9 +81,8 @@ void LockedRange::forget_private_pages(Range range, const View* only) {
   for_each_entry(range, [&](Entry entry) {
     PageState state = entry.get();
     if (!state.frame || (only && state.view != only)) return;
-    drop_private_page(state.private_page());
-    usage.resident--;
-    state.frame = 0;
+    drop_frame(state);
+    state.forget_frame();
     state.user_bits = 0;
     entry.set(state);
   });

@@ -28,7 +28,8 @@ class LockedRange : public RadixArray<PageState>::Locked {
 
   Result<> map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped);
   Result<> unmap(Range range);
-  // They have been withdrawn. If a view is named, only the pages that were copied from it go.
+  // They have been withdrawn, and no chunk straddles an end. If a view is named, only the pages
+  // that were copied from it go.
   void forget_private_pages(Range range, const View* only = nullptr);
 
   // Takes the range out of the users' page tables and TLBs.
@@ -45,6 +46,9 @@ class LockedRange : public RadixArray<PageState>::Locked {
   Result<Resolved> resolve(u64 page, PageState& state, bool write, Use use);
   // Puts the page, whose state permits the access, in this core's page table.
   Result<> fault_in(u64 page, PageState state, Access access, Use use);
+  // Does the same for a whole block, if one slot holds it and it is, or may become, a chunk.
+  // Returns false if the page must be taken singly.
+  Result<bool> fault_in_chunk(u64 page, PageState state, Access access, Use use);
   // Does the same for the pages of the window that are in memory.
   Result<> map_neighbours(Range window);
 
@@ -75,6 +79,11 @@ class LockedRange : public RadixArray<PageState>::Locked {
   static void flush_locally(Range range);
   Result<PageState> state_for(Range range, const Mapping& mapping);
   void release(Range range);
+  void drop_frame(const PageState& state) {
+    state.drop_frame();
+    usage.resident -= state.private_pages();
+  }
+  Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
   Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use);
 
   AddressSpace& space_;

@@ -79,6 +79,9 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
 Result<> AddressSpace::discard(Range range) {
   if (range.empty()) return {};
   LockedRange locked(*this, range);
+  if (locked.get(range.first).is_chunk || locked.get(range.end - 1).is_chunk) {
+    TRY(locked.carve(range, Use::kKernel));
+  }
   locked.withdraw(range, locked.survey(range));
   locked.forget_private_pages(range);
   return locked.fully_mapped(range) ? Result<>() : Error(ENOMEM);

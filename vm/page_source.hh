@@ -18,6 +18,14 @@ class PageSource : public Refcounted {
   // Punches a hole, for MADV_REMOVE. The caller holds no lock.
   virtual Result<> remove_pages(u64 /*first*/, u64 /*end*/) { return Error(EOPNOTSUPP); }
 
+  // What /proc/PID/maps says of it.
+  struct Label {
+    u32 device = 0;
+    u64 number = 0;
+    const char* name = nullptr;
+  };
+  virtual Label label() const { return {}; }
+
  protected:
   using Refcounted::Refcounted;
 
@@ -26,4 +34,6 @@ class PageSource : public Refcounted {
   // page_for_fault() takes. A source that has expired has no mappings, and need not call this.
   static constexpr u64 kTruncated = ~u64{0};
   void revoke_pages(PageList& pages, u64 first, u64 end);
+  // Whether a shared mapping could write to the source. It looks on every core.
+  bool is_mapped_for_writing() const;
 };

@@ -3,6 +3,7 @@
 
 #include <linux/mman.h>
 
+#include "vm/private_memory.hh"
 #include "vm/view.hh"
 
 // The cores whose page tables may hold a page: exactly, up to two, and beyond that all of them.
@@ -50,7 +51,7 @@ class Users {
 
 // What to map.
 struct Mapping {
-  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4;
+  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4, kNoChunks = 8;
 
   u8 protection = PROT_NONE;
   PageSource* source = nullptr;  // null for private memory that starts as zeros
@@ -72,20 +73,48 @@ struct PageState {
     kStack,      // mapped as far down as the stack's limit
     kLingering,  // unmapped, but some core's page table or TLB may not know yet
   };
-  static constexpr unsigned kFlagBits = 7;
+  static constexpr unsigned kFlagBits = 5;
 
   View* view = nullptr;  // null for anonymous memory
   u32 frame = 0;         // of a private page, which takes precedence over the view
   u32 protection : 3 = PROT_NONE;
   Kind kind : 2 = Kind::kUnmapped;
-  u32 flags : kFlagBits =
-                  0;  // a Mapping's; for a lingering page, the epoch when it left the tables
+  u32 flags : kFlagBits = 0;  // a Mapping's; for a lingering page, the epoch when it left tables
+  u32 is_large : 1 = false;   // part of a large anonymous mapping, which chunks may fill
+  u32 is_chunk : 1 = false;   // `frame` starts a chunk, which fills this slot of the array
   u32 user_bits : Users::kBits = 0;  // kept only in a space with threads
 
   bool mapped() const { return kind == Kind::kMapped || kind == Kind::kStack; }
   bool shared() const { return view && view->shape.shared; }
-  Page* private_page() const { return frame ? Page::at_frame(frame) : nullptr; }
   Users users() const { return Users(user_bits); }
+
+  // These are for a state with a frame.
+  u64 private_pages() const { return is_chunk ? kChunkPages : 1; }
+  Page* private_page(u64 page) const { return Page::at_frame(frame + page % private_pages()); }
+  bool is_exclusive() const {
+    const Page& first = *Page::at_frame(frame);
+    return is_chunk ? private_chunk::is_exclusive(first) : private_page::is_exclusive(first);
+  }
+  void share_frame() const {
+    Page& first = *Page::at_frame(frame);
+    is_chunk ? private_chunk::share(first) : private_page::share(first);
+  }
+  void drop_frame() const {
+    Page& first = *Page::at_frame(frame);
+    is_chunk ? private_chunk::drop(first) : private_page::drop(first);
+  }
+  void forget_frame() { frame = 0, is_chunk = false; }
+
+  // The radix array calls this as it expands a slot. Only a chunk's pages differ from their parent.
+  void divide(auto set_part) const {
+    static_assert(kChunkPages == RadixArray<PageState>::kFanOut);
+    if (!is_chunk) [[likely]]
+      return;
+    private_chunk::divide(*Page::at_frame(frame));
+    PageState part = *this;
+    part.is_chunk = false;
+    for (unsigned index = 0; index < kChunkPages; index++, part.frame++) set_part(index, part);
+  }
 
   // The hardware cannot forbid reading a page that it may write or execute.
   bool permits(Access access) const {
@@ -112,12 +141,3 @@ struct PageState {
     return mapping;
   }
 };
-
-// Gives up one address space's claim on a private page.
-inline void drop_private_page(Page* page) {
-  if (page->sharers.load(acquire) != 0) {
-    if (page->sharers.fetch_sub(1) != 0) return;
-    page->sharers.store(0, relaxed);
-  }
-  free_page(page);
-}

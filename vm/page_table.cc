@@ -1,5 +1,7 @@
 #include "vm/page_table.hh"
 
+#include "kernel/lib/string.hh"
+
 using namespace paging;
 using Entry = PageTable::Entry;
 
@@ -8,38 +10,27 @@ class Table {
  public:
   static constexpr unsigned kRootLevel = kLevels - 1;
 
-  static Result<Table*> allocate(Use use) {
+  static Result<Table*> allocate(unsigned level, Use use) {
     Page* page = TRY(or_no_memory(allocate_zeroed_page(use)));
     page->used_lines = 0;
+    page->table_level = level;
     return page->data<Table>();
   }
 
   u64& used_lines() const { return Page::containing(this)->used_lines; }
 
-  // The level 0 table beneath this root that holds `page`, or null.
-  Table* find_leaf(u64 page) {
-    Table* table = this;
-#pragma GCC unroll 3
-    for (unsigned level = kRootLevel; level > 0; level--) {
-      u64 bits = table->at(page, level).load(acquire);
-      if (!bits) return nullptr;
-      table = below(bits);
-    }
-    return table;
+  // From a root: the bits of the entry that points to the leaf table for `page`, or zero.
+  u64 find_leaf(u64 page) {
+    u64 bits = at(page, kRootLevel).load(acquire);
+    if (bits) bits = below(bits)->at(page, 2).load(acquire);
+    return bits ? below(bits)->at(page, 1).load(acquire) : 0;
   }
 
-  [[gnu::noinline]] Result<Table*> make_leaf(u64 page, Use use, i64& tables) {
-    Table* table = this;
-    for (unsigned level = kRootLevel; level > 0; level--) {
-      std::atomic<u64>& entry = table->at(page, level);
-      if (!entry.load(relaxed)) {
-        entry.store(TRY(allocate(use))->as_entry(), release);
-        table->mark_used(index_of(page, level), index_of(page, level));
-        tables++;
-      }
-      table = below(entry.load(relaxed));
-    }
-    return table;
+  Result<Table*> leaf_for(u64 page, bool to_write, Use use, i64& tables) {
+    u64 bits = find_leaf(page);
+    if (bits & (to_write ? kWritable : kPresent)) [[likely]]
+      return below(bits);
+    return prepare_leaf(page, use, tables);
   }
 
   Entry* use_entries(Range range) {
@@ -66,8 +57,8 @@ class Table {
 
   bool strip_from_root(Range range, u64 mask, PageList* unlinked) {
     if (range.size() > 1) return strip<kRootLevel>(range, mask, unlinked);
-    Table* leaf = find_leaf(range.first);
-    return leaf && strip_entry(leaf->at(range.first, 0), mask);
+    u64 leaf = find_leaf(range.first);
+    return leaf && strip_entry(below(leaf)->at(range.first, 0), mask);
   }
 
   // Returns whether the table has anything left within the range.
@@ -86,47 +77,33 @@ class Table {
     return in_use;
   }
 
-  // The kernel's entries in a root have neither software bit, and so are copied as they are.
-  Result<> fork_into(Table& copy, i64& tables) {
-    copy.used_lines() = used_lines();
-    for (unsigned line : SetBits(used_lines())) {
-#pragma GCC unroll 8
-      for (unsigned i = 0; i < kPerLine; i++) {
-        std::atomic<u64>& entry = (&entries_[line * kPerLine])[i].bits_;
-        std::atomic<u64>& twin = (&copy.entries_[line * kPerLine])[i].bits_;
-        u64 bits = entry.load(relaxed);
-        if (!bits) continue;
-        if (bits & Entry::kCopyOnFork) {
-          entry.store(bits &= ~kWritable, relaxed);
-        } else if (bits & Entry::kIsTable) {
-          TRY(below(bits)->fork_beneath(twin, tables));
-          continue;
-        }
-        twin.store(bits, relaxed);
-      }
-    }
-    return {};
+  // Above level 0.
+  Result<> fork_into(Table& copy, unsigned level, i64& tables) {
+    Result<> outcome;
+    copy.used_lines() |= used_lines();
+    for_each_table(level, [&](std::atomic<u64>& entry) {
+      if (outcome) outcome = fork_child(entry, copy, level, tables);
+    });
+    return outcome;
   }
 
   // Frees the table and those beneath it, and returns their number.
   size_t free() {
+    Page* page = Page::containing(this);
     size_t freed = 1;
-    for (unsigned line : SetBits(used_lines())) {
-      Entry* entries = &entries_[line * kPerLine];
-#pragma GCC unroll 8
-      for (unsigned i = 0; i < kPerLine; i++) {
-        u64 bits = entries[i].bits_.load(relaxed);
-        if (bits & Entry::kIsTable) [[unlikely]]
-          freed += below(bits)->free();
-        entries[i].bits_.store(0, relaxed);
-      }
+    if (page->table_level > 0) {
+      for_each_table(page->table_level,
+                     [&](std::atomic<u64>& entry) { freed += below(entry.load(relaxed))->free(); });
     }
-    free_zeroed_page(Page::containing(this));
+    auto [offset, size] = used_bytes();
+    zero_bytes(page->data() + offset, size);
+    free_zeroed_page(page);
     return freed;
   }
 
  private:
   static constexpr unsigned kPerLine = kCacheLine / sizeof(Entry);
+  static constexpr u64 kUserLines = 0xffff'ffff;  // of a root
 
   static unsigned index_of(u64 page, unsigned level) {
     return (page >> (level * kIndexBits)) % kEntries;
@@ -148,18 +125,75 @@ class Table {
   }
 
   std::atomic<u64>& at(u64 page, unsigned level) { return entries_[index_of(page, level)].bits_; }
-  u64 as_entry() const {
-    return physical_address(this) | kPresent | kWritable | kUser | kAccessed | Entry::kIsTable;
-  }
+  u64 as_entry() const { return physical_address(this) | kPresent | kWritable | kUser | kAccessed; }
   void mark_used(unsigned first, unsigned last) {
     if (u64 lines = lines_of(first, last); lines & ~used_lines()) used_lines() |= lines;
   }
 
-  [[gnu::noinline]] Result<> fork_beneath(std::atomic<u64>& twin, i64& tables) {
-    Table* copy = TRY(allocate(Use::kProgram));
-    twin.store(copy->as_entry(), relaxed);
+  // The offset and size of a span that holds all the used lines.
+  std::pair<size_t, size_t> used_bytes() const {
+    if (!used_lines()) return {};
+    size_t first = std::countr_zero(used_lines()), end = std::bit_width(used_lines());
+    return {first * kCacheLine, (end - first) * kCacheLine};
+  }
+
+  [[gnu::noinline]] Result<Table*> prepare_leaf(u64 page, Use use, i64& tables) {
+    Table* table = this;
+    for (unsigned level = kRootLevel; level > 0; level--) {
+      std::atomic<u64>& entry = table->at(page, level);
+      if (u64 bits = entry.load(relaxed); !bits) {
+        entry.store(TRY(allocate(level - 1, use))->as_entry(), release);
+        table->mark_used(index_of(page, level), index_of(page, level));
+        tables++;
+      } else if (!(bits & kWritable)) {
+        below(bits)->protect_private_pages();
+        entry.store(bits | kWritable, release);
+      }
+      table = below(entry.load(relaxed));
+    }
+    return table;
+  }
+
+  // The caller has not locked them all, so another core may be removing some.
+  void protect_private_pages() {
+    for_each_in(used_lines(), [](std::atomic<u64>& entry) {
+      if (!(~entry.load(relaxed) & (Entry::kPrivate | kWritable))) entry.fetch_and(~kWritable);
+    });
+  }
+
+  [[gnu::noinline]] Result<> fork_child(std::atomic<u64>& entry, Table& copy, unsigned level,
+                                        i64& tables) {
+    Table* child = below(entry.load(relaxed));
+    Table* twin = TRY(allocate(level - 1, Use::kProgram));
+    std::atomic<u64>& twin_entry =
+        copy.entries_[reinterpret_cast<Entry*>(&entry) - entries_.data()].bits_;
     tables++;
-    return fork_into(*copy, tables);
+    if (level > 1) {
+      twin_entry.store(twin->as_entry(), relaxed);
+      return child->fork_into(*twin, level - 1, tables);
+    }
+    auto [offset, size] = child->used_bytes();
+    copy_bytes(reinterpret_cast<u8*>(twin) + offset, reinterpret_cast<u8*>(child) + offset, size);
+    twin->used_lines() = child->used_lines();
+    twin_entry.store(twin->as_entry() & ~kWritable, relaxed);
+    strip_entry(entry, kWritable);
+    return {};
+  }
+
+  void for_each_in(u64 lines, auto visit) {
+    for (unsigned line : SetBits(lines)) {
+      Entry* entries = &entries_[line * kPerLine];
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < kPerLine; i++) visit(entries[i].bits_);
+    }
+  }
+
+  void for_each_table(unsigned level, auto visit) {
+    for_each_in(used_lines() & (level == kRootLevel ? kUserLines : ~u64{0}),
+                [&](std::atomic<u64>& entry) {
+                  if (entry.load(relaxed)) [[unlikely]]
+                    visit(entry);
+                });
   }
 
   // Calls visit(entry, its bits, the pages that it spans). The range lies within this table.
@@ -225,31 +259,28 @@ std::optional<unsigned> PageTable::loaded_on() const {
 }
 
 Result<Table*> PageTable::make_root(Use use) {
-  Table* root = TRY(Table::allocate(use));
+  Table* root = TRY(Table::allocate(Table::kRootLevel, use));
   root->used_lines() = add_kernel_half(root);
   root_.store(root, release);
   if (loaded_here()) load_root(physical_address(root));
   return root;
 }
 
-Result<Entry*> PageTable::entries_for(Range range, Use use, i64& tables) {
+Result<Entry*> PageTable::entries_for(Range range, bool to_write, Use use, i64& tables) {
   Table* root = root_.load(relaxed);
   if (!root) [[unlikely]] {
     root = TRY(make_root(use));
     tables++;
   }
-  Table* leaf = root->find_leaf(range.first);
-  if (!leaf) leaf = TRY(root->make_leaf(range.first, use, tables));
-  return leaf->use_entries(range);
+  return TRY(root->leaf_for(range.first, to_write, use, tables))->use_entries(range);
 }
 
 Result<> PageTable::fork_from(PageTable& parent, i64& tables) {
   Table* original = parent.root_.load(relaxed);
   if (!original) return {};
-  Table* root = TRY(Table::allocate(Use::kProgram));
-  root_.store(root, relaxed);
+  Table* root = TRY(make_root(Use::kProgram));
   tables++;
-  return original->fork_into(*root, tables);
+  return original->fork_into(*root, Table::kRootLevel, tables);
 }
 
 bool PageTable::write_protect(Range range) {

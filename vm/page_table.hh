@@ -3,6 +3,9 @@
 // One core at a time adds entries. Any core may remove them, if it holds the lock on their range.
 // Each table records which of its cache lines have been written, so that copying or destroying a
 // sparse one is cheap.
+//
+// Fork takes the right to write from whole leaf tables, in the entries that point to them. Only a
+// later write to such a table takes it from each private page, and gives it back to the table.
 #pragma once
 
 #include "kernel/arch/core.hh"
@@ -22,18 +25,27 @@ class PageTable : Pinned {
     bool present() const { return bits_.load(relaxed) != 0; }
     // The entry is absent or has this page already. It never loses a right, so needs no flush.
     void grant(const Page& page, Rights rights) {
-      using namespace paging;
-      u64 bits = page.physical() | kPresent | kUser | kAccessed | kDirty;
-      if (rights.write) bits |= kWritable;
-      if (!rights.execute) bits |= kNoExecute;
-      if (!rights.shared) bits |= kCopyOnFork;
-      bits_.store(bits | (bits_.load(relaxed) & kWritable), release);
+      bits_.store(bits_for(page, rights) | (bits_.load(relaxed) & paging::kWritable), release);
+    }
+    // For private pages that lie `stride` frames apart, with all the rights that they can have.
+    static void grant_all(std::span<Entry, kChunkPages> entries, const Page& first, u64 stride,
+                          Rights rights) {
+      u64 bits = bits_for(first, rights);
+#pragma GCC unroll 16
+      for (Entry& entry : entries)
+        entry.bits_.store(std::exchange(bits, bits + stride * kPageSize), release);
     }
 
    private:
     friend class Table;
-    // The hardware ignores these bits.
-    static constexpr u64 kCopyOnFork = 1 << 9, kIsTable = 1 << 10;
+    static constexpr u64 kPrivate = 1 << 9;  // the hardware ignores it
+
+    static u64 bits_for(const Page& page, Rights rights) {
+      using namespace paging;
+      return page.physical() | kPresent | kUser | kAccessed | kDirty |
+             (rights.write ? kWritable : 0) | (rights.execute ? 0 : kNoExecute) |
+             (rights.shared ? 0 : kPrivate);
+    }
 
     std::atomic<u64> bits_;
   };
@@ -49,7 +61,7 @@ class PageTable : Pinned {
 
   // The entries for a range within one aligned block of 512 pages. Adds to `tables` the number
   // that it makes on the way.
-  Result<Entry*> entries_for(Range range, Use use, i64& tables);
+  Result<Entry*> entries_for(Range range, bool to_write, Use use, i64& tables);
   // Fills an empty table with the entries of `parent`, whose private pages become read-only in
   // both. Even after a failure, the parent's TLB needs flushing.
   Result<> fork_from(PageTable& parent, i64& tables);

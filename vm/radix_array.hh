@@ -36,7 +36,9 @@ struct Range {
   }
 };
 
-// Value is one or two words of plain data. All-zero means absent.
+// Value is one or two words of plain data. All-zero means absent. If it has a method
+// divide(set_part), that may give the children of a slot that is being expanded values of their
+// own.
 template <class Value>
 class RadixArray : Pinned {
  public:

@@ -19,13 +19,15 @@ class RadixArray<Value>::Locked : Pinned {
     for_each_held(range, [&](Place place) { walk(place, range, visit); });
   }
 
-  Value get(u64 key) const {
+  Value get(u64 key) const { return get_run(key).value; }
+  // With the keys of its slot, all of which are locked even if they were not asked for.
+  Peeked get_run(u64 key) const {
     Place place = held_place(key);
     while (Node* node = place.slot->child.load(relaxed)) {
       place = place.below(node, index_of(key, place.shift - kLevelBits));
       place.slot->await_unlocked();
     }
-    return place.value();
+    return {place.value(), place.keys()};
   }
 
   // Makes the ends of the range fall between slots, as fill() and update() require. It changes
@@ -61,11 +63,14 @@ class RadixArray<Value>::Locked : Pinned {
     return Entry{place.slot, place.parent};
   }
 
-  // Calls visit(Entry) for at least the keys whose values were last set through an Entry.
+  // Calls visit(Entry) for each childless slot within the range that has been written.
   void for_each_entry(Range range, auto visit) {
     for_each_held(range, [&](Place place) {
       descend_all(place, range, [&](Place reached) {
-        if (reached.shift == 0) visit(Entry{reached.slot, reached.parent});
+        if (reached.slot->written.load(relaxed) && !reached.slot->child.load(relaxed) &&
+            range.covers(reached.keys())) {
+          visit(Entry{reached.slot, reached.parent});
+        }
       });
     });
   }
@@ -217,20 +222,29 @@ class RadixArray<Value>::Locked : Pinned {
   Result<Place> expand(Place place, u64 key, unsigned shift, Use use) {
     while (place.shift > shift) {
       Node* node = place.slot->child.load(relaxed);
-      if (!node) {
-        node = TRY(allocate_node(use));
-        growth_++;
-        bool shared_leaf = place.shift == kLevelBits && array_.shared_.load(relaxed);
-        place.slot->set(place.value());
-        place.slot->touched.store(shared_leaf ? ~u64{0} : 0, relaxed);
-        place.slot->child.store(node, release);
-      }
+      if (!node) node = TRY(add_node(place, use));
       unsigned index = index_of(key, place.shift - kLevelBits);
       place.slot->touch(u64{1} << index);
       place = place.below(node, index);
       place.slot->await_unlocked();
     }
     return place;
+  }
+
+  [[gnu::noinline]] Result<Node*> add_node(Place place, Use use) {
+    Node* node = TRY(allocate_node(use));
+    growth_++;
+    Value value = place.value();
+    u64 touched = place.shift == kLevelBits && array_.shared_.load(relaxed) ? ~u64{0} : 0;
+    auto set_part = [&](unsigned index, Value part) {
+      node->slots[index].set(part);
+      touched |= u64{1} << index;
+    };
+    if constexpr (requires { value.divide(set_part); }) value.divide(set_part);
+    place.slot->set(value);
+    place.slot->touched.store(touched, relaxed);
+    place.slot->child.store(node, release);
+    return node;
   }
 
   Result<> split_at(u64 key, Use use) {

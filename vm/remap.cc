@@ -25,14 +25,31 @@ Result<Mapping> single_mapping(const LockedRange& locked, u64 first, Range check
 
 // Makes the private pages of `from` appear at `destination` too, without counting them twice.
 Result<> alias_private_pages(LockedRange& locked, Range from, u64 destination) {
+  auto alias = [&](Range run, PageState old) -> Result<> {
+    u64 first = run.first - from.first + destination;
+    auto with_frame = [&](Range, PageState state) {
+      state.frame = old.frame;
+      state.is_chunk = old.is_chunk;
+      return state;
+    };
+    if (old.is_chunk) {
+      TRY(locked.carve({first, first + kChunkPages}));
+      locked.fill({first, first + kChunkPages}, with_frame(run, locked.get(first)));
+    } else {
+      LockedRange::Entry entry = TRY(locked.entry(first));
+      entry.set(with_frame(run, entry.get()));
+    }
+    return {};
+  };
+
   Result<> outcome;
-  locked.for_each(from, [&](Range run, PageState old) {
-    if (!old.frame || !outcome) return;
-    auto entry = locked.entry(run.first - from.first + destination);
-    if (!entry) return void(outcome = Error(entry.error()));
-    PageState state = entry->get();
-    state.frame = old.frame;
-    entry->set(state);
+  if ((destination - from.first) % kChunkPages) {
+    locked.for_each(from, [&](Range run, PageState state) {
+      if (state.is_chunk && !locked.entry(run.first)) outcome = Error(ENOMEM);  // divides it
+    });
+  }
+  locked.for_each(from, [&](Range run, PageState state) {
+    if (state.frame && outcome) outcome = alias(run, state);
   });
   return outcome;
 }
@@ -41,7 +58,7 @@ void disown_private_pages(LockedRange& locked, Range range) {
   locked.withdraw(range, locked.survey(range));
   locked.for_each_entry(range, [](LockedRange::Entry entry) {
     PageState state = entry.get();
-    state.frame = 0;
+    state.forget_frame();
     entry.set(state);
   });
 }
@@ -88,6 +105,7 @@ Result<> AddressSpace::move(const Remapping& request, u64 destination, IfMapped 
     Mapping mapping = TRY(single_mapping(locked, old.first, moved));
     mapping.is_stack = false;
     TRY(locked.carve(old));
+    TRY(locked.carve(moved));
     TRY(locked.map(target, mapping, if_mapped));
     if (old.empty()) return {};
 

@@ -101,3 +101,12 @@ void PageSource::revoke_pages(PageList& pages, u64 first, u64 end) {
   }
   retire_pages(pages);
 }
+
+bool PageSource::is_mapped_for_writing() const {
+  for (unsigned core = 0; core < core_count(); core++) {
+    for (View* view = nullptr; (view = next_view(this, core, view));) {
+      if (view->shape.shared && view->shape.may_write) return true;
+    }
+  }
+  return false;
+}

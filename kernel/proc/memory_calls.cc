@@ -105,6 +105,7 @@ SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int fd, u64 of
     TRY(check_lock_limit(task, pages, EAGAIN));
     mapping.flags = Mapping::kLocked;
   }
+  if (flags & MAP_STACK) mapping.flags |= Mapping::kNoChunks;
   Ref<PageSource> source = TRY(find_source(task, mapping, pages, flags, fd));
   if (is_data(mapping) && !(flags & MAP_NORESERVE)) TRY(check_plausible(pages));
 

@@ -82,15 +82,16 @@ Result<> advise(Task& task, Range range, int advice) {
       return space.set_flag(range, Mapping::kWipeOnFork, advice == MADV_WIPEONFORK);
     case MADV_POPULATE_READ: return populate_as_advised(task, range, Access::kRead);
     case MADV_POPULATE_WRITE: return populate_as_advised(task, range, Access::kWrite);
-    // Hints about paging, huge pages and core dumps, of which there are none.
+    case MADV_HUGEPAGE:
+    case MADV_NOHUGEPAGE:
+      return space.set_flag(range, Mapping::kNoChunks, advice == MADV_NOHUGEPAGE);
+    // Hints about paging and core dumps, of which there are none.
     case MADV_NORMAL:
     case MADV_RANDOM:
     case MADV_SEQUENTIAL:
     case MADV_WILLNEED:
     case MADV_COLD:
     case MADV_PAGEOUT:
-    case MADV_HUGEPAGE:
-    case MADV_NOHUGEPAGE:
     case MADV_DONTDUMP:
     case MADV_DODUMP: return require_mapped(task, range);
     default: return Error(EINVAL);

@@ -1,0 +1,48 @@
+// Who owns private memory, which fork shares until somebody writes.
+//
+// A page counts its owners beyond the first. A chunk does the same for those that hold it whole,
+// and together they count as one owner of each of its pages. So a chunk costs no more than a page
+// to share or drop, until some owner divides it.
+#pragma once
+
+#include "kernel/mem/page.hh"
+
+namespace private_page {
+
+inline void share(Page& page) { page.sharers.fetch_add(1, relaxed); }
+
+// Acquire: the last other owner has finished copying it.
+inline bool is_exclusive(const Page& page) { return page.sharers.load(acquire) == 0; }
+
+inline void drop(Page& page) {
+  if (is_exclusive(page) || page.sharers.fetch_sub(1) == 0) free_page(&page);
+}
+
+}  // namespace private_page
+
+// A chunk is known by its first page.
+namespace private_chunk {
+
+// Page::chunk_sharers is the count times kOne, plus this flag.
+inline constexpr u32 kDivided = 1, kOne = 2;
+
+inline void share(Page& chunk) { chunk.chunk_sharers.fetch_add(kOne, relaxed); }
+inline bool is_exclusive(const Page& chunk) { return chunk.chunk_sharers.load(acquire) == 0; }
+
+[[gnu::noinline]] inline void drop(Page& chunk) {
+  u32 sharers = chunk.chunk_sharers.load(acquire);
+  if (sharers >= kOne && (sharers = chunk.chunk_sharers.fetch_sub(kOne)) >= kOne) return;
+  chunk.chunk_sharers.store(0, relaxed);
+  if (!(sharers & kDivided)) return free_chunk(&chunk);
+  for (Page& page : std::span(&chunk, kChunkPages)) private_page::drop(page);
+}
+
+// Trades a claim on the chunk for one on each of its pages.
+inline void divide(Page& chunk) {
+  if (chunk.chunk_sharers.load(acquire) < kOne) return chunk.chunk_sharers.store(0, relaxed);
+  for (Page& page : std::span(&chunk, kChunkPages)) private_page::share(page);
+  chunk.chunk_sharers.fetch_or(kDivided);
+  drop(chunk);
+}
+
+}  // namespace private_chunk
