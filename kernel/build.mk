@@ -7,18 +7,26 @@ KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_BUILD)/%.o)
 KERNEL_CXX := $(CROSS_COMPILE)g++
 
 KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKED)),-DABEL_CHECKED)
-KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti -include kernel/lib/prelude.hh
-KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
+KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti
+KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
 KERNEL_CODE := -O2 -g -flto=auto -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
   -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing \
-  -fno-threadsafe-statics -fno-use-cxa-atexit -fno-delete-null-pointer-checks \
+  -fno-threadsafe-statics -fno-use-cxa-atexit \
   -mpreferred-stack-boundary=3 -Wall -Wextra -Wno-missing-field-initializers \
   -Wframe-larger-than=10000 $(WERROR)
 
-$(KERNEL_BUILD)/%.cc.o: %.cc kernel/build.mk | $(KERNEL_BUILD)/syscall_names.inc
+KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE)
+
+# Precompiled, because parsing the standard headers would take most of each file's time.
+$(KERNEL_BUILD)/prelude.hh.gch: kernel/lib/prelude.hh kernel/build.mk
+	@mkdir -p $(@D)
+	@echo '#include "$<"' > $(basename $@)
+	@$(KERNEL_COMPILE) $(basename $@) -o $@
+
+$(KERNEL_BUILD)/%.cc.o: %.cc $(KERNEL_BUILD)/prelude.hh.gch | $(KERNEL_BUILD)/syscall_names.inc
 	@echo "  CXX     $<"
 	@mkdir -p $(@D)
-	@$(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE) -MMD -MP -c $< -o $@
+	@$(KERNEL_COMPILE) -include $(KERNEL_BUILD)/prelude.hh -MMD -MP -c $< -o $@
 
 $(KERNEL_BUILD)/%.S.o: %.S kernel/build.mk
 	@echo "  AS      $<"

@@ -24,6 +24,9 @@ multiboot2_header:
   .long 0x100000000 - (MULTIBOOT2_MAGIC + (1f - multiboot2_header))
   .short 6, 0  // align modules
   .long 8
+  .short 5, 1  // a framebuffer if possible, of any size, with 32 bits a pixel
+  .long 20, 0, 0, 32
+  .balign 8
   .short 0, 0  // no more tags
   .long 8
 1:

@@ -10,6 +10,7 @@ extern "C" void first_return();
 void Context::start_on(u8* stack_top) {
   constexpr unsigned kSwitchedRegisters = 6;
   stack_top_ = stack_top;
+  fpu::prepare(fpu_area());
   u64* return_address = reinterpret_cast<u64*>(&user_frame()) - 1;
   *return_address = reinterpret_cast<u64>(first_return);
   saved_stack_pointer_ = reinterpret_cast<u64>(return_address - kSwitchedRegisters);

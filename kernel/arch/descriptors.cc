@@ -70,6 +70,7 @@ void load_segments(CoreTables& own) {
   own.segments[KERNEL_DATA_SELECTOR / 8] = 0x00cf'9300'0000'ffff;
   own.segments[USER_DATA_SELECTOR / 8] = 0x00cf'f300'0000'ffff;
   own.segments[USER_CODE_SELECTOR / 8] = 0x00af'fb00'0000'ffff;
+  own.segments[CORE_NUMBER_SELECTOR / 8] = 0x0040'f100'0000'0000 | this_core();
   own.segments[TASK_STATE_SELECTOR / 8] =
       (sizeof(TaskState) - 1) | (base & 0xff'ffff) << 16 | u64{0x89} << 40 | base >> 24 << 56;
   own.segments[TASK_STATE_SELECTOR / 8 + 1] = base >> 32;

@@ -41,6 +41,12 @@ size_t size() { return area_size; }
 u64 features() { return enabled; }
 const void* initial_state() { return &kInitial; }
 
+void prepare(void* bytes) {
+  Area& area = *static_cast<Area*>(bytes);
+  area.present = 0;
+  zero_bytes(area.reserved, sizeof area.reserved);
+}
+
 void save(void* area) {
   if (enabled) {
     asm volatile("xsave64 (%0)" : : "r"(area), "a"(enabled), "d"(0) : "memory");

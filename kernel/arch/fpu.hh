@@ -10,7 +10,8 @@ size_t size();
 // The XSAVE feature mask, or zero on a processor that has only FXSAVE.
 u64 features();
 
-// Bytes 512 to 575 of the area, the XSAVE header, must have been zeroed once.
+// Makes fresh memory fit to save in.
+void prepare(void* area);
 void save(void* area);
 void restore(const void* area);
 // Makes any bytes safe to restore.

@@ -16,6 +16,7 @@
 #define KERNEL_DATA_SELECTOR 0x18
 #define USER_DATA_SELECTOR 0x2b
 #define USER_CODE_SELECTOR 0x33
+#define CORE_NUMBER_SELECTOR 0x3b  // its limit is the core's number, for the vDSO
 #define TASK_STATE_SELECTOR 0x40
 
 #define SYSCALL_TABLE_SIZE 1088

@@ -7,6 +7,7 @@ namespace paging {
 
 inline constexpr u64 kPresent = 1 << 0, kWritable = 1 << 1, kUser = 1 << 2, kAccessed = 1 << 5,
                      kDirty = 1 << 6, kLarge = 1 << 7, kGlobal = 1 << 8, kNoExecute = u64{1} << 63;
+inline constexpr u64 kKernelData = kPresent | kWritable | kAccessed | kDirty | kNoExecute;
 inline constexpr u64 kAddressMask = 0x000f'ffff'ffff'f000;
 inline constexpr unsigned kIndexBits = 9, kEntries = 1 << kIndexBits, kLevels = 4;
 inline constexpr u64 kLargePageSize = kPageSize << kIndexBits;
@@ -33,5 +34,11 @@ inline void flush_tlb() {
 // The kernel's entry for an address at some level. Missing tables on the way come from
 // `new_table`, as physical addresses of zeroed pages. Null if that gives zero.
 u64* kernel_entry(u64 address, unsigned level, u64 (*new_table)());
+
+// For boot. The first maps the kernel's image and all physical addresses up to `end_of_memory`,
+// and loads the result. Devices rely on the firmware's memory type ranges to be uncached.
+void build_kernel_half(u64 end_of_memory, u64 (*new_table)());
+void map_direct(u64 start, u64 end, u64 (*new_table)());
+void map_large(u64 address, u64 physical, u64 (*new_table)());
 
 }  // namespace paging

@@ -1,12 +1,13 @@
 #include "kernel/arch/panic.hh"
 
 #include "kernel/arch/apic.hh"
+#include "kernel/arch/core.hh"
 #include "kernel/arch/cpu.hh"
 #include "kernel/drivers/console.hh"
 
 namespace {
 
-std::atomic<unsigned> panics;
+std::atomic<bool> halting;
 
 class Console final : public TextSink {
   void append(std::string_view text) override { console::write_urgently(text); }
@@ -14,14 +15,19 @@ class Console final : public TextSink {
 
 }  // namespace
 
-void halt_if_panicking() {
-  if (panics.load()) cpu::halt();
+bool halt_other_cores() {
+  if (halting.exchange(true)) return false;
+  apic::stop_other_cores();
+  return true;
+}
+
+void halt_if_asked() {
+  if (halting.load()) cpu::halt();
 }
 
 void panic(const char* format, ...) {
   // A second panic is on another core, or is a fault in the backtrace. The first gets time to finish.
-  if (panics.fetch_add(1) == 0) {
-    apic::stop_other_cores();
+  if (halt_other_cores()) {
     Console console;
     va_list arguments;
     va_start(arguments, format);

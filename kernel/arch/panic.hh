@@ -3,9 +3,11 @@
 
 #include "kernel/lib/format.hh"
 
-// For the non-maskable interrupt, by which a panic stops the other cores. It may come at any
-// instruction, so it uses no per-core variable.
-void halt_if_panicking();
+// Returns false if another core has already done so.
+bool halt_other_cores();
+// For the non-maskable interrupt, by which that works. It may come at any instruction, so this uses
+// no per-core variable.
+void halt_if_asked();
 
 // Prints a line for each of the caller's callers.
 void print_backtrace(TextSink& sink);

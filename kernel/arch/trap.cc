@@ -33,7 +33,7 @@ void page_fault(TrapFrame& frame) {
 }
 
 void exception(TrapFrame& frame) {
-  if (frame.vector == kNmiVector) return halt_if_panicking();
+  if (frame.vector == kNmiVector) return halt_if_asked();
   if (frame.vector == kDoubleFaultVector) panic("double fault: did a kernel stack overflow?");
   if (frame.vector == kMachineCheckVector) panic("machine check");
   if (!frame.from_user()) panic("exception %lu, with error code %lx", frame.vector, frame.code);

@@ -4,8 +4,12 @@
 #include "kernel/lib/format.hh"
 
 namespace console {
+void start();
 // Sends the bytes as they are, and returns when the hardware has taken them.
 void write(std::string_view bytes);
+// For a panic: takes no lock, and puts a carriage return before each newline.
+void write_urgently(std::string_view text);
+void flush();
 // `receive` is called from the interrupt handler, for each byte typed.
 void start_input(void (*receive)(char));
 }  // namespace console

@@ -27,6 +27,14 @@ class List : Pinned {
     (next ? (next->*kLink).previous : last_) = previous;
   }
 
+  // Moves the other list's elements to the back of this one.
+  void take_all_from(List& other) {
+    if (other.empty()) return;
+    (other.first_->*kLink).previous = last_;
+    (last_ ? (last_->*kLink).next : first_) = std::exchange(other.first_, nullptr);
+    last_ = std::exchange(other.last_, nullptr);
+  }
+
   T* pop_front() {
     T* item = first_;
     if (item) remove(item);

@@ -39,7 +39,6 @@ extern "C" {
 void std::__throw_out_of_range_fmt(const char* format, ...) { panic("%s", format); }
 
 // Every virtual destructor names these, but each class that is deleted has its own.
-void operator delete(void*, size_t) noexcept { panic("deleted an object that has no allocator"); }
-void operator delete(void* object, size_t size, std::align_val_t) noexcept {
-  operator delete(object, size);
-}
+void operator delete(void*) noexcept { panic("deleted an object that has no allocator"); }
+void operator delete(void* object, size_t) noexcept { operator delete(object); }
+void operator delete(void* object, size_t, std::align_val_t) noexcept { operator delete(object); }

@@ -19,3 +19,19 @@ T load_unaligned(const void* from) {
   copy_bytes(&value, from, sizeof value);
   return value;
 }
+
+// Removes the leading digits from `text`, and returns their value.
+constexpr std::optional<u64> take_decimal(std::string_view& text) {
+  std::optional<u64> number;
+  for (; !text.empty() && text[0] >= '0' && text[0] <= '9'; text.remove_prefix(1)) {
+    number = number.value_or(0) * 10 + (text[0] - '0');
+  }
+  return number;
+}
+
+// Removes and returns what precedes the first space, and removes that space.
+constexpr std::string_view take_word(std::string_view& text) {
+  std::string_view word = text.substr(0, text.find(' '));
+  text.remove_prefix(std::min(word.size() + 1, text.size()));
+  return word;
+}

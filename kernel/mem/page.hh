@@ -4,6 +4,7 @@
 
 #include "kernel/arch/layout.hh"
 #include "kernel/lib/list.hh"
+#include "kernel/sync/spinlock.hh"
 
 // What the kernel knows about a page. It has a cache line to itself.
 struct alignas(kCacheLine) Page {
@@ -15,8 +16,11 @@ struct alignas(kCacheLine) Page {
 
   // A private page: how many other address spaces share it, copy-on-write.
   std::atomic<u32> sharers;
-  // A file's page: whether a page table may point to it.
-  std::atomic<bool> mapped;
+  std::atomic<u32> chunk_sharers;  // the same for a whole chunk that starts here
+  // A file's page: whether a page table may point to it. A free page's is kNever.
+  enum class Mapped : u8 { kNever, kPerhaps, kRevoked };
+  std::atomic<Mapped> mapped;
+  SpinLock write_lock;  // keeps two calls to write() from mixing their bytes
 
   // A slab.
   u16 slab_kind;  // zero for any other page
@@ -26,6 +30,7 @@ struct alignas(kCacheLine) Page {
 
   // A page table: which of its cache lines have been written.
   u64 used_lines;
+  u8 table_level;
 
   static Page* at_frame(u64 frame) { return reinterpret_cast<Page*>(PAGE_ARRAY_BASE) + frame; }
   static Page* containing(const void* data) {
@@ -58,6 +63,13 @@ void free_page(Page* page);
 void free_zeroed_page(Page* page);
 // Frees the pages after a grace period, for the sake of lock-free readers. Empties the list.
 void retire_pages(PageList& pages);
+
+// A chunk is an aligned run of pages, which may also be freed one by one. It is a luxury, refused
+// when memory is short or in pieces.
+inline constexpr unsigned kChunkOrder = 6;
+inline constexpr size_t kChunkPages = size_t{1} << kChunkOrder;
+Page* allocate_chunk();
+void free_chunk(Page* first);
 
 // 2^order contiguous pages.
 inline constexpr unsigned kMaxOrder = 10;

@@ -44,6 +44,9 @@ class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup>
   // Whether no member has a parent in another group of the same session.
   bool is_orphaned() const;
 
+  // Whether a member has ever stopped. If not, nothing need happen when the group is orphaned.
+  std::atomic<bool> has_stopped = false;
+
  private:
   void expire() override { id_.release(); }
   PidEntry id_;
@@ -53,6 +56,7 @@ class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup>
 // What a thread has consumed. Times are sampled at each tick.
 struct Usage {
   Nanoseconds user_time = 0, system_time = 0;
+  Nanoseconds run_time = 0;  // exact, but only in sums: a live thread has cpu_time()
   u64 page_faults = 0, sleeps = 0, preemptions = 0;
 
   Usage& operator+=(const Usage& other);
@@ -91,6 +95,9 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   // is as wait4 gives it. The caller sends SIGCHLD, and holds no lock.
   void report_job_change(int status);
 
+  // Calls act(Task& parent, Task::Children&) under the parent thread's lock. Defined in task.hh.
+  void with_parent(auto act);
+
   // Read often and written seldom.
   PidEntry id;
   std::atomic<Task*> parent_thread = nullptr;
@@ -99,7 +106,11 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   int exit_signal = 0;
   int last_uid = 0;  // of a zombie, which has no threads to ask
   bool has_execed = false;
+  bool has_led_group = false;
+  SpinLock group_lock;  // for changing its group
+  bool undoes_semaphores = false;  // it has used SEM_UNDO
   std::atomic<bool> adopts_orphans = false;
+  std::atomic<u8> barrier_registrations = 0;  // membarrier commands
   std::array<char, 16> name{};
 
   ProcessSignals signals;
@@ -120,6 +131,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   alignas(kCacheLine) ListLink<Process> sibling;
   std::optional<int> report;  // a status that wait() has not yet collected
   bool reaped = false;
+  Usage total_usage;  // of a zombie and its reaped children
   std::atomic<bool> zombie = false;
   // Tasks that wait for this very process.
   WaitQueue changed;
@@ -129,6 +141,9 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
 
   std::atomic<ProcessGroup*> group_ = nullptr;
 };
+
+// Wait statuses. A stop has its signal in the next byte.
+inline constexpr int kContinuedStatus = 0xffff, kStoppedStatus = 0x7f;
 
 Process& init_process();
 

@@ -43,12 +43,12 @@ struct CoreTimes {
 CoreTimes core_times(unsigned core);
 
 // For the code that makes and ends tasks.
-enum class Placement : u8 { kThisCore, kIdleCore };
+enum class Placement : u8 {
+  kNext,      // on this core, as soon as the caller gives it up
+  kThisCore,  // unless others are already waiting here
+  kIdleCore,
+};
 void start_task(Task& task, Placement placement);
 [[noreturn]] void leave_for_good();
-// The first thing that a new task does.
-void finish_switch();
 // Turns the caller into this core's idle task.
 [[noreturn]] void run_scheduler();
-// Does what the last tick left to do: epochs, balancing and preemption.
-void run_tick_work();

@@ -5,21 +5,10 @@
 
 namespace {
 
-constexpr int kContinuedStatus = 0xffff, kStoppedStatus = 0x7f;
 constexpr SignalSet kChildSignal = signal_set(SIGCHLD);
 
 siginfo_t child_signal(Process& child, int signal, int status) {
-  siginfo_t info = blank_signal(signal, CLD_EXITED);
-  info.si_status = status >> 8 & 0xff;
-  if (status == kContinuedStatus) {
-    info.si_code = CLD_CONTINUED;
-    info.si_status = SIGCONT;
-  } else if ((status & 0xff) == kStoppedStatus) {
-    info.si_code = CLD_STOPPED;
-  } else if (status & 0x7f) {
-    info.si_code = CLD_KILLED;
-    info.si_status = status & 0x7f;
-  }
+  siginfo_t info = describe_status(signal, status);
   Usage usage = child.own_usage();
   info.si_pid = child.pid();
   info.si_uid = user_ids_of(child).real;
@@ -73,6 +62,21 @@ unsigned alert_threads(Process& process) {
 }
 
 }  // namespace
+
+siginfo_t describe_status(int signal, int status) {
+  siginfo_t info = blank_signal(signal, CLD_EXITED);
+  info.si_status = status >> 8 & 0xff;
+  if (status == kContinuedStatus) {
+    info.si_code = CLD_CONTINUED;
+    info.si_status = SIGCONT;
+  } else if ((status & 0xff) == kStoppedStatus) {
+    info.si_code = CLD_STOPPED;
+  } else if (status & 0x7f) {
+    info.si_code = CLD_KILLED;
+    info.si_status = status & 0x7f;
+  }
+  return info;
+}
 
 void declare_interest(Process& process, SignalSet signals) {
   if (!(signals & kChildSignal) || process.signals.watches_children.load()) return;

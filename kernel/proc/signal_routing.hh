@@ -44,3 +44,6 @@ Result<siginfo_t> load_signal_info(const Task& sender, UserIn<siginfo_t> from, i
                                    int target);
 // Reads a mask whose size the program states.
 Result<SignalSet> load_signal_set(UserIn<SignalSet> set, size_t size);
+
+// What a wait status says, as SIGCHLD and waitid say it.
+siginfo_t describe_status(int signal, int status);

@@ -17,13 +17,29 @@ struct Schedulable {
   ListLink<Schedulable> queue_link;
   std::atomic<State> state = State::kAwake;
   std::atomic<bool> on_core = false;  // its registers are not yet saved
-  std::atomic<bool> alerted = false;
   bool movable = true;  // the affinity has more than one core
   bool queued_as_movable = false;
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
   Nanoseconds run_time = 0;        // exact, up to its last switch
   Nanoseconds running_since = 0;
   CoreSet affinity;
+};
+
+// Where the caller of vfork waits for its child to exec or exit.
+class VforkGate final : public Refcounted, public SlabAllocated<VforkGate> {
+ public:
+  VforkGate() : Refcounted(Mode::kEager) {}
+  Result<> wait() {
+    return queue_.wait([this] { return open_.load(acquire); }, kForever, Interrupt::kFatalSignal);
+  }
+  void open() {
+    open_.store(true, release);
+    queue_.wake_all();
+  }
+
+ private:
+  std::atomic<bool> open_ = false;
+  WaitQueue queue_;
 };
 
 class Task final : public Retirable,
@@ -53,6 +69,7 @@ class Task final : public Retirable,
   PidEntry thread_id;  // unused by a process's first thread, which has the process's ID
   std::atomic<bool> exiting = false;
   int nice = 0;
+  int policy = 0;  // SCHED_NORMAL, SCHED_BATCH or SCHED_IDLE
 
   TaskSignals signals;
 
@@ -60,11 +77,21 @@ class Task final : public Retirable,
   alignas(kCacheLine) Usage usage;
   u64 clear_child_tid = 0;  // user addresses, for when the thread ends
   u64 robust_list = 0;
-  class VforkGate* vfork_gate = nullptr;  // where its parent waits for it to exec or exit
+  u64 set_child_tid = 0;    // and for when it starts
+  Ref<VforkGate> vfork_gate;
 
   struct Children {
     List<Process, &Process::sibling> list;  // those with something to report come first
     Usage reaped;
+
+    void add(Process& child) { child.report ? list.push_front(&child) : list.push_back(&child); }
+    void set_report(Process& child, std::optional<int> status) {
+      list.remove(&child);
+      child.report = status;
+      add(child);
+    }
+    // Removes the last trace of a zombie.
+    void reap(Process& child);
   };
   Guarded<Children> children;
 
@@ -74,4 +101,11 @@ class Task final : public Retirable,
 void Process::for_each_thread(auto visit) {
   auto locked = threads.lock();
   for (ThreadLink& thread : locked->live) visit(static_cast<Task&>(thread));
+}
+
+void Process::with_parent(auto act) {
+  while (Task* parent = parent_thread.load(acquire)) {
+    auto children = parent->children.lock();
+    if (parent == parent_thread.load(relaxed)) return act(*parent, *children);
+  }
 }

@@ -40,6 +40,7 @@ class WaitQueue : Pinned {
     // Runs under the queue's lock. Returns true if it uses up a wake_one().
     virtual bool notify(u32 events) = 0;
     ListLink<Listener> link;
+    bool exclusive = false;  // a wake_one() that is used up passes it by
 
    protected:
     ~Listener() = default;
@@ -76,7 +77,10 @@ class WaitQueue : Pinned {
  private:
   class Sleeper final : Listener {
    public:
-    explicit Sleeper(WaitQueue& queue) : queue_(queue) { queue_.add(*this); }
+    explicit Sleeper(WaitQueue& queue) : queue_(queue) {
+      exclusive = true;
+      queue_.add(*this);
+    }
     ~Sleeper() { queue_.remove(*this); }
     void rearm() { woken_.store(false); }
 

@@ -28,6 +28,7 @@ class Refcounted : public Retirable {
 
   bool scalable() const { return state_.load(relaxed) & kScalable; }
   bool expired() const { return state_.load(acquire) & kExpired; }
+  i64 eager_count() const { return state_.load(acquire) / kOne; }
   // True only if the caller's reference is certainly the only one.
   bool unique() const { return state_.load(acquire) == kOne; }
 

@@ -1,6 +1,7 @@
 // Reading and setting clocks, and sleeping by them.
 #include <linux/times.h>
 
+#include "kernel/ipc/timerfd.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/time/process_timers.hh"
 
@@ -21,6 +22,7 @@ Result<> set_time(const Task& task, Nanoseconds now) {
     process.for_each_thread([](Task& thread) { wake(thread); });
     if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->follow_wall_clock();
   });
+  retime_timer_files();
   return {};
 }
 

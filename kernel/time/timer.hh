@@ -28,5 +28,5 @@ class Timer : Pinned {
   Timer** referrer_ = nullptr;  // the pointer that leads here
 };
 
-// Fires this core's timers that are due, and sets the hardware for the next.
-void run_timers();
+// Fires this core's timers that are due, and sets the hardware for the next or for `next_tick`.
+void run_timers(Nanoseconds now, Nanoseconds next_tick);

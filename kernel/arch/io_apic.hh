@@ -1,0 +1,12 @@
+// The I/O APICs, which turn interrupt lines into messages. All of those go to the boot core.
+#pragma once
+
+#include "kernel/lib/base.hh"
+
+namespace io_apic {
+
+// Masks every line, of the old 8259 controllers too.
+void silence();
+void route_isa(unsigned line, u8 vector);
+
+}  // namespace io_apic

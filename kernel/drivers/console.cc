@@ -1,0 +1,41 @@
+#include "kernel/drivers/console.hh"
+
+#include "kernel/drivers/keyboard.hh"
+#include "kernel/drivers/screen.hh"
+#include "kernel/drivers/serial.hh"
+#include "kernel/sync/spinlock.hh"
+
+namespace console {
+namespace {
+
+alignas(kCacheLine) SpinLock output_lock;
+
+void send(std::string_view bytes) {
+  serial::write(bytes);
+  screen::write(bytes);
+}
+
+}  // namespace
+
+void start() {
+  serial::start();
+  screen::start();
+}
+
+void flush() { serial::flush(); }
+
+void start_input(void (*receive)(char)) {
+  serial::start_input(receive);
+  if (screen::present()) keyboard::start_input(receive);
+}
+
+void write(std::string_view bytes) {
+  Holding holding(output_lock);
+  send(bytes);
+}
+
+void write_urgently(std::string_view text) {
+  for (const char& character : text) send(character == '\n' ? "\r\n" : std::string_view(&character, 1));
+}
+
+}  // namespace console

@@ -1,0 +1,172 @@
+#include "kernel/mem/page.hh"
+
+#include "kernel/arch/topology.hh"
+#include "kernel/mem/pool.hh"
+#include "kernel/sync/epoch.hh"
+
+namespace {
+
+constexpr size_t kBatch = 64;
+
+template <size_t kCapacity>
+class PageStack {
+ public:
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  bool full() const { return size_ == kCapacity; }
+  void push(Page* page) { pages_[size_++] = page; }
+  Page* pop() { return pages_[--size_]; }
+
+  void refill(size_t count) {
+    size_ = pool::take_pages(processor_of(this_core()).node, {pages_.data(), count});
+  }
+  void shrink_to(size_t size) {
+    if (size_ > size) pool::give_pages({&pages_[size], std::exchange(size_, size) - size});
+  }
+
+ private:
+  size_t size_;
+  std::array<Page*, kCapacity> pages_;
+};
+
+// Big enough for what a busy core frees in an epoch, so that it seldom visits the pool.
+constexpr size_t kLargestCache = 4096;
+
+struct alignas(kCacheLine) Cache {
+  size_t limit;
+  u16 node;
+  PageStack<kLargestCache> used;
+  PageStack<kBatch> zeroed;
+  PageStack<kBatch> foreign;  // on their way back to other nodes
+  PageStack<kLargestCache / kChunkPages> chunks;
+
+  PageList retired, waiting;
+  u64 waiting_until;
+};
+PER_CORE PerCore<Cache> cache;
+
+// All the caches together hold at most a thirty-second of memory, and as much again in chunks.
+void size_cache(Cache& own) {
+  own.node = processor_of(this_core()).node;
+  own.limit = std::clamp<u64>(pool::total_pages() / 32 / core_count(), 8, kLargestCache);
+}
+
+[[gnu::noinline]] Page* refill_and_allocate() {
+  Cache& own = *cache;
+  size_cache(own);
+  own.used.refill(may_allocate(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1);
+  if (!own.used.empty()) return own.used.pop();
+  return own.zeroed.empty() ? nullptr : own.zeroed.pop();
+}
+
+[[gnu::noinline]] void free_slowly(Page* page) {
+  Cache& own = *cache;
+  size_cache(own);
+  if (page->node != own.node) {
+    own.foreign.push(page);
+    if (own.foreign.full()) own.foreign.shrink_to(0);
+  } else {
+    if (own.used.size() >= own.limit) own.used.shrink_to(own.limit - std::min(kBatch, own.limit / 2));
+    own.used.push(page);
+  }
+}
+
+void forget_use(Page* page) {
+  ASSERT(!page->in_pool && !page->slab_kind);
+  page->sharers.store(0, relaxed);
+  page->mapped.store(Page::Mapped::kNever, relaxed);
+}
+
+bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
+
+}  // namespace
+
+bool may_allocate(Use use) {
+  if (allowed(use)) [[likely]] return true;
+  drain_page_cache();
+  return allowed(use);
+}
+
+bool memory_is_short() { return !allowed(Use::kFile); }
+
+Page* allocate_page(Use use) {
+  if (!may_allocate(use)) return nullptr;
+  Cache& own = *cache;
+  return own.used.empty() ? refill_and_allocate() : own.used.pop();
+}
+
+Page* allocate_zeroed_page(Use use) {
+  Cache& own = *cache;
+  if (!own.zeroed.empty() && allowed(use)) return own.zeroed.pop();
+  Page* page = allocate_page(use);
+  if (page) clear_page(page->data());
+  return page;
+}
+
+void free_page(Page* page) {
+  forget_use(page);
+  Cache& own = *cache;
+  if (page->node != own.node || own.used.size() >= own.limit) return free_slowly(page);
+  own.used.push(page);
+}
+
+void free_zeroed_page(Page* page) {
+  Cache& own = *cache;
+  if (page->node != own.node || own.zeroed.full()) return free_page(page);
+  forget_use(page);
+  own.zeroed.push(page);
+}
+
+void retire_pages(PageList& pages) { cache->retired.take_all_from(pages); }
+
+bool reap_retired_pages() {
+  Cache& own = *cache;
+  if (epoch::now() >= own.waiting_until) {
+    while (Page* page = own.waiting.pop_front()) free_page(page);
+    own.waiting.take_all_from(own.retired);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (!own.waiting.empty()) own.waiting_until = epoch::now() + epoch::kGrace;
+  }
+  return !own.waiting.empty();
+}
+
+Page* allocate_chunk() {
+  if (memory_is_short()) return nullptr;
+  Cache& own = *cache;
+  if (!own.chunks.empty()) return own.chunks.pop();
+  size_cache(own);
+  return pool::take_block(own.node, kChunkOrder);
+}
+
+void free_chunk(Page* first) {
+  Cache& own = *cache;
+  bool has_room = own.chunks.size() < own.limit / kChunkPages;
+  has_room && first->node == own.node ? own.chunks.push(first) : pool::give_block(first);
+}
+
+Page* allocate_block(unsigned order) {
+  unsigned node = processor_of(this_core()).node;
+  if (Page* block = pool::take_block(node, order)) return block;
+  drain_page_cache();
+  return pool::take_block(node, order);
+}
+
+void free_block(Page* first) { pool::give_block(first); }
+
+void drain_page_cache() {
+  Cache& own = *cache;
+  own.used.shrink_to(0);
+  own.zeroed.shrink_to(0);
+  own.foreign.shrink_to(0);
+  while (!own.chunks.empty()) pool::give_block(own.chunks.pop());
+}
+
+MemoryUsage memory_usage() {
+  u64 free = pool::free_pages();
+  for (unsigned core = 0; core < core_count(); core++) {
+    const Cache& theirs = cache.on(core);
+    free += theirs.used.size() + theirs.zeroed.size() + theirs.foreign.size();
+    free += theirs.chunks.size() * kChunkPages;
+  }
+  return {pool::total_pages(), free, free - std::min(free, pool::reserve_against(Use::kFile))};
+}

@@ -1,0 +1,215 @@
+#include "kernel/mem/pool.hh"
+
+#include "kernel/arch/topology.hh"
+#include "kernel/lib/string.hh"
+
+namespace pool {
+
+Allowance allowance;
+
+namespace {
+
+constexpr u64 kBlockPages = u64{1} << kMaxOrder;
+
+// Whether each largest block's Pages have been cleared. That waits until the block is needed, so
+// that booting takes no longer on a machine with more memory.
+bool* touched_blocks;
+
+void touch(u64 frame) {
+  if (std::exchange(touched_blocks[frame >> kMaxOrder], true)) return;
+  zero_bytes(Page::at_frame(round_down(frame, kBlockPages)), kBlockPages * sizeof(Page));
+}
+
+class Buddies {
+ public:
+  void add(u64 frame, u64 end, unsigned node) {
+    u64 whole = round_up(frame, kBlockPages), whole_end = round_down(end, kBlockPages);
+    if (whole < whole_end && untouched_count_ < untouched_.size()) {
+      untouched_[untouched_count_++] = {whole, whole_end};
+      add_now(frame, whole, node);
+      add_now(whole_end, end, node);
+    } else {
+      add_now(frame, end, node);
+    }
+  }
+
+  Page* take(unsigned order, unsigned node) {
+    unsigned found = order;
+    while (found <= kMaxOrder && free_[found].empty()) found++;
+    if (found > kMaxOrder) return grow(node) ? take(order, node) : nullptr;
+
+    Page* block = free_[found].pop_front();
+    block->in_pool = false;
+    while (found-- > order) file(block + (u64{1} << found), found);
+    block->order = order;
+    return block;
+  }
+
+  void give(Page* block, unsigned order) {
+    for (; order < kMaxOrder; order++) {
+      Page* buddy = Page::at_frame(block->frame() ^ u64{1} << order);
+      if (buddy->node != block->node || !buddy->in_pool || buddy->order != order) break;
+      free_[order].remove(buddy);
+      buddy->in_pool = false;
+      block = std::min(block, buddy);
+    }
+    file(block, order);
+  }
+
+ private:
+  void file(Page* block, unsigned order) {
+    block->order = order;
+    block->in_pool = true;
+    free_[order].push_front(block);
+  }
+
+  void add_now(u64 frame, u64 end, unsigned node) {
+    while (frame < end) {
+      unsigned order = std::min<unsigned>(std::countr_zero(frame | kBlockPages), std::bit_width(end - frame) - 1);
+      touch(frame);
+      std::span block(Page::at_frame(frame), u64{1} << order);
+      if (node != 0) {
+        for (Page& page : block) page.node = node;
+      }
+      give(block.data(), order);
+      frame += block.size();
+    }
+  }
+
+  bool grow(unsigned node) {
+    if (untouched_count_ == 0) return false;
+    Frames& frames = untouched_[untouched_count_ - 1];
+    frames.end -= kBlockPages;
+    if (frames.end == frames.first) untouched_count_--;
+    add_now(frames.end, frames.end + kBlockPages, node);
+    return true;
+  }
+
+  struct Frames {
+    u64 first, end;
+  };
+  std::array<PageList, kMaxOrder + 1> free_;
+  std::array<Frames, 32> untouched_;
+  unsigned untouched_count_;
+};
+
+struct alignas(kCacheLine) Node {
+  std::atomic<u64> free;  // written under the lock
+  Guarded<Buddies> buddies;
+  std::array<u8, kMaxNodes> by_distance;
+
+  void count(i64 pages) { free.store(free.load(relaxed) + pages, relaxed); }
+};
+std::array<Node, kMaxNodes> nodes;
+u64 total;
+
+std::span<const u8> nearest_to(unsigned node) { return {nodes[node].by_distance.data(), node_count()}; }
+
+// A node that could cover the reserves alone need not look at the others.
+void review_allowance(const Node& changed) {
+  u64 free = changed.free.load(relaxed);
+  if (free <= reserve_against(Use::kFile)) free = free_pages();
+  Use use = Use::kKernel;
+  if (free > reserve_against(Use::kProgram)) use = Use::kProgram;
+  if (free > reserve_against(Use::kFile)) use = Use::kFile;
+  if (allowance.up_to.load(relaxed) != use) allowance.up_to.store(use, relaxed);
+}
+
+}  // namespace
+
+void start(bool* touched) {
+  touched_blocks = touched;
+  for (unsigned node = 0; node < node_count(); node++) {
+    std::span order(nodes[node].by_distance.data(), node_count());
+    for (unsigned step = 0; step < order.size(); step++) order[step] = step;
+    std::ranges::sort(order, {}, [node](unsigned other) {
+      return std::pair(node_distance(node, other), (other - node) % kMaxNodes);
+    });
+  }
+}
+
+void add(PhysicalRange range) {
+  while (range.start < range.end) {
+    auto [number, node_end] = node_at(range.start);
+    u64 end = std::min(range.end, node_end);
+    u64 first = pages_for(range.start), last = end >> kPageShift;
+    range.start = end;
+    if (first >= last) continue;
+
+    Node& node = nodes[number];
+    auto buddies = node.buddies.lock();
+    buddies->add(first, last, number);
+    node.count(static_cast<i64>(last - first));
+    total += last - first;
+    review_allowance(node);
+  }
+}
+
+Page* take_block(unsigned home, unsigned order) {
+  for (unsigned number : nearest_to(home)) {
+    Node& node = nodes[number];
+    auto buddies = node.buddies.lock();
+    if (Page* block = buddies->take(order, number)) {
+      node.count(-(i64{1} << order));
+      review_allowance(node);
+      return block;
+    }
+  }
+  return nullptr;
+}
+
+size_t take_pages(unsigned home, std::span<Page*> pages) {
+  for (unsigned number : nearest_to(home)) {
+    Node& node = nodes[number];
+    auto buddies = node.buddies.lock();
+    size_t taken = 0;
+    for (unsigned order = std::bit_width(pages.size()); order-- > 0;) {
+      while (pages.size() - taken >= size_t{1} << order) {
+        Page* block = buddies->take(order, number);
+        if (!block) break;
+        for (size_t page = size_t{1} << order; page-- > 0;) pages[taken++] = block + page;
+      }
+    }
+    if (taken == 0) continue;
+    node.count(-static_cast<i64>(taken));
+    review_allowance(node);
+    return taken;
+  }
+  return 0;
+}
+
+void give_block(Page* first) {
+  Node& node = nodes[first->node];
+  auto buddies = node.buddies.lock();
+  node.count(i64{1} << first->order);
+  buddies->give(first, first->order);
+  review_allowance(node);
+}
+
+void give_pages(std::span<Page* const> pages) {
+  for (size_t next = 0; next < pages.size();) {
+    unsigned number = pages[next]->node;
+    Node& node = nodes[number];
+    auto buddies = node.buddies.lock();
+    size_t first = next;
+    while (next < pages.size() && pages[next]->node == number) buddies->give(pages[next++], 0);
+    node.count(static_cast<i64>(next - first));
+    review_allowance(node);
+  }
+}
+
+u64 total_pages() { return total; }
+
+u64 free_pages() {
+  u64 sum = 0;
+  for (const Node& node : std::span(nodes.data(), node_count())) sum += node.free.load(relaxed);
+  return sum;
+}
+
+u64 reserve_against(Use use) {
+  constexpr u64 kGibibyte = (u64{1} << 30) / kPageSize;
+  if (use == Use::kKernel) return 0;
+  return use == Use::kProgram ? std::min(total / 32, kGibibyte / 4) : std::min(total / 8, kGibibyte);
+}
+
+}  // namespace pool

@@ -1,0 +1,34 @@
+// Each NUMA node's free memory, in a buddy system (Knowlton, 1965).
+#pragma once
+
+#include "kernel/arch/boot_info.hh"
+#include "kernel/mem/page.hh"
+
+namespace pool {
+
+// Makes the pages in a range free for the first time. It may take a while to touch their Pages.
+void add(PhysicalRange range);
+
+// Each of these tries the node's neighbours when the node itself has nothing left.
+Page* take_block(unsigned node, unsigned order);
+// Returns how many it got.
+size_t take_pages(unsigned node, std::span<Page*> pages);
+void give_block(Page* first);
+void give_pages(std::span<Page* const> pages);
+
+u64 total_pages();
+u64 free_pages();
+
+// How many free pages are kept from each use.
+u64 reserve_against(Use use);
+// The least important use that the reserves now allow.
+struct alignas(kCacheLine) Allowance {
+  std::atomic<Use> up_to;
+};
+extern Allowance allowance;
+
+// For boot. `touched` has a zero for each kBlockBytes of physical addresses.
+inline constexpr u64 kBlockBytes = kPageSize << kMaxOrder;
+void start(bool* touched);
+
+}  // namespace pool

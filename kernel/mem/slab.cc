@@ -1,0 +1,163 @@
+// A core allocates from a private list of free objects, which it refills with all the free objects
+// of one slab. An object that another core frees waits in that core's outbox, and goes home with
+// others at the next tick, so that freeing writes no line of the owner's.
+#include "kernel/mem/slab.hh"
+
+#include "kernel/arch/core.hh"
+#include "kernel/mem/page.hh"
+
+namespace {
+
+struct FreeObject {
+  FreeObject* next;
+};
+
+struct Kind {
+  u16 size;
+  void (*label)(void*);
+};
+
+// Kind zero is no kind. The next few serve allocate_bytes(), and the rest are types.
+constexpr size_t kMaxKinds = 160;
+constexpr SlabKind kSizeClasses = 7;
+constinit std::array<Kind, kMaxKinds> kinds = [] {
+  std::array<Kind, kMaxKinds> first{};
+  for (SlabKind kind = 1; kind <= kSizeClasses; kind++) first[kind] = {u16(kCacheLine << (kind - 1)), label_page<void>};
+  return first;
+}();
+SlabKind kind_count = kSizeClasses + 1;
+
+// A slab's `slab_used` counts the objects in `ready` too.
+struct Shelf {
+  FreeObject* ready;
+  PageList partial;  // the slabs whose own free list is not empty
+};
+alignas(kCacheLine) PER_CORE PerCore<std::array<Shelf, kMaxKinds>> shelves;
+
+struct Outbox {
+  struct Parcel {
+    FreeObject* first;
+    FreeObject* last;
+  };
+  std::array<Parcel, kMaxCores> parcels;
+  CoreSet addressees;
+};
+PER_CORE PerCore<Outbox> outbox;
+
+struct alignas(kCacheLine) Inbox {
+  std::atomic<FreeObject*> first;
+};
+PER_CORE PerCore<Inbox> inbox;
+
+Page* new_slab(SlabKind kind) {
+  Page* slab = allocate_page(Use::kKernel);
+  if (!slab) return nullptr;
+  slab->slab_kind = kind;
+  slab->slab_core = this_core();
+  kinds[kind].label(slab->data());
+
+  size_t size = kinds[kind].size;
+  FreeObject* chain = nullptr;
+  for (size_t end = kPageSize / size * size; end > 0; end -= size) {
+    chain = new (slab->data() + end - size) FreeObject{chain};
+  }
+  slab->slab_free = chain;
+  return slab;
+}
+
+[[gnu::noinline]] void* refill_and_allocate(SlabKind kind) {
+  Shelf& shelf = (*shelves)[kind];
+  Page* slab = shelf.partial.pop_front();
+  if (!slab) slab = new_slab(kind);
+  if (!slab) return nullptr;
+  slab->slab_used = kPageSize / kinds[kind].size;
+  FreeObject* object = static_cast<FreeObject*>(std::exchange(slab->slab_free, nullptr));
+  shelf.ready = object->next;
+  return object;
+}
+
+void free_slab(Page* slab) {
+  slab->slab_kind = 0;
+  label_page<void>(slab->data());
+  free_page(slab);
+}
+
+void return_to_slab(Page* slab, void* object) {
+  PageList& partial = (*shelves)[slab->slab_kind].partial;
+  FreeObject* others = static_cast<FreeObject*>(slab->slab_free);
+  slab->slab_free = new (object) FreeObject{others};
+  if (!others) partial.push_front(slab);
+  // The last slab stays, so that one object coming and going does not make a slab each time.
+  if (--slab->slab_used == 0 && partial.front() != partial.back()) {
+    partial.remove(slab);
+    free_slab(slab);
+  }
+}
+
+void return_all(FreeObject* object) {
+  while (object) {
+    FreeObject* next = object->next;
+    return_to_slab(Page::containing(object), object);
+    object = next;
+  }
+}
+
+void post(unsigned core, void* object) {
+  Outbox::Parcel& parcel = outbox->parcels[core];
+  parcel.first = new (object) FreeObject{parcel.first};
+  if (parcel.first->next) return;
+  parcel.last = parcel.first;
+  outbox->addressees.add(core);
+}
+
+}  // namespace
+
+SlabKind register_slab_kind(size_t object_size, void (*label)(void*)) {
+  if (kind_count == kMaxKinds) panic("too many kinds of slab: raise kMaxKinds");
+  kinds[kind_count] = {static_cast<u16>(round_up(object_size, kCacheLine)), label};
+  return kind_count++;
+}
+
+void* allocate_object(SlabKind kind) {
+  ASSERT(kind != 0);
+  Shelf& shelf = (*shelves)[kind];
+  if (!shelf.ready) [[unlikely]] return refill_and_allocate(kind);
+  return std::exchange(shelf.ready, shelf.ready->next);
+}
+
+void* allocate_bytes(size_t size) {
+  size_t last_byte = std::max(size, size_t{1}) - 1;
+  if (size <= kPageSize) return allocate_object(std::bit_width(last_byte / kCacheLine) + 1);
+  if (size > kMaxAllocation) return nullptr;
+  Page* block = allocate_block(std::bit_width(last_byte / kPageSize));
+  return block ? block->data() : nullptr;
+}
+
+void free_object(void* object) {
+  if (!object) return;
+  Page* page = Page::containing(object);
+  if (!page->slab_kind) return free_block(page);
+  if (page->slab_core != this_core()) return post(page->slab_core, object);
+  return_to_slab(page, object);
+}
+
+void exchange_freed_objects() {
+  std::exchange(outbox->addressees, {}).for_each([](unsigned core) {
+    auto [first, last] = std::exchange(outbox->parcels[core], {});
+    std::atomic<FreeObject*>& theirs = inbox.on(core).first;
+    last->next = theirs.load(relaxed);
+    while (!theirs.compare_exchange_weak(last->next, first, release, relaxed)) continue;
+  });
+  if (inbox->first.load(relaxed)) return_all(inbox->first.exchange(nullptr, acquire));
+}
+
+void drain_slabs() {
+  for (Shelf& shelf : std::span(shelves->data(), kind_count)) {
+    return_all(std::exchange(shelf.ready, nullptr));
+    for (Page& slab : shelf.partial) {
+      if (slab.slab_used > 0) continue;
+      shelf.partial.remove(&slab);
+      free_slab(&slab);
+    }
+  }
+}

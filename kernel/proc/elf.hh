@@ -1,0 +1,24 @@
+// Mapping ELF programs.
+#pragma once
+
+#include <linux/elf.h>
+
+#include "fs/program.hh"
+
+// ENOEXEC if the file ends too soon.
+Result<> read_executable(const Executable& file, u64 offset, void* to, size_t size);
+
+// Addresses are where it was mapped.
+struct ElfImage {
+  u64 bias = 0;  // what was added to the file's addresses
+  u64 entry = 0, end = 0;
+  u64 headers = 0;
+  u16 header_count = 0;
+  bool executable_stack = false;
+  struct {
+    u64 offset = 0, size = 0;
+  } interpreter;  // where the file names one
+};
+
+enum class ElfRole : u8 { kProgram, kInterpreter };
+Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole role);

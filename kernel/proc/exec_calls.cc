@@ -1,0 +1,162 @@
+// Running a new program: in place of the caller's, or in a new process.
+#include <linux/limits.h>
+
+#include "fs/program.hh"
+#include "kernel/lib/format.hh"
+#include "kernel/proc/exit.hh"
+#include "kernel/proc/loader.hh"
+#include "kernel/proc/newborn.hh"
+#include "kernel/proc/signal.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+
+using PathBuffer = std::array<char, PATH_MAX>;
+
+Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, UserIn<u64> envp) {
+  Arguments arguments;
+  TRY(arguments.read(argv, envp));
+  LoadedProgram program = TRY(load_program(task, where, arguments));
+  // A table that another process shares must be copied, and that may fail, so it comes first.
+  bool has_threads = task.process().threads.lock()->count > 1;
+  Ref<FdTable> fds = task.fds().unique() ? nullptr : TRY(task.fds().copy_inheritable());
+  TRY(end_other_threads(task));
+
+  if (!fds || (has_threads && task.fds().unique())) {
+    task.fds().close_on_exec();
+  } else {
+    task.fd_table = std::move(fds);
+  }
+  finish_with_space(task);
+  AddressSpace::deactivate();
+  install_program(task, std::move(program), where.path.empty() ? where.public_name : where.path);
+  task.space().activate();
+  task.context.load_segment_bases();
+  fpu::restore(fpu::initial_state());
+  request_attention();
+  return 0;
+}
+
+// Carries out spawn's file actions. The child starts with only the descriptors that survive exec,
+// so one that does not is looked up in the parent, unless an earlier action has closed it.
+class FileActions {
+ public:
+  FileActions(Task& child, const Task& parent, UserIn<abel_spawn_action> actions)
+      : child_(child), parent_(parent), actions_(actions) {}
+
+  Result<> run(u32 count) {
+    for (; done_ < count; done_++) TRY(apply(TRY((actions_ + done_).load())));
+    if (opened_close_on_exec_) child_.fds().close_on_exec();
+    return {};
+  }
+
+ private:
+  Result<Borrowed<File>> file_at(int fd) const {
+    if (auto file = child_.fds().get_any(fd)) return file;
+    for (u32 index = 0; index < done_; index++) {
+      abel_spawn_action earlier = TRY((actions_ + index).load());
+      if (earlier.kind == ABEL_SPAWN_CLOSE && earlier.fd == fd) return Error(EBADF);
+    }
+    return parent_.fds().get_any(fd);
+  }
+
+  Result<> install(int fd, Ref<File> file, bool close_on_exec) {
+    if (!file) return Error(EBADF);
+    opened_close_on_exec_ |= close_on_exec;
+    return child_.fds().install_at(fd, std::move(file), close_on_exec, child_.process().limit(RLIMIT_NOFILE));
+  }
+
+  [[gnu::noinline]] Result<> apply_with_path(const abel_spawn_action& action) {
+    PathBuffer buffer;
+    std::string_view path = TRY(UserString(reinterpret_cast<u64>(action.path)).read_string(buffer));
+    if (action.kind == ABEL_SPAWN_CHDIR) return change_directory(child_.fs(), child_.credentials(), path);
+    Ref<File> file = TRY(open_path(child_.fs(), child_.credentials(), path, action.flags, action.mode));
+    return install(action.fd, std::move(file), action.flags & O_CLOEXEC);
+  }
+
+  Result<> apply(const abel_spawn_action& action) {
+    switch (action.kind) {
+      case ABEL_SPAWN_CLOSE: static_cast<void>(child_.fds().close(action.fd)); return {};
+      case ABEL_SPAWN_DUP2: return install(action.fd, Ref<File>::upgrade(TRY(file_at(action.source))), false);
+      case ABEL_SPAWN_OPEN:
+      case ABEL_SPAWN_CHDIR: return apply_with_path(action);
+      case ABEL_SPAWN_FCHDIR: return change_directory(child_.fs(), child_.credentials(), *TRY(file_at(action.fd)));
+      default: return Error(EINVAL);
+    }
+  }
+
+  Task& child_;
+  const Task& parent_;
+  UserIn<abel_spawn_action> actions_;
+  u32 done_ = 0;
+  bool opened_close_on_exec_ = false;
+};
+
+Result<> apply_attributes(Task& child, const abel_spawn& request) {
+  Process& process = child.process();
+  if (request.flags & ABEL_SPAWN_SETSID) TRY(lead_new_group(process, nullptr));
+  if (request.flags & ABEL_SPAWN_SETPGROUP) TRY(join_group(process, request.process_group));
+  if (request.flags & ABEL_SPAWN_SETSIGDEF) restore_default_actions(process, request.default_signals);
+  if (request.flags & ABEL_SPAWN_SETSIGMASK) set_signal_mask(child, request.signal_mask);
+  if (request.flags & ABEL_SPAWN_RESETIDS) {
+    Ref<Credentials> identity = TRY(child.credentials().copy());
+    identity->user.effective = identity->user.real;
+    identity->group.effective = identity->group.real;
+    child.identity = std::move(identity);
+  }
+  return {};
+}
+
+[[gnu::noinline]] Result<> load_into(Task& child, const abel_spawn& request) {
+  PathBuffer buffer;
+  std::string_view path = TRY(UserString(reinterpret_cast<u64>(request.path)).read_string(buffer));
+  Arguments arguments;
+  TRY(arguments.read(UserIn<u64>(reinterpret_cast<u64>(request.argv)), UserIn<u64>(reinterpret_cast<u64>(request.envp))));
+  install_program(child, TRY(load_program(child, {path}, arguments)), path);
+  child.context.vectors_are_initial = true;
+  return {};
+}
+
+}  // namespace
+
+SYSCALL(execve, UserString path, UserIn<u64> argv, UserIn<u64> envp) {
+  PathBuffer buffer;
+  return execute(task, {TRY(path.read_string(buffer))}, argv, envp);
+}
+
+SYSCALL(execveat, int fd, UserString path, UserIn<u64> argv, UserIn<u64> envp, int flags) {
+  if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) return Error(EINVAL);
+  PathBuffer buffer;
+  ProgramPath where = {TRY(path.read_string(buffer)), nullptr, flags};
+  FixedText<512> name;
+  if (fd != AT_FDCWD && !where.path.starts_with('/')) {
+    where.directory = TRY(task.fds().get_any(fd));
+    name.print("/dev/fd/%d%s%s", fd, where.path.empty() ? "" : "/", buffer.data());
+    bool reachable = !TRY(task.fds().closes_on_exec(fd)) && name.view().ends_with(where.path);
+    where.public_name = reachable ? name.view() : "";
+  }
+  return execute(task, where, argv, envp);
+}
+
+SYSCALL(spawn, UserIn<abel_spawn> given) {
+  constexpr u32 kFlags = ABEL_SPAWN_RESETIDS | ABEL_SPAWN_SETPGROUP | ABEL_SPAWN_SETSIGDEF |
+                         ABEL_SPAWN_SETSIGMASK | ABEL_SPAWN_SETSID;
+  constexpr u32 kMostActions = 1 << 12;
+  abel_spawn request = TRY(given.load());
+  if (request.flags & ~kFlags || request.action_count > kMostActions) return Error(EINVAL);
+
+  Newborn child;
+  TRY(child.become_child_of(task, SIGCHLD));
+  child->fd_table = TRY(task.fds().copy_inheritable());
+  child->fs_context = TRY(task.fs().copy());
+  inherit_signals(child.task(), task, false);
+  TRY(apply_attributes(child.task(), request));
+  UserIn<abel_spawn_action> actions(reinterpret_cast<u64>(request.actions));
+  TRY(FileActions(child.task(), task, actions).run(request.action_count));
+  TRY(load_into(child.task(), request));
+
+  int pid = child->tid;
+  child.publish_process(&task);
+  start_task(child.task(), Placement::kThisCore);
+  return pid;
+}

@@ -1,0 +1,203 @@
+#include "kernel/proc/loader.hh"
+
+#include <linux/auxvec.h>
+#include <linux/binfmts.h>
+#include <linux/limits.h>
+
+#include "kernel/arch/cpu.hh"
+#include "kernel/lib/random.hh"
+#include "kernel/lib/string.hh"
+#include "kernel/proc/elf.hh"
+#include "kernel/proc/signal.hh"
+#include "kernel/proc/targets.hh"
+#include "kernel/time/units.hh"
+
+namespace {
+
+constexpr unsigned kMostScripts = 5;
+constexpr std::string_view kBlanks = " \t";
+
+const u32 basic_features = cpu::identify(1).edx;
+
+struct ScriptLine {
+  std::string_view interpreter, argument;
+};
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+// `start` is the start of the file, after the "#!".
+Result<ScriptLine> parse_script_line(std::string_view start, bool file_goes_on) {
+  std::string_view line = start.substr(0, start.find_first_of({"\n\0", 2}));
+  bool cut_short = file_goes_on && line.size() == start.size();
+  line = trimmed(line);
+  std::string_view interpreter = line.substr(0, line.find_first_of(kBlanks));
+  if (interpreter.empty() || (cut_short && interpreter.end() == start.end())) return Error(ENOEXEC);
+  return ScriptLine{interpreter, trimmed(line.substr(interpreter.size()))};
+}
+
+// Returns the file that is not a script, having put the scripts and their options in `arguments`.
+Result<Executable> find_binary(const Task& task, const ProgramPath& where, Arguments& arguments) {
+  Executable file = TRY(find_executable(task.fs(), task.credentials(), where.directory, where.path, where.flags));
+  for (unsigned depth = 0;; depth++) {
+    std::array<char, BINPRM_BUF_SIZE> start;
+    TRY(read_executable(file, 0, start.data(), 2));
+    if (start[0] != '#' || start[1] != '!') return file;
+    if (depth == kMostScripts) return Error(ELOOP);
+    if (where.public_name.empty()) return Error(ENOENT);
+
+    size_t size = std::min(file.size, start.size());
+    TRY(read_executable(file, 0, start.data(), size));
+    ScriptLine line = TRY(parse_script_line({&start[2], size - 2}, file.size > size));
+    if (depth == 0) {
+      arguments.drop_first_argument();
+      TRY(arguments.prepend_argument(where.public_name));
+    }
+    if (!line.argument.empty()) TRY(arguments.prepend_argument(line.argument));
+    TRY(arguments.prepend_argument(line.interpreter));
+    file = TRY(find_executable(task.fs(), task.credentials(), nullptr, line.interpreter, 0));
+  }
+}
+
+[[gnu::noinline]] Result<Executable> find_interpreter(const Task& task, const Executable& file, const ElfImage& image) {
+  auto [offset, size] = image.interpreter;
+  std::array<char, PATH_MAX> path;
+  if (size < 2 || size > path.size()) return Error(ENOEXEC);
+  TRY(read_executable(file, offset, path.data(), size));
+  if (path[size - 1] != '\0') return Error(ENOEXEC);
+  return find_executable(task.fs(), task.credentials(), nullptr, path.data(), 0);
+}
+
+Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) {
+  const Credentials& old = task.credentials();
+  u32 user = old.user.effective, group = old.group.effective;
+  if (!old.no_new_privileges) user = file.set_user.value_or(user), group = file.set_group.value_or(group);
+  bool dumpable = user == old.user.real && group == old.group.real;
+  if (user == old.user.effective && user == old.user.saved && group == old.group.effective &&
+      group == old.group.saved && dumpable == old.dumpable) {
+    return task.identity;
+  }
+  Ref<Credentials> identity = TRY(old.copy());
+  identity->user.effective = identity->user.saved = user;
+  identity->group.effective = identity->group.saved = group;
+  identity->dumpable = dumpable;
+  return identity;
+}
+
+// Writes words upwards into another address space, many at a time.
+class WordWriter {
+ public:
+  WordWriter(AddressSpace& space, u64 address) : space_(space), address_(address) {}
+
+  Result<> put(u64 word) {
+    if (count_ == words_.size()) TRY(flush());
+    words_[count_++] = word;
+    return {};
+  }
+  Result<> flush() {
+    size_t size = std::exchange(count_, 0) * sizeof(u64);
+    return space_.write(std::exchange(address_, address_ + size), {reinterpret_cast<u8*>(words_.data()), size});
+  }
+
+ private:
+  AddressSpace& space_;
+  u64 address_;
+  size_t count_ = 0;
+  std::array<u64, 128> words_;
+};
+
+// From the stack pointer up: the number of arguments, pointers to them and to the variables, the
+// auxiliary vector, random bytes, the platform's name, the strings, and the program's own name.
+Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_view name,
+                     const ElfImage& image, u64 interpreter_base) {
+  AddressSpace& space = *program.space;
+  u8 protection = PROT_READ | PROT_WRITE | (image.executable_stack ? PROT_EXEC : 0);
+  TRY(space.map_at(kStackPages, {.protection = protection, .is_stack = true}));
+
+  size_t count = arguments.count(), name_offset = arguments.text().size();
+  TRY(arguments.add_variable(name));
+  std::string_view text = arguments.text();
+  u64 strings = (kStackPages.end << kPageShift) - sizeof(u64) - text.size();
+  TRY(space.write(strings, {reinterpret_cast<const u8*>(text.data()), text.size()}));
+  space.image.arguments = strings;
+  space.image.environment = strings + arguments.argument_bytes();
+  space.image.environment_end = strings + name_offset;
+
+  const std::array<u64, 3> extras = {random_word(), random_word(), load_unaligned<u64>("x86_64\0")};
+  const Credentials& identity = *program.identity;
+  constexpr size_t kAuxiliaryCount = 19;
+  size_t words = 1 + count + 2 + 2 * kAuxiliaryCount;
+  program.stack_pointer = round_down(strings - words * sizeof(u64) - sizeof extras, 16);
+  u64 extras_address = program.stack_pointer + words * sizeof(u64);
+  const std::array<std::pair<u64, u64>, kAuxiliaryCount> auxiliary = {{
+      {AT_MINSIGSTKSZ, fpu::size() + 1024},
+      {AT_HWCAP, basic_features},
+      {AT_HWCAP2, 0},
+      {AT_PAGESZ, kPageSize},
+      {AT_CLKTCK, kSecond / kUserTick},
+      {AT_PHDR, image.headers},
+      {AT_PHENT, sizeof(elf64_phdr)},
+      {AT_PHNUM, image.header_count},
+      {AT_BASE, interpreter_base},
+      {AT_ENTRY, image.entry},
+      {AT_UID, identity.user.real},
+      {AT_EUID, identity.user.effective},
+      {AT_GID, identity.group.real},
+      {AT_EGID, identity.group.effective},
+      {AT_SECURE, !identity.dumpable},
+      {AT_RANDOM, extras_address},
+      {AT_PLATFORM, extras_address + 2 * sizeof(u64)},
+      {AT_EXECFN, strings + name_offset},
+      {AT_NULL, 0},
+  }};
+
+  WordWriter stack(space, program.stack_pointer);
+  TRY(stack.put(arguments.argument_count()));
+  for (size_t index = 0, offset = 0; index < count; index++, offset = text.find('\0', offset) + 1) {
+    TRY(stack.put(strings + offset));
+    if (index + 1 == arguments.argument_count()) TRY(stack.put(0));
+  }
+  TRY(stack.put(0));
+  for (auto [type, value] : auxiliary) {
+    TRY(stack.put(type));
+    TRY(stack.put(value));
+  }
+  for (u64 word : extras) TRY(stack.put(word));
+  return stack.flush();
+}
+
+}  // namespace
+
+Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where, Arguments& arguments) {
+  Executable file = TRY(find_binary(task, where, arguments));
+  LoadedProgram program = {TRY(make_ref<AddressSpace>()), TRY(identity_for(task, file))};
+  ElfImage image = TRY(map_elf(*program.space, file, ElfRole::kProgram));
+  program.entry = image.entry;
+  program.space->start_heap(image.end);
+
+  u64 interpreter_base = 0;
+  if (image.interpreter.size > 0) {
+    Result<ElfImage> interpreter = map_elf(*program.space, TRY(find_interpreter(task, file, image)), ElfRole::kInterpreter);
+    if (!interpreter) return Error(interpreter.error() == ENOEXEC ? ELIBBAD : interpreter.error());
+    program.entry = interpreter->entry;
+    interpreter_base = interpreter->bias;
+  }
+  TRY(build_stack(program, arguments, where.public_name, image, interpreter_base));
+  program.space->image.executable = std::move(file.identity);
+  return program;
+}
+
+void install_program(Task& task, LoadedProgram program, std::string_view path) {
+  Process& process = task.process();
+  if (!program.identity->dumpable) process.signals.parent_death_signal.store(0, relaxed);
+  process.has_execed = true;
+  process.exit_signal = SIGCHLD;
+  process.barrier_registrations.store(0, relaxed);
+  task.address_space = std::move(program.space);
+  task.identity = std::move(program.identity);
+  task.context.reset_user_frame(program.entry, program.stack_pointer);
+  rename_task(task, path.substr(path.rfind('/') + 1));
+  reset_signals_for_exec(task);
+}

@@ -1,0 +1,195 @@
+// A task is on at most one core or in one queue. It leaves a core in two steps: it switches to the
+// next task, and that task finishes with it, now that its stack is no longer in use.
+#include "kernel/proc/scheduler.hh"
+
+#include "kernel/arch/cpu.hh"
+#include "kernel/mem/stack.hh"
+#include "kernel/proc/run_queue.hh"
+#include "kernel/proc/signal.hh"
+#include "kernel/proc/tick.hh"
+#include "kernel/time/timer.hh"
+
+extern "C" {
+PER_CORE PerCore<Task*> running_task;
+}
+
+namespace {
+
+using State = Schedulable::State;
+
+enum class Leaving : u8 { kToWait, kStillRunnable, kForGood };
+
+struct alignas(kCacheLine) Scheduler {
+  Task* idle;
+  Task* previous;
+  Leaving leaving;
+  u64 switches;
+};
+PER_CORE PerCore<Scheduler> scheduler;
+
+void note_safe_point() {
+  if (kChecked) epoch::safe_points.set(epoch::safe_points.get() + 1);
+}
+
+void bury(Task& task) {
+  free_stack(task.context.stack_top());
+  task.address_space = nullptr;
+  task.retire();
+}
+
+void finish_switch() {
+  Task& previous = *scheduler->previous;
+  previous.on_core.store(false, release);  // pairs with wake()
+  if (scheduler->leaving == Leaving::kStillRunnable) run_queue::add_woken(previous);
+  if (scheduler->leaving == Leaving::kForGood) bury(previous);
+  request_attention();
+}
+
+void switch_to(Task* chosen, Leaving leaving) {
+  Scheduler& own = *scheduler;
+  Task& task = current_task();
+  Task& next = chosen ? *chosen : *own.idle;
+  own.previous = &task;
+  own.leaving = leaving;
+  own.switches++;
+
+  next.running_since = monotonic_now();
+  task.run_time += next.running_since - task.running_since;
+  next.core.store(this_core(), relaxed);
+  next.on_core.store(true);  // before it looks for signals; pairs with alert()
+  next.address_space ? next.space().activate() : AddressSpace::deactivate();
+  running_task.set(&next);
+  task.context.switch_to(next.context, leaving == Leaving::kForGood);
+  finish_switch();
+}
+
+class Alarm final : public Timer {
+  Nanoseconds fire(Nanoseconds) override {
+    wake(task_);
+    return kForever;
+  }
+  Task& task_ = current_task();
+};
+
+void attend_to_tick() {
+  note_safe_point();
+  if (tick_work_is_due() && run_tick_work()) yield();
+}
+
+}  // namespace
+
+void sleep_until(Nanoseconds deadline) {
+  Task& task = current_task();
+  note_safe_point();
+  Alarm alarm;
+  alarm.start(deadline);
+  if (State awake = State::kAwake; task.state.compare_exchange_strong(awake, State::kAsleep)) {
+    task.usage.sleeps++;
+    switch_to(run_queue::take(), Leaving::kToWait);
+  } else {
+    task.state.store(State::kAwake);
+    request_attention();
+  }
+  alarm.cancel();
+}
+
+void wake(Task& task) {
+  State state = task.state.load(relaxed);
+  while (!task.state.compare_exchange_weak(state, state == State::kAsleep ? State::kAwake : State::kWakeUpPending)) continue;
+  if (state != State::kAsleep) return;
+  while (task.on_core.load(acquire)) relax();
+  run_queue::add_woken(task);
+}
+
+void alert(Task& task) {
+  wake(task);
+  if (&task == &current_task()) return request_attention();
+  if (task.on_core.load()) interrupt_core(task.core.load(relaxed));
+}
+
+void yield() {
+  Task& task = current_task();
+  note_safe_point();
+  Task* next = run_queue::take();
+  if (!next && task.affinity.contains(this_core())) return;
+  task.usage.preemptions++;
+  switch_to(next, Leaving::kStillRunnable);
+}
+
+void yield_point() {
+  cpu::take_interrupts();
+  attend_to_tick();
+}
+
+extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
+  Task& task = current_task();
+  do {
+    attention_needed.set(false);
+    attend_to_tick();
+    if (!task.affinity.contains(this_core())) yield();
+    // A fatal signal ended its wait in vfork, and the child has its memory.
+    if (!task.address_space) task.signals.must_exit ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
+    deliver_signals(task);
+    // The return itself would fault, in the kernel, on an address that is not canonical.
+    if (frame.rip >= USER_LIMIT + kPageSize) force_signal(task, SIGSEGV, SI_KERNEL, 0);
+  } while (attention_needed.get());
+}
+
+extern "C" [[gnu::used]] void begin_task() {
+  finish_switch();
+  Task& task = current_task();
+  static_cast<void>(UserOut<int>(task.set_child_tid).store_unless_null(task.tid));
+}
+
+void start_task(Task& task, Placement placement) { run_queue::add(task, placement); }
+
+void leave_for_good() {
+  switch_to(run_queue::take(), Leaving::kForGood);
+  panic("a dead task ran");
+}
+
+void run_scheduler() {
+  Task* idle = new Task;
+  if (!idle) panic("too little memory to boot");
+  idle->running_since = monotonic_now();
+  idle->on_core = true;
+  scheduler->idle = idle;
+  running_task.set(idle);
+
+  for (u64 switches_at_tick = 0;;) {
+    note_safe_point();
+    bool ticked = tick_work_is_due() && run_tick_work();
+    if (Task* next = run_queue::take_or_steal()) {
+      resume_ticking();
+      switch_to(next, Leaving::kToWait);
+      continue;
+    }
+    if (ticked && std::exchange(switches_at_tick, scheduler->switches) == scheduler->switches) try_to_stop_ticking();
+    cpu::wait_for_interrupt();
+  }
+}
+
+Result<> set_affinity(Task& task, const CoreSet& cores) {
+  CoreSet running;
+  unsigned count = 0;
+  cores.for_each([&](unsigned core) {
+    if (core < core_count()) running.add(core), count++;
+  });
+  if (count == 0) return Error(EINVAL);
+  task.affinity = running;
+  task.movable = count > 1;
+  alert(task);
+  return {};
+}
+
+Nanoseconds Task::cpu_time() const {
+  return run_time + (on_core.load(relaxed) ? std::max<Nanoseconds>(monotonic_now() - running_since, 0) : 0);
+}
+
+CoreTimes core_times(unsigned core) {
+  const Scheduler& theirs = scheduler.on(core);
+  if (!theirs.idle) return {};
+  auto [user, system] = sampled_times(core);
+  unsigned running = running_task.on(core) != theirs.idle;
+  return {user, system, theirs.idle->cpu_time(), theirs.switches, running + run_queue::length(core)};
+}

@@ -1,0 +1,27 @@
+#include "kernel/proc/wait_queue.hh"
+
+void WaitQueue::add(Listener& listener) {
+  Holding holding(lock_);
+  listeners_.push_back(&listener);
+  occupied_.store(true);  // pairs with has_listeners()
+}
+
+void WaitQueue::remove(Listener& listener) {
+  Holding holding(lock_);
+  listeners_.remove(&listener);
+  occupied_.store(!listeners_.empty(), relaxed);
+}
+
+void WaitQueue::notify(u32 events, bool only_one) {
+  Holding holding(lock_);
+  bool used_up = false;
+  for (Listener& listener : listeners_) {
+    if (!(used_up && listener.exclusive) && listener.notify(events)) used_up = only_one;
+  }
+}
+
+bool WaitQueue::Sleeper::notify(u32) {
+  if (woken_.exchange(true)) return false;
+  wake(task_);
+  return true;
+}

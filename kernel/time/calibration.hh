@@ -1,0 +1,15 @@
+// Finding out how fast the processor's counters run, and getting the cores' counters in step.
+#pragma once
+
+#include "kernel/time/clock.hh"
+
+// Starts the monotonic and wall clocks.
+void calibrate_clocks();
+u64 timestamp_hertz();
+
+// Makes this core's timer interrupt after `delay`, or sooner if it cannot count so far.
+void set_alarm(Nanoseconds delay);
+
+// The boot core and a core that has just started call these at the same time.
+void share_clock_with_new_core();
+void adopt_boot_core_clock();
