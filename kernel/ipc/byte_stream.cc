@@ -1,6 +1,6 @@
 #include "kernel/ipc/byte_stream.hh"
 
-#include "kernel/ipc/parcel.hh"
+#include "kernel/ipc/socket/parcel.hh"
 
 ByteStream::Chunk::~Chunk() {
   if (parcel) parcel->discard();

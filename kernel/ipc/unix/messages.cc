@@ -12,7 +12,7 @@ Result<> UnixMessageSocket::check_welcome(UnixPort& target) {
     if (port_->peer().get() == &target) port_->set_peer(nullptr);
     return Error(ECONNREFUSED);
   }
-  Borrowed<UnixPort> welcome = target.peer();
+  Borrowed<Port> welcome = target.peer();
   if (welcome && welcome.get() != port_.get()) return Error(EPERM);
   return {};
 }
@@ -34,14 +34,14 @@ Result<> UnixMessageSocket::connect(const SocketAddress& address) {
 
 Result<Borrowed<UnixPort>> UnixMessageSocket::destination(const Outgoing& message) {
   if (message.to && port_->is_datagram()) return UnixPort::find(*message.to, type());
-  if (Borrowed<UnixPort> peer = port_->peer()) return peer;
+  if (UnixPort* peer = port_->unix_peer()) return Borrowed(peer);
   return Error(ENOTCONN);
 }
 
 Result<size_t> UnixMessageSocket::transmit(IoBuffer& from, const Outgoing& message) {
   UnixPort& port = *port_;
   if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
-  if (int error = take_error()) return Error(error);
+  if (int error = port.take_error()) return Error(error);
   Blocking blocking(*this, from, options_.send_timeout);
   if (port.wants_credentials && port.name().empty()) {
     TRY(blocking.pause());
@@ -50,7 +50,7 @@ Result<size_t> UnixMessageSocket::transmit(IoBuffer& from, const Outgoing& messa
   UnixPort* target = TRY(destination(message)).get();
   if (from.remaining() > options_.send_buffer - kSendBufferOverhead) return Error(EMSGSIZE);
   OwnedParcel parcel;
-  TRY(parcel.pack(message, needs_credentials(*target)));
+  TRY(pack(parcel, message, *target));
 
   auto is_broken = [&] { return port.send_shut || target->receive_shut; };
   Ref<UnixPort> held;
@@ -70,40 +70,15 @@ Result<size_t> UnixMessageSocket::transmit(IoBuffer& from, const Outgoing& messa
     return Error(EFAULT);
   }
   datagram->parcel = parcel.leak();
-  target->mailbox.post(datagram);
-  target->readable.wake_one(kInputReady);
+  target->deliver(datagram);
   return from.done();
 }
 
 Result<size_t> UnixMessageSocket::receive(IoBuffer& to, Incoming& message) {
-  UnixPort& port = *port_;
-  if (!port.is_datagram() && !port.peer()) return Error(ENOTCONN);
+  if (!port_->is_datagram() && !port_->peer()) return Error(ENOTCONN);
   if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
-  if (int error = take_error()) return Error(error);
   Blocking blocking(*this, to, options_.receive_timeout);
-  if (blocking.may_wait()) TRY(port.mailbox.prefer_own_queue(blocking));
-
-  bool peek = message.flags & MSG_PEEK, slept = false;
-  Result<size_t> size = 0;
-  Delivery delivery;
-  auto copy_out = [&](Datagram& datagram) {
-    size = datagram.copy_out(to, message);
-    if (datagram.parcel) delivery.collect(datagram.parcel, peek);
-  };
-  for (;; slept = true) {
-    bool ended = port.receive_shut.load(acquire);
-    if (port.mailbox.take(peek, copy_out)) break;
-    if (ended && (blocking.may_wait() || !port.is_datagram())) return to.done_or(take_error());
-    TRY(blocking.until(port.readable, [&] { return !port.mailbox.empty() || port.receive_shut; }));
-  }
-  if (slept && !port.mailbox.empty()) port.readable.wake_one(kInputReady);
-  if (size) delivery.hand_over(message, port.wants_credentials);
-  return size;
-}
-
-Result<size_t> UnixMessageSocket::unread_bytes() {
-  if (listening()) return Error(EINVAL);
-  return port_->mailbox.next_size();
+  return port_->receive_datagram(to, message, blocking);
 }
 
 bool UnixMessageSocket::peer_has_room(UnixPort& peer) {

@@ -27,7 +27,7 @@ Result<Ref<Socket>> create_unix_socket(const Socket::Recipe& asked) {
   int type = asked.type == SOCK_RAW ? SOCK_DGRAM : asked.type;
   if (type != SOCK_STREAM && type != SOCK_DGRAM && type != SOCK_SEQPACKET)
     return Error(ESOCKTNOSUPPORT);
-  Ref<UnixPort> port = TRY(UnixPort::create(type));
+  Ref<UnixPort> port = TRY(Port::create<UnixPort>(type));
   if (asked.flags & SOCK_UNORDERED) TRY(port->mailbox.make_unordered());
   return make_socket({AF_UNIX, type, 0, asked.flags}, port);
 }
@@ -53,20 +53,30 @@ Result<> UnixSocket::connect(const SocketAddress& address) {
   if (!listener) return Error(ECONNREFUSED);
   if (port_->wants_credentials) TRY(port_->bind_automatically());
   Blocking blocking(*this, !nonblocking(), options_.send_timeout);
-  TRY(port_->connect(*listener, own_identity(), blocking));
+  Ref<UnixPort> server = TRY(listener->spawn());
+  server->peer_identity = own_identity();
+  TRY(port_->connect(*listener, std::move(server), blocking));
+  port_->peer_identity = listener->peer_identity;
   options_changed();
   return {};
 }
 
-Result<> UnixSocket::listen(unsigned backlog) { return port_->listen(backlog, own_identity()); }
+Result<> UnixSocket::listen(unsigned backlog) {
+  if (port_->is_datagram()) return Error(EOPNOTSUPP);
+  if (port_->name().empty() || port_->peer()) return Error(EINVAL);
+  port_->peer_identity = own_identity();
+  return port_->listen(backlog);
+}
 
 Result<Ref<Socket>> UnixSocket::accept(int flags, SocketAddress& peer) {
+  if (port_->is_datagram()) return Error(EOPNOTSUPP);
   Blocking blocking(*this, !nonblocking(), options_.receive_timeout);
-  Ref<UnixPort> port = TRY(port_->accept(blocking));
-  name_of(*port->peer(), peer);
+  auto port = Ref<UnixPort>::adopt(static_cast<UnixPort*>(TRY(port_->accept(blocking)).leak()));
+  port->leave_listener();
+  name_of(*port->unix_peer(), peer);
   Result<Ref<Socket>> socket = make_socket(recipe(flags), port);
   if (!socket) {
-    port->close();
+    port->close(Port::Close::kAbrupt);
   } else if (port->wants_credentials) {
     static_cast<UnixSocket&>(**socket).options_.switches |= u64{1} << SO_PASSCRED;
   }
@@ -74,7 +84,9 @@ Result<Ref<Socket>> UnixSocket::accept(int flags, SocketAddress& peer) {
 }
 
 Result<> UnixSocket::shut_down(bool receiving, bool sending) {
-  port_->shut_down(receiving, sending);
+  port_->shut(receiving, sending);
+  if (Borrowed<Port> peer = port_->peer(); peer && !port_->is_datagram())
+    peer->shut(sending, receiving);
   return {};
 }
 
@@ -84,7 +96,7 @@ Result<> UnixSocket::local_address(SocketAddress& address) {
 }
 
 Result<> UnixSocket::peer_address(SocketAddress& address) {
-  Borrowed<UnixPort> peer = port_->peer();
+  UnixPort* peer = port_->unix_peer();
   if (!peer) return Error(ENOTCONN);
   name_of(*peer, address);
   return {};
@@ -97,22 +109,18 @@ Result<> UnixSocket::get_option(int level, int name, OptionValue& value) {
 
 void UnixSocket::options_changed() {
   port_->wants_credentials = options_.is_on(SO_PASSCRED);
-  if (Borrowed<UnixPort> peer = port_->peer(); peer && type() == SOCK_STREAM) {
+  if (Borrowed<Port> peer = port_->peer(); peer && type() == SOCK_STREAM) {
     peer->stream.set_capacity(options_.send_buffer);
     port_->writable.wake_all(kOutputReady);
   }
 }
 
 u32 UnixSocket::poll(Poller* poller) {
-  UnixPort& port = *port_;
-  watch_both_ways(poller, port.readable, port.writable);
-  u32 events = port.error ? POLLERR : 0;
-  if (port.receive_shut) events |= kInputReady | POLLRDHUP | (port.send_shut ? POLLHUP : 0);
-  if (listening()) return events | (port.has_connections() ? kInputReady : 0);
-
-  Borrowed<UnixPort> peer = port.peer();
-  if (!peer && !port.is_datagram()) events |= POLLHUP;
-  if (port.has_input()) events |= kInputReady;
+  watch_both_ways(poller, port_->readable, port_->writable);
+  u32 events = port_->input_events();
+  if (port_->state == Port::State::kListening) return events;
+  UnixPort* peer = port_->unix_peer();
+  if (!peer && !port_->is_datagram()) events |= POLLHUP;
   if (!peer || peer->receive_shut || peer_has_room(*peer)) events |= kOutputReady | POLLWRBAND;
   return events;
 }

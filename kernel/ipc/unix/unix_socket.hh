@@ -1,8 +1,7 @@
 // Unix sockets: what the three types share, and the two ways of moving data.
 #pragma once
 
-#include "kernel/ipc/unix/ancillary.hh"
-#include "kernel/ipc/unix/port.hh"
+#include "kernel/ipc/unix/unix_port.hh"
 
 class UnixSocket : public Socket {
  public:
@@ -17,22 +16,23 @@ class UnixSocket : public Socket {
   Result<> get_option(int level, int name, OptionValue& value) final;
   u32 poll(Poller* poller) final;
 
-  UnixPort& port() const { return *port_; }
+  UnixPort& port() const final { return *port_; }
 
  protected:
-  UnixSocket(const Recipe& recipe, Ref<UnixPort> port)
-      : Socket(recipe, LastClose::kObserved), port_(std::move(port)) {}
+  UnixSocket(const Recipe& recipe, Ref<UnixPort> port) : Socket(recipe), port_(std::move(port)) {}
 
   // If it is false, the port's `writable` queue is woken when that changes.
   virtual bool peer_has_room(UnixPort& peer) = 0;
-  bool needs_credentials(const UnixPort& peer) const {
-    return port_->wants_credentials || peer.wants_credentials;
+  Result<> pack(OwnedParcel& parcel, const Outgoing& message, UnixPort& destination) const {
+    if (message.control.empty() && !port_->wants_credentials && !destination.wants_credentials)
+      return {};
+    TRY(parcel.pack(message));
+    parcel.get()->address_to(destination);
+    return {};
   }
 
-  bool listening() const final { return port_->state == UnixPort::State::kListening; }
-  int take_error() final { return port_->error.load(relaxed) ? port_->error.exchange(0) : 0; }
   void options_changed() final;
-  void closed() override { port_->close(); }
+  void closed() final { port_->close(Port::Close::kOrderly); }
 
   const Ref<UnixPort> port_;
 };
@@ -46,11 +46,7 @@ class UnixStreamSocket final : public UnixSocket, public SlabAllocated<UnixStrea
 
  private:
   Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
-  Result<> give(UnixPort& peer, IoBuffer& from, OwnedParcel& parcel, const ucred* sender);
-  Result<bool> take(IoBuffer& to, bool peek, Delivery& delivery);
-  bool peer_has_room(UnixPort& peer) override;
-  Result<size_t> unread_bytes() override;
-  size_t unsent_bytes() override;
+  bool peer_has_room(UnixPort& peer) override { return peer.has_ample_room(); }
 };
 
 // SOCK_DGRAM and SOCK_SEQPACKET.
@@ -70,7 +66,6 @@ class UnixMessageSocket final : public UnixSocket,
   Result<Borrowed<UnixPort>> destination(const Outgoing& message);
   Result<> check_welcome(UnixPort& target);
   bool peer_has_room(UnixPort& peer) override;
-  Result<size_t> unread_bytes() override;
 
   // The peer may change while someone polls. So pollers listen on this socket's own port, and the
   // socket passes on to them what it hears from a peer that it has found full.

@@ -1,4 +1,4 @@
-#include "kernel/ipc/mailbox.hh"
+#include "kernel/ipc/socket/mailbox.hh"
 
 namespace {
 // A receiver that always finds work in its own queue still visits another this often, so that no

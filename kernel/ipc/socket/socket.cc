@@ -1,9 +1,10 @@
-#include "kernel/ipc/socket.hh"
+#include "kernel/ipc/socket/socket.hh"
 
 #include <abel/abi.h>
 #include <asm/ioctls.h>
 #include <linux/sockios.h>
 
+#include "kernel/ipc/socket/port.hh"
 #include "kernel/proc/signal.hh"
 
 namespace {
@@ -73,8 +74,8 @@ Result<Ref<Socket>> SocketFamily::create(int family, int type, int protocol) {
   return Error(EAFNOSUPPORT);
 }
 
-Socket::Socket(const Recipe& recipe, LastClose last_close)
-    : File(O_RDWR | (recipe.flags & SOCK_NONBLOCK), last_close),
+Socket::Socket(const Recipe& recipe)
+    : File(O_RDWR | (recipe.flags & SOCK_NONBLOCK), LastClose::kObserved),
       family_(recipe.family),
       type_(recipe.type),
       protocol_(recipe.protocol),
@@ -102,13 +103,19 @@ Result<size_t> Socket::send(IoBuffer& from, const Outgoing& message) {
 
 Result<long> Socket::ioctl(u32 request, u64 argument) {
   switch (request) {
-    case SIOCINQ: return answer<int>(argument, TRY(unread_bytes()));
-    case SIOCOUTQ: return answer<int>(argument, unsent_bytes());
+    case SIOCINQ:
+      if (port().state == Port::State::kListening) return Error(EINVAL);
+      return answer<int>(argument,
+                         type_ == SOCK_STREAM ? port().stream.size() : port().mailbox.next_size());
+    case SIOCOUTQ: {
+      Borrowed<Port> peer = port().peer();
+      return answer<int>(argument, peer ? peer->stream.size() : 0);
+    }
     case SIOCATMARK: return answer(argument, 0);  // no family has urgent data
     case FIOGETOWN:
     case SIOCGPGRP: return answer(argument, signal_owner.load());
   }
-  return Error(ENOTTY);
+  return interface_ioctl(request, argument);
 }
 
 Result<> Socket::get_option(int level, int name, OptionValue& value) {
@@ -118,8 +125,8 @@ Result<> Socket::get_option(int level, int name, OptionValue& value) {
     case SO_DOMAIN: return value.store(int{family_});
     case SO_TYPE: return value.store(int{type_});
     case SO_PROTOCOL: return value.store(int{protocol_});
-    case SO_ACCEPTCONN: return value.store(int{listening()});
-    case SO_ERROR: return value.store(take_error());
+    case SO_ACCEPTCONN: return value.store(int{port().state == Port::State::kListening});
+    case SO_ERROR: return value.store(port().take_error());
     case SO_SNDBUF: return value.store(options_.send_buffer);
     case SO_RCVBUF: return value.store(options_.receive_buffer);
     case SO_SNDLOWAT: return value.store(1);

@@ -5,8 +5,8 @@
 // about what it gives, no two cores touch the same line.
 #pragma once
 
-#include "kernel/ipc/parcel.hh"
-#include "kernel/ipc/socket.hh"
+#include "kernel/ipc/socket/parcel.hh"
+#include "kernel/ipc/socket/socket.hh"
 
 // One allocation: this header, the sender's address, and the payload.
 class Datagram : Pinned {

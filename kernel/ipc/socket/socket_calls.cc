@@ -1,5 +1,5 @@
 // The socket calls. They move arguments in and out, and leave the rest to the family.
-#include "kernel/ipc/socket.hh"
+#include "kernel/ipc/socket/socket.hh"
 #include "kernel/ipc/timeout.hh"
 #include "kernel/proc/syscall.hh"
 

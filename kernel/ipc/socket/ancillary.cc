@@ -1,4 +1,4 @@
-#include "kernel/ipc/unix/ancillary.hh"
+#include "kernel/ipc/socket/ancillary.hh"
 
 #include "kernel/proc/task.hh"
 
@@ -21,7 +21,7 @@ Result<> add_files(Task& task, Parcel& parcel, std::span<const u8> numbers) {
   size_t old_count = parcel.files.size(), count = old_count + numbers.size() / sizeof(int);
   if (count > Parcel::kMaxFiles) return Error(EINVAL);
   if (count == old_count) return {};
-  auto files = TRY(HeapArray<Ref<File>>::create(count));
+  auto files = TRY(Parcel::Files::create(count));
   std::ranges::move(parcel.files, files.begin());
   for (size_t i = old_count; i < count; i++, numbers = numbers.subspan(sizeof(int))) {
     files[i] = TRY(task.fds().get_any(load_unaligned<int>(numbers.data())))->inherit();
@@ -53,13 +53,7 @@ Result<> OwnedParcel::pack(const Outgoing& message) {
 
 void Delivery::collect(Parcel* parcel, bool peek) {
   sender = sender_of(parcel);
-  if (!parcel || !parcel->has_files()) return;
-  if (!peek) {
-    files_ = std::move(parcel->files);
-  } else if (auto copies = HeapArray<Ref<File>>::create(parcel->files.size())) {
-    std::ranges::copy(parcel->files, copies->begin());
-    files_ = copies.take();
-  }
+  if (parcel->has_files()) files_ = peek ? parcel->copy_files() : parcel->take_files();
 }
 
 // Files that there is no room for are closed.

@@ -5,7 +5,9 @@
 #pragma once
 
 #include "kernel/ipc/blocking.hh"
-#include "kernel/ipc/socket_abi.hh"
+#include "kernel/ipc/socket/abi.hh"
+
+class Port;
 
 class SocketAddress {
  public:
@@ -110,6 +112,9 @@ class Socket : public File {
   virtual Result<> get_option(int level, int name, OptionValue& value);
   virtual Result<> set_option(int level, int name, const OptionValue& value);
 
+  int family() const { return family_; }
+  virtual Port& port() const = 0;
+
   Kind kind() const final { return kKind; }
   Result<size_t> read(IoBuffer& to) final;
   Result<size_t> write(IoBuffer& from) final { return send(from, {}); }
@@ -128,15 +133,9 @@ class Socket : public File {
     linger lingering{};
   };
 
-  Socket(const Recipe& recipe, LastClose last_close);
+  explicit Socket(const Recipe& recipe);
 
   virtual Result<size_t> transmit(IoBuffer& from, const Outgoing& message) = 0;
-  virtual bool listening() const { return false; }
-  // Returns, and clears, what SO_ERROR reports.
-  virtual int take_error() = 0;
-  // For FIONREAD and SIOCOUTQ.
-  virtual Result<size_t> unread_bytes() = 0;
-  virtual size_t unsent_bytes() { return 0; }
   virtual void options_changed() {}
 
   int type() const { return type_; }
@@ -171,3 +170,6 @@ class SocketFamily : Pinned {
   int number_;
   Factory factory_;
 };
+
+// kernel/net defines this: the requests about network interfaces, which any socket answers.
+Result<long> interface_ioctl(u32 request, u64 argument);

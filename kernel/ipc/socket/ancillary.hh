@@ -1,8 +1,8 @@
 // Between control messages and the parcels that carry them through a Unix socket.
 #pragma once
 
-#include "kernel/ipc/parcel.hh"
-#include "kernel/ipc/socket.hh"
+#include "kernel/ipc/socket/parcel.hh"
+#include "kernel/ipc/socket/socket.hh"
 
 // Owns a parcel that has yet to be sent, or has been taken out of its socket.
 class OwnedParcel : Pinned {
@@ -12,16 +12,11 @@ class OwnedParcel : Pinned {
   Parcel* get() const { return parcel_; }
   Parcel* leak() { return std::exchange(parcel_, nullptr); }
 
-  // Makes one only if there are control messages, or if `needs_sender`.
-  Result<> pack(const Outgoing& message, bool needs_sender) {
-    return message.control.empty() && !needs_sender ? Result<>() : pack(message);
-  }
+  Result<> pack(const Outgoing& message);
   // Makes another with no files, for a later part of the same write.
   Result<> renew(const ucred& sender);
 
  private:
-  Result<> pack(const Outgoing& message);
-
   Parcel* parcel_ = nullptr;
 };
 
@@ -47,5 +42,5 @@ class Delivery : Pinned {
   static constexpr u32 kNobody = 65534;
   void install_files(Incoming& message);
 
-  HeapArray<Ref<File>> files_;
+  Parcel::Files files_;
 };

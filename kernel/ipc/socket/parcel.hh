@@ -2,20 +2,35 @@
 #pragma once
 
 #include "fs/file.hh"
-#include "kernel/ipc/socket_abi.hh"
+#include "kernel/ipc/socket/abi.hh"
+
+class UnixPort;
 
 class Parcel final : public Retirable, public SlabAllocated<Parcel> {
  public:
   static constexpr size_t kMaxFiles = 253;  // as on Linux
+  using Files = HeapArray<Ref<File>>;
 
   explicit Parcel(const ucred& sender) : sender(sender) {}
-  ~Parcel() override = default;
+  ~Parcel() override { take_files(); }
 
   bool has_files() const { return files.size() != 0; }
   // Closing a socket discards the parcels in it, which may close more sockets. So files are closed
   // later, where no lock is held and the stack is shallow.
   void discard() { has_files() ? retire() : delete this; }
 
+  // These three keep the collector of cycles informed, and are defined with it. The caller of the
+  // first holds no lock.
+  void address_to(UnixPort& port);
+  Files take_files();
+  Files copy_files();
+
   ucred sender;
-  HeapArray<Ref<File>> files;
+  Files files;
+
+ private:
+  friend class CycleCollector;
+  Ref<Refcounted> destination_;  // a UnixPort, if the files include Unix sockets
+  ListLink<Parcel> flight_link_;
+  Parcel* next_for_holder_ = nullptr;
 };

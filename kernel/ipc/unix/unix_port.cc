@@ -2,7 +2,7 @@
 // hash table. Looking either up writes nothing.
 #include <linux/un.h>
 
-#include "kernel/ipc/unix/port.hh"
+#include "kernel/ipc/unix/unix_port.hh"
 #include "kernel/lib/random.hh"
 
 namespace {
@@ -99,7 +99,23 @@ Result<> UnixPort::bind_automatically() {
   return {};
 }
 
-void UnixPort::release_name() {
+Result<Ref<UnixPort>> UnixPort::spawn() {
+  Ref<UnixPort> port = TRY(create<UnixPort>(type));
+  port->name_.assign(name());
+  port->naming_.store(true, relaxed);
+  port->named_.store(true, relaxed);
+  port->listener_.store(this, relaxed);
+  port->wants_credentials = wants_credentials;
+  return port;
+}
+
+void UnixPort::peer_closed(Close manner) {
+  if (manner == Close::kAbrupt) error = ECONNRESET;
+  shut(true, true);
+}
+
+void UnixPort::withdraw() {
+  leave_listener();
   if (node_) node_->endpoint.store(nullptr, release);
   if (!abstract_) return;
   Bucket& bucket = bucket_for(name_.bytes());

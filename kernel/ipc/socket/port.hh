@@ -1,0 +1,102 @@
+// The face that a socket shows to others: its state, and the place where data or connections
+// arrive. Names and peers refer to the port, which does not keep the socket open.
+//
+// Senders and receivers borrow the peer, and take no lock but that of the queue they use.
+#pragma once
+
+#include "kernel/ipc/byte_stream.hh"
+#include "kernel/ipc/socket/ancillary.hh"
+#include "kernel/ipc/socket/mailbox.hh"
+
+class Port : public Refcounted {
+ public:
+  enum class State : u8 { kFresh, kConnecting, kConnected, kListening, kClosed };
+  // An abrupt close tells the peer ECONNRESET. So does one that leaves data unread.
+  enum class Close : u8 { kOrderly, kAbrupt };
+
+  template <std::derived_from<Port> Kind>
+  static Result<Ref<Kind>> create(int type) {
+    Ref<Kind> port = TRY(make_ref<Kind>(type));
+    if (type == SOCK_STREAM) TRY(port->stream.initialize());
+    return port;
+  }
+
+  bool is_datagram() const { return type == SOCK_DGRAM; }
+  // Unless the port is for datagrams, its peer stays from when it is connected until it closes.
+  Borrowed<Port> peer() const { return peer_.load(acquire); }
+  void set_peer(Ref<Port> peer);
+  bool has_input() const { return type == SOCK_STREAM ? !stream.empty() : !mailbox.empty(); }
+  // The poll bits that do not depend on the peer.
+  u32 input_events() const;
+  int take_error() { return error.load(relaxed) ? error.exchange(0) : 0; }
+
+  // No more will be received, or may be sent. This does not tell the peer.
+  void shut(bool receiving, bool sending);
+  void close(Close manner);
+
+  // Connections.
+  Result<> listen(unsigned backlog);
+  // Makes the two ports peers, and leaves `server` with the listener to be accepted.
+  Result<> connect(Port& listener, Ref<Port> server, Blocking& blocking);
+  // False if too many connections wait already.
+  Result<bool> offer(Port& connection);
+  Result<Ref<Port>> accept(Blocking& blocking);
+  void refuse_waiting_connections();
+
+  // Transfers. The first two are for a connected stream; `target` is how much is worth waiting for.
+  Result<size_t> send_bytes(Port& peer, IoBuffer& from, OwnedParcel& parcel, Blocking& blocking);
+  Result<size_t> receive_bytes(Port& peer, IoBuffer& to, Incoming& message, size_t target,
+                               Blocking& blocking);
+  Result<size_t> receive_datagram(IoBuffer& to, Incoming& message, Blocking& blocking);
+  void deliver(Datagram* datagram) {
+    mailbox.post(datagram);
+    readable.wake_one(kInputReady);
+  }
+  // What a blocked sender waits for, so that it does not wake for every few bytes.
+  bool has_ample_room() const { return stream.has_room(stream.capacity() / 2); }
+  void discard_input();
+
+  // The peer has added to this port's stream, or has taken from its own. It holds no lock.
+  virtual void data_arrived() { readable.wake_all(kInputReady); }
+  virtual void room_made(Port& peer) {
+    if (writable.has_listeners() && peer.has_ample_room()) writable.wake_all(kOutputReady);
+  }
+
+  virtual void peer_closed(Close manner) = 0;
+
+  // Read by every transfer, and written seldom.
+  const int type;
+  std::atomic<State> state = State::kFresh;
+  std::atomic<bool> receive_shut = false, send_shut = false;
+  bool wants_credentials = false;
+  std::atomic<int> error = 0;
+
+ private:
+  std::atomic<Port*> peer_ = nullptr;  // counted
+
+ public:
+  alignas(kCacheLine) WaitQueue readable;
+  alignas(kCacheLine) WaitQueue writable;
+  ByteStream stream{Socket::kDefaultBuffer};
+  Mailbox mailbox;
+
+ protected:
+  explicit Port(int type) : Refcounted(Mode::kEager), type(type) {}
+
+  // The port is closing, and gives up its name.
+  virtual void withdraw() = 0;
+
+  virtual void was_shut();
+
+ private:
+  bool has_connections() const { return pending_count_.load(acquire) != 0; }
+  Ref<Port> next_connection();
+  Result<> give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender);
+  Result<bool> take(IoBuffer& to, bool peek, Delivery& delivery);
+
+  SpinLock lock_;  // for changes of state, and the pending connections
+  unsigned backlog_ = 0;
+  std::atomic<unsigned> pending_count_ = 0;
+  ListLink<Port> pending_link_;
+  List<Port, &Port::pending_link_> pending_;  // counted
+};

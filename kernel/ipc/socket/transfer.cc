@@ -1,0 +1,95 @@
+// Moving bytes and datagrams through ports.
+#include "kernel/ipc/socket/port.hh"
+
+// Adds what fits. The first chunk carries the parcel, and each later one the sender, if given.
+Result<> Port::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
+  ByteStream::Writer writer(stream);
+  for (u32 count = writer.room_for(from.remaining()); count;) {
+    if (sender && !parcel.get()) TRY(parcel.renew(*sender));
+    count -= TRY(writer.append(count, {.parcel = parcel.get()}, from));
+    parcel.leak();
+  }
+  return {};
+}
+
+Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, OwnedParcel& parcel,
+                                Blocking& blocking) {
+  const ucred sender = Delivery::sender_of(parcel.get());
+  const bool signs = wants_credentials || peer.wants_credentials;
+  auto is_broken = [&] { return send_shut.load(acquire) || peer.state == State::kClosed; };
+
+  while (!is_broken()) {
+    size_t before = from.done();
+    Result<> outcome = peer.give(from, parcel, signs ? &sender : nullptr);
+    if (from.done() != before) peer.data_arrived();
+    if (outcome && from.remaining()) {
+      outcome = blocking.until(writable, [&] { return is_broken() || peer.has_ample_room(); });
+    }
+    if (!outcome || !from.remaining()) return from.done_or(outcome.error());
+  }
+  return from.done_or(EPIPE);
+}
+
+// Takes what there is. Returns true at a boundary that one call does not cross: after files, and
+// between senders if the program wants to know them.
+Result<bool> Port::take(IoBuffer& to, bool peek, Delivery& delivery) {
+  ByteStream::Reader reader(stream);
+  AtExit commit([&] {
+    if (!peek) reader.commit();
+  });
+  do {
+    std::span<const u8> bytes = reader.front();
+    if (bytes.empty()) break;
+    Parcel* parcel = reader.parcel();
+    if (wants_credentials && to.done() && delivery.sender != Delivery::sender_of(parcel))
+      return true;
+    size_t count = std::min(bytes.size(), to.remaining());
+    TRY(to.put(bytes.data(), count));
+    reader.skip(count);
+    if (parcel) delivery.collect(parcel, peek);
+  } while (to.remaining() && !delivery.has_files());
+  return peek || delivery.has_files();
+}
+
+Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, size_t target,
+                                   Blocking& blocking) {
+  Delivery delivery;
+  Result<> outcome;
+  while (outcome) {
+    bool ended = receive_shut.load(acquire);
+    if (!stream.empty()) {
+      Result<bool> at_boundary = take(to, message.flags & MSG_PEEK, delivery);
+      peer.room_made(*this);
+      outcome = Error(at_boundary.error());
+      if (to.done() >= target || (*at_boundary && to.done())) break;
+    } else if (ended) {
+      if (!to.done()) outcome = Error(take_error());
+      break;
+    } else {
+      outcome = blocking.until(readable, [&] { return !stream.empty() || receive_shut; });
+    }
+  }
+  if (to.done() || outcome) delivery.hand_over(message, wants_credentials);
+  return to.done_or(outcome.error());
+}
+
+Result<size_t> Port::receive_datagram(IoBuffer& to, Incoming& message, Blocking& blocking) {
+  if (blocking.may_wait()) TRY(mailbox.prefer_own_queue(blocking));
+  bool peek = message.flags & MSG_PEEK, slept = false;
+  Result<size_t> size = 0;
+  Delivery delivery;
+  auto copy_out = [&](Datagram& datagram) {
+    size = datagram.copy_out(to, message);
+    if (datagram.parcel) delivery.collect(datagram.parcel, peek);
+  };
+  for (;; slept = true) {
+    bool ended = receive_shut.load(acquire);
+    if (int failure = take_error()) return Error(failure);
+    if (mailbox.take(peek, copy_out)) break;
+    if (ended && (blocking.may_wait() || !is_datagram())) return 0;
+    TRY(blocking.until(readable, [&] { return !mailbox.empty() || receive_shut || error; }));
+  }
+  if (slept && !mailbox.empty()) readable.wake_one(kInputReady);
+  if (size) delivery.hand_over(message, wants_credentials);
+  return size;
+}

@@ -1,0 +1,81 @@
+#include "kernel/net/inet_socket.hh"
+
+#include <abel/abi.h>
+
+namespace {
+
+Result<Ref<Socket>> create_inet_socket(const Socket::Recipe& asked) {
+  if (asked.flags & SOCK_UNORDERED) return Error(EINVAL);
+  if (asked.type != SOCK_STREAM && asked.type != SOCK_DGRAM) return Error(ESOCKTNOSUPPORT);
+  int protocol = asked.type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP;
+  if (asked.protocol != 0 && asked.protocol != protocol) return Error(EPROTONOSUPPORT);
+  Socket::Recipe recipe = {AF_INET, asked.type, protocol, asked.flags};
+  return asked.type == SOCK_STREAM ? create_tcp_socket(recipe) : create_udp_socket(recipe);
+}
+
+const SocketFamily family(AF_INET, create_inet_socket);
+
+}  // namespace
+
+Result<InetSocket::Route> InetSocket::route(Endpoint to) const {
+  u32 bound = port_->bound_address();
+  if (to.address == INADDR_ANY) to.address = bound ? bound : INADDR_LOOPBACK;
+  if (is_own_address(to.address)) {
+    return Route{to, bound ? bound : is_loopback(to.address) ? u32{INADDR_LOOPBACK} : to.address};
+  }
+  if (!uplink || (!uplink->address() && to.address != INADDR_BROADCAST)) return Error(ENETUNREACH);
+  if (is_loopback(bound)) return Error(EINVAL);
+  return Route{to, uplink->address(), false};
+}
+
+Result<> InetSocket::bind(const SocketAddress& address) {
+  Endpoint wanted = TRY(Endpoint::parse(address));
+  if (wanted.address != INADDR_ANY && !is_own_address(wanted.address)) return Error(EADDRNOTAVAIL);
+  return port_->bind(wanted);
+}
+
+Result<> InetSocket::local_address(SocketAddress& address) {
+  address.assign(bytes_of(port_->local.raw()));
+  return {};
+}
+
+Result<> InetSocket::peer_address(SocketAddress& address) {
+  if (port_->state != Port::State::kConnected) return Error(ENOTCONN);
+  if (type() == SOCK_STREAM && port_->send_shut && port_->receive_shut) return Error(ENOTCONN);
+  address.assign(bytes_of(port_->remote.raw()));
+  return {};
+}
+
+void InetSocket::options_changed() {
+  port_->settings.reuses_address = options_.is_on(SO_REUSEADDR);
+  port_->settings.reuses_port = options_.is_on(SO_REUSEPORT);
+  port_->settings.keeps_alive = options_.is_on(SO_KEEPALIVE);
+}
+
+Result<> InetSocket::get_option(int level, int name, OptionValue& value) {
+  if (level != IPPROTO_IP) return Socket::get_option(level, name, value);
+  switch (name) {
+    case IP_TTL: return value.store(int{port_->settings.time_to_live});
+    case IP_TOS: return value.store(int{port_->settings.type_of_service});
+    case IP_RECVERR: return value.store(int{wants_errors_});
+    case IP_OPTIONS: value = {0, 0}; return {};  // packets that have any are dropped
+  }
+  return Error(ENOPROTOOPT);
+}
+
+Result<> InetSocket::set_option(int level, int name, const OptionValue& value) {
+  if (level == SOL_SOCKET) return Socket::set_option(level, name, value);
+  if (level != IPPROTO_IP) return Error(ENOPROTOOPT);
+  int number = value.size() < sizeof(int) ? TRY(value.load<u8>()) : TRY(value.load<int>());
+  switch (name) {
+    case IP_TTL:
+      if (number != -1 && (number < 1 || number > UINT8_MAX)) return Error(EINVAL);
+      port_->settings.time_to_live = number == -1 ? InetPort::Settings().time_to_live : number;
+      break;
+    case IP_TOS: port_->settings.type_of_service = number; break;
+    case IP_RECVERR: wants_errors_ = number; break;
+    default: return Error(ENOPROTOOPT);
+  }
+  options_changed();
+  return {};
+}

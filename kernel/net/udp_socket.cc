@@ -1,0 +1,94 @@
+// UDP sockets. A sender never waits: a datagram that finds no room is lost.
+#include "kernel/net/inet_socket.hh"
+
+namespace {
+
+using enum Port::State;
+constexpr size_t kLargestPayload = 65507;
+
+class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
+ public:
+  UdpSocket(const Recipe& recipe, Ref<InetPort> port) : InetSocket(recipe, std::move(port)) {}
+
+  Result<> connect(const SocketAddress& address) override {
+    if (address.family() == AF_UNSPEC) {
+      port_->state = kFresh;
+      port_->local.address = port_->bound_address();
+      return {};
+    }
+    Route way = TRY(permitted_route(TRY(Endpoint::parse(address))));
+    port_->local.address = way.source;
+    port_->remote = way.to;
+    port_->state = kConnected;
+    return {};
+  }
+
+  // As on Linux, this wakes waiters even when it fails.
+  Result<> shut_down(bool receiving, bool sending) override {
+    port_->shut(receiving, sending);
+    return port_->state == kConnected ? Result<>() : Error(ENOTCONN);
+  }
+
+  Result<size_t> receive(IoBuffer& to, Incoming& message) override {
+    if (message.flags & MSG_ERRQUEUE) return Error(EAGAIN);
+    Blocking blocking(*this, to, options_.receive_timeout);
+    return port_->receive_datagram(to, message, blocking);
+  }
+
+  u32 poll(Poller* poller) override {
+    watch_both_ways(poller, port_->readable, port_->writable);
+    return port_->input_events() | kOutputReady | POLLWRBAND;
+  }
+
+ private:
+  Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
+  Result<Route> permitted_route(Endpoint to);
+  void closed() override { port_->close(Port::Close::kOrderly); }
+  void options_changed() override {
+    InetSocket::options_changed();
+    port_->mailbox.set_capacity(options_.receive_buffer);
+  }
+};
+
+// It also gives the socket a number, if it has none.
+Result<InetSocket::Route> UdpSocket::permitted_route(Endpoint to) {
+  Route way = TRY(route(to));
+  if (to.address == INADDR_BROADCAST && !options_.is_on(SO_BROADCAST)) return Error(EACCES);
+  if (port_->bound()) return way;
+  Ref<File> held = TRY(hold());  // or the number could be claimed after closed()
+  if (!port_->bind_if_unbound() && !port_->bound()) return Error(EAGAIN);
+  return way;
+}
+
+Result<size_t> UdpSocket::transmit(IoBuffer& from, const Outgoing& message) {
+  InetPort& port = *port_;
+  if (from.remaining() > kLargestPayload) return Error(EMSGSIZE);
+  if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
+  if (!message.to && port.state != kConnected) return Error(EDESTADDRREQ);
+  Endpoint to = message.to ? TRY(Endpoint::parse(*message.to)) : port.remote;
+  if (message.to && to.port == 0) return Error(EINVAL);
+  Route way = TRY(permitted_route(to));
+  if (int error = port.take_error()) return Error(error);
+  if (port.send_shut) return Error(EPIPE);
+
+  Endpoint source = {way.source, port.local.port};
+  Datagram* datagram = TRY(create_datagram(source, from.remaining()));
+  AtExit discard([&] { delete datagram; });
+  TRY(from.get(datagram->payload().data(), from.remaining()));
+
+  if (!way.local) {
+    TRY(uplink->send(port, way.to, datagram->payload()));
+  } else if (Borrowed<InetPort> target = InetPort::find(SOCK_DGRAM, way.to, source)) {
+    if (target->mailbox.has_room()) target->deliver(std::exchange(datagram, nullptr));
+  } else if (wants_errors_ || (port.state == kConnected && way.to == port.remote)) {
+    port.error = ECONNREFUSED;
+    port.shut(false, false);
+  }
+  return from.done();
+}
+
+}  // namespace
+
+Result<Ref<Socket>> create_udp_socket(const Socket::Recipe& recipe) {
+  return make_ref<UdpSocket>(recipe, TRY(Port::create<LocalPort>(SOCK_DGRAM)));
+}
