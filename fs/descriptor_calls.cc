@@ -19,13 +19,17 @@ Result<long> duplicate(Task& task, int fd, unsigned lowest, int flags) {
   return TRY(task.fds().reserve(flags, lowest)).install(std::move(file));
 }
 
+Result<long> change_flags(File& file, int mask, int values) {
+  file.change_flags(mask, values);
+  return mask & values & FASYNC ? zero_or_error(prepare_io_signals(*TRY(file.hold()))) : 0;
+}
+
 Result<long> set_status_flags(Task& task, File& file, int flags) {
   if (flags & ~file.flags() & O_NOATIME && file.inode() &&
       !file.inode()->owned_by(task.credentials())) {
     return Error(EPERM);
   }
-  file.change_flags(O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME, flags);
-  return 0;
+  return change_flags(file, O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME, flags);
 }
 
 Result<long> set_signal_owner(File& file, int owner) {
@@ -146,9 +150,8 @@ SYSCALL(ioctl, int fd, u32 request, u64 argument) {
     case FIONCLEX: return zero_or_error(task.fds().set_close_on_exec(fd, request == FIOCLEX));
     case FIONBIO:
     case FIOASYNC:
-      file.change_flags(request == FIONBIO ? O_NONBLOCK : FASYNC,
-                        TRY(UserIn<int>(argument).load()) ? ~0 : 0);
-      return 0;
+      return change_flags(file, request == FIONBIO ? O_NONBLOCK : FASYNC,
+                          TRY(UserIn<int>(argument).load()) ? ~0 : 0);
   }
   return file.ioctl(request, argument);
 }

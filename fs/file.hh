@@ -86,6 +86,7 @@ class FileOperations {
     kSocket,
     kTerminal,
     kEpoll,
+    kTimer,
     kSignals,
     kProcess
   };
@@ -148,6 +149,7 @@ class File : public FileOperations, public Refcounted {
 
   // Whom F_SETOWN named: a process, or minus a process group.
   std::atomic<int> signal_owner = 0;
+  std::atomic<bool> sends_io_signals = false;
 
  protected:
   // Whether a program can tell when the last descriptor goes, as it can for a pipe.
@@ -166,3 +168,7 @@ class File : public FileOperations, public Refcounted {
   SpinLock lock_;  // for the watchers, and for changes of mode
   List<CloseWatcher, &CloseWatcher::watcher_link_> watchers_;
 };
+
+// kernel/ipc defines this. Until the file closes, its events send SIGIO to its owner whenever
+// O_ASYNC is set. The caller has a reference, and may sleep.
+Result<> prepare_io_signals(File& file);

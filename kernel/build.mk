@@ -37,7 +37,7 @@ $(KERNEL_BUILD)/kernel/vdso/image.S.o: $(KERNEL_BUILD)/vdso.so
 $(KERNEL_BUILD)/vdso.so: $(VDSO).cc $(VDSO).ld kernel/time/clock.hh kernel/time/units.hh kernel/arch/layout.hh
 	@echo "  VDSO    $<"
 	@mkdir -p $(@D)
-	@$(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) -O2 -fpic -fno-stack-protector \
+	@$(KERNEL_CXX) $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) -O2 -fpic -fno-stack-protector \
 	  -fcf-protection=none -Wall -Wextra $(WERROR) -shared -nostdlib -s -T $(VDSO).ld \
 	  -Wl,-soname=linux-vdso.so.1,--hash-style=both,--build-id=none,--no-undefined $< -o $@
 

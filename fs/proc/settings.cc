@@ -2,7 +2,7 @@
 #include <linux/limits.h>
 
 #include "fs/proc/files.hh"
-#include "kernel/ipc/socket_abi.hh"
+#include "kernel/ipc/socket/abi.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/proc/system_name.hh"
 

@@ -38,7 +38,7 @@ def test_seed_fixes_the_programs():
 
 
 def test_unknown_names_are_reported():
-    with pytest.raises(AbelError, match="unknown names: O_MISTAKE, opne$"):
+    with pytest.raises(AbelError, match=r"unknown names: O_MISTAKE, opne$"):
         encode([['opne "a" O_MISTAKE']])
 
 

@@ -75,10 +75,14 @@ static void parse_cores(struct options* options, char* list) {
 static void parse_options(struct options* options, const struct benchmark* benchmark, int argc,
                           char** argv) {
   static const struct option known[] = {
-      {"mode", required_argument, NULL, 'm'},    {"cores", required_argument, NULL, 'c'},
-      {"seconds", required_argument, NULL, 's'}, {"operations", required_argument, NULL, 'o'},
-      {"warmup", required_argument, NULL, 'w'},  {"list", no_argument, NULL, 'l'},
-      {"help", no_argument, NULL, 'h'},          {"take-turns", no_argument, NULL, 't'},
+      {"mode", required_argument, NULL, 'm'},
+      {"cores", required_argument, NULL, 'c'},
+      {"seconds", required_argument, NULL, 's'},
+      {"operations", required_argument, NULL, 'o'},
+      {"warmup", required_argument, NULL, 'w'},
+      {"list", no_argument, NULL, 'l'},
+      {"help", no_argument, NULL, 'h'},
+      {"take-turns", no_argument, NULL, 't'},
       {0},
   };
   for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {

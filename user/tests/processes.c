@@ -98,7 +98,7 @@ TEST(orphan_goes_to_subreaper) {
 
 TEST(vfork_shares_memory_and_waits) {
   static volatile int shared;
-  pid_t child = vfork();
+  pid_t child = vfork(); /* NOLINT(bugprone-unsafe-functions) */
   if (child == 0) {
     sleep_for(10 * MILLISECOND); /* NOLINT(clang-analyzer-unix.Vfork): the point of the test */
     shared = 1;

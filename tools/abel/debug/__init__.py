@@ -29,7 +29,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gdb", action="store_true", help="wait for `abel gdb` before booting")
 
 
-def _socket() -> Path:
+def socket_path() -> Path:
     """One for each build. It is not kept there, because a socket's path must be short."""
     directory = Path(tempfile.gettempdir(), f"abel-{os.getuid()}")
     directory.mkdir(mode=0o700, exist_ok=True)
@@ -40,16 +40,16 @@ def _socket() -> Path:
 
 def waiting_for_gdb(machine: qemu.Machine) -> qemu.Machine:
     print("Waiting for gdb: run `make gdb` or `abel gdb` in another terminal.", file=sys.stderr)
-    stub = ["-S", "-gdb", f"unix:{_socket()},server=on,wait=off"]
+    stub = ["-S", "-gdb", f"unix:{socket_path()},server=on,wait=off"]
     return replace(machine, qemu_options=[*machine.qemu_options, *stub])
 
 
 def _attach(arguments: argparse.Namespace) -> int:
     if not which("gdb"):
         raise AbelError("gdb is not installed")
-    if not _socket().exists():
+    if not socket_path().exists():
         raise AbelError("no machine is waiting: run `make qemu GDB=1` in another terminal first")
     helpers = Path(__file__).with_name("helpers.py")
     command = ["gdb", "--quiet", f"--directory={ROOT}", str(built("kernel.debug"))]
-    command += ["-x", str(helpers), "-ex", f"target remote {_socket()}", *arguments.arguments]
+    command += ["-x", str(helpers), "-ex", f"target remote {socket_path()}", *arguments.arguments]
     os.execvp(command[0], command)

@@ -14,7 +14,7 @@
  * on. The others wait, and expect the block to reach its end or to be killed by `signal`. */
 #define CHILD(pid)              \
   const pid_t pid = OK(fork()); \
-  for (; (pid) == 0; _exit(0))
+  for (; is_child(pid); _exit(0))
 #define IN_CHILD for (; fork_and_expect(PLACE("child"), 0); _exit(0))
 #define DIES_OF(signal) for (; fork_and_expect(PLACE("child"), signal); _exit(0))
 
@@ -24,6 +24,7 @@
 
 #define EXPECT_STOPPED(pid, signal) check_end(PLACE(#pid), pid, (signal) << 8 | 0x7f)
 
+static inline bool is_child(pid_t from_fork) { return from_fork == 0; }
 bool fork_and_expect(struct place place, int status);
 void check_end(struct place place, pid_t child, int status);
 
