@@ -80,12 +80,13 @@ const char* explain(int error) {
 }  // namespace
 
 extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_information) {
+  // Static initialisers run before anything works, so they only fill in tables.
+  for (auto construct : std::span(constructors_start, constructors_end)) construct();
   prepare_traps();
   enable_traps_on_this_core(0);
   read_boot_info(magic, loader_information);
   console::start();
   start_machine();
-  for (auto construct : std::span(constructors_start, constructors_end)) construct();
   resume_ticking();
   start_load_average();
 

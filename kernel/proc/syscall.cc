@@ -24,9 +24,9 @@ extern "C" {
   if (flag.load(relaxed) || flag.exchange(true)) return -ENOSYS;
   const CallName* name = std::ranges::find(kNames, frame.code, &CallName::number);
   if (name == std::end(kNames)) {
-    log_info("unimplemented system call %lu", frame.code);
+    log_warning("unimplemented system call %lu", frame.code);
   } else {
-    log_info("unimplemented system call %s", name->text);
+    log_warning("unimplemented system call %s", name->text);
   }
   return -ENOSYS;
 }
