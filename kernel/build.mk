@@ -1,4 +1,5 @@
-# The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions.
+# The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions
+# instead, and relinks in a moment.
 
 KERNEL_BUILD := $(BUILD)/kernel$(if $(filter 1,$(CHECKED)),-checked)
 VDSO := kernel/vdso/library
@@ -9,7 +10,7 @@ KERNEL_CXX := $(CROSS_COMPILE)g++
 KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKED)),-DABEL_CHECKED)
 KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti
 KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
-KERNEL_CODE := -O2 -g -flto=auto -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
+KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
   -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing \
   -fno-threadsafe-statics -fno-use-cxa-atexit \
   -mpreferred-stack-boundary=3 -Wall -Wextra -Wno-missing-field-initializers \

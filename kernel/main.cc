@@ -27,8 +27,9 @@ void start_machine() {
   apic::enable_on_this_core();
   calibrate_clocks();
   start_other_cores(allocate_core_memory);
-  log_info("Abel: %u cores at %lu MHz, %u NUMA nodes, %lu MiB", core_count(), timestamp_hertz() / 1'000'000,
-           node_count(), memory_usage().total_pages * kPageSize >> 20);
+  log_info("Abel: %u cores at %lu MHz, %u NUMA nodes, %lu MiB", core_count(),
+           timestamp_hertz() / 1'000'000, node_count(),
+           memory_usage().total_pages * kPageSize >> 20);
 }
 
 // As on Linux, init's arguments are the words after "--" on the command line.
@@ -50,12 +51,14 @@ Result<> start_init(std::string_view path) {
   running_task.set(&init.task());  // what follows is done in its name
 
   PhysicalRange archive = boot_info().initramfs;
-  init->fs_context = mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs);
+  init->fs_context =
+      mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs);
   release_initramfs(archive.end - archive.start);
   start_terminals();
 
   init->fd_table = TRY(FdTable::create());
-  Ref<File> console = TRY(open_path(init->fs(), init->credentials(), "/dev/console", O_RDWR | O_NOCTTY, 0));
+  Ref<File> console =
+      TRY(open_path(init->fs(), init->credentials(), "/dev/console", O_RDWR | O_NOCTTY, 0));
   for (int fd : {0, 1, 2}) TRY(init->fds().install_at(fd, console, false, 3));
 
   Arguments arguments;
@@ -92,7 +95,8 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
 
   std::string_view path = boot_info().option("rdinit").value_or("/init");
   if (Result<> started = start_init(path); !started) {
-    panic("cannot run %.*s: %s (error %d)", static_cast<int>(path.size()), path.data(), explain(started.error()), started.error());
+    panic("cannot run %.*s: %s (error %d)", static_cast<int>(path.size()), path.data(),
+          explain(started.error()), started.error());
   }
   release_other_cores(run_scheduler);
   run_scheduler();

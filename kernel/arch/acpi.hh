@@ -21,7 +21,8 @@ class Record {
   // Calls visit(type, Record) for the entries that start at `offset`, each with a byte for its type
   // and one for its length.
   void for_each_entry(size_t offset, auto visit) const {
-    for (u8 length; (length = at<u8>(offset + 1)) && offset + length <= bytes_.size(); offset += length) {
+    for (u8 length; (length = at<u8>(offset + 1)) && offset + length <= bytes_.size();
+         offset += length) {
       visit(at<u8>(offset), Record(bytes_.subspan(offset, length)));
     }
   }

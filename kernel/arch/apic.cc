@@ -65,7 +65,8 @@ void choose_mode() {
   auto out_of_reach = [](const Processor& processor) { return processor.apic_id >= 0xff; };
   u64 base = cpu::read_msr(kBaseMsr);
   bool needed = std::ranges::any_of(listed_processors(), out_of_reach) && cpu::has(cpu::kX2Apic);
-  if (!needed && !(base & kX2ApicMode)) registers = at_physical<volatile u32[4]>(base & paging::kAddressMask);
+  if (!needed && !(base & kX2ApicMode))
+    registers = at_physical<volatile u32[4]>(base & paging::kAddressMask);
 }
 
 void enable_on_this_core() {

@@ -27,4 +27,4 @@
   .popsection
 .endm
 #endif
-// clang-format on
+    // clang-format on

@@ -22,11 +22,16 @@ struct Frame {
 struct Table {
   u32 function_count, frame_count;
 
-  auto functions() const { return std::span(reinterpret_cast<const Function*>(this + 1), function_count); }
-  auto frames() const {
-    return std::span(reinterpret_cast<const Frame*>(functions().data() + function_count), frame_count);
+  auto functions() const {
+    return std::span(reinterpret_cast<const Function*>(this + 1), function_count);
   }
-  const char* strings() const { return reinterpret_cast<const char*>(frames().data() + frame_count); }
+  auto frames() const {
+    return std::span(reinterpret_cast<const Frame*>(functions().data() + function_count),
+                     frame_count);
+  }
+  const char* strings() const {
+    return reinterpret_cast<const char*>(frames().data() + frame_count);
+  }
 };
 
 template <class Row>
@@ -50,7 +55,8 @@ extern "C" const u64 backtrace_table[];
     u32 offset = code - text_start - !interrupted;
     const Function& function = row_for(table.functions(), offset);
     std::string_view name = table.strings() + function.name;
-    if (depth > 0) sink.print("  %p %s+0x%lx\n", code, name.data(), code - text_start - function.offset);
+    if (depth > 0)
+      sink.print("  %p %s+0x%lx\n", code, name.data(), code - text_start - function.offset);
 
     interrupted = name == "enter_trap";
     if (interrupted) {

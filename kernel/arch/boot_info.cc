@@ -44,7 +44,8 @@ void read_multiboot1(u64 address) {
   constexpr u32 kHasCommandLine = 1 << 2, kHasModules = 1 << 3, kHasMap = 1 << 6;
   const Header& header = *at_physical<Header>(address);
   if (header.flags & kHasCommandLine) set_command_line(at_physical<char>(header.command_line));
-  if (header.flags & kHasModules && header.module_count) add_module(*at_physical<Module>(header.modules));
+  if (header.flags & kHasModules && header.module_count)
+    add_module(*at_physical<Module>(header.modules));
   if (!(header.flags & kHasMap)) return;
   for (u64 at = header.map; at < header.map + header.map_length; at += 4 + *at_physical<u32>(at)) {
     add_region(*at_physical<Region>(at + 4));
@@ -52,7 +53,15 @@ void read_multiboot1(u64 address) {
 }
 
 void read_multiboot2(u64 address) {
-  enum Type : u32 { kEnd = 0, kCommandLine = 1, kModule = 3, kMap = 6, kVideo = 8, kOldAcpi = 14, kNewAcpi = 15 };
+  enum Type : u32 {
+    kEnd = 0,
+    kCommandLine = 1,
+    kModule = 3,
+    kMap = 6,
+    kVideo = 8,
+    kOldAcpi = 14,
+    kNewAcpi = 15
+  };
   struct Tag {
     Type type;
     u32 size;
@@ -95,7 +104,8 @@ std::optional<std::string_view> BootInfo::option(std::string_view name) const {
   for (std::string_view rest = command_line; !rest.empty();) {
     std::string_view word = take_word(rest);
     if (word == "--") break;
-    if (word.substr(0, word.find('=')) == name) last = word.substr(std::min(name.size() + 1, word.size()));
+    if (word.substr(0, word.find('=')) == name)
+      last = word.substr(std::min(name.size() + 1, word.size()));
   }
   return last;
 }

@@ -61,7 +61,8 @@ Gate gate_for(u64 vector) {
 }
 
 void load_segments(CoreTables& own) {
-  own.task_state.special_stacks[kDisasterStack - 1] = reinterpret_cast<u64>(own.disaster_stack.end());
+  own.task_state.special_stacks[kDisasterStack - 1] =
+      reinterpret_cast<u64>(own.disaster_stack.end());
   own.task_state.special_stacks[kNmiStack - 1] = reinterpret_cast<u64>(own.nmi_stack.end());
   own.task_state.port_map = sizeof(TaskState);  // past the end, so no port is open to programs
 
@@ -86,7 +87,8 @@ void load_segments(CoreTables& own) {
 void enable_syscall() {
   constexpr u32 kSelectorsMsr = 0xc0000081, kEntryMsr = 0xc0000082, kFlagMaskMsr = 0xc0000084;
   constexpr u64 kClearedFlags = 0x47700;  // trap, interrupt, direction, I/O, nested, alignment
-  cpu::write_msr(kSelectorsMsr, u64{USER_CODE_SELECTOR - 16} << 48 | u64{KERNEL_CODE_SELECTOR} << 32);
+  cpu::write_msr(kSelectorsMsr,
+                 u64{USER_CODE_SELECTOR - 16} << 48 | u64{KERNEL_CODE_SELECTOR} << 32);
   cpu::write_msr(kEntryMsr, reinterpret_cast<u64>(syscall_entry));
   cpu::write_msr(kFlagMaskMsr, kClearedFlags);
 }
@@ -97,7 +99,8 @@ void prepare_traps() {
   for (u64 vector = 0; vector < gates.size(); vector++) gates[vector] = gate_for(vector);
   if (cpu::has(cpu::kSmap)) return;
   constexpr std::array<u8, 3> kNoOperation = {0x0f, 0x1f, 0x00};
-  for (u8* site : std::span(smap_sites_start, smap_sites_end)) std::ranges::copy(kNoOperation, site);
+  for (u8* site : std::span(smap_sites_start, smap_sites_end))
+    std::ranges::copy(kNoOperation, site);
 }
 
 void enable_traps_on_this_core(unsigned core) {

@@ -72,7 +72,8 @@ void route_isa(unsigned isa_line, u8 vector) {
   });
   for_each_entry(acpi::kIoApic, [&](acpi::Record entry) {
     Controller controller(entry);
-    if (line >= controller.first_line() && line < controller.end_line()) controller.set(line, setting);
+    if (line >= controller.first_line() && line < controller.end_line())
+      controller.set(line, setting);
   });
 }
 

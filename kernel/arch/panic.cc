@@ -26,7 +26,8 @@ void halt_if_asked() {
 }
 
 void panic(const char* format, ...) {
-  // A second panic is on another core, or is a fault in the backtrace. The first gets time to finish.
+  // A second panic is on another core, or is a fault in the backtrace. The first gets time to
+  // finish.
   if (halt_other_cores()) {
     Console console;
     va_list arguments;

@@ -4,7 +4,8 @@
 
 #include "kernel/arch/core.hh"
 
-// Returns when each of the cores has flushed. The caller may hold spin locks, and may be in the set.
+// Returns when each of the cores has flushed. The caller may hold spin locks, and may be in the
+// set.
 void shoot_down(const CoreSet& cores);
 
 // These interrupt nobody. The flush is done once a grace period has passed.

@@ -67,7 +67,8 @@ extern "C" [[gnu::used, noreturn]] void start_other_core() {
 
 void start_other_cores(CoreMemory (*allocate)(unsigned node, size_t variables_size)) {
   std::span listed = listed_processors();
-  size_t limit = std::clamp(boot_info().number("maxcpus").value_or(kMaxCores), u64{1}, listed.size());
+  size_t limit =
+      std::clamp(boot_info().number("maxcpus").value_or(kMaxCores), u64{1}, listed.size());
   std::span others = listed.subspan(1, limit - 1);
   if (others.empty()) return;
 

@@ -61,14 +61,17 @@ void read_processors() {
   IdLayout layout = id_layout();
   add_processor(apic::own_id(), layout);
   acpi::find_table("APIC").for_each_entry(acpi::kMadtEntries, [&](u8 type, acpi::Record entry) {
-    if (type == acpi::kLocalApic && entry.at<u32>(4) & kEnabled) add_processor(entry.at<u8>(3), layout);
-    if (type == acpi::kLocalX2Apic && entry.at<u32>(8) & kEnabled) add_processor(entry.at<u32>(4), layout);
+    if (type == acpi::kLocalApic && entry.at<u32>(4) & kEnabled)
+      add_processor(entry.at<u8>(3), layout);
+    if (type == acpi::kLocalX2Apic && entry.at<u32>(8) & kEnabled)
+      add_processor(entry.at<u32>(4), layout);
   });
 }
 
 // Domains past the limit join the last node.
 unsigned node_for(u32 domain) {
-  unsigned node = std::ranges::find(domains.begin(), domains.begin() + domain_count, domain) - domains.begin();
+  unsigned node =
+      std::ranges::find(domains.begin(), domains.begin() + domain_count, domain) - domains.begin();
   if (node == kMaxNodes) return node - 1;
   if (node == domain_count) domains[domain_count++] = domain;
   return node;
@@ -88,7 +91,8 @@ void read_nodes() {
     } else if (type == kMemoryAffinity && entry.at<u32>(28) & kEnabled && entry.at<u64>(16) > 0 &&
                node_memory_count < node_memory.size()) {
       u64 start = entry.at<u64>(8);
-      node_memory[node_memory_count++] = {{start, start + entry.at<u64>(16)}, node_for(entry.at<u32>(2))};
+      node_memory[node_memory_count++] = {{start, start + entry.at<u64>(16)},
+                                          node_for(entry.at<u32>(2))};
     }
   });
   if (domain_count == 0) node_for(0);

@@ -35,7 +35,8 @@ void write(std::string_view bytes) {
 }
 
 void write_urgently(std::string_view text) {
-  for (const char& character : text) send(character == '\n' ? "\r\n" : std::string_view(&character, 1));
+  for (const char& character : text)
+    send(character == '\n' ? "\r\n" : std::string_view(&character, 1));
 }
 
 }  // namespace console

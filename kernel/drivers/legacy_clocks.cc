@@ -14,7 +14,8 @@ std::optional<ReferenceClock> start_hpet() {
   registers = at_physical<volatile u32>(address);
   if (!address || registers[kPeriod] == 0) return std::nullopt;
   registers[kConfiguration] = registers[kConfiguration] | 1;
-  return {{"HPET", kFemtosecondsPerSecond / registers[kPeriod], ~0U, []() -> u32 { return registers[kCounter]; }}};
+  return {{"HPET", kFemtosecondsPerSecond / registers[kPeriod], ~0U,
+           []() -> u32 { return registers[kCounter]; }}};
 }
 
 std::optional<ReferenceClock> start_acpi_timer() {
@@ -55,7 +56,8 @@ u8 read_cmos(u8 number) {
 // The year counts from March here, which puts the leap day last.
 i64 days_since_1970(i64 year, i64 month, i64 day) {
   if (month < 3) year--, month += 12;
-  return 365 * year + year / 4 - year / 100 + year / 400 + (153 * (month - 3) + 2) / 5 + day - 719469;
+  return 365 * year + year / 4 - year / 100 + year / 400 + (153 * (month - 3) + 2) / 5 + day -
+         719469;
 }
 
 i64 sample_real_time_clock() {
@@ -64,7 +66,9 @@ i64 sample_real_time_clock() {
   for (unsigned tries = 0; tries < 10'000 && read_cmos(kStatus) & kUpdating; tries++) continue;
 
   u8 format = read_cmos(kFormat), raw_hours = read_cmos(kHours);
-  auto decode = [&](u8 value) -> i64 { return format & kBinary ? value : value / 16 * 10 + value % 16; };
+  auto decode = [&](u8 value) -> i64 {
+    return format & kBinary ? value : value / 16 * 10 + value % 16;
+  };
   auto field = [&](u8 number) { return decode(read_cmos(number)); };
   i64 hours = decode(raw_hours & ~kAfternoon);
   if (!(format & k24Hours)) hours = hours % 12 + (raw_hours & kAfternoon ? 12 : 0);

@@ -43,11 +43,13 @@ void take_input() {
 }  // namespace
 
 void start() {
-  constexpr u8 kDivisorAccess = 0x80, kEightBits = 3, kFifosOn = 1, kHasFifos = 0xc0, kAbsent = 0xff;
+  constexpr u8 kDivisorAccess = 0x80, kEightBits = 3, kFifosOn = 1, kHasFifos = 0xc0,
+               kAbsent = 0xff;
   constexpr u8 kReadyAndInterrupting = 0x0b;  // DTR, RTS and OUT2
 
   u64 number = 0, speed = kTopSpeed;
-  if (std::string_view name = boot_info().option("console").value_or(""); name.starts_with("ttyS")) {
+  if (std::string_view name = boot_info().option("console").value_or("");
+      name.starts_with("ttyS")) {
     name.remove_prefix(4);
     number = take_decimal(name).value_or(0);
     if (name.starts_with(',')) name.remove_prefix(1);

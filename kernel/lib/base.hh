@@ -44,8 +44,8 @@ inline constexpr bool kChecked = true;
 inline constexpr bool kChecked = false;
 #endif
 
-#define ASSERT(condition)                                                           \
-  do {                                                                              \
+#define ASSERT(condition)                                                          \
+  do {                                                                             \
     if (kChecked && !(condition)) panic("%s:%d: " #condition, __FILE__, __LINE__); \
   } while (false)
 

@@ -58,11 +58,11 @@ class [[nodiscard]] Result<void> {
 };
 
 // The expression's value, or a return from the enclosing function with its error.
-#define TRY(...)                                \
-  ({                                            \
-    auto tried = (__VA_ARGS__);                 \
-    if (!tried) return Error(tried.error());    \
-    tried.take();                               \
+#define TRY(...)                             \
+  ({                                         \
+    auto tried = (__VA_ARGS__);              \
+    if (!tried) return Error(tried.error()); \
+    tried.take();                            \
   })
 
 // Turns the null of a failed allocation into an error.

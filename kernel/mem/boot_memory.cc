@@ -28,7 +28,8 @@ void reserve(PhysicalRange reserved) {
       range.start = std::min(end, range.end);
       continue;
     }
-    if (range.end > end && unused_count < unused_ranges.size()) unused_ranges[unused_count++] = {end, range.end};
+    if (range.end > end && unused_count < unused_ranges.size())
+      unused_ranges[unused_count++] = {end, range.end};
     range.end = start;
   }
 }
@@ -62,7 +63,8 @@ void map_page_array(PhysicalRange ram) {
     u64 physical = 0;
     // The stretches of a range share its start, so that they leave it in one piece.
     for (u64 lowest : {ram.start, u64{0}}) {
-      if (!physical) physical = take(paging::kLargePageSize, paging::kLargePageSize, {lowest, end_of_memory});
+      if (!physical)
+        physical = take(paging::kLargePageSize, paging::kLargePageSize, {lowest, end_of_memory});
     }
     if (!physical) panic("too little memory to boot");
     paging::map_large(address, physical, new_table);
@@ -77,7 +79,9 @@ void map_memory() {
     if (range.start < range.end) unused_ranges[unused_count++] = range;
     end_of_memory = std::max(end_of_memory, range.end);
   }
-  auto physical = [](const u8* symbol) { return reinterpret_cast<u64>(symbol) - KERNEL_IMAGE_BASE; };
+  auto physical = [](const u8* symbol) {
+    return reinterpret_cast<u64>(symbol) - KERNEL_IMAGE_BASE;
+  };
   reserve({0, kFirstMegabyte});
   reserve({physical(image_start), physical(image_end)});
   reserve(boot_info().initramfs);
@@ -108,7 +112,8 @@ CoreMemory allocate_core_memory(unsigned node, size_t variables_size) {
   Page* block = pool::take_block(node, std::bit_width(pages_for(variables_size) - 1));
   if (!block) return {};
   zero_bytes(block->data(), variables_size);
-  for (u64 page = pages_for(variables_size); page < u64{1} << block->order; page++) free_page(block + page);
+  for (u64 page = pages_for(variables_size); page < u64{1} << block->order; page++)
+    free_page(block + page);
   return {block->data(), allocate_stack()};
 }
 

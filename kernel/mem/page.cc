@@ -66,7 +66,8 @@ void size_cache(Cache& own) {
     own.foreign.push(page);
     if (own.foreign.full()) own.foreign.shrink_to(0);
   } else {
-    if (own.used.size() >= own.limit) own.used.shrink_to(own.limit - std::min(kBatch, own.limit / 2));
+    if (own.used.size() >= own.limit)
+      own.used.shrink_to(own.limit - std::min(kBatch, own.limit / 2));
     own.used.push(page);
   }
 }
@@ -82,7 +83,8 @@ bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
 }  // namespace
 
 bool may_allocate(Use use) {
-  if (allowed(use)) [[likely]] return true;
+  if (allowed(use)) [[likely]]
+    return true;
   drain_page_cache();
   return allowed(use);
 }

@@ -65,7 +65,8 @@ class Buddies {
 
   void add_now(u64 frame, u64 end, unsigned node) {
     while (frame < end) {
-      unsigned order = std::min<unsigned>(std::countr_zero(frame | kBlockPages), std::bit_width(end - frame) - 1);
+      unsigned order = std::min<unsigned>(std::countr_zero(frame | kBlockPages),
+                                          std::bit_width(end - frame) - 1);
       touch(frame);
       std::span block(Page::at_frame(frame), u64{1} << order);
       if (node != 0) {
@@ -103,7 +104,9 @@ struct alignas(kCacheLine) Node {
 std::array<Node, kMaxNodes> nodes;
 u64 total;
 
-std::span<const u8> nearest_to(unsigned node) { return {nodes[node].by_distance.data(), node_count()}; }
+std::span<const u8> nearest_to(unsigned node) {
+  return {nodes[node].by_distance.data(), node_count()};
+}
 
 // A node that could cover the reserves alone need not look at the others.
 void review_allowance(const Node& changed) {
@@ -209,7 +212,8 @@ u64 free_pages() {
 u64 reserve_against(Use use) {
   constexpr u64 kGibibyte = (u64{1} << 30) / kPageSize;
   if (use == Use::kKernel) return 0;
-  return use == Use::kProgram ? std::min(total / 32, kGibibyte / 4) : std::min(total / 8, kGibibyte);
+  return use == Use::kProgram ? std::min(total / 32, kGibibyte / 4)
+                              : std::min(total / 8, kGibibyte);
 }
 
 }  // namespace pool

@@ -22,7 +22,8 @@ constexpr size_t kMaxKinds = 160;
 constexpr SlabKind kSizeClasses = 7;
 constinit std::array<Kind, kMaxKinds> kinds = [] {
   std::array<Kind, kMaxKinds> first{};
-  for (SlabKind kind = 1; kind <= kSizeClasses; kind++) first[kind] = {u16(kCacheLine << (kind - 1)), label_page<void>};
+  for (SlabKind kind = 1; kind <= kSizeClasses; kind++)
+    first[kind] = {u16(kCacheLine << (kind - 1)), label_page<void>};
   return first;
 }();
 SlabKind kind_count = kSizeClasses + 1;
@@ -121,7 +122,8 @@ SlabKind register_slab_kind(size_t object_size, void (*label)(void*)) {
 void* allocate_object(SlabKind kind) {
   ASSERT(kind != 0);
   Shelf& shelf = (*shelves)[kind];
-  if (!shelf.ready) [[unlikely]] return refill_and_allocate(kind);
+  if (!shelf.ready) [[unlikely]]
+    return refill_and_allocate(kind);
   return std::exchange(shelf.ready, shelf.ready->next);
 }
 

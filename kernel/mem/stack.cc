@@ -78,7 +78,9 @@ class Remains final : public Retirable {
   PageList pages_;
 };
 
-void unmap_stack(const u8* top) { (new (page_in(entries_of(top)[0])->data()) Remains(top))->retire(); }
+void unmap_stack(const u8* top) {
+  (new (page_in(entries_of(top)[0])->data()) Remains(top))->retire();
+}
 
 [[gnu::noinline]] u8* map_stack() {
   PageList pages;

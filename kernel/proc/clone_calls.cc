@@ -10,11 +10,10 @@
 namespace {
 
 // There are no namespaces or tracers. The last five flags change nothing here.
-constexpr u64 kSupported = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD |
-                           CLONE_VFORK | CLONE_PARENT | CLONE_THREAD | CLONE_SETTLS |
-                           CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
-                           CLONE_CLEAR_SIGHAND | CLONE_SYSVSEM | CLONE_DETACHED | CLONE_PTRACE |
-                           CLONE_UNTRACED | CLONE_IO;
+constexpr u64 kSupported =
+    CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD | CLONE_VFORK | CLONE_PARENT |
+    CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
+    CLONE_CLEAR_SIGHAND | CLONE_SYSVSEM | CLONE_DETACHED | CLONE_PTRACE | CLONE_UNTRACED | CLONE_IO;
 
 // As clone3 takes it, except that `stack` is the top.
 using Request = clone_args;
@@ -24,7 +23,8 @@ Result<> check(const Task& task, const Request& request) {
   if (has(~kSupported) || request.exit_signal > kLastSignal) return Error(EINVAL);
   // Signal actions belong to a process, so only its threads can share them.
   if (has(CLONE_THREAD) != has(CLONE_SIGHAND)) return Error(EINVAL);
-  if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_PIDFD | CLONE_CLEAR_SIGHAND))) return Error(EINVAL);
+  if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_PIDFD | CLONE_CLEAR_SIGHAND)))
+    return Error(EINVAL);
   if (has(CLONE_PARENT) && &task.process() == &init_process()) return Error(EINVAL);
   if (has(CLONE_SETTLS) && request.tls >= USER_LIMIT) return Error(EPERM);
   return {};
@@ -71,7 +71,8 @@ Result<long> clone(Task& parent, const Request& request) {
   bool is_thread = flags & CLONE_THREAD;
 
   Newborn child;
-  int exit_signal = flags & CLONE_PARENT ? parent.process().exit_signal : static_cast<int>(request.exit_signal);
+  int exit_signal =
+      flags & CLONE_PARENT ? parent.process().exit_signal : static_cast<int>(request.exit_signal);
   TRY(is_thread ? child.become_thread_beside(parent) : child.become_child_of(parent, exit_signal));
   TRY(give_resources(child.task(), parent, flags));
   copy_registers(child.task(), parent, request);
@@ -125,7 +126,8 @@ SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
   for (size_t at = sizeof request; at < size; at++) {
     if (TRY((bytes + at).load())) return Error(E2BIG);
   }
-  if (request.set_tid || request.set_tid_size || request.flags & CLONE_DETACHED) return Error(EINVAL);
+  if (request.set_tid || request.set_tid_size || request.flags & CLONE_DETACHED)
+    return Error(EINVAL);
   if (request.exit_signal && request.flags & (CLONE_THREAD | CLONE_PARENT)) return Error(EINVAL);
   if (!request.stack != !request.stack_size || !is_user_range(request.stack, request.stack_size)) {
     return Error(EINVAL);
@@ -138,7 +140,8 @@ SYSCALL(unshare, u64 flags) {
   constexpr u64 kOnlyIfAlone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
   if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return Error(EINVAL);
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
-  Ref<FdTable> fds = flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table;
+  Ref<FdTable> fds =
+      flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table;
   if (flags & CLONE_FS) task.fs_context = TRY(task.fs().copy());
   task.fd_table = std::move(fds);
   return 0;

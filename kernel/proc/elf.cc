@@ -30,10 +30,11 @@ Result<Range> check_segments(std::span<const elf64_phdr> segments, u64 file_size
   Range span = {UINT64_MAX, 0};
   for (const elf64_phdr& segment : segments) {
     if (segment.p_type != PT_LOAD || segment.p_memsz == 0) continue;
-    bool in_file = segment.p_filesz == 0 ||
-                   (segment.p_filesz <= file_size && segment.p_offset <= file_size - segment.p_filesz &&
-                    (segment.p_vaddr - segment.p_offset) % kPageSize == 0);
-    if (!in_file || segment.p_filesz > segment.p_memsz || !is_user_range(segment.p_vaddr, segment.p_memsz)) {
+    bool in_file = segment.p_filesz == 0 || (segment.p_filesz <= file_size &&
+                                             segment.p_offset <= file_size - segment.p_filesz &&
+                                             (segment.p_vaddr - segment.p_offset) % kPageSize == 0);
+    if (!in_file || segment.p_filesz > segment.p_memsz ||
+        !is_user_range(segment.p_vaddr, segment.p_memsz)) {
       return Error(ENOEXEC);
     }
     Range pages = pages_of(segment.p_vaddr, segment.p_memsz);
@@ -48,7 +49,8 @@ u8 protection_of(const elf64_phdr& segment) {
          (segment.p_flags & PF_X ? PROT_EXEC : 0);
 }
 
-Result<> map_segment(AddressSpace& space, const Executable& file, const elf64_phdr& segment, u64 bias) {
+Result<> map_segment(AddressSpace& space, const Executable& file, const elf64_phdr& segment,
+                     u64 bias) {
   u64 start = segment.p_vaddr + bias, zeros_start = start + segment.p_filesz;
   Range zeros = pages_of(start, segment.p_memsz);
   u8 protection = protection_of(segment);
@@ -72,7 +74,8 @@ Result<> read_executable(const Executable& file, u64 offset, void* to, size_t si
     u64 at = offset + done;
     size_t part = std::min(size - done, kPageSize - at % kPageSize);
     Page* page = file.pages->resident_page(at >> kPageShift);
-    copy_bytes(static_cast<u8*>(to) + done, (page ? page->data() : kZeros.data()) + at % kPageSize, part);
+    copy_bytes(static_cast<u8*>(to) + done, (page ? page->data() : kZeros.data()) + at % kPageSize,
+               part);
     done += part;
   }
   return {};
@@ -87,11 +90,14 @@ Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole ro
 
   u64 first = span.first, pages = span.end - span.first;
   if (header.e_type == ET_DYN) {
-    first = role == ElfRole::kProgram ? kProgramBase >> kPageShift : TRY(space.map_anywhere(pages, {}));
+    first =
+        role == ElfRole::kProgram ? kProgramBase >> kPageShift : TRY(space.map_anywhere(pages, {}));
   }
   if (first < kUserPages.first || first + pages > kStackPages.first) return Error(ENOEXEC);
 
-  ElfImage image = {.bias = (first - span.first) << kPageShift, .end = (first + pages) << kPageShift, .header_count = header.e_phnum};
+  ElfImage image = {.bias = (first - span.first) << kPageShift,
+                    .end = (first + pages) << kPageShift,
+                    .header_count = header.e_phnum};
   image.entry = header.e_entry + image.bias;
   if (image.entry >= USER_LIMIT) return Error(ENOEXEC);
   for (const elf64_phdr& segment : segments) {

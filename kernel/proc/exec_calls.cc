@@ -63,24 +63,29 @@ class FileActions {
   Result<> install(int fd, Ref<File> file, bool close_on_exec) {
     if (!file) return Error(EBADF);
     opened_close_on_exec_ |= close_on_exec;
-    return child_.fds().install_at(fd, std::move(file), close_on_exec, child_.process().limit(RLIMIT_NOFILE));
+    return child_.fds().install_at(fd, std::move(file), close_on_exec,
+                                   child_.process().limit(RLIMIT_NOFILE));
   }
 
   [[gnu::noinline]] Result<> apply_with_path(const abel_spawn_action& action) {
     PathBuffer buffer;
     std::string_view path = TRY(UserString(reinterpret_cast<u64>(action.path)).read_string(buffer));
-    if (action.kind == ABEL_SPAWN_CHDIR) return change_directory(child_.fs(), child_.credentials(), path);
-    Ref<File> file = TRY(open_path(child_.fs(), child_.credentials(), path, action.flags, action.mode));
+    if (action.kind == ABEL_SPAWN_CHDIR)
+      return change_directory(child_.fs(), child_.credentials(), path);
+    Ref<File> file =
+        TRY(open_path(child_.fs(), child_.credentials(), path, action.flags, action.mode));
     return install(action.fd, std::move(file), action.flags & O_CLOEXEC);
   }
 
   Result<> apply(const abel_spawn_action& action) {
     switch (action.kind) {
       case ABEL_SPAWN_CLOSE: static_cast<void>(child_.fds().close(action.fd)); return {};
-      case ABEL_SPAWN_DUP2: return install(action.fd, Ref<File>::upgrade(TRY(file_at(action.source))), false);
+      case ABEL_SPAWN_DUP2:
+        return install(action.fd, Ref<File>::upgrade(TRY(file_at(action.source))), false);
       case ABEL_SPAWN_OPEN:
       case ABEL_SPAWN_CHDIR: return apply_with_path(action);
-      case ABEL_SPAWN_FCHDIR: return change_directory(child_.fs(), child_.credentials(), *TRY(file_at(action.fd)));
+      case ABEL_SPAWN_FCHDIR:
+        return change_directory(child_.fs(), child_.credentials(), *TRY(file_at(action.fd)));
       default: return Error(EINVAL);
     }
   }
@@ -96,7 +101,8 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
   Process& process = child.process();
   if (request.flags & ABEL_SPAWN_SETSID) TRY(lead_new_group(process, nullptr));
   if (request.flags & ABEL_SPAWN_SETPGROUP) TRY(join_group(process, request.process_group));
-  if (request.flags & ABEL_SPAWN_SETSIGDEF) restore_default_actions(process, request.default_signals);
+  if (request.flags & ABEL_SPAWN_SETSIGDEF)
+    restore_default_actions(process, request.default_signals);
   if (request.flags & ABEL_SPAWN_SETSIGMASK) set_signal_mask(child, request.signal_mask);
   if (request.flags & ABEL_SPAWN_RESETIDS) {
     Ref<Credentials> identity = TRY(child.credentials().copy());
@@ -111,7 +117,8 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
   PathBuffer buffer;
   std::string_view path = TRY(UserString(reinterpret_cast<u64>(request.path)).read_string(buffer));
   Arguments arguments;
-  TRY(arguments.read(UserIn<u64>(reinterpret_cast<u64>(request.argv)), UserIn<u64>(reinterpret_cast<u64>(request.envp))));
+  TRY(arguments.read(UserIn<u64>(reinterpret_cast<u64>(request.argv)),
+                     UserIn<u64>(reinterpret_cast<u64>(request.envp))));
   install_program(child, TRY(load_program(child, {path}, arguments)), path);
   child.context.vectors_are_initial = true;
   return {};

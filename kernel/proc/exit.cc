@@ -21,7 +21,8 @@ Usage final_usage(const Task& task) {
   usage.run_time = task.cpu_time();
   if (usage.system_time > 0) {
     Nanoseconds sampled = usage.user_time + usage.system_time;
-    usage.system_time = static_cast<Nanoseconds>(__int128{usage.run_time} * usage.system_time / sampled);
+    usage.system_time =
+        static_cast<Nanoseconds>(__int128{usage.run_time} * usage.system_time / sampled);
   }
   usage.user_time = usage.run_time - usage.system_time;
   return usage;
@@ -29,9 +30,12 @@ Usage final_usage(const Task& task) {
 
 // Nothing would ever continue the stopped members of a group that has lost its last outside parent.
 void check_for_orphaning(ProcessGroup& group, const ProcessGroup& above) {
-  if (!group.has_stopped.load(relaxed) || &group == &above || &group.session() != &above.session()) return;
+  if (!group.has_stopped.load(relaxed) || &group == &above || &group.session() != &above.session())
+    return;
   bool any_stopped = false;
-  for_each_process([&](Process& member) { any_stopped |= member.group().get() == &group && is_stopped(member); });
+  for_each_process([&](Process& member) {
+    any_stopped |= member.group().get() == &group && is_stopped(member);
+  });
   if (!any_stopped || !group.is_orphaned()) return;
   send_signal_to_group(group.id(), SIGHUP);
   send_signal_to_group(group.id(), SIGCONT);
@@ -97,7 +101,8 @@ void end_process(Task& last, int status) {
   release_signals(process);
   release_record_locks(process);
   undo_semaphore_operations(process);
-  if (Session& session = process.group()->session(); session.id() == process.pid()) hang_up_session(session);
+  if (Session& session = process.group()->session(); session.id() == process.pid())
+    hang_up_session(session);
   orphan_children(last);
 
   Process* parent = nullptr;

@@ -6,5 +6,6 @@
 // Makes the caller its process's only thread, with the process's ID. Fails if it must itself end.
 Result<> end_other_threads(Task& task);
 
-// Tells whoever waits on words in the task's memory, or for it in vfork, that it has finished there.
+// Tells whoever waits on words in the task's memory, or for it in vfork, that it has finished
+// there.
 void finish_with_space(Task& task);

@@ -40,7 +40,8 @@ Result<ScriptLine> parse_script_line(std::string_view start, bool file_goes_on) 
 
 // Returns the file that is not a script, having put the scripts and their options in `arguments`.
 Result<Executable> find_binary(const Task& task, const ProgramPath& where, Arguments& arguments) {
-  Executable file = TRY(find_executable(task.fs(), task.credentials(), where.directory, where.path, where.flags));
+  Executable file =
+      TRY(find_executable(task.fs(), task.credentials(), where.directory, where.path, where.flags));
   for (unsigned depth = 0;; depth++) {
     std::array<char, BINPRM_BUF_SIZE> start;
     TRY(read_executable(file, 0, start.data(), 2));
@@ -61,7 +62,8 @@ Result<Executable> find_binary(const Task& task, const ProgramPath& where, Argum
   }
 }
 
-[[gnu::noinline]] Result<Executable> find_interpreter(const Task& task, const Executable& file, const ElfImage& image) {
+[[gnu::noinline]] Result<Executable> find_interpreter(const Task& task, const Executable& file,
+                                                      const ElfImage& image) {
   auto [offset, size] = image.interpreter;
   std::array<char, PATH_MAX> path;
   if (size < 2 || size > path.size()) return Error(ENOEXEC);
@@ -73,7 +75,8 @@ Result<Executable> find_binary(const Task& task, const ProgramPath& where, Argum
 Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) {
   const Credentials& old = task.credentials();
   u32 user = old.user.effective, group = old.group.effective;
-  if (!old.no_new_privileges) user = file.set_user.value_or(user), group = file.set_group.value_or(group);
+  if (!old.no_new_privileges)
+    user = file.set_user.value_or(user), group = file.set_group.value_or(group);
   bool dumpable = user == old.user.real && group == old.group.real;
   if (user == old.user.effective && user == old.user.saved && group == old.group.effective &&
       group == old.group.saved && dumpable == old.dumpable) {
@@ -98,7 +101,8 @@ class WordWriter {
   }
   Result<> flush() {
     size_t size = std::exchange(count_, 0) * sizeof(u64);
-    return space_.write(std::exchange(address_, address_ + size), {reinterpret_cast<u8*>(words_.data()), size});
+    return space_.write(std::exchange(address_, address_ + size),
+                        {reinterpret_cast<u8*>(words_.data()), size});
   }
 
  private:
@@ -170,7 +174,8 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
 
 }  // namespace
 
-Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where, Arguments& arguments) {
+Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
+                                   Arguments& arguments) {
   Executable file = TRY(find_binary(task, where, arguments));
   LoadedProgram program = {TRY(make_ref<AddressSpace>()), TRY(identity_for(task, file))};
   ElfImage image = TRY(map_elf(*program.space, file, ElfRole::kProgram));
@@ -179,7 +184,8 @@ Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where, A
 
   u64 interpreter_base = 0;
   if (image.interpreter.size > 0) {
-    Result<ElfImage> interpreter = map_elf(*program.space, TRY(find_interpreter(task, file, image)), ElfRole::kInterpreter);
+    Result<ElfImage> interpreter =
+        map_elf(*program.space, TRY(find_interpreter(task, file, image)), ElfRole::kInterpreter);
     if (!interpreter) return Error(interpreter.error() == ENOEXEC ? ELIBBAD : interpreter.error());
     program.entry = interpreter->entry;
     interpreter_base = interpreter->bias;

@@ -22,7 +22,8 @@ struct ProgramPath {
 
 // Follows `#!` lines and an ELF program's interpreter. It takes the directories and the identity
 // of `task`.
-Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where, Arguments& arguments);
+Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
+                                   Arguments& arguments);
 
 // Gives the program to a task that is alone in its process, and has no address space loaded.
 void install_program(Task& task, LoadedProgram program, std::string_view path);

@@ -45,12 +45,15 @@ class alignas(kCacheLine) PidTable {
   void for_each(auto visit) {
     if (count_.load(relaxed) == 0) return;
     for (std::atomic<PidEntry*>& first : chains_) {
-      for (PidEntry* entry = first.load(acquire); entry; entry = entry->next_.load(acquire)) visit(*entry);
+      for (PidEntry* entry = first.load(acquire); entry; entry = entry->next_.load(acquire))
+        visit(*entry);
     }
   }
 
  private:
-  std::atomic<PidEntry*>& chain(unsigned number) { return chains_[number / core_count() % chains_.size()]; }
+  std::atomic<PidEntry*>& chain(unsigned number) {
+    return chains_[number / core_count() % chains_.size()];
+  }
 
   void link(PidEntry& entry, int number) {
     entry.number_ = number;
@@ -69,7 +72,9 @@ namespace {
 PER_CORE PerCore<PidTable> tables;
 }  // namespace
 
-PidTable& PidTable::holding(int number) { return tables.on(static_cast<unsigned>(number) % core_count()); }
+PidTable& PidTable::holding(int number) {
+  return tables.on(static_cast<unsigned>(number) % core_count());
+}
 
 Result<> PidEntry::claim_new() { return tables->add_new(*this); }
 void PidEntry::claim(int number) { PidTable::holding(number).add(*this, number); }
@@ -85,7 +90,8 @@ Borrowed<Task> find_task(int tid) {
 }
 
 Borrowed<Process> find_process(int pid) {
-  return PidTable::holding(pid).find(pid, [](PidEntry& entry) { return entry.process.load(acquire); });
+  return PidTable::holding(pid).find(pid,
+                                     [](PidEntry& entry) { return entry.process.load(acquire); });
 }
 
 void for_each_process(void (*visit)(Process&, void*), void* context) {

@@ -107,7 +107,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   int last_uid = 0;  // of a zombie, which has no threads to ask
   bool has_execed = false;
   bool has_led_group = false;
-  SpinLock group_lock;  // for changing its group
+  SpinLock group_lock;             // for changing its group
   bool undoes_semaphores = false;  // it has used SEM_UNDO
   std::atomic<bool> adopts_orphans = false;
   std::atomic<u8> barrier_registrations = 0;  // membarrier commands
@@ -118,7 +118,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   struct Threads {
     List<ThreadLink, &ThreadLink::sibling> live;
     unsigned count = 0;
-    Usage past, past_children;  // of the threads that have ended
+    Usage past, past_children;       // of the threads that have ended
     std::optional<int> exit_status;  // set once the whole process is on its way out
     Task* sole_survivor = nullptr;   // the thread whose execve is ending the others
   };

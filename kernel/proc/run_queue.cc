@@ -118,7 +118,9 @@ void balance() {
     return queue.movable.load(relaxed) == 0;
   };
   if (queue.movable.load(relaxed) == 0) return;
-  if (search(this_core(), kMaxCores, [&](unsigned core) { return is_idle(core) && hand_over(core); })) return;
+  if (search(this_core(), kMaxCores,
+             [&](unsigned core) { return is_idle(core) && hand_over(core); }))
+    return;
 
   unsigned other = ++queue.last_compared % core_count();
   if (length(other) + 1 < length(this_core())) hand_over(other);

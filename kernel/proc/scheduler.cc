@@ -95,7 +95,9 @@ void sleep_until(Nanoseconds deadline) {
 
 void wake(Task& task) {
   State state = task.state.load(relaxed);
-  while (!task.state.compare_exchange_weak(state, state == State::kAsleep ? State::kAwake : State::kWakeUpPending)) continue;
+  while (!task.state.compare_exchange_weak(
+      state, state == State::kAsleep ? State::kAwake : State::kWakeUpPending))
+    continue;
   if (state != State::kAsleep) return;
   while (task.on_core.load(acquire)) relax();
   run_queue::add_woken(task);
@@ -128,7 +130,8 @@ extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
     attend_to_tick();
     if (!task.affinity.contains(this_core())) yield();
     // A fatal signal ended its wait in vfork, and the child has its memory.
-    if (!task.address_space) task.signals.must_exit ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
+    if (!task.address_space)
+      task.signals.must_exit ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
     deliver_signals(task);
     // The return itself would fault, in the kernel, on an address that is not canonical.
     if (frame.rip >= USER_LIMIT + kPageSize) force_signal(task, SIGSEGV, SI_KERNEL, 0);
@@ -164,7 +167,8 @@ void run_scheduler() {
       switch_to(next, Leaving::kToWait);
       continue;
     }
-    if (ticked && std::exchange(switches_at_tick, scheduler->switches) == scheduler->switches) try_to_stop_ticking();
+    if (ticked && std::exchange(switches_at_tick, scheduler->switches) == scheduler->switches)
+      try_to_stop_ticking();
     cpu::wait_for_interrupt();
   }
 }
@@ -183,7 +187,8 @@ Result<> set_affinity(Task& task, const CoreSet& cores) {
 }
 
 Nanoseconds Task::cpu_time() const {
-  return run_time + (on_core.load(relaxed) ? std::max<Nanoseconds>(monotonic_now() - running_since, 0) : 0);
+  return run_time +
+         (on_core.load(relaxed) ? std::max<Nanoseconds>(monotonic_now() - running_since, 0) : 0);
 }
 
 CoreTimes core_times(unsigned core) {
@@ -191,5 +196,6 @@ CoreTimes core_times(unsigned core) {
   if (!theirs.idle) return {};
   auto [user, system] = sampled_times(core);
   unsigned running = running_task.on(core) != theirs.idle;
-  return {user, system, theirs.idle->cpu_time(), theirs.switches, running + run_queue::length(core)};
+  return {user, system, theirs.idle->cpu_time(), theirs.switches,
+          running + run_queue::length(core)};
 }

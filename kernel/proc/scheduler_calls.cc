@@ -26,7 +26,8 @@ SYSCALL(sched_setaffinity, int tid, unsigned size, UserIn<u8> bitmap) {
   Task& target = *TRY(task_named(task, tid));
   const Credentials& own = task.credentials();
   Credentials::Ids owner = user_ids_of(target.process());
-  if (!own.privileged() && own.user.effective != owner.real && own.user.effective != owner.effective) {
+  if (!own.privileged() && own.user.effective != owner.real &&
+      own.user.effective != owner.effective) {
     return Error(EPERM);
   }
   return zero_or_error(set_affinity(target, cores));
@@ -46,7 +47,8 @@ SYSCALL(getcpu, UserOut<unsigned> core, UserOut<unsigned> node) {
 
 // A shootdown makes a core execute a serialising instruction, which is all that any command needs.
 SYSCALL(membarrier, int command, unsigned flags) {
-  constexpr int kPrivate = MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE;
+  constexpr int kPrivate =
+      MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE;
   constexpr int kGlobal = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_GLOBAL_EXPEDITED;
   constexpr int kRegistrations = kPrivate << 1 | MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED;
   constexpr int kCommands = kPrivate | kGlobal | kRegistrations;

@@ -34,10 +34,10 @@ long enter_syscall(const TrapFrame& frame) {
   return -result.error();
 }
 
-#define SYSCALL(name, ...)                                                                    \
-  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);                           \
-  [[maybe_unused]] static const bool name##_is_registered =                                   \
-      register_syscall(__NR_##name, enter_syscall<sys_##name>);                               \
+#define SYSCALL(name, ...)                                          \
+  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__); \
+  [[maybe_unused]] static const bool name##_is_registered =         \
+      register_syscall(__NR_##name, enter_syscall<sys_##name>);     \
   static Result<long> sys_##name([[maybe_unused]] Task& task __VA_OPT__(, ) __VA_ARGS__)
 
 // The result of a call that returns zero on success.

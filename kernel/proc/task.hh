@@ -17,7 +17,7 @@ struct Schedulable {
   ListLink<Schedulable> queue_link;
   std::atomic<State> state = State::kAwake;
   std::atomic<bool> on_core = false;  // its registers are not yet saved
-  bool movable = true;  // the affinity has more than one core
+  bool movable = true;                // the affinity has more than one core
   bool queued_as_movable = false;
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
   Nanoseconds run_time = 0;        // exact, up to its last switch
@@ -77,7 +77,7 @@ class Task final : public Retirable,
   alignas(kCacheLine) Usage usage;
   u64 clear_child_tid = 0;  // user addresses, for when the thread ends
   u64 robust_list = 0;
-  u64 set_child_tid = 0;    // and for when it starts
+  u64 set_child_tid = 0;  // and for when it starts
   Ref<VforkGate> vfork_gate;
 
   struct Children {

@@ -116,7 +116,8 @@ SYSCALL(wait4, int pid, UserOut<int> status, int options, UserOut<rusage> usage)
 
 SYSCALL(waitid, int kind, int id, UserOut<siginfo_t> out, int options, UserOut<rusage> usage) {
   constexpr int kEvents = WEXITED | WSTOPPED | WCONTINUED;
-  if (options & ~(kEvents | WNOHANG | WNOWAIT | kSelectors) || !(options & kEvents)) return Error(EINVAL);
+  if (options & ~(kEvents | WNOHANG | WNOWAIT | kSelectors) || !(options & kEvents))
+    return Error(EINVAL);
 
   auto collect = [&]() -> Result<Report> {
     Wait wait(task, options);
@@ -127,7 +128,8 @@ SYSCALL(waitid, int kind, int id, UserOut<siginfo_t> out, int options, UserOut<r
 
     Borrowed<ProcessFile> file = TRY(ProcessFile::at(task, id));
     bool must_not_sleep = file->nonblocking() && !(options & WNOHANG);
-    Report report = TRY(Wait(task, options | (must_not_sleep ? WNOHANG : 0)).for_child(file->process().take()));
+    Report report =
+        TRY(Wait(task, options | (must_not_sleep ? WNOHANG : 0)).for_child(file->process().take()));
     if (must_not_sleep && !report.pid) return Error(EAGAIN);
     return report;
   };

@@ -66,7 +66,8 @@ class DeltaCache {
  public:
   void add(Refcounted* object, i64 delta) {
     Way& way = ways_[hash_word(reinterpret_cast<u64>(object), kWayBits)];
-    if (way.object != object) [[unlikely]] return replace(way, object, delta);
+    if (way.object != object) [[unlikely]]
+      return replace(way, object, delta);
     way.delta += delta;
   }
   void flush();

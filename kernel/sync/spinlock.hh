@@ -9,7 +9,8 @@
 class SpinLock : Pinned {
  public:
   void lock() {
-    if (!try_lock()) [[unlikely]] wait_and_lock();
+    if (!try_lock()) [[unlikely]]
+      wait_and_lock();
   }
   // Acquire: pairs with unlock().
   bool try_lock() { return last_waiter_.load(relaxed) == 0 && !held_.exchange(true, acquire); }

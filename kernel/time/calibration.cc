@@ -18,7 +18,8 @@ struct Sample {
   u32 value;
 };
 
-// Firmware or a hypervisor may take the processor away in mid-reading, so keep the quickest of many.
+// Firmware or a hypervisor may take the processor away in mid-reading, so keep the quickest of
+// many.
 Sample sample(u32 (*read)()) {
   Sample best{};
   u64 best_spread = UINT64_MAX;
@@ -44,7 +45,8 @@ u64 find_timestamp_rate() {
   constexpr u32 kCrystalLeaf = 0x15, kFrequencyLeaf = 0x16;
   if (const ReferenceClock* clock = find_reference_clock()) return measure_against(*clock);
   cpu::Leaf crystal = cpu::identify(kCrystalLeaf);
-  if (crystal.eax && crystal.ebx && crystal.ecx) return u64{crystal.ecx} * crystal.ebx / crystal.eax;
+  if (crystal.eax && crystal.ebx && crystal.ecx)
+    return u64{crystal.ecx} * crystal.ebx / crystal.eax;
   if (u64 megahertz = cpu::identify(kFrequencyLeaf).eax) return megahertz * 1'000'000;
   log_warning("no clock to calibrate by: times will be wrong unless the CPU runs at 2 GHz");
   return 2'000'000'000;
