@@ -70,7 +70,7 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
 
 }  // namespace
 
-SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
+[[gnu::flatten]] SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
   UserPath path;
   TRY(path.load(task, directory, string));
   PathWalk walk = path.walk(task);
@@ -100,7 +100,7 @@ SYSCALL(memfd_create, UserString string, unsigned flags) {
   return task.fds().add(std::move(file), flags & MFD_CLOEXEC ? O_CLOEXEC : 0);
 }
 
-SYSCALL(close, int fd) { return zero_or_error(task.fds().close(fd)); }
+[[gnu::flatten]] SYSCALL(close, int fd) { return zero_or_error(task.fds().close(fd)); }
 
 SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   if (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) || first > last) return Error(EINVAL);
@@ -115,9 +115,9 @@ SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   return 0;
 }
 
-SYSCALL(dup, int fd) { return duplicate(task, fd, 0, 0); }
+[[gnu::flatten]] SYSCALL(dup, int fd) { return duplicate(task, fd, 0, 0); }
 
-SYSCALL(dup3, int from, int to, int flags) {
+[[gnu::flatten]] SYSCALL(dup3, int from, int to, int flags) {
   if (flags & ~O_CLOEXEC || from == to) return Error(EINVAL);
   TRY(task.fds().install_at(to, TRY(hold_any(task, from)), flags, descriptor_limit(task)));
   return to;

@@ -1,14 +1,33 @@
 #include "fs/directory.hh"
 
 #include "fs/open_directory.hh"
+#include "fs/stored_directory.hh"
 
-Directory::Directory(const Birth& birth, Directory* parent, u64 name_hash)
-    : Inode(birth), parent_(parent ? parent : this), name_hash_(name_hash) {
+Directory::Directory(const Birth& birth, Directory* parent, u64 name_hash, Class own_class)
+    : Inode(birth, own_class), parent_(parent ? parent : this), name_hash_(name_hash) {
   if (parent) parent->ref();
 }
 
 Directory::~Directory() {
   if (&parent() != this) parent().unref();
+}
+
+StoredDirectory* Directory::as_stored() {
+  return class_ == Class::kStoredDirectory ? static_cast<StoredDirectory*>(this) : nullptr;
+}
+
+Result<Borrowed<Inode>> Directory::lookup(const Name& name) {
+  StoredDirectory* stored = as_stored();
+  if (!stored) [[unlikely]]
+    return make_up(name);
+  Inode* inode = stored->entries_.find(name);
+  if (!inode) return Error(ENOENT);
+  return Borrowed<Inode>(inode);
+}
+
+bool Directory::contains(const Name& name) {
+  StoredDirectory* stored = as_stored();
+  return stored ? stored->entries_.contains(name) : static_cast<bool>(make_up(name));
 }
 
 void Directory::move_to(Directory& parent, u64 name_hash) {

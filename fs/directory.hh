@@ -22,13 +22,13 @@ class Listing {
 class Directory : public Inode {
  public:
   // The name is not "." or "..". ENOENT if it is not there.
-  virtual Result<Borrowed<Inode>> lookup(const Name& name) = 0;
-  virtual bool contains(const Name& name) { return static_cast<bool>(lookup(name)); }
+  Result<Borrowed<Inode>> lookup(const Name& name);
+  bool contains(const Name& name);
   virtual void list(Listing& listing) = 0;
   // The name of `child`, which was last known by a name with this hash. Empty if it has none here.
   virtual std::string_view name_of(const Inode& child, u64 hash) = 0;
   // Null unless entries can be added and removed.
-  virtual class StoredDirectory* as_stored() { return nullptr; }
+  class StoredDirectory* as_stored();
 
   // The root of a file system is its own parent.
   Directory& parent() const { return *parent_.load(acquire); }
@@ -45,8 +45,11 @@ class Directory : public Inode {
 
  protected:
   // `parent` is null for a root.
-  Directory(const Birth& birth, Directory* parent, u64 name_hash);
+  Directory(const Birth& birth, Directory* parent, u64 name_hash, Class own_class = Class::kOther);
   ~Directory() override;
+  // How a directory that stores nothing looks a name up. It is passed by value, so that a walk can
+  // keep its own in registers.
+  virtual Result<Borrowed<Inode>> make_up(Name /*name*/) { return Error(ENOENT); }
   void move_to(Directory& parent, u64 name_hash);
 
  private:

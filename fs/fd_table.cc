@@ -62,7 +62,7 @@ void FdTable::expire() {
   });
 }
 
-Result<> FdTable::extend(unsigned fd) {
+[[gnu::noinline]] Result<> FdTable::extend(unsigned fd) {
   if (!group_of(fd)) {
     if (!groups_.load(acquire)) {
       auto* groups = ::new (TRY(or_no_memory(allocate_bytes(sizeof(Groups))))) Groups{};

@@ -37,7 +37,7 @@ void File::set_location(const Location& location) {
   name_hash_ = location.name_hash;
 }
 
-Result<Location> File::location() {
+[[gnu::noinline]] Result<Location> File::location() {
   if (inode_) return Location{inode_, parent_, name_hash_};
   // A scalable inode outlives its last reference by a grace period.
   return Location{TRY(make_ref<StandIn>(nameless, *this)).get()};

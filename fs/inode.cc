@@ -4,6 +4,7 @@
 #include <linux/mount.h>
 
 #include "fs/inode_extras.hh"
+#include "fs/regular_file.hh"
 
 namespace {
 
@@ -20,8 +21,9 @@ u64 allocate_inode_number() {
   return count * kMaxCores + this_core();
 }
 
-Inode::Inode(const Birth& birth)
+Inode::Inode(const Birth& birth, Class own_class)
     : PageSource(Mode::kScalable),
+      class_(own_class),
       mode_(birth.mode),
       user_(birth.user),
       group_(birth.group),
@@ -30,6 +32,10 @@ Inode::Inode(const Birth& birth)
       ledger(serial_of(number_), birth.links, coarse_now()) {}
 
 Inode::~Inode() { delete extras(); }
+
+RegularFile* Inode::as_regular() {
+  return class_ == Class::kRegular ? static_cast<RegularFile*>(this) : nullptr;
+}
 
 Result<InodeExtras*> Inode::make_extras() {
   InodeExtras* existing = extras();
@@ -50,7 +56,7 @@ Result<> Inode::check_writable() const {
   return {};
 }
 
-Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
+[[gnu::noinline]] Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
   u32 granted = mode();
   if (who.privileged()) {
     bool executable = is_directory() || granted & (S_IXUSR | S_IXGRP | S_IXOTH);
@@ -95,5 +101,11 @@ void Inode::describe(Status& status, u32 fields) {
     status.changed = std::max(ledger.latest(Ledger::kLinks, Ledger::kChanged),
                               ledger.latest(Ledger::kContents, Ledger::kChanged));
   }
-  describe_contents(status, fields);
+  if (RegularFile* file = as_regular()) {
+    if (fields & STATX_SIZE) status.size = file->size();
+  } else {
+    Contents contents = describe_contents();
+    status.size = contents.size;
+    status.represented_device = contents.represented_device;
+  }
 }

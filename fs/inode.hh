@@ -86,7 +86,8 @@ class Inode : public PageSource {
   Result<> permit(const Credentials& who, u32 wanted) const {
     if (wanted & kMayWrite) TRY(check_writable());
     u32 everyone = wanted * (S_IXUSR | S_IXGRP | S_IXOTH);
-    if ((mode() & everyone) == everyone) return {};
+    u32 denied = ~mode() & everyone;
+    if (!denied || (!(denied & S_IRWXU) && who.user.effective == user())) return {};
     return permit_by_class(who, wanted);
   }
   // EROFS if it is stored on a read-only file system.
@@ -116,8 +117,8 @@ class Inode : public PageSource {
   virtual Result<Ref<File>> open(int flags) = 0;
   virtual Result<> truncate(u64 /*size*/) { return Error(EINVAL); }
   // Null unless the inode is one.
-  virtual class RegularFile* as_regular() { return nullptr; }
-  virtual bool is_stand_in() const { return false; }
+  class RegularFile* as_regular();
+  bool is_stand_in() const { return class_ == Class::kStandIn; }
 
   Result<Page*> page_for_fault(u64, bool) override { return Error(EFAULT); }
   Page* resident_page(u64) override { return nullptr; }
@@ -128,12 +129,20 @@ class Inode : public PageSource {
   Result<InodeExtras*> make_extras();
 
  protected:
-  explicit Inode(const Birth& birth);
+  // The classes that common paths tell apart without a virtual call.
+  enum class Class : u8 { kOther, kRegular, kStoredDirectory, kStandIn };
+  explicit Inode(const Birth& birth, Class own_class = Class::kOther);
   ~Inode() override;
   void expire() override { ledger.close(); }
 
-  // Fills in the size, and whatever else depends on the kind of inode.
-  virtual void describe_contents(Status& /*status*/, u32 /*fields*/) {}
+  // What stat says of anything but a regular file.
+  struct Contents {
+    u64 size = 0;
+    u32 represented_device = 0;
+  };
+  virtual Contents describe_contents() const { return {}; }
+
+  const Class class_;
 
  private:
   Result<> permit_by_class(const Credentials& who, u32 wanted) const;

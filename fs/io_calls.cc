@@ -67,24 +67,24 @@ Result<long> flush(Task& task, int fd, int error_if_unseekable) {
 
 }  // namespace
 
-SYSCALL(read, int fd, u64 address, size_t size) {
+[[gnu::flatten]] SYSCALL(read, int fd, u64 address, size_t size) {
   File* file = TRY(file_to_read(task, fd));
   IoBuffer to = TRY(IoBuffer::of_user(address, size));
   return file->read(to);
 }
 
-SYSCALL(write, int fd, u64 address, size_t size) {
+[[gnu::flatten]] SYSCALL(write, int fd, u64 address, size_t size) {
   File* file = TRY(file_to_write(task, fd));
   IoBuffer from = TRY(IoBuffer::of_user(address, size));
   return file->write(from);
 }
 
-SYSCALL(pread64, int fd, u64 address, size_t size, i64 offset) {
+[[gnu::flatten]] SYSCALL(pread64, int fd, u64 address, size_t size, i64 offset) {
   IoBuffer to = TRY(IoBuffer::of_user(address, size));
   return read_at(task, fd, to, offset);
 }
 
-SYSCALL(pwrite64, int fd, u64 address, size_t size, i64 offset) {
+[[gnu::flatten]] SYSCALL(pwrite64, int fd, u64 address, size_t size, i64 offset) {
   IoBuffer from = TRY(IoBuffer::of_user(address, size));
   return write_at(task, fd, from, offset);
 }
@@ -126,7 +126,7 @@ SYSCALL(pwritev, int fd, UserIn<iovec> vectors, size_t count, i64 offset) {
   return sys_pwritev2(task, fd, vectors, count, offset, 0, 0);
 }
 
-SYSCALL(lseek, int fd, i64 offset, int whence) {
+[[gnu::flatten]] SYSCALL(lseek, int fd, i64 offset, int whence) {
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (whence < 0 || whence > SEEK_MAX) return Error(EINVAL);
   return file->seek(offset, whence);

@@ -59,7 +59,7 @@ Ledger::Record& Ledger::visit(Book book) {
   return record;
 }
 
-void Ledger::move_in(Book book, Record& record) {
+[[gnu::noinline]] void Ledger::move_in(Book book, Record& record) {
   if (Ledger* tenant = record.owner.load(acquire)) tenant->fold(book, record);
   record.count.store(0, relaxed);
   for (auto& stamp : record.stamps) stamp.store(0, relaxed);
@@ -91,7 +91,7 @@ u64 Ledger::collect(Book book) const {
 }
 
 // Every change raises the tally, so two equal passes saw the records standing still.
-i64 Ledger::sum(Book book) {
+[[gnu::noinline]] i64 Ledger::sum(Book book) {
   if (is_shared(book)) return count_in(home_[book].count.load(relaxed));
   u64 total = collect(book);
   auto is_stable = [&] {
@@ -108,7 +108,7 @@ i64 Ledger::sum(Book book) {
   return count_in(total);
 }
 
-Nanoseconds Ledger::merge(Book book, Stamp stamp) const {
+[[gnu::noinline]] Nanoseconds Ledger::merge(Book book, Stamp stamp) const {
   Nanoseconds latest = 0;
   if (!is_shared(book)) {
     for_each_visitor(book, [&](const Record& record) {

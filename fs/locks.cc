@@ -74,7 +74,7 @@ Result<> note_record_locks(const Process& process, Inode& inode) {
   return {};
 }
 
-void release_record_locks(const Process& process, Inode& inode) {
+[[gnu::noinline]] void release_record_locks(const Process& process, Inode& inode) {
   release_locked_files(process, &inode);
 }
 void release_record_locks(Process& process) { release_locked_files(process, nullptr); }

@@ -10,7 +10,7 @@
 namespace {
 
 // An inode reached through a descriptor may have no name left, and then cannot get a new one.
-Result<> check_linkable(const Location& location) {
+[[gnu::noinline]] Result<> check_linkable(const Location& location) {
   Inode& inode = *location.inode;
   if (location.parent && !location.parent->name_of(inode, location.name_hash).empty()) return {};
   if (inode.ledger.count(Ledger::kLinks) > 0) return {};
@@ -38,7 +38,7 @@ class UserText final : public TextSink {
 
 }  // namespace
 
-SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+[[gnu::flatten]] SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
   UserLeaf leaf;
   TRY(leaf.find(task, directory, path));
   mode &= (S_ISVTX | 0777) & ~task.fs().umask();
@@ -72,7 +72,8 @@ SYSCALL(symlink, UserString target, UserString path) {
   return sys_symlinkat(task, target, AT_FDCWD, path);
 }
 
-SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path, int flags) {
+[[gnu::flatten]] SYSCALL(linkat, int old_directory, UserString old_path, int directory,
+                         UserString path, int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
   Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
@@ -85,17 +86,18 @@ SYSCALL(link, UserString old_path, UserString path) {
   return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
 }
 
-SYSCALL(unlinkat, int directory, UserString path, int flags) {
+[[gnu::flatten]] SYSCALL(unlinkat, int directory, UserString path, int flags) {
   if (flags & ~AT_REMOVEDIR) return Error(EINVAL);
   UserLeaf leaf;
   TRY(leaf.find(task, directory, path));
-  return zero_or_error((flags ? remove_directory : remove_file)(task.credentials(), leaf));
+  return zero_or_error(flags ? remove_directory(task.credentials(), leaf)
+                             : remove_file(task.credentials(), leaf));
 }
 SYSCALL(unlink, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, 0); }
 SYSCALL(rmdir, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR); }
 
-SYSCALL(renameat2, int old_directory, UserString old_path, int directory, UserString path,
-        unsigned flags) {
+[[gnu::flatten]] SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
+                         UserString path, unsigned flags) {
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
   UserLeaf from, to;
   TRY(from.find(task, old_directory, old_path));

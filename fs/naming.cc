@@ -142,7 +142,7 @@ Result<> remove_file(const Credentials& who, const Leaf& leaf) {
   });
 }
 
-Result<> remove_directory(const Credentials& who, const Leaf& leaf) {
+[[gnu::noinline]] Result<> remove_directory(const Credentials& who, const Leaf& leaf) {
   if (leaf.name.is_dot()) return Error(EINVAL);
   if (leaf.name.is_dot_dot()) return Error(ENOTEMPTY);
   if (!leaf.is_plain()) return Error(EBUSY);

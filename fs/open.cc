@@ -52,7 +52,7 @@ class Opening : Pinned {
     return file;
   }
 
-  Result<Ref<File>> open_other(const Location& location) {
+  [[gnu::noinline]] Result<Ref<File>> open_other(const Location& location) {
     Inode& inode = *location.inode;
     if (inode.type() == S_IFCHR && inode.file_system().flags.load(relaxed) & MS_NODEV) {
       return Error(EACCES);
@@ -92,7 +92,7 @@ class Opening : Pinned {
     return file;
   }
 
-  Result<Ref<File>> open_or_create(std::string_view path) {
+  [[gnu::noinline, gnu::flatten]] Result<Ref<File>> open_or_create(std::string_view path) {
     if (flags_ & O_DIRECTORY) return Error(EINVAL);
     Leaf leaf;
     TRY(walk_.find_leaf(path, leaf));
@@ -111,7 +111,7 @@ class Opening : Pinned {
     }
   }
 
-  Result<Ref<File>> create_temporary(std::string_view path) {
+  [[gnu::noinline]] Result<Ref<File>> create_temporary(std::string_view path) {
     if ((flags_ & (O_TMPFILE | O_CREAT)) != O_TMPFILE || !(flags_ & O_ACCMODE))
       return Error(EINVAL);
     Leaf leaf = {TRY(walk_.find_directory(path))};
@@ -132,7 +132,7 @@ class Opening : Pinned {
 
 }  // namespace
 
-Result<Ref<File>> open_location(const Location& location, int flags) {
+[[gnu::noinline]] Result<Ref<File>> open_location(const Location& location, int flags) {
   if (location.inode->is_stand_in()) return Error(ENXIO);
   if (flags & O_DIRECTORY && !location.inode->is_directory()) return Error(ENOTDIR);
   Ref<File> file = TRY(make_ref<PathFile>(flags & (O_DIRECTORY | O_NOFOLLOW)));

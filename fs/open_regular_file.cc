@@ -13,7 +13,7 @@ constexpr size_t kLargestStep = 1 << 20;
 
 u64 size_limit() { return current_task().process().limit(RLIMIT_FSIZE); }
 
-Error exceed_size_limit() {
+[[gnu::noinline]] Error exceed_size_limit() {
   send_signal(current_task(), SIGXFSZ);
   return Error(EFBIG);
 }
@@ -47,12 +47,12 @@ Result<size_t> OpenRegularFile::transfer(IoBuffer& buffer, auto step) {
   }
 }
 
-Result<size_t> OpenRegularFile::read_at(IoBuffer& to, u64 offset) {
+[[gnu::flatten]] Result<size_t> OpenRegularFile::read_at(IoBuffer& to, u64 offset) {
   note_read();
   return transfer(to, [&](size_t count) { return contents().read(to, offset + to.done(), count); });
 }
 
-Result<size_t> OpenRegularFile::read(IoBuffer& to) {
+[[gnu::flatten]] Result<size_t> OpenRegularFile::read(IoBuffer& to) {
   note_read();
   return transfer(to, [&](size_t count) -> Result<> {
     if (count == 0 || contents().ends_by(position())) return {};
@@ -73,14 +73,14 @@ Result<size_t> OpenRegularFile::write_with(IoBuffer& from, auto step) {
   return written;
 }
 
-Result<size_t> OpenRegularFile::write_at(IoBuffer& from, u64 offset) {
+[[gnu::flatten]] Result<size_t> OpenRegularFile::write_at(IoBuffer& from, u64 offset) {
   if (flags() & O_APPEND) return append(from, false);  // as on Linux
   return write_with(from, [&](size_t count, u64 limit) {
     return contents().write(from, offset + from.done(), count, limit);
   });
 }
 
-Result<size_t> OpenRegularFile::write(IoBuffer& from) {
+[[gnu::flatten]] Result<size_t> OpenRegularFile::write(IoBuffer& from) {
   if (flags() & O_APPEND) return append(from, true);
   return write_with(from, [&](size_t count, u64 limit) {
     Holding locked(position_lock_);
@@ -90,7 +90,8 @@ Result<size_t> OpenRegularFile::write(IoBuffer& from) {
   });
 }
 
-Result<size_t> OpenRegularFile::append(IoBuffer& from, bool move_position) {
+[[gnu::noinline, gnu::flatten]] Result<size_t> OpenRegularFile::append(IoBuffer& from,
+                                                                       bool move_position) {
   return write_with(from, [&](size_t count, u64 limit) {
     u64 offset = 0;
     if (!move_position) return contents().append(from, offset, count, limit);
@@ -174,7 +175,7 @@ Result<> OpenRegularFile::allocate(int mode, u64 offset, u64 end) {
   return mode & FALLOC_FL_KEEP_SIZE ? Result<>() : file->grow_to(end);
 }
 
-Result<> resize_file(Inode& inode, u64 size) {
+[[gnu::noinline]] Result<> resize_file(Inode& inode, u64 size) {
   RegularFile* file = inode.as_regular();
   if (file && size > size_limit() && size > file->size()) return exceed_size_limit();
   TRY(inode.truncate(size));

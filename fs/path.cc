@@ -108,6 +108,11 @@ Result<> PathWalk::walk(Directory* directory, std::string_view path, Leaf& leaf)
   }
 }
 
+[[gnu::noinline]] Result<> PathWalk::walk_link(Directory& start, std::string_view path,
+                                               Leaf& leaf) {
+  return walk(&start, path, leaf);
+}
+
 Result<> PathWalk::find_leaf(std::string_view path, Leaf& leaf) {
   return walk(start_ ? start_ : &context_.working_directory(), path, leaf);
 }
@@ -120,7 +125,12 @@ Result<Location> PathWalk::resolve(Leaf& leaf, Follow follow) {
       TRY(count_link());
       auto& link = static_cast<Link&>(*found.inode);
       if (std::string_view target = link.target(); !target.empty()) {
-        TRY(walk(leaf.directory, target, leaf));
+        Leaf next;
+        PathWalk onward = *this;  // copies, so that the common path can keep these in registers
+        Result<> walked = onward.walk_link(*leaf.directory, target, next);
+        links_followed_ = onward.links_followed_;
+        leaf = next;
+        TRY(walked);
         leaf.trailing_slash |= wants_directory;
         continue;
       }

@@ -51,6 +51,7 @@ class PathWalk {
 
  private:
   Result<> walk(Directory* directory, std::string_view path, Leaf& leaf);
+  Result<> walk_link(Directory& start, std::string_view path, Leaf& leaf);
   Result<Location> step(Directory& directory, const Name& name) const;
   Result<> count_link();
 

@@ -22,10 +22,6 @@ Result<Page*> or_no_space(Page* page) {
 
 Result<Ref<File>> RegularFile::open(int flags) { return make_ref<OpenRegularFile>(flags); }
 
-void RegularFile::describe_contents(Status& status, u32 fields) {
-  if (fields & STATX_SIZE) status.size = size();
-}
-
 // A page is added before the size grows and removed after it shrinks. So the page is looked up
 // after the size is read, and an absent one is a hole only if the size still reaches it.
 RegularFile::Extent RegularFile::look_near_end(u64 offset) const {
@@ -105,7 +101,7 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
 }
 
 // Fills the page before anyone can see it, which saves clearing one that is overwritten whole.
-Result<> RegularFile::write_new_page(IoBuffer& from, u64 offset, size_t count) {
+[[gnu::noinline]] Result<> RegularFile::write_new_page(IoBuffer& from, u64 offset, size_t count) {
   Page* page =
       TRY(or_no_space((count == kPageSize ? allocate_page : allocate_zeroed_page)(Use::kFile)));
   AtExit discard([page] { free_page(page); });
@@ -137,7 +133,7 @@ void RegularFile::raise_size(u64 new_size) {
 
 // The bytes from the size up to `end` are about to be part of the file, and must read as zeros. A
 // mapping, or a write that raced with truncation, may have left others in the last page.
-void RegularFile::prepare_gap(u64 end) {
+[[gnu::noinline]] void RegularFile::prepare_gap(u64 end) {
   zero_within_page(size(), end);
   if (pages_for(end) > pages_for(size())) note_sparse();
 }
@@ -153,7 +149,7 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
 }
 
 // The size is tested with the index locked, so truncation either prevents this or undoes it.
-Result<Page*> RegularFile::fill_hole(u64 index, PastEnd past_end) {
+[[gnu::noinline]] Result<Page*> RegularFile::fill_hole(u64 index, PastEnd past_end) {
   Page* page = TRY(or_no_space(allocate_zeroed_page(Use::kFile)));
   AtExit discard([page] { free_zeroed_page(page); });
   Page* holder = nullptr;

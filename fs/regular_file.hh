@@ -18,7 +18,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
  public:
   static constexpr u64 kMaxSize = FilePages::kMaxPages << kPageShift;
 
-  explicit RegularFile(const Birth& birth) : Inode(birth) {}
+  explicit RegularFile(const Birth& birth) : Inode(birth, Class::kRegular) {}
 
   u64 size() const { return size_.load(acquire); }
   bool ends_by(u64 offset) const { return !look(offset).length; }
@@ -63,7 +63,6 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   bool linkable = false;
 
   Result<Ref<File>> open(int flags) override;
-  RegularFile* as_regular() override { return this; }
   Result<Page*> page_for_fault(u64 index, bool will_write) override;
   Page* resident_page(u64 index) override;
   Result<> remove_pages(u64 first, u64 end) override {
@@ -83,7 +82,6 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   void drop_pages(Range range, u64 revoked_end);
   enum class PastEnd : bool { kRefuse, kAllow };
   Result<Page*> fill_hole(u64 index, PastEnd past_end);
-  void describe_contents(Status& status, u32 fields) override;
 
   std::atomic<bool> sparse_ = false;  // some page inside the file may be absent
   std::atomic<u32> seals_ = F_SEAL_SEAL;

@@ -14,7 +14,7 @@ class SpecialNode final : public Inode, public SlabAllocated<SpecialNode> {
   SpinLock endpoint_lock;
 
  private:
-  void describe_contents(Status& status, u32) override { status.represented_device = device_; }
+  Contents describe_contents() const override { return {.represented_device = device_}; }
 
   const u32 device_;
 };

@@ -8,13 +8,12 @@ class StandIn final : public Inode, public SlabAllocated<StandIn> {
  public:
   StandIn(FileSystem& file_system, File& file) : StandIn(file_system, file, file.identity()) {}
 
-  bool is_stand_in() const override { return true; }
   const File::Identity& identity() const { return identity_; }
   Result<Ref<File>> open(int flags) override { return file_->reopen(flags); }
 
  private:
   StandIn(FileSystem& file_system, File& file, const File::Identity& who)
-      : Inode({&file_system, who.mode, who.user, who.group, 1, who.number}),
+      : Inode({&file_system, who.mode, who.user, who.group, 1, who.number}, Class::kStandIn),
         file_(&file),
         identity_(who) {}
 

@@ -82,13 +82,13 @@ Result<long> report_file_system(const Inode& inode, UserOut<struct statfs> out) 
 
 }  // namespace
 
-SYSCALL(fstat, int fd, UserOut<struct stat> out) {
+[[gnu::flatten]] SYSCALL(fstat, int fd, UserOut<struct stat> out) {
   Status status;
   TRY(task.fds().get_any(fd))->describe(status, STATX_BASIC_STATS);
   return report(status, out);
 }
 
-SYSCALL(fstatx, int fd, UserOut<struct stat> out, u32 fields) {
+[[gnu::flatten]] SYSCALL(fstatx, int fd, UserOut<struct stat> out, u32 fields) {
   if (fields & ~FSTATX_ALL) return Error(EINVAL);
   Status status;
   TRY(task.fds().get_any(fd))->describe(status, fields);
@@ -96,7 +96,8 @@ SYSCALL(fstatx, int fd, UserOut<struct stat> out, u32 fields) {
   return report(status, out);
 }
 
-SYSCALL(newfstatat, int directory, UserString path, UserOut<struct stat> out, int flags) {
+[[gnu::flatten]] SYSCALL(newfstatat, int directory, UserString path, UserOut<struct stat> out,
+                         int flags) {
   Status status;
   TRY(describe_at(task, directory, path, flags, status, STATX_BASIC_STATS));
   return report(status, out);
@@ -108,7 +109,8 @@ SYSCALL(lstat, UserString path, UserOut<struct stat> out) {
   return sys_newfstatat(task, AT_FDCWD, path, out, AT_SYMLINK_NOFOLLOW);
 }
 
-SYSCALL(statx, int directory, UserString path, int flags, u32 fields, UserOut<struct statx> out) {
+[[gnu::flatten]] SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
+                         UserOut<struct statx> out) {
   if (fields & STATX__RESERVED || (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE) {
     return Error(EINVAL);
   }
@@ -144,7 +146,7 @@ SYSCALL(fstatfs, int fd, UserOut<struct statfs> out) {
   return report_file_system(*TRY(TRY(task.fds().get_any(fd))->location()).inode, out);
 }
 
-SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
+[[gnu::flatten]] SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
   if (wanted & ~(kMayRead | kMayWrite | kMayExecute)) return Error(EINVAL);
   if (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   const Credentials* who = &task.credentials();

@@ -97,7 +97,8 @@ Result<> StoredDirectory::move_entry(const Side& from, const Side& to, bool exch
   return {};
 }
 
-Result<> StoredDirectory::rename_directories(const Side& from, const Side& to, bool exchange) {
+[[gnu::noinline]] Result<> StoredDirectory::rename_directories(const Side& from, const Side& to,
+                                                               bool exchange) {
   StoredDirectory* moved = directory_in(from.inode);
   StoredDirectory* other = directory_in(to.inode);
   bool crosses = &from.directory != &to.directory;

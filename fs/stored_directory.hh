@@ -11,18 +11,11 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
  public:
   // `birth.links` should be 2.
   StoredDirectory(const Birth& birth, Directory* parent, u64 name_hash)
-      : Directory(birth, parent, name_hash) {}
+      : Directory(birth, parent, name_hash, Class::kStoredDirectory) {}
 
-  Result<Borrowed<Inode>> lookup(const Name& name) override {
-    Inode* inode = entries_.find(name);
-    if (!inode) return Error(ENOENT);
-    return Borrowed<Inode>(inode);
-  }
-  bool contains(const Name& name) override { return entries_.contains(name); }
   bool removed() const { return entries_.closed(); }
   void list(Listing& listing) override;
   std::string_view name_of(const Inode& child, u64 hash) override;
-  StoredDirectory* as_stored() override { return this; }
 
   // The inode's link count already includes this name.
   Result<> add(const Name& name, Ref<Inode> inode);
@@ -43,6 +36,7 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
   static Result<> rename(const Side& from, const Side& to, bool exchange);
 
  private:
+  friend class Directory;
   using Entries = NameTable<Inode>;
 
   static Result<> rename_directories(const Side& from, const Side& to, bool exchange);
@@ -50,7 +44,7 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
   void take_in(StoredDirectory& child, const Name& name);
   void forget(Inode& inode);
   Inode* first_entry(u64 from, Name& name) const;
-  void describe_contents(Status& status, u32) override { status.size = kPageSize; }
+  Contents describe_contents() const override { return {kPageSize}; }
 
   Entries entries_;
   // Held by whoever removes or moves the entry that names this directory.

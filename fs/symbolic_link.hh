@@ -24,7 +24,7 @@ class SymbolicLink final : public Link, public SlabAllocated<SymbolicLink> {
  private:
   SymbolicLink(const Birth& birth, HeapArray<char> target)
       : Link(birth), target_(std::move(target)) {}
-  void describe_contents(Status& status, u32) override { status.size = target_.size(); }
+  Contents describe_contents() const override { return {target_.size()}; }
 
   HeapArray<char> target_;
 };

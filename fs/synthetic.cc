@@ -107,7 +107,7 @@ Birth SyntheticDirectory::birth_of(std::string_view name, u32 mode, u32 user, u3
 }
 
 // A scalable inode outlives its last reference by a grace period, so the caller can borrow it.
-Result<Borrowed<Inode>> SyntheticDirectory::lookup(const Name& name) {
+Result<Borrowed<Inode>> SyntheticDirectory::make_up(Name name) {
   return Borrowed<Inode>(TRY(find(name.text())).get());
 }
 

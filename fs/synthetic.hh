@@ -25,7 +25,7 @@ class SyntheticFile : public Inode {
 
 class SyntheticDirectory : public Directory {
  public:
-  Result<Borrowed<Inode>> lookup(const Name& name) final;
+  Result<Borrowed<Inode>> make_up(Name name) final;
   std::string_view name_of(const Inode& child, u64 hash) final;
 
   // For the constructor of a child. `mode` has the type and the permissions.

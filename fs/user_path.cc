@@ -1,8 +1,9 @@
 #include "fs/user_path.hh"
 
 // Not inlined, so that its buffer is gone from the stack when the caller needs one.
-[[gnu::noinline]] Result<Location> locate_at(Task& task, int directory, UserString string,
-                                             int flags, const Credentials& who) {
+[[gnu::noinline, gnu::flatten]] Result<Location> locate_at(Task& task, int directory,
+                                                           UserString string, int flags,
+                                                           const Credentials& who) {
   UserPath path;
   TRY(path.load(task, directory, string));
   if (path.text().empty() && flags & AT_EMPTY_PATH) {

@@ -50,7 +50,7 @@ void serve_eventual_flushes() {
   if (std::exchange(*eventual_served, requested) != requested) paging::flush_tlb();
 }
 
-void relax() {
+[[gnu::noinline]] void relax() {
   __builtin_ia32_pause();
   serve_shootdowns();
 }

@@ -155,7 +155,7 @@ Page* allocate_block(unsigned order) {
 
 void free_block(Page* first) { pool::give_block(first); }
 
-void drain_page_cache() {
+[[gnu::noinline]] void drain_page_cache() {
   Cache& own = *cache;
   own.used.shrink_to(0);
   own.zeroed.shrink_to(0);

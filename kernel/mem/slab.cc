@@ -77,7 +77,7 @@ Page* new_slab(SlabKind kind) {
   return object;
 }
 
-void free_slab(Page* slab) {
+[[gnu::noinline]] void free_slab(Page* slab) {
   slab->slab_kind = 0;
   label_page<void>(slab->data());
   free_page(slab);
@@ -103,7 +103,7 @@ void return_all(FreeObject* object) {
   }
 }
 
-void post(unsigned core, void* object) {
+[[gnu::noinline]] void post(unsigned core, void* object) {
   Outbox::Parcel& parcel = outbox->parcels[core];
   parcel.first = new (object) FreeObject{parcel.first};
   if (parcel.first->next) return;
@@ -135,7 +135,7 @@ void* allocate_bytes(size_t size) {
   return block ? block->data() : nullptr;
 }
 
-void free_object(void* object) {
+[[gnu::noinline]] void free_object(void* object) {
   if (!object) return;
   Page* page = Page::containing(object);
   if (!page->slab_kind) return free_block(page);

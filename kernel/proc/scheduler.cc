@@ -78,7 +78,7 @@ void attend_to_tick() {
 
 }  // namespace
 
-void sleep_until(Nanoseconds deadline) {
+[[gnu::noinline]] void sleep_until(Nanoseconds deadline) {
   Task& task = current_task();
   note_safe_point();
   Alarm alarm;
@@ -93,7 +93,7 @@ void sleep_until(Nanoseconds deadline) {
   alarm.cancel();
 }
 
-void wake(Task& task) {
+[[gnu::noinline]] void wake(Task& task) {
   State state = task.state.load(relaxed);
   while (!task.state.compare_exchange_weak(
       state, state == State::kAsleep ? State::kAwake : State::kWakeUpPending))
@@ -118,7 +118,7 @@ void yield() {
   switch_to(next, Leaving::kStillRunnable);
 }
 
-void yield_point() {
+[[gnu::noinline]] void yield_point() {
   cpu::take_interrupts();
   attend_to_tick();
 }

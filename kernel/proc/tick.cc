@@ -125,7 +125,7 @@ bool tick_work_is_due() { return ticker->work_due.load(relaxed); }
 
 SampledTimes sampled_times(unsigned core) { return ticker.on(core).times; }
 
-void await_grace_period() {
+[[gnu::noinline]] void await_grace_period() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   u64 end = epoch::now() + epoch::kGrace;
   hurry_until([end] { return epoch::now() >= end; }, epoch::awaits);
@@ -133,7 +133,7 @@ void await_grace_period() {
 
 // Freeing one object may retire another, and an object may have to go home to be freed. Cores that
 // stay busy always have a backlog, so there is a limit.
-void reclaim_memory() {
+[[gnu::noinline]] void reclaim_memory() {
   constexpr unsigned kMostRounds = 24;
   for (unsigned round = 0, quiet = 0; round < kMostRounds && quiet < 2; round++) {
     await_grace_period();

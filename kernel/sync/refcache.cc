@@ -2,7 +2,7 @@
 
 PER_CORE PerCore<DeltaCache> delta_cache;
 
-void DeltaCache::replace(Way& way, Refcounted* object, i64 delta) {
+[[gnu::noinline]] void DeltaCache::replace(Way& way, Refcounted* object, i64 delta) {
   Way evicted = std::exchange(way, {object, delta});
   if (evicted.object) {
     evicted.object->apply(evicted.delta);
@@ -14,11 +14,22 @@ void DeltaCache::replace(Way& way, Refcounted* object, i64 delta) {
 void DeltaCache::flush() {
   while (occupied_count_ > 0) {
     Way way = std::exchange(ways_[occupied_[--occupied_count_]], {});
-    way.object->apply(way.delta);
+    way.object->apply_in_any_mode(way.delta);
   }
 }
 
-void Refcounted::apply(i64 delta) {
+[[gnu::noinline]] void Refcounted::apply(i64 delta) {
+  i64 before = state_.load(relaxed), after = before + delta * kOne;
+  bool plainly_eager = before % kOne == 0;
+  if (!plainly_eager || !state_.compare_exchange_weak(before, after ? after : kExpired)) {
+    return apply_in_any_mode(delta);
+  }
+  if (after) return;
+  expire();
+  retire();
+}
+
+[[gnu::noinline]] void Refcounted::apply_in_any_mode(i64 delta) {
   auto is_zero = [](i64 state) { return (state & ~(kOne - 1)) == 0; };
   i64 before = state_.load(relaxed), after;
   // Changes that cancelled out matter only to a zero, which they make dirty.
@@ -37,7 +48,7 @@ void Refcounted::apply(i64 delta) {
   if (after & ~before & (kExpired | kUnderReview)) retire();
 }
 
-bool Refcounted::try_ref() {
+[[gnu::noinline]] bool Refcounted::try_ref() {
   i64 before = state_.load(acquire), after;
   do {
     if (before & kExpired) return false;

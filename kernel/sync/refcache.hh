@@ -56,6 +56,7 @@ class Refcounted : public Retirable {
 
   void adjust(i64 delta);
   void apply(i64 delta);
+  void apply_in_any_mode(i64 delta);
   void reclaim() final;
 
   std::atomic<i64> state_;

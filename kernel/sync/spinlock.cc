@@ -13,7 +13,7 @@ PER_CORE PerCore<Waiter> waiter;
 
 }  // namespace
 
-void SpinLock::wait_and_lock() {
+[[gnu::noinline]] void SpinLock::wait_and_lock() {
   Waiter& self = *waiter;
   self.next.store(nullptr, relaxed);
   self.first.store(false, relaxed);

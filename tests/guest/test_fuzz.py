@@ -20,9 +20,7 @@ NEED_THEIR_OWN_STACK = {"vfork", "rt_sigreturn"}
 
 def test_grammar_has_every_call_of_the_kernel():
     sources = [path for folder in ("kernel", "vm", "fs") for path in (ROOT / folder).rglob("*.cc")]
-    calls = {
-        name for path in sources for name in re.findall(r"(?m)^SYSCALL\((\w+)", path.read_text())
-    }
+    calls = {name for path in sources for name in re.findall(r"\bSYSCALL\((\w+)", path.read_text())}
     grammar = "".join(path.read_text() for path in GRAMMAR_FILES)
     fuzzed = set(re.findall(r"(?:[,:;] |    )!?(\w+)", grammar))
     assert calls - fuzzed == CHANGE_THE_MACHINE | NEED_THEIR_OWN_STACK
