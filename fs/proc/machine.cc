@@ -1,7 +1,9 @@
 // The files of /proc that describe the machine.
 #include "fs/proc/files.hh"
-#include "kernel/arch/cpu.hh"
+#include "fs/proc/topology.hh"
+#include "kernel/arch/model.hh"
 #include "kernel/proc/load.hh"
+#include "kernel/time/calibration.hh"
 #include "kernel/time/units.hh"
 
 namespace proc {
@@ -28,10 +30,6 @@ void print_hundredths(TextSink& text, u64 hundredths, char then) {
   text.print("%lu.%02lu%c", hundredths / 100, hundredths % 100, then);
 }
 
-void print_characters(TextSink& text, u32 word) {
-  text.print("%.4s", reinterpret_cast<const char*>(&word));
-}
-
 // Those that a program can use, and is likely to look for here.
 void print_features(TextSink& text) {
   constexpr auto ebx = &cpu::Leaf::ebx, ecx = &cpu::Leaf::ecx, edx = &cpu::Leaf::edx;
@@ -43,7 +41,7 @@ void print_features(TextSink& text) {
       {"sse4_2", {1, ecx, 20}},  {"popcnt", {1, ecx, 23}},   {"aes", {1, ecx, 25}},
       {"xsave", {1, ecx, 27}},   {"avx", {1, ecx, 28}},      {"rdrand", {1, ecx, 30}},
       {"bmi1", {7, ebx, 3}},     {"avx2", {7, ebx, 5}},      {"bmi2", {7, ebx, 8}},
-      {"avx512f", {7, ebx, 16}}, {"sha_ni", {7, ebx, 29}},
+      {"avx512f", {7, ebx, 16}}, {"sha_ni", {7, ebx, 29}},   {"hypervisor", cpu::kHypervisor},
   };
   text.append("flags\t\t: fpu tsc syscall nx lm");
   for (auto [name, feature] : kFeatures) {
@@ -52,18 +50,14 @@ void print_features(TextSink& text) {
 }
 
 void print_model(TextSink& text) {
-  constexpr u32 kFirstNameLeaf = 0x80000002, kLastNameLeaf = 0x80000004;
   text.append("vendor_id\t: ");
-  cpu::Leaf vendor = cpu::identify(0);
-  for (u32 word : {vendor.ebx, vendor.edx, vendor.ecx}) print_characters(text, word);
+  text.append(cpu::vendor().data());
   u32 version = cpu::identify(1).eax;
-  text.print("\ncpu family\t: %u\nmodel\t\t: %u\nmodel name\t: ",
-             (version >> 8 & 0xf) + (version >> 20 & 0xff),
+  text.print("\ncpu family\t: %u\nmodel\t\t: %u\nmodel name\t: ", cpu::family(),
              (version >> 4 & 0xf) | (version >> 12 & 0xf0));
-  for (u32 leaf = kFirstNameLeaf; leaf <= kLastNameLeaf; leaf++) {
-    auto [eax, ebx, ecx, edx] = cpu::identify(leaf);
-    for (u32 word : {eax, ebx, ecx, edx}) print_characters(text, word);
-  }
+  text.append(cpu::model_name().data());
+  u64 kilohertz = timestamp_hertz() / 1000;
+  text.print("\ncpu MHz\t\t: %lu.%03lu", kilohertz / 1000, kilohertz % 1000);
   text.print("\nstepping\t: %u\ncache_alignment\t: %zu\n", version & 0xf, kCacheLine);
   print_features(text);
 }
@@ -114,7 +108,9 @@ void print_processors(TextSink& text) {
   for (unsigned core = 0; core < core_count(); core++) {
     text.print("processor\t: %u\n", core);
     text.append(model.view());
-    text.append("\n\n");
+    text.append("\n");
+    print_place(text, core);
+    text.append("\n");
   }
 }
 

@@ -138,7 +138,7 @@ Result<> Subject::check_access() const {
 }
 
 Result<Subject> SubjectId::find() const {
-  if (pid_ == 0) return Subject{};
+  if (pid_ == 0) return Subject{.index = index_};
   Borrowed<Process> process = find_process(pid_);
   if (!process || process->start_time != start_time_) return Error(ESRCH);
   Borrowed<Task> task = find_task(tid_ ?: pid_);

@@ -12,6 +12,7 @@ struct Subject {
   Process* process = nullptr;
   Task* task = nullptr;    // any of its threads, unless is_thread; null for a zombie
   bool is_thread = false;  // under /proc/PID/task/TID
+  unsigned index = 0;      // in /sys, of a core or a NUMA node
 
   AddressSpace* space() const { return task ? task->address_space.get() : nullptr; }
   // EACCES unless the calling task may look into the process.
@@ -24,11 +25,17 @@ class SubjectId {
   constexpr SubjectId() = default;
   explicit SubjectId(const Process& process, int tid = 0)
       : pid_(process.pid()), tid_(tid), start_time_(process.start_time) {}
+  static SubjectId numbered(unsigned index) {
+    SubjectId id;
+    id.index_ = index;
+    return id;
+  }
   // ESRCH if it has gone.
   Result<Subject> find() const;
 
  private:
   int pid_ = 0, tid_ = 0;
+  unsigned index_ = 0;
   Nanoseconds start_time_ = 0;
 };
 

@@ -98,6 +98,7 @@ struct alignas(kCacheLine) Node {
   std::atomic<u64> free;  // written under the lock
   Guarded<Buddies> buddies;
   std::array<u8, kMaxNodes> by_distance;
+  u64 total;
 
   void count(i64 pages) { free.store(free.load(relaxed) + pages, relaxed); }
 };
@@ -143,6 +144,7 @@ void add(PhysicalRange range) {
     auto buddies = node.buddies.lock();
     buddies->add(first, last, number);
     node.count(static_cast<i64>(last - first));
+    node.total += last - first;
     total += last - first;
     review_allowance(node);
   }
@@ -208,6 +210,8 @@ u64 free_pages() {
   for (const Node& node : std::span(nodes.data(), node_count())) sum += node.free.load(relaxed);
   return sum;
 }
+
+NodePages pages_of(unsigned node) { return {nodes[node].total, nodes[node].free.load(relaxed)}; }
 
 u64 reserve_against(Use use) {
   constexpr u64 kGibibyte = (u64{1} << 30) / kPageSize;

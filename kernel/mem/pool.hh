@@ -18,6 +18,10 @@ void give_pages(std::span<Page* const> pages);
 
 u64 total_pages();
 u64 free_pages();
+struct NodePages {
+  u64 total, free;
+};
+NodePages pages_of(unsigned node);
 
 // How many free pages are kept from each use.
 u64 reserve_against(Use use);
