@@ -9,7 +9,10 @@ namespace {
 
 // Linux's letter for the state, and then its name.
 const char* state_of(const Subject& subject) {
-  if (!subject.task) return "Z (zombie)";
+  // A process has the state of its first thread, even while others live on.
+  if (!subject.task || (!subject.is_thread && subject.task->tid != subject.process->pid())) {
+    return "Z (zombie)";
+  }
   if (subject.process->signals.stopped.load()) return "T (stopped)";
   return subject.task->state.load() == Task::State::kAsleep ? "S (sleeping)" : "R (running)";
 }

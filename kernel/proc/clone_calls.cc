@@ -78,6 +78,7 @@ Result<long> clone(Task& parent, const Request& request) {
   copy_registers(child.task(), parent, request);
   inherit_signals(child.task(), parent, (flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM);
   if (flags & CLONE_CLEAR_SIGHAND) child->process().signals.actions.reset_for_exec();
+  if (!(flags & CLONE_VM)) child->sequences = parent.sequences;
   if (flags & CLONE_CHILD_SETTID) child->set_child_tid = request.child_tid;
   if (flags & CLONE_CHILD_CLEARTID) child->clear_child_tid = request.child_tid;
 

@@ -199,4 +199,8 @@ Result<> end_other_threads(Task& task) {
 }
 
 SYSCALL(exit, int status) { exit_thread(task, (status & 0xff) << 8); }
-SYSCALL(exit_group, int status) { exit_process(task, (status & 0xff) << 8); }
+
+SYSCALL(exit_group, int status) {
+  task.note_memory();
+  exit_process(task, (status & 0xff) << 8);
+}

@@ -11,6 +11,7 @@
 #include "kernel/proc/signal.hh"
 #include "kernel/proc/targets.hh"
 #include "kernel/time/units.hh"
+#include "kernel/vdso/vdso.hh"
 
 namespace {
 
@@ -114,16 +115,18 @@ class WordWriter {
 
 // From the stack pointer up: the number of arguments, pointers to them and to the variables, the
 // auxiliary vector, random bytes, the platform's name, the strings, and the program's own name.
+// The vDSO comes last, where it needs no radix node or page table of its own.
 Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_view name,
                      const ElfImage& image, u64 interpreter_base) {
   AddressSpace& space = *program.space;
   u8 protection = PROT_READ | PROT_WRITE | (image.executable_stack ? PROT_EXEC : 0);
   TRY(space.map_at(kStackPages, {.protection = protection, .is_stack = true}));
+  TRY(map_vdso(space));
 
   size_t count = arguments.count(), name_offset = arguments.text().size();
   TRY(arguments.add_variable(name));
   std::string_view text = arguments.text();
-  u64 strings = (kStackPages.end << kPageShift) - sizeof(u64) - text.size();
+  u64 strings = (kVdsoPages.first << kPageShift) - sizeof(u64) - text.size();
   TRY(space.write(strings, {reinterpret_cast<const u8*>(text.data()), text.size()}));
   space.image.arguments = strings;
   space.image.environment = strings + arguments.argument_bytes();
@@ -131,11 +134,12 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
 
   const std::array<u64, 3> extras = {random_word(), random_word(), load_unaligned<u64>("x86_64\0")};
   const Credentials& identity = *program.identity;
-  constexpr size_t kAuxiliaryCount = 19;
+  constexpr size_t kAuxiliaryCount = 20;
   size_t words = 1 + count + 2 + 2 * kAuxiliaryCount;
   program.stack_pointer = round_down(strings - words * sizeof(u64) - sizeof extras, 16);
   u64 extras_address = program.stack_pointer + words * sizeof(u64);
   const std::array<std::pair<u64, u64>, kAuxiliaryCount> auxiliary = {{
+      {AT_SYSINFO_EHDR, kVdsoAddress},
       {AT_MINSIGSTKSZ, fpu::size() + 1024},
       {AT_HWCAP, basic_features},
       {AT_HWCAP2, 0},
@@ -203,6 +207,7 @@ void install_program(Task& task, LoadedProgram program, std::string_view path) {
   process.barrier_registrations.store(0, relaxed);
   task.address_space = std::move(program.space);
   task.identity = std::move(program.identity);
+  task.sequences = {};
   task.context.reset_user_frame(program.entry, program.stack_pointer);
   rename_task(task, path.substr(path.rfind('/') + 1));
   reset_signals_for_exec(task);

@@ -49,6 +49,7 @@ Result<> Newborn::inherit_from(const Task& parent) {
   task_->name = parent.name;
   task_->nice = parent.nice;
   task_->policy = parent.policy;
+  task_->io_priority = parent.io_priority;
   task_->affinity = parent.affinity;
   task_->movable = parent.movable;
   return {};

@@ -10,6 +10,7 @@ Usage& Usage::operator+=(const Usage& other) {
   page_faults += other.page_faults;
   sleeps += other.sleeps;
   preemptions += other.preemptions;
+  peak_pages = std::max(peak_pages, other.peak_pages);
   return *this;
 }
 
@@ -17,6 +18,7 @@ rusage Usage::as_rusage() const {
   timeval user = to_timeval(user_time), system = to_timeval(system_time);
   return {.ru_utime = {user.tv_sec, user.tv_usec},
           .ru_stime = {system.tv_sec, system.tv_usec},
+          .ru_maxrss = static_cast<long>(peak_pages * kPageSize / 1024),
           .ru_minflt = static_cast<long>(page_faults),
           .ru_nvcsw = static_cast<long>(sleeps),
           .ru_nivcsw = static_cast<long>(preemptions)};

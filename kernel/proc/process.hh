@@ -58,6 +58,7 @@ struct Usage {
   Nanoseconds user_time = 0, system_time = 0;
   Nanoseconds run_time = 0;  // exact, but only in sums: a live thread has cpu_time()
   u64 page_faults = 0, sleeps = 0, preemptions = 0;
+  u64 peak_pages = 0;  // private ones; a sum has the largest
 
   Usage& operator+=(const Usage& other);
   rusage as_rusage() const;

@@ -5,6 +5,7 @@
 #include "kernel/arch/cpu.hh"
 #include "kernel/mem/stack.hh"
 #include "kernel/proc/run_queue.hh"
+#include "kernel/proc/shares.hh"
 #include "kernel/proc/signal.hh"
 #include "kernel/proc/tick.hh"
 #include "kernel/time/timer.hh"
@@ -73,7 +74,7 @@ class Alarm final : public Timer {
 
 void attend_to_tick() {
   note_safe_point();
-  if (tick_work_is_due() && run_tick_work()) yield();
+  if (tick_work_is_due() && run_tick_work()) end_turn(current_task());
 }
 
 }  // namespace
@@ -132,6 +133,7 @@ extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
     // A fatal signal ended its wait in vfork, and the child has its memory.
     if (!task.address_space)
       task.signals.must_exit ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
+    task.sequences.resume(task);
     deliver_signals(task);
     // The return itself would fault, in the kernel, on an address that is not canonical.
     if (frame.rip >= USER_LIMIT + kPageSize) force_signal(task, SIGSEGV, SI_KERNEL, 0);

@@ -8,6 +8,7 @@
 #include "fs/fd_table.hh"
 #include "kernel/arch/context.hh"
 #include "kernel/proc/process.hh"
+#include "kernel/proc/rseq.hh"
 
 // The scheduler's part of a task.
 struct Schedulable {
@@ -57,6 +58,8 @@ class Task final : public Retirable,
 
   // Exact, for the calling task.
   Nanoseconds cpu_time() const;
+  // Takes a sample for Usage::peak_pages. It reads a line of every core's if there are threads.
+  void note_memory() { usage.peak_pages = std::max(usage.peak_pages, space().resident_pages()); }
 
   // Read by other cores, and written seldom.
   alignas(kCacheLine) int tid = 0;
@@ -70,6 +73,7 @@ class Task final : public Retirable,
   std::atomic<bool> exiting = false;
   int nice = 0;
   int policy = 0;  // SCHED_NORMAL, SCHED_BATCH or SCHED_IDLE
+  u16 io_priority = 0;
 
   TaskSignals signals;
 
@@ -79,6 +83,8 @@ class Task final : public Retirable,
   u64 robust_list = 0;
   u64 set_child_tid = 0;  // and for when it starts
   Ref<VforkGate> vfork_gate;
+  RestartableSequences sequences;
+  int turn_debt = 0;  // see shares.hh
 
   struct Children {
     List<Process, &Process::sibling> list;  // those with something to report come first

@@ -122,6 +122,7 @@ SYSCALL(times, UserOut<tms> out) {
 }
 
 SYSCALL(getrusage, int who, UserOut<rusage> out) {
+  if (who == RUSAGE_SELF) task.note_memory();
   Usage usage;
   switch (who) {
     case RUSAGE_SELF: usage = task.process().own_usage(); break;

@@ -46,17 +46,34 @@ void SignalTimer::set(TimerSetting setting, bool absolute) {
   if (!clock_.counts_processor_time() && expiry_ != kForever) start(next_deadline());
 }
 
-// Returns whether the signal was news to the process.
-bool SignalTimer::expire(Nanoseconds now) {
+// Moves past `now`. Returns how many expiries were due, beyond the first.
+i64 SignalTimer::advance(Nanoseconds now) {
   Nanoseconds late = now - expiry_;
   expiry_ = interval_ ? later_by(now - late % interval_, interval_) : kForever;
+  return interval_ ? std::min<i64>(late / interval_, INT32_MAX) : 0;
+}
+
+void SignalTimer::note_delivery(siginfo_t& info) {
+  if (interval_ && !clock_.counts_processor_time() && expiry_ <= now()) {
+    cancel();
+    if (Nanoseconds time = now(); expiry_ <= time) {
+      info.si_overrun = std::min<i64>(advance(time) + 1 + info.si_overrun, INT32_MAX);
+    }
+    start(std::max(next_deadline(), monotonic_now() + kShortestPeriod));
+  }
+  last_overrun = info.si_overrun;
+}
+
+// Returns whether the signal was news to the process.
+bool SignalTimer::expire(Nanoseconds now) {
+  i64 overruns = advance(now);
   if (!notice_.signal) return false;
 
   siginfo_t info = blank_signal(notice_.signal, notice_.code);
   if (notice_.code == SI_TIMER) {
     info.si_tid = notice_.id;
     info.si_value = notice_.value;
-    info.si_overrun = interval_ ? std::min<i64>(late / interval_, INT32_MAX) : 0;
+    info.si_overrun = overruns;
   }
   if (!notice_.thread) return *post_signal(process_, info);
   Borrowed<Task> thread = find_task(notice_.thread);
@@ -144,9 +161,9 @@ void ProcessTimers::delete_from(size_t first) {
   lowest_free_ = kFirstPosixTimer;
 }
 
-void ProcessTimers::note_delivery(const siginfo_t& info) {
+void ProcessTimers::note_delivery(siginfo_t& info) {
   Holding holding(lock_);
-  if (SignalTimer* timer = find(posix_slot(info.si_tid))) timer->last_overrun = info.si_overrun;
+  if (SignalTimer* timer = find(posix_slot(info.si_tid))) timer->note_delivery(info);
 }
 
 void ProcessTimers::tick() {
@@ -168,7 +185,9 @@ void ProcessTimers::follow_wall_clock() {
   }
 }
 
-void charge_cpu_timers(Task& task, Nanoseconds, bool) {
+void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode) {
+  constexpr Nanoseconds kMemorySampling = 16 * kTick;
+  if (in_user_mode && task.usage.user_time % kMemorySampling < elapsed) task.note_memory();
   Process& process = task.process();
   if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->tick();
   if (process.limit(RLIMIT_CPU) != RLIM64_INFINITY) enforce_processor_limit(process);

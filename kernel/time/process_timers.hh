@@ -31,12 +31,15 @@ class SignalTimer final : Timer, public SlabAllocated<SignalTimer> {
   bool needs_ticks() const { return clock_.counts_processor_time() && expiry_ != kForever; }
   void tick();
   void follow_wall_clock();
+  // Its signal is being taken, and also stands for the expiries that have not yet fired.
+  void note_delivery(siginfo_t& info);
 
   int last_overrun = 0;
 
  private:
   Nanoseconds fire(Nanoseconds now) override;
   Nanoseconds now() const;
+  i64 advance(Nanoseconds now);
   bool expire(Nanoseconds now);
   Nanoseconds next_deadline() const { return Deadline{expiry_, on_wall_}.monotonic(); }
 
@@ -75,7 +78,7 @@ class ProcessTimers final : public Retirable, public SlabAllocated<ProcessTimers
   }
   static i64 posix_slot(int id) { return id < 0 ? -1 : i64{id} + kFirstPosixTimer; }
 
-  void note_delivery(const siginfo_t& info);
+  void note_delivery(siginfo_t& info);
   void tick();
   void follow_wall_clock();
 

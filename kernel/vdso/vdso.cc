@@ -9,17 +9,15 @@ namespace {
 // Every program sees the same two pages of the kernel's own image, and cannot write to them.
 class VdsoPages final : public PageSource {
  public:
-  static constexpr u64 kClock = 0, kImage = 1, kCount = 2;
-
   VdsoPages() : PageSource(Mode::kScalable) {}
 
   Page* resident_page(u64 index) override {
-    if (index >= kCount) return nullptr;
-    const void* data = index == kClock ? static_cast<const void*>(&clock_page) : vdso_image;
+    if (index >= kVdsoPages.size()) return nullptr;
+    const void* data = index == 0 ? static_cast<const void*>(&clock_page) : vdso_image;
     return Page::at_frame((reinterpret_cast<u64>(data) - KERNEL_IMAGE_BASE) >> kPageShift);
   }
   Result<Page*> page_for_fault(u64 index, bool) override {
-    if (index >= kCount) return Error(EFAULT);
+    if (index >= kVdsoPages.size()) return Error(EFAULT);
     return resident_page(index);
   }
   Label label() const override { return {.name = "[vdso]"}; }
@@ -29,9 +27,7 @@ VdsoPages pages;
 
 }  // namespace
 
-Result<u64> map_vdso(AddressSpace& space, u64 end) {
-  u64 first = end - VdsoPages::kCount;
-  TRY(space.map_at({first, end},
-                   {.protection = PROT_READ | PROT_EXEC, .source = &pages, .may_write = false}));
-  return (first + VdsoPages::kImage) << kPageShift;
+Result<> map_vdso(AddressSpace& space) {
+  return space.map_at(kVdsoPages,
+                      {.protection = PROT_READ | PROT_EXEC, .source = &pages, .may_write = false});
 }

@@ -3,5 +3,8 @@
 
 #include "vm/address_space.hh"
 
-// Maps its two pages to end at `end`, a page number. Returns the address for AT_SYSINFO_EHDR.
-Result<u64> map_vdso(AddressSpace& space, u64 end);
+// The clock's page and then the library's, in place of the top of the stack.
+inline constexpr Range kVdsoPages = {kStackPages.end - 2, kStackPages.end};
+inline constexpr u64 kVdsoAddress = (kVdsoPages.end - 1) << kPageShift;
+
+Result<> map_vdso(AddressSpace& space);
