@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include tools/mtrace/build.mk
 include tests/host/build.mk
 
-.PHONY: all peer setup ready qemu bench commuter scale apps suites iso netboot gdb dist matrix test lint format clean help
+.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test lint format clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
@@ -51,6 +51,10 @@ gdb: ## Attach gdb to `make qemu GDB=1`
 bench: ready ## Run the benchmarks on Abel and on Linux [QUICK=1] [CPUS=n] [KVM=1]
 	@$(ABEL) bench $(if $(call enabled,$(QUICK)),--quick) $(if $(CPUS),--cpus '$(CPUS)') \
 	  $(if $(call enabled,$(KVM)),--kvm)
+
+bench-ops: ready ## Measure every kind of operation on Abel and on Linux [QUICK=1] [ALL=1] [KVM=1]
+	@$(ABEL) ops $(if $(call enabled,$(QUICK)),--quick) $(if $(call enabled,$(KVM)),--kvm) \
+	  $(if $(call enabled,$(ALL)),$(addprefix --part=,costs growth cpus memory))
 
 commuter: ready ## Test the calls that commute for conflicts [PAIR=open,link] [KERNEL=abel]
 	@$(ABEL) commuter run $(if $(KERNEL),--kernel '$(KERNEL)') $(PAIR)

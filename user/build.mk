@@ -15,7 +15,7 @@ USER_LDFLAGS := -static -no-pie -Wl,--gc-sections
 
 # Code that programs share. The linker takes from the archive only what each one uses.
 SUPPORT_LIBRARY := $(USER_OBJECT_DIR)/libsupport.a
-SUPPORT_SOURCES := $(wildcard user/lib/*.c) $(addprefix user/bench/,barrier.c harness.c window.c) \
+SUPPORT_SOURCES := $(wildcard user/lib/*.c) $(addprefix user/bench/,barrier.c crowds.c harness.c window.c) \
   $(addprefix user/mail/,interfaces.c names.c store.c)
 
 USER_PROGRAMS :=
@@ -48,7 +48,8 @@ $(call user_program,wordindex,user/apps/wordindex.c)
 $(call user_program,commuter-run,user/commuter/*.c)
 $(call user_program,fuzz-run,user/fuzz/*.c)
 $(call user_program,guesttest,user/tests/*.c user/tests/runner/*.c)
-$(foreach name,statbench openbench mailbench mapbench callbench commutebench,\
+$(call user_program,callbench,user/bench/calls/*.c)
+$(foreach name,statbench openbench mailbench mapbench commutebench footprint,\
   $(call user_program,$(name),user/bench/$(name).c))
 $(foreach name,enqueue qman deliver,$(call user_program,mail-$(name),user/mail/$(name).c))
 

@@ -19,6 +19,7 @@ COMMANDS = [
     "abel.debug",
     "abel.image",
     "abel.bench",
+    "abel.bench.ops",
     "abel.bench.replot",
     "abel.mtrace.commands",
     "abel.commuter.commands",

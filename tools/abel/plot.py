@@ -75,6 +75,22 @@ def costs(
     _finish(figure, axes, path)
 
 
+def ratios(path: Path, title: str, series: Mapping[str, Mapping[str, float]], note: str) -> None:
+    """A dot for each series and label: Abel's cost as a share of Linux's."""
+    labels = list(next(iter(series.values())))
+    figure, axes = _start(title, note, height=1.6 + 0.14 * len(labels))
+    for style, (name, values) in enumerate(series.items()):
+        shares = [values[label] for label in labels]
+        axes.scatter(shares, labels, s=16, color=COLOURS[style], marker=MARKERS[style], label=name)
+    axes.axvline(1, color=KERNEL_COLOURS["linux"], label=KERNEL_NAMES["linux"])
+    axes.set(xscale="log", xlabel="Abel / Linux (logarithmic)", ylim=(len(labels), -1))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.tick_params(axis="y", labelsize=7)
+    axes.grid(color="#e5e5e5")
+    axes.set_axisbelow(True)
+    _finish(figure, axes, path)
+
+
 def _start(title: str, note: str, height: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7.5, height), layout="constrained")
     figure.supxlabel(note, fontsize=8, color="#555555")

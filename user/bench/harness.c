@@ -15,13 +15,14 @@ enum { MAX_LIST = 1024, WARM_UP_DIVISOR = 4 };
 static const long max_operations = 1000000000000;
 
 struct options {
-  const struct mode* modes[MAX_LIST];
+  struct mode modes[MAX_LIST];
   int mode_count;
   int cores[MAX_LIST];
   int cores_count;
   struct length length;
   struct length warm_up;
   bool takes_turns;
+  bool is_cold;
 };
 
 struct row {
@@ -32,15 +33,17 @@ struct row {
 static void print_help(const struct benchmark* benchmark) {
   printf("Usage: %s [OPTION]...\n%s\n\nModes:\n", benchmark->name, benchmark->description);
   for (const struct mode* mode = benchmark->modes; mode->name; mode++) {
-    printf("  %-14s%s\n", mode->name, mode->description);
+    printf("  %-18s%s", mode->name, mode->description);
+    printf(mode->size ? " (N = %ld)\n" : "\n", mode->size);
   }
   puts(
       "\nOptions:\n"
-      "  --mode M[,M]...   modes to run (default: all)\n"
+      "  --mode M[,M]...   modes to run (default: all); M:N sets N, as in pread:64K\n"
       "  --cores N[,N]...  numbers of cores (default: 1, 2, 4, ... and all)\n"
       "  --seconds S       length of each window (default: 1)\n"
       "  --operations N    instead of a time, N operations on each thread\n"
       "  --warmup S        seconds before each window (default: a quarter of the window)\n"
+      "  --cold            no warm-up\n"
       "  --take-turns      let the next core run before each operation, for tracing\n"
       "  --list            print the names of the modes\n"
       "  --help            print this\n"
@@ -51,13 +54,25 @@ static void print_modes(const struct benchmark* benchmark) {
   for (const struct mode* mode = benchmark->modes; mode->name; mode++) puts(mode->name);
 }
 
+/* The result is named as it was asked for, with its size. */
+static struct mode parse_mode(const struct benchmark* benchmark, const char* text) {
+  size_t length = strcspn(text, ":");
+  for (const struct mode* known = benchmark->modes; known->name; known++) {
+    if (strncmp(known->name, text, length) != 0 || known->name[length] != '\0') continue;
+    struct mode mode = *known;
+    mode.name = text;
+    if (text[length] == '\0') return mode;
+    if (!mode.size) errx(EXIT_USAGE, "--mode: %s takes no size", known->name);
+    mode.size = parse_size("--mode", text + length + 1);
+    return mode;
+  }
+  errx(EXIT_USAGE, "--mode: there is no mode '%s'; see --list", text);
+}
+
 static void parse_modes(struct options* options, const struct benchmark* benchmark, char* list) {
   for (const char* name; (name = strsep(&list, ","));) {
-    const struct mode* mode = benchmark->modes;
-    while (mode->name && strcmp(mode->name, name) != 0) mode++;
-    if (!mode->name) errx(EXIT_USAGE, "--mode: there is no mode '%s'; see --list", name);
     if (options->mode_count == MAX_LIST) errx(EXIT_USAGE, "--mode: over %d modes", MAX_LIST);
-    options->modes[options->mode_count++] = mode;
+    options->modes[options->mode_count++] = parse_mode(benchmark, name);
   }
 }
 
@@ -75,15 +90,11 @@ static void parse_cores(struct options* options, char* list) {
 static void parse_options(struct options* options, const struct benchmark* benchmark, int argc,
                           char** argv) {
   static const struct option known[] = {
-      {"mode", required_argument, NULL, 'm'},
-      {"cores", required_argument, NULL, 'c'},
-      {"seconds", required_argument, NULL, 's'},
-      {"operations", required_argument, NULL, 'o'},
-      {"warmup", required_argument, NULL, 'w'},
-      {"list", no_argument, NULL, 'l'},
-      {"help", no_argument, NULL, 'h'},
-      {"take-turns", no_argument, NULL, 't'},
-      {0},
+      {"mode", required_argument, NULL, 'm'},    {"cores", required_argument, NULL, 'c'},
+      {"seconds", required_argument, NULL, 's'}, {"operations", required_argument, NULL, 'o'},
+      {"warmup", required_argument, NULL, 'w'},  {"list", no_argument, NULL, 'l'},
+      {"help", no_argument, NULL, 'h'},          {"take-turns", no_argument, NULL, 't'},
+      {"cold", no_argument, NULL, 'k'},          {0},
   };
   for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
     switch (option) {
@@ -95,6 +106,7 @@ static void parse_options(struct options* options, const struct benchmark* bench
         options->length.operations = parse_count("--operations", optarg, max_operations);
         break;
       case 't': options->takes_turns = true; break;
+      case 'k': options->is_cold = true; break;
       case 'l': print_modes(benchmark); exit(EXIT_SUCCESS);
       case 'h': print_help(benchmark); exit(EXIT_SUCCESS);
       default: errx(EXIT_USAGE, "see --help");
@@ -109,7 +121,7 @@ static void parse_options(struct options* options, const struct benchmark* bench
 static void fill_in_defaults(struct options* options, const struct benchmark* benchmark) {
   if (options->mode_count == 0) {
     for (const struct mode* mode = benchmark->modes; mode->name; mode++) {
-      options->modes[options->mode_count++] = mode;
+      options->modes[options->mode_count++] = *mode;
     }
   }
   if (options->cores_count == 0) {
@@ -150,8 +162,8 @@ int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
     for (int step = 0; step < options.cores_count; step++) {
       run_row(&(struct row){
           benchmark->name,
-          {options.modes[mode], options.cores[step], options.warm_up, options.length,
-           options.takes_turns},
+          {&options.modes[mode], options.cores[step], options.warm_up, options.length,
+           options.takes_turns, options.is_cold},
       });
     }
   }

@@ -16,6 +16,7 @@ enum { MAX_CORES = 1024, PAGE_BYTES = 4096, WORKER_NAME_SIZE = 8 };
 struct worker {
   OWN_CACHE_LINE int index;
   int cores;
+  long size; /* the mode's */
   /* Short file names that no other worker has. */
   char name[WORKER_NAME_SIZE];
   char other_name[WORKER_NAME_SIZE];
@@ -28,6 +29,8 @@ struct worker {
 struct mode {
   const char* name;
   const char* description;
+  /* The N of its description, unless the command line gives another. Zero if it has none. */
+  long size;
 
   void (*set_up)(int cores);            /* once, before there are threads */
   void (*prepare)(struct worker* self); /* once on each thread, after pinning */

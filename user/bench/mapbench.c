@@ -32,7 +32,7 @@ static int ring_lead(int cores) { return cores; }
 static void touch_everything(struct worker* self) {
   static struct barrier barrier;
   char* own = map_memory(NULL, GLOBAL_BYTES, PROT_READ | PROT_WRITE);
-  for (size_t offset = 0; offset < GLOBAL_BYTES; offset += PAGE_BYTES) touch(own + offset);
+  touch_pages(own, GLOBAL_BYTES);
   slots[self->index].memory = own;
   barrier_wait(&barrier, self->cores, BY_SPINNING, NULL);
 

@@ -14,6 +14,11 @@ static inline int create_file(const char* name, int flags) {
 
 static inline void create_own_file(struct worker* self) { MUST(close(create_file(self->name, 0))); }
 
+static inline void create_and_unlink(struct worker* self) {
+  create_own_file(self);
+  MUST(unlink(self->name));
+}
+
 static inline void open_and_close(const char* name, int flags) {
   int fd = MUST(open(name, O_RDONLY | flags));
   MUST(close(fd));
@@ -33,6 +38,10 @@ static inline char* map_memory(void* address, size_t size, int protection) {
 }
 
 static inline void touch(char* byte) { *(volatile char*)byte = 1; }
+
+static inline void touch_pages(char* memory, long size) {
+  for (long offset = 0; offset < size; offset += PAGE_BYTES) touch(memory + offset);
+}
 
 static inline void map_touch_and_unmap(struct worker* self) {
   (void)self;

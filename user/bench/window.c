@@ -98,14 +98,14 @@ static void run_phase(struct worker* self, const struct phase* phase) {
 }
 
 static void work(int index) {
-  struct worker self = {.index = index, .cores = window.cores};
+  struct worker self = {.index = index, .cores = window.cores, .size = window.mode->size};
   MUST(snprintf(self.name, sizeof self.name, "a%d", index));
   MUST(snprintf(self.other_name, sizeof self.other_name, "b%d", index));
   pin_to_cpu(index);
   if (window.mode->prepare) window.mode->prepare(&self);
 
   barrier_wait(&barrier, window.cores, BY_SLEEPING, start_warm_up);
-  run_phase(&self, &warm_up);
+  if (!window.is_cold) run_phase(&self, &warm_up);
   barrier_wait(&barrier, window.cores, BY_SLEEPING, end_warm_up);
 
   progress[index].operations = 0;

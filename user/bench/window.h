@@ -16,6 +16,7 @@ struct window {
   struct length warm_up;
   struct length length;
   bool takes_turns;
+  bool is_cold; /* it has no warm-up */
 };
 
 struct measurement {

@@ -1,7 +1,9 @@
 #include "lib/arguments.h"
 
 #include <err.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const double min_seconds = 0.001;
 static const double max_seconds = 86400;
@@ -13,6 +15,18 @@ long parse_count(const char* option, const char* text, long maximum) {
     errx(EXIT_USAGE, "%s: '%s' is not a whole number from 1 to %ld", option, text, maximum);
   }
   return count;
+}
+
+long parse_size(const char* option, const char* text) {
+  static const char units[] = "KMGT";
+  char* end;
+  long number = strtol(text, &end, 10);
+  const char* unit = *end ? strchr(units, *end) : NULL;
+  long shift = unit ? 10 * (unit - units + 1) : 0;
+  if (end[unit != NULL] != '\0' || number < 1 || number > LONG_MAX >> shift >> 1) {
+    errx(EXIT_USAGE, "%s: '%s' is not a size such as 100 or 64K", option, text);
+  }
+  return number << shift;
 }
 
 double parse_seconds(const char* option, const char* text) {

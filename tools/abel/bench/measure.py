@@ -31,7 +31,14 @@ class Case(NamedTuple):
     cores: int
 
 
-Window = tuple[Case, str]  # with the benchmark's option for its length
+Window = tuple[Case, str]  # with the benchmark's options for its length
+
+
+class Count(NamedTuple):
+    """For one operation."""
+
+    instructions: float
+    locked: float
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,8 @@ def measure(plan: Plan) -> Results:
                 machine = qemu.Machine(kernel, cpus, MEMORY_MIB)
                 figures = results.figures[kernel]
                 windows = [(case, _counted_length(case, plan, figures)) for case in cases]
-                counts = _count(machine, windows, progress)
-                rates = _time(machine, cases, plan, progress)
+                counts = count_windows(machine, windows, progress)
+                rates = time_cases(machine, cases, plan, progress)
                 figures |= {case: Figures(rates[case], *counts[case]) for case in cases}
         for cpus in plan.boot_cpus:
             for kernel in qemu.KERNELS:
@@ -95,10 +102,9 @@ def _counted_length(case: Case, plan: Plan, known: Mapping[Case, Figures]) -> st
     return f"--operations={max(round(operations), FEWEST_OPERATIONS)}"
 
 
-def _count(
+def count_windows(
     machine: qemu.Machine, windows: Sequence[Window], progress: Progress
-) -> dict[Case, tuple[float, float]]:
-    """Instructions and locked instructions per operation."""
+) -> dict[Case, Count]:
     progress.stage(f"{_name(machine)}: counting instructions")
     result, counted = count.run(
         replace(machine, icount=True, timeout=_timeout(windows)),
@@ -109,12 +115,14 @@ def _count(
     if len(counted) != len(rows):
         raise AbelError(f"the plugin saw {len(counted)} windows, but {len(rows)} were run")
     return {
-        case: (window.instructions / int(row["operations"]), window.locked / int(row["operations"]))
+        case: Count(
+            *(total / int(row["operations"]) for total in (window.instructions, window.locked))
+        )
         for (case, _), row, window in zip(windows, rows, counted, strict=True)
     }
 
 
-def _time(
+def time_cases(
     machine: qemu.Machine, cases: list[Case], plan: Plan, progress: Progress
 ) -> dict[Case, float]:
     progress.stage(f"{_name(machine)}: timing")
@@ -137,7 +145,7 @@ def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: 
     """A command that prints one line of CSV for each window."""
     lines = [f"sleep {settling_seconds}"] if machine.kernel == "linux" else []
     for (benchmark, mode, cores), length in windows:
-        command = [benchmark, f"--mode={mode}", f"--cores={cores}", length]
+        command = [benchmark, f"--mode={mode}", f"--cores={cores}", *length.split()]
         lines += [f"{shlex.join(command)} >rows", "tail -n 1 rows"]
     return ["sh", "-ec", "\n".join(lines)]
 
