@@ -76,7 +76,7 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
   PathWalk walk = path.walk(task);
   return open_descriptor(task.fds(), walk, path.text(), flags, mode);
 }
-SYSCALL(open, UserString path, int flags, u32 mode) {
+[[gnu::flatten]] SYSCALL(open, UserString path, int flags, u32 mode) {
   return sys_openat(task, AT_FDCWD, path, flags, mode);
 }
 SYSCALL(creat, UserString path, u32 mode) {
@@ -123,7 +123,7 @@ SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   return to;
 }
 
-SYSCALL(dup2, int from, int to) {
+[[gnu::flatten]] SYSCALL(dup2, int from, int to) {
   if (from != to) return sys_dup3(task, from, to, 0);
   TRY(task.fds().get_any(from));
   return to;

@@ -44,14 +44,17 @@ void File::set_location(const Location& location) {
 }
 
 void File::describe(Status& status, u32 fields) {
-  if (inode_) return inode_->describe(status, fields);
+  if (inode_) [[likely]]
+    return inode_->describe(status, fields);
   Identity who = identity();
-  status = {.number = who.number,
-            .mode = who.mode,
-            .user = who.user,
-            .group = who.group,
-            .links = (fields & STATX_NLINK) != 0,
-            .device = nameless.device};
+  status.st_dev = nameless.device;
+  status.st_ino = who.number;
+  status.st_mode = who.mode;
+  status.st_uid = who.user;
+  status.st_gid = who.group;
+  status.st_nlink = (fields & STATX_NLINK) != 0;
+  status.st_rdev = status.st_size = status.st_blocks = 0;
+  status.set_times(0, 0, 0);
 }
 
 Ref<File> File::inherit() {
@@ -87,17 +90,19 @@ bool File::remove_watcher(CloseWatcher& watcher) {
   return true;
 }
 
-void File::expire() {
+[[gnu::noinline]] void File::tell_watchers() {
   auto take_watcher = [this] {
     Holding locked(lock_);
     CloseWatcher* watcher = watchers_.pop_front();
     if (watcher) watcher->watching_ = false;
     return watcher;
   };
+  while (CloseWatcher* watcher = take_watcher()) watcher->file_closed(*this);
+}
+
+[[gnu::flatten]] void File::expire() {
   // No watcher can be added now, so an empty list stays empty.
-  while (!watchers_.empty()) {
-    if (CloseWatcher* watcher = take_watcher()) watcher->file_closed(*this);
-  }
+  if (!watchers_.empty()) tell_watchers();
   closed();
   if (!inode_) return;
   if (InodeExtras* extras = inode_->extras(); extras && last_close_ == LastClose::kObserved) {

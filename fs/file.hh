@@ -163,6 +163,7 @@ class File : public FileOperations, public Refcounted {
 
  private:
   void expire() final;
+  void tell_watchers();
 
   std::atomic<LastClose> last_close_;
   SpinLock lock_;  // for the watchers, and for changes of mode

@@ -136,8 +136,8 @@ class Unpacker : Pinned {
     set_times(inode, header);
   }
   static void set_times(Inode& inode, const Header& header) {
-    inode.ledger.set_time(Ledger::kAccessed, header.modified * kSecond);
-    inode.ledger.set_time(Ledger::kChanged, header.modified * kSecond);
+    inode.ledger.set_time(Ledger::kAccessed, make_timestamp(header.modified, 0));
+    inode.ledger.set_time(Ledger::kChanged, make_timestamp(header.modified, 0));
   }
 
   Remembered*& chain_of(const Header& header) {

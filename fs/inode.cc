@@ -29,7 +29,7 @@ Inode::Inode(const Birth& birth, Class own_class)
       group_(birth.group),
       number_(birth.number ? birth.number : allocate_inode_number()),
       file_system_(birth.file_system),
-      ledger(serial_of(number_), birth.links, coarse_now()) {}
+      ledger(serial_of(number_), birth.links, timestamp_now()) {}
 
 Inode::~Inode() { delete extras(); }
 
@@ -88,24 +88,25 @@ void Inode::drop_set_id_bits() {
 }
 
 void Inode::describe(Status& status, u32 fields) {
-  status.number = number_;
-  status.mode = mode();
-  status.user = user();
-  status.group = group();
-  status.device = file_system_->device;
-  if (fields & STATX_NLINK) status.links = std::max<i64>(ledger.count(Ledger::kLinks), 0);
-  if (fields & STATX_BLOCKS) status.pages = std::max<i64>(ledger.count(Ledger::kContents), 0);
-  if (fields & STATX_ATIME) status.accessed = ledger.time(Ledger::kAccessed);
-  if (fields & STATX_MTIME) status.modified = ledger.time(Ledger::kChanged);
-  if (fields & STATX_CTIME) {
-    status.changed = std::max(ledger.latest(Ledger::kLinks, Ledger::kChanged),
-                              ledger.latest(Ledger::kContents, Ledger::kChanged));
-  }
-  if (RegularFile* file = as_regular()) {
-    if (fields & STATX_SIZE) status.size = file->size();
-  } else {
-    Contents contents = describe_contents();
-    status.size = contents.size;
-    status.represented_device = contents.represented_device;
-  }
+  status.st_dev = file_system_->device;
+  status.st_ino = number_;
+  status.st_mode = mode();
+  status.st_uid = user();
+  status.st_gid = group();
+  RegularFile* file = as_regular();
+  Contents contents = file ? Contents{fields & STATX_SIZE ? file->size() : 0} : describe_contents();
+  status.st_size = static_cast<i64>(contents.size);
+  status.st_rdev = contents.represented_device;
+
+  constexpr u32 kOfLinks = STATX_NLINK | STATX_CTIME;
+  constexpr u32 kOfContents = STATX_BLOCKS | STATX_ATIME | STATX_MTIME | STATX_CTIME;
+  constexpr i64 kBlocksPerPage = kPageSize / 512;
+  Ledger::Totals links = fields & kOfLinks ? ledger.totals(Ledger::kLinks) : Ledger::Totals();
+  status.st_nlink = fields & STATX_NLINK ? std::max<i64>(links.count, 0) : 0;
+  Timestamp relinked = links.stamps[Ledger::kChanged];
+  Ledger::Totals pages = fields & kOfContents ? ledger.totals(Ledger::kContents) : Ledger::Totals();
+  status.st_blocks = fields & STATX_BLOCKS ? std::max<i64>(pages.count, 0) * kBlocksPerPage : 0;
+  status.set_times(fields & STATX_ATIME ? ledger.time(pages, Ledger::kAccessed) : 0,
+                   fields & STATX_MTIME ? ledger.time(pages, Ledger::kChanged) : 0,
+                   fields & STATX_CTIME ? std::max(relinked, pages.stamps[Ledger::kChanged]) : 0);
 }

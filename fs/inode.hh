@@ -2,6 +2,7 @@
 // scalably, so a borrowed inode can be kept with Ref<Inode>(*inode).
 #pragma once
 
+#include <asm/stat.h>
 #include <linux/stat.h>
 
 #include "fs/ledger.hh"
@@ -28,23 +29,16 @@ constexpr u32 device_number(u32 major, u32 minor) {
 constexpr u32 major_of(u32 device) { return device >> 8 & 0xfff; }
 constexpr u32 minor_of(u32 device) { return (device & 0xff) | (device >> 12 & 0xfff00); }
 
-// What stat reports.
-struct Status {
-  u64 number = 0, size = 0, pages = 0;
-  u32 mode = 0, user = 0, group = 0, links = 0;
-  u32 device = 0, represented_device = 0;
-  Nanoseconds accessed = 0, modified = 0, changed = 0;
-
-  // Clears the fields that describe() fills in unasked. `fields` is a union of STATX_ bits.
-  void keep_only(u32 fields) {
-    constexpr u32 kUnasked =
-        STATX_TYPE | STATX_MODE | STATX_UID | STATX_GID | STATX_INO | STATX_SIZE;
-    if ((fields & kUnasked) == kUnasked) return;
-    mode &= (fields & STATX_TYPE ? S_IFMT : 0) | (fields & STATX_MODE ? ~S_IFMT : 0);
-    if (!(fields & STATX_UID)) user = 0;
-    if (!(fields & STATX_GID)) group = 0;
-    if (!(fields & STATX_INO)) number = 0;
-    if (!(fields & STATX_SIZE)) size = 0;
+// What stat reports. It starts with only its constant parts, since clearing the rest is slow.
+struct Status : stat {
+  Status() {  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    st_blksize = kPageSize;
+    __pad0 = __unused[0] = __unused[1] = __unused[2] = 0;
+  }
+  void set_times(Timestamp accessed, Timestamp modified, Timestamp changed) {
+    st_atime = seconds_of(accessed), st_atime_nsec = nanoseconds_of(accessed);
+    st_mtime = seconds_of(modified), st_mtime_nsec = nanoseconds_of(modified);
+    st_ctime = seconds_of(changed), st_ctime_nsec = nanoseconds_of(changed);
   }
 };
 
@@ -109,7 +103,8 @@ class Inode : public PageSource {
   void note_write() { ledger.stamp(Ledger::kContents, Ledger::kChanged); }
   void note_read() { ledger.stamp(Ledger::kContents, Ledger::kAccessed); }
 
-  // Reads only what `fields`, a union of STATX_ bits, needs. It may fill in more.
+  // Reads only the lines that `fields`, a union of STATX_ bits, needs. Any other field is zero,
+  // unless it says what the inode is, whose it is, or how large.
   void describe(Status& status, u32 fields);
 
   // The caller has checked permissions, and afterwards tells the file its location. It may sleep,

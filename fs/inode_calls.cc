@@ -49,10 +49,8 @@ Result<long> change_owner(const Credentials& who, Inode& inode, u32 user, u32 gr
 }
 
 // A time that does not fit becomes the nearest that does.
-Nanoseconds to_timestamp(const timespec& time) {
-  if (time.tv_nsec == kTimeNow) return coarse_now();
-  constexpr i64 kLatest = kForever / kSecond - 1;
-  return std::clamp<i64>(time.tv_sec, -kLatest, kLatest) * kSecond + time.tv_nsec;
+Timestamp to_timestamp(const timespec& time) {
+  return time.tv_nsec == kTimeNow ? timestamp_now() : make_timestamp(time.tv_sec, time.tv_nsec);
 }
 
 Result<long> change_times(Task& task, int directory, UserString path, const Times& times,

@@ -15,15 +15,15 @@ u64 presumed_visitors() {
   return ((u64{1} << core_count()) - 1) ^ u64 { 1 } << this_core();
 }
 
-void raise_to(std::atomic<Nanoseconds>& time, Nanoseconds value) {
-  Nanoseconds seen = time.load(relaxed);
+void raise_to(std::atomic<Timestamp>& time, Timestamp value) {
+  Timestamp seen = time.load(relaxed);
   while (seen < value && !time.compare_exchange_weak(seen, value)) {
   }
 }
 
 }  // namespace
 
-Ledger::Ledger(u64 serial, u32 links, Nanoseconds now)
+Ledger::Ledger(u64 serial, u32 links, Timestamp now)
     : visitors_(presumed_visitors()),
       set_times_{now, now},
       home_core_(this_core()),
@@ -42,7 +42,7 @@ void Ledger::for_each_visitor(Book book, auto visit) const {
 }
 
 void Ledger::close() {
-  if (alone()) return;
+  if (!visitors_.load(acquire)) return;
   for (Book book : {kLinks, kContents}) {
     for_each_visitor(book, [this](Record& record) {
       Ledger* self = this;
@@ -84,43 +84,40 @@ void Ledger::add(Book book, i64 delta) {
   own.count.fetch_add(kOneChange + delta);
 }
 
-u64 Ledger::collect(Book book) const {
-  u64 total = home_[book].count.load(acquire);
-  for_each_visitor(book, [&](const Record& record) { total += record.count.load(acquire); });
-  return total;
+// Returns the sum of the count words.
+u64 Ledger::collect(Book book, Totals& totals) const {
+  u64 sum = 0;
+  totals.stamps = {};
+  auto add = [&](const Record& record) {
+    sum += record.count.load(acquire);
+    for (Stamp stamp : {kChanged, kAccessed}) {
+      totals.stamps[stamp] = std::max(totals.stamps[stamp], record.stamps[stamp].load(acquire));
+    }
+  };
+  if (!is_shared(book)) for_each_visitor(book, add);
+  add(home_[book]);  // last, because it has whatever was folded meanwhile
+  totals.count = count_in(sum);
+  return sum;
 }
 
-// Every change raises the tally, so two equal passes saw the records standing still.
-[[gnu::noinline]] i64 Ledger::sum(Book book) {
-  if (is_shared(book)) return count_in(home_[book].count.load(relaxed));
-  u64 total = collect(book);
+// Every change of a count and every fold raises the tally, so two equal passes saw the records
+// standing still.
+[[gnu::noinline, gnu::flatten]] Ledger::Totals Ledger::gather(Book book) {
+  Totals first, totals;  // a fold during the first pass could lend it a stranger's stamps
   auto is_stable = [&] {
-    u64 before = std::exchange(total, collect(book));
-    return before == total;
+    u64 before = collect(book, first);
+    return before == collect(book, totals);
   };
   constexpr int kPoliteTries = 3;
   for (int i = 0; i < kPoliteTries; i++) {
-    if (!lock_.held() && is_stable()) return count_in(total);
+    if (!lock_.held() && is_stable()) return totals;
   }
   Holding frozen(lock_);
-  while (!is_stable()) {
-  }
-  return count_in(total);
+  while (!is_stable()) continue;
+  return totals;
 }
 
-[[gnu::noinline]] Nanoseconds Ledger::merge(Book book, Stamp stamp) const {
-  Nanoseconds latest = 0;
-  if (!is_shared(book)) {
-    for_each_visitor(book, [&](const Record& record) {
-      Nanoseconds time = record.stamps[stamp].load(acquire);
-      if (record.owner.load(acquire) == this) latest = std::max(latest, time);
-    });
-  }
-  // The home record comes last, because it has whatever was folded meanwhile.
-  return std::max(latest, home_[book].stamps[stamp].load(relaxed));
-}
-
-void Ledger::set_time(Stamp stamp, Nanoseconds time) {
+void Ledger::set_time(Stamp stamp, Timestamp time) {
   Holding locked(lock_);
   set_times_[stamp].store(time, relaxed);
   for_each_visitor(kContents, [&](Record& record) { record.stamps[stamp].store(0, relaxed); });

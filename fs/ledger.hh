@@ -21,35 +21,39 @@ class Ledger : Pinned {
     std::atomic<Ledger*> owner = nullptr;
     // A signed count in the low bits, under a tally of changes by which readers notice a race.
     std::atomic<u64> count = 0;
-    std::array<std::atomic<Nanoseconds>, 2> stamps{};  // zero for never
+    std::array<std::atomic<Timestamp>, 2> stamps{};  // zero for never
   };
   static constexpr unsigned kSlots = 256;
   using Table = std::array<std::array<Record, 2>, kSlots>;
 
   // Inodes that are in use together should have different values of `serial` modulo kSlots.
-  Ledger(u64 serial, u32 links, Nanoseconds now);
+  Ledger(u64 serial, u32 links, Timestamp now);
   // Frees the slots. Nobody may change the ledger afterwards.
   void close();
 
   void add(Book book, i64 delta);
   void stamp(Book book, Stamp stamp) {
-    std::atomic<Nanoseconds>& time = record(book).stamps[stamp];
-    if (Nanoseconds now = coarse_now(); time.load(relaxed) != now) time.store(now, relaxed);
+    std::atomic<Timestamp>& time = record(book).stamps[stamp];
+    if (Timestamp now = timestamp_now(); time.load(relaxed) != now) time.store(now, relaxed);
   }
 
-  // The exact count, at some moment during the call.
-  i64 count(Book book) { return alone() ? count_in(home_[book].count.load(relaxed)) : sum(book); }
-  // The last time of a stamp: zero if there was none.
-  Nanoseconds latest(Book book, Stamp stamp) const {
-    return alone() ? home_[book].stamps[stamp].load(relaxed) : merge(book, stamp);
+  struct Totals {
+    i64 count = 0;                      // exact, at some moment during the call
+    std::array<Timestamp, 2> stamps{};  // the last of each, or zero if there was none
+  };
+  Totals totals(Book book) {
+    if (visitors_.load(acquire)) return gather(book);
+    const Record& own = home_[book];
+    return {count_in(own.count.load(relaxed)),
+            {own.stamps[0].load(relaxed), own.stamps[1].load(relaxed)}};
   }
+  i64 count(Book book) { return totals(book).count; }
 
   // A file's own times are the contents' stamps, or what was last set if they are unstamped.
-  Nanoseconds time(Stamp stamp) const {
-    Nanoseconds stamped = latest(kContents, stamp);
-    return stamped != 0 ? stamped : set_times_[stamp].load(relaxed);
+  Timestamp time(const Totals& contents, Stamp stamp) const {
+    return contents.stamps[stamp] ? contents.stamps[stamp] : set_times_[stamp].load(relaxed);
   }
-  void set_time(Stamp stamp, Nanoseconds time);
+  void set_time(Stamp stamp, Timestamp time);
 
   // From now on every core changes the one link count, which is then quick to read. It sleeps.
   void share_link_count();
@@ -61,20 +65,18 @@ class Ledger : Pinned {
     return static_cast<i64>(word << (64 - kCountBits)) >> (64 - kCountBits);
   }
 
-  bool alone() const { return visitors_.load(acquire) == 0; }
   Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
   Record& visit(Book book);
   void move_in(Book book, Record& record);
   void fold(Book book, Record& record);
   bool is_shared(Book book) const { return book == kLinks && link_sharing_ == Sharing::kYes; }
   void for_each_visitor(Book book, auto visit) const;
-  u64 collect(Book book) const;
-  i64 sum(Book book);
-  Nanoseconds merge(Book book, Stamp stamp) const;
+  u64 collect(Book book, Totals& totals) const;
+  Totals gather(Book book);
 
   // Bit n stands for the cores, equal to n modulo 64, whose tables a reader must look in.
   std::atomic<u64> visitors_;
-  std::array<std::atomic<Nanoseconds>, 2> set_times_;
+  std::array<std::atomic<Timestamp>, 2> set_times_;
   // Held to fold a record, and by a reader that needs the counts to stand still.
   SpinLock lock_;
   const u16 home_core_;

@@ -169,7 +169,7 @@ Result<> LockTable::set(const FileLock& wanted) {
   return outcome;
 }
 
-void LockTable::release_all(const void* owner) {
+[[gnu::noinline]] void LockTable::release_all(const void* owner) {
   bool released = false;
   {
     auto locks = locks_.lock();

@@ -38,13 +38,15 @@ class UserText final : public TextSink {
 
 }  // namespace
 
-[[gnu::flatten]] SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
   UserLeaf leaf;
   TRY(leaf.find(task, directory, path));
   mode &= (S_ISVTX | 0777) & ~task.fs().umask();
   return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
 }
-SYSCALL(mkdir, UserString path, u32 mode) { return sys_mkdirat(task, AT_FDCWD, path, mode); }
+[[gnu::flatten]] SYSCALL(mkdir, UserString path, u32 mode) {
+  return sys_mkdirat(task, AT_FDCWD, path, mode);
+}
 
 SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device) {
   if (!(mode & S_IFMT)) mode |= S_IFREG;
@@ -72,8 +74,7 @@ SYSCALL(symlink, UserString target, UserString path) {
   return sys_symlinkat(task, target, AT_FDCWD, path);
 }
 
-[[gnu::flatten]] SYSCALL(linkat, int old_directory, UserString old_path, int directory,
-                         UserString path, int flags) {
+SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path, int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
   Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
@@ -82,7 +83,7 @@ SYSCALL(symlink, UserString target, UserString path) {
   TRY(leaf.find(task, directory, path));
   return zero_or_error(create_hard_link(task.credentials(), leaf, *old.inode));
 }
-SYSCALL(link, UserString old_path, UserString path) {
+[[gnu::flatten]] SYSCALL(link, UserString old_path, UserString path) {
   return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
 }
 
@@ -93,21 +94,22 @@ SYSCALL(link, UserString old_path, UserString path) {
   return zero_or_error(flags ? remove_directory(task.credentials(), leaf)
                              : remove_file(task.credentials(), leaf));
 }
-SYSCALL(unlink, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, 0); }
+[[gnu::flatten]] SYSCALL(unlink, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, 0); }
 SYSCALL(rmdir, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR); }
 
-[[gnu::flatten]] SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
-                         UserString path, unsigned flags) {
+SYSCALL(renameat2, int old_directory, UserString old_path, int directory, UserString path,
+        unsigned flags) {
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
   UserLeaf from, to;
   TRY(from.find(task, old_directory, old_path));
   TRY(to.find(task, directory, path));
   return zero_or_error(rename_leaf(task.credentials(), from, to, flags));
 }
-SYSCALL(renameat, int old_directory, UserString old_path, int directory, UserString path) {
+[[gnu::flatten]] SYSCALL(renameat, int old_directory, UserString old_path, int directory,
+                         UserString path) {
   return sys_renameat2(task, old_directory, old_path, directory, path, 0);
 }
-SYSCALL(rename, UserString old_path, UserString path) {
+[[gnu::flatten]] SYSCALL(rename, UserString old_path, UserString path) {
   return sys_renameat2(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
 }
 

@@ -15,6 +15,17 @@ class PathFile final : public File, public SlabAllocated<PathFile> {
 
 FileSystem nameless_files = {"tmpfs", TMPFS_MAGIC, device_number(0, 2)};
 
+// It may sleep.
+[[gnu::noinline]] Result<Ref<File>> open_special(Location location, int flags) {
+  Inode& inode = *location.inode;
+  if (inode.is_stand_in()) return inode.open(flags);
+  Ref<Inode> held(inode);
+  Ref<Inode> held_parent(location.parent ? *location.parent : inode);
+  Ref<File> file = TRY(inode.open(flags));
+  file->set_location(location);
+  return file;
+}
+
 // One attempt to open a path.
 class Opening : Pinned {
  public:
@@ -26,18 +37,26 @@ class Opening : Pinned {
     if (flags_ & O_PATH) return open_location(TRY(walk_.find(path, follow())), flags_);
     if (flags_ & __O_TMPFILE) return create_temporary(path);
     if (flags_ & O_CREAT) return open_or_create(path);
+    return run_plainly(path);
+  }
+  static constexpr int kUnplainFlags = O_PATH | __O_TMPFILE | O_CREAT;
+  Result<Ref<File>> run_plainly(std::string_view path) {
     return open_existing(TRY(walk_.find(path, follow())));
   }
 
+  Result<long> install(Result<Ref<File>> opened) {
+    Ref<File> file = TRY(std::move(opened));
+    TRY(reserve_descriptor());
+    return descriptor_.install(std::move(file));
+  }
+
+ private:
   // This comes as late as it can, but before anything that cannot be undone.
   Result<> reserve_descriptor() {
-    if (table_ && !descriptor) descriptor = TRY(table_->reserve(flags_));
+    if (table_ && !descriptor_) descriptor_ = TRY(table_->reserve(flags_));
     return {};
   }
 
-  FdReservation descriptor;
-
- private:
   const Credentials& who() const { return walk_.credentials(); }
   Follow follow() const { return flags_ & O_NOFOLLOW ? Follow::kNo : Follow::kYes; }
 
@@ -52,18 +71,13 @@ class Opening : Pinned {
     return file;
   }
 
-  [[gnu::noinline]] Result<Ref<File>> open_other(const Location& location) {
+  Result<Ref<File>> open_other(const Location& location) {
     Inode& inode = *location.inode;
     if (inode.type() == S_IFCHR && inode.file_system().flags.load(relaxed) & MS_NODEV) {
       return Error(EACCES);
     }
     TRY(reserve_descriptor());
-    if (inode.is_stand_in()) return inode.open(flags_);
-    Ref<Inode> held(inode);
-    Ref<Inode> held_parent(location.parent ? *location.parent : inode);
-    Ref<File> file = TRY(inode.open(flags_));
-    file->set_location(location);
-    return file;
+    return open_special(location, flags_);
   }
 
   Result<Ref<File>> open_existing(const Location& location) {
@@ -128,7 +142,15 @@ class Opening : Pinned {
   const int flags_;
   const u32 mode_;
   FdTable* const table_;
+  FdReservation descriptor_;
 };
+
+// Apart, so that a plain open keeps its state in registers.
+[[gnu::noinline]] Result<long> open_unplainly(FdTable& table, PathWalk walk, std::string_view path,
+                                              int flags, u32 mode) {
+  Opening opening(walk, flags, mode, &table);
+  return opening.install(opening.run(path));
+}
 
 }  // namespace
 
@@ -146,10 +168,9 @@ Result<Ref<File>> open_file(PathWalk& walk, std::string_view path, int flags, u3
 
 Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view path, int flags,
                              u32 mode) {
+  if (flags & Opening::kUnplainFlags) return open_unplainly(table, walk, path, flags, mode);
   Opening opening(walk, flags, mode, &table);
-  Ref<File> file = TRY(opening.run(path));
-  TRY(opening.reserve_descriptor());
-  return opening.descriptor.install(std::move(file));
+  return opening.install(opening.run_plainly(path));
 }
 
 Result<Ref<RegularFile>> create_nameless_file(const Credentials& who) {

@@ -30,13 +30,22 @@ void note_modification(Inode& inode) {
 
 // Runs step(count) until it fails or moves less than `count`.
 Result<size_t> OpenRegularFile::transfer(IoBuffer& buffer, auto step) {
+  if (buffer.remaining() <= kLargestStep) [[likely]] {
+    int error = step(buffer.remaining()).error();
+    if (error != ENOSPC) [[likely]]
+      return buffer.done_or(error);
+  }
+  return transfer_in_steps(buffer, step);
+}
+
+[[gnu::noinline, gnu::flatten]] Result<size_t> OpenRegularFile::transfer_in_steps(IoBuffer& buffer,
+                                                                                  auto step) {
   Ref<File> held;
   for (bool reclaimed = false;;) {
     size_t count = std::min(buffer.remaining(), kLargestStep);
     size_t goal = buffer.done() + count;
     int error = step(count).error();
-    if (buffer.remaining() == 0) [[likely]]
-      return buffer.done();
+    if (buffer.remaining() == 0) return buffer.done();
 
     // The pages of deleted files take a few epochs to come back.
     bool may_find_room = error == ENOSPC && !std::exchange(reclaimed, true);
@@ -49,7 +58,9 @@ Result<size_t> OpenRegularFile::transfer(IoBuffer& buffer, auto step) {
 
 [[gnu::flatten]] Result<size_t> OpenRegularFile::read_at(IoBuffer& to, u64 offset) {
   note_read();
-  return transfer(to, [&](size_t count) { return contents().read(to, offset + to.done(), count); });
+  return transfer(to, [this, &to, offset](size_t count) {
+    return contents().read(to, offset + to.done(), count);
+  });
 }
 
 [[gnu::flatten]] Result<size_t> OpenRegularFile::read(IoBuffer& to) {

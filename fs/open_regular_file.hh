@@ -28,6 +28,7 @@ class OpenRegularFile final : public SeekableFile, public SlabAllocated<OpenRegu
  private:
   Result<u64> locate(i64 offset, int whence) override;
   Result<size_t> transfer(IoBuffer& buffer, auto step);
+  Result<size_t> transfer_in_steps(IoBuffer& buffer, auto step);
   Result<size_t> write_with(IoBuffer& from, auto step);
   void note_read() const {
     if (!(flags() & O_NOATIME)) contents().note_read();

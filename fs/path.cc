@@ -17,12 +17,12 @@ const char* skip_slashes(const char* at, const char* end) {
 // Tests eight bytes at a time: a byte of `word` is zero where the path has a slash.
 const char* find_slash(const char* at, const char* end) {
   constexpr u64 kOnes = 0x0101010101010101;
-  for (; end - at >= 8; at += 8) {
-    u64 word = load_unaligned<u64>(at) ^ kOnes * '/';
+  for (;; at += 8) {
+    bool last = end - at <= 8;
+    u64 word = (last ? load_bytes(at, end - at) : load_unaligned<u64>(at)) ^ kOnes * '/';
     if (u64 zeros = (word - kOnes) & ~word & kOnes * 0x80) return at + std::countr_zero(zeros) / 8;
+    if (last) return end;
   }
-  while (at < end && *at != '/') at++;
-  return at;
 }
 
 Directory& uncover(Directory& directory) {

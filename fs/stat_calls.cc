@@ -1,5 +1,4 @@
 // Calls that ask about a file or a file system.
-#include <asm/stat.h>
 #include <asm/statfs.h>
 #include <linux/mount.h>
 
@@ -8,53 +7,42 @@
 
 namespace {
 
-constexpr u64 kBlocksPerPage = kPageSize / 512;
 constexpr int kLookupFlags =
     AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH | AT_STATX_SYNC_TYPE;
 
-// Rounds towards the past.
-statx_timestamp split(Nanoseconds time) {
-  i64 seconds = time >= 0 ? static_cast<u64>(time) / kSecond : ~(static_cast<u64>(~time) / kSecond);
-  return {seconds, static_cast<u32>(time - static_cast<u64>(seconds) * kSecond), 0};
+Result<long> report(const Status& status, UserOut<struct stat> out) {
+  return zero_or_error(out.store(status));
 }
 
-Result<long> report(const Status& status, UserOut<struct stat> out) {
-  auto accessed = split(status.accessed), modified = split(status.modified),
-       changed = split(status.changed);
-  struct stat result = {
-      .st_dev = status.device,
-      .st_ino = status.number,
-      .st_nlink = status.links,
-      .st_mode = status.mode,
-      .st_uid = status.user,
-      .st_gid = status.group,
-      .st_rdev = status.represented_device,
-      .st_size = static_cast<i64>(status.size),
-      .st_blksize = kPageSize,
-      .st_blocks = static_cast<i64>(status.pages * kBlocksPerPage),
-      .st_atime = static_cast<u64>(accessed.tv_sec),
-      .st_atime_nsec = accessed.tv_nsec,
-      .st_mtime = static_cast<u64>(modified.tv_sec),
-      .st_mtime_nsec = modified.tv_nsec,
-      .st_ctime = static_cast<u64>(changed.tv_sec),
-      .st_ctime_nsec = changed.tv_nsec,
-  };
-  return zero_or_error(out.store(result));
+// Clears the fields that describe() fills in unasked.
+void keep_only(Status& status, u32 fields) {
+  constexpr u32 kUnasked = STATX_TYPE | STATX_MODE | STATX_UID | STATX_GID | STATX_INO | STATX_SIZE;
+  if ((fields & kUnasked) == kUnasked) return;
+  status.st_mode &= (fields & STATX_TYPE ? S_IFMT : 0) | (fields & STATX_MODE ? ~S_IFMT : 0);
+  if (!(fields & STATX_UID)) status.st_uid = 0;
+  if (!(fields & STATX_GID)) status.st_gid = 0;
+  if (!(fields & STATX_INO)) status.st_ino = 0;
+  if (!(fields & STATX_SIZE)) status.st_size = 0;
+}
+
+statx_timestamp statx_time(u64 seconds, u64 nanoseconds) {
+  return {static_cast<i64>(seconds), static_cast<u32>(nanoseconds), 0};
 }
 
 // glibc's fstat is a call with an empty path, which needs no walk.
 Result<> describe_at(Task& task, int directory, UserString path, int flags, Status& status,
                      u32 fields) {
   if (flags & ~kLookupFlags) return Error(EINVAL);
-  if (flags & AT_EMPTY_PATH && (!path || TRY(path.load()) == 0)) {
-    if (directory == AT_FDCWD) {
-      task.fs().working_directory().describe(status, fields);
-    } else {
-      TRY(task.fds().get_any(directory))->describe(status, fields);
-    }
+  Inode* inode = nullptr;
+  if (!(flags & AT_EMPTY_PATH) || (path && TRY(path.load()) != 0)) {
+    inode = TRY(inode_at(task, directory, path, flags));
+  } else if (directory == AT_FDCWD) {
+    inode = &task.fs().working_directory();
   } else {
-    TRY(inode_at(task, directory, path, flags))->describe(status, fields);
+    TRY(task.fds().get_any(directory))->describe(status, fields);
+    return {};
   }
+  inode->describe(status, fields);
   return {};
 }
 
@@ -92,7 +80,7 @@ Result<long> report_file_system(const Inode& inode, UserOut<struct statfs> out) 
   if (fields & ~FSTATX_ALL) return Error(EINVAL);
   Status status;
   TRY(task.fds().get_any(fd))->describe(status, fields);
-  status.keep_only(fields);
+  keep_only(status, fields);
   return report(status, out);
 }
 
@@ -102,15 +90,14 @@ Result<long> report_file_system(const Inode& inode, UserOut<struct statfs> out) 
   TRY(describe_at(task, directory, path, flags, status, STATX_BASIC_STATS));
   return report(status, out);
 }
-SYSCALL(stat, UserString path, UserOut<struct stat> out) {
+[[gnu::flatten]] SYSCALL(stat, UserString path, UserOut<struct stat> out) {
   return sys_newfstatat(task, AT_FDCWD, path, out, 0);
 }
-SYSCALL(lstat, UserString path, UserOut<struct stat> out) {
+[[gnu::flatten]] SYSCALL(lstat, UserString path, UserOut<struct stat> out) {
   return sys_newfstatat(task, AT_FDCWD, path, out, AT_SYMLINK_NOFOLLOW);
 }
 
-[[gnu::flatten]] SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
-                         UserOut<struct statx> out) {
+SYSCALL(statx, int directory, UserString path, int flags, u32 fields, UserOut<struct statx> out) {
   if (fields & STATX__RESERVED || (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE) {
     return Error(EINVAL);
   }
@@ -122,20 +109,20 @@ SYSCALL(lstat, UserString path, UserOut<struct stat> out) {
   return zero_or_error(out.store({
       .stx_mask = fields,
       .stx_blksize = kPageSize,
-      .stx_nlink = status.links,
-      .stx_uid = status.user,
-      .stx_gid = status.group,
-      .stx_mode = static_cast<u16>(status.mode),
-      .stx_ino = status.number,
-      .stx_size = status.size,
-      .stx_blocks = status.pages * kBlocksPerPage,
-      .stx_atime = split(status.accessed),
-      .stx_ctime = split(status.changed),
-      .stx_mtime = split(status.modified),
-      .stx_rdev_major = major_of(status.represented_device),
-      .stx_rdev_minor = minor_of(status.represented_device),
-      .stx_dev_major = major_of(status.device),
-      .stx_dev_minor = minor_of(status.device),
+      .stx_nlink = static_cast<u32>(status.st_nlink),
+      .stx_uid = status.st_uid,
+      .stx_gid = status.st_gid,
+      .stx_mode = static_cast<u16>(status.st_mode),
+      .stx_ino = status.st_ino,
+      .stx_size = static_cast<u64>(status.st_size),
+      .stx_blocks = static_cast<u64>(status.st_blocks),
+      .stx_atime = statx_time(status.st_atime, status.st_atime_nsec),
+      .stx_ctime = statx_time(status.st_ctime, status.st_ctime_nsec),
+      .stx_mtime = statx_time(status.st_mtime, status.st_mtime_nsec),
+      .stx_rdev_major = major_of(status.st_rdev),
+      .stx_rdev_minor = minor_of(status.st_rdev),
+      .stx_dev_major = major_of(status.st_dev),
+      .stx_dev_minor = minor_of(status.st_dev),
   }));
 }
 
@@ -146,7 +133,7 @@ SYSCALL(fstatfs, int fd, UserOut<struct statfs> out) {
   return report_file_system(*TRY(TRY(task.fds().get_any(fd))->location()).inode, out);
 }
 
-[[gnu::flatten]] SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
+SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
   if (wanted & ~(kMayRead | kMayWrite | kMayExecute)) return Error(EINVAL);
   if (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   const Credentials* who = &task.credentials();
@@ -167,6 +154,6 @@ SYSCALL(fstatfs, int fd, UserOut<struct statfs> out) {
 SYSCALL(faccessat, int directory, UserString path, u32 wanted) {
   return sys_faccessat2(task, directory, path, wanted, 0);
 }
-SYSCALL(access, UserString path, u32 wanted) {
+[[gnu::flatten]] SYSCALL(access, UserString path, u32 wanted) {
   return sys_faccessat2(task, AT_FDCWD, path, wanted, 0);
 }

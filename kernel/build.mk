@@ -12,7 +12,7 @@ KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti
 KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
 KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
   -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing \
-  -fno-threadsafe-statics -fno-use-cxa-atexit \
+  -fno-ipa-icf -fno-threadsafe-statics -fno-use-cxa-atexit \
   -mpreferred-stack-boundary=3 -Wall -Wextra -Wno-missing-field-initializers \
   -Wframe-larger-than=10000 $(WERROR)
 

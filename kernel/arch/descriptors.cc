@@ -117,5 +117,5 @@ void enable_traps_on_this_core(unsigned core) {
 
 void set_kernel_stack(void* frame_end) {
   tables->task_state.kernel_stack = reinterpret_cast<u64>(frame_end);
-  kernel_stack_pointer.set(reinterpret_cast<u64>(frame_end));
+  kernel_stack_pointer.set(reinterpret_cast<u64>(frame_end) - sizeof(TrapFrame::ss));
 }

@@ -3,26 +3,39 @@
 #include "kernel/arch/assembly.hh"
 
 #define SYSCALL_VECTOR 256
+#define TRAP_OR_RESUME_FLAG 0x10100
 #define SAVED(slot) (8 * (slot))(%rsp)
-#define SAVED_R10 SAVED(7)
-#define SAVED_R9 SAVED(8)
-#define SAVED_R8 SAVED(9)
-#define SAVED_RAX SAVED(10)
-#define SAVED_RDX SAVED(12)
-#define SAVED_RSI SAVED(13)
-#define SAVED_RDI SAVED(14)
+#define SAVED_R11 SAVED(6)
+#define SAVED_RCX SAVED(7)
+#define SAVED_RAX SAVED(8)
 #define SAVED_RIP SAVED(17)
 #define SAVED_CS SAVED(18)
 #define SAVED_RFLAGS SAVED(19)
 #define SAVED_RSP SAVED(20)
 
-// The processor's saved instruction pointer stands in for a return address, so that debuggers and
-// panics can follow a trap back to the code that it interrupted.
-.macro PUSH_REGISTERS
-  .irp register, rdi, rsi, rdx, rcx, rax, r8, r9, r10, r11, rbx, rbp, r12, r13, r14, r15
+#define ARGUMENTS rdi, rsi, rdx, r10, r8, r9
+#define OTHERS rax, rcx, r11, rbx, rbp, r12, r13, r14, r15
+#define OTHERS_SIZE (8 * 9)
+
+.macro PUSH_EACH registers:vararg
+  .irp register, \registers
   push %\register
   .endr
-  .cfi_def_cfa_offset 8 * 18
+.endm
+
+.macro POP_REGISTERS
+  .irp register, r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+  pop %\register
+  .endr
+.endm
+
+// Most calls never need the rest of the frame, since a handler keeps the registers that a C++
+// function must keep. `syscall` left the return address in %rcx, and the flags in %r11.
+.macro COMPLETE_FRAME
+  mov SAVED_RIP, %rcx
+  mov SAVED_RFLAGS, %r11
+  add $OTHERS_SIZE, %rsp
+  PUSH_EACH OTHERS
 .endm
 
 .text
@@ -30,8 +43,7 @@ FUNCTION syscall_entry
   .cfi_undefined rip
   swapgs
   mov %rsp, %gs:user_stack_pointer(%rip)
-  mov %gs:kernel_stack_pointer(%rip), %rsp
-  push $USER_DATA_SELECTOR
+  mov %gs:kernel_stack_pointer(%rip), %rsp  // below the stack selector, which never changes
   push %gs:user_stack_pointer(%rip)
   push %r11
   push $USER_CODE_SELECTOR
@@ -39,33 +51,39 @@ FUNCTION syscall_entry
   mov %eax, %eax
   push %rax
   push $SYSCALL_VECTOR
-  PUSH_REGISTERS
+  PUSH_EACH ARGUMENTS
+  sub $OTHERS_SIZE, %rsp
   mov %rsp, %rdi
   cmp $SYSCALL_TABLE_SIZE, %eax
-  jae .Lout_of_range
-  call *syscall_table(, %rax, 8)
-.Lcalled:
+  jae .Lwhole_frame
+  call *syscall_shortcuts(, %rax, 8)
   cmpb $0, %gs:attention_needed(%rip)
   jne .Lslow_return
-  // The handler has kept the registers that a C++ function must keep.
-  mov SAVED_R10, %r10
-  mov SAVED_R9, %r9
-  mov SAVED_R8, %r8
-  mov SAVED_RDX, %rdx
-  mov SAVED_RSI, %rsi
-  mov SAVED_RDI, %rdi
+  .set slot, 14
+  .irp register, ARGUMENTS
+  mov SAVED(slot), %\register
+  .set slot, slot - 1
+  .endr
   mov SAVED_RIP, %rcx
   mov SAVED_RFLAGS, %r11
   mov SAVED_RSP, %rsp
   swapgs
   sysretq
-.Lout_of_range:
-  call unknown_syscall
-  jmp .Lcalled
 .Lslow_return:
-  mov %rax, SAVED_RAX
+  COMPLETE_FRAME
   jmp attend_and_return
 END syscall_entry
+
+// What syscall_shortcuts holds for a call that has none.
+FUNCTION take_no_shortcut
+  .cfi_undefined rip
+  add $8, %rsp
+.Lwhole_frame:
+  COMPLETE_FRAME
+  call dispatch_syscall
+  mov %rax, SAVED_RAX
+  jmp attend_and_return
+END take_no_shortcut
 
 // The processor pushes an error code for some exceptions, and the stub pushes zero for the rest.
 .macro TRAP_STUB name, vector
@@ -108,8 +126,11 @@ trap_entries:
 .endr
 .noaltmacro
 
+// The processor's saved instruction pointer stands in for a return address, so that debuggers and
+// panics can follow a trap back to the code that it interrupted.
 FUNCTION enter_trap
-  PUSH_REGISTERS
+  PUSH_EACH ARGUMENTS, OTHERS
+  .cfi_def_cfa_offset 8 * 18
   cld
   IF_SMAP clac
   mov %rsp, %rdi
@@ -125,12 +146,23 @@ FUNCTION enter_trap
 attend_and_return:
   mov %rsp, %rdi
   call before_user_return
+  // The quick return suits a frame that is as a system call leaves it.
+  mov SAVED_RCX, %rcx
+  mov SAVED_R11, %r11
+  xor SAVED_RIP, %rcx
+  xor SAVED_RFLAGS, %r11
+  or %r11, %rcx
+  jnz .Lto_user
+  testl $TRAP_OR_RESUME_FLAG, SAVED_RFLAGS
+  jnz .Lto_user
+  POP_REGISTERS
+  mov SAVED(5), %rsp
+  swapgs
+  sysretq
 .Lto_user:
   swapgs
 .Lresume:
-  .irp register, r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi
-  pop %\register
-  .endr
+  POP_REGISTERS
   add $16, %rsp
   iretq
 END enter_trap

@@ -6,9 +6,10 @@
 
 #include "kernel/arch/core.hh"
 
-// The registers of interrupted code, as entry.S pushes them.
+// The registers of interrupted code, as entry.S pushes them. While a system call that took a
+// shortcut runs, those before r9 are missing.
 struct TrapFrame {
-  u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+  u64 r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi;
   u64 vector;  // kSyscallVector for a system call
   u64 code;    // the processor's error code, or the system call's number
   u64 rip, cs, rflags, rsp, ss;

@@ -20,6 +20,16 @@ T load_unaligned(const void* from) {
   return value;
 }
 
+// Up to eight bytes as a word that is zero above them. It reads nothing else.
+inline u64 load_bytes(const char* from, size_t size) {
+  auto join = [&]<class Half>(Half low) {
+    return low | u64{load_unaligned<Half>(from + size - sizeof low)} << 8 * (size - sizeof low);
+  };
+  if (size >= 4) return join(load_unaligned<u32>(from));
+  if (size >= 2) return join(load_unaligned<u16>(from));
+  return size ? static_cast<u8>(*from) : 0;
+}
+
 // Removes the leading digits from `text`, and returns their value.
 constexpr std::optional<u64> take_decimal(std::string_view& text) {
   std::optional<u64> number;

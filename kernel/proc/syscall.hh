@@ -4,6 +4,9 @@
 //
 // The handler is sys_dup2. It sees the caller as `task`, and returns a Result<long>. A parameter
 // may be an integer or a user pointer.
+//
+// A common call is declared `[[gnu::flatten]] SYSCALL(...)`, which inlines all that it calls except
+// what is marked noinline. That saves about a quarter of its instructions.
 #pragma once
 
 #include <abel/abi.h>
@@ -18,9 +21,12 @@
 
 using SyscallEntry = long (*)(const TrapFrame&);
 bool register_syscall(unsigned number, SyscallEntry entry);
+long run_syscall(const TrapFrame& frame);
+// Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
+void intercept_syscalls(SyscallEntry entry);
 
 template <auto kHandler>
-long enter_syscall(const TrapFrame& frame) {
+[[gnu::always_inline]] inline long enter_syscall(const TrapFrame& frame) {
   static constexpr std::array kRegisters = {&TrapFrame::rdi, &TrapFrame::rsi, &TrapFrame::rdx,
                                             &TrapFrame::r10, &TrapFrame::r8,  &TrapFrame::r9};
   auto call = [&]<class... Parameters>(Result<long> (*)(Task&, Parameters...)) {
@@ -35,9 +41,13 @@ long enter_syscall(const TrapFrame& frame) {
 }
 
 #define SYSCALL(name, ...)                                          \
+  static long enter_sys_##name(const TrapFrame&);                   \
   static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__); \
+  static long enter_sys_##name(const TrapFrame& frame) {            \
+    return enter_syscall<sys_##name>(frame);                        \
+  }                                                                 \
   [[maybe_unused]] static const bool name##_is_registered =         \
-      register_syscall(__NR_##name, enter_syscall<sys_##name>);     \
+      register_syscall(__NR_##name, enter_sys_##name);              \
   static Result<long> sys_##name([[maybe_unused]] Task& task __VA_OPT__(, ) __VA_ARGS__)
 
 // The result of a call that returns zero on success.
