@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 # Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
-WIDTH = 120
+WIDTH = 140
 
 
 def show(

@@ -84,7 +84,7 @@ def show(costs: Costs, recorded: record.Counts) -> None:
         "Per operation, worst first. Ratios are Abel / Linux; the change is from Abel's record.",
         ["operation"],
         [
-            *(cell for name in measures for cell in (f"{name[:6]}.\nAbel", "Linux", "ratio")),
+            *(cell for name in measures for cell in (f"{name}\nAbel", "Linux", "ratio")),
             "change",
         ],
         (
