@@ -3,6 +3,8 @@
 #include "kernel/arch/apic.hh"
 #include "kernel/arch/descriptors.hh"
 #include "kernel/arch/io_apic.hh"
+#include "kernel/arch/model.hh"
+#include "kernel/arch/summary.hh"
 #include "kernel/arch/topology.hh"
 #include "kernel/drivers/console.hh"
 #include "kernel/lib/string.hh"
@@ -21,15 +23,14 @@ void start_machine() {
   map_memory();
   read_topology();
   start_allocators();
+  cpu::work_around_errata();
   fpu::enable_on_this_core();
   io_apic::silence();
   apic::choose_mode();
   apic::enable_on_this_core();
   calibrate_clocks();
   start_other_cores(allocate_core_memory);
-  log_info("Abel: %u cores at %lu MHz, %u NUMA nodes, %lu MiB", core_count(),
-           timestamp_hertz() / 1'000'000, node_count(),
-           memory_usage().total_pages * kPageSize >> 20);
+  log_machine_summary();
 }
 
 // As on Linux, init's arguments are the words after "--" on the command line.

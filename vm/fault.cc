@@ -1,4 +1,5 @@
 // Filling page tables from the radix array, and copying on write.
+#include "kernel/arch/image.hh"
 #include "kernel/lib/string.hh"
 #include "vm/locked_range.hh"
 
@@ -9,10 +10,7 @@ constexpr u64 kBlockPages = RadixArray<PageState>::kFanOut;
 constexpr u64 kNeighbourhoodPages = 16;
 
 alignas(kPageSize) u8 zeros[kPageSize];
-
-Page* zero_page() {
-  return Page::at_frame((reinterpret_cast<u64>(zeros) - KERNEL_IMAGE_BASE) >> kPageShift);
-}
+Page* const zero_page = Page::at_frame(image_physical(zeros) >> kPageShift);
 
 Range aligned_around(u64 page, u64 pages) {
   return {round_down(page, pages), round_down(page, pages) + pages};
@@ -124,7 +122,7 @@ Result<bool> LockedRange::fault_in_chunk(u64 page, PageState state, Access acces
     PageTable::Entry::grant_all(entries, *state.private_page(0), 1,
                                 rights_of(state, may_write_in_place(state)));
   } else {
-    PageTable::Entry::grant_all(entries, *zero_page(), 0, rights_of(state, false));
+    PageTable::Entry::grant_all(entries, *zero_page, 0, rights_of(state, false));
   }
   return true;
 }
@@ -146,7 +144,7 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
     original = TRY(state.view->page_for_fault(page, write && state.shared()));
     if (state.shared() || !write) return Resolved{original, write};
   } else if (!write) {
-    return Resolved{zero_page(), false};
+    return Resolved{zero_page, false};
   }
   return Resolved{TRY(make_private(page, state, original, use)), true};
 }

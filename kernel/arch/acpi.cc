@@ -35,9 +35,15 @@ Record root_pointer() {
 
 }  // namespace
 
+bool is_mapped(u64 physical, u64 size) {
+  return physical != 0 && physical < boot_info().mapped_end &&
+         size <= boot_info().mapped_end - physical;
+}
+
 Record table_at(u64 physical) {
-  if (!physical) return {};
-  return Record({at_physical<u8>(physical), load_unaligned<u32>(at_physical(physical + 4))});
+  if (!is_mapped(physical, kHeaderSize)) return {};
+  u32 size = load_unaligned<u32>(at_physical(physical + 4));
+  return is_mapped(physical, size) ? Record({at_physical<u8>(physical), size}) : Record();
 }
 
 Record find_table(std::string_view signature) {
@@ -46,7 +52,8 @@ Record find_table(std::string_view signature) {
   Record index = table_at(extended ? extended : root.at<u32>(16));
   for (size_t at = kHeaderSize; at < index.bytes().size(); at += extended ? 8 : 4) {
     Record table = table_at(extended ? index.at<u64>(at) : index.at<u32>(at));
-    if (!table.bytes().empty() && starts_with(table.bytes().data(), signature)) return table;
+    if (table.bytes().size() >= kHeaderSize && starts_with(table.bytes().data(), signature))
+      return table;
   }
   return {};
 }

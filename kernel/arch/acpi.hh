@@ -18,12 +18,14 @@ class Record {
     return offset + sizeof(T) <= bytes_.size() ? load_unaligned<T>(&bytes_[offset]) : T{};
   }
 
-  // Calls visit(type, Record) for the entries that start at `offset`, each with a byte for its type
-  // and one for its length.
+  // Calls visit(type, Record) for the entries that start at `offset`, each with a Field for its
+  // type and one for its length.
+  template <class Field = u8>
   void for_each_entry(size_t offset, auto visit) const {
-    for (u8 length; (length = at<u8>(offset + 1)) && offset + length <= bytes_.size();
+    for (Field length;
+         (length = at<Field>(offset + sizeof(Field))) && offset + length <= bytes_.size();
          offset += length) {
-      visit(at<u8>(offset), Record(bytes_.subspan(offset, length)));
+      visit(at<Field>(offset), Record(bytes_.subspan(offset, length)));
     }
   }
 
@@ -35,6 +37,8 @@ inline constexpr size_t kHeaderSize = 36;
 
 Record find_table(std::string_view signature);
 Record table_at(u64 physical);
+// Whether at_physical() reaches what a table points to.
+bool is_mapped(u64 physical, u64 size);
 
 // The offset at which the MADT's entries start, and their types.
 inline constexpr size_t kMadtEntries = 44;

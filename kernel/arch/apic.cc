@@ -2,6 +2,7 @@
 
 #include "kernel/arch/cpu.hh"
 #include "kernel/arch/paging.hh"
+#include "kernel/arch/remapping.hh"
 #include "kernel/arch/topology.hh"
 #include "kernel/arch/trap.hh"
 
@@ -26,7 +27,8 @@ enum Register : u8 {
 constexpr u32 kBaseMsr = 0x1b, kFirstX2ApicMsr = 0x800;
 constexpr u64 kX2ApicMode = 1 << 10, kGloballyEnabled = 1 << 11;
 constexpr u32 kNmi = 4 << 8, kInit = 5 << 8, kStartup = 6 << 8, kBusy = 1 << 12, kAssert = 1 << 14,
-              kMasked = 1 << 16, kAllOthers = 3 << 18;
+              kMasked = 1 << 16;
+constexpr u32 kBroadcast = 0xff;
 
 // Null in x2APIC mode. A register takes up sixteen bytes.
 volatile u32 (*registers)[4];
@@ -43,13 +45,17 @@ void write(Register number, u32 value) {
   }
 }
 
+void await_delivery() {
+  while (read(kCommand) & kBusy) __builtin_ia32_pause();
+}
+
 void command(u32 apic_id, u32 what) {
   if (!registers) {
     asm volatile("mfence; lfence" : : : "memory");  // this MSR does not wait for earlier stores
     return cpu::write_msr(kFirstX2ApicMsr + kCommand, u64{apic_id} << 32 | what);
   }
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  while (read(kCommand) & kBusy) __builtin_ia32_pause();
+  await_delivery();
   write(kDestination, apic_id << 24);
   write(kCommand, what);
 }
@@ -62,12 +68,20 @@ u32 own_id() {
 }
 
 void choose_mode() {
-  auto out_of_reach = [](const Processor& processor) { return processor.apic_id >= 0xff; };
+  auto is_wide = [](const Processor& processor) { return processor.apic_id >= kBroadcast; };
   u64 base = cpu::read_msr(kBaseMsr);
-  bool needed = std::ranges::any_of(listed_processors(), out_of_reach) && cpu::has(cpu::kX2Apic);
-  if (!needed && !(base & kX2ApicMode))
-    registers = at_physical<volatile u32[4]>(base & paging::kAddressMask);
+  bool allowed = cpu::has(cpu::kX2Apic) && !boot_info().option("nox2apic");
+  bool needed =
+      base & kX2ApicMode || (allowed && std::ranges::any_of(listed_processors(), is_wide));
+  bool worthwhile = needed || (allowed && !remapping::firmware_prefers_xapic());
+
+  remapping::reset();
+  bool remapped = worthwhile && !boot_info().option("nointremap") && remapping::enable();
+  if (!needed && !remapped) registers = at_physical<volatile u32[4]>(base & paging::kAddressMask);
 }
+
+bool is_x2apic() { return !registers; }
+bool can_reach(u32 apic_id) { return is_x2apic() || apic_id < kBroadcast; }
 
 void enable_on_this_core() {
   constexpr u32 kEnabled = 1 << 8, kDivideByOne = 0xb;
@@ -87,8 +101,13 @@ void enable_on_this_core() {
 void acknowledge() { write(kEndOfInterrupt, 0); }
 void send(unsigned core, u8 vector) { command(processor_of(core).apic_id, kAssert | vector); }
 
-void stop_other_cores() {
-  if (core_count() > 1) command(0, kAllOthers | kAssert | kNmi);
+// The interrupted code may be between the two writes of a command.
+void send_nmi(unsigned core) {
+  u32 destination = registers ? read(kDestination) : 0;
+  command(processor_of(core).apic_id, kAssert | kNmi);
+  if (!registers) return;
+  await_delivery();
+  write(kDestination, destination);
 }
 
 void send_init(u32 apic_id) { command(apic_id, kAssert | kInit); }

@@ -5,15 +5,19 @@
 
 namespace apic {
 
-// Stays in the mode that the firmware chose, unless some processor can be reached only by x2APIC.
+// x2APIC mode if the firmware hands over in it, if some processor can be reached in no other way,
+// or if interrupts can be remapped and the firmware does not object.
 void choose_mode();
+bool is_x2apic();
+bool can_reach(u32 apic_id);
 void enable_on_this_core();
-// It works before either of those.
+// It works before any of those.
 u32 own_id();
 
 void acknowledge();
 void send(unsigned core, u8 vector);
-void stop_other_cores();
+// It may be called from the handler of an NMI.
+void send_nmi(unsigned core);
 
 // The two steps that start a processor, at a page in the first megabyte.
 void send_init(u32 apic_id);

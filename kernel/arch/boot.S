@@ -8,9 +8,12 @@
 
 #define CR0_PROTECTED 1
 #define CR0_KERNEL 0x80050033  // paging, alignment checks, write protection, native FPU errors
-#define CR4_KERNEL 0x6a0       // PAE, global pages, SSE and its exceptions
+#define CR4_KERNEL 0x6e0       // PAE, machine checks, global pages, SSE and its exceptions
 #define EFER_MSR 0xc0000080
 #define EFER_KERNEL 0x901  // syscall, long mode, no-execute
+#define MISC_ENABLE_MSR 0x1a0
+#define MISC_HIDE_NO_EXECUTE 34
+#define CPUID_NO_EXECUTE 20
 #define TABLE 0x03         // present and writable
 #define LARGE_PAGE 0x83
 
@@ -27,31 +30,79 @@ multiboot2_header:
   .short 5, 1  // a framebuffer if possible, of any size, with 32 bits a pixel
   .long 20, 0, 0, 32
   .balign 8
+  .short 10, 1  // load it at any free large page below 4 GiB, the lowest if possible
+  .long 24, 0x200000, 0xffffffff, 0x200000, 1
   .short 0, 0  // no more tags
   .long 8
 1:
 
+// A physical address in the image, which boot_entry corrects for where the image is.
+.macro MOVABLE address
+.Lmovable\@: .long \address
+  .subsection 1
+  .long .Lmovable\@
+  .subsection 0
+.endm
+
+.macro TABLE_ENTRY table
+  MOVABLE \table+TABLE
+  .long 0
+.endm
+
 .section .boot, "awx"
+.subsection 1
+movables:
+.subsection 2
+  .long 0
+.subsection 0
+
+// Up to long mode, %ebx holds the image's displacement.
 .code32
 .globl boot_entry
 boot_entry:
   mov %eax, %edi  // the loader's magic number and its information, for start_kernel()
   mov %ebx, %esi
-  mov $boot_core_in_long_mode, %ebp
-  lgdt boot_gdt_pointer
+  lea 8(%esi), %esp  // a stack of one word, which the kernel does not read under either protocol
+  call 1f
+1:
+  pop %ebx
+  sub $1b, %ebx
+
+  lea movables(%ebx), %ecx
+1:
+  mov (%ecx), %eax
+  add %ebx, (%eax, %ebx)
+  add $4, %ecx
+  cmpl $0, (%ecx)
+  jne 1b
+
+  lea boot_core_in_long_mode(%ebx), %ebp
+  lgdt boot_gdt_pointer(%ebx)
   jmp enter_long_mode
 
 other_core_entry:
   mov $KERNEL_DATA_SELECTOR, %eax
   mov %eax, %ds
-  mov $other_core_in_long_mode, %ebp
+  lea other_core_in_long_mode(%ebx), %ebp
 
 // Goes on at %ebp.
 enter_long_mode:
   cld
+  // Intel's firmware can hide no-execute, and a processor then refuses to enable it.
+  mov %ebx, %esp
+  mov $0x80000001, %eax
+  cpuid
+  mov %esp, %ebx
+  bt $CPUID_NO_EXECUTE, %edx
+  jc 1f
+  mov $MISC_ENABLE_MSR, %ecx
+  rdmsr
+  btr $(MISC_HIDE_NO_EXECUTE - 32), %edx
+  wrmsr
+1:
   mov $CR4_KERNEL, %eax
   mov %eax, %cr4
-  mov $boot_root, %eax
+  lea boot_root(%ebx), %eax
   mov %eax, %cr3
   mov $EFER_MSR, %ecx
   rdmsr
@@ -59,7 +110,10 @@ enter_long_mode:
   wrmsr
   mov $CR0_KERNEL, %eax
   mov %eax, %cr0
-  ljmp $KERNEL_CODE_SELECTOR, $1f
+  ljmp *2f(%ebx)
+2:
+  MOVABLE 1f
+  .short KERNEL_CODE_SELECTOR
 .code64
 1:
   xor %eax, %eax
@@ -70,6 +124,7 @@ enter_long_mode:
   jmp *%rbp
 
 boot_core_in_long_mode:
+  mov %ebx, image_displacement
   mov $boot_stack_top, %rsp
   mov $start_kernel, %rax
   call *%rax
@@ -85,48 +140,59 @@ other_core_in_long_mode:
   mov core_launch + 8, %rsp
   call start_other_core
 
-// Copied to TRAMPOLINE_ADDRESS.
-.section .rodata
+// Copied to a page in the first megabyte.
+.section .boot
 .code16
 .globl trampoline_start, trampoline_end
 trampoline_start:
   cli
-  lgdtl %cs:1f - trampoline_start
+  lgdtl %cs:boot_gdt_pointer - trampoline_start
+  mov %cs:1f - trampoline_start, %ebx
   mov $CR0_PROTECTED, %eax
   mov %eax, %cr0
-  ljmpl $8, $other_core_entry
+  ljmpl *%cs:2f - trampoline_start
 1:
-  .short boot_gdt_pointer - boot_gdt - 1
-  .long boot_gdt
+  MOVABLE 0
+2:
+  MOVABLE other_core_entry
+  .short 8
+boot_gdt_pointer:
+  .short boot_gdt_end - boot_gdt - 1
+  MOVABLE boot_gdt
 trampoline_end:
 
-.section .boot
   .balign 8
 boot_gdt:
   .quad 0
   .quad 0x00cf9b000000ffff  // 32-bit code
   .quad 0x00af9b000000ffff  // 64-bit code
   .quad 0x00cf93000000ffff  // data
-boot_gdt_pointer:
-  .short boot_gdt_pointer - boot_gdt - 1
-  .long boot_gdt
+boot_gdt_end:
 
-// The first 4 GiB, at zero and at DIRECT_MAP_BASE, and the first 1 GiB at KERNEL_IMAGE_BASE.
+// The first 4 GiB, at zero and at DIRECT_MAP_BASE, and the image at KERNEL_IMAGE_BASE.
   .balign 4096
 boot_root:
-  .quad low_directories + TABLE
+  TABLE_ENTRY low_directories
   .fill 255, 8
-  .quad low_directories + TABLE
+  TABLE_ENTRY low_directories
   .fill 254, 8
-  .quad image_directories + TABLE
+  TABLE_ENTRY image_directories
 low_directories:
   .irp gibibyte, 0, 1, 2, 3
-  .quad large_pages + \gibibyte * 4096 + TABLE
+  TABLE_ENTRY large_pages+\gibibyte*4096
   .endr
   .fill 508, 8
 image_directories:
   .fill 510, 8
-  .quad large_pages + TABLE, 0
+  TABLE_ENTRY image_pages
+  .quad 0
+image_pages:
+  .set address, 0
+  .rept 512
+  MOVABLE address+LARGE_PAGE
+  .long 0
+  .set address, address + 0x200000
+  .endr
 large_pages:
   .set address, 0
   .rept 2048
@@ -136,5 +202,8 @@ large_pages:
 
 .bss
   .balign 64
+.globl image_displacement
+image_displacement:
+  .skip 64
   .skip 32768
 boot_stack_top:

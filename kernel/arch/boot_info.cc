@@ -21,7 +21,9 @@ struct [[gnu::packed]] Region {
 };
 
 void add_region(const Region& region) {
-  constexpr u32 kUsable = 1;
+  constexpr u32 kUsable = 1, kAcpiTables = 3, kAcpiStorage = 4;
+  if (region.type == kUsable || region.type == kAcpiTables || region.type == kAcpiStorage)
+    info.mapped_end = std::max(info.mapped_end, region.start + region.length);
   size_t count = info.memory.size();
   if (region.type != kUsable || count == memory.size()) return;
   if (count == 0 || memory[count - 1].end != region.start) memory[count++].start = region.start;
@@ -44,6 +46,9 @@ void read_multiboot1(u64 address) {
   constexpr u32 kHasCommandLine = 1 << 2, kHasModules = 1 << 3, kHasMap = 1 << 6;
   const Header& header = *at_physical<Header>(address);
   if (header.flags & kHasCommandLine) set_command_line(at_physical<char>(header.command_line));
+  // This protocol leaves the screen as VGA text. Drawing is slow, so it is left alone if unwanted.
+  if (info.option("console", "tty0") || !info.option("console"))
+    info.framebuffer = {0xb8000, 160, 80, 25, 16, Framebuffer::kText};
   if (header.flags & kHasModules && header.module_count)
     add_module(*at_physical<Module>(header.modules));
   if (!(header.flags & kHasMap)) return;
@@ -99,13 +104,15 @@ void read_boot_info(u32 magic, u64 address) {
   magic == kMultiboot2 ? read_multiboot2(address) : read_multiboot1(address);
 }
 
-std::optional<std::string_view> BootInfo::option(std::string_view name) const {
+std::optional<std::string_view> BootInfo::option(std::string_view name,
+                                                 std::string_view prefix) const {
   std::optional<std::string_view> last;
   for (std::string_view rest = command_line; !rest.empty();) {
     std::string_view word = take_word(rest);
     if (word == "--") break;
-    if (word.substr(0, word.find('=')) == name)
-      last = word.substr(std::min(name.size() + 1, word.size()));
+    if (word.substr(0, word.find('=')) != name) continue;
+    word.remove_prefix(std::min(name.size() + 1, word.size()));
+    if (word.starts_with(prefix)) last = word.substr(prefix.size());
   }
   return last;
 }

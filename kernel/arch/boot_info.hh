@@ -20,12 +20,14 @@ struct Framebuffer {
 struct BootInfo {
   std::string_view command_line;
   std::span<const PhysicalRange> memory;  // usable RAM
+  u64 mapped_end = u64{4} << 30;  // above all RAM, the ACPI tables and the chipset's registers
   PhysicalRange initramfs;
   Framebuffer framebuffer{};
   const u8* acpi_root = nullptr;  // a copy of the RSDP, if the loader gave one
 
   // The value of `name=value` on the command line, or the empty string for a bare `name`.
-  std::optional<std::string_view> option(std::string_view name) const;
+  // With a prefix, only values that start with it count, and it is left off.
+  std::optional<std::string_view> option(std::string_view name, std::string_view prefix = {}) const;
   std::optional<u64> number(std::string_view name) const;
 };
 

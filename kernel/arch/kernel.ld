@@ -1,5 +1,5 @@
-/* The kernel's image. The code that starts it is linked where it is loaded, and all the rest at
-   KERNEL_IMAGE_BASE above that. */
+/* The kernel's image. The code that starts it is linked at its usual physical address, and all the
+   rest at KERNEL_IMAGE_BASE above that. */
 #include "kernel/arch/layout.hh"
 
 ENTRY(boot_entry)

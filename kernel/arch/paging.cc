@@ -1,6 +1,7 @@
 #include "kernel/arch/paging.hh"
 
 #include "kernel/arch/cpu.hh"
+#include "kernel/arch/image.hh"
 
 extern "C" const u8 text_start[], text_end[], data_start[], image_end[];
 
@@ -18,8 +19,6 @@ void note_slot(unsigned slot) {
   slots[slot_count++] = slot;
   slot_lines |= u64{1} << slot * sizeof(u64) / kCacheLine;
 }
-
-u64 image_physical(const void* symbol) { return reinterpret_cast<u64>(symbol) - KERNEL_IMAGE_BASE; }
 
 u64 protection_of(const u8* image_page) {
   if (image_page < text_end) return 0;

@@ -17,7 +17,10 @@ class Console final : public TextSink {
 
 bool halt_other_cores() {
   if (halting.exchange(true)) return false;
-  apic::stop_other_cores();
+  // No broadcast, which would also reach processors that are still in the firmware's code.
+  for (unsigned core = 0; core < core_count(); core++) {
+    if (core != this_core()) apic::send_nmi(core);
+  }
   return true;
 }
 

@@ -54,7 +54,8 @@ void ask_acpi_for_reset() {
   u64 address = fixed.at<u64>(kAddress);
   if (!address) return;
   if (fixed.at<u8>(kSpace) == kPorts) cpu::write_port<u8>(address, fixed.at<u8>(kValue));
-  if (fixed.at<u8>(kSpace) == kMemory) *at_physical<volatile u8>(address) = fixed.at<u8>(kValue);
+  if (fixed.at<u8>(kSpace) == kMemory && acpi::is_mapped(address, 1))
+    *at_physical<volatile u8>(address) = fixed.at<u8>(kValue);
 }
 
 }  // namespace

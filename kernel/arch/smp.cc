@@ -4,6 +4,8 @@
 #include "kernel/arch/cpu.hh"
 #include "kernel/arch/descriptors.hh"
 #include "kernel/arch/fpu.hh"
+#include "kernel/arch/image.hh"
+#include "kernel/arch/model.hh"
 #include "kernel/arch/paging.hh"
 #include "kernel/arch/topology.hh"
 #include "kernel/arch/trap.hh"
@@ -32,8 +34,25 @@ bool await_answer(Nanoseconds patience) {
   return core_launch.answered.load();
 }
 
-bool start(const Processor& processor, CoreMemory memory) {
-  if (!memory.variables || !memory.stack_top) return false;
+// Copies the code at which processors start to a page of RAM that real mode can reach.
+std::optional<u64> place_trampoline() {
+  constexpr u64 kLowest = 0x8000, kEndOfLowMemory = 0xa0000;
+  for (const PhysicalRange& range : boot_info().memory) {
+    u64 page = round_up(std::max(range.start, kLowest), kPageSize);
+    if (page + kPageSize > std::min(range.end, kEndOfLowMemory)) continue;
+    if (page < boot_info().initramfs.end && page + kPageSize > boot_info().initramfs.start)
+      continue;
+    copy_bytes(at_physical(page),
+               at_physical(reinterpret_cast<u64>(trampoline_start) + image_displacement),
+               trampoline_end - trampoline_start);
+    return page;
+  }
+  return std::nullopt;
+}
+
+// Returns what went wrong, or null.
+const char* start(const Processor& processor, CoreMemory memory, u64 trampoline) {
+  if (!memory.variables || !memory.stack_top) return "there is no memory for it";
   core_offsets[core_count()] = static_cast<u8*>(memory.variables) - percpu_start;
   started_processors[core_count()] = processor;
   core_launch.root = paging::kernel_root();
@@ -41,20 +60,19 @@ bool start(const Processor& processor, CoreMemory memory) {
   core_launch.answered.store(false);
 
   for (Nanoseconds patience : {200 * kMicrosecond, 5 * kSecond}) {
-    apic::send_startup(processor.apic_id, TRAMPOLINE_ADDRESS);
-    if (await_answer(patience)) {
-      share_clock_with_new_core();
-      return true;
-    }
+    apic::send_startup(processor.apic_id, trampoline);
+    if (!await_answer(patience)) continue;
+    if (share_clock_with_new_core() || boot_info().option("tsc") == "reliable") return nullptr;
+    return "its time-stamp counter disagrees (tsc=reliable accepts that)";
   }
-  apic::send_init(processor.apic_id);  // so that it cannot start late, as some other core
-  return false;
+  return "it does not answer";
 }
 
 }  // namespace
 
 extern "C" [[gnu::used, noreturn]] void start_other_core() {
   enable_traps_on_this_core(core_count());
+  cpu::work_around_errata();
   fpu::enable_on_this_core();
   apic::enable_on_this_core();
   core_launch.answered.store(true);
@@ -72,14 +90,23 @@ void start_other_cores(CoreMemory (*allocate)(unsigned node, size_t variables_si
   std::span others = listed.subspan(1, limit - 1);
   if (others.empty()) return;
 
-  copy_bytes(at_physical(TRAMPOLINE_ADDRESS), trampoline_start, trampoline_end - trampoline_start);
-  for (const Processor& processor : others) apic::send_init(processor.apic_id);
+  std::optional<u64> trampoline = place_trampoline();
+  if (!trampoline) return log_warning("no other CPU can start: there is no RAM below 640 KiB");
+
+  for (const Processor& processor : others) {
+    if (apic::can_reach(processor.apic_id)) apic::send_init(processor.apic_id);
+  }
   spin_for(10 * kMillisecond);
   for (const Processor& processor : others) {
-    if (start(processor, allocate(processor.node, percpu_end - percpu_start))) {
-      running_cores++;
+    const char* trouble = "only x2APIC mode could reach it";
+    if (apic::can_reach(processor.apic_id)) {
+      trouble = start(processor, allocate(processor.node, percpu_end - percpu_start), *trampoline);
+      if (trouble) apic::send_init(processor.apic_id);  // or it could run as some other core
+    }
+    if (trouble) {
+      log_warning("the CPU with APIC ID %u did not start: %s", processor.apic_id, trouble);
     } else {
-      log_warning("the CPU with APIC ID %u did not start", processor.apic_id);
+      running_cores++;
     }
   }
 }

@@ -78,21 +78,24 @@ unsigned node_for(u32 domain) {
 }
 
 void read_nodes() {
-  constexpr size_t kSratEntries = 48;
+  constexpr size_t kRevision = 8, kSratEntries = 48;
   constexpr u8 kApicAffinity = 0, kMemoryAffinity = 1, kX2ApicAffinity = 2;
   auto place = [](u32 apic_id, u32 domain) {
     if (Processor* processor = find_processor(apic_id)) processor->node = node_for(domain);
   };
-  acpi::find_table("SRAT").for_each_entry(kSratEntries, [&](u8 type, acpi::Record entry) {
+  acpi::Record table = acpi::find_table("SRAT");
+  // Before the table's second revision a domain was one byte, and what lay beside it meant nothing.
+  u32 domain_bits = table.at<u8>(kRevision) < 2 ? 0xff : ~0U;
+  table.for_each_entry(kSratEntries, [&](u8 type, acpi::Record entry) {
     if (type == kApicAffinity && entry.at<u32>(4) & kEnabled) {
-      place(entry.at<u8>(3), entry.at<u8>(2) | (entry.at<u32>(8) & ~0xffU));
+      place(entry.at<u8>(3), entry.at<u8>(2) | (entry.at<u32>(8) & domain_bits & ~0xffU));
     } else if (type == kX2ApicAffinity && entry.at<u32>(12) & kEnabled) {
       place(entry.at<u32>(8), entry.at<u32>(4));
     } else if (type == kMemoryAffinity && entry.at<u32>(28) & kEnabled && entry.at<u64>(16) > 0 &&
                node_memory_count < node_memory.size()) {
       u64 start = entry.at<u64>(8);
       node_memory[node_memory_count++] = {{start, start + entry.at<u64>(16)},
-                                          node_for(entry.at<u32>(2))};
+                                          node_for(entry.at<u32>(2) & domain_bits)};
     }
   });
   if (domain_count == 0) node_for(0);

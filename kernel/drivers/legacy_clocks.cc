@@ -12,9 +12,9 @@ std::optional<ReferenceClock> start_hpet() {
   static volatile u32* registers;
   u64 address = acpi::find_table("HPET").at<u64>(44);
   registers = at_physical<volatile u32>(address);
-  if (!address || registers[kPeriod] == 0) return std::nullopt;
+  if (!acpi::is_mapped(address, kPageSize) || registers[kPeriod] == 0) return std::nullopt;
   registers[kConfiguration] = registers[kConfiguration] | 1;
-  return {{"HPET", kFemtosecondsPerSecond / registers[kPeriod], ~0U,
+  return {{"the HPET", kFemtosecondsPerSecond / registers[kPeriod], ~0U,
            []() -> u32 { return registers[kCounter]; }}};
 }
 
@@ -22,7 +22,7 @@ std::optional<ReferenceClock> start_acpi_timer() {
   static u16 port;
   port = acpi::find_table("FACP").at<u32>(76);
   if (!port) return std::nullopt;
-  return {{"ACPI timer", 3'579'545, 0xff'ffff, [] { return cpu::read_port<u32>(port); }}};
+  return {{"the ACPI timer", 3'579'545, 0xff'ffff, [] { return cpu::read_port<u32>(port); }}};
 }
 
 std::optional<ReferenceClock> start_pit() {
@@ -37,7 +37,7 @@ std::optional<ReferenceClock> start_pit() {
     u32 low = cpu::read_port<u8>(kCounter);
     return ~(cpu::read_port<u8>(kCounter) << 8 | low);
   };
-  return {{"PIT", 1'193'182, 0xffff, read}};
+  return {{"the PIT", 1'193'182, 0xffff, read}};
 }
 
 bool runs(const ReferenceClock& clock) {

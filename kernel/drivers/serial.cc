@@ -47,14 +47,10 @@ void start() {
                kAbsent = 0xff;
   constexpr u8 kReadyAndInterrupting = 0x0b;  // DTR, RTS and OUT2
 
-  u64 number = 0, speed = kTopSpeed;
-  if (std::string_view name = boot_info().option("console").value_or("");
-      name.starts_with("ttyS")) {
-    name.remove_prefix(4);
-    number = take_decimal(name).value_or(0);
-    if (name.starts_with(',')) name.remove_prefix(1);
-    speed = std::clamp(take_decimal(name).value_or(speed), u64{2}, kTopSpeed);
-  }
+  std::string_view setting = boot_info().option("console", "ttyS").value_or("");
+  u64 number = take_decimal(setting).value_or(0);
+  if (setting.starts_with(',')) setting.remove_prefix(1);
+  u64 speed = std::clamp(take_decimal(setting).value_or(kTopSpeed), u64{2}, kTopSpeed);
   if (number >= kPorts.size()) return;
   port = kPorts[number];
   if (get(kStatus) == kAbsent) {

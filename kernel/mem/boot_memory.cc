@@ -1,5 +1,6 @@
 #include "kernel/mem/boot_memory.hh"
 
+#include "kernel/arch/image.hh"
 #include "kernel/arch/paging.hh"
 #include "kernel/arch/topology.hh"
 #include "kernel/drivers/display.hh"
@@ -79,13 +80,10 @@ void map_memory() {
     if (range.start < range.end) unused_ranges[unused_count++] = range;
     end_of_memory = std::max(end_of_memory, range.end);
   }
-  auto physical = [](const u8* symbol) {
-    return reinterpret_cast<u64>(symbol) - KERNEL_IMAGE_BASE;
-  };
   reserve({0, kFirstMegabyte});
-  reserve({physical(image_start), physical(image_end)});
+  reserve({image_physical(image_start), image_physical(image_end)});
   reserve(boot_info().initramfs);
-  paging::build_kernel_half(std::max(end_of_memory, kMappedByBoot), new_table);
+  paging::build_kernel_half(boot_info().mapped_end, new_table);
   display::map(new_table);
 }
 

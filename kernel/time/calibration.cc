@@ -11,6 +11,7 @@ namespace {
 using Wide = unsigned __int128;
 
 u64 cycles_per_second;
+const char* source = "CPUID";
 u64 alarm_multiplier;  // timer counts in a nanosecond, shifted like ClockScale's
 
 struct Sample {
@@ -43,23 +44,28 @@ u64 measure_against(const ReferenceClock& clock) {
 
 u64 find_timestamp_rate() {
   constexpr u32 kCrystalLeaf = 0x15, kFrequencyLeaf = 0x16;
-  if (const ReferenceClock* clock = find_reference_clock()) return measure_against(*clock);
+  if (const ReferenceClock* clock = find_reference_clock()) {
+    source = clock->name;
+    return measure_against(*clock);
+  }
   cpu::Leaf crystal = cpu::identify(kCrystalLeaf);
   if (crystal.eax && crystal.ebx && crystal.ecx)
     return u64{crystal.ecx} * crystal.ebx / crystal.eax;
   if (u64 megahertz = cpu::identify(kFrequencyLeaf).eax) return megahertz * 1'000'000;
   log_warning("no clock to calibrate by: times will be wrong unless the CPU runs at 2 GHz");
+  source = "guesswork";
   return 2'000'000'000;
 }
 
 // The boot core answers each question with its counter.
-enum class Step : u8 { kWaiting, kAsked, kDone };
+enum class Step : u8 { kWaiting, kAsked, kInStep, kOutOfStep };
 std::atomic<Step> step;
 std::atomic<u64> boot_core_cycles;
 
 }  // namespace
 
 u64 timestamp_hertz() { return cycles_per_second; }
+const char* calibration_source() { return source; }
 
 void calibrate_clocks() {
   u64 origin = cpu::timestamp();
@@ -81,13 +87,13 @@ void set_alarm(Nanoseconds delay) {
   apic::set_timer(std::min<Wide>(counts + 1, UINT32_MAX));
 }
 
-void share_clock_with_new_core() {
-  for (Step seen; (seen = step.load()) != Step::kDone; relax()) {
+bool share_clock_with_new_core() {
+  for (Step seen; (seen = step.load()) < Step::kInStep; relax()) {
     if (seen != Step::kAsked) continue;
     boot_core_cycles.store(cpu::timestamp());
     step.store(Step::kWaiting);
   }
-  step.store(Step::kWaiting);
+  return step.exchange(Step::kWaiting) == Step::kInStep;
 }
 
 // The counters agree, as far as anything can tell, if the answer falls between the asking and the
@@ -104,8 +110,8 @@ void adopt_boot_core_clock() {
     if (theirs < asked || theirs > heard) {
       cpu::write_msr(kTimestampMsr, cpu::timestamp() + theirs - (asked + (heard - asked) / 2));
     } else if (round > 0) {
-      break;
+      return step.store(Step::kInStep);
     }
   }
-  step.store(Step::kDone);
+  step.store(Step::kOutOfStep);
 }

@@ -6,10 +6,12 @@
 // Starts the monotonic and wall clocks.
 void calibrate_clocks();
 u64 timestamp_hertz();
+const char* calibration_source();
 
 // Makes this core's timer interrupt after `delay`, or sooner if it cannot count so far.
 void set_alarm(Nanoseconds delay);
 
-// The boot core and a core that has just started call these at the same time.
-void share_clock_with_new_core();
+// The boot core and a core that has just started call these at the same time. The first returns
+// false if the new core's counter cannot be brought into step.
+bool share_clock_with_new_core();
 void adopt_boot_core_clock();

@@ -1,5 +1,6 @@
 #include "kernel/vdso/vdso.hh"
 
+#include "kernel/arch/image.hh"
 #include "kernel/time/clock.hh"
 
 extern "C" const u8 vdso_image[];
@@ -14,7 +15,7 @@ class VdsoPages final : public PageSource {
   Page* resident_page(u64 index) override {
     if (index >= kVdsoPages.size()) return nullptr;
     const void* data = index == 0 ? static_cast<const void*>(&clock_page) : vdso_image;
-    return Page::at_frame((reinterpret_cast<u64>(data) - KERNEL_IMAGE_BASE) >> kPageShift);
+    return Page::at_frame(image_physical(data) >> kPageShift);
   }
   Result<Page*> page_for_fault(u64 index, bool) override {
     if (index >= kVdsoPages.size()) return Error(EFAULT);

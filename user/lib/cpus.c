@@ -6,10 +6,12 @@
 
 #include "lib/must.h"
 
+enum { MOST_CPUS = 8 * sizeof(cpu_set_t) }; /* musl's CPU_SETSIZE is too small */
+
 static struct cpu {
   int number;
   long socket;
-} allowed[CPU_SETSIZE];
+} allowed[MOST_CPUS];
 static int allowed_count;
 
 static long socket_of(int cpu) {
@@ -32,7 +34,7 @@ int cpu_count(void) {
   if (allowed_count > 0) return allowed_count;
   cpu_set_t mask;
   MUST(sched_getaffinity(0, sizeof mask, &mask));
-  for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+  for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
     if (CPU_ISSET(cpu, &mask)) allowed[allowed_count++] = (struct cpu){cpu, socket_of(cpu)};
   }
   qsort(allowed, allowed_count, sizeof *allowed, by_socket);
