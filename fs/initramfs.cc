@@ -1,22 +1,14 @@
 #include "fs/initramfs.hh"
 
+#include "fs/cpio.hh"
 #include "fs/naming.hh"
 #include "fs/regular_file.hh"
 #include "kernel/drivers/console.hh"
 
 namespace {
 
-// A header is the magic number and then these, each as eight hexadecimal digits.
-struct Header {
-  u32 number, mode, user, group, links, modified, size;
-  u32 major, minor, represented_major, represented_minor, name_size, checksum;
-};
-constexpr size_t kMagicSize = 6, kFieldDigits = 8, kAlignment = 4;
+using Header = CpioReader::Header;
 constexpr size_t kBytesBetweenReleases = 1 << 20;
-
-std::string_view up_to_terminator(std::string_view text) {
-  return {text.begin(), std::ranges::find(text, 0)};
-}
 
 // An inode that later entries may name again, or whose time they may disturb.
 struct Remembered : SlabAllocated<Remembered> {
@@ -28,60 +20,23 @@ struct Remembered : SlabAllocated<Remembered> {
 class Unpacker : Pinned {
  public:
   Unpacker(const FsContext& context, std::span<const u8> archive, void (*consumed)(size_t))
-      : context_(context), archive_(archive), consumed_(consumed) {}
+      : context_(context), reader_(archive), consumed_(consumed) {}
 
   void run() {
-    for (;;) {
-      while (offset_ < archive_.size() && archive_[offset_] == 0) offset_++;
-      if (offset_ == archive_.size()) return;
-      while (unpack_entry()) {
-      }
+    while (!reader_.at_end()) {
+      while (std::optional<CpioReader::Member> member = reader_.next()) unpack(*member);
+      if (reader_.problem()) damaged(reader_.problem());
       finish_archive();
     }
   }
 
  private:
   [[noreturn]] void damaged(const char* problem) const {
-    panic("the initramfs is damaged: %s, at byte %zu", problem, offset_);
+    panic("the initramfs is damaged: %s, at byte %zu", problem, reader_.offset());
   }
 
-  std::string_view take(size_t size) {
-    if (size > archive_.size() - offset_) damaged("it ends too soon");
-    return {reinterpret_cast<const char*>(archive_.data()) + std::exchange(offset_, offset_ + size),
-            size};
-  }
-  void skip_padding() { offset_ = std::min(round_up(offset_, kAlignment), archive_.size()); }
-
-  Header take_header() {
-    std::string_view magic = take(kMagicSize);
-    if (magic != "070701" && magic != "070702") {
-      offset_ -= kMagicSize;
-      damaged("this is not an uncompressed cpio archive in the newc format");
-    }
-    std::array<u32, sizeof(Header) / sizeof(u32)> fields{};
-    for (u32& field : fields) {
-      for (char digit : take(kFieldDigits)) {
-        char letter = digit | 0x20;
-        bool decimal = digit >= '0' && digit <= '9';
-        if (!decimal && (letter < 'a' || letter > 'f')) damaged("a header has a bad number");
-        field = field << 4 | (decimal ? digit - '0' : letter - 'a' + 10);
-      }
-    }
-    return std::bit_cast<Header>(fields);
-  }
-
-  // Returns false at the archive's trailer.
-  bool unpack_entry() {
-    Header header = take_header();
-    std::string_view name = take(header.name_size);
-    if (name.size() < 2 || name.size() > PATH_MAX || name.back() != 0)
-      damaged("a name is malformed");
-    name = up_to_terminator(name);
-    skip_padding();
-    if (name == "TRAILER!!!") return false;
-
-    size_t contents_offset = offset_;
-    std::string_view contents = take(header.size);
+  void unpack(const CpioReader::Member& member) {
+    const auto& [header, name, contents, contents_offset] = member;
     Result<Inode*> inode = place(header, name, contents);
     if (inode.error() == ENOMEM || inode.error() == ENOSPC) out_of_memory();
     if (inode) {
@@ -90,9 +45,7 @@ class Unpacker : Pinned {
     } else {
       log_warning("initramfs: cannot create %s (error %d)", name.begin(), inode.error());
     }
-    skip_padding();
-    release_up_to(offset_);
-    return true;
+    release_up_to(reader_.offset());
   }
 
   Result<Inode*> place(const Header& header, std::string_view path, std::string_view contents) {
@@ -179,10 +132,10 @@ class Unpacker : Pinned {
   [[noreturn]] static void out_of_memory() { panic("the initramfs does not fit in memory"); }
 
   const FsContext& context_;
-  const std::span<const u8> archive_;
+  CpioReader reader_;
   void (*const consumed_)(size_t);
   const Credentials root_user_;
-  size_t offset_ = 0, released_ = 0;
+  size_t released_ = 0;
   std::array<Remembered*, 256> remembered_{};
 };
 

@@ -84,6 +84,7 @@ const char* explain(int error) {
 }  // namespace
 
 extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_information) {
+  if (kSanitized) checker::start();
   // Static initialisers run before anything works, so they only fill in tables.
   for (auto construct : std::span(constructors_start, constructors_end)) construct();
   prepare_traps();

@@ -47,6 +47,7 @@ $(call user_program,init,user/init/*.c)
 $(call user_program,wordindex,user/apps/wordindex.c)
 $(call user_program,commuter-run,user/commuter/*.c)
 $(call user_program,fuzz-run,user/fuzz/*.c)
+$(call user_program,racecheck,user/race/*.c)
 $(call user_program,guesttest,user/tests/*.c user/tests/runner/*.c)
 $(call user_program,callbench,user/bench/calls/*.c)
 $(foreach name,statbench openbench mailbench mapbench commutebench footprint,\

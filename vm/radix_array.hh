@@ -176,4 +176,5 @@ class RadixArray : Pinned {
   Slot root_{};
   const unsigned root_shift_;
   std::atomic<bool> shared_ = false;
+  checker::LockClass lock_class_ = 0;
 };

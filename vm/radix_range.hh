@@ -9,9 +9,13 @@ class RadixArray<Value>::Locked : Pinned {
  public:
   // The range is not empty. Every range given to the methods below lies within it.
   Locked(RadixArray& array, Range range) : array_(array) {
+    if (kSanitized) checker::locking(array.lock_class_);
     while (!try_lock(range)) unlock();
   }
-  ~Locked() { unlock(); }
+  ~Locked() {
+    if (kSanitized) checker::unlocking(array_.lock_class_);
+    unlock();
+  }
 
   // Calls visit(Range, Value) in ascending order for runs of present values. Neighbouring runs
   // may have equal values.

@@ -3,6 +3,7 @@
 #include "kernel/arch/apic.hh"
 #include "kernel/arch/paging.hh"
 #include "kernel/arch/trap.hh"
+#include "kernel/lib/check.hh"
 
 namespace {
 
@@ -52,5 +53,6 @@ void serve_eventual_flushes() {
 
 [[gnu::noinline]] void relax() {
   __builtin_ia32_pause();
+  if (kSanitized) checker::spinning();
   serve_shootdowns();
 }

@@ -58,6 +58,14 @@ class UserPointer {
   Result<> store(const T& value) const
     requires kWritable
   {
+#if __has_builtin(__builtin_clear_padding)
+    // Padding holds whatever the kernel last kept there.
+    if constexpr (!std::has_unique_object_representations_v<T>) {
+      T clean = value;
+      __builtin_clear_padding(&clean);
+      return write(&clean, 1);
+    }
+#endif
     return write(&value, 1);
   }
   Result<> store_unless_null(const T& value) const

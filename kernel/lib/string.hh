@@ -30,11 +30,13 @@ inline u64 load_bytes(const char* from, size_t size) {
   return size ? static_cast<u8>(*from) : 0;
 }
 
-// Removes the leading digits from `text`, and returns their value.
+// Removes the leading digits from `text`, and returns their value, or the largest number if it is
+// larger.
 constexpr std::optional<u64> take_decimal(std::string_view& text) {
   std::optional<u64> number;
   for (; !text.empty() && text[0] >= '0' && text[0] <= '9'; text.remove_prefix(1)) {
-    number = number.value_or(0) * 10 + (text[0] - '0');
+    u64 tens = number.value_or(0), digit = text[0] - '0';
+    number = tens > (UINT64_MAX - digit) / 10 ? UINT64_MAX : tens * 10 + digit;
   }
   return number;
 }

@@ -94,6 +94,7 @@ void start_allocators() {
       map_page_array({std::exchange(rest.start, end), end});
     }
   }
+  if (kSanitized) checker::watch_memory(end_of_memory, take_zeroed);
   pool::start(at_physical<bool>(take_zeroed(end_of_memory / pool::kBlockBytes + 1)));
   for (PhysicalRange range : unused()) pool::add(range);
 }
@@ -109,6 +110,7 @@ void map_device(u64 start, u64 end) {
 CoreMemory allocate_core_memory(unsigned node, size_t variables_size) {
   Page* block = pool::take_block(node, std::bit_width(pages_for(variables_size) - 1));
   if (!block) return {};
+  if (kSanitized) checker::pages_allocated(block->data(), size_t{1} << block->order, false);
   zero_bytes(block->data(), variables_size);
   for (u64 page = pages_for(variables_size); page < u64{1} << block->order; page++)
     free_page(block + page);

@@ -80,6 +80,24 @@ void forget_use(Page* page) {
 
 bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
 
+bool refused_on_purpose() { return kSanitized && checker::allocation_fails(); }
+
+Page* hand_out(Page* first, size_t count, bool stale = true) {
+  if (kSanitized && first) checker::pages_allocated(first->data(), count, stale);
+  return first;
+}
+
+Page* take_back(Page* first, size_t count) {
+  if (kSanitized) checker::pages_freed(first->data(), count);
+  return first;
+}
+
+void cache_page(Page* page) {
+  Cache& own = *cache;
+  if (page->node != own.node || own.used.size() >= own.limit) return free_slowly(page);
+  own.used.push(page);
+}
+
 }  // namespace
 
 bool may_allocate(Use use) {
@@ -92,30 +110,30 @@ bool may_allocate(Use use) {
 bool memory_is_short() { return !allowed(Use::kFile); }
 
 Page* allocate_page(Use use) {
-  if (!may_allocate(use)) return nullptr;
+  if (!may_allocate(use) || refused_on_purpose()) return nullptr;
   Cache& own = *cache;
-  return own.used.empty() ? refill_and_allocate() : own.used.pop();
+  return hand_out(own.used.empty() ? refill_and_allocate() : own.used.pop(), 1);
 }
 
 Page* allocate_zeroed_page(Use use) {
   Cache& own = *cache;
-  if (!own.zeroed.empty() && allowed(use)) return own.zeroed.pop();
+  if (!own.zeroed.empty() && allowed(use))
+    return refused_on_purpose() ? nullptr : hand_out(own.zeroed.pop(), 1, false);
   Page* page = allocate_page(use);
   if (page) clear_page(page->data());
   return page;
 }
 
 void free_page(Page* page) {
-  forget_use(page);
-  Cache& own = *cache;
-  if (page->node != own.node || own.used.size() >= own.limit) return free_slowly(page);
-  own.used.push(page);
+  forget_use(take_back(page, 1));
+  if (kSanitized) page = static_cast<Page*>(checker::quarantine(checker::Ward::kPages, page));
+  if (!kSanitized || page) cache_page(page);
 }
 
 void free_zeroed_page(Page* page) {
   Cache& own = *cache;
   if (page->node != own.node || own.zeroed.full()) return free_page(page);
-  forget_use(page);
+  forget_use(take_back(page, 1));
   own.zeroed.push(page);
 }
 
@@ -133,29 +151,36 @@ bool reap_retired_pages() {
 }
 
 Page* allocate_chunk() {
-  if (memory_is_short()) return nullptr;
+  if (memory_is_short() || refused_on_purpose()) return nullptr;
   Cache& own = *cache;
-  if (!own.chunks.empty()) return own.chunks.pop();
+  if (!own.chunks.empty()) return hand_out(own.chunks.pop(), kChunkPages);
   size_cache(own);
-  return pool::take_block(own.node, kChunkOrder);
+  return hand_out(pool::take_block(own.node, kChunkOrder), kChunkPages);
 }
 
 void free_chunk(Page* first) {
+  take_back(first, kChunkPages);
   Cache& own = *cache;
   bool has_room = own.chunks.size() < own.limit / kChunkPages;
   has_room && first->node == own.node ? own.chunks.push(first) : pool::give_block(first);
 }
 
 Page* allocate_block(unsigned order) {
+  if (refused_on_purpose()) return nullptr;
   unsigned node = processor_of(this_core()).node;
-  if (Page* block = pool::take_block(node, order)) return block;
-  drain_page_cache();
-  return pool::take_block(node, order);
+  Page* block = pool::take_block(node, order);
+  if (!block) {
+    drain_page_cache();
+    block = pool::take_block(node, order);
+  }
+  return hand_out(block, size_t{1} << order);
 }
 
-void free_block(Page* first) { pool::give_block(first); }
+void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << first->order)); }
 
 [[gnu::noinline]] void drain_page_cache() {
+  while (void* page = kSanitized ? checker::discharge(checker::Ward::kPages) : nullptr)
+    cache_page(static_cast<Page*>(page));
   Cache& own = *cache;
   own.used.shrink_to(0);
   own.zeroed.shrink_to(0);

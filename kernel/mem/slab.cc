@@ -14,6 +14,7 @@ struct FreeObject {
 
 struct Kind {
   u16 size;
+  u16 object_size;  // without the padding
   void (*label)(void*);
 };
 
@@ -23,7 +24,7 @@ constexpr SlabKind kSizeClasses = 7;
 constinit std::array<Kind, kMaxKinds> kinds = [] {
   std::array<Kind, kMaxKinds> first{};
   for (SlabKind kind = 1; kind <= kSizeClasses; kind++)
-    first[kind] = {u16(kCacheLine << (kind - 1)), label_page<void>};
+    first[kind] = {u16(kCacheLine << (kind - 1)), 0, label_page<void>};
   return first;
 }();
 SlabKind kind_count = kSizeClasses + 1;
@@ -56,6 +57,8 @@ Page* new_slab(SlabKind kind) {
   slab->slab_kind = kind;
   slab->slab_core = this_core();
   kinds[kind].label(slab->data());
+
+  if (kSanitized) checker::slab_made(slab->data());
 
   size_t size = kinds[kind].size;
   FreeObject* chain = nullptr;
@@ -111,25 +114,42 @@ void return_all(FreeObject* object) {
   outbox->addressees.add(core);
 }
 
+void* take_object(SlabKind kind, size_t size) {
+  if (kSanitized && checker::allocation_fails()) return nullptr;
+  Shelf& shelf = (*shelves)[kind];
+  void* object = __builtin_expect(!shelf.ready, 0) ? refill_and_allocate(kind)
+                                                   : std::exchange(shelf.ready, shelf.ready->next);
+  if (kSanitized && object) checker::object_allocated(object, size, kind);
+  return object;
+}
+
+void give_object(Page* slab, void* object) {
+  slab->slab_core == this_core() ? return_to_slab(slab, object) : post(slab->slab_core, object);
+}
+
+constexpr size_t with_red_zone(size_t size) {
+  return kSanitized ? std::min(size + checker::kRedZone, kPageSize) : size;
+}
+
 }  // namespace
 
-SlabKind register_slab_kind(size_t object_size, void (*label)(void*)) {
+SlabKind register_slab_kind(size_t object_size, void (*label)(void*), std::string_view type) {
   if (kind_count == kMaxKinds) panic("too many kinds of slab: raise kMaxKinds");
-  kinds[kind_count] = {static_cast<u16>(round_up(object_size, kCacheLine)), label};
+  kinds[kind_count] = {static_cast<u16>(round_up(with_red_zone(object_size), kCacheLine)),
+                       static_cast<u16>(object_size), label};
+  if (kSanitized) checker::kind_registered(kind_count, type);
   return kind_count++;
 }
 
 void* allocate_object(SlabKind kind) {
   ASSERT(kind != 0);
-  Shelf& shelf = (*shelves)[kind];
-  if (!shelf.ready) [[unlikely]]
-    return refill_and_allocate(kind);
-  return std::exchange(shelf.ready, shelf.ready->next);
+  return take_object(kind, kinds[kind].object_size);
 }
 
 void* allocate_bytes(size_t size) {
   size_t last_byte = std::max(size, size_t{1}) - 1;
-  if (size <= kPageSize) return allocate_object(std::bit_width(last_byte / kCacheLine) + 1);
+  if (size <= kPageSize)
+    return take_object(std::bit_width((with_red_zone(last_byte + 1) - 1) / kCacheLine) + 1, size);
   if (size > kMaxAllocation) return nullptr;
   Page* block = allocate_block(std::bit_width(last_byte / kPageSize));
   return block ? block->data() : nullptr;
@@ -139,8 +159,12 @@ void* allocate_bytes(size_t size) {
   if (!object) return;
   Page* page = Page::containing(object);
   if (!page->slab_kind) return free_block(page);
-  if (page->slab_core != this_core()) return post(page->slab_core, object);
-  return_to_slab(page, object);
+  if (kSanitized) {
+    checker::object_freed(object, kinds[page->slab_kind].size, page->slab_kind);
+    object = checker::quarantine(checker::Ward::kObjects, object);
+    if (!object) return;
+  }
+  give_object(Page::containing(object), object);
 }
 
 void exchange_freed_objects() {
@@ -154,6 +178,9 @@ void exchange_freed_objects() {
 }
 
 void drain_slabs() {
+  while (void* object = kSanitized ? checker::discharge(checker::Ward::kObjects) : nullptr)
+    give_object(Page::containing(object), object);
+  if (kSanitized) exchange_freed_objects();
   for (Shelf& shelf : std::span(shelves->data(), kind_count)) {
     return_all(std::exchange(shelf.ready, nullptr));
     for (Page& slab : shelf.partial) {

@@ -5,11 +5,12 @@
 //   Ref<Pipe> pipe = TRY(make_ref<Pipe>());
 #pragma once
 
+#include "kernel/lib/check.hh"
 #include "kernel/lib/result.hh"
 #include "kernel/mem/label.hh"
 
 using SlabKind = u16;
-SlabKind register_slab_kind(size_t object_size, void (*label)(void*));
+SlabKind register_slab_kind(size_t object_size, void (*label)(void*), std::string_view type);
 void* allocate_object(SlabKind kind);
 
 // Any size up to kMaxAllocation, aligned to a cache line, and to a page if over half of one.
@@ -41,7 +42,8 @@ class SlabAllocated {
 };
 
 template <class T>
-const SlabKind SlabAllocated<T>::slab_kind_ = register_slab_kind(sizeof(T), label_page<T>);
+const SlabKind SlabAllocated<T>::slab_kind_ =
+    register_slab_kind(sizeof(T), label_page<T>, kSanitized ? checker::name_of<T>() : "");
 
 // Owns an array on the heap.
 template <class T>

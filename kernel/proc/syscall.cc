@@ -64,7 +64,7 @@ void choose_shortcut(unsigned number) {
 }  // namespace
 
 bool register_syscall(unsigned number, SyscallEntry entry) {
-  handlers[number] = entry;
+  handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
   choose_shortcut(number);
   return true;
 }

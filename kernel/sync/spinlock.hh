@@ -4,30 +4,36 @@
 // the first watches the lock. A holder must not sleep.
 #pragma once
 
-#include "kernel/lib/base.hh"
+#include "kernel/lib/check.hh"
 
 class SpinLock : Pinned {
  public:
-  void lock() {
+  // Inlined, like the wrappers below, so that the lock checker sees where each lock is taken.
+  [[gnu::always_inline]] void lock() {
+    if (kSanitized) checker::locking(class_);
     if (!try_lock()) [[unlikely]]
       wait_and_lock();
   }
-  // Acquire: pairs with unlock().
-  bool try_lock() { return last_waiter_.load(relaxed) == 0 && !held_.exchange(true, acquire); }
-  void unlock() { held_.store(false, release); }
+  void unlock() {
+    if (kSanitized) checker::unlocking(class_);
+    held_.store(false, release);
+  }
   bool held() const { return held_.load(relaxed); }
 
  private:
+  // Acquire: pairs with unlock().
+  bool try_lock() { return last_waiter_.load(relaxed) == 0 && !held_.exchange(true, acquire); }
   void wait_and_lock();
 
   std::atomic<bool> held_ = false;
+  checker::LockClass class_ = 0;
   std::atomic<u16> last_waiter_ = 0;  // its core, plus one
 };
 
 template <class Lock>
 class [[nodiscard]] Holding : Pinned {
  public:
-  explicit Holding(Lock& lock) : lock_(lock) { lock_.lock(); }
+  [[gnu::always_inline]] explicit Holding(Lock& lock) : lock_(lock) { lock_.lock(); }
   ~Holding() { lock_.unlock(); }
 
  private:
@@ -41,7 +47,8 @@ class Guarded {
  public:
   class [[nodiscard]] Access {
    public:
-    explicit Access(Guarded& guarded) : holding_(guarded.lock_), value_(guarded.value_) {}
+    [[gnu::always_inline]] explicit Access(Guarded& guarded)
+        : holding_(guarded.lock_), value_(guarded.value_) {}
     T* operator->() const { return &value_; }
     T& operator*() const { return value_; }
 
@@ -50,7 +57,7 @@ class Guarded {
     T& value_;
   };
 
-  Access lock() { return Access(*this); }
+  [[gnu::always_inline]] Access lock() { return Access(*this); }
 
  private:
   SpinLock lock_;

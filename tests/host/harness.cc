@@ -5,8 +5,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
-#include <thread>
-#include <vector>
 
 namespace {
 
@@ -29,14 +27,14 @@ void panic(const char* format, ...) {
   std::abort();
 }
 
-void relax() { std::this_thread::yield(); }
+std::optional<u64> test_number;
 
 bool add_test(const char* name, void (*body)()) { return tests().emplace(name, body).second; }
 
 u64 random_below(u64 bound) { return (*generator)() % bound; }
 
-void dawdle() {
-  if (one_in(64)) relax();
+void seed_random(u64 seed) {
+  for (unsigned core = 0; core < kCores; core++) generator.on(core).seed(seed * kCores + core);
 }
 
 void go_idle() {
@@ -48,22 +46,6 @@ void go_idle() {
 
 void settle() {
   go_idle();
-  epoch::join();
-}
-
-void on_every_core(const std::function<void()>& body) {
-  std::vector<std::jthread> others;
-  for (unsigned core = 1; core < kCores; core++) {
-    others.emplace_back([&body, core] {
-      host_core = core;
-      epoch::join();
-      body();
-      go_idle();
-    });
-  }
-  body();
-  go_idle();
-  others.clear();
   epoch::join();
 }
 
@@ -79,9 +61,9 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (!tests().contains(argv[1])) panic("there is no test called %s", argv[1]);
-  u64 seed = argc > 2 ? std::strtoull(argv[2], nullptr, 0) : 0;
+  if (argc > 2) test_number = std::strtoull(argv[2], nullptr, 0);
   running_cores = kCores;
-  for (unsigned core = 0; core < kCores; core++) generator.on(core).seed(seed * kCores + core);
+  seed_random(test_number.value_or(0));
 
   epoch::join();
   tests()[argv[1]]();

@@ -30,11 +30,18 @@ void go_idle();
 // The same, but it joins again.
 void settle();
 
+// What follows the test's name on the command line. It is the seed.
+extern std::optional<u64> test_number;
+void seed_random(u64 seed);
 // Below `bound`, from this core's own seeded generator.
 u64 random_below(u64 bound);
 inline bool one_in(u64 odds) { return random_below(odds) == 0; }
 // Now and then lets another thread run, to widen a window in which cores could race.
 void dawdle();
+
+// What the allocators of the shim stand on.
+void* take_memory(size_t size, size_t alignment);
+void give_memory(void* memory);
 
 // Pages and objects that are allocated now.
 size_t live_allocations();

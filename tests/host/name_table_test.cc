@@ -125,6 +125,28 @@ TEST(name_table_grows_where_cores_meet) {
   on_every_core(settle);
 }
 
+TEST(name_table_grows_until_a_busy_name_is_alone) {
+  Table table;
+  for (u64 i = 1; i < 40; i++) CHECK(table.insert(name(i), files[i]));
+  auto has_neighbour = [&](u64 number) {
+    unsigned shift = Name::kHashBits - std::countr_zero(table.bucket_count());
+    auto bucket_of = [&](u64 i) { return name(i).hash() >> shift; };
+    for (u64 i = 1; i < 40; i++) {
+      if (bucket_of(i) == bucket_of(number)) return true;
+    }
+    return false;
+  };
+  u64 busy = 40;
+  while (!has_neighbour(busy)) busy++;
+  size_t before = table.bucket_count();
+  for (unsigned turn = 0; turn < 100; turn++) {
+    CHECK(table.insert(name(busy), files[0]) && table.remove(name(busy), files[0]));
+  }
+  CHECK(table.bucket_count() > before);
+  CHECK(!has_neighbour(busy) || table.bucket_count() >= size_t{1024} * core_count());
+  on_every_core(settle);
+}
+
 // One file moves along a row of names. It is never under two at once, and never under none.
 TEST(name_table_moves_a_name_in_one_step) {
   constexpr u64 kLast = 7999;

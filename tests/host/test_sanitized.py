@@ -1,33 +1,95 @@
-"""Runs each TEST of the C++ files here, which `make host-tests` builds, under each sanitizer."""
+"""Runs each TEST of the C++ files here, which `make host-tests` builds."""
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from abel.paths import built
+from abel.paths import ROOT, built
 
-NAMES = [
-    name
-    for source in sorted(Path(__file__).parent.glob("*_test.cc"))
+FOLDERS = {"thread": ".", "address": ".", "explore": "explore", "parsers": "parsers"}
+CASES = [
+    (build, name)
+    for build, folder in FOLDERS.items()
+    for source in sorted((Path(__file__).parent / folder).glob("*_test.cc"))
     for name in re.findall(r"^TEST\((\w+)\)", source.read_text(), re.MULTILINE)
 ]
 
+# By the test that must notice it: the build, a file, and a change that takes a safeguard out.
+PLANTED = {
+    "false_zeros": ("explore", "kernel/sync/refcache.cc", "doubtful ? kUnderReview", "false ? 0"),
+    "fold_meets_expansion": ("explore", "vm/radix_range.hh", "descend<true>", "descend<false>"),
+    "lookups_meet_growth": (
+        *("explore", "fs/name_table.hh"),
+        *("(!(entry ? entry->unsettled : buckets->superseded)", "(!entry || !entry->unsettled"),
+    ),
+    "damaged_programs": ("parsers", "kernel/proc/elf.cc", "(!in_file ||", "("),
+    "damaged_archives": ("parsers", "fs/cpio.cc", "size > archive_.size() - offset_", "false"),
+    "damaged_firmware_tables": (
+        *("parsers", "kernel/arch/acpi.hh"),
+        *("offset + length <= bytes_.size()", "true"),
+    ),
+    "random_boot_lines": ("parsers", "kernel/arch/boot_info.cc", 'word == "--"', "false"),
+}
 
-@pytest.mark.parametrize("sanitizer", ["thread", "address"])
-@pytest.mark.parametrize("name", NAMES)
-def test_kernel_structure(name, sanitizer):
+
+def run_test(program, *arguments):
     # GCC 12's sanitizers cannot start under the wider address randomisation of newer hosts.
     fixed = ["setarch", "--addr-no-randomize"]
     if subprocess.run([*fixed, "true"], capture_output=True).returncode != 0:
         fixed = []
-    result = subprocess.run(
-        [*fixed, built(f"host/{sanitizer}/tests.elf"), name],
+    return subprocess.run(
+        [*fixed, program, *arguments],
         env=os.environ | {"TSAN_OPTIONS": "halt_on_error=1"},
         capture_output=True,
         text=True,
-        timeout=60,
+        timeout=1800,
     )
+
+
+@pytest.mark.parametrize(("build", "name"), CASES)
+def test_kernel_code(build, name):
+    result = run_test(built(f"host/{build}/tests.elf"), name)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("build", "name"), CASES)
+def test_kernel_code_at_length(build, name):
+    """The number is a seed, or for the explorer the bound on preemptions."""
+    for number in [3] if build == "explore" else range(1, 6):
+        result = run_test(built(f"host/{build}/tests.elf"), name, str(number))
+        assert result.returncode == 0, result.stderr
+
+
+@pytest.fixture(scope="module")
+def spoiled_tree(tmp_path_factory):
+    """A copy of the sources with every planted bug, built."""
+    tree = tmp_path_factory.mktemp("spoiled")
+    for folder in ("kernel", "vm", "fs", "libc", "tests/host"):
+        shutil.copytree(ROOT / folder, tree / folder)
+    for _, path, right, wrong in PLANTED.values():
+        source = (tree / path).read_text()
+        assert source.count(right) == 1, f"{path} no longer has {right}"
+        (tree / path).write_text(source.replace(right, wrong))
+    programs = {f"build/host/{build}/tests.elf" for build, *_ in PLANTED.values()}
+    make = [
+        "make",
+        "-f",
+        "tests/host/build.mk",
+        f"-j{os.cpu_count()}",
+        "BUILD=build",
+        "WERROR=-w -g0",
+    ]
+    subprocess.run([*make, *programs], cwd=tree, check=True, env={"PATH": os.environ["PATH"]})
+    return tree
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_planted_bug_is_caught(spoiled_tree, name):
+    result = run_test(spoiled_tree / f"build/host/{PLANTED[name][0]}/tests.elf", name)
+    assert result.returncode != 0
+    assert re.search("panic: |AddressSanitizer|Assertion", result.stderr)

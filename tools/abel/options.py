@@ -92,6 +92,12 @@ def add_kvm_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kvm", action="store_true", help="use KVM instead of emulation")
 
 
+def add_sanitized_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sanitized", action="store_true", help="boot the kernel that `make sanitized` built"
+    )
+
+
 def add_sockets_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sockets",

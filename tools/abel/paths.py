@@ -32,5 +32,6 @@ def built(name: str) -> Path:
     """A product that must exist."""
     path = product(name)
     if not path.exists():
-        raise AbelError(f"{path} does not exist: run make first")
+        target = "make sanitized" if name.startswith("sanitized/") else "make"
+        raise AbelError(f"{path} does not exist: run {target} first")
     return path

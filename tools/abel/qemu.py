@@ -52,6 +52,7 @@ class Machine:
     plugin: Plugin | None = None
     parallel: bool | None = None  # a host thread per vCPU; by default, while that is faster
     kvm: bool = False
+    sanitized: bool = False  # Abel with its checkers, from `make sanitized`
     quiet: bool = True  # the kernel keeps routine messages off the console
     kernel_options: Sequence[str] = ()
     qemu_options: Sequence[str] = ()
@@ -130,11 +131,16 @@ def _topology(machine: Machine) -> list[str]:
     return words
 
 
+def kernel_stem(machine: Machine) -> str:
+    """Abel's path in the build, less ".elf" or ".debug"."""
+    return "sanitized/kernel" if machine.sanitized else "kernel"
+
+
 def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     if machine.kernel == "linux":
         image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1"]
     else:
-        image, options = built("kernel.elf"), []
+        image, options = built(f"{kernel_stem(machine)}.elf"), []
     options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]
     options += machine.kernel_options
     return ["-kernel", str(image), "-initrd", str(initramfs), "-append", " ".join(options)]

@@ -32,6 +32,7 @@ def register(subparsers: options.Subparsers) -> None:
     )
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
+    options.add_sanitized_option(parser)
     debug.add_option(parser)
     parser.add_argument(
         "--timeout",
@@ -59,6 +60,7 @@ def _run(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout
         or (options.MAXIMUM_SECONDS if arguments.gdb else qemu.Machine.timeout),
         kvm=arguments.kvm,
+        sanitized=arguments.sanitized,
         quiet=not arguments.console,
     )
     if arguments.gdb:

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fuzz/failures.h"
 #include "fuzz/layout.h"
 #include "fuzz/parse.h"
 #include "lib/cpus.h"
@@ -30,6 +31,7 @@ enum {
 };
 
 static const struct program* program;
+static bool injecting; /* only while one thread runs */
 static _Thread_local sigjmp_buf* recovery;
 
 void prepare_buffers(void) {
@@ -58,8 +60,8 @@ static void catch_signals(void) {
 }
 
 static int start_ticking(void) {
-  const struct timespec period = {0,
-                                  program->comparing ? PATIENT_TICK_NANOSECONDS : TICK_NANOSECONDS};
+  const struct timespec period = {
+      0, program->mode == COMPARING ? PATIENT_TICK_NANOSECONDS : TICK_NANOSECONDS};
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
   event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
   int timer = -1;
@@ -79,14 +81,20 @@ static long access_memory(const struct call* call) {
   return result;
 }
 
-static long perform(const struct call* call) {
-  if (call->number < 0) return access_memory(call);
+long make_call(const struct call* call) {
   const long* a = call->arguments;
   program->record->calls++;
   long result = syscall(call->number, a[0], a[1], a[2], a[3], a[4], a[5]);
   if (result == -1) return -errno;
   bool cloned = call->number == SYS_clone || call->number == SYS_clone3 || call->number == SYS_fork;
   if (cloned && result == 0) _exit(EXIT_SUCCESS);
+  return result;
+}
+
+static long perform(const struct call* call) {
+  if (call->number < 0) return access_memory(call);
+  long result = injecting ? call_with_failures(call, program->record) : make_call(call);
+  if (result < 0) return result;
   if (call->target_count == 1) *call->targets[0] = (int)result;
   for (int index = 0; call->target_count == 2 && index < 2; index++) {
     *call->targets[index] = ((int*)PAIR)[index];
@@ -128,6 +136,7 @@ static void* run_side_in_thread(void* side) {
 static void run_race(const char* text) {
   pthread_t threads[MAX_THREADS];
   int count = 1;
+  injecting = false;
   race.absent = 1;
   race.sides[0] = text;
   while (*(text += strcspn(text, "&\n")) == '&' && count < MAX_THREADS) {
@@ -146,8 +155,9 @@ static void run_race(const char* text) {
 static void run_in_child(const char* text, int* pid) {
   pid_t child = fork();
   if (child > 0 && pid) *pid = child;
-  if (child > 0 && program->comparing) {
-    while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
+  if (child > 0 && program->mode != EXPLORING) {
+    int until = WEXITED | WSTOPPED | (injecting ? WNOWAIT : 0);
+    while (waitid(P_PID, child, &(siginfo_t){0}, until) < 0 && errno == EINTR) continue;
   }
   if (child != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL); /* it may leave the process group that is killed at the end */
@@ -158,6 +168,7 @@ static void run_in_child(const char* text, int* pid) {
 
 static long run_line(const char* line) {
   struct parser parser = {.next = line};
+  injecting = program->mode == INJECTING;
   if (accept_word(&parser, "race")) {
     run_race(parser.next);
   } else if (accept_word(&parser, "child")) {
@@ -171,17 +182,13 @@ static long run_line(const char* line) {
 
 /* Sums up the output of the last call, and clears it for the next. */
 static uint16_t take_digest(void) {
-  const uint64_t prime = 0x100000001b3;
   struct stat* status = (struct stat*)STAT;
   const uint64_t fields[] = {status->st_nlink, status->st_mode, status->st_uid, status->st_gid};
   uint64_t digest = 0;
-  for (int index = 0; index < 4; index++) digest = (digest + fields[index]) * prime;
-  for (long index = 0; index < BUFFER_SIZE / 8; index++) {
-    digest = (digest + (digest >> 32) + ((uint64_t*)OUT)[index]) * prime;
-  }
+  for (int index = 0; index < 4; index++) mix(&digest, fields[index]);
+  for (long index = 0; index < BUFFER_SIZE / 8; index++) mix(&digest, ((uint64_t*)OUT)[index]);
   /* The first structure, which is where poll and select answer. */
-  for (long index = 0; index < 4; index++)
-    digest = (digest + ((uint64_t*)SCRATCH(0))[index]) * prime;
+  for (long index = 0; index < 4; index++) mix(&digest, ((uint64_t*)SCRATCH(0))[index]);
   memset((char*)OUT, 0, BUFFER_SIZE);
   memset((char*)SCRATCH(0), 0, 4 * sizeof digest);
   *status = (struct stat){0};
@@ -218,7 +225,7 @@ void interpret(const void* argument) {
   int timer = start_ticking();
   for (const char* line = program->text; *line != '\n'; line = strchr(line, '\n') + 1) {
     long result = run_line(line);
-    if (!program->comparing || record->lines == MAX_LINES) continue;
+    if (program->mode != COMPARING || record->lines == MAX_LINES) continue;
     record->outcomes[record->lines++] = (struct outcome){result, take_digest()};
     syscall(SYS_timer_delete, timer); /* each call gets a whole period */
     timer = start_ticking();

@@ -3,7 +3,6 @@
 #define USER_FUZZ_INTERPRET_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_LINES = 256 };
@@ -11,7 +10,9 @@ enum { MAX_LINES = 256 };
 /* In memory that the supervisor shares. */
 struct record {
   atomic_long calls;
-  int lines; /* those that finished */
+  long failures;      /* allocations that failed on purpose */
+  char complaint[80]; /* about what came of one */
+  int lines;          /* those that finished */
   struct outcome {
     long result;     /* of the line's last call, or minus the error number */
     uint16_t digest; /* of what that call wrote */
@@ -20,9 +21,17 @@ struct record {
 
 struct program {
   const char* text; /* lines, and then an empty one */
-  bool comparing;
+  enum mode { EXPLORING, COMPARING, INJECTING } mode;
   struct record* record;
 };
+
+static inline void mix(uint64_t* digest, uint64_t word) {
+  *digest = (*digest + (*digest >> 32) + word) * 0x100000001b3;
+}
+
+struct call;
+/* Gives the result, or minus the error number. */
+long make_call(const struct call* call);
 
 /* Maps the buffers of layout.h. Each program's process inherits them untouched. */
 void prepare_buffers(void);

@@ -1,6 +1,7 @@
 /* fuzz-run: runs the programs that `abel fuzz` wrote, each in isolation, and prints a line for
  * each: the number of system calls that it made and, with --compare, the outcome of each of its
- * lines. */
+ * lines, or with --inject, the number of failures and any complaint. */
+#include <abel/check.h>
 #include <abel/marker.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@
 #include "lib/leaks.h"
 #include "lib/must.h"
 
-enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, IPC_KEYS = 2 };
+enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, IPC_KEYS = 2, DELAY_ODDS = 64 };
 
 static const char* read_text(const char* path) {
   int fd = MUST(open(path, O_RDONLY));
@@ -43,12 +44,14 @@ static void remove_system_v_objects(void) {
 
 static void run(const struct program* program) {
   struct record* record = program->record;
-  record->calls = record->lines = 0;
+  record->calls = record->failures = record->lines = record->complaint[0] = 0;
   ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
-  run_isolated(interpret, program, program->comparing ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
+  run_isolated(interpret, program,
+               program->mode == COMPARING ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
   remove_system_v_objects();
   ABEL_MARK(ABEL_MARK_WINDOW_END);
   printf("%ld", record->calls);
+  if (program->mode == INJECTING) printf(" %ld %s", record->failures, record->complaint);
   for (int line = 0; line < record->lines && line < MAX_LINES; line++) {
     printf(" %ld:%x", record->outcomes[line].result, record->outcomes[line].digest);
   }
@@ -57,12 +60,13 @@ static void run(const struct program* program) {
 }
 
 int main(int argc, char** argv) {
-  const char* option = argc == 3 ? argv[1] : "";
-  bool check_memory = strcmp(option, "--check-memory") == 0;
-  struct program program = {.comparing = strcmp(option, "--compare") == 0};
-  if (!check_memory && !program.comparing) {
-    errx(EXIT_USAGE, "usage: fuzz-run --compare|--check-memory FILE");
+  static const char* const options[] = {"--explore", "--compare", "--inject"};
+  struct program program = {0};
+  while (argc != 3 || strcmp(argv[1], options[program.mode]) != 0) {
+    if (program.mode++ == INJECTING)
+      errx(EXIT_USAGE, "usage: fuzz-run --explore|--compare|--inject FILE");
   }
+  bool check_memory = program.mode != COMPARING;
   if (access("/etc/job", F_OK) != 0)
     errx(EXIT_USAGE, "only for a machine that `abel fuzz` started");
 
@@ -72,7 +76,9 @@ int main(int argc, char** argv) {
   program.record = (struct record*)MUST((long)mmap(
       NULL, sizeof *program.record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   memset(program.record, 0, sizeof *program.record);
-  long free_at_start = check_memory ? free_kib() : 0;
+  /* Only the sanitized kernel has this call. */
+  if (program.mode == EXPLORING) syscall(ABEL_SYS_check, ABEL_CHECK_DELAY, DELAY_ODDS);
+  if (check_memory) note_memory();
   for (const char* end; (end = strstr(program.text, "\n\n")); program.text = end + 2) run(&program);
-  return !check_memory || memory_returns_to(free_at_start) ? EXIT_SUCCESS : EXIT_FAILURE;
+  return !check_memory || memory_has_returned() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,6 @@
 /* Where the names in fuzz programs get their numbers. */
 #include <abel/abi.h>
+#include <abel/check.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -37,5 +38,6 @@
 #include "fuzz/layout.h"
 
 #define SYS_fstatx ABEL_SYS_fstatx
+#define SYS_check ABEL_SYS_check
 #define SYS_spawn ABEL_SYS_spawn
 #define SYS_munmap_async ABEL_SYS_munmap_async

@@ -1,5 +1,4 @@
 // The kernel's allocators, over the host's heap.
-#include <cstdlib>
 #include <cstring>
 #include <vector>
 
@@ -19,12 +18,9 @@ std::vector<size_t>& object_sizes() {
 }
 
 void* allocate(size_t size, size_t alignment) {
-  dawdle();
   if (unsigned odds = failure_odds.load(relaxed); odds && one_in(odds)) return nullptr;
   live.fetch_add(1, relaxed);
-  void* memory = nullptr;
-  CHECK(posix_memalign(&memory, alignment, size) == 0);
-  return memory;
+  return take_memory(size, alignment);
 }
 
 }  // namespace
@@ -32,7 +28,7 @@ void* allocate(size_t size, size_t alignment) {
 size_t live_allocations() { return live.load(relaxed); }
 void fail_allocations(unsigned odds) { failure_odds.store(odds, relaxed); }
 
-SlabKind register_slab_kind(size_t object_size, void (*)(void*)) {
+SlabKind register_slab_kind(size_t object_size, void (*)(void*), std::string_view) {
   object_sizes().push_back(object_size);
   return object_sizes().size() - 1;
 }
@@ -44,8 +40,9 @@ void* allocate_bytes(size_t size) {
 }
 
 void free_object(void* object) {
-  if (object) live.fetch_sub(1, relaxed);
-  std::free(object);
+  if (!object) return;
+  live.fetch_sub(1, relaxed);
+  give_memory(object);
 }
 
 Page* allocate_page(Use) {

@@ -10,7 +10,7 @@ from abel import options, qemu
 from abel.errors import AbelError
 from abel.fuzz import crashes, differences
 from abel.fuzz.encoding import from_text, to_text
-from abel.paths import build_directory
+from abel.paths import build_directory, built
 
 PROGRAMS_PER_BOOT = 500
 CALLS_PER_PROGRAM = 60  # roughly
@@ -39,7 +39,10 @@ def register(subparsers: options.Subparsers) -> None:
         metavar="N",
         help="vCPUs (default: %(default)s)",
     )
-    add("--compare", action="store_true", help="search for differences from Linux instead")
+    options.add_sanitized_option(parser)
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--compare", action="store_true", help="search for differences from Linux instead")
+    mode("--inject", action="store_true", help="fail each allocation in turn; implies --sanitized")
     add("--keep-going", action="store_true", help="save every finding, and shrink none")
     add("--coverage", action="store_true", help="say which lines of the kernel ran")
     add(
@@ -51,13 +54,13 @@ def register(subparsers: options.Subparsers) -> None:
     parser.set_defaults(handler=_fuzz)
 
 
-def _replay(machine: qemu.Machine, path: Path, *, compare: bool) -> int:
+def _replay(machine: qemu.Machine, path: Path, *, compare: bool, inject: bool) -> int:
     programs = from_text(path.read_text(errors="replace"))
     if not programs:
         raise AbelError(f"{path} holds no program")
     if compare:
         return int(differences.show(machine, programs))
-    finding = crashes.run_batch(machine, programs).finding
+    finding = crashes.run_batch(machine, programs, inject=inject).finding
     print(finding.report if finding else "nothing went wrong")
     return int(finding is not None)
 
@@ -68,16 +71,23 @@ def _save(finding: crashes.Finding, path: Path) -> None:
 
 
 def _fuzz(arguments: argparse.Namespace) -> int:
-    machine = qemu.Machine(cpus=arguments.cpus, memory_mib=256)
+    sanitized = arguments.sanitized or arguments.inject
+    machine = qemu.Machine(cpus=arguments.cpus, memory_mib=256, sanitized=sanitized)
     if arguments.compare and arguments.coverage:
         raise AbelError("give --compare or --coverage, not both")
     if arguments.replay:
-        return _replay(machine, arguments.replay, compare=arguments.compare)
+        return _replay(
+            machine, arguments.replay, compare=arguments.compare, inject=arguments.inject
+        )
 
     folder = build_directory() / "fuzz"
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / f"seed-{arguments.seed}-{number}.txt" for number in count(1))
-    search = (differences.Search if arguments.compare else crashes.Search)(machine, arguments.seed)
+    search = (
+        differences.Search(machine, arguments.seed)
+        if arguments.compare
+        else crashes.Search(machine, arguments.seed, inject=arguments.inject)
+    )
     findings = 0
     while search.calls < arguments.calls and (arguments.keep_going or not findings):
         before = search.calls
@@ -96,8 +106,12 @@ def _fuzz(arguments: argparse.Namespace) -> int:
         print(f"{search.calls} calls", file=sys.stderr)
 
     print(f"{search.calls} system calls, {findings} findings")
+    if arguments.inject and isinstance(search, crashes.Search):
+        print(f"{search.failures} allocations failed on purpose")
     if arguments.coverage and isinstance(search, crashes.Search):
         from abel.fuzz import coverage  # here, so that other commands do not wait for pyelftools
 
-        coverage.publish(search.reached, folder / "missed.txt")
+        coverage.publish(
+            built(f"{qemu.kernel_stem(machine)}.debug"), search.reached, folder / "missed.txt"
+        )
     return int(findings > 0)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from abel.paths import ROOT, built
+from abel.paths import ROOT
 
 Line = tuple[str, int]  # a path under the root, and a number
 
 
-def lines_reached(reached: Set[int]) -> dict[Line, bool]:
+def lines_reached(kernel: Path, reached: Set[int]) -> dict[Line, bool]:
     """Has every line for which the compiler kept some code."""
     lines: dict[Line, bool] = defaultdict(bool)
-    with built("kernel.debug").open("rb") as file:
+    with kernel.open("rb") as file:
         dwarf = ELFFile(file).get_dwarf_info()
         for unit in dwarf.iter_CUs():
             table = dwarf.line_program_for_CU(unit)
@@ -32,9 +32,9 @@ def lines_reached(reached: Set[int]) -> dict[Line, bool]:
     return {line: hit for line, hit in lines.items() if not line[0].startswith("..")}
 
 
-def publish(reached: Set[int], missed_file: Path) -> None:
+def publish(kernel: Path, reached: Set[int], missed_file: Path) -> None:
     """Prints a table of folders, and lists the lines that never ran in a file."""
-    lines = lines_reached(reached)
+    lines = lines_reached(kernel, reached)
     folders: dict[str, list[bool]] = defaultdict(list)
     for (path, _), hit in lines.items():
         folders["/".join(Path(path).parent.parts[: 2 if path.startswith("kernel") else 1])].append(

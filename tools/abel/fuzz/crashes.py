@@ -1,6 +1,7 @@
 """The search for programs that panic the kernel, hang it, or make it lose memory."""
 
 import re
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from abel.fuzz.encoding import encode
 from abel.fuzz.generator import Generator, Lines, Program
 from abel.fuzz.shrink import shrink
 from abel.mtrace import session
+from abel.paths import built
 
 BOOT_SECONDS = 30
 SECONDS_PER_PROGRAM = 0.5
@@ -27,6 +29,7 @@ class Batch:
     calls: int
     reached: list[list[int]]  # for each program, the kernel instructions that it was first to run
     finding: Finding | None
+    failures: int  # allocations that failed on purpose
 
 
 def understood(result: qemu.Result) -> qemu.Result:
@@ -36,38 +39,62 @@ def understood(result: qemu.Result) -> qemu.Result:
     return result
 
 
-def run_batch(machine: qemu.Machine, programs: Sequence[Lines]) -> Batch:
+def _with_sources(report: str, machine: qemu.Machine) -> str:
+    """Adds the source line to each address of a call."""
+
+    def locate(found: re.Match[str]) -> str:
+        kernel = built(f"{qemu.kernel_stem(machine)}.debug")
+        command = [
+            "addr2line",
+            "--inlines",
+            "--basenames",
+            "-e",
+            kernel,
+            hex(int(found[1], 16) - 1),
+        ]
+        places = subprocess.run(command, capture_output=True, text=True).stdout
+        return " ".join([found[0], *re.findall(r"(?m)^\w+\.(?:cc|hh|S):\d+", places)])
+
+    return re.sub(r"(?m)^ +(0xffffffff8\w+).*", locate, report)
+
+
+def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool = False) -> Batch:
     output = bytearray()
     trace = session.run(
         replace(machine, timeout=BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs)),
-        ["fuzz-run", "--check-memory", "programs"],
+        ["fuzz-run", "--inject" if inject else "--explore", "programs"],
         {"programs": encode(programs)},
         {"mode": "coverage"},
         on_stdout=output.extend,
     )
-    counts = [int(count) for count in re.findall(rb"(?m)^\d+$", output)]
+    rows = re.findall(r"(?m)^(\d+)(?: (\d+) (.*))?$", output.decode())
     finding = None
     if trace.error:
         kind = "hang" if isinstance(trace.error, qemu.GuestTimeoutError) else "panic"
         # The line of the program before may not have left the guest yet.
-        finding = Finding(
-            kind, str(trace.error), programs[: max(len(trace.windows), len(counts) + 1)]
-        )
+        begun = programs[: max(len(trace.windows), len(rows) + 1)]
+        finding = Finding(kind, _with_sources(str(trace.error), machine), begun)
+    elif complaints := [
+        (row[2], lines) for row, lines in zip(rows, programs, strict=False) if row[2]
+    ]:
+        complaint, lines = complaints[0]
+        finding = Finding(complaint, f"when an allocation failed, {complaint}", [lines])
     elif (result := understood(trace.completed())).status != 0:
-        leak = re.search("free memory: .*", output.decode())
+        leak = re.search("(?s)free memory: .*", output.decode())
         report = leak[0] if leak else f"fuzz-run ended with status {result.status}"
         finding = Finding(
             "leak" if leak else "failure", f"{report}\n{result.stderr.decode()}", programs
         )
-    return Batch(sum(counts), [window["reached"] for window in trace.windows], finding)
+    calls, failures = (sum(int(row[column] or 0) for row in rows) for column in (0, 1))
+    return Batch(calls, [window["reached"] for window in trace.windows], finding, failures)
 
 
-def shrunk(machine: qemu.Machine, finding: Finding) -> Finding:
+def shrunk(machine: qemu.Machine, finding: Finding, *, inject: bool = False) -> Finding:
     """Keeps the programs that it takes and, if that is one, the lines."""
 
     def fails(programs: Sequence[Lines]) -> bool:
         nonlocal finding
-        found = run_batch(machine, programs).finding
+        found = run_batch(machine, programs, inject=inject).finding
         if found is None or found.kind != finding.kind:
             return False
         finding = found
@@ -84,16 +111,20 @@ def shrunk(machine: qemu.Machine, finding: Finding) -> Finding:
 
 
 class Search:
-    def __init__(self, machine: qemu.Machine, seed: int) -> None:
+    def __init__(self, machine: qemu.Machine, seed: int, *, inject: bool = False) -> None:
+        self._inject = inject
         self._machine = machine
         self._generator = Generator(seed)
         self._corpus: list[Program] = []
-        self.calls = 0
+        self.calls = self.failures = 0
         self.reached: set[int] = set()
 
     def step(self, count: int) -> list[Finding]:
         programs = [self._generator.next(self._corpus) for _ in range(count)]
-        batch = run_batch(self._machine, [program.lines for program in programs])
+        batch = run_batch(
+            self._machine, [program.lines for program in programs], inject=self._inject
+        )
+        self.failures += batch.failures
         self.calls += batch.calls
         for program, reached in zip(programs, batch.reached, strict=False):
             if not self.reached.issuperset(reached):
@@ -102,4 +133,4 @@ class Search:
         return [batch.finding] if batch.finding else []
 
     def shrunk(self, finding: Finding) -> Finding:
-        return shrunk(self._machine, finding)
+        return shrunk(self._machine, finding, inject=self._inject)

@@ -161,10 +161,10 @@ int main(int argc, char** argv) {
 
   enter_known_state();
   MUST(dup2(STDOUT_FILENO, STDERR_FILENO)); /* keeps each message beside its test's name */
-  long free_at_start = check_memory ? free_kib() : 0;
+  if (check_memory) note_memory();
   int failures = 0;
   for (int index = 0; index < chosen_count; index++) failures += !passes(tests[index]);
   printf("%d passed, %d failed\n", chosen_count - failures, failures);
-  bool leaked = check_memory && !memory_returns_to(free_at_start);
+  bool leaked = check_memory && !memory_has_returned();
   return failures > 0 || leaked ? EXIT_FAILURE : EXIT_SUCCESS;
 }

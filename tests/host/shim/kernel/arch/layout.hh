@@ -4,6 +4,7 @@
 
 #include "kernel/lib/base.hh"
 
+#define USER_LIMIT 0x00007ffffffff000
 #define PAGE_ARRAY_BASE 0x4000000000000000
 
 template <class T = void>

@@ -1,0 +1,23 @@
+/* The system call by which tests steer the checkers. Only the sanitized kernel has it. */
+#ifndef ABEL_CHECK_H
+#define ABEL_CHECK_H
+
+#define ABEL_SYS_check 1087 /* (int request, ...) */
+
+/* (long n, int call): the nth allocation fails in this thread's next call of that number. */
+#define ABEL_CHECK_FAIL 1
+/* (): returns 1 if that call got as far as its nth allocation, and otherwise 0. */
+#define ABEL_CHECK_FAILED 2
+/* (int kind, struct abel_census *): describes one kind of object. ENOENT past the last. */
+#define ABEL_CHECK_CENSUS 3
+/* (unsigned odds): cores pause at one in so many locks, allocations and frees; 0 for none. */
+#define ABEL_CHECK_DELAY 4
+/* (const char *name): commits one of the mistakes of kernel/check/planted.cc. */
+#define ABEL_CHECK_PLANT 5
+
+struct abel_census {
+  long live;
+  char type[120];
+};
+
+#endif

@@ -1,0 +1,80 @@
+"""Each checker of the sanitized kernel catches a planted bug, and finds none in the guest tests."""
+
+import re
+
+import pytest
+
+from abel import qemu
+from abel.fuzz import crashes
+from abel.paths import ROOT
+
+pytestmark = pytest.mark.abel
+
+SANITIZED = qemu.Machine(memory_mib=128, sanitized=True)
+
+REPORTS = {
+    "use-after-free": r"read after free: .*Specimen",
+    "use-after-grace": r"read after free: .*Specimen",
+    "use-of-free-page": "read after free: page",
+    "double-free": "freed twice: bytes",
+    "heap-overflow": "write out of bounds: bytes",
+    "stack-overflow": "write out of bounds, on the stack",
+    "index": "undefined behaviour: the standard library needs",
+    "signed-overflow": r"planted.cc:\d+: undefined behaviour: signed addition",
+    "stale-heap": "uninitialised memory, at offset 0 of 16",
+    "stale-stack": "uninitialised memory, at offset 8 of 16",
+    "lock-order": r"lock order has a cycle.*(\n.*planted.cc.*){3}\n +on core",
+    "copy-under-fault-lock": "lock order has a cycle",
+    "sleep-with-lock": r"sleeping with a lock, taken at\n.*planted.cc",
+    "sleep-with-borrow": "a borrowed pointer outlived a safe point",
+    "leak": r"leaked: 1 of .*Specimen",
+}
+REPORTS_AFTER_A_FAILURE = {
+    "leak-on-failure": r"leaked: 1 of .*Specimen",
+    "half-done": "failed, but changed identity",
+}
+
+
+def finding_from(mistake, *, inject=False):
+    program = [f'check ABEL_CHECK_PLANT "{mistake}" OUT']
+    return crashes.run_batch(SANITIZED, [program], inject=inject).finding
+
+
+def test_every_planted_mistake_is_tried():
+    planted = re.findall(r'MISTAKE\(\s*"(.*?)"', (ROOT / "kernel/check/planted.cc").read_text())
+    assert planted == [*REPORTS, *REPORTS_AFTER_A_FAILURE]
+
+
+@pytest.mark.parametrize("mistake", REPORTS)
+def test_mistake_is_caught(mistake):
+    report = finding_from(mistake).report
+    assert re.search(REPORTS[mistake], report), report
+
+
+@pytest.mark.parametrize("mistake", REPORTS_AFTER_A_FAILURE)
+def test_mistake_is_caught_only_by_injection(mistake):
+    assert finding_from(mistake) is None
+    assert re.search(REPORTS_AFTER_A_FAILURE[mistake], finding_from(mistake, inject=True).report)
+
+
+def test_guest_tests_raise_no_report():
+    machine = qemu.Machine(cpus=4, sanitized=True, timeout=1200)
+    result = qemu.run(machine, ["guesttest", "--check-memory", "--timeout=300"]).check()
+    assert b"free memory:" in result.stdout
+
+
+# Cores that take turns switch at each injected delay, so their calls overlap on any host.
+RACING = qemu.Machine(cpus=3, sanitized=True, parallel=False, timeout=600)
+
+
+def test_concurrent_calls_are_atomic():
+    output = qemu.run(RACING, ["racecheck", "--histories=300"]).check().stdout
+    overlapping = re.findall(rb"300 histories explained, (\d+) with calls that overlap", output)
+    assert len(overlapping) == 4
+    assert min(map(int, overlapping)) > 0
+
+
+def test_rename_in_two_steps_is_caught():
+    result = qemu.run(RACING, ["racecheck", "--plant", "--histories=20000", "names"])
+    assert result.status == 1
+    assert b"no order of these calls explains their results" in result.stdout

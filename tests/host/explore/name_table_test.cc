@@ -1,0 +1,106 @@
+// The directory hash table loses no name and doubles none, while it grows and while names move.
+#include "fs/name_table.hh"
+
+#include <set>
+#include <string>
+
+#include "tests/host/explore/explorer.hh"
+
+ClockPage clock_page;
+
+namespace {
+
+struct File {
+} file, other_file;
+using Table = NameTable<File>;
+
+// All of these fall in the first of four buckets, and the fifth to be inserted makes that grow.
+constexpr size_t kFit = 4;
+Name name(size_t number) {
+  static const std::vector<std::string> texts = [] {
+    std::vector<std::string> found;
+    for (int tried = 0; found.size() < kFit + 2; tried++) {
+      std::string text = std::to_string(tried);
+      if (Name(text).hash() >> (Name::kHashBits - 2) == 0) found.push_back(text);
+    }
+    return found;
+  }();
+  return Name(texts.at(number));
+}
+
+struct FullTable : Table {
+  FullTable() {
+    for (size_t number = 0; number < kFit; number++) CHECK(insert(name(number), file));
+    CHECK(bucket_count() == 4);
+  }
+  void make_grow() {
+    CHECK(insert(name(kFit), file));
+    for (int pass = 0; pass < 2; pass++) epoch::pass();
+  }
+};
+
+}  // namespace
+
+TEST(lookups_meet_growth) {
+  explore([] {
+    FullTable table;
+    auto look = [&] {
+      for (size_t number = 0; number < kFit; number++) CHECK(table.find(name(number)) == &file);
+      epoch::pass();
+    };
+    race({[&] { table.make_grow(); }, look});
+    CHECK(table.bucket_count() > 4);
+  });
+}
+
+TEST(listing_meets_growth) {
+  explore([] {
+    FullTable table;
+    std::set<std::string_view> seen;
+    auto note = [&](u64, std::string_view text, File&) {
+      CHECK(seen.insert(text).second);
+      return true;
+    };
+    race({[&] { table.make_grow(); }, [&] { table.for_each(0, note); }});
+    for (size_t number = 0; number < kFit; number++) CHECK(seen.contains(name(number).text()));
+  });
+}
+
+TEST(changes_meet_growth) {
+  explore([] {
+    FullTable table;
+    auto change = [&] { CHECK(table.insert(name(kFit + 1), file) && table.remove(name(0), file)); };
+    race({[&] { table.make_grow(); }, change});
+    for (size_t number = 0; number < kFit + 2; number++)
+      CHECK(table.contains(name(number)) == (number > 0));
+  });
+}
+
+TEST(lookups_meet_a_move) {
+  explore([] {
+    FullTable to;
+    Table from;
+    Name moved = name(kFit);
+    CHECK(from.insert(moved, other_file));
+    auto move = [&] {
+      CHECK(Table::move({from, moved, &other_file}, {to, moved, nullptr},
+                        Table::Displaced::kDropped));
+    };
+    auto look = [&] {
+      CHECK(from.find(moved) || to.find(moved));
+      CHECK(!(to.find(moved) && from.find(moved)));
+    };
+    race({move, look});
+  });
+}
+
+TEST(insertion_meets_closing) {
+  explore([] {
+    Table table;
+    CHECK(table.insert(name(0), file) && table.remove(name(0), file));
+    bool inserted = false, closed = false;
+    race({[&] { inserted = bool(table.insert(name(1), file)); },
+          [&] { closed = table.close_if_empty(); }});
+    CHECK(inserted != closed && table.contains(name(1)) == inserted);
+  });
+}
