@@ -51,14 +51,27 @@ void FdTable::for_each_page(auto visit) const {
   }
 }
 
-void FdTable::expire() {
-  for_each_page([](Place first) {
-    for (Slot& slot : std::span(first.slot, kPageSlots)) {
-      if (u64 word = slot.word.load(relaxed)) {
-        slot.word.store(0, relaxed);
-        if (File* file = file_in(word)) file->unref();
+// Calls visit(fd, Slot&, word) for each slot that is not empty. Most are, so it tests eight at
+// once.
+void FdTable::for_each_used(auto visit) const {
+  constexpr unsigned kAtOnce = 8;
+  for_each_page([&](Place place) {
+    for (Slot* end = place.slot + kPageSlots; place.slot < end;
+         place.slot += kAtOnce, place.fd += kAtOnce) {
+      u64 any = 0;
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < kAtOnce; i++) any |= place.slot[i].word.load(relaxed);
+      for (unsigned i = 0; any && i < kAtOnce; i++) {
+        if (u64 word = place.slot[i].word.load(acquire)) visit(place.fd + i, place.slot[i], word);
       }
     }
+  });
+}
+
+[[gnu::flatten]] void FdTable::expire() {
+  for_each_used([](unsigned, Slot& slot, u64 word) {
+    slot.word.store(0, relaxed);
+    if (File* file = file_in(word)) file->unref();
   });
 }
 
@@ -75,7 +88,7 @@ void FdTable::expire() {
     Group* group = TRY(or_no_memory(new Group));
     if (!publish((*groups_.load(acquire))[index], group)) delete group;
   }
-  Page* page = TRY(or_no_memory(allocate_zeroed_page(Use::kProgram)));
+  Page* page = TRY(or_no_memory(allocate_zeroed_page(Use::kObject)));
   label_page<Slot>(page->data());
   if (!publish(group_of(fd)->pages[fd / kPageSlots % kGroupPages], page->data<Slot>())) {
     label_page<void>(page->data());
@@ -99,42 +112,48 @@ void FdTable::Place::note_inheritable() const {
 
 // The slot was just emptied, with a full fence.
 void FdTable::Place::note_free() const {
-  if (group->full.load() >> page() & 1) group->full.fetch_and(~(1U << page()));
+  if (is_in_full_page()) group->full.fetch_and(~(1U << page()));
 }
 
-Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit) {
+// Moves on to the first slot that it can claim, within the page and below the limit.
+bool FdTable::Place::claim_onwards(unsigned limit) {
+  for (unsigned end = std::min((fd | (kPageSlots - 1)) + 1, limit); fd < end; fd++, slot++) {
+    u64 word = slot->word.load(relaxed);
+    if (word == 0 && slot->word.compare_exchange_strong(word, kReserved)) return true;
+  }
+  return false;
+}
+
+[[gnu::noinline]] Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit) {
   for (unsigned fd = from; fd < limit;) {
-    Place place = TRY(find_or_extend(fd));
-    if (unsigned full_pages = std::countr_one(place.group->full.load() >> place.page())) {
+    const Place first = TRY(find_or_extend(fd));
+    if (unsigned full_pages = std::countr_one(first.group->full.load() >> first.page())) {
       fd = round_down(fd, kPageSlots) + full_pages * kPageSlots;
       continue;
     }
-    unsigned page_end = round_down(fd, kPageSlots) + kPageSlots;
-    Slot* end = place.slot + (std::min(page_end, limit) - fd);
-    for (Slot* slot = place.slot; slot < end; slot++) {
-      u64 word = slot->word.load(relaxed);
-      if (word == 0 && slot->word.compare_exchange_strong(word, kReserved)) {
-        return Place{place.group, slot, fd + static_cast<unsigned>(slot - place.slot)};
-      }
-    }
-    if (page_end - fd == kPageSlots && page_end <= limit) {
+    Place place = first;
+    if (place.claim_onwards(limit)) return place;
+    if (place.fd - fd == kPageSlots) {
       // Mark, then look again: a close in between either sees the mark or is seen here.
-      place.group->full.fetch_or(1U << place.page());
+      first.group->full.fetch_or(1U << first.page());
       auto is_free = [](const Slot& slot) { return slot.word.load() == 0; };
-      if (std::any_of(place.slot, end, is_free)) place.note_free();
+      if (std::any_of(first.slot, place.slot, is_free)) first.note_free();
     }
-    fd = page_end;
+    fd = place.fd;
   }
   return Error(EMFILE);
 }
 
 Result<FdReservation> FdTable::reserve(int flags, unsigned lowest) {
   unsigned limit = std::min<u64>(current_task().process().limit(RLIMIT_NOFILE), kMaxDescriptors);
-  for (unsigned from = flags & O_ANYFD ? own_share_start(limit) : lowest;; from = lowest) {
-    Result<Place> place = claim_lowest(from, limit);
-    if (place) return FdReservation(*place, flags & O_CLOEXEC);
-    if (from == lowest) return Error(place.error());
+  unsigned from = flags & O_ANYFD ? own_share_start(limit) : lowest;
+  Place place = find(from);
+  if (!place.slot || place.is_in_full_page() || !place.claim_onwards(limit)) [[unlikely]] {
+    Result<Place> further = claim_lowest(from, limit);
+    if (!further && from != lowest) further = claim_lowest(lowest, limit);
+    place = TRY(further);
   }
+  return FdReservation(place, flags & O_CLOEXEC);
 }
 
 int FdReservation::install(Ref<File> file) {
@@ -221,44 +240,40 @@ std::optional<int> FdTable::next_open(unsigned from) const {
 }
 
 void FdTable::close_on_exec() {
-  for_each_page([this](Place first) {
-    for (unsigned i = 0; i < kPageSlots; i++) {
-      if (first.slot[i].word.load(relaxed) & kCloseOnExec) static_cast<void>(close(first.fd + i));
-    }
+  for_each_used([this](unsigned fd, Slot&, u64 word) {
+    if (word & kCloseOnExec) static_cast<void>(close(fd));
   });
 }
 
-// Nobody else can see this table yet.
-Result<> FdTable::copy_slot(unsigned fd, u64 word) {
-  Ref<File> file = file_in(word) ? file_in(word)->inherit() : nullptr;
-  if (!file) return {};
-  Place place = TRY(find_or_extend(fd));
-  FdReservation(place, word & kCloseOnExec).install(std::move(file));
-  return {};
-}
-
-Result<Ref<FdTable>> FdTable::copy() const {
+// Calls for_each(add), which calls add(fd, word) in ascending order. Nobody else can see the new
+// table yet, so filling it needs no atomic instruction.
+Result<Ref<FdTable>> FdTable::create_from(auto for_each) {
   Ref<FdTable> table = TRY(create());
-  Result<> copied;
-  for_each_page([&](Place first) {
-    for (unsigned i = 0; i < kPageSlots; i++) {
-      u64 word = first.slot[i].word.load(acquire);
-      if (word && copied) copied = table->copy_slot(first.fd + i, word);
-    }
+  Result<Place> page = Place{.fd = kMaxDescriptors};
+  for_each([&](unsigned fd, u64 word) {
+    if (!page || !file_in(word)) return;
+    if (fd - page->fd >= kPageSlots && !(page = table->find_or_extend(round_down(fd, kPageSlots)))) return;
+    File* file = file_in(word)->inherit().leak();
+    if (!file) return;
+    page->slot[fd % kPageSlots].word.store(word, relaxed);
+    std::atomic<u64>& inheritable = page->group->inheritable[page->page()];
+    inheritable.store(inheritable.load(relaxed) | (~word & kCloseOnExec) << fd % kPageSlots, relaxed);
   });
-  TRY(copied);
+  TRY(page);
   return table;
 }
 
-Result<Ref<FdTable>> FdTable::copy_inheritable() const {
-  Ref<FdTable> table = TRY(create());
-  Result<> copied;
-  for_each_page([&](Place first) {
-    for (unsigned i : SetBits(first.group->inheritable[first.page()].load(acquire))) {
-      u64 word = first.slot[i].word.load(acquire);
-      if (!(word & kCloseOnExec) && copied) copied = table->copy_slot(first.fd + i, word);
-    }
+[[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy() const {
+  return create_from([this](auto add) { for_each_used([&](unsigned fd, Slot&, u64 word) { add(fd, word); }); });
+}
+
+[[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy_inheritable() const {
+  return create_from([this](auto add) {
+    for_each_page([&](Place first) {
+      for (unsigned i : SetBits(first.group->inheritable[first.page()].load(acquire))) {
+        u64 word = first.slot[i].word.load(acquire);
+        if (!(word & kCloseOnExec)) add(first.fd + i, word);
+      }
+    });
   });
-  TRY(copied);
-  return table;
 }

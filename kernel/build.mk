@@ -1,9 +1,11 @@
 # The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions
-# instead, and relinks in a moment.
+# instead, and relinks in a moment. `make sanitized` builds one with the checkers of kernel/check.
+
+include kernel/check/build.mk
 
 KERNEL_BUILD := $(BUILD)/kernel$(if $(filter 1,$(CHECKED)),-checked)
 VDSO := kernel/vdso/library
-KERNEL_SOURCES := $(filter-out $(VDSO).cc,$(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S')))
+KERNEL_SOURCES := $(filter-out $(VDSO).cc $(CHECKERS_LEFT_OUT),$(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S')))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_BUILD)/%.o)
 KERNEL_CXX := $(CROSS_COMPILE)g++
 
@@ -13,7 +15,7 @@ KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_
 KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
   -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing \
   -fno-ipa-icf -fno-threadsafe-statics -fno-use-cxa-atexit \
-  -mpreferred-stack-boundary=3 -Wall -Wextra -Wno-missing-field-initializers \
+  -Wall -Wextra -Wno-missing-field-initializers \
   -Wframe-larger-than=10000 $(WERROR)
 
 KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE)
@@ -22,12 +24,12 @@ KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_C
 $(KERNEL_BUILD)/prelude.hh.gch: kernel/lib/prelude.hh kernel/build.mk
 	@mkdir -p $(@D)
 	@echo '#include "$<"' > $(basename $@)
-	@$(KERNEL_COMPILE) $(basename $@) -o $@
+	@$(KERNEL_COMPILE) $(SANITIZED_CODE) $(SANITIZERS) $(basename $@) -o $@
 
 $(KERNEL_BUILD)/%.cc.o: %.cc $(KERNEL_BUILD)/prelude.hh.gch | $(KERNEL_BUILD)/syscall_names.inc
 	@echo "  CXX     $<"
 	@mkdir -p $(@D)
-	@$(KERNEL_COMPILE) -include $(KERNEL_BUILD)/prelude.hh -MMD -MP -c $< -o $@
+	@$(KERNEL_COMPILE) $(SANITIZED_CODE) $(SANITIZERS) -include $(KERNEL_BUILD)/prelude.hh -MMD -MP -c $< -o $@
 
 $(KERNEL_BUILD)/%.S.o: %.S kernel/build.mk
 	@echo "  AS      $<"
@@ -60,7 +62,7 @@ $(BUILD)/kernel.objects: $(if $(filter-out $(file <$(BUILD)/kernel.objects),$(KE
 $(BUILD)/kernel.debug: $(KERNEL_OBJECTS) $(BUILD)/kernel.objects $(KERNEL_BUILD)/kernel.ld scripts/backtrace_table.py
 	@echo "  LD      $@"
 	+@$(KERNEL_CXX) $(KERNEL_CODE) -nostdlib -static -no-pie -T $(KERNEL_BUILD)/kernel.ld \
-	  -Wl,--build-id=none,-z,noexecstack,-z,max-page-size=4096,--no-warn-rwx-segments $(KERNEL_OBJECTS) -lgcc -o $@
+	  -Wl,--build-id=none,-z,noexecstack,-z,max-page-size=4096,--no-warn-rwx-segments $(SANITIZED_LINK) $(KERNEL_OBJECTS) -lgcc -o $@
 	@python3 scripts/backtrace_table.py '$(CROSS_COMPILE)' $@
 
 # QEMU's Multiboot loader takes only 32-bit ELF files.

@@ -16,7 +16,7 @@
 
 inline constexpr Range kUserPages = {1 << 4, USER_LIMIT >> kPageShift};  // null stays unmapped
 
-// The first thread's stack may grow to fill this, if its limit allows.
+// The first thread's stack starts at a random place in the upper half of this.
 inline constexpr Range kStackPages = {0x7fff8'0000, 0x7fffc'0000};
 
 class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace> {
@@ -24,7 +24,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   // What the running program's loader recorded.
   struct Image {
     u64 arguments = 0, environment = 0, environment_end = 0;
-    Ref<Refcounted> executable;  // as the file system names it
+    u64 stack_end = kStackPages.end;  // a page number; the rest of kStackPages cannot be used
+    Ref<Refcounted> executable;       // as the file system names it
   };
 
   AddressSpace() : Refcounted(Mode::kEager) {}

@@ -52,7 +52,7 @@ Result<> AddressSpace::fault(u64 address, Access access, Use use, u64 stack_limi
   LockedRange locked(*this, aligned_around(page, look_around ? kBlockPages : 1));
   auto [state, slot] = locked.get_run(page);
   if (state.kind == PageState::Kind::kStack && !state.frame &&
-      kStackPages.end - page > stack_limit >> kPageShift) {
+      image.stack_end - 1 - page >= stack_limit >> kPageShift) {
     return Error(ENOENT);
   }
   TRY(check(state, access));

@@ -80,7 +80,7 @@ Result<> AddressSpace::discard(Range range) {
   if (range.empty()) return {};
   LockedRange locked(*this, range);
   if (locked.get(range.first).is_chunk || locked.get(range.end - 1).is_chunk) {
-    TRY(locked.carve(range, Use::kKernel));
+    TRY(locked.carve(range, Use::kUrgent));
   }
   locked.withdraw(range, locked.survey(range));
   locked.forget_private_pages(range);

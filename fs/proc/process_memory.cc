@@ -82,6 +82,8 @@ Result<> print_maps(TextSink& text, const Subject& subject) {
   Location program = *executable_of(subject, 0);
   std::optional<Region> region;
   space->inspect(kUserPages, [&](Range range, const Mapping& mapping, bool) {
+    if (mapping.is_stack && kStackPages.covers(range) && range.first >= space->image.stack_end)
+      return;
     if (region && region->continues_as(range, mapping)) {
       region->range.end = range.end;
       return;

@@ -14,7 +14,7 @@ Result<> ByteStream::Chunk::provide(u32 size) {
   } else if (size <= kLargestSmallChunk) {
     data = static_cast<u8*>(TRY(or_no_memory(allocate_bytes(size))));
   } else {
-    data = TRY(or_no_memory(allocate_page(Use::kProgram)))->data();
+    data = TRY(or_no_memory(allocate_page(Use::kObject)))->data();
   }
   capacity = std::min<u32>(size, kPageSize);
   return {};

@@ -45,6 +45,8 @@ struct alignas(kCacheLine) Cache {
 };
 PER_CORE PerCore<Cache> cache;
 
+bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
+
 // All the caches together hold at most a thirty-second of memory, and as much again in chunks.
 void size_cache(Cache& own) {
   own.node = processor_of(this_core()).node;
@@ -54,7 +56,7 @@ void size_cache(Cache& own) {
 [[gnu::noinline]] Page* refill_and_allocate() {
   Cache& own = *cache;
   size_cache(own);
-  own.used.refill(may_allocate(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1);
+  own.used.refill(allowed(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1);
   if (!own.used.empty()) return own.used.pop();
   return own.zeroed.empty() ? nullptr : own.zeroed.pop();
 }
@@ -78,7 +80,11 @@ void forget_use(Page* page) {
   page->mapped.store(Page::Mapped::kNever, relaxed);
 }
 
-bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
+[[gnu::noinline]] bool may_allocate_in_shortage(Use use) {
+  if (use != Use::kFile && serving_root()) use = use == Use::kUrgent ? Use::kKernel : Use::kRoot;
+  if (!allowed(use)) drain_page_cache();
+  return allowed(use);
+}
 
 bool refused_on_purpose() { return kSanitized && checker::allocation_fails(); }
 
@@ -103,8 +109,7 @@ void cache_page(Page* page) {
 bool may_allocate(Use use) {
   if (allowed(use)) [[likely]]
     return true;
-  drain_page_cache();
-  return allowed(use);
+  return may_allocate_in_shortage(use);
 }
 
 bool memory_is_short() { return !allowed(Use::kFile); }
@@ -166,7 +171,7 @@ void free_chunk(Page* first) {
 }
 
 Page* allocate_block(unsigned order) {
-  if (refused_on_purpose()) return nullptr;
+  if (!may_allocate(Use::kObject) || refused_on_purpose()) return nullptr;
   unsigned node = processor_of(this_core()).node;
   Page* block = pool::take_block(node, order);
   if (!block) {

@@ -37,7 +37,9 @@ struct alignas(kCacheLine) Page {
     return at_frame(physical_address(data) >> kPageShift);
   }
   u64 frame() const { return this - at_frame(0); }
-  u64 physical() const { return frame() << kPageShift; }
+  u64 physical() const {
+    return (reinterpret_cast<u64>(this) - PAGE_ARRAY_BASE) * (kPageSize / kCacheLine);
+  }
   template <class T = u8>
   T* data() const {
     return at_physical<T>(physical());
@@ -47,12 +49,21 @@ static_assert(sizeof(Page) == kCacheLine);
 
 using PageList = List<Page, &Page::link>;
 
-// Who a page is for. As memory runs out, files are refused first and then programs, so that a
-// full file system leaves room to run a shell, and a greedy program leaves room to kill it.
-enum class Use : u8 { kKernel, kProgram, kFile };
+// Who a page is for. As memory runs out, the last of these is refused first. So a full file system
+// leaves room to start programs, a flood of pipes or processes leaves room for those that run, and
+// whatever other users do leaves room for root.
+enum class Use : u8 {
+  kKernel,
+  kRoot,     // in place of kProgram and kObject, for root
+  kUrgent,   // a program's, when it cannot wait for memory; root's count as the kernel's
+  kProgram,  // its own memory, for which it can be killed
+  kObject,   // the kernel's objects and buffers
+  kFile,
+};
+// Whether the running task is root's, or there is none. The scheduler's layer defines it.
+bool serving_root();
 
-// Whether there is memory to spare for this use. Ask before making a lasting kernel object, such
-// as an inode, on a program's behalf. It reads a line that seldom changes.
+// Whether there is memory to spare for this use. It reads a line that seldom changes.
 bool may_allocate(Use use);
 
 // A new page has no sharers and is not `mapped`.

@@ -1,5 +1,6 @@
 #include "kernel/mem/pool.hh"
 
+#include "kernel/arch/counters.hh"
 #include "kernel/arch/topology.hh"
 #include "kernel/lib/string.hh"
 
@@ -100,7 +101,10 @@ struct alignas(kCacheLine) Node {
   std::array<u8, kMaxNodes> by_distance;
   u64 total;
 
-  void count(i64 pages) { free.store(free.load(relaxed) + pages, relaxed); }
+  void count(i64 pages) {
+    free.store(free.load(relaxed) + pages, relaxed);
+    count_event(Event::kPoolVisit);
+  }
 };
 std::array<Node, kMaxNodes> nodes;
 u64 total;
@@ -113,9 +117,9 @@ std::span<const u8> nearest_to(unsigned node) {
 void review_allowance(const Node& changed) {
   u64 free = changed.free.load(relaxed);
   if (free <= reserve_against(Use::kFile)) free = free_pages();
-  Use use = Use::kKernel;
-  if (free > reserve_against(Use::kProgram)) use = Use::kProgram;
-  if (free > reserve_against(Use::kFile)) use = Use::kFile;
+  Use use = Use::kFile;
+  while (use != Use::kKernel && free <= reserve_against(use))
+    use = Use(std::to_underlying(use) - 1);
   if (allowance.up_to.load(relaxed) != use) allowance.up_to.store(use, relaxed);
 }
 
@@ -215,9 +219,8 @@ NodePages pages_of(unsigned node) { return {nodes[node].total, nodes[node].free.
 
 u64 reserve_against(Use use) {
   constexpr u64 kGibibyte = (u64{1} << 30) / kPageSize;
-  if (use == Use::kKernel) return 0;
-  return use == Use::kProgram ? std::min(total / 32, kGibibyte / 4)
-                              : std::min(total / 8, kGibibyte);
+  constexpr std::array<u8, 6> kShares = {0, 1, 2, 3, 5, 8};  // by Use
+  return kShares[std::to_underlying(use)] * std::min(total / 64, kGibibyte / 8);
 }
 
 }  // namespace pool

@@ -52,7 +52,7 @@ struct alignas(kCacheLine) Inbox {
 PER_CORE PerCore<Inbox> inbox;
 
 Page* new_slab(SlabKind kind) {
-  Page* slab = allocate_page(Use::kKernel);
+  Page* slab = allocate_page(Use::kObject);
   if (!slab) return nullptr;
   slab->slab_kind = kind;
   slab->slab_core = this_core();

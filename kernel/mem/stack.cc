@@ -88,7 +88,7 @@ void unmap_stack(const u8* top) {
     while (Page* page = pages.pop_front()) free_page(page);
   });
   for (size_t count = 0; count < kStackPages; count++) {
-    Page* page = allocate_page(Use::kProgram);
+    Page* page = allocate_page(Use::kObject);
     if (!page) return nullptr;
     pages.push_back(page);
   }

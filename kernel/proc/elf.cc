@@ -2,15 +2,20 @@
 
 #include <linux/elf-em.h>
 
+#include "kernel/lib/random.hh"
 #include "kernel/lib/string.hh"
 
 namespace {
 
-// Where a position-independent program goes.
-constexpr u64 kProgramBase = 0x5555'5540'0000;
 constexpr u16 kMostHeaders = 64;
 
 constexpr std::array<u8, kPageSize> kZeros{};
+
+// The first page of a position-independent program.
+u64 random_program_base() {
+  constexpr u64 kLowest = 0x5500'0000'0000, kStep = 2 << 20, kPlaces = 1 << 21;
+  return (kLowest + random_word() % kPlaces * kStep) >> kPageShift;
+}
 
 Result<elf64_hdr> read_header(const Executable& file) {
   elf64_hdr header;
@@ -90,8 +95,7 @@ Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole ro
 
   u64 first = span.first, pages = span.end - span.first;
   if (header.e_type == ET_DYN) {
-    first =
-        role == ElfRole::kProgram ? kProgramBase >> kPageShift : TRY(space.map_anywhere(pages, {}));
+    first = role == ElfRole::kProgram ? random_program_base() : TRY(space.map_anywhere(pages, {}));
   }
   if (first < kUserPages.first || first + pages > kStackPages.first) return Error(ENOEXEC);
 

@@ -121,12 +121,16 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
   AddressSpace& space = *program.space;
   u8 protection = PROT_READ | PROT_WRITE | (image.executable_stack ? PROT_EXEC : 0);
   TRY(space.map_at(kStackPages, {.protection = protection, .is_stack = true}));
+  // The top stays in the upper half of a radix leaf, so that most stacks need only that one.
+  constexpr u64 kLeaf = RadixArray<PageState>::kFanOut, kLargestGap = kPageSize / 2;
+  u64 dice = random_word();
+  space.image.stack_end -= dice % (kStackPages.size() / 2) & ~(kLeaf / 2);
   TRY(map_vdso(space));
 
   size_t count = arguments.count(), name_offset = arguments.text().size();
   TRY(arguments.add_variable(name));
   std::string_view text = arguments.text();
-  u64 strings = (kVdsoPages.first << kPageShift) - sizeof(u64) - text.size();
+  u64 strings = ((space.image.stack_end - kVdsoPages) << kPageShift) - sizeof(u64) - text.size();
   TRY(space.write(strings, {reinterpret_cast<const u8*>(text.data()), text.size()}));
   space.image.arguments = strings;
   space.image.environment = strings + arguments.argument_bytes();
@@ -136,10 +140,11 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
   const Credentials& identity = *program.identity;
   constexpr size_t kAuxiliaryCount = 20;
   size_t words = 1 + count + 2 + 2 * kAuxiliaryCount;
-  program.stack_pointer = round_down(strings - words * sizeof(u64) - sizeof extras, 16);
+  program.stack_pointer =
+      round_down(strings - (dice >> 32) % kLargestGap - words * sizeof(u64) - sizeof extras, 16);
   u64 extras_address = program.stack_pointer + words * sizeof(u64);
   const std::array<std::pair<u64, u64>, kAuxiliaryCount> auxiliary = {{
-      {AT_SYSINFO_EHDR, kVdsoAddress},
+      {AT_SYSINFO_EHDR, (space.image.stack_end - 1) << kPageShift},
       {AT_MINSIGSTKSZ, fpu::size() + 1024},
       {AT_HWCAP, basic_features},
       {AT_HWCAP2, 0},
@@ -184,7 +189,8 @@ Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
   LoadedProgram program = {TRY(make_ref<AddressSpace>()), TRY(identity_for(task, file))};
   ElfImage image = TRY(map_elf(*program.space, file, ElfRole::kProgram));
   program.entry = image.entry;
-  program.space->start_heap(image.end);
+  constexpr u64 kHeapPlaces = 256;
+  program.space->start_heap(image.end + random_word() % kHeapPlaces * kPageSize);
 
   u64 interpreter_base = 0;
   if (image.interpreter.size > 0) {

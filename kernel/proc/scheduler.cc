@@ -30,9 +30,10 @@ PER_CORE PerCore<Scheduler> scheduler;
 
 void note_safe_point() {
   if (kChecked) epoch::safe_points.set(epoch::safe_points.get() + 1);
+  if (kSanitized) checker::safe_point();
 }
 
-void bury(Task& task) {
+[[gnu::noinline]] void bury(Task& task) {
   free_stack(task.context.stack_top());
   task.address_space = nullptr;
   task.retire();
@@ -43,10 +44,9 @@ void finish_switch() {
   previous.on_core.store(false, release);  // pairs with wake()
   if (scheduler->leaving == Leaving::kStillRunnable) run_queue::add_woken(previous);
   if (scheduler->leaving == Leaving::kForGood) bury(previous);
-  request_attention();
 }
 
-void switch_to(Task* chosen, Leaving leaving) {
+[[gnu::noinline]] void switch_to(Task* chosen, Leaving leaving) {
   Scheduler& own = *scheduler;
   Task& task = current_task();
   Task& next = chosen ? *chosen : *own.idle;
@@ -56,12 +56,17 @@ void switch_to(Task* chosen, Leaving leaving) {
 
   next.running_since = monotonic_now();
   task.run_time += next.running_since - task.running_since;
-  next.core.store(this_core(), relaxed);
+  if (next.core.load(relaxed) != this_core()) {
+    next.core.store(this_core(), relaxed);
+    request_attention();  // it may have a record of its core
+  }
   next.on_core.store(true);  // before it looks for signals; pairs with alert()
   next.address_space ? next.space().activate() : AddressSpace::deactivate();
   running_task.set(&next);
+  bool needed_attention = attention_needed.get();
   task.context.switch_to(next.context, leaving == Leaving::kForGood);
   finish_switch();
+  if (needed_attention || task.alerted.load()) request_attention();
 }
 
 class Alarm final : public Timer {
@@ -89,12 +94,11 @@ void attend_to_tick() {
     switch_to(run_queue::take(), Leaving::kToWait);
   } else {
     task.state.store(State::kAwake);
-    request_attention();
   }
   alarm.cancel();
 }
 
-[[gnu::noinline]] void wake(Task& task) {
+[[gnu::noinline, gnu::flatten]] void wake(Task& task) {
   State state = task.state.load(relaxed);
   while (!task.state.compare_exchange_weak(
       state, state == State::kAsleep ? State::kAwake : State::kWakeUpPending))
@@ -105,6 +109,7 @@ void attend_to_tick() {
 }
 
 void alert(Task& task) {
+  task.alerted.store(true);
   wake(task);
   if (&task == &current_task()) return request_attention();
   if (task.on_core.load()) interrupt_core(task.core.load(relaxed));
@@ -128,6 +133,7 @@ extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
   Task& task = current_task();
   do {
     attention_needed.set(false);
+    if (task.alerted.load(relaxed)) task.alerted.store(false);
     attend_to_tick();
     if (!task.affinity.contains(this_core())) yield();
     // A fatal signal ended its wait in vfork, and the child has its memory.

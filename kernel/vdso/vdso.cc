@@ -13,12 +13,12 @@ class VdsoPages final : public PageSource {
   VdsoPages() : PageSource(Mode::kScalable) {}
 
   Page* resident_page(u64 index) override {
-    if (index >= kVdsoPages.size()) return nullptr;
+    if (index >= kVdsoPages) return nullptr;
     const void* data = index == 0 ? static_cast<const void*>(&clock_page) : vdso_image;
     return Page::at_frame(image_physical(data) >> kPageShift);
   }
   Result<Page*> page_for_fault(u64 index, bool) override {
-    if (index >= kVdsoPages.size()) return Error(EFAULT);
+    if (index >= kVdsoPages) return Error(EFAULT);
     return resident_page(index);
   }
   Label label() const override { return {.name = "[vdso]"}; }
@@ -29,6 +29,7 @@ VdsoPages pages;
 }  // namespace
 
 Result<> map_vdso(AddressSpace& space) {
-  return space.map_at(kVdsoPages,
+  u64 end = space.image.stack_end;
+  return space.map_at({end - kVdsoPages, end},
                       {.protection = PROT_READ | PROT_EXEC, .source = &pages, .may_write = false});
 }

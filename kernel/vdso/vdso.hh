@@ -4,7 +4,6 @@
 #include "vm/address_space.hh"
 
 // The clock's page and then the library's, in place of the top of the stack.
-inline constexpr Range kVdsoPages = {kStackPages.end - 2, kStackPages.end};
-inline constexpr u64 kVdsoAddress = (kVdsoPages.end - 1) << kPageShift;
+inline constexpr u64 kVdsoPages = 2;
 
 Result<> map_vdso(AddressSpace& space);

@@ -1,5 +1,5 @@
 // Whatever the firmware's tables hold, the topology read from them is within the kernel's limits.
-// A table's address and length are trusted, since nothing could check them.
+// Each table is a block of the heap, so a read past its stated length is caught.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,7 +52,7 @@ void read_machine(u32 processors, u32 nodes, bool damage) {
   Bytes index = table("XSDT", addresses), root(24, 2);
   append(root, index.data());
   root.resize(36);
-  const_cast<BootInfo&>(boot_info()).acpi_root = root.data();
+  const_cast<BootInfo&>(boot_info()) = {.mapped_end = USER_LIMIT, .acpi_root = root.data()};
 
   read_topology();
   CHECK(node_count() >= 1 && node_count() <= kMaxNodes && !listed_processors().empty());

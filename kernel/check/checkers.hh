@@ -1,0 +1,34 @@
+// What the checkers offer one another. Apart from planted.cc, they are not themselves instrumented.
+#pragma once
+
+#include <abel/check.h>
+
+#include "kernel/lib/check.hh"
+#include "kernel/lib/result.hh"
+
+namespace checker {
+
+// Each byte of the shadow describes eight bytes of physical memory. Zero allows them all, one to
+// seven allow so many, and these allow none.
+enum Poison : u8 { kFreePage = 0xff, kFreeObject = 0xfb, kRedZonePoison = 0xfc };
+void poison(const void* memory, size_t size, Poison why);
+void allow(const void* memory, size_t size);
+u8 shadow_of(const void* memory);
+// The first forbidden byte, or null.
+const u8* first_poisoned(const void* memory, size_t size);
+
+// New memory is filled with this, and a copy to a program must not contain it.
+inline constexpr u64 kStaleWord = 0xa11c'0de5'7a1e'b17e;
+
+void check_access(const void* memory, size_t size, const char* verb);
+Result<abel_census> census(unsigned kind);
+
+void expect_no_locks(const char* when);
+// Notes that a page fault could happen under the locks now held.
+void may_fault();
+
+void perhaps_delay();
+
+Result<long> commit_mistake(std::string_view name, u64 user_address);
+
+}  // namespace checker

@@ -1,0 +1,98 @@
+// The address sanitizer's view of the allocators, and the count of live objects of each type.
+//
+// A retired object stays readable until it is reclaimed, as its borrowers need. From then on it is
+// poisoned, and waits in quarantine.
+#include "kernel/arch/core.hh"
+#include "kernel/check/checkers.hh"
+#include "kernel/mem/page.hh"
+
+namespace checker {
+namespace {
+
+struct Kind {
+  std::string_view type = "bytes";
+  std::atomic<long> live;
+};
+constinit std::array<Kind, 256> kinds{};
+
+struct Quarantine {
+  std::array<void*, 512> waiting;
+  size_t oldest, count;
+};
+PER_CORE PerCore<std::array<Quarantine, 2>> wards;
+
+void fill_with_stale_words(void* memory, size_t size) {
+  size_t words = size / sizeof kStaleWord;
+  asm volatile("rep stosq" : "+D"(memory), "+c"(words) : "a"(kStaleWord) : "memory");
+}
+
+[[noreturn]] void report(const char* mistake, const void* memory) {
+  u16 kind = Page::containing(memory)->slab_kind;
+  std::string_view type = kind ? kinds[kind].type : "page";
+  panic("%s: %.*s at %p", mistake, static_cast<int>(type.size()), type.data(), memory);
+}
+
+}  // namespace
+
+void check_access(const void* memory, size_t size, const char* verb) {
+  const u8* bad = first_poisoned(memory, size);
+  if (!bad) return;
+  bool freed = shadow_of(bad) == kFreePage || shadow_of(bad) == kFreeObject;
+  std::array<char, 32> text{};
+  size_t length = std::string_view(verb).copy(text.data(), text.size());
+  std::string_view(freed ? " after free" : " out of bounds").copy(&text[length], 16);
+  report(text.data(), bad);
+}
+
+void pages_allocated(void* first, size_t count, bool stale) {
+  allow(first, count * kPageSize);
+  if (stale) fill_with_stale_words(first, count * kPageSize);
+}
+
+void pages_freed(void* first, size_t count) {
+  if (shadow_of(first) == kFreePage) report("freed twice", first);
+  poison(first, count * kPageSize, kFreePage);
+}
+
+void kind_registered(unsigned kind, std::string_view type) { kinds[kind].type = type; }
+
+void slab_made(void* page) { poison(page, kPageSize, kRedZonePoison); }
+
+void object_allocated(void* object, size_t size, unsigned kind) {
+  poison(object, round_up(std::max(size, size_t{1}), kCacheLine), kRedZonePoison);
+  allow(object, size);
+  fill_with_stale_words(object, size);
+  kinds[kind].live++;
+}
+
+void object_freed(void* object, size_t slot_size, unsigned kind) {
+  if (shadow_of(object) == kFreeObject) report("freed twice", object);
+  poison(object, slot_size, kFreeObject);
+  kinds[kind].live--;
+  perhaps_delay();
+}
+
+void* discharge(Ward ward) {
+  Quarantine& own = (*wards)[std::to_underlying(ward)];
+  if (own.count == 0) return nullptr;
+  own.count--;
+  return own.waiting[own.oldest++ % own.waiting.size()];
+}
+
+void* quarantine(Ward ward, void* memory) {
+  constexpr size_t kMostPages = 32;
+  Quarantine& own = (*wards)[std::to_underlying(ward)];
+  bool full = own.count == (ward == Ward::kPages ? kMostPages : own.waiting.size());
+  void* oldest = full ? discharge(ward) : nullptr;
+  own.waiting[(own.oldest + own.count++) % own.waiting.size()] = memory;
+  return oldest;
+}
+
+Result<abel_census> census(unsigned kind) {
+  if (kind >= kinds.size()) return Error(ENOENT);
+  abel_census row = {.live = kinds[kind].live};
+  kinds[kind].type.copy(row.type, sizeof row.type - 1);
+  return row;
+}
+
+}  // namespace checker

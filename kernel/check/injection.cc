@@ -1,0 +1,85 @@
+// Failures and delays on purpose, and the system call that asks for them.
+#include "kernel/arch/cpu.hh"
+#include "kernel/check/checkers.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace checker {
+namespace {
+
+std::array<Call, SYSCALL_TABLE_SIZE> calls;
+
+// One thread at a time can ask for a failure.
+struct Failure {
+  std::atomic<Task*> waiting, in_call;
+  int tid;
+  u64 call;
+  long countdown;
+} failure;
+
+std::atomic<unsigned> delay_odds;
+PER_CORE PerCore<u64> dice;
+
+long make_call(const TrapFrame& frame) {
+  Task* task = &current_task();
+  bool chosen =
+      failure.waiting.load() == task && failure.tid == task->tid && failure.call == frame.code;
+  if (chosen) failure.in_call.store(failure.waiting.exchange(nullptr));
+  // A call that never returned may have left the address of a task that is now this one.
+  if (!chosen && failure.in_call.load() == task) failure.in_call.store(nullptr);
+  long result = calls[frame.code](frame);
+  if (chosen) failure.in_call.store(nullptr);
+  expect_no_locks("returning");
+  return result;
+}
+
+Result<long> obey(Task& task, int request, u64 first, u64 second) {
+  switch (request) {
+    case ABEL_CHECK_FAIL:
+      failure.tid = task.tid;
+      failure.countdown = static_cast<long>(first);
+      failure.call = second;
+      failure.waiting.store(&task);
+      return 0;
+    case ABEL_CHECK_FAILED: return failure.countdown == 0;
+    case ABEL_CHECK_CENSUS:
+      return zero_or_error(UserOut<abel_census>(second).store(TRY(census(first))));
+    default: break;
+  }
+  if (!task.credentials().privileged()) return Error(EPERM);
+  if (request == ABEL_CHECK_DELAY) {
+    delay_odds.store(first);
+    return 0;
+  }
+  if (request != ABEL_CHECK_PLANT) return Error(EINVAL);
+  std::array<char, 64> name;
+  return commit_mistake(TRY(UserString(first).read_string(name)), second);
+}
+
+[[maybe_unused]] const bool registered = register_syscall(ABEL_SYS_check, enter_syscall<obey>);
+
+}  // namespace
+
+Call watch_call(unsigned number, Call call) {
+  calls[number] = call;
+  return make_call;
+}
+
+bool allocation_fails() {
+  perhaps_delay();
+  Task* task = failure.in_call.load(relaxed);
+  return task && task == running_task.get() && failure.countdown > 0 && --failure.countdown == 0;
+}
+
+// Most pauses are short, and a few are long enough for another core to make a whole call.
+void perhaps_delay() {
+  constexpr unsigned kLongestPauseBits = 19;  // in cycles
+  unsigned odds = delay_odds.load(relaxed);
+  if (odds == 0) return;
+  *dice += cpu::timestamp();
+  u64 roll = hash_word(*dice, 32);
+  if (roll % odds != 0) return;
+  u64 end = cpu::timestamp() + (u64{1} << (kLongestPauseBits - roll / odds % 8));
+  while (cpu::timestamp() < end) relax();
+}
+
+}  // namespace checker
