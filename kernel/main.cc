@@ -6,9 +6,12 @@
 #include "kernel/arch/model.hh"
 #include "kernel/arch/summary.hh"
 #include "kernel/arch/topology.hh"
+#include "kernel/debug/call_trace.hh"
+#include "kernel/debug/pulse.hh"
 #include "kernel/drivers/console.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/boot_memory.hh"
+#include "kernel/net/uplink.hh"
 #include "kernel/proc/load.hh"
 #include "kernel/proc/loader.hh"
 #include "kernel/proc/newborn.hh"
@@ -56,6 +59,7 @@ Result<> start_init(std::string_view path) {
       mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs);
   release_initramfs(archive.end - archive.start);
   start_terminals();
+  add_trace_device();
 
   init->fd_table = TRY(FdTable::create());
   Ref<File> console =
@@ -94,12 +98,14 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
   start_machine();
   resume_ticking();
   start_load_average();
+  if (start_uplink) start_uplink();
 
   std::string_view path = boot_info().option("rdinit").value_or("/init");
   if (Result<> started = start_init(path); !started) {
     panic("cannot run %.*s: %s (error %d)", static_cast<int>(path.size()), path.data(),
           explain(started.error()), started.error());
   }
+  pulse::start();
   release_other_cores(run_scheduler);
   run_scheduler();
 }

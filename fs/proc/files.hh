@@ -29,5 +29,7 @@ void print_processors(TextSink& text);
 // The directories /proc/PID, and /proc/sys.
 extern const Series kProcesses;
 extern const std::array<Entry, 4> kSettings;
+// /proc/abel, which kernel/debug defines.
+extern const std::array<Entry, 3> kDebugging;
 
 }  // namespace proc

@@ -2,6 +2,7 @@
 #include "fs/proc/files.hh"
 #include "kernel/arch/boot_info.hh"
 #include "kernel/arch/power.hh"
+#include "kernel/net/interfaces.hh"
 #include "kernel/proc/system_name.hh"
 
 namespace proc {
@@ -30,10 +31,18 @@ Result<> obey_system_request(std::string_view text, const Subject&) {
   return Error(EINVAL);
 }
 
+constexpr std::array kNetwork = {
+    file<print_interface_traffic>("dev"), file<print_routes>("route"),
+    file<print_name_servers>("pnp"),      file<print_tcp_ports>("tcp"),
+    file<print_udp_ports>("udp"),
+};
+
 constexpr std::array kEntries = {
     link<print_self>("self"),
     link<print_thread_self>("thread-self"),
     directory("sys", kSettings),
+    directory("net", kNetwork),
+    directory("abel", kDebugging),
     file<print_core_times>("stat"),
     file<print_memory>("meminfo"),
     file<print_load>("loadavg"),

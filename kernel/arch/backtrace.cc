@@ -1,9 +1,12 @@
 // Walks the stack without frame pointers, by a table that scripts/backtrace_table.py distils from
 // the debugging information.
-#include "kernel/arch/panic.hh"
+#include "kernel/arch/backtrace.hh"
+
+#include "kernel/arch/paging.hh"
 #include "kernel/arch/trap.hh"
 
-extern "C" const u8 text_start[], text_end[];
+extern "C" const u8 text_start[], text_end[], image_end[];
+extern "C" const u64 backtrace_table[];
 
 namespace {
 
@@ -39,37 +42,84 @@ const Row& row_for(std::span<const Row> rows, u32 offset) {
   return *(std::ranges::upper_bound(rows, offset, {}, &Row::offset) - 1);
 }
 
+const Table& table() { return *reinterpret_cast<const Table*>(backtrace_table); }
+
+bool is_mapped(u64 address) {
+  if (address < DIRECT_MAP_BASE) return false;
+  u64 entry = paging::kernel_root();
+  for (unsigned level = paging::kLevels; level-- > 0 && !(entry & paging::kLarge);) {
+    entry = at_physical<u64>(entry & paging::kAddressMask)[paging::index(address, level)];
+    if (!(entry & paging::kPresent)) return false;
+  }
+  return true;
+}
+
+// Null if it is not there: a stack may be damaged, or half-way through a switch.
+template <class T>
+const T* on_stack(u64 address) {
+  // Early in boot the kernel has no tables of its own yet, and runs on a stack in its image.
+  bool in_image = address >= reinterpret_cast<u64>(text_start) &&
+                  address <= reinterpret_cast<u64>(image_end) - sizeof(T);
+  bool readable = in_image || (is_mapped(address) && is_mapped(address + sizeof(T) - 1));
+  return readable ? reinterpret_cast<const T*>(address) : nullptr;
+}
+
 }  // namespace
 
-extern "C" const u64 backtrace_table[];
+[[gnu::no_sanitize_address]] Backtrace::Backtrace(u64 rip, u64 rsp, u64 rbp, unsigned skipped) {
+  bool is_return_address = false;
+  while (depth_ < places_.size()) {
+    u64 place = rip - reinterpret_cast<u64>(text_start) - is_return_address;
+    if (place >= static_cast<u64>(text_end - text_start)) return;
+    skipped > 0 ? skipped-- : places_[depth_++] = place;
 
-[[gnu::noinline]] void print_backtrace(TextSink& sink) {
-  constexpr unsigned kMaxDepth = 32;
-  const Table& table = *reinterpret_cast<const Table*>(backtrace_table);
-  const u8* code;
-  const u64 *rsp, *rbp;
-  asm volatile("mov %%rbp, %2; mov %%rsp, %1; lea (%%rip), %0" : "=a"(code), "=c"(rsp), "=d"(rbp));
-
-  bool interrupted = true;  // `code` is the instruction itself, rather than the one after a call
-  for (unsigned depth = 0; depth < kMaxDepth && code >= text_start && code < text_end; depth++) {
-    u32 offset = code - text_start - !interrupted;
-    const Function& function = row_for(table.functions(), offset);
-    std::string_view name = table.strings() + function.name;
-    if (depth > 0)
-      sink.print("  %p %s+0x%lx\n", code, name.data(), code - text_start - function.offset);
-
-    interrupted = name == "enter_trap";
-    if (interrupted) {
-      const TrapFrame& trap = *reinterpret_cast<const TrapFrame*>(rsp);
-      code = reinterpret_cast<const u8*>(trap.rip);
-      rsp = reinterpret_cast<const u64*>(trap.rsp);
-      rbp = reinterpret_cast<const u64*>(trap.rbp);
+    std::string_view name = function_at(place);
+    if (name == "enter_trap" || name == "nmi_entry") {
+      const TrapFrame* trap = is_return_address ? on_stack<TrapFrame>(rsp) : nullptr;
+      if (!trap || trap->from_user()) return;
+      rip = trap->rip, rsp = trap->rsp, rbp = trap->rbp;
+      is_return_address = false;
       continue;
     }
-    const Frame& frame = row_for(table.frames(), offset);
-    if (frame.size == 0) break;
-    rsp = (frame.from_rbp ? rbp : rsp) + frame.size / sizeof(u64);
-    if (frame.rbp_depth) rbp = reinterpret_cast<const u64*>(*(rsp - frame.rbp_depth));
-    code = reinterpret_cast<const u8*>(rsp[-1]);
+    const Frame& frame = row_for(table().frames(), place);
+    rsp = (frame.from_rbp ? rbp : rsp) + frame.size;
+    const u64* return_address = frame.size ? on_stack<u64>(rsp - sizeof(u64)) : nullptr;
+    const u64* saved_rbp =
+        frame.rbp_depth ? on_stack<u64>(rsp - frame.rbp_depth * sizeof(u64)) : &rbp;
+    if (!return_address || !saved_rbp) return;
+    rip = *return_address, rbp = *saved_rbp;
+    is_return_address = true;
+  }
+}
+
+[[gnu::noinline]] Backtrace Backtrace::of_caller() {
+  u64 rip, rsp, rbp;
+  asm volatile("mov %%rbp, %2; mov %%rsp, %1; lea (%%rip), %0" : "=a"(rip), "=c"(rsp), "=d"(rbp));
+  Backtrace calls(rip, rsp, rbp, 2);
+  asm volatile("" : : : "memory");  // or that call could take the place of this frame
+  return calls;
+}
+
+Backtrace Backtrace::of(const TrapFrame& frame) {
+  return frame.from_user() ? Backtrace() : Backtrace(frame.rip, frame.rsp, frame.rbp, 0);
+}
+
+void Backtrace::keep_innermost(unsigned depth) {
+  while (depth_ > depth) places_[--depth_] = 0;
+}
+
+void Backtrace::round_to_functions() {
+  for (Place& place : std::span(places_.data(), depth_))
+    place = row_for(table().functions(), place).offset;
+}
+
+const char* Backtrace::function_at(Place place) {
+  return table().strings() + row_for(table().functions(), place).name;
+}
+
+void Backtrace::print(TextSink& sink) const {
+  for (Place place : places()) {
+    sink.print("  %p %s+0x%x\n", text_start + place, function_at(place),
+               place - row_for(table().functions(), place).offset);
   }
 }

@@ -4,7 +4,7 @@
 #include "kernel/arch/layout.hh"
 #include "kernel/arch/trap.hh"
 
-std::array<u64, kMaxCores> core_offsets;
+[[gnu::used]] std::array<u64, kMaxCores> core_offsets;
 unsigned running_cores = 1;
 
 extern "C" {

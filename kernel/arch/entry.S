@@ -2,7 +2,9 @@
 
 #include "kernel/arch/assembly.hh"
 
+#define NMI_VECTOR 2
 #define SYSCALL_VECTOR 256
+#define GS_BASE_MSR 0xc0000101
 #define TRAP_OR_RESUME_FLAG 0x10100
 #define SAVED(slot) (8 * (slot))(%rsp)
 #define SAVED_R11 SAVED(6)
@@ -54,6 +56,9 @@ FUNCTION syscall_entry
   PUSH_EACH ARGUMENTS
   sub $OTHERS_SIZE, %rsp
   mov %rsp, %rdi
+#ifdef ABEL_STATISTICS
+  incq %gs:event_counts(%rip)
+#endif
   cmp $SYSCALL_TABLE_SIZE, %eax
   jae .Lwhole_frame
   call *syscall_shortcuts(, %rax, 8)
@@ -111,7 +116,11 @@ trap_entries:
 .altmacro
 .set vector, 0
 .rept 256
-  .if vector == 14
+  .if vector == 2
+    .pushsection .rodata
+    .quad nmi_entry
+    .popsection
+  .elseif vector == 14
     TRAP_STUB page_fault_entry, 14
   .elseif vector == 240
     TRAP_STUB timer_entry, 240
@@ -166,6 +175,32 @@ attend_and_return:
   add $16, %rsp
   iretq
 END enter_trap
+
+// An NMI can come just before a swapgs, so it puts the core's own base in GS whatever was there.
+FUNCTION nmi_entry
+  push $0
+  push $NMI_VECTOR
+  PUSH_EACH ARGUMENTS, OTHERS
+  .cfi_def_cfa_offset 8 * 18
+  cld
+  IF_SMAP clac
+  mov $GS_BASE_MSR, %ecx
+  rdmsr
+  mov %eax, %r12d
+  mov %edx, %r13d
+  mov $CORE_NUMBER_SELECTOR, %eax
+  lsl %eax, %ebx
+  mov core_offsets(, %rbx, 8), %eax
+  mov core_offsets + 4(, %rbx, 8), %edx
+  wrmsr
+  mov %rsp, %rdi
+  call handle_nmi
+  mov $GS_BASE_MSR, %ecx
+  mov %r12d, %eax
+  mov %r13d, %edx
+  wrmsr
+  jmp .Lresume
+END nmi_entry
 
 // A new task's first switch returns here, with the stack pointer at its user frame.
 FUNCTION first_return

@@ -1,6 +1,7 @@
 #include "kernel/arch/panic.hh"
 
 #include "kernel/arch/apic.hh"
+#include "kernel/arch/backtrace.hh"
 #include "kernel/arch/core.hh"
 #include "kernel/arch/cpu.hh"
 #include "kernel/drivers/console.hh"
@@ -8,10 +9,6 @@
 namespace {
 
 std::atomic<bool> halting;
-
-class Console final : public TextSink {
-  void append(std::string_view text) override { console::write_urgently(text); }
-};
 
 }  // namespace
 
@@ -32,14 +29,14 @@ void panic(const char* format, ...) {
   // A second panic is on another core, or is a fault in the backtrace. The first gets time to
   // finish.
   if (halt_other_cores()) {
-    Console console;
+    console::Urgent console;
     va_list arguments;
     va_start(arguments, format);
     console.print("\npanic: ");
     console.print_list(format, arguments);
     va_end(arguments);
     console.print("\non core %u, in\n", this_core());
-    print_backtrace(console);
+    Backtrace::of_caller().print(console);
   } else {
     for (u64 start = cpu::timestamp(); cpu::timestamp() - start < u64{1} << 31;) continue;
   }

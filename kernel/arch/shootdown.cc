@@ -1,6 +1,7 @@
 #include "kernel/arch/shootdown.hh"
 
 #include "kernel/arch/apic.hh"
+#include "kernel/arch/counters.hh"
 #include "kernel/arch/paging.hh"
 #include "kernel/arch/trap.hh"
 #include "kernel/lib/check.hh"
@@ -25,13 +26,15 @@ PER_CORE PerCore<u64> eventual_served;
 void shoot_down(const CoreSet& cores) {
   cores.for_each([](unsigned core) {
     mailbox.on(core).requested.fetch_add(1);
-    if (core != this_core()) apic::send(core, kShootdownVector);
+    if (core == this_core()) return;
+    count_event(Event::kShootdownSent);
+    apic::send(core, kShootdownVector);
   });
   serve_shootdowns();
   cores.for_each([](unsigned core) {
     Mailbox& theirs = mailbox.on(core);
     u64 ticket = theirs.requested.load(relaxed);
-    while (theirs.completed.load(acquire) < ticket) relax();
+    spin_while([&] { return theirs.completed.load(acquire) < ticket; });
   });
 }
 

@@ -1,9 +1,9 @@
 #include "kernel/arch/trap.hh"
 
 #include "kernel/arch/apic.hh"
+#include "kernel/arch/counters.hh"
 #include "kernel/arch/io_apic.hh"
 #include "kernel/arch/layout.hh"
-#include "kernel/arch/panic.hh"
 #include "kernel/arch/shootdown.hh"
 #include "kernel/arch/user.hh"
 
@@ -16,6 +16,7 @@ std::array<void (*)(), kTimerVector - kFirstDeviceVector> device_handlers;
 unsigned device_count;
 
 void page_fault(TrapFrame& frame) {
+  count_event(Event::kPageFault);
   u64 address;
   asm volatile("mov %%cr2, %0" : "=r"(address));
   if (frame.from_user()) {
@@ -33,7 +34,6 @@ void page_fault(TrapFrame& frame) {
 }
 
 void exception(TrapFrame& frame) {
-  if (frame.vector == kNmiVector) return halt_if_asked();
   if (frame.vector == kDoubleFaultVector) panic("double fault: did a kernel stack overflow?");
   if (frame.vector == kMachineCheckVector) panic("machine check");
   if (!frame.from_user()) panic("exception %lu, with error code %lx", frame.vector, frame.code);
@@ -44,14 +44,20 @@ void interrupt(TrapFrame& frame) {
   // The old interrupt controllers, though masked, can raise spurious interrupts too.
   if (frame.vector == kSpuriousVector || frame.vector < kFirstDeviceVector) return;
   apic::acknowledge();
-  if (frame.vector == kShootdownVector) return serve_shootdowns();
+  if (frame.vector == kShootdownVector) {
+    count_event(Event::kShootdownInterrupt);
+    return serve_shootdowns();
+  }
 
   if (!frame.from_user()) resume_ticking();
   if (frame.vector == kTimerVector) {
+    count_event(Event::kTimerInterrupt);
     handle_timer_interrupt(frame);
   } else if (frame.vector == kWakeVector) {
+    count_event(Event::kWakeInterrupt);
     request_attention();
   } else if (frame.vector - kFirstDeviceVector < device_count) {
+    count_event(Event::kDeviceInterrupt);
     device_handlers[frame.vector - kFirstDeviceVector]();
   }
 }

@@ -34,7 +34,7 @@ void write(std::string_view bytes) {
   send(bytes);
 }
 
-void write_urgently(std::string_view text) {
+void Urgent::append(std::string_view text) {
   for (const char& character : text)
     send(character == '\n' ? "\r\n" : std::string_view(&character, 1));
 }

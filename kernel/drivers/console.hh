@@ -7,8 +7,10 @@ namespace console {
 void start();
 // Sends the bytes as they are, and returns when the hardware has taken them.
 void write(std::string_view bytes);
-// For a panic: takes no lock, and puts a carriage return before each newline.
-void write_urgently(std::string_view text);
+// For a panic or an NMI: takes no lock, and puts a carriage return before each newline.
+class Urgent final : public TextSink {
+  void append(std::string_view text) override;
+};
 void flush();
 // `receive` is called from the interrupt handler, for each byte typed.
 void start_input(void (*receive)(char));

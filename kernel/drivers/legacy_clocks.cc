@@ -6,17 +6,53 @@
 
 namespace {
 
-std::optional<ReferenceClock> start_hpet() {
-  constexpr size_t kPeriod = 1, kConfiguration = 4, kCounter = 60;
+namespace hpet {
+
+enum Register : u8 {
+  kCapabilities = 0,
+  kPeriod = 1,
+  kConfiguration = 4,
+  kCounter = 60,
+  kFirstTimer = 64,
+  kFirstComparator = 66
+};
+constexpr u32 kRunning = 1;
+volatile u32* registers;  // null if there is none
+
+u64 hertz() {
   constexpr u64 kFemtosecondsPerSecond = 1'000'000'000'000'000;
-  static volatile u32* registers;
-  u64 address = acpi::find_table("HPET").at<u64>(44);
-  registers = at_physical<volatile u32>(address);
-  if (!acpi::is_mapped(address, kPageSize) || registers[kPeriod] == 0) return std::nullopt;
-  registers[kConfiguration] = registers[kConfiguration] | 1;
-  return {{"the HPET", kFemtosecondsPerSecond / registers[kPeriod], ~0U,
-           []() -> u32 { return registers[kCounter]; }}};
+  return kFemtosecondsPerSecond / registers[kPeriod];
 }
+
+std::optional<ReferenceClock> start() {
+  constexpr u32 kLongestPeriod = 100'000'000;
+  u64 address = acpi::find_table("HPET").at<u64>(44);
+  if (!acpi::is_mapped(address, kPageSize)) return std::nullopt;
+  u32 period = at_physical<volatile u32>(address)[kPeriod];
+  if (period == 0 || period > kLongestPeriod) return std::nullopt;
+  registers = at_physical<volatile u32>(address);
+  registers[kConfiguration] = registers[kConfiguration] | kRunning;
+  return {{"the HPET", hertz(), ~0U, []() -> u32 { return registers[kCounter]; }}};
+}
+
+bool set_periodic(unsigned rate) {
+  constexpr u32 kCanReplacePit = 1 << 15, kReplacePit = 2, kCanRepeat = 1 << 4;
+  constexpr u32 kRepeatedInterrupts = 0x14c;  // enabled, periodic, settable, and 32 bits wide
+  if (!registers || !(registers[kCapabilities] & kCanReplacePit) ||
+      !(registers[kFirstTimer] & kCanRepeat))
+    return false;
+  registers[kConfiguration] = kReplacePit;
+  if (rate == 0) return true;
+  registers[kCounter] = 0;
+  registers[kCounter + 1] = 0;
+  registers[kFirstTimer] = kRepeatedInterrupts;
+  // The first is when it starts, and the second is the period.
+  for (unsigned write = 0; write < 2; write++) registers[kFirstComparator] = hertz() / rate;
+  registers[kConfiguration] = kReplacePit | kRunning;
+  return true;
+}
+
+}  // namespace hpet
 
 std::optional<ReferenceClock> start_acpi_timer() {
   static u16 port;
@@ -25,20 +61,37 @@ std::optional<ReferenceClock> start_acpi_timer() {
   return {{"the ACPI timer", 3'579'545, 0xff'ffff, [] { return cpu::read_port<u32>(port); }}};
 }
 
-std::optional<ReferenceClock> start_pit() {
-  constexpr u16 kCounter = 0x42, kCommand = 0x43, kGate = 0x61;
-  constexpr u8 kFreeRunning = 0xb4, kLatch = 0x80;
-  cpu::write_port<u8>(kGate, (cpu::read_port<u8>(kGate) & 0x0c) | 1);
-  cpu::write_port<u8>(kCommand, kFreeRunning);
-  cpu::write_port<u8>(kCounter, 0);
-  cpu::write_port<u8>(kCounter, 0);
-  auto read = []() -> u32 {
-    cpu::write_port<u8>(kCommand, kLatch);
-    u32 low = cpu::read_port<u8>(kCounter);
-    return ~(cpu::read_port<u8>(kCounter) << 8 | low);
-  };
-  return {{"the PIT", 1'193'182, 0xffff, read}};
+namespace pit {
+
+constexpr u64 kHertz = 1'193'182;
+constexpr u16 kFirstChannel = 0x40, kCommand = 0x43;
+constexpr u8 kRepeating = 0x34, kOnce = 0x30;
+
+// A period of zero is the longest.
+void repeat(unsigned channel, u16 period) {
+  cpu::write_port<u8>(kCommand, channel << 6 | kRepeating);
+  cpu::write_port<u8>(kFirstChannel + channel, period);
+  cpu::write_port<u8>(kFirstChannel + channel, period >> 8);
 }
+
+std::optional<ReferenceClock> start() {
+  constexpr u16 kChannel = 2, kGate = 0x61;
+  cpu::write_port<u8>(kGate, (cpu::read_port<u8>(kGate) & 0x0c) | 1);
+  repeat(kChannel, 0);
+  auto read = []() -> u32 {
+    cpu::write_port<u8>(kCommand, kChannel << 6);  // latches the count
+    u32 low = cpu::read_port<u8>(kFirstChannel + kChannel);
+    return ~(cpu::read_port<u8>(kFirstChannel + kChannel) << 8 | low);
+  };
+  return {{"the PIT", kHertz, 0xffff, read}};
+}
+
+void set_periodic(unsigned rate) {
+  if (rate == 0) return cpu::write_port<u8>(kCommand, kOnce);  // and it never gets a count
+  repeat(0, std::min<u64>(kHertz / rate, UINT16_MAX));
+}
+
+}  // namespace pit
 
 bool runs(const ReferenceClock& clock) {
   u32 first = clock.read();
@@ -80,11 +133,15 @@ i64 sample_real_time_clock() {
 
 const ReferenceClock* find_reference_clock() {
   static std::optional<ReferenceClock> clock;
-  for (auto start : {start_hpet, start_acpi_timer, start_pit}) {
+  for (auto start : {hpet::start, start_acpi_timer, pit::start}) {
     clock = start();
     if (clock && runs(*clock)) return &*clock;
   }
   return nullptr;
+}
+
+void set_periodic_timer(unsigned hertz) {
+  pit::set_periodic(hpet::set_periodic(hertz) ? 0 : hertz);
 }
 
 i64 read_real_time_clock() {

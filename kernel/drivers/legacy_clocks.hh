@@ -13,5 +13,10 @@ struct ReferenceClock {
 // The HPET, the ACPI timer or the PIT: the first that the machine has and that runs.
 const ReferenceClock* find_reference_clock();
 
+// Raises an ISA line this often, or if the HPET cannot do it, at least 18 times a second. Zero
+// stops it. The reference clock is no use afterwards.
+inline constexpr unsigned kPeriodicTimerLine = 0;
+void set_periodic_timer(unsigned hertz);
+
 // The battery-backed clock, in seconds since 1970.
 i64 read_real_time_clock();

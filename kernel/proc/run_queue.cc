@@ -1,5 +1,6 @@
 #include "kernel/proc/run_queue.hh"
 
+#include "kernel/arch/counters.hh"
 #include "kernel/arch/trap.hh"
 
 namespace run_queue {
@@ -73,7 +74,9 @@ Task* take_movable(unsigned from, unsigned to) {
   if (queue.movable.load(relaxed) == 0) return nullptr;
   auto tasks = queue.tasks.lock();
   for (Schedulable& task : *tasks) {
-    if (task.queued_as_movable && task.affinity.contains(to)) return queue.remove(*tasks, &task);
+    if (!task.queued_as_movable || !task.affinity.contains(to)) continue;
+    count_event(Event::kTaskMoved);
+    return queue.remove(*tasks, &task);
   }
   return nullptr;
 }

@@ -10,6 +10,9 @@ struct CallName {
 };
 constexpr CallName kNames[] = {
 #include "syscall_names.inc"
+    {__NR_fstatx, "fstatx"},
+    {__NR_spawn, "spawn"},
+    {__NR_munmap_async, "munmap_async"},
 };
 
 // Numbers beyond the table share its last flag.
@@ -20,16 +23,16 @@ constexpr std::array<unsigned, 7> kWholeFrameCalls = {
     __NR_clone, __NR_clone3, __NR_fork, __NR_vfork, __NR_execve, __NR_execveat, __NR_rt_sigreturn};
 
 std::array<SyscallEntry, SYSCALL_TABLE_SIZE> handlers;
+std::array<const char*, SYSCALL_TABLE_SIZE> parameter_lists;
 std::atomic<SyscallEntry> interceptor;
 
 long unknown_syscall(const TrapFrame& frame) {
   std::atomic<bool>& flag = reported[std::min(frame.code, reported.size() - 1)];
   if (flag.load(relaxed) || flag.exchange(true)) return -ENOSYS;
-  const CallName* name = std::ranges::find(kNames, frame.code, &CallName::number);
-  if (name == std::end(kNames)) {
-    log_warning("unimplemented system call %lu", frame.code);
+  if (const char* name = describe_syscall(frame.code).name) {
+    log_warning("unimplemented system call %s", name);
   } else {
-    log_warning("unimplemented system call %s", name->text);
+    log_warning("unimplemented system call %lu", frame.code);
   }
   return -ENOSYS;
 }
@@ -63,10 +66,17 @@ void choose_shortcut(unsigned number) {
 
 }  // namespace
 
-bool register_syscall(unsigned number, SyscallEntry entry) {
+bool register_syscall(unsigned number, SyscallEntry entry, const char* parameters) {
+  parameter_lists[number] = parameters;
   handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
   choose_shortcut(number);
   return true;
+}
+
+SyscallDescription describe_syscall(u64 number) {
+  const CallName* name = std::ranges::find(kNames, number, &CallName::number);
+  const char* parameters = number < parameter_lists.size() ? parameter_lists[number] : nullptr;
+  return {name == std::end(kNames) ? nullptr : name->text, parameters ? parameters : ""};
 }
 
 long run_syscall(const TrapFrame& frame) {

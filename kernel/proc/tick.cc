@@ -123,6 +123,10 @@ bool tick_work_is_due() { return ticker->work_due.load(relaxed); }
   return std::exchange(ticker->slice_over, false);
 }
 
+Nanoseconds next_tick(unsigned core) {
+  return ticker.on(core).running ? ticker.on(core).next : kForever;
+}
+
 SampledTimes sampled_times(unsigned core) { return ticker.on(core).times; }
 
 [[gnu::noinline]] void await_grace_period() {

@@ -11,6 +11,9 @@ bool run_tick_work();
 // For an idle core, which then holds up no epoch. It goes on ticking if it has a backlog.
 void try_to_stop_ticking();
 
+// When a core is next due to tick, or kForever. An NMI may ask.
+Nanoseconds next_tick(unsigned core);
+
 struct SampledTimes {
   Nanoseconds user, system;
 };

@@ -1,6 +1,7 @@
 #include "kernel/sync/spinlock.hh"
 
 #include "kernel/arch/core.hh"
+#include "kernel/sync/wait_statistics.hh"
 
 namespace {
 
@@ -14,6 +15,7 @@ PER_CORE PerCore<Waiter> waiter;
 }  // namespace
 
 [[gnu::noinline]] void SpinLock::wait_and_lock() {
+  MeasuredWait measured;
   Waiter& self = *waiter;
   self.next.store(nullptr, relaxed);
   self.first.store(false, relaxed);

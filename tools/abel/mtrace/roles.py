@@ -13,7 +13,7 @@ PATTERNS: dict[Kernel, dict[str, str]] = {
         "syscall": "syscall_entry",
         "fault": "page_fault_entry",
         "shootdown": "shootdown_entry",
-        "timer": "timer_entry",
+        "timer": "timer_entry|nmi_entry",
         "interrupt": r"wake_entry|trap_entry_\w+",
         "tick-work": r"(\w+::)*run_tick_work",
         "copy": r"(\w+::)*(copy_user_bytes|copy_page|clear_page)",

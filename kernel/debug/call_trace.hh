@@ -1,0 +1,4 @@
+#pragma once
+
+// Registers /dev/ktrace.
+void add_trace_device();
