@@ -20,6 +20,8 @@ KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -
 
 KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE)
 
+include kernel/net/wire/build.mk
+
 # Precompiled, because parsing the standard headers would take most of each file's time.
 $(KERNEL_BUILD)/prelude.hh.gch: kernel/lib/prelude.hh kernel/build.mk
 	@mkdir -p $(@D)

@@ -4,8 +4,25 @@
 #include <linux/in.h>
 
 #include "kernel/ipc/socket/socket.hh"
+#include "kernel/lib/format.hh"
 
 constexpr bool is_loopback(u32 address) { return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET; }
+
+constexpr bool is_netmask(u32 mask) { return (~mask & (~mask + 1)) == 0; }
+constexpr u32 default_netmask(u32 address) {
+  return IN_CLASSA(address) ? IN_CLASSA_NET : IN_CLASSB(address) ? IN_CLASSB_NET : IN_CLASSC_NET;
+}
+
+// An address as people write it.
+struct DottedQuad {
+  explicit DottedQuad(u32 address) {
+    FixedText<sizeof text - 1> digits;
+    digits.print("%u.%u.%u.%u", address >> 24, address >> 16 & 0xff, address >> 8 & 0xff,
+                 address & 0xff);
+    digits.view().copy(text, sizeof text);
+  }
+  char text[sizeof "255.255.255.255"] = {};
+};
 
 struct Endpoint {
   u32 address = INADDR_ANY;

@@ -1,6 +1,5 @@
 #include "kernel/net/inet_port.hh"
 
-#include "kernel/net/uplink.hh"
 #include "kernel/proc/task.hh"
 
 namespace {
@@ -11,7 +10,7 @@ struct alignas(kCacheLine) Bucket {
   SpinLock lock;
   std::atomic<InetPort*> first;
 };
-std::array<Bucket, 2 * kMaxCores> buckets;
+std::array<Bucket, InetPort::kBuckets> buckets;
 static_assert(kFirstEphemeral % kMaxCores == 0 && kEphemeralCount % kMaxCores == 0);
 
 Bucket& bucket_for(u16 number) { return buckets[number % buckets.size()]; }
@@ -30,12 +29,13 @@ Result<Ref<LocalPort>> LocalPort::spawn(const InetPort& listener, Endpoint local
   return port;
 }
 
+InetPort* InetPort::first_bound(u16 number) { return bucket_for(number).first.load(acquire); }
+
 Borrowed<InetPort> InetPort::find(int type, Endpoint to, Endpoint from) {
   // The most specific match wins. Equals share the senders among them.
   InetPort* best = nullptr;
   u64 best_rank = 0;
-  for (InetPort* port = bucket_for(to.port).first.load(acquire); port;
-       port = port->next_bound_.load(acquire)) {
+  for (InetPort* port = first_bound(to.port); port; port = port->next_bound_.load(acquire)) {
     if (port->type != type || port->local.port != to.port) continue;
     if (port->bound_address_ != INADDR_ANY && port->bound_address_ != to.address) continue;
     bool connected = port->state == State::kConnected;
@@ -62,8 +62,7 @@ bool InetPort::clashes_with(const InetPort& other, Endpoint wanted, bool may_sha
 }
 
 bool InetPort::is_taken(Endpoint wanted, bool may_share) const {
-  for (InetPort* port = bucket_for(wanted.port).first.load(acquire); port;
-       port = port->next_bound_.load(acquire)) {
+  for (InetPort* port = first_bound(wanted.port); port; port = port->next_bound_.load(acquire)) {
     if (clashes_with(*port, wanted, may_share)) return true;
   }
   return false;
@@ -104,16 +103,14 @@ Result<> InetPort::bind(Endpoint wanted) {
     binding_ = false;
     return Error(EADDRINUSE);
   }
-  return is_datagram() ? open_to_uplink() : Result<>();
+  return {};
 }
 
 Result<> InetPort::listen_alone(unsigned backlog) {
-  if (Holding holding(bucket_for(local.port).lock); true) {
-    if (state == State::kFresh && is_taken({bound_address_, local.port}, true))
-      return Error(EADDRINUSE);
-    TRY(listen(backlog));
-  }
-  return open_to_uplink();
+  Holding holding(bucket_for(local.port).lock);
+  if (state == State::kFresh && is_taken({bound_address_, local.port}, true))
+    return Error(EADDRINUSE);
+  return listen(backlog);
 }
 
 void InetPort::stop_listening() {
@@ -128,17 +125,31 @@ void InetPort::fail_to_connect(int reason) {
   shut(true, true);
 }
 
-// Lets other machines reach the port, if its address and the uplink allow.
-Result<> InetPort::open_to_uplink() {
-  if (!uplink || is_loopback(bound_address_) || open_to_uplink_.exchange(true)) return {};
-  Result<> opened = uplink->open_number(type, local.port);
-  open_to_uplink_ = static_cast<bool>(opened);
-  return opened;
+// A reset that follows the end of the data is reported to a sender only.
+void InetPort::break_off(int reason) {
+  error = reason == ECONNRESET && receive_shut ? EPIPE : reason;
+  shut(true, true);
+}
+
+void InetPort::note_refusal(Endpoint to) {
+  if (!settings.wants_errors && (state != State::kConnected || to != remote)) return;
+  error = ECONNREFUSED;
+  was_shut();
+}
+
+TcpState InetPort::tcp_state() const {
+  switch (state) {
+    case State::kListening: return kTcpListen;
+    case State::kConnecting: return kTcpSynSent;
+    case State::kConnected:
+      if (receive_shut) return send_shut ? kTcpClose : kTcpCloseWait;
+      return send_shut ? kTcpFinWait2 : kTcpEstablished;
+    default: return kTcpClose;
+  }
 }
 
 void InetPort::withdraw() {
   if (!bound()) return;
-  if (open_to_uplink_) uplink->close_number(type, local.port);
   Bucket& bucket = bucket_for(local.port);
   Holding holding(bucket.lock);
   std::atomic<InetPort*>* link = &bucket.first;
@@ -147,7 +158,5 @@ void InetPort::withdraw() {
 }
 
 void InetPort::peer_closed(Close manner) {
-  // A reset that follows the end of the data is reported to a sender only.
-  if (manner == Close::kAbrupt) error = receive_shut ? EPIPE : ECONNRESET;
-  shut(true, manner == Close::kAbrupt);
+  manner == Close::kAbrupt ? break_off(ECONNRESET) : shut(true, false);
 }

@@ -57,7 +57,7 @@ Result<> InetSocket::get_option(int level, int name, OptionValue& value) {
   switch (name) {
     case IP_TTL: return value.store(int{port_->settings.time_to_live});
     case IP_TOS: return value.store(int{port_->settings.type_of_service});
-    case IP_RECVERR: return value.store(int{wants_errors_});
+    case IP_RECVERR: return value.store(int{port_->settings.wants_errors});
     case IP_OPTIONS: value = {0, 0}; return {};  // packets that have any are dropped
   }
   return Error(ENOPROTOOPT);
@@ -73,7 +73,7 @@ Result<> InetSocket::set_option(int level, int name, const OptionValue& value) {
       port_->settings.time_to_live = number == -1 ? InetPort::Settings().time_to_live : number;
       break;
     case IP_TOS: port_->settings.type_of_service = number; break;
-    case IP_RECVERR: wants_errors_ = number; break;
+    case IP_RECVERR: port_->settings.wants_errors = number; break;
     default: return Error(ENOPROTOOPT);
   }
   options_changed();

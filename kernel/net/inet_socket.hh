@@ -28,7 +28,6 @@ class InetSocket : public Socket {
   void options_changed() override;
 
   const Ref<InetPort> port_;
-  bool wants_errors_ = false;  // IP_RECVERR
 };
 
 Result<Ref<Socket>> create_tcp_socket(const Socket::Recipe& recipe);

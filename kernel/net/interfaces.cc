@@ -1,165 +1,72 @@
-// What ifconfig and route ask about the two interfaces, lo and eth0.
-#include <linux/sockios.h>
+#include "kernel/net/interfaces.hh"
 
-#include "kernel/net/uplink.hh"
-#include "kernel/proc/task.hh"
-
-// Linux's headers leave this to the C library. In these requests it always holds an IPv4 or a
-// hardware address.
-struct sockaddr {
-  u16 sa_family;
-  u8 sa_data[14];
-};
-#define _SYS_SOCKET_H  // or the next header brings in the C library's
-#include <linux/if_arp.h>
-#include <linux/route.h>
-
-namespace {
-
-constexpr int kLoopbackIndex = 1, kUplinkIndex = 2, kLoopbackMtu = 65536;
-constexpr std::array<std::string_view, 3> kNames = {"", "lo", "eth0"};
-
-int last_index() { return uplink ? kUplinkIndex : kLoopbackIndex; }
-
-Uplink::Settings settings_of(int index) {
-  if (index == kUplinkIndex) return uplink->settings();
-  return {.address = INADDR_LOOPBACK, .netmask = IN_CLASSA_NET, .up = true};
+Result<InterfaceView> InterfaceView::numbered(int index) {
+  if (index == kLoopback)
+    return InterfaceView{{{INADDR_LOOPBACK, IN_CLASSA_NET, 0, true}, true}, index};
+  if (index != kCard || !uplink) return Error(ENODEV);
+  return InterfaceView{uplink->status(), index, uplink->hardware_address()};
 }
 
-sockaddr pack(u32 address) { return std::bit_cast<sockaddr>(Endpoint{address}.raw()); }
-u32 unpack(const sockaddr& address) {
-  return Endpoint::of(std::bit_cast<sockaddr_in>(address)).address;
-}
-
-ifreq named(int index) {
-  ifreq request{};
-  kNames[index].copy(request.ifr_name, IFNAMSIZ);
-  return request;
-}
-
-Result<int> index_in(const ifreq& request) {
-  std::string_view name(request.ifr_name, IFNAMSIZ);
-  for (int index = kLoopbackIndex; index <= last_index(); index++) {
-    if (name.substr(0, name.find('\0')) == kNames[index]) return index;
+Result<InterfaceView> InterfaceView::named(std::string_view name) {
+  for (int index = kLoopback;; index++) {
+    if (InterfaceView view = TRY(numbered(index)); name == view.name()) return view;
   }
-  return Error(ENODEV);
 }
 
-Result<long> list_interfaces(u64 argument) {
-  ifconf list = TRY(UserIn<ifconf>(argument).load());
-  UserOut<ifreq> entries(reinterpret_cast<u64>(list.ifc_req));
-  int count = 0;
-  for (int index = kLoopbackIndex; index <= last_index(); index++) {
-    if (!settings_of(index).address) continue;
-    if (entries && (count + 1) * int{sizeof(ifreq)} > list.ifc_len) break;
-    ifreq entry = named(index);
-    entry.ifr_addr = pack(settings_of(index).address);
-    if (entries) TRY((entries + count).store(entry));
-    count++;
-  }
-  list.ifc_len = count * sizeof(ifreq);
-  return answer(argument, list);
+u32 InterfaceView::flags() const {
+  return (is_card() ? IFF_BROADCAST : IFF_LOOPBACK) | (settings.up ? IFF_UP : 0) |
+         (settings.up && has_link ? IFF_RUNNING | IFF_LOWER_UP : 0);
 }
 
-Result<long> query(u32 request, u64 argument) {
-  ifreq reply = TRY(UserIn<ifreq>(argument).load());
-  int index = request == SIOCGIFNAME ? reply.ifr_ifindex : TRY(index_in(reply));
-  if (index < kLoopbackIndex || index > last_index()) return Error(ENODEV);
-  bool is_card = index == kUplinkIndex;
-  Uplink::Settings settings = settings_of(index);
-  bool needs_address = request == SIOCGIFADDR || request == SIOCGIFNETMASK ||
-                       request == SIOCGIFBRDADDR || request == SIOCGIFDSTADDR;
-  if (needs_address && !settings.address) return Error(EADDRNOTAVAIL);
+u16 InterfaceView::hardware_type() const { return is_card() ? ARPHRD_ETHER : ARPHRD_LOOPBACK; }
 
-  reply = named(index);
-  switch (request) {
-    case SIOCGIFNAME:
-    case SIOCGIFINDEX: reply.ifr_ifindex = index; break;
-    case SIOCGIFFLAGS:
-      reply.ifr_flags =
-          (is_card ? IFF_BROADCAST : IFF_LOOPBACK) | (settings.up ? IFF_UP | IFF_RUNNING : 0);
-      break;
-    case SIOCGIFADDR:
-    case SIOCGIFDSTADDR: reply.ifr_addr = pack(settings.address); break;
-    case SIOCGIFNETMASK: reply.ifr_addr = pack(settings.netmask); break;
-    case SIOCGIFBRDADDR:
-      reply.ifr_addr = pack(is_card ? settings.address | ~settings.netmask : 0);
-      break;
-    case SIOCGIFMTU: reply.ifr_mtu = is_card ? Uplink::kMtu : kLoopbackMtu; break;
-    case SIOCGIFHWADDR:
-      reply.ifr_hwaddr.sa_family = is_card ? ARPHRD_ETHER : ARPHRD_LOOPBACK;
-      if (is_card) std::ranges::copy(uplink->hardware_address(), reply.ifr_hwaddr.sa_data);
-      break;
-    default: break;  // no metric, memory map or transmit queue
-  }
-  return answer(argument, reply);
+// Loopback traffic has no packets to count.
+void print_interface_traffic(TextSink& text) {
+  text.append(
+      "Inter-|   Receive                                                |  Transmit\n"
+      " face |bytes    packets errs drop fifo frame compressed multicast"
+      "|bytes    packets errs drop fifo colls carrier compressed\n");
+  for_each_interface([&](const InterfaceView& view) {
+    text.print("%6s:", view.name());
+    for (auto [bytes, frames, dropped] : {view.received, view.sent})
+      text.print("%8lu %7lu    0 %4lu    0     0          0         0 ", bytes, frames, dropped);
+    text.append("\n");
+  });
 }
 
-Result<long> change(u32 request, u64 argument) {
-  ifreq wanted = TRY(UserIn<ifreq>(argument).load());
-  int index = TRY(index_in(wanted));
-  const Uplink::Settings old = settings_of(index);
-  Uplink::Settings settings = old;
-  u32 address = unpack(wanted.ifr_addr);
-  if (request == SIOCSIFFLAGS) {
-    settings.up = wanted.ifr_flags & IFF_UP;
-  } else if (wanted.ifr_addr.sa_family != AF_INET) {
-    return Error(EINVAL);
-  } else if (request == SIOCSIFNETMASK) {
-    if (~address & (~address + 1)) return Error(EINVAL);
-    settings.netmask = address;
-  } else if (request == SIOCSIFBRDADDR) {
-    if (address != (old.address | ~old.netmask)) return Error(EINVAL);
-  } else {
-    settings.address = address;
-    settings.netmask = IN_CLASSA(address)   ? IN_CLASSA_NET
-                       : IN_CLASSB(address) ? IN_CLASSB_NET
-                                            : IN_CLASSC_NET;
-  }
-  if (settings == old) return 0;
-  if (index == kLoopbackIndex) return Error(EOPNOTSUPP);
-  uplink->configure(settings);
-  return 0;
+void print_routes(TextSink& text) {
+  text.append(
+      "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n");
+  for_each_route([&](const InterfaceView& view, u32 destination, u32 netmask, u32 gateway) {
+    text.print("%s\t%08x\t%08x\t%04x\t0\t0\t0\t%08x\t0\t0\t0\n", view.name(),
+               std::byteswap(destination), std::byteswap(gateway),
+               RTF_UP | (gateway ? RTF_GATEWAY : 0), std::byteswap(netmask));
+  });
 }
 
-// The only route that can be changed is the default one.
-Result<long> change_route(u32 request, u64 argument) {
-  rtentry route = TRY(UserIn<rtentry>(argument).load());
-  if (unpack(route.rt_dst) != INADDR_ANY) return Error(EOPNOTSUPP);
-  if (!uplink) return Error(ENETUNREACH);
-  Uplink::Settings settings = uplink->settings();
-  if (request == SIOCDELRT && !settings.gateway) return Error(ESRCH);
-  settings.gateway = request == SIOCADDRT ? unpack(route.rt_gateway) : 0;
-  if (request == SIOCADDRT && (settings.gateway ^ settings.address) & settings.netmask)
-    return Error(ENETUNREACH);
-  uplink->configure(settings);
-  return 0;
+// In the form of /etc/resolv.conf.
+void print_name_servers(TextSink& text) {
+  for_each_interface([&](const InterfaceView& view) {
+    for (u32 server : view.name_servers) {
+      if (server) text.print("nameserver %s\n", DottedQuad(server).text);
+    }
+  });
 }
 
-}  // namespace
-
-Result<long> interface_ioctl(u32 request, u64 argument) {
-  bool privileged = current_task().credentials().privileged();
-  switch (request) {
-    case SIOCGIFCONF: return list_interfaces(argument);
-    case SIOCGIFNAME:
-    case SIOCGIFINDEX:
-    case SIOCGIFFLAGS:
-    case SIOCGIFADDR:
-    case SIOCGIFDSTADDR:
-    case SIOCGIFNETMASK:
-    case SIOCGIFBRDADDR:
-    case SIOCGIFMTU:
-    case SIOCGIFHWADDR:
-    case SIOCGIFMETRIC:
-    case SIOCGIFMAP:
-    case SIOCGIFTXQLEN: return query(request, argument);
-    case SIOCSIFFLAGS:
-    case SIOCSIFADDR:
-    case SIOCSIFNETMASK:
-    case SIOCSIFBRDADDR: return privileged ? change(request, argument) : Error(EPERM);
-    case SIOCADDRT:
-    case SIOCDELRT: return privileged ? change_route(request, argument) : Error(EPERM);
-  }
-  return Error(ENOTTY);
+// Accepted connections are in no table, and so are not listed.
+static void print_ports(TextSink& text, int type) {
+  text.append(
+      "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout "
+      "inode\n");
+  unsigned count = 0;
+  InetPort::for_each_bound([&](const InetPort& port) {
+    if (port.type != type || (type == SOCK_STREAM && port.tcp_state() == kTcpClose)) return;
+    text.print("%4u: %08x:%04x %08x:%04x %02x 00000000:%08x 00:00000000 00000000 %5u        0 0\n",
+               count++, std::byteswap(port.local.address), port.local.port,
+               std::byteswap(port.remote.address), port.remote.port, port.tcp_state(),
+               port.stream.size(), port.user());
+  });
 }
+
+void print_tcp_ports(TextSink& text) { print_ports(text, SOCK_STREAM); }
+void print_udp_ports(TextSink& text) { print_ports(text, SOCK_DGRAM); }

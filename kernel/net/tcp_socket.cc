@@ -8,9 +8,15 @@ namespace {
 
 using enum Port::State;
 
+// On this machine one buffer stands for the sender's and the receiver's. Linux's grow to this.
+constexpr u32 kDefaultSendBuffer = 2626560, kLeastCapacity = 8 * kPageSize;
+constexpr int kSegmentSize = Uplink::kMtu - 40;
+
 class TcpSocket final : public InetSocket, public SlabAllocated<TcpSocket> {
  public:
-  TcpSocket(const Recipe& recipe, Ref<InetPort> port) : InetSocket(recipe, std::move(port)) {}
+  TcpSocket(const Recipe& recipe, Ref<InetPort> port) : InetSocket(recipe, std::move(port)) {
+    options_.send_buffer = kDefaultSendBuffer;
+  }
 
   Result<> connect(const SocketAddress& address) override;
   Result<> listen(unsigned backlog) override;
@@ -32,6 +38,12 @@ class TcpSocket final : public InetSocket, public SlabAllocated<TcpSocket> {
     auto is_settled = [&] { return port_->state != kConnecting; };
     return is_settled() ? Result<>() : blocking.until(port_->writable, is_settled);
   }
+  // For a peek, which cannot take what there is and wait for the rest.
+  Result<> await_bytes(size_t count, Blocking& blocking) {
+    auto has_enough = [&] { return port_->stream.size() >= count || port_->receive_shut; };
+    return has_enough() ? Result<>() : blocking.until(port_->readable, has_enough);
+  }
+  void size_buffer();
   int* number_for(int option);
 
   std::atomic<bool> attempting_ = false;  // connect() has yet to report how an attempt ended
@@ -58,9 +70,9 @@ Result<> TcpSocket::start_connecting(Endpoint to, Blocking& blocking) {
   port.error.store(0, relaxed);
   port.receive_shut.store(false, relaxed);
   port.send_shut.store(false, relaxed);
-  if (!way.local) return uplink->connect(port);
 
-  Result<> connected = connect_locally(blocking);
+  Result<> connected = way.local ? connect_locally(blocking) : uplink->connect(port);
+  size_buffer();
   if (connected.error() != ECONNREFUSED) return connected;
   port.fail_to_connect(ECONNREFUSED);
   return {};
@@ -83,6 +95,7 @@ Result<> TcpSocket::connect(const SocketAddress& address) {
   attempting_ = false;
   if (port_->state == kConnected) return {};
   int error = port_->take_error();
+  port_->receive_shut = port_->send_shut = false;
   return Error(error ? error : ECONNABORTED);
 }
 
@@ -101,6 +114,8 @@ Result<Ref<Socket>> TcpSocket::accept(int flags, SocketAddress& peer) {
   Result<Ref<TcpSocket>> socket = make_ref<TcpSocket>(recipe(flags), port);
   if (socket) {
     (*socket)->options_ = options_;
+    (*socket)->size_buffer();
+    port->wants_urgent_inline = port_->wants_urgent_inline;
   } else {
     port->close(Port::Close::kAbrupt);
   }
@@ -132,7 +147,6 @@ void TcpSocket::closed() {
 
 Result<size_t> TcpSocket::transmit(IoBuffer& from, const Outgoing& message) {
   InetPort& port = *port_;
-  if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
   Blocking blocking(*this, from, options_.send_timeout);
   TRY(await_outcome(blocking));
   if (int error = port.take_error()) return Error(error);
@@ -141,19 +155,18 @@ Result<size_t> TcpSocket::transmit(IoBuffer& from, const Outgoing& message) {
 
   // Over a network, the first write after the peer's close goes out, and brings back a reset.
   if (peer->state == kClosed && !port.send_shut && from.remaining()) {
-    port.error = EPIPE;
-    port.shut(true, true);
+    port.break_off(EPIPE);
     return std::min<size_t>(from.remaining(), options_.send_buffer);
   }
   OwnedParcel none;
-  Result<size_t> sent = port.send_bytes(*peer, from, none, blocking);
+  Result<size_t> sent = port.send_bytes(*peer, from, message.flags, none, blocking);
   int error = sent.error() == EPIPE ? port.take_error() : 0;
   return error ? Error(error) : sent;
 }
 
 Result<size_t> TcpSocket::receive(IoBuffer& to, Incoming& message) {
   InetPort& port = *port_;
-  if (message.flags & MSG_OOB) return Error(EINVAL);
+  if (message.flags & MSG_OOB) return port.receive_urgent(to, message);
   if (message.flags & MSG_ERRQUEUE) return Error(EAGAIN);
   Blocking blocking(*this, to, options_.receive_timeout);
   TRY(await_outcome(blocking));
@@ -162,8 +175,11 @@ Result<size_t> TcpSocket::receive(IoBuffer& to, Incoming& message) {
     int error = port.take_error();
     return Error(error ? error : ENOTCONN);
   }
-  Result<size_t> size =
-      port.receive_bytes(*peer, to, message, receive_target(to, message), blocking);
+  size_t target = receive_target(to, message);
+  if (message.flags & MSG_PEEK && target > 1) [[unlikely]] {
+    if (Result<> waited = await_bytes(target, blocking); port.stream.empty()) TRY(waited);
+  }
+  Result<size_t> size = port.receive_bytes(*peer, to, message, target, blocking);
   if (size.error() != EPIPE) return size;
   port.error = EPIPE;  // it is for a sender
   return 0;
@@ -177,18 +193,28 @@ u32 TcpSocket::poll(Poller* poller) {
   if (state == kListening || state == kConnecting) return events;
   Borrowed<Port> peer = port.peer();
   if (state != kConnected || !peer) return events | kOutputReady | POLLHUP;
+  if (options_.receive_low_water > 1 && !port.receive_shut) [[unlikely]] {
+    if (port.stream.size() < options_.receive_low_water && port.has_ample_room())
+      events &= ~kInputReady;
+  }
   bool writable = port.send_shut || peer->state == kClosed || peer->has_ample_room();
   return events | (writable ? kOutputReady : 0);
 }
 
 // Options.
 
+void TcpSocket::size_buffer() {
+  Borrowed<Port> peer = port_->peer();
+  if (!peer) return;
+  u32 largest = is_own_address(port_->remote.address) ? UINT32_MAX : kDefaultBuffer;
+  peer->stream.set_capacity(std::clamp(options_.send_buffer, kLeastCapacity, largest));
+}
+
 void TcpSocket::options_changed() {
   InetSocket::options_changed();
   Borrowed<Port> peer = port_->peer();
   if (!peer) return;
-  // On this machine one buffer stands for the sender's and the receiver's.
-  peer->stream.set_capacity(std::max<u32>(options_.send_buffer, 8 * kPageSize));
+  size_buffer();
   port_->writable.wake_all(kOutputReady);
   static_cast<InetPort&>(*peer).peer_settings_changed();
 }
@@ -199,6 +225,7 @@ int* TcpSocket::number_for(int option) {
     case TCP_KEEPIDLE: return &port_->settings.idle_seconds;
     case TCP_KEEPINTVL: return &port_->settings.probe_seconds;
     case TCP_KEEPCNT: return &port_->settings.probes;
+    case TCP_USER_TIMEOUT: return &port_->settings.patience_milliseconds;
     case TCP_CORK: return &corked_;
     case TCP_DEFER_ACCEPT: return &defers_accept_;
     case TCP_QUICKACK: return &acknowledges_quickly_;
@@ -207,9 +234,13 @@ int* TcpSocket::number_for(int option) {
 }
 
 Result<> TcpSocket::get_option(int level, int name, OptionValue& value) {
-  constexpr int kHeaders = 40;
   if (level != IPPROTO_TCP) return InetSocket::get_option(level, name, value);
-  if (name == TCP_MAXSEG) return value.store(Uplink::kMtu - kHeaders);
+  if (name == TCP_MAXSEG) return value.store(kSegmentSize);
+  if (name == TCP_INFO) {
+    return value.store(tcp_info{.tcpi_state = port_->tcp_state(),
+                                .tcpi_snd_mss = kSegmentSize,
+                                .tcpi_rcv_mss = kSegmentSize});
+  }
   int* number = number_for(name);
   return number ? value.store(*number) : Error(ENOPROTOOPT);
 }
@@ -222,7 +253,9 @@ Result<> TcpSocket::set_option(int level, int name, const OptionValue& value) {
   bool is_keepalive = name == TCP_KEEPIDLE || name == TCP_KEEPINTVL || name == TCP_KEEPCNT;
   if (is_keepalive && (wanted < 1 || wanted > (name == TCP_KEEPCNT ? INT8_MAX : INT16_MAX)))
     return Error(EINVAL);
-  *number = is_keepalive || name == TCP_DEFER_ACCEPT ? wanted : wanted != 0;
+  if (name == TCP_USER_TIMEOUT && wanted < 0) return Error(EINVAL);
+  bool is_switch = name == TCP_NODELAY || name == TCP_CORK || name == TCP_QUICKACK;
+  *number = is_switch ? wanted != 0 : wanted;
   if (Borrowed<Port> peer = port_->peer()) static_cast<InetPort&>(*peer).peer_settings_changed();
   return {};
 }

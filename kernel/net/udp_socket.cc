@@ -13,6 +13,7 @@ class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
   Result<> connect(const SocketAddress& address) override {
     if (address.family() == AF_UNSPEC) {
       port_->state = kFresh;
+      port_->remote = {};
       port_->local.address = port_->bound_address();
       return {};
     }
@@ -80,9 +81,8 @@ Result<size_t> UdpSocket::transmit(IoBuffer& from, const Outgoing& message) {
     TRY(uplink->send(port, way.to, datagram->payload()));
   } else if (Borrowed<InetPort> target = InetPort::find(SOCK_DGRAM, way.to, source)) {
     if (target->mailbox.has_room()) target->deliver(std::exchange(datagram, nullptr));
-  } else if (wants_errors_ || (port.state == kConnected && way.to == port.remote)) {
-    port.error = ECONNREFUSED;
-    port.shut(false, false);
+  } else {
+    port.note_refusal(way.to);
   }
   return from.done();
 }

@@ -107,3 +107,10 @@ def _sources(scratch: Path) -> Apt:
         (parts / path.name).write_text(re.sub(r"^deb\s", "deb-src ", text, flags=re.MULTILINE))
     options = "-oDir::Etc::SourceList=/dev/null", f"-oDir::Etc::SourceParts={parts}"
     return Apt(DIRECTORY / "source-lists", *options)
+
+
+if __name__ == "__main__":  # for the Makefile, which needs a source package before it has `abel`
+    try:
+        print(source_tree(sys.argv[1]))
+    except (AbelError, OSError) as error:
+        sys.exit(f"Cannot download the source of {sys.argv[1]}: {error}")

@@ -12,12 +12,19 @@ from pathlib import Path
 from abel import cpio
 
 DIRECTORIES = ["/bin", "/dev", "/etc", "/mnt", "/proc", "/root", "/sys", "/usr", "/var"]
-LINKS = {"/init": "bin/init", "/sbin": "bin", "/usr/bin": "../bin", "/usr/sbin": "../bin"}
+LINKS = {
+    "/init": "bin/init",
+    "/sbin": "bin",
+    "/usr/bin": "../bin",
+    "/usr/sbin": "../bin",
+    "/etc/resolv.conf": "/proc/net/pnp",
+}
 TEXT_FILES = {
     "/etc/passwd": "root:x:0:0:root:/root:/bin/sh\n"
     "user:x:1000:1000:user:/tmp:/bin/sh\n"
     "nobody:x:65534:65534:nobody:/:/bin/false\n",
     "/etc/group": "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n",
+    "/etc/hosts": "127.0.0.1 localhost\n",
     "/etc/profile": "PS1='$(uname -s):\\w\\$ '\n",
 }
 

@@ -19,6 +19,7 @@ from typing import Literal, Self
 from abel import job, linux
 from abel.errors import AbelError
 from abel.frames import Channel, FrameDecoder
+from abel.network import Network
 from abel.paths import built
 
 Kernel = Literal["abel", "linux"]
@@ -60,6 +61,7 @@ class Machine:
     cpu_model: str = "max,la57=off"
     medium: Sequence[str] = ()  # options for a disk or a network that the firmware boots instead
     serial_port: int | None = 0
+    network: Network | None = None
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,7 @@ def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     else:
         image, options = built(f"{kernel_stem(machine)}.elf"), []
     options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]
+    options += [machine.network.boot_option] if machine.network else []
     options += machine.kernel_options
     return ["-kernel", str(image), "-initrd", str(initramfs), "-append", " ".join(options)]
 
@@ -165,6 +168,7 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
         *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),
         *(machine.medium or _kernel(machine, initramfs)),
         *(("-plugin", _plugin_option(machine.plugin)) if machine.plugin else ()),
+        *(machine.network.qemu_options() if machine.network else ()),
         *machine.qemu_options,
     ]
 

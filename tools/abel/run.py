@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from abel import debug, options, outputs, qemu
+from abel import debug, network, options, outputs, qemu
 from abel.errors import AbelError
 
 
@@ -33,6 +33,7 @@ def register(subparsers: options.Subparsers) -> None:
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
     options.add_sanitized_option(parser)
+    network.add_options(parser)
     debug.add_option(parser)
     parser.add_argument(
         "--timeout",
@@ -60,6 +61,7 @@ def _run(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout
         or (options.MAXIMUM_SECONDS if arguments.gdb else qemu.Machine.timeout),
         kvm=arguments.kvm,
+        network=network.from_arguments(arguments),
         sanitized=arguments.sanitized,
         quiet=not arguments.console,
     )

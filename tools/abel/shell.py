@@ -4,7 +4,7 @@ import argparse
 import sys
 from dataclasses import replace
 
-from abel import debug, options, qemu
+from abel import debug, network, options, qemu
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -12,12 +12,18 @@ def register(subparsers: options.Subparsers) -> None:
     options.add_machine_options(parser)
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
+    network.add_options(parser)
     debug.add_option(parser)
     parser.set_defaults(handler=_shell)
 
 
 def _shell(arguments: argparse.Namespace) -> int:
-    machine = replace(options.machine_from(arguments), sockets=arguments.sockets, kvm=arguments.kvm)
+    machine = replace(
+        options.machine_from(arguments),
+        sockets=arguments.sockets,
+        kvm=arguments.kvm,
+        network=network.from_arguments(arguments),
+    )
     if arguments.gdb:
         machine = debug.waiting_for_gdb(machine)
     print("Type exit to power off, or Ctrl-A then X to end QEMU at once.", file=sys.stderr)

@@ -3,12 +3,14 @@
  * that ends, it powers off. */
 #include <errno.h>
 #include <fcntl.h>
+#include <net/if.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -61,6 +63,14 @@ static void mount_file_systems(void) {
     if (symlink(links[i][0], links[i][1]) < 0 && errno != EEXIST) warn(links[i][1]);
   }
   if (mkdir("/dev/shm", 0) == 0) chmod("/dev/shm", S_ISVTX | S_IRWXU | S_IRWXG | S_IRWXO);
+}
+
+/* Likewise. */
+static void start_loopback(void) {
+  int fd = socket(AF_INET, SOCK_DGRAM, 0);
+  struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+  if (ioctl(fd, SIOCSIFFLAGS, &request) < 0) warn("lo");
+  close(fd);
 }
 
 static void enter_environment(void) {
@@ -125,6 +135,7 @@ int main(void) {
     return EXIT_FAILURE;
   }
   mount_file_systems();
+  start_loopback();
   enter_environment();
 
   FILE* job = fopen(JOB_FILE, "re");

@@ -1,16 +1,11 @@
 /* Unix sockets. */
+#include "tests/runner/network.h"
 #include "tests/test.h"
 
 static int listen_at(const char* path) {
   int fd = bound_socket(SOCK_STREAM, path);
   OK(listen(fd, 8));
   return fd;
-}
-
-static int option_of(int fd, int name) {
-  int value;
-  OK(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
-  return value;
 }
 
 TEST(stream_has_no_boundaries) {
@@ -28,7 +23,7 @@ TEST(stream_has_no_boundaries) {
   EXPECT_TEXT(take(pair.writer, 10), "back");
   FAILS(recv(pair.reader, text, 1, MSG_DONTWAIT), EAGAIN);
   EXPECT(S_ISSOCK(FSTAT(pair.reader).st_mode));
-  EXPECT_EQ(option_of(pair.reader, SO_TYPE), SOCK_STREAM);
+  EXPECT_EQ(get_option(pair.reader, SOL_SOCKET, SO_TYPE), SOCK_STREAM);
 }
 
 TEST(large_transfer) {

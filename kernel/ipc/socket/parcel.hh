@@ -16,8 +16,18 @@ class Parcel final : public Retirable, public SlabAllocated<Parcel> {
 
   bool has_files() const { return files.size() != 0; }
   // Closing a socket discards the parcels in it, which may close more sockets. So files are closed
-  // later, where no lock is held and the stack is shallow.
-  void discard() { has_files() ? retire() : delete this; }
+  // later, where no lock is held and the stack is shallow: at the end of the outermost Sweep if
+  // there is one, and otherwise after a grace period.
+  void discard();
+  class Sweep : ::Pinned {
+   public:
+    Sweep();
+    ~Sweep();
+
+   private:
+    friend class Parcel;
+    Parcel* discarded_ = nullptr;
+  };
 
   // These three keep the collector of cycles informed, and are defined with it. The caller of the
   // first holds no lock.
@@ -33,4 +43,5 @@ class Parcel final : public Retirable, public SlabAllocated<Parcel> {
   Ref<Refcounted> destination_;  // a UnixPort, if the files include Unix sockets
   ListLink<Parcel> flight_link_;
   Parcel* next_for_holder_ = nullptr;
+  Parcel* next_discarded_ = nullptr;
 };

@@ -8,6 +8,8 @@ void Port::set_peer(Ref<Port> peer) {
 u32 Port::input_events() const {
   u32 events = error ? POLLERR : 0;
   if (receive_shut) events |= kInputReady | POLLRDHUP | (send_shut ? POLLHUP : 0);
+  if (urgent_count_.load(relaxed)) [[unlikely]]
+    return events | events_with_urgent_byte();
   if (state == State::kListening ? has_connections() : has_input()) events |= kInputReady;
   return events;
 }

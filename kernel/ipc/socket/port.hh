@@ -44,7 +44,8 @@ class Port : public Refcounted {
   void refuse_waiting_connections();
 
   // Transfers. The first two are for a connected stream; `target` is how much is worth waiting for.
-  Result<size_t> send_bytes(Port& peer, IoBuffer& from, OwnedParcel& parcel, Blocking& blocking);
+  Result<size_t> send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParcel& parcel,
+                            Blocking& blocking);
   Result<size_t> receive_bytes(Port& peer, IoBuffer& to, Incoming& message, size_t target,
                                Blocking& blocking);
   Result<size_t> receive_datagram(IoBuffer& to, Incoming& message, Blocking& blocking);
@@ -55,6 +56,11 @@ class Port : public Refcounted {
   // What a blocked sender waits for, so that it does not wake for every few bytes.
   bool has_ample_room() const { return stream.has_room(stream.capacity() / 2); }
   void discard_input();
+
+  // MSG_OOB. An urgent byte keeps its place in the stream, as a packet, and the port has a copy of
+  // the latest. Other machines get it as an ordinary byte.
+  Result<size_t> receive_urgent(IoBuffer& to, Incoming& message);
+  bool is_at_urgent_byte();
 
   // The peer has added to this port's stream, or has taken from its own. It holds no lock.
   virtual void data_arrived() { readable.wake_all(kInputReady); }
@@ -68,11 +74,14 @@ class Port : public Refcounted {
   const int type;
   std::atomic<State> state = State::kFresh;
   std::atomic<bool> receive_shut = false, send_shut = false;
-  bool wants_credentials = false;
+  bool wants_credentials = false, wants_urgent_inline = false;
   std::atomic<int> error = 0;
 
  private:
   std::atomic<Port*> peer_ = nullptr;  // counted
+  std::atomic<u32> urgent_count_ = 0;  // of those in the stream
+  std::atomic<bool> urgent_unread_ = false;
+  u8 urgent_byte_ = 0;
 
  public:
   alignas(kCacheLine) WaitQueue readable;
@@ -92,7 +101,10 @@ class Port : public Refcounted {
   bool has_connections() const { return pending_count_.load(acquire) != 0; }
   Ref<Port> next_connection();
   Result<> give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender);
-  Result<bool> take(IoBuffer& to, bool peek, Delivery& delivery);
+  Result<bool> take(IoBuffer& to, int flags, Delivery& delivery);
+  Result<size_t> send_urgent(Port& peer, IoBuffer& from, OwnedParcel& parcel, Blocking& blocking);
+  bool pass_urgent_byte(bool peek);
+  u32 events_with_urgent_byte() const;
 
   SpinLock lock_;  // for changes of state, and the pending connections
   unsigned backlog_ = 0;

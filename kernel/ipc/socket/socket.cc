@@ -111,7 +111,7 @@ Result<long> Socket::ioctl(u32 request, u64 argument) {
       Borrowed<Port> peer = port().peer();
       return answer<int>(argument, peer ? peer->stream.size() : 0);
     }
-    case SIOCATMARK: return answer(argument, 0);  // no family has urgent data
+    case SIOCATMARK: return answer<int>(argument, port().is_at_urgent_byte());
     case FIOGETOWN:
     case SIOCGPGRP: return answer(argument, signal_owner.load());
   }
@@ -162,6 +162,7 @@ Result<> Socket::set_option(int level, int name, const OptionValue& value) {
       if (!is_switch(name)) return Error(ENOPROTOOPT);
       options_.switches = (options_.switches & ~(u64{1} << name)) | u64{number != 0} << name;
   }
+  port().wants_urgent_inline = options_.is_on(SO_OOBINLINE);
   options_changed();
   return {};
 }

@@ -1,10 +1,15 @@
 // Moving bytes and datagrams through ports.
 #include "kernel/ipc/socket/port.hh"
 
+namespace {
+// A sender lets the receiver start, and other tasks run, after this many bytes.
+constexpr size_t kLargestGift = 16 * kPageSize;
+}  // namespace
+
 // Adds what fits. The first chunk carries the parcel, and each later one the sender, if given.
 Result<> Port::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
   ByteStream::Writer writer(stream);
-  for (u32 count = writer.room_for(from.remaining()); count;) {
+  for (u32 count = writer.room_for(std::min(from.remaining(), kLargestGift)); count;) {
     if (sender && !parcel.get()) TRY(parcel.renew(*sender));
     count -= TRY(writer.append(count, {.parcel = parcel.get()}, from));
     parcel.leak();
@@ -12,8 +17,10 @@ Result<> Port::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
   return {};
 }
 
-Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, OwnedParcel& parcel,
+Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParcel& parcel,
                                 Blocking& blocking) {
+  if (flags & MSG_OOB && from.remaining()) [[unlikely]]
+    return send_urgent(peer, from, parcel, blocking);
   const ucred sender = Delivery::sender_of(parcel.get());
   const bool signs = wants_credentials || peer.wants_credentials;
   auto is_broken = [&] { return send_shut.load(acquire) || peer.state == State::kClosed; };
@@ -23,16 +30,18 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, OwnedParcel& parcel,
     Result<> outcome = peer.give(from, parcel, signs ? &sender : nullptr);
     if (from.done() != before) peer.data_arrived();
     if (outcome && from.remaining()) {
-      outcome = blocking.until(writable, [&] { return is_broken() || peer.has_ample_room(); });
+      auto can_go_on = [&] { return is_broken() || peer.has_ample_room(); };
+      outcome = peer.stream.has_room(1) ? blocking.pause() : blocking.until(writable, can_go_on);
     }
     if (!outcome || !from.remaining()) return from.done_or(outcome.error());
   }
   return from.done_or(EPIPE);
 }
 
-// Takes what there is. Returns true at a boundary that one call does not cross: after files, and
-// between senders if the program wants to know them.
-Result<bool> Port::take(IoBuffer& to, bool peek, Delivery& delivery) {
+// Takes what there is. Returns true at a boundary that one call does not cross: after files,
+// before an urgent byte, and between senders if the program wants to know them.
+Result<bool> Port::take(IoBuffer& to, int flags, Delivery& delivery) {
+  const bool peek = flags & MSG_PEEK;
   ByteStream::Reader reader(stream);
   AtExit commit([&] {
     if (!peek) reader.commit();
@@ -40,11 +49,18 @@ Result<bool> Port::take(IoBuffer& to, bool peek, Delivery& delivery) {
   do {
     std::span<const u8> bytes = reader.front();
     if (bytes.empty()) break;
+    if (reader.in_packet()) [[unlikely]] {
+      if (to.done() || !to.remaining()) return true;
+      if (pass_urgent_byte(peek)) {
+        reader.skip(1);
+        continue;
+      }
+    }
     Parcel* parcel = reader.parcel();
     if (wants_credentials && to.done() && delivery.sender != Delivery::sender_of(parcel))
       return true;
     size_t count = std::min(bytes.size(), to.remaining());
-    TRY(to.put(bytes.data(), count));
+    flags& MSG_TRUNC ? to.skip(count) : TRY(to.put(bytes.data(), count));
     reader.skip(count);
     if (parcel) delivery.collect(parcel, peek);
   } while (to.remaining() && !delivery.has_files());
@@ -58,10 +74,14 @@ Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, 
   while (outcome) {
     bool ended = receive_shut.load(acquire);
     if (!stream.empty()) {
-      Result<bool> at_boundary = take(to, message.flags & MSG_PEEK, delivery);
+      Result<bool> at_boundary = take(to, message.flags, delivery);
       peer.room_made(*this);
       outcome = Error(at_boundary.error());
       if (to.done() >= target || (*at_boundary && to.done())) break;
+      if (message.flags & MSG_PEEK && outcome) {  // it found only an urgent byte, which stays
+        if (ended) break;
+        outcome = blocking.until(readable, [&] { return stream.size() != 1 || receive_shut; });
+      }
     } else if (ended) {
       if (!to.done()) outcome = Error(take_error());
       break;

@@ -32,7 +32,10 @@ class UnixSocket : public Socket {
   }
 
   void options_changed() final;
-  void closed() final { port_->close(Port::Close::kOrderly); }
+  void closed() final {
+    Parcel::Sweep sweep;
+    port_->close(Port::Close::kOrderly);
+  }
 
   const Ref<UnixPort> port_;
 };

@@ -1,0 +1,62 @@
+// PCI devices, with the addresses that the firmware gave them.
+//
+// It is all for boot, on one core. It reaches every bus of the first segment.
+#pragma once
+
+#include "kernel/lib/result.hh"
+
+namespace pci {
+
+class Function {
+ public:
+  Function(u8 bus, u8 slot, u8 number) : bus(bus), slot(slot), number(number) {}
+
+  // Its configuration space, in aligned pieces of up to four bytes.
+  template <class T>
+  T read(u8 offset) const;
+  template <class T>
+  void write(u8 offset, std::type_identity_t<T> value) const;
+
+  u16 vendor() const { return read<u16>(0); }
+  u16 device() const { return read<u16>(2); }
+
+  // The offset of the next capability of this kind after the one at `after`, or zero.
+  u8 find_capability(u8 kind, u8 after = 0) const;
+
+  // Part of what a base address register points to.
+  template <class T>
+  Result<volatile T*> map(unsigned bar, u64 offset = 0, u64 size = sizeof(T)) const {
+    return static_cast<volatile T*>(TRY(map_bytes(bar, offset, size)));
+  }
+
+  // Lets the device answer, and reach memory through the bridges above it. Its interrupt line
+  // stays off.
+  void enable() const;
+  // Has its first message, by MSI or else MSI-X, run `handler` on the boot core. False if it has
+  // neither.
+  bool route_interrupt(void (*handler)()) const;
+
+  const u8 bus, slot, number;
+
+ private:
+  u16 select(u8 offset) const;
+  void set_command_bits(u16 bits) const;
+  Result<void*> map_bytes(unsigned bar, u64 offset, u64 size) const;
+};
+
+// Calls visit(const Function&) for each function on the buses below `bus_limit`.
+void for_each_function(auto visit, unsigned bus_limit = 256) {
+  constexpr u8 kSlots = 32, kFunctions = 8, kHeaderType = 0xe, kHasSeveral = 0x80;
+  for (unsigned bus = 0; bus < bus_limit; bus++) {
+    for (u8 slot = 0; slot < kSlots; slot++) {
+      for (u8 number = 0, count = 1; number < count; number++) {
+        Function function(bus, slot, number);
+        if (function.vendor() == UINT16_MAX) continue;
+        if (function.read<u8>(kHeaderType) & kHasSeveral) count = kFunctions;
+        visit(function);
+      }
+    }
+  }
+}
+
+}  // namespace pci

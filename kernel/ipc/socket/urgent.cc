@@ -1,0 +1,54 @@
+// Urgent data on stream sockets: MSG_OOB.
+#include "kernel/ipc/socket/port.hh"
+
+// All but the last byte are ordinary.
+Result<size_t> Port::send_urgent(Port& peer, IoBuffer& from, OwnedParcel& parcel,
+                                 Blocking& blocking) {
+  IoBuffer ordinary = from;
+  ordinary.limit(from.remaining() - 1);
+  from.skip(TRY(send_bytes(peer, ordinary, 0, parcel, blocking)));
+  if (from.remaining() > 1) return from.done();
+
+  auto add_last_byte = [&]() -> Result<> {
+    auto has_room = [&] { return peer.stream.has_room(1); };
+    if (!has_room()) TRY(blocking.until(writable, [&] { return has_room() || send_shut; }));
+    if (send_shut) return Error(EPIPE);
+    ByteStream::Writer writer(peer.stream);
+    TRY(IoBuffer(from).get(&peer.urgent_byte_, 1));
+    peer.urgent_count_++;
+    peer.urgent_unread_ = true;
+    Result<u32> added = writer.append(1, {.packet = true}, from);
+    if (!added) peer.urgent_count_--;
+    return Error(added.error());
+  };
+  Result<> added = add_last_byte();
+  peer.readable.wake_all(POLLPRI);
+  peer.data_arrived();
+  return from.done_or(added.error());
+}
+
+Result<size_t> Port::receive_urgent(IoBuffer& to, Incoming& message) {
+  if (wants_urgent_inline || urgent_count_ == 0) return Error(EINVAL);
+  if (!(message.flags & MSG_PEEK ? urgent_unread_.load() : urgent_unread_.exchange(false)))
+    return Error(EINVAL);
+  message.result_flags |= to.remaining() ? MSG_OOB : MSG_OOB | MSG_TRUNC;
+  TRY(to.put(&urgent_byte_, std::min<size_t>(to.remaining(), 1)));
+  return to.done();
+}
+
+bool Port::is_at_urgent_byte() {
+  if (urgent_count_ != 1) return false;
+  ByteStream::Reader reader(stream);
+  return !reader.front().empty() && reader.in_packet();
+}
+
+// Returns whether a reader leaves the byte out. One that a later one has replaced is ordinary.
+bool Port::pass_urgent_byte(bool peek) {
+  u32 count = peek ? urgent_count_.load() : urgent_count_--;
+  return count == 1 && !wants_urgent_inline;
+}
+
+u32 Port::events_with_urgent_byte() const {
+  bool has_ordinary = stream.size() > (wants_urgent_inline ? 0 : 1);
+  return (has_ordinary ? kInputReady : 0) | (urgent_unread_ ? POLLPRI : 0);
+}

@@ -1,0 +1,58 @@
+/* What lwIP needs from the kernel. runtime.cc defines it. */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef long ssize_t;
+#ifndef SSIZE_MAX
+#define SSIZE_MAX LONG_MAX
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+struct pbuf;
+
+void* wire_allocate(size_t size);
+void* wire_allocate_zeroed(size_t count, size_t size);
+void wire_free(void* object);
+uint32_t wire_random(void);
+uint16_t wire_checksum(const void* bytes, int size);
+int wire_is_locked(void);
+int wire_is_martian(struct pbuf* packet);
+__attribute__((noreturn)) void wire_panic(const char* message);
+#ifdef __cplusplus
+}
+#endif
+
+#define LWIP_NO_CTYPE_H 1
+#define LWIP_NO_INTTYPES_H 1
+#define LWIP_NO_UNISTD_H 1
+#define LWIP_DONT_PROVIDE_BYTEORDER_FUNCTIONS
+#define lwip_htons __builtin_bswap16
+#define lwip_htonl __builtin_bswap32
+
+#define mem_clib_malloc wire_allocate
+#define mem_clib_calloc wire_allocate_zeroed
+#define mem_clib_free wire_free
+#define LWIP_RAND wire_random
+#define LWIP_CHKSUM wire_checksum
+#define LWIP_HOOK_TCP_ISN(...) wire_random()
+#define LWIP_HOOK_IP4_INPUT(packet, interface) (wire_is_martian(packet) && (pbuf_free(packet), 1))
+
+#define LWIP_PLATFORM_DIAG(message)
+#define LWIP_PLATFORM_ASSERT wire_panic
+#define LWIP_ASSERT_CORE_LOCKED() LWIP_ASSERT("called without the lock", wire_is_locked())
+#ifndef ABEL_CHECKED
+#define LWIP_NOASSERT
+#endif
+
+/* Some of what lwIP calls errors are bad packets, which are no reason to panic. */
+#define LWIP_ERROR(message, expression, handler) \
+  do {                                           \
+    if (!(expression)) {                         \
+      handler;                                   \
+    }                                            \
+  } while (0)
