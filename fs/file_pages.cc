@@ -17,8 +17,11 @@ FilePages::~FilePages() {
   if (Page* page = first_.peek(0).page()) free_page(page);
   Later* later = later_.load(relaxed);
   if (!later) return;
-  for (Array& array : later->arrays)
-    array.drain([](PageSlot slot, u64) { free_page(slot.page()); });
+  for (Array& array : later->arrays) {
+    array.drain([](PageSlot slot, u64) {
+      if (slot.page()) free_page(slot.page());
+    });
+  }
   delete later;
 }
 
@@ -38,18 +41,34 @@ Result<FilePages::Later*> FilePages::add_later() {
   return existing;
 }
 
-u64 FilePages::take(Range range, PageList& taken) {
+Result<> FilePages::add_holes(Range range) {
+  if (range.empty()) return {};
+  TRY(array_for(range.end - 1));
+  Result<> added;
+  for_each_array(range, [&](Array& array, Range part) {
+    Array::Locked locked(array, part);
+    if (!added || !(added = locked.carve(part, Use::kFile))) return;
+    locked.update(part, [](Range, PageSlot slot) { return slot.page() ? slot : PageSlot::hole(); });
+  });
+  return added;
+}
+
+u64 FilePages::take(Range range, PageSlot left, PageList& taken) {
   u64 total = 0;
   for_each_array(range, [&](Array& array, Range part) {
-    // The root is one lock, however large the part.
-    Array::Locked locked(array, array.keys());
+    Array::Locked locked(array, part);
     u64 count = 0;
+    bool has_holes = false;
     locked.for_each(part, [&](Range at, PageSlot slot) {
+      has_holes |= !slot.page();
+      if (!slot.page()) return;
       taken.push_back(slot.page());
-      locked.entry(at.first)->set(PageSlot());  // the slot exists, so this cannot fail
+      locked.entry(at.first)->set(left);  // the slot exists, so this cannot fail
       count++;
     });
-    if (count >= Array::kFanOut) locked.collapse(array.keys());
+    // Holes past the end do no harm, so they stay if there is no memory to split one.
+    if (has_holes && left.vacant() && locked.carve(part, Use::kFile)) locked.fill(part, left);
+    if (count >= Array::kFanOut) locked.collapse(part);
     total += count;
   });
   return total;
@@ -61,8 +80,8 @@ u64 FilePages::next_page(u64 from) {
   // The window widens, so that the cost follows the distance to the answer.
   for (u64 width = Array::kFanOut; found == kMaxPages && from < kMaxPages; width *= 2) {
     for_each_array({from, from + width}, [&](Array& array, Range part) {
-      Array::Locked(array, array.keys()).for_each(part, [&](Range at, PageSlot) {
-        found = std::min(found, at.first);
+      Array::Locked(array, array.keys()).for_each(part, [&](Range at, PageSlot slot) {
+        if (slot.page()) found = std::min(found, at.first);
       });
     });
     from += width;

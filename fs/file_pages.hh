@@ -8,17 +8,22 @@
 #include "kernel/mem/slab.hh"
 #include "vm/radix_range.hh"
 
-// A page or a hole, in one word.
+// A page, a hole, or neither, in one word. Every index inside a file has a page or a hole.
 class PageSlot {
  public:
   PageSlot() = default;
   PageSlot(Page* page, bool whole) : word_(reinterpret_cast<u64>(page) | whole) {}
+  static PageSlot hole() { return std::bit_cast<PageSlot>(kHole); }
 
-  Page* page() const { return reinterpret_cast<Page*>(word_ & ~u64{1}); }
+  Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole)); }
   // The page is known to lie wholly inside the file, so using it needs no look at the size.
-  bool whole() const { return word_ & 1; }
+  bool whole() const { return word_ & kWhole; }
+  // The index is known to lie past the end.
+  bool vacant() const { return word_ == 0; }
 
  private:
+  static constexpr u64 kWhole = 1, kHole = 2;
+
   u64 word_ = 0;
 };
 
@@ -42,8 +47,10 @@ class FilePages : Pinned {
     return change(entry);
   }
 
-  // Makes the range a hole, and lists the pages that were there. Returns how many.
-  u64 take(Range range, PageList& taken);
+  // Makes a hole of each index in the range that has no page. A long run of them takes one slot.
+  Result<> add_holes(Range range);
+  // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
+  u64 take(Range range, PageSlot left, PageList& taken);
   // The first page, or the first hole, at or after `from`. kMaxPages if there is none.
   u64 next_page(u64 from);
   u64 next_hole(u64 from) const;

@@ -6,10 +6,11 @@
 // Order. A bucket is chosen by the hash's top bits and its chain is sorted, so the whole table is
 // in hash order whatever its size. A hash is therefore a cursor that survives growth.
 //
-// Growth. A table is replaced by a larger one when a chain gets long, and also when cores keep
-// taking turns in a bucket. No entry moves: with every bucket locked, the chains are cut into
-// shorter ones. A cut can hide an entry from a reader but never invent one, so only a reader that
-// misses has to check that its table is still current.
+// Growth. A table is replaced by a larger one when a chain gets long, when cores keep taking turns
+// in a bucket, and when a name keeps coming and going beside another, whose readers it disturbs.
+// No entry moves: with every bucket locked, the chains are cut into shorter ones. A cut can hide an
+// entry from a reader but never invent one, so only a reader that misses has to check that its
+// table is still current.
 //
 // Lock order: resize_lock_, then buckets by table address and hash.
 #pragma once
@@ -147,20 +148,21 @@ class NameTable : Pinned {
   // The name follows it in memory.
   struct Entry final : Retirable {
     static Result<Entry*> create(const Name& name, Target& target) {
-      void* memory = TRY(or_no_memory(allocate_bytes(sizeof(Entry) + name.text().size())));
+      void* memory =
+          TRY(or_no_memory(allocate_bytes(sizeof(Entry) + name.stored_words() * sizeof(u64))));
       return ::new (memory) Entry(name, target);
     }
     Entry(const Name& name, Target& target)
         : hash(name.hash()), target(&target), length(name.text().size()) {
-      copy_bytes(text(), name.text().data(), length);
+      name.store(words());
     }
     ~Entry() override = default;
     static void operator delete(void* memory) { free_object(memory); }
 
-    char* text() { return reinterpret_cast<char*>(this + 1); }
-    std::string_view name() { return {text(), length}; }
+    u64* words() { return reinterpret_cast<u64*>(this + 1); }
+    std::string_view name() { return {reinterpret_cast<char*>(words()), length}; }
     bool is(const Name& name) {
-      return hash == name.hash() && length == name.text().size() && name.starts(text());
+      return hash == name.hash() && length == name.text().size() && name.is_stored_in(words());
     }
 
     std::atomic<Entry*> next = nullptr;
@@ -175,7 +177,8 @@ class NameTable : Pinned {
     SpinLock lock;
     u32 length = 0;
     u32 last_writer = 0;
-    u32 handoffs = 0;  // from core to core, in quick succession
+    u64 last_removed = 0;  // the hash of the last name to leave others behind
+    u32 handoffs = 0;      // from core to core, in quick succession
     Nanoseconds last_handoff = 0;
   };
 
@@ -248,8 +251,13 @@ class NameTable : Pinned {
     }
     void link_out() {
       link->store(entry->next.load(relaxed), release);
-      bucket->length--;
+      if (--bucket->length > 0) note_neighbours();
       entry->retire();
+    }
+    // Their readers leave no trace, so one is presumed to have had the line in between.
+    void note_neighbours() {
+      bool again = std::exchange(bucket->last_removed, entry->hash) == entry->hash;
+      if (again && core_count() > 1) bucket->last_writer = kMaxCores;
     }
   };
 

@@ -115,6 +115,6 @@ Result<Ref<PageSource>> prepare_mapping(File& file, Mapping& mapping) {
 
 Result<Ref<PageSource>> create_anonymous_source(u64 bytes) {
   Ref<RegularFile> file = TRY(create_nameless_file(current_task().credentials()));
-  TRY(file->grow_to(std::min(bytes, RegularFile::kMaxSize)));
+  if (!file->grow_to(std::min(bytes, RegularFile::kMaxSize))) return Error(ENOMEM);
   return Ref<PageSource>(std::move(file));
 }

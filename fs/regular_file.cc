@@ -79,7 +79,7 @@ Result<> RegularFile::append(IoBuffer& from, u64& offset, size_t count, u64 limi
 
 // A write that may go past the end, under the resize lock.
 Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
-  if (offset > size()) prepare_gap(offset);
+  if (offset > size()) TRY(prepare_gap(offset));
   while (count > 0) {
     size_t length = std::min(count, rest_of_page(offset));
     u64 index = offset >> kPageShift;
@@ -133,13 +133,10 @@ void RegularFile::raise_size(u64 new_size) {
 
 // The bytes from the size up to `end` are about to be part of the file, and must read as zeros. A
 // mapping, or a write that raced with truncation, may have left others in the last page.
-[[gnu::noinline]] void RegularFile::prepare_gap(u64 end) {
+[[gnu::noinline]] Result<> RegularFile::prepare_gap(u64 end) {
   zero_within_page(size(), end);
-  if (pages_for(end) > pages_for(size())) note_sparse();
-}
-
-void RegularFile::note_sparse() {
-  if (!sparse_.load(relaxed)) sparse_.store(true);
+  if (!pages_.add_holes({pages_for(size()), pages_for(end)})) return Error(ENOSPC);
+  return {};
 }
 
 void RegularFile::zero_within_page(u64 offset, u64 end) {
@@ -166,9 +163,9 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
   return holder;
 }
 
-void RegularFile::drop_pages(Range range, u64 revoked_end) {
+void RegularFile::drop_pages(Range range, PageSlot left, u64 revoked_end) {
   PageList dropped;
-  if (u64 count = pages_.take(range, dropped)) ledger.add(Ledger::kContents, -count);
+  if (u64 count = pages_.take(range, left, dropped)) ledger.add(Ledger::kContents, -count);
   revoke_pages(dropped, range.first, revoked_end);
 }
 
@@ -180,16 +177,16 @@ Result<> RegularFile::truncate(u64 new_size) {
   Holding locked(resize_lock_);
   if (new_size >= size()) return {};  // another truncation got ahead, and counts as the later
   if (seals() & F_SEAL_SHRINK) return Error(EPERM);
-  size_.store(new_size);
+  u64 old_end = pages_for(size_.exchange(new_size));
   if (new_size % kPageSize != 0) {
     // This fails only for want of a node, when there is no page to mark.
     static_cast<void>(pages_.edit(new_size >> kPageShift, [](FilePages::Entry entry) {
-      entry.set({entry.get().page(), false});
+      if (Page* page = entry.get().page()) entry.set({page, false});
       return Result<>();
     }));
     zero_within_page(new_size, kMaxSize);
   }
-  drop_pages({pages_for(new_size), FilePages::kMaxPages}, kTruncated);
+  drop_pages({pages_for(new_size), overhangs_ ? FilePages::kMaxPages : old_end}, {}, kTruncated);
   return {};
 }
 
@@ -197,12 +194,13 @@ Result<> RegularFile::grow_to(u64 new_size) {
   Holding locked(resize_lock_);
   if (new_size <= size()) return {};
   if (seals() & F_SEAL_GROW) return Error(EPERM);
-  prepare_gap(new_size);
+  TRY(prepare_gap(new_size));
   size_.store(new_size, release);
   return {};
 }
 
 Result<> RegularFile::allocate(Range pages) {
+  if (!overhangs_) overhangs_ = true;
   for (u64 index = pages.first; index < pages.end; index++) {
     if (!pages_.peek(index).page()) TRY(fill_hole(index, PastEnd::kAllow));
   }
@@ -216,8 +214,7 @@ Result<> RegularFile::punch_hole(u64 offset, u64 end) {
   if (offset % kPageSize != 0) zero_within_page(offset, end);
   if (whole.first <= whole.end) zero_within_page(whole.end << kPageShift, end);
   if (whole.empty()) return {};
-  note_sparse();
-  drop_pages(whole, whole.end);
+  drop_pages(whole, PageSlot::hole(), whole.end);
   return {};
 }
 
@@ -231,7 +228,6 @@ Result<u64> RegularFile::find_data(u64 offset) {
 Result<u64> RegularFile::find_hole(u64 offset) const {
   u64 end = size();
   if (offset >= end) return Error(ENXIO);
-  if (!sparse_.load(acquire)) return end;
   return std::clamp(pages_.next_hole(offset >> kPageShift) << kPageShift, offset, end);
 }
 
@@ -243,7 +239,7 @@ Page* RegularFile::resident_page(u64 index) {
 Result<Page*> RegularFile::page_for_fault(u64 index, bool will_write) {
   Page* page = resident_page(index);
   if (!page) {
-    if (!sparse_.load(acquire) || index >= pages_for(size())) return Error(EFAULT);
+    if (pages_.peek(index).vacant() || index >= pages_for(size())) return Error(EFAULT);
     page = TRY(fill_hole(index, PastEnd::kRefuse));
   }
   if (will_write) note_write();

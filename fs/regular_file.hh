@@ -1,7 +1,7 @@
 // A file of bytes.
 //
 // Reading takes no lock. A call that stays within whole pages does not read the size, and neither
-// does a read past the end of a file that has never had a hole, so both keep clear of appends.
+// does a read beyond the last page, so both keep clear of appends and truncation.
 // A write locks each page as it copies, and locks the size only if it goes past the end.
 //
 // Lock order: resize_lock_, then a page's write_lock, then a range of the pages. A page fault
@@ -49,7 +49,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
     PageSlot slot = pages_.peek(offset >> kPageShift);
     size_t skip = offset % kPageSize;
     if (slot.whole()) return {slot.page()->data() + skip, kPageSize - skip};
-    if (!slot.page() && !sparse_.load(acquire)) return {};
+    if (slot.vacant()) return {};
     return look_near_end(offset);
   }
 
@@ -76,18 +76,17 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   Result<> extend(IoBuffer& from, u64 offset, size_t count);
   Result<> write_new_page(IoBuffer& from, u64 offset, size_t count);
   void raise_size(u64 size);
-  void prepare_gap(u64 end);
-  void note_sparse();
+  Result<> prepare_gap(u64 end);
   void zero_within_page(u64 offset, u64 end);
-  void drop_pages(Range range, u64 revoked_end);
+  void drop_pages(Range range, PageSlot left, u64 revoked_end);
   enum class PastEnd : bool { kRefuse, kAllow };
   Result<Page*> fill_hole(u64 index, PastEnd past_end);
 
-  std::atomic<bool> sparse_ = false;  // some page inside the file may be absent
   std::atomic<u32> seals_ = F_SEAL_SEAL;
   HeapArray<char> memfd_name_;
 
   alignas(kCacheLine) SpinLock resize_lock_;
+  std::atomic<bool> overhangs_ = false;  // there may be pages past the end
   std::atomic<u64> size_ = 0;
 
   FilePages pages_;

@@ -30,12 +30,12 @@ bool mark_mapped(Page& page) {
   return seen != Page::Mapped::kRevoked;
 }
 
-// The list's lock comes after range locks, so it is dropped between views. One that leaves the
-// list meanwhile keeps its link, and its memory until the caller's next safe point.
+// The list's lock comes after range locks, so it is dropped between views. One that expires
+// meanwhile stays on the list until the caller's next safe point.
 View* next_view(const PageSource* source, unsigned core, View* previous) {
   auto views = views_of(source, core).lock();
   View* view = previous ? ViewList::after(previous) : views->front();
-  while (view && view->shape.source != source) view = ViewList::after(view);
+  while (view && (view->shape.source != source || view->expired())) view = ViewList::after(view);
   return view;
 }
 
@@ -65,8 +65,9 @@ View::View(Anchor& anchor, Range pages, const Shape& shape)
   views_of(shape.source, home_core_).lock()->push_front(this);
 }
 
+View::~View() { views_of(shape.source, home_core_).lock()->remove(this); }
+
 void View::expire() {
-  views_of(shape.source, home_core_).lock()->remove(this);
   shape.source->unref();
   anchor.unref();
 }

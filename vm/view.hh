@@ -20,7 +20,8 @@ class Anchor final : public Refcounted, public SlabAllocated<Anchor> {
 // One mapping of a source into one address space. It has a reference for each page that shows it.
 //
 // Every view is on a list from which truncation finds it. The lists are per core, not per file,
-// so that running one program on many cores shares nothing.
+// so that running one program on many cores shares nothing. A view leaves its list only when it is
+// freed, so unmapping does not write the list of the core that mapped.
 class View final : public Refcounted, public SlabAllocated<View> {
  public:
   struct Shape {
@@ -50,7 +51,7 @@ class View final : public Refcounted, public SlabAllocated<View> {
   u64 fork_number = 0;
 
  private:
-  ~View() override = default;
+  ~View() override;
   void expire() override;
 
   const unsigned home_core_;

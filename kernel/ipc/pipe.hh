@@ -67,7 +67,7 @@ class PipeEnd final : public File, public SlabAllocated<PipeEnd> {
   Result<> take(IoBuffer& to);
   Result<> give(IoBuffer& from, u32 at_least);
 
-  Ref<Pipe> pipe_;
+  alignas(kCacheLine) Ref<Pipe> pipe_;  // away from the count of descriptors
   // The other side's count of opens, if that side was absent when this end was opened.
   std::optional<u32> opened_alone_;
 };

@@ -124,3 +124,29 @@ TEST(counts_from_every_core_add_up) {
   }
   for (int i = 0; i < FILES; i++) EXPECT_EQ(STAT(FORMAT("%d", i)).st_nlink, 3);
 }
+
+/* The sizes fall on both sides of each boundary between the arrays that hold a file's pages. */
+TEST(holes_follow_the_size) {
+  static const off_t pages[] = {1, 300000, 2, 4097, 63, 262144, 64, 5000, 65, 4096, 0, 70};
+  int fd = open_scratch();
+  char byte;
+  for (size_t i = 0; i < sizeof pages / sizeof *pages; i++) {
+    off_t size = pages[i] * PAGE + 5;
+    OK(ftruncate(fd, size));
+    for (off_t offset = size - 1; offset > 0; offset /= 3) {
+      EXPECT_EQ(pread(fd, &byte, 1, offset), 1);
+      EXPECT_EQ(byte, 0);
+    }
+    EXPECT_EQ(pread(fd, &byte, 1, size), 0);
+    EXPECT_EQ(pread(fd, &byte, 1, size + PAGE), 0);
+    EXPECT_EQ(FSTAT(fd).st_blocks, 0);
+    FAILS(lseek(fd, 0, SEEK_DATA), ENXIO);
+  }
+}
+
+TEST(truncation_frees_reserved_pages) {
+  int fd = open_filled(1, 'x');
+  OK(fallocate(fd, FALLOC_FL_KEEP_SIZE, 100 * PAGE, PAGE));
+  OK(ftruncate(fd, 0));
+  EXPECT_EQ(FSTAT(fd).st_blocks, 0);
+}
