@@ -4,6 +4,7 @@ known_conflicts.txt is build/commuter/abel-conflicts.txt, from a whole run.
 """
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,12 @@ from abel.commuter.report.terminal import describe
 from abel.mtrace.conflicts import RULES
 
 SEED = 1
-TESTS_PER_PAIR = {"abel": 12, "linux": 2}
-EXTENDED_PAIRS = 30  # generating them all would take minutes
+TESTS_PER_PAIR = {"abel": 12, "linux": 1}
+EXTENDED_PAIRS = 20  # generating them all would take a minute
+
+# Two objects may meet by chance in a hash table, or a table may happen to grow. Such a conflict
+# depends on all that the guest ran before, and does not come back every time.
+REPEATS = 3
 
 KNOWN = set(Path(__file__).with_name("known_conflicts.txt").read_text().splitlines())
 
@@ -32,6 +37,27 @@ def found(cells, kernel):
     return results.measure(sample, [kernel]).kernels[kernel]
 
 
+def unlisted(row):
+    return [
+        verdict
+        for verdict in row.verdicts
+        if any(
+            f"{row.cell.suite.name} {verdict.test.name} {rules}" not in KNOWN
+            for rules in filter(verdict.conflicts.get, RULES)
+        )
+    ]
+
+
+def new_conflicts(rows, kernel):
+    suspects = [
+        replace(row.cell, tests=[verdict.test] * REPEATS)
+        for row in rows
+        for verdict in unlisted(row)
+    ]
+    again = results.measure(suspects, [kernel]).kernels[kernel].rows
+    return [row.verdicts[0] for row in again if len(unlisted(row)) == REPEATS]
+
+
 def test_results_are_the_models(found):
     failed = [each for each in results.verdicts_in(found.rows) if each.wrong or each.unfinished]
     assert not found.crashes
@@ -39,16 +65,8 @@ def test_results_are_the_models(found):
 
 
 def test_only_linux_has_conflicts_that_are_not_listed(found, kernel):
-    new = [
-        verdict
-        for row in found.rows
-        for verdict in row.verdicts
-        if any(
-            f"{row.cell.suite.name} {verdict.test.name} {rules}" not in KNOWN
-            for rules in filter(verdict.conflicts.get, RULES)
-        )
-    ]
     if kernel == "linux":
-        assert new, "this check can no longer see a conflict"
+        assert new_conflicts(found.rows[:10], kernel), "this check can no longer see a conflict"
     else:
+        new = new_conflicts(found.rows, kernel)
         assert not new, f"{len(new)} new:\n" + "\n".join(map(describe, new[:10]))

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "directories.h"
 #include "lib/arguments.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
@@ -39,11 +40,16 @@ static void report(const struct script* script, const struct stage* stage, int s
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) errx(EXIT_USAGE, "usage: commuter-run SCRIPTS LINES_PER_WRITE");
+  warming = argc == 3;
+  if (!warming && (argc != 4 || strcmp(argv[3], "cold") != 0)) {
+    errx(EXIT_USAGE, "usage: commuter-run SCRIPTS LINES_PER_WRITE [cold]");
+  }
   long lines_per_write = parse_count("LINES_PER_WRITE", argv[2], 1000);
   if (cpu_count() <= SETUP_CORE) errx(EXIT_FAILURE, "the tests need %d CPUs", SETUP_CORE + 1);
   /* The tests number their descriptors from 3, so the scripts come in as standard input. */
   if (!freopen(argv[1], "r", stdin)) err(EXIT_FAILURE, "%s", argv[1]);
+  /* The model's spawn passes on no descriptor but the one that it names. */
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) MUST(fcntl(fd, F_SETFD, FD_CLOEXEC));
   struct stage* stage =
       mmap(NULL, sizeof *stage, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (stage == MAP_FAILED) err(EXIT_FAILURE, "mmap");
@@ -56,6 +62,7 @@ int main(int argc, char** argv) {
 
   static struct script script;
   for (long done = 1; read_script(stdin, &script); done++) {
+    stock_directories(&script);
     int status = run_test(&script, stage);
     clean_up(&script);
     report(&script, stage, status);

@@ -2,23 +2,22 @@
 
 #include <abel.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 
+#include "directories.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
 
 enum {
   LONGEST_FILE = 8, /* in pages */
-  DEEPEST_PATH = 3,
-  NAMES_TO_WARM_A_DIRECTORY = 1024,
 
   /* Descriptors that the set-up keeps, above those of the test. Pipes and sockets take two. */
   FIRST_PIPE_FD = 16,
   FIRST_SPARE_END_FD = 24,
   FIRST_SOCKET_FD = 40,
 };
+
+bool warming = true;
 
 static ino_t inodes[MAX_OBJECTS];
 static int file_count;
@@ -45,13 +44,15 @@ static void move_descriptor(int from, int to) {
 
 static int open_file(long file) { return MUST(open(temporary_name(file), O_RDWR | O_CLOEXEC)); }
 
-static void create_empty(const char* path) { MUST(close(MUST(creat(path, 0666)))); }
+static int create(const char* path) {
+  return MUST(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+}
 
 /* file NUMBER PAGE... It is first written and truncated, so that its index of pages exists. */
 static void make_file(const struct step* step) {
-  int fd = MUST(open(temporary_name(file_count), O_RDWR | O_CREAT | O_EXCL, 0666));
+  int fd = create(temporary_name(file_count));
   int length = step->count - 1;
-  MUST_MOVE(pwrite(fd, "", 1, (LONGEST_FILE - 1) * PAGE), 1);
+  if (warming) MUST_MOVE(pwrite(fd, "", 1, (LONGEST_FILE - 1) * PAGE), 1);
   for (int page = 0; page < length; page++) {
     char first_byte = (char)number(step, 1 + page);
     MUST_MOVE(pwrite(fd, &first_byte, 1, page * PAGE), 1);
@@ -69,16 +70,16 @@ static void make_name(const struct step* step) {
 }
 
 /* directory PATH */
-static void make_directory(const struct step* step) { MUST(mkdir(pointer(step, 0), 0777)); }
+static void make_directory(const struct step* step) { place_directory(pointer(step, 0)); }
 
 /* bystander PATH */
-static void make_bystander(const struct step* step) { create_empty(pointer(step, 0)); }
+static void make_bystander(const struct step* step) { MUST(close(create(pointer(step, 0)))); }
 
 /* pipe NUMBER SPARE_READERS SPARE_WRITERS PAGE... The spare ends are ones that no call names. */
 static void make_pipe(const struct step* step) {
   static char page[PAGE];
   int ends[2];
-  MUST(pipe2(ends, O_NONBLOCK));
+  MUST(pipe2(ends, O_NONBLOCK | O_CLOEXEC));
   for (int i = 3; i < step->count; i++) {
     page[0] = (char)number(step, i);
     MUST_MOVE(write(ends[1], page, PAGE), PAGE);
@@ -95,7 +96,7 @@ static void make_pipe(const struct step* step) {
 /* socket NUMBER MESSAGES. The messages come from the two calling cores in turn. */
 static void make_socket(const struct step* step) {
   int ends[2];
-  MUST(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_UNORDERED | SOCK_NONBLOCK, 0, ends));
+  MUST(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_UNORDERED | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
   for (char message = 1; message <= number(step, 1); message++) {
     pin_to_cpu(message % 2);
     MUST_MOVE(write(ends[1], &message, 1), 1);
@@ -169,27 +170,11 @@ static void perform_steps(const struct script* script, int process) {
   }
 }
 
-/* The paper's directories are born with 1,367 buckets. This one gets its table by growing. */
-void enter_test_directory(void) {
-  char directory[] = "commuter.XXXXXX";
-  if (!mkdtemp(directory)) err(EXIT_FAILURE, "mkdtemp");
-  MUST(chdir(directory));
-  for (int i = 0; i < 2 * NAMES_TO_WARM_A_DIRECTORY; i++) {
-    char name[16];
-    snprintf(name, sizeof name, "w%d", i % NAMES_TO_WARM_A_DIRECTORY);
-    if (i < NAMES_TO_WARM_A_DIRECTORY) {
-      create_empty(name);
-    } else {
-      MUST(unlink(name));
-    }
-  }
-}
-
 void set_up_shared(const struct script* script) { perform_steps(script, EVERY_PROCESS); }
 
 void set_up_process(const struct script* script, int process) {
   /* A resident neighbour makes the index of the test's pages exist, and keeps it in being. */
-  *map_anonymous(TEST_AREA + MAX_OBJECTS * PAGE) = 1;
+  if (warming) *map_anonymous(TEST_AREA + MAX_OBJECTS * PAGE) = 1;
   perform_steps(script, process);
   for (int i = 0; i < 2 * pipe_count; i++) MUST(close(FIRST_PIPE_FD + i));
   /* The spare ends of pipes belong to the first process alone. */
@@ -200,27 +185,12 @@ void remove_temporary_names(void) {
   for (int file = 0; file < file_count; file++) MUST(unlink(temporary_name(file)));
 }
 
-static int depth_of(const char* path) {
-  const char* slash = strchr(path, '/');
-  return 1 + (slash ? depth_of(slash + 1) : 0);
-}
-
-static void remove_paths(const struct script* script, int depth) {
-  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
-    for (int i = 0; i < step->count && !has_verb(step, "check"); i++) {
-      const char* word = step->words[i];
-      if (!is_string(word) || depth_of(word) != depth) continue;
-      if (remove(pointer(step, i)) < 0 && errno != ENOENT && errno != ENOTDIR) {
-        err(EXIT_FAILURE, "cannot remove %s", (char*)pointer(step, i));
-      }
-    }
-    /* A test that failed early has left these. */
-    if (depth == 1 && has_verb(step, "file")) unlink(temporary_name(number(step, 0)));
-  }
-}
-
 void clean_up(const struct script* script) {
-  for (int depth = DEEPEST_PATH; depth > 0; depth--) remove_paths(script, depth);
+  /* A test that failed early has left its temporary names. */
+  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+    if (has_verb(step, "file")) unlink(temporary_name(number(step, 0)));
+  }
+  remove_paths(script);
 }
 
 int file_number(ino_t inode) {

@@ -9,8 +9,9 @@
 /* The calls run on cores 0 and 1, and everything else on this one. */
 enum { SETUP_CORE = 2 };
 
-/* Makes the working directory, once for all tests. */
-void enter_test_directory(void);
+/* Whether tables and indexes are made to exist before the calls, as they would in a steady state.
+ */
+extern bool warming;
 
 /* Before the second process is forked: files, names, pipes and sockets. */
 void set_up_shared(const struct script* script);

@@ -4,7 +4,9 @@
  * busy in their address spaces, as it would if the calls overlapped, and schedules nothing. */
 #include "test.h"
 
+#include <abel.h>
 #include <abel/marker.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -57,14 +59,17 @@ static void spin_until(enum progress wanted) {
 }
 
 /* Takes the page faults that the call would otherwise take for its own code and stack. */
-__attribute__((noinline)) static void warm_up(const struct step* step) {
+__attribute__((noinline)) static void touch_code_and_stack(const struct step* step) {
   volatile char stack[STACK_TO_WARM];
   for (size_t i = 0; i < sizeof stack; i += PAGE / 2) stack[i] = 0;
   for (const volatile char* byte = __executable_start; byte < _edata; byte += PAGE) *byte;
   for (int i = 0; i < step->count; i++) *(const volatile char*)step->words[i];
   errno = 0;
+}
 
-  /* A kernel may give each core its own region for mappings whose address it chooses. */
+/* A kernel may give each core a share of the addresses and descriptors that it chooses. */
+static void use_own_shares(void) {
+  MUST(close(MUST(open(".", O_RDONLY | O_CLOEXEC | O_ANYFD))));
   if (mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) {
     err(EXIT_FAILURE, "mmap");
   }
@@ -74,7 +79,8 @@ static void get_ready(int core, struct call* call) {
   pin_to_cpu(core);
   prepare_call(call, calls[core]);
   call->result = 0;
-  warm_up(calls[core]);
+  touch_code_and_stack(calls[core]);
+  if (warming) use_own_shares();
 }
 
 static void record(const struct call* call, const struct step* step) {

@@ -25,11 +25,17 @@ def register(subparsers: options.Subparsers) -> None:
         "run",
         help="generate the tests, run them under mtrace and write a report",
         description="Generate the tests, run them under mtrace, and write summary.json, heat maps "
-        "and report.html into build/commuter, or build/commuter/selection for part of the tests. "
+        "and report.html into build/commuter, or build/commuter/selection for part of the tests "
+        "or a cold run. "
         "The status is 1 if a test is unfinished or gives a result that the model forbids.",
     )
     _add_selection(run)
     run.add_argument("--kernel", choices=qemu.KERNELS, help="leave out the other kernel")
+    run.add_argument(
+        "--cold",
+        action="store_true",
+        help="skip the warm-up, so that the first use of each table and index counts too",
+    )
     run.add_argument(
         "-v", "--verbose", action="store_true", help="print each test that is not conflict-free"
     )
@@ -76,8 +82,9 @@ def _run(arguments: argparse.Namespace) -> int:
     from abel.commuter.report import publish, terminal
 
     cells = selection.generate(arguments.only, arguments.suite)
-    outcome = results.measure(cells, [arguments.kernel] if arguments.kernel else qemu.KERNELS)
-    is_whole = not (arguments.only or arguments.suite)
+    kernels = [arguments.kernel] if arguments.kernel else qemu.KERNELS
+    outcome = results.measure(cells, kernels, arguments.cold)
+    is_whole = not (arguments.only or arguments.suite or arguments.cold)
     directory = build_directory() / ("commuter" if is_whole else "commuter/selection")
     publish(outcome, directory)
     terminal.show(outcome, arguments.verbose)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from abel import qemu
 from abel.commuter.testgen.generator import Test
@@ -46,19 +47,23 @@ def run(
     kernel: qemu.Kernel,
     tests: Sequence[Test],
     on_tests: Callable[[int], object] = lambda count: None,
-    jobs: int | None = None,
+    cold: bool = False,
 ) -> Run:
+    """With `cold`, nothing is done beforehand to make the kernel's tables and indexes exist."""
+    boot = partial(_boot, kernel, on_tests=on_tests, cold=cold)
     batches = [tests[at : at + TESTS_PER_BOOT] for at in range(0, len(tests), TESTS_PER_BOOT)]
     whole = Run()
-    with ThreadPoolExecutor(jobs or qemu.host_cores()) as pool:
-        for part in pool.map(lambda batch: _run_batch(kernel, batch, on_tests), batches):
+    with ThreadPoolExecutor(qemu.host_cores()) as pool:
+        for part in pool.map(lambda batch: _run_batch(boot, batch, on_tests), batches):
             whole.verdicts += part.verdicts
             whole.crashes += part.crashes
     return whole
 
 
 def _run_batch(
-    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object]
+    boot: Callable[[Sequence[Test]], tuple[list[Verdict], str]],
+    tests: Sequence[Test],
+    on_tests: Callable[[int], object],
 ) -> Run:
     """After a crash it steps through the tests in doubt, and blames one that crashes at once."""
     done, careful = Run(), False
@@ -66,7 +71,7 @@ def _run_batch(
         if len(done.crashes) >= MOST_CRASHES_PER_BATCH:
             done.verdicts += [Verdict(test, "not run, after too many crashes") for test in pending]
             break
-        verdicts, crash = _boot(kernel, pending[:LINES_PER_WRITE] if careful else pending, on_tests)
+        verdicts, crash = boot(pending[:LINES_PER_WRITE] if careful else pending)
         done.verdicts += verdicts
         if crash and careful and not verdicts:
             done.verdicts.append(Verdict(pending[0], crash))
@@ -78,7 +83,7 @@ def _run_batch(
 
 
 def _boot(
-    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object]
+    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object], cold: bool
 ) -> tuple[list[Verdict], str]:
     """Verdicts on the tests that the guest reported, and what stopped it if that is not all."""
     output = bytearray()
@@ -93,7 +98,7 @@ def _boot(
     )
     lines_per_write = LINES_PER_WRITE if len(tests) > LINES_PER_WRITE else 1
     scripts = "".join(f"{test.script}\n\n" for test in tests).encode()
-    command = ["commuter-run", "scripts", str(lines_per_write)]
+    command = ["commuter-run", "scripts", str(lines_per_write), *(["cold"] if cold else [])]
     trace = conflicts.run(machine, command, {"scripts": scripts}, receive)
 
     errors = trace.result.stderr.decode(errors="replace") if trace.result else ""

@@ -1,5 +1,6 @@
 """The verdicts of a run, their scores, and their conflicts sorted into classes."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,8 @@ from abel.commuter.suites import Cell, Suite
 from abel.mtrace.conflicts import RULES, Conflict
 from abel.mtrace.naming import UNTYPED_MEMORY
 from abel.progress import showing_progress
+
+_SUBSCRIPT_OR_CORE = re.compile(r"(?<=\[)\d+(?=\])| of core \d+")
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def verdicts_in(rows: Iterable[Row]) -> list[Verdict]:
     return [verdict for row in rows for verdict in row.verdicts]
 
 
-def measure(cells: Sequence[Cell], kernels: Sequence[qemu.Kernel]) -> Results:
+def measure(cells: Sequence[Cell], kernels: Sequence[qemu.Kernel], cold: bool = False) -> Results:
     results = Results(cells, {kernel: KernelResults() for kernel in kernels})
     with showing_progress(len(kernels) * sum(len(cell.tests) for cell in cells)) as progress:
         for kernel, found in results.kernels.items():
@@ -85,7 +88,7 @@ def measure(cells: Sequence[Cell], kernels: Sequence[qemu.Kernel]) -> Results:
                 tests = [test for cell in its_cells for test in cell.tests]
                 progress.stage(f"{qemu.KERNEL_NAMES[kernel]}: {suite.name}, {len(tests):,} tests")
                 start = time.monotonic()
-                run = guest.run(kernel, tests, progress.advance)
+                run = guest.run(kernel, tests, progress.advance, cold)
                 found.seconds[suite.name] = time.monotonic() - start
                 found.crashes += run.crashes
                 verdicts = iter(run.verdicts)
@@ -109,7 +112,7 @@ class ConflictClass:
 
 
 def _class_name(conflict: Conflict) -> str:
-    name = conflict.data
+    name = _SUBSCRIPT_OR_CORE.sub("", conflict.data)
     if name == UNTYPED_MEMORY:
         writer = conflict.first if conflict.first.write else conflict.second
         name += f" written by {writer.function}"

@@ -103,9 +103,10 @@ class Types:
             return prod(_dimensions(kind)) * self._size(self._type_of(kind))
         return _number(kind, "DW_AT_byte_size") or POINTER_SIZE
 
-    def name_in_array(self, kind: DIE, offset: int, name: str) -> str:
+    def name_in_array(self, kind: DIE, offset: int, name: str, alignment: int = 1) -> str:
         """Such as "Inode::size_", for a byte of objects that lie one after another."""
-        path = self.path(kind, offset % max(self._size(kind), 1))
+        size = max(self._size(kind), 1)
+        path = self.path(kind, offset % (size + -size % alignment))
         return f"{name}::{path[1:]}" if path.startswith(".") else name + path
 
     def path(self, kind: DIE | None, offset: int) -> str:

@@ -17,6 +17,8 @@ from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols
 from abel.paths import ROOT, built, product
 from abel.qemu import Kernel
 
+LINE_SIZE = 64  # slabs round each object up to this
+
 
 class Frame(NamedTuple):
     function: str
@@ -108,7 +110,7 @@ class ElfProgram(Program):
         if function is None or kind is None:
             return None
         name = function.name.partition("<")[2].removesuffix(">").strip()
-        return self._types.name_in_array(kind, offset, name)
+        return self._types.name_in_array(kind, offset, name, LINE_SIZE)
 
     def field_in_array(self, type_name: str, offset: int) -> str:
         kind = self._types.record_named(type_name)

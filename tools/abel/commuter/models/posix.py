@@ -155,6 +155,7 @@ class Posix(Kernel):
             if isinstance(file, PipeEnd):
                 raise Error("EACCES|ENODEV")  # both apply to some ends
             mapping = FilePage(writable, file.inum, source.offset)
+            self.inode(file.inum).accessed()  # POSIX asks for it now, or at the first use
         if address is None:
             address = choose(Address, "address")
             assume(negation(process.mappings.has(address)))

@@ -67,6 +67,9 @@ class Inode(Struct):
     mtime: int
     ctime: int
 
+    def accessed(self) -> None:
+        self.atime = later(self.atime)
+
     def modified(self) -> None:
         self.mtime, self.ctime = later(self.mtime), later(self.ctime)
 
@@ -77,7 +80,7 @@ class Inode(Struct):
         self.ctime = later(self.ctime)
 
     def read(self, offset: int) -> Page | None:
-        self.atime = later(self.atime)
+        self.accessed()
         if offset >= self.data.length:
             distinguish(offset == self.data.length)
             return None
