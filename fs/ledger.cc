@@ -1,6 +1,7 @@
 #include "fs/ledger.hh"
 
 #include "kernel/proc/scheduler.hh"
+#include "kernel/sync/wait_statistics.hh"
 
 namespace {
 
@@ -80,7 +81,7 @@ void Ledger::fold(Book book, Record& record) {
 
 void Ledger::add(Book book, i64 delta) {
   Record& own = record(book);
-  while (lock_.held()) relax();
+  spin_while([this] { return lock_.held(); });
   own.count.fetch_add(kOneChange + delta);
 }
 

@@ -1,15 +1,17 @@
 # The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions
 # instead, and relinks in a moment. `make sanitized` builds one with the checkers of kernel/check.
+# STATS=1 adds lock statistics, and the counters that lie on fast paths.
 
 include kernel/check/build.mk
 
-KERNEL_BUILD := $(BUILD)/kernel$(if $(filter 1,$(CHECKED)),-checked)
+KERNEL_BUILD := $(BUILD)/kernel$(if $(filter 1,$(CHECKED)),-checked)$(if $(filter 1,$(STATS)),-stats)
 VDSO := kernel/vdso/library
 KERNEL_SOURCES := $(filter-out $(VDSO).cc $(CHECKERS_LEFT_OUT),$(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S')))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_BUILD)/%.o)
 KERNEL_CXX := $(CROSS_COMPILE)g++
 
-KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKED)),-DABEL_CHECKED)
+KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKED)),-DABEL_CHECKED) \
+  $(if $(filter 1,$(STATS) $(SANITIZED)),-DABEL_STATISTICS)
 KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti
 KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
 KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \

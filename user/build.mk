@@ -44,6 +44,7 @@ $(USER_BIN_DIR)/$(1): $(call user_objects,$(2)) $(SUPPORT_LIBRARY) $(LIBABEL)
 endef
 
 $(call user_program,init,user/init/*.c)
+$(call user_program,ktrace,user/debug/ktrace.c)
 $(call user_program,wordindex,user/apps/wordindex.c)
 $(call user_program,commuter-run,user/commuter/*.c)
 $(call user_program,fuzz-run,user/fuzz/*.c)
@@ -54,8 +55,10 @@ $(foreach name,statbench openbench mailbench mapbench commutebench footprint,\
   $(call user_program,$(name),user/bench/$(name).c))
 $(foreach name,enqueue qman deliver,$(call user_program,mail-$(name),user/mail/$(name).c))
 
-USER_PROGRAMS += $(USER_BIN_DIR)/sweep
+USER_PROGRAMS += $(USER_BIN_DIR)/sweep $(USER_BIN_DIR)/kstat
 $(USER_BIN_DIR)/sweep: user/bench/sweep.sh
+$(USER_BIN_DIR)/kstat: user/debug/kstat.sh
+$(USER_BIN_DIR)/sweep $(USER_BIN_DIR)/kstat:
 	install -D $< $@
 
 -include $(patsubst %.o,%.d,$(call user_objects,$(USER_SOURCES)))

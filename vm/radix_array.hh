@@ -23,6 +23,7 @@
 #include "kernel/mem/label.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/sync/epoch.hh"
+#include "kernel/sync/wait_statistics.hh"
 
 // The keys from `first` up to, but not including, `end`.
 struct Range {
@@ -115,7 +116,7 @@ class RadixArray : Pinned {
       if (~touched.load() & mask) touched.fetch_or(mask);
     }
     void await_unlocked() const {
-      while (locked.load()) relax();
+      spin_while([this] { return locked.load(); });
     }
   };
   static_assert(sizeof(Slot) == kCacheLine);

@@ -1,5 +1,6 @@
 // The files of /proc/PID that describe a process's state.
 #include "fs/proc/files.hh"
+#include "fs/proc/topology.hh"
 #include "kernel/proc/targets.hh"
 #include "kernel/time/units.hh"
 #include "kernel/tty/terminal.hh"
@@ -52,18 +53,6 @@ void print_identity(TextSink& text, const Subject& subject) {
   text.print("\nCapInh:\t%016x\nCapPrm:\t%016lx\nCapEff:\t%016lx\nCapBnd:\t%016lx\n", 0,
              credentials->permitted_capabilities(), credentials->capabilities(), kAllCapabilities);
   text.print("NoNewPrivs:\t%d\n", credentials->no_new_privileges);
-}
-
-// As ranges, such as 0-3,8.
-void print_cores(TextSink& text, const CoreSet& cores) {
-  const char* separator = "";
-  for (unsigned core = 0; core < core_count(); core++) {
-    if (!cores.contains(core)) continue;
-    unsigned first = core;
-    while (core + 1 < core_count() && cores.contains(core + 1)) core++;
-    text.print("%s%u", std::exchange(separator, ","), first);
-    if (core != first) text.print("-%u", core);
-  }
 }
 
 void print_limit(TextSink& text, u64 limit) {
@@ -123,7 +112,7 @@ void print_status(TextSink& text, const Subject& subject) {
       task->signals.queue.pending(), process.signals.queue.pending(), task->signals.blocked.load(),
       process.signals.actions.ignored(), process.signals.actions.caught());
   text.append("Cpus_allowed_list:\t");
-  print_cores(text, task->affinity);
+  print_ranges(text, core_count(), [&](unsigned core) { return task->affinity.contains(core); });
   text.print("\nvoluntary_ctxt_switches:\t%lu\nnonvoluntary_ctxt_switches:\t%lu\n",
              task->usage.sleeps, task->usage.preemptions);
 }

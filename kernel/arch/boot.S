@@ -131,14 +131,16 @@ boot_core_in_long_mode:
 
 // The stack is in memory that only the kernel's own tables map, and they do not map this code.
 other_core_in_long_mode:
-  mov $1f, %rax
+  mov $other_core_in_image, %rax
   jmp *%rax
 .text
-1:
+FUNCTION other_core_in_image
+  .cfi_undefined rip
   mov core_launch + 0, %rax
   mov %rax, %cr3
   mov core_launch + 8, %rsp
   call start_other_core
+END other_core_in_image
 
 // Copied to a page in the first megabyte.
 .section .boot

@@ -9,9 +9,6 @@
 // The last page stays unmapped, so that no instruction can end at a non-canonical address.
 #define USER_LIMIT 0x00007ffffffff000
 
-// Secondary cores start here, in real mode.
-#define TRAMPOLINE_ADDRESS 0x8000
-
 #define KERNEL_CODE_SELECTOR 0x10
 #define KERNEL_DATA_SELECTOR 0x18
 #define USER_DATA_SELECTOR 0x2b

@@ -17,6 +17,7 @@ COMMANDS = [
     "abel.run",
     "abel.shell",
     "abel.debug",
+    "abel.debug.flamegraph",
     "abel.image",
     "abel.bench",
     "abel.bench.ops",

@@ -19,11 +19,16 @@ class Log:
     problems: list[str] = field(default_factory=list)
 
 
+def plain_text(data: bytes) -> str:
+    """What a serial console printed, without its escape codes and carriage returns."""
+    return _ESCAPE.sub("", data.decode(errors="replace"))
+
+
 def parse(data: bytes) -> Log:
     """Rows that name no kernel are taken for Abel's. A later row replaces an earlier one."""
     log = Log()
     kernel, columns, in_sweep, cut_short = "abel", _GUEST_COLUMNS, False, False
-    *lines, unfinished = _ESCAPE.sub("", data.decode(errors="replace")).split("\n")
+    *lines, unfinished = plain_text(data).split("\n")
     for line in map(str.strip, lines):
         if header := _HEADER.search(line):
             columns = header[0].split(",")
