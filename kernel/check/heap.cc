@@ -13,7 +13,9 @@ struct Kind {
   std::string_view type = "bytes";
   std::atomic<long> live;
 };
-constinit std::array<Kind, 256> kinds{};
+// Kind zero stands for the pages that are not slabs.
+constinit std::array<Kind, 256> kinds = {Kind{"page"}};
+std::atomic<long>& loose_pages() { return kinds[0].live; }
 
 struct Quarantine {
   std::array<void*, 512> waiting;
@@ -27,8 +29,7 @@ void fill_with_stale_words(void* memory, size_t size) {
 }
 
 [[noreturn]] void report(const char* mistake, const void* memory) {
-  u16 kind = Page::containing(memory)->slab_kind;
-  std::string_view type = kind ? kinds[kind].type : "page";
+  std::string_view type = kinds[Page::containing(memory)->slab_kind].type;
   panic("%s: %.*s at %p", mistake, static_cast<int>(type.size()), type.data(), memory);
 }
 
@@ -46,17 +47,23 @@ void check_access(const void* memory, size_t size, const char* verb) {
 
 void pages_allocated(void* first, size_t count, bool stale) {
   allow(first, count * kPageSize);
+  loose_pages() += static_cast<long>(count);
   if (stale) fill_with_stale_words(first, count * kPageSize);
 }
 
 void pages_freed(void* first, size_t count) {
   if (shadow_of(first) == kFreePage) report("freed twice", first);
+  bool was_slab = shadow_of(first) != 0;
+  if (!was_slab) loose_pages() -= static_cast<long>(count);
   poison(first, count * kPageSize, kFreePage);
 }
 
 void kind_registered(unsigned kind, std::string_view type) { kinds[kind].type = type; }
 
-void slab_made(void* page) { poison(page, kPageSize, kRedZonePoison); }
+void slab_made(void* page) {
+  poison(page, kPageSize, kRedZonePoison);
+  loose_pages()--;
+}
 
 void object_allocated(void* object, size_t size, unsigned kind) {
   poison(object, round_up(std::max(size, size_t{1}), kCacheLine), kRedZonePoison);

@@ -186,7 +186,9 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
 Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
                                    Arguments& arguments) {
   Executable file = TRY(find_binary(task, where, arguments));
-  LoadedProgram program = {TRY(make_ref<AddressSpace>()), TRY(identity_for(task, file))};
+  // Not in one list: GCC does not destroy an aggregate's first members if TRY leaves it half made.
+  LoadedProgram program = {TRY(make_ref<AddressSpace>())};
+  program.identity = TRY(identity_for(task, file));
   ElfImage image = TRY(map_elf(*program.space, file, ElfRole::kProgram));
   program.entry = image.entry;
   constexpr u64 kHeapPlaces = 256;

@@ -59,6 +59,11 @@ static void run(const struct program* program) {
   MUST(fflush(stdout));
 }
 
+static void run_all(const void* first) {
+  struct program program = *(const struct program*)first;
+  for (const char* end; (end = strstr(program.text, "\n\n")); program.text = end + 2) run(&program);
+}
+
 int main(int argc, char** argv) {
   static const char* const options[] = {"--explore", "--compare", "--inject"};
   struct program program = {0};
@@ -66,7 +71,6 @@ int main(int argc, char** argv) {
     if (program.mode++ == INJECTING)
       errx(EXIT_USAGE, "usage: fuzz-run --explore|--compare|--inject FILE");
   }
-  bool check_memory = program.mode != COMPARING;
   if (access("/etc/job", F_OK) != 0)
     errx(EXIT_USAGE, "only for a machine that `abel fuzz` started");
 
@@ -78,7 +82,6 @@ int main(int argc, char** argv) {
   memset(program.record, 0, sizeof *program.record);
   /* Only the sanitized kernel has this call. */
   if (program.mode == EXPLORING) syscall(ABEL_SYS_check, ABEL_CHECK_DELAY, DELAY_ODDS);
-  if (check_memory) note_memory();
-  for (const char* end; (end = strstr(program.text, "\n\n")); program.text = end + 2) run(&program);
-  return !check_memory || memory_has_returned() ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (program.mode != COMPARING) return !succeeds_without_leak(run_all, &program);
+  run_all(&program);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include "lib/must.h"
 
 enum { SETTLING_ROUNDS = 100, ROUND_MICROSECONDS = 10000, MAX_KINDS = 256 };
+/* The caller's output takes a few pages, in its pipe and in whatever reads that. */
+enum { SLACK_PAGES = 8, SLACK_KIB = 64 };
 
 struct holdings {
   long free_kib;
@@ -35,26 +38,41 @@ static void measure(struct holdings* holdings) {
   }
 }
 
-static long growth_of(int kind) { return after.kinds[kind].live - before.kinds[kind].live; }
+/* Several kinds may have one name. The first of them speaks for all. */
+static long growth_of(int kind) {
+  long growth = 0;
+  for (int other = 0; other < MAX_KINDS; other++) {
+    if (strcmp(after.kinds[other].type, after.kinds[kind].type) != 0) continue;
+    if (other < kind) return 0;
+    growth += after.kinds[other].live - before.kinds[other].live;
+  }
+  return kind == 0 && growth <= SLACK_PAGES ? 0 : growth;
+}
 
 static bool is_all_back(void) {
   measure(&after);
   for (int kind = 0; kind < MAX_KINDS; kind++) {
     if (growth_of(kind) > 0) return false;
   }
-  return after.free_kib >= before.free_kib;
+  /* A census is exact, where free memory also depends on how objects fall into slabs. */
+  return before.kinds[0].live > 0 || after.free_kib >= before.free_kib - SLACK_KIB;
 }
 
-static void do_nothing(const void* unused) { (void)unused; }
+/* A directory keeps the table that its first name needs. */
+static void use_directories(const void* unused) {
+  (void)unused;
+  MUST(open("/dev/ptmx", O_RDWR | O_NOCTTY));
+  MUST(mkdir("directory", 0777));
+}
 
-void note_memory(void) {
-  /* Whatever the caller itself will need is in use before the count. */
-  run_isolated(do_nothing, NULL, 60);
-  measure(&after);
+bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
+  /* Whatever this process itself will need is in use before the count. */
+  for (volatile char stack[1 << 16], *at = stack; at < stack + sizeof stack; at += 1024) *at = 0;
+  run_isolated(use_directories, NULL, 0);
+  is_all_back();
   measure(&before);
-}
 
-bool memory_has_returned(void) {
+  bool succeeded = run_isolated(body, argument, 0) == 0;
   bool back = is_all_back();
   /* Processes that were just killed take a moment to die. */
   for (int round = 0; !back && round < SETTLING_ROUNDS; round++) {
@@ -65,5 +83,5 @@ bool memory_has_returned(void) {
   for (int kind = 0; kind < MAX_KINDS; kind++) {
     if (growth_of(kind) > 0) printf("leaked: %ld of %s\n", growth_of(kind), after.kinds[kind].type);
   }
-  return back;
+  return succeeded && back;
 }

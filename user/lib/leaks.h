@@ -8,11 +8,8 @@
 /* Free memory, once deferred frees are done and caches are empty. */
 long free_kib(void);
 
-/* Notes what the kernel holds at that point. */
-void note_memory(void);
-
-/* Says whether the kernel holds no more than that again. Prints free memory, and each type of which
- * there are more objects. */
-bool memory_has_returned(void);
+/* Runs `body` as run_isolated() does. Says whether it succeeded, and whether the kernel then holds
+ * no more than before. Prints free memory, and each type of which there are more objects. */
+bool succeeds_without_leak(void (*body)(const void*), const void* argument);
 
 #endif

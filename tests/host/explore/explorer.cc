@@ -72,6 +72,14 @@ void run_script() {
   schedule(core.context);
 }
 
+[[gnu::noinline]] void prepare(Core& core, const std::function<void()>& script) {
+  core.script = &script;
+  core.changes_seen = changes - 1;
+  getcontext(&core.context);
+  core.context.uc_stack = {.ss_sp = core.stack.data(), .ss_size = core.stack.size()};
+  makecontext(&core.context, run_script, 0);
+}
+
 // Addresses are the same in every run, and are not used twice in one.
 alignas(kPageSize) std::array<u8, 1 << 18> arena;
 enum class Line : u8 { kUnused, kFirst, kLater };
@@ -127,12 +135,7 @@ void give_memory(void* memory) {
 void race(const std::vector<std::function<void()>>& scripts) {
   running_cores = scripts.size();
   for (unsigned number = 0; number < scripts.size(); number++) {
-    Core& core = cores[number];
-    core.script = &scripts[number];
-    core.changes_seen = changes - 1;
-    getcontext(&core.context);
-    core.context.uc_stack = {.ss_sp = core.stack.data(), .ss_size = core.stack.size()};
-    makecontext(&core.context, run_script, 0);
+    prepare(cores[number], scripts[number]);
     as_core(number, epoch::join);
   }
   racing = true;

@@ -52,7 +52,7 @@ void read_machine(u32 processors, u32 nodes, bool damage) {
   Bytes index = table("XSDT", addresses), root(24, 2);
   append(root, index.data());
   root.resize(36);
-  const_cast<BootInfo&>(boot_info()) = {.mapped_end = USER_LIMIT, .acpi_root = root.data()};
+  const_cast<BootInfo&>(boot_info()) = {.mapped_end = UINT64_MAX, .acpi_root = root.data()};
 
   read_topology();
   CHECK(node_count() >= 1 && node_count() <= kMaxNodes && !listed_processors().empty());

@@ -13,7 +13,7 @@ from abel.fuzz.encoding import from_text, to_text
 from abel.paths import build_directory, built
 
 PROGRAMS_PER_BOOT = 500
-CALLS_PER_PROGRAM = 60  # roughly
+CALLS_PER_PROGRAM = 100  # roughly
 
 
 def register(subparsers: options.Subparsers) -> None:

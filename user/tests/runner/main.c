@@ -150,6 +150,15 @@ static bool passes(const struct test* test) {
   return status == 0;
 }
 
+static _Noreturn void run_chosen(const void* unused) {
+  (void)unused;
+  if (check_memory) MUST(chmod(".", 0755));
+  int failures = 0;
+  for (int index = 0; index < chosen_count; index++) failures += !passes(tests[index]);
+  printf("%d passed, %d failed\n", chosen_count - failures, failures);
+  exit(failures > 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 int main(int argc, char** argv) {
   find_own_program(own_program);
   if (argc > 2 && strcmp(argv[1], PROGRAM_OPTION) == 0) return run_program(argv + 2);
@@ -161,10 +170,6 @@ int main(int argc, char** argv) {
 
   enter_known_state();
   MUST(dup2(STDOUT_FILENO, STDERR_FILENO)); /* keeps each message beside its test's name */
-  if (check_memory) note_memory();
-  int failures = 0;
-  for (int index = 0; index < chosen_count; index++) failures += !passes(tests[index]);
-  printf("%d passed, %d failed\n", chosen_count - failures, failures);
-  bool leaked = check_memory && !memory_has_returned();
-  return failures > 0 || leaked ? EXIT_FAILURE : EXIT_SUCCESS;
+  if (!check_memory) run_chosen(NULL);
+  return succeeds_without_leak(run_chosen, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "kernel/arch/user.hh"
 #include "tests/host/harness.hh"
 #include "vm/radix_array.hh"
 
