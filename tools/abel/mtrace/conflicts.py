@@ -3,6 +3,7 @@
 docs/mtrace.md has the two sets of rules, `paper` and `strict`.
 """
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from abel.mtrace.naming import Access, Namer, Use, data_of
 from abel.mtrace.program import ElfProgram, kernel_program
 
 RULES = ("paper", "strict")
+
+_naming = threading.Lock()  # guests run in parallel, but share one reader of DWARF
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,11 @@ def run(
         for side in sides
     )
     namer = Namer(machine.kernel, kernel, uses, user_program)
-    windows = [
-        Window(report["finished"], report["calls"], *(_named(report, r, namer) for r in RULES))
-        for report in trace.windows
-    ]
+    with _naming:
+        windows = [
+            Window(report["finished"], report["calls"], *(_named(report, r, namer) for r in RULES))
+            for report in trace.windows
+        ]
     return session.Trace(trace.result, trace.error, windows)
 
 

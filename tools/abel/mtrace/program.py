@@ -125,7 +125,13 @@ def _source(answer: str) -> str:
 
 
 def kernel_program(kernel: Kernel) -> Program:
-    return Program(linux_symbols()) if kernel == "linux" else ElfProgram(built("kernel.debug"))
+    return Program(linux_symbols()) if kernel == "linux" else _abel(built("kernel.debug"))
+
+
+@functools.cache
+def _abel(path: Path) -> ElfProgram:
+    """Shared between boots, because finding the types takes seconds."""
+    return ElfProgram(path)
 
 
 def guest_program(name: str, files: job.Files) -> ElfProgram | None:
