@@ -85,6 +85,8 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     unsigned fd = 0;
 
     unsigned page() const { return fd / kPageSlots % kGroupPages; }
+    bool is_in_full_page() const { return group->full.load() >> page() & 1; }
+    bool claim_onwards(unsigned limit);
     void note_inheritable() const;
     void note_free() const;
   };
@@ -115,7 +117,8 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   Result<> extend(unsigned fd);
   Result<Place> claim_lowest(unsigned from, unsigned limit);
   void for_each_page(auto visit) const;
-  Result<> copy_slot(unsigned fd, u64 word);
+  void for_each_used(auto visit) const;
+  static Result<Ref<FdTable>> create_from(auto for_each);
   void drop(File& file) const;
 
   alignas(kCacheLine) std::atomic<Groups*> groups_ = nullptr;

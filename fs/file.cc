@@ -58,6 +58,7 @@ void File::describe(Status& status, u32 fields) {
 }
 
 Ref<File> File::inherit() {
+  if (scalable()) return Ref<File>(*this);
   if (!try_ref()) return nullptr;
   if (!scalable() && last_close_.load(relaxed) == LastClose::kUnobserved) {
     Holding locked(lock_);

@@ -10,36 +10,57 @@ class Name {
   static inline u64 seed = 0;
 
   Name() = default;
-  explicit Name(std::string_view text) : text_(text), hash_(hash_of(text)) {}
+  explicit Name(std::string_view text) : Name(scan<false>(text.begin(), text.end())) {}
+  // What precedes the first slash.
+  static Name first_in(const char* path, const char* end) { return scan<true>(path, end); }
 
   std::string_view text() const { return text_; }
   // It fits a positive file offset, and is above those of "." and "..".
   u64 hash() const { return hash_; }
   static constexpr unsigned kHashBits = 62;
 
-  bool is_dot() const { return text_.size() == 1 && text_[0] == '.'; }
-  bool is_dot_dot() const { return text_.size() == 2 && text_[0] == '.' && text_[1] == '.'; }
+  bool is_dot() const { return tail_ == '.' && text_.size() == 1; }
+  bool is_dot_dot() const { return tail_ == '.' * 0x101 && text_.size() == 2; }
 
-  // Whether `other`, which is at least as long, starts with this name.
-  bool starts(const char* other) const {
-    size_t size = text_.size();
-    for (size_t i = 0; i + 8 < size; i += 8) {
-      if (load_unaligned<u64>(&text_[i]) != load_unaligned<u64>(other + i)) return false;
+  // A name is stored as whole words, the last of which is padded with at least one zero.
+  size_t stored_words() const { return text_.size() / 8 + 1; }
+  void store(u64* words) const {
+    for (size_t at = 0; at + 8 <= text_.size(); at += 8) *words++ = load_unaligned<u64>(&text_[at]);
+    *words = tail_;
+  }
+  // `words` hold a name of the same length.
+  bool is_stored_in(const u64* words) const {
+    for (size_t at = 0; at + 8 <= text_.size(); at += 8) {
+      if (*words++ != load_unaligned<u64>(&text_[at])) return false;
     }
-    return last_word(text_.begin(), size) == last_word(other, size);
+    return *words == tail_;
   }
 
  private:
-  // Packs the last eight bytes, or all of a shorter text, and reads nothing outside it.
-  static u64 last_word(const char* text, size_t size) {
-    if (size >= 8) return load_unaligned<u64>(text + size - 8);
-    if (size >= 4) {
-      return load_unaligned<u32>(text) | u64{load_unaligned<u32>(text + size - 4)} << 32;
+  Name(std::string_view text, u64 tail, u64 hash)
+      : text_(text), tail_(tail), hash_(mix((hash + text.size()) ^ tail) >> (64 - kHashBits) | 2) {}
+
+  // Finds the name's end and hashes it in one pass, a word at a time.
+  template <bool kEndsAtSlash>
+  static Name scan(const char* start, const char* end) {
+    u64 hash = seed;
+    for (const char* at = start;; at += 8) {
+      size_t left = end - at;
+      u64 word = left >= 8 ? load_unaligned<u64>(at) : load_bytes(at, left);
+      if (u64 slashes = kEndsAtSlash ? find_slashes(word) : 0) {
+        u64 before = (slashes ^ (slashes - 1)) >> 8;
+        return {{start, at + std::countr_zero(slashes) / 8}, word & before, hash};
+      }
+      if (left < 8) return {{start, end}, word, hash};
+      hash = mix(hash ^ word);
     }
-    if (size >= 2) {
-      return load_unaligned<u16>(text) | u64{load_unaligned<u16>(text + size - 2)} << 16;
-    }
-    return size ? static_cast<u8>(text[0]) : 0;
+  }
+
+  // The lowest bit of the result is the top bit of the first byte that is a slash.
+  static u64 find_slashes(u64 word) {
+    constexpr u64 kOnes = 0x0101010101010101;
+    word ^= kOnes * '/';
+    return (word - kOnes) & ~word & kOnes * 0x80;
   }
 
   static u64 mix(u64 word) {
@@ -47,14 +68,7 @@ class Name {
     return static_cast<u64>(product) ^ static_cast<u64>(product >> 64);
   }
 
-  static u64 hash_of(std::string_view text) {
-    u64 hash = seed;
-    for (size_t i = 0; i + 8 < text.size(); i += 8)
-      hash = mix(hash ^ load_unaligned<u64>(&text[i]));
-    hash = mix(mix(hash ^ last_word(text.data(), text.size())) + text.size());
-    return hash >> (64 - kHashBits) | 2;
-  }
-
   std::string_view text_;
+  u64 tail_ = 0;  // the bytes after the last whole word
   u64 hash_ = 0;
 };

@@ -14,17 +14,6 @@ const char* skip_slashes(const char* at, const char* end) {
   return at;
 }
 
-// Tests eight bytes at a time: a byte of `word` is zero where the path has a slash.
-const char* find_slash(const char* at, const char* end) {
-  constexpr u64 kOnes = 0x0101010101010101;
-  for (;; at += 8) {
-    bool last = end - at <= 8;
-    u64 word = (last ? load_bytes(at, end - at) : load_unaligned<u64>(at)) ^ kOnes * '/';
-    if (u64 zeros = (word - kOnes) & ~word & kOnes * 0x80) return at + std::countr_zero(zeros) / 8;
-    if (last) return end;
-  }
-}
-
 Directory& uncover(Directory& directory) {
   Directory* root = directory.mounted.load(acquire);
   return root ? *root : directory;
@@ -78,10 +67,10 @@ Result<> PathWalk::walk(Directory* directory, std::string_view path, Leaf& leaf)
       directory = &context_.root();
       at = skip_slashes(at, end);
     }
-    const char* slash = find_slash(at, end);
+    leaf.name = Name::first_in(at, end);
+    const char* slash = leaf.name.text().end();
     if (slash > at) TRY(directory->permit(credentials_, kMayExecute));
-    if (slash > at + Name::kMaxLength) return Error(ENAMETOOLONG);
-    leaf.name = Name({at, slash});
+    if (leaf.name.text().size() > Name::kMaxLength) return Error(ENAMETOOLONG);
     at = skip_slashes(slash, end);
     if (at == end) {
       if (depth == 0) {
@@ -108,8 +97,8 @@ Result<> PathWalk::walk(Directory* directory, std::string_view path, Leaf& leaf)
   }
 }
 
-[[gnu::noinline]] Result<> PathWalk::walk_link(Directory& start, std::string_view path,
-                                               Leaf& leaf) {
+[[gnu::noinline, gnu::flatten]] Result<> PathWalk::walk_link(Directory& start,
+                                                             std::string_view path, Leaf& leaf) {
   return walk(&start, path, leaf);
 }
 
@@ -180,9 +169,6 @@ Result<std::string_view> path_of(Directory& directory, const Directory& root,
   return std::string_view(start, end);
 }
 
-namespace {
-
-// The name under which the inode was opened, or else any name that it has now.
 std::string_view find_name(Location& location) {
   if (!location.parent) return {};
   std::string_view name = location.parent->name_of(*location.inode, location.name_hash);
@@ -197,8 +183,6 @@ std::string_view find_name(Location& location) {
   }
   return {};
 }
-
-}  // namespace
 
 Result<> print_path(TextSink& text, const Location& given, const Directory& root) {
   Inode& inode = *given.inode;

@@ -32,6 +32,9 @@ class Context {
   bool vectors_are_initial = false;
 
  private:
+  void load_user_state();
+
   u64 saved_stack_pointer_ = 0;
   u8* stack_top_ = nullptr;
+  unsigned last_core_ = kMaxCores;
 };

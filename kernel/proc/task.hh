@@ -18,6 +18,7 @@ struct Schedulable {
   ListLink<Schedulable> queue_link;
   std::atomic<State> state = State::kAwake;
   std::atomic<bool> on_core = false;  // its registers are not yet saved
+  std::atomic<bool> alerted = false;  // since it last came through before_user_return()
   bool movable = true;                // the affinity has more than one core
   bool queued_as_movable = false;
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
