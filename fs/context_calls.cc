@@ -4,6 +4,7 @@
 #include "fs/mount.hh"
 #include "fs/program.hh"
 #include "fs/user_path.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
@@ -55,7 +56,9 @@ SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 fl
   if ((flags & MS_MGC_MSK) == MS_MGC_VAL) flags &= ~MS_MGC_MSK;
   Directory& directory = *TRY(directory_for_root(task, target));
   if (flags & MS_REMOUNT) return zero_or_error(remount(directory, flags));
-  if (flags & (MS_BIND | MS_MOVE | MS_SHARED)) return Error(EINVAL);
+  if (flags & (MS_BIND | MS_MOVE | MS_SHARED)) {
+    return LACKING(EINVAL, "mount", "bound, moved and shared mounts");
+  }
   // No mount propagates anywhere, so each is private already.
   if (flags & (MS_PRIVATE | MS_SLAVE | MS_UNBINDABLE)) return 0;
   if (!type) return Error(EINVAL);
@@ -64,7 +67,9 @@ SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 fl
   PathBuffer options_buffer;
   std::string_view name = TRY(type.read_string(type_buffer));
   std::string_view options = data ? TRY(data.read_string(options_buffer)) : "";
-  return zero_or_error(mount_on(directory, name, flags, options));
+  Result<> mounted = mount_on(directory, name, flags, options);
+  if (mounted.error() != ENODEV) return zero_or_error(mounted);
+  return LACKING(ENODEV, "mount", "file systems beyond those in /proc/filesystems");
 }
 
 SYSCALL(umount2, UserString target, unsigned flags) {

@@ -61,6 +61,9 @@ class PathWalk {
   unsigned links_followed_ = 0;
 };
 
+// The name under which the inode was opened, or else any name that it has now, in which case the
+// location moves there. Empty if it has none.
+std::string_view find_name(Location& location);
 // Prints the path as a task with this root would give it, and as /proc/PID/fd shows it.
 Result<> print_path(TextSink& text, const Location& given, const Directory& root);
 // The path of a directory, built at the end of the buffer. ENOENT if it has been removed.

@@ -37,7 +37,8 @@ check() {
 }
 
 if [ "${1:-}" = --format ]; then
-  clang_format -i && ruff check --quiet --select I --fix && ruff format --quiet
+  python3 scripts/compatibility.py >docs/compatibility.md &&
+    clang_format -i && ruff check --quiet --select I --fix && ruff format --quiet
   exit
 fi
 

@@ -17,6 +17,7 @@ void print_memory_totals(TextSink& text, const Subject& subject);
 void print_arguments(TextSink& text, const Subject& subject);
 Result<> print_environment(TextSink& text, const Subject& subject);
 Result<> print_maps(TextSink& text, const Subject& subject);
+Result<> print_maps_with_sizes(TextSink& text, const Subject& subject);
 Result<Location> executable_of(const Subject& subject, int);
 
 // About the machine.

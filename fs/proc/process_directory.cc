@@ -67,6 +67,8 @@ constexpr std::array kProcessEntries = {
     file<print_name>("comm", store_name),
     file<print_limits>("limits"),
     only_for_owner(file<print_maps>("maps")),
+    only_for_owner(file<print_maps_with_sizes>("smaps")),
+    fixed("cgroup", "0::/\n"),
     file<print_mounts>("mounts"),
     file<print_mount_details>("mountinfo"),
     shortcut("exe", executable_of),

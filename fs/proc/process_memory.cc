@@ -20,6 +20,7 @@ void print_memory_between(TextSink& text, AddressSpace& space, u64 start, u64 en
 struct Region {
   Range range;
   Mapping mapping;
+  u64 private_pages = 0;
 
   bool continues_as(Range next, const Mapping& other) const {
     return next.first == range.end && other.protection == mapping.protection &&
@@ -29,9 +30,28 @@ struct Region {
   }
 };
 
-// A mapping does not remember the name by which its file was opened, so only the program has one.
-void print_region(TextSink& text, const Region& region, const Location& program) {
-  auto [range, mapping] = region;
+// A mapping does not remember the name by which its file was opened. So the file is sought,
+// starting where the last one was found.
+class FileNamer {
+ public:
+  explicit FileNamer(const Location& program) : program_(program) {}
+
+  void print(TextSink& text, Inode& inode) {
+    Directory& root = current_task().fs().root();
+    if (&inode != last_.inode) {
+      last_ = &inode == program_.inode ? program_ : Location{&inode, last_.parent ?: &root};
+      if (find_name(last_).empty()) last_.parent = nullptr;
+    }
+    static_cast<void>(print_path(text, last_, root));
+  }
+
+ private:
+  Location program_, last_;
+};
+
+void print_region(TextSink& text, const Region& region, FileNamer& namer) {
+  const Range& range = region.range;
+  const Mapping& mapping = region.mapping;
   PageSource* source = mapping.source;
   auto [device, number, name] = source ? source->label() : PageSource::Label{};
   if (mapping.is_stack) name = "[stack]";
@@ -43,13 +63,50 @@ void print_region(TextSink& text, const Region& region, const Location& program)
              letter(PROT_EXEC, 'x'), mapping.shared ? 's' : 'p',
              source ? mapping.first_index << kPageShift : 0, major_of(device), minor_of(device),
              number);
-  bool is_program = source && source == program.inode;
-  int width = name || is_program ? 73 : 0;  // names start in one column
+  int width = name || number ? 73 : 0;  // names start in one column
   text.append(line.view());
   for (int column = line.view().size(); column < width; column++) text.append(" ");
-  if (name) text.append(name);
-  if (is_program) static_cast<void>(print_path(text, program, current_task().fs().root()));
+  if (name) {
+    text.append(name);
+  } else if (number) {
+    namer.print(text, static_cast<Inode&>(*source));
+  }
   text.append("\n");
+}
+
+void print_sizes(TextSink& text, const Region& region) {
+  auto line = [&](const char* label, u64 pages) {
+    text.print("%-16s%8lu kB\n", label, pages * kPageSize / 1024);
+  };
+  line("Size:", region.range.size());
+  line("Rss:", region.private_pages);
+  line("Anonymous:", region.private_pages);
+  line("Swap:", 0);
+}
+
+Result<> print_regions(TextSink& text, const Subject& subject, bool with_sizes) {
+  AddressSpace* space = subject.space();
+  TRY(subject.check_access());
+  if (!space) return {};
+  FileNamer namer(*executable_of(subject, 0));
+  std::optional<Region> region;
+  auto finish_region = [&] {
+    if (!region) return;
+    print_region(text, *region, namer);
+    if (with_sizes) print_sizes(text, *region);
+  };
+  space->inspect(kUserPages, [&](Range range, const Mapping& mapping, bool resident) {
+    if (mapping.is_stack && kStackPages.covers(range) && range.first >= space->image.stack_end)
+      return;
+    if (!region || !region->continues_as(range, mapping)) {
+      finish_region();
+      region = {range, mapping};
+    }
+    region->range.end = range.end;
+    if (resident) region->private_pages += range.size();
+  });
+  finish_region();
+  return {};
 }
 
 }  // namespace
@@ -76,23 +133,11 @@ Result<> print_environment(TextSink& text, const Subject& subject) {
 }
 
 Result<> print_maps(TextSink& text, const Subject& subject) {
-  AddressSpace* space = subject.space();
-  TRY(subject.check_access());
-  if (!space) return {};
-  Location program = *executable_of(subject, 0);
-  std::optional<Region> region;
-  space->inspect(kUserPages, [&](Range range, const Mapping& mapping, bool) {
-    if (mapping.is_stack && kStackPages.covers(range) && range.first >= space->image.stack_end)
-      return;
-    if (region && region->continues_as(range, mapping)) {
-      region->range.end = range.end;
-      return;
-    }
-    if (region) print_region(text, *region, program);
-    region = {range, mapping};
-  });
-  if (region) print_region(text, *region, program);
-  return {};
+  return print_regions(text, subject, false);
+}
+
+Result<> print_maps_with_sizes(TextSink& text, const Subject& subject) {
+  return print_regions(text, subject, true);
 }
 
 Result<Location> executable_of(const Subject& subject, int) {

@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/newborn.hh"
 #include "kernel/proc/pidfd.hh"
 #include "kernel/proc/signal.hh"
@@ -15,14 +16,25 @@ constexpr u64 kSupported =
     CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
     CLONE_CLEAR_SIGHAND | CLONE_SYSVSEM | CLONE_DETACHED | CLONE_PTRACE | CLONE_UNTRACED | CLONE_IO;
 
+constexpr u64 kNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+                            CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME;
+
+Error refuse_flags(u64 flags) {
+  if (flags & kNamespaces) return LACKING(EINVAL, "clone clone3 unshare", "namespaces");
+  if (flags & CLONE_INTO_CGROUP) return LACKING(EINVAL, "clone3", "control groups");
+  return Error(EINVAL);
+}
+
 // As clone3 takes it, except that `stack` is the top.
 using Request = clone_args;
 
 Result<> check(const Task& task, const Request& request) {
   auto has = [&](u64 flag) { return (request.flags & flag) != 0; };
-  if (has(~kSupported) || request.exit_signal > kLastSignal) return Error(EINVAL);
-  // Signal actions belong to a process, so only its threads can share them.
-  if (has(CLONE_THREAD) != has(CLONE_SIGHAND)) return Error(EINVAL);
+  if (has(~kSupported) || request.exit_signal > kLastSignal) return refuse_flags(request.flags);
+  if (has(CLONE_THREAD) != has(CLONE_SIGHAND)) {
+    if (has(CLONE_THREAD) || !has(CLONE_VM)) return Error(EINVAL);
+    return LACKING(EINVAL, "clone clone3", "signal actions shared between processes");
+  }
   if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_PIDFD | CLONE_CLEAR_SIGHAND)))
     return Error(EINVAL);
   if (has(CLONE_PARENT) && &task.process() == &init_process()) return Error(EINVAL);
@@ -127,8 +139,8 @@ SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
   for (size_t at = sizeof request; at < size; at++) {
     if (TRY((bytes + at).load())) return Error(E2BIG);
   }
-  if (request.set_tid || request.set_tid_size || request.flags & CLONE_DETACHED)
-    return Error(EINVAL);
+  if (request.set_tid || request.set_tid_size) return LACKING(EINVAL, "clone3", "chosen IDs");
+  if (request.flags & CLONE_DETACHED) return Error(EINVAL);
   if (request.exit_signal && request.flags & (CLONE_THREAD | CLONE_PARENT)) return Error(EINVAL);
   if (!request.stack != !request.stack_size || !is_user_range(request.stack, request.stack_size)) {
     return Error(EINVAL);
@@ -139,7 +151,7 @@ SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
 
 SYSCALL(unshare, u64 flags) {
   constexpr u64 kOnlyIfAlone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
-  if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return Error(EINVAL);
+  if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return refuse_flags(flags);
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
   Ref<FdTable> fds =
       flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table;

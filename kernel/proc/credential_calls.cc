@@ -2,6 +2,7 @@
 #include <linux/capability.h>
 #include <linux/limits.h>
 
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
 
@@ -68,6 +69,14 @@ Result<long> get_all(Ids ids, UserOut<u32> real, UserOut<u32> effective, UserOut
   return zero_or_error(saved.store(ids.saved));
 }
 
+// Files are always used with the effective IDs. As on Linux, a forbidden ID is ignored.
+Result<long> set_id_for_files(const Task& task, Which which, u32 id) {
+  Ids old = task.credentials().*which;
+  bool allowed = task.credentials().privileged() || is_among(id, {old.real, old.saved});
+  if (is_among(id, {old.effective}) || !allowed) return old.effective;
+  return LACKING(EINVAL, "setfsuid setfsgid", "IDs for files that differ from the effective ones");
+}
+
 using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
 
 Capabilities capabilities_of(const Credentials& credentials) {
@@ -117,6 +126,9 @@ SYSCALL(setresgid, u32 real, u32 effective, u32 saved) {
   return set_all(task, kGroup, {real, effective, saved});
 }
 
+SYSCALL(setfsuid, u32 id) { return set_id_for_files(task, kUser, id); }
+SYSCALL(setfsgid, u32 id) { return set_id_for_files(task, kGroup, id); }
+
 SYSCALL(getgroups, int capacity, UserOut<u32> out) {
   const HeapArray<u32>& groups = task.credentials().extra_groups;
   if (capacity == 0) return groups.size();
@@ -157,5 +169,7 @@ SYSCALL(capset, UserInOut<__user_cap_header_struct> header, UserIn<__user_cap_da
   Capabilities held = capabilities_of(task.credentials()), wanted = held;
   TRY(given.read(wanted.data(), TRY(capability_words(header, version))));
   if (tid != 0 && tid != task.tid) return Error(EPERM);
-  return __builtin_memcmp(&held, &wanted, sizeof held) ? Error(EPERM) : Result<long>(0);
+  if (__builtin_memcmp(&held, &wanted, sizeof held) == 0) return 0;
+  if (!task.credentials().permitted_capabilities()) return Error(EPERM);
+  return LACKING(EINVAL, "capset", "capabilities apart from user IDs");
 }

@@ -1,6 +1,7 @@
 // The futex call, and the futexes that a thread leaves behind.
 #include "kernel/proc/futex.hh"
 #include "kernel/proc/futex_table.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
 
@@ -96,6 +97,8 @@ SYSCALL(futex, u64 address, int operation, u32 value, u64 fourth, u64 second, u3
     }
     case FUTEX_TRYLOCK_PI: return zero_or_error(TRY(futex(address)).lock(task.tid, {}));
     case FUTEX_UNLOCK_PI: return zero_or_error(TRY(futex(address)).unlock(task.tid));
+    case FUTEX_WAIT_REQUEUE_PI:
+    case FUTEX_CMP_REQUEUE_PI: return LACKING(ENOSYS, "futex", "requeueing to a PI futex");
     default: return Error(ENOSYS);
   }
 }

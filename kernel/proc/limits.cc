@@ -1,5 +1,7 @@
 #include "kernel/proc/limits.hh"
 
+#include <linux/mqueue.h>
+
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
 
@@ -36,7 +38,8 @@ void set_default_limits(Process& process) {
   limits[RLIMIT_NOFILE] = {1024, FdTable::kMaxDescriptors};
   limits[RLIMIT_NPROC] = limits[RLIMIT_SIGPENDING] = {processes, processes};
   limits[RLIMIT_MEMLOCK] = {MLOCK_LIMIT, MLOCK_LIMIT};
-  limits[RLIMIT_MSGQUEUE] = limits[RLIMIT_NICE] = limits[RLIMIT_RTPRIO] = {0, 0};
+  limits[RLIMIT_MSGQUEUE] = {MQ_BYTES_MAX, MQ_BYTES_MAX};
+  limits[RLIMIT_NICE] = limits[RLIMIT_RTPRIO] = {0, 0};
 }
 
 SYSCALL(getrlimit, unsigned resource, UserOut<rlimit64> out) {

@@ -2,6 +2,7 @@
 #include <linux/personality.h>
 #include <linux/prctl.h>
 
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
 
@@ -65,12 +66,24 @@ SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 fifth) {
     // Slack permits a timer to be late, and Abel's use none.
     case PR_SET_TIMERSLACK: return 0;
     case PR_GET_TIMERSLACK: return 1;
-    default: return Error(EINVAL);
+
+    case PR_SET_SECCOMP: return LACKING(EINVAL, "prctl", "seccomp");
+    case PR_SET_KEEPCAPS:
+      if (argument == 0) return 0;
+      [[fallthrough]];
+    case PR_SET_SECUREBITS:
+    case PR_CAPBSET_DROP:
+    case PR_CAP_AMBIENT: return LACKING(EINVAL, "prctl", "capabilities apart from user IDs");
+    // Libraries label their memory for debuggers, and expect that the kernel may refuse.
+    case PR_SET_VMA: return Error(EINVAL);
+    default: return LACKING(EINVAL, "prctl", "options of prctl");
   }
 }
 
 SYSCALL(personality, unsigned wanted) {
   constexpr unsigned kQuery = ~0U;
-  if (wanted != kQuery && wanted != PER_LINUX) return Error(EINVAL);
+  if (wanted != kQuery && wanted != PER_LINUX) {
+    return LACKING(EINVAL, "personality", "personalities other than PER_LINUX");
+  }
   return PER_LINUX;
 }

@@ -1,7 +1,10 @@
 // Niceness and scheduling policies. There are no real-time policies: asking for one gives EPERM,
 // as it does on Linux where RLIMIT_RTPRIO forbids them.
+#include <linux/ioprio.h>
 #include <linux/sched.h>
+#include <linux/sched/types.h>
 
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
 #include "kernel/time/units.hh"
@@ -44,6 +47,7 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
 
 Result<> set_nice(const Task& caller, Task& target, int nice) {
   if (!may_reschedule(caller, target)) return Error(EPERM);
+  nice = std::clamp(nice, PRIO_MIN, PRIO_MAX - 1);
   if (nice < target.nice && !caller.credentials().privileged() &&
       static_cast<u64>(rank_of(nice)) > target.process().limit(RLIMIT_NICE)) {
     return Error(EACCES);
@@ -63,17 +67,33 @@ Result<Borrowed<Task>> scheduled_task(Task& caller, int tid) {
   return task_named(caller, tid);
 }
 
+Result<> check_policy(const Task& caller, const Task& target, int policy, u32 priority) {
+  bool real_time = TRY(is_real_time(policy));
+  if (priority > kHighestRealTimePriority || real_time != (priority != 0)) return Error(EINVAL);
+  if (!may_reschedule(caller, target)) return Error(EPERM);
+  if (!real_time) return {};
+  return LACKING(EPERM, "sched_setscheduler sched_setattr", "real-time scheduling");
+}
+
 Result<long> set_policy(Task& caller, int tid, std::optional<int> policy, UserIn<int> parameter) {
   if (!parameter) return Error(EINVAL);
   int priority = TRY(parameter.load());
   Borrowed<Task> target = TRY(scheduled_task(caller, tid));
-  bool real_time = TRY(is_real_time(policy.value_or(target->policy)));
-  if (priority < 0 || priority > kHighestRealTimePriority || real_time != (priority != 0)) {
-    return Error(EINVAL);
-  }
-  if (real_time || !may_reschedule(caller, *target)) return Error(EPERM);
+  TRY(check_policy(caller, *target, policy.value_or(target->policy), priority));
   if (policy) target->policy = *policy;
   return 0;
+}
+
+// The calls on I/O priority name tasks in the same three ways, by other numbers.
+int as_priority_target(unsigned which) {
+  return static_cast<int>(which - IOPRIO_WHO_PROCESS + PRIO_PROCESS);
+}
+
+Result<> check_io_priority(const Task& caller, u16 priority) {
+  unsigned kind = IOPRIO_PRIO_CLASS(priority), level = IOPRIO_PRIO_DATA(priority);
+  if (kind == IOPRIO_CLASS_RT && !caller.credentials().privileged()) return Error(EPERM);
+  if (kind > IOPRIO_CLASS_IDLE || (kind == IOPRIO_CLASS_NONE && level)) return Error(EINVAL);
+  return {};
 }
 
 }  // namespace
@@ -87,7 +107,7 @@ SYSCALL(getpriority, int which, int who) {
 SYSCALL(setpriority, int which, int who, int nice) {
   Result<> outcome;
   TRY(for_each_named(task, which, who, [&](Task& target) {
-    Result<> set = set_nice(task, target, std::clamp(nice, PRIO_MIN, PRIO_MAX - 1));
+    Result<> set = set_nice(task, target, nice);
     if (!set) outcome = set;
   }));
   return zero_or_error(outcome);
@@ -107,6 +127,54 @@ SYSCALL(sched_getparam, int tid, UserOut<int> parameter) {
 
 SYSCALL(sched_setparam, int tid, UserIn<int> parameter) {
   return set_policy(task, tid, std::nullopt, parameter);
+}
+
+SYSCALL(sched_getattr, int tid, UserOut<u8> out, unsigned size, unsigned flags) {
+  if (!out || flags || size < SCHED_ATTR_SIZE_VER0 || size > kPageSize) return Error(EINVAL);
+  Borrowed<Task> target = TRY(scheduled_task(task, tid));
+  sched_attr attributes = {.size = std::min<u32>(size, sizeof attributes),
+                           .sched_policy = static_cast<u32>(target->policy),
+                           .sched_nice = target->nice,
+                           .sched_runtime = kTick};
+  return zero_or_error(out.write(reinterpret_cast<u8*>(&attributes), attributes.size));
+}
+
+SYSCALL(sched_setattr, int tid, UserIn<u8> given, unsigned flags) {
+  if (!given || flags) return Error(EINVAL);
+  sched_attr wanted{};
+  TRY(given.read(reinterpret_cast<u8*>(&wanted), SCHED_ATTR_SIZE_VER0));
+  if (wanted.size && (wanted.size < SCHED_ATTR_SIZE_VER0 || wanted.size > kPageSize)) {
+    return Error(E2BIG);
+  }
+  if (wanted.sched_flags) return LACKING(EINVAL, "sched_setattr", "scheduling flags");
+  Borrowed<Task> target = TRY(scheduled_task(task, tid));
+  TRY(check_policy(task, *target, wanted.sched_policy, wanted.sched_priority));
+  if (wanted.sched_policy != SCHED_IDLE && !set_nice(task, *target, wanted.sched_nice)) {
+    return Error(EPERM);
+  }
+  target->policy = wanted.sched_policy;
+  return 0;
+}
+
+// Nothing waits for a disk, so this priority is only remembered.
+SYSCALL(ioprio_get, int which, int who) {
+  u16 best = UINT16_MAX;
+  TRY(for_each_named(task, as_priority_target(which), who,
+                     [&](Task& it) { best = std::min(best, it.io_priority); }));
+  return best;
+}
+
+SYSCALL(ioprio_set, int which, int who, u16 priority) {
+  TRY(check_io_priority(task, priority));
+  bool refused = false;
+  TRY(for_each_named(task, as_priority_target(which), who, [&](Task& target) {
+    if (may_reschedule(task, target)) {
+      target.io_priority = priority;
+    } else {
+      refused = true;
+    }
+  }));
+  return refused ? Error(EPERM) : Result<long>(0);
 }
 
 SYSCALL(sched_get_priority_min, int policy) { return TRY(is_real_time(policy)) ? 1 : 0; }

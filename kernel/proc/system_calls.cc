@@ -6,6 +6,7 @@
 #include "kernel/arch/power.hh"
 #include "kernel/drivers/console.hh"
 #include "kernel/lib/random.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/load.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/system_name.hh"
@@ -125,6 +126,6 @@ SYSCALL(syslog, int action, UserOut<char> out, int capacity) {
     case kOpen: return 0;
     case kReadAll: return copy_log(out, capacity);
     case kSize: return kLogCapacity;
-    default: return Error(EINVAL);
+    default: return LACKING(EINVAL, "syslog", "consuming, clearing or filtering the log");
   }
 }

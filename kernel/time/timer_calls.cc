@@ -1,4 +1,5 @@
 // Interval timers and POSIX timers.
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/time/process_timers.hh"
 
@@ -90,7 +91,7 @@ SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<int> out) {
   Clock clock = TRY(Clock::for_waiting(task, clock_id));
   // Only a process's own ticks drive its timers.
   if (clock.kind() == Clock::Kind::kProcess && clock.owner() != task.process().pid()) {
-    return Error(EOPNOTSUPP);
+    return LACKING(EINVAL, "timer_create", "timers on another process's processor time");
   }
   SignalTimer::Notice notice{SIGALRM, SI_TIMER};
   if (event) notice = TRY(to_notice(task, TRY(event.load())));

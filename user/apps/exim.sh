@@ -1,7 +1,6 @@
 # Each client sends its messages over SMTP to a mailbox of its own.
 
 prepare() {
-  start_loopback
   echo "Debian-exim:x:100:100::/:/bin/false" >>/etc/passwd
   echo "Debian-exim:x:100:" >>/etc/group
   mkdir -m 777 spool mail

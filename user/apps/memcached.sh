@@ -7,7 +7,6 @@ statistic() {
 }
 
 prepare() {
-  start_loopback
   memcached --user nobody --listen 127.0.0.1 --threads "$clients" &
   await memcstat
   cp /bin/wordindex value

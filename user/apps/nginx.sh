@@ -3,7 +3,6 @@
 url=http://127.0.0.1/page
 
 prepare() {
-  start_loopback
   seq 100 >page
   cat >nginx.conf <<END
 user nobody nogroup;

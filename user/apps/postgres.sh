@@ -12,7 +12,6 @@ query() {
 }
 
 prepare() {
-  start_loopback
   unprivileged initdb --no-sync --no-locale --auth=trust data >/dev/null
   unprivileged postgres -D data -h 127.0.0.1 -k /tmp -c jit=off -c autovacuum=off \
     -c "max_connections=$((clients + 10))" &

@@ -12,7 +12,6 @@ sum_of_counters() {
 }
 
 prepare() {
-  start_loopback
   start
   redis-cli debug populate 10000 >/dev/null
   digest=$(redis-cli debug digest)

@@ -39,11 +39,6 @@ in_parallel() {
   for pid in $started; do wait "$pid"; done
 }
 
-start_loopback() {
-  echo "127.0.0.1 localhost $(hostname)" >/etc/hosts
-  [ "$(uname -s)" != Linux ] || ifconfig lo up
-}
-
 # shellcheck source=/dev/null
 . "$here/$workload.sh"
 

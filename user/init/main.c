@@ -63,6 +63,9 @@ static void mount_file_systems(void) {
     if (symlink(links[i][0], links[i][1]) < 0 && errno != EEXIST) warn(links[i][1]);
   }
   if (mkdir("/dev/shm", 0) == 0) chmod("/dev/shm", S_ISVTX | S_IRWXU | S_IRWXG | S_IRWXO);
+  if (mkdir("/dev/pts", S_IRWXU) == 0 && mount("devpts", "/dev/pts", "devpts", 0, NULL) < 0) {
+    warn("/dev/pts");
+  }
 }
 
 /* Likewise. */

@@ -14,7 +14,8 @@ def register(subparsers: options.Subparsers) -> None:
         "suites",
         help="run the Open POSIX and CPython test suites on Abel and on Linux",
         description="Run each test on both kernels, print how many of Linux's passes Abel shares, "
-        "and write results.csv and misses.csv into build/suites.",
+        "and write results.csv and misses.csv into build/suites. With --kernel abel, "
+        "Linux's outcomes are those of its last run.",
     )
     options.add_selection(parser, SUITES, "SUITE")
     parser.add_argument(
@@ -29,7 +30,7 @@ def register(subparsers: options.Subparsers) -> None:
 def _suites(arguments: argparse.Namespace) -> int:
     # Imported here, so that other commands do not wait for rich.
     from abel.progress import showing_progress
-    from abel.suites import execute, report
+    from abel.suites import execute, remembered, report
 
     kernels = [arguments.kernel] if arguments.kernel else qemu.KERNELS
     patterns = arguments.match or ["*"]
@@ -42,10 +43,11 @@ def _suites(arguments: argparse.Namespace) -> int:
             for kernel in kernels if names else ():
                 progress.stage(f"{qemu.KERNEL_NAMES[kernel]}: {len(names):,} {title} tests")
                 outcomes[kernel] = execute.execute(kernel, suite, names, progress.advance)
-        tests += [
-            report.Test(title, name, suite.tests[name], {k: outcomes[k][name] for k in kernels})
-            for name in names
-        ]
+        remembered.remember(title, outcomes.get("linux", {}))
+        outcomes["linux"] = remembered.recall(title)
+        for name in names:
+            known = {kernel: each[name] for kernel, each in outcomes.items() if name in each}
+            tests.append(report.Test(title, name, suite.tests[name], known))
     if not tests:
         raise AbelError(f"no test's name matches {' or '.join(patterns)}")
     report.publish(tests, build_directory() / "suites")

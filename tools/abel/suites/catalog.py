@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from abel import apt, cpio, job, packages, qemu
+from abel import apt, job, packages, qemu
 from abel.paths import CACHE, ROOT
 
 RUNNERS = ROOT / "user/suites"
@@ -79,16 +79,14 @@ def posix() -> Suite:
 
 def cpython() -> Suite:
     """The tests are those that Linux lists."""
-    files: job.Files = {
-        **packages.files_for(PYTHON_PACKAGES),
-        "/etc/hosts": cpio.file(b"127.0.0.1 localhost (none)\n"),
-        "suites": RUNNERS,
-    }
-    script = '[ "$(uname -s)" != Linux ] || ifconfig lo up; exec /usr/bin/python3 "$@"'
-    runner = ["sh", "-c", script, "sh", "suites/cpython.py"]
+    files: job.Files = {**packages.files_for(PYTHON_PACKAGES), "suites": RUNNERS}
+    runner = ["/usr/bin/python3", "suites/cpython.py"]
     listing = [*runner, "--list", *(f"test_{module}" for module in PYTHON_MODULES)]
-    listed = qemu.run(qemu.Machine("linux", 1, MEMORY_MIB, timeout=600), listing, files).check()
-    names = listed.stdout.decode().split()
+    listed = CACHE / "cpython-tests"
+    if not listed.exists():
+        machine = qemu.Machine("linux", 1, MEMORY_MIB, timeout=600)
+        listed.write_bytes(qemu.run(machine, listing, files).check().stdout)
+    names = listed.read_text().split()
     return Suite({name: _facility(ABSENT_IN_PYTHON_NAME, name) for name in names}, runner, files)
 
 
