@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include tools/mtrace/build.mk
 include tests/host/build.mk
 
-.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test lint format clean help
+.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test soak lint format clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
@@ -88,8 +88,13 @@ matrix: ready ## Boot the image on every kind of emulated server
 
 test: ready ## Run the tests [TESTS='pytest arguments']
 	@scripts/setup.sh --test
-	@$(MAKE) --silent host-tests
+	@$(MAKE) --silent host-tests sanitized
 	@$(VENV)/pytest $(TESTS)
+
+soak: ready ## Fuzz, race, stress and reboot the kernel for about two hours [TESTS='pytest arguments']
+	@scripts/setup.sh --test
+	@$(MAKE) --silent host-tests sanitized
+	@$(VENV)/pytest --exhaustive -m exhaustive --verbose -rP tests/guest tests/host $(TESTS)
 
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)
 lint: export MTRACE_TIDY_FLAGS := $(MTRACE_CPPFLAGS)

@@ -102,7 +102,8 @@ SYSCALL(pwritev2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /
   IoVectors storage;
   IoBuffer from = TRY(load_vectors(storage, vectors, count, flags));
   if (flags & RWF_APPEND && offset >= kAtPosition) {
-    if (auto* file = TRY(file_to_write(task, fd))->as<OpenRegularFile>()) {
+    Result<File*> any = file_to_write(task, fd);
+    if (auto* file = any ? (*any)->as<OpenRegularFile>() : nullptr) {
       return file->append(from, offset == kAtPosition);
     }
   }

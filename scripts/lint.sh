@@ -47,6 +47,7 @@ check "ruff format" ruff format --check --quiet
 check "ruff check" ruff check --quiet
 check mypy mypy --no-error-summary
 check shellcheck shell_check
+check layers python3 scripts/layers.py
 check "clang-tidy (guest programs)" clang_tidy "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c'
 check "clang-tidy (plugin)" clang_tidy "$MTRACE_TIDY_FLAGS" 'tools/*.c'
 check "clang-tidy (kernel)" clang_tidy "$KERNEL_TIDY_FLAGS" 'kernel/*.cc' 'vm/*.cc' 'fs/*.cc'

@@ -68,6 +68,17 @@ Result<Ref<PageSource>> find_source(Task& task, Mapping& mapping, u64 pages, u64
   return source;
 }
 
+bool has_mapping(Task& task, Range range) {
+  return count_pages(task.space(), range, [](const Mapping&) { return true; }) > 0;
+}
+
+// Linux finds the descriptor, then looks at the place, and only then at what is to go there.
+[[gnu::cold]] Error refuse_source(Task& task, int error, u64 address, u64 length, u64 flags) {
+  Result<Range> range = page_range(address, length, ENOMEM);
+  bool is_taken = flags & MAP_FIXED_NOREPLACE && range && has_mapping(task, *range);
+  return Error(is_taken && error != EBADF ? EEXIST : error);
+}
+
 Result<u64> place(Task& task, u64 address, u64 pages, u64 flags, const Mapping& mapping) {
   AddressSpace& space = task.space();
   if (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) {
@@ -106,7 +117,8 @@ SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int fd, u64 of
     mapping.flags = Mapping::kLocked;
   }
   if (flags & MAP_STACK) mapping.flags |= Mapping::kNoChunks;
-  Ref<PageSource> source = TRY(find_source(task, mapping, pages, flags, fd));
+  Result<Ref<PageSource>> source = find_source(task, mapping, pages, flags, fd);
+  if (!source) return refuse_source(task, source.error(), address, length, flags);
   if (is_data(mapping) && !(flags & MAP_NORESERVE)) TRY(check_plausible(pages));
 
   u64 first = TRY(place(task, address, pages, flags, mapping));
@@ -149,7 +161,8 @@ SYSCALL(mremap, u64 address, u64 old_length, u64 length, u64 flags, u64 destinat
   Range target;
   if (flags & MREMAP_FIXED) {
     target = TRY(page_range(destination, length, EINVAL));
-    if (!(target & request.old).empty()) return Error(EINVAL);
+    if (!(target & request.old).empty())
+      return Error(has_mapping(task, {request.old.first, request.old.first + 1}) ? EINVAL : EFAULT);
     if (target.first < kUserPages.first) return Error(EPERM);
     request.destination = target.first;
   }

@@ -63,18 +63,8 @@ def test_guest_tests_raise_no_report():
     assert b"free memory:" in result.stdout
 
 
-# Cores that take turns switch at each injected delay, so their calls overlap on any host.
-RACING = qemu.Machine(cpus=3, sanitized=True, parallel=False, timeout=600)
-
-
-def test_concurrent_calls_are_atomic():
-    output = qemu.run(RACING, ["racecheck", "--histories=300"]).check().stdout
-    overlapping = re.findall(rb"300 histories explained, (\d+) with calls that overlap", output)
-    assert len(overlapping) == 4
-    assert min(map(int, overlapping)) > 0
-
-
 def test_rename_in_two_steps_is_caught():
-    result = qemu.run(RACING, ["racecheck", "--plant", "--histories=20000", "names"])
+    machine = qemu.Machine(cpus=3, sanitized=True, parallel=False, timeout=600)
+    result = qemu.run(machine, ["racecheck", "--plant", "--histories=20000", "names"])
     assert result.status == 1
     assert b"no order of these calls explains their results" in result.stdout

@@ -1,10 +1,10 @@
-"""A quick slice of fuzzing, and proof that the fuzzer notices each kind of fault."""
+"""Proof that the fuzzer notices each kind of fault."""
 
 import re
 
 import pytest
 
-from abel import cli, qemu
+from abel import qemu
 from abel.errors import AbelError
 from abel.fuzz import crashes, differences
 from abel.fuzz.encoding import encode, from_text, to_text
@@ -14,7 +14,7 @@ from abel.paths import ROOT
 MACHINE = qemu.Machine(cpus=2, memory_mib=256)
 HARMLESS = ["getuid", 'mkdir "d" 0777', "sched_yield"]
 
-CHANGE_THE_MACHINE = {"reboot", "mount", "umount2", "clock_settime", "settimeofday"}
+CHANGE_THE_MACHINE = {"reboot", "clock_settime", "settimeofday"}
 NEED_THEIR_OWN_STACK = {"vfork", "rt_sigreturn"}
 
 
@@ -57,7 +57,7 @@ def test_planted_panic_is_found_and_shrunk():
 
 @pytest.mark.abel
 def test_planted_leak_is_found():
-    leak = ["shmget IPC_PRIVATE 4096 0600 -> $id", "shmat $id ARENA 0", "store ARENA 1"]
+    leak = ["shmget IPC_PRIVATE 0x40000 0600 -> $id", "shmat $id ARENA 0", "mlock ARENA 0x40000"]
     assert crashes.run_batch(MACHINE, [HARMLESS, leak]).finding.kind == "leak"
 
 
@@ -78,16 +78,3 @@ def test_planted_differences_are_found():
     ]
     kinds = [finding and finding.kind for finding in found]
     assert kinds == [None, "fstatx: 0 on Abel, ENOSYS on Linux", "uname: different output"]
-
-
-@pytest.mark.abel
-def test_random_programs_break_nothing(capsys):
-    assert cli.main(["fuzz", "--calls=20000", "--keep-going"]) == 0, capsys.readouterr().out
-
-
-@pytest.mark.abel
-@pytest.mark.linux
-def test_random_programs_do_what_they_do_on_linux(capsys):
-    assert cli.main(["fuzz", "--compare", "--calls=6000", "--keep-going"]) == 0, (
-        capsys.readouterr().out
-    )

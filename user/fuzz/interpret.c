@@ -18,7 +18,6 @@
 #include "fuzz/parse.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
-#include "lib/programs.h"
 
 enum {
   RACE_ROUNDS = 12,
@@ -81,6 +80,40 @@ static long access_memory(const struct call* call) {
   return result;
 }
 
+static const struct call* mangling;
+
+static void mangle_frame(int signal, siginfo_t* details, void* context) {
+  enum { VECTOR_STATE = 1000 };
+  (void)signal, (void)details;
+  long offset = mangling->arguments[0];
+  char* vectors = (char*)((ucontext_t*)context)->uc_mcontext.fpregs;
+  char* place = offset < VECTOR_STATE ? (char*)context + offset : vectors + offset - VECTOR_STATE;
+  memcpy(place, &mangling->arguments[1], sizeof(long));
+}
+
+static void raise_exception(long kind) {
+  const unsigned unmasked = 0;
+  switch (kind) {
+    case 0: __asm__ volatile("xor %%ecx, %%ecx; div %%ecx" ::: "eax", "ecx", "edx"); break;
+    case 1: __asm__ volatile("int3"); break;
+    case 2: __asm__ volatile("hlt"); break;
+    case 3: __asm__ volatile("pushf; orl $0x40100, (%rsp); popf; nop"); break; /* step, and align */
+    case 5: __asm__ volatile("fldcw %0; fldz; fdiv %%st; fwait" ::"m"(unmasked)); break;
+    default: __asm__ volatile("ud2");
+  }
+}
+
+static long misbehave(const struct call* call) {
+  pid_t child = fork();
+  if (child != 0) return child < 0 ? -errno : waitpid(child, NULL, 0);
+  if (call->number == SYS_trap) raise_exception(call->arguments[0]);
+  mangling = call;
+  sigaction(SIGUSR2, &(struct sigaction){.sa_sigaction = mangle_frame, .sa_flags = SA_SIGINFO},
+            NULL);
+  raise(SIGUSR2);
+  _exit(EXIT_SUCCESS);
+}
+
 long make_call(const struct call* call) {
   const long* a = call->arguments;
   program->record->calls++;
@@ -91,8 +124,21 @@ long make_call(const struct call* call) {
   return result;
 }
 
+/* Abel's pipes have no inode, so they take neither locks nor changes of owner, mode or time. */
+static bool differs_by_design(const struct call* call) {
+  long command = call->number == SYS_fcntl ? call->arguments[1] : -1;
+  bool needs_inode = command == F_SETLK || command == F_OFD_SETLK || call->number == SYS_flock ||
+                     call->number == SYS_fchmod || call->number == SYS_fchown ||
+                     call->number == SYS_fchownat || call->number == SYS_utimensat;
+  struct stat file, root;
+  return needs_inode && fstat((int)call->arguments[0], &file) == 0 && stat("/", &root) == 0 &&
+         file.st_dev != root.st_dev;
+}
+
 static long perform(const struct call* call) {
+  if (call->number <= SYS_trap) return misbehave(call);
   if (call->number < 0) return access_memory(call);
+  if (program->mode == COMPARING && differs_by_design(call)) return 0;
   long result = injecting ? call_with_failures(call, program->record) : make_call(call);
   if (result < 0) return result;
   if (call->target_count == 1) *call->targets[0] = (int)result;
@@ -202,9 +248,7 @@ static void open_as(int fd, const char* path, int flags) {
 }
 
 static void confine(void) {
-  char path[PATH_MAX];
-  find_own_program(path);
-  MUST(link(path, "program"));
+  MUST(link("../program", "program"));
   open_as(PROC_FD, "/proc", O_RDONLY);
   open_as(DEV_FD, "/dev", O_RDONLY);
   MUST(dup2(STDERR_FILENO, ERROR_FD));

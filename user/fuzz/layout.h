@@ -28,5 +28,9 @@ enum { MAX_THREADS = 4, BUFFER_COUNT = 6 + MAX_THREADS };
 /* Negative numbers name the interpreter's own calls. */
 #define SYS_load (-1)  /* (address): the byte, or minus the signal */
 #define SYS_store (-2) /* (address, byte): zero, or minus the signal */
+/* These two happen in a child. */
+#define SYS_trap (-3) /* (kind): raises one of the processor's exceptions */
+#define SYS_mangle \
+  (-4) /* (offset, word): a handler stores in its ucontext, or from 1000 on in its vector state */
 
 #endif

@@ -4,11 +4,14 @@
 #include <abel/check.h>
 #include <abel/marker.h>
 #include <fcntl.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
+#include <sys/sendfile.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +22,7 @@
 #include "lib/isolate.h"
 #include "lib/leaks.h"
 #include "lib/must.h"
+#include "lib/programs.h"
 
 enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, IPC_KEYS = 2, DELAY_ODDS = 64 };
 
@@ -33,7 +37,19 @@ static const char* read_text(const char* path) {
   return text;
 }
 
-/* These are the only objects that outlive their process and its directory. */
+/* The latest first, since it may cover another. */
+static void unmount_leftovers(void) {
+  for (char last[PATH_MAX] = "";; *last = '\0') {
+    FILE* table = setmntent("/proc/mounts", "r");
+    for (struct mntent* entry; table && (entry = getmntent(table));) {
+      if (strstr(entry->mnt_dir, "/scratch-")) snprintf(last, sizeof last, "%s", entry->mnt_dir);
+    }
+    endmntent(table);
+    if (!*last || umount2(last, MNT_DETACH) < 0) return;
+  }
+}
+
+/* These too outlive their process and its directory. */
 static void remove_system_v_objects(void) {
   for (key_t key = 1; key <= IPC_KEYS; key++) {
     shmctl(shmget(key, 0, 0), IPC_RMID, NULL);
@@ -48,6 +64,7 @@ static void run(const struct program* program) {
   ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
   run_isolated(interpret, program,
                program->mode == COMPARING ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
+  unmount_leftovers();
   remove_system_v_objects();
   ABEL_MARK(ABEL_MARK_WINDOW_END);
   printf("%ld", record->calls);
@@ -59,7 +76,18 @@ static void run(const struct program* program) {
   MUST(fflush(stdout));
 }
 
+/* For programs to execute. It is a copy, because they may lock it and change its attributes. */
+static void copy_own_program(void) {
+  char path[PATH_MAX];
+  find_own_program(path);
+  int from = MUST(open(path, O_RDONLY)), to = MUST(creat("program", 0755));
+  while (MUST(sendfile(to, from, NULL, INT_MAX)) > 0) continue;
+  MUST(close(from));
+  MUST(close(to));
+}
+
 static void run_all(const void* first) {
+  copy_own_program();
   struct program program = *(const struct program*)first;
   for (const char* end; (end = strstr(program.text, "\n\n")); program.text = end + 2) run(&program);
 }

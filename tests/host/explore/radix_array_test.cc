@@ -14,6 +14,7 @@ class Trial {
   // Checks the range against the fills so far, and fills it with a new value.
   void fill(Range range) {
     Array::Locked locked(array_, range);
+    locked.for_each(range, [](Range, Value) {});  // which waits for holders beneath
     for (Range other : held_) CHECK((other & range).empty());
     held_[this_core()] = range;
     for (u64 key : {range.first, range.end - 1}) CHECK(locked.get(key).version == expected(key));

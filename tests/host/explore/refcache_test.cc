@@ -6,9 +6,11 @@
 
 namespace {
 
+std::atomic<class Object*> weak;
+
 class Object final : public Refcounted, public SlabAllocated<Object> {
  public:
-  Object(Mode mode, std::atomic<Object*>& weak) : Refcounted(mode), weak_(weak) { weak = this; }
+  explicit Object(Mode mode) : Refcounted(mode) { weak = this; }
   ~Object() override = default;
 
   void hold() { ref(), holders_++; }
@@ -16,9 +18,8 @@ class Object final : public Refcounted, public SlabAllocated<Object> {
   void let_go() { holders_--, unref(); }
 
  private:
-  void expire() override { CHECK(holders_ == 0 && weak_.exchange(nullptr) == this); }
+  void expire() override { CHECK(holders_ == 0 && weak.exchange(nullptr) == this); }
 
-  std::atomic<Object*>& weak_;
   int holders_ = 1;  // the true count
 };
 using enum Refcounted::Mode;
@@ -31,7 +32,7 @@ void await(const std::atomic<int>& turn, int wanted) {
   while (turn != wanted) relax();
 }
 
-void upgrade_and_keep(std::atomic<Object*>& weak) {
+void upgrade_and_keep() {
   Object* object = weak;
   if (!object || !object->try_hold()) return;
   pass_epochs(3);
@@ -44,8 +45,7 @@ void upgrade_and_keep(std::atomic<Object*>& weak) {
 TEST(false_zeros) {
   explore([] {
     constexpr int kRounds = 4;
-    std::atomic<Object*> weak;
-    Object* object = new Object(kScalable, weak);
+    Object* object = new Object(kScalable);
     std::atomic<int> turn = 0;
     auto giver = [&] {
       for (int round = 0; round < kRounds; round++) {
@@ -70,19 +70,16 @@ TEST(false_zeros) {
 TEST(upgrade_meets_last_reference) {
   for (auto mode : {kEager, kScalable}) {
     explore([mode] {
-      std::atomic<Object*> weak;
-      Object* object = new Object(mode, weak);
-      race({[&] { object->let_go(), pass_epochs(4); },
-            [&] { epoch::pass(), upgrade_and_keep(weak); }});
+      Object* object = new Object(mode);
+      race({[&] { object->let_go(), pass_epochs(4); }, [&] { epoch::pass(), upgrade_and_keep(); }});
     });
   }
 }
 
 TEST(upgrade_meets_change_of_mode) {
   explore([] {
-    std::atomic<Object*> weak;
-    Object* object = new Object(kEager, weak);
+    Object* object = new Object(kEager);
     race({[&] { object->make_scalable(), object->let_go(), pass_epochs(4); },
-          [&] { upgrade_and_keep(weak); }});
+          [&] { upgrade_and_keep(); }});
   });
 }

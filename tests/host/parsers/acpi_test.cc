@@ -5,11 +5,13 @@
 
 #include "kernel/arch/acpi.hh"
 #include "kernel/arch/apic.hh"
+#include "kernel/arch/cpu.hh"
 #include "kernel/arch/topology.hh"
 #include "kernel/drivers/console.hh"
 #include "tests/host/parsers/inputs.hh"
 
 u32 apic::own_id() { return 0; }
+cpu::Leaf cpu::identify(u32, u32) { return {}; }
 void log_warning(const char*, ...) {}
 
 namespace {

@@ -1,0 +1,26 @@
+#!/bin/sh
+# mixed.sh SECONDS STRESSOR...: runs every kind of load at once, and fails if any of them does.
+end=$(($(date +%s) + $1))
+shift
+
+repeat() {
+  round=0
+  while [ "$round" = 0 ] || [ "$(date +%s)" -lt "$end" ]; do
+    round=$((round + 1))
+    "$@" >"$1.log" 2>&1 || { tail -n 20 "$1.log"; touch failed; return; }
+  done
+  echo "$1: $round rounds"
+}
+
+stressors() {
+  shift $(((round - 1) % $#))
+  stress-ng "--$1" $((1 + $(nproc) / 4)) --timeout 1 --verify --temp-path .
+}
+races() { guesttest --seed "$round" --timeout 3000 'stress_*'; }
+mail() { mailbench --seconds 1; }
+
+repeat stressors "$@" &
+repeat races &
+repeat mail &
+wait
+[ ! -e failed ]

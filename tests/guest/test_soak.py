@@ -1,0 +1,109 @@
+"""The long runs of `make soak`, each beside the quick slice that `make test` takes of it."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from abel import cli, packages, qemu
+
+pytestmark = pytest.mark.abel
+
+STRESSORS = {
+    "files": "access chdir chmod chown copy-file dentry dir dirdeep dirmany dup fallocate fcntl "
+    "filename flock fpunch fstat getdent hdd link lockf lockofd mknod open rename seek sendfile "
+    "symlink utime xattr",
+    "memory": "brk fault madvise malloc memfd mincore mlock mmap mmapaddr mmapfixed mmapmany "
+    "mprotect mremap msync munmap shm tlb-shootdown vm vm-rw",
+    "processes": "daemon exit-group fork kill pidfd pthread session vfork wait zombie",
+    "signals": "alarm itimer sigabrt sigchld sigfd sigfpe signal signest sigpending sigpipe sigq "
+    "sigrt sigsegv sigsuspend sigtrap timer timerfd",
+    "ipc": "epoll eventfd fifo futex msg pipe poll pty sem sem-sysv shm-sysv sock sockpair splice "
+    "tee udp",
+}
+ALL_STRESSORS = " ".join(STRESSORS.values()).split()
+ONE_OF_EACH = ["rename", "mremap", "fork", "sigq", "pipe"]
+
+
+def at_length(*values):
+    return pytest.param(*values, marks=pytest.mark.exhaustive, id=f"long-{values[0]}")
+
+
+def fuzz(capsys, *options):
+    status = cli.main(["fuzz", "--keep-going", *options])
+    output = capsys.readouterr().out
+    print(output)
+    assert status == 0
+    return output
+
+
+@pytest.mark.parametrize(("calls", "least_coverage"), [(10_000, 0.6), at_length(2_000_000, 0.85)])
+def test_random_programs_break_nothing(capsys, calls, least_coverage):
+    output = fuzz(capsys, "--sanitized", "--coverage", f"--calls={calls}")
+    for folder in ("vm", "fs", "kernel/proc", "kernel/ipc"):
+        reached, lines = re.search(rf"(?m)^{folder} +(\d+) of +(\d+)", output).groups()
+        assert int(reached) / int(lines) >= least_coverage, folder
+
+
+@pytest.mark.parametrize("calls", [3000, at_length(200_000)])
+def test_failed_allocations_change_nothing(capsys, calls):
+    output = fuzz(capsys, "--inject", f"--calls={calls}")
+    assert int(re.search(r"(\d+) allocations failed", output)[1]) > calls / 20
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("calls", [4000, at_length(200_000)])
+def test_random_programs_do_what_they_do_on_linux(capsys, calls):
+    fuzz(capsys, "--compare", f"--calls={calls}")
+
+
+# Cores that take turns switch at each injected delay, so their calls overlap on any host.
+@pytest.mark.parametrize(
+    ("histories", "parallel"), [(300, False), at_length(20_000, False), at_length(20_001, True)]
+)
+def test_concurrent_calls_are_atomic(histories, parallel):
+    cpus = min(max(qemu.host_cores(), 2), 4) if parallel else 3
+    machine = qemu.Machine(cpus=cpus, sanitized=True, parallel=parallel, timeout=3600)
+    output = qemu.run(machine, ["racecheck", f"--histories={histories}"]).check().stdout.decode()
+    print(output)
+    overlapping = re.findall(rf"{histories} histories explained, (\d+) with calls that", output)
+    assert len(overlapping) == 4
+    assert min(map(int, overlapping)) > 0
+
+
+@pytest.fixture(scope="module")
+def stress_ng():
+    return packages.files_for(["stress-ng"])
+
+
+@pytest.mark.parametrize("family", ["one of each", *map(at_length, STRESSORS)])
+def test_stressors_verify(stress_ng, family):
+    names = STRESSORS[family].split() if family in STRESSORS else ONE_OF_EACH
+    script = 'for name; do stress-ng "--$name" 2 --timeout 1 --verify 2>&1 || exit; done'
+    machine = qemu.Machine(cpus=2, memory_mib=2048, sanitized=True, timeout=1800)
+    output = qemu.run(machine, ["sh", "-c", script, "sh", *names], stress_ng).check().stdout
+    assert not re.search(rb"skipp|fail", output), output.decode()
+    assert output.count(b" successful run") == len(names)
+
+
+@pytest.mark.parametrize(("cpus", "seconds"), [(2, 0), at_length(4, 1800), at_length(80, 600)])
+def test_mixed_load(stress_ng, cpus, seconds):
+    machine = qemu.Machine(
+        cpus=cpus, memory_mib=4096, sanitized=seconds > 0 and cpus <= 4, timeout=seconds + 1800
+    )
+    names = random.Random(cpus).sample(ALL_STRESSORS, len(ALL_STRESSORS))
+    files = {**stress_ng, "mixed.sh": Path(__file__).with_name("mixed.sh").read_bytes()}
+    result = qemu.run(machine, ["leakcheck", "mixed.sh", str(seconds), *names], files).check()
+    print(result.stdout.decode())
+    assert result.stdout.count(b" rounds") == 3
+
+
+@pytest.mark.parametrize("boots", [4, at_length(200)])
+def test_boots_in_a_row(boots):
+    chance = random.Random(boots)
+    for _ in range(boots):
+        cpus = chance.choice([chance.randint(1, 4), chance.randint(1, 16), chance.randint(1, 80)])
+        machine = qemu.Machine(cpus=cpus, memory_mib=chance.choice([256, 1024, 5000]))
+        script = "taskset -c $(($(nproc) - 1)) nproc; nproc"
+        assert qemu.run(machine, ["sh", "-c", script]).check().stdout == b"1\n%d\n" % cpus
