@@ -4,6 +4,7 @@ The guest can reach nothing. The host reaches it through forwards, which listen 
 """
 
 import argparse
+import os
 import re
 import socket
 from collections.abc import Sequence
@@ -13,25 +14,24 @@ from abel.errors import AbelError
 
 DEVICES = {"virtio-net": "virtio-net-pci", "e1000": "e1000", "e1000e": "e1000e"}
 HOST = "127.0.0.1"
-_SOCKET_TYPES = {"tcp": socket.SOCK_STREAM, "udp": socket.SOCK_DGRAM}
+
+
+def free_port(wanted: int = 0) -> int:
+    """Raises if the wanted port of the host is in use. Zero asks for any."""
+    try:
+        with socket.create_server((HOST, wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise AbelError(f"cannot forward from {HOST}:{wanted}: {reason}") from error
 
 
 @dataclass(frozen=True)
 class Forward:
+    """For TCP. A restricted network would drop the guest's answers to UDP."""
+
     host_port: int
     guest_port: int
-    protocol: str = "tcp"
-
-    def probe(self) -> int:
-        """Raises unless the host's port is free. For port 0, returns the number of one that is."""
-        with socket.socket(type=_SOCKET_TYPES[self.protocol]) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, self.protocol == "tcp")
-            try:
-                probe.bind((HOST, self.host_port))
-            except OSError as error:
-                place = f"{HOST}:{self.host_port}"
-                raise AbelError(f"cannot forward from {place}: {error.strerror}") from error
-            return int(probe.getsockname()[1])
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,7 @@ class Network:
     boot_option: str = "ip=dhcp"  # which waits for the address before init starts
 
     def qemu_options(self) -> list[str]:
-        rules = [
-            f"hostfwd={f.protocol}:{HOST}:{f.host_port}-:{f.guest_port}" for f in self.forwards
-        ]
+        rules = [f"hostfwd=tcp:{HOST}:{f.host_port}-:{f.guest_port}" for f in self.forwards]
         return [
             *("-netdev", ",".join(["user,id=uplink,restrict=on,ipv6=off", *rules])),
             *("-device", f"{DEVICES[self.card]},netdev=uplink,romfile="),
@@ -51,12 +49,10 @@ class Network:
 
 
 def _forward(text: str) -> Forward:
-    found = re.fullmatch(r"(\d+):(\d+)(?:/(tcp|udp))?", text)
-    if not found or not all(0 < int(port) < 1 << 16 for port in found.group(1, 2)):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not two ports such as 8080:80 or 5353:53/udp"
-        )
-    return Forward(int(found[1]), int(found[2]), found[3] or "tcp")
+    found = re.fullmatch(r"(\d+):(\d+)", text)
+    if not found or not all(0 < int(port) < 1 << 16 for port in found.groups()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not two ports such as 8080:80")
+    return Forward(int(found[1]), int(found[2]))
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -70,8 +66,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=_forward,
         action="append",
         default=[],
-        metavar="HOST:GUEST[/udp]",
-        help=f"connect a port of {HOST} to a port of the guest; may be repeated",
+        metavar="HOST:GUEST",
+        help=f"connect a TCP port of {HOST} to a port of the guest; may be repeated",
     )
 
 
@@ -83,5 +79,5 @@ def from_arguments(arguments: argparse.Namespace) -> Network | None:
             "--nic and --forward are for Abel: Debian's Linux has its drivers in modules"
         )
     for forward in arguments.forward:
-        forward.probe()
+        free_port(forward.host_port)
     return Network(arguments.nic or Network.card, arguments.forward)

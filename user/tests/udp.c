@@ -110,3 +110,39 @@ TEST(errors) {
   FAILS(sendto(fd, "x", 1, MSG_OOB, LOOPBACK(port_of(fd))), EOPNOTSUPP);
   FAILS(bind(inet_socket(SOCK_DGRAM), LOOPBACK(port_of(fd))), EADDRINUSE);
 }
+
+/* These are for the tests in tests/network, which stand at the other end of a cable. */
+
+static int listening_on(const char* port) {
+  int fd = inet_socket(SOCK_DGRAM);
+  OK(bind(fd, INET("0.0.0.0", atoi(port))));
+  return fd;
+}
+
+static char heard[LARGEST + 1];
+static struct sockaddr_in sender;
+
+static long hear(int fd) {
+  return OK(
+      recvfrom(fd, heard, LARGEST, 0, (struct sockaddr*)&sender, &(socklen_t){sizeof sender}));
+}
+
+/* It ignores what it cannot answer. */
+PROGRAM(echo_datagrams) {
+  for (int fd = listening_on(arguments[0]);;) {
+    long size = hear(fd);
+    sendto(fd, heard, size, 0, (struct sockaddr*)&sender, sizeof sender);
+  }
+}
+
+PROGRAM(print_datagram) {
+  hear(listening_on(arguments[0]));
+  dprintf(STDOUT_FILENO, "%s from %s\n", heard, address_text(sender));
+}
+
+PROGRAM(expect_refusal) {
+  int fd = inet_socket(SOCK_DGRAM);
+  OK(connect(fd, INET(arguments[0], atoi(arguments[1]))));
+  PUT(fd, "x");
+  FAILS(read(fd, heard, 1), ECONNREFUSED);
+}

@@ -65,6 +65,9 @@ void Connection::peer_settings_changed() {
 
 // Whatever lwIP cannot take yet waits for an acknowledgement, or for the next tick.
 void Connection::pass_on_output() {
+  // lwIP cuts segments to half the largest window so far, but not if that is zero. It would be
+  // confused to find later that they are too large.
+  if (pcb_->snd_wnd_max < 2) pcb_->snd_wnd_max = 2 * pcb_->mss;
   if (ByteStream::Reader reader(stream); true) {
     while (u16 size = std::min<size_t>(reader.front().size(), tcp_sndbuf(pcb_))) {
       if (tcp_write(pcb_, reader.front().data(), size, TCP_WRITE_FLAG_COPY) != ERR_OK) break;

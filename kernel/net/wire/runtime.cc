@@ -1,5 +1,4 @@
 // What lwIP expects of its host, and of a C library.
-#include <lwip/prot/ip4.h>
 #include <lwip/sys.h>
 
 #include "kernel/lib/random.hh"
@@ -30,13 +29,6 @@ u16 wire_checksum(const void* bytes, int size) {
   u64 folded = static_cast<u64>(sum >> 32 >> 16) + (static_cast<u64>(sum) << 16 >> 16);
   while (folded >> 16) folded = (folded >> 16) + (folded & 0xffff);
   return folded;
-}
-
-// Programs trust a peer on this machine, so no packet from outside may claim to be one.
-int wire_is_martian(pbuf* packet) {
-  const auto& header = *static_cast<const ip_hdr*>(packet->payload);
-  u32 source = std::byteswap(header.src.addr);
-  return (source && is_own_address(source)) || is_loopback(std::byteswap(header.dest.addr));
 }
 
 [[gnu::used]] int atoi(const char* text) {

@@ -1,4 +1,4 @@
-/* What lwIP needs from the kernel. runtime.cc defines it. */
+/* What lwIP needs from the kernel.  */
 #pragma once
 
 #include <limits.h>
@@ -14,6 +14,8 @@ typedef long ssize_t;
 extern "C" {
 #endif
 struct pbuf;
+struct tcp_hdr;
+struct tcp_pcb;
 
 void* wire_allocate(size_t size);
 void* wire_allocate_zeroed(size_t count, size_t size);
@@ -22,6 +24,8 @@ uint32_t wire_random(void);
 uint16_t wire_checksum(const void* bytes, int size);
 int wire_is_locked(void);
 int wire_is_martian(struct pbuf* packet);
+int wire_screen_segment(struct tcp_pcb* pcb, struct tcp_hdr* header, uint8_t* first_option,
+                        uint32_t size);
 __attribute__((noreturn)) void wire_panic(const char* message);
 #ifdef __cplusplus
 }
@@ -41,6 +45,9 @@ __attribute__((noreturn)) void wire_panic(const char* message);
 #define LWIP_CHKSUM wire_checksum
 #define LWIP_HOOK_TCP_ISN(...) wire_random()
 #define LWIP_HOOK_IP4_INPUT(packet, interface) (wire_is_martian(packet) && (pbuf_free(packet), 1))
+#define LWIP_HOOK_TCP_INPACKET_PCB(pcb, header, options_size, size_in_first_piece, rest, data) \
+  wire_screen_segment(pcb, header, (size_in_first_piece) ? (uint8_t*)((header) + 1) : (rest),  \
+                      (data)->tot_len)
 
 #define LWIP_PLATFORM_DIAG(message)
 #define LWIP_PLATFORM_ASSERT wire_panic
