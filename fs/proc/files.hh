@@ -23,6 +23,7 @@ Result<Location> executable_of(const Subject& subject, int);
 // About the machine.
 void print_core_times(TextSink& text);
 void print_memory(TextSink& text);
+void print_paging(TextSink& text);
 void print_load(TextSink& text);
 void print_uptime(TextSink& text);
 void print_processors(TextSink& text);

@@ -91,6 +91,11 @@ void print_memory(TextSink& text) {
   }
 }
 
+void print_paging(TextSink& text) {
+  text.print("nr_free_pages %lu\npgpgin 0\npgpgout 0\npswpin 0\npswpout 0\n",
+             memory_usage().free_pages);
+}
+
 void print_load(TextSink& text) {
   for (u64 load : load_averages()) print_hundredths(text, load * 100 >> kLoadShift, ' ');
   // The last field is the newest ID on Linux. Abel's IDs come in no order.

@@ -45,6 +45,7 @@ constexpr std::array kEntries = {
     directory("abel", kDebugging),
     file<print_core_times>("stat"),
     file<print_memory>("meminfo"),
+    file<print_paging>("vmstat"),
     file<print_load>("loadavg"),
     file<print_uptime>("uptime"),
     file<print_processors>("cpuinfo"),
@@ -53,6 +54,9 @@ constexpr std::array kEntries = {
     file<print_mounts>("mounts"),
     file<print_file_system_types>("filesystems"),
     fixed("swaps", "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"),
+    fixed("diskstats", ""),
+    fixed("partitions", ""),
+    fixed("modules", ""),
     trigger("sysrq-trigger", obey_system_request),
 };
 

@@ -1,5 +1,4 @@
-// Niceness and scheduling policies. There are no real-time policies: asking for one gives EPERM,
-// as it does on Linux where RLIMIT_RTPRIO forbids them.
+// Niceness and scheduling policies, of which none is real-time.
 #include <linux/ioprio.h>
 #include <linux/sched.h>
 #include <linux/sched/types.h>
@@ -72,7 +71,10 @@ Result<> check_policy(const Task& caller, const Task& target, int policy, u32 pr
   if (priority > kHighestRealTimePriority || real_time != (priority != 0)) return Error(EINVAL);
   if (!may_reschedule(caller, target)) return Error(EPERM);
   if (!real_time) return {};
-  return LACKING(EPERM, "sched_setscheduler sched_setattr", "real-time scheduling");
+  if (!caller.credentials().privileged() && priority > target.process().limit(RLIMIT_RTPRIO)) {
+    return Error(EPERM);
+  }
+  return LACKING(EINVAL, "sched_setscheduler sched_setattr", "real-time scheduling");
 }
 
 Result<long> set_policy(Task& caller, int tid, std::optional<int> policy, UserIn<int> parameter) {

@@ -1,16 +1,20 @@
 """Unmodified software gives the right result, and a wrong result does not pass."""
 
+import subprocess
+import sys
+
 import pytest
 
-from abel import cli, cpio, qemu
+from abel import cli, cpio, job, packages, qemu
 from abel.apps import measure
 from abel.apps.catalog import APPLICATIONS
+from abel.paths import ROOT
 
 TIMEOUT = 240
 
 
 @pytest.mark.abel
-@pytest.mark.parametrize("name", ["sqlite", "build", "index", "mapreduce"])
+@pytest.mark.parametrize("name", ["sqlite", "nginx", "memcached", "build", "index"])
 def test_application_gives_the_right_result(name):
     assert measure.seconds(measure.Case("abel", APPLICATIONS[name], 2, quick=True), TIMEOUT) > 0
 
@@ -32,11 +36,34 @@ def test_package_brings_python_with_its_library(capfd):
         print(sqlite3.connect("db").execute("select 6 * 7").fetchone()[0], flush=True)
         sys.exit(subprocess.run(["uname"]).returncode + 3)
     """
+    packages.files_for(["python3"])
+    capfd.readouterr()  # any news of a download
     assert cli.main(["run", "--package", "python3", "--", "python3", "-c", script]) == 3
-    assert capfd.readouterr().out == "55\n42\nAbel\n"
+    assert capfd.readouterr() == ("55\n42\nAbel\n", "")
 
 
 @pytest.mark.abel
 def test_run_ends_by_naming_what_was_missing(capfd):
-    assert cli.main(["run", "--", "sh", "-c", "swapoff /tmp; swapoff /tmp; exit 4"]) == 4
-    assert capfd.readouterr().err.endswith("what Abel lacks: system call swapoff\n")
+    script = "swapoff /tmp; swapoff /tmp; unshare -m true; exit 4"
+    assert cli.main(["run", "--", "sh", "-c", script]) == 4
+    assert capfd.readouterr().err.endswith("what Abel lacks: system call swapoff, namespaces\n")
+
+
+@pytest.mark.abel
+def test_image_may_fill_more_than_half_of_memory():
+    machine = qemu.Machine(memory_mib=160)
+    files = {"large": cpio.file(bytes(range(256)) * (90 << 12))}
+    archive = job.initramfs_with(["sh", "-c", "wc -c <large >/dev/console"], files, 1 << 30)
+    with qemu.boot(machine, archive) as guest:
+        guest.expect(str(90 << 20))
+
+
+def test_compatibility_page_is_current():
+    script = ROOT / "scripts/compatibility.py"
+    page = subprocess.run([sys.executable, script], capture_output=True, check=True).stdout.decode()
+    # The list of absent calls follows the host's headers.
+    for section in ("In part", "Present"):
+        generated = page.partition(f"## {section}")[2].partition("## ")[0]
+        assert generated and generated in (ROOT / "docs/compatibility.md").read_text(), (
+            "make format"
+        )

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from shutil import which
 
@@ -68,6 +69,7 @@ def scratch_directory() -> Iterator[Path]:
         yield Path(name)
 
 
+@cache
 def binaries() -> Apt:
     """For use inside `scratch_directory`."""
     return Apt(DIRECTORY / "binary-lists")
