@@ -19,6 +19,7 @@
 #include "kernel/tty/terminal.hh"
 
 extern "C" void (*const constructors_start[])(), (*const constructors_end[])();
+#include "vm/layout_dice.hh"
 
 namespace {
 
@@ -50,6 +51,7 @@ Result<> add_init_arguments(Arguments& arguments, std::string_view path) {
 }
 
 Result<> start_init(std::string_view path) {
+  layouts_are_random = !boot_info().option("norandmaps");
   Newborn init;
   TRY(init.become_init());
   running_task.set(&init.task());  // what follows is done in its name

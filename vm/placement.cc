@@ -3,7 +3,7 @@
 // Each core has an arena, and hands it out from the top down. Unmapping the latest mapping moves
 // the cursor back, so a map-and-unmap loop stays on one slot. Any other pattern leaves a trail of
 // empty radix nodes and page tables, which a sweep collects.
-#include "kernel/lib/random.hh"
+#include "vm/layout_dice.hh"
 #include "vm/locked_range.hh"
 
 namespace {
@@ -23,7 +23,7 @@ u64 alignment_for(u64 pages) {
 }
 
 u64 random_start(Range arena) {
-  return arena.end - round_down(random_word() % (kArenaPages / 8), Pages::kFanOut);
+  return arena.end - round_down(layout_dice() % (kArenaPages / 8), Pages::kFanOut);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "kernel/ipc/socket/abi.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/proc/system_name.hh"
+#include "vm/layout_dice.hh"
 
 namespace proc {
 namespace {
@@ -44,6 +45,16 @@ Result<> drop_caches(std::string_view text, const Subject&) {
   return {};
 }
 
+// Linux's level 1 spares the heap. Here it means the same as 2.
+void print_randomization(TextSink& text) { text.print("%d\n", layouts_are_random ? 2 : 0); }
+
+Result<> store_randomization(std::string_view text, const Subject&) {
+  text = line_of(text);
+  if (text.size() != 1 || text[0] < '0' || text[0] > '2') return Error(EINVAL);
+  layouts_are_random = text[0] != '0';
+  return {};
+}
+
 constexpr std::array kRandom = {file<print_new_uuid>("uuid"), file<print_boot_id>("boot_id")};
 
 constexpr std::array kKernel = {
@@ -55,6 +66,7 @@ constexpr std::array kKernel = {
     number<kPidLimit>("pid_max"),
     number<NGROUPS_MAX>("ngroups_max"),
     number<CAP_LAST_CAP>("cap_last_cap"),
+    file<print_randomization>("randomize_va_space", store_randomization),
     directory("random", kRandom),
 };
 

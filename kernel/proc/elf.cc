@@ -2,8 +2,8 @@
 
 #include <linux/elf-em.h>
 
-#include "kernel/lib/random.hh"
 #include "kernel/lib/string.hh"
+#include "vm/layout_dice.hh"
 
 namespace {
 
@@ -14,7 +14,7 @@ constexpr std::array<u8, kPageSize> kZeros{};
 // The first page of a position-independent program.
 u64 random_program_base() {
   constexpr u64 kLowest = 0x5500'0000'0000, kStep = 2 << 20, kPlaces = 1 << 21;
-  return (kLowest + random_word() % kPlaces * kStep) >> kPageShift;
+  return (kLowest + layout_dice() % kPlaces * kStep) >> kPageShift;
 }
 
 Result<elf64_hdr> read_header(const Executable& file) {

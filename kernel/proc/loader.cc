@@ -12,6 +12,7 @@
 #include "kernel/proc/targets.hh"
 #include "kernel/time/units.hh"
 #include "kernel/vdso/vdso.hh"
+#include "vm/layout_dice.hh"
 
 namespace {
 
@@ -123,7 +124,7 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
   TRY(space.map_at(kStackPages, {.protection = protection, .is_stack = true}));
   // The top stays in the upper half of a radix leaf, so that most stacks need only that one.
   constexpr u64 kLeaf = RadixArray<PageState>::kFanOut, kLargestGap = kPageSize / 2;
-  u64 dice = random_word();
+  u64 dice = layout_dice();
   space.image.stack_end -= dice % (kStackPages.size() / 2) & ~(kLeaf / 2);
   TRY(map_vdso(space));
 
@@ -192,7 +193,7 @@ Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
   ElfImage image = TRY(map_elf(*program.space, file, ElfRole::kProgram));
   program.entry = image.entry;
   constexpr u64 kHeapPlaces = 256;
-  program.space->start_heap(image.end + random_word() % kHeapPlaces * kPageSize);
+  program.space->start_heap(image.end + layout_dice() % kHeapPlaces * kPageSize);
 
   u64 interpreter_base = 0;
   if (image.interpreter.size > 0) {

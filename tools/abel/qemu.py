@@ -139,10 +139,11 @@ def kernel_stem(machine: Machine) -> str:
 
 
 def _kernel(machine: Machine, initramfs: Path) -> list[str]:
+    # With random addresses, QEMU would translate each program and library anew at every exec.
     if machine.kernel == "linux":
         image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1"]
     else:
-        image, options = built(f"{kernel_stem(machine)}.elf"), []
+        image, options = built(f"{kernel_stem(machine)}.elf"), ["norandmaps"]
     options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]
     options += [machine.network.boot_option] if machine.network else []
     options += machine.kernel_options

@@ -194,9 +194,14 @@ PROGRAM(tell_places) {
   EXPECT_EQ(write(STDIN_FILENO, places, sizeof places), sizeof places);
 }
 
-TEST(addresses_are_random) {
+/* Finds the bits of each place that differ between runs, at a level of randomize_va_space. */
+static void find_varying_bits(const char* level, long varying[PLACES]) {
   enum { RUNS = 24 };
-  long first[PLACES], places[PLACES], varying[PLACES] = {0};
+  long first[PLACES], places[PLACES];
+  const char* const setting = "/proc/sys/kernel/randomize_va_space";
+  const char usual = *contents(setting);
+  const int fd = OK(open(setting, O_WRONLY));
+  OK(pwrite(fd, level, 1, 0));
   struct ends pipe = make_pipe(0);
   OK(dup2(pipe.writer, STDIN_FILENO));
   for (int run = 0; run < RUNS; run++) {
@@ -205,6 +210,18 @@ TEST(addresses_are_random) {
     for (int place = 0; run && place < PLACES; place++)
       varying[place] |= places[place] ^ first[place];
   }
+  OK(pwrite(fd, &usual, 1, 0));
+}
+
+TEST(addresses_repeat_on_request) {
+  long varying[PLACES] = {0};
+  find_varying_bits("0", varying);
+  EXPECT_FILLED(varying, sizeof varying, 0);
+}
+
+TEST(addresses_are_random) {
+  long varying[PLACES] = {0};
+  find_varying_bits("2", varying);
   static const int least_bits[PLACES] = {20, 14, 7, 8};
   for (int place = 0; place < PLACES; place++)
     EXPECT_GE(__builtin_popcountl(varying[place]), least_bits[place]);
