@@ -32,22 +32,21 @@ class ByteStream : Pinned {
   ~ByteStream();
   Result<> initialize();
 
+  // The common cases, for a fraction of what a Writer or a Reader costs. Either each moves all that
+  // the caller could want, or it returns false and has moved nothing.
+  bool add_at_once(IoBuffer& from);
+  // It also gives up if, under the readers' lock, `withheld()`.
+  bool remove_at_once(IoBuffer& to, auto withheld);
+
   // None of these takes a lock or writes. Only size() always reads a line of the other side's.
-  bool empty() const {
-    // A reader may free the chunk meanwhile. Its memory stays mapped, and the head has then moved.
-    u32 consumed = progress_.load(acquire).bytes;
-    const Chunk* head = head_.load(acquire);
-    if (head->end.load(acquire) != consumed && head == head_.load(acquire)) return false;
-    return size() == 0;
-  }
+  bool empty() const { return !head_has_data() && size() == 0; }
   bool has_room(u32 bytes) const {
-    return room_after(known_progress_.load(relaxed)) >= bytes ||
-           room_after(progress_.load(relaxed)) >= bytes;
+    return room_after(known_progress_) >= bytes || room_after(progress_) >= bytes;
   }
   u32 size() const {
-    u32 consumed = progress_.load(acquire).bytes;
+    u32 consumed = progress_.bytes.load(acquire);
     // A reader can be ahead of a writer that has yet to count what it added.
-    return std::max(0, static_cast<i32>(written_.load(acquire).bytes - consumed));
+    return std::max(0, static_cast<i32>(written_.bytes.load(acquire) - consumed));
   }
   u32 capacity() const { return capacity_.load(relaxed); }
 
@@ -60,14 +59,26 @@ class ByteStream : Pinned {
   static constexpr u32 kLargestSmallChunk = 1024;
 
   // A place in the stream. Both counts wrap around.
-  struct alignas(u64) Position {
-    u32 bytes = 0, chunks = 0;
+  struct Position {
+    std::atomic<u32> bytes = 0, chunks = 0;
   };
 
   struct Chunk : SlabAllocated<Chunk> {
     explicit Chunk(u32 position) : start(position), end(position) {}
-    ~Chunk();
-    Result<> provide(u32 size);
+    ~Chunk() {
+      if (parcel || capacity > sizeof inline_data) free_contents();
+    }
+    // At most a page.
+    bool provide(u32 size) {
+      data = size <= sizeof inline_data ? inline_data : allocate_data(size);
+      capacity = data ? size : 0;
+      return data;
+    }
+    [[gnu::no_sanitize_address]] bool has_bytes_after(u32 position) const {
+      return __atomic_load_n(reinterpret_cast<const u32*>(&end), __ATOMIC_ACQUIRE) != position;
+    }
+    static u8* allocate_data(u32 size);
+    void free_contents();
 
     std::atomic<Chunk*> next = nullptr;  // once it is set, the chunk grows no more
     u8* data = nullptr;
@@ -80,37 +91,109 @@ class ByteStream : Pinned {
   };
   static_assert(sizeof(Chunk) == kCacheLine);
 
-  u32 room_after(Position progress) const {
-    Position written = written_.load(relaxed);
-    i32 room = capacity() - (written.bytes - progress.bytes);
-    i32 spare_chunks = capacity() / kPageSize + kMarkedChunks - (written.chunks - progress.chunks);
+  // A reader may free the chunk meanwhile. Its memory stays mapped, and the head has then moved.
+  bool head_has_data() const {
+    u32 consumed = progress_.bytes.load(acquire);
+    const Chunk* head = head_.load(acquire);
+    return head->has_bytes_after(consumed) && head == head_.load(acquire);
+  }
+
+  u32 bytes_after(const Position& progress) const {
+    return written_.bytes.load(relaxed) - progress.bytes.load(relaxed);
+  }
+  u32 chunks_after(const Position& progress) const {
+    return written_.chunks.load(relaxed) - progress.chunks.load(relaxed);
+  }
+  u32 room_after(const Position& progress) const {
+    i32 room = capacity() - bytes_after(progress);
+    i32 spare_chunks = capacity() / kPageSize + kMarkedChunks - chunks_after(progress);
     return room > 0 && spare_chunks > 0 ? room : 0;
+  }
+
+  // These are for a writer, which holds the lock.
+  void catch_up() {
+    known_progress_.bytes.store(progress_.bytes.load(acquire), relaxed);
+    known_progress_.chunks.store(progress_.chunks.load(acquire), relaxed);
+  }
+  bool seems_backed_up() const { return chunks_after(known_progress_) >= kLooseChunks; }
+  // Copies bytes to the tail, of which `used` are in use, and publishes them. If `finishes`, a new
+  // tail follows.
+  Result<> fill_tail(IoBuffer& from, u32 used, u32 size, bool finishes, const Mark* mark) {
+    Chunk& chunk = *tail_;
+    u32 end = chunk.start + used + size;
+    Chunk* next = finishes ? TRY(or_no_memory(new Chunk(end))) : nullptr;
+    if (!from.get(chunk.data + used, size)) [[unlikely]] {
+      delete next;
+      return Error(EFAULT);
+    }
+    if (mark) chunk.parcel = mark->parcel, chunk.packet = mark->packet;
+    chunk.end.store(end, release);
+    if (finishes) link(next);
+    written_.bytes.store(end, release);
+    return {};
+  }
+  void link(Chunk* next) {
+    written_.chunks.store(written_.chunks.load(relaxed) + 1, relaxed);
+    std::exchange(tail_, next)->next.store(next, release);
   }
 
   alignas(kCacheLine) SpinLock read_lock_;
   std::atomic<Chunk*> head_ = nullptr;
-  std::atomic<Position> progress_;
+  Position progress_;
 
   alignas(kCacheLine) SpinLock write_lock_;
   std::atomic<u32> capacity_;
   Chunk* tail_ = nullptr;
-  std::atomic<Position> written_, known_progress_;
+  Position written_, known_progress_;
 };
+
+// A stream that seems full is left to the caller before the lock is taken, since finding it so must
+// write nothing.
+inline bool ByteStream::add_at_once(IoBuffer& from) {
+  size_t size = from.remaining();
+  u32 start = written_.bytes.load(relaxed);
+  u32 waiting = start - known_progress_.bytes.load(relaxed);
+  if (size - 1 >= kPageSize || waiting + size > capacity() || seems_backed_up()) return false;
+  Holding holding(write_lock_);
+  if (tail_->data || tail_->start != start) return false;
+  return tail_->provide(size) && fill_tail(from, 0, size, true, nullptr);
+}
+
+inline bool ByteStream::remove_at_once(IoBuffer& to, auto withheld) {
+  if (!head_has_data()) return false;
+  Holding holding(read_lock_);
+  Chunk* chunk = head_.load(relaxed);
+  Chunk* next = chunk->next.load(acquire);  // in this order: pairs with fill_tail()
+  u32 end = chunk->end.load(acquire), position = progress_.bytes.load(relaxed);
+  size_t size = end - position, wanted = to.remaining();
+  if (chunk->parcel || chunk->packet || size == 0 || withheld()) return false;
+  if (wanted > size) {
+    if (next && next->end.load(relaxed) != end) return false;
+    wanted = size;
+  }
+  if (!to.put(chunk->data + (position - chunk->start), wanted)) return false;
+  if (next && wanted == size) {
+    head_.store(next, release);
+    progress_.chunks.store(progress_.chunks.load(relaxed) + 1, relaxed);
+    delete chunk;
+  }
+  progress_.bytes.store(position + wanted, release);
+  return true;
+}
 
 // Holds the readers' lock and walks over the data. Nothing leaves the stream until commit().
 class ByteStream::Reader {
  public:
-  explicit Reader(ByteStream& stream)
+  [[gnu::always_inline]] explicit Reader(ByteStream& stream)
       : holding_(stream.read_lock_),
         stream_(stream),
         chunk_(stream.head_.load(relaxed)),
-        position_(stream.progress_.load(relaxed).bytes) {}
+        position_(stream.progress_.bytes.load(relaxed)) {}
 
   // The next contiguous bytes, or none.
   std::span<const u8> front() {
     for (;;) {
-      // Acquire, in this order: pairs with Writer::append().
-      Chunk* next = chunk_->next.load(acquire);
+      Chunk* next = chunk_->next.load(acquire);  // in this order: pairs with fill_tail()
       u32 size = chunk_->end.load(acquire) - position_;
       if (size) return {chunk_->data + (position_ - chunk_->start), size};
       if (!next) return {};
@@ -127,11 +210,12 @@ class ByteStream::Reader {
     Chunk* next = chunk_->next.load(acquire);
     if (next && chunk_->end.load(relaxed) == position_) chunk_ = next;
     Chunk* finished = stream_.head_.load(relaxed);
-    stream_.head_.store(chunk_, relaxed);
-    u32 chunks = stream_.progress_.load(relaxed).chunks;
+    stream_.head_.store(chunk_, release);
+    u32 chunks = stream_.progress_.chunks.load(relaxed);
     for (; finished != chunk_; chunks++)
       delete std::exchange(finished, finished->next.load(relaxed));
-    stream_.progress_.store({position_, chunks}, release);
+    stream_.progress_.chunks.store(chunks, relaxed);
+    stream_.progress_.bytes.store(position_, release);
   }
 
  private:
@@ -144,56 +228,28 @@ class ByteStream::Reader {
 // Holds the writers' lock.
 class ByteStream::Writer {
  public:
-  explicit Writer(ByteStream& stream) : holding_(stream.write_lock_), stream_(stream) {}
+  [[gnu::always_inline]] explicit Writer(ByteStream& stream)
+      : holding_(stream.write_lock_), stream_(stream) {}
 
   // How many of the wanted bytes fit.
   u32 room_for(size_t wanted) {
-    if (stream_.room_after(stream_.known_progress_.load(relaxed)) >= wanted) return wanted;
-    catch_up();
-    return std::min<size_t>(wanted, stream_.room_after(stream_.known_progress_.load(relaxed)));
+    if (stream_.room_after(stream_.known_progress_) >= wanted) return wanted;
+    stream_.catch_up();
+    return std::min<size_t>(wanted, stream_.room_after(stream_.known_progress_));
   }
 
   // Adds some of `size` bytes, which fit, and returns how many. If this fails, the parcel is still
   // the caller's.
   Result<u32> append(u32 size, Mark mark, IoBuffer& from) {
-    bool marked = mark.parcel || mark.packet;
-    if (marked && stream_.tail_->data) [[unlikely]]
-      TRY(close_tail());
-    Chunk& chunk = *stream_.tail_;
-    if (!chunk.data) TRY(chunk.provide(marked || !is_backed_up() ? size : kPageSize));
-
-    Position written = stream_.written_.load(relaxed);
-    u32 used = written.bytes - chunk.start;
-    size = std::min(size, chunk.capacity - used);
-    written.bytes += size;
-    Chunk* next = nullptr;
-    if (marked || used + size == chunk.capacity) next = TRY(or_no_memory(new Chunk(written.bytes)));
-    if (!from.get(chunk.data + used, size)) [[unlikely]] {
-      delete next;
-      return Error(EFAULT);
-    }
-
-    if (marked) chunk.parcel = mark.parcel, chunk.packet = mark.packet;
-    chunk.end.store(written.bytes, release);
-    if (next) link(next, written);
-    stream_.written_.store(written, release);
-    return size;
+    if (size < kPageSize || mark.parcel || mark.packet || stream_.tail_->data)
+      return append_piece(size, mark, from);
+    if (!stream_.tail_->provide(kPageSize)) return Error(ENOMEM);
+    TRY(stream_.fill_tail(from, 0, kPageSize, true, nullptr));
+    return kPageSize;
   }
 
  private:
-  void catch_up() { stream_.known_progress_.store(stream_.progress_.load(acquire), relaxed); }
-  bool is_backed_up() {
-    auto many_wait = [&] {
-      u32 finished = stream_.known_progress_.load(relaxed).chunks;
-      return stream_.written_.load(relaxed).chunks - finished >= kLooseChunks;
-    };
-    return many_wait() && (catch_up(), many_wait());
-  }
-  void link(Chunk* next, Position& written) {
-    written.chunks++;
-    std::exchange(stream_.tail_, next)->next.store(next, release);
-  }
-  Result<> close_tail();
+  Result<u32> append_piece(u32 size, Mark mark, IoBuffer& from);
 
   Holding<SpinLock> holding_;
   ByteStream& stream_;

@@ -1,5 +1,6 @@
 // epoll. Each item listens to its file, and joins the ready list at every event. A waiter polls the
-// items on that list, and puts back those that are level-triggered and still ready.
+// items on that list, and leaves there those that are level-triggered and still ready. Only the
+// holder of Epoll::lock_ takes an item off, so it can walk the list while others add to the end.
 //
 // Lock order: Epoll::lock_, the locks of the watched files, their wait queues, Epoll::ready_lock_.
 #include <linux/eventpoll.h>
@@ -27,6 +28,7 @@ struct Item final : Subscription, SlabAllocated<Item> {
   const int fd;
   std::atomic<u32> events = 0;
   u64 data = 0;
+  std::atomic<u32> stirs = 0;  // how often something has happened
   bool removed = false, is_ready = false;
   Item* next_in_bucket = nullptr;
   ListLink<Item> ready_link, nesting_link;
@@ -60,7 +62,10 @@ class Epoll final : public File, public SlabAllocated<Epoll> {
   void closed() override;
   bool may_have_events() const { return ready_count_.load(acquire) != 0; }
   void enqueue(Item& item);
-  Item* dequeue();
+  void dequeue(Item& item);
+  void dequeue_unless_stirred(Item& item, u32 stirs);
+  void rotate_to(Item& first);
+  Result<> sleep(Nanoseconds deadline, Ref<File>& held);
   Result<long> harvest(UserOut<epoll_event> to, int capacity);
 
   Item*& link_to(const File& file, int fd) const;
@@ -83,7 +88,7 @@ class Epoll final : public File, public SlabAllocated<Epoll> {
 // up a stack.
 class Nesting {
  public:
-  Result<> add(Item& item) {
+  [[gnu::noinline]] Result<> add(Item& item) {
     Holding holding(lock_);
     Epoll& inner = inner_of(item);
     unsigned below = longest_chain(inner, outer_of, inner_of);
@@ -95,7 +100,7 @@ class Nesting {
     items_.push_back(&item);
     return {};
   }
-  void remove(Item& item) {
+  [[gnu::noinline]] void remove(Item& item) {
     Holding holding(lock_);
     items_.remove(&item);
   }
@@ -127,7 +132,7 @@ class Nesting {
 };
 constinit Nesting nesting;
 
-void Item::happened(u32 happenings) {
+[[gnu::flatten]] void Item::happened(u32 happenings) {
   if (happenings & interest()) owner.mark_ready(*this);
 }
 
@@ -141,9 +146,8 @@ Item*& Epoll::link_to(const File& file, int fd) const {
   return *link;
 }
 
-Result<> Epoll::make_room() {
+[[gnu::noinline]] Result<> Epoll::make_room() {
   constexpr size_t kFirstSize = 16;
-  if (item_count_ < buckets_.size()) return {};
   auto larger = HeapArray<Item*>::create(std::max(kFirstSize, 2 * buckets_.size()));
   if (!larger) return buckets_.size() ? Result<>() : Error(ENOMEM);  // longer chains will do
   std::ranges::fill(*larger, nullptr);
@@ -186,16 +190,13 @@ void Epoll::remove(Item& item) {
   if (item.file.as<Epoll>()) nesting.remove(item);
   link_to(item.file, item.fd) = item.next_in_bucket;
   item_count_--;
-  if (Holding holding(ready_lock_); item.is_ready) {
-    ready_.remove(&item);
-    ready_count_.store(ready_count_.load(relaxed) - 1, relaxed);
-  }
+  if (Holding holding(ready_lock_); item.is_ready) dequeue(item);
   item.retire();
 }
 
 Result<> Epoll::control(int operation, File& file, int fd, const epoll_event& event) {
   Holding holding(lock_);
-  TRY(make_room());
+  if (item_count_ >= buckets_.size()) TRY(make_room());
   Item* item = link_to(file, fd);
   if (operation == EPOLL_CTL_ADD) return item ? Error(EEXIST) : add(file, fd, event);
   if (operation != EPOLL_CTL_DEL && operation != EPOLL_CTL_MOD) return Error(EINVAL);
@@ -221,50 +222,69 @@ void Epoll::closed() {
 
 void Epoll::enqueue(Item& item) {
   Holding holding(ready_lock_);
+  item.stirs.store(item.stirs.load(relaxed) + 1, release);
   if (std::exchange(item.is_ready, true)) return;
   ready_.push_back(&item);
   ready_count_.store(ready_count_.load(relaxed) + 1, release);
 }
 
-Item* Epoll::dequeue() {
-  Holding holding(ready_lock_);
-  Item* item = ready_.pop_front();
-  item->is_ready = false;
+// The caller holds both locks.
+void Epoll::dequeue(Item& item) {
+  ready_.remove(&item);
+  item.is_ready = false;
   ready_count_.store(ready_count_.load(relaxed) - 1, relaxed);
-  return item;
+}
+
+// `stirs` was read before the file was polled.
+void Epoll::dequeue_unless_stirred(Item& item, u32 stirs) {
+  if (Holding holding(ready_lock_); item.stirs.load(relaxed) == stirs) dequeue(item);
+}
+
+// Those that a waiter had no room for come first next time.
+[[gnu::noinline]] void Epoll::rotate_to(Item& first) {
+  Holding holding(ready_lock_);
+  while (ready_.front() != &first) ready_.push_back(ready_.pop_front());
 }
 
 Result<long> Epoll::harvest(UserOut<epoll_event> to, int capacity) {
   Holding holding(lock_);
   long count = 0;
-  for (size_t left = ready_count_.load(acquire); left && count < capacity; left--) {
-    Item& item = *dequeue();
-    u32 events = item.file.poll(nullptr) & item.interest(), modes = item.events & kModes;
-    if (!events) continue;
-    if (!(to + count).store({events, item.data})) {
-      mark_ready(item);
-      return count ? Result<long>(count) : Error(EFAULT);
+  size_t left = ready_count_.load(acquire);
+  for (Item* next = ready_.front(); left; left--) {
+    if (count == capacity) {
+      rotate_to(*next);
+      break;
     }
-    count++;
-    if (modes & EPOLLONESHOT) {
-      item.events.store(modes, relaxed);
-    } else if (!(modes & EPOLLET)) {
-      enqueue(item);
+    Item& item = *std::exchange(next, ready_.after(next));
+    u32 stirs = item.stirs.load(acquire), wanted = item.events.load(relaxed);
+    u32 events = item.file.poll(nullptr) & wanted & ~kModes;
+    if (events) {
+      if (!(to + count).store({events, item.data}))
+        return count ? Result<long>(count) : Error(EFAULT);
+      count++;
+      if (!(wanted & (EPOLLET | EPOLLONESHOT))) continue;
+      if (wanted & EPOLLONESHOT) item.events.store(wanted & kModes, relaxed);
     }
+    dequeue_unless_stirred(item, stirs);
   }
-  if (may_have_events()) waiters_.wake_one(kInputReady);
   return count;
+}
+
+[[gnu::noinline]] Result<> Epoll::sleep(Nanoseconds deadline, Ref<File>& held) {
+  if (!held) held = TRY(hold());
+  Result<> waited = waiters_.wait([&] { return may_have_events(); }, deadline);
+  return waited.error() == ERESTARTSYS ? Error(EINTR) : waited;
 }
 
 Result<long> Epoll::wait(UserOut<epoll_event> to, int capacity, Nanoseconds deadline) {
   Ref<File> held;
   for (;;) {
-    long count = may_have_events() ? TRY(harvest(to, capacity)) : 0;
-    if (count || deadline == kAtOnce) return count;
-    if (!held) held = TRY(hold());
-    Result<> waited = waiters_.wait([&] { return may_have_events(); }, deadline);
-    if (waited.error() == ETIMEDOUT) return 0;
-    if (!waited) return Error(EINTR);
+    Result<long> count = may_have_events() ? harvest(to, capacity) : 0;
+    // An event wakes only one waiter, which passes it on if there may be more to have.
+    if (held && may_have_events()) waiters_.wake_one(0);
+    if (!count || *count || deadline == kAtOnce) return count;
+    if (Result<> slept = sleep(deadline, held); !slept)
+      return slept.error() == ETIMEDOUT ? Result<long>(0) : Error(slept.error());
   }
 }
 
@@ -272,18 +292,19 @@ u32 Epoll::poll(Poller* poller) {
   if (poller) poller->watch(waiters_);
   if (!may_have_events()) return 0;
   Holding holding(lock_);
-  for (size_t left = ready_count_.load(acquire); left; left--) {
-    Item& item = *dequeue();
-    if (!(item.file.poll(nullptr) & item.interest())) continue;
-    enqueue(item);
-    waiters_.wake_one(0);  // a waiter may have looked while the item was off the list
-    return kInputReady;
+  size_t left = ready_count_.load(acquire);
+  for (Item* next = ready_.front(); left; left--) {
+    Item& item = *std::exchange(next, ready_.after(next));
+    u32 stirs = item.stirs.load(acquire);
+    if (item.file.poll(nullptr) & item.interest()) return kInputReady;
+    dequeue_unless_stirred(item, stirs);
   }
   return 0;
 }
 
-Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int capacity,
-                             Nanoseconds deadline) {
+[[gnu::flatten, gnu::noinline]] Result<long> wait_for_events(Task& task, int fd,
+                                                             UserOut<epoll_event> to, int capacity,
+                                                             Nanoseconds deadline) {
   if (capacity <= 0 || capacity > INT32_MAX / int{sizeof(epoll_event)}) return Error(EINVAL);
   if (!is_user_range(to.address(), capacity * sizeof(epoll_event))) return Error(EFAULT);
   Epoll* epoll = TRY(task.fds().get(fd))->as<Epoll>();
@@ -300,14 +321,14 @@ SYSCALL(epoll_create1, int flags) {
 
 SYSCALL(epoll_create, int size) { return size > 0 ? sys_epoll_create1(task, 0) : Error(EINVAL); }
 
-SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd, UserIn<epoll_event> address) {
+[[gnu::flatten]] SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd,
+                         UserIn<epoll_event> address) {
   constexpr u32 kWithExclusive = EPOLLIN | EPOLLOUT | kAlwaysReported | (kModes & ~EPOLLONESHOT);
   epoll_event event = operation == EPOLL_CTL_DEL ? epoll_event{} : TRY(address.load());
   Ref<File> holder = TRY(TRY(task.fds().get(epoll_fd))->hold());
   Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
-  if (file->kind() == File::Kind::kRegular || file->kind() == File::Kind::kDirectory) {
-    return Error(EPERM);
-  }
+  File::Kind kind = file->kind();
+  if (kind == File::Kind::kRegular || kind == File::Kind::kDirectory) return Error(EPERM);
   Epoll* epoll = holder->as<Epoll>();
   if (!epoll || epoll == file.get()) return Error(EINVAL);
   if (event.events & EPOLLEXCLUSIVE) {
@@ -315,16 +336,16 @@ SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd, UserIn<epoll_event> addr
       return Error(EINVAL);
     }
   }
-  file->expose_last_close();
+  if (operation == EPOLL_CTL_ADD) file->expose_last_close();
   return zero_or_error(epoll->control(operation, *file, fd, event));
 }
 
-SYSCALL(epoll_wait, int fd, UserOut<epoll_event> to, int capacity, int timeout) {
+[[gnu::flatten]] SYSCALL(epoll_wait, int fd, UserOut<epoll_event> to, int capacity, int timeout) {
   return wait_for_events(task, fd, to, capacity, deadline_from_milliseconds(timeout));
 }
 
-SYSCALL(epoll_pwait, int fd, UserOut<epoll_event> to, int capacity, int timeout,
-        UserIn<SignalSet> mask, size_t mask_size) {
+[[gnu::flatten]] SYSCALL(epoll_pwait, int fd, UserOut<epoll_event> to, int capacity, int timeout,
+                         UserIn<SignalSet> mask, size_t mask_size) {
   TRY(use_mask_if_given(task, mask, mask_size));
   return sys_epoll_wait(task, fd, to, capacity, timeout);
 }

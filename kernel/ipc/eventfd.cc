@@ -16,36 +16,23 @@ class EventCounter final : public File, public SlabAllocated<EventCounter> {
   Identity identity() const override { return {"anon_inode:[eventfd]"}; }
   Result<u64> seek(i64, int) override { return 0; }
 
-  Result<size_t> read(IoBuffer& to) override {
+  [[gnu::flatten]] Result<size_t> read(IoBuffer& to) override {
     if (to.remaining() < sizeof(u64)) return Error(EINVAL);
-    Blocking blocking(*this, to);
-    for (;;) {
-      u64 count = count_.load(), taken = is_semaphore_ ? 1 : count;
-      if (count == 0) {
-        TRY(blocking.until(raised_, [&] { return count_ != 0; }));
-      } else if (count_.compare_exchange_weak(count, count - taken)) {
-        lowered_.wake_all(kOutputReady);
-        TRY(to.put(&taken, sizeof taken));
-        return sizeof taken;
-      }
-    }
+    u64 taken = try_to_take();
+    if (!taken) TRY(keep_trying(to, raised_, [&] { return taken = try_to_take(); }));
+    lowered_.wake_all(kOutputReady);
+    TRY(to.put(&taken, sizeof taken));
+    return sizeof taken;
   }
 
-  Result<size_t> write(IoBuffer& from) override {
+  [[gnu::flatten]] Result<size_t> write(IoBuffer& from) override {
     u64 added;
     if (from.remaining() < sizeof added) return Error(EINVAL);
     TRY(from.get(&added, sizeof added));
     if (added > kLargest) return Error(EINVAL);
-    Blocking blocking(*this, from);
-    for (;;) {
-      u64 count = count_.load();
-      if (count > kLargest - added) {
-        TRY(blocking.until(lowered_, [&] { return count_ <= kLargest - added; }));
-      } else if (count_.compare_exchange_weak(count, count + added)) {
-        raised_.wake_all(kInputReady);
-        return sizeof added;
-      }
-    }
+    if (!try_to_add(added)) TRY(keep_trying(from, lowered_, [&] { return try_to_add(added); }));
+    raised_.wake_all(kInputReady);
+    return sizeof added;
   }
 
   u32 poll(Poller* poller) override {
@@ -56,6 +43,24 @@ class EventCounter final : public File, public SlabAllocated<EventCounter> {
 
  private:
   static constexpr u64 kLargest = UINT64_MAX - 1;
+
+  // Returns how much it took.
+  u64 try_to_take() {
+    u64 count = count_.load(relaxed);
+    while (count && !count_.compare_exchange_weak(count, is_semaphore_ ? count - 1 : 0)) continue;
+    return is_semaphore_ ? count != 0 : count;
+  }
+
+  bool try_to_add(u64 added) {
+    for (u64 count = count_.load(relaxed); count <= kLargest - added;) {
+      if (count_.compare_exchange_weak(count, count + added)) return true;
+    }
+    return false;
+  }
+
+  [[gnu::noinline]] Result<> keep_trying(const IoBuffer& buffer, WaitQueue& changes, auto attempt) {
+    return Blocking(*this, buffer).until(changes, attempt);
+  }
 
   const bool is_semaphore_;
   std::atomic<u64> count_;

@@ -82,7 +82,16 @@ Result<> PipeEnd::take(IoBuffer& to) {
   return {};
 }
 
-Result<size_t> PipeEnd::read(IoBuffer& to) {
+[[gnu::flatten]] Result<size_t> PipeEnd::read(IoBuffer& to) {
+  Pipe& pipe = *pipe_;
+  if (inode() || !pipe.stream.remove_at_once(to, [&] { return pipe.lent.load(relaxed); }))
+      [[unlikely]]
+    return read_slowly(to);
+  pipe.readers.acted.wake_all(kOutputReady);
+  return to.done();
+}
+
+[[gnu::noinline, gnu::flatten]] Result<size_t> PipeEnd::read_slowly(IoBuffer& to) {
   if (!to.remaining()) return 0;
   Blocking blocking(*this, to);
   while (TRY(await_data(blocking))) {
@@ -106,7 +115,7 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
   return Error(EPIPE);
 }
 
-Result<> PipeEnd::give(IoBuffer& from, u32 at_least) {
+[[gnu::flatten]] Result<> PipeEnd::give(IoBuffer& from, u32 at_least) {
   ByteStream::Writer writer(pipe_->stream);
   u32 count = writer.room_for(from.remaining());
   if (count < at_least) return {};
@@ -115,7 +124,16 @@ Result<> PipeEnd::give(IoBuffer& from, u32 at_least) {
   return {};
 }
 
-Result<size_t> PipeEnd::write(IoBuffer& from) {
+[[gnu::flatten]] Result<size_t> PipeEnd::write(IoBuffer& from) {
+  Pipe& pipe = *pipe_;
+  if (inode() || flags() & O_DIRECT || pipe.readers.gone() || !pipe.stream.add_at_once(from))
+      [[unlikely]]
+    return write_slowly(from);
+  pipe.writers.acted.wake_all(kInputReady);
+  return from.done();
+}
+
+[[gnu::noinline]] Result<size_t> PipeEnd::write_slowly(IoBuffer& from) {
   Blocking blocking(*this, from);
   Result<> outcome;
   while (outcome && from.remaining()) {

@@ -64,6 +64,8 @@ class PipeEnd final : public File, public SlabAllocated<PipeEnd> {
 
  private:
   void closed() override { pipe_->leave(*this); }
+  Result<size_t> read_slowly(IoBuffer& to);
+  Result<size_t> write_slowly(IoBuffer& from);
   Result<> take(IoBuffer& to);
   Result<> give(IoBuffer& from, u32 at_least);
 

@@ -5,6 +5,7 @@
 #include "kernel/ipc/poll.hh"
 
 #include "kernel/ipc/blocking.hh"
+#include "kernel/ipc/scratch.hh"
 #include "kernel/ipc/timeout.hh"
 #include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
@@ -18,6 +19,21 @@ class Vigil final : Poller, Pinned {
     while (watches_) delete std::exchange(watches_, watches_->next);
   }
 
+  // Repeats `scan` until it counts some files that are ready. Zero if the deadline comes first.
+  // The scan is given a function that polls a file for some events.
+  static Result<long> keep(Nanoseconds deadline, auto scan) {
+    long ready = TRY(scan([](File& file, u32 events) { return file.poll(nullptr) & events; }));
+    return ready || deadline == kAtOnce ? ready : listen(deadline, scan);
+  }
+
+ private:
+  [[gnu::noinline, gnu::flatten]] static Result<long> listen(Nanoseconds deadline, auto scan) {
+    Vigil vigil;
+    return vigil.wait(deadline, [&] {
+      return scan([&](File& file, u32 events) { return vigil.poll(file, events); });
+    });
+  }
+
   u32 poll(File& file, u32 events) {
     wanted = events;
     polled_ = &file;
@@ -26,23 +42,23 @@ class Vigil final : Poller, Pinned {
     return ready;
   }
 
-  // Repeats `scan` until it counts some files that are ready. Zero if the deadline comes first.
-  Result<long> keep(Nanoseconds deadline, auto scan) {
-    long ready = TRY(scan());
-    if (ready || deadline == kAtOnce) return ready;
+  Result<long> wait(Nanoseconds deadline, auto scan) {
+    bool expired = false;
     for (listening_ = true;; listening_ = false) {
       woken_.store(false);
-      if ((ready = TRY(scan()))) return ready;
+      if (long ready = TRY(scan()); ready || expired) return ready;
       if (out_of_memory_) return Error(ENOMEM);
-      Result<> slept =
-          sleep_for_condition([&] { return woken_.load(); }, deadline, Interrupt::kAnySignal);
+      Result<> slept = sleep(deadline);
       if (slept.error() == ETIMEDOUT) return 0;
       if (!slept) return Error(ERESTARTNOHAND);
-      if (deadline != kForever && monotonic_now() >= deadline) return listening_ = false, scan();
+      expired = deadline != kForever && monotonic_now() >= deadline;
     }
   }
 
- private:
+  [[gnu::noinline]] Result<> sleep(Nanoseconds deadline) {
+    return sleep_for_condition([&] { return woken_.load(); }, deadline, Interrupt::kAnySignal);
+  }
+
   struct Watch final : WaitQueue::Listener, SlabAllocated<Watch> {
     Watch(Vigil& vigil, WaitQueue& queue, Ref<File> file)
         : vigil(vigil),
@@ -83,35 +99,19 @@ class Vigil final : Poller, Pinned {
   std::atomic<bool> woken_ = false;
 };
 
-// An array that is on the stack if it is short.
-template <class T, size_t kFew>
-class Scratch : Pinned {
- public:
-  Result<std::span<T>> take(size_t count) {
-    if (count <= kFew) return std::span(few_, count);
-    many_ = TRY(HeapArray<T>::create(count));
-    return std::span(many_.data(), count);
-  }
-
- private:
-  T few_[kFew];
-  HeapArray<T> many_;
-};
-
-Result<long> poll_files(Task& task, UserInOut<pollfd> address, unsigned count,
-                        Nanoseconds deadline) {
+[[gnu::flatten, gnu::noinline]] Result<long> poll_files(Task& task, UserInOut<pollfd> address,
+                                                        unsigned count, Nanoseconds deadline) {
   if (count > task.process().limit(RLIMIT_NOFILE)) return Error(EINVAL);
   Scratch<pollfd, 128> scratch;
   std::span<pollfd> requests = TRY(scratch.take(count));
   TRY(address.read(requests.data(), count));
 
-  Vigil vigil;
-  long ready = TRY(vigil.keep(deadline, [&]() -> Result<long> {
+  long ready = TRY(Vigil::keep(deadline, [&task, requests](auto poll) -> Result<long> {
     long found = 0;
     for (pollfd& request : requests) {
       Result<Borrowed<File>> file = task.fds().get(request.fd);
       u32 wanted = static_cast<u16>(request.events) | kAlwaysReported;
-      request.revents = file ? vigil.poll(**file, wanted) : request.fd < 0 ? 0 : POLLNVAL;
+      request.revents = file ? poll(**file, wanted) : request.fd < 0 ? 0 : POLLNVAL;
       found += request.revents != 0;
     }
     return found;
@@ -131,50 +131,62 @@ Result<long> poll_resumably(Task& task, const Restart& call) {
 
 using FdSets = std::array<UserInOut<u64>, 3>;
 
-Result<long> select_files(Task& task, int limit, const FdSets& addresses, Nanoseconds deadline) {
-  static constexpr std::array<u32, 3> kEventsOfSet = {kInputReady | POLLRDBAND | POLLHUP | POLLERR,
-                                                      kOutputReady | POLLWRBAND | POLLERR, POLLPRI};
-  if (limit < 0) return Error(EINVAL);
-  // Programs pass limits far beyond the size of their sets. Linux stops at the end of its table.
-  if (limit > __FD_SETSIZE) {
-    int end = __FD_SETSIZE;
-    while (auto fd = end < limit ? task.fds().next_open(end) : std::nullopt)
-      end = round_up(*fd + 1, 64);
-    limit = std::min(limit, end);
-  }
+// Programs pass limits far beyond the size of their sets. Linux stops at the end of its table.
+[[gnu::noinline]] int within_table(Task& task, int limit) {
+  int end = __FD_SETSIZE;
+  while (auto fd = end < limit ? task.fds().next_open(end) : std::nullopt)
+    end = round_up(*fd + 1, 64);
+  return std::min(limit, end);
+}
 
+// Runs visit(set) for the three sets, with no loop left in the code.
+Result<> for_each_set(auto visit) {
+  TRY(visit(0));
+  TRY(visit(1));
+  return visit(2);
+}
+
+[[gnu::flatten, gnu::noinline]] Result<long> select_files(Task& task, int limit,
+                                                          const FdSets& addresses,
+                                                          Nanoseconds deadline) {
+  constexpr u32 kReadable = kInputReady | POLLRDBAND | POLLHUP | POLLERR;
+  constexpr u32 kWritable = kOutputReady | POLLWRBAND | POLLERR;
+  if (limit < 0) return Error(EINVAL);
+  if (limit > __FD_SETSIZE) limit = within_table(task, limit);
+
+  // A set that was not given has no storage.
   size_t words = round_up(limit, 64) / 64;
   Scratch<u64, 6 * __FD_SETSIZE / 64> scratch;
-  std::span<u64> storage = TRY(scratch.take(6 * words));
-  auto asked = [&](size_t set) { return storage.data() + set * words; };
-  auto found = [&](size_t set) { return storage.data() + (3 + set) * words; };
-  for (size_t set = 0; set < 3; set++) {
-    addresses[set] ? TRY(addresses[set].read(asked(set), words))
-                   : void(std::fill_n(asked(set), words, 0));
-    if (limit % 64) asked(set)[words - 1] &= (u64{1} << limit % 64) - 1;
-  }
+  u64* storage = TRY(scratch.take(6 * words)).data();
+  std::array<u64*, 3> sets{};  // what is asked, and then what is found
+  TRY(for_each_set([&](size_t set) -> Result<> {
+    if (!addresses[set]) return {};
+    TRY(addresses[set].read(sets[set] = storage + 2 * set * words, words));
+    if (limit % 64) sets[set][words - 1] &= (u64{1} << limit % 64) - 1;
+    return {};
+  }));
 
-  Vigil vigil;
-  long ready = TRY(vigil.keep(deadline, [&]() -> Result<long> {
+  long ready = TRY(Vigil::keep(deadline, [&task, sets, words](auto poll) -> Result<long> {
     long count = 0;
     for (size_t word = 0; word < words; word++) {
-      found(0)[word] = found(1)[word] = found(2)[word] = 0;
-      for (unsigned bit : SetBits(asked(0)[word] | asked(1)[word] | asked(2)[word])) {
-        auto events_for = [&](size_t set) {
-          return asked(set)[word] >> bit & 1 ? kEventsOfSet[set] : 0;
-        };
+      auto begin = [&](u64* set) { return set ? (set[words + word] = 0, set[word]) : 0; };
+      u64 input = begin(sets[0]), output = begin(sets[1]), urgent = begin(sets[2]);
+      for (unsigned bit : SetBits(input | output | urgent)) {
+        u64 mask = u64{1} << bit;
         Borrowed<File> file = TRY(task.fds().get(word * 64 + bit));
-        u32 events = vigil.poll(*file, events_for(0) | events_for(1) | events_for(2));
-        for (size_t set = 0; events && set < 3; set++) {
-          if (events & events_for(set)) found(set)[word] |= u64{1} << bit, count++;
-        }
+        u32 events = poll(*file, (input & mask ? kReadable : 0) | (output & mask ? kWritable : 0) |
+                                     (urgent & mask ? POLLPRI : 0));
+        if (!events) continue;
+        if (events & kReadable && input & mask) sets[0][words + word] |= mask, count++;
+        if (events & kWritable && output & mask) sets[1][words + word] |= mask, count++;
+        if (events & POLLPRI) sets[2][words + word] |= mask, count++;
       }
     }
     return count;
   }));
-  for (size_t set = 0; set < 3; set++) {
-    if (addresses[set]) TRY(addresses[set].write(found(set), words));
-  }
+  TRY(for_each_set([&](size_t set) {
+    return sets[set] ? addresses[set].write(sets[set] + words, words) : Result<>();
+  }));
   return ready;
 }
 
@@ -194,27 +206,26 @@ struct MaskArgument {
 
 }  // namespace
 
-Result<> use_mask_if_given(Task& task, UserIn<SignalSet> mask, size_t size) {
-  if (!mask) return {};
+[[gnu::noinline]] Result<> use_mask(Task& task, UserIn<SignalSet> mask, size_t size) {
   if (size != sizeof(SignalSet)) return Error(EINVAL);
   use_mask_for_this_call(task, TRY(mask.load()));
   return {};
 }
 
-SYSCALL(poll, u64 requests, unsigned count, int timeout) {
+[[gnu::flatten]] SYSCALL(poll, u64 requests, unsigned count, int timeout) {
   return poll_resumably(task,
                         {poll_resumably, deadline_from_milliseconds(timeout), {requests, count}});
 }
 
-SYSCALL(ppoll, UserInOut<pollfd> requests, unsigned count, UserInOut<timespec> timeout,
-        UserIn<SignalSet> mask, size_t mask_size) {
+[[gnu::flatten]] SYSCALL(ppoll, UserInOut<pollfd> requests, unsigned count,
+                         UserInOut<timespec> timeout, UserIn<SignalSet> mask, size_t mask_size) {
   Nanoseconds deadline = TRY(deadline_from(timeout));
   TRY(use_mask_if_given(task, mask, mask_size));
   return leave_time(poll_files(task, requests, count, deadline), timeout, deadline, to_timespec);
 }
 
-SYSCALL(select, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
-        UserInOut<u64> exceptional, UserInOut<timeval> timeout) {
+[[gnu::flatten]] SYSCALL(select, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
+                         UserInOut<u64> exceptional, UserInOut<timeval> timeout) {
   Nanoseconds deadline = kForever;
   if (timeout) {
     // Here alone, the microseconds may come to more than a second.
@@ -228,8 +239,9 @@ SYSCALL(select, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
   return leave_time(ready, timeout, deadline, to_timeval);
 }
 
-SYSCALL(pselect6, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
-        UserInOut<u64> exceptional, UserInOut<timespec> timeout, UserIn<MaskArgument> mask) {
+[[gnu::flatten]] SYSCALL(pselect6, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
+                         UserInOut<u64> exceptional, UserInOut<timespec> timeout,
+                         UserIn<MaskArgument> mask) {
   Nanoseconds deadline = TRY(deadline_from(timeout));
   if (mask) {
     auto [address, size] = TRY(mask.load());

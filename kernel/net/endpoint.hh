@@ -8,6 +8,9 @@
 
 constexpr bool is_loopback(u32 address) { return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET; }
 
+// Stands for ::1. No IPv4 socket can name it.
+inline constexpr u32 kIpv6Loopback = 0x7fff'ffff;
+
 constexpr bool is_netmask(u32 mask) { return (~mask & (~mask + 1)) == 0; }
 constexpr u32 default_netmask(u32 address) {
   return IN_CLASSA(address) ? IN_CLASSA_NET : IN_CLASSB(address) ? IN_CLASSB_NET : IN_CLASSC_NET;
@@ -31,10 +34,12 @@ struct Endpoint {
   static Endpoint of(const sockaddr_in& raw) {
     return {std::byteswap(raw.sin_addr.s_addr), std::byteswap(raw.sin_port)};
   }
-  static Result<Endpoint> parse(const SocketAddress& text) {
+  static Result<Endpoint> parse(const SocketAddress& text, int if_reserved) {
     if (text.bytes().size() < sizeof(sockaddr_in)) return Error(EINVAL);
     if (text.family() != AF_INET) return Error(EAFNOSUPPORT);
-    return of(load_unaligned<sockaddr_in>(text.bytes().data()));
+    Endpoint parsed = of(load_unaligned<sockaddr_in>(text.bytes().data()));
+    if (parsed.address == kIpv6Loopback) return Error(if_reserved);
+    return parsed;
   }
   sockaddr_in raw() const { return {AF_INET, std::byteswap(port), {std::byteswap(address)}}; }
 

@@ -31,13 +31,13 @@ Result<Ref<LocalPort>> LocalPort::spawn(const InetPort& listener, Endpoint local
 
 InetPort* InetPort::first_bound(u16 number) { return bucket_for(number).first.load(acquire); }
 
-Borrowed<InetPort> InetPort::find(int type, Endpoint to, Endpoint from) {
+Borrowed<InetPort> InetPort::find(int type, Endpoint to, Endpoint from, bool lite) {
   // The most specific match wins. Equals share the senders among them.
   InetPort* best = nullptr;
   u64 best_rank = 0;
   for (InetPort* port = first_bound(to.port); port; port = port->next_bound_.load(acquire)) {
     if (port->type != type || port->local.port != to.port) continue;
-    if (port->bound_address_ != INADDR_ANY && port->bound_address_ != to.address) continue;
+    if (port->settings.is_lite != lite || !port->covers(port->bound_address_, to.address)) continue;
     bool connected = port->state == State::kConnected;
     if (type == SOCK_STREAM ? port->state != State::kListening : connected && port->remote != from)
       continue;
@@ -53,7 +53,12 @@ Borrowed<InetPort> InetPort::find(int type, Endpoint to, Endpoint from) {
 
 bool InetPort::clashes_with(const InetPort& other, Endpoint wanted, bool may_share) const {
   if (&other == this || other.type != type || other.local.port != wanted.port) return false;
-  if (wanted.address && other.bound_address_ && wanted.address != other.bound_address_)
+  if (settings.is_lite != other.settings.is_lite) return false;
+  auto both_cover = [&](u32 address) {
+    return covers(wanted.address, address) && other.covers(other.bound_address_, address);
+  };
+  u32 named = wanted.address ?: other.bound_address_;
+  if (!(named ? both_cover(named) : both_cover(INADDR_LOOPBACK) || both_cover(kIpv6Loopback)))
     return false;
   if (!may_share) return true;
   if (settings.reuses_port && other.settings.reuses_port && user_ == other.user_) return false;

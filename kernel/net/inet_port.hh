@@ -5,6 +5,7 @@
 
 #include "kernel/ipc/socket/port.hh"
 #include "kernel/net/abi.hh"
+#include "kernel/net/ipv6.hh"
 
 class InetPort : public Port {
  public:
@@ -17,16 +18,34 @@ class InetPort : public Port {
     u8 time_to_live = 64, type_of_service = 0;
     int no_delay = 0, idle_seconds = 7200, probe_seconds = 75, probes = 9;
     int patience_milliseconds = 0;  // for an acknowledgement; zero leaves it to the stack
+    bool is_ipv6 = false;
+    bool is_lite = false;  // UDP-Lite, which has port numbers of its own
+    ipv6::Options ipv6;
   };
 
   // The listener, or the UDP port, that should have what `from` sends to `to`.
-  static Borrowed<InetPort> find(int type, Endpoint to, Endpoint from);
+  static Borrowed<InetPort> find(int type, Endpoint to, Endpoint from, bool lite = false);
 
   static void for_each_bound(auto visit) {
     for (unsigned number = 0; number < kBuckets; number++) {
       for (InetPort* port = first_bound(number); port; port = port->next_bound_.load(acquire))
         visit(*port);
     }
+  }
+
+  // As the port's own family writes it.
+  void describe(Endpoint endpoint, SocketAddress& address) const {
+    if (settings.is_ipv6) return address.assign(bytes_of(ipv6::raw(endpoint)));
+    address.assign(bytes_of(endpoint.raw()));
+  }
+  // A datagram for this port, which records its sender as recvfrom reports it.
+  Result<Datagram*> create_datagram(Endpoint from, size_t size, ipv6::Marks marks = {}) const {
+    if (!settings.is_ipv6) return Datagram::create(bytes_of(from.raw()), size);
+    return Datagram::create(bytes_of(ipv6::Envelope{ipv6::raw(from), marks}), size);
+  }
+  // Whether the address is of a version of IP that the port speaks.
+  bool speaks(u32 address) const {
+    return address == kIpv6Loopback ? settings.is_ipv6 : !settings.ipv6.only;
   }
 
   TcpState tcp_state() const;
@@ -57,6 +76,8 @@ class InetPort : public Port {
   // The first in the bucket for a port number.
   static InetPort* first_bound(u16 number);
   void withdraw() override;
+  // Whether the port would have what is sent to `address`, if it were bound to `bound`.
+  bool covers(u32 bound, u32 address) const { return bound ? bound == address : speaks(address); }
   bool clashes_with(const InetPort& other, Endpoint wanted, bool may_share) const;
   bool is_taken(Endpoint wanted, bool may_share) const;
   bool claim(Endpoint wanted, bool may_share);
@@ -76,8 +97,3 @@ class LocalPort final : public InetPort, public SlabAllocated<LocalPort> {
   // The port for this listener's end of a new connection.
   static Result<Ref<LocalPort>> spawn(const InetPort& listener, Endpoint local, Endpoint remote);
 };
-
-// A datagram that records its sender as recvfrom reports it.
-inline Result<Datagram*> create_datagram(Endpoint from, size_t size) {
-  return Datagram::create(bytes_of(from.raw()), size);
-}

@@ -16,7 +16,13 @@ class InetSocket : public Socket {
   InetPort& port() const final { return *port_; }
 
  protected:
-  InetSocket(const Recipe& recipe, Ref<InetPort> port) : Socket(recipe), port_(std::move(port)) {}
+  InetSocket(const Recipe& recipe, Ref<InetPort> port) : Socket(recipe), port_(std::move(port)) {
+    port_->settings.is_ipv6 = recipe.family == AF_INET6;
+    port_->settings.is_lite = recipe.protocol == IPPROTO_UDPLITE;
+  }
+
+  // Fails with `if_foreign` for an address that nothing here could reach.
+  Result<Endpoint> parse(const SocketAddress& address, int if_foreign = ENETUNREACH) const;
 
   // Where a program's address leads, and the address of this machine that it is reached from.
   struct Route {

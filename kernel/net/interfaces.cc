@@ -60,6 +60,7 @@ static void print_ports(TextSink& text, int type) {
       "inode\n");
   unsigned count = 0;
   InetPort::for_each_bound([&](const InetPort& port) {
+    if (port.settings.is_ipv6 || port.settings.is_lite) return;
     if (port.type != type || (type == SOCK_STREAM && port.tcp_state() == kTcpClose)) return;
     text.print("%4u: %08x:%04x %08x:%04x %02x 00000000:%08x 00:00000000 00000000 %5u        0 0\n",
                count++, std::byteswap(port.local.address), port.local.port,

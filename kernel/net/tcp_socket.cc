@@ -2,6 +2,7 @@
 #include <asm/byteorder.h>
 #include <linux/tcp.h>
 
+#include "kernel/ipc/socket/stream_socket.hh"
 #include "kernel/net/inet_socket.hh"
 
 namespace {
@@ -12,9 +13,9 @@ using enum Port::State;
 constexpr u32 kDefaultSendBuffer = 2626560, kLeastCapacity = 8 * kPageSize;
 constexpr int kSegmentSize = Uplink::kMtu - 40;
 
-class TcpSocket final : public InetSocket, public SlabAllocated<TcpSocket> {
+class TcpSocket final : public StreamSocket<InetSocket>, public SlabAllocated<TcpSocket> {
  public:
-  TcpSocket(const Recipe& recipe, Ref<InetPort> port) : InetSocket(recipe, std::move(port)) {
+  TcpSocket(const Recipe& recipe, Ref<InetPort> port) : StreamSocket(recipe, std::move(port)) {
     options_.send_buffer = kDefaultSendBuffer;
   }
 
@@ -22,12 +23,12 @@ class TcpSocket final : public InetSocket, public SlabAllocated<TcpSocket> {
   Result<> listen(unsigned backlog) override;
   Result<Ref<Socket>> accept(int flags, SocketAddress& peer) override;
   Result<> shut_down(bool receiving, bool sending) override;
-  Result<size_t> receive(IoBuffer& to, Incoming& message) override;
   Result<> get_option(int level, int name, OptionValue& value) override;
   Result<> set_option(int level, int name, const OptionValue& value) override;
   u32 poll(Poller* poller) override;
 
  private:
+  Result<size_t> receive_slowly(IoBuffer& to, Incoming& message) override;
   Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
   void options_changed() override;
   void closed() override;
@@ -79,7 +80,7 @@ Result<> TcpSocket::start_connecting(Endpoint to, Blocking& blocking) {
 }
 
 Result<> TcpSocket::connect(const SocketAddress& address) {
-  Endpoint to = TRY(Endpoint::parse(address));
+  Endpoint to = TRY(parse(address));
   Blocking blocking(*this, !nonblocking(), options_.send_timeout);
   bool is_new = !attempting_.exchange(true);
   if (is_new) {
@@ -110,7 +111,7 @@ Result<> TcpSocket::listen(unsigned) {
 Result<Ref<Socket>> TcpSocket::accept(int flags, SocketAddress& peer) {
   Blocking blocking(*this, !nonblocking(), options_.receive_timeout);
   auto port = Ref<InetPort>::adopt(static_cast<InetPort*>(TRY(port_->accept(blocking)).leak()));
-  peer.assign(bytes_of(port->remote.raw()));
+  port->describe(port->remote, peer);
   Result<Ref<TcpSocket>> socket = make_ref<TcpSocket>(recipe(flags), port);
   if (socket) {
     (*socket)->options_ = options_;
@@ -154,8 +155,8 @@ Result<size_t> TcpSocket::transmit(IoBuffer& from, const Outgoing& message) {
   if (!peer) return Error(EPIPE);
 
   // Over a network, the first write after the peer's close goes out, and brings back a reset.
-  if (peer->state == kClosed && !port.send_shut && from.remaining()) {
-    port.break_off(EPIPE);
+  if (peer->state == kClosed && !port.send_shut) {
+    if (from.remaining()) port.break_off(EPIPE);
     return std::min<size_t>(from.remaining(), options_.send_buffer);
   }
   OwnedParcel none;
@@ -164,7 +165,7 @@ Result<size_t> TcpSocket::transmit(IoBuffer& from, const Outgoing& message) {
   return error ? Error(error) : sent;
 }
 
-Result<size_t> TcpSocket::receive(IoBuffer& to, Incoming& message) {
+Result<size_t> TcpSocket::receive_slowly(IoBuffer& to, Incoming& message) {
   InetPort& port = *port_;
   if (message.flags & MSG_OOB) return port.receive_urgent(to, message);
   if (message.flags & MSG_ERRQUEUE) return Error(EAGAIN);

@@ -219,8 +219,9 @@ def test_malformed_packets(echo_server, card, rounds):
         victim.send(RST)
     assert_echoes(bystander)
     assert_echoes(Connection(peer, 998, ECHO).open())
-    # Fragments and half-open connections stay for some seconds, in bounded numbers.
-    assert free_before - shell.free_kib() < 2048
+    shell.run("ifconfig eth0 0.0.0.0")  # which ends the connections that missed their reset
+    shell.run('until [ "$(pidof cat | wc -w)" = 1 ]; do usleep 10000; done')
+    assert free_before - shell.free_kib() < 1024  # fragments stay for some seconds
 
 
 def test_two_guests_on_a_bad_cable(boot_on_cable):

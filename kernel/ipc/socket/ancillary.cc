@@ -4,7 +4,7 @@
 
 namespace {
 
-Result<> check_claim(const Task& task, const ucred& claimed) {
+[[gnu::noinline]] Result<> check_claim(const Task& task, const ucred& claimed) {
   const Credentials& who = task.credentials();
   auto is_one_of = [](u32 id, const Credentials::Ids& ids) {
     return id == ids.real || id == ids.effective || id == ids.saved;
@@ -33,13 +33,13 @@ Result<> add_files(Task& task, Parcel& parcel, std::span<const u8> numbers) {
 
 }  // namespace
 
-Result<> OwnedParcel::renew(const ucred& sender) {
+[[gnu::noinline]] Result<> OwnedParcel::renew(const ucred& sender) {
   if (!may_allocate(Use::kProgram)) return Error(ENOBUFS);
   parcel_ = TRY(or_no_memory(new Parcel(sender)));
   return {};
 }
 
-Result<> OwnedParcel::pack(const Outgoing& message) {
+[[gnu::flatten]] Result<> OwnedParcel::pack(const Outgoing& message) {
   Task& task = current_task();
   TRY(renew({task.process().pid(), task.credentials().user.real, task.credentials().group.real}));
   return message.for_each_control([&](int level, int type, std::span<const u8> data) -> Result<> {
@@ -51,13 +51,13 @@ Result<> OwnedParcel::pack(const Outgoing& message) {
   });
 }
 
-void Delivery::collect(Parcel* parcel, bool peek) {
+[[gnu::noinline]] void Delivery::collect(Parcel* parcel, bool peek) {
   sender = sender_of(parcel);
   if (parcel->has_files()) files_ = peek ? parcel->copy_files() : parcel->take_files();
 }
 
 // Files that there is no room for are closed.
-void Delivery::install_files(Incoming& message) {
+[[gnu::flatten]] void Delivery::install_files(Incoming& message) {
   size_t room = message.control_room - std::min(message.control_room, sizeof(cmsghdr));
   UserOut<int> destination((message.control + sizeof(cmsghdr)).address());
   int numbers[Parcel::kMaxFiles];

@@ -2,7 +2,7 @@
 
 PER_CORE static PerCore<Parcel::Sweep*> outermost_sweep;
 
-void Parcel::discard() {
+[[gnu::noinline]] void Parcel::discard() {
   if (!has_files()) {
     delete this;
   } else if (Sweep* sweep = outermost_sweep.get()) {

@@ -43,6 +43,24 @@ class Port : public Refcounted {
   Result<Ref<Port>> accept(Blocking& blocking);
   void refuse_waiting_connections();
 
+  // The common cases on a stream. False if the call must go the long way, having moved nothing.
+  bool send_at_once(IoBuffer& from, int flags) {
+    Port* other = peer_.load(acquire);
+    if (!other || flags & MSG_OOB || send_shut.load(relaxed) || wants_credentials) return false;
+    if (other->state != State::kConnected || other->wants_credentials) return false;
+    if (!other->stream.add_at_once(from)) return false;
+    other->data_arrived();
+    return true;
+  }
+  bool receive_at_once(IoBuffer& to, int flags) {
+    if (flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC) || wants_credentials)
+      return false;
+    Port* other = peer_.load(acquire);
+    if (!other || !stream.remove_at_once(to, [] { return false; })) return false;
+    other->room_made(*this);
+    return true;
+  }
+
   // Transfers. The first two are for a connected stream; `target` is how much is worth waiting for.
   Result<size_t> send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParcel& parcel,
                             Blocking& blocking);

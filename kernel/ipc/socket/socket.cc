@@ -87,13 +87,15 @@ File::Identity Socket::identity() const {
   return {"socket", S_IFSOCK | S_IRWXU | S_IRWXG | S_IRWXO, number_, user_, group_};
 }
 
-Result<size_t> Socket::read(IoBuffer& to) {
+[[gnu::noinline]] Result<size_t> Socket::read(IoBuffer& to) {
   if (!to.remaining()) return 0;
   Incoming message;
   return receive(to, message);
 }
 
-Result<size_t> Socket::send(IoBuffer& from, const Outgoing& message) {
+[[gnu::noinline]] Result<size_t> Socket::write(IoBuffer& from) { return Socket::send(from, {}); }
+
+[[gnu::noinline]] Result<size_t> Socket::send(IoBuffer& from, const Outgoing& message) {
   Result<size_t> sent = transmit(from, message);
   if (sent.error() == EPIPE && type_ == SOCK_STREAM && !(message.flags & MSG_NOSIGNAL)) {
     send_signal(current_task(), SIGPIPE);

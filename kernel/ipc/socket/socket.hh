@@ -105,7 +105,7 @@ class Socket : public File {
   virtual Result<> peer_address(SocketAddress& address) = 0;
 
   // Raises SIGPIPE, where transmit() only fails.
-  Result<size_t> send(IoBuffer& from, const Outgoing& message);
+  virtual Result<size_t> send(IoBuffer& from, const Outgoing& message);
   virtual Result<size_t> receive(IoBuffer& to, Incoming& message) = 0;
 
   // A family handles its own options, and passes the rest to these.
@@ -116,8 +116,8 @@ class Socket : public File {
   virtual Port& port() const = 0;
 
   Kind kind() const final { return kKind; }
-  Result<size_t> read(IoBuffer& to) final;
-  Result<size_t> write(IoBuffer& from) final { return send(from, {}); }
+  Result<size_t> read(IoBuffer& to) override;
+  Result<size_t> write(IoBuffer& from) override;
   Result<long> ioctl(u32 request, u64 argument) override;
   Identity identity() const final;
 

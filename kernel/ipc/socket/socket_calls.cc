@@ -1,4 +1,5 @@
 // The socket calls. They move arguments in and out, and leave the rest to the family.
+#include "kernel/ipc/scratch.hh"
 #include "kernel/ipc/socket/socket.hh"
 #include "kernel/ipc/timeout.hh"
 #include "kernel/proc/syscall.hh"
@@ -20,7 +21,8 @@ Result<Ref<Socket>> hold_socket(Task& task, int fd) {
   return socket;
 }
 
-Result<size_t> send_message(Socket& socket, const msghdr& header, int flags) {
+[[gnu::flatten, gnu::noinline]] Result<size_t> send_message(Socket& socket, const msghdr& header,
+                                                            int flags) {
   Outgoing message = {.flags = flags};
   SocketAddress address;
   if (header.msg_name && header.msg_namelen) {
@@ -33,17 +35,18 @@ Result<size_t> send_message(Socket& socket, const msghdr& header, int flags) {
   IoBuffer from = TRY(vectors.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
   from.dont_wait = flags & MSG_DONTWAIT;
 
-  HeapArray<u8> control;
+  Scratch<u8, 128> scratch;
   if (header.msg_controllen > kMaxControl) return Error(ENOBUFS);
   if (header.msg_controllen) {
-    control = TRY(HeapArray<u8>::create(header.msg_controllen));
+    std::span<u8> control = TRY(scratch.take(header.msg_controllen));
     TRY(UserIn<u8>(header.msg_control).read(control.data(), control.size()));
     message.control = control;
   }
   return socket.send(from, message);
 }
 
-Result<size_t> receive_message(Socket& socket, u64 header_address, int flags) {
+[[gnu::flatten, gnu::noinline]] Result<size_t> receive_message(Socket& socket, u64 header_address,
+                                                               int flags) {
   const msghdr header = TRY(UserIn<msghdr>(header_address).load());
   if (header.msg_name && header.msg_namelen < 0) return Error(EINVAL);
   if (header.msg_iovlen > UIO_MAXIOV) return Error(EMSGSIZE);
@@ -165,7 +168,8 @@ SYSCALL(setsockopt, int fd, int level, int name, u64 address, int size) {
   return zero_or_error(socket->set_option(level, name, OptionValue(address, size)));
 }
 
-SYSCALL(sendto, int fd, u64 data, size_t size, int flags, UserIn<u8> address, int address_size) {
+[[gnu::flatten]] SYSCALL(sendto, int fd, u64 data, size_t size, int flags, UserIn<u8> address,
+                         int address_size) {
   IoBuffer from = TRY(IoBuffer::of_user(data, size));
   from.dont_wait = flags & MSG_DONTWAIT;
   Borrowed<Socket> socket = TRY(find_socket(task, fd));
@@ -174,8 +178,8 @@ SYSCALL(sendto, int fd, u64 data, size_t size, int flags, UserIn<u8> address, in
   return socket->send(from, {.flags = flags, .to = &to});
 }
 
-SYSCALL(recvfrom, int fd, u64 data, size_t size, int flags, UserOut<u8> address,
-        UserInOut<int> capacity) {
+[[gnu::flatten]] SYSCALL(recvfrom, int fd, u64 data, size_t size, int flags, UserOut<u8> address,
+                         UserInOut<int> capacity) {
   IoBuffer to = TRY(IoBuffer::of_user(data, size));
   to.dont_wait = flags & MSG_DONTWAIT;
   SocketAddress from;
@@ -185,12 +189,12 @@ SYSCALL(recvfrom, int fd, u64 data, size_t size, int flags, UserOut<u8> address,
   return size;
 }
 
-SYSCALL(sendmsg, int fd, UserIn<msghdr> header, int flags) {
+[[gnu::flatten]] SYSCALL(sendmsg, int fd, UserIn<msghdr> header, int flags) {
   Borrowed<Socket> socket = TRY(find_socket(task, fd));
   return send_message(*socket, TRY(header.load()), flags);
 }
 
-SYSCALL(recvmsg, int fd, u64 header, int flags) {
+[[gnu::flatten]] SYSCALL(recvmsg, int fd, u64 header, int flags) {
   return receive_message(*TRY(find_socket(task, fd)), header, flags);
 }
 

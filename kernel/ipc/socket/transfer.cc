@@ -7,7 +7,7 @@ constexpr size_t kLargestGift = 16 * kPageSize;
 }  // namespace
 
 // Adds what fits. The first chunk carries the parcel, and each later one the sender, if given.
-Result<> Port::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
+[[gnu::flatten]] Result<> Port::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
   ByteStream::Writer writer(stream);
   for (u32 count = writer.room_for(std::min(from.remaining(), kLargestGift)); count;) {
     if (sender && !parcel.get()) TRY(parcel.renew(*sender));
@@ -40,7 +40,7 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParc
 
 // Takes what there is. Returns true at a boundary that one call does not cross: after files,
 // before an urgent byte, and between senders if the program wants to know them.
-Result<bool> Port::take(IoBuffer& to, int flags, Delivery& delivery) {
+[[gnu::flatten]] Result<bool> Port::take(IoBuffer& to, int flags, Delivery& delivery) {
   const bool peek = flags & MSG_PEEK;
   ByteStream::Reader reader(stream);
   AtExit commit([&] {

@@ -12,7 +12,7 @@ Result<size_t> UnixStreamSocket::transmit(IoBuffer& from, const Outgoing& messag
   return port_->send_bytes(*peer, from, message.flags, parcel, blocking);
 }
 
-Result<size_t> UnixStreamSocket::receive(IoBuffer& to, Incoming& message) {
+Result<size_t> UnixStreamSocket::receive_slowly(IoBuffer& to, Incoming& message) {
   UnixPort* peer = port_->unix_peer();
   if (!peer) return Error(EINVAL);
   if (message.flags & MSG_OOB) return port_->receive_urgent(to, message);

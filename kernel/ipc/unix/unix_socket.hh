@@ -1,6 +1,7 @@
 // Unix sockets: what the three types share, and the two ways of moving data.
 #pragma once
 
+#include "kernel/ipc/socket/stream_socket.hh"
 #include "kernel/ipc/unix/unix_port.hh"
 
 class UnixSocket : public Socket {
@@ -41,13 +42,14 @@ class UnixSocket : public Socket {
 };
 
 // SOCK_STREAM.
-class UnixStreamSocket final : public UnixSocket, public SlabAllocated<UnixStreamSocket> {
+class UnixStreamSocket final : public StreamSocket<UnixSocket>,
+                               public SlabAllocated<UnixStreamSocket> {
  public:
   UnixStreamSocket(const Recipe& recipe, Ref<UnixPort> port)
-      : UnixSocket(recipe, std::move(port)) {}
-  Result<size_t> receive(IoBuffer& to, Incoming& message) override;
+      : StreamSocket(recipe, std::move(port)) {}
 
  private:
+  Result<size_t> receive_slowly(IoBuffer& to, Incoming& message) override;
   Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
   bool peer_has_room(UnixPort& peer) override { return peer.has_ample_room(); }
 };

@@ -12,7 +12,7 @@ Result<Connection*> Connection::attach(InetPort& socket, tcp_pcb& pcb) {
   Connection* self = TRY(create<Connection>(SOCK_STREAM)).leak();
   self->pcb_ = &pcb;
   self->last_progress_ = monotonic_now();
-  self->state = State::kConnected;
+  self->state = socket.state.load();
   self->set_peer(Ref(socket));
   socket.set_peer(Ref(*self));
   self->apply_settings();
@@ -34,6 +34,7 @@ Result<Connection*> Connection::attach(InetPort& socket, tcp_pcb& pcb) {
 
 err_t Connection::connected(void* self, tcp_pcb*, err_t) {
   InetPort& socket = of(self).socket();
+  of(self).state = State::kConnected;
   State connecting = State::kConnecting;
   socket.state.compare_exchange_strong(connecting, State::kConnected);
   socket.writable.wake_all(kOutputReady);

@@ -22,7 +22,7 @@ void deliver(void*, udp_pcb*, pbuf* packet, const ip_addr_t* source, u16 source_
   Endpoint to = {address_of(*ip_current_dest_addr()), every_port->local_port};
   Borrowed<InetPort> port = InetPort::find(SOCK_DGRAM, to, from);
   if (!port || !port->mailbox.has_room()) return;
-  if (Result<Datagram*> datagram = create_datagram(from, packet->tot_len)) {
+  if (Result<Datagram*> datagram = port->create_datagram(from, packet->tot_len)) {
     pbuf_copy_partial(packet, (*datagram)->payload().data(), packet->tot_len, 0);
     port->deliver(*datagram);
   }

@@ -1,0 +1,34 @@
+// Gives a class of stream sockets the short cuts that nearly all of their transfers take.
+#pragma once
+
+#include "kernel/ipc/socket/port.hh"
+
+template <std::derived_from<Socket> Base>
+class StreamSocket : public Base {
+ public:
+  [[gnu::flatten]] Result<size_t> write(IoBuffer& from) final {
+    return this->port_->send_at_once(from, 0) ? from.done() : Socket::write(from);
+  }
+  [[gnu::flatten]] Result<size_t> send(IoBuffer& from, const Outgoing& message) final {
+    bool is_plain = !message.to && message.control.empty();
+    if (is_plain && this->port_->send_at_once(from, message.flags)) return from.done();
+    return Socket::send(from, message);
+  }
+
+  [[gnu::flatten]] Result<size_t> read(IoBuffer& to) final {
+    return receive_at_once(to, 0) ? to.done() : Socket::read(to);
+  }
+  [[gnu::flatten]] Result<size_t> receive(IoBuffer& to, Incoming& message) final {
+    if (message.from && this->family() == AF_UNIX) return receive_slowly(to, message);
+    return receive_at_once(to, message.flags) ? to.done() : receive_slowly(to, message);
+  }
+
+ protected:
+  using Base::Base;
+  virtual Result<size_t> receive_slowly(IoBuffer& to, Incoming& message) = 0;
+
+ private:
+  bool receive_at_once(IoBuffer& to, int flags) {
+    return this->options_.receive_low_water == 1 && this->port_->receive_at_once(to, flags);
+  }
+};
