@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from abel import network, qemu
+from abel import image, network, qemu
 from abel.network import HOST, Network
 
 pytestmark = pytest.mark.abel
@@ -182,3 +182,16 @@ def test_command_line(forward):
             assert f"cannot forward from {HOST}:{web.host_port}: Address already" in second.stderr
         finally:
             first.terminate()
+
+
+def test_benchmark_results_are_served(forward):
+    web = forward(80)
+    machine = qemu.Machine(network=Network(forwards=[web]), kernel_options=["abel.run=/root/short"])
+    short = b"#!/bin/sh\nBENCHMARKS=openbench CORES=1 exec /root/serve\n"
+    files = {"short": short, "serve": image.SERVER}
+    with qemu.boot(machine, qemu.initramfs_for(machine, [], files)) as guest:
+        printed = guest.expect(r"(?s)(# kernel.*)The results are at http://10.0.2.15/results.csv")[
+            1
+        ]
+        assert "\nopenbench," in printed
+        assert fetch(web, "/results.csv").decode() == printed

@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from abel.paths import ROOT
+from abel.paths import ROOT, product
 
 # BusyBox is linked with glibc, our programs with musl, and all of them with libgcc.
 IN_THE_GUEST = ["busybox-static", "libc6", "musl", "libgcc-s1"]
@@ -20,6 +20,8 @@ def write(directory: Path, packages: Iterable[str]) -> None:
     if (ROOT / "licences").is_dir():  # an installed wheel knows better than its host
         shutil.copytree(ROOT / "licences", directory, dirs_exist_ok=True)
     shutil.copyfile(ROOT / "LICENSE", directory / "abel.txt")
+    if (lwip := product("lwip-licence.txt")).exists():  # the kernel's build leaves it there
+        shutil.copyfile(lwip, directory / "lwip.txt")
     for package in packages:
         notice, copy = Path("/usr/share/doc", package, "copyright"), directory / f"{package}.txt"
         if package in IN_THE_GUEST and (ROOT / "licences").is_dir():

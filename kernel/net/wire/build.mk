@@ -30,6 +30,10 @@ KERNEL_TIDY_FLAGS += $(LWIP_INCLUDES)
 $(KERNEL_BUILD)/$(WIRE)/%.o: private KERNEL_COMPILE += $(LWIP_INCLUDES)
 $(filter $(KERNEL_BUILD)/$(WIRE)/%,$(KERNEL_OBJECTS)): $(LWIP_BUILD)/core/init.o
 
+$(BUILD)/kernel.elf: | $(BUILD)/lwip-licence.txt
+$(BUILD)/lwip-licence.txt: $(LWIP_DIR)/COPYING
+	@install -D -m 644 $< $@
+
 $(LWIP_BUILD)/%.o: $(LWIP_DIR)/src/%.c $(WIRE)/include/lwipopts.h $(WIRE)/include/arch/cc.h kernel/build.mk
 	@echo "  CC      lwip/$*.c"
 	@mkdir -p $(@D)
