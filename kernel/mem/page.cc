@@ -1,7 +1,9 @@
 #include "kernel/mem/page.hh"
 
 #include "kernel/arch/topology.hh"
+#include "kernel/arch/trap.hh"
 #include "kernel/mem/pool.hh"
+#include "kernel/mem/refusal.hh"
 #include "kernel/sync/epoch.hh"
 
 namespace {
@@ -45,6 +47,14 @@ struct alignas(kCacheLine) Cache {
 };
 PER_CORE PerCore<Cache> cache;
 
+PER_CORE PerCore<bool> refused;
+
+[[gnu::cold]] Page* refuse() {
+  refused.set(true);
+  request_attention();
+  return nullptr;
+}
+
 bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
 
 // All the caches together hold at most a thirty-second of memory, and as much again in chunks.
@@ -58,7 +68,7 @@ void size_cache(Cache& own) {
   size_cache(own);
   own.used.refill(allowed(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1);
   if (!own.used.empty()) return own.used.pop();
-  return own.zeroed.empty() ? nullptr : own.zeroed.pop();
+  return own.zeroed.empty() ? refuse() : own.zeroed.pop();
 }
 
 [[gnu::noinline]] void free_slowly(Page* page) {
@@ -83,7 +93,9 @@ void forget_use(Page* page) {
 [[gnu::noinline]] bool may_allocate_in_shortage(Use use) {
   if (use != Use::kFile && serving_root()) use = use == Use::kUrgent ? Use::kKernel : Use::kRoot;
   if (!allowed(use)) drain_page_cache();
-  return allowed(use);
+  if (allowed(use)) return true;
+  refuse();
+  return false;
 }
 
 bool refused_on_purpose() { return kSanitized && checker::allocation_fails(); }
@@ -110,6 +122,12 @@ bool may_allocate(Use use) {
   if (allowed(use)) [[likely]]
     return true;
   return may_allocate_in_shortage(use);
+}
+
+bool take_refusal() {
+  bool was_refused = refused.get();
+  if (was_refused) refused.set(false);
+  return was_refused;
 }
 
 bool memory_is_short() { return !allowed(Use::kFile); }
@@ -178,7 +196,7 @@ Page* allocate_block(unsigned order) {
     drain_page_cache();
     block = pool::take_block(node, order);
   }
-  return hand_out(block, size_t{1} << order);
+  return block ? hand_out(block, size_t{1} << order) : refuse();
 }
 
 void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << first->order)); }

@@ -3,10 +3,12 @@
 #include "kernel/proc/scheduler.hh"
 
 #include "kernel/arch/cpu.hh"
+#include "kernel/mem/refusal.hh"
 #include "kernel/mem/stack.hh"
 #include "kernel/proc/run_queue.hh"
 #include "kernel/proc/shares.hh"
 #include "kernel/proc/signal.hh"
+#include "kernel/proc/syscall.hh"
 #include "kernel/proc/tick.hh"
 #include "kernel/time/timer.hh"
 
@@ -82,6 +84,16 @@ void attend_to_tick() {
   if (tick_work_is_due() && run_tick_work()) end_turn(current_task());
 }
 
+// A call that finds no memory does nothing. The memory may only be waiting for a grace period, or
+// lying in other cores' caches, so the call gets one more try.
+[[gnu::cold]] void retry_with_more_memory(TrapFrame& frame) {
+  auto result = static_cast<long>(frame.rax);
+  if (frame.vector != kSyscallVector || (result != -ENOMEM && result != -ENOSPC)) return;
+  reclaim_memory();
+  frame.rax = run_syscall(frame);
+  take_refusal();
+}
+
 }  // namespace
 
 [[gnu::noinline]] void sleep_until(Nanoseconds deadline) {
@@ -131,6 +143,7 @@ void yield() {
 
 extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
   Task& task = current_task();
+  if (take_refusal()) retry_with_more_memory(frame);
   do {
     attention_needed.set(false);
     if (task.alerted.load(relaxed)) task.alerted.store(false);
