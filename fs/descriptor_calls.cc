@@ -6,6 +6,7 @@
 #include "fs/lock_calls.hh"
 #include "fs/open.hh"
 #include "fs/user_path.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
@@ -58,6 +59,15 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
       f_owner_ex result = {owner < 0 ? F_OWNER_PGRP : F_OWNER_PID, owner < 0 ? -owner : owner};
       return zero_or_error(UserOut<f_owner_ex>(argument).store(result));
     }
+    case F_GETSIG: return 0;
+    case F_GETLEASE: return F_UNLCK;
+    case F_NOTIFY:
+      if (!(static_cast<u32>(argument) & ~DN_MULTISHOT)) return 0;  // it only cancels
+      return LACKING(EINVAL, "fcntl", "notices of changes to a directory");
+    case F_SETSIG:
+      if (static_cast<u32>(argument) == 0) return 0;
+      return LACKING(EINVAL, "fcntl", "signals for I/O other than SIGIO");
+    case F_SETLEASE: return LACKING(EINVAL, "fcntl", "leases");
     case F_SETOWN_EX: {
       auto [type, id] = TRY(UserIn<f_owner_ex>(argument).load());
       if (type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);

@@ -1,5 +1,8 @@
 #include "fs/proc/tree.hh"
 
+#include <linux/magic.h>
+
+#include "fs/proc/files.hh"
 #include "kernel/proc/targets.hh"
 
 namespace proc {
@@ -67,6 +70,11 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
       : SyntheticDirectory(parent, name, birth.mode & ~S_IFMT, birth.user, birth.group),
         entry_(entry),
         subject_(subject) {}
+
+  Result<Borrowed<Process>> process() const {
+    if (&entry_ != &kProcesses.entry) return Error(EBADF);
+    return TRY(subject_.find()).process;
+  }
 
   void list(Listing& listing) override {
     u64 position = Listing::kFirstPosition;
@@ -157,6 +165,14 @@ void Batch::offer(u32 number) {
 std::span<const u32> Batch::sorted() {
   std::sort_heap(heap_.begin(), heap_.begin() + size_);
   return {heap_.data(), size_};
+}
+
+Result<Borrowed<Process>> process_shown_by(const File& file) {
+  Inode* inode = file.inode();
+  if (!inode || !inode->is_directory() || inode->file_system().magic != PROC_SUPER_MAGIC) {
+    return Error(EBADF);
+  }
+  return static_cast<TableDirectory*>(inode)->process();
 }
 
 Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root) {

@@ -120,6 +120,9 @@ constexpr Entry directory(std::string_view name, std::span<const Entry> children
 
 Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root);
 
+// For an open /proc/PID. EBADF for any other file, and ESRCH if the process has gone.
+Result<Borrowed<Process>> process_shown_by(const File& file);
+
 // What a program wrote, less its final newline.
 constexpr std::string_view line_of(std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);

@@ -2,6 +2,7 @@
 
 #include <linux/pidfd.h>
 
+#include "fs/proc/tree.hh"
 #include "kernel/proc/signal_routing.hh"
 #include "kernel/proc/syscall.hh"
 
@@ -32,7 +33,9 @@ SYSCALL(pidfd_open, int pid, unsigned flags) {
 
 SYSCALL(pidfd_send_signal, int fd, int signal, UserIn<siginfo_t> given, unsigned flags) {
   if (flags) return Error(EINVAL);
-  Borrowed<Process> target = TRY(TRY(ProcessFile::at(task, fd))->process());
+  File& file = *TRY(task.fds().get(fd));
+  ProcessFile* handle = file.as<ProcessFile>();
+  Borrowed<Process> target = TRY(handle ? handle->process() : proc::process_shown_by(file));
   siginfo_t info = given ? TRY(load_signal_info(task, given, signal, target->pid()))
                          : signal_from(task, signal, SI_USER);
   return zero_or_error(send_as_user(task, *target, info));

@@ -24,7 +24,7 @@ TEXT_FILES = {
     "user:x:1000:1000:user:/tmp:/bin/sh\n"
     "nobody:x:65534:65534:nobody:/:/bin/false\n",
     "/etc/group": "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n",
-    "/etc/hosts": "127.0.0.1 localhost\n",
+    "/etc/hosts": "127.0.0.1 localhost abel\n",
     "/etc/profile": "PS1='$(uname -s):\\w\\$ '\n",
 }
 

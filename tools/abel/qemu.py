@@ -50,6 +50,7 @@ class Machine:
     memory_mib: int = 1024
     timeout: float = 120  # seconds of host time, boot included
     icount: bool = False  # guest time is the count of instructions, so runs repeat
+    icount_shift: int = 0  # an instruction then takes 2 ** icount_shift nanoseconds
     plugin: Plugin | None = None
     parallel: bool | None = None  # a host thread per vCPU; by default, while that is faster
     kvm: bool = False
@@ -110,7 +111,7 @@ def _accelerator(machine: Machine) -> list[str]:
     return [
         *("-accel", f"tcg,thread={'multi' if parallel else 'single'}"),
         *("-cpu", machine.cpu_model),
-        *(("-icount", "shift=0,sleep=off") if machine.icount else ()),
+        *(("-icount", f"shift={machine.icount_shift},sleep=off") if machine.icount else ()),
     ]
 
 
@@ -141,7 +142,7 @@ def kernel_stem(machine: Machine) -> str:
 def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     # With random addresses, QEMU would translate each program and library anew at every exec.
     if machine.kernel == "linux":
-        image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1"]
+        image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1", "hostname=abel"]
     else:
         image, options = built(f"{kernel_stem(machine)}.elf"), ["norandmaps"]
     options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]

@@ -28,6 +28,15 @@ TEST(memory_is_read_and_written) {
   FAILS(process_vm_readv(child, &local, 1, &whole, 1, 0), ESRCH);
 }
 
+TEST(signal_through_its_directory) {
+  CHILD(child) { sleep_for_ever(); }
+  const int directory = OK(open(FORMAT("/proc/%d", child), O_RDONLY));
+  FAILS(syscall(SYS_pidfd_send_signal, OK(open("/proc", O_RDONLY)), SIGTERM, NULL, 0), EBADF);
+  OK(syscall(SYS_pidfd_send_signal, directory, SIGTERM, NULL, 0));
+  EXPECT_KILLED(child, SIGTERM);
+  FAILS(syscall(SYS_pidfd_send_signal, directory, SIGTERM, NULL, 0), ESRCH);
+}
+
 TEST(maps_name_the_mapped_files) {
   make_file("mapped-file", "text");
   map_file(OK(open("mapped-file", O_RDWR)), PAGE, MAP_SHARED);

@@ -47,7 +47,10 @@ def _execute_in_one_machine(
     record: Callable[[str, Outcome], None],
 ) -> None:
     # With -icount the guest's clock skips idle time, so the many tests that sleep cost nothing.
-    machine = qemu.Machine(kernel, CPUS, MEMORY_MIB, SECONDS_OF_SILENCE, icount=True)
+    # Those that spin for some seconds cost less on a slow processor.
+    machine = qemu.Machine(
+        kernel, CPUS, MEMORY_MIB, SECONDS_OF_SILENCE, icount=True, icount_shift=3
+    )
     files = {**suite.files, "list": cpio.file("".join(f"{name}\n" for name in names).encode())}
     waiting, text = set(names), b""
     with qemu.boot(machine, qemu.initramfs_for(machine, [*suite.runner, "list"], files)) as guest:
