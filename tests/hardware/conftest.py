@@ -1,13 +1,15 @@
 """Boot images, and a way to reach an emulated machine's screen, keyboard and memory."""
 
 import json
+import re
 import socket
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from abel import image
+from abel import image, qemu, qemu10
 
 # It shows what the machine has, and runs the paper's benchmarks on one core and on all.
 SURVEY = b"""
@@ -30,6 +32,15 @@ def survey_image(tmp_path_factory):
         return made[write, serial_port]
 
     return make
+
+
+@pytest.fixture
+def remapping_unit(monkeypatch):
+    """QEMU's options for one. It needs x2APIC, which older versions do not emulate."""
+    text = subprocess.run([qemu.program(), "--version"], capture_output=True, text=True).stdout
+    if int(re.search(r"version (\d+)", text)[1]) < 9:
+        monkeypatch.setenv("ABEL_QEMU", str(qemu10.program()))
+    return ["-M", "kernel-irqchip=split", "-device", "intel-iommu,intremap=on,eim=on"]
 
 
 class Monitor:

@@ -7,12 +7,13 @@ import time
 
 import pytest
 
-from abel import cli, debug
+from abel import cli, debug, qemu
 
 pytestmark = pytest.mark.abel
 
 ABEL = [sys.executable, "-m", "abel"]
 GUEST = "sleep 1000 & sleep 0.2; taskset 2 mkdir /tmp/made && echo carried on"
+JUMP_TO_ITSELF = "*(short*)enter_sys_rmdir = 0xfeeb"
 SESSION = [
     "break sys_mkdir if $_thread == 2",
     "continue",
@@ -33,16 +34,19 @@ def own_socket(tmp_path_factory, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", None)
 
 
+def attach(commands):
+    deadline = time.monotonic() + 60
+    while not debug.socket_path().exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    script = [word for line in commands for word in ("-ex", line)]
+    return subprocess.run([*ABEL, "gdb", "--", "--batch", *script], capture_output=True, text=True)
+
+
 def test_break_in_a_system_call_on_a_secondary_core():
     command = [*ABEL, "run", "--gdb", "--timeout=100", "--", "sh", "-c", GUEST]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as machine:
-        while not debug.socket_path().exists():
-            assert machine.poll() is None
-            time.sleep(0.1)
-        script = [word for line in SESSION for word in ("-ex", line)]
-        gdb = subprocess.run(
-            [*ABEL, "gdb", "--", "--batch", *script], capture_output=True, text=True
-        )
+        gdb = attach(SESSION)
         assert machine.communicate()[0] == "carried on\n"
 
     for expected in [
@@ -58,6 +62,23 @@ def test_break_in_a_system_call_on_a_secondary_core():
         assert re.search(expected, gdb.stdout, re.MULTILINE), (
             f"{expected}\n{gdb.stdout}{gdb.stderr}"
         )
+
+
+@pytest.mark.parametrize(("cpus", "core"), [(1, 0), (3, 2)])
+def test_watchdog_reports_a_core_that_gdb_has_left_in_a_loop(cpus, core):
+    machine = qemu.Machine(cpus=cpus, kernel_options=["watchdog_thresh=2", "nmi_watchdog=panic"])
+    with qemu.boot(debug.waiting_for_gdb(machine)) as guest:
+        attach(["hbreak run_scheduler", "continue", f"set var {JUMP_TO_ITSELF}", "detach"])
+        guest.expect("# ")
+        guest.send(f"taskset {1 << core} timeout 3 yes >/dev/null; echo busy is $((1 + 1))\r")
+        guest.expect("busy is 2")
+        assert "watchdog" not in guest.console
+        guest.send(f"taskset {1 << core} rmdir /tmp/never\r")
+        guest.expect(
+            rf"watchdog: core {core} has been stuck for 2 s, running rmdir\[\d+\], in\n"
+            r"  \w+ enter_sys_rmdir\+0x0\n  \w+ syscall_entry\+"
+        )
+        assert guest.wait() != 0
 
 
 def test_gdb_without_a_machine_says_what_to_do(capsys):

@@ -1,12 +1,11 @@
 """The GRUB image on emulated servers. `make matrix` runs them all, and `make test` a few."""
 
-import re
-import subprocess
+import http.client
 from dataclasses import dataclass, replace
 
 import pytest
 
-from abel import image, qemu
+from abel import image, network, qemu
 from abel.bench import logs
 from abel.bench.plan import BENCHMARKS
 
@@ -19,13 +18,13 @@ class Server:
     firmware: str = "bios"
     medium: str = "cd"
     in_every_run: bool = False
+    remaps: bool = False
 
 
 def machine(cpus=2, **settings):
     return qemu.Machine(cpus=cpus, timeout=120 + 2 * cpus, **settings)
 
 
-REMAPPING = ["-M", "kernel-irqchip=split", "-device", "intel-iommu,intremap=on,eim=on"]
 SERVERS = {
     "bios-48-cores": Server(machine(48, sockets=8, memory_mib=4096), in_every_run=True),
     "bios-80-cores": Server(machine(80, sockets=8, memory_mib=4096)),
@@ -34,11 +33,12 @@ SERVERS = {
     **{f"{cpus}-cpus": Server(machine(cpus, memory_mib=4096)) for cpus in (64, 65, 255)},
     **{model: Server(machine(cpu_model=model)) for model in ("Westmere", "qemu64", "max")},
     "Opteron_G3": Server(machine(cpu_model="Opteron_G3"), in_every_run=True),
-    "x2apic": Server(machine(48, sockets=8, memory_mib=4096, qemu_options=REMAPPING)),
+    "x2apic": Server(machine(48, sockets=8, memory_mib=4096), remaps=True),
+    "i440fx": Server(machine(qemu_options=["-M", "pc"])),
     "second-serial-port": Server(machine(serial_port=1)),
     "bios-usb": Server(machine(), "bios", "usb"),
     "uefi-usb": Server(machine(), "uefi", "usb", in_every_run=True),
-    "bios-pxe": Server(machine(), "bios", "pxe", in_every_run=True),
+    "bios-pxe": Server(machine(), "bios", "pxe"),
     "uefi-pxe": Server(machine(), "uefi", "pxe"),
     "128-MiB": Server(machine(1, memory_mib=128)),
     "256-GiB": Server(machine(8, sockets=8, memory_mib=256 << 10)),
@@ -63,11 +63,6 @@ def medium_options(server, path):
     return ["-netdev", network, "-device", "virtio-net-pci,netdev=lan,bootindex=0"]
 
 
-def qemu_major_version():
-    text = subprocess.run([qemu.program(), "--version"], capture_output=True, text=True).stdout
-    return int(re.search(r"version (\d+)", text)[1])
-
-
 @pytest.mark.parametrize(
     "name",
     [
@@ -75,17 +70,17 @@ def qemu_major_version():
         for name, server in SERVERS.items()
     ],
 )
-def test_image_boots_and_runs_the_benchmarks(name, survey_image):
-    if name == "x2apic" and qemu_major_version() < 9:
-        pytest.skip("this QEMU does not emulate x2APIC: point ABEL_QEMU at QEMU 10")
+def test_image_boots_and_runs_the_benchmarks(name, survey_image, request):
     server = SERVERS[name]
     write = image.write_netboot if server.medium == "pxe" else image.write_iso
     medium = medium_options(server, survey_image(write, server.machine.serial_port))
     medium += ["-bios", "OVMF.fd"] * (server.firmware == "uefi")
+    medium += request.getfixturevalue("remapping_unit") if server.remaps else []
 
     with qemu.boot(replace(server.machine, medium=medium)) as guest:
         cpus, memory_mib = map(int, guest.expect(r"sees (\d+) CPUs and (\d+) MiB").groups())
         assert guest.wait() == 0, guest.console
+    assert ("x2APIC, remapped" in guest.console) == server.remaps
     assert cpus == server.machine.cpus
     assert 0.75 < memory_mib / server.machine.memory_mib <= 1
     log = logs.parse(guest.console.encode())
@@ -111,3 +106,19 @@ def test_menu_leads_to_a_shell(keys, cpus, tmp_path):
         guest.send("echo sees $(nproc); exit\r")
         guest.expect(f"sees {cpus}\n")
         assert guest.wait() == 0
+
+
+@pytest.mark.exhaustive
+def test_menu_leads_to_results_by_http(tmp_path):
+    short_sweep = {"sweep": b"#!/bin/sh\nBENCHMARKS=openbench exec /bin/sweep --operations 2\n"}
+    image.write_iso(image.Contents(files=short_sweep), tmp_path / "abel.iso")
+    port = network.free_port()
+    card = network.Network("e1000e", [network.Forward(port, 80)])
+    with qemu.boot(machine(medium=["-cdrom", str(tmp_path / "abel.iso")], network=card)) as guest:
+        guest.expect("Abel: safe mode")
+        guest.send("vv\r")  # down, twice
+        guest.expect(r"at http://10\.0\.2\.15/results\.csv")
+        connection = http.client.HTTPConnection(network.HOST, port, timeout=30)
+        connection.request("GET", "/results.csv")
+        served = logs.parse(connection.getresponse().read())
+    assert served.rates and served == logs.parse(guest.console.encode())

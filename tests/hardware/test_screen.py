@@ -33,9 +33,9 @@ def pixel_screen(monitor):
     return "\n".join(
         "".join(
             known.get(ink[y + 1 : y + 9, x : x + 6].tobytes(), "?")
-            for x in range(0, ink.shape[1], 6)
+            for x in range(0, ink.shape[1] - 5, 6)
         )
-        for y in range(0, len(ink), 10)
+        for y in range(0, len(ink) - 9, 10)
     )
 
 

@@ -17,8 +17,21 @@ GRUB_TOOLS = {"grub-mkrescue": "grub-common", "xorriso": "xorriso", "mformat": "
 PXE_LOADERS = {"bios": "boot/grub/i386-pc/core.0", "uefi": "boot/grub/x86_64-efi/core.efi"}
 SCRIPT_FILE = "/etc/script"
 BENCHMARKS_FILE = "/etc/benchmarks"
+SERVER_FILE = "/etc/benchmarks-by-http"
 # The shell keeps the results within reach on a machine whose console nobody recorded.
 BENCHMARKS = b"#!/bin/sh\nsweep 2>&1 | tee results.csv\nexec sh -l\n"
+SERVER = b"""#!/bin/sh
+sweep 2>&1 | tee results.csv
+mkdir /var/www && ln results.csv /var/www && httpd -h /var/www -u nobody
+address=$(ifconfig eth0 2>/dev/null | sed -n 's/.*inet addr:\\([0-9.]*\\).*/\\1/p')
+if [ "$address" ]; then
+  echo "The results are at http://$address/results.csv"
+else
+  echo "The server runs, but there is no network card with an address: see ifconfig"
+fi
+exec sh -l
+"""
+SAFE_OPTIONS = "maxcpus=1 nox2apic nointremap nowatchdog ip=off"
 
 
 @dataclass(frozen=True)
@@ -85,12 +98,12 @@ def _image(arguments: argparse.Namespace) -> int:
 
 def write_iso(contents: Contents, path: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="abel-") as tree:
-        _write_tree(contents, Path(tree))
+        write_tree(contents, Path(tree))
         _grub("grub-mkrescue", "-o", str(path), tree)
 
 
 def write_netboot(contents: Contents, directory: Path) -> None:
-    _write_tree(contents, directory)
+    write_tree(contents, directory)
     _grub("grub-mknetdir", f"--net-directory={directory}", "--subdir=/boot/grub")
 
 
@@ -108,8 +121,9 @@ def _grub(program: str, *arguments: str) -> None:
         raise AbelError(f"{program} failed: {result.stderr.strip()}")
 
 
-def _write_tree(contents: Contents, root: Path) -> None:
-    files = {**contents.files, BENCHMARKS_FILE: BENCHMARKS}
+def write_tree(contents: Contents, root: Path) -> None:
+    """What GRUB will read."""
+    files = {**contents.files, BENCHMARKS_FILE: BENCHMARKS, SERVER_FILE: SERVER}
     if (script := contents.script) is not None:
         is_program = script.startswith((b"#!", b"\x7fELF"))
         files[SCRIPT_FILE] = script if is_program else b"#!/bin/sh\n" + script
@@ -126,8 +140,10 @@ def menu(contents: Contents) -> str:
     entries = {
         "shell": "",
         "benchmarks": f"abel.run={BENCHMARKS_FILE}",
-        "safe mode": "maxcpus=1",
     }
+    if contents.kernel == "abel":  # Linux's drivers are modules, which the image lacks
+        entries["benchmarks, then serve the results by HTTP"] = f"abel.run={SERVER_FILE}"
+    entries["safe mode"] = SAFE_OPTIONS
     if contents.script is not None:
         entries = {"script": f"abel.run={SCRIPT_FILE}", **entries}
     if contents.kernel == "linux":

@@ -17,6 +17,8 @@ exec "$usr/bin/qemu-system-x86_64" -L "$usr/share/qemu" -L "$usr/share/seabios" 
 
 def program() -> Path:
     """A value for ABEL_QEMU, fetched on first use. It borrows the installed QEMU's libraries."""
+    if DIRECTORY.exists():
+        return DIRECTORY / "qemu"
     with apt.scratch_directory() as scratch:
         if not DIRECTORY.exists():
             print(f"Downloading QEMU into {DIRECTORY}; it will not be installed", file=sys.stderr)

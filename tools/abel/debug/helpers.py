@@ -12,7 +12,8 @@ PAGE_SHIFT = 12
 
 def variable(name: str, type_name: str = "") -> gdb.Value:
     """A kernel variable. The type tells apart those that files keep under the same name."""
-    hidden = gdb.lookup_static_symbols(f"(anonymous namespace)::{name}")
+    scope, separator, last = name.rpartition("::")
+    hidden = gdb.lookup_static_symbols(f"{scope}{separator}(anonymous namespace)::{last}")
     for symbol in [gdb.lookup_global_symbol(name), *hidden, *gdb.lookup_static_symbols(name)]:
         if symbol and type_name in str(symbol.type):
             return symbol.value()
@@ -21,7 +22,7 @@ def variable(name: str, type_name: str = "") -> gdb.Value:
 
 def items(array: gdb.Value) -> Iterator[gdb.Value]:
     elements = array["_M_elems"]
-    return (elements[index] for index in range(elements.type.range()[1] + 1))
+    return (elements[index] for index in range(elements.type.strip_typedefs().range()[1] + 1))
 
 
 def load(atomic: gdb.Value) -> gdb.Value:
@@ -103,7 +104,7 @@ def show_cores(_: str) -> None:
     """List every core, with its run queue's length, its epoch and its task."""
     print(f"{'CORE':>4} {'QUEUED':>6} {'EPOCH':>9} TASK")
     for core in cores():
-        queued = int(load(on_core(variable("queues", "Queue"), core)["length"]))
+        queued = int(load(on_core(variable("run_queue::queues"), core)["length"]))
         epoch = int(load(on_core(variable("seen", "Epoch"), core)["value"])) or "-"
         print(f"{core:4} {queued:6} {epoch:>9} {title(on_core(variable('running_task'), core))}")
 

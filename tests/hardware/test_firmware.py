@@ -1,0 +1,143 @@
+"""Machines that lack something, and firmware that is odd or wrong."""
+
+import re
+import struct
+
+import pytest
+
+from abel import image, qemu
+
+pytestmark = pytest.mark.abel
+
+IO_APIC, NOTHING = 0xFEC0_0000, 0xFEC8_0000
+
+
+@pytest.fixture
+def booted_after(tmp_path, monkeypatch):
+    """A machine that boots to a shell, once GRUB has run commands that change its firmware."""
+
+    def boot(commands, files=None, options=(), **settings):
+        def write_tree(contents, root, plain=image.write_tree):
+            plain(contents, root)
+            menu = root / "boot/grub/grub.cfg"
+            menu.write_text(f"{commands}\n{menu.read_text()}set timeout=0\n")
+            for name, data in (files or {}).items():
+                (root / name).write_bytes(data)
+
+        monkeypatch.setattr(image, "write_tree", write_tree)
+        image.write_iso(image.Contents(), tmp_path / "abel.iso")
+        medium = ["-cdrom", str(tmp_path / "abel.iso"), *options]
+        return qemu.boot(qemu.Machine(medium=medium, **settings))
+
+    return boot
+
+
+def answer(guest, command):
+    """Typing needs the serial port's interrupt."""
+    guest.expect("Abel:~# ")
+    guest.send(f"echo answer=$({command})\r")
+    return guest.expect(r"\nanswer=(.*)\n")[1]
+
+
+def madt(*entries):
+    body = struct.pack("<II", 0xFEE0_0000, 1) + b"".join(entries)
+    table = bytearray(struct.pack("<4sIB27x", b"APIC", 36 + len(body), 3) + body)
+    table[9] = -sum(table) % 256
+    return table
+
+
+def apic(number, enabled=True):
+    return struct.pack("<BBBBI", 0, 8, number, number, enabled)
+
+
+def x2apic(number):
+    return struct.pack("<BB2xIII", 9, 16, number, True, number)
+
+
+def io_apic(address, first_line):
+    return struct.pack("<BBBxII", 1, 12, first_line, address, first_line)
+
+
+def override(isa_line, line):
+    return struct.pack("<BBxBIH", 2, 10, isa_line, line, 0)
+
+
+def test_odd_interrupt_controllers_and_cpus_that_do_not_start(booted_after):
+    table = madt(
+        *(x2apic(3), apic(9), apic(1, enabled=False), x2apic(300), apic(2), x2apic(2), apic(0)),
+        *(io_apic(NOTHING, 0), io_apic(IO_APIC, 24), override(0, 26), override(4, 28)),
+    )
+    with booted_after("acpi --exclude=APIC /madt", {"madt": table}, cpus=4) as guest:
+        guest.expect("APIC ID 9 did not start: it does not answer")
+        guest.expect("APIC ID 300 did not start")
+        assert answer(guest, "awk '/apicid/ { print $3 }' /proc/cpuinfo") == "0 3 2"
+        assert answer(guest, "taskset 4 nproc") == "1"
+
+
+def test_usual_address_is_taken(booted_after, monitor):
+    options = ["-bios", "OVMF.fd", *monitor.options]
+    with booted_after("cutmem 2M 7M", options=options, cpus=2) as guest:
+        assert answer(guest, "taskset 2 sh -c 'date +%s | wc -c'") == "11"
+        assert b"unimplemented system call" not in monitor.saved_by(
+            "pmemsave", val=2 << 20, size=5 << 20
+        )
+
+
+@pytest.mark.exhaustive
+def test_nearly_all_memory_is_far_above_a_hole(booted_after):
+    low = ["-M", "max-ram-below-4g=128M"]
+    machine = {"cpus": 2, "sockets": 2, "memory_mib": 256 << 10}
+    with booted_after("cutmem 4G 259G", options=low, **machine) as guest:
+        assert 800 < int(answer(guest, "awk '/MemTotal/ { print $2 }' /proc/meminfo")) >> 10 < 1024
+        answer(guest, "for n in $(seq 150); do cp /bin/busybox $n; done")  # twice what lies low
+        assert answer(guest, "cmp 1 150 && cmp 75 /bin/busybox && ls | wc -l") == "150"
+
+
+def test_every_reference_clock_gives_the_same_rate():
+    def calibration(*options):
+        log = qemu.run(qemu.Machine(icount=True, qemu_options=options), ["dmesg"]).stdout.decode()
+        megahertz, source = re.search(r"TSC at (\d+) MHz, by (.*)", log).groups()
+        assert abs(int(megahertz) - 1000) <= 2  # the counter counts instructions, a nanosecond each
+        return source
+
+    assert calibration() == "the HPET"
+    assert calibration("-M", "hpet=off") == "the ACPI timer"
+
+
+@pytest.mark.exhaustive
+def test_pit_is_the_last_resort(booted_after):
+    with booted_after("acpi --exclude=HPET,FACP", icount=True) as guest:
+        assert abs(int(guest.expect(r"TSC at (\d+) MHz, by the PIT")[1]) - 1000) <= 2
+
+
+def test_reboot_starts_the_machine_again():
+    with qemu.boot(qemu.Machine(cpus=2, qemu_options=["-action", "reboot=reset"])) as guest:
+        assert answer(guest, "touch /tmp/mark; ls /tmp") == "mark"
+        guest.expect("Abel:~# ")
+        guest.send("reboot -f\r")
+        assert answer(guest, "ls /tmp; nproc") == "2"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("option", "mode"),
+    [("", "x2APIC, remapped"), ("nointremap", "xAPIC"), ("nox2apic", "xAPIC")],
+)
+def test_interrupts_arrive_beside_a_remapping_unit(option, mode, remapping_unit):
+    machine = qemu.Machine(
+        cpus=4, quiet=False, kernel_options=[option], qemu_options=remapping_unit
+    )
+    with qemu.boot(machine) as guest:
+        guest.expect(f"interrupts: {mode}\n")
+        assert int(answer(guest, "sleep 3; awk '$1 == 0 { print $8 }' /proc/abel/counters")) > 0
+
+
+@pytest.mark.exhaustive
+def test_more_cpus_than_xapic_can_name(remapping_unit):
+    """SeaBIOS hands such a machine over in x2APIC mode."""
+    options = [*remapping_unit, "-smp", "288,sockets=8,cores=36"]
+    machine = qemu.Machine(cpus=255, memory_mib=4096, timeout=600, qemu_options=options)
+    with qemu.boot(machine) as guest:
+        assert answer(guest, "nproc; grep apicid /proc/cpuinfo | tail -1") == "288 apicid : 483"
+        rows = answer(guest, "openbench --cores 288 --operations 2 | cut -d, -f3")
+        assert rows == "cores 288 288"
