@@ -55,7 +55,8 @@ Result<long> obey(Task& task, int request, u64 first, u64 second) {
   return commit_mistake(TRY(UserString(first).read_string(name)), second);
 }
 
-[[maybe_unused]] const bool registered = register_syscall(ABEL_SYS_check, enter_syscall<obey>, "");
+[[maybe_unused]] const bool registered =
+    register_syscall(ABEL_SYS_check, enter_syscall<obey>, "check", "");
 
 }  // namespace
 

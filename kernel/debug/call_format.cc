@@ -58,7 +58,8 @@ void print_value(TextSink& text, Parameter parameter, u64 value) {
 }  // namespace
 
 void print_call(TextSink& text, const TrapFrame& frame) {
-  auto [name, parameters] = describe_syscall(frame.code);
+  auto [name, declared] = describe_syscall(frame.code);
+  std::string_view parameters = declared;
   name ? text.print("%s(", name) : text.print("syscall_%lu(", frame.code);
   const char* separator = "";
   for (u64 TrapFrame::* argument : kSyscallRegisters) {

@@ -10,9 +10,6 @@ struct CallName {
 };
 constexpr CallName kNames[] = {
 #include "syscall_names.inc"
-    {__NR_fstatx, "fstatx"},
-    {__NR_spawn, "spawn"},
-    {__NR_munmap_async, "munmap_async"},
 };
 
 // Numbers beyond the table share its last flag.
@@ -23,7 +20,7 @@ constexpr std::array<unsigned, 7> kWholeFrameCalls = {
     __NR_clone, __NR_clone3, __NR_fork, __NR_vfork, __NR_execve, __NR_execveat, __NR_rt_sigreturn};
 
 std::array<SyscallEntry, SYSCALL_TABLE_SIZE> handlers;
-std::array<const char*, SYSCALL_TABLE_SIZE> parameter_lists;
+std::array<SyscallDescription, SYSCALL_TABLE_SIZE> descriptions;
 std::atomic<SyscallEntry> interceptor;
 
 long unknown_syscall(const TrapFrame& frame) {
@@ -66,17 +63,18 @@ void choose_shortcut(unsigned number) {
 
 }  // namespace
 
-bool register_syscall(unsigned number, SyscallEntry entry, const char* parameters) {
-  parameter_lists[number] = parameters;
+bool register_syscall(unsigned number, SyscallEntry entry, const char* name,
+                      const char* parameters) {
+  descriptions[number] = {name, parameters};
   handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
   choose_shortcut(number);
   return true;
 }
 
 SyscallDescription describe_syscall(u64 number) {
+  if (number < handlers.size() && handlers[number]) return descriptions[number];
   const CallName* name = std::ranges::find(kNames, number, &CallName::number);
-  const char* parameters = number < parameter_lists.size() ? parameter_lists[number] : nullptr;
-  return {name == std::end(kNames) ? nullptr : name->text, parameters ? parameters : ""};
+  return {name == std::end(kNames) ? nullptr : name->text, ""};
 }
 
 long run_syscall(const TrapFrame& frame) {

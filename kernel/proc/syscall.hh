@@ -20,14 +20,15 @@
 #define __NR_munmap_async ABEL_SYS_munmap_async
 
 using SyscallEntry = long (*)(const TrapFrame&);
-bool register_syscall(unsigned number, SyscallEntry entry, const char* parameters);
+bool register_syscall(unsigned number, SyscallEntry entry, const char* name,
+                      const char* parameters);
 long run_syscall(const TrapFrame& frame);
 // Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
 void intercept_syscalls(SyscallEntry entry);
 
 struct SyscallDescription {
-  const char* name;             // null if Linux has no such call either
-  std::string_view parameters;  // as they were declared
+  const char* name;        // null if Linux has no such call either
+  const char* parameters;  // as they were declared
 };
 SyscallDescription describe_syscall(u64 number);
 
@@ -47,14 +48,14 @@ template <auto kHandler>
   return -result.error();
 }
 
-#define SYSCALL(name, ...)                                           \
-  static long enter_sys_##name(const TrapFrame&);                    \
-  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);  \
-  static long enter_sys_##name(const TrapFrame& frame) {             \
-    return enter_syscall<sys_##name>(frame);                         \
-  }                                                                  \
-  [[maybe_unused]] static const bool name##_is_registered =          \
-      register_syscall(__NR_##name, enter_sys_##name, #__VA_ARGS__); \
+#define SYSCALL(name, ...)                                                  \
+  static long enter_sys_##name(const TrapFrame&);                           \
+  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);         \
+  static long enter_sys_##name(const TrapFrame& frame) {                    \
+    return enter_syscall<sys_##name>(frame);                                \
+  }                                                                         \
+  [[maybe_unused]] static const bool name##_is_registered =                 \
+      register_syscall(__NR_##name, enter_sys_##name, #name, #__VA_ARGS__); \
   static Result<long> sys_##name([[maybe_unused]] Task& task __VA_OPT__(, ) __VA_ARGS__)
 
 // The result of a call that returns zero on success.
