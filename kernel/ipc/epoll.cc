@@ -168,7 +168,6 @@ void Epoll::configure(Item& item, const epoll_event& event) {
 }
 
 Result<> Epoll::add(File& file, int fd, const epoll_event& event) {
-  if (!may_allocate(Use::kProgram)) return Error(ENOMEM);
   Item* item = TRY(or_no_memory(new Item(*this, file, fd)));
   if (Result<> nested = file.as<Epoll>() ? nesting.add(*item) : Result<>(); !nested) {
     delete item;

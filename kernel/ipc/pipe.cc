@@ -17,7 +17,6 @@ Pipe::Pipe()
       group(current_task().credentials().group.effective) {}
 
 Result<Ref<Pipe>> Pipe::create() {
-  if (!may_allocate(Use::kProgram)) return Error(ENOMEM);
   Ref<Pipe> pipe = TRY(make_ref<Pipe>());
   TRY(pipe->stream.initialize());
   return pipe;

@@ -35,7 +35,6 @@ Newborn::~Newborn() {
 }
 
 Result<> Newborn::allocate() {
-  if (!may_allocate(Use::kProgram)) return Error(ENOMEM);
   task_ = TRY(or_no_memory(new Task));
   task_->context.start_on(TRY(or_no_memory(allocate_stack())));
   return {};

@@ -65,12 +65,15 @@ Usage Process::children_usage() {
 
 void Process::report_job_change(int status) {
   group()->has_stopped.store(true, relaxed);
+  Process* told = nullptr;
   with_parent([&](Task& parent, Task::Children& children) {
     if (is_zombie()) return;
     children.set_report(*this, status);
-    changed.wake_all();
-    parent.process().any_child_changed.wake_all();
+    told = &parent.process();
   });
+  if (!told) return;
+  changed.wake_all();
+  told->any_child_changed.wake_all();
 }
 
 bool ProcessGroup::is_orphaned() const {

@@ -60,7 +60,6 @@ std::array<std::atomic<PseudoTerminal*>, kMaxPseudoTerminals> terminals;
 SpinLock creation_lock;
 
 Result<Ref<PseudoTerminal>> PseudoTerminal::create() {
-  if (!may_allocate(Use::kProgram)) return Error(ENOMEM);
   Holding holding(creation_lock);
   u32 index =
       std::ranges::find_if(terminals, [](auto& slot) { return !slot.load(); }) - terminals.begin();

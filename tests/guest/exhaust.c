@@ -96,7 +96,7 @@ static void take_all(long (*take)(void), atomic_int* error) {
   struct rlimit files;
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
-  if (setrlimit(RLIMIT_NOFILE, &files) < 0 || setuid(USER) < 0) abort();
+  if (setrlimit(RLIMIT_NOFILE, &files) < 0 || setuid(USER) < 0 || close(STDOUT_FILENO) < 0) abort();
   for (;;) {
     if (take() != -1) continue;
     *error = errno;

@@ -14,7 +14,7 @@ repeat() {
 
 stressors() {
   shift $(((round - 1) % $#))
-  stress-ng "--$1" $((1 + $(nproc) / 4)) --timeout 1 --verify --temp-path .
+  su - user -c "stress-ng --$1 $((1 + $(nproc) / 4)) --timeout 1 --verify"
 }
 races() { guesttest --seed "$round" --timeout 3000 'stress_*'; }
 mail() { mailbench --seconds 1; }

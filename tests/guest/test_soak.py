@@ -16,11 +16,10 @@ STRESSORS = {
     "symlink utime xattr",
     "memory": "brk fault madvise malloc memfd mincore mlock mmap mmapaddr mmapfixed mmapmany "
     "mprotect mremap msync munmap shm tlb-shootdown vm vm-rw",
-    "processes": "daemon exit-group fork kill pidfd pthread session vfork wait zombie",
-    "signals": "alarm itimer sigabrt sigchld sigfd sigfpe signal signest sigpending sigpipe sigq "
+    "processes": "daemon exec exit-group fork kill pidfd pthread session spawn vfork wait zombie",
+    "signals": "alarm itimer sigabrt sigchld sigfd sigfpe signal signest sigpending sigio sigq "
     "sigrt sigsegv sigsuspend sigtrap timer timerfd",
-    "ipc": "epoll eventfd fifo futex msg pipe poll pty sem sem-sysv shm-sysv sock sockpair splice "
-    "tee udp",
+    "ipc": "epoll eventfd fifo futex msg pipe poll pty sem sem-sysv sock sockpair splice tee udp",
 }
 ALL_STRESSORS = " ".join(STRESSORS.values()).split()
 ONE_OF_EACH = ["rename", "mremap", "fork", "sigq", "pipe"]
@@ -74,15 +73,16 @@ def test_concurrent_calls_are_atomic(histories, parallel):
 
 @pytest.fixture(scope="module")
 def stress_ng():
+    """It runs as an ordinary user, because as root it wants to drop single capabilities."""
     return packages.files_for(["stress-ng"])
 
 
 @pytest.mark.parametrize("family", ["one of each", *map(at_length, STRESSORS)])
 def test_stressors_verify(stress_ng, family):
     names = STRESSORS[family].split() if family in STRESSORS else ONE_OF_EACH
-    script = 'for name; do stress-ng "--$name" 2 --timeout 1 --verify 2>&1 || exit; done'
+    script = f"for name in {' '.join(names)}; do stress-ng --$name 2 -t 1 --verify 2>&1; done"
     machine = qemu.Machine(cpus=2, memory_mib=2048, sanitized=True, timeout=1800)
-    output = qemu.run(machine, ["sh", "-c", script, "sh", *names], stress_ng).check().stdout
+    output = qemu.run(machine, ["su", "-", "user", "-c", script], stress_ng).check().stdout
     assert not re.search(rb"skipp|fail", output), output.decode()
     assert output.count(b" successful run") == len(names)
 

@@ -9,8 +9,7 @@ constexpr Nanoseconds kLongestWaitForOwnQueue = 2 * kTick;
 
 Result<Datagram*> Datagram::create(std::span<const u8> sender, size_t size) {
   size_t bytes = sizeof(Datagram) + sender.size() + size;
-  void* memory =
-      may_allocate(Use::kProgram) && bytes <= kMaxAllocation ? allocate_bytes(bytes) : nullptr;
+  void* memory = allocate_bytes(bytes);
   if (!memory) return Error(ENOBUFS);
   auto* datagram = ::new (memory) Datagram(sender.size(), size);
   if (!sender.empty()) copy_bytes(datagram->trailer(), sender.data(), sender.size());

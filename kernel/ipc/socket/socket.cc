@@ -67,7 +67,6 @@ Result<Ref<Socket>> SocketFamily::create(int family, int type, int protocol) {
   type &= SOCK_TYPE_MASK;
   if (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD | SOCK_UNORDERED)) return Error(EINVAL);
   if (type > SOCK_PACKET || ((flags & SOCK_UNORDERED) && type != SOCK_DGRAM)) return Error(EINVAL);
-  if (!may_allocate(Use::kProgram)) return Error(ENOMEM);
   for (const SocketFamily* known = first_; known; known = known->next_) {
     if (known->number_ == family) return known->factory_({family, type, protocol, flags});
   }
