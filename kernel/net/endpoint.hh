@@ -27,6 +27,13 @@ struct DottedQuad {
   char text[sizeof "255.255.255.255"] = {};
 };
 
+// Why a program names an address.
+enum class Purpose : bool { kToBind, kToReach };
+// For an address that is of no machine that this one could reach.
+inline Error refuse_foreign_address(Purpose purpose) {
+  return Error(purpose == Purpose::kToBind ? EADDRNOTAVAIL : ENETUNREACH);
+}
+
 struct Endpoint {
   u32 address = INADDR_ANY;
   u16 port = 0;
@@ -34,11 +41,11 @@ struct Endpoint {
   static Endpoint of(const sockaddr_in& raw) {
     return {std::byteswap(raw.sin_addr.s_addr), std::byteswap(raw.sin_port)};
   }
-  static Result<Endpoint> parse(const SocketAddress& text, int if_reserved) {
+  static Result<Endpoint> parse(const SocketAddress& text, Purpose purpose) {
     if (text.bytes().size() < sizeof(sockaddr_in)) return Error(EINVAL);
     if (text.family() != AF_INET) return Error(EAFNOSUPPORT);
     Endpoint parsed = of(load_unaligned<sockaddr_in>(text.bytes().data()));
-    if (parsed.address == kIpv6Loopback) return Error(if_reserved);
+    if (parsed.address == kIpv6Loopback) return refuse_foreign_address(purpose);
     return parsed;
   }
   sockaddr_in raw() const { return {AF_INET, std::byteswap(port), {std::byteswap(address)}}; }

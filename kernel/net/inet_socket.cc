@@ -20,18 +20,18 @@ const SocketFamily version_4(AF_INET, create_inet_socket), version_6(AF_INET6, c
 
 }  // namespace
 
-Result<Endpoint> InetSocket::parse(const SocketAddress& address, int if_foreign) const {
-  if (family() == AF_INET) return Endpoint::parse(address, if_foreign);
+Result<Endpoint> InetSocket::parse(const SocketAddress& address, Purpose purpose) const {
+  if (family() == AF_INET) return Endpoint::parse(address, purpose);
   bool is_plain = type() == SOCK_DGRAM && address.family() == AF_INET;
-  Endpoint parsed = TRY((is_plain ? Endpoint::parse : ipv6::parse)(address, if_foreign));
-  if (parsed.address != INADDR_ANY && !port_->speaks(parsed.address)) return Error(if_foreign);
+  Endpoint parsed = TRY((is_plain ? Endpoint::parse : ipv6::parse)(address, purpose));
+  bool is_wildcard = parsed.address == INADDR_ANY && purpose == Purpose::kToBind;
+  if (!is_wildcard && !port_->speaks(parsed.address)) return refuse_foreign_address(purpose);
   return parsed;
 }
 
 Result<InetSocket::Route> InetSocket::route(Endpoint to) const {
   u32 bound = port_->bound_address();
   if (family() == AF_INET6) {
-    if (to.address == INADDR_ANY) to.address = bound ?: kIpv6Loopback;
     if (bound && (bound == kIpv6Loopback) != (to.address == kIpv6Loopback))
       return Error(ENETUNREACH);
     if (to.address == kIpv6Loopback) return Route{to, kIpv6Loopback};
@@ -48,7 +48,7 @@ Result<InetSocket::Route> InetSocket::route(Endpoint to) const {
 }
 
 Result<> InetSocket::bind(const SocketAddress& address) {
-  Endpoint wanted = TRY(parse(address, EADDRNOTAVAIL));
+  Endpoint wanted = TRY(parse(address, Purpose::kToBind));
   if (wanted.address != INADDR_ANY && !is_own_address(wanted.address)) return Error(EADDRNOTAVAIL);
   return port_->bind(wanted);
 }

@@ -21,8 +21,7 @@ class InetSocket : public Socket {
     port_->settings.is_lite = recipe.protocol == IPPROTO_UDPLITE;
   }
 
-  // Fails with `if_foreign` for an address that nothing here could reach.
-  Result<Endpoint> parse(const SocketAddress& address, int if_foreign = ENETUNREACH) const;
+  Result<Endpoint> parse(const SocketAddress& address, Purpose purpose = Purpose::kToReach) const;
 
   // Where a program's address leads, and the address of this machine that it is reached from.
   struct Route {

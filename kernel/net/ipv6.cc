@@ -22,7 +22,7 @@ Error unknown_option() {
 
 }  // namespace
 
-Result<Endpoint> parse(const SocketAddress& text, int if_foreign) {
+Result<Endpoint> parse(const SocketAddress& text, Purpose purpose) {
   constexpr size_t kLeast = offsetof(sockaddr_in6, sin6_scope_id);
   if (text.bytes().size() < kLeast) return Error(EINVAL);
   if (text.family() != AF_INET6) return Error(EAFNOSUPPORT);
@@ -30,13 +30,13 @@ Result<Endpoint> parse(const SocketAddress& text, int if_foreign) {
   copy_bytes(&given, text.bytes().data(), kLeast);
   auto words = std::bit_cast<Words>(given.sin6_addr);
   u16 port = std::byteswap(given.sin6_port);
-  if (words == kAny) return Endpoint{INADDR_ANY, port};
-  if (words == kLoopback) return Endpoint{kIpv6Loopback, port};
+  if (words == kAny && purpose == Purpose::kToBind) return Endpoint{INADDR_ANY, port};
+  if (words == kAny || words == kLoopback) return Endpoint{kIpv6Loopback, port};
   u32 address = std::byteswap(words[3]);
   if (words == Words{0, 0, kMapped, words[3]} && address != kIpv6Loopback) {
     return Endpoint{address, port};
   }
-  return Error(if_foreign);
+  return refuse_foreign_address(purpose);
 }
 
 sockaddr_in6 raw(Endpoint endpoint) {

@@ -10,8 +10,7 @@ inline constexpr int AF_INET6 = 10;
 
 namespace ipv6 {
 
-// For any other address this fails with `if_foreign`.
-Result<Endpoint> parse(const SocketAddress& text, int if_foreign);
+Result<Endpoint> parse(const SocketAddress& text, Purpose purpose);
 sockaddr_in6 raw(Endpoint endpoint);
 
 // The fields of a packet's header that a sender may choose, and a receiver may ask for.

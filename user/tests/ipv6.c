@@ -60,6 +60,19 @@ TEST(version_4_listener_needs_a_mapped_address) {
   FAILS(bind(socket6(SOCK_STREAM), INET6("2001:db8::1", 0)), EADDRNOTAVAIL);
 }
 
+/* glibc's getaddrinfo relies on this. */
+TEST(unspecified_address_keeps_its_version) {
+  struct sockaddr_in6 own;
+  const int fd = socket6(SOCK_DGRAM);
+  OK(connect(fd, INET("0.0.0.0", 9)));
+  OK(getsockname(fd, (struct sockaddr*)&own, &(socklen_t){sizeof own}));
+  EXPECT_TEXT(host_of(&own), "::ffff:127.0.0.1");
+  OK(connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)));
+  OK(connect(fd, INET6("::", 9)));
+  OK(getsockname(fd, (struct sockaddr*)&own, &(socklen_t){sizeof own}));
+  EXPECT_TEXT(host_of(&own), "::1");
+}
+
 TEST(datagram_shows_its_hop_limit) {
   const int receiver = socket6(SOCK_DGRAM), sender = socket6(SOCK_DGRAM);
   const int port = bind_to(receiver, "::1");
