@@ -210,3 +210,44 @@ TEST(cycle_in_flight_is_collected) {
   OK(close(pair.writer));
   EXPECT_TEXT(take(pipe.reader, 10), "");
 }
+
+TEST(urgent_byte) {
+  struct ends pair = make_socket_pair(SOCK_STREAM);
+  char byte;
+  EXPECT_EQ(send(pair.writer, "a!", 2, MSG_OOB), 2);
+  PUT(pair.writer, "b");
+  EXPECT_EQ(recv(pair.reader, &byte, 1, MSG_OOB), 1);
+  EXPECT_EQ(byte, '!');
+  EXPECT_TEXT(take(pair.reader, 10), "a");
+  EXPECT_TEXT(take(pair.reader, 10), "b");
+}
+
+TEST(passes_credentials) {
+  struct ends pair = make_socket_pair(SOCK_STREAM);
+  struct {
+    struct cmsghdr header;
+    struct ucred sender;
+  } control;
+  struct msghdr message = {.msg_iov = &(struct iovec){(char[10]){0}, 10},
+                           .msg_iovlen = 1,
+                           .msg_control = &control,
+                           .msg_controllen = sizeof control};
+  set_option(pair.reader, SOL_SOCKET, SO_PASSCRED, 1);
+  IN_CHILD {
+    become(USER);
+    PUT(pair.writer, "ab");
+  }
+  PUT(pair.writer, "cd");
+  EXPECT_EQ(recvmsg(pair.reader, &message, 0), 2);
+  EXPECT_EQ(control.header.cmsg_type, SCM_CREDENTIALS);
+  EXPECT_EQ(control.sender.uid, USER);
+}
+
+TEST(signal_driven_input) {
+  struct ends pair = make_socket_pair(SOCK_STREAM);
+  count_signal(SIGIO, 0);
+  OK(fcntl(pair.reader, F_SETOWN, getpid()));
+  OK(fcntl(pair.reader, F_SETFL, O_ASYNC));
+  PUT(pair.writer, "x");
+  await_count(&deliveries[SIGIO], 1);
+}

@@ -20,6 +20,8 @@ enum { READ_WRITE = PROT_READ | PROT_WRITE };
 void own_memory(struct worker* self);
 /* The same, and makes fds[0] a file of that size, open at its start. */
 void own_file(struct worker* self);
+/* The same, and makes `fds` the two ends of a TCP connection. */
+void open_tcp(struct worker* self);
 
 void open_new_file(struct worker* self);
 void duplicate_and_close(struct worker* self);

@@ -108,7 +108,7 @@ static void make_connection(struct worker* self) {
   close_both(self);
 }
 
-static void open_tcp(struct worker* self) {
+void open_tcp(struct worker* self) {
   listen_for_tcp(self);
   connect_and_accept(self);
   MUST(setsockopt(self->fds[1], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));

@@ -104,6 +104,12 @@ static void start_echo(struct worker* self) {
   self->fds[1] = there[1];
 }
 
+static void start_tcp_echo(struct worker* self) {
+  open_tcp(self);
+  start_process(echo, (int[]){self->fds[0], self->fds[0]});
+  self->fds[0] = self->fds[1];
+}
+
 static void hear_echo(struct worker* self) {
   char byte = 'x';
   MUST_MOVE(write(self->fds[1], &byte, 1), 1);
@@ -132,6 +138,8 @@ const struct mode switch_modes[] = {
     {"condition", "a round trip through a condition variable", .prepare = start_condition_thread,
      .operate = play_first},
     {"pipe-echo", "a pipe round trip between processes", .prepare = start_echo,
+     .operate = hear_echo},
+    {"tcp-echo", "a loopback TCP round trip between processes", .prepare = start_tcp_echo,
      .operate = hear_echo},
     {"yield", "sched_yield, alone", .operate = call_yield},
     {"yield-threads", "sched_yield, to a thread that yields back", .prepare = start_yielding_thread,

@@ -24,8 +24,8 @@ FAMILIES = {
     "mappings": "mmap reserve:4K reserve:1000K reserve:1G reserve:1T map-over:64K protect:4K"
     " protect:1M protect:16M protect-write:4K protect-empty:1T commit:1G mremap-move:64K"
     " mremap-move:16M mremap-grow:1M brk:128K many-mappings:1000",
-    "switches": "futex-wake futex-wait futex-threads futex-shared condition pipe-echo yield"
-    " yield-threads",
+    "switches": "futex-wake futex-wait futex-threads futex-shared condition pipe-echo tcp-echo"
+    " yield yield-threads",
     "signals": "sigaction sigprocmask kill-probe kill raise sigwait signal-echo segv",
     "threads": "thread many-threads:100 first-thread affinity",
     "processes": "fork fork-large:1M fork-large:64M fork-mappings:1000 fork-files:500"
