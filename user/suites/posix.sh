@@ -4,7 +4,9 @@ while read -r name; do
   directory=$(mktemp -d)
   cp "$HOME/posix/$name" "$directory/test"
   # A session of its own, because some tests signal their whole group.
-  (cd "$directory" && exec setsid timeout -s KILL 240 ./test) </dev/null >/tmp/output 2>&1 &
+  # Some spin for ever, once the compiler has optimised them.
+  # shellcheck disable=SC3045 # BusyBox has it
+  (cd "$directory" && ulimit -t 12 && exec setsid timeout -s KILL 240 ./test) </dev/null >/tmp/output 2>&1 &
   wait $! 2>/dev/null
   status=$?
   kill -KILL -$! 2>/dev/null
