@@ -1,18 +1,5 @@
 #include "fs/file_pages.hh"
 
-// Calls visit(Array&, Range) for each array that holds a part of the range.
-void FilePages::for_each_array(Range range, auto visit) {
-  if (range.first == 0 && !range.empty()) visit(first_, Range{0, 1});
-  Later* later = later_.load();
-  if (!later) return;
-  u64 start = 1;
-  for (Array& array : later->arrays) {
-    Range part = range & Range{start, array.keys().end};
-    if (!part.empty()) visit(array, part);
-    start = array.keys().end;
-  }
-}
-
 FilePages::~FilePages() {
   if (Page* page = first_.peek(0).page()) free_page(page);
   Later* later = later_.load(relaxed);

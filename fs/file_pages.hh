@@ -39,6 +39,11 @@ class FilePages : Pinned {
 
   PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
 
+  // Calls visit(index, PageSlot) for each index that may have a page. It writes nothing.
+  void peek_each(Range range, auto visit) {
+    for_each_array(range, [&](Array& array, Range part) { array.peek_each(part, visit); });
+  }
+
   // Calls change(Entry&) with the index locked.
   using Entry = Array::Locked::Entry;
   Result<> edit(u64 index, auto change) {
@@ -69,7 +74,19 @@ class FilePages : Pinned {
   }
   Result<Array*> array_for(u64 index);
   Result<Later*> add_later();
-  void for_each_array(Range range, auto visit);
+
+  // Calls visit(Array&, Range) for each array that holds a part of the range.
+  void for_each_array(Range range, auto visit) {
+    if (range.first == 0 && !range.empty()) visit(first_, Range{0, 1});
+    Later* later = later_.load();
+    if (!later) return;
+    u64 start = 1;
+    for (Array& array : later->arrays) {
+      Range part = range & Range{start, array.keys().end};
+      if (!part.empty()) visit(array, part);
+      start = array.keys().end;
+    }
+  }
 
   Array first_{0};
   std::atomic<Later*> later_ = nullptr;

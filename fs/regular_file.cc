@@ -236,6 +236,14 @@ Page* RegularFile::resident_page(u64 index) {
   return slot.whole() || (slot.page() && index < pages_for(size())) ? slot.page() : nullptr;
 }
 
+[[gnu::flatten]] void RegularFile::resident_pages(u64 first, std::span<Page*> pages) {
+  std::ranges::fill(pages, nullptr);
+  pages_.peek_each({first, first + pages.size()}, [&](u64 index, PageSlot slot) {
+    if (slot.whole() || (slot.page() && index < pages_for(size())))
+      pages[index - first] = slot.page();
+  });
+}
+
 Result<Page*> RegularFile::page_for_fault(u64 index, bool will_write) {
   Page* page = resident_page(index);
   if (!page) {

@@ -65,6 +65,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   Result<Ref<File>> open(int flags) override;
   Result<Page*> page_for_fault(u64 index, bool will_write) override;
   Page* resident_page(u64 index) override;
+  void resident_pages(u64 first, std::span<Page*> pages) override;
   Result<> remove_pages(u64 first, u64 end) override {
     return punch_hole(std::min(first, FilePages::kMaxPages) << kPageShift,
                       std::min(end, FilePages::kMaxPages) << kPageShift);

@@ -10,21 +10,21 @@ class Inheritance {
       : child_(child), fork_number_(++parent.forks_) {}
 
   Result<PageState> operator()(PageState state, u64 pages) {
-    if (state.flags || !state.mapped()) [[unlikely]] {
-      if (!state.mapped() || state.flags & (Mapping::kOmitOnFork | Mapping::kWipeOnFork)) {
+    if (state.flags() || !state.mapped()) [[unlikely]] {
+      if (!state.mapped() || state.flags() & (Mapping::kOmitOnFork | Mapping::kWipeOnFork)) {
         identical_ = false;
-        if (!state.mapped() || state.flags & Mapping::kOmitOnFork) return PageState();
+        if (!state.mapped() || state.flags() & Mapping::kOmitOnFork) return PageState();
         state.forget_frame();
       }
-      state.flags &= ~Mapping::kLocked;
+      state.set_flags(state.flags() & ~Mapping::kLocked);
     }
     if (state.view) state.view = TRY(twin_of(*state.view, pages));
-    if (state.frame) {
+    if (state.frame()) {
       state.share_frame();
       child_.visitors_usage_.resident += pages;
     }
-    if (state.kind == PageState::Kind::kMapped) child_.visitors_usage_.mapped += pages;
-    state.user_bits = 0;
+    if (state.kind() == PageState::Kind::kMapped) child_.visitors_usage_.mapped += pages;
+    state.set_users({});
     return state;
   }
 
@@ -58,11 +58,11 @@ Result<Ref<AddressSpace>> AddressSpace::fork() {
   *child->heap_.lock() = *heap;
   LockedRange locked(*this, pages_.keys());
   Inheritance inheritance(*this, *child);
-  overhead += TRY(locked.copy_to(
-      child->pages_, [&](PageState state, u64 pages) { return inheritance(state, pages); }));
+  overhead += TRY(locked.copy_to(child->pages_, inheritance));
 
   if (threaded() || !inheritance.identical()) {
-    locked.write_protect(kUserPages, Users::all());
+    locked.edit_tables(kUserPages, Users::all(),
+                       [](PageTable& table, PageList&) { return table.write_protect(kUserPages); });
   } else {
     Result<> copied = child->only_seat_.table.fork_from(only_seat_.table, overhead);
     paging::flush_tlb();
@@ -73,7 +73,7 @@ Result<Ref<AddressSpace>> AddressSpace::fork() {
   child->anchor_->space.store(child.get());
   if (View::revocation_in_progress()) {
     LockedRange whole_child(*child, pages_.keys());
-    whole_child.withdraw(kUserPages, whole_child.survey(kUserPages));
+    whole_child.withdraw(kUserPages, {});
   }
   return child;
 }
@@ -98,14 +98,14 @@ void AddressSpace::expire() {
   only_seat_.table.destroy();
   for (Seat& seat : seats_) seat.table.destroy();
   pages_.drain([](PageState state, u64 pages) {
-    if (state.frame) state.drop_frame();
+    if (state.frame()) state.drop_frame();
     if (state.view) state.view->unref(pages);
   });
   anchor_ = nullptr;
   image.executable = nullptr;
 }
 
-Result<Anchor*> AddressSpace::anchor() {
+[[gnu::noinline]] Result<Anchor*> AddressSpace::anchor() {
   if (!anchor_) anchor_ = TRY(make_ref<Anchor>(this));
   return anchor_.get();
 }
@@ -117,6 +117,12 @@ Result<Ref<AddressSpace>> AddressSpace::pin() {
   return Ref<AddressSpace>::adopt(this);
 }
 
+[[gnu::noinline]] void AddressSpace::account_as_visitor(Usage change) {
+  for (auto field : {&Usage::mapped, &Usage::resident, &Usage::overhead}) {
+    if (change.*field) std::atomic_ref(visitors_usage_.*field).fetch_add(change.*field, relaxed);
+  }
+}
+
 u64 AddressSpace::total(i64 Usage::* field) const {
   i64 sum = visitors_usage_.*field + only_seat_.usage.*field;
   if (threaded()) {
@@ -125,16 +131,18 @@ u64 AddressSpace::total(i64 Usage::* field) const {
   return std::max<i64>(sum, 0);
 }
 
-void AddressSpace::inspect(Range range, Visitor visit, void* context) {
+[[gnu::noinline, gnu::flatten]] void AddressSpace::inspect(Range range, Visitor visit,
+                                                           void* context) {
   range = range & pages_.keys();
   auto pinned = pin();
   if (!pinned || range.empty()) return;
   LockedRange(*this, range).for_each(range, [&](Range run, PageState state) {
-    if (state.mapped()) visit(run, state.mapping_at(run.first), state.frame != 0, context);
+    if (state.mapped()) visit(run, state.mapping_at(run.first), state.frame() != 0, context);
   });
 }
 
-Result<AddressSpace::Location> AddressSpace::locate(u64 address) const {
+[[gnu::noinline, gnu::flatten]] Result<AddressSpace::Location> AddressSpace::locate(
+    u64 address) const {
   if (address >= USER_LIMIT) return Error(EFAULT);
   u64 page = address >> kPageShift;
   PageState state = pages_.peek(page);

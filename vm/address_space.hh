@@ -51,8 +51,9 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> protect(Range range, u8 protection);
   // These two skip holes, and then fail with ENOMEM.
   Result<> set_flag(Range range, u8 flag, bool value);
-  // Forgets private pages, so that they read as zeros or as the file again.
-  Result<> discard(Range range);
+  // Forgets private pages, so that they read as zeros or as the file again. It does nothing, and
+  // fails with EINVAL, if any page has one of the flags, or has a source when that is refused.
+  Result<> discard(Range range, u8 refused_flags, bool refuse_sources);
 
   // Gives a mapping a new size, and a new place if one is named or if it may move and must.
   struct Remapping {
@@ -130,6 +131,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     PageTable table;
     Usage usage;
     u64 cursor = 0;                 // the next mapping goes just below this page
+    Range streak;                   // the neighbouring chunks that its last faults have mapped
     i64 sweep_at = kSweepInterval;  // the overhead at which to look for garbage
   };
 
@@ -143,8 +145,12 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   }
   Result<Anchor*> anchor();
   Result<Ref<AddressSpace>> pin();
-  void account(const Usage& change);
+  void account(Usage change);
+  void account_as_visitor(Usage change);
   u64 total(i64 Usage::* field) const;
+
+  void fault_around(u64 page);
+  Result<u64> fault_in_bulk(u64 page, Access access, Use use);
 
   Range arena() const;
   Result<u64> find_room(u64 pages, auto claim);
@@ -152,6 +158,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   u64 below_obstacle(Range range);
   void reuse_addresses(Range range);
   void sweep_if_due(u64 page);
+  void sweep_arena(u64 page);
   Result<u64> move_anywhere(const Remapping& request);
   Result<> move(const Remapping& request, u64 destination, IfMapped if_mapped);
   Result<> grow_in_place(Range old, u64 pages);

@@ -1,16 +1,10 @@
 // Filling page tables from the radix array, and copying on write.
-#include "kernel/arch/image.hh"
 #include "kernel/lib/string.hh"
 #include "vm/locked_range.hh"
 
 namespace {
 
-// One slot locks a block, and so costs no more than one page does.
-constexpr u64 kBlockPages = RadixArray<PageState>::kFanOut;
 constexpr u64 kNeighbourhoodPages = 16;
-
-alignas(kPageSize) u8 zeros[kPageSize];
-Page* const zero_page = Page::at_frame(image_physical(zeros) >> kPageShift);
 
 Range aligned_around(u64 page, u64 pages) {
   return {round_down(page, pages), round_down(page, pages) + pages};
@@ -27,8 +21,8 @@ bool may_write_in_place(const PageState& state) {
 }
 
 bool suits_chunks(const PageState& state, Range slot) {
-  return slot.size() > 1 &&
-         (state.is_chunk || (state.is_large && !(state.flags & Mapping::kNoChunks)));
+  return slot.size() >= kChunkPages &&
+         (state.is_chunk() || (state.is_large() && !(state.flags() & Mapping::kNoChunks)));
 }
 
 PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
@@ -37,51 +31,84 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
 
 }  // namespace
 
-Result<> AddressSpace::fault(u64 address, Access access, Use use, u64 stack_limit) {
+[[gnu::flatten]] Result<> AddressSpace::fault(u64 address, Access access, Use use,
+                                              u64 stack_limit) {
   u64 page = address >> kPageShift;
   if (page >= kUserPages.end) return Error(ENOENT);
-
-  // A thread keeps off its neighbours' pages, unless they are code.
-  bool look_around = !threaded() || access == Access::kExecute;
   if (threaded()) {
     Result<> verdict;
     auto refuses = [&](PageState state) { return !(verdict = check(state, access)); };
     if (pages_.has_settled(page, refuses)) return verdict;
   }
 
-  LockedRange locked(*this, aligned_around(page, look_around ? kBlockPages : 1));
-  auto [state, slot] = locked.get_run(page);
-  if (state.kind == PageState::Kind::kStack && !state.frame &&
-      image.stack_end - 1 - page >= stack_limit >> kPageShift) {
-    return Error(ENOENT);
+  bool in_bulk = false, was_ready = false;
+  {
+    LockedRange locked(*this, {page, page + 1});
+    auto [state, slot] = locked.get_run(page);
+    if (state.kind() == PageState::Kind::kStack && !state.frame() &&
+        image.stack_end - 1 - page >= stack_limit >> kPageShift) {
+      return Error(ENOENT);
+    }
+    TRY(check(state, access));
+    in_bulk = suits_chunks(state, slot);
+    if (!in_bulk) {
+      was_ready = access == Access::kWrite ? state.frame() && may_write_in_place(state)
+                                           : state.frame() || state.view;
+      TRY(locked.fault_in(page, state, access, use));
+    }
   }
-  TRY(check(state, access));
-  if (suits_chunks(state, slot) && TRY(locked.fault_in_chunk(page, state, access, use))) return {};
-
-  // A page that was in memory, ready for this access, probably has neighbours that are too.
-  bool was_ready = access == Access::kWrite ? state.frame && may_write_in_place(state)
-                                            : state.frame || state.view;
-  TRY(locked.fault_in(page, state, access, use));
-  if (look_around && was_ready) {
-    static_cast<void>(locked.map_neighbours(aligned_around(page, kNeighbourhoodPages)));
-  }
+  if (in_bulk) TRY(fault_in_bulk(page, access, use));
+  // A page that was in memory, ready for this access, probably has neighbours that are too. A
+  // thread keeps off them, unless they are code.
+  if (was_ready && (!threaded() || access == Access::kExecute)) fault_around(page);
   return {};
 }
 
-Result<> AddressSpace::populate(Range range, Access access) {
+[[gnu::noinline, gnu::flatten]] void AddressSpace::fault_around(u64 page) {
+  LockedRange locked(*this, aligned_around(page, kChunkPages));  // which is one slot
+  static_cast<void>(locked.map_neighbours(aligned_around(page, kNeighbourhoodPages)));
+}
+
+// Returns the page after those that it maps.
+//
+// A large page locks its neighbours and costs memory, so it waits for a sign that this core will
+// use all of it: a streak of faults on one chunk after another. With threads the streak must be
+// long.
+[[gnu::noinline, gnu::flatten]] Result<u64> AddressSpace::fault_in_bulk(u64 page, Access access,
+                                                                        Use use) {
+  Range chunk = aligned_around(page, kChunkPages), large = aligned_around(page, kLargePages);
+  Range& streak = seat().streak;
+  if (chunk.first != streak.end && chunk.end != streak.first) streak = {chunk.first, chunk.first};
+  bool go_large = threaded()
+                      ? streak.size() >= kLargePages
+                      : !streak.empty() || access != Access::kWrite || pages_.peek(page).is_chunk();
+  auto extend_streak = [&](Range mapped) {
+    streak = {std::min(streak.first, mapped.first), std::max(streak.end, mapped.end)};
+    return mapped.end;
+  };
+
+  LockedRange locked(*this, go_large ? large : chunk);
+  auto [state, slot] = locked.get_run(page);
+  TRY(check(state, access));
+  if (suits_chunks(state, slot)) {
+    if (go_large && TRY(locked.fault_in_large_page(large, state, access, use)))
+      return extend_streak(large);
+    if (TRY(locked.fault_in_chunk(chunk, state, access, use))) return extend_streak(chunk);
+  }
+  TRY(locked.fault_in(page, state, access, use));
+  return page + 1;
+}
+
+[[gnu::noinline, gnu::flatten]] Result<> AddressSpace::populate(Range range, Access access) {
   for (u64 page = range.first; page < range.end;) {
-    Range block = range & aligned_around(page, kBlockPages);
-    LockedRange locked(*this, threaded() ? block : aligned_around(page, kBlockPages));
-    for (; page < block.end; page++) {
+    Range block = range & aligned_around(page, kChunkPages);
+    for (LockedRange locked(*this, block); page < block.end; page++) {
       auto [state, slot] = locked.get_run(page);
       TRY(check(state, access));
-      if (suits_chunks(state, slot) &&
-          TRY(locked.fault_in_chunk(page, state, access, Use::kProgram))) {
-        page = block.end - 1;
-      } else {
-        TRY(locked.fault_in(page, state, access, Use::kProgram));
-      }
+      if (suits_chunks(state, slot)) break;
+      TRY(locked.fault_in(page, state, access, Use::kProgram));
     }
+    if (page < block.end) page = TRY(fault_in_bulk(page, access, Use::kProgram));
   }
   return {};
 }
@@ -97,20 +124,18 @@ Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use
   return {};
 }
 
-Result<bool> LockedRange::fault_in_chunk(u64 page, PageState state, Access access, Use use) {
+Result<bool> LockedRange::fault_in_chunk(Range block, PageState state, Access access, Use use) {
   bool write = access == Access::kWrite;
-  if (write && state.is_chunk && !state.is_exclusive()) return false;
-  Range block = aligned_around(page, kChunkPages);
+  if (write && state.is_chunk() && !state.is_exclusive()) return false;
   TRY(carve(block, use));
 
-  if (write && !state.is_chunk) {
+  if (write && !state.is_chunk()) {
     Page* chunk = allocate_chunk();
     if (!chunk) return false;
     zero_bytes(chunk->data(), kChunkPages * kPageSize);
     withdraw(block, {.users = state.users()});
-    state.frame = chunk->frame();
-    state.is_chunk = true;
-    state.user_bits = 0;
+    state.set_frame(chunk->frame(), true);
+    state.set_users({});
     usage.resident += kChunkPages;
   }
   if (space_.threaded()) state.add_user(this_core());
@@ -118,12 +143,74 @@ Result<bool> LockedRange::fault_in_chunk(u64 page, PageState state, Access acces
 
   std::span<PageTable::Entry, kChunkPages> entries(TRY(entries_for(block, access, use)),
                                                    kChunkPages);
-  if (state.is_chunk) {
+  if (state.is_chunk()) {
     PageTable::Entry::grant_all(entries, *state.private_page(0), 1,
                                 rights_of(state, may_write_in_place(state)));
   } else {
     PageTable::Entry::grant_all(entries, *zero_page, 0, rights_of(state, false));
   }
+  return true;
+}
+
+Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Access access,
+                                              Use use) {
+  const u32 first_frame = get(block.first).frame();
+  u64 alike = 0, contiguous = 0, resident = 0;
+  bool exclusive = true;
+  Users users;
+  for_each(block, [&](Range run, PageState other) {
+    if (!other.is_mapped_like(state) || !suits_chunks(other, run)) return;
+    alike += run.size();
+    users.add(other.users());
+    if (!other.is_chunk()) return;
+    resident += kChunkPages;
+    contiguous += other.frame() == first_frame + (run.first - block.first) ? kChunkPages : 0;
+    exclusive &= other.is_exclusive();
+  });
+  bool write = access == Access::kWrite;
+  if (alike < kLargePages || (write && !exclusive)) return false;
+  if (contiguous < kLargePages || first_frame % kLargePages) {
+    if (write ? state.is_chunk() || !users.at_most(this_core()) : resident > 0) return false;
+    if (write && !TRY(gather_large_page(block, use))) return false;
+  }
+
+  if (space_.threaded()) {
+    TRY(carve(block, use));
+    update(block, [](Range, PageState used) {
+      used.add_user(this_core());
+      return used;
+    });
+  }
+  PageTable::Entry* entry =
+      TRY(space_.seat().table.entry_for_block(block.first, use, usage.overhead));
+  if (entry->is_table()) withdraw(block, {.users = Users::only(this_core())});
+  if (write || resident > 0) {
+    entry->grant_large(*Page::at_frame(get(block.first).frame()),
+                       rights_of(state, exclusive && state.permits(Access::kWrite)));
+  } else {
+    entry->grant_zeros(rights_of(state, false));
+  }
+  return true;
+}
+
+// Moves the block's chunks, which only this core has used, into a new large page.
+[[gnu::noinline, gnu::flatten]] Result<bool> LockedRange::gather_large_page(Range block, Use use) {
+  TRY(carve(block, use));
+  Page* to = allocate_large_page();
+  if (!to) return false;
+  withdraw(block, {.users = Users::only(this_core())});
+  for (u64 page = block.first; page < block.end; page += kChunkPages, to += kChunkPages) {
+    PageState state = get(page);
+    if (state.is_chunk()) {
+      copy_bytes(to->data(), state.private_page(0)->data(), kChunkPages * kPageSize);
+      drop_frame(state);
+    } else {
+      zero_bytes(to->data(), kChunkPages * kPageSize);
+    }
+    state.set_frame(to->frame(), true);
+    fill({page, page + kChunkPages}, state);
+  }
+  usage.resident += kLargePages;
   return true;
 }
 
@@ -133,10 +220,10 @@ Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, U
 
 Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write,
                                                    Use use) {
-  if (state.is_chunk && write && !state.is_exclusive()) state = TRY(entry(page, use)).get();
+  if (state.is_chunk() && write && !state.is_exclusive()) state = TRY(entry(page, use)).get();
 
   Page* original = nullptr;
-  if (state.frame) {
+  if (state.frame()) {
     original = state.private_page(page);
     bool writable = may_write_in_place(state);
     if (writable || !write) return Resolved{original, writable};
@@ -156,10 +243,10 @@ Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* 
   if (original) copy_page(copy->data(), original->data());
 
   withdraw({page, page + 1}, {.users = state.users()});
-  if (state.frame) drop_frame(state);
+  if (state.frame()) drop_frame(state);
   usage.resident++;
-  state.frame = copy->frame();
-  state.user_bits = space_.threaded() ? Users::only(this_core()).bits() : 0;
+  state.set_frame(copy->frame(), false);
+  state.set_users(space_.threaded() ? Users::only(this_core()) : Users());
   slot.set(state);
   return copy;
 }
@@ -167,7 +254,8 @@ Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* 
 Result<> LockedRange::map_neighbours(Range window) {
   bool threaded = space_.threaded();
   auto wanted = [&](const PageState& state) {
-    return check(state, threaded ? Access::kExecute : Access::kRead) && (state.frame || state.view);
+    return check(state, threaded ? Access::kExecute : Access::kRead) &&
+           (state.frame() || state.view);
   };
   if (threaded) {
     TRY(carve(window));
@@ -181,14 +269,17 @@ Result<> LockedRange::map_neighbours(Range window) {
   for_each(window, [&](Range run, PageState state) {
     if (!wanted(state)) return;
     PageTable::Entry* entry = entries + (run.first - window.first);
-    if (state.frame) {
+    if (state.frame()) {
       return entry->grant(*state.private_page(run.first),
                           rights_of(state, may_write_in_place(state)));
     }
     auto rights = rights_of(state, false);
-    for (u64 page = run.first; page < run.end; page++, entry++) {
-      if (entry->present()) continue;
-      if (Page* resident = state.view->resident_page(page)) entry->grant(*resident, rights);
+    std::array<Page*, kNeighbourhoodPages> pages;
+    std::span found(pages.data(), run.size());
+    state.view->resident_pages(run.first, found);
+    for (Page* resident : found) {
+      if (resident && !entry->present()) entry->grant(*resident, rights);
+      entry++;
     }
   });
   return {};

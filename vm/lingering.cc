@@ -36,7 +36,7 @@ class LingeringRange final : public Retirable, public SlabAllocated<LingeringRan
     Range stretch;
     if (from == range_.end) return stretch;
     locked.for_each({from, range_.end}, [&](Range run, PageState state) {
-      if (state.kind != Kind::kLingering) return;
+      if (state.kind() != Kind::kLingering) return;
       if (stretch.empty()) stretch = run;
       if (stretch.end == run.first) stretch.end = run.end;
     });
@@ -52,7 +52,7 @@ class LingeringRange final : public Retirable, public SlabAllocated<LingeringRan
     });
     u64 now = epoch::now();
     locked.update(stretch, [&](Range, PageState state) {
-      state.flags = now;
+      state.set_flags(now);
       return state;
     });
     return {};
@@ -79,8 +79,8 @@ Result<> AddressSpace::unmap_eventually(Range range) {
   TRY(or_no_memory(new LingeringRange(*anchor_, range)))->retire();
   locked.withdraw(range, {.users = Users::only(this_core())});
   locked.update(range, [&](Range run, PageState state) {
-    if (state.kind == Kind::kMapped) locked.usage.mapped -= run.size();
-    if (state.mapped()) state.kind = Kind::kLingering;
+    if (state.kind() == Kind::kMapped) locked.usage.mapped -= run.size();
+    if (state.mapped()) state.set_kind(Kind::kLingering);
     return state;
   });
   return {};

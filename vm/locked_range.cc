@@ -2,16 +2,14 @@
 
 using Kind = PageState::Kind;
 
-// The size from which Linux would use huge pages, and so round up more than chunks do.
-constexpr u64 kLargeMappingPages = 512;
-
-LockedRange::Survey LockedRange::survey(Range range) const {
+[[gnu::flatten]] LockedRange::Survey LockedRange::survey(Range range) const {
   Survey found;
   for_each(range, [&](Range, PageState state) {
     found.occupied = true;
     found.users.add(state.users());
-    if (state.kind == Kind::kLingering) [[unlikely]] {
-      found.unflushed |= (epoch::now() - state.flags) % (1 << PageState::kFlagBits) < epoch::kGrace;
+    if (state.kind() == Kind::kLingering) [[unlikely]] {
+      found.unflushed |=
+          (epoch::now() - state.flags()) % (1 << PageState::kFlagBits) < epoch::kGrace;
     }
   });
   return found;
@@ -39,7 +37,7 @@ Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfM
 }
 
 Result<> LockedRange::unmap(Range range) {
-  Survey found = survey(range);
+  Survey found = get(range.first).mapped() ? survey_users(range) : survey(range);
   if (!found.occupied) return {};
   TRY(carve(range));
 
@@ -50,10 +48,11 @@ Result<> LockedRange::unmap(Range range) {
 }
 
 Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
-  PageState state = {.protection = mapping.protection,
-                     .kind = mapping.is_stack ? Kind::kStack : Kind::kMapped,
-                     .flags = mapping.flags};
-  state.is_large = range.size() >= kLargeMappingPages && !mapping.source && !mapping.is_stack;
+  PageState state;
+  state.set_protection(mapping.protection);
+  state.set_kind(mapping.is_stack ? Kind::kStack : Kind::kMapped);
+  state.set_flags(mapping.flags);
+  state.set_large(range.size() >= kLargePages && !mapping.source && !mapping.is_stack);
   if (mapping.source) {
     View::Shape shape = {mapping.source, range.first - mapping.first_index, mapping.shared,
                          mapping.may_write};
@@ -66,9 +65,9 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
 
 // Drops what the states refer to. The caller is about to overwrite them.
 void LockedRange::release(Range range) {
-  for_each(range, [&](Range run, PageState state) {
-    if (state.kind == Kind::kMapped) usage.mapped -= run.size();
-    if (state.frame) drop_frame(state);
+  for_each(range, [this, range](Range run, PageState state) {
+    if (state.kind() == Kind::kMapped) usage.mapped -= run.size();
+    if (state.frame()) drop_frame(state);
     if (state.view) {
       // Other threads may be about to unmap its other parts.
       if (space_.threaded() && !range.covers(state.view->pages)) state.view->make_scalable();
@@ -77,13 +76,13 @@ void LockedRange::release(Range range) {
   });
 }
 
-void LockedRange::forget_private_pages(Range range, const View* only) {
-  for_each_entry(range, [&](Entry entry) {
+[[gnu::flatten]] void LockedRange::forget_private_pages(Range range, const View* only) {
+  for_each_entry(range, [this, only](Entry entry) {
     PageState state = entry.get();
-    if (!state.frame || (only && state.view != only)) return;
+    if (!state.frame() || !state.mapped() || (only && state.view != only)) return;
     drop_frame(state);
     state.forget_frame();
-    state.user_bits = 0;
+    state.set_users({});
     entry.set(state);
   });
 }
@@ -92,11 +91,6 @@ void LockedRange::withdraw(Range range, Survey found) {
   edit_tables(range, found.users, [&](PageTable& table, PageList& unlinked) {
     return table.clear(range, unlinked) || found.unflushed;
   });
-}
-
-void LockedRange::write_protect(Range range, Users users) {
-  edit_tables(range, users,
-              [&](PageTable& table, PageList&) { return table.write_protect(range); });
 }
 
 size_t LockedRange::sweep(Range range) {

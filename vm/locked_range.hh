@@ -24,6 +24,10 @@ class LockedRange : public RadixArray<PageState>::Locked {
     bool unflushed = false;  // a lingering page may be in a TLB, though in no page table
   };
   Survey survey(Range range) const;
+  // Enough of it for withdraw(), which without threads needs no look.
+  Survey survey_users(Range range) const {
+    return space_.threaded() ? survey(range) : Survey{.occupied = true};
+  }
   bool fully_mapped(Range range) const;
 
   Result<> map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped);
@@ -34,7 +38,6 @@ class LockedRange : public RadixArray<PageState>::Locked {
 
   // Takes the range out of the users' page tables and TLBs.
   void withdraw(Range range, Survey found);
-  void write_protect(Range range, Users users);
   // Frees the radix nodes and page tables that say nothing. Returns how many nodes remain.
   size_t sweep(Range range);
 
@@ -46,23 +49,25 @@ class LockedRange : public RadixArray<PageState>::Locked {
   Result<Resolved> resolve(u64 page, PageState& state, bool write, Use use);
   // Puts the page, whose state permits the access, in this core's page table.
   Result<> fault_in(u64 page, PageState state, Access access, Use use);
-  // Does the same for a whole block, if one slot holds it and it is, or may become, a chunk.
-  // Returns false if the page must be taken singly.
-  Result<bool> fault_in_chunk(u64 page, PageState state, Access access, Use use);
+  // These do the same for the page's whole chunk or large page, if it is or may become one, and
+  // otherwise return false.
+  Result<bool> fault_in_chunk(Range block, PageState state, Access access, Use use);
+  Result<bool> fault_in_large_page(Range block, PageState state, Access access, Use use);
   // Does the same for the pages of the window that are in memory.
   Result<> map_neighbours(Range window);
 
   // Calls edit(PageTable&, PageList& unlinked) for the users' tables, and then flushes the TLBs of
   // those for which it returned true.
   void edit_tables(Range range, Users users, auto edit) {
+    bool threaded = space_.threaded();
+    if (threaded && users.bits() == 0) return;
     PageList unlinked;
-    std::optional<CoreSet> others;
-    for_each_table(users, [&](PageTable& table) {
-      if (!edit(table, unlinked)) return;
-      if (table.loaded_here()) return flush_locally(range);
-      if (auto core = table.loaded_on()) (others ? *others : others.emplace()).add(*core);
-    });
-    if (others) shoot_down(*others);
+    PageTable& own = space_.seat().table;
+    if (!own.loaded_here() || (threaded && !users.at_most(this_core()))) {
+      edit_with_others(range, users, edit, unlinked);
+    } else if (edit(own, unlinked)) {
+      flush_locally(range);
+    }
     if (!unlinked.empty()) usage.overhead -= PageTable::free_tables(unlinked);
   }
 
@@ -76,6 +81,16 @@ class LockedRange : public RadixArray<PageState>::Locked {
   AddressSpace::Usage usage;
 
  private:
+  [[gnu::noinline]] void edit_with_others(Range range, Users users, auto edit, PageList& unlinked) {
+    std::optional<CoreSet> others;
+    for_each_table(users, [&](PageTable& table) {
+      if (!edit(table, unlinked)) return;
+      if (table.loaded_here()) return flush_locally(range);
+      if (auto core = table.loaded_on()) (others ? *others : others.emplace()).add(*core);
+    });
+    if (others) shoot_down(*others);
+  }
+
   static void flush_locally(Range range);
   Result<PageState> state_for(Range range, const Mapping& mapping);
   void release(Range range);
@@ -84,23 +99,16 @@ class LockedRange : public RadixArray<PageState>::Locked {
     usage.resident -= state.private_pages();
   }
   Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
+  Result<bool> gather_large_page(Range block, Use use);
   Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use);
 
   AddressSpace& space_;
 };
 
-inline void AddressSpace::account(const Usage& change) {
+inline void AddressSpace::account(Usage change) {
   Seat& own = seat();
-  bool running_here = own.table.loaded_here();
-  auto add = [&](i64 Usage::* field) {
-    if (change.*field == 0) return;
-    if (running_here) {
-      own.usage.*field += change.*field;
-    } else {
-      std::atomic_ref(visitors_usage_.*field).fetch_add(change.*field, relaxed);
-    }
-  };
-  add(&Usage::mapped);
-  add(&Usage::resident);
-  add(&Usage::overhead);
+  if (!own.table.loaded_here()) return account_as_visitor(change);
+  own.usage.mapped += change.mapped;
+  own.usage.resident += change.resident;
+  own.usage.overhead += change.overhead;
 }

@@ -3,10 +3,11 @@
 // Calls that would leave a page as it is commute, so for a single page they look before they lock.
 #include "vm/locked_range.hh"
 
-Result<> AddressSpace::map_at(Range range, const Mapping& mapping, IfMapped if_mapped) {
+[[gnu::noinline, gnu::flatten]] Result<> AddressSpace::map_at(Range range, const Mapping& mapping,
+                                                              IfMapped if_mapped) {
   if (range.empty() || !kUserPages.covers(range)) return Error(ENOMEM);
   auto is_so_already = [&](PageState state) {
-    return state.mapped() && !state.frame && state.mapping_at(range.first) == mapping;
+    return state.mapped() && !state.frame() && state.mapping_at(range.first) == mapping;
   };
   if (if_mapped == IfMapped::kReplace && is_single_page_that(range, is_so_already)) return {};
 
@@ -15,8 +16,8 @@ Result<> AddressSpace::map_at(Range range, const Mapping& mapping, IfMapped if_m
   return {};
 }
 
-Result<> AddressSpace::unmap(Range range) {
-  auto is_absent = [](PageState state) { return state.kind == PageState::Kind::kUnmapped; };
+[[gnu::noinline, gnu::flatten]] Result<> AddressSpace::unmap(Range range) {
+  auto is_absent = [](PageState state) { return state.kind() == PageState::Kind::kUnmapped; };
   if (range.empty() || is_single_page_that(range, is_absent)) return {};
 
   TRY(LockedRange(*this, range).unmap(range));
@@ -24,45 +25,49 @@ Result<> AddressSpace::unmap(Range range) {
   return {};
 }
 
-Result<> AddressSpace::protect(Range range, u8 protection) {
-  auto refusal = [&](PageState state) -> Result<> {
+[[gnu::noinline, gnu::flatten]] Result<> AddressSpace::protect(Range range, u8 protection) {
+  auto refusal = [protection](PageState state) -> Result<> {
     if (!state.mapped()) return Error(ENOMEM);
-    if (protection & PROT_WRITE && state.view && !state.view->shape.may_write) return Error(EACCES);
+    if (state.view && protection & PROT_WRITE && !state.view->shape.may_write) return Error(EACCES);
     return {};
   };
   Result<> outcome;
   auto stays_as_it_is = [&](PageState state) {
-    return !(outcome = refusal(state)) || state.protection == protection;
+    return !(outcome = refusal(state)) || state.protection() == protection;
   };
   if (range.empty() || is_single_page_that(range, stays_as_it_is)) return outcome;
 
   LockedRange locked(*this, range);
-  Range changed = {range.first, range.first};
-  Users users;
-  u8 lost = 0;
-  outcome = {};
-  locked.for_each(range, [&](Range run, PageState state) {
-    if (run.first != changed.end || !(outcome = refusal(state))) return;
-    changed.end = run.end;
-    lost |= state.protection & ~protection;
-    users.add(state.users());
-  });
-  if (outcome && changed.end != range.end) outcome = Error(ENOMEM);
-  if (changed.empty()) return outcome;
-
-  TRY(locked.carve(changed));
-  bool withdraws = lost & ~PROT_WRITE || (lost && protection == PROT_NONE);
-  if (withdraws) {
-    locked.withdraw(changed, {.users = users});
-  } else if (lost) {
-    locked.write_protect(changed, users);
-  }
-  locked.update(changed, [&](Range, PageState state) {
-    state.protection = protection;
-    if (withdraws) state.user_bits = 0;
+  TRY(refusal(locked.get(range.first)));
+  TRY(locked.carve(range));
+  struct {
+    Result<> outcome;
+    u8 differences = 0;
+    Users users;
+  } seen;
+  locked.update(range, [&seen, refusal, protection](Range, PageState state) {
+    if (!seen.outcome) return state;
+    if (Result<> refused = refusal(state); !refused) {
+      seen.outcome = refused;
+      return state;
+    }
+    seen.differences |= state.protection() ^ protection;
+    seen.users.add(state.users());
+    state.set_protection(protection);
     return state;
   });
-  return outcome;
+
+  // After a failure, withdrawing is right for the pages that did not change too.
+  u8 lost = seen.differences & ~protection;
+  if (!seen.outcome || lost & ~PROT_WRITE || (lost && protection == PROT_NONE)) {
+    locked.withdraw(range, {.users = seen.users});
+  } else if (lost) {
+    locked.edit_tables(range, seen.users,
+                       [&](PageTable& table, PageList&) { return table.suspend_writing(range); });
+  } else if (seen.differences & PROT_WRITE) {
+    seat().table.resume_writing(range);
+  }
+  return seen.outcome;
 }
 
 Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
@@ -70,21 +75,31 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
   LockedRange locked(*this, range);
   TRY(locked.carve(range));
   locked.update(range, [&](Range, PageState state) {
-    if (state.mapped()) state.flags = value ? state.flags | flag : state.flags & ~flag;
+    if (state.mapped()) state.set_flags(value ? state.flags() | flag : state.flags() & ~flag);
     return state;
   });
   return locked.fully_mapped(range) ? Result<>() : Error(ENOMEM);
 }
 
-Result<> AddressSpace::discard(Range range) {
+[[gnu::noinline, gnu::flatten]] Result<> AddressSpace::discard(Range range, u8 refused_flags,
+                                                               bool refuse_sources) {
   if (range.empty()) return {};
   LockedRange locked(*this, range);
-  if (locked.get(range.first).is_chunk || locked.get(range.end - 1).is_chunk) {
-    TRY(locked.carve(range, Use::kUrgent));
-  }
-  locked.withdraw(range, locked.survey(range));
+  Users users;
+  u64 mapped = 0;
+  bool refused = false, cuts_chunk = false;
+  locked.for_each(range, [&](Range run, PageState state) {
+    if (!state.mapped()) return;
+    mapped += run.size();
+    users.add(state.users());
+    refused |= state.flags() & refused_flags || (refuse_sources && state.view);
+    cuts_chunk |= state.is_chunk() && run.size() < kChunkPages;
+  });
+  if (refused) return Error(EINVAL);
+  if (cuts_chunk) TRY(locked.carve(range, Use::kUrgent));
+  locked.withdraw(range, {.users = users});
   locked.forget_private_pages(range);
-  return locked.fully_mapped(range) ? Result<>() : Error(ENOMEM);
+  return mapped == range.size() ? Result<>() : Error(ENOMEM);
 }
 
 u64 AddressSpace::set_break(u64 address) {

@@ -15,6 +15,10 @@ class PageSource : public Refcounted {
   virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
   // The page if it is there, or null. It writes nothing.
   virtual Page* resident_page(u64 index) = 0;
+  // The same for consecutive pages.
+  virtual void resident_pages(u64 first, std::span<Page*> pages) {
+    for (Page*& page : pages) page = resident_page(first++);
+  }
   // Punches a hole, for MADV_REMOVE. The caller holds no lock.
   virtual Result<> remove_pages(u64 /*first*/, u64 /*end*/) { return Error(EOPNOTSUPP); }
 

@@ -23,16 +23,12 @@ class Users {
   bool at_most(unsigned core) const { return bits_ == 0 || bits_ == core + 1; }
 
   void add(Users other) {
-    if (bits_ == 0 || other.bits_ == kAll) {
-      bits_ = other.bits_;
-    } else if (other.bits_ != bits_) {
-      other.for_each([&](unsigned core) {
-        if (!contains(core)) bits_ = second() ? kAll : bits_ | (core + 1) << kCoreBits;
-      });
-    }
+    if (other.bits_ == bits_) return;
+    bits_ = bits_ == 0 || other.bits_ == kAll ? other.bits_ : joined(*this, other).bits_;
   }
 
-  void for_each(auto visit) const {
+  template <class Visit>
+  void for_each(Visit visit) const {
     bool all = bits_ == kAll;
     unsigned count = all ? core_count() : (first() != 0) + (second() != 0);
     for (unsigned i = 0; i < count; i++) visit(all ? i : (i == 0 ? first() : second()) - 1);
@@ -41,6 +37,14 @@ class Users {
  private:
   static constexpr u32 kCoreBits = kBits / 2, kAll = (1 << kBits) - 1;
   static_assert(kMaxCores + 1 < 1 << kCoreBits);
+
+  [[gnu::noinline]] static Users joined(Users one, Users other) {
+    other.for_each([&](unsigned core) {
+      if (!one.contains(core))
+        one.bits_ = one.second() ? kAll : one.bits_ | (core + 1) << kCoreBits;
+    });
+    return one;
+  }
 
   // Each is a core plus one, or zero.
   unsigned first() const { return bits_ % (1 << kCoreBits); }
@@ -66,7 +70,9 @@ struct Mapping {
 
 enum class Access : u8 { kRead = PROT_READ, kWrite = PROT_WRITE, kExecute = PROT_EXEC };
 
-struct PageState {
+// Bit-fields would make GCC take every copy apart and put it together again.
+class PageState {
+ public:
   enum class Kind : u32 {
     kUnmapped,
     kMapped,
@@ -76,62 +82,80 @@ struct PageState {
   static constexpr unsigned kFlagBits = 5;
 
   View* view = nullptr;  // null for anonymous memory
-  u32 frame = 0;         // of a private page, which takes precedence over the view
-  u32 protection : 3 = PROT_NONE;
-  Kind kind : 2 = Kind::kUnmapped;
-  u32 flags : kFlagBits = 0;  // a Mapping's; for a lingering page, the epoch when it left tables
-  u32 is_large : 1 = false;   // part of a large anonymous mapping, which chunks may fill
-  u32 is_chunk : 1 = false;   // `frame` starts a chunk, which fills this slot of the array
-  u32 user_bits : Users::kBits = 0;  // kept only in a space with threads
 
-  bool mapped() const { return kind == Kind::kMapped || kind == Kind::kStack; }
+  // Of a private page, which takes precedence over the view.
+  u32 frame() const { return get(kFrame); }
+  // The frame starts a chunk, which fills this slot of the array.
+  bool is_chunk() const { return has(kChunk); }
+  void set_frame(u32 frame, bool is_chunk) { set(kFrame, frame), set(kChunk, is_chunk); }
+  void forget_frame() { set_frame(0, false); }
+
+  u8 protection() const { return get(kProtection); }
+  void set_protection(u8 protection) { set(kProtection, protection); }
+  Kind kind() const { return static_cast<Kind>(get(kKind)); }
+  void set_kind(Kind kind) { set(kKind, static_cast<u32>(kind)); }
+  // A Mapping's; for a lingering page, the epoch when it left the page tables.
+  u8 flags() const { return get(kFlags); }
+  void set_flags(u8 flags) { set(kFlags, flags); }
+  // Part of a large anonymous mapping, which chunks may fill.
+  bool is_large() const { return has(kLarge); }
+  void set_large(bool is_large) { set(kLarge, is_large); }
+  // Kept only in a space with threads.
+  Users users() const { return Users(get(kUsers)); }
+  void set_users(Users users) { set(kUsers, users.bits()); }
+
+  bool mapped() const { return kind() == Kind::kMapped || kind() == Kind::kStack; }
   bool shared() const { return view && view->shape.shared; }
-  Users users() const { return Users(user_bits); }
 
   // These are for a state with a frame.
-  u64 private_pages() const { return is_chunk ? kChunkPages : 1; }
-  Page* private_page(u64 page) const { return Page::at_frame(frame + page % private_pages()); }
+  u64 private_pages() const { return is_chunk() ? kChunkPages : 1; }
+  Page* private_page(u64 page) const { return Page::at_frame(frame() + page % private_pages()); }
   bool is_exclusive() const {
-    const Page& first = *Page::at_frame(frame);
-    return is_chunk ? private_chunk::is_exclusive(first) : private_page::is_exclusive(first);
+    const Page& first = *Page::at_frame(frame());
+    return is_chunk() ? private_chunk::is_exclusive(first) : private_page::is_exclusive(first);
   }
   void share_frame() const {
-    Page& first = *Page::at_frame(frame);
-    is_chunk ? private_chunk::share(first) : private_page::share(first);
+    Page& first = *Page::at_frame(frame());
+    is_chunk() ? private_chunk::share(first) : private_page::share(first);
   }
   void drop_frame() const {
-    Page& first = *Page::at_frame(frame);
-    is_chunk ? private_chunk::drop(first) : private_page::drop(first);
+    Page& first = *Page::at_frame(frame());
+    is_chunk() ? private_chunk::drop(first) : private_page::drop(first);
   }
-  void forget_frame() { frame = 0, is_chunk = false; }
 
   // The radix array calls this as it expands a slot. Only a chunk's pages differ from their parent.
   void divide(auto set_part) const {
     static_assert(kChunkPages == RadixArray<PageState>::kFanOut);
-    if (!is_chunk) [[likely]]
+    if (!is_chunk()) [[likely]]
       return;
-    private_chunk::divide(*Page::at_frame(frame));
+    private_chunk::divide(*Page::at_frame(frame()));
     PageState part = *this;
-    part.is_chunk = false;
-    for (unsigned index = 0; index < kChunkPages; index++, part.frame++) set_part(index, part);
+    for (unsigned index = 0; index < kChunkPages; index++) {
+      part.set_frame(frame() + index, false);
+      set_part(index, part);
+    }
   }
 
   // The hardware cannot forbid reading a page that it may write or execute.
   bool permits(Access access) const {
-    return access == Access::kRead ? protection != PROT_NONE : protection & static_cast<u8>(access);
+    return access == Access::kRead ? protection() != PROT_NONE
+                                   : protection() & static_cast<u8>(access);
   }
 
   void add_user(unsigned core) {
     Users more = users();
     more.add(Users::only(core));
-    user_bits = more.bits();
+    set_users(more);
+  }
+
+  bool is_mapped_like(const PageState& other) const {
+    return view == other.view && !((bits_ ^ other.bits_) & (kProtection | kKind | kFlags));
   }
 
   // What would map `page` like this.
   Mapping mapping_at(u64 page) const {
-    Mapping mapping = {.protection = static_cast<u8>(protection),
-                       .is_stack = kind == Kind::kStack,
-                       .flags = static_cast<u8>(flags)};
+    Mapping mapping = {
+        .protection = protection(), .is_stack = kind() == Kind::kStack, .flags = flags()};
     if (view) {
       mapping.source = view->shape.source;
       mapping.first_index = view->index_of(page);
@@ -140,4 +164,17 @@ struct PageState {
     }
     return mapping;
   }
+
+ private:
+  static constexpr u64 kProtection = 7, kKind = 3 << 3, kFlags = ((1 << kFlagBits) - 1) << 5,
+                       kLarge = 1 << 10, kChunk = 1 << 11,
+                       kUsers = ((u64{1} << Users::kBits) - 1) << 12, kFrame = ~u64{0} << 32;
+
+  bool has(u64 field) const { return bits_ & field; }
+  u32 get(u64 field) const { return (bits_ & field) >> std::countr_zero(field); }
+  void set(u64 field, u64 value) {
+    bits_ = (bits_ & ~field) | (value << std::countr_zero(field) & field);
+  }
+
+  u64 bits_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "vm/page_table.hh"
 
+#include "kernel/arch/image.hh"
 #include "kernel/lib/string.hh"
 
 using namespace paging;
@@ -9,6 +10,7 @@ using Entry = PageTable::Entry;
 class Table {
  public:
   static constexpr unsigned kRootLevel = kLevels - 1;
+  static constexpr u64 kWriteRights = kWritable | Entry::kSuspended;
 
   static Result<Table*> allocate(unsigned level, Use use) {
     Page* page = TRY(or_no_memory(allocate_zeroed_page(use)));
@@ -28,9 +30,16 @@ class Table {
 
   Result<Table*> leaf_for(u64 page, bool to_write, Use use, i64& tables) {
     u64 bits = find_leaf(page);
-    if (bits & (to_write ? kWritable : kPresent)) [[likely]]
+    u64 needed = to_write ? kWritable : kPresent;
+    if ((bits & (needed | Entry::kWhole)) == needed) [[likely]]
       return below(bits);
-    return prepare_leaf(page, use, tables);
+    return prepare(page, 0, use, tables);
+  }
+
+  Result<Entry*> entry_for_block(u64 page, Use use, i64& tables) {
+    Table* table = TRY(prepare(page, 1, use, tables));
+    table->mark_used(index_of(page, 1), index_of(page, 1));
+    return &table->entries_[index_of(page, 1)];
   }
 
   Entry* use_entries(Range range) {
@@ -38,27 +47,15 @@ class Table {
     return &entries_[index_of(range.first, 0)];
   }
 
-  // Takes the bits in `mask` from each page's entry. If `unlinked` is given, tables that the range
-  // covers are put on it instead.
-  template <unsigned kLevel>
-  bool strip(Range range, u64 mask, PageList* unlinked) {
-    bool changed = false;
-    for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
-      if constexpr (kLevel == 0) {
-        changed |= strip_entry(entry, mask);
-      } else if (unlinked && range.covers(pages)) {
-        changed |= unlink(entry, *unlinked);
-      } else {
-        changed |= below(bits)->strip<kLevel - 1>(range & pages, mask, unlinked);
-      }
-    });
-    return changed;
-  }
-
-  bool strip_from_root(Range range, u64 mask, PageList* unlinked) {
-    if (range.size() > 1) return strip<kRootLevel>(range, mask, unlinked);
-    u64 leaf = find_leaf(range.first);
-    return leaf && strip_entry(below(leaf)->at(range.first, 0), mask);
+  // Replaces the bits of each page's entry with how(bits), which leaves zero as it is. Returns
+  // whether that took any away. If `unlinked` is given, tables that the range covers go on it.
+  bool change_from_root(Range range, auto how, PageList* unlinked) {
+    if (range.size() == 1) {
+      u64 leaf = find_leaf(range.first);
+      if (!(leaf & Entry::kWhole))
+        return leaf && change_entry(below(leaf)->at(range.first, 0), how);
+    }
+    return change<kRootLevel>(range, how, unlinked);
   }
 
   // Returns whether the table has anything left within the range.
@@ -67,7 +64,8 @@ class Table {
     bool in_use = false;
     for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
       if constexpr (kLevel > 0) {
-        if (!below(bits)->prune<kLevel - 1>(range & pages, unlinked) && range.covers(pages)) {
+        if (!(bits & Entry::kWhole) && !below(bits)->prune<kLevel - 1>(range & pages, unlinked) &&
+            range.covers(pages)) {
           unlink(entry, unlinked);
           return;
         }
@@ -92,8 +90,9 @@ class Table {
     Page* page = Page::containing(this);
     size_t freed = 1;
     if (page->table_level > 0) {
-      for_each_table(page->table_level,
-                     [&](std::atomic<u64>& entry) { freed += below(entry.load(relaxed))->free(); });
+      for_each_table(page->table_level, [&](std::atomic<u64>& entry) {
+        if (u64 bits = entry.load(relaxed); !(bits & Entry::kWhole)) freed += below(bits)->free();
+      });
     }
     auto [offset, size] = used_bytes();
     zero_bytes(page->data() + offset, size);
@@ -113,10 +112,11 @@ class Table {
   }
   static Table* below(u64 bits) { return at_physical<Table>(bits & kAddressMask); }
 
-  static bool strip_entry(std::atomic<u64>& entry, u64 mask) {
-    u64 bits = entry.load(relaxed);
-    if (bits & mask) entry.store(bits & ~mask, relaxed);
-    return bits & mask;
+  // Returns the bits that it took away.
+  static u64 change_entry(std::atomic<u64>& entry, auto how) {
+    u64 bits = entry.load(relaxed), changed = how(bits);
+    if (changed != bits) entry.store(changed, relaxed);
+    return bits & ~changed;
   }
   static bool unlink(std::atomic<u64>& entry, PageList& unlinked) {
     unlinked.push_front(Page::containing(below(entry.load(relaxed))));
@@ -137,14 +137,45 @@ class Table {
     return {first * kCacheLine, (end - first) * kCacheLine};
   }
 
-  [[gnu::noinline]] Result<Table*> prepare_leaf(u64 page, Use use, i64& tables) {
+  template <unsigned kLevel>
+  [[gnu::noinline, gnu::flatten]] bool change(Range range, auto how, PageList* unlinked) {
+    u64 taken = 0;
+    if constexpr (kLevel == 0) {
+      auto [offset, size] = used_bytes();
+      size_t first = std::max<size_t>(index_of(range.first, 0), offset / sizeof(Entry));
+      size_t end =
+          std::min<size_t>(index_of(range.end - 1, 0) + 1, (offset + size) / sizeof(Entry));
+      for (size_t i = first; i < end; i++) taken |= change_entry(entries_[i].bits_, how);
+    } else {
+      for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
+        if (kLevel == 1 && bits & Entry::kWhole) {
+          taken |= range.covers(pages) ? change_entry(entry, how) : disable(entry, bits);
+        } else if (unlinked && range.covers(pages)) {
+          taken |= unlink(entry, *unlinked);
+        } else {
+          taken |= below(bits)->change<kLevel - 1>(range & pages, how, unlinked);
+        }
+      });
+    }
+    return taken;
+  }
+
+  // If it has changed meanwhile, it is already disabled or is a table with nothing in the range.
+  static bool disable(std::atomic<u64>& entry, u64 bits) {
+    entry.compare_exchange_strong(bits, bits & ~kPresent);
+    return true;
+  }
+
+  // From a root: the table at `wanted`, made if need be, and with the right to write.
+  [[gnu::noinline]] Result<Table*> prepare(u64 page, unsigned wanted, Use use, i64& tables) {
     Table* table = this;
-    for (unsigned level = kRootLevel; level > 0; level--) {
+    for (unsigned level = kRootLevel; level > wanted; level--) {
       std::atomic<u64>& entry = table->at(page, level);
-      if (u64 bits = entry.load(relaxed); !bits) {
+      if (u64 bits = entry.load(relaxed); !bits || bits & Entry::kWhole) {
         entry.store(TRY(allocate(level - 1, use))->as_entry(), release);
         table->mark_used(index_of(page, level), index_of(page, level));
         tables++;
+        if (bits) flush_tlb();
       } else if (!(bits & kWritable)) {
         below(bits)->protect_private_pages();
         entry.store(bits | kWritable, release);
@@ -154,19 +185,26 @@ class Table {
     return table;
   }
 
-  // The caller has not locked them all, so another core may be removing some.
+  // Only a space without threads has such tables, and whoever holds any of it holds all.
   void protect_private_pages() {
     for_each_in(used_lines(), [](std::atomic<u64>& entry) {
-      if (!(~entry.load(relaxed) & (Entry::kPrivate | kWritable))) entry.fetch_and(~kWritable);
+      u64 bits = entry.load(relaxed);
+      if (bits & Entry::kPrivate && bits & kWriteRights) entry.store(bits & ~kWriteRights, relaxed);
     });
   }
 
   [[gnu::noinline]] Result<> fork_child(std::atomic<u64>& entry, Table& copy, unsigned level,
                                         i64& tables) {
-    Table* child = below(entry.load(relaxed));
-    Table* twin = TRY(allocate(level - 1, Use::kProgram));
     std::atomic<u64>& twin_entry =
         copy.entries_[reinterpret_cast<Entry*>(&entry) - entries_.data()].bits_;
+    u64 bits = entry.load(relaxed);
+    if (level == 1) entry.store(bits & ~kWriteRights, relaxed);
+    if (bits & Entry::kWhole) {
+      twin_entry.store(bits & ~kWriteRights, relaxed);
+      return {};
+    }
+    Table* child = below(bits);
+    Table* twin = TRY(allocate(level - 1, Use::kProgram));
     tables++;
     if (level > 1) {
       twin_entry.store(twin->as_entry(), relaxed);
@@ -176,7 +214,6 @@ class Table {
     copy_bytes(reinterpret_cast<u8*>(twin) + offset, reinterpret_cast<u8*>(child) + offset, size);
     twin->used_lines() = child->used_lines();
     twin_entry.store(twin->as_entry() & ~kWritable, relaxed);
-    strip_entry(entry, kWritable);
     return {};
   }
 
@@ -218,7 +255,22 @@ namespace {
 
 PER_CORE PerCore<PageTable*> loaded_table;
 
+alignas(kPageSize) u8 zeros[kPageSize];
+
+// A leaf table of them, which any address space may borrow.
+const struct alignas(kPageSize) ZeroTable {
+  ZeroTable() { entries.fill(image_physical(zeros) | kPresent | kUser | kAccessed); }
+  std::array<u64, kEntries> entries;
+} zero_table;
+
 }  // namespace
+
+Page* const zero_page = Page::at_frame(image_physical(zeros) >> kPageShift);
+
+void Entry::grant_zeros(Rights rights) {
+  const Page& table = *Page::at_frame(image_physical(&zero_table) >> kPageShift);
+  bits_.store(bits_for(table, rights) | kWhole, release);
+}
 
 size_t PageTable::destroy() {
   if (loaded_table.get() == this) load_none();
@@ -258,7 +310,7 @@ std::optional<unsigned> PageTable::loaded_on() const {
   return core == kNowhere ? std::nullopt : std::optional(core);
 }
 
-Result<Table*> PageTable::make_root(Use use) {
+[[gnu::noinline]] Result<Table*> PageTable::make_root(Use use) {
   Table* root = TRY(Table::allocate(Table::kRootLevel, use));
   root->used_lines() = add_kernel_half(root);
   root_.store(root, release);
@@ -266,31 +318,54 @@ Result<Table*> PageTable::make_root(Use use) {
   return root;
 }
 
-Result<Entry*> PageTable::entries_for(Range range, bool to_write, Use use, i64& tables) {
+Result<Table*> PageTable::root_table(Use use, i64& tables) {
   Table* root = root_.load(relaxed);
   if (!root) [[unlikely]] {
     root = TRY(make_root(use));
     tables++;
   }
+  return root;
+}
+
+Result<Entry*> PageTable::entries_for(Range range, bool to_write, Use use, i64& tables) {
+  Table* root = TRY(root_table(use, tables));
   return TRY(root->leaf_for(range.first, to_write, use, tables))->use_entries(range);
+}
+
+Result<Entry*> PageTable::entry_for_block(u64 page, Use use, i64& tables) {
+  return TRY(root_table(use, tables))->entry_for_block(page, use, tables);
 }
 
 Result<> PageTable::fork_from(PageTable& parent, i64& tables) {
   Table* original = parent.root_.load(relaxed);
   if (!original) return {};
-  Table* root = TRY(make_root(Use::kProgram));
-  tables++;
+  Table* root = TRY(root_table(Use::kProgram, tables));
   return original->fork_into(*root, Table::kRootLevel, tables);
 }
 
-bool PageTable::write_protect(Range range) {
+bool PageTable::change(Range range, auto how, PageList* unlinked) {
   Table* root = root_.load(acquire);
-  return root && root->strip_from_root(range, kWritable, nullptr);
+  return root && root->change_from_root(range, how, unlinked);
+}
+
+bool PageTable::write_protect(Range range) {
+  return change(range, [](u64 bits) { return bits & ~Table::kWriteRights; });
+}
+
+bool PageTable::suspend_writing(Range range) {
+  return change(range, [](u64 bits) {
+    return bits & kWritable ? (bits & ~kWritable) | Entry::kSuspended : bits;
+  });
+}
+
+void PageTable::resume_writing(Range range) {
+  change(range, [](u64 bits) {
+    return bits & Entry::kSuspended ? (bits & ~Entry::kSuspended) | kWritable : bits;
+  });
 }
 
 bool PageTable::clear(Range range, PageList& unlinked) {
-  Table* root = root_.load(acquire);
-  return root && root->strip_from_root(range, ~u64{0}, &unlinked);
+  return change(range, [](u64) { return u64{0}; }, &unlinked);
 }
 
 bool PageTable::prune(Range range, PageList& unlinked) {

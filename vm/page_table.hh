@@ -6,6 +6,10 @@
 //
 // Fork takes the right to write from whole leaf tables, in the entries that point to them. Only a
 // later write to such a table takes it from each private page, and gives it back to the table.
+//
+// One entry may stand for a whole leaf table's pages. It is never split: a change to some of them
+// disables it, and faults bring the others back. It stays in place, so that each later change in
+// its range knows that a TLB may still hold it.
 #pragma once
 
 #include "kernel/arch/core.hh"
@@ -13,6 +17,9 @@
 #include "kernel/lib/result.hh"
 #include "kernel/mem/page.hh"
 #include "vm/radix_array.hh"
+
+// Programs read it in place of memory that they have not written.
+extern Page* const zero_page;
 
 class PageTable : Pinned {
  public:
@@ -36,9 +43,23 @@ class PageTable : Pinned {
         entry.bits_.store(std::exchange(bits, bits + stride * kPageSize), release);
     }
 
+    // These are for an entry one level up.
+    bool is_table() const {
+      u64 bits = bits_.load(relaxed);
+      return bits && !(bits & kWhole);
+    }
+    void grant_large(const Page& first, Rights rights) {
+      bits_.store(bits_for(first, rights) | paging::kLarge | kWhole, release);
+    }
+    void grant_zeros(Rights rights);
+
    private:
     friend class Table;
-    static constexpr u64 kPrivate = 1 << 9;  // the hardware ignores it
+    friend class PageTable;
+    // The hardware ignores these.
+    static constexpr u64 kPrivate = 1 << 9;
+    static constexpr u64 kWhole = 1 << 10;      // above level 0, it points to no table of ours
+    static constexpr u64 kSuspended = 1 << 11;  // only the mapping's protection forbids writing
 
     static u64 bits_for(const Page& page, Rights rights) {
       using namespace paging;
@@ -62,6 +83,8 @@ class PageTable : Pinned {
   // The entries for a range within one aligned block of 512 pages. Adds to `tables` the number
   // that it makes on the way.
   Result<Entry*> entries_for(Range range, bool to_write, Use use, i64& tables);
+  // The same for the entry that stands for the whole block.
+  Result<Entry*> entry_for_block(u64 page, Use use, i64& tables);
   // Fills an empty table with the entries of `parent`, whose private pages become read-only in
   // both. Even after a failure, the parent's TLB needs flushing.
   Result<> fork_from(PageTable& parent, i64& tables);
@@ -69,7 +92,10 @@ class PageTable : Pinned {
   // Each returns whether it took anything away, in which case TLBs need flushing. Tables that they
   // unlink go on `unlinked`, for free_tables() after that.
   bool write_protect(Range range);
+  bool suspend_writing(Range range);
   bool clear(Range range, PageList& unlinked);
+  // Gives back what suspend_writing() took, unless there has been a fork since.
+  void resume_writing(Range range);
   // Unlinks the empty tables within the range.
   bool prune(Range range, PageList& unlinked);
   // Returns how many pages that frees.
@@ -78,7 +104,9 @@ class PageTable : Pinned {
  private:
   static constexpr unsigned kNowhere = ~0U;
 
-  Result<class Table*> make_root(Use use);
+  Result<class Table*> root_table(Use use, i64& tables);
+  Result<Table*> make_root(Use use);
+  bool change(Range range, auto how, PageList* unlinked = nullptr);
   void leave();
 
   std::atomic<class Table*> root_ = nullptr;

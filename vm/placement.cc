@@ -16,13 +16,15 @@ constexpr u64 kTopOfArenas = round_up(kUserPages.end, kArenaPages);
 constexpr Range kCommons = {u64{1} << 20, kTopOfArenas - (kMaxCores + 1) * kArenaPages};
 
 // A mapping that starts on the boundary of the largest slot that it can fill takes fewest slots.
+// Large pages need a boundary too.
 u64 alignment_for(u64 pages) {
   constexpr unsigned kMostBits = 4 * Pages::kLevelBits;
   unsigned bits = std::bit_width(pages) - 1;
-  return u64{1} << std::min(bits - bits % Pages::kLevelBits, kMostBits);
+  unsigned slot_bits = std::min(bits - bits % Pages::kLevelBits, kMostBits);
+  return u64{1} << (bits < kLargeOrder ? slot_bits : std::max(slot_bits, kLargeOrder));
 }
 
-u64 random_start(Range arena) {
+[[gnu::noinline]] u64 random_start(Range arena) {
   return arena.end - round_down(layout_dice() % (kArenaPages / 8), Pages::kFanOut);
 }
 
@@ -48,14 +50,14 @@ Result<u64> AddressSpace::search(Range region, u64 pages, auto claim) {
 }
 
 // The bottom of whatever occupies the range.
-u64 AddressSpace::below_obstacle(Range range) {
+[[gnu::noinline]] u64 AddressSpace::below_obstacle(Range range) {
   u64 lowest = range.end;
   LockedRange(*this, range).for_each(range, [&](Range run, PageState) {
     lowest = std::min(lowest, run.first);
   });
   while (lowest > 0) {
     auto [state, run] = pages_.peek_run(lowest - 1);
-    if (state.kind == PageState::Kind::kUnmapped) break;
+    if (state.kind() == PageState::Kind::kUnmapped) break;
     lowest = run.first;
   }
   return lowest;
@@ -76,7 +78,8 @@ Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
   return Error(ENOMEM);
 }
 
-Result<u64> AddressSpace::map_anywhere(u64 pages, const Mapping& mapping, u64 hint) {
+[[gnu::flatten]] Result<u64> AddressSpace::map_anywhere(u64 pages, const Mapping& mapping,
+                                                        u64 hint) {
   auto claim = [&](Range range) { return map_at(range, mapping, IfMapped::kFail); };
   if (hint && claim({hint, hint + pages})) return hint;
   return find_room(pages, claim);
@@ -104,9 +107,12 @@ void AddressSpace::reuse_addresses(Range range) {
 
 // A sweep costs as much as there are nodes in the arena, so it waits for as many new ones.
 void AddressSpace::sweep_if_due(u64 page) {
+  if (seat().usage.overhead >= seat().sweep_at) [[unlikely]]
+    sweep_arena(page);
+}
+
+[[gnu::noinline]] void AddressSpace::sweep_arena(u64 page) {
   Seat& own = seat();
-  if (own.usage.overhead < own.sweep_at) [[likely]]
-    return;
   u64 first = round_down(page, kArenaPages);
   Range range = {first, first + kArenaPages};
   i64 nodes = LockedRange(*this, range).sweep(range);

@@ -13,7 +13,8 @@
 // locked or has changed. At any obstacle the locker lets go of all, waits and tries again. The
 // holder of an ancestor in turn waits for each slot beneath to be free before it looks at it.
 // Taking a lock is a full fence, so one of the two always sees the other. A core locks one range
-// of an array at a time.
+// of an array at a time. Until share() is called, every locker takes the root instead, which costs
+// one atomic instruction whatever the range.
 //
 // Collapse. Filling a slot's whole range drops its subtree, and collapse() drops subtrees that
 // have become uniform. Dropped nodes are retired, because lockers and peek() walk without locks.
@@ -54,7 +55,10 @@ class RadixArray : Pinned {
 
   // Empties the array, and calls visit(Value, u64 keys) for what it held, in no particular order.
   // Nobody else may be using it.
-  void drain(auto visit) { drain_slot(root_, root_shift_, visit); }
+  void drain(auto visit) {
+    auto [bits, keys] = drain_slot(root_, root_shift_, visit);
+    visit_present(bits, keys, visit);
+  }
 
   Range keys() const { return {0, u64{1} << root_shift_}; }
 
@@ -66,21 +70,25 @@ class RadixArray : Pinned {
     Range keys;
   };
   Peeked peek_run(u64 key) const {
-    const Slot* parent = &root_;
-    const Slot* slot = &root_;
-    unsigned shift = root_shift_;
-    while (Node* node = slot->child.load(acquire)) {
-      shift -= kLevelBits;
-      parent = std::exchange(slot, &node->slots[index_of(key, shift)]);
+    Place place = descend(key);
+    return {place.value(), place.keys()};
+  }
+
+  // Calls visit(key, Value) for each key, finding each leaf only once.
+  void peek_each(Range range, auto visit) const {
+    for (u64 key = range.first; key < range.end;) {
+      Place place = descend(key);
+      u64 end = std::min(range.end, round_down(key, kFanOut) + kFanOut);
+      for (const Slot* slot = place.slot; key < end; slot += place.shift == 0)
+        visit(key++, slot->value(*place.parent));
     }
-    u64 first = key >> shift << shift;
-    return {slot->value(*parent), {first, first + (u64{1} << shift)}};
   }
 
   // True only if the value passes the test, and whoever wrote it has finished. It writes nothing,
   // so a call that would change nothing can return without locking.
   bool has_settled(u64 key, auto test) const {
-    Value value = peek(key);
+    Place leaf = find_leaf(key);
+    Value value = leaf.slot ? leaf.value() : peek(key);
     return test(value) && is_at_rest(key, value);
   }
 
@@ -88,6 +96,7 @@ class RadixArray : Pinned {
 
  private:
   using Words = std::array<u64, sizeof(Value) / sizeof(u64)>;
+  static_assert(Words().size() <= 2);
   struct Node;
 
   struct alignas(kCacheLine) Slot {
@@ -99,30 +108,46 @@ class RadixArray : Pinned {
     alignas(Retirable) u8 spare[sizeof(Retirable)];
 
     // Acquire: pairs with set(), so that what a value points to is visible to peek().
-    Value value(const Slot& parent) const {
-      return (written.load(acquire) ? *this : parent).own_value();
+    Words bits(const Slot& parent) const {
+      return (written.load(acquire) ? *this : parent).own_bits();
     }
-    Value own_value() const {
+    Words own_bits() const {
       Words copy;
       for (size_t i = 0; i < copy.size(); i++) copy[i] = words[i].load(acquire);
-      return std::bit_cast<Value>(copy);
+      return copy;
     }
+    Value value(const Slot& parent) const { return std::bit_cast<Value>(bits(parent)); }
     void set(Value value) {
       auto copy = std::bit_cast<Words>(value);
       for (size_t i = 0; i < copy.size(); i++) words[i].store(copy[i], release);
       written.store(true, release);
     }
-    void touch(u64 mask) {
-      if (~touched.load() & mask) touched.fetch_or(mask);
-    }
     void await_unlocked() const {
-      spin_while([this] { return locked.load(); });
+      if (locked.load()) [[unlikely]]
+        spin_while([this] { return locked.load(); });
     }
   };
   static_assert(sizeof(Slot) == kCacheLine);
 
   struct Node {
     std::array<Slot, kFanOut> slots;
+  };
+
+  // A slot, and where it is.
+  struct Place {
+    Slot* slot;
+    Slot* parent;
+    u64 key;
+    unsigned shift;
+
+    u64 size() const { return u64{1} << shift; }
+    Range keys() const { return {key, key + size()}; }
+    Value value() const { return slot->value(*parent); }
+    Place below(Node* node, unsigned index) const {
+      unsigned lower = shift - kLevelBits;
+      return {&node->slots[index], slot, key + (u64{index} << lower), lower};
+    }
+    void advance() { slot++, key += size(); }
   };
 
   // It lives in a dropped node's spare bytes until no walker can be in the node.
@@ -135,7 +160,45 @@ class RadixArray : Pinned {
   };
 
   static unsigned index_of(u64 key, unsigned shift) { return (key >> shift) % kFanOut; }
-  static bool absent(Value value) { return std::bit_cast<Words>(value) == Words(); }
+  // Comparing arrays would compile to a loop.
+  static bool same(Words one, Words other) {
+    return ((one.front() ^ other.front()) | (one.back() ^ other.back())) == 0;
+  }
+  static bool absent(Words words) { return same(words, Words()); }
+
+  // Goes down towards `key`, as far as a slot of at most 2^shift keys.
+  template <bool kStopAtLocks = false>
+  Place descend(u64 key, unsigned shift = 0) const {
+    Slot* parent = const_cast<Slot*>(&root_);
+    Slot* slot = parent;
+    unsigned level = root_shift_;
+    while (level > shift && !(kStopAtLocks && slot->locked.load())) {
+      Node* node = slot->child.load();
+      if (!node) break;
+      level -= kLevelBits;
+      parent = std::exchange(slot, &node->slots[index_of(key, level)]);
+    }
+    return {slot, parent, key >> level << level, level};
+  }
+
+  // The same as far as a leaf, with a null `slot` if that cannot be reached.
+  template <bool kStopAtLocks = false>
+  Place find_leaf(u64 key) const {
+    auto from = [&](unsigned level) __attribute__((always_inline)) -> Place {
+      Slot* parent = const_cast<Slot*>(&root_);
+      Slot* slot = parent;
+#pragma GCC unroll 6
+      for (; level > 0; level -= kLevelBits) {
+        Node* node = slot->child.load();
+        if (!node || (kStopAtLocks && slot->locked.load())) [[unlikely]]
+          return {};
+        parent = std::exchange(slot, &node->slots[index_of(key, level - kLevelBits)]);
+      }
+      return {slot, parent, key, 0};
+    };
+    constexpr unsigned kTallest = kMaxHeight * kLevelBits;  // as a constant, it halves the cost
+    return root_shift_ == kTallest ? from(kTallest) : from(root_shift_);
+  }
 
   static Result<Node*> allocate_node(Use use) {
     Node* node = TRY(or_no_memory(allocate_zeroed_page(use)))->template data<Node>();
@@ -144,34 +207,48 @@ class RadixArray : Pinned {
   }
 
   [[gnu::noinline]] bool is_at_rest(u64 key, Value value) const {
-    const Slot* slot = &root_;
-    for (unsigned shift = root_shift_; !slot->locked.load(); shift -= kLevelBits) {
-      Node* node = slot->child.load(acquire);
-      if (!node) return std::bit_cast<Words>(peek(key)) == std::bit_cast<Words>(value);
-      slot = &node->slots[index_of(key, shift - kLevelBits)];
+    Place place = descend<true>(key);
+    return !place.slot->locked.load() && !place.slot->child.load() &&
+           same(place.slot->bits(*place.parent), std::bit_cast<Words>(value));
+  }
+
+  // Leaves the slot as zeros, so that its node need not be cleared for its next use. Returns its
+  // value, and how many keys had that.
+  static std::pair<Words, u64> drain_slot(Slot& slot, unsigned shift, const auto& visit) {
+    u64 keys = u64{1} << shift;
+    if (slot.child.load(relaxed)) {
+      keys = drain_node(slot, shift - kLevelBits, visit);
+      slot.child.store(nullptr, relaxed);
     }
-    return false;
+    Words bits = slot.own_bits();
+    slot.written.store(false, relaxed);
+    slot.touched.store(0, relaxed);
+    for (std::atomic<u64>& word : slot.words) word.store(0, relaxed);
+    return {bits, keys};
   }
 
-  // Leaves the slot as zeros, so that its node need not be cleared for its next use.
-  [[gnu::always_inline]] static void drain_slot(Slot& slot, unsigned shift, auto& visit) {
-    u64 keys = slot.child.load(relaxed) ? drain_node(slot, shift, visit) : u64{1} << shift;
-    if (Value value = slot.own_value(); keys > 0 && !absent(value)) visit(value, keys);
-    __builtin_memset(static_cast<void*>(&slot), 0, offsetof(Slot, spare));
-  }
-
-  // Returns how many keys inherit the slot's own value.
-  [[gnu::noinline]] static u64 drain_node(Slot& slot, unsigned shift, auto& visit) {
+  // Neighbours with one value make one visit. Returns how many keys inherit the slot's own value.
+  [[gnu::noinline, gnu::flatten]] static u64 drain_node(Slot& slot, unsigned shift, auto visit) {
     Node* node = slot.child.load(relaxed);
-    u64 heirs = kFanOut;
+    u64 heirs = kFanOut, count = 0;
+    Words current = {};
     for (unsigned index : SetBits(slot.touched.load(relaxed))) {
       if (!node->slots[index].written.load(relaxed)) continue;
-      drain_slot(node->slots[index], shift - kLevelBits, visit);
       heirs--;
+      auto [bits, keys] = drain_slot(node->slots[index], shift, visit);
+      if (!same(bits, current)) {
+        visit_present(std::exchange(current, bits), std::exchange(count, 0), visit);
+      }
+      count += keys;
     }
+    visit_present(current, count, visit);
     label_page<void>(node);
     free_zeroed_page(Page::containing(node));
-    return heirs << (shift - kLevelBits);
+    return heirs << shift;
+  }
+
+  static void visit_present(Words bits, u64 keys, const auto& visit) {
+    if (keys > 0 && !absent(bits)) visit(std::bit_cast<Value>(bits), keys);
   }
 
   Slot root_{};

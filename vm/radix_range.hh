@@ -10,22 +10,30 @@ class RadixArray<Value>::Locked : Pinned {
   // The range is not empty. Every range given to the methods below lies within it.
   Locked(RadixArray& array, Range range) : array_(array) {
     if (kSanitized) checker::locking(array.lock_class_);
-    while (!try_lock(range)) unlock();
+    holds_root_ = !array.shared_.load(relaxed) && lock_root();
+    if (range.size() > 1 || !hold_leaf(range.first)) hold_runs(range);
   }
   ~Locked() {
     if (kSanitized) checker::unlocking(array_.lock_class_);
-    unlock();
+    if (holds_root_ || leaf_.slot_) {
+      (holds_root_ ? array_.root_ : *leaf_.slot_).locked.store(false, release);
+    } else {
+      unlock_runs();
+    }
   }
 
-  // Calls visit(Range, Value) in ascending order for runs of present values. Neighbouring runs
-  // may have equal values.
+  // Calls visit(Range, Value) in ascending order for runs of present values. Runs in different
+  // nodes are not merged.
   void for_each(Range range, auto visit) const {
-    for_each_held(range, [&](Place place) { walk(place, range, visit); });
+    if (!leaf_.slot_) return walk_held(range, visit);
+    Words bits = leaf_.slot_->bits(*leaf_.parent_);
+    if (!absent(bits) && !range.empty()) visit(range, std::bit_cast<Value>(bits));
   }
 
   Value get(u64 key) const { return get_run(key).value; }
   // With the keys of its slot, all of which are locked even if they were not asked for.
   Peeked get_run(u64 key) const {
+    if (leaf_.slot_) return {leaf_.get(), {key, key + 1}};
     Place place = held_place(key);
     while (Node* node = place.slot->child.load(relaxed)) {
       place = place.below(node, index_of(key, place.shift - kLevelBits));
@@ -37,20 +45,15 @@ class RadixArray<Value>::Locked : Pinned {
   // Makes the ends of the range fall between slots, as fill() and update() require. It changes
   // no value, and it is the only step that can fail.
   Result<> carve(Range range, Use use = Use::kProgram) {
-    TRY(split_at(range.first, use));
-    return split_at(range.end, use);
+    return leaf_.slot_ ? Result<>() : split_ends(range, use);
   }
 
   void fill(Range range, Value value) {
-    for_each_held(range, [&](Place place) {
-      rewrite<true>(place, range, [&](Range, Value) { return value; });
-    });
+    rewrite_range<true>(range, [=](Range, Value) { return value; });
   }
 
-  // Replaces each value, present or not, with change(Range, Value).
-  void update(Range range, auto change) {
-    for_each_held(range, [&](Place place) { rewrite<false>(place, range, change); });
-  }
+  // Replaces each value, present or not, with change(Range, Value), in ascending order.
+  void update(Range range, auto change) { rewrite_range<false>(range, change); }
 
   // One key's slot, expanded for the purpose: the quick way to read a value and replace it.
   class Entry {
@@ -62,15 +65,19 @@ class RadixArray<Value>::Locked : Pinned {
     const Slot* parent_ = nullptr;
   };
   Result<Entry> entry(u64 key, Use use = Use::kProgram) {
-    Place place = held_place(key);
-    if (place.shift > 0) place = TRY(expand(place, key, 0, use));
+    if (leaf_.slot_) return leaf_;
+    Place place = TRY(expand(held_place(key), key, 0, use));
     return Entry{place.slot, place.parent};
   }
 
   // Calls visit(Entry) for each childless slot within the range that has been written.
   void for_each_entry(Range range, auto visit) {
+    if (leaf_.slot_) {
+      if (leaf_.slot_->written.load(relaxed) && !range.empty()) visit(leaf_);
+      return;
+    }
     for_each_held(range, [&](Place place) {
-      descend_all(place, range, [&](Place reached) {
+      descend_all(place, range, [=](Place reached) {
         if (reached.slot->written.load(relaxed) && !reached.slot->child.load(relaxed) &&
             range.covers(reached.keys())) {
           visit(Entry{reached.slot, reached.parent});
@@ -79,12 +86,26 @@ class RadixArray<Value>::Locked : Pinned {
     });
   }
 
+  // Swaps what has been written in the range with what lies `distance` keys away, modulo 2^64, a
+  // whole subtree at a time. It passes over any childless slot that would land out of alignment.
+  // Both ranges are carved, and have been read under this lock. Failure changes no value.
+  Result<> exchange(Range range, u64 distance) {
+    Exchange progress = {range, distance};
+    for_each_run(range, [&](Run run) { exchange_run(run, progress); });
+    if (progress.range.end == range.end) return {};
+    if (!progress.range.empty()) TRY(exchange(progress.range, distance));
+    return Error(ENOMEM);
+  }
+
   // With the whole array locked, prepares for several cores to use neighbouring keys. From now on
   // even their first use of a leaf's slot writes no other line; traversals cost more.
   void share() {
     array_.shared_.store(true, relaxed);
-    descend_all(runs_[0].first, array_.keys(), [](Place place) {
-      if (place.shift == kLevelBits && place.slot->child.load(relaxed)) place.slot->touch(~u64{0});
+    for_each_held(array_.keys(), [&](Place root) {
+      descend_all<kLevelBits>(root, array_.keys(), [&](Place place) {
+        if (place.shift == kLevelBits && place.slot->child.load(relaxed))
+          touch(*place.slot, ~u64{0});
+      });
     });
   }
 
@@ -102,45 +123,91 @@ class RadixArray<Value>::Locked : Pinned {
   // translate(Value, u64 keys) returns the Result<Value> that stands for so many keys in the copy.
   // After a failure the copy has only the values that were translated.
   // Returns how many nodes it has.
-  Result<size_t> copy_to(RadixArray& copy, auto translate) const {
+  Result<size_t> copy_to(RadixArray& copy, auto&& translate) const {
     size_t nodes = 0;
-    TRY(copy_slot(array_.root_, array_.root_shift_, copy.root_, nodes, translate));
+    if (array_.root_.child.load(relaxed)) {
+      TRY(copy_node(array_.root_, array_.root_shift_, copy.root_, nodes, translate));
+    } else {
+      copy.root_.set(TRY(translated(array_.root_, array_.keys().end, translate)));
+    }
     return nodes;
   }
 
  private:
-  // A slot, and where it is.
-  struct Place {
-    Slot* slot;
-    Slot* parent;
-    u64 key;
-    unsigned shift;
-
-    Range keys() const { return {key, key + (u64{1} << shift)}; }
-    Value value() const { return slot->value(*parent); }
-    Place below(Node* node, unsigned index) const {
-      unsigned lower = shift - kLevelBits;
-      return {&node->slots[index], slot, key + (u64{index} << lower), lower};
-    }
-    // The child's slots that overlap the range.
-    u64 mask_below(Range range) const {
-      Range part = range & keys();
-      unsigned lower = shift - kLevelBits;
-      return (u64{2} << index_of(part.end - 1, lower)) - (u64{1} << index_of(part.first, lower));
-    }
-  };
-
-  // Neighbouring slots that this core has locked.
+  // Neighbouring slots of one node.
   struct Run {
     Place first;
-    unsigned count;
+    u64 end;  // the last of them is the one that holds the key before this
 
-    Place operator[](u64 i) const {
-      return {first.slot + i, first.parent, first.key + (i << first.shift), first.shift};
+    u64 count() const { return ((end - 1 - first.key) >> first.shift) + 1; }
+    // Those that overlap the range.
+    Run within(Range range) const {
+      u64 skipped = range.first > first.key ? (range.first - first.key) >> first.shift : 0;
+      return {
+          {first.slot + skipped, first.parent, first.key + (skipped << first.shift), first.shift},
+          std::min(end, range.end)};
+    }
+    u64 mask() const {
+      return bits_between(index_of(first.key, first.shift), index_of(end - 1, first.shift) + 1);
     }
   };
 
+  static Run children(Place place, Node* node, Range range) {
+    return Run{place.below(node, 0), place.keys().end}.within(range);
+  }
+
+  // Those that this core holds.
   std::span<const Run> runs() const { return {runs_, run_count_}; }
+
+  void touch(Slot& slot, u64 mask) {
+    u64 touched = slot.touched.load();
+    if (!(~touched & mask)) return;
+    holds_root_ ? slot.touched.store(touched | mask, relaxed) : void(slot.touched.fetch_or(mask));
+  }
+
+  void touch(Place place) {
+    if (place.slot != &array_.root_)
+      touch(*place.parent, u64{1} << index_of(place.key, place.shift));
+  }
+
+  // Returns false if the array has become shared.
+  bool lock_root() {
+    Slot& root = array_.root_;
+    while (root.locked.exchange(true)) [[unlikely]]
+      root.await_unlocked();
+    if (!array_.shared_.load(relaxed)) [[likely]]
+      return true;
+    root.locked.store(false, release);
+    return false;
+  }
+
+  // The short way, for one key that has a slot of its own. It gives up at any obstacle.
+  bool hold_leaf(u64 key) {
+    Place place = array_.find_leaf(key);
+    if (!place.slot) return false;
+    if (holds_root_) {
+      touch(place);
+    } else if (place.slot->locked.exchange(true)) {
+      return false;
+    } else if (array_.template find_leaf<true>(key).slot != place.slot) {
+      place.slot->locked.store(false, release);
+      return false;
+    }
+    leaf_ = {place.slot, place.parent};
+    return true;
+  }
+
+  // The root gives every slot to its holder, who starts from the lowest that spans the range.
+  [[gnu::noinline, gnu::flatten]] void hold_runs(Range range) {
+    if (!holds_root_) {
+      while (!try_lock(range)) unlock_runs();
+      return;
+    }
+    unsigned differing = std::bit_width(range.first ^ (range.end - 1));
+    Place place = array_.descend(range.first, differing + kLevelBits - 1);
+    touch(place);
+    runs_[run_count_++] = {place, place.keys().end};
+  }
 
   // Takes one run after another from the left: the largest slots that start at the next key and
   // fit the range, or else a childless slot that overhangs it.
@@ -150,74 +217,66 @@ class RadixArray<Value>::Locked : Pinned {
       if (run_count_ == std::size(runs_)) return false;
       unsigned fitting =
           std::min<unsigned>(std::countr_zero(key), std::bit_width(range.end - key) - 1);
-      Place place = descend<false>(key, fitting);
+      Place place = array_.descend(key, fitting);
       if (place.key < key && run_count_ > 0) return false;  // it has folded over an earlier run
 
-      unsigned count = 1;
+      u64 count = 1;
       if (place.slot != &array_.root_) {
         unsigned index = index_of(key, place.shift);
         if (place.shift <= fitting) {
           count = std::min<u64>((range.end - key) >> place.shift, kFanOut - index);
         }
-        place.parent->touch((~u64{0} >> (kFanOut - count)) << index);
+        touch(*place.parent, bits_between(index, index + count));
       }
-      Run& run = runs_[run_count_++] = {place, 0};
-      for (; run.count < count; run.count++) {
-        if (place.slot[run.count].locked.exchange(true)) return back_off(place.slot[run.count]);
+      for (Slot& slot : std::span(place.slot, count)) {
+        if (!slot.locked.exchange(true)) [[likely]]
+          continue;
+        release_slots(place.slot, &slot - place.slot);
+        return back_off(slot);
       }
-      key = place.key + (u64{count} << place.shift);
+      key = place.key + (count << place.shift);
+      runs_[run_count_++] = {place, key};
     }
     for (const Run& run : runs()) {
-      Place found = descend<true>(run.first.key, run.first.shift);
-      if (found.slot != run.first.slot) return back_off(*found.slot);
+      Slot* found = array_.template descend<true>(run.first.key, run.first.shift).slot;
+      if (found != run.first.slot) return back_off(*found);
     }
     return true;
   }
 
   // Waiting with locks held could deadlock: the obstacle's holder may also hold an ancestor of
   // theirs, and so wait for them.
-  [[gnu::cold]] bool back_off(const Slot& obstacle) {
-    unlock();
+  [[gnu::cold, gnu::noinline]] bool back_off(const Slot& obstacle) {
+    unlock_runs();
     obstacle.await_unlocked();
     return false;
   }
 
-  void unlock() {
-    for (const Run& run : runs()) {
-      for (Slot& slot : std::span(run.first.slot, run.count)) slot.locked.store(false, release);
-    }
+  static void release_slots(Slot* first, u64 count) {
+    for (Slot& slot : std::span(first, count)) slot.locked.store(false, release);
+  }
+
+  [[gnu::noinline]] void unlock_runs() {
+    for (const Run& run : runs()) release_slots(run.first.slot, run.count());
     run_count_ = 0;
   }
 
-  // Goes down towards `key`, as far as a slot of at most 2^shift keys.
-  template <bool kStopAtLocks>
-  Place descend(u64 key, unsigned shift) const {
-    Slot* parent = &array_.root_;
-    Slot* slot = parent;
-    unsigned level = array_.root_shift_;
-    while (level > shift && !(kStopAtLocks && slot->locked.load())) {
-      Node* node = slot->child.load();
-      if (!node) break;
-      level -= kLevelBits;
-      parent = std::exchange(slot, &node->slots[index_of(key, level)]);
+  void for_each_run(Range range, auto visit) const {
+    for (const Run& run : runs()) {
+      if (range.first < run.end && run.first.key < range.end) visit(run.within(range));
     }
-    return {slot, parent, key >> level << level, level};
   }
 
   void for_each_held(Range range, auto visit) const {
-    for (const Run& run : runs()) {
-      Range part = range & Range{run.first.key, run[run.count].key};
-      if (part.empty()) continue;
-      u64 i = (part.first - run.first.key) >> run.first.shift;
-      for (Place place = run[i]; place.key < part.end; place = run[++i]) visit(place);
-    }
+    for_each_run(range, [&](Run run) {
+      for (Place place = run.first; place.key < run.end; place.advance()) visit(place);
+    });
   }
 
   // The locked slot that holds the key, or one with a null `slot`.
   Place held_place(u64 key) const {
     for (const Run& run : runs()) {
-      u64 i = (key - run.first.key) >> run.first.shift;
-      if (i < run.count) return run[i];
+      if (run.first.key <= key && key < run.end) return run.within({key, key + 1}).first;
     }
     return {};
   }
@@ -228,14 +287,14 @@ class RadixArray<Value>::Locked : Pinned {
       Node* node = place.slot->child.load(relaxed);
       if (!node) node = TRY(add_node(place, use));
       unsigned index = index_of(key, place.shift - kLevelBits);
-      place.slot->touch(u64{1} << index);
+      touch(*place.slot, u64{1} << index);
       place = place.below(node, index);
       place.slot->await_unlocked();
     }
     return place;
   }
 
-  [[gnu::noinline]] Result<Node*> add_node(Place place, Use use) {
+  [[gnu::noinline, gnu::flatten]] Result<Node*> add_node(Place place, Use use) {
     Node* node = TRY(allocate_node(use));
     growth_++;
     Value value = place.value();
@@ -251,63 +310,131 @@ class RadixArray<Value>::Locked : Pinned {
     return node;
   }
 
-  Result<> split_at(u64 key, Use use) {
-    Place place = held_place(key);
-    if (place.slot && place.key != key) TRY(expand(place, key, std::countr_zero(key), use));
+  [[gnu::noinline, gnu::flatten]] Result<> split_ends(Range range, Use use) {
+    for (u64 key : {range.first, range.end}) {
+      Place place = held_place(key);
+      if (place.slot && place.key != key) TRY(expand(place, key, std::countr_zero(key), use));
+    }
     return {};
   }
 
-  // Calls visit(Place) for the slot and for each touched one beneath it, children first.
+  // Calls visit(Place) for the slot and for each touched one beneath it, children first, down to
+  // those of 2^kShift keys.
+  template <unsigned kShift = 0>
   static void descend_all(Place place, Range range, const auto& visit) {
-    if (Node* node = place.slot->child.load(relaxed)) {
-      for (unsigned index : SetBits(place.slot->touched.load() & place.mask_below(range))) {
-        node->slots[index].await_unlocked();
-        descend_all(place.below(node, index), range, visit);
-      }
-    }
+    if (place.shift > kShift && place.slot->child.load(relaxed))
+      descend_node<kShift>(place, range, visit);
     visit(place);
   }
 
-  static void walk(Place place, Range range, auto& visit) {
-    if (Node* node = place.slot->child.load(relaxed)) return walk_node(place, node, range, visit);
-    if (Value value = place.value(); !absent(value)) visit(place.keys() & range, value);
+  template <unsigned kShift>
+  [[gnu::noinline, gnu::flatten]] static void descend_node(Place place, Range range, auto visit) {
+    Node* node = place.slot->child.load(relaxed);
+    for (unsigned index :
+         SetBits(place.slot->touched.load() & children(place, node, range).mask())) {
+      node->slots[index].await_unlocked();
+      descend_all<kShift>(place.below(node, index), range, visit);
+    }
   }
 
-  [[gnu::noinline]] static void walk_node(Place place, Node* node, Range range, auto& visit) {
-    Value inherited = place.value();
-    Range rest = place.keys() & range;
-    for (unsigned index : SetBits(place.slot->touched.load() & place.mask_below(range))) {
-      Place below = place.below(node, index);
-      if (!absent(inherited) && rest.first < below.key)
-        visit(Range{rest.first, below.key}, inherited);
-      below.slot->await_unlocked();
-      walk(below, range, visit);
-      rest.first = below.keys().end;
+  // Neighbours with one value make one visit.
+  template <bool kHeld>
+  static void walk(Run run, Range range, const auto& visit) {
+    Words current = {};
+    u64 first = 0;
+    for (Place place = run.first;; place.advance()) {
+      bool done = place.key >= run.end;
+      if (!done && !kHeld) place.slot->await_unlocked();
+      bool has_value = !done && !place.slot->child.load(relaxed);
+      if (Words bits = has_value ? place.slot->bits(*place.parent) : Words();
+          !same(bits, current)) {
+        if (!absent(current)) visit(Range{first, place.key} & range, std::bit_cast<Value>(current));
+        current = bits;
+        first = place.key;
+      }
+      if (done) return;
+      if (!has_value) walk_node(place, range, visit);
     }
-    if (!absent(inherited) && !rest.empty()) visit(rest, inherited);
+  }
+
+  [[gnu::noinline, gnu::flatten]] void walk_held(Range range, auto visit) const {
+    for_each_run(range, [&](Run run) { walk<true>(run, range, visit); });
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void walk_node(Place place, Range range, auto visit) {
+    walk<false>(children(place, place.slot->child.load(relaxed), range), range, visit);
+  }
+
+  // With kFold, `change` gives one value whatever it is asked.
+  template <bool kFold>
+  void rewrite_range(Range range, auto change) {
+    if (!leaf_.slot_) return rewrite_held<kFold>(range, change);
+    leaf_.set(change(range, kFold ? Value() : leaf_.get()));
   }
 
   template <bool kFold>
   void rewrite(Place place, Range range, const auto& change) {
-    Node* node = place.slot->child.load(relaxed);
-    if (!node) {
-      ASSERT(range.covers(place.keys()));
-      place.slot->set(change(place.keys(), place.value()));
-    } else if (kFold && range.covers(place.keys())) {
-      fold(*place.slot, change(place.keys(), Value()));
-    } else {
-      rewrite_node<kFold>(place, node, range, change);
-    }
+    if (place.slot->child.load(relaxed)) return rewrite_node<kFold>(place, range, change);
+    ASSERT(range.covers(place.keys()));
+    place.slot->set(change(place.keys(), kFold ? Value() : place.value()));
   }
 
   template <bool kFold>
-  [[gnu::noinline]] void rewrite_node(Place place, Node* node, Range range, const auto& change) {
-    u64 mask = place.mask_below(range);
-    place.slot->touch(mask);
-    for (unsigned index : SetBits(mask)) {
-      node->slots[index].await_unlocked();
-      rewrite<kFold>(place.below(node, index), range, change);
+  [[gnu::noinline, gnu::flatten]] void rewrite_held(Range range, auto change) {
+    for_each_held(range, [&](Place place) { rewrite<kFold>(place, range, change); });
+  }
+
+  template <bool kFold>
+  [[gnu::noinline, gnu::flatten]] void rewrite_node(Place place, Range range, auto change) {
+    if (kFold && range.covers(place.keys()))
+      return fold(*place.slot, change(place.keys(), Value()));
+    Run run = children(place, place.slot->child.load(relaxed), range);
+    touch(*place.slot, run.mask());
+    for (Place below = run.first; below.key < run.end; below.advance()) {
+      below.slot->await_unlocked();
+      rewrite<kFold>(below, range, change);
     }
+  }
+
+  struct Exchange {
+    Range range;  // a failure cuts it short
+    u64 distance;
+  };
+
+  [[gnu::noinline, gnu::flatten]] void exchange_run(Run run, Exchange& progress) {
+    Place twin = {};
+    for (Place place = run.first; place.key < std::min(run.end, progress.range.end);
+         place.advance()) {
+      if (!place.slot->written.load(relaxed)) continue;
+      if (progress.distance % place.size() || !progress.range.covers(place.keys())) {
+        if (Node* node = place.slot->child.load(relaxed))
+          exchange_run(children(place, node, progress.range), progress);
+        continue;
+      }
+      u64 key = place.key + progress.distance;
+      if (twin.slot && twin.key == key && index_of(key, place.shift) > 0) {
+        touch(twin);
+      } else if (Result<Place> found = expand(held_place(key), key, place.shift, Use::kProgram)) {
+        twin = *found;
+      } else {
+        progress.range.end = place.key;
+        return;
+      }
+      swap(place, twin);
+      twin.advance();
+    }
+  }
+
+  static void swap(Place one, Place other) {
+    Value value = one.value();
+    Node* child = one.slot->child.load(relaxed);
+    u64 touched = one.slot->touched.load(relaxed);
+    one.slot->set(other.value());
+    one.slot->touched.store(other.slot->touched.load(relaxed), relaxed);
+    one.slot->child.store(other.slot->child.load(relaxed), release);
+    other.slot->set(value);
+    other.slot->touched.store(touched, relaxed);
+    other.slot->child.store(child, release);
   }
 
   void fold(Slot& slot, Value value) {
@@ -316,7 +443,7 @@ class RadixArray<Value>::Locked : Pinned {
     slot.child.store(nullptr, release);
   }
 
-  void drop_subtree(Slot& slot) {
+  [[gnu::noinline]] void drop_subtree(Slot& slot) {
     Node* node = slot.child.load(relaxed);
     for (unsigned index : SetBits(slot.touched.load())) {
       node->slots[index].await_unlocked();
@@ -326,7 +453,7 @@ class RadixArray<Value>::Locked : Pinned {
     growth_--;
   }
 
-  size_t fold_uniform(Place place) {
+  [[gnu::noinline]] size_t fold_uniform(Place place) {
     Node* node = place.slot->child.load(relaxed);
     if (!node) return 0;
     size_t nodes = 0;
@@ -334,49 +461,73 @@ class RadixArray<Value>::Locked : Pinned {
       node->slots[index].await_unlocked();
       nodes += fold_uniform(place.below(node, index));
     }
-    auto words_in = [&](const Slot& slot) { return std::bit_cast<Words>(slot.value(*place.slot)); };
-    auto differs = [&](const Slot& slot) { return words_in(slot) != words_in(node->slots[0]); };
+    Words first = node->slots[0].bits(*place.slot);
+    auto differs = [&](const Slot& slot) { return !same(slot.bits(*place.slot), first); };
     if (nodes > 0 || std::ranges::any_of(node->slots, differs)) return nodes + 1;
     fold(*place.slot, node->slots[0].value(*place.slot));
     return 0;
   }
 
-  [[gnu::always_inline]] static Result<> copy_slot(const Slot& from, unsigned shift, Slot& to,
-                                                   size_t& nodes, auto& translate) {
-    u64 keys = from.child.load(relaxed) ? TRY(copy_node(from, shift, to, nodes, translate))
-                                        : u64{1} << shift;
-    Value value = from.own_value();
-    to.set(keys == 0 || absent(value) ? Value() : TRY(translate(value, keys)));
-    return {};
+  static Result<Value> translated(const Slot& slot, u64 keys, auto& translate) {
+    Words bits = slot.own_bits();
+    if (keys == 0 || absent(bits)) return Value();
+    return translate(std::bit_cast<Value>(bits), keys);
   }
 
-  // Returns how many keys inherit the slot's own value.
-  [[gnu::noinline]] static Result<u64> copy_node(const Slot& from, unsigned shift, Slot& to,
-                                                 size_t& nodes, auto& translate) {
-    const Node* node = from.child.load(relaxed);
+  // For a slot with a child. Neighbours with one value are translated once.
+  [[gnu::noinline, gnu::flatten]] static Result<> copy_node(const Slot& from, unsigned shift,
+                                                            Slot& to, size_t& nodes,
+                                                            auto& translate) {
+    const Slot* slots = from.child.load(relaxed)->slots.data();
     Node* copy = TRY(allocate_node(Use::kProgram));
-    u64 touched = from.touched.load();
     nodes++;
     to.written.store(true, relaxed);
     to.child.store(copy, relaxed);
-    to.touched.store(touched, relaxed);
 
+    shift -= kLevelBits;
     u64 heirs = kFanOut;
-    for (unsigned index : SetBits(touched)) {
-      const Slot& below = node->slots[index];
-      below.await_unlocked();
-      if (below.written.load(relaxed)) {
-        TRY(copy_slot(below, shift - kLevelBits, copy->slots[index], nodes, translate));
-        heirs--;
-      } else {
-        to.touched.store(to.touched.load(relaxed) & ~(u64{1} << index), relaxed);
+    for (u64 left = from.touched.load(); left;) {
+      unsigned first = std::countr_zero(left), end = first + 1;
+      const Slot& slot = slots[first];
+      slot.await_unlocked();
+      if (slot.written.load(relaxed)) {
+        bool has_child = slot.child.load(relaxed);
+        if (!has_child) end = end_of_run(slots, first);
+        heirs -= end - first;
+        to.touched.store(to.touched.load(relaxed) | bits_between(first, end), relaxed);
+        if (has_child) {
+          TRY(copy_node(slot, shift, copy->slots[first], nodes, translate));
+        } else {
+          Value value = TRY(translated(slot, u64{end - first} << shift, translate));
+          for (Slot& twin : std::span(&copy->slots[first], end - first)) twin.set(value);
+        }
       }
+      left &= ~bits_between(0, end);
     }
-    return heirs << (shift - kLevelBits);
+    to.set(TRY(translated(from, heirs << shift, translate)));
+    return {};
+  }
+
+  static unsigned end_of_run(const Slot* slots, unsigned first) {
+    Words bits = slots[first].own_bits();
+    const Slot* slot = slots + first + 1;
+    for (; slot != slots + kFanOut; slot++) {
+      slot->await_unlocked();
+      if (!same(slot->own_bits(), bits) || !slot->written.load(relaxed) ||
+          slot->child.load(relaxed))
+        break;
+    }
+    return slot - slots;
+  }
+
+  static u64 bits_between(unsigned first, unsigned end) {
+    return (u64{2} << (end - 1)) - (u64{1} << first);
   }
 
   RadixArray& array_;
   i64 growth_ = 0;
+  bool holds_root_;
+  Entry leaf_;  // what is held, if that is one slot of a leaf; otherwise there are runs
   size_t run_count_ = 0;
   Run runs_[2 * kMaxHeight];
 };

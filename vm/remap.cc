@@ -5,19 +5,25 @@ namespace {
 
 // Below the pages that it has used, the stack does not exist yet.
 bool exists(const PageState& state) {
-  return state.kind == PageState::Kind::kMapped || (state.mapped() && state.frame);
+  return state.kind() == PageState::Kind::kMapped || (state.mapped() && state.frame());
+}
+
+// Separate calls may have mapped neighbouring parts of one file.
+[[gnu::noinline]] bool has_same_shape(PageState one, PageState other) {
+  return one.mapped() && one.mapping_at(0) == other.mapping_at(0);
 }
 
 // What is mapped at `first`, if all of `checked` continues it. Linux would call that one area.
-Result<Mapping> single_mapping(const LockedRange& locked, u64 first, Range checked) {
+[[gnu::flatten]] Result<Mapping> single_mapping(const LockedRange& locked, u64 first,
+                                                Range checked) {
   PageState start = locked.get(first);
   if (!exists(start)) return Error(EFAULT);
   Mapping mapping = start.mapping_at(first);
   if (checked.empty()) return mapping.shared ? Result(mapping) : Error(EINVAL);
 
   u64 pages = 0;
-  locked.for_each(checked, [&](Range run, PageState state) {
-    if (state.mapped() && state.mapping_at(first) == mapping) pages += run.size();
+  locked.for_each(checked, [&pages, start](Range run, PageState state) {
+    if (state.is_mapped_like(start) || has_same_shape(state, start)) pages += run.size();
   });
   if (pages != checked.size()) return Error(EFAULT);
   return mapping;
@@ -25,42 +31,50 @@ Result<Mapping> single_mapping(const LockedRange& locked, u64 first, Range check
 
 // Makes the private pages of `from` appear at `destination` too, without counting them twice.
 Result<> alias_private_pages(LockedRange& locked, Range from, u64 destination) {
-  auto alias = [&](Range run, PageState old) -> Result<> {
-    u64 first = run.first - from.first + destination;
-    auto with_frame = [&](Range, PageState state) {
-      state.frame = old.frame;
-      state.is_chunk = old.is_chunk;
-      return state;
-    };
-    if (old.is_chunk) {
-      TRY(locked.carve({first, first + kChunkPages}));
-      locked.fill({first, first + kChunkPages}, with_frame(run, locked.get(first)));
-    } else {
-      LockedRange::Entry entry = TRY(locked.entry(first));
-      entry.set(with_frame(run, entry.get()));
-    }
-    return {};
-  };
-
   Result<> outcome;
-  if ((destination - from.first) % kChunkPages) {
-    locked.for_each(from, [&](Range run, PageState state) {
-      if (state.is_chunk && !locked.entry(run.first)) outcome = Error(ENOMEM);  // divides it
-    });
-  }
-  locked.for_each(from, [&](Range run, PageState state) {
-    if (state.frame && outcome) outcome = alias(run, state);
+  locked.for_each(from, [&](Range run, PageState old) {
+    if (!old.frame() || !outcome) return;
+    Result<LockedRange::Entry> entry = locked.entry(run.first - from.first + destination);
+    if (!entry) {
+      outcome = Error(ENOMEM);
+      return;
+    }
+    PageState state = entry->get();
+    state.set_frame(old.frame(), false);
+    entry->set(state);
   });
   return outcome;
 }
 
 void disown_private_pages(LockedRange& locked, Range range) {
-  locked.withdraw(range, locked.survey(range));
   locked.for_each_entry(range, [](LockedRange::Entry entry) {
     PageState state = entry.get();
     state.forget_frame();
     entry.set(state);
   });
+}
+
+// Hands the private pages of `from` to a new mapping of the same kind, or else changes nothing.
+Result<> move_private_pages(LockedRange& locked, Range from, u64 destination) {
+  locked.withdraw(from, locked.survey_users(from));
+  Range to = {destination, destination + from.size()};
+  if (PageState state = locked.get(from.first);
+      state.view || state.kind() == PageState::Kind::kStack) {
+    Result<> aliased = alias_private_pages(locked, from, destination);
+    disown_private_pages(locked, aliased ? from : to);
+    return aliased;
+  }
+
+  // Anonymous states say nothing of their place, so they can simply change places.
+  Result<> divided;
+  if ((destination - from.first) % kChunkPages) {
+    locked.for_each(from, [&](Range run, PageState state) {
+      if (state.is_chunk() && !locked.entry(run.first)) divided = Error(ENOMEM);
+    });
+  }
+  TRY(divided);
+  TRY(locked.carve(to));
+  return locked.exchange(from, destination - from.first);
 }
 
 }  // namespace
@@ -83,7 +97,7 @@ Result<u64> AddressSpace::remap(const Remapping& request) {
 
 // EEXIST if there is no room. Only the ends of the old range are checked, or growing a buffer a
 // little at a time would take quadratic time.
-Result<> AddressSpace::grow_in_place(Range old, u64 pages) {
+[[gnu::flatten]] Result<> AddressSpace::grow_in_place(Range old, u64 pages) {
   constexpr u64 kCheckedPages = 64;
   Range added = {old.end, old.first + pages};
   LockedRange locked(*this, Range{old.first, added.end} & pages_.keys());
@@ -95,7 +109,8 @@ Result<> AddressSpace::grow_in_place(Range old, u64 pages) {
 }
 
 // A core locks one range at a time, so this locks all that lies between the two.
-Result<> AddressSpace::move(const Remapping& request, u64 destination, IfMapped if_mapped) {
+[[gnu::flatten]] Result<> AddressSpace::move(const Remapping& request, u64 destination,
+                                             IfMapped if_mapped) {
   Range old = request.old, target = {destination, destination + request.pages};
   Range moved = old & Range{old.first, old.first + request.pages};
   {
@@ -110,10 +125,9 @@ Result<> AddressSpace::move(const Remapping& request, u64 destination, IfMapped 
     if (old.empty()) return {};
 
     // Both ranges are carved, so unmapping either cannot fail.
-    Result<> aliased = alias_private_pages(locked, moved, destination);
-    disown_private_pages(locked, aliased ? moved : target);
-    if (!aliased || !request.keep_old) TRY(locked.unmap(aliased ? old : target));
-    TRY(aliased);
+    Result<> outcome = move_private_pages(locked, moved, destination);
+    if (!outcome || !request.keep_old) TRY(locked.unmap(outcome ? old : target));
+    TRY(outcome);
   }
   sweep_if_due(destination);
   return {};

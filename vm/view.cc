@@ -25,6 +25,8 @@ Guarded<ViewList>& views_of(const PageSource* source, unsigned core) {
 
 bool mark_mapped(Page& page) {
   Page::Mapped seen = page.mapped.load();
+  if (seen == Page::Mapped::kPerhaps) [[likely]]
+    return true;
   if (seen == Page::Mapped::kNever)
     page.mapped.compare_exchange_strong(seen, Page::Mapped::kPerhaps);
   return seen != Page::Mapped::kRevoked;
@@ -46,7 +48,7 @@ void revoke_from(const View& view, Range indices, bool private_copies_too) {
 
   Range range = {indices.first + view.shape.origin, indices.end + view.shape.origin};
   LockedRange locked(*space, range);
-  locked.withdraw(range, locked.survey(range));
+  locked.withdraw(range, locked.survey_users(range));
   if (private_copies_too) locked.forget_private_pages(range, &view);
 }
 
@@ -54,7 +56,7 @@ void revoke_from(const View& view, Range indices, bool private_copies_too) {
 
 Ref<AddressSpace> Anchor::upgrade() const { return Ref<AddressSpace>::upgrade(space.load()); }
 
-View::View(Anchor& anchor, Range pages, const Shape& shape)
+[[gnu::noinline]] View::View(Anchor& anchor, Range pages, const Shape& shape)
     : Refcounted(Mode::kEager),
       shape(shape),
       pages(pages),
@@ -72,16 +74,18 @@ void View::expire() {
   anchor.unref();
 }
 
-Result<Page*> View::page_for_fault(u64 page, bool will_write) const {
+[[gnu::noinline]] Result<Page*> View::page_for_fault(u64 page, bool will_write) const {
   for (;;) {
     Page* found = TRY(shape.source->page_for_fault(index_of(page), will_write));
     if (mark_mapped(*found)) return found;
   }
 }
 
-Page* View::resident_page(u64 page) const {
-  Page* found = shape.source->resident_page(index_of(page));
-  return found && mark_mapped(*found) ? found : nullptr;
+void View::resident_pages(u64 first, std::span<Page*> found) const {
+  shape.source->resident_pages(index_of(first), found);
+  for (Page*& page : found) {
+    if (page && !mark_mapped(*page)) page = nullptr;
+  }
 }
 
 bool View::revocation_in_progress() { return revocations.count.load() > 0; }

@@ -36,7 +36,8 @@ class View final : public Refcounted, public SlabAllocated<View> {
 
   // The source's page, which stays valid while the caller has `page` locked or in a page table.
   Result<Page*> page_for_fault(u64 page, bool will_write) const;
-  Page* resident_page(u64 page) const;
+  // The same for consecutive pages, with null for each that is not in memory.
+  void resident_pages(u64 first, std::span<Page*> found) const;
 
   // Whether any source is dropping pages that page tables may still hold.
   static bool revocation_in_progress();

@@ -18,6 +18,8 @@ class PageStack {
   bool full() const { return size_ == kCapacity; }
   void push(Page* page) { pages_[size_++] = page; }
   Page* pop() { return pages_[--size_]; }
+  Page* below_top(size_t depth) const { return pages_[size_ - 1 - depth]; }
+  void discard(size_t count) { size_ -= count; }
 
   void refill(size_t count) {
     size_ = pool::take_pages(processor_of(this_core()).node, {pages_.data(), count});
@@ -41,6 +43,7 @@ struct alignas(kCacheLine) Cache {
   PageStack<kBatch> zeroed;
   PageStack<kBatch> foreign;  // on their way back to other nodes
   PageStack<kLargestCache / kChunkPages> chunks;
+  PageStack<kLargestCache / kLargePages> large;
 
   PageList retired, waiting;
   u64 waiting_until;
@@ -57,7 +60,8 @@ PER_CORE PerCore<bool> refused;
 
 bool allowed(Use use) { return use <= pool::allowance.up_to.load(relaxed); }
 
-// All the caches together hold at most a thirty-second of memory, and as much again in chunks.
+// All the caches together hold at most a thirty-second of memory, and as much again in chunks and
+// in large pages.
 void size_cache(Cache& own) {
   own.node = processor_of(this_core()).node;
   own.limit = std::clamp<u64>(pool::total_pages() / 32 / core_count(), 8, kLargestCache);
@@ -108,6 +112,20 @@ Page* hand_out(Page* first, size_t count, bool stale = true) {
 Page* take_back(Page* first, size_t count) {
   if (kSanitized) checker::pages_freed(first->data(), count);
   return first;
+}
+
+// A large page's chunks usually come back one after another, in order.
+void rejoin_chunks(Cache& own) {
+  constexpr size_t kCount = kLargePages / kChunkPages;
+  Page* last = own.chunks.below_top(0);
+  if ((last->frame() + kChunkPages) % kLargePages || own.chunks.size() < kCount) return;
+  for (size_t depth = 1; depth < kCount; depth++) {
+    if (own.chunks.below_top(depth) != last - depth * kChunkPages) return;
+  }
+  Page* first = own.chunks.below_top(kCount - 1);
+  own.chunks.discard(kCount);
+  first->order = kLargeOrder;
+  own.large.size() < own.limit / kLargePages ? own.large.push(first) : pool::give_block(first);
 }
 
 void cache_page(Page* page) {
@@ -184,8 +202,19 @@ Page* allocate_chunk() {
 void free_chunk(Page* first) {
   take_back(first, kChunkPages);
   Cache& own = *cache;
-  bool has_room = own.chunks.size() < own.limit / kChunkPages;
-  has_room && first->node == own.node ? own.chunks.push(first) : pool::give_block(first);
+  first->order = kChunkOrder;
+  if (own.chunks.size() >= own.limit / kChunkPages || first->node != own.node)
+    return pool::give_block(first);
+  own.chunks.push(first);
+  rejoin_chunks(own);
+}
+
+Page* allocate_large_page() {
+  if (memory_is_short() || refused_on_purpose()) return nullptr;
+  Cache& own = *cache;
+  if (!own.large.empty()) return hand_out(own.large.pop(), kLargePages);
+  size_cache(own);
+  return hand_out(pool::take_block(own.node, kLargeOrder), kLargePages);
 }
 
 Page* allocate_block(unsigned order) {
@@ -209,6 +238,7 @@ void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << fi
   own.zeroed.shrink_to(0);
   own.foreign.shrink_to(0);
   while (!own.chunks.empty()) pool::give_block(own.chunks.pop());
+  while (!own.large.empty()) pool::give_block(own.large.pop());
 }
 
 MemoryUsage memory_usage() {
@@ -216,7 +246,7 @@ MemoryUsage memory_usage() {
   for (unsigned core = 0; core < core_count(); core++) {
     const Cache& theirs = cache.on(core);
     free += theirs.used.size() + theirs.zeroed.size() + theirs.foreign.size();
-    free += theirs.chunks.size() * kChunkPages;
+    free += theirs.chunks.size() * kChunkPages + theirs.large.size() * kLargePages;
   }
   return {pool::total_pages(), free, free - std::min(free, pool::reserve_against(Use::kFile))};
 }

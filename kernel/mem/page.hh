@@ -81,6 +81,11 @@ inline constexpr unsigned kChunkOrder = 6;
 inline constexpr size_t kChunkPages = size_t{1} << kChunkOrder;
 Page* allocate_chunk();
 void free_chunk(Page* first);
+// A large page is an aligned run of chunks that one entry of a page table can map. It is freed as
+// chunks.
+inline constexpr unsigned kLargeOrder = 9;
+inline constexpr size_t kLargePages = size_t{1} << kLargeOrder;
+Page* allocate_large_page();
 
 // 2^order contiguous pages.
 inline constexpr unsigned kMaxOrder = 10;

@@ -71,9 +71,9 @@ Result<> advise(Task& task, Range range, int advice) {
   AddressSpace& space = task.space();
   auto has_source = [](const Mapping& mapping) { return mapping.source != nullptr; };
   switch (advice) {
-    case MADV_FREE: TRY(forbid(task, range, has_source)); [[fallthrough]];
-    case MADV_DONTNEED: TRY(forbid(task, range, is_locked)); [[fallthrough]];
-    case MADV_DONTNEED_LOCKED: return space.discard(range);
+    case MADV_FREE:
+    case MADV_DONTNEED: return space.discard(range, Mapping::kLocked, advice == MADV_FREE);
+    case MADV_DONTNEED_LOCKED: return space.discard(range, 0, false);
     case MADV_REMOVE: return remove_from_files(task, range);
     case MADV_DONTFORK:
     case MADV_DOFORK: return space.set_flag(range, Mapping::kOmitOnFork, advice == MADV_DONTFORK);

@@ -41,7 +41,7 @@ class Trial {
     for (u64 changes = 1 + random_below(3); changes > 0; changes--) change(locked, part_of(held));
     compare(array_, locked, held);
     if (held.covers(everything())) copy(locked);
-    if (held.covers(everything()) && one_in(50)) locked.share();
+    if (held.covers(everything()) && one_in(10)) locked.share();
     nodes_.fetch_add(locked.growth(), relaxed);
   }
 
@@ -177,8 +177,32 @@ TEST(radix_array_keeps_a_large_range_folded) {
   CHECK(live_allocations() == 0);
 }
 
+TEST(radix_array_exchanges_ranges_or_changes_nothing) {
+  for (int round = 0; round < 200; round++) {
+    fail_allocations(0);
+    Array array(3);
+    Array::Locked locked(array, array.keys());
+    u64 first = random_below(5000),
+        distance = (20'000 + random_below(20'000)) >> round % 13 << round % 13;
+    Range from = {first, first + 1 + random_below(10'000)};
+    CHECK(locked.carve(from) && locked.carve({from.first + distance, from.end + distance}));
+    std::set<u64> keys;
+    for (int i = 0; i < 100; i++) keys.insert(from.first + random_below(from.size()));
+    for (u64 key : keys) locked.entry(key)->set({.version = key + 1});
+
+    fail_allocations(one_in(2) ? 30 : 0);
+    u64 moved_by = locked.exchange(from, distance) ? distance : 0;
+    locked.for_each(array.keys(), [&](Range run, Value value) {
+      CHECK(run.size() == 1 && run.first == value.version - 1 + moved_by);
+      CHECK(keys.erase(value.version - 1) == 1);
+    });
+    CHECK(keys.empty());
+  }
+}
+
 TEST(radix_array_locks_disjoint_ranges_at_once) {
   Array array(3);
+  Array::Locked(array, array.keys()).share();
   for (u64 key = 0; key < kCores; key++) CHECK(Array::Locked(array, {key, key + 1}).entry(key));
   std::atomic<unsigned> holders = 0;
   on_every_core([&] {
