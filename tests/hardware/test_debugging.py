@@ -25,7 +25,8 @@ b"; exit 3'
         echo status $?
     """)
     assert re.search(r'^\d+ +mkdir\(path="orphan", mode=0777\)', trace, re.MULTILINE)
-    assert 'mkdir(path="no/a\\012b", mode=0777) = -2 (No such file or directory)\n' in trace
+    assert 'mkdir(path="no/a\\012b", mode=0777)' in trace
+    assert " = -2 (No such file or directory)\n" in trace
     assert trace.endswith("exit_group(status=3) ...\nstatus 3\n")
     assert "bystander" not in trace
 

@@ -27,8 +27,13 @@ enum {
   STATUS_SIGNALLED = 128
 };
 
+enum { PATIENCE_MS = 100 };
+
 static FILE* output;
-static int unfinished; /* the thread whose call the last line shows with no result yet */
+
+/* The latest call, held back in the hope of its result. */
+static int held_thread;
+static char held_call[4096];
 
 static void print_result(long result) {
   if (result < -LAST_ERROR || result > INT_MAX) {
@@ -42,20 +47,22 @@ static void print_result(long result) {
   }
 }
 
-static void end_line(void) {
-  if (unfinished) fputs(" ...\n", output);
-  unfinished = 0;
+static void print_held_call(void) {
+  if (held_thread) fprintf(output, "%-6d %s ...\n", held_thread, held_call);
+  held_thread = 0;
 }
 
-static void print_line(char* line) {
+static void take_line(char* line) {
   int thread = (int)strtol(line, &line, 10);
   bool is_result = line[1] == '=';
-  if (!is_result || thread != unfinished) {
-    end_line();
-    fprintf(output, "%-6d%s", thread, is_result ? " ..." : line);
+  if (!is_result || thread != held_thread) print_held_call();
+  if (is_result) {
+    fprintf(output, "%-6d %s", thread, held_thread ? held_call : "...");
+    print_result(strtol(line + 2, NULL, 10));
+  } else {
+    strlcpy(held_call, line + 1, sizeof held_call);
   }
-  if (is_result) print_result(strtol(line + 2, NULL, 10));
-  unfinished = is_result ? 0 : thread;
+  held_thread = is_result ? 0 : thread;
 }
 
 static void print_waiting_lines(int trace) {
@@ -66,7 +73,7 @@ static void print_waiting_lines(int trace) {
     char* line = text;
     for (char* end; (end = memchr(line, '\n', text + size - line)); line = end + 1) {
       *end = '\0';
-      print_line(line);
+      take_line(line);
     }
     size -= line - text;
     memmove(text, line, size);
@@ -99,14 +106,14 @@ static int follow(int trace, pid_t process) {
                             {(int)MUST(syscall(SYS_pidfd_open, process, 0)), POLLIN, 0}};
   int its_status = 0;
   do {
-    MUST(poll(events, 2, -1));
+    if (MUST(poll(events, 2, held_thread ? PATIENCE_MS : -1)) == 0) print_held_call();
     print_waiting_lines(trace);
     int status;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (child == process) its_status = status;
     }
   } while (!events[1].revents);
-  end_line();
+  print_held_call();
   return WIFSIGNALED(its_status) ? STATUS_SIGNALLED + WTERMSIG(its_status)
                                  : WEXITSTATUS(its_status);
 }
