@@ -8,7 +8,7 @@ u8* ByteStream::Chunk::allocate_data(u32 size) {
   return page ? page->data() : nullptr;
 }
 
-[[gnu::noinline]] void ByteStream::Chunk::free_contents() {
+[[gnu::noinline, gnu::flatten]] void ByteStream::Chunk::free_contents() {
   if (parcel) [[unlikely]]
     parcel->discard();
   if (capacity <= sizeof inline_data) return;
@@ -36,9 +36,9 @@ void ByteStream::discard_all() {
 
 [[gnu::noinline, gnu::flatten]] Result<u32> ByteStream::Writer::append_piece(u32 size, Mark mark,
                                                                              IoBuffer& from) {
-  u32 position = stream_.written_.bytes.load(relaxed);
+  Position position = stream_.written_.load(relaxed);
   bool marked = mark.parcel || mark.packet;
-  if (marked && stream_.tail_->data) stream_.link(TRY(or_no_memory(new Chunk(position))));
+  if (marked && stream_.tail_->data) stream_.link(TRY(or_no_memory(new Chunk(position))), position);
 
   Chunk& chunk = *stream_.tail_;
   if (!chunk.data) {
@@ -49,7 +49,31 @@ void ByteStream::discard_all() {
   }
   u32 used = position - chunk.start;
   size = std::min(size, chunk.capacity - used);
-  TRY(stream_.fill_tail(from, used, size, marked || used + size == chunk.capacity,
+  TRY(stream_.fill_tail(from, chunk.data + used, size, marked || used + size == chunk.capacity,
                         marked ? &mark : nullptr));
   return size;
+}
+
+[[gnu::noinline, gnu::flatten]] Result<u32> ByteStream::Writer::append_pages(u32 size,
+                                                                             IoBuffer& from) {
+  ByteStream& stream = stream_;
+  for (u32 pages = 0; pages < size / kPageSize; pages++) {
+    Chunk& chunk = *stream.tail_;
+    Result<> added = chunk.provide(kPageSize) ? stream.fill_tail(from, chunk.data, kPageSize, true)
+                                              : Error(ENOMEM);
+    if (!added) return pages ? Result<u32>(pages * kPageSize) : Error(added.error());
+  }
+  return round_down(size, kPageSize);
+}
+
+[[gnu::noinline, gnu::flatten]] Result<> ByteStream::Reader::copy_unmarked(IoBuffer& to) {
+  for (size_t wanted = to.remaining(); wanted;) {
+    std::span<const u8> bytes = front();
+    if (bytes.empty() || chunk_->marked) break;
+    size_t count = std::min(bytes.size(), wanted);
+    TRY(to.put(bytes.data(), count));
+    skip(count);
+    wanted -= count;
+  }
+  return {};
 }

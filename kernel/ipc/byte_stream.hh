@@ -39,14 +39,19 @@ class ByteStream : Pinned {
   bool remove_at_once(IoBuffer& to, auto withheld);
 
   // None of these takes a lock or writes. Only size() always reads a line of the other side's.
-  bool empty() const { return !head_has_data() && size() == 0; }
+  bool empty() const {
+    u32 consumed = progress_.load(acquire);
+    const Chunk* head = head_.load(acquire);
+    return !(head->has_bytes_after(consumed) && head == head_.load(acquire)) && size() == 0;
+  }
   bool has_room(u32 bytes) const {
-    return room_after(known_progress_) >= bytes || room_after(progress_) >= bytes;
+    return room_after(known_progress_.load(relaxed)) >= bytes ||
+           room_after(progress_.load(relaxed)) >= bytes;
   }
   u32 size() const {
-    u32 consumed = progress_.bytes.load(acquire);
+    Position consumed = progress_.load(acquire);
     // A reader can be ahead of a writer that has yet to count what it added.
-    return std::max(0, static_cast<i32>(written_.bytes.load(acquire) - consumed));
+    return std::max(0, static_cast<i32>(written_.load(acquire) - consumed));
   }
   u32 capacity() const { return capacity_.load(relaxed); }
 
@@ -58,15 +63,15 @@ class ByteStream : Pinned {
   static constexpr u32 kMarkedChunks = 256;  // and how many more, of those that cannot share
   static constexpr u32 kLargestSmallChunk = 1024;
 
-  // A place in the stream. Both counts wrap around.
-  struct Position {
-    std::atomic<u32> bytes = 0, chunks = 0;
-  };
+  // A place in the stream: the bytes before it, plus kChunk for each chunk. In the distance between
+  // two places, the two counts do not mix. Chunks keep only the low half.
+  using Position = u64;
+  static constexpr Position kChunk = u64{1} << 32;
 
   struct Chunk : SlabAllocated<Chunk> {
     explicit Chunk(u32 position) : start(position), end(position) {}
     ~Chunk() {
-      if (parcel || capacity > sizeof inline_data) free_contents();
+      if (marked || capacity > sizeof inline_data) free_contents();
     }
     // At most a page.
     bool provide(u32 size) {
@@ -74,6 +79,7 @@ class ByteStream : Pinned {
       capacity = data ? size : 0;
       return data;
     }
+    // A reader may free the head meanwhile. Its memory stays mapped, and the head has then moved.
     [[gnu::no_sanitize_address]] bool has_bytes_after(u32 position) const {
       return __atomic_load_n(reinterpret_cast<const u32*>(&end), __ATOMIC_ACQUIRE) != position;
     }
@@ -86,98 +92,87 @@ class ByteStream : Pinned {
     u32 start;
     std::atomic<u32> end;
     u16 capacity = 0;
-    bool packet = false;
-    u8 inline_data[29];
+    bool marked = false, packet = false;
+    u8 inline_data[28];
   };
   static_assert(sizeof(Chunk) == kCacheLine);
 
-  // A reader may free the chunk meanwhile. Its memory stays mapped, and the head has then moved.
-  bool head_has_data() const {
-    u32 consumed = progress_.bytes.load(acquire);
-    const Chunk* head = head_.load(acquire);
-    return head->has_bytes_after(consumed) && head == head_.load(acquire);
-  }
-
-  u32 bytes_after(const Position& progress) const {
-    return written_.bytes.load(relaxed) - progress.bytes.load(relaxed);
-  }
-  u32 chunks_after(const Position& progress) const {
-    return written_.chunks.load(relaxed) - progress.chunks.load(relaxed);
-  }
-  u32 room_after(const Position& progress) const {
-    i32 room = capacity() - bytes_after(progress);
-    i32 spare_chunks = capacity() / kPageSize + kMarkedChunks - chunks_after(progress);
+  u32 room_after(Position progress) const {
+    i64 waiting = written_.load(relaxed) - progress;
+    i32 bytes = waiting, chunks = (waiting - bytes) >> 32;
+    i32 room = capacity() - bytes, spare_chunks = capacity() / kPageSize + kMarkedChunks - chunks;
     return room > 0 && spare_chunks > 0 ? room : 0;
   }
 
   // These are for a writer, which holds the lock.
-  void catch_up() {
-    known_progress_.bytes.store(progress_.bytes.load(acquire), relaxed);
-    known_progress_.chunks.store(progress_.chunks.load(acquire), relaxed);
+  void catch_up() { known_progress_.store(progress_.load(acquire), relaxed); }
+  bool seems_backed_up() const {
+    return static_cast<i64>(written_.load(relaxed) - known_progress_.load(relaxed)) >=
+           i64{kLooseChunks * kChunk};
   }
-  bool seems_backed_up() const { return chunks_after(known_progress_) >= kLooseChunks; }
-  // Copies bytes to the tail, of which `used` are in use, and publishes them. If `finishes`, a new
-  // tail follows.
-  Result<> fill_tail(IoBuffer& from, u32 used, u32 size, bool finishes, const Mark* mark) {
-    Chunk& chunk = *tail_;
-    u32 end = chunk.start + used + size;
-    Chunk* next = finishes ? TRY(or_no_memory(new Chunk(end))) : nullptr;
-    if (!from.get(chunk.data + used, size)) [[unlikely]] {
+  // Copies bytes to the tail, at `to`, and publishes them. If `finishes`, a new tail follows.
+  Result<> fill_tail(IoBuffer& from, u8* to, size_t size, bool finishes,
+                     const Mark* mark = nullptr) {
+    Chunk* next =
+        finishes ? TRY(or_no_memory(new Chunk(tail_->end.load(relaxed) + size))) : nullptr;
+    if (!from.get(to, size)) [[unlikely]] {
       delete next;
       return Error(EFAULT);
     }
-    if (mark) chunk.parcel = mark->parcel, chunk.packet = mark->packet;
+    Position end = written_.load(relaxed) + size;
+    Chunk& chunk = *tail_;
+    if (mark) chunk.marked = true, chunk.parcel = mark->parcel, chunk.packet = mark->packet;
     chunk.end.store(end, release);
-    if (finishes) link(next);
-    written_.bytes.store(end, release);
+    finishes ? link(next, end) : written_.store(end, release);
     return {};
   }
-  void link(Chunk* next) {
-    written_.chunks.store(written_.chunks.load(relaxed) + 1, relaxed);
+  void link(Chunk* next, Position end) {
     std::exchange(tail_, next)->next.store(next, release);
+    written_.store(end + kChunk, release);
   }
 
   alignas(kCacheLine) SpinLock read_lock_;
   std::atomic<Chunk*> head_ = nullptr;
-  Position progress_;
+  std::atomic<Position> progress_ = 0;
 
   alignas(kCacheLine) SpinLock write_lock_;
   std::atomic<u32> capacity_;
   Chunk* tail_ = nullptr;
-  Position written_, known_progress_;
+  std::atomic<Position> written_ = 0, known_progress_ = 0;
 };
 
-// A stream that seems full is left to the caller before the lock is taken, since finding it so must
-// write nothing.
+// Each looks before it takes its lock, since finding a stream full or empty must write nothing.
 inline bool ByteStream::add_at_once(IoBuffer& from) {
   size_t size = from.remaining();
-  u32 start = written_.bytes.load(relaxed);
-  u32 waiting = start - known_progress_.bytes.load(relaxed);
-  if (size - 1 >= kPageSize || waiting + size > capacity() || seems_backed_up()) return false;
+  Position start = written_.load(relaxed), waiting = start - known_progress_.load(relaxed);
+  if (size - 1 >= kPageSize || waiting / kChunk >= kLooseChunks ||
+      static_cast<u32>(waiting + size) > capacity())
+    return false;
   Holding holding(write_lock_);
-  if (tail_->data || tail_->start != start) return false;
-  return tail_->provide(size) && fill_tail(from, 0, size, true, nullptr);
+  Chunk& chunk = *tail_;
+  if (chunk.data || chunk.start != static_cast<u32>(start)) return false;
+  return chunk.provide(size) && fill_tail(from, chunk.data, size, true);
 }
 
 inline bool ByteStream::remove_at_once(IoBuffer& to, auto withheld) {
-  if (!head_has_data()) return false;
+  if (!head_.load(acquire)->has_bytes_after(progress_.load(relaxed))) return false;
   Holding holding(read_lock_);
-  Chunk* chunk = head_.load(relaxed);
-  Chunk* next = chunk->next.load(acquire);  // in this order: pairs with fill_tail()
-  u32 end = chunk->end.load(acquire), position = progress_.bytes.load(relaxed);
+  Chunk& chunk = *head_.load(relaxed);
+  Chunk* next = chunk.next.load(acquire);  // in this order: pairs with fill_tail()
+  u32 end = chunk.end.load(acquire), position = progress_.load(relaxed);
   size_t size = end - position, wanted = to.remaining();
-  if (chunk->parcel || chunk->packet || size == 0 || withheld()) return false;
-  if (wanted > size) {
+  if (end == position || chunk.marked || withheld()) return false;
+  if (wanted != size) {
+    if (wanted < size) size = wanted, next = nullptr;
     if (next && next->end.load(relaxed) != end) return false;
-    wanted = size;
   }
-  if (!to.put(chunk->data + (position - chunk->start), wanted)) return false;
-  if (next && wanted == size) {
+  if (!to.put(chunk.data + (position - chunk.start), size)) return false;
+  if (next) {
     head_.store(next, release);
-    progress_.chunks.store(progress_.chunks.load(relaxed) + 1, relaxed);
-    delete chunk;
+    size += kChunk;
+    delete &chunk;
   }
-  progress_.bytes.store(position + wanted, release);
+  progress_.store(progress_.load(relaxed) + size, release);
   return true;
 }
 
@@ -188,7 +183,7 @@ class ByteStream::Reader {
       : holding_(stream.read_lock_),
         stream_(stream),
         chunk_(stream.head_.load(relaxed)),
-        position_(stream.progress_.bytes.load(relaxed)) {}
+        position_(stream.progress_.load(relaxed)) {}
 
   // The next contiguous bytes, or none.
   std::span<const u8> front() {
@@ -206,16 +201,19 @@ class ByteStream::Reader {
 
   void skip(u32 bytes) { position_ += bytes; }
 
+  // Copies until `to` is full, or the next chunk is marked or missing.
+  Result<> copy_unmarked(IoBuffer& to);
+
   void commit() {
     Chunk* next = chunk_->next.load(acquire);
     if (next && chunk_->end.load(relaxed) == position_) chunk_ = next;
     Chunk* finished = stream_.head_.load(relaxed);
     stream_.head_.store(chunk_, release);
-    u32 chunks = stream_.progress_.chunks.load(relaxed);
-    for (; finished != chunk_; chunks++)
+    Position progress = stream_.progress_.load(relaxed);
+    progress += position_ - static_cast<u32>(progress);
+    for (; finished != chunk_; progress += kChunk)
       delete std::exchange(finished, finished->next.load(relaxed));
-    stream_.progress_.chunks.store(chunks, relaxed);
-    stream_.progress_.bytes.store(position_, release);
+    stream_.progress_.store(progress, release);
   }
 
  private:
@@ -233,22 +231,21 @@ class ByteStream::Writer {
 
   // How many of the wanted bytes fit.
   u32 room_for(size_t wanted) {
-    if (stream_.room_after(stream_.known_progress_) >= wanted) return wanted;
+    if (stream_.room_after(stream_.known_progress_.load(relaxed)) >= wanted) return wanted;
     stream_.catch_up();
-    return std::min<size_t>(wanted, stream_.room_after(stream_.known_progress_));
+    return std::min<size_t>(wanted, stream_.room_after(stream_.known_progress_.load(relaxed)));
   }
 
   // Adds some of `size` bytes, which fit, and returns how many. If this fails, the parcel is still
   // the caller's.
   Result<u32> append(u32 size, Mark mark, IoBuffer& from) {
-    if (size < kPageSize || mark.parcel || mark.packet || stream_.tail_->data)
-      return append_piece(size, mark, from);
-    if (!stream_.tail_->provide(kPageSize)) return Error(ENOMEM);
-    TRY(stream_.fill_tail(from, 0, kPageSize, true, nullptr));
-    return kPageSize;
+    bool is_plain = !mark.parcel && !mark.packet && !stream_.tail_->data;
+    return is_plain && size >= kPageSize ? append_pages(size, from)
+                                         : append_piece(size, mark, from);
   }
 
  private:
+  Result<u32> append_pages(u32 size, IoBuffer& from);
   Result<u32> append_piece(u32 size, Mark mark, IoBuffer& from);
 
   Holding<SpinLock> holding_;

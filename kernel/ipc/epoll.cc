@@ -65,7 +65,7 @@ class Epoll final : public File, public SlabAllocated<Epoll> {
   void dequeue(Item& item);
   void dequeue_unless_stirred(Item& item, u32 stirs);
   void rotate_to(Item& first);
-  Result<> sleep(Nanoseconds deadline, Ref<File>& held);
+  Result<long> sleep_and_harvest(UserOut<epoll_event> to, int capacity, Nanoseconds deadline);
   Result<long> harvest(UserOut<epoll_event> to, int capacity);
 
   Item*& link_to(const File& file, int fd) const;
@@ -245,7 +245,7 @@ void Epoll::dequeue_unless_stirred(Item& item, u32 stirs) {
   while (ready_.front() != &first) ready_.push_back(ready_.pop_front());
 }
 
-Result<long> Epoll::harvest(UserOut<epoll_event> to, int capacity) {
+[[gnu::flatten]] Result<long> Epoll::harvest(UserOut<epoll_event> to, int capacity) {
   Holding holding(lock_);
   long count = 0;
   size_t left = ready_count_.load(acquire);
@@ -269,22 +269,22 @@ Result<long> Epoll::harvest(UserOut<epoll_event> to, int capacity) {
   return count;
 }
 
-[[gnu::noinline]] Result<> Epoll::sleep(Nanoseconds deadline, Ref<File>& held) {
-  if (!held) held = TRY(hold());
-  Result<> waited = waiters_.wait([&] { return may_have_events(); }, deadline);
-  return waited.error() == ERESTARTSYS ? Error(EINTR) : waited;
+[[gnu::noinline]] Result<long> Epoll::sleep_and_harvest(UserOut<epoll_event> to, int capacity,
+                                                        Nanoseconds deadline) {
+  Ref<File> held = TRY(hold());
+  for (;;) {
+    Result<> waited = waiters_.wait([&] { return may_have_events(); }, deadline);
+    if (!waited) return waited.error() == ETIMEDOUT ? Result<long>(0) : Error(EINTR);
+    Result<long> count = harvest(to, capacity);
+    // An event wakes only one waiter, which passes it on if there may be more to have.
+    if (may_have_events()) waiters_.wake_one(0);
+    if (!count || *count) return count;
+  }
 }
 
 Result<long> Epoll::wait(UserOut<epoll_event> to, int capacity, Nanoseconds deadline) {
-  Ref<File> held;
-  for (;;) {
-    Result<long> count = may_have_events() ? harvest(to, capacity) : 0;
-    // An event wakes only one waiter, which passes it on if there may be more to have.
-    if (held && may_have_events()) waiters_.wake_one(0);
-    if (!count || *count || deadline == kAtOnce) return count;
-    if (Result<> slept = sleep(deadline, held); !slept)
-      return slept.error() == ETIMEDOUT ? Result<long>(0) : Error(slept.error());
-  }
+  long count = may_have_events() ? TRY(harvest(to, capacity)) : 0;
+  return count || deadline == kAtOnce ? count : sleep_and_harvest(to, capacity, deadline);
 }
 
 u32 Epoll::poll(Poller* poller) {
@@ -301,9 +301,8 @@ u32 Epoll::poll(Poller* poller) {
   return 0;
 }
 
-[[gnu::flatten, gnu::noinline]] Result<long> wait_for_events(Task& task, int fd,
-                                                             UserOut<epoll_event> to, int capacity,
-                                                             Nanoseconds deadline) {
+Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int capacity,
+                             Nanoseconds deadline) {
   if (capacity <= 0 || capacity > INT32_MAX / int{sizeof(epoll_event)}) return Error(EINVAL);
   if (!is_user_range(to.address(), capacity * sizeof(epoll_event))) return Error(EFAULT);
   Epoll* epoll = TRY(task.fds().get(fd))->as<Epoll>();
@@ -324,18 +323,24 @@ SYSCALL(epoll_create, int size) { return size > 0 ? sys_epoll_create1(task, 0) :
                          UserIn<epoll_event> address) {
   constexpr u32 kWithExclusive = EPOLLIN | EPOLLOUT | kAlwaysReported | (kModes & ~EPOLLONESHOT);
   epoll_event event = operation == EPOLL_CTL_DEL ? epoll_event{} : TRY(address.load());
-  Ref<File> holder = TRY(TRY(task.fds().get(epoll_fd))->hold());
-  Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
+  File* holder = TRY(task.fds().get(epoll_fd)).get();
+  File* file = TRY(task.fds().get(fd)).get();
   File::Kind kind = file->kind();
   if (kind == File::Kind::kRegular || kind == File::Kind::kDirectory) return Error(EPERM);
   Epoll* epoll = holder->as<Epoll>();
-  if (!epoll || epoll == file.get()) return Error(EINVAL);
+  if (!epoll || epoll == file) return Error(EINVAL);
   if (event.events & EPOLLEXCLUSIVE) {
     if (operation != EPOLL_CTL_ADD || file->as<Epoll>() || event.events & ~kWithExclusive) {
       return Error(EINVAL);
     }
   }
-  if (operation == EPOLL_CTL_ADD) file->expose_last_close();
+  // Neither file may close until a new item is in place, and hears of it.
+  Ref<File> held_epoll, held_file;
+  if (operation == EPOLL_CTL_ADD) {
+    held_epoll = TRY(epoll->hold());
+    held_file = TRY(file->hold());
+    file->expose_last_close();
+  }
   return zero_or_error(epoll->control(operation, *file, fd, event));
 }
 

@@ -71,13 +71,14 @@ Result<> PipeEnd::take(IoBuffer& to) {
   ByteStream::Reader reader(pipe_->stream);
   if (pipe_->lent.load(relaxed)) return {};
   AtExit commit([&] { reader.commit(); });
-  do {
-    std::span<const u8> bytes = reader.front();
-    if (bytes.empty()) break;
-    size_t count = std::min(bytes.size(), to.remaining());
-    TRY(to.put(bytes.data(), count));
-    reader.skip(reader.in_packet() ? bytes.size() : count);
-  } while (to.remaining() && !reader.in_packet());
+  TRY(reader.copy_unmarked(to));
+  if (!to.remaining()) return {};
+
+  // What does not fit of a packet is lost.
+  std::span<const u8> packet = reader.front();
+  if (packet.empty() || !reader.in_packet()) return {};
+  TRY(to.put(packet.data(), std::min(packet.size(), to.remaining())));
+  reader.skip(packet.size());
   return {};
 }
 

@@ -167,6 +167,14 @@ void* allocate_bytes(size_t size) {
   give_object(Page::containing(object), object);
 }
 
+// An object from the slab that this core allocates from is ready again at once.
+void free_object(void* object, SlabKind kind) {
+  FreeObject*& ready = (*shelves)[kind].ready;
+  u64 apart = reinterpret_cast<u64>(object) ^ reinterpret_cast<u64>(ready);
+  if (kSanitized || apart - 1 >= kPageSize - 1) return free_object(object);
+  ready = new (object) FreeObject{ready};
+}
+
 void exchange_freed_objects() {
   std::exchange(outbox->addressees, {}).for_each([](unsigned core) {
     auto [first, last] = std::exchange(outbox->parcels[core], {});

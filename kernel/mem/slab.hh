@@ -20,6 +20,8 @@ void* allocate_bytes(size_t size);
 
 // Frees what either returned. Null is allowed.
 void free_object(void* object);
+// The same, but quicker when objects of a kind come and go.
+void free_object(void* object, SlabKind kind);
 
 // Sends home what this core freed for others, and takes in what they freed for it.
 void exchange_freed_objects();
@@ -35,7 +37,7 @@ class SlabAllocated {
     ASSERT(size == sizeof(T));
     return allocate_object(slab_kind_);
   }
-  static void operator delete(void* object) { free_object(object); }
+  static void operator delete(void* object) { free_object(object, slab_kind_); }
 
  private:
   static const SlabKind slab_kind_;
@@ -57,7 +59,7 @@ class HeapArray {
   }
   ~HeapArray() {
     for (T& item : items_) item.~T();
-    free_object(items_.data());
+    if (data()) free_object(data());
   }
 
   // The items are default-initialised, which leaves plain bytes as they were found.

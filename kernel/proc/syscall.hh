@@ -34,12 +34,14 @@ SyscallDescription describe_syscall(u64 number);
 
 inline constexpr std::array kSyscallRegisters = {&TrapFrame::rdi, &TrapFrame::rsi, &TrapFrame::rdx,
                                                  &TrapFrame::r10, &TrapFrame::r8,  &TrapFrame::r9};
+template <size_t kIndex>
+constexpr auto kSyscallRegister = kSyscallRegisters[kIndex];  // or GCC looks it up at run time
 
 template <auto kHandler>
 [[gnu::always_inline]] inline long enter_syscall(const TrapFrame& frame) {
   auto call = [&]<class... Parameters>(Result<long> (*)(Task&, Parameters...)) {
     return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      return kHandler(current_task(), static_cast<Parameters>(frame.*kSyscallRegisters[kIndex])...);
+      return kHandler(current_task(), static_cast<Parameters>(frame.*kSyscallRegister<kIndex>)...);
     }(std::index_sequence_for<Parameters...>());
   };
   Result<long> result = call(kHandler);

@@ -22,7 +22,9 @@ class SpinLock : Pinned {
 
  private:
   // Acquire: pairs with unlock().
-  bool try_lock() { return last_waiter_.load(relaxed) == 0 && !held_.exchange(true, acquire); }
+  bool try_lock() {
+    return __builtin_expect(last_waiter_.load(relaxed) == 0, 1) && !held_.exchange(true, acquire);
+  }
   void wait_and_lock();
 
   std::atomic<bool> held_ = false;

@@ -46,6 +46,10 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParc
   AtExit commit([&] {
     if (!peek) reader.commit();
   });
+  if (to.remaining() > kPageSize && !wants_credentials && !(flags & MSG_TRUNC)) {
+    TRY(reader.copy_unmarked(to));
+    if (!to.remaining()) return peek;
+  }
   do {
     std::span<const u8> bytes = reader.front();
     if (bytes.empty()) break;

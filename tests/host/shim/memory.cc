@@ -39,6 +39,8 @@ void* allocate_bytes(size_t size) {
   return allocate(size, size > kPageSize / 2 ? kPageSize : kCacheLine);
 }
 
+void free_object(void* object, SlabKind) { free_object(object); }
+
 void free_object(void* object) {
   if (!object) return;
   live.fetch_sub(1, relaxed);
