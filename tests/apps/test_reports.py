@@ -13,7 +13,7 @@ from abel.suites.execute import Outcome, execute
 
 
 def figures(instructions):
-    return Figures(0.001, instructions, 5, 2, Window(0, 1, 2, []))
+    return Figures(0.001, instructions, 5, 1, 2, Window(0, 1, 2, []))
 
 
 def test_mean_is_geometric_and_only_of_what_ran_on_both(tmp_path, capsys):

@@ -3,7 +3,9 @@
  * The emulator runs each core for a long while, so the order of accesses says little. A line is
  * ranked by how often its writes could have been fetched away in a parallel run: for each core,
  * the smaller of its writes and the other cores' accesses. The option lines=N limits the list,
- * and user=off leaves out what user code does. */
+ * and user=off leaves out what user code does.
+ *
+ * Kernel stacks are left out. One moves with its task, and would outrank what is really shared. */
 #include <stdlib.h>
 
 #include "context.h"
@@ -72,12 +74,33 @@ static void print_line(FILE* output, const struct ranked* ranked) {
   fputc(']', output);
 }
 
+/* By virtual page: those on which the kernel has stored a return address. */
+static struct table find_stack_pages(void) {
+  enum { CALL = 0xe8 };
+  struct table pages = {0};
+  for (size_t index = 0; index < line_count; index++) {
+    for (const struct use* use = lines[index]->uses; use; use = use->next) {
+      if (is_kernel_address(use->address) && (uint8_t)use->site->code == CALL)
+        table_obtain(&pages, use->address / PAGE_SIZE, 1);
+    }
+  }
+  return pages;
+}
+
+static bool lies_in(const struct line* line, const struct table* pages) {
+  for (const struct use* use = line->uses; use; use = use->next) {
+    if (table_find(pages, use->address / PAGE_SIZE)) return true;
+  }
+  return false;
+}
+
 static void report(FILE* output) {
+  struct table stack_pages = find_stack_pages();
   struct ranked* ranking = allocate(line_count, sizeof *ranking);
   size_t count = 0;
   uint64_t transfers = 0;
   for (size_t index = 0; index < line_count; index++) {
-    if (!is_contended(lines[index])) continue;
+    if (!is_contended(lines[index]) || lies_in(lines[index], &stack_pages)) continue;
     ranking[count] = rank(index);
     transfers += ranking[count++].transfers;
   }
@@ -93,6 +116,7 @@ static void report(FILE* output) {
   fputc(']', output);
   report_per_core_bases(output);
   free(ranking);
+  table_clear(&stack_pages);
 }
 
 const struct mode sharing_mode = {"sharing", instrument, forget_lines, report, NULL};

@@ -49,6 +49,7 @@ class Figures:
     seconds: float
     kernel_instructions: float
     user_instructions: float
+    contended_lines: float
     transfers: float
     contention: sharing.Window
 
@@ -78,6 +79,7 @@ def figures(kernel: qemu.Kernel, application: Application, quick: bool) -> Figur
         time,
         counts[0].kernel / alone.units,
         counts[0].user / alone.units,
+        windows[0].contended / crowd.units,
         windows[0].transfers / crowd.units,
         windows[0],
     )

@@ -34,9 +34,9 @@ MEASURES = (
         "timed under emulation on one vCPU",
     ),
     Measure(
-        "transfers",
-        "line_transfers",
-        lambda figures: figures.transfers,
+        "contended lines",
+        "contended_lines",
+        lambda figures: figures.contended_lines,
         f"traced in the kernel on {SHARING_CPUS} vCPUs",
     ),
 )
@@ -109,12 +109,12 @@ def _write_csv(results: Results, path: Path) -> None:
     columns = [measure.column for measure in MEASURES]
     tables.write_csv(
         path,
-        ["kernel", "application", "unit", *columns, "user_instructions", "contended_lines"],
+        ["kernel", "application", "unit", *columns, "user_instructions", "line_transfers"],
         (
             [
                 *(kernel, name, APPLICATIONS[name].unit),
                 *(f"{measure.value_of(figures):.1f}" for measure in MEASURES),
-                *(f"{figures.user_instructions:.1f}", figures.contention.contended),
+                *(f"{figures.user_instructions:.1f}", f"{figures.transfers:.1f}"),
             ]
             for (name, kernel), figures in results.figures.items()
         ),
