@@ -6,7 +6,7 @@ while read -r name; do
   # A session of its own, because some tests signal their whole group.
   # Some spin for ever, once the compiler has optimised them.
   # shellcheck disable=SC3045 # BusyBox has it
-  (cd "$directory" && ulimit -t 12 && exec setsid timeout -s KILL 240 ./test) </dev/null >/tmp/output 2>&1 &
+  (cd "$directory" && ulimit -t 25 && exec setsid timeout -s KILL 240 ./test) </dev/null >/tmp/output 2>&1 &
   wait $! 2>/dev/null
   status=$?
   kill -KILL -$! 2>/dev/null

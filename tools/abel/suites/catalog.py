@@ -21,11 +21,7 @@ PYTHON_MODULES = [
 ]
 
 # Whole facilities that Abel lacks, and what shows that a test is about one.
-ABSENT_IN_POSIX_SOURCE = {
-    "asynchronous I/O": r"<aio\.h>",
-    "message queues": r"<mqueue\.h>",
-    "real-time scheduling": r"\bSCHED_(FIFO|RR|SPORADIC)\b",
-}
+ABSENT_IN_POSIX_SOURCE = {"real-time scheduling": r"\bSCHED_(FIFO|RR|SPORADIC)\b"}
 ABSENT_IN_PYTHON_NAME = {
     "other address families": r"test_socket\.\w*(CAN|ISOTP|J1939|RDS|TIPC|VSOCK|QIPCRTR|Bluetooth"
     r"|LinuxKernelCryptoAPI)",
