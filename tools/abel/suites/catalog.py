@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,8 @@ class Suite:
     tests: Mapping[str, str]  # for each, the absent facility that it is about, or ""
     runner: Sequence[str]
     files: job.Files
+    # QEMU is so slow over `pause` that these are better off with a clock that follows the host's.
+    spinners: Set[str] = frozenset()
 
 
 def _facility(patterns: Mapping[str, str], text: str) -> str:
@@ -70,7 +72,7 @@ def posix() -> Suite:
         if (programs / name).exists()
     }
     files: job.Files = {**packages.files_for(["libc6"]), "posix": programs, "suites": RUNNERS}
-    return Suite(tests, ["suites/posix.sh"], files)
+    return Suite(tests, ["suites/posix.sh"], files, {name for name in tests if "_spin_" in name})
 
 
 def cpython() -> Suite:

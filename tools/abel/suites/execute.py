@@ -32,6 +32,7 @@ def execute(
         on_outcome()
 
     while remaining := [name for name in names if name not in outcomes]:
+        remaining = [name for name in remaining if name not in suite.spinners] or remaining
         try:
             _execute_in_one_machine(kernel, suite, remaining, record)
         except qemu.GuestError as error:
@@ -48,9 +49,8 @@ def _execute_in_one_machine(
 ) -> None:
     # With -icount the guest's clock skips idle time, so the many tests that sleep cost nothing.
     # Those that spin for some seconds cost less on a slow processor.
-    machine = qemu.Machine(
-        kernel, CPUS, MEMORY_MIB, SECONDS_OF_SILENCE, icount=True, icount_shift=3
-    )
+    icount = names[0] not in suite.spinners
+    machine = qemu.Machine(kernel, CPUS, MEMORY_MIB, SECONDS_OF_SILENCE, icount, icount_shift=3)
     files = {**suite.files, "list": cpio.file("".join(f"{name}\n" for name in names).encode())}
     waiting, text = set(names), b""
     with qemu.boot(machine, qemu.initramfs_for(machine, [*suite.runner, "list"], files)) as guest:
