@@ -32,9 +32,14 @@ Result<> obey_system_request(std::string_view text, const Subject&) {
 }
 
 constexpr std::array kNetwork = {
-    file<print_interface_traffic>("dev"), file<print_routes>("route"),
-    file<print_name_servers>("pnp"),      file<print_tcp_ports>("tcp"),
-    file<print_udp_ports>("udp"),
+    file<print_interface_traffic>("dev"),
+    file<print_routes>("route"),
+    file<print_name_servers>("pnp"),
+    file<print_ports_of<AF_INET, SOCK_STREAM>>("tcp"),
+    file<print_ports_of<AF_INET6, SOCK_STREAM>>("tcp6"),
+    file<print_ports_of<AF_INET, SOCK_DGRAM>>("udp"),
+    file<print_ports_of<AF_INET6, SOCK_DGRAM>>("udp6"),
+    fixed("if_inet6", "00000000000000000000000000000001 01 80 10 80       lo\n"),
 };
 
 constexpr std::array kEntries = {

@@ -8,6 +8,7 @@ namespace {
 
 Result<Ref<Socket>> create_inet_socket(const Socket::Recipe& asked) {
   if (asked.flags & SOCK_UNORDERED) return Error(EINVAL);
+  if (asked.type == SOCK_RAW) return LACKING(ESOCKTNOSUPPORT, "socket", "raw IP sockets");
   if (asked.type != SOCK_STREAM && asked.type != SOCK_DGRAM) return Error(ESOCKTNOSUPPORT);
   int protocol = asked.type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP;
   if (asked.type == SOCK_DGRAM && asked.protocol == IPPROTO_UDPLITE) protocol = asked.protocol;
@@ -99,7 +100,9 @@ Result<> InetSocket::set_option(int level, int name, const OptionValue& value) {
       break;
     case IP_TOS: port_->settings.type_of_service = number; break;
     case IP_RECVERR: port_->settings.wants_errors = number; break;
-    default: return Error(ENOPROTOOPT);
+    default:
+      return LACKING(ENOPROTOOPT, "setsockopt",
+                     "IP options other than IP_TTL, IP_TOS and IP_RECVERR");
   }
   options_changed();
   return {};

@@ -53,21 +53,30 @@ void print_name_servers(TextSink& text) {
   });
 }
 
+// The words of an address appear as the processor reads them.
+static void print_endpoint(TextSink& text, int family, Endpoint endpoint) {
+  text.append(" ");
+  if (family == AF_INET) {
+    text.print("%08x", endpoint.raw().sin_addr.s_addr);
+  } else {
+    for (u32 word : ipv6::raw(endpoint).sin6_addr.s6_addr32) text.print("%08x", word);
+  }
+  text.print(":%04x", endpoint.port);
+}
+
 // Accepted connections are in no table, and so are not listed.
-static void print_ports(TextSink& text, int type) {
+void print_ports(TextSink& text, int family, int type) {
   text.append(
       "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout "
       "inode\n");
   unsigned count = 0;
   InetPort::for_each_bound([&](const InetPort& port) {
-    if (port.settings.is_ipv6 || port.settings.is_lite) return;
+    if (port.settings.is_ipv6 != (family == AF_INET6) || port.settings.is_lite) return;
     if (port.type != type || (type == SOCK_STREAM && port.tcp_state() == kTcpClose)) return;
-    text.print("%4u: %08x:%04x %08x:%04x %02x 00000000:%08x 00:00000000 00000000 %5u        0 0\n",
-               count++, std::byteswap(port.local.address), port.local.port,
-               std::byteswap(port.remote.address), port.remote.port, port.tcp_state(),
+    text.print("%4u:", count++);
+    print_endpoint(text, family, port.local);
+    print_endpoint(text, family, port.remote);
+    text.print(" %02x 00000000:%08x 00:00000000 00000000 %5u        0 0\n", port.tcp_state(),
                port.stream.size(), port.user());
   });
 }
-
-void print_tcp_ports(TextSink& text) { print_ports(text, SOCK_STREAM); }
-void print_udp_ports(TextSink& text) { print_ports(text, SOCK_DGRAM); }

@@ -40,5 +40,8 @@ void for_each_route(auto visit) {
 void print_interface_traffic(TextSink& text);
 void print_routes(TextSink& text);
 void print_name_servers(TextSink& text);
-void print_tcp_ports(TextSink& text);
-void print_udp_ports(TextSink& text);
+void print_ports(TextSink& text, int family, int type);
+template <int kFamily, int kType>
+void print_ports_of(TextSink& text) {
+  print_ports(text, kFamily, kType);
+}

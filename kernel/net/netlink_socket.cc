@@ -81,6 +81,14 @@ void list_addresses(Reply& reply) {
   });
 }
 
+void list_ipv6_address(Reply& reply) {
+  constexpr u8 kWholeAddress = 128;
+  reply.begin(
+      RTM_NEWADDR, NLM_F_MULTI,
+      ifaddrmsg{AF_INET6, kWholeAddress, IFA_F_PERMANENT, RT_SCOPE_HOST, InterfaceView::kLoopback});
+  reply.add(IFA_ADDRESS, bytes_of(ipv6::raw({kIpv6Loopback}).sin6_addr));
+}
+
 void list_routes(Reply& reply) {
   for_each_route([&](const InterfaceView& view, u32 destination, u32 netmask, u32 gateway) {
     reply.begin(RTM_NEWROUTE, NLM_F_MULTI,
@@ -96,14 +104,15 @@ void list_routes(Reply& reply) {
 }
 
 Result<> list(const nlmsghdr& request, u8 family, Reply& reply) {
-  bool has_any = family == AF_UNSPEC || family == AF_INET;
+  auto asks_for = [&](int kind) { return family == AF_UNSPEC || family == kind; };
   switch (request.nlmsg_flags & NLM_F_DUMP ? request.nlmsg_type : 0) {
     case RTM_GETLINK: list_links(reply); return {};
     case RTM_GETADDR:
-      if (has_any) list_addresses(reply);
+      if (asks_for(AF_INET)) list_addresses(reply);
+      if (asks_for(AF_INET6)) list_ipv6_address(reply);
       return {};
     case RTM_GETROUTE:
-      if (has_any) list_routes(reply);
+      if (asks_for(AF_INET)) list_routes(reply);
       return {};
   }
   return LACKING(EOPNOTSUPP, "sendto sendmsg",

@@ -34,7 +34,7 @@ class Shell:
         return self.finish(status)
 
     def await_port(self, port):
-        self.run(f"until netstat -lntu 2>&1 | grep -q ':{port} '; do usleep 10000; done")
+        self.run(f"until netstat -lntu | grep -q ':{port} '; do usleep 10000; done")
 
     def free_kib(self):
         """Once everything that was deferred has been freed."""

@@ -115,7 +115,7 @@ def test_resets_leave_nothing_behind(boot, forward):
 def test_nothing_listens_unasked(boot, forward):
     web, private = forward(80), forward(81)
     shell = boot(network=Network(forwards=[web, private]))
-    assert shell.run("cat /proc/net/tcp /proc/net/udp | grep -c -v local_address", 1) == "0"
+    assert shell.run("cat /proc/net/tcp* /proc/net/udp* | grep -c -v local_address", 1) == "0"
     shell.run("echo hello >page && httpd -p 127.0.0.1:81")
     assert shell.run("wget -q -O - http://127.0.0.1:81/page") == "hello"
     for closed in web, private:

@@ -43,9 +43,7 @@ def echo_server(boot_on_cable):
         shell.run(
             f"nc -ll -p {ECHO} -e cat 2>/dev/null & guesttest --program echo_datagrams {ECHO} &"
         )
-        shell.run(
-            f'until [ "$(netstat -lntu 2>&1 | grep -c ":{ECHO} ")" = 2 ]; do usleep 10000; done'
-        )
+        shell.run(f'until [ "$(netstat -lntu | grep -c ":{ECHO} ")" = 2 ]; do usleep 10000; done')
         peer = Peer(cable)
         peer.settle()
         return shell, peer

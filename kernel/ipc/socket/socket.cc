@@ -5,12 +5,15 @@
 #include <linux/sockios.h>
 
 #include "kernel/ipc/socket/port.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/signal.hh"
 
 namespace {
 
 // Linux's limits. It doubles a buffer size that a program asks for, to allow for overhead.
 constexpr u32 kLeastSendBuffer = 4608, kLeastReceiveBuffer = 2304, kLargestBuffer = 1 << 29;
+
+constexpr int kLinuxFamilies = 46;
 
 bool is_switch(int name) {
   static constexpr int kSwitches[] = {SO_DEBUG,     SO_REUSEADDR, SO_DONTROUTE, SO_BROADCAST,
@@ -70,7 +73,8 @@ Result<Ref<Socket>> SocketFamily::create(int family, int type, int protocol) {
   for (const SocketFamily* known = first_; known; known = known->next_) {
     if (known->number_ == family) return known->factory_({family, type, protocol, flags});
   }
-  return Error(EAFNOSUPPORT);
+  if (family <= AF_UNSPEC || family >= kLinuxFamilies) return Error(EAFNOSUPPORT);
+  return LACKING(EAFNOSUPPORT, "socket", "socket families other than Unix, IPv4, IPv6 and netlink");
 }
 
 Socket::Socket(const Recipe& recipe)
@@ -160,7 +164,9 @@ Result<> Socket::set_option(int level, int name, const OptionValue& value) {
     case SO_PRIORITY: options_.priority = number; break;
     case SO_LINGER: options_.lingering = {number != 0, TRY(value.load<linger>()).l_linger}; break;
     default:
-      if (!is_switch(name)) return Error(ENOPROTOOPT);
+      if (!is_switch(name))
+        return LACKING(ENOPROTOOPT, "setsockopt",
+                       "socket options for timestamps, filters, marks and devices");
       options_.switches = (options_.switches & ~(u64{1} << name)) | u64{number != 0} << name;
   }
   port().wants_urgent_inline = options_.is_on(SO_OOBINLINE);
