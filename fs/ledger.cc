@@ -25,7 +25,7 @@ void raise_to(std::atomic<Timestamp>& time, Timestamp value) {
 }  // namespace
 
 Ledger::Ledger(u64 serial, u32 links, Timestamp now)
-    : visitors_(presumed_visitors()),
+    : visitors_{presumed_visitors(), presumed_visitors()},
       set_times_{now, now},
       home_core_(this_core()),
       slot_(serial % kSlots) {
@@ -34,7 +34,7 @@ Ledger::Ledger(u64 serial, u32 links, Timestamp now)
 }
 
 void Ledger::for_each_visitor(Book book, auto visit) const {
-  for (unsigned first : SetBits(visitors_.load(acquire))) {
+  for (unsigned first : SetBits(visitors_[book].load(acquire))) {
     for (unsigned core = first; core < core_count(); core += 64) {
       Record& record = tables.on(core)[slot_][book];
       if (record.owner.load(acquire) == this) visit(record);
@@ -43,7 +43,7 @@ void Ledger::for_each_visitor(Book book, auto visit) const {
 }
 
 void Ledger::close() {
-  if (!visitors_.load(acquire)) return;
+  if (!(visitors_[kLinks].load(acquire) | visitors_[kContents].load(acquire))) return;
   for (Book book : {kLinks, kContents}) {
     for_each_visitor(book, [this](Record& record) {
       Ledger* self = this;
@@ -65,7 +65,7 @@ Ledger::Record& Ledger::visit(Book book) {
   record.count.store(0, relaxed);
   for (auto& stamp : record.stamps) stamp.store(0, relaxed);
   u64 bit = u64{1} << this_core() % 64;
-  if (!(visitors_.load(relaxed) & bit)) visitors_.fetch_or(bit);
+  if (!(visitors_[book].load(relaxed) & bit)) visitors_[book].fetch_or(bit);
   record.owner.store(this, release);  // pairs with for_each_visitor()
 }
 

@@ -42,7 +42,7 @@ class Ledger : Pinned {
     std::array<Timestamp, 2> stamps{};  // the last of each, or zero if there was none
   };
   Totals totals(Book book) {
-    if (visitors_.load(acquire)) return gather(book);
+    if (visitors_[book].load(acquire)) return gather(book);
     const Record& own = home_[book];
     return {count_in(own.count.load(relaxed)),
             {own.stamps[0].load(relaxed), own.stamps[1].load(relaxed)}};
@@ -75,7 +75,7 @@ class Ledger : Pinned {
   Totals gather(Book book);
 
   // Bit n stands for the cores, equal to n modulo 64, whose tables a reader must look in.
-  std::atomic<u64> visitors_;
+  std::array<std::atomic<u64>, 2> visitors_;  // by book
   std::array<std::atomic<Timestamp>, 2> set_times_;
   // Held to fold a record, and by a reader that needs the counts to stand still.
   SpinLock lock_;
