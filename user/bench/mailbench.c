@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "bench/harness.h"
+#include "bench/window.h"
 #include "lib/clock.h"
 #include "lib/programs.h"
 #include "mail/mail.h"
@@ -53,8 +54,10 @@ static void start_server(int cores) {
   char threads[sizeof "--threads=" + NUMBER_DIGITS];
   find_sibling_program(program, "mail-qman");
   MUST(snprintf(threads, sizeof threads, "--threads=%d", cores));
-  char* const argv[] = {
-      program, threads, SPOOL, MAIL_ROOT, interfaces == REGULAR ? "--regular" : NULL, NULL};
+  char* argv[7] = {program, threads, SPOOL, MAIL_ROOT};
+  char** option = &argv[4];
+  if (interfaces == REGULAR) *option++ = "--regular";
+  if (is_taking_turns()) *option = "--take-turns";
   int output[2];
   MUST(pipe2(output, O_CLOEXEC));
   posix_spawn_file_actions_t actions;

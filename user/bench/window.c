@@ -77,6 +77,8 @@ static void close_window(void) {
   set_timer(0);
 }
 
+bool is_taking_turns(void) { return window.takes_turns; }
+
 static void operate_in_turn(struct worker* self) {
   abel_take_turn();
   window.mode->operate(self);

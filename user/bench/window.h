@@ -27,4 +27,7 @@ struct measurement {
 /* Can be called once in a process. */
 struct measurement measure(const struct window* plan);
 
+/* Of the window that is being measured. */
+bool is_taking_turns(void);
+
 #endif

@@ -18,16 +18,18 @@
 enum { MAX_THREADS = 1024 };
 
 static const char usage[] =
-    "Usage: mail-qman [--regular] [--threads N] SPOOL MAILROOT\n"
+    "Usage: mail-qman [--regular] [--threads N] [--take-turns] SPOOL MAILROOT\n"
     "Delivers what mail-enqueue puts in SPOOL to the Maildirs in MAILROOT, until it is killed.\n"
     "Prints 'ready' when it takes mail. Moves what it cannot deliver to SPOOL/failed.\n"
     "\n"
-    "  --regular    use the lowest descriptor, an ordered socket, and fork and exec\n"
-    "               (default: O_ANYFD, an unordered socket, and posix_spawn)\n"
-    "  --threads N  threads, each pinned to the next CPU (default: one for each CPU)";
+    "  --regular     use the lowest descriptor, an ordered socket, and fork and exec\n"
+    "                (default: O_ANYFD, an unordered socket, and posix_spawn)\n"
+    "  --threads N   threads, each pinned to the next CPU (default: one for each CPU)\n"
+    "  --take-turns  let the next core run after each message, for tracing";
 
 static enum interfaces interfaces = COMMUTATIVE;
 static int threads;
+static bool takes_turns;
 static const char* spool;
 static char* mail_root;
 static char deliver_program[PATH_MAX];
@@ -99,15 +101,22 @@ static void handle_backlog(void) {
   MUST(closedir(queue));
 }
 
+/* Standard output is usually a pipe, whose one count every delivery would otherwise change. */
+static void report_ready(void) {
+  MUST(dprintf(STDOUT_FILENO, "ready\n"));
+  MUST(dup2(STDERR_FILENO, STDOUT_FILENO));
+}
+
 static void* serve(void* unused) {
   static atomic_int started;
   static atomic_int pinned;
   pin_to_cpu(started++);
-  if (++pinned == threads) MUST(dprintf(STDOUT_FILENO, "ready\n"));
+  if (++pinned == threads) report_ready();
   for (;;) {
     char id[NAME_SIZE + 1];
     id[MUST(recv(notifications, id, sizeof id - 1, 0))] = '\0';
     if (is_valid_name(id)) handle(id);
+    if (takes_turns) abel_take_turn();
   }
   return unused;
 }
@@ -140,6 +149,7 @@ static void parse_options(int argc, char** argv) {
   static const struct option known[] = {
       {"regular", no_argument, NULL, 'r'},
       {"threads", required_argument, NULL, 't'},
+      {"take-turns", no_argument, NULL, 'T'},
       {"help", no_argument, NULL, 'h'},
       {0},
   };
@@ -148,6 +158,7 @@ static void parse_options(int argc, char** argv) {
     switch (option) {
       case 'r': interfaces = REGULAR; break;
       case 't': threads = (int)parse_count("--threads", optarg, MAX_THREADS); break;
+      case 'T': takes_turns = true; break;
       case 'h': puts(usage); exit(EXIT_SUCCESS);
       default: errx(EXIT_USAGE, "see --help");
     }

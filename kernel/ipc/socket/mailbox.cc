@@ -4,7 +4,9 @@ namespace {
 // A receiver that always finds work in its own queue still visits another this often, so that no
 // datagram waits for ever on a core that has no receiver.
 constexpr u32 kRemovalsBetweenVisits = 256;
-constexpr Nanoseconds kLongestWaitForOwnQueue = 2 * kTick;
+// A receiver waits for its own queue until it has given the core both this long and so many turns.
+constexpr Nanoseconds kWaitForOwnQueue = 2 * kTick;
+constexpr unsigned kTurnsForOwnQueue = 4;
 }  // namespace
 
 Result<Datagram*> Datagram::create(std::span<const u8> sender, size_t size) {
@@ -75,10 +77,11 @@ Result<> Mailbox::prefer_own_queue(Blocking& blocking) {
   };
   if (per_core_.size() < 2 || !worth_waiting()) return {};
   TRY(blocking.pause());
-  Nanoseconds limit = monotonic_now() + kLongestWaitForOwnQueue;
+  Nanoseconds limit = monotonic_now() + kWaitForOwnQueue;
+  unsigned turns = 0;
   do {
     yield();
-  } while (worth_waiting() && monotonic_now() < limit);
+  } while (worth_waiting() && (++turns < kTurnsForOwnQueue || monotonic_now() < limit));
   return {};
 }
 

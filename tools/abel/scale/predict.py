@@ -19,6 +19,10 @@ from abel.scale.replay import throughput_per_core
 MEMORY_MIB = 2048
 TIMEOUT = 3600
 
+# Like any server, a benchmark has a log. The job's own streams are pipes, and on either kernel all
+# the processes that inherit a pipe change one count.
+DETACHED = "</dev/null >log 2>&1 || { cat log >&2; exit 1; }"
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -84,7 +88,7 @@ def _record(
             progress.advance()
 
     progress.stage(f"{name}: booting {machine.cpus} vCPUs")
-    script = "\n".join(f"echo; {shlex.join(w.command(cores))} >/dev/null" for w, cores in cases)
+    script = "\n".join(f"echo; {shlex.join(w.command(cores))} {DETACHED}" for w, cores in cases)
     trace = session.run(
         machine,
         session.whole_command(machine.kernel, ["sh", "-ec", script]),

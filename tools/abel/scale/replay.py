@@ -35,5 +35,7 @@ def throughput_per_core(trace: Path, model: Model, cores: int, workload: Workloa
         raise AbelError(f"the trace of {workload.benchmark} {workload.mode} lacks operations")
     if workload.independent:
         return model.hertz * fmean(core.operations / core.cycles for core in replayed)
+    # The emulator deals out work unevenly, so the core that finishes last may simply have had most.
     longest = max(core.cycles for core in replayed)
-    return model.hertz * fmean(core.operations for core in replayed) / longest
+    cycles = sum(core.cycles or longest for core in replayed)
+    return model.hertz * sum(core.operations for core in replayed) / cycles
