@@ -69,7 +69,8 @@ void release_futexes(Task& task) {
 }
 
 // The fourth argument is a timeout for the commands that wait, and a count for the others.
-SYSCALL(futex, u64 address, int operation, u32 value, u64 fourth, u64 second, u32 last) {
+[[gnu::flatten]] SYSCALL(futex, u64 address, int operation, u32 value, u64 fourth, u64 second,
+                         u32 last) {
   int command = operation & FUTEX_CMD_MASK;
   if (operation & FUTEX_CLOCK_REALTIME && command != FUTEX_WAIT_BITSET &&
       command != FUTEX_LOCK_PI2) {

@@ -181,8 +181,8 @@ int Futex::wake(int count, u32 bitset) const {
   return home.wake(key_, count, bitset);
 }
 
-Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
-                           std::optional<u32> expected) const {
+[[gnu::noinline]] Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
+                                             std::optional<u32> expected) const {
   if (wakes < 0 || moves < 0) return Error(EINVAL);
   Bucket& home = bucket();
   BucketPair holding(home, target.bucket());
@@ -191,8 +191,8 @@ Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
   return woken + home.move(key_, moves, target.bucket(), target.key_);
 }
 
-Result<int> Futex::wake_and_operate(int wakes, const Futex& second, int second_wakes,
-                                    u32 operation) const {
+[[gnu::noinline]] Result<int> Futex::wake_and_operate(int wakes, const Futex& second,
+                                                      int second_wakes, u32 operation) const {
   BucketPair holding(bucket(), second.bucket());
   bool holds = TRY(operate(second.word_, operation));
   int woken = bucket().wake(key_, wakes);
@@ -212,7 +212,7 @@ Result<bool> Futex::take_or_contend(Bucket& home, u32 tid) const {
   return owner == 0;
 }
 
-Result<> Futex::lock(int tid, std::optional<Deadline> deadline) const {
+[[gnu::noinline]] Result<> Futex::lock(int tid, std::optional<Deadline> deadline) const {
   for (;;) {
     Waiter waiter{key_, FUTEX_BITSET_MATCH_ANY};
     {
@@ -227,7 +227,7 @@ Result<> Futex::lock(int tid, std::optional<Deadline> deadline) const {
   }
 }
 
-Result<> Futex::unlock(int tid) const {
+[[gnu::noinline]] Result<> Futex::unlock(int tid) const {
   Bucket& home = bucket();
   Holding holding(home);
   if ((TRY(word_.load()) & FUTEX_TID_MASK) != static_cast<u32>(tid)) return Error(EPERM);

@@ -31,7 +31,7 @@ Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
 }
 
 // Succeeds if any of the chosen processes could be signalled.
-Result<> send_to_each(const Task& sender, const siginfo_t& info, auto chosen) {
+[[gnu::noinline]] Result<> send_to_each(const Task& sender, const siginfo_t& info, auto chosen) {
   Result<> outcome = Error(ESRCH);
   for_each_process([&](Process& target) {
     if (!chosen(target)) return;
@@ -77,7 +77,7 @@ Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info
   return {};
 }
 
-SYSCALL(kill, int pid, int signal) {
+[[gnu::flatten]] SYSCALL(kill, int pid, int signal) {
   siginfo_t info = signal_from(task, signal, SI_USER);
   if (pid > 0) return zero_or_error(send_to_process(task, pid, info));
   if (pid == -1) {
@@ -92,11 +92,11 @@ SYSCALL(kill, int pid, int signal) {
   }));
 }
 
-SYSCALL(tkill, int tid, int signal) {
+[[gnu::flatten]] SYSCALL(tkill, int tid, int signal) {
   return zero_or_error(send_to_thread(task, 0, tid, signal_from(task, signal, SI_TKILL)));
 }
 
-SYSCALL(tgkill, int pid, int tid, int signal) {
+[[gnu::flatten]] SYSCALL(tgkill, int pid, int tid, int signal) {
   if (pid <= 0) return Error(EINVAL);
   return zero_or_error(send_to_thread(task, pid, tid, signal_from(task, signal, SI_TKILL)));
 }

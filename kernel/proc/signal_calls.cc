@@ -44,7 +44,8 @@ Result<SignalSet> load_signal_set(UserIn<SignalSet> set, size_t size) {
   return TRY(set.load()) & ~kUnblockable;
 }
 
-SYSCALL(rt_sigaction, int signal, UserIn<sigaction> action, UserOut<sigaction> old, size_t size) {
+[[gnu::flatten]] SYSCALL(rt_sigaction, int signal, UserIn<sigaction> action, UserOut<sigaction> old,
+                         size_t size) {
   if (size != sizeof(SignalSet) || !is_signal(signal)) return Error(EINVAL);
   Process& process = task.process();
   sigaction previous = action ? TRY(change_action(process, signal, TRY(action.load())))
@@ -52,7 +53,8 @@ SYSCALL(rt_sigaction, int signal, UserIn<sigaction> action, UserOut<sigaction> o
   return zero_or_error(old.store_unless_null(previous));
 }
 
-SYSCALL(rt_sigprocmask, int how, UserIn<SignalSet> set, UserOut<SignalSet> old, size_t size) {
+[[gnu::flatten]] SYSCALL(rt_sigprocmask, int how, UserIn<SignalSet> set, UserOut<SignalSet> old,
+                         size_t size) {
   if (size != sizeof(SignalSet)) return Error(EINVAL);
   SignalSet blocked = task.signals.blocked.load(relaxed);
   if (set) {
@@ -91,8 +93,8 @@ SYSCALL(rt_sigsuspend, UserIn<SignalSet> mask, size_t size) {
   return await_handler();
 }
 
-SYSCALL(rt_sigtimedwait, UserIn<SignalSet> set, UserOut<siginfo_t> out, UserIn<timespec> timeout,
-        size_t size) {
+[[gnu::flatten]] SYSCALL(rt_sigtimedwait, UserIn<SignalSet> set, UserOut<siginfo_t> out,
+                         UserIn<timespec> timeout, size_t size) {
   SignalSet wanted = TRY(load_signal_set(set, size));
   Nanoseconds deadline = kForever;
   if (timeout) deadline = later_by(monotonic_now(), TRY(to_nanoseconds(TRY(timeout.load()))));
@@ -101,7 +103,7 @@ SYSCALL(rt_sigtimedwait, UserIn<SignalSet> set, UserOut<siginfo_t> out, UserIn<t
   return info.si_signo;
 }
 
-SYSCALL(rt_sigreturn) {
+[[gnu::flatten]] SYSCALL(rt_sigreturn) {
   request_attention();
   task.signals.restart.resume = nullptr;
   if (leave_handler(task)) return static_cast<long>(task.frame().rax);

@@ -37,27 +37,43 @@ void restore_usual_mask(Task& task) {
   }
 }
 
+[[gnu::noinline]] void fail_to_handle(Task& task, int signal) {
+  if (signal == SIGSEGV) exit_process(task, SIGSEGV);
+  force_signal(task, SIGSEGV, SI_KERNEL, 0);
+}
+
 void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
   TaskSignals& signals = task.signals;
   SignalSet blocked = signals.blocked.load(relaxed);
   resolve_restart(task.frame(), &action);
   if (!enter_handler(task, action, info, signals.usual_mask.value_or(blocked))) {
-    if (info.si_signo == SIGSEGV) exit_process(task, SIGSEGV);
-    force_signal(task, SIGSEGV, SI_KERNEL, 0);
-    return;
+    return fail_to_handle(task, info.si_signo);
   }
   signals.usual_mask.reset();
   if (!(action.sa_flags & SA_NODEFER)) blocked |= signal_set(info.si_signo);
   set_signal_mask(task, blocked | action.sa_mask);
 }
 
-void take_default_action(Task& task, int signal, u32 continuations) {
+[[gnu::noinline]] void take_default_action(Task& task, int signal, u32 continuations) {
   Process& process = task.process();
   if (signal_set(signal) & kIgnoredByDefault || process.pid() == 1) return;
   if (!(signal_set(signal) & kStopsByDefault)) exit_process(task, signal);
   // No shell would ever continue an orphaned group.
   if (signal == SIGSTOP || !process.group()->is_orphaned()) {
     stop_process(process, signal, continuations);
+  }
+}
+
+[[gnu::noinline, gnu::flatten]] void act_on_one_of(Task& task, SignalSet ready) {
+  Process& process = task.process();
+  u32 continuations = process.signals.continuations.load();
+  std::optional<siginfo_t> info = take_signal(task, ready);
+  if (!info) return;
+  sigaction action = process.signals.actions.use(info->si_signo);
+  if (is_handler(action)) {
+    run_handler(task, action, *info);
+  } else if (action.sa_handler == SIG_DFL) {
+    take_default_action(task, info->si_signo, continuations);
   }
 }
 
@@ -73,18 +89,8 @@ bool act_once(Task& task) {
     sleep_until();
     return true;
   }
-  if (!ready) return false;
-
-  u32 continuations = process.signals.continuations.load();
-  std::optional<siginfo_t> info = take_signal(task, ready);
-  if (!info) return true;
-  sigaction action = process.signals.actions.use(info->si_signo);
-  if (is_handler(action)) {
-    run_handler(task, action, *info);
-  } else if (action.sa_handler == SIG_DFL) {
-    take_default_action(task, info->si_signo, continuations);
-  }
-  return true;
+  if (ready) act_on_one_of(task, ready);
+  return ready;
 }
 
 [[gnu::noinline]] void deliver_all(Task& task) {

@@ -23,7 +23,7 @@ int floating_point_code(Task& task, u64 vector) {
 
 }  // namespace
 
-void force_signal(Task& task, int signal, int code, u64 address) {
+[[gnu::noinline]] void force_signal(Task& task, int signal, int code, u64 address) {
   request_attention();
   SignalSet handled = task.process().signals.actions.caught() & ~task.signals.blocked.load(relaxed);
   if (!(handled & signal_set(signal))) {

@@ -17,7 +17,7 @@ siginfo_t child_signal(Process& child, int signal, int status) {
   return info;
 }
 
-void gather_child_signals(Process& process) {
+[[gnu::noinline]] void gather_child_signals(Process& process) {
   process.for_each_thread([&](Task& thread) {
     if (auto info = thread.signals.queue.take(kChildSignal)) {
       static_cast<void>(process.signals.queue.add(*info, RLIM64_INFINITY));
@@ -99,7 +99,7 @@ void signal_child_exit(Process& parent, Process& child, int status) {
 
 bool is_stopped(const Process& process) { return process.signals.stopped.load(); }
 
-void stop_process(Process& process, int signal, u32 continuations) {
+[[gnu::noinline]] void stop_process(Process& process, int signal, u32 continuations) {
   ProcessSignals& signals = process.signals;
   auto overtaken = [&] { return signals.continuations.load() != continuations; };
   {
@@ -112,7 +112,7 @@ void stop_process(Process& process, int signal, u32 continuations) {
   if (!overtaken()) report(process, signal << 8 | kStoppedStatus);
 }
 
-void continue_process(Process& process) {
+[[gnu::noinline]] void continue_process(Process& process) {
   Holding holding(process.signals.job_lock);
   discard_signals(process, kStopsByDefault);
   process.signals.continuations.fetch_add(1);

@@ -16,6 +16,17 @@ void get_attention(Task& task) {
   }
 }
 
+[[gnu::noinline]] void alert_takers(Process& process, SignalSet signals) {
+  auto threads = process.threads.lock();
+  for (ThreadLink& link : threads->live) {
+    Task& thread = static_cast<Task&>(link);
+    if (SignalSet taken = signals & welcome_signals(thread)) {
+      get_attention(thread);
+      if (!(signals &= ~taken)) return;
+    }
+  }
+}
+
 // Init gets only the signals that it catches.
 SignalSet without_effect(const Process& process) {
   const SignalActions& actions = process.signals.actions;
@@ -36,7 +47,8 @@ void apply_job_control(Process& process, int signal) {
 
 }  // namespace
 
-Result<bool> post_signal(Process& process, const siginfo_t& info, u64 limit) {
+[[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Process& process, const siginfo_t& info,
+                                                         u64 limit) {
   apply_job_control(process, info.si_signo);
   Borrowed<Task> first = find_task(process.pid());
   if (!first) first = process.any_thread();
@@ -53,7 +65,8 @@ Result<bool> post_signal(Process& process, const siginfo_t& info, u64 limit) {
   return true;
 }
 
-Result<bool> post_signal(Task& task, const siginfo_t& info, u64 limit) {
+[[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Task& task, const siginfo_t& info,
+                                                         u64 limit) {
   Process& process = task.process();
   apply_job_control(process, info.si_signo);
   if (is_dropped(process, &task, info.si_signo)) return false;
@@ -82,16 +95,10 @@ void send_signal_to_group(int group, int signal) {
 
 void pass_on_signals(Process& process, SignalSet signals) {
   signals &= process.signals.queue.pending();
-  if (!signals) return;
-  process.for_each_thread([&](Task& thread) {
-    if (SignalSet taken = signals & welcome_signals(thread)) {
-      signals &= ~taken;
-      get_attention(thread);
-    }
-  });
+  if (signals) alert_takers(process, signals);
 }
 
-void discard_signals(Process& process, SignalSet signals) {
+[[gnu::noinline]] void discard_signals(Process& process, SignalSet signals) {
   process.signals.queue.discard(signals);
   process.for_each_thread([&](Task& thread) { thread.signals.queue.discard(signals); });
 }

@@ -60,7 +60,7 @@ Result<long> sleep_for(Task& task, Clock clock, Nanoseconds duration, UserOut<ti
 
 }  // namespace
 
-SYSCALL(clock_gettime, int id, UserOut<timespec> out) {
+[[gnu::flatten]] SYSCALL(clock_gettime, int id, UserOut<timespec> out) {
   return zero_or_error(out.store(to_timespec(TRY(TRY(Clock::named(task, id)).read()))));
 }
 
@@ -93,7 +93,7 @@ SYSCALL(settimeofday, UserIn<timeval> time, UserIn<timezone> zone) {
 }
 
 SYSCALL(time, UserOut<long> out) {
-  long now = wall_clock_now() / kSecond;
+  long now = seconds_of(timestamp_now());
   TRY(out.store_unless_null(now));
   return now;
 }
@@ -121,7 +121,7 @@ SYSCALL(times, UserOut<tms> out) {
   return monotonic_now() / kUserTick;
 }
 
-SYSCALL(getrusage, int who, UserOut<rusage> out) {
+[[gnu::flatten]] SYSCALL(getrusage, int who, UserOut<rusage> out) {
   if (who == RUSAGE_SELF) task.note_memory();
   Usage usage;
   switch (who) {

@@ -7,7 +7,7 @@ namespace {
 // A negative ID holds the complement of a process or thread ID, above these bits.
 constexpr int kMeasureBits = 3, kThreadBit = 4, kOwnerShift = 3;
 
-Result<Clock> processor_clock(const Task& caller, int id) {
+[[gnu::noinline]] Result<Clock> processor_clock(const Task& caller, int id) {
   int owner = ~(id >> kOwnerShift);
   auto measure = static_cast<Clock::Measure>(id & kMeasureBits);
   if (measure > Clock::Measure::kExact) return Error(EINVAL);
@@ -56,7 +56,7 @@ Result<Nanoseconds> Clock::read() const {
   }
 }
 
-Result<Nanoseconds> Clock::read_processor_time() const {
+[[gnu::noinline, gnu::flatten]] Result<Nanoseconds> Clock::read_processor_time() const {
   Usage usage;
   if (kind_ == Kind::kThread) {
     Borrowed<Task> thread = find_task(owner_);

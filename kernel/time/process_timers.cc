@@ -41,8 +41,9 @@ void SignalTimer::set(TimerSetting setting, bool absolute) {
   interval_ = setting.value ? setting.interval : 0;
   expiry_ = kForever;
   if (setting.value == 0) return;
-  expiry_ = std::min(absolute ? setting.value : later_by(now(), setting.value), kForever - 1);
-  if (expiry_ <= now()) expire(now());
+  Nanoseconds time = now();
+  expiry_ = std::min(absolute ? setting.value : later_by(time, setting.value), kForever - 1);
+  if (expiry_ <= time) expire(time);
   if (!clock_.counts_processor_time() && expiry_ != kForever) start(next_deadline());
 }
 
@@ -65,7 +66,7 @@ void SignalTimer::note_delivery(siginfo_t& info) {
 }
 
 // Returns whether the signal was news to the process.
-bool SignalTimer::expire(Nanoseconds now) {
+[[gnu::noinline]] bool SignalTimer::expire(Nanoseconds now) {
   i64 overruns = advance(now);
   if (!notice_.signal) return false;
 
@@ -110,7 +111,8 @@ void ProcessTimers::destroy() {
   retire();
 }
 
-Result<> ProcessTimers::install(size_t slot, Clock clock, const SignalTimer::Notice& notice) {
+[[gnu::noinline]] Result<> ProcessTimers::install(size_t slot, Clock clock,
+                                                  const SignalTimer::Notice& notice) {
   if (slot >= slots_.size()) {
     auto larger = TRY(HeapArray<SignalTimer*>::create(std::max<size_t>(2 * slot, 8)));
     std::ranges::fill(std::ranges::copy(slots_, larger.begin()).out, larger.end(), nullptr);

@@ -80,7 +80,7 @@ SYSCALL(getitimer, int which, UserOut<itimerval> out) {
   return zero_or_error(out.store(to_itimerval(setting ? *setting : TimerSetting{})));
 }
 
-SYSCALL(setitimer, int which, UserIn<itimerval> given, UserOut<itimerval> old) {
+[[gnu::flatten]] SYSCALL(setitimer, int which, UserIn<itimerval> given, UserOut<itimerval> old) {
   TimerSetting setting = given ? TRY(to_setting(TRY(given.load()))) : TimerSetting{};
   if (!is_interval_timer(which)) return Error(EINVAL);
   TimerSetting previous = TRY(set_interval_timer(task, which, setting));
@@ -111,7 +111,8 @@ SYSCALL(timer_gettime, int id, UserOut<itimerspec> out) {
   return zero_or_error(out.store(to_itimerspec(setting)));
 }
 
-SYSCALL(timer_settime, int id, int flags, UserIn<itimerspec> given, UserOut<itimerspec> old) {
+[[gnu::flatten]] SYSCALL(timer_settime, int id, int flags, UserIn<itimerspec> given,
+                         UserOut<itimerspec> old) {
   if (!given) return Error(EINVAL);
   TimerSetting setting = TRY(to_setting(TRY(given.load())));
   TimerSetting previous =

@@ -30,7 +30,8 @@ int __vdso_clock_gettime(int clock, timespec* out) {
   } else if (static_cast<unsigned>(clock) < MAX_CLOCKS && kMonotonic >> clock & 1) {
     *out = to_timespec(ordered_now());
   } else if (clock == CLOCK_REALTIME_COARSE) {
-    *out = to_timespec(coarse_now());
+    Timestamp now = timestamp_now();
+    *out = {seconds_of(now), nanoseconds_of(now)};
   } else {
     return ask_kernel(__NR_clock_gettime, clock, out);
   }
@@ -44,7 +45,7 @@ int __vdso_gettimeofday(timeval* out, timezone* zone) {
 }
 
 long __vdso_time(long* out) {
-  long now = wall_clock_now() / kSecond;
+  long now = seconds_of(timestamp_now());
   if (out) *out = now;
   return now;
 }

@@ -18,6 +18,7 @@ from abel.progress import Progress, showing_progress
 # Linux does work left over from booting in its first seconds. Counted seconds cost no host time.
 SETTLING_SECONDS_COUNTED = 10
 SETTLING_SECONDS_TIMED = 2
+SECONDS_BETWEEN_COUNTS = 0.2
 
 MEMORY_MIB = 2048  # mailboxes grow for as long as a window lasts
 FEWEST_OPERATIONS = 8
@@ -106,8 +107,9 @@ def count_windows(
     machine: qemu.Machine, windows: Sequence[Window], progress: Progress
 ) -> dict[Case, Count]:
     progress.stage(f"{_name(machine)}: counting instructions")
+    machine = replace(machine, icount=True, timeout=_timeout(windows))
     result, counted = count.run(
-        replace(machine, icount=True, timeout=_timeout(windows)),
+        machine,
         _script(machine, windows, SETTLING_SECONDS_COUNTED),
         on_stdout=lambda data: progress.advance(data.count(b"\n")),
     )
@@ -147,6 +149,8 @@ def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: 
     for (benchmark, mode, cores), length in windows:
         command = [benchmark, f"--mode={mode}", f"--cores={cores}", *length.split()]
         lines += [f"{shlex.join(command)} >rows", "tail -n 1 rows"]
+        # What the kernel frees late must not fall in the next window.
+        lines += [f"sleep {SECONDS_BETWEEN_COUNTS}"] * machine.icount
     return ["sh", "-ec", "\n".join(lines)]
 
 

@@ -105,6 +105,7 @@ static void start_echo(struct worker* self) {
 }
 
 static void start_tcp_echo(struct worker* self) {
+  self->size = 1;
   open_tcp(self);
   start_process(echo, (int[]){self->fds[0], self->fds[0]});
   self->fds[0] = self->fds[1];

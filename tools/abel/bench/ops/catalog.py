@@ -23,6 +23,7 @@ FAMILIES = {
     " file-read:4K file-read:4M file-write:1M file-copy:1M cow-child:1M cow-parent:1M",
     "mappings": "mmap reserve:4K reserve:1000K reserve:1G reserve:1T map-over:64K protect:4K"
     " protect:1M protect:16M protect-write:4K protect-empty:1T commit:1G mremap-move:64K"
+    " mremap-move:1000K"
     " mremap-move:16M mremap-grow:1M brk:128K many-mappings:1000",
     "switches": "futex-wake futex-wait futex-threads futex-shared condition pipe-echo tcp-echo"
     " yield yield-threads",

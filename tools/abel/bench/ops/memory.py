@@ -51,7 +51,7 @@ def compare(directory: Path) -> None:
 
 
 def _numbers(machine: qemu.Machine, script: list[str]) -> list[int]:
-    # Each waits for the last one's things to go. With the clock counting instructions, that is free.
+    # Each waits for the last one's things to go.
     command = settled(machine.kernel, ["sh", "-ec", "\nsleep 2\n".join(script)])
-    result = qemu.run(replace(machine, icount=True, timeout=TIMEOUT), command).check()
+    result = qemu.run(replace(machine, timeout=TIMEOUT), command).check()
     return [int(word) for word in result.stdout.split()]
