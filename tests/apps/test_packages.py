@@ -21,6 +21,11 @@ def test_program_is_found_in_each_directory_that_debian_merges():
     assert entries["/usr/sbin/ip"] == cpio.symlink("/bin/ip")
 
 
+def test_link_from_sbin_to_bin_does_not_replace_the_program():
+    entries = packages.over_root({"/bin/ip": PROGRAM, "/sbin/ip": cpio.symlink("/bin/ip")}, ROOT)
+    assert entries["/bin/ip"] == PROGRAM
+
+
 def test_package_comes_before_busybox_which_fills_the_gaps():
     entries = packages.over_root({"/usr/bin/ar": PROGRAM}, ROOT)
     assert entries["/bin/ar"] == entries["/usr/sbin/ar"] == cpio.symlink("/usr/bin/ar")

@@ -51,7 +51,12 @@ def over_root(shipped: Mapping[str, cpio.Entry], root: Mapping[str, int]) -> Ent
         if not stat.S_ISDIR(root.get(path, 0)) and path not in (*MERGED, "/sbin")
     }
     for path in [path for path in entries if path.startswith("/sbin/")]:
-        entries[path.replace("/sbin/", "/bin/", 1)] = entries.pop(path)
+        entry = entries.pop(path)
+        # A link to its namesake in another of these directories would become a loop.
+        if not (
+            stat.S_ISLNK(entry.mode) and entry.data.endswith(os.fsencode(path.removeprefix("/s")))
+        ):
+            entries[path.replace("/sbin/", "/bin/", 1)] = entry
     entries |= dict.fromkeys(["/usr/bin", "/usr/sbin"], cpio.directory())
 
     # A package's program comes before BusyBox's of the same name.
