@@ -62,6 +62,12 @@ enum class Step : u8 { kWaiting, kAsked, kInStep, kOutOfStep };
 std::atomic<Step> step;
 std::atomic<u64> boot_core_cycles;
 
+// Read after the loads that precede it.
+u64 ordered_timestamp() {
+  asm volatile("mfence; lfence" : : : "memory");
+  return cpu::timestamp();
+}
+
 }  // namespace
 
 u64 timestamp_hertz() { return cycles_per_second; }
@@ -90,7 +96,7 @@ void set_alarm(Nanoseconds delay) {
 bool share_clock_with_new_core() {
   for (Step seen; (seen = step.load()) < Step::kInStep; relax()) {
     if (seen != Step::kAsked) continue;
-    boot_core_cycles.store(cpu::timestamp());
+    boot_core_cycles.store(ordered_timestamp());
     step.store(Step::kWaiting);
   }
   return step.exchange(Step::kWaiting) == Step::kInStep;
@@ -105,8 +111,7 @@ void adopt_boot_core_clock() {
     step.store(Step::kAsked);
     while (step.load() == Step::kAsked) relax();
     u64 theirs = boot_core_cycles.load();
-    asm volatile("lfence");
-    u64 heard = cpu::timestamp();
+    u64 heard = ordered_timestamp();
     if (theirs < asked || theirs > heard) {
       cpu::write_msr(kTimestampMsr, cpu::timestamp() + theirs - (asked + (heard - asked) / 2));
     } else if (round > 0) {

@@ -74,12 +74,16 @@ def test_build_with_statistics_counts_calls_and_finds_the_contended_lock():
     """The sanitized kernel is such a build."""
     output = output_of(
         """
-        kstat locks openbench --mode lowest --cores 2 --seconds 1
+        write='timeout 1 dd if=/dev/zero bs=16k count=2000'
+        kstat locks sh -c "taskset 1 $write & taskset 2 $write; wait" >shared 2>/dev/null
+        cat /proc/abel/locks
         kstat counters taskset 2 dd if=/dev/zero of=/dev/null bs=1 count=5000
         """,
         sanitized=True,
     )
-    assert re.search(r"^\d+ waits, .* in\n(  .*\n)*  \w+ FdTable::", output, re.MULTILINE), output
+    assert re.search(
+        r"^\d+ waits, .* in\n(  .*\n)*  \w+ OpenRegularFile::write", output, re.MULTILINE
+    ), output
     assert 10_000 < int(counters(output)["1"]["syscalls"]) < 10_200
 
 

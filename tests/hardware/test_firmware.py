@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from abel import image, qemu
+from abel import image, network, qemu
 
 pytestmark = pytest.mark.abel
 
@@ -16,11 +16,12 @@ IO_APIC, NOTHING = 0xFEC0_0000, 0xFEC8_0000
 def booted_after(tmp_path, monkeypatch):
     """A machine that boots to a shell, once GRUB has run commands that change its firmware."""
 
-    def boot(commands, files=None, options=(), **settings):
+    def boot(commands, files=None, options=(), last_command="", **settings):
         def write_tree(contents, root, plain=image.write_tree):
             plain(contents, root)
             menu = root / "boot/grub/grub.cfg"
-            menu.write_text(f"{commands}\n{menu.read_text()}set timeout=0\n")
+            entries = menu.read_text().replace("\n}", f"\n{last_command}\n}}")
+            menu.write_text(f"{commands}\n{entries}set timeout=0\n")
             for name, data in (files or {}).items():
                 (root / name).write_bytes(data)
 
@@ -130,6 +131,17 @@ def test_interrupts_arrive_beside_a_remapping_unit(option, mode, remapping_unit)
     with qemu.boot(machine) as guest:
         guest.expect(f"interrupts: {mode}\n")
         assert int(answer(guest, "sleep 3; awk '$1 == 0 { print $8 }' /proc/abel/counters")) > 0
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("card", ["e1000e", "virtio-net"])
+def test_card_works_though_the_firmware_left_translation_on(card, booted_after, remapping_unit):
+    translate = "write_dword 0xfed90018 0x80000000; read_dword 0xfed9001c"
+    machine = {"cpus": 2, "network": network.Network(card)}
+    with booted_after("", options=remapping_unit, last_command=translate, **machine) as guest:
+        guest.expect(r"0x80000000(?s:.*)x2APIC, remapped")
+        lease = "until ifconfig eth0 | grep -o 'addr:10[0-9.]*'; do sleep 0.1; done"
+        assert answer(guest, lease) == "addr:10.0.2.15"
 
 
 @pytest.mark.exhaustive

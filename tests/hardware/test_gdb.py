@@ -51,7 +51,8 @@ def test_break_in_a_system_call_on_a_secondary_core():
 
     for expected in [
         r"Thread 2 hit Breakpoint",
-        r"^#0 .*sys_mkdir.* at fs/\w+\.cc:\d+\n(#.*\n)*#.*syscall_entry.* at kernel/arch/entry\.S:\d+",
+        r"^#0 .*sys_mkdir.* at fs/\w+\.cc:\d+\n(#.*\n)*"
+        r"#.*syscall_entry.* at kernel/arch/entry\.S:\d+",
         r"^ +\d+ +1 running +\d+ mkdir$",
         r"^ +\d+ +\d+ asleep +\d+ sleep$",
         r"^ +1 +0 +\d+ \d+ mkdir$",

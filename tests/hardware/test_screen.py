@@ -2,14 +2,22 @@
 
 import re
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from abel import image, qemu
+from abel.bench import logs
 from abel.paths import ROOT
 
 pytestmark = pytest.mark.abel
+
+SCRIPT = b"""
+seq 200
+BENCHMARKS='statbench openbench mailbench' CORES=2 sweep --operations 2 | grep -v ^benchmark,
+exec sh -l
+"""
 
 
 def text_screen(monitor):
@@ -39,38 +47,41 @@ def pixel_screen(monitor):
     )
 
 
+def await_screen(read, monitor, pattern):
+    deadline, screen = time.monotonic() + 120, ""
+    while not re.search(pattern, screen):
+        assert time.monotonic() < deadline, screen
+        time.sleep(0.3)
+        screen = read(monitor) if monitor.ready() else ""
+    return screen
+
+
 @pytest.mark.parametrize(
     ("firmware", "read"),
     [([], text_screen), (["-bios", "OVMF.fd"], pixel_screen)],
     ids=["vga", "uefi"],
 )
-def test_shell_on_the_screen(firmware, read, monitor, tmp_path):
-    def await_screen(pattern):
-        deadline, screen = time.monotonic() + 90, ""
-        while not re.search(pattern, screen):
-            assert time.monotonic() < deadline, screen
-            time.sleep(0.3)
-            screen = read(monitor) if monitor.ready() else ""
-
-    image.write_iso(image.Contents(script=b"seq 200; exec sh -l"), tmp_path / "abel.iso")
+def test_benchmarks_and_shell_on_the_screen(firmware, read, monitor, tmp_path):
+    image.write_iso(image.Contents(script=SCRIPT), tmp_path / "abel.iso")
     medium = ["-cdrom", str(tmp_path / "abel.iso"), "-device", "VGA", *firmware]
     machine = qemu.Machine(cpus=2, serial_port=None, medium=medium, qemu_options=monitor.options)
-    with qemu.boot(machine) as guest:
-        await_screen(r"\n198 +\n199 +\n200 +\n(?s:.*)Abel:~# ")
-        monitor.press(
-            *"clear",
-            "ret",
-            *"ech",
-            "x",
-            "backspace",
-            "o",
-            "spc",
-            "shift-a",
-            "c",
-            "left",
-            "b",
-            "ret",
-        )
-        await_screen(r"\AAbel:~# echo Abc +\nAbc +\nAbel:~# ")
+    with qemu.boot(replace(machine, timeout=300)) as guest:
+        screen = await_screen(read, monitor, r"\n199 +\n200 +\n(?s:.*)Abel:~# ")
+        log = logs.parse(screen.encode())
+        assert not log.problems and "2 CPUs" in log.machines[0]
+        assert {benchmark for _, benchmark, _ in log.rates} == {
+            "statbench",
+            "openbench",
+            "mailbench",
+        }
+        # A few keys at a time, since the keyboard's queue is short and the host may be busy.
+        for keys, expected in [
+            ("c l e a r ret", r"\AAbel:~# "),
+            ("e c h x backspace o", r"\AAbel:~# echo"),
+            ("spc shift-a c left", r"\AAbel:~# echo A"),
+            ("b ret", r"\AAbel:~# echo Abc +\nAbc +\nAbel:~# "),
+        ]:
+            monitor.press(*keys.split())
+            await_screen(read, monitor, expected)
         monitor.press("ctrl-d")
         assert guest.wait() == 0

@@ -21,8 +21,8 @@ cd /sys/devices/system
 grep . node/has_cpu node/has_memory node/node?/cpulist node/node?/cpumap node/node?/distance
 cd cpu/cpu9/topology
 grep . physical_package_id core_id thread_siblings thread_siblings_list core_siblings_list
-grep -A 25 '^processor.*: 9$' /proc/cpuinfo | grep -E '^(physical id|siblings|core id|cpu cores|apicid)' |
-  head -5 | tr -d '\t'
+grep -A 25 '^processor.*: 9$' /proc/cpuinfo |
+  grep -E '^(physical id|siblings|core id|cpu cores|apicid)' | head -5 | tr -d '\t'
 """
 EXPECTED = """\
 node/has_cpu:0-1
@@ -59,7 +59,7 @@ def test_sys_describes_sockets_threads_and_nodes(kernel):
 @pytest.mark.abel
 def test_node_without_memory_draws_on_the_nearest_and_then_on_the_rest():
     script = """
-    used() { awk '/MemUsed/ { printf "%d ", $4 / 1024 }' /sys/devices/system/node/node?/meminfo; echo; }
+    used() { awk '/MemUsed/ { print int($4 / 1024) }' /sys/devices/system/node/*/meminfo | xargs; }
     used
     taskset 40 dd if=/dev/zero of=first bs=1M count=100; used
     taskset 40 dd if=/dev/zero of=second bs=1M count=200; used

@@ -19,8 +19,9 @@ def register(subparsers: options.Subparsers) -> None:
         "gdb",
         help="attach gdb to a machine that was started with --gdb",
         description="Attach gdb, with the kernel's symbols and the helpers that `help abel` lists.",
-        usage="%(prog)s [-- GDB_ARGUMENT ...]",
+        usage="%(prog)s [--sanitized] [-- GDB_ARGUMENT ...]",
     )
+    parser.add_argument("--sanitized", action="store_true", help="the machine runs that kernel")
     parser.add_argument("arguments", nargs="*", metavar="GDB_ARGUMENT")
     parser.set_defaults(handler=_attach)
 
@@ -50,6 +51,7 @@ def _attach(arguments: argparse.Namespace) -> int:
     if not socket_path().exists():
         raise AbelError("no machine is waiting: run `make qemu GDB=1` in another terminal first")
     helpers = Path(__file__).with_name("helpers.py")
-    command = ["gdb", "--quiet", f"--directory={ROOT}", str(built("kernel.debug"))]
+    symbols = built(f"{qemu.kernel_stem(qemu.Machine(sanitized=arguments.sanitized))}.debug")
+    command = ["gdb", "--quiet", f"--directory={ROOT}", str(symbols)]
     command += ["-x", str(helpers), "-ex", f"target remote {socket_path()}", *arguments.arguments]
     os.execvp(command[0], command)

@@ -25,8 +25,13 @@ def items(array: gdb.Value) -> Iterator[gdb.Value]:
     return (elements[index] for index in range(elements.type.strip_typedefs().range()[1] + 1))
 
 
+def reinterpret(place: gdb.Value, as_type: gdb.Type, offset: int = 0) -> gdb.Value:
+    assert place.address is not None
+    return gdb.Value((int(place.address) + offset) % 2**64).cast(as_type.pointer()).dereference()
+
+
 def load(atomic: gdb.Value) -> gdb.Value:
-    return atomic.address.cast(atomic.type.template_argument(0).pointer()).dereference()
+    return reinterpret(atomic, atomic.type.template_argument(0))
 
 
 def cores() -> range:
@@ -36,9 +41,8 @@ def cores() -> range:
 def on_core(per_core: gdb.Value, core: int) -> gdb.Value:
     if core not in cores():
         raise gdb.GdbError(f"there is no core {core}")
-    first = per_core["value_"].address
-    address = (int(first) + int(variable("core_offsets")["_M_elems"][core])) % 2**64
-    return gdb.Value(address).cast(first.type).dereference()
+    first = per_core["value_"]
+    return reinterpret(first, first.type, int(variable("core_offsets")["_M_elems"][core]))
 
 
 def selected_core() -> int:
@@ -147,7 +151,7 @@ def show_radix(tid: str) -> None:
 def show_slot(slot: gdb.Value, key: int, shift: int, value_type: gdb.Type, depth: int = 0) -> None:
     """A slot that is left out has the value of the one above it."""
     node = load(slot["child"])
-    value = slot["words"].address.cast(value_type.pointer()).dereference()
+    value = reinterpret(slot["words"], value_type)
     if load(slot["written"]):
         addresses = f"{key << PAGE_SHIFT:012x}-{key + (1 << shift) << PAGE_SHIFT:012x}"
         text = value.format_string(static_members=False) if int(value["kind"]) else "unmapped"
