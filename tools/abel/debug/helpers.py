@@ -148,14 +148,33 @@ def show_radix(tid: str) -> None:
     show_slot(array["root_"], 0, int(array["root_shift_"]), array.type.template_argument(0))
 
 
+def describe(state: gdb.Value) -> str:
+    """A PageState, by the masks that its class declares."""
+
+    def field(name: str) -> int:
+        mask = int(state[name])
+        return (int(state["bits_"]) & mask) // (mask & -mask)
+
+    kind = gdb.Value(field("kKind")).cast(gdb.lookup_type("PageState::Kind"))
+    words = [str(kind).rpartition("::k")[2].lower()]
+    if field("kKind"):
+        rights = field("kProtection")
+        words += ["".join(name if rights >> bit & 1 else "-" for bit, name in enumerate("rwx"))]
+        words += [f"view {int(state['view']):#x}" if state["view"] else "anonymous"]
+    if frame := field("kFrame"):
+        words += [f"{'chunk' if field('kChunk') else 'page'} at {frame << PAGE_SHIFT:#x}"]
+    return " ".join(words)
+
+
 def show_slot(slot: gdb.Value, key: int, shift: int, value_type: gdb.Type, depth: int = 0) -> None:
     """A slot that is left out has the value of the one above it."""
     node = load(slot["child"])
     value = reinterpret(slot["words"], value_type)
     if load(slot["written"]):
         addresses = f"{key << PAGE_SHIFT:012x}-{key + (1 << shift) << PAGE_SHIFT:012x}"
-        text = value.format_string(static_members=False) if int(value["kind"]) else "unmapped"
-        print(f"{'  ' * depth}{addresses} {'locked ' * bool(load(slot['locked']))}{text}")
+        print(
+            f"{'  ' * depth}{addresses} {'locked ' * bool(load(slot['locked']))}{describe(value)}"
+        )
     for index, below in enumerate(items(node["slots"]) if node else ()):
         lower = shift - RADIX_LEVEL_BITS
         show_slot(below, key + (index << lower), lower, value_type, depth + 1)
