@@ -21,8 +21,11 @@ Result<long> duplicate(Task& task, int fd, unsigned lowest, int flags) {
 }
 
 Result<long> change_flags(File& file, int mask, int values) {
-  file.change_flags(mask, values);
-  return mask & values & FASYNC ? zero_or_error(prepare_io_signals(*TRY(file.hold()))) : 0;
+  if (!(mask & values & FASYNC)) return file.change_flags(mask, values), 0;
+  Ref<File> held = TRY(file.hold());
+  TRY(prepare_io_signals(*held));
+  held->change_flags(mask, values);
+  return 0;
 }
 
 Result<long> set_status_flags(Task& task, File& file, int flags) {
@@ -75,6 +78,8 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
       return set_signal_owner(file, type == F_OWNER_PGRP ? -id : id);
     }
   }
+  bool is_for_pipes = command == F_GETPIPE_SZ || command == F_SETPIPE_SZ;
+  if (is_for_pipes && file.kind() != File::Kind::kPipe) return Error(EBADF);
   return file.fcntl(command, argument);
 }
 

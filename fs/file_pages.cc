@@ -40,6 +40,14 @@ Result<> FilePages::add_holes(Range range) {
   return added;
 }
 
+void FilePages::unmark(Range range) {
+  for_each_array(range, [](Array& array, Range part) {
+    Array::Locked(array, part).for_each_entry(part, [](Entry entry) {
+      if (PageSlot slot = entry.get(); slot.whole()) entry.set({slot.page(), false});
+    });
+  });
+}
+
 u64 FilePages::take(Range range, PageSlot left, PageList& taken) {
   u64 total = 0;
   for_each_array(range, [&](Array& array, Range part) {

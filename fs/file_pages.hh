@@ -54,6 +54,8 @@ class FilePages : Pinned {
 
   // Makes a hole of each index in the range that has no page. A long run of them takes one slot.
   Result<> add_holes(Range range);
+  // Makes the range's pages no longer whole.
+  void unmark(Range range);
   // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
   u64 take(Range range, PageSlot left, PageList& taken);
   // The first page, or the first hole, at or after `from`. kMaxPages if there is none.

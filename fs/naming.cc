@@ -42,6 +42,11 @@ Result<> check_mover(const Credentials& who, Inode& inode, const Leaf& from, con
   return inode.permit(who, kMayWrite);  // its ".." changes
 }
 
+bool lies_in(const Leaf& leaf, Inode* inode) {
+  return inode && inode->is_directory() &&
+         leaf.directory->is_within(static_cast<Directory&>(*inode));
+}
+
 Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags) {
   bool exchange = flags & RENAME_EXCHANGE;
   Inode* source = TRY(from.directory->lookup(from.name)).get();
@@ -52,9 +57,9 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
   if (from.trailing_slash && !source->is_directory()) return Error(ENOTDIR);
   if (to.trailing_slash && !(exchange ? target : source)->is_directory()) return Error(ENOTDIR);
   if (source == target) return {};
-  if (target && target->is_directory() && !exchange &&
-      from.directory->is_within(static_cast<Directory&>(*target))) {
-    return Error(ENOTEMPTY);
+  if (from.directory != to.directory) {
+    if (lies_in(to, source)) return Error(EINVAL);
+    if (lies_in(from, target)) return Error(exchange ? EINVAL : ENOTEMPTY);
   }
 
   StoredDirectory* old_home = TRY(directory_to_remove_from(who, *from.directory, *source));

@@ -151,11 +151,12 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
   AtExit discard([page] { free_zeroed_page(page); });
   Page* holder = nullptr;
   Result<> filled = pages_.edit(index, [&](FilePages::Entry entry) -> Result<> {
+    bool may_be_shrinking = resize_lock_.held();
     u64 end = size();
     if (past_end == PastEnd::kRefuse && index >= pages_for(end)) return Error(EFAULT);
     if ((holder = entry.get().page())) return {};
     discard.dismiss();
-    entry.set({holder = page, index < end >> kPageShift});
+    entry.set({holder = page, index < end >> kPageShift && !may_be_shrinking});
     ledger.add(Ledger::kContents, 1);
     return {};
   });
@@ -177,15 +178,10 @@ Result<> RegularFile::truncate(u64 new_size) {
   Holding locked(resize_lock_);
   if (new_size >= size()) return {};  // another truncation got ahead, and counts as the later
   if (seals() & F_SEAL_SHRINK) return Error(EPERM);
+  // Readers of these pages must look at the size, so that they all see it change at one moment.
+  pages_.unmark({new_size >> kPageShift, size() >> kPageShift});
   u64 old_end = pages_for(size_.exchange(new_size));
-  if (new_size % kPageSize != 0) {
-    // This fails only for want of a node, when there is no page to mark.
-    static_cast<void>(pages_.edit(new_size >> kPageShift, [](FilePages::Entry entry) {
-      if (Page* page = entry.get().page()) entry.set({page, false});
-      return Result<>();
-    }));
-    zero_within_page(new_size, kMaxSize);
-  }
+  if (new_size % kPageSize != 0) zero_within_page(new_size, kMaxSize);
   drop_pages({pages_for(new_size), overhangs_ ? FilePages::kMaxPages : old_end}, {}, kTruncated);
   return {};
 }

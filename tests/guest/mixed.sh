@@ -14,11 +14,12 @@ repeat() {
 
 stressors() {
   shift $(((round - 1) % $#))
-  su - user -c "stress-ng --$1 $((1 + $(nproc) / 4)) --timeout 1 --verify"
+  su - user -c "stress-ng --$1 $((1 + $(nproc) / 4)) --timeout 1 --verify --temp-path $PWD/stress"
 }
 races() { guesttest --seed "$round" --timeout 3000 'stress_*'; }
 mail() { mailbench --seconds 1; }
 
+mkdir -m 777 stress
 repeat stressors "$@" &
 repeat races &
 repeat mail &

@@ -20,6 +20,7 @@ META_PACKAGES = [
 # Linux at its fastest: no hardening, auditing or randomisation, and ramfs rather than tmpfs.
 BEST_OPTIONS = (
     "mitigations=off init_on_alloc=0 audit=0 lsm=capability randomize_kstack_offset=off "
+    "no_timer_check "
     "norandmaps noreplace-smp cryptomgr.notests nokaslr tsc=reliable rootfstype=ramfs"
 )
 

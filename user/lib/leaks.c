@@ -62,7 +62,8 @@ static bool is_all_back(void) {
 static void use_directories(const void* unused) {
   (void)unused;
   MUST(open("/dev/ptmx", O_RDWR | O_NOCTTY));
-  MUST(mkdir("directory", 0777));
+  rmdir(mkdtemp((char[]){"/tmp/XXXXXX"}) ?: "");
+  rmdir(mkdtemp((char[]){"/dev/shm/XXXXXX"}) ?: "");
 }
 
 bool succeeds_without_leak(void (*body)(const void*), const void* argument) {

@@ -1,5 +1,8 @@
 /* One file, of whole pages, and a shared mapping of it. A state holds the last byte of each of the
- * first pages, and then the number of pages. */
+ * first pages, and then the number of pages.
+ *
+ * As on Linux, truncation changes the size first and mappings later, so until it returns, an access
+ * to a page that it removes may have any result. */
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -42,9 +45,9 @@ static long perform(const struct call* call) {
 }
 
 static long model(struct state* state, const struct call* call, struct progress* progress) {
-  (void)progress;
-  long *pages = &state->extra[0], *byte = &state->at[call->first];
+  long *pages = &state->extra[0], *truncations = &state->extra[1], *byte = &state->at[call->first];
   bool inside = call->first < *pages;
+  long past_the_end = *truncations ? call->result : -SIGBUS;
   switch (call->kind) {
     case READ: return inside ? *byte : END_OF_FILE;
     case WRITE:
@@ -56,12 +59,15 @@ static long model(struct state* state, const struct call* call, struct progress*
       ++*pages;
       return PAGE;
     case TRUNCATE:
+      progress->half_done = !progress->half_done;
+      *truncations += progress->half_done ? 1 : -1;
+      if (!progress->half_done) return 0;
       *pages = call->first;
       for (int page = call->first; page < PLACES; page++) state->at[page] = 0;
       return 0;
     case SIZE: return *pages * PAGE;
-    case LOAD: return inside ? *byte : -SIGBUS;
-    default: return inside ? *byte = call->value : -SIGBUS;
+    case LOAD: return inside ? *byte : past_the_end;
+    default: return inside ? *byte = call->value : past_the_end;
   }
 }
 

@@ -56,7 +56,8 @@ static long perform(const struct call* call) {
   }
 }
 
-/* As on Linux, link finds its file first, and fails if that has lost its last name since. */
+/* link finds its file first, and names it later. Linux refuses one that has no name left by then.
+ */
 static long model_link(struct state* state, const struct call* call, struct progress* progress) {
   if (!progress->half_done) {
     progress->kept = state->at[call->first];
@@ -65,12 +66,11 @@ static long model_link(struct state* state, const struct call* call, struct prog
   }
   progress->half_done = false;
   if (state->at[call->second]) return -EEXIST;
-  for (int place = 0; place < PLACES; place++) {
-    if (state->at[place] != progress->kept) continue;
-    state->at[call->second] = progress->kept;
-    return 0;
-  }
-  return -ENOENT;
+  bool is_named = false;
+  for (int place = 0; place < PLACES; place++) is_named |= state->at[place] == progress->kept;
+  if (!is_named && call->result == -ENOENT) return -ENOENT;
+  state->at[call->second] = progress->kept;
+  return 0;
 }
 
 static long model(struct state* state, const struct call* call, struct progress* progress) {

@@ -128,3 +128,5 @@ TEST(named_open_waits_for_the_other_end) {
   EXPECT_TEXT(contents("fifo"), "second");
   EXPECT_EXIT(writer, 0);
 }
+
+TEST(only_a_pipe_has_a_size) { FAILS(fcntl(open_with("file", ""), F_GETPIPE_SZ), EBADF); }

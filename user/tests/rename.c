@@ -125,3 +125,9 @@ TEST(exchange) {
   EXPECT_EQ(STAT("parent").st_nlink, 2);
   EXPECT_EQ(STAT(".").st_nlink, 4);
 }
+
+TEST(into_itself_is_noticed_before_the_kind_of_target) {
+  OK(mkdir("directory", 0755));
+  make_file("directory/file", "");
+  FAILS(rename("directory", "directory/file"), EINVAL);
+}

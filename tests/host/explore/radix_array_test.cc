@@ -11,6 +11,8 @@ using Array = RadixArray<Value>;
 
 class Trial {
  public:
+  void share() { Array::Locked(array_, array_.keys()).share(); }
+
   // Checks the range against the fills so far, and fills it with a new value.
   void fill(Range range) {
     Array::Locked locked(array_, range);
@@ -57,6 +59,7 @@ constexpr Range kEverything = {0, 4096};
 TEST(fold_meets_expansion) {
   explore([] {
     Trial trial;
+    trial.share();
     trial.fill({70, 71});
     race({[&] { trial.fill(kEverything), trial.fill({71, 72}); },
           [&] { trial.fill({70, 72}), trial.fill({64, 128}); }});
@@ -66,20 +69,30 @@ TEST(fold_meets_expansion) {
 TEST(ranges_meet_across_nodes) {
   explore([] {
     Trial trial;
+    trial.share();
     trial.fill({63, 65});
-    race({[&] { trial.fill({62, 65}); }, [&] { trial.fill({64, 128}); },
-          [&] { trial.fill({0, 128}); }});
+    race({[&] { trial.fill({62, 65}); }, [&] { trial.fill({64, 128}), trial.fill({0, 64}); }});
   });
 }
 
 TEST(peek_meets_a_dropped_node) {
   explore([] {
     Trial trial;
+    trial.share();
     trial.fill({70, 71});
     auto drop_and_free = [&] {
       trial.fill(kEverything);
       for (int pass = 0; pass < 3; pass++) epoch::pass();
     };
     race({drop_and_free, [&] { epoch::pass(), trial.peek(70), epoch::pass(), trial.peek(70); }});
+  });
+}
+
+TEST(lockers_meet_sharing) {
+  explore([] {
+    Trial trial;
+    trial.fill({70, 71});
+    race({[&] { trial.share(), trial.fill({70, 71}); },
+          [&] { trial.fill({70, 71}), trial.fill({64, 128}); }});
   });
 }

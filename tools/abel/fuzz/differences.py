@@ -14,8 +14,10 @@ from abel.fuzz.shrink import shrink
 
 NOT_REACHED = "0:none"
 
-# Linux's root may be a ramfs, which lacks what programs expect of a file system.
+# Linux's root may be a ramfs, which lacks what programs expect of a file system. Debian turns on
+# some limits on links that Linux leaves off.
 _ON_TMPFS = (
+    "for limit in /proc/sys/fs/protected_*; do [ -e $limit ] && echo 0 >$limit; done; "
     "mount -t tmpfs tmpfs /tmp && cd /tmp && cp /bin/fuzz-run . && "
     "exec ./fuzz-run --compare /root/programs"
 )
