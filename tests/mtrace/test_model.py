@@ -7,8 +7,8 @@ import pytest
 from abel.errors import AbelError
 from abel.scale import predict, report
 from abel.scale.machines import OPTERON, XEON
-from abel.scale.plan import WORKLOADS
-from abel.scale.replay import replay
+from abel.scale.plan import WORKLOADS, Workload
+from abel.scale.replay import replay, throughput_per_core
 
 LOAD, STORE, ATOMIC, WORK, PAUSE, HALT, TURN, OPERATION = range(8)
 LINE, OTHER_LINE = 7, 8
@@ -28,7 +28,7 @@ def cycles(tmp_path):
         trace = tmp_path / "trace"
         trace.write_bytes(b"".join(struct.pack("<IHBB", e[3], e[1], e[0], e[2]) for e in whole))
         replayed = replay(trace, model, cores[-1] + 1, repeat)
-        return [replayed[core].cycles for core in cores]
+        return [replayed[core][-1] for core in cores]
 
     return run
 
@@ -85,6 +85,14 @@ def test_repeating_keeps_up_the_contention(cycles):
     assert cycles(*events, repeat=True)[1] >= 3000 + 3 * 109
 
 
+def test_a_slow_start_lowers_only_the_figure_for_the_whole_trace(tmp_path):
+    events = [(0, TURN), (16_000, WORK), *[(1000, OPERATION)] * 16]
+    trace = tmp_path / "trace"
+    trace.write_bytes(b"".join(struct.pack("<IHBB", 0, work, 0, kind) for work, kind in events))
+    throughput = throughput_per_core(trace, XEON, 1, Workload("", "", independent=False))
+    assert throughput == pytest.approx((XEON.hertz / 1000, XEON.hertz / 2000))
+
+
 def test_file_that_is_no_trace_is_refused(tmp_path):
     (tmp_path / "text").write_text("not a trace at all")
     with pytest.raises(AbelError, match="is not a trace"):
@@ -96,7 +104,7 @@ def test_real_traces_show_any_descriptor_scaling_and_the_lowest_collapsing(tmp_p
     workloads = [workload for workload in WORKLOADS if workload.benchmark == "openbench"]
     predictions = predict.predict(["abel"], workloads, [1, 10, 80])
     rates = {
-        (each.workload.mode, each.cores): each.throughput_per_core
+        (each.workload.mode, each.cores): each.throughput.steady
         for each in predictions
         if each.model == XEON
     }

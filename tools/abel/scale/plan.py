@@ -31,7 +31,8 @@ WORKLOADS = (
     # As in the paper, statbench's throughput is that of the cores that stat.
     *(Workload("statbench", mode, stride=2) for mode in ("fstatx", "fstat", "fstat-shared")),
     *(Workload("openbench", mode) for mode in ("anyfd", "lowest")),
-    *(Workload("mailbench", mode, 3_000_000, False) for mode in ("commutative", "regular")),
+    Workload("mailbench", "commutative", 6_000_000, independent=False),
+    Workload("mailbench", "regular", 3_000_000, independent=False),
     Workload("mapbench", "local"),
     *(Workload("mapbench", mode, independent=False) for mode in ("pipeline", "global")),
 )

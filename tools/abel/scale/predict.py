@@ -14,7 +14,7 @@ from abel.mtrace.program import kernel_program
 from abel.progress import Progress, showing_progress
 from abel.scale.machines import MODELS, Model
 from abel.scale.plan import Workload
-from abel.scale.replay import throughput_per_core
+from abel.scale.replay import Throughput, throughput_per_core
 
 MEMORY_MIB = 2048
 TIMEOUT = 3600
@@ -30,7 +30,7 @@ class Prediction:
     workload: Workload
     model: Model
     cores: int
-    throughput_per_core: float
+    throughput: Throughput
     traced_operations: int
     instructions: int
     timer_instructions: int  # left out of the trace

@@ -2,9 +2,9 @@
  *
  *   mtrace-replay TRACE once|repeat <MACHINE
  *
- * Prints a line for each core: its operations, and the cycle at which it finished the last. With
- * `repeat`, a core that has finished starts again, so that slower ones never have the machine to
- * themselves; only its first pass is reported. */
+ * Prints a line for each operation: its core, and the cycle at which it finished. With `repeat`, a
+ * core that has finished starts again, so that slower ones never have the machine to themselves;
+ * only its first pass is reported. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,8 +14,6 @@ static struct core {
   size_t next;
   uint64_t clock; /* when its next step is ready, that step's instructions included */
   bool repeating; /* past its first pass */
-  uint64_t operations;
-  uint64_t finished_at;
 } cores[MAX_CORES];
 
 static struct stream streams[MAX_CORES];
@@ -47,10 +45,7 @@ static bool take_step(unsigned number, uint64_t now, bool repeat) {
   if (is_access(step->kind)) now = access_line(step->line, number, step->kind, now);
   const bool finishes = !core->repeating && step->kind == EVENT_OPERATION;
   if (!core->repeating) step->finished_at = now;
-  if (finishes) {
-    core->operations++;
-    core->finished_at = now;
-  }
+  if (finishes) printf("%u %" PRIu64 "\n", number, now);
   const bool restarts = repeat && core->next + 1 == stream->count && now > 0;
   core->repeating |= restarts;
   go_to_step(number, restarts ? 0 : core->next + 1, now);
@@ -100,8 +95,5 @@ int main(int argc, char** argv) {
   core_count = read_machine(stdin);
   read_streams(argv[1], streams, core_count);
   replay(strcmp(argv[2], "repeat") == 0);
-  for (const struct core* core = cores; core < cores + core_count; core++) {
-    printf("%" PRIu64 " %" PRIu64 "\n", core->operations, core->finished_at);
-  }
   return 0;
 }
