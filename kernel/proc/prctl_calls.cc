@@ -27,6 +27,8 @@ Result<long> set_name(Task& task, UserString given) {
   return 0;
 }
 
+Error refuse_capabilities() { return LACKING(EINVAL, "prctl", "capabilities apart from user IDs"); }
+
 }  // namespace
 
 SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 fifth) {
@@ -69,11 +71,12 @@ SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 fifth) {
 
     case PR_SET_SECCOMP: return LACKING(EINVAL, "prctl", "seccomp");
     case PR_SET_KEEPCAPS:
-      if (argument == 0) return 0;
-      [[fallthrough]];
-    case PR_SET_SECUREBITS:
-    case PR_CAPBSET_DROP:
-    case PR_CAP_AMBIENT: return LACKING(EINVAL, "prctl", "capabilities apart from user IDs");
+    case PR_SET_SECUREBITS: return argument == 0 ? Result<long>(0) : refuse_capabilities();
+    case PR_CAPBSET_DROP: return refuse_capabilities();
+    case PR_CAP_AMBIENT:  // the set is always empty
+      if (argument == PR_CAP_AMBIENT_RAISE) return refuse_capabilities();
+      if (argument == 0 || argument > PR_CAP_AMBIENT_CLEAR_ALL) return Error(EINVAL);
+      return third <= CAP_LAST_CAP ? Result<long>(0) : Error(EINVAL);
     // Libraries label their memory for debuggers, and expect that the kernel may refuse.
     case PR_SET_VMA: return Error(EINVAL);
     default: return LACKING(EINVAL, "prctl", "options of prctl");
