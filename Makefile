@@ -98,6 +98,7 @@ soak: ready ## Fuzz, race, stress and reboot the kernel for about two hours [TES
 
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)
 lint: export MTRACE_TIDY_FLAGS := $(MTRACE_CPPFLAGS)
+lint: export HOST_TIDY_FLAGS := $(HOST_TEST_FLAGS)
 lint: export USER_TIDY_FLAGS := -nostdlibinc -isystem /usr/include/x86_64-linux-musl $(USER_CPPFLAGS)
 lint: ## Check formatting, types and static analysis
 	@scripts/setup.sh --lint

@@ -16,13 +16,13 @@ clang_format() {
   sources '*.c' '*.h' '*.cc' '*.hh' | xargs -0 -r clang-format-19 "$@"
 }
 
-# clang_tidy FLAGS PATTERN...
+# clang_tidy CHECKS FLAGS PATTERN...: CHECKS amends the list in .clang-tidy.
 clang_tidy() {
-  flags=$1
-  shift
+  checks=$1 flags=$2
+  shift 2
   # shellcheck disable=SC2086 # one word per flag
   sources "$@" | xargs -0 -r -P "$(nproc)" -I {} \
-    clang-tidy-19 --quiet {} -- $flags -fno-caret-diagnostics -Wno-unknown-warning-option
+    clang-tidy-19 --quiet --checks="$checks" {} -- $flags -fno-caret-diagnostics -Wno-unknown-warning-option
 }
 
 shell_check() {
@@ -48,9 +48,15 @@ check "ruff check" ruff check --quiet
 check mypy mypy --no-error-summary
 check shellcheck shell_check
 check layers python3 scripts/layers.py
-check "clang-tidy (guest programs)" clang_tidy "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c'
-check "clang-tidy (plugin)" clang_tidy "$MTRACE_TIDY_FLAGS" 'tools/*.c'
-check "clang-tidy (kernel)" clang_tidy "$KERNEL_TIDY_FLAGS" 'kernel/*.cc' 'vm/*.cc' 'fs/*.cc'
+check "clang-tidy (guest programs)" clang_tidy "" "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c' 'tests/*.c'
+check "clang-tidy (plugin)" clang_tidy "" "$MTRACE_TIDY_FLAGS" 'tools/*.c'
+# The path analyser loses track of objects in TRY's statement expression.
+syntactic='-clang-analyzer-*'
+check "clang-tidy (kernel)" clang_tidy "$syntactic" "$KERNEL_TIDY_FLAGS" 'kernel/*.cc' 'vm/*.cc' 'fs/*.cc'
+check "clang-tidy (host tests)" clang_tidy "$syntactic" "$HOST_TIDY_FLAGS" \
+  'tests/*.cc' ':!tests/host/parsers'
+check "clang-tidy (parser tests)" clang_tidy "$syntactic" \
+  "-Itests/host/parsers/shim $HOST_TIDY_FLAGS" 'tests/host/parsers/*.cc'
 
 [ -z "$failed" ] || echo "These linters failed: ${failed#, }" >&2
 [ -z "$failed" ]
