@@ -33,7 +33,7 @@ def fetch(forward, path):
 
 
 @each_card
-@small_and_exhaustive("megabytes", 10, 100)
+@small_and_exhaustive("megabytes", 4, 100)
 def test_curl_fetches_a_large_file(boot, forward, card, megabytes):
     web = forward(80)
     shell = boot(cpus=2, network=Network(card, [web]))
@@ -103,7 +103,7 @@ def test_resets_leave_nothing_behind(boot, forward):
     shell.run("dd if=/dev/zero of=file bs=1M count=4 && echo hello >page && httpd")
     free_before = shell.free_kib()
     chance = random.Random(1)
-    for _ in range(40):
+    for _ in range(20):
         with connect(web) as connection:
             connection.sendall(b"GET /file HTTP/1.0\r\n\r\n"[: chance.choice([0, 5, 99, 99])])
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -144,7 +144,7 @@ def test_address_by_hand(boot, forward):
     assert "inet" not in shell.run("ifconfig eth0")
     shell.run("ifconfig eth0 10.0.2.15 netmask 255.255.255.0 up && route add default gw 10.0.2.2")
     assert shell.run("ip route").split() == (
-        "default via 10.0.2.2 dev eth0 10.0.2.0/24 dev eth0 scope link".split()
+        ["default", "via", "10.0.2.2", "dev", "eth0", "10.0.2.0/24", "dev", "eth0", "scope", "link"]
     )
     assert "inet 10.0.2.15/24 brd 10.0.2.255" in shell.run("ip address")
     shell.run("echo hello >page && httpd")

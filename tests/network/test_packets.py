@@ -38,8 +38,8 @@ ECHO = 7
 
 @pytest.fixture
 def echo_server(boot_on_cable):
-    def start(card="virtio-net"):
-        shell, cable = boot_on_cable(GUEST, card)
+    def start(card="virtio-net", **changes):
+        shell, cable = boot_on_cable(GUEST, card, **changes)
         shell.run(
             f"nc -ll -p {ECHO} -e cat 2>/dev/null & guesttest --program echo_datagrams {ECHO} &"
         )
@@ -199,9 +199,16 @@ def bad_frames(chance, connection):
 
 
 @pytest.mark.parametrize("card", network.DEVICES)
-@pytest.mark.parametrize("rounds", [20, pytest.param(400, marks=pytest.mark.exhaustive)])
-def test_malformed_packets(echo_server, card, rounds):
-    shell, peer = echo_server(card)
+@pytest.mark.parametrize(
+    ("sanitized", "rounds"),
+    [
+        (True, 15),
+        (False, 15),
+        *(pytest.param(checks, 400, marks=pytest.mark.exhaustive) for checks in (True, False)),
+    ],
+)
+def test_malformed_packets(echo_server, card, sanitized, rounds):
+    shell, peer = echo_server(card, sanitized=sanitized)
     bystander = Connection(peer, 999, ECHO).open()
     assert_echoes(bystander)
     free_before = shell.free_kib()
@@ -219,7 +226,8 @@ def test_malformed_packets(echo_server, card, rounds):
     assert_echoes(Connection(peer, 998, ECHO).open())
     shell.run("ifconfig eth0 0.0.0.0")  # which ends the connections that missed their reset
     shell.run('until [ "$(pidof cat | wc -w)" = 1 ]; do usleep 10000; done')
-    assert free_before - shell.free_kib() < 1024  # fragments stay for some seconds
+    if not sanitized:  # which holds freed memory back
+        assert free_before - shell.free_kib() < 1024  # fragments stay for some seconds
 
 
 def test_two_guests_on_a_bad_cable(boot_on_cable):
@@ -240,8 +248,8 @@ def test_two_guests_on_a_bad_cable(boot_on_cable):
                         destination.send(frame, *late)
                         late.clear()
 
-    server, first = boot_on_cable(GUEST, "e1000e")
-    client, second = boot_on_cable(PEER)
+    server, first = boot_on_cable(GUEST, "e1000e", sanitized=True)
+    client, second = boot_on_cable(PEER, sanitized=True)
     cables = Cable(first), Cable(second)
     for seed, ends in enumerate([cables, cables[::-1]]):
         threading.Thread(target=relay, args=(*ends, random.Random(seed)), daemon=True).start()

@@ -90,7 +90,7 @@ File::Identity Socket::identity() const {
   return {"socket", S_IFSOCK | S_IRWXU | S_IRWXG | S_IRWXO, number_, user_, group_};
 }
 
-[[gnu::noinline]] Result<size_t> Socket::read(IoBuffer& to) {
+Result<size_t> Socket::read(IoBuffer& to) {
   if (!to.remaining()) return 0;
   Incoming message;
   return receive(to, message);

@@ -16,7 +16,8 @@ class StreamSocket : public Base {
   }
 
   [[gnu::flatten]] Result<size_t> read(IoBuffer& to) final {
-    return receive_at_once(to, 0) ? to.done() : Socket::read(to);
+    if (receive_at_once(to, 0) || !to.remaining()) return to.done();
+    return read_slowly(to);
   }
   [[gnu::flatten]] Result<size_t> receive(IoBuffer& to, Incoming& message) final {
     if (message.from && this->family() == AF_UNIX) return receive_slowly(to, message);
@@ -28,6 +29,10 @@ class StreamSocket : public Base {
   virtual Result<size_t> receive_slowly(IoBuffer& to, Incoming& message) = 0;
 
  private:
+  [[gnu::noinline]] Result<size_t> read_slowly(IoBuffer& to) {
+    Incoming message;
+    return receive_slowly(to, message);
+  }
   bool receive_at_once(IoBuffer& to, int flags) {
     return this->options_.receive_low_water == 1 && this->port_->receive_at_once(to, flags);
   }

@@ -22,6 +22,7 @@ constexpr Nanoseconds kLongestWaitForRoom = 2 * kMillisecond, kLongestWaitForLea
 class Interface final : public Uplink, Timer {
  public:
   Result<> start(NetworkCard& card, const NetworkOption& option);
+  void start_clock() { Timer::start(monotonic_now()); }
   void await_lease();
   void interrupted() {
     Turn turn;
@@ -203,7 +204,6 @@ Result<> Interface::start(NetworkCard& card, const NetworkOption& option) {
     dns_setserver(index, &server);
   }
   if (option.uses_dhcp && dhcp_start(&netif_) != ERR_OK) return Error(ENOMEM);
-  Timer::start(monotonic_now());
   return {};
 }
 
@@ -230,5 +230,6 @@ void start_uplink() {
   if (!card) return;
   if (!wire::eth0.start(*card, *option)) panic("too little memory to boot");
   uplink = &wire::eth0;
+  wire::eth0.start_clock();
   if (option->awaits_lease) wire::eth0.await_lease();
 }

@@ -1,7 +1,8 @@
 // The uplink, built on lwIP's raw API.
 //
 // lwIP is single-threaded, so one lock covers it and the card. Its callbacks run under that lock,
-// and go on to take the locks of ports and their wait queues.
+// and go on to take the locks of ports and their wait queues. A timer takes it too, so its holder
+// must not start or cancel one.
 //
 // The kernel's table of ports says who listens, and lwIP is never told. It has one listener for TCP
 // and one for UDP. A doorman sees each packet first, and gives the listener the packet's port
