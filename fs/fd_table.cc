@@ -86,7 +86,9 @@ void FdTable::for_each_used(auto visit) const {
       if (group_count_.compare_exchange_weak(count, index + 1)) break;
     }
     Group* group = TRY(or_no_memory(new Group));
-    if (!publish((*groups_.load(acquire))[index], group)) delete group;
+    Groups& groups = *groups_.load(acquire);
+    group->full_groups = &groups.full[index / 64];
+    if (!publish(groups[index], group)) delete group;
   }
   Page* page = TRY(or_no_memory(allocate_zeroed_page(Use::kObject)));
   label_page<Slot>(page->data());
@@ -112,7 +114,23 @@ void FdTable::Place::note_inheritable() const {
 
 // The slot was just emptied, with a full fence.
 void FdTable::Place::note_free() const {
-  if (is_in_full_page()) group->full.fetch_and(~(1U << page()));
+  if (!is_in_full_page()) [[likely]]
+    return;
+  group->full.fetch_and(~(1U << page()));
+  if (group->full_groups && group->full_groups->load() & group_bit())
+    group->full_groups->fetch_and(~group_bit());
+}
+
+// Marks this group if it is full, and skips it and those after it. Otherwise returns `fd`.
+unsigned FdTable::Place::past_full_groups() const {
+  auto is_full = [&] { return group->full.load() == (1U << kGroupPages) - 1; };
+  if (!group->full_groups || !is_full()) return fd;
+  if (!(group->full_groups->load() & group_bit())) {
+    group->full_groups->fetch_or(group_bit());
+    if (!is_full()) group->full_groups->fetch_and(~group_bit());  // as for a page
+  }
+  unsigned count = std::countr_one(group->full_groups->load() >> fd / kGroupSlots % 64);
+  return count ? round_down(fd, kGroupSlots) + count * kGroupSlots : fd;
 }
 
 // Moves on to the first slot that it can claim, within the page and below the limit.
@@ -128,7 +146,8 @@ bool FdTable::Place::claim_onwards(unsigned limit) {
   for (unsigned fd = from; fd < limit;) {
     const Place first = TRY(find_or_extend(fd));
     if (unsigned full_pages = std::countr_one(first.group->full.load() >> first.page())) {
-      fd = round_down(fd, kPageSlots) + full_pages * kPageSlots;
+      fd = std::max<unsigned>(round_down(fd, kPageSlots) + full_pages * kPageSlots,
+                              first.past_full_groups());
       continue;
     }
     Place place = first;
@@ -252,19 +271,22 @@ Result<Ref<FdTable>> FdTable::create_from(auto for_each) {
   Result<Place> page = Place{.fd = kMaxDescriptors};
   for_each([&](unsigned fd, u64 word) {
     if (!page || !file_in(word)) return;
-    if (fd - page->fd >= kPageSlots && !(page = table->find_or_extend(round_down(fd, kPageSlots)))) return;
+    if (fd - page->fd >= kPageSlots && !(page = table->find_or_extend(round_down(fd, kPageSlots))))
+      return;
     File* file = file_in(word)->inherit().leak();
     if (!file) return;
     page->slot[fd % kPageSlots].word.store(word, relaxed);
     std::atomic<u64>& inheritable = page->group->inheritable[page->page()];
-    inheritable.store(inheritable.load(relaxed) | (~word & kCloseOnExec) << fd % kPageSlots, relaxed);
+    inheritable.store(inheritable.load(relaxed) | (~word & kCloseOnExec) << fd % kPageSlots,
+                      relaxed);
   });
   TRY(page);
   return table;
 }
 
 [[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy() const {
-  return create_from([this](auto add) { for_each_used([&](unsigned fd, Slot&, u64 word) { add(fd, word); }); });
+  return create_from(
+      [this](auto add) { for_each_used([&](unsigned fd, Slot&, u64 word) { add(fd, word); }); });
 }
 
 [[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy_inheritable() const {

@@ -75,9 +75,13 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     alignas(kCacheLine) std::array<std::atomic<u64>, kGroupPages> inheritable{};
     // The pages that a search may skip.
     alignas(kCacheLine) std::atomic<u32> full = 0;
+    std::atomic<u64>* full_groups = nullptr;  // the word with its bit; the first group has none
     ~Group();
   };
-  using Groups = std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots>;
+  struct Groups : std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots> {
+    // The groups that a search may skip.
+    alignas(kCacheLine) std::array<std::atomic<u64>, kMaxDescriptors / kGroupSlots / 64> full;
+  };
 
   struct Place {
     Group* group = nullptr;
@@ -85,10 +89,12 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     unsigned fd = 0;
 
     unsigned page() const { return fd / kPageSlots % kGroupPages; }
+    u64 group_bit() const { return u64{1} << fd / kGroupSlots % 64; }
     bool is_in_full_page() const { return group->full.load() >> page() & 1; }
     bool claim_onwards(unsigned limit);
     void note_inheritable() const;
     void note_free() const;
+    unsigned past_full_groups() const;
   };
 
   FdTable() : Refcounted(Mode::kEager) {}

@@ -29,7 +29,12 @@ Result<FilePages::Later*> FilePages::add_later() {
 }
 
 Result<> FilePages::add_holes(Range range) {
-  if (range.empty()) return {};
+  constexpr u64 kLongestMarked = 8;  // each costs a lock
+  if (range.empty() || has_unmarked_holes_.load()) return {};
+  if (range.size() > kLongestMarked) {
+    has_unmarked_holes_.store(true);
+    return {};
+  }
   TRY(array_for(range.end - 1));
   Result<> added;
   for_each_array(range, [&](Array& array, Range part) {

@@ -8,7 +8,7 @@
 #include "kernel/mem/slab.hh"
 #include "vm/radix_range.hh"
 
-// A page, a hole, or neither, in one word. Every index inside a file has a page or a hole.
+// A page, a hole, or neither, in one word.
 class PageSlot {
  public:
   PageSlot() = default;
@@ -18,7 +18,6 @@ class PageSlot {
   Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole)); }
   // The page is known to lie wholly inside the file, so using it needs no look at the size.
   bool whole() const { return word_ & kWhole; }
-  // The index is known to lie past the end.
   bool vacant() const { return word_ == 0; }
 
  private:
@@ -39,6 +38,9 @@ class FilePages : Pinned {
 
   PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
 
+  // Whether what peek() gave shows that its index lies past the end.
+  bool proves_end(PageSlot slot) const { return slot.vacant() && !has_unmarked_holes_.load(); }
+
   // Calls visit(index, PageSlot) for each index that may have a page. It writes nothing.
   void peek_each(Range range, auto visit) {
     for_each_array(range, [&](Array& array, Range part) { array.peek_each(part, visit); });
@@ -52,7 +54,7 @@ class FilePages : Pinned {
     return change(entry);
   }
 
-  // Makes a hole of each index in the range that has no page. A long run of them takes one slot.
+  // Makes a hole of each index in the range that has no page, or gives up marking holes.
   Result<> add_holes(Range range);
   // Makes the range's pages no longer whole.
   void unmark(Range range);
@@ -92,4 +94,5 @@ class FilePages : Pinned {
 
   Array first_{0};
   std::atomic<Later*> later_ = nullptr;
+  std::atomic<bool> has_unmarked_holes_ = false;
 };

@@ -243,7 +243,7 @@ Page* RegularFile::resident_page(u64 index) {
 Result<Page*> RegularFile::page_for_fault(u64 index, bool will_write) {
   Page* page = resident_page(index);
   if (!page) {
-    if (pages_.peek(index).vacant() || index >= pages_for(size())) return Error(EFAULT);
+    if (pages_.proves_end(pages_.peek(index)) || index >= pages_for(size())) return Error(EFAULT);
     page = TRY(fill_hole(index, PastEnd::kRefuse));
   }
   if (will_write) note_write();

@@ -49,7 +49,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
     PageSlot slot = pages_.peek(offset >> kPageShift);
     size_t skip = offset % kPageSize;
     if (slot.whole()) return {slot.page()->data() + skip, kPageSize - skip};
-    if (slot.vacant()) return {};
+    if (pages_.proves_end(slot)) return {};
     return look_near_end(offset);
   }
 

@@ -137,3 +137,15 @@ TEST(call_keeps_its_file_after_close) {
   EXPECT_EQ(total, MIB);
   join_thread(writer);
 }
+
+TEST(lowest_is_chosen_among_thousands) {
+  enum { COUNT = 5000 };
+  const int gaps[] = {100, 1024, 2047, 3500, 4095};
+  set_limit(RLIMIT_NOFILE, COUNT + 2);
+  while (OK(dup(0)) < COUNT - 1) continue;
+  for (int round = 0; round < 2; round++) {
+    for (size_t i = sizeof gaps / sizeof *gaps; i-- > 0;) OK(close(gaps[i]));
+    for (size_t i = 0; i < sizeof gaps / sizeof *gaps; i++) EXPECT_EQ(dup(0), gaps[i]);
+    EXPECT_EQ(dup(0), COUNT + round);
+  }
+}

@@ -96,3 +96,60 @@ TEST(unmapping_a_part_keeps_the_rest) {
   EXPECT_FILLED(base, 600 * PAGE, 1);
   EXPECT_FILLED(word(601), (PAGES - 601) * PAGE, 1);
 }
+
+/* Long enough that a kernel may map some of it with large pages, with or without threads. */
+#define LONG (12 * MIB)
+#define MIDDLE (9 * MIB + 5 * PAGE)
+
+static void both_ways(void* (*body)(void*)) {
+  body(NULL);
+  join_thread(start_thread(body, NULL));
+}
+
+static void* change_one_page(void* unused) {
+  char* memory = memset(map_private(LONG), 1, LONG);
+  OK(mprotect(memory + MIDDLE, PAGE, PROT_READ));
+  OK(munmap(memory + MIDDLE + 2 * PAGE, PAGE));
+  EXPECT_EQ(write_fault(memory + MIDDLE), SIGSEGV);
+  EXPECT_EQ(write_fault(memory + MIDDLE + PAGE), 0);
+  EXPECT_EQ(read_fault(memory + MIDDLE + 2 * PAGE), SIGSEGV);
+  OK(madvise(memory + MIDDLE - 2 * MIB, PAGE, MADV_DONTNEED));
+  EXPECT_FILLED(memory + MIDDLE - 2 * MIB, PAGE, 0);
+  EXPECT_FILLED(memory + MIDDLE - 2 * MIB + PAGE, 2 * MIB, 1);
+  return unused;
+}
+
+TEST(one_page_of_a_large_page_can_change) { both_ways(change_one_page); }
+
+static void* read_and_then_write(void* unused) {
+  char* memory = map_private(LONG);
+  for (long at = 0; at < LONG; at += PAGE) EXPECT_EQ(peek(memory + at), 0);
+  OK(munmap(memory + MIDDLE - 2 * MIB, PAGE));
+  EXPECT_EQ(read_fault(memory + MIDDLE - 2 * MIB), SIGSEGV);
+  poke(memory + MIDDLE, 1);
+  for (long at = 8 * MIB; at < LONG; at += PAGE) EXPECT_EQ(peek(memory + at), at == MIDDLE);
+  EXPECT_FILLED(map_private(LONG) + MIDDLE, PAGE, 0);
+  return unused;
+}
+
+TEST(memory_that_was_read_as_zeros_can_change) { both_ways(read_and_then_write); }
+
+static void* fork_while_protected(void* unused) {
+  for (long size = PAGE; size <= LONG; size *= LONG / PAGE) {
+    char* memory = memset(map_private(size), 1, size);
+    OK(mprotect(memory, size, PROT_READ));
+    EXPECT_EQ(write_fault(memory + size - 1), SIGSEGV);
+    atomic_int* written = (atomic_int*)map_shared(PAGE);
+    CHILD(child) {
+      await_count(written, 1);
+      EXPECT_FILLED(memory, size, 1);
+    }
+    OK(mprotect(memory, size, READ_WRITE));
+    memset(memory, 2, size);
+    *written = 1;
+    EXPECT_EXIT(child, 0);
+  }
+  return unused;
+}
+
+TEST(regaining_the_right_to_write_does_not_undo_a_fork) { both_ways(fork_while_protected); }
