@@ -27,6 +27,8 @@ EXCEPTIONS = {
     # These ask who the caller is.
     "kernel/proc/task.hh": "fs/fd_table.cc fs/mount.cc fs/program.cc fs/special_node.cc",
     "kernel/proc/signal.hh": "fs/open_regular_file.cc",
+    # A directory of /proc can stand for its process.
+    "fs/proc/tree.hh": "kernel/proc/pidfd.cc",
     # These tell a higher layer that a process has ended, or that the clock was set.
     "kernel/ipc/sysv/semaphores.hh": "kernel/proc/exit.cc",
     "kernel/tty/terminal.hh": "kernel/proc/exit.cc",

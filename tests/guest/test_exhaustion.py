@@ -1,4 +1,4 @@
-"""A user who takes all of something is stopped; files stay whole, and root's shell keeps working."""
+"""A user who takes all of something is stopped. Files stay whole, and root's shell works."""
 
 from pathlib import Path
 

@@ -37,15 +37,16 @@ static const char* read_text(const char* path) {
   return text;
 }
 
-/* The latest first, since it may cover another. */
+/* One may cover or contain another, so this goes on for as long as any comes off. */
 static void unmount_leftovers(void) {
-  for (char last[PATH_MAX] = "";; *last = '\0') {
+  for (bool progress = true; progress;) {
+    progress = false;
     FILE* table = setmntent("/proc/mounts", "r");
-    for (struct mntent* entry; table && (entry = getmntent(table));) {
-      if (strstr(entry->mnt_dir, "/scratch-")) snprintf(last, sizeof last, "%s", entry->mnt_dir);
+    if (!table) err(EXIT_FAILURE, "/proc/mounts");
+    for (struct mntent* entry; (entry = getmntent(table));) {
+      progress |= strstr(entry->mnt_dir, "/scratch-") && umount2(entry->mnt_dir, MNT_DETACH) == 0;
     }
     endmntent(table);
-    if (!*last || umount2(last, MNT_DETACH) < 0) return;
   }
 }
 

@@ -29,7 +29,7 @@ def lines_reached(kernel: Path, reached: Set[int]) -> dict[Line, bool]:
             for entry in table.get_entries():
                 if (row := entry.state) and row.address and not row.end_sequence:
                     lines[paths[row.file], row.line] |= row.address in reached
-    return {line: hit for line, hit in lines.items() if not line[0].startswith("..")}
+    return {line: hit for line, hit in lines.items() if not line[0].startswith(".")}
 
 
 def publish(kernel: Path, reached: Set[int], missed_file: Path) -> None:

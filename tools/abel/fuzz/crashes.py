@@ -14,7 +14,7 @@ from abel.mtrace import session
 from abel.paths import built
 
 BOOT_SECONDS = 30
-SECONDS_PER_PROGRAM = 0.5
+SECONDS_PER_PROGRAM = 2
 
 
 @dataclass(frozen=True)
