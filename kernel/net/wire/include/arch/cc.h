@@ -38,9 +38,11 @@ __attribute__((noreturn)) void wire_panic(const char* message);
 #define lwip_htons __builtin_bswap16
 #define lwip_htonl __builtin_bswap32
 
-#define mem_clib_malloc wire_allocate
-#define mem_clib_calloc wire_allocate_zeroed
-#define mem_clib_free wire_free
+#ifndef __cplusplus /* versions differ in how else these can be replaced */
+#define malloc wire_allocate
+#define calloc wire_allocate_zeroed
+#define free wire_free
+#endif
 #define LWIP_RAND wire_random
 #define LWIP_CHKSUM wire_checksum
 #define LWIP_HOOK_TCP_ISN(...) wire_random()
