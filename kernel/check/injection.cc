@@ -68,7 +68,8 @@ Call watch_call(unsigned number, Call call) {
 bool allocation_fails() {
   perhaps_delay();
   Task* task = failure.in_call.load(relaxed);
-  return task && task == running_task.get() && failure.countdown > 0 && --failure.countdown == 0;
+  if (!task || task != running_task.get() || failure.countdown <= 0) return false;
+  return --failure.countdown == 0;
 }
 
 // Most pauses are short, and a few are long enough for another core to make a whole call.

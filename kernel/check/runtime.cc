@@ -110,6 +110,8 @@ bool __wrap_copy_user_bytes(void* to, const void* from, size_t size) {
 }
 }
 
-void std::__glibcxx_assert_fail(const char*, int, const char*, const char* condition) noexcept {
+namespace std {
+void __glibcxx_assert_fail(const char*, int, const char*, const char* condition) noexcept {
   panic("undefined behaviour: the standard library needs %s", condition);
 }
+}  // namespace std

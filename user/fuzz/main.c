@@ -61,7 +61,8 @@ static void remove_system_v_objects(void) {
 
 static void run(const struct program* program) {
   struct record* record = program->record;
-  record->calls = record->failures = record->lines = record->complaint[0] = 0;
+  record->calls = record->failures = record->lines = 0;
+  record->complaint[0] = '\0';
   ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
   run_isolated(interpret, program,
                program->mode == COMPARING ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);

@@ -74,7 +74,7 @@ static _Noreturn void* keep_racing(void* thread) {
 }
 
 static void choose_calls(void) {
-  int kinds = 0;
+  int kinds = 1;
   while (history.subject->kinds[kinds]) kinds++;
   /* Half the histories use two places, so that their calls meet more often. */
   int stride = 1 + rand_r(&seed) % 2;
