@@ -43,7 +43,7 @@ def _with_sources(report: str, machine: qemu.Machine) -> str:
     """Adds the source line to each address of a call."""
 
     def locate(found: re.Match[str]) -> str:
-        kernel = built(f"{qemu.kernel_stem(machine)}.debug")
+        kernel = str(built(f"{qemu.kernel_stem(machine)}.debug"))
         command = [
             "addr2line",
             "--inlines",
