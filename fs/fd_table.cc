@@ -273,8 +273,7 @@ Result<Ref<FdTable>> FdTable::create_from(auto for_each) {
     if (!page || !file_in(word)) return;
     if (fd - page->fd >= kPageSlots && !(page = table->find_or_extend(round_down(fd, kPageSlots))))
       return;
-    File* file = file_in(word)->inherit().leak();
-    if (!file) return;
+    if (!file_in(word)->inherit().leak()) return;
     page->slot[fd % kPageSlots].word.store(word, relaxed);
     std::atomic<u64>& inheritable = page->group->inheritable[page->page()];
     inheritable.store(inheritable.load(relaxed) | (~word & kCloseOnExec) << fd % kPageSlots,

@@ -88,7 +88,7 @@ Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
 Result<u64> AddressSpace::map_within(Range region, u64 pages, const Mapping& mapping) {
   Result<u64> found =
       search(region, pages, [&](Range range) { return map_at(range, mapping, IfMapped::kFail); });
-  return found.error() == EEXIST ? Error(ENOMEM) : std::move(found);
+  return found.error() == EEXIST ? Error(ENOMEM) : found;
 }
 
 Result<u64> AddressSpace::move_anywhere(const Remapping& request) {

@@ -41,10 +41,10 @@ size_t size() { return area_size; }
 u64 features() { return enabled; }
 const void* initial_state() { return &kInitial; }
 
-void prepare(void* bytes) {
-  Area& area = *static_cast<Area*>(bytes);
-  area.present = 0;
-  zero_bytes(area.reserved, sizeof area.reserved);
+void prepare(void* area) {
+  Area& state = *static_cast<Area*>(area);
+  state.present = 0;
+  zero_bytes(state.reserved, sizeof state.reserved);
 }
 
 void save(void* area) {
@@ -63,12 +63,12 @@ void restore(const void* area) {
   }
 }
 
-void sanitize(void* bytes) {
-  Area& area = *static_cast<Area*>(bytes);
-  area.mxcsr &= valid_mxcsr_bits;
+void sanitize(void* area) {
+  Area& state = *static_cast<Area*>(area);
+  state.mxcsr &= valid_mxcsr_bits;
   if (!enabled) return;
-  area.present &= enabled;
-  zero_bytes(area.reserved, sizeof area.reserved);
+  state.present &= enabled;
+  zero_bytes(state.reserved, sizeof state.reserved);
 }
 
 void enable_on_this_core() {

@@ -21,7 +21,7 @@ constexpr unsigned index(u64 address, unsigned level) {
 u64 kernel_root();
 // Copies the kernel's few entries, which never change after boot, into a zeroed root table.
 // Returns a mask of the cache lines that it wrote.
-u64 add_kernel_half(void* root);
+u64 add_kernel_half(void* table);
 
 inline void load_root(u64 physical) { asm volatile("mov %0, %%cr3" : : "r"(physical) : "memory"); }
 inline void flush_page(u64 address) { asm volatile("invlpg (%0)" : : "r"(address) : "memory"); }

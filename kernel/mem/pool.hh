@@ -10,9 +10,9 @@ namespace pool {
 void add(PhysicalRange range);
 
 // Each of these tries the node's neighbours when the node itself has nothing left.
-Page* take_block(unsigned node, unsigned order);
+Page* take_block(unsigned home, unsigned order);
 // Returns how many it got.
-size_t take_pages(unsigned node, std::span<Page*> pages);
+size_t take_pages(unsigned home, std::span<Page*> pages);
 void give_block(Page* first);
 void give_pages(std::span<Page* const> pages);
 

@@ -70,10 +70,11 @@ void list_links(Reply& reply) {
 void list_addresses(Reply& reply) {
   for_each_interface([&](const InterfaceView& view) {
     if (!view.settings.address) return;
-    reply.begin(RTM_NEWADDR, NLM_F_MULTI,
-                ifaddrmsg{AF_INET, static_cast<u8>(std::countl_one(view.settings.netmask)),
-                          IFA_F_PERMANENT, view.is_card() ? RT_SCOPE_UNIVERSE : RT_SCOPE_HOST,
-                          static_cast<u32>(view.index)});
+    reply.begin(
+        RTM_NEWADDR, NLM_F_MULTI,
+        ifaddrmsg{AF_INET, static_cast<u8>(std::countl_one(view.settings.netmask)), IFA_F_PERMANENT,
+                  static_cast<u8>(view.is_card() ? RT_SCOPE_UNIVERSE : RT_SCOPE_HOST),
+                  static_cast<u32>(view.index)});
     reply.add_address(IFA_ADDRESS, view.settings.address);
     reply.add_address(IFA_LOCAL, view.settings.address);
     if (view.is_card()) reply.add_address(IFA_BROADCAST, view.broadcast_address());
@@ -96,7 +97,7 @@ void list_routes(Reply& reply) {
                       .rtm_dst_len = static_cast<u8>(std::countl_one(netmask)),
                       .rtm_table = RT_TABLE_MAIN,
                       .rtm_protocol = RTPROT_BOOT,
-                      .rtm_scope = gateway ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK,
+                      .rtm_scope = static_cast<u8>(gateway ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK),
                       .rtm_type = RTN_UNICAST});
     reply.add_address(gateway ? RTA_GATEWAY : RTA_DST, gateway ? gateway : destination);
     reply.add(RTA_OIF, bytes_of(view.index));

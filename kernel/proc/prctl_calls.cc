@@ -63,8 +63,7 @@ SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 fifth) {
     case PR_CAPBSET_READ: return argument <= CAP_LAST_CAP ? Result<long>(1) : Error(EINVAL);
     case PR_GET_KEEPCAPS:
     case PR_GET_SECUREBITS:
-    case PR_GET_SECCOMP: return 0;
-
+    case PR_GET_SECCOMP:
     // Slack permits a timer to be late, and Abel's use none.
     case PR_SET_TIMERSLACK: return 0;
     case PR_GET_TIMERSLACK: return 1;

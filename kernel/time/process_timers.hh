@@ -37,7 +37,7 @@ class SignalTimer final : Timer, public SlabAllocated<SignalTimer> {
   int last_overrun = 0;
 
  private:
-  Nanoseconds fire(Nanoseconds now) override;
+  Nanoseconds fire(Nanoseconds monotonic) override;
   Nanoseconds now() const;
   i64 advance(Nanoseconds now);
   bool expire(Nanoseconds now);

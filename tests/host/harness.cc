@@ -57,7 +57,8 @@ void as_core(unsigned core, const std::function<void()>& body) {
 
 int main(int argc, char** argv) {
   if (argc == 1) {
-    for (auto [name, body] : tests()) std::puts(name.data());
+    for (auto [name, body] : tests())
+      std::printf("%.*s\n", static_cast<int>(name.size()), name.data());
     return 0;
   }
   if (!tests().contains(argv[1])) panic("there is no test called %s", argv[1]);

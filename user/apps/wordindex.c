@@ -52,7 +52,8 @@ static void* checked(void* result, const char* what) {
 static const char* map_document(struct run* own, const char* text, const char* end) {
   unsigned document = 0;
   for (; text < end && isdigit(*text); text++) document = document * 10 + (*text - '0');
-  while (text < end && *text++ != '\n') {
+  while (text < end) {
+    if (*text++ == '\n') break;
     struct posting posting = {.document = document};
     size_t hash = 0;
     for (size_t length = 0; text < end && isalpha(*text); text++) {

@@ -97,7 +97,8 @@ static void make_pipe(const struct step* step) {
 static void make_socket(const struct step* step) {
   int ends[2];
   MUST(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_UNORDERED | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
-  for (char message = 1; message <= number(step, 1); message++) {
+  for (long index = 1; index <= number(step, 1); index++) {
+    char message = (char)index;
     pin_to_cpu(message % 2);
     MUST_MOVE(write(ends[1], &message, 1), 1);
   }

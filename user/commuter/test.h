@@ -15,6 +15,6 @@ struct stage {
 };
 
 /* Forks the test and waits for it. Returns its wait status. */
-int run_test(const struct script* script, struct stage* stage);
+int run_test(const struct script* to_run, struct stage* shared);
 
 #endif

@@ -30,7 +30,10 @@ enum { ROUNDS = 2000 };
 static void send_or_flip_mask(int index) {
   if (index == 0) block(SIGUSR1);
   for (int sent = 0; deliveries[SIGUSR1] < ROUNDS;) {
-    if (index == 0 && deliveries[SIGUSR1] == sent && sent++ < ROUNDS) OK(kill(getpid(), SIGUSR1));
+    if (index == 0 && deliveries[SIGUSR1] == sent && sent < ROUNDS) {
+      OK(kill(getpid(), SIGUSR1));
+      sent++;
+    }
     if (index != 0) unblock(SIGUSR1), block(SIGUSR1);
     sched_yield();
   }

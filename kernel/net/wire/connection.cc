@@ -139,7 +139,7 @@ void Connection::room_made(Port& socket) {
   if (consumed() < kWindowStep) return;
   Turn turn;
   for (i32 left = consumed(), step; pcb_ && left > 0; left -= step) {
-    step = std::min(left, UINT16_MAX);
+    step = std::min<size_t>(left, UINT16_MAX);
     withheld_ -= step;
     tcp_recved(pcb_, step);
   }

@@ -27,7 +27,7 @@ void fork_and_wait(struct worker* self) {
 
 static void call_vfork(struct worker* self) {
   (void)self;
-  pid_t child = vfork();  // NOLINT(*.insecureAPI.vfork): it is what is measured
+  pid_t child = vfork();  // NOLINT(*.insecureAPI.vfork,*-unsafe-functions): it is what is measured
   if (child == 0) _exit(EXIT_SUCCESS);
   wait_for(MUST(child));
 }
