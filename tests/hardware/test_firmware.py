@@ -75,6 +75,7 @@ def test_odd_interrupt_controllers_and_cpus_that_do_not_start(booted_after):
         assert answer(guest, "taskset 4 nproc") == "1"
 
 
+@pytest.mark.exhaustive
 def test_usual_address_is_taken(booted_after, monitor):
     options = ["-bios", "OVMF.fd", *monitor.options]
     with booted_after("cutmem 2M 7M", options=options, cpus=2) as guest:

@@ -66,7 +66,9 @@ def test_break_in_a_system_call_on_a_secondary_core():
         )
 
 
-@pytest.mark.parametrize(("cpus", "core"), [(1, 0), (3, 2)])
+@pytest.mark.parametrize(
+    ("cpus", "core"), [pytest.param(1, 0, marks=pytest.mark.exhaustive), (3, 2)]
+)
 def test_watchdog_reports_a_core_that_gdb_has_left_in_a_loop(cpus, core):
     machine = qemu.Machine(cpus=cpus, kernel_options=["watchdog_thresh=2", "nmi_watchdog=panic"])
     with qemu.boot(debug.waiting_for_gdb(machine)) as guest:

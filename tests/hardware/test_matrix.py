@@ -37,7 +37,7 @@ SERVERS = {
     "i440fx": Server(machine(qemu_options=["-M", "pc"])),
     "second-serial-port": Server(machine(serial_port=1)),
     "bios-usb": Server(machine(), "bios", "usb"),
-    "uefi-usb": Server(machine(), "uefi", "usb", in_every_run=True),
+    "uefi-usb": Server(machine(), "uefi", "usb"),
     "bios-pxe": Server(machine(), "bios", "pxe"),
     "uefi-pxe": Server(machine(), "uefi", "pxe"),
     "128-MiB": Server(machine(1, memory_mib=128)),

@@ -4,9 +4,20 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from abel import job, qemu
 
 CPUS, NODES, NODE_MIB = 8, 4, 96
+
+# Linux takes long to boot on many CPUs.
+pytestmark = pytest.mark.parametrize(
+    "kernel",
+    [
+        pytest.param("abel", marks=pytest.mark.abel),
+        pytest.param("linux", marks=[pytest.mark.linux, pytest.mark.exhaustive]),
+    ],
+)
 
 
 def test_pages_come_from_the_node_of_the_core_that_faults(kernel, monitor, compile_for_guest):

@@ -1,0 +1,35 @@
+"""Network cards on machines that make them hard to reach. tests/network has the rest."""
+
+import pytest
+
+from abel import image, network, qemu
+
+pytestmark = pytest.mark.abel
+
+SCRIPT = b"""
+until ifconfig eth0 | grep 'inet addr'; do usleep 10000; done
+awk 'NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i }
+     $1 == "all" { print $column["devices"], "interrupts" }' /proc/abel/counters
+"""
+
+
+@pytest.fixture(scope="module")
+def iso(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cards") / "abel.iso"
+    image.write_iso(image.Contents(script=SCRIPT), path)
+    return path
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("card", ["virtio-net", "e1000e"])
+@pytest.mark.parametrize("kind", ["uefi", "remapped"])
+def test_card_interrupts(iso, card, kind, request):
+    """UEFI puts virtio's registers above 4 GiB."""
+    options = ["-bios", "OVMF.fd"] if kind == "uefi" else request.getfixturevalue("remapping_unit")
+    machine = qemu.Machine(
+        cpus=2, medium=["-cdrom", str(iso), *options], network=network.Network(card)
+    )
+    with qemu.boot(machine) as guest:
+        guest.expect("inet addr:10.0.2.15 ")
+        assert int(guest.expect(r"(\d+) interrupts")[1]) > 0
+    assert ("x2APIC, remapped" in guest.console) == (kind == "remapped")
