@@ -84,10 +84,11 @@ def _table(title: str, rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _markdown(results: Results) -> str:
-    """The figures for one core, as docs/benchmarks.md has them."""
+    """The benchmarks' figures for one core, as docs/benchmarks.md has them."""
     header = [cell for name in MEASURES for cell in (f"Abel {name}", f"Linux {name}", "ratio")]
     rows = [["", *header], ["---", *["---:"] * len(header)]]
-    rows += [_row(results, case) for case in results.figures["abel"] if case.cores == 1]
+    cases = [case for case in results.figures["abel"] if case.benchmark != CALLS]
+    rows += [_row(results, case) for case in cases if case.cores == 1]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
