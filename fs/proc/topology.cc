@@ -106,7 +106,7 @@ void print_place(TextSink& text, unsigned core) {
   text.print(
       "physical id\t: %u\nsiblings\t: %u\ncore id\t\t: %u\ncpu cores\t: %u\napicid\t\t: %u\n",
       processor.socket, siblings, processor.core_in_socket,
-      siblings / count_cores(shares_core, core), processor.apic_id);
+      siblings / std::max(count_cores(shares_core, core), 1U), processor.apic_id);
 }
 
 constinit const std::array<Entry, 4> kCoreSummary = {
