@@ -79,7 +79,9 @@ class alignas(kCacheLine) Futex::Bucket {
 // Holds two buckets, which may be the same one. They are locked in order of address.
 class Futex::BucketPair : Pinned {
  public:
-  BucketPair(Bucket& a, Bucket& b) : lower_(std::min(&a, &b)), upper_(std::max(&a, &b)) {
+  // Out of line, so that the lock checker sees one place, and so one class of lock.
+  [[gnu::noinline]] BucketPair(Bucket& a, Bucket& b)
+      : lower_(std::min(&a, &b)), upper_(std::max(&a, &b)) {
     lower_->lock();
     if (upper_ != lower_) upper_->lock();
   }

@@ -15,6 +15,8 @@ repeat() {
 stressors() {
   shift $(((round - 1) % $#))
   su - user -c "stress-ng --$1 $((1 + $(nproc) / 4)) --timeout 1 --verify --temp-path $PWD/stress"
+  # Status 3 says that a worker never got going, as happens when its second passes in the queue.
+  case $? in 0 | 3) ;; *) return 1 ;; esac
 }
 races() { guesttest --seed "$round" --timeout 3000 'stress_*'; }
 mail() { mailbench --seconds 1; }

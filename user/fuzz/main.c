@@ -7,6 +7,7 @@
 #include <mntent.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/msg.h>
@@ -88,6 +89,16 @@ static void copy_own_program(void) {
   MUST(close(to));
 }
 
+/* An inode keeps the table that its first lock needs, and these outlive every program. */
+static void lock_devices_once(void) {
+  static const char* const paths[] = {"/dev",      "/dev/null",   "/dev/zero",    "/dev/full",
+                                      "/dev/ptmx", "/dev/random", "/dev/urandom", "/dev/tty"};
+  for (size_t index = 0; index < sizeof paths / sizeof *paths; index++) {
+    int fd = open(paths[index], O_RDONLY | O_NOCTTY);
+    if (fd >= 0) MUST(flock(fd, LOCK_SH) ?: close(fd));
+  }
+}
+
 static void run_all(const void* first) {
   copy_own_program();
   struct program program = *(const struct program*)first;
@@ -106,6 +117,7 @@ int main(int argc, char** argv) {
 
   cpu_count();
   prepare_buffers();
+  lock_devices_once();
   program.text = read_text(argv[2]);
   program.record = (struct record*)MUST((long)mmap(
       NULL, sizeof *program.record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));

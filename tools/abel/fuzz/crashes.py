@@ -83,7 +83,9 @@ def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool 
         leak = re.search("(?s)free memory: .*", output.decode())
         report = leak[0] if leak else f"fuzz-run ended with status {result.status}"
         finding = Finding(
-            "leak" if leak else "failure", f"{report}\n{result.stderr.decode()}", programs
+            "leak" if leak else "failure",
+            report if leak else f"{report}\n{result.stderr.decode()}",
+            programs,
         )
     calls, failures = (sum(int(row[column] or 0) for row in rows) for column in (0, 1))
     return Batch(calls, [window["reached"] for window in trace.windows], finding, failures)
