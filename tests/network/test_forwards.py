@@ -169,6 +169,22 @@ def test_boot_option(option, expected):
     assert re.search(expected, result.check().stdout.decode(), re.DOTALL)
 
 
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [
+        ("virtio-net-pci,disable-modern=on", "it has only the legacy interface"),
+        ("rtl8139", "network card 10ec:8139 at 00:01.0 has no driver"),
+        pytest.param("e1000e", "no answer from a DHCP server", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_card_that_is_of_no_use(device, message):
+    """No cable is plugged into it."""
+    machine = qemu.Machine(
+        kernel_options=["ip=dhcp"], qemu_options=["-device", f"{device},romfile="]
+    )
+    assert message in qemu.run(machine, ["dmesg"]).check().stdout.decode()
+
+
 def test_command_line(forward):
     web = forward(80)
     option = f"--forward={web.host_port}:80"

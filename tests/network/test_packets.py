@@ -146,6 +146,25 @@ def test_connecting(boot_on_cable):
     assert "Network is unreachable" in shell.run("nc 198.51.100.1 80", 1)
 
 
+@pytest.mark.parametrize("manner", ["idle", "sending"])
+def test_peer_falls_silent(boot_on_cable, manner):
+    shell, cable = boot_on_cable(GUEST)
+    shell.start(f"guesttest --program expect_timeout {PEER} 80 {manner}")
+    Connection(Peer(cable), 80, 0).accept().expect(RST)
+    shell.finish()
+
+
+def test_data_outlives_its_sender_behind_a_closed_window(boot_on_cable):
+    shell, cable = boot_on_cable(GUEST)
+    shell.run("nc -l -p 13 -e seq 10000 &")
+    shell.await_port(13)
+    connection = Connection(Peer(cable), 1000, 13).open(window=0)
+    shell.run("wait")
+    connection.send(ACK)
+    expected = "".join(f"{number + 1}\n" for number in range(10000)).encode()
+    assert connection.read(len(expected)) == expected
+
+
 def test_datagram_that_is_refused(boot_on_cable):
     shell, cable = boot_on_cable(GUEST)
     peer = Peer(cable)

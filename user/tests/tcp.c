@@ -381,3 +381,21 @@ TEST(many_clients_and_servers) {
   shared_listener = loopback_listener();
   run_threads(2 * PAIRS, call_or_answer);
 }
+
+/* For tests/network, which accepts the connection and then falls silent. */
+PROGRAM(expect_timeout) {
+  int fd = inet_socket(SOCK_STREAM | SOCK_NONBLOCK);
+  FAILS(connect(fd, INET(arguments[0], atoi(arguments[1]))), EINPROGRESS);
+  EXPECT_EQ(await_events(fd, POLLOUT), POLLOUT);
+  if (strcmp(arguments[2], "idle") == 0) {
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 1);
+  } else {
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 300);
+    EXPECT_LT(fill(fd), MIB);
+  }
+  EXPECT_EQ(await_events(fd, 0), HUNG_UP | POLLERR);
+  FAILS(read(fd, &(char){0}, 1), ETIMEDOUT);
+}
