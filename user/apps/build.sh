@@ -3,7 +3,7 @@
 prepare() {
   mkdir arch
   touch arch/cc.h
-  printf '#define %s\n' 'NO_SYS 1' 'LWIP_NETCONN 0' 'LWIP_SOCKET 0' >lwipopts.h
+  printf '#define %s\n' 'NO_SYS 1' 'SYS_LIGHTWEIGHT_PROT 0' 'LWIP_NETCONN 0' 'LWIP_SOCKET 0' >lwipopts.h
   core=$HOME/lwip/core
   objects=$({
     printf '%s\n' def.c inet_chksum.c
