@@ -30,7 +30,7 @@ class alignas(kCacheLine) PidTable {
     std::atomic<PidEntry*>* place = &chain(entry.number_);
     while (place->load(relaxed) != &entry) place = &place->load(relaxed)->next_;
     place->store(entry.next_.load(relaxed), release);
-    count_.store(count_.load(relaxed) - 1, relaxed);
+    note_change(entry.number_, -1);
   }
 
   // The first pointer that `select` gives, among the entries for the number.
@@ -44,28 +44,39 @@ class alignas(kCacheLine) PidTable {
 
   void for_each(auto visit) {
     if (count_.load(relaxed) == 0) return;
-    for (std::atomic<PidEntry*>& first : chains_) {
-      for (PidEntry* entry = first.load(acquire); entry; entry = entry->next_.load(acquire))
-        visit(*entry);
+    for (size_t word = 0; word < in_use_.size(); word++) {
+      for (unsigned bit : SetBits(in_use_[word].load(relaxed))) {
+        PidEntry* entry = chains_[word * 64 + bit].load(acquire);
+        for (; entry; entry = entry->next_.load(acquire)) visit(*entry);
+      }
     }
   }
 
  private:
-  std::atomic<PidEntry*>& chain(unsigned number) {
-    return chains_[number / core_count() % chains_.size()];
-  }
+  static constexpr unsigned kChains = 4096;
+
+  static unsigned index_of(unsigned number) { return number / core_count() % kChains; }
+  std::atomic<PidEntry*>& chain(int number) { return chains_[index_of(number)]; }
 
   void link(PidEntry& entry, int number) {
     entry.number_ = number;
     entry.next_.store(chain(number).load(relaxed), relaxed);
     chain(number).store(&entry, release);
-    count_.store(count_.load(relaxed) + 1, relaxed);
+    note_change(number, 1);
+  }
+
+  void note_change(int number, int entries) {
+    count_.store(count_.load(relaxed) + entries, relaxed);
+    unsigned index = index_of(number);
+    u64 bit = u64{1} << index % 64, others = in_use_[index / 64].load(relaxed) & ~bit;
+    in_use_[index / 64].store(chains_[index].load(relaxed) ? others | bit : others, relaxed);
   }
 
   SpinLock lock_;
   unsigned last_turn_ = 0;
   std::atomic<unsigned> count_ = 0;
-  std::array<std::atomic<PidEntry*>, 256> chains_{};
+  std::array<std::atomic<u64>, kChains / 64> in_use_{};  // a bit for each chain with entries
+  std::array<std::atomic<PidEntry*>, kChains> chains_{};
 };
 
 namespace {
