@@ -143,6 +143,8 @@ SYSCALL(timerfd_create, int clock, int flags) {
   bool monotonic =
       clock == CLOCK_MONOTONIC || clock == CLOCK_BOOTTIME || clock == CLOCK_BOOTTIME_ALARM;
   if ((!wall && !monotonic) || flags & ~(TFD_CLOEXEC | TFD_NONBLOCK)) return Error(EINVAL);
+  bool is_alarm = clock == CLOCK_REALTIME_ALARM || clock == CLOCK_BOOTTIME_ALARM;
+  if (is_alarm && !task.credentials().privileged()) return Error(EPERM);
   return task.fds().add(TRY(make_ref<TimerFile>(wall, flags)), flags);
 }
 

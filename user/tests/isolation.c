@@ -132,6 +132,7 @@ TEST(the_machine_is_roots) {
   REFUSED(reboot(RB_DISABLE_CAD));
   REFUSED(sethostname("x", 1));
   REFUSED(clock_settime(CLOCK_REALTIME, DURATION(now_on(CLOCK_REALTIME))));
+  REFUSED(syscall(SYS_timerfd_create, CLOCK_BOOTTIME_ALARM, 0));
   REFUSED(mknod("device", S_IFCHR | 0666, STAT("/dev/console").st_rdev));
   REFUSED(open("/proc/sysrq-trigger", O_WRONLY));
   REFUSED(open("/proc/sys/vm/drop_caches", O_WRONLY));
