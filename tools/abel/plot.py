@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from abel.qemu import KERNEL_NAMES, Kernel
 
@@ -84,7 +84,9 @@ def ratios(path: Path, title: str, series: Mapping[str, Mapping[str, float]], no
         axes.scatter(shares, labels, s=16, color=COLOURS[style], marker=MARKERS[style], label=name)
     axes.axvline(1, color=KERNEL_COLOURS["linux"], label=KERNEL_NAMES["linux"])
     axes.set(xscale="log", xlabel="Abel / Linux (logarithmic)", ylim=(len(labels), -1))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     axes.tick_params(axis="y", labelsize=7)
     axes.grid(color="#e5e5e5")
     axes.set_axisbelow(True)

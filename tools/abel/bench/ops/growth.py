@@ -38,7 +38,7 @@ def with_size(names: Sequence[str], directory: Path) -> None:
         instructions = counts[Case(CALLS, f"{mode}:{size}", 1)].instructions
         return instructions / size if _is_whole(mode) else instructions
 
-    rows = [(mode, both[1], *(cost(mode, size) for size in both)) for mode, both in sizes.items()]
+    rows = [(mode, n, cost(mode, tenth), cost(mode, n)) for mode, (tenth, n) in sizes.items()]
     tables.write_csv(directory / "growth.csv", ["mode", "n", "at_a_tenth", "at_n"], rows)
     tables.show(
         "Instructions on Abel; for many-*, for each of the N",
