@@ -96,9 +96,13 @@ class WordWriter {
  public:
   WordWriter(AddressSpace& space, u64 address) : space_(space), address_(address) {}
 
-  Result<> put(u64 word) {
-    if (count_ == words_.size()) TRY(flush());
-    words_[count_++] = word;
+  Result<> put(u64 word) { return put_all(std::array{word}); }
+  template <class Words>
+  Result<> put_all(const Words& words) {
+    static_assert(sizeof words <= sizeof words_);
+    if (count_ + sizeof words / sizeof(u64) > words_.size()) TRY(flush());
+    copy_bytes(&words_[count_], &words, sizeof words);
+    count_ += sizeof words / sizeof(u64);
     return {};
   }
   Result<> flush() {
@@ -174,11 +178,8 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
     if (index + 1 == arguments.argument_count()) TRY(stack.put(0));
   }
   TRY(stack.put(0));
-  for (auto [type, value] : auxiliary) {
-    TRY(stack.put(type));
-    TRY(stack.put(value));
-  }
-  for (u64 word : extras) TRY(stack.put(word));
+  TRY(stack.put_all(auxiliary));
+  TRY(stack.put_all(extras));
   return stack.flush();
 }
 
