@@ -28,11 +28,15 @@ def test_every_pair_has_tests_and_there_are_more_than_in_the_paper(posix_cells):
 
 
 @pytest.mark.parametrize(
-    ("call", "arguments"),
-    [("lseek", "3 4096 SEEK_SET"), ("pwrite", "3 page=1 4096 0"), ("munmap", "@0 4096")],
+    ("state", "call", "arguments"),
+    [
+        ("descriptor 3 0 1", "lseek", "3 0 SEEK_SET"),
+        ("descriptor 3 0 0", "pwrite", "3 page=1 4096 0"),
+        ("anonymous @0 PROT_READ|PROT_WRITE 1", "munmap", "@0 4096"),
+    ],
 )
-def test_idempotent_updates_stay_in(posix_cells, call, arguments):
-    twice = f"p0 call {call} {arguments}\n" * 2
+def test_idempotent_updates_stay_in(posix_cells, state, call, arguments):
+    twice = f"p0 {state}\n" + f"p0 call {call} {arguments}\n" * 2
     assert any(twice in script for script in scripts_for(posix_cells, call, call))
 
 

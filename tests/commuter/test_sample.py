@@ -3,6 +3,7 @@
 known_conflicts.txt is build/commuter/abel-conflicts.txt, from a whole run.
 """
 
+import functools
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -32,41 +33,49 @@ def cells(posix_cells):
 
 
 @pytest.fixture(scope="module")
-def found(cells, kernel):
-    sample = selection.sample(cells, TESTS_PER_PAIR[kernel], SEED)
-    return results.measure(sample, [kernel]).kernels[kernel]
+def sampled(cells):
+    @functools.cache
+    def run(kernel):
+        sample = selection.sample(cells, TESTS_PER_PAIR[kernel], SEED)
+        return results.measure(sample, [kernel]).kernels[kernel]
+
+    return run
 
 
-def unlisted(row):
+def unlisted(row, known):
     return [
         verdict
         for verdict in row.verdicts
         if any(
-            f"{row.cell.suite.name} {verdict.test.name} {rules}" not in KNOWN
+            f"{row.cell.suite.name} {verdict.test.name} {rules}" not in known
             for rules in filter(verdict.conflicts.get, RULES)
         )
     ]
 
 
-def new_conflicts(rows, kernel):
+def new_conflicts(rows, known):
     suspects = [
         replace(row.cell, tests=[verdict.test] * REPEATS)
         for row in rows
-        for verdict in unlisted(row)
+        for verdict in unlisted(row, known)
     ]
-    again = results.measure(suspects, [kernel]).kernels[kernel].rows
-    return [row.verdicts[0] for row in again if len(unlisted(row)) == REPEATS]
+    again = results.measure(suspects, ["abel"]).kernels["abel"].rows
+    return [row.verdicts[0] for row in again if len(unlisted(row, known)) == REPEATS]
 
 
-def test_results_are_the_models(found):
+def test_results_are_the_models(sampled, kernel):
+    found = sampled(kernel)
     failed = [each for each in results.verdicts_in(found.rows) if each.wrong or each.unfinished]
     assert not found.crashes
     assert not failed, "\n".join(map(describe, failed[:10]))
 
 
-def test_only_linux_has_conflicts_that_are_not_listed(found, kernel):
-    if kernel == "linux":
-        assert new_conflicts(found.rows[:10], kernel), "this check can no longer see a conflict"
-    else:
-        new = new_conflicts(found.rows, kernel)
-        assert not new, f"{len(new)} new:\n" + "\n".join(map(describe, new[:10]))
+@pytest.mark.abel
+def test_no_conflict_is_new(sampled):
+    new = new_conflicts(sampled("abel").rows, KNOWN)
+    assert not new, f"{len(new)} new:\n" + "\n".join(map(describe, new[:10]))
+
+
+@pytest.mark.abel
+def test_a_conflict_that_is_not_listed_would_be_found(sampled):
+    assert new_conflicts(sampled("abel").rows, known=set())
