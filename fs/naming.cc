@@ -52,7 +52,12 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
   Inode* source = TRY(from.directory->lookup(from.name)).get();
   Result<Borrowed<Inode>> found = to.directory->lookup(to.name);
   Inode* target = found ? found->get() : nullptr;
-  if (target && flags & RENAME_NOREPLACE) return Error(EEXIST);
+  // Outcomes that change nothing are not confirmed under the locks, and another rename may have
+  // taken the source to the target between the two lookups.
+  if (target && (target == source || flags & RENAME_NOREPLACE)) {
+    if (TRY(from.directory->lookup(from.name)).get() != source) return Error(EAGAIN);
+    if (flags & RENAME_NOREPLACE) return Error(EEXIST);
+  }
   if (!target && exchange) return Error(ENOENT);
   if (from.trailing_slash && !source->is_directory()) return Error(ENOTDIR);
   if (to.trailing_slash && !(exchange ? target : source)->is_directory()) return Error(ENOTDIR);

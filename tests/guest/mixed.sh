@@ -7,7 +7,7 @@ repeat() {
   round=0
   while [ "$round" = 0 ] || [ "$(date +%s)" -lt "$end" ]; do
     round=$((round + 1))
-    "$@" >"$1.log" 2>&1 || { tail -n 20 "$1.log"; touch failed; return; }
+    "$@" >"$1.log" 2>&1 || { grep -v " ok$" "$1.log"; touch failed; return; }
   done
   echo "$1: $round rounds"
 }

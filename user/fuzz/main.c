@@ -5,6 +5,7 @@
 #include <abel/marker.h>
 #include <fcntl.h>
 #include <mntent.h>
+#include <mqueue.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -52,7 +53,8 @@ static void unmount_leftovers(void) {
 }
 
 /* These too outlive their process and its directory. */
-static void remove_system_v_objects(void) {
+static void remove_named_objects(void) {
+  mq_unlink("/q");
   for (key_t key = 1; key <= IPC_KEYS; key++) {
     shmctl(shmget(key, 0, 0), IPC_RMID, NULL);
     semctl(semget(key, 0, 0), 0, IPC_RMID);
@@ -68,7 +70,7 @@ static void run(const struct program* program) {
   run_isolated(interpret, program,
                program->mode == COMPARING ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
   unmount_leftovers();
-  remove_system_v_objects();
+  remove_named_objects();
   ABEL_MARK(ABEL_MARK_WINDOW_END);
   printf("%ld", record->calls);
   if (program->mode == INJECTING) printf(" %ld %s", record->failures, record->complaint);
