@@ -59,7 +59,9 @@ def test_mistake_is_caught_only_by_injection(mistake):
 
 def test_guest_tests_raise_no_report():
     machine = qemu.Machine(cpus=4, sanitized=True, timeout=1200)
-    result = qemu.run(machine, ["guesttest", "--check-memory", "--timeout=300"]).check()
+    result = qemu.run(machine, ["guesttest", "--check-memory", "--timeout=300"])
+    unusual = [line for line in result.stdout.decode().splitlines() if not line.endswith(" ok")]
+    assert result.status == 0, unusual
     assert b"free memory:" in result.stdout
 
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -76,8 +77,10 @@ static bool blames_memory(long result) {
 }
 
 static bool may_change(const struct call* call, long result, enum aspect aspect) {
-  /* As on Linux, a bad buffer is noticed after the work, and POSIX lets mprotect stop half way. */
-  return result == -EFAULT || (call->number == SYS_mprotect && aspect == MAPPINGS);
+  /* As on Linux, a bad buffer is noticed after the work, mprotect may stop half way, and mremap
+   * empties a fixed destination first. */
+  bool replaces = call->number == SYS_mremap && call->arguments[3] & MREMAP_FIXED;
+  return result == -EFAULT || ((call->number == SYS_mprotect || replaces) && aspect == MAPPINGS);
 }
 
 long call_with_failures(const struct call* call, struct record* record) {

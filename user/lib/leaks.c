@@ -2,6 +2,7 @@
 
 #include <abel/check.h>
 #include <fcntl.h>
+#include <mqueue.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -62,6 +63,7 @@ static bool is_all_back(void) {
 static void use_directories(const void* unused) {
   (void)unused;
   MUST(open("/dev/ptmx", O_RDWR | O_NOCTTY));
+  if (mq_open("/leakcheck", O_RDONLY | O_CREAT, 0600, NULL) >= 0) MUST(mq_unlink("/leakcheck"));
   rmdir(mkdtemp((char[]){"/tmp/XXXXXX"}) ?: "");
   rmdir(mkdtemp((char[]){"/dev/shm/XXXXXX"}) ?: "");
 }

@@ -13,7 +13,7 @@ from abel.fuzz.shrink import shrink
 from abel.mtrace import session
 from abel.paths import built
 
-BOOT_SECONDS = 30
+BOOT_SECONDS = 60
 SECONDS_PER_PROGRAM = 2
 
 
