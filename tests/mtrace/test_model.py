@@ -100,6 +100,7 @@ def test_file_that_is_no_trace_is_refused(tmp_path):
 
 
 @pytest.mark.abel
+@pytest.mark.exhaustive
 def test_real_traces_show_any_descriptor_scaling_and_the_lowest_collapsing(tmp_path):
     workloads = [workload for workload in WORKLOADS if workload.benchmark == "openbench"]
     predictions = predict.predict(["abel"], workloads, [1, 10, 80])
