@@ -29,8 +29,6 @@ EXCEPTIONS = {
     "kernel/proc/signal.hh": "fs/open_regular_file.cc",
     # A directory of /proc can stand for its process.
     "fs/proc/tree.hh": "kernel/proc/pidfd.cc",
-    # A process's directory in /proc can stand for it.
-    "fs/proc/tree.hh": "kernel/proc/pidfd.cc",
     # These tell a higher layer that a process has ended, or that the clock was set.
     "kernel/ipc/sysv/semaphores.hh": "kernel/proc/exit.cc",
     "kernel/tty/terminal.hh": "kernel/proc/exit.cc",

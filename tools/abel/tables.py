@@ -12,11 +12,8 @@ from rich.table import Table
 WIDTH = 140
 
 
-def show(
-    title: str, labels: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]
-) -> None:
-    """`labels` head the first columns, and `figures` the rest, which are aligned on the right."""
-    table = Table(
+def plain_table(title: str, *labels: str) -> Table:
+    return Table(
         *labels,
         title=title,
         title_justify="left",
@@ -25,6 +22,13 @@ def show(
         padding=(0, 0, 0, 1),
         pad_edge=False,
     )
+
+
+def show(
+    title: str, labels: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]
+) -> None:
+    """`labels` head the first columns, and `figures` the rest, which are aligned on the right."""
+    table = plain_table(title, *labels)
     for heading in figures:
         table.add_column(heading, justify="right")
     for row in rows:

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from abel import linux, plot, qemu
 from abel.bench.measure import Case, Figures, Results
 from abel.bench.plan import BENCHMARKS, CALLS, NOTES, Plan
+from abel.tables import plain_table
 
 # Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
 TABLE_WIDTH = 120
@@ -65,14 +65,7 @@ def _row(results: Results, case: Case) -> list[str]:
 
 
 def _table(title: str, rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(
-        title=title,
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        padding=(0, 0, 0, 1),
-        pad_edge=False,
-    )
+    table = plain_table(title)
     table.add_column()
     for name in MEASURES:
         table.add_column(f"{name}\nAbel", justify="right")
