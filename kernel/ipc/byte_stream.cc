@@ -38,7 +38,12 @@ void ByteStream::discard_all() {
                                                                              IoBuffer& from) {
   Position position = stream_.written_.load(relaxed);
   bool marked = mark.parcel || mark.packet;
-  if (marked && stream_.tail_->data) stream_.link(TRY(or_no_memory(new Chunk(position))), position);
+  // A small write goes in one chunk, or a reader could take half of it.
+  const Chunk& last = *stream_.tail_;
+  bool would_split =
+      size <= kPageSize && static_cast<u32>(position) - last.start + size > last.capacity;
+  if (last.data && (marked || would_split))
+    stream_.link(TRY(or_no_memory(new Chunk(position))), position);
 
   Chunk& chunk = *stream_.tail_;
   if (!chunk.data) {

@@ -135,6 +135,8 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
 
 [[gnu::noinline]] Result<size_t> PipeEnd::write_slowly(IoBuffer& from) {
   Blocking blocking(*this, from);
+  // Before any byte shows, or a reader could close this end under a write that it knows has begun.
+  if (from.remaining() > PIPE_BUF) TRY(blocking.pause());
   Result<> outcome;
   while (outcome && from.remaining()) {
     // Going a page at a time keeps small writes whole, and a writer from waking for every byte.
