@@ -33,11 +33,14 @@ Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
 // Succeeds if any of the chosen processes could be signalled.
 [[gnu::noinline]] Result<> send_to_each(const Task& sender, const siginfo_t& info, auto chosen) {
   Result<> outcome = Error(ESRCH);
-  for_each_process([&](Process& target) {
-    if (!chosen(target)) return;
-    Result<> sent = send_as_user(sender, target, info);
-    if (!outcome) outcome = sent;
-  });
+  // A child can be born behind the search, and a fork bomb would grow back from it.
+  for (int passes = info.si_signo == SIGKILL ? 3 : 1; passes > 0; passes--) {
+    for_each_process([&](Process& target) {
+      if (!chosen(target)) return;
+      Result<> sent = send_as_user(sender, target, info);
+      if (!outcome) outcome = sent;
+    });
+  }
   return outcome;
 }
 

@@ -90,6 +90,8 @@ void attend_to_tick() {
   auto result = static_cast<long>(frame.rax);
   if (frame.vector != kSyscallVector || (result != -ENOMEM && result != -ENOSPC)) return;
   reclaim_memory();
+  // Or a process that was killed meanwhile could still fork, and its child would live.
+  if (interrupted(current_task(), Interrupt::kFatalSignal)) return;
   frame.rax = run_syscall(frame);
   take_refusal();
 }

@@ -34,7 +34,7 @@ set -- $(exhaust "$1"); group=$1; shift; echo "$*"
 cd
 for round in 1 2 3; do [ "$(cat kept | md5sum)" = "$sum" ]; ps >/dev/null; done
 echo shell works
-while kill -9 -$group 2>/dev/null; do sleep 0.1; done
+while kill -9 -$group 2>/dev/null; do usleep 1000; done
 rm -r /tmp/offender
 kill -0 $bystander; grep -q '(sleeping)' /proc/$bystander/status
 echo $((before - $(free_kib))); kill $bystander
