@@ -16,7 +16,7 @@
 
 #include "fs/inode.hh"
 #include "fs/io_buffer.hh"
-#include "kernel/proc/wait_queue.hh"
+#include "kernel/sched/wait_queue.hh"
 
 struct Mapping;
 

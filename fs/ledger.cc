@@ -1,6 +1,6 @@
 #include "fs/ledger.hh"
 
-#include "kernel/proc/scheduler.hh"
+#include "kernel/sched/scheduler.hh"
 #include "kernel/sync/wait_statistics.hh"
 
 namespace {

@@ -4,7 +4,7 @@
 #include <linux/fcntl.h>
 
 #include "kernel/mem/slab.hh"
-#include "kernel/proc/wait_queue.hh"
+#include "kernel/sched/wait_queue.hh"
 
 class Inode;
 class Process;

@@ -4,7 +4,7 @@
 #include <asm/ioctls.h>
 #include <linux/falloc.h>
 
-#include "kernel/proc/signal.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

@@ -13,10 +13,11 @@ LAYERS = {
     "machine": "kernel/arch/* kernel/sync/* kernel/drivers/* kernel/lib/random.cc "
     "kernel/time/units.* kernel/time/clock.* kernel/time/calibration.* kernel/time/timer.hh",
     "memory": "kernel/mem/* kernel/drivers/pci.*",
-    "sleeping": "kernel/proc/scheduler.hh kernel/proc/wait_queue.* kernel/proc/credentials.*",
+    "sleeping": "kernel/sched/scheduler.hh kernel/proc/wait_queue.* kernel/proc/credentials.*",
     "address spaces": "vm/*",
     "files": "fs/*",
-    "processes": "kernel/proc/* kernel/time/* kernel/vdso/* fs/*_calls.* fs/user_path.*",
+    "processes": "kernel/proc/* kernel/sched/* kernel/signal/* kernel/exec/* "
+    "kernel/time/* kernel/vdso/* fs/*_calls.* fs/user_path.*",
     "communication": "kernel/ipc/* kernel/tty/*",
     "network": "kernel/net/* kernel/drivers/net/*",
     "observers": "fs/proc/* kernel/debug/* kernel/check/* kernel/main.cc",
@@ -26,7 +27,7 @@ LAYERS = {
 EXCEPTIONS = {
     # These ask who the caller is.
     "kernel/proc/task.hh": "fs/fd_table.cc fs/mount.cc fs/program.cc fs/special_node.cc",
-    "kernel/proc/signal.hh": "fs/open_regular_file.cc",
+    "kernel/signal/signal.hh": "fs/open_regular_file.cc",
     # A directory of /proc can stand for its process.
     "fs/proc/tree.hh": "kernel/proc/pidfd.cc",
     # These tell a higher layer that a process has ended, or that the clock was set.

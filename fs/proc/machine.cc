@@ -2,7 +2,7 @@
 #include "fs/proc/files.hh"
 #include "fs/proc/topology.hh"
 #include "kernel/arch/model.hh"
-#include "kernel/proc/load.hh"
+#include "kernel/sched/load.hh"
 #include "kernel/time/calibration.hh"
 #include "kernel/time/units.hh"
 

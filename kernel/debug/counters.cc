@@ -2,7 +2,7 @@
 #include "kernel/arch/counters.hh"
 
 #include "kernel/debug/reports.hh"
-#include "kernel/proc/scheduler.hh"
+#include "kernel/sched/scheduler.hh"
 
 extern "C" {
 [[gnu::used]] PER_CORE PerCore<EventCounts> event_counts;

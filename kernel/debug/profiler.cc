@@ -3,7 +3,7 @@
 #include "kernel/debug/recorder.hh"
 #include "kernel/debug/reports.hh"
 #include "kernel/proc/task.hh"
-#include "kernel/proc/tick.hh"
+#include "kernel/sched/tick.hh"
 
 namespace profiler {
 namespace {

@@ -7,7 +7,7 @@
 #include "kernel/debug/pulse.hh"
 #include "kernel/drivers/console.hh"
 #include "kernel/proc/task.hh"
-#include "kernel/proc/tick.hh"
+#include "kernel/sched/tick.hh"
 
 namespace watchdog {
 namespace {

@@ -1,6 +1,6 @@
 // Signal-driven input and output: O_ASYNC.
 #include "kernel/ipc/subscription.hh"
-#include "kernel/proc/signal.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

@@ -3,8 +3,8 @@
 #include <asm/ioctls.h>
 #include <linux/limits.h>
 
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 constexpr u32 kMaxCapacity = 1 << 20, kMaxPrivilegedCapacity = 1 << 30;

@@ -7,8 +7,8 @@
 #include "kernel/ipc/blocking.hh"
 #include "kernel/ipc/scratch.hh"
 #include "kernel/ipc/timeout.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

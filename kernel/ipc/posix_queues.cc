@@ -6,8 +6,8 @@
 #include "fs/naming.hh"
 #include "kernel/ipc/blocking.hh"
 #include "kernel/proc/lacking.hh"
-#include "kernel/proc/signal_routing.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/routing.hh"
 #include "kernel/time/clock_id.hh"
 
 namespace {

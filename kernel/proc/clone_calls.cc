@@ -5,8 +5,8 @@
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/newborn.hh"
 #include "kernel/proc/pidfd.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

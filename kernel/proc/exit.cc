@@ -2,9 +2,9 @@
 
 #include "fs/program.hh"
 #include "kernel/ipc/sysv/semaphores.hh"
-#include "kernel/proc/futex.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/sched/futex.hh"
+#include "kernel/signal/signal.hh"
 #include "kernel/tty/terminal.hh"
 
 namespace {

@@ -5,16 +5,6 @@
 
 namespace {
 
-Borrowed<ProcessGroup> find_group(int id) {
-  Borrowed<Process> leader = find_process(id);
-  if (leader && leader->group()->id() == id) return leader->group();
-  Borrowed<ProcessGroup> found;
-  for_each_process([&](Process& process) {
-    if (Borrowed<ProcessGroup> group = process.group(); group->id() == id) found = group;
-  });
-  return found;
-}
-
 Result<Borrowed<Process>> process_named(Task& caller, int pid) {
   Borrowed<Process> process = pid == 0 ? &caller.process() : find_process_or_owner(pid);
   if (!process) return Error(ESRCH);

@@ -2,8 +2,8 @@
 
 #include "kernel/mem/stack.hh"
 #include "kernel/proc/limits.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

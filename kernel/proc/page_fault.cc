@@ -1,9 +1,9 @@
 // Page faults on user addresses, and what happens when there is no memory left for one.
 #include "kernel/arch/trap.hh"
 #include "kernel/drivers/console.hh"
-#include "kernel/proc/scheduler.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/sched/scheduler.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

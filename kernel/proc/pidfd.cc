@@ -3,8 +3,8 @@
 #include <linux/pidfd.h>
 
 #include "fs/proc/tree.hh"
-#include "kernel/proc/signal_routing.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/routing.hh"
 
 Result<Borrowed<ProcessFile>> ProcessFile::at(Task& task, int fd) {
   ProcessFile* file = TRY(task.fds().get(fd))->as<ProcessFile>();

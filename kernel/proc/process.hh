@@ -13,8 +13,8 @@
 #include "kernel/mem/slab.hh"
 #include "kernel/proc/credentials.hh"
 #include "kernel/proc/pid.hh"
-#include "kernel/proc/signal_state.hh"
-#include "kernel/proc/wait_queue.hh"
+#include "kernel/sched/wait_queue.hh"
+#include "kernel/signal/state.hh"
 #include "vm/address_space.hh"
 
 // Sessions and process groups keep no list of members, which every fork would have to write. To

@@ -1,8 +1,8 @@
 // System calls about which pages are in memory. There is no swap, so a page that has been faulted
 // in stays there, and a locked range differs only in what it forbids.
-#include "kernel/proc/scheduler.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/user_memory.hh"
+#include "kernel/sched/scheduler.hh"
 
 namespace {
 

@@ -7,9 +7,9 @@
 #include "kernel/drivers/console.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/proc/lacking.hh"
-#include "kernel/proc/load.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/system_name.hh"
+#include "kernel/sched/load.hh"
 
 namespace {
 

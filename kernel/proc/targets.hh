@@ -18,6 +18,16 @@ inline Borrowed<Process> find_process_or_owner(int id) {
   return task ? &task->process() : nullptr;
 }
 
+inline Borrowed<ProcessGroup> find_group(int id) {
+  Borrowed<Process> leader = find_process(id);
+  if (leader && leader->group()->id() == id) return leader->group();
+  Borrowed<ProcessGroup> found;
+  for_each_process([&](Process& process) {
+    if (Borrowed<ProcessGroup> group = process.group(); group->id() == id) found = group;
+  });
+  return found;
+}
+
 // Null for a task that is exiting, and for a zombie.
 inline Borrowed<const Credentials> credentials_of(const Task& task) { return task.identity.get(); }
 inline Borrowed<const Credentials> credentials_of(Process& process) {

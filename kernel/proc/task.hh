@@ -8,7 +8,7 @@
 #include "fs/fd_table.hh"
 #include "kernel/arch/context.hh"
 #include "kernel/proc/process.hh"
-#include "kernel/proc/rseq.hh"
+#include "kernel/sched/rseq.hh"
 
 // The scheduler's part of a task.
 struct Schedulable {

@@ -3,9 +3,9 @@
 #include <linux/wait.h>
 
 #include "kernel/proc/pidfd.hh"
-#include "kernel/proc/signal_routing.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 

@@ -1,6 +1,6 @@
 #include "kernel/time/process_timers.hh"
 
-#include "kernel/proc/signal_routing.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 

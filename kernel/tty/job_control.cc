@@ -1,20 +1,9 @@
 // A terminal as the controlling terminal of a session.
-#include "kernel/proc/signal.hh"
+#include "kernel/proc/targets.hh"
+#include "kernel/signal/signal.hh"
 #include "kernel/tty/terminal.hh"
 
-namespace {
-
-Borrowed<ProcessGroup> find_group(int id) {
-  Borrowed<Process> leader = find_process(id);
-  if (leader && leader->group()->id() == id) return leader->group();
-  Borrowed<ProcessGroup> found;
-  for_each_process([&](Process& process) {
-    if (process.group()->id() == id) found = process.group();
-  });
-  return found;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 void hang_up_session(Session& session) {
   if (Terminal* terminal = session.terminal.load(acquire)) terminal->leave(session);

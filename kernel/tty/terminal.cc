@@ -3,7 +3,7 @@
 
 #include "kernel/ipc/blocking.hh"
 #include "kernel/ipc/timeout.hh"
-#include "kernel/proc/signal.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

@@ -40,9 +40,10 @@ def fuzz(capsys, *options):
 @pytest.mark.parametrize(("calls", "least_coverage"), [(10_000, 0.6), at_length(2_000_000, 0.85)])
 def test_random_programs_break_nothing(capsys, calls, least_coverage):
     output = fuzz(capsys, "--sanitized", "--coverage", f"--calls={calls}")
-    for folder in ("vm", "fs", "kernel/proc", "kernel/ipc"):
-        reached, lines = re.search(rf"(?m)^{folder} +(\d+) of +(\d+)", output).groups()
-        assert int(reached) / int(lines) >= least_coverage, folder
+    for folders in ("vm", "fs", "kernel/(?:proc|sched|signal|exec)", "kernel/ipc"):
+        rows = re.findall(rf"(?m)^{folders} +(\d+) of +(\d+)", output)
+        reached, lines = (sum(map(int, column)) for column in zip(*rows, strict=True))
+        assert reached / lines >= least_coverage, folders
 
 
 @pytest.mark.parametrize("calls", [3000, at_length(200_000)])

@@ -26,7 +26,7 @@ PLANTED = {
         *("explore", "fs/name_table.hh"),
         *("(!(entry ? entry->unsettled : buckets->superseded)", "(!entry || !entry->unsettled"),
     ),
-    "damaged_programs": ("parsers", "kernel/proc/elf.cc", "(!in_file ||", "("),
+    "damaged_programs": ("parsers", "kernel/exec/elf.cc", "(!in_file ||", "("),
     "damaged_archives": ("parsers", "fs/cpio.cc", "size > archive_.size() - offset_", "false"),
     "damaged_firmware_tables": (
         *("parsers", "kernel/arch/acpi.hh"),

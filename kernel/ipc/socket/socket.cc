@@ -6,7 +6,7 @@
 
 #include "kernel/ipc/socket/port.hh"
 #include "kernel/proc/lacking.hh"
-#include "kernel/proc/signal.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

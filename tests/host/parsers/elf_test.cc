@@ -1,5 +1,5 @@
 // The ELF loader maps nothing outside the file or outside a program's part of memory.
-#include "kernel/proc/elf.hh"
+#include "kernel/exec/elf.hh"
 
 #include <linux/elf-em.h>
 

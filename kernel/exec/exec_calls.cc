@@ -2,12 +2,12 @@
 #include <linux/limits.h>
 
 #include "fs/program.hh"
+#include "kernel/exec/loader.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/proc/exit.hh"
-#include "kernel/proc/loader.hh"
 #include "kernel/proc/newborn.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

@@ -1,8 +1,8 @@
 // signalfd: a file from which a task reads its own pending signals.
 #include <linux/signalfd.h>
 
-#include "kernel/proc/signal_routing.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 

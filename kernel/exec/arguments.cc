@@ -1,4 +1,4 @@
-#include "kernel/proc/arguments.hh"
+#include "kernel/exec/arguments.hh"
 
 #include "kernel/lib/string.hh"
 

@@ -1,4 +1,4 @@
-#include "kernel/proc/signal_frame.hh"
+#include "kernel/signal/frame.hh"
 
 // clang-format off
 #include <asm/processor-flags.h>
@@ -6,7 +6,7 @@
 #include <asm/ucontext.h>
 // clang-format on
 
-#include "kernel/proc/signal.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 

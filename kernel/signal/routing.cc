@@ -1,4 +1,4 @@
-#include "kernel/proc/signal_routing.hh"
+#include "kernel/signal/routing.hh"
 
 #include "kernel/time/process_timers.hh"
 

@@ -1,9 +1,9 @@
 // The futex call, and the futexes that a thread leaves behind.
-#include "kernel/proc/futex.hh"
-#include "kernel/proc/futex_table.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/sched/futex.hh"
+#include "kernel/sched/futex_table.hh"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "kernel/proc/elf.hh"
+#include "kernel/exec/elf.hh"
 
 #include <linux/elf-em.h>
 

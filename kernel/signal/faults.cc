@@ -2,7 +2,7 @@
 #include <asm/sigcontext.h>
 
 #include "kernel/drivers/console.hh"
-#include "kernel/proc/signal_routing.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 

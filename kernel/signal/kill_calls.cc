@@ -1,7 +1,7 @@
 // Calls that send signals.
-#include "kernel/proc/signal_routing.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 

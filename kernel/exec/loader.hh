@@ -2,7 +2,7 @@
 // execve can fail at any point and carry on.
 #pragma once
 
-#include "kernel/proc/arguments.hh"
+#include "kernel/exec/arguments.hh"
 #include "kernel/proc/task.hh"
 
 struct LoadedProgram {

@@ -1,5 +1,5 @@
 // What fork, exec and exit do to signals.
-#include "kernel/proc/signal_routing.hh"
+#include "kernel/signal/routing.hh"
 #include "kernel/time/process_timers.hh"
 
 Result<> inherit_signals(Process& child, const Process& parent) {

@@ -1,8 +1,8 @@
-#include "kernel/proc/shares.hh"
+#include "kernel/sched/shares.hh"
 
 #include <linux/sched.h>
 
-#include "kernel/proc/run_queue.hh"
+#include "kernel/sched/run_queue.hh"
 
 namespace {
 

@@ -1,15 +1,15 @@
-#include "kernel/proc/loader.hh"
+#include "kernel/exec/loader.hh"
 
 #include <linux/auxvec.h>
 #include <linux/binfmts.h>
 #include <linux/limits.h>
 
 #include "kernel/arch/cpu.hh"
+#include "kernel/exec/elf.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/lib/string.hh"
-#include "kernel/proc/elf.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/signal/signal.hh"
 #include "kernel/time/units.hh"
 #include "kernel/vdso/vdso.hh"
 #include "vm/layout_dice.hh"

@@ -1,9 +1,9 @@
-#include "kernel/proc/rseq.hh"
+#include "kernel/sched/rseq.hh"
 
 #include <linux/rseq.h>
 
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/signal/signal.hh"
 
 Result<> RestartableSequences::enroll(u64 area, u32 size, u32 signature) {
   if (area_) {

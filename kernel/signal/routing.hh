@@ -7,7 +7,7 @@
 // Lock order: ProcessTimers, a core's timer heap, job_lock, Process::threads, a SignalQueue.
 #pragma once
 
-#include "kernel/proc/signal.hh"
+#include "kernel/signal/signal.hh"
 
 // These two return false if the signal was ignored, or merged with a pending one. EAGAIN if a
 // real-time signal finds `limit` others queued.

@@ -1,4 +1,4 @@
-#include "kernel/proc/wait_queue.hh"
+#include "kernel/sched/wait_queue.hh"
 
 void WaitQueue::add(Listener& listener) {
   Holding holding(lock_);

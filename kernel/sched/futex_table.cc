@@ -1,4 +1,4 @@
-#include "kernel/proc/futex_table.hh"
+#include "kernel/sched/futex_table.hh"
 
 // It lives on the waiting task's stack, and is gone as soon as `bucket` is null.
 struct Futex::Waiter {

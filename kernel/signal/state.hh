@@ -9,7 +9,7 @@
 
 #include "kernel/lib/string.hh"
 #include "kernel/mem/slab.hh"
-#include "kernel/proc/wait_queue.hh"
+#include "kernel/sched/wait_queue.hh"
 #include "kernel/sync/refcache.hh"
 
 // Bit n - 1 stands for signal n.

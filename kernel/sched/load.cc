@@ -1,4 +1,4 @@
-#include "kernel/proc/load.hh"
+#include "kernel/sched/load.hh"
 
 #include "kernel/proc/task.hh"
 #include "kernel/time/timer.hh"

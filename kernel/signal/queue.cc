@@ -1,4 +1,4 @@
-#include "kernel/proc/signal_state.hh"
+#include "kernel/signal/state.hh"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "kernel/lib/list.hh"
-#include "kernel/proc/scheduler.hh"
+#include "kernel/sched/scheduler.hh"
 #include "kernel/sync/spinlock.hh"
 
 // Errors of the kernel's own, for a call that a signal interrupted. Signal delivery turns each

@@ -1,8 +1,8 @@
 // Acting on signals, on the way back to user mode.
 #include <asm/unistd.h>
 
-#include "kernel/proc/signal_frame.hh"
-#include "kernel/proc/signal_routing.hh"
+#include "kernel/signal/frame.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 

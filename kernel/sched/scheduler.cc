@@ -1,15 +1,15 @@
 // A task is on at most one core or in one queue. It leaves a core in two steps: it switches to the
 // next task, and that task finishes with it, now that its stack is no longer in use.
-#include "kernel/proc/scheduler.hh"
+#include "kernel/sched/scheduler.hh"
 
 #include "kernel/arch/cpu.hh"
 #include "kernel/mem/refusal.hh"
 #include "kernel/mem/stack.hh"
-#include "kernel/proc/run_queue.hh"
-#include "kernel/proc/shares.hh"
-#include "kernel/proc/signal.hh"
 #include "kernel/proc/syscall.hh"
-#include "kernel/proc/tick.hh"
+#include "kernel/sched/run_queue.hh"
+#include "kernel/sched/shares.hh"
+#include "kernel/sched/tick.hh"
+#include "kernel/signal/signal.hh"
 #include "kernel/time/timer.hh"
 
 extern "C" {

@@ -1,6 +1,6 @@
 // Readers take no lock: they try again if `version_` moved. A table that fork has shared is frozen
 // for good, and the next change copies it. So only the first fork after a change writes the parent.
-#include "kernel/proc/signal_state.hh"
+#include "kernel/signal/state.hh"
 
 class SignalActions::Table final : public Refcounted, public SlabAllocated<Table> {
  public:

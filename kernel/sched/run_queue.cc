@@ -1,4 +1,4 @@
-#include "kernel/proc/run_queue.hh"
+#include "kernel/sched/run_queue.hh"
 
 #include "kernel/arch/counters.hh"
 #include "kernel/arch/trap.hh"

@@ -1,10 +1,10 @@
-#include "kernel/proc/tick.hh"
+#include "kernel/sched/tick.hh"
 
 #include "kernel/arch/shootdown.hh"
 #include "kernel/arch/trap.hh"
 #include "kernel/mem/stack.hh"
-#include "kernel/proc/run_queue.hh"
-#include "kernel/proc/signal.hh"
+#include "kernel/sched/run_queue.hh"
+#include "kernel/signal/signal.hh"
 #include "kernel/time/timer.hh"
 
 namespace {
