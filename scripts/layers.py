@@ -13,7 +13,7 @@ LAYERS = {
     "machine": "kernel/arch/* kernel/sync/* kernel/drivers/* kernel/lib/random.cc "
     "kernel/time/units.* kernel/time/clock.* kernel/time/calibration.* kernel/time/timer.hh",
     "memory": "kernel/mem/* kernel/drivers/pci.*",
-    "sleeping": "kernel/sched/scheduler.hh kernel/proc/wait_queue.* kernel/proc/credentials.*",
+    "sleeping": "kernel/sched/scheduler.hh kernel/sched/wait_queue.* kernel/proc/credentials.*",
     "address spaces": "vm/*",
     "files": "fs/*",
     "processes": "kernel/proc/* kernel/sched/* kernel/signal/* kernel/exec/* "
