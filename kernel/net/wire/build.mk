@@ -16,16 +16,17 @@ else ifeq ($(has_lwip)$(filter none,$(LWIP_DIR)),)
 $(error LWIP_DIR is '$(LWIP_DIR)', which has no src/core/tcp.c)
 endif
 
+LWIP_INCLUDES := -I$(WIRE)/include -isystem $(LWIP_DIR)/src/include
+KERNEL_TIDY_FLAGS += $(LWIP_INCLUDES)
+
 ifeq ($(has_lwip),)
 KERNEL_OBJECTS := $(filter-out $(KERNEL_BUILD)/$(WIRE)/%,$(KERNEL_OBJECTS))
 else
-LWIP_INCLUDES := -I$(WIRE)/include -isystem $(LWIP_DIR)/src/include
 LWIP_UNITS := netif/ethernet $(addprefix core/ipv4/,dhcp etharp icmp ip4 ip4_addr ip4_frag) \
   $(addprefix core/,def dns inet_chksum init ip mem memp netif pbuf raw tcp tcp_in tcp_out timeouts udp)
 # Each tree has objects of its own.
 LWIP_BUILD := $(KERNEL_BUILD)/lwip-$(firstword $(shell realpath '$(LWIP_DIR)' | cksum))
 KERNEL_OBJECTS += $(LWIP_UNITS:%=$(LWIP_BUILD)/%.o)
-KERNEL_TIDY_FLAGS += $(LWIP_INCLUDES)
 
 $(KERNEL_BUILD)/$(WIRE)/%.o: private KERNEL_COMPILE += $(LWIP_INCLUDES)
 $(filter $(KERNEL_BUILD)/$(WIRE)/%,$(KERNEL_OBJECTS)): $(LWIP_BUILD)/core/init.o
