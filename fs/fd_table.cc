@@ -222,6 +222,7 @@ Result<> FdTable::close(int fd) {
   do {
     if (!file_in(word)) return Error(EBADF);
   } while (!place.slot->word.compare_exchange_weak(word, 0));
+  if (kSanitized) checker::perhaps_delay();
   place.note_free();
   drop(*file_in(word));
   return {};

@@ -27,8 +27,6 @@ void expect_no_locks(const char* when);
 // Notes that a page fault could happen under the locks now held.
 void may_fault();
 
-void perhaps_delay();
-
 Result<long> commit_mistake(std::string_view name, u64 user_address);
 
 }  // namespace checker

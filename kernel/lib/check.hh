@@ -19,6 +19,9 @@ void start();
 // `take_zeroed` gives the physical address of so many bytes.
 void watch_memory(u64 end_of_memory, u64 (*take_zeroed)(u64));
 
+// Where a race would do harm. It waits a while, now and then, if a program has asked for that.
+void perhaps_delay();
+
 // Whether this allocation is to fail on purpose.
 bool allocation_fails();
 // `stale` is false of memory whose contents are known.

@@ -158,7 +158,7 @@ TEST(no_stale_bytes) {
       EXPECT_EQ(write(open_with("old", ""), memset(map_private(SIZE), 's', SIZE), SIZE), SIZE);
       OK(unlink("old"));
     }
-    int fd = open_with("new", "");
+    int fd = OK(memfd_create("new", 0)); /* ramfs has no fallocate */
     if (round % 2) OK(fallocate(fd, 0, 0, SIZE / 2));
     for (long end = SIZE / 2 + 100; end < SIZE; end += PAGE) EXPECT_EQ(pwrite(fd, "", 1, end), 1);
     EXPECT_FILLED(map_file(fd, SIZE, MAP_SHARED), SIZE, 0);

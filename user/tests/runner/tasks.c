@@ -61,6 +61,7 @@ void set_limit(int resource, long soft) {
   struct rlimit limit;
   OK(getrlimit(resource, &limit));
   limit.rlim_cur = soft;
+  if (limit.rlim_max < limit.rlim_cur) limit.rlim_max = limit.rlim_cur;
   OK(setrlimit(resource, &limit));
 }
 
