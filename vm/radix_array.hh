@@ -8,13 +8,7 @@
 // `touched` mask lets every traversal skip such slots. The mask's bits are set once, so they are
 // not written in the steady state. Once an array is shared, a leaf's are all set from the start.
 //
-// Locking. Locking a slot locks everything beneath it. A range is locked by taking, in ascending
-// order, the fewest slots that cover it, and then checking from the root down that no ancestor is
-// locked or has changed. At any obstacle the locker lets go of all, waits and tries again. The
-// holder of an ancestor in turn waits for each slot beneath to be free before it looks at it.
-// Taking a lock is a full fence, so one of the two always sees the other. A core locks one range
-// of an array at a time. Until share() is called, every locker takes the root instead, which costs
-// one atomic instruction whatever the range.
+// Locking. Locking a slot locks everything beneath it; radix_lock.hh has the protocol.
 //
 // Collapse. Filling a slot's whole range drops its subtree, and collapse() drops subtrees that
 // have become uniform. Dropped nodes are retired, because lockers and peek() walk without locks.
@@ -98,6 +92,7 @@ class RadixArray : Pinned {
   using Words = std::array<u64, sizeof(Value) / sizeof(u64)>;
   static_assert(Words().size() <= 2);
   struct Node;
+  class RangeLock;  // in radix_lock.hh
 
   struct alignas(kCacheLine) Slot {
     std::atomic<bool> locked;

@@ -21,7 +21,7 @@ CASES = [
 # By the test that must notice it: the build, a file, and a change that takes a safeguard out.
 PLANTED = {
     "false_zeros": ("explore", "kernel/sync/refcache.cc", "doubtful ? kUnderReview", "false ? 0"),
-    "fold_meets_expansion": ("explore", "vm/radix_range.hh", "descend<true>", "descend<false>"),
+    "fold_meets_expansion": ("explore", "vm/radix_lock.hh", "descend<true>", "descend<false>"),
     "lookups_meet_growth": (
         *("explore", "fs/name_table.hh"),
         *("(!(entry ? entry->unsettled : buckets->superseded)", "(!entry || !entry->unsettled"),
