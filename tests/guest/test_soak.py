@@ -15,7 +15,7 @@ STRESSORS = {
     "filename flock fpunch fstat getdent hdd link lockf lockofd mknod open rename seek sendfile "
     "symlink utime xattr",
     "memory": "brk fault madvise malloc memfd mincore mlock mmap mmapaddr mmapfixed mmapmany "
-    "mprotect mremap msync munmap shm tlb-shootdown vm vm-rw",
+    "mprotect mremap msync munmap shm shm-sysv tlb-shootdown vm vm-rw",
     "processes": "daemon exec exit-group fork kill pidfd pthread session spawn vfork wait zombie",
     "signals": "alarm itimer sigabrt sigchld sigfd sigfpe signal signest sigpending sigio sigq "
     "sigrt sigsegv sigsuspend sigtrap timer timerfd",

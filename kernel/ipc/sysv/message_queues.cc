@@ -23,7 +23,8 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
   // Takes the message over, if it succeeds.
   Result<> send(TypedMessage* message, int flags, int pid);
   Result<TypedMessage*> receive(long type, size_t capacity, int flags, int pid);
-  Result<> control(const Credentials& caller, int command, UserInOut<msqid64_ds> status);
+  Result<> control(const Credentials& caller, int command, UserInOut<msqid64_ds> user_status);
+  msqid64_ds status();
 
  private:
   struct State {
@@ -100,25 +101,40 @@ Result<TypedMessage*> MessageQueue::receive(long type, size_t capacity, int flag
 }
 
 Result<> MessageQueue::control(const Credentials& caller, int command,
-                               UserInOut<msqid64_ds> status) {
+                               UserInOut<msqid64_ds> user_status) {
   switch (command) {
     case IPC_RMID: return queues.remove(caller, *this);
     case IPC_SET: {
-      msqid64_ds wanted = TRY(status.load());
+      msqid64_ds wanted = TRY(user_status.load());
       if (wanted.msg_qbytes > MSGMNB && !caller.privileged()) return Error(EPERM);
       TRY(change_owner(caller, wanted.msg_perm));
       state_.lock()->status.msg_qbytes = wanted.msg_qbytes;
       changed_.wake_all();
       return {};
     }
-    case IPC_STAT: {
-      TRY(check_access(caller, kRead));
-      msqid64_ds current = state_.lock()->status;
-      current.msg_perm = permissions_, current.msg_ctime = change_time_;
-      return status.store(current);
-    }
+    case IPC_STAT: TRY(check_access(caller, kRead)); return user_status.store(status());
   }
   return Error(EINVAL);
+}
+
+msqid64_ds MessageQueue::status() {
+  msqid64_ds current = state_.lock()->status;
+  current.msg_perm = permissions_, current.msg_ctime = change_time_;
+  return current;
+}
+
+// MSG_INFO puts the numbers of queues, messages and bytes in three fields that Linux never used.
+Result<long> report_limits(u64 address, bool with_usage) {
+  msginfo info;
+  zero_bytes(&info, sizeof info);
+  info.msgmax = MSGMAX, info.msgmnb = MSGMNB, info.msgmni = queues.kCapacity;
+  return queues.summarize(info, address, [&](MessageQueue& queue) {
+    if (!with_usage) return;
+    msqid64_ds status = queue.status();
+    info.msgpool++;
+    info.msgmap = std::min<u64>(info.msgmap + status.msg_qnum, __INT_MAX__);
+    info.msgtql = std::min<u64>(info.msgtql + status.msg_cbytes, __INT_MAX__);
+  });
 }
 
 }  // namespace
@@ -153,5 +169,12 @@ SYSCALL(msgrcv, int id, UserOut<long> to, long capacity, long type, int flags) {
 }
 
 SYSCALL(msgctl, int id, int command, UserInOut<msqid64_ds> status) {
-  return zero_or_error(TRY(queues.find(id))->control(task.credentials(), command, status));
+  const Credentials& caller = task.credentials();
+  switch (command) {
+    case IPC_INFO:
+    case MSG_INFO: return report_limits(status.address(), command == MSG_INFO);
+    case MSG_STAT: return queues.report_at(id, caller, IpcObject::kRead, status);
+    case MSG_STAT_ANY: return queues.report_at(id, caller, 0, status);
+    default: return zero_or_error(TRY(queues.find(id))->control(caller, command, status));
+  }
 }

@@ -5,12 +5,15 @@
 #include <linux/ipc.h>
 
 #include "kernel/proc/task.hh"
+#include "kernel/proc/user_memory.hh"
 
 class IpcObject {
  public:
   static constexpr u32 kRead = 4, kWrite = 2, kExecute = 1;
 
+  int id() const { return id_; }
   bool removed() const { return removed_.load(); }
+  bool is_gone() const { return removed(); }
   Result<> check_access(const Credentials& caller, u32 access) const;
   Result<> check_owner(const Credentials& caller) const;
   // IPC_SET.
@@ -93,6 +96,30 @@ class IpcTable : public IpcDirectory {
     object.after_removal();
     object.unref();
     return {};
+  }
+
+  // SHM_STAT and its kin, by which `ipcs` lists objects. Returns the identifier.
+  template <class Status>
+  Result<long> report_at(int index, const Credentials& caller, u32 access,
+                         UserInOut<Status> status) const {
+    auto* object = static_cast<T*>(index < 0 ? nullptr : at(index % kCapacity));
+    if (!object || object->is_gone()) return Error(EINVAL);
+    TRY(object->check_access(caller, access));
+    TRY(status.store(object->status()));
+    return object->id();
+  }
+
+  // IPC_INFO and its kin. Calls count(T&) to complete `summary`, and returns the highest index.
+  template <class Summary>
+  Result<long> summarize(Summary& summary, u64 address, auto count) const {
+    int highest = 0;
+    for_each([&](T& object) {
+      if (object.is_gone()) return;
+      highest = object.id() % kCapacity;
+      count(object);
+    });
+    TRY(UserOut<Summary>(address).store(summary));
+    return highest;
   }
 
   void for_each(auto visit) const {

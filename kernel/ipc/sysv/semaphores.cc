@@ -68,6 +68,7 @@ class SemaphoreSet final : public Refcounted, public IpcObject, public SlabAlloc
   size_t size() const { return members_.size(); }
   void after_removal();
   Result<> operate(std::span<const sembuf> operations, int pid, Nanoseconds deadline);
+  semid64_ds status() const;
   Result<long> control(Task& task, int index, int command, u64 argument);
   void undo(int pid) {
     for (Semaphore& member : members_) member.undo(pid);
@@ -79,7 +80,6 @@ class SemaphoreSet final : public Refcounted, public IpcObject, public SlabAlloc
   void revert(const sembuf& operation, int pid);
   Result<long> control_member(Task& task, Semaphore& member, int command, int value);
   Result<> set_all(UserIn<u16> from, int pid);
-  semid64_ds status() const;
 
   HeapArray<Semaphore> members_;
 };
@@ -221,6 +221,18 @@ Result<long> SemaphoreSet::control(Task& task, int index, int command, u64 argum
   return control_member(task, members_[index], command, argument);
 }
 
+// SEM_INFO puts the numbers of sets and semaphores in two fields that Linux never used.
+Result<long> report_limits(u64 address, bool with_usage) {
+  seminfo info = {.semmni = sets.kCapacity,
+                  .semmns = sets.kCapacity * SEMMSL,
+                  .semmsl = SEMMSL,
+                  .semopm = SEMOPM,
+                  .semvmx = SEMVMX};
+  return sets.summarize(info, address, [&](SemaphoreSet& set) {
+    if (with_usage) info.semusz++, info.semaem += static_cast<int>(set.size());
+  });
+}
+
 }  // namespace
 
 void undo_semaphore_operations(Process& process) {
@@ -258,5 +270,12 @@ SYSCALL(semop, int id, UserIn<sembuf> from, unsigned count) {
 }
 
 SYSCALL(semctl, int id, int index, int command, u64 argument) {
-  return TRY(sets.find(id))->control(task, index, command, argument);
+  UserInOut<semid64_ds> status(argument);
+  switch (command) {
+    case IPC_INFO:
+    case SEM_INFO: return report_limits(argument, command == SEM_INFO);
+    case SEM_STAT: return sets.report_at(id, task.credentials(), IpcObject::kRead, status);
+    case SEM_STAT_ANY: return sets.report_at(id, task.credentials(), 0, status);
+    default: return TRY(sets.find(id))->control(task, index, command, argument);
+  }
 }

@@ -30,7 +30,9 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
   Result<u64> attach(Task& task, u64 address, int flags);
   // Whether the segment is attached with its first page here.
   bool detach(Task& task, u64 first_page);
-  Result<> control(const Credentials& caller, int command, UserInOut<shmid64_ds> status);
+  Result<> control(const Credentials& caller, int command, UserInOut<shmid64_ds> user_status);
+  shmid64_ds status() const;
+  u64 count_resident();
 
   Result<Page*> page_for_fault(u64 index, bool will_write) override {
     return memory_->page_for_fault(index, will_write);
@@ -109,30 +111,53 @@ bool Segment::detach(Task& task, u64 first_page) {
   return rest.first != first_page;
 }
 
-Result<> Segment::control(const Credentials& caller, int command, UserInOut<shmid64_ds> status) {
+Result<> Segment::control(const Credentials& caller, int command,
+                          UserInOut<shmid64_ds> user_status) {
   switch (command) {
     case IPC_RMID: return segments.remove(caller, *this);
-    case IPC_SET: return change_owner(caller, TRY(status.load()).shm_perm);
+    case IPC_SET: return change_owner(caller, TRY(user_status.load()).shm_perm);
     case SHM_LOCK:
     case SHM_UNLOCK:  // there is no swap, so pages stay in memory either way
       TRY(check_owner(caller));
       locked_ = command == SHM_LOCK;
       return {};
-    case IPC_STAT: {
-      TRY(check_access(caller, kRead));
-      ipc64_perm permissions = permissions_;
-      permissions.mode |= (removed() * kToBeDestroyed) | (locked_ * kLocked);
-      return status.store({.shm_perm = permissions,
-                           .shm_segsz = size_,
-                           .shm_atime = attach_time_,
-                           .shm_dtime = detach_time_,
-                           .shm_ctime = change_time_,
-                           .shm_cpid = creator_,
-                           .shm_lpid = last_user_,
-                           .shm_nattch = count_attachments()});
-    }
+    case IPC_STAT: TRY(check_access(caller, kRead)); return user_status.store(status());
   }
   return Error(EINVAL);
+}
+
+shmid64_ds Segment::status() const {
+  shmid64_ds status;
+  zero_bytes(&status, sizeof status);
+  status.shm_perm = permissions_;
+  status.shm_perm.mode |= (removed() * kToBeDestroyed) | (locked_ * kLocked);
+  status.shm_segsz = size_, status.shm_nattch = count_attachments();
+  status.shm_atime = attach_time_, status.shm_dtime = detach_time_, status.shm_ctime = change_time_;
+  status.shm_cpid = creator_, status.shm_lpid = last_user_;
+  return status;
+}
+
+u64 Segment::count_resident() {
+  return static_cast<Inode&>(*memory_).ledger.count(Ledger::kContents);
+}
+
+Result<long> report_limits(u64 address) {
+  shminfo64 limits = {.shmmax = USER_LIMIT,
+                      .shmmin = SHMMIN,
+                      .shmmni = segments.kCapacity,
+                      .shmseg = segments.kCapacity,
+                      .shmall = segments.kCapacity * pages_for(USER_LIMIT)};
+  return segments.summarize(limits, address, [](Segment&) {});
+}
+
+Result<long> report_usage(u64 address) {
+  shm_info usage;
+  zero_bytes(&usage, sizeof usage);
+  return segments.summarize(usage, address, [&](Segment& segment) {
+    usage.used_ids++;
+    usage.shm_tot += pages_for(segment.size());
+    usage.shm_rss += segment.count_resident();
+  });
 }
 
 Result<Ref<Segment>> find_segment(int id) {
@@ -162,5 +187,12 @@ SYSCALL(shmdt, u64 address) {
 }
 
 SYSCALL(shmctl, int id, int command, UserInOut<shmid64_ds> status) {
-  return zero_or_error(TRY(find_segment(id))->control(task.credentials(), command, status));
+  const Credentials& caller = task.credentials();
+  switch (command) {
+    case IPC_INFO: return report_limits(status.address());
+    case SHM_INFO: return report_usage(status.address());
+    case SHM_STAT: return segments.report_at(id, caller, IpcObject::kRead, status);
+    case SHM_STAT_ANY: return segments.report_at(id, caller, 0, status);
+    default: return zero_or_error(TRY(find_segment(id))->control(caller, command, status));
+  }
 }

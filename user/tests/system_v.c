@@ -1,0 +1,73 @@
+/* How `ipcs` finds System V objects. The machine may have others besides the test's own. */
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+
+#include "tests/test.h"
+
+/* The index at which `ask` gives the identifier. */
+#define INDEX_OF(id, highest, ask)                      \
+  ({                                                    \
+    int index = highest;                                \
+    for (; (ask) != (id); index--) EXPECT_GT(index, 0); \
+    index;                                              \
+  })
+
+TEST(segments_are_listed) {
+  struct shm_info before, after;
+  OK(shmctl(0, SHM_INFO, (void*)&before));
+  int id = OK(shmget(IPC_PRIVATE, 3 * PAGE, 0600));
+  poke(OK(shmat(id, NULL, 0)), 1);
+  OK(shmctl(id, IPC_RMID, NULL));
+  int highest = OK(shmctl(0, SHM_INFO, (void*)&after));
+  EXPECT_EQ(after.used_ids, before.used_ids + 1);
+  EXPECT_EQ(after.shm_tot, before.shm_tot + 3);
+  EXPECT_EQ(after.shm_rss, before.shm_rss + 1);
+
+  struct shminfo limits;
+  EXPECT_EQ(shmctl(0, IPC_INFO, (void*)&limits), highest);
+  EXPECT_EQ(limits.shmmni, 4096);
+
+  struct shmid_ds status;
+  int found = INDEX_OF(id, highest, shmctl(index, SHM_STAT, &status));
+  EXPECT_EQ(status.shm_segsz, 3 * PAGE);
+  EXPECT_EQ(status.shm_nattch, 1);
+  FAILS(shmctl(highest + 1, SHM_STAT, &status), EINVAL);
+  FAILS(shmctl(-1, SHM_STAT, &status), EINVAL);
+  become(USER);
+  FAILS(shmctl(found, SHM_STAT, &status), EACCES);
+  EXPECT_EQ(shmctl(found, SHM_STAT_ANY, &status), id);
+}
+
+TEST(semaphores_are_listed) {
+  struct seminfo before, after;
+  OK(semctl(0, 0, SEM_INFO, &before));
+  int id = OK(semget(IPC_PRIVATE, 5, 0600));
+  int highest = OK(semctl(0, 0, SEM_INFO, &after));
+  EXPECT_EQ(after.semusz, before.semusz + 1);
+  EXPECT_EQ(after.semaem, before.semaem + 5);
+  EXPECT_EQ(after.semvmx, 32767);
+
+  struct semid_ds status;
+  int found = INDEX_OF(id, highest, semctl(index, 0, SEM_STAT, &status));
+  EXPECT_EQ(status.sem_nsems, 5);
+  OK(semctl(id, 0, IPC_RMID));
+  FAILS(semctl(found, 0, SEM_STAT, &status), EINVAL);
+}
+
+TEST(queues_are_listed) {
+  struct msginfo before, after;
+  OK(msgctl(0, MSG_INFO, (void*)&before));
+  int id = OK(msgget(IPC_PRIVATE, 0600));
+  OK(msgsnd(id, (long[]){1, 0}, 7, 0));
+  int highest = OK(msgctl(0, MSG_INFO, (void*)&after));
+  EXPECT_EQ(after.msgpool, before.msgpool + 1);
+  EXPECT_EQ(after.msgmap, before.msgmap + 1);
+  EXPECT_EQ(after.msgtql, before.msgtql + 7);
+
+  struct msqid_ds status;
+  int found = INDEX_OF(id, highest, msgctl(index, MSG_STAT, &status));
+  EXPECT_EQ(status.msg_cbytes, 7);
+  OK(msgctl(id, IPC_RMID, NULL));
+  FAILS(msgctl(found, MSG_STAT, &status), EINVAL);
+}
