@@ -51,6 +51,7 @@ class Directory : public Inode {
   // keep its own in registers.
   virtual Result<Borrowed<Inode>> make_up(Name /*name*/) { return Error(ENOENT); }
   void move_to(Directory& parent, u64 name_hash);
+  void become_own_parent() { parent_.exchange(this)->unref(); }
 
  private:
   std::atomic<Directory*> parent_;  // counted, unless it is this

@@ -61,7 +61,7 @@ class Unpacker : Pinned {
     Inode* twin = find_twin(header);
     u32 device = device_number(header.represented_major, header.represented_minor);
     if (twin) {
-      TRY(create_hard_link(root_user_, leaf, *twin));
+      TRY(create_hard_link(root_user_, leaf, {twin}));
     } else if (S_ISLNK(header.mode)) {
       if (contents.size() >= PATH_MAX) damaged("a symbolic link is too long");
       TRY(create_symbolic_link(root_user_, leaf, up_to_terminator(contents)));

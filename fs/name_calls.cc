@@ -2,21 +2,15 @@
 #include <linux/fs.h>
 
 #include "fs/naming.hh"
-#include "fs/regular_file.hh"
 #include "fs/symbolic_link.hh"
 #include "fs/user_path.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
 
-// An inode reached through a descriptor may have no name left, and then cannot get a new one.
-[[gnu::noinline]] Result<> check_linkable(const Location& location) {
-  Inode& inode = *location.inode;
-  if (location.parent && !location.parent->name_of(inode, location.name_hash).empty()) return {};
-  if (inode.ledger.count(Ledger::kLinks) > 0) return {};
-  RegularFile* file = inode.as_regular();
-  if (!file || !file->linkable) return Error(ENOENT);
-  return {};
+// An inode reached through a descriptor may have lost the name by which it was opened.
+[[gnu::noinline]] bool still_has_name(const Location& location) {
+  return location.parent && !location.parent->name_of(*location.inode, location.name_hash).empty();
 }
 
 // Keeps as much text as fits in a program's buffer.
@@ -77,11 +71,13 @@ SYSCALL(symlink, UserString target, UserString path) {
 SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path, int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
-  Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
-  if (flags) TRY(check_linkable(old));
-  UserLeaf leaf;
-  TRY(leaf.find(task, directory, path));
-  return zero_or_error(create_hard_link(task.credentials(), leaf, *old.inode));
+  return zero_or_error(until_settled([&]() -> Result<> {
+    Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
+    if (flags && !still_has_name(old)) old.parent = nullptr;
+    UserLeaf leaf;
+    TRY(leaf.find(task, directory, path));
+    return create_hard_link(task.credentials(), leaf, old);
+  }));
 }
 [[gnu::flatten]] SYSCALL(link, UserString old_path, UserString path) {
   return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);

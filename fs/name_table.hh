@@ -3,24 +3,19 @@
 // Each bucket has a line and a lock of its own. Readers take no lock. A writer looks first, and
 // then commits with what it expects to find; EAGAIN tells it to look again.
 //
-// Order. A bucket is chosen by the hash's top bits and its chain is sorted, so the whole table is
-// in hash order whatever its size. A hash is therefore a cursor that survives growth.
+// Entries are in hash order at every size, so a hash is a cursor that survives a change of size.
 //
-// Growth. A table is replaced by a larger one when a chain gets long, when cores keep taking turns
+// Size. A table is replaced by a larger one when a chain gets long, when cores keep taking turns
 // in a bucket, and when a name keeps coming and going beside another, whose readers it disturbs.
-// No entry moves: with every bucket locked, the chains are cut into shorter ones. A cut can hide an
-// entry from a reader but never invent one, so only a reader that misses has to check that its
-// table is still current.
+// It is replaced by a smaller one when memory is wanted. Either is done with every bucket locked.
+// Cutting a chain can hide an entry from a reader but never invent one, so only a reader that
+// misses has to check that its table is still current.
 //
-// Lock order: resize_lock_, then buckets by table address and hash.
+// Lock order: large_, resize_lock_, then buckets by table address and hash.
 #pragma once
 
-#include "fs/name.hh"
-#include "kernel/mem/page.hh"
-#include "kernel/mem/slab.hh"
-#include "kernel/sync/epoch.hh"
-#include "kernel/sync/spinlock.hh"
-#include "kernel/time/clock.hh"
+#include "fs/name_buckets.hh"
+#include "kernel/lib/list.hh"
 
 template <class Target>
 class NameTable : Pinned {
@@ -34,12 +29,9 @@ class NameTable : Pinned {
 
   NameTable() = default;
   ~NameTable() {
+    if (is_listed_.load(relaxed)) large_.lock()->remove(this);
     Buckets* buckets = buckets_.load(relaxed);
-    for (size_t i = 0; buckets && i < buckets->size(); i++) {
-      for (Entry* entry = (*buckets)[i].head.load(relaxed); entry;) {
-        delete std::exchange(entry, entry->next.load(relaxed));
-      }
-    }
+    if (buckets) buckets->all_of([](Entry& entry) { return delete &entry, true; });
     delete buckets;
   }
 
@@ -49,6 +41,29 @@ class NameTable : Pinned {
   }
   // Unlike find(), it does not read what the name stands for.
   bool contains(const Name& name) const { return find_entry(name); }
+
+  // Whether a name with this hash stands for the target. It never waits, and says no if in doubt.
+  bool surely_holds(u64 hash, const Target& target) const {
+    Buckets* buckets = buckets_.load(acquire);
+    Entry* entry = buckets ? buckets->of(hash).head.load(acquire) : nullptr;
+    for (; entry; entry = entry->next.load(acquire)) {
+      if (entry->hash == hash && entry->target.load(acquire) == &target) break;
+    }
+    return entry && !entry->unsettled.load(acquire);
+  }
+
+  // Whether both were so at one moment during this call. It writes nothing.
+  static bool held_together(Expected one, Expected other) {
+    Entry* entry = one.table.find_entry(one.name);
+    if (!entry) return false;
+    u32 retargets = entry->retargets.load(acquire);
+    auto is_unchanged = [&] {
+      return entry->target.load(acquire) == one.target &&
+             entry->retargets.load(acquire) == retargets;
+    };
+    return is_unchanged() && other.table.find(other.name) == other.target &&
+           one.table.find_entry(one.name) == entry && is_unchanged();
+  }
 
   // Calls visit(hash, name, Target&) in hash order, from `from` on, until it returns false. An
   // entry that is there throughout is visited exactly once.
@@ -74,14 +89,23 @@ class NameTable : Pinned {
 
   // EEXIST, ENOMEM, or ENOENT if the table is closed.
   Result<> insert(const Name& name, Target& target) {
-    Entry* entry = TRY(Entry::create(name, target));
-    AtExit discard([entry] { delete entry; });
-    Position position = TRY(lock(name));
-    AtExit unlock([&] { unlock_and_tune(position); });
-    if (position.entry) return Error(EEXIST);
-    position.link_in(*entry);
-    discard.dismiss();
-    return {};
+    return with_vacancy(name, target, [](Position& position, Entry& entry) {
+      position.link_in(entry);
+      return Result<>();
+    });
+  }
+
+  // The same, but the name appears only if condition() succeeds, and as if at that moment. Readers
+  // of the name wait for the condition, so it must not wait for any name.
+  Result<> insert_if(const Name& name, Target& target, auto condition) {
+    return with_vacancy(name, target, [&](Position& position, Entry& entry) {
+      entry.unsettled.store(true, relaxed);
+      position.link_in(entry);
+      entry.unsettled.exchange(true);  // a fence: readers see the entry before the condition looks
+      Result<> met = condition();
+      met ? entry.unsettled.store(false, release) : position.link_out();
+      return met;
+    });
   }
 
   Result<> remove(const Name& name, const Target& expected) {
@@ -111,10 +135,10 @@ class NameTable : Pinned {
       destination.link_in(*entry);
       if (source.bucket == destination.bucket) source.seek(from.name);
     } else {
-      destination.entry->target.store(from.target, release);
+      destination.entry->retarget(from.target);
     }
     if (displaced == Displaced::kExchanged) {
-      source.entry->target.store(to.target, release);
+      source.entry->retarget(to.target);
       source.entry->unsettled.store(false, release);
     } else {
       source.link_out();
@@ -137,7 +161,14 @@ class NameTable : Pinned {
     closed_.store(true, relaxed);
     return true;
   }
+  bool was_ever_used() const { return was_used_.load(relaxed); }
   bool closed() const { return closed_.load(relaxed); }
+
+  // Gives back the buckets that large tables no longer need.
+  static void shrink_all() {
+    auto tables = large_.lock();
+    for (NameTable& table : *tables) table.shrink();
+  }
 
   size_t bucket_count() const {
     Buckets* buckets = buckets_.load(acquire);
@@ -145,121 +176,10 @@ class NameTable : Pinned {
   }
 
  private:
-  // The name follows it in memory.
-  struct Entry final : Retirable {
-    static Result<Entry*> create(const Name& name, Target& target) {
-      void* memory =
-          TRY(or_no_memory(allocate_bytes(sizeof(Entry) + name.stored_words() * sizeof(u64))));
-      return ::new (memory) Entry(name, target);
-    }
-    Entry(const Name& name, Target& target)
-        : hash(name.hash()), target(&target), length(name.text().size()) {
-      name.store(words());
-    }
-    ~Entry() override = default;
-    static void operator delete(void* memory) { free_object(memory); }
-
-    u64* words() { return reinterpret_cast<u64*>(this + 1); }
-    std::string_view name() { return {reinterpret_cast<char*>(words()), length}; }
-    bool is(const Name& name) {
-      return hash == name.hash() && length == name.text().size() && name.is_stored_in(words());
-    }
-
-    std::atomic<Entry*> next = nullptr;
-    const u64 hash;
-    std::atomic<Target*> target;
-    std::atomic<bool> unsettled = false;
-    const u8 length;
-  };
-
-  struct alignas(kCacheLine) Bucket {
-    std::atomic<Entry*> head = nullptr;
-    SpinLock lock;
-    u32 length = 0;
-    u32 last_writer = 0;
-    u64 last_removed = 0;  // the hash of the last name to leave others behind
-    u32 handoffs = 0;      // from core to core, in quick succession
-    Nanoseconds last_handoff = 0;
-  };
-
-  // 2^bits buckets, in segments of up to a page.
-  class Buckets final : public Retirable, public SlabAllocated<Buckets> {
-   public:
-    static Buckets* create(unsigned bits) {
-      auto* buckets = new Buckets(bits);
-      if (buckets && !buckets->allocate()) delete std::exchange(buckets, nullptr);
-      return buckets;
-    }
-    ~Buckets() override = default;
-
-    unsigned bits() const { return Name::kHashBits - shift; }
-    size_t size() const { return size_t{1} << bits(); }
-    Bucket& operator[](size_t index) const { return segments_[index / kSegment][index % kSegment]; }
-    Bucket& of(u64 hash) const { return (*this)[hash >> shift]; }
-
-    bool empty() const {
-      for (size_t i = 0; i < size(); i++) {
-        if ((*this)[i].head.load(acquire)) return false;
-      }
-      return true;
-    }
-    void lock() {
-      for (size_t i = 0; i < size(); i++) (*this)[i].lock.lock();
-    }
-    void unlock() {
-      for (size_t i = 0; i < size(); i++) (*this)[i].lock.unlock();
-    }
-
-    const unsigned shift;
-    std::atomic<bool> superseded = false;
-
-   private:
-    static constexpr size_t kSegment = kPageSize / sizeof(Bucket);
-    explicit Buckets(unsigned bits) : shift(Name::kHashBits - bits) {}
-
-    Result<> allocate() {
-      segments_ = TRY(HeapArray<HeapArray<Bucket>>::create((size() + kSegment - 1) / kSegment));
-      for (auto& segment : segments_) {
-        segment = TRY(HeapArray<Bucket>::create(std::min(size(), kSegment)));
-      }
-      return {};
-    }
-
-    HeapArray<HeapArray<Bucket>> segments_;
-  };
-
-  // Where a name is, or would go, in a locked bucket.
-  struct Position {
-    Buckets* buckets = nullptr;
-    Bucket* bucket = nullptr;
-    std::atomic<Entry*>* link = nullptr;
-    Entry* entry = nullptr;
-
-    void seek(const Name& name) {
-      for (link = &bucket->head; (entry = link->load(relaxed)); link = &entry->next) {
-        if (entry->hash > name.hash()) break;
-        if (entry->is(name)) return;
-      }
-      entry = nullptr;
-    }
-    Target* target() const { return entry ? entry->target.load(relaxed) : nullptr; }
-
-    void link_in(Entry& added) {
-      added.next.store(link->load(relaxed), relaxed);
-      link->store(&added, release);  // pairs with find_entry() and for_each()
-      bucket->length++;
-    }
-    void link_out() {
-      link->store(entry->next.load(relaxed), release);
-      if (--bucket->length > 0) note_neighbours();
-      entry->retire();
-    }
-    // Their readers leave no trace, so one is presumed to have had the line in between.
-    void note_neighbours() {
-      bool again = std::exchange(bucket->last_removed, entry->hash) == entry->hash;
-      if (again && core_count() > 1) bucket->last_writer = kMaxCores;
-    }
-  };
+  using Buckets = NameBuckets<Target>;
+  using Bucket = Buckets::Bucket;
+  using Entry = Buckets::Entry;
+  using Position = Buckets::Position;
 
   class LockedPair : Pinned {
    public:
@@ -328,12 +248,22 @@ class NameTable : Pinned {
     }
   }
 
+  // Calls place(Position&, Entry&), which takes over the entry, if the name is free.
+  Result<> with_vacancy(const Name& name, Target& target, auto place) {
+    Entry* entry = TRY(Entry::create(name, target));
+    AtExit discard([entry] { delete entry; });
+    Position position = TRY(lock(name));
+    AtExit unlock([&] { unlock_and_tune(position); });
+    if (position.entry) return Error(EEXIST);
+    discard.dismiss();
+    return place(position, *entry);
+  }
+
   // Returns by how many bits the table should grow.
   static unsigned unlock(const Position& position) {
     Bucket& bucket = *position.bucket;
     unsigned bits = position.buckets->bits();
-    // The longest of many chains exceeds the mean by more.
-    unsigned growth = bucket.length > 3 + bits / 2 ? 1 + (bits < 6) : 0;
+    unsigned growth = bucket.length > Buckets::longest_chain(bits) ? 1 + (bits < 6) : 0;
     if (bucket.last_writer != this_core() && note_handoff(bucket, bits)) growth = 2;
     bucket.lock.unlock();
     return growth;
@@ -356,36 +286,44 @@ class NameTable : Pinned {
     Holding resizing(resize_lock_);
     if (closed()) return Error(ENOENT);
     if (buckets_.load(relaxed)) return {};
+    was_used_.store(true, relaxed);
     buckets_.store(TRY(or_no_memory(Buckets::create(kFirstBits))), release);
     return {};
   }
 
   // If memory is out, the table stays as it is.
-  [[gnu::noinline]] void grow(Buckets& old, unsigned more_bits) {
+  void resize(Buckets& old, unsigned bits) {
     Holding resizing(resize_lock_);
-    if (old.superseded.load(relaxed) || old.bits() + more_bits > kMaxBits) return;
-    Buckets* larger = Buckets::create(old.bits() + more_bits);
-    if (!larger) return;
+    if (old.superseded.load(relaxed) || bits > kMaxBits) return;
+    Buckets* resized = Buckets::create(bits);
+    if (!resized) return;
 
     Holding all(old);
     old.superseded.store(true);
-    for (size_t i = 0; i < old.size(); i++) {
-      Entry* previous = nullptr;
-      for (Entry* entry = old[i].head.load(relaxed); entry; entry = entry->next.load(relaxed)) {
-        Bucket& bucket = larger->of(entry->hash);
-        if (bucket.length++ == 0) {
-          bucket.head.store(entry, relaxed);
-          // Release: a reader that meets the cut sees that its table is superseded.
-          if (previous) previous->next.store(nullptr, release);
-        }
-        previous = entry;
-      }
-    }
-    buckets_.store(larger, release);
+    resized->take_over(old);
+    buckets_.store(resized, release);
     old.retire();
+  }
+
+  [[gnu::noinline]] void grow(Buckets& old, unsigned more_bits) {
+    resize(old, old.bits() + more_bits);
+    if (bucket_count() <= Buckets::kSegment || is_listed_.exchange(true)) return;
+    large_.lock()->push_back(this);
+  }
+
+  [[gnu::noinline]] void shrink() {
+    Buckets* old = buckets_.load(acquire);
+    if (!old) return;
+    unsigned bits = old->bits();
+    while (bits >= kFirstBits + 2 && old->would_fit(bits - 2)) bits -= 2;
+    if (bits < old->bits()) resize(*old, bits);
   }
 
   std::atomic<Buckets*> buckets_ = nullptr;
   SpinLock resize_lock_;
-  std::atomic<bool> closed_ = false;
+  std::atomic<bool> was_used_ = false, is_listed_ = false, closed_ = false;
+  ListLink<NameTable> link_;
+
+  // The tables that have ever taken more than a page.
+  alignas(kCacheLine) static inline Guarded<List<NameTable, &NameTable::link_>> large_;
 };

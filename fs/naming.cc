@@ -29,13 +29,6 @@ bool is_mount_point(Inode* inode) {
   return inode && inode->is_directory() && static_cast<Directory*>(inode)->mounted.load(relaxed);
 }
 
-// Repeats an attempt for as long as it finds that a name changed under it.
-Result<> until_settled(auto attempt) {
-  for (;;) {
-    if (Result<> result = attempt(); result.error() != EAGAIN) return result;
-  }
-}
-
 // What a rename needs of an inode that it moves from one directory to another.
 Result<> check_mover(const Credentials& who, Inode& inode, const Leaf& from, const Leaf& to) {
   if (!inode.is_directory() || from.directory == to.directory) return {};
@@ -47,17 +40,10 @@ bool lies_in(const Leaf& leaf, Inode* inode) {
          leaf.directory->is_within(static_cast<Directory&>(*inode));
 }
 
-Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags) {
+Result<> rename_found(const Credentials& who, const Leaf& from, Inode* source, const Leaf& to,
+                      Inode* target, unsigned flags) {
   bool exchange = flags & RENAME_EXCHANGE;
-  Inode* source = TRY(from.directory->lookup(from.name)).get();
-  Result<Borrowed<Inode>> found = to.directory->lookup(to.name);
-  Inode* target = found ? found->get() : nullptr;
-  // Outcomes that change nothing are not confirmed under the locks, and another rename may have
-  // taken the source to the target between the two lookups.
-  if (target && (target == source || flags & RENAME_NOREPLACE)) {
-    if (TRY(from.directory->lookup(from.name)).get() != source) return Error(EAGAIN);
-    if (flags & RENAME_NOREPLACE) return Error(EEXIST);
-  }
+  if (target && flags & RENAME_NOREPLACE) return Error(EEXIST);
   if (!target && exchange) return Error(ENOENT);
   if (from.trailing_slash && !source->is_directory()) return Error(ENOTDIR);
   if (to.trailing_slash && !(exchange ? target : source)->is_directory()) return Error(ENOTDIR);
@@ -78,6 +64,21 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
   if (is_mount_point(source) || is_mount_point(target)) return Error(EBUSY);
   return StoredDirectory::rename({*old_home, from.name, source}, {*new_home, to.name, target},
                                  exchange);
+}
+
+Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags) {
+  Inode* source = TRY(from.directory->lookup(from.name)).get();
+  Result<Borrowed<Inode>> found = to.directory->lookup(to.name);
+  Inode* target = found ? found->get() : nullptr;
+  Result<> result = rename_found(who, from, source, to, target, flags);
+  if (!target || (result && source != target)) return result;
+
+  // No lock has confirmed an outcome that changes nothing, and it rests on two separate lookups.
+  StoredDirectory *old_home = from.directory->as_stored(), *new_home = to.directory->as_stored();
+  if (old_home && new_home &&
+      !StoredDirectory::held_together({*old_home, from.name, source}, {*new_home, to.name, target}))
+    return Error(EAGAIN);
+  return result;
 }
 
 }  // namespace
@@ -134,11 +135,11 @@ Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::str
   return directory.add(leaf.name, TRY(SymbolicLink::create(birth, target)));
 }
 
-Result<> create_hard_link(const Credentials& who, const Leaf& leaf, Inode& inode) {
+Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Location& old) {
   StoredDirectory& directory = *TRY(prepare_new_name(who, leaf, false));
-  if (&inode.file_system() != &directory.file_system()) return Error(EXDEV);
-  if (inode.is_directory()) return Error(EPERM);
-  return directory.link(leaf.name, inode);
+  if (&old.inode->file_system() != &directory.file_system()) return Error(EXDEV);
+  if (old.inode->is_directory()) return Error(EPERM);
+  return directory.link(leaf.name, old);
 }
 
 Result<> remove_file(const Credentials& who, const Leaf& leaf) {

@@ -18,7 +18,15 @@ Result<Ref<Inode>> make_inode(Birth birth, Directory& parent, const Name& name, 
 
 Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device = 0);
 Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::string_view target);
-Result<> create_hard_link(const Credentials& who, const Leaf& leaf, Inode& inode);
+// EAGAIN if `old` has a parent, in which it has lost its name.
+Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Location& old);
+
+// Repeats an attempt for as long as it finds that a name changed under it.
+Result<> until_settled(auto attempt) {
+  for (;;) {
+    if (Result<> result = attempt(); result.error() != EAGAIN) return result;
+  }
+}
 
 Result<> remove_file(const Credentials& who, const Leaf& leaf);
 Result<> remove_directory(const Credentials& who, const Leaf& leaf);

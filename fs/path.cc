@@ -150,12 +150,13 @@ Result<std::string_view> path_of(Directory& directory, const Directory& root,
   for (Directory* at = &directory; at != &root;) {
     at = &named_place(*at);
     Directory& parent = at->parent();
+    StoredDirectory* stored = at->as_stored();
+    if (stored && stored->removed()) return Error(ENOENT);
     if (&parent == at) break;
     std::string_view name = parent.name_of(*at, at->name_hash());
     if (name.empty()) {
       // In the middle of a rename, a directory has left its old name and not learnt the new.
-      StoredDirectory* stored = at->as_stored();
-      if (!stored || stored->removed()) return Error(ENOENT);
+      if (!stored) return Error(ENOENT);
       relax();
       continue;
     }

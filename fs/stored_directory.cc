@@ -1,5 +1,7 @@
 #include "fs/stored_directory.hh"
 
+#include "fs/regular_file.hh"
+
 namespace {
 
 // Keeps the shape of the tree still while a move is checked for cycles.
@@ -7,6 +9,13 @@ alignas(kCacheLine) SpinLock moves_between_directories;
 
 StoredDirectory* directory_in(Inode* inode) {
   return inode && inode->is_directory() ? static_cast<StoredDirectory*>(inode) : nullptr;
+}
+
+// The link count includes the name that is being added.
+[[gnu::noinline]] Result<> check_linkable(Inode& inode) {
+  RegularFile* file = inode.as_regular();
+  if (inode.ledger.count(Ledger::kLinks) > 1 || (file && file->linkable)) return {};
+  return Error(ENOENT);
 }
 
 // Holds a lock, if there is one to hold.
@@ -47,12 +56,21 @@ Result<> StoredDirectory::add(const Name& name, Ref<Inode> inode) {
   return {};
 }
 
-Result<> StoredDirectory::link(const Name& name, Inode& inode) {
+Result<> StoredDirectory::link(const Name& name, const Location& old) {
+  Ref<Inode> inode(*old.inode);
+  StoredDirectory* home = old.parent ? old.parent->as_stored() : nullptr;
   // The count rises first, so that it is never below the number of names.
-  inode.add_links(1);
-  Result<> added = add(name, Ref<Inode>(inode));
-  if (!added) inode.add_links(-1);
-  return added;
+  inode->add_links(1);
+  AtExit undo([&] { inode->add_links(-1); });
+  TRY(entries_.insert_if(name, *inode, [&]() -> Result<> {
+    if (!home) return check_linkable(*inode);
+    if (!home->entries_.surely_holds(old.name_hash, *inode)) return Error(EAGAIN);
+    return {};
+  }));
+  undo.dismiss();
+  static_cast<void>(inode.leak());
+  note_write();
+  return {};
 }
 
 Result<> StoredDirectory::remove(const Name& name, Inode& inode) {
@@ -73,10 +91,24 @@ void StoredDirectory::forget(Inode& inode) {
   if (inode.is_directory()) {
     add_links(-1);
     inode.add_links(-2);
+    cut_long_chain(*directory_in(&inode));
   } else {
     inode.add_links(-1);
   }
   inode.unref();
+}
+
+// A removed directory keeps its parent, for "..", until it is freed itself. That takes a grace
+// period, so a deep tree would come back only one level at a time, for hours.
+void StoredDirectory::cut_long_chain(StoredDirectory& removed) {
+  constexpr u8 kLongestChain = 255;
+  u8 below = removed.chain_length_.load(relaxed);
+  if (below == kLongestChain) return removed.become_own_parent();
+  // Only the first level is left uncounted, so that removing leaves writes nothing here.
+  if (below == 0 && !removed.entries_.was_ever_used()) return;
+  for (u8 seen = chain_length_.load(relaxed); seen <= below;) {
+    if (chain_length_.compare_exchange_weak(seen, below + 1)) break;
+  }
 }
 
 Result<> StoredDirectory::rename(const Side& from, const Side& to, bool exchange) {
@@ -87,8 +119,7 @@ Result<> StoredDirectory::rename(const Side& from, const Side& to, bool exchange
 }
 
 Result<> StoredDirectory::move_entry(const Side& from, const Side& to, bool exchange) {
-  TRY(Entries::move({from.directory.entries_, from.name, from.inode},
-                    {to.directory.entries_, to.name, to.inode},
+  TRY(Entries::move(from.expected(), to.expected(),
                     exchange ? Entries::Displaced::kExchanged : Entries::Displaced::kDropped));
   from.inode->note_change();
   if (to.inode) exchange ? to.inode->note_change() : to.directory.forget(*to.inode);

@@ -19,7 +19,9 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
 
   // The inode's link count already includes this name.
   Result<> add(const Name& name, Ref<Inode> inode);
-  Result<> link(const Name& name, Inode& inode);
+  // If `old` has a parent, the new name appears while the old one still stands. Otherwise it is
+  // enough that the inode has some name, or is linkable; ENOENT if not.
+  Result<> link(const Name& name, const Location& old);
   // ENOTEMPTY for a directory with entries.
   Result<> remove(const Name& name, Inode& inode);
   // Removes everything beneath.
@@ -31,9 +33,18 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
     StoredDirectory& directory;
     const Name& name;
     Inode* inode;  // null for a name that is free
+
+    NameTable<Inode>::Expected expected() const { return {directory.entries_, name, inode}; }
   };
   // The two inodes differ. EINVAL if a directory would come to contain itself.
   static Result<> rename(const Side& from, const Side& to, bool exchange);
+  // Whether both names stood for their inodes at one moment.
+  static bool held_together(const Side& one, const Side& other) {
+    return Entries::held_together(one.expected(), other.expected());
+  }
+
+  // Gives back the memory of tables that are larger than their entries need.
+  static void shrink_all() { Entries::shrink_all(); }
 
  private:
   friend class Directory;
@@ -43,10 +54,13 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
   static Result<> move_entry(const Side& from, const Side& to, bool exchange);
   void take_in(StoredDirectory& child, const Name& name);
   void forget(Inode& inode);
+  void cut_long_chain(StoredDirectory& removed);
   Inode* first_entry(u64 from, Name& name) const;
   Contents describe_contents() const override { return {kPageSize}; }
 
   Entries entries_;
   // Held by whoever removes or moves the entry that names this directory.
   alignas(kCacheLine) SpinLock place_lock_;
+  // At most this many removed directories, one inside another, may still refer to this one.
+  std::atomic<u8> chain_length_ = 0;
 };

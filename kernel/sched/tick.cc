@@ -1,4 +1,5 @@
 #include "kernel/sched/tick.hh"
+#include "fs/stored_directory.hh"
 
 #include "kernel/arch/shootdown.hh"
 #include "kernel/arch/trap.hh"
@@ -139,6 +140,7 @@ SampledTimes sampled_times(unsigned core) { return ticker.on(core).times; }
 // stay busy always have a backlog, so there is a limit.
 [[gnu::noinline]] void reclaim_memory() {
   constexpr unsigned kMostRounds = 24;
+  StoredDirectory::shrink_all();
   for (unsigned round = 0, quiet = 0; round < kMostRounds && quiet < 2; round++) {
     await_grace_period();
     quiet = drain_every_core() ? 0 : quiet + 1;

@@ -115,6 +115,28 @@ TEST(name_table_grows_under_readers) {
   }
 }
 
+TEST(name_table_shrinks_under_readers_and_writers) {
+  constexpr u64 kLasting = 10, kEach = 400;
+  Table table;
+  for (u64 i = 0; i < kLasting; i++) CHECK(table.insert(name(i), files[i]));
+  on_every_core([&] {
+    u64 first = kLasting + this_core() * kEach;
+    for (int round = 0; round < 8; round++, epoch::pass()) {
+      for (u64 i = first; i < first + kEach; i++) CHECK(table.insert(name(i), files[0]));
+      for (u64 i = first; i < first + kEach; i++) {
+        CHECK(table.remove(name(i), files[0]));
+        CHECK(table.find(name(i % kLasting)) == &files[i % kLasting]);
+        if (one_in(50)) Table::shrink_all();
+      }
+      auto listed = list(table);
+      for (u64 i = 0; i < kLasting; i++) CHECK(listed.contains(std::string(name(i).text())));
+    }
+  });
+  Table::shrink_all();
+  CHECK(list(table).size() == kLasting && table.bucket_count() <= 64);
+  on_every_core(settle);
+}
+
 TEST(name_table_grows_where_cores_meet) {
   Table table;
   for (unsigned turn = 0; turn < 100; turn++) {

@@ -56,35 +56,23 @@ static long perform(const struct call* call) {
   }
 }
 
-/* link finds its file first, and names it later. Linux refuses one that has no name left by then.
- */
-static long model_link(struct state* state, const struct call* call, struct progress* progress) {
-  if (!progress->half_done) {
-    progress->kept = state->at[call->first];
-    progress->half_done = progress->kept != 0;
-    return -ENOENT;
-  }
-  progress->half_done = false;
-  if (state->at[call->second]) return -EEXIST;
-  bool is_named = false;
-  for (int place = 0; place < PLACES; place++) is_named |= state->at[place] == progress->kept;
-  if (!is_named && call->result == -ENOENT) return -ENOENT;
-  state->at[call->second] = progress->kept;
-  return 0;
-}
-
 static long model(struct state* state, const struct call* call, struct progress* progress) {
   long *first = &state->at[call->first], *second = &state->at[call->second];
   long file = *first, displaced = *second;
-  if (call->kind == LINK) return model_link(state, call, progress);
+  /* As on Linux, a link that is refused found its file first, and the other name later. */
+  if (call->kind == LINK && call->result == -EEXIST) {
+    bool found_file = progress->half_done;
+    progress->half_done = !found_file && file;
+    return found_file && displaced ? -EEXIST : -ENOENT;
+  }
   if (call->kind == CREATE_NEW && file) return -EEXIST;
   if (call->kind == CREATE || call->kind == CREATE_NEW) return *first = file ?: call->value;
   if (!file || (call->kind == EXCHANGE && !displaced)) return -ENOENT;
   if (call->kind == OPEN) return file;
   if (call->kind == UNLINK) return *first = 0;
-  if (call->kind == RENAME_IF_NEW && displaced) return -EEXIST;
+  if ((call->kind == RENAME_IF_NEW || call->kind == LINK) && displaced) return -EEXIST;
   if (file == displaced) return 0;
-  *first = call->kind == EXCHANGE ? displaced : 0;
+  if (call->kind != LINK) *first = call->kind == EXCHANGE ? displaced : 0;
   *second = file;
   return 0;
 }

@@ -150,3 +150,20 @@ TEST(deeper_than_any_path) {
   }
   EXPECT_EQ(STAT(".").st_ino, top);
 }
+
+/* These two are for --check-memory. */
+TEST(deep_tree_is_freed) {
+  enum { DEPTH = 20000 };
+  const ino_t top = STAT(".").st_ino;
+  for (int level = 0; level < DEPTH; level++) OK(mkdir("d", 0755) ?: chdir("d"));
+  for (int level = 0; level < DEPTH; level++) OK(chdir("..") ?: rmdir("d"));
+  EXPECT_EQ(STAT(".").st_ino, top);
+}
+
+TEST(lasting_directory_shrinks) {
+  enum { NAMES = 5000 };
+  const nlink_t links = STAT("/dev/shm").st_nlink;
+  for (int name = 0; name < NAMES; name++) OK(mkdir(FORMAT("/dev/shm/%d", name), 0755));
+  for (int name = 0; name < NAMES; name++) OK(rmdir(FORMAT("/dev/shm/%d", name)));
+  EXPECT_EQ(STAT("/dev/shm").st_nlink, links);
+}

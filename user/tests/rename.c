@@ -131,3 +131,8 @@ TEST(into_itself_is_noticed_before_the_kind_of_target) {
   make_file("directory/file", "");
   FAILS(rename("directory", "directory/file"), EINVAL);
 }
+
+TEST(names_of_proc_stay_put) {
+  FAILS(rename_with("/proc/self/stat", "/proc/self/status", RENAME_NOREPLACE), EEXIST);
+  EXPECT_EQ(rename("/proc/self/stat", "/proc/self/status"), -1);
+}

@@ -94,6 +94,45 @@ TEST(lookups_meet_a_move) {
   });
 }
 
+// As link does. Once the old name is seen gone and the new one absent, the new one cannot come.
+TEST(conditional_insertion_meets_removal) {
+  explore([] {
+    Table from, to;
+    CHECK(from.insert(name(0), file));
+    bool linked = false, seen = false;
+    auto link = [&] {
+      linked = bool(to.insert_if(name(1), file, [&] {
+        return from.surely_holds(name(0).hash(), file) ? Result<>() : Error(EAGAIN);
+      }));
+    };
+    auto unlink = [&] {
+      CHECK(from.remove(name(0), file));
+      seen = to.contains(name(1));
+    };
+    race({link, unlink});
+    CHECK(linked == seen && to.contains(name(1)) == linked);
+  });
+}
+
+TEST(two_lookups_meet_a_move_there_and_back) {
+  for (auto displaced : {Table::Displaced::kDropped, Table::Displaced::kExchanged}) {
+    explore([displaced] {
+      Table table;
+      Name here = name(0), there = name(1);
+      File* other = displaced == Table::Displaced::kExchanged ? &other_file : nullptr;
+      CHECK(table.insert(here, file) && (!other || table.insert(there, *other)));
+      auto move = [&] {
+        CHECK(Table::move({table, here, &file}, {table, there, other}, displaced));
+        CHECK(Table::move({table, there, &file}, {table, here, other}, displaced));
+      };
+      auto look = [&] {
+        CHECK(!Table::held_together({table, here, &file}, {table, there, &file}));
+      };
+      race({move, look});
+    });
+  }
+}
+
 TEST(insertion_meets_closing) {
   explore([] {
     Table table;
