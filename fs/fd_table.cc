@@ -13,6 +13,14 @@ unsigned own_share_start(unsigned limit) {
   return kFirstAnyFd + std::min((limit - kFirstAnyFd) / core_count(), kLargestShare) * this_core();
 }
 
+PER_CORE PerCore<u64> vacancies_made;
+
+u64 fresh_vacancy() {
+  u64 count = vacancies_made.get() + 1;
+  vacancies_made.set(count);
+  return (count * kMaxCores + this_core()) * 2;
+}
+
 // Sets a null pointer. Returns false if another core did so first.
 template <class T>
 bool publish(std::atomic<T*>& pointer, T* value) {
@@ -133,16 +141,28 @@ unsigned FdTable::Place::past_full_groups() const {
   return count ? round_down(fd, kGroupSlots) + count * kGroupSlots : fd;
 }
 
-// Moves on to the first slot that it can claim, within the page and below the limit.
-bool FdTable::Place::claim_onwards(unsigned limit) {
+// Moves on to the first free slot, within the page and below the limit.
+bool FdTable::Place::seek_free(unsigned limit) {
   for (unsigned end = std::min((fd | (kPageSlots - 1)) + 1, limit); fd < end; fd++, slot++) {
-    u64 word = slot->word.load(relaxed);
-    if (word == 0 && slot->word.compare_exchange_strong(word, kReserved)) return true;
+    if (is_vacancy(vacancy = slot->word.load(relaxed))) return true;
+    if (kSanitized) checker::perhaps_delay();
   }
   return false;
 }
 
-[[gnu::noinline]] Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit) {
+bool FdTable::Place::claim() const {
+  u64 expected = vacancy;
+  return slot->word.compare_exchange_strong(expected, kReserved);
+}
+
+Result<FdTable::Place> FdTable::find_free(unsigned from, unsigned limit) {
+  if (Place place = find(from); place.slot && !place.is_in_full_page() && place.seek_free(limit))
+      [[likely]]
+    return place;
+  return find_free_further(from, limit);
+}
+
+[[gnu::noinline]] Result<FdTable::Place> FdTable::find_free_further(unsigned from, unsigned limit) {
   for (unsigned fd = from; fd < limit;) {
     const Place first = TRY(find_or_extend(fd));
     if (unsigned full_pages = std::countr_one(first.group->full.load() >> first.page())) {
@@ -151,11 +171,11 @@ bool FdTable::Place::claim_onwards(unsigned limit) {
       continue;
     }
     Place place = first;
-    if (place.claim_onwards(limit)) return place;
+    if (place.seek_free(limit)) return place;
     if (place.fd - fd == kPageSlots) {
       // Mark, then look again: a close in between either sees the mark or is seen here.
       first.group->full.fetch_or(1U << first.page());
-      auto is_free = [](const Slot& slot) { return slot.word.load() == 0; };
+      auto is_free = [](const Slot& slot) { return is_vacancy(slot.word.load()); };
       if (std::any_of(first.slot, place.slot, is_free)) first.note_free();
     }
     fd = place.fd;
@@ -163,16 +183,21 @@ bool FdTable::Place::claim_onwards(unsigned limit) {
   return Error(EMFILE);
 }
 
+Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit, bool exactly) {
+  for (;;) {
+    Result<Place> place = find_free(from, limit);
+    if (exactly && find_free(from, place ? place->fd : limit)) continue;
+    if (!place || place->claim()) return place;
+  }
+}
+
 Result<FdReservation> FdTable::reserve(int flags, unsigned lowest) {
   unsigned limit = std::min<u64>(current_task().process().limit(RLIMIT_NOFILE), kMaxDescriptors);
   unsigned from = flags & O_ANYFD ? own_share_start(limit) : lowest;
-  Place place = find(from);
-  if (!place.slot || place.is_in_full_page() || !place.claim_onwards(limit)) [[unlikely]] {
-    Result<Place> further = claim_lowest(from, limit);
-    if (!further && from != lowest) further = claim_lowest(lowest, limit);
-    place = TRY(further);
-  }
-  return FdReservation(place, flags & O_CLOEXEC);
+  Result<Place> place = claim_lowest(from, limit, shared_ && !(flags & O_ANYFD));
+  if (!place && from != lowest) [[unlikely]]
+    return reserve(flags & ~O_ANYFD, lowest);
+  return FdReservation(TRY(place), flags & O_CLOEXEC);
 }
 
 int FdReservation::install(Ref<File> file) {
@@ -183,7 +208,7 @@ int FdReservation::install(Ref<File> file) {
 }
 
 void FdReservation::cancel() {
-  place_.slot->word.store(0);
+  place_.slot->word.store(place_.vacancy);
   place_.note_free();
 }
 
@@ -212,7 +237,7 @@ Result<> FdTable::install_at(int fd, Ref<File> file, bool close_on_exec, u64 lim
     if (old == kReserved) return Error(EBUSY);
   } while (!place.slot->word.compare_exchange_weak(old, word));
   static_cast<void>(file.leak());
-  if (old) drop(*file_in(old));
+  if (File* replaced = file_in(old)) drop(*replaced);
   return {};
 }
 
@@ -221,7 +246,7 @@ Result<> FdTable::close(int fd) {
   u64 word = place.slot ? place.slot->word.load(relaxed) : 0;
   do {
     if (!file_in(word)) return Error(EBADF);
-  } while (!place.slot->word.compare_exchange_weak(word, 0));
+  } while (!place.slot->word.compare_exchange_weak(word, shared_ ? fresh_vacancy() : 0));
   if (kSanitized) checker::perhaps_delay();
   place.note_free();
   drop(*file_in(word));
@@ -261,7 +286,7 @@ std::optional<int> FdTable::next_open(unsigned from) const {
 
 void FdTable::close_on_exec() {
   for_each_used([this](unsigned fd, Slot&, u64 word) {
-    if (word & kCloseOnExec) static_cast<void>(close(fd));
+    if (holds_file(word) && word & kCloseOnExec) static_cast<void>(close(fd));
   });
 }
 

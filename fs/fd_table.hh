@@ -3,7 +3,9 @@
 // Each descriptor has a cache line to itself, and there is no lock: a slot is claimed by
 // compare-and-swap. Looking a descriptor up writes nothing. The search for the lowest free one
 // reads only slots below its answer, and O_ANYFD starts that search in this core's own part of
-// the table.
+// the table. Where threads share a table, one may close a descriptor that the search has passed,
+// so the search is repeated until it finds nothing lower. Each close there leaves a word of its
+// own, so a claim fails if its slot has been taken and freed since.
 //
 //   FdReservation slot = TRY(task.fds().reserve(flags));
 //   Ref<File> file = TRY(...);
@@ -27,6 +29,10 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   // descriptors writes nothing that this reads.
   Result<Ref<FdTable>> copy_inheritable() const;
   void close_on_exec();
+  // Before a second task is given the table.
+  void share() {
+    if (!shared_) shared_ = true;
+  }
 
   // EBADF if it is not open, or was opened with O_PATH.
   Result<Borrowed<File>> get(int fd) const {
@@ -58,10 +64,13 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
  private:
   friend class FdReservation;
 
-  // A slot's word is zero, kReserved, or a counted File pointer, perhaps plus kCloseOnExec.
-  static constexpr u64 kCloseOnExec = 1, kReserved = 2;
+  // A slot's word is a counted File pointer, perhaps plus kCloseOnExec, or kReserved, or a vacancy.
+  // Kernel pointers are negative, and vacancies are even and not negative.
+  static constexpr u64 kCloseOnExec = 1, kReserved = 1;
+  static bool holds_file(u64 word) { return static_cast<i64>(word) < 0; }
+  static bool is_vacancy(u64 word) { return !holds_file(word) && word != kReserved; }
   static File* file_in(u64 word) {
-    return reinterpret_cast<File*>(word & ~(kCloseOnExec | kReserved));
+    return holds_file(word) ? reinterpret_cast<File*>(word & ~kCloseOnExec) : nullptr;
   }
   struct alignas(kCacheLine) Slot {
     std::atomic<u64> word;
@@ -87,11 +96,13 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     Group* group = nullptr;
     Slot* slot = nullptr;
     unsigned fd = 0;
+    u64 vacancy = 0;  // as seek_free() found it
 
     unsigned page() const { return fd / kPageSlots % kGroupPages; }
     u64 group_bit() const { return u64{1} << fd / kGroupSlots % 64; }
     bool is_in_full_page() const { return group->full.load() >> page() & 1; }
-    bool claim_onwards(unsigned limit);
+    bool seek_free(unsigned limit);
+    bool claim() const;
     void note_inheritable() const;
     void note_free() const;
     unsigned past_full_groups() const;
@@ -121,7 +132,9 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
 
   Result<Place> find_or_extend(unsigned fd);
   Result<> extend(unsigned fd);
-  Result<Place> claim_lowest(unsigned from, unsigned limit);
+  Result<Place> find_free(unsigned from, unsigned limit);
+  Result<Place> find_free_further(unsigned from, unsigned limit);
+  Result<Place> claim_lowest(unsigned from, unsigned limit, bool exactly);
   void for_each_page(auto visit) const;
   void for_each_used(auto visit) const;
   static Result<Ref<FdTable>> create_from(auto for_each);
@@ -129,6 +142,7 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
 
   alignas(kCacheLine) std::atomic<Groups*> groups_ = nullptr;
   std::atomic<unsigned> group_count_ = 1;
+  bool shared_ = false;
   mutable Group first_;
 };
 

@@ -52,6 +52,7 @@ void copy_registers(Task& child, const Task& parent, const Request& request) {
 }
 
 Result<> give_resources(Task& child, Task& parent, u64 flags) {
+  if (flags & CLONE_FILES) parent.fds().share();
   child.fd_table = flags & CLONE_FILES ? parent.fd_table : TRY(parent.fds().copy());
   child.fs_context = flags & CLONE_FS ? parent.fs_context : TRY(parent.fs().copy());
   if (flags & CLONE_VFORK) {

@@ -1,4 +1,5 @@
-/* The four descriptors below the limit. A state says which are closed. */
+/* The four descriptors below the limit. A state says which are closed, and in `extra` which of
+ * those are reserved. */
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -24,17 +25,22 @@ static long perform(const struct call* call) {
   return outcome(call->kind == CLOSE ? close(fd) : fcntl(fd, F_GETFD));
 }
 
+/* As on Linux, dup reserves a descriptor first, and opens it later. */
 static long model(struct state* state, const struct call* call, struct progress* progress) {
-  (void)progress;
   if (call->kind != DUPLICATE) {
     if (state->at[call->first]) return -EBADF;
     state->at[call->first] = call->kind == CLOSE;
     return 0;
   }
+  if (progress->half_done) {
+    state->at[progress->kept] = state->extra[progress->kept] = progress->half_done = false;
+    return FIRST + progress->kept;
+  }
   for (int place = 0; place < PLACES; place++) {
-    if (!state->at[place]) continue;
-    state->at[place] = false;
-    return FIRST + place;
+    if (!state->at[place] || state->extra[place]) continue;
+    state->extra[place] = progress->half_done = true;
+    progress->kept = place;
+    break;
   }
   return -EMFILE;
 }
