@@ -36,10 +36,10 @@ Result<long> set_status_flags(Task& task, File& file, int flags) {
   return change_flags(file, O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME, flags);
 }
 
-Result<long> set_signal_owner(File& file, int owner) {
+Result<long> set_signal_owner(Task& task, File& file, int owner) {
   if (owner == INT32_MIN) return Error(EINVAL);
   if (owner > 0 && !find_process(owner)) return Error(ESRCH);
-  file.signal_owner.store(owner, relaxed);
+  file.signal_owner.store({owner, task.credentials().user.effective}, relaxed);
   return 0;
 }
 
@@ -55,10 +55,10 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
       return zero_or_error(control_lock(task, fd, command, UserInOut<flock>(argument)));
-    case F_GETOWN: return file.signal_owner.load(relaxed);
-    case F_SETOWN: return set_signal_owner(file, argument);
+    case F_GETOWN: return file.signal_owner.load(relaxed).id;
+    case F_SETOWN: return set_signal_owner(task, file, argument);
     case F_GETOWN_EX: {
-      int owner = file.signal_owner.load(relaxed);
+      int owner = file.signal_owner.load(relaxed).id;
       f_owner_ex result = {owner < 0 ? F_OWNER_PGRP : F_OWNER_PID, owner < 0 ? -owner : owner};
       return zero_or_error(UserOut<f_owner_ex>(argument).store(result));
     }
@@ -75,7 +75,7 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
       auto [type, id] = TRY(UserIn<f_owner_ex>(argument).load());
       if (type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
       if (id < 0) return Error(ESRCH);
-      return set_signal_owner(file, type == F_OWNER_PGRP ? -id : id);
+      return set_signal_owner(task, file, type == F_OWNER_PGRP ? -id : id);
     }
   }
   bool is_for_pipes = command == F_GETPIPE_SZ || command == F_SETPIPE_SZ;

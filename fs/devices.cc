@@ -68,6 +68,11 @@ Result<> add_device_node(std::string_view name, u32 device, u32 permissions, u32
   return add_node(*directory, Name(name), S_IFCHR | permissions, user, group, device);
 }
 
+Result<Borrowed<Inode>> find_device_node(std::string_view name) {
+  StoredDirectory* directory = TRY(parent_of(name));
+  return directory->lookup(Name(name));
+}
+
 void remove_device_node(std::string_view name) {
   Result<StoredDirectory*> directory = parent_of(name);
   if (!directory) return;

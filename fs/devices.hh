@@ -15,6 +15,7 @@ Result<Ref<File>> open_device(u32 device, int flags);
 // do not sleep.
 Result<> add_device_node(std::string_view name, u32 device, u32 permissions, u32 user = 0,
                          u32 group = 0);
+Result<Borrowed<Inode>> find_device_node(std::string_view name);
 void remove_device_node(std::string_view name);
 
 // The root of /dev. There is one, however often it is mounted.

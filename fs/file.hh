@@ -20,6 +20,12 @@
 
 struct Mapping;
 
+// The kMay bits that opening with these flags needs.
+inline u32 access_for(int flags) {
+  return ((flags & O_ACCMODE) == O_WRONLY ? 0 : kMayRead) |
+         (flags & (O_ACCMODE | O_TRUNC) ? kMayWrite : 0);
+}
+
 // Whoever polls a file: it listens on the queues that the file names.
 class Poller {
  public:
@@ -147,8 +153,11 @@ class File : public FileOperations, public Refcounted {
   // A file with no inode gets a stand-in, which is good only while the file is borrowed.
   Result<Location> location();
 
-  // Whom F_SETOWN named: a process, or minus a process group.
-  std::atomic<int> signal_owner = 0;
+  struct alignas(u64) SignalOwner {
+    int id;        // a process, or minus a process group
+    u32 named_by;  // the user who called F_SETOWN, and so sends the signals
+  };
+  std::atomic<SignalOwner> signal_owner{};
   std::atomic<bool> sends_io_signals = false;
 
  protected:

@@ -82,8 +82,7 @@ class Opening : Pinned {
 
   Result<Ref<File>> open_existing(const Location& location) {
     Inode& inode = *location.inode;
-    u32 wanted = (flags_ & O_ACCMODE) == O_WRONLY ? 0 : kMayRead;
-    if (flags_ & (O_ACCMODE | O_TRUNC)) wanted |= kMayWrite;
+    u32 wanted = access_for(flags_);
     if (inode.is_directory()) {
       if (wanted & kMayWrite || flags_ & O_CREAT) return Error(EISDIR);
     } else if (flags_ & O_DIRECTORY) {

@@ -71,7 +71,7 @@ Result<Executable> find_executable(const FsContext& context, const Credentials& 
   if (!file || mount_flags & MS_NOEXEC) return Error(EACCES);
   TRY(file->permit(credentials, kMayExecute));
 
-  Executable executable = {file, file->size()};
+  Executable executable = {file, file->size(), bool(file->permit(credentials, kMayRead))};
   executable.identity = TRY(open_location(location));
   u32 mode = mount_flags & MS_NOSUID ? 0 : file->mode();
   if (mode & S_ISUID) executable.set_user = file->user();

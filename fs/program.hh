@@ -14,6 +14,7 @@ Ref<FsContext> mount_root(std::span<const u8> initramfs, void (*consumed)(size_t
 struct Executable {
   Borrowed<PageSource> pages;  // a regular file, whose count is scalable
   u64 size;
+  bool readable;  // by the caller
   std::optional<u32> set_user, set_group;
   Ref<Refcounted> identity;  // a File, for /proc/PID/exe
 };

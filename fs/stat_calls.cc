@@ -138,8 +138,7 @@ SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
   if (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   const Credentials* who = &task.credentials();
   Ref<Credentials> real;
-  if (!(flags & AT_EACCESS) &&
-      (who->user.real != who->user.effective || who->group.real != who->group.effective)) {
+  if (!(flags & AT_EACCESS) && who->is_set_id()) {
     real = TRY(who->copy());
     real->user.effective = real->user.real;
     real->group.effective = real->group.real;

@@ -85,8 +85,7 @@ void print_sizes(TextSink& text, const Region& region) {
 }
 
 Result<> print_regions(TextSink& text, const Subject& subject, bool with_sizes) {
-  AddressSpace* space = subject.space();
-  TRY(subject.check_access());
+  AddressSpace* space = TRY(subject.private_space());
   if (!space) return {};
   FileNamer namer(*executable_of(subject, 0));
   std::optional<Region> region;
@@ -124,8 +123,7 @@ void print_arguments(TextSink& text, const Subject& subject) {
 }
 
 Result<> print_environment(TextSink& text, const Subject& subject) {
-  AddressSpace* space = subject.space();
-  TRY(subject.check_access());
+  AddressSpace* space = TRY(subject.private_space());
   if (space) {
     print_memory_between(text, *space, space->image.environment, space->image.environment_end);
   }

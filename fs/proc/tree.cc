@@ -38,7 +38,9 @@ class Shortcut final : public Link, public SlabAllocated<Shortcut> {
     Result<Subject> subject = subject_.find();
     if (!subject || !subject->task) return Error(ENOENT);
     TRY(subject->check_access());
-    return entry_.destination(*subject, number_);
+    Location location = TRY(entry_.destination(*subject, number_));
+    TRY(subject->check_access());  // it may have run a set-ID program meanwhile
+    return location;
   }
 
  private:
@@ -143,6 +145,13 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
 
 Result<> Subject::check_access() const {
   return may_inspect(current_task(), *process) ? Result<>() : Error(EACCES);
+}
+
+Result<AddressSpace*> Subject::private_space() const {
+  if (!task) return TRY(check_access()), nullptr;
+  Result<Borrowed<AddressSpace>> space = space_to_inspect(current_task(), *task);
+  if (!space) return Error(EACCES);
+  return space->get();
 }
 
 Result<Subject> SubjectId::find() const {

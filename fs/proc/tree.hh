@@ -17,6 +17,8 @@ struct Subject {
   AddressSpace* space() const { return task ? task->address_space.get() : nullptr; }
   // EACCES unless the calling task may look into the process.
   Result<> check_access() const;
+  // Likewise, for what only its owner may see.
+  Result<AddressSpace*> private_space() const;
 };
 
 // How an inode remembers its subject without keeping it alive.

@@ -20,7 +20,10 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   // A table that another process shares must be copied, and that may fail, so it comes first.
   bool has_threads = task.process().threads.lock()->count > 1;
   Ref<FdTable> fds = task.fds().unique() ? nullptr : TRY(task.fds().copy_inheritable());
+  // Nor may another process move a set-ID program to a directory of its choosing.
+  Ref<FsContext> context = program.identity->is_set_id() ? TRY(task.fs().copy()) : nullptr;
   TRY(end_other_threads(task));
+  if (context) task.fs_context = std::move(context);
 
   if (!fds || (has_threads && task.fds().unique())) {
     task.fds().close_on_exec();

@@ -79,7 +79,7 @@ Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) 
   u32 user = old.user.effective, group = old.group.effective;
   if (!old.no_new_privileges)
     user = file.set_user.value_or(user), group = file.set_group.value_or(group);
-  bool dumpable = user == old.user.real && group == old.group.real;
+  bool dumpable = file.readable && user == old.user.real && group == old.group.real;
   if (user == old.user.effective && user == old.user.saved && group == old.group.effective &&
       group == old.group.saved && dumpable == old.dumpable) {
     return task.identity;
@@ -164,7 +164,7 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
       {AT_EUID, identity.user.effective},
       {AT_GID, identity.group.real},
       {AT_EGID, identity.group.effective},
-      {AT_SECURE, !identity.dumpable},
+      {AT_SECURE, identity.is_set_id()},
       {AT_RANDOM, extras_address},
       {AT_PLATFORM, extras_address + 2 * sizeof(u64)},
       {AT_EXECFN, strings + name_offset},
@@ -211,12 +211,15 @@ Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
 
 void install_program(Task& task, LoadedProgram program, std::string_view path) {
   Process& process = task.process();
-  if (!program.identity->dumpable) process.signals.parent_death_signal.store(0, relaxed);
+  if (program.identity->is_set_id()) process.signals.parent_death_signal.store(0, relaxed);
   process.has_execed = true;
   process.exit_signal = SIGCHLD;
   process.barrier_registrations.store(0, relaxed);
-  task.address_space = std::move(program.space);
+  task.address_space = nullptr;
+  std::atomic_thread_fence(release);  // these two pair with space_to_inspect()
   task.identity = std::move(program.identity);
+  std::atomic_thread_fence(release);
+  task.address_space = std::move(program.space);
   task.sequences = {};
   task.context.reset_user_frame(program.entry, program.stack_pointer);
   rename_task(task, path.substr(path.rfind('/') + 1));

@@ -1,47 +1,39 @@
 // Signal-driven input and output: O_ASYNC.
 #include "kernel/ipc/subscription.hh"
+#include "kernel/proc/targets.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {
 
 class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller> {
  public:
-  IoSignaller(File& file, const Ref<Credentials>& sender) : Subscription(file), sender_(sender) {}
+  explicit IoSignaller(File& file) : Subscription(file) {}
 
  private:
   void happened(u32 events) override {
     // Room for output is news only to a file that is not open for input, or the signal would follow
     // every write.
     bool news = events & (POLLIN | POLLHUP) || (events & POLLOUT && !file.readable());
-    int owner = file.signal_owner.load(relaxed);
+    auto [owner, sender] = file.signal_owner.load(relaxed);
     if (!news || !(file.flags() & FASYNC) || owner == 0) return;
     if (owner < 0) {
       for_each_process([&](Process& process) {
-        if (process.group()->id() == -owner) signal(process);
+        if (process.group()->id() == -owner) signal(process, sender);
       });
     } else if (Borrowed<Process> process = find_process(owner)) {
-      signal(*process);
+      signal(*process, sender);
     }
   }
 
-  void signal(Process& process) const {
-    Borrowed<Task> thread = process.any_thread();
-    const Credentials* target = thread ? thread->identity.get() : nullptr;
-    if (!target) return;
-    auto matches = [&](u32 user) {
-      return user == target->user.real || user == target->user.saved;
-    };
-    if (sender_->privileged() || matches(sender_->user.real) || matches(sender_->user.effective)) {
-      send_signal(process, SIGIO);
-    }
+  static void signal(Process& process, u32 sender) {
+    Credentials::Ids target = user_ids_of(process);
+    if (sender == 0 || sender == target.real || sender == target.saved) send_signal(process, SIGIO);
   }
 
   void file_closed(File&) override {
     cancel();
     retire();
   }
-
-  Ref<Credentials> sender_;
 };
 
 }  // namespace
@@ -52,7 +44,7 @@ Result<> prepare_io_signals(File& file) {
   using enum File::Kind;
   if (file.kind() != kPipe && file.kind() != kSocket && file.kind() != kTerminal) return {};
   if (file.sends_io_signals.exchange(true)) return {};
-  auto* signaller = new IoSignaller(file, current_task().identity);
+  auto* signaller = new IoSignaller(file);
   if (!signaller) {
     file.sends_io_signals = false;
     return Error(ENOMEM);

@@ -178,7 +178,7 @@ Result<Ref<Inode>> find_or_create(Task& task, const Leaf& leaf, int flags, u32 m
       if (flags & O_CREAT && flags & O_EXCL) return Error(EEXIST);
       int access = flags & O_ACCMODE;
       if (access == O_ACCMODE) return Error(EINVAL);
-      TRY((*found)->permit(who, (access != O_WRONLY ? kMayRead : 0) | (access ? kMayWrite : 0)));
+      TRY((*found)->permit(who, access_for(access)));
       return Ref<Inode>(**found);
     }
     if (!(flags & O_CREAT)) return Error(ENOENT);

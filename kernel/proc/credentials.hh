@@ -24,6 +24,7 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
   u64 permitted_capabilities() const {
     return privileged() || user.real == 0 || user.saved == 0 ? kAllCapabilities : 0;
   }
+  bool is_set_id() const { return user.effective != user.real || group.effective != group.real; }
   bool in_group(u32 id) const {
     return id == group.effective || std::ranges::find(extra_groups, id) != extra_groups.end();
   }

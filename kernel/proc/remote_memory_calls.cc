@@ -4,11 +4,12 @@
 
 namespace {
 
-Result<Borrowed<Task>> inspected_thread(const Task& caller, Borrowed<Process> process) {
+Result<Borrowed<AddressSpace>> space_of(const Task& caller, int pid) {
+  Borrowed<Process> process = find_process_or_owner(pid);
   Borrowed<Task> thread = process ? process->any_thread() : nullptr;
-  if (!thread) return Error(ESRCH);
-  if (!may_inspect(caller, *process)) return Error(EPERM);
-  return thread;
+  Borrowed<AddressSpace> space = thread ? TRY(space_to_inspect(caller, *thread)) : nullptr;
+  if (!space) return Error(ESRCH);
+  return space;
 }
 
 struct Transfer {
@@ -19,9 +20,7 @@ struct Transfer {
   // run under the other space's lock.
   Result<> copy_part(Task& caller, IoBuffer& local, u64 address, size_t size) const {
     std::array<u8, kPageSize> bytes;
-    Borrowed<AddressSpace> space =
-        TRY(inspected_thread(caller, find_process_or_owner(pid)))->address_space.get();
-    if (!space) return Error(ESRCH);
+    Borrowed<AddressSpace> space = TRY(space_of(caller, pid));
     if (access == Access::kRead) {
       TRY(space->read(address, {bytes.data(), size}));
       return local.put(bytes.data(), size);

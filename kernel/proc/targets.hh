@@ -53,6 +53,19 @@ inline bool may_inspect(const Task& caller, Process& target) {
          all_are(other->group, own.group.effective);
 }
 
+// The thread's address space, or null if it has none. EPERM unless the caller may inspect it.
+//
+// execve changes a thread's identity while it has no space. So a space that is seen between two
+// successful checks does not belong to a more privileged program, before or after.
+inline Result<Borrowed<AddressSpace>> space_to_inspect(const Task& caller, const Task& thread) {
+  if (!may_inspect(caller, thread.process())) return Error(EPERM);
+  std::atomic_thread_fence(acquire);  // these two pair with install_program()
+  Borrowed<AddressSpace> space = thread.address_space.get();
+  std::atomic_thread_fence(acquire);
+  if (!may_inspect(caller, thread.process())) return Error(EPERM);
+  return space;
+}
+
 // Keeps as much of the name as fits. A process has the name of its first thread.
 inline void rename_task(Task& task, std::string_view name) {
   decltype(task.name) padded{};

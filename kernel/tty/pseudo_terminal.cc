@@ -182,6 +182,9 @@ class Master final : public File, public SlabAllocated<Master> {
 Result<Ref<File>> open_slave(u32 device, int flags) {
   auto terminal = Ref<PseudoTerminal>::upgrade(terminals[minor_of(device)].load(acquire));
   if (!terminal) return Error(EIO);
+  // The caller may have kept the node of an earlier terminal with this number.
+  Result<Borrowed<Inode>> node = find_device_node(slave_name("pts", minor_of(device)).view());
+  if (!node || !(*node)->permit(current_task().credentials(), access_for(flags))) return Error(EIO);
   return terminal->open(flags);
 }
 

@@ -33,6 +33,8 @@ static pid_t start_victim(void) {
 
 TEST(another_users_process) {
   pid_t victim = start_victim();
+  struct ends roots = make_pipe(0);
+  OK(fcntl(roots.reader, F_SETFL, O_ASYNC));
   IN_CHILD {
     become(USER);
     siginfo_t details = {.si_code = SI_QUEUE};
@@ -56,6 +58,8 @@ TEST(another_users_process) {
     OK(fcntl(pipe.reader, F_SETOWN, victim));
     OK(fcntl(pipe.reader, F_SETFL, O_ASYNC));
     PUT(pipe.writer, "x");
+    OK(fcntl(roots.reader, F_SETOWN, victim));
+    PUT(roots.writer, "x");
   }
   OK(kill(victim, SIGRTMAX));
   EXPECT_KILLED(victim, SIGRTMAX);
@@ -101,6 +105,24 @@ TEST(another_users_files) {
   EXPECT_LT(madvise(OK(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0)), PAGE, MADV_REMOVE), 0);
   EXPECT_LT(madvise(copy, PAGE, MADV_REMOVE), 0);
   EXPECT_TEXT(contents("file"), secret);
+}
+
+static int open_terminal(void) {
+  int master = OK(open("/dev/ptmx", O_RDWR | O_NOCTTY));
+  OK(unlockpt(master));
+  return master;
+}
+
+TEST(another_users_terminal_with_a_reused_number) {
+  OK(seteuid(USER));
+  int own = open_terminal();
+  const char* name = FORMAT("%s", ptsname(own));
+  int kept = OK(open(name, O_PATH));
+  OK(close(own));
+  OK(seteuid(0));
+  for (open_terminal(); !exists(name); open_terminal()) sleep_for(10 * MILLISECOND);
+  become(USER);
+  EXPECT(!MAY_FAIL(open(FORMAT("/proc/self/fd/%d", kept), O_RDWR | O_NOCTTY), EIO, EACCES));
 }
 
 TEST(another_users_system_v_objects) {

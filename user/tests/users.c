@@ -2,6 +2,10 @@
 #include <grp.h>
 #include <sys/auxv.h>
 
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
 #include "tests/test.h"
 
 static const char* ids_from(int (*get)(unsigned*, unsigned*, unsigned*)) {
@@ -77,7 +81,7 @@ PROGRAM(expect_ids) {
   EXPECT_EQ(getauxval(AT_SECURE), getuid() != geteuid() || getgid() != getegid());
 }
 
-TEST(set_id_program) {
+static void make_set_id_program(void) {
   int original = OK(open(own_program, O_RDONLY));
   long size = FSTAT(original).st_size;
   int copy = open_with("program", "");
@@ -85,8 +89,64 @@ TEST(set_id_program) {
   OK(fchown(copy, OTHER_USER, OTHER_GROUP));
   OK(fchmod(copy, 06755));
   OK(close(copy));
+}
+
+TEST(set_id_program) {
+  make_set_id_program();
   become(USER);
   OK(execv("program", COMMAND("expect_ids", "1000 1001 1001", "2000 2001 2001")));
+}
+
+/* A static program has it at the same address each time. */
+static int in_test;
+
+TEST(set_id_program_is_closed_from_its_first_moment) {
+  enum { ROUNDS = 30 };
+  make_set_id_program();
+  become(USER);
+  OK(prctl(PR_SET_DUMPABLE, 1));
+  in_test = 1;
+  for (int round = 0; round < ROUNDS; round++) {
+    CHILD(child) {
+      pin_to_cpu(1);
+      memset(map_private(MIB), 1, MIB); /* which execve takes a while to free */
+      OK(execv("program", COMMAND("sleep")));
+    }
+    int seen = 1;
+    const struct iovec here = {&seen, sizeof seen}, there = {&in_test, sizeof in_test};
+    while (process_vm_readv(child, &here, 1, &there, 1, 0) > 0 || errno == ESRCH) {
+      EXPECT_EQ(seen, 1);
+      sched_yield();
+    }
+    RETURNS(errno, EPERM);
+    kill_and_reap(child);
+  }
+}
+
+PROGRAM(expect_closed) {
+  EXPECT_EQ(prctl(PR_GET_DUMPABLE), 0);
+  EXPECT_EQ(getauxval(AT_SECURE), 0);
+}
+
+TEST(unreadable_program_is_closed) {
+  make_set_id_program();
+  OK(chmod("program", 0711));
+  become(USER);
+  OK(execv("program", COMMAND("expect_closed")));
+}
+
+PROGRAM(leave_directory_if_privileged) {
+  if (getuid() != geteuid()) OK(chdir("/"));
+}
+
+/* Linux ignores the set-ID bits instead. */
+TEST(set_id_program_shares_no_directory) {
+  make_set_id_program();
+  become(USER);
+  pid_t child = OK(syscall(SYS_clone, CLONE_FS | SIGCHLD, 0, 0, 0, 0));
+  if (is_child(child)) OK(execv("program", COMMAND("leave_directory_if_privileged")));
+  EXPECT_EXIT(child, 0);
+  EXPECT(exists("program"));
 }
 
 TEST(exec_overwrites_saved_id) {

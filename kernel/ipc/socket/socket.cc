@@ -118,7 +118,7 @@ Result<long> Socket::ioctl(u32 request, u64 argument) {
     }
     case SIOCATMARK: return answer<int>(argument, port().is_at_urgent_byte());
     case FIOGETOWN:
-    case SIOCGPGRP: return answer(argument, signal_owner.load());
+    case SIOCGPGRP: return answer(argument, signal_owner.load().id);
   }
   return interface_ioctl(request, argument);
 }
