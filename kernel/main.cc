@@ -17,9 +17,9 @@
 #include "kernel/sched/load.hh"
 #include "kernel/time/calibration.hh"
 #include "kernel/tty/terminal.hh"
+#include "vm/layout_dice.hh"
 
 extern "C" void (*const constructors_start[])(), (*const constructors_end[])();
-#include "vm/layout_dice.hh"
 
 namespace {
 

@@ -22,7 +22,6 @@ PER_CORE PerCore<u32> ephemeral_cursor;
 }  // namespace
 
 Result<Ref<LocalPort>> LocalPort::spawn(const InetPort& listener, Endpoint local, Endpoint remote) {
-  if (!may_allocate(Use::kProgram)) return Error(ENOBUFS);
   Ref<LocalPort> port = TRY(create<LocalPort>(SOCK_STREAM));
   port->local = local, port->remote = remote;
   port->settings = listener.settings;

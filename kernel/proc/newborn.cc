@@ -81,7 +81,7 @@ Result<> Newborn::become_child_of(const Task& parent, int exit_signal) {
   process.limits = parent.process().limits;
   process.exit_signal = exit_signal;
   process.set_group(Ref(*parent.process().group()));
-  TRY(inherit_signals(process, parent.process()));
+  inherit_signals(process, parent.process());
   TRY(process.id.claim_new());
   id_ = &process.id;
   task_->tid = id_->number();

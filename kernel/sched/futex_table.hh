@@ -20,8 +20,6 @@ class Futex {
   // A futex that is not private is the same wherever its page is mapped.
   static Result<Futex> at(Task& task, u64 address, bool is_private);
 
-  UserInOut<u32> word() const { return word_; }
-
   // Sleeps if the word holds `expected`, and otherwise fails with EAGAIN.
   Result<> wait(u32 expected, u32 bitset, Deadline deadline) const;
   // Returns how many it woke. Like Linux, it takes a count below one for one.

@@ -2,9 +2,8 @@
 #include "kernel/signal/routing.hh"
 #include "kernel/time/process_timers.hh"
 
-Result<> inherit_signals(Process& child, const Process& parent) {
+void inherit_signals(Process& child, const Process& parent) {
   child.signals.actions.inherit(parent.signals.actions);
-  return {};
 }
 
 void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack) {

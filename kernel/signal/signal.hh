@@ -24,7 +24,7 @@ void deliver_signals(Task& task);
 
 // The life of a process. None of these is on a path that may share a line with the parent's other
 // threads, so the common cases only read the parent.
-Result<> inherit_signals(Process& child, const Process& parent);
+void inherit_signals(Process& child, const Process& parent);
 void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack);
 // The task is alone in its process, and need not be the caller: spawn uses this on its child.
 void reset_signals_for_exec(Task& task);

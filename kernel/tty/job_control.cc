@@ -3,8 +3,6 @@
 #include "kernel/signal/signal.hh"
 #include "kernel/tty/terminal.hh"
 
-namespace {}  // namespace
-
 void hang_up_session(Session& session) {
   if (Terminal* terminal = session.terminal.load(acquire)) terminal->leave(session);
 }

@@ -34,7 +34,6 @@ Result<> add_files(Task& task, Parcel& parcel, std::span<const u8> numbers) {
 }  // namespace
 
 [[gnu::noinline]] Result<> OwnedParcel::renew(const ucred& sender) {
-  if (!may_allocate(Use::kProgram)) return Error(ENOBUFS);
   parcel_ = TRY(or_no_memory(new Parcel(sender)));
   return {};
 }

@@ -89,7 +89,9 @@ Result<> UnixPort::bind(const SocketAddress& address) {
 }
 
 Result<> UnixPort::bind_automatically() {
-  while (!naming_) {
+  constexpr int kMostTries = 256;
+  for (int tries = 0; !naming_; tries++) {
+    if (tries == kMostTries) return Error(ENOSPC);
     FixedText<8> text;  // the family, a zero byte and five digits
     text.print("%c%c%c%05x", AF_UNIX, 0, 0, static_cast<unsigned>(random_word() & 0xfffff));
     SocketAddress address;
