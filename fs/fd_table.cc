@@ -144,7 +144,7 @@ unsigned FdTable::Place::past_full_groups() const {
 // Moves on to the first free slot, within the page and below the limit.
 bool FdTable::Place::seek_free(unsigned limit) {
   for (unsigned end = std::min((fd | (kPageSlots - 1)) + 1, limit); fd < end; fd++, slot++) {
-    if (is_vacancy(vacancy = slot->word.load(relaxed))) return true;
+    if (u64 word = slot->word.load(relaxed); is_vacancy(word)) return vacancy = word, true;
     if (kSanitized) checker::perhaps_delay();
   }
   return false;
@@ -286,7 +286,7 @@ std::optional<int> FdTable::next_open(unsigned from) const {
 
 void FdTable::close_on_exec() {
   for_each_used([this](unsigned fd, Slot&, u64 word) {
-    if (holds_file(word) && word & kCloseOnExec) static_cast<void>(close(fd));
+    if (word & kCloseOnExec) static_cast<void>(close(fd));
   });
 }
 

@@ -65,12 +65,12 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   friend class FdReservation;
 
   // A slot's word is a counted File pointer, perhaps plus kCloseOnExec, or kReserved, or a vacancy.
-  // Kernel pointers are negative, and vacancies are even and not negative.
-  static constexpr u64 kCloseOnExec = 1, kReserved = 1;
-  static bool holds_file(u64 word) { return static_cast<i64>(word) < 0; }
-  static bool is_vacancy(u64 word) { return !holds_file(word) && word != kReserved; }
+  // As signed numbers they come in that order. Vacancies are even.
+  static constexpr u64 kCloseOnExec = 1, kReserved = -2;
+  static bool is_vacancy(u64 word) { return static_cast<i64>(word) >= 0; }
   static File* file_in(u64 word) {
-    return holds_file(word) ? reinterpret_cast<File*>(word & ~kCloseOnExec) : nullptr;
+    bool is_file = static_cast<i64>(word) < static_cast<i64>(kReserved);
+    return is_file ? reinterpret_cast<File*>(word & ~kCloseOnExec) : nullptr;
   }
   struct alignas(kCacheLine) Slot {
     std::atomic<u64> word;

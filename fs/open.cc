@@ -176,3 +176,5 @@ Result<Ref<RegularFile>> create_nameless_file(const Credentials& who) {
   return make_ref<RegularFile>(
       Birth{&nameless_files, S_IFREG | 0777, who.user.effective, who.group.effective, 0});
 }
+
+bool is_nameless(const Inode& inode) { return &inode.file_system() == &nameless_files; }

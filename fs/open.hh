@@ -15,3 +15,4 @@ Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view pa
 Result<Ref<File>> open_location(const Location& location, int flags = 0);
 // A regular file with no name, outside every directory.
 Result<Ref<RegularFile>> create_nameless_file(const Credentials& who);
+bool is_nameless(const Inode& inode);

@@ -1,3 +1,4 @@
+#include "fs/open.hh"
 #include "fs/path.hh"
 
 #include "fs/regular_file.hh"
@@ -217,8 +218,9 @@ Result<> print_path(TextSink& text, const Location& given, const Directory& root
   RegularFile* regular = inode.as_regular();
   if (!name.empty()) {
     text.append(name);
-  } else if (regular && !regular->memfd_name().empty()) {
-    text.append(regular->memfd_name());
+  } else if (regular && is_nameless(inode)) {
+    // Programs know shared anonymous memory by the name that Linux gives it.
+    text.append(regular->memfd_name().empty() ? "dev/zero" : regular->memfd_name());
     text.append(" (deleted)");
   } else {
     text.print("#%lu (deleted)", inode.number());

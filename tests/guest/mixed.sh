@@ -26,4 +26,5 @@ repeat stressors "$@" &
 repeat races &
 repeat mail &
 wait
+rm -f /dev/shm/stress-ng-* # which its shm stressor leaves now and then, on Linux too
 [ ! -e failed ]

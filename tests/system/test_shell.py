@@ -78,7 +78,8 @@ def test_writer_dies_when_the_reader_leaves(terminal):
 
 @pytest.mark.parametrize(("key", "status"), [(CTRL_C, "130"), (CTRL_BACKSLASH, "131")])
 def test_key_ends_the_foreground_job(terminal, key, status):
-    terminal.start(SLEEPER, until="started2")
+    # Not SLEEPER, whose shell ignores SIGQUIT until it has run `sleep`.
+    terminal.start("""awk 'BEGIN { print "started" 2 } 1'""", until="started2")
     terminal.finish(key)
     assert terminal.run("echo $?") == status
 

@@ -41,6 +41,8 @@ TEST(maps_name_the_mapped_files) {
   make_file("mapped-file", "text");
   map_file(OK(open("mapped-file", O_RDWR)), PAGE, MAP_SHARED);
   EXPECT(strstr(contents("/proc/self/maps"), "/mapped-file\n"));
+  map_shared(PAGE);
+  EXPECT(strstr(contents("/proc/self/maps"), " /dev/zero (deleted)\n"));
 }
 
 TEST(usage_has_the_peak_of_memory) {
