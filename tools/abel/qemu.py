@@ -31,6 +31,8 @@ MAXIMUM_CPUS = 255  # more need x2APIC, which QEMU 7.2 does not emulate
 MAXIMUM_INITRAMFS = 1 << 30  # QEMU loads it below 2 GiB
 CONSOLE_LINES_SHOWN = 30
 _PANIC = re.compile(r"panic: |Kernel panic")
+# Linux patches its code as it boots, and under QEMU a parallel vCPU now and then runs the old bytes.
+_MISPATCHED_BOOT = re.compile(r"(?s)Oops: int3.*PID: 1 Comm: swapper/0")
 
 
 def host_cores() -> int:
@@ -290,9 +292,19 @@ def run(
     on_console: Sink | None = None,
 ) -> Result:
     """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic."""
-    received = {channel: bytearray() for channel in Channel}
     sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr, Channel.CONSOLE: on_console}
-    with boot(machine, initramfs_for(machine, command, files)) as guest:
+    initramfs = initramfs_for(machine, command, files)
+    try:
+        return _run_once(machine, initramfs, sinks)
+    except GuestError as error:
+        if not _MISPATCHED_BOOT.search(error.console):
+            raise
+        return _run_once(machine, initramfs, sinks)
+
+
+def _run_once(machine: Machine, initramfs: bytes, sinks: Mapping[Channel, Sink | None]) -> Result:
+    received = {channel: bytearray() for channel in Channel}
+    with boot(machine, initramfs) as guest:
         for channel, data in guest.receive():
             received[channel] += data
             if sink := sinks.get(channel):
