@@ -1,5 +1,5 @@
-#include "fs/open.hh"
 #include "fs/path.hh"
+#include "fs/open.hh"
 
 #include "fs/regular_file.hh"
 #include "fs/stand_in.hh"

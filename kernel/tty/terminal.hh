@@ -70,7 +70,8 @@ class Terminal : public Refcounted, protected TextSink {
   void discard_input();
   bool accepts_output() const;
 
-  Result<> configure(UserIn<u8> from, size_t size, bool discard);
+  template <class Form>
+  Result<long> configure(UserIn<Form> from, bool discard);
   Result<> resize(const winsize& size);
   Result<> flush(u64 queues);
   Result<> control_flow(u64 action);

@@ -22,26 +22,48 @@ termios2 with_speeds(termios2 settings) {
   return settings;
 }
 
+// A termios is the beginning of a termios2.
+termios2 amended(termios2 settings, const termios& wanted) {
+  copy_bytes(&settings, &wanted, sizeof wanted);
+  return settings;
+}
+termios2 amended(const termios2&, const termios2& wanted) { return wanted; }
+
+// A termio, the oldest form, has the low half of each mode and the first few keys.
+termios2 amended(termios2 settings, const termio& wanted) {
+  auto amend = [](tcflag_t& modes, u16 low) { modes = (modes & ~0xffffU) | low; };
+  amend(settings.c_iflag, wanted.c_iflag), amend(settings.c_oflag, wanted.c_oflag);
+  amend(settings.c_cflag, wanted.c_cflag), amend(settings.c_lflag, wanted.c_lflag);
+  std::ranges::copy(wanted.c_cc, settings.c_cc);
+  return settings;
+}
+termio as_termio(const termios2& settings) {
+  termio old = {u16(settings.c_iflag), u16(settings.c_oflag), u16(settings.c_cflag),
+                u16(settings.c_lflag), settings.c_line};
+  std::copy_n(settings.c_cc, NCC, old.c_cc);
+  return old;
+}
+
 // Whether a background job has to stop before it makes the request.
 bool needs_foreground(u32 request) {
-  static constexpr u32 kRequests[] = {TCSETS, TCSETSW, TCSETSF, TCSETS2,  TCSETSW2, TCSETSF2,
-                                      TCFLSH, TCXONC,  TCSBRK,  TIOCSETD, TCSBRKP,  TIOCSPGRP};
+  static constexpr u32 kRequests[] = {TCSETS,   TCSETSW, TCSETSF,  TCSETS2, TCSETSW2,
+                                      TCSETSF2, TCSETA,  TCSETAW,  TCSETAF, TCFLSH,
+                                      TCXONC,   TCSBRK,  TIOCSETD, TCSBRKP, TIOCSPGRP};
   return std::ranges::find(kRequests, request) != std::end(kRequests);
 }
 
 }  // namespace
 
-// A termios is the beginning of a termios2.
-Result<> Terminal::configure(UserIn<u8> from, size_t size, bool discard) {
+template <class Form>
+Result<long> Terminal::configure(UserIn<Form> from, bool discard) {
+  Form wanted = TRY(from.load());
   Holding holding(lock_);
-  termios2 settings = discipline_.settings();
-  TRY(from.read(reinterpret_cast<u8*>(&settings), size));
   if (discard) discard_input();
-  discipline_.configure(settings);
+  discipline_.configure(amended(discipline_.settings(), wanted));
   digest_typing();
   input_ready_.wake_all(kInputReady);
   output_drained_.wake_all(kOutputReady);
-  return {};
+  return 0;
 }
 
 Result<> Terminal::resize(const winsize& size) {
@@ -75,21 +97,25 @@ Result<> Terminal::control_flow(u64 action) {
 
 Result<long> Terminal::control_device(u32 request, u64 argument) {
   switch (request) {
+    case TCGETA:
     case TCGETS:
     case TCGETS2: {
       termios2 settings = (Holding(lock_), discipline_.settings());
+      if (request == TCGETA) return answer(argument, as_termio(settings));
       if (request == TCGETS2) return answer(argument, with_speeds(settings));
       return answer(argument, load_unaligned<termios>(&settings));
     }
     // Output is never held back, so there is nothing for a request to wait for.
+    case TCSETA:
+    case TCSETAW:
+    case TCSETAF: return configure(UserIn<termio>(argument), request == TCSETAF);
     case TCSETS:
     case TCSETSW:
-    case TCSETSF:
-      return zero_or_error(configure(UserIn<u8>(argument), sizeof(termios), request == TCSETSF));
+    case TCSETSF: return configure(UserIn<termios>(argument), request == TCSETSF);
     case TCSETS2:
     case TCSETSW2:
-    case TCSETSF2:
-      return zero_or_error(configure(UserIn<u8>(argument), sizeof(termios2), request == TCSETSF2));
+    case TCSETSF2: return configure(UserIn<termios2>(argument), request == TCSETSF2);
+    case TIOCGLCKTRMIOS: return answer(argument, termios{});  // no setting can be locked
     case TCSBRK:
     case TCSBRKP: return 0;
     case TIOCOUTQ: return answer(argument, 0);

@@ -1,6 +1,7 @@
 /* The line discipline and job control, through pseudo-terminals. */
 #include <pty.h>
 #include <sys/mount.h>
+#include <sys/ttydefaults.h>
 #include <termios.h>
 
 #include "tests/test.h"
@@ -165,4 +166,21 @@ TEST(closing_the_slave_ends_output) {
   OK(close(slave));
   expect_on_screen("last");
   FAILS(read(master, &(char){0}, 1), EIO);
+}
+
+TEST(oldest_form_of_settings) {
+  struct {
+    unsigned short input, output, control, local;
+    unsigned char line, keys[8];
+  } old;
+  open_terminal();
+  OK(ioctl(slave, TCGETA, &old));
+  EXPECT_EQ(old.local, settings().c_lflag & 0xffff);
+  EXPECT_EQ(old.keys[VINTR], CTRL('C'));
+  old.local &= ~ECHO;
+  old.keys[VINTR] = CTRL('X');
+  OK(ioctl(slave, TCSETA, &old));
+  EXPECT_EQ(settings().c_lflag & (ECHO | ICANON), ICANON);
+  EXPECT_EQ(settings().c_cc[VINTR], CTRL('X'));
+  EXPECT_EQ(settings().c_cc[VSUSP], CTRL('Z'));
 }
