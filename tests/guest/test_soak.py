@@ -31,8 +31,8 @@ def at_length(*values):
 
 def fuzz(capsys, *options):
     status = cli.main(["fuzz", "--keep-going", *options])
-    output = capsys.readouterr().out
-    print(output)
+    output, errors = capsys.readouterr()
+    print(output, errors)
     assert status == 0
     return output
 
