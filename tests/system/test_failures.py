@@ -126,3 +126,21 @@ def test_unknown_call_is_logged_once(misbehave):
     result = run_script(qemu.Machine(quiet=False), "misbehave call; misbehave call", misbehave)
     assert result.stdout == b"Function not implemented\n" * 4
     assert result.console.count("unimplemented system call kexec_load") == 1
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("bad_boots", [1, qemu.BOOT_TRIES])
+def test_linux_that_trips_over_its_own_patch_boots_again(tmp_path, monkeypatch, bad_boots):
+    flaky = tmp_path / "qemu"
+    flaky.write_text(f"""#!/bin/sh
+        echo >>"$0.boots"
+        [ "$(wc -l <"$0.boots")" -gt {bad_boots} ] && exec "{qemu.program()}" "$@"
+        echo "Kernel panic - not syncing: Fatal exception in interrupt"
+    """)
+    flaky.chmod(0o755)
+    monkeypatch.setenv("ABEL_QEMU", str(flaky))
+    if bad_boots < qemu.BOOT_TRIES:
+        assert run_script(qemu.Machine("linux"), "echo up").stdout == b"up\n"
+    else:
+        with pytest.raises(qemu.GuestError, match="the kernel panicked"):
+            run_script(qemu.Machine("linux"), "echo up")

@@ -32,7 +32,9 @@ MAXIMUM_INITRAMFS = 1 << 30  # QEMU loads it below 2 GiB
 CONSOLE_LINES_SHOWN = 30
 _PANIC = re.compile(r"panic: |Kernel panic")
 # Linux patches its code as it boots, and under QEMU a parallel vCPU now and then runs the old bytes.
-_MISPATCHED_BOOT = re.compile(r"(?s)Oops: int3.*PID: 1 Comm: swapper/0")
+# It then panics like this, and is given another try.
+_MISPATCHED_LINUX = "not syncing: Fatal exception in interrupt"
+BOOT_TRIES = 3
 
 
 def host_cores() -> int:
@@ -294,23 +296,18 @@ def run(
     """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic."""
     sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr, Channel.CONSOLE: on_console}
     initramfs = initramfs_for(machine, command, files)
-    try:
-        return _run_once(machine, initramfs, sinks)
-    except GuestError as error:
-        if not _MISPATCHED_BOOT.search(error.console):
-            raise
-        return _run_once(machine, initramfs, sinks)
-
-
-def _run_once(machine: Machine, initramfs: bytes, sinks: Mapping[Channel, Sink | None]) -> Result:
-    received = {channel: bytearray() for channel in Channel}
-    with boot(machine, initramfs) as guest:
-        for channel, data in guest.receive():
-            received[channel] += data
-            if sink := sinks.get(channel):
-                sink(data)
-        if guest.wait() != 0 or not received[Channel.STATUS]:
-            raise guest.stopped_early()
+    for tries_left in reversed(range(BOOT_TRIES)):
+        received = {channel: bytearray() for channel in Channel}
+        with boot(machine, initramfs) as guest:
+            for channel, data in guest.receive():
+                received[channel] += data
+                if sink := sinks.get(channel):
+                    sink(data)
+            if guest.wait() == 0 and received[Channel.STATUS]:
+                break
+            has_spoken = received[Channel.STDOUT] or received[Channel.STDERR]
+            if has_spoken or not tries_left or _MISPATCHED_LINUX not in guest.console:
+                raise guest.stopped_early()
     stdout, stderr = bytes(received[Channel.STDOUT]), bytes(received[Channel.STDERR])
     collected = bytes(received[Channel.FILES])
     return Result(received[Channel.STATUS][-1], stdout, stderr, guest.console, collected)
