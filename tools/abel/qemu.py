@@ -31,7 +31,7 @@ MAXIMUM_CPUS = 255  # more need x2APIC, which QEMU 7.2 does not emulate
 MAXIMUM_INITRAMFS = 1 << 30  # QEMU loads it below 2 GiB
 CONSOLE_LINES_SHOWN = 30
 _PANIC = re.compile(r"panic: |Kernel panic")
-# Linux patches its code as it boots, and under QEMU a parallel vCPU now and then runs the old bytes.
+# Linux patches its code as it boots, and now and then a parallel vCPU runs the old bytes.
 # It then panics like this, and is given another try.
 _MISPATCHED_LINUX = "not syncing: Fatal exception in interrupt"
 BOOT_TRIES = 3
