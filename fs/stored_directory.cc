@@ -78,11 +78,26 @@ Result<> StoredDirectory::remove(const Name& name, Inode& inode) {
   MaybeHolding placed(child ? &child->place_lock_ : nullptr);
   if (child) {
     if (entries_.find(name) != child) return Error(EAGAIN);
-    if (!child->entries_.close_if_empty()) return Error(ENOTEMPTY);
+    TRY(close_child(name, *child));
   }
   TRY(entries_.remove(name, inode));
   forget(inode);
   note_write();
+  return {};
+}
+
+// A removed directory keeps its parent, for "..", until it is freed itself. That takes a grace
+// period, so a deep tree would come back one level at a time, for hours. A table's mark is
+// therefore the longest chain of removed directories that may hang from it, and long ones are cut.
+Result<> StoredDirectory::close_child(const Name& name, StoredDirectory& child) {
+  constexpr u8 kLongestChain = 255;
+  if (!child.entries_.close_if_empty()) return Error(ENOTEMPTY);
+  std::optional<u8> below = child.entries_.highest_mark();
+  if (below == kLongestChain) {
+    child.become_own_parent();
+  } else if (below) {
+    entries_.raise_mark(name, *below + 1);
+  }
   return {};
 }
 
@@ -91,24 +106,10 @@ void StoredDirectory::forget(Inode& inode) {
   if (inode.is_directory()) {
     add_links(-1);
     inode.add_links(-2);
-    cut_long_chain(*directory_in(&inode));
   } else {
     inode.add_links(-1);
   }
   inode.unref();
-}
-
-// A removed directory keeps its parent, for "..", until it is freed itself. That takes a grace
-// period, so a deep tree would come back only one level at a time, for hours.
-void StoredDirectory::cut_long_chain(StoredDirectory& removed) {
-  constexpr u8 kLongestChain = 255;
-  u8 below = removed.chain_length_.load(relaxed);
-  if (below == kLongestChain) return removed.become_own_parent();
-  // Only the first level is left uncounted, so that removing leaves writes nothing here.
-  if (below == 0 && !removed.entries_.was_ever_used()) return;
-  for (u8 seen = chain_length_.load(relaxed); seen <= below;) {
-    if (chain_length_.compare_exchange_weak(seen, below + 1)) break;
-  }
 }
 
 Result<> StoredDirectory::rename(const Side& from, const Side& to, bool exchange) {
@@ -146,7 +147,7 @@ Result<> StoredDirectory::move_entry(const Side& from, const Side& to, bool exch
     return Error(exchange ? EINVAL : ENOTEMPTY);
   }
   // A directory displaces only another, and with both places locked the move cannot then fail.
-  if (other && !exchange && !other->entries_.close_if_empty()) return Error(ENOTEMPTY);
+  if (other && !exchange) TRY(to.directory.close_child(to.name, *other));
   TRY(move_entry(from, to, exchange));
   if (moved) to.directory.take_in(*moved, to.name);
   if (other && exchange) from.directory.take_in(*other, from.name);

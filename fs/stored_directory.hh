@@ -54,13 +54,11 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
   static Result<> move_entry(const Side& from, const Side& to, bool exchange);
   void take_in(StoredDirectory& child, const Name& name);
   void forget(Inode& inode);
-  void cut_long_chain(StoredDirectory& removed);
+  Result<> close_child(const Name& name, StoredDirectory& child);
   Inode* first_entry(u64 from, Name& name) const;
   Contents describe_contents() const override { return {kPageSize}; }
 
   Entries entries_;
   // Held by whoever removes or moves the entry that names this directory.
   alignas(kCacheLine) SpinLock place_lock_;
-  // At most this many removed directories, one inside another, may still refer to this one.
-  std::atomic<u8> chain_length_ = 0;
 };
