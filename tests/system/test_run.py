@@ -1,10 +1,14 @@
 """`abel run`, as a user calls it."""
 
 import random
+import re
+import shlex
 import subprocess
 import sys
 
 import pytest
+
+from abel.paths import ROOT
 
 FAILURE_STATUS = 125
 
@@ -56,3 +60,8 @@ def test_hang_ends_with_the_last_lines():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == FAILURE_STATUS
     assert "timed out after 5 s. Last console lines:\n  last words" in result.stderr
+
+
+def test_the_readme_example(abel_run):
+    example = re.search(r"(?m)^\./abel run (.*)", (ROOT / "README.md").read_text())[1]
+    assert abel_run(*shlex.split(example, comments=True)).stdout == b"42\n"
