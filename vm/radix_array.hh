@@ -184,8 +184,9 @@ class RadixArray : Pinned {
       Slot* slot = parent;
 #pragma GCC unroll 6
       for (; level > 0; level -= kLevelBits) {
-        Node* node = slot->child.load();
-        if (!node || (kStopAtLocks && slot->locked.load())) [[unlikely]]
+        // The lock first: its holder could drop a child that was read earlier, and let go.
+        Node* node = kStopAtLocks && slot->locked.load() ? nullptr : slot->child.load();
+        if (!node) [[unlikely]]
           return {};
         parent = std::exchange(slot, &node->slots[index_of(key, level - kLevelBits)]);
       }

@@ -56,6 +56,11 @@ def test_kernel_code(build, name):
     assert result.returncode == 0, result.stderr
 
 
+def test_race_that_takes_three_preemptions():
+    result = run_test(built("host/explore/tests.elf"), "one_key_meets_a_fold", "3")
+    assert result.returncode == 0, result.stderr
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("build", "name"), CASES)
 def test_kernel_code_at_length(build, name):

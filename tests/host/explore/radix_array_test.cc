@@ -66,6 +66,15 @@ TEST(fold_meets_expansion) {
   });
 }
 
+TEST(one_key_meets_a_fold) {
+  explore([] {
+    Trial trial;
+    trial.share();
+    trial.fill({70, 71});
+    race({[&] { trial.fill({64, 128}); }, [&] { trial.fill({71, 72}); }});
+  });
+}
+
 TEST(ranges_meet_across_nodes) {
   explore([] {
     Trial trial;
