@@ -13,8 +13,8 @@
 
 namespace {
 
-// The release begins with the version of Linux whose ABI this is, since programs compare it.
-new_utsname names = {"Abel", "abel", "6.12.0-abel", "#1 SMP", "x86_64", "(none)"};
+// Programs test the system's name and compare its version, so both are those of the ABI.
+new_utsname names = {"Linux", "abel", "6.12.0-abel", "#1 SMP", "x86_64", "(none)"};
 alignas(kCacheLine) SpinLock name_writers;
 
 Result<long> set_name(const Task& task, SystemNameField field, UserIn<char> given, unsigned size) {

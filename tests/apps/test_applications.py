@@ -39,7 +39,7 @@ def test_package_brings_python_with_its_library(capfd):
     packages.files_for(["python3"])
     capfd.readouterr()  # any news of a download
     assert cli.main(["run", "--package", "python3", "--", "python3", "-c", script]) == 3
-    assert capfd.readouterr() == ("55\n42\nAbel\n", "")
+    assert capfd.readouterr() == ("55\n42\nLinux\n", "")
 
 
 @pytest.mark.abel

@@ -49,7 +49,7 @@ def test_installed_abel_runs_and_benchmarks(source, tmp_path):
     assert str(prefix) in run(
         python, "-c", "import abel.paths; print(abel.paths.built('kernel.elf'))"
     )
-    assert run(abel, "run", "--", "uname") == "Abel\n"
+    assert run(abel, "run", "--", "uname", "-r").endswith("-abel\n")
     run(abel, "bench", "--quick", "--cpus=1", "--only=openbench")
     rows = csv.DictReader((tmp_path / "build/bench/results.csv").read_text().splitlines())
     assert {row["kernel"] for row in rows if float(row["instructions_per_op"]) > 0} == {

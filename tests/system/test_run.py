@@ -62,6 +62,15 @@ def test_hang_ends_with_the_last_lines():
     assert "timed out after 5 s. Last console lines:\n  last words" in result.stderr
 
 
+def test_the_system_is_linux_and_the_release_names_abel(abel_run, kernel):
+    script = "uname -sr; cd /proc; echo $(cat sys/kernel/ostype sys/kernel/osrelease); cat version"
+    names, settings, version = abel_run("--", "sh", "-c", script).stdout.decode().splitlines()
+    system, release = names.split()
+    assert (system, settings) == ("Linux", names)
+    assert version.startswith(f"Linux version {release} ")
+    assert release.endswith("-abel") == (kernel == "abel")
+
+
 def test_the_readme_example(abel_run):
     example = re.search(r"(?m)^\./abel run (.*)", (ROOT / "README.md").read_text())[1]
     assert abel_run(*shlex.split(example, comments=True)).stdout == b"42\n"

@@ -25,7 +25,8 @@ TEXT_FILES = {
     "nobody:x:65534:65534:nobody:/:/bin/false\n",
     "/etc/group": "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n",
     "/etc/hosts": "127.0.0.1 localhost abel\n",
-    "/etc/profile": "PS1='$(uname -s):\\w\\$ '\n",
+    "/etc/profile": "case $(uname -r) in *-abel) PS1=Abel ;; *) PS1=Linux ;; esac\n"
+    "PS1=$PS1':\\w\\$ '\n",
 }
 
 

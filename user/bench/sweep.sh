@@ -30,7 +30,11 @@ describe_machine() {
   ' /proc/cpuinfo /proc/meminfo
 }
 
-echo "# kernel: $(uname -sr)"
+release=$(uname -r)
+case $release in
+  *-abel) echo "# kernel: Abel $release" ;;
+  *) echo "# kernel: Linux $release" ;;
+esac
 echo "# machine: $(describe_machine)"
 cores=${CORES:-$(core_counts)}
 failed=
