@@ -77,42 +77,42 @@ Result<Inode*> link(Task& task, UserString path) {
 
 }  // namespace
 
-SYSCALL(setxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
+REPEATABLE_SYSCALL(setxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
   return set(task, TRY(target(task, path)), name, value, size, flags);
 }
-SYSCALL(lsetxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
+REPEATABLE_SYSCALL(lsetxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
   return set(task, TRY(link(task, path)), name, value, size, flags);
 }
-SYSCALL(fsetxattr, int fd, UserString name, u64 value, size_t size, int flags) {
+REPEATABLE_SYSCALL(fsetxattr, int fd, UserString name, u64 value, size_t size, int flags) {
   return set(task, TRY(inode_of(task, fd)), name, value, size, flags);
 }
 
-SYSCALL(getxattr, UserString path, UserString name, u64 value, size_t size) {
+REPEATABLE_SYSCALL(getxattr, UserString path, UserString name, u64 value, size_t size) {
   return get(task, TRY(target(task, path)), name, value, size);
 }
-SYSCALL(lgetxattr, UserString path, UserString name, u64 value, size_t size) {
+REPEATABLE_SYSCALL(lgetxattr, UserString path, UserString name, u64 value, size_t size) {
   return get(task, TRY(link(task, path)), name, value, size);
 }
-SYSCALL(fgetxattr, int fd, UserString name, u64 value, size_t size) {
+REPEATABLE_SYSCALL(fgetxattr, int fd, UserString name, u64 value, size_t size) {
   return get(task, TRY(inode_of(task, fd)), name, value, size);
 }
 
-SYSCALL(listxattr, UserString path, u64 names, size_t size) {
+REPEATABLE_SYSCALL(listxattr, UserString path, u64 names, size_t size) {
   return list(task, TRY(target(task, path)), names, size);
 }
-SYSCALL(llistxattr, UserString path, u64 names, size_t size) {
+REPEATABLE_SYSCALL(llistxattr, UserString path, u64 names, size_t size) {
   return list(task, TRY(link(task, path)), names, size);
 }
-SYSCALL(flistxattr, int fd, u64 names, size_t size) {
+REPEATABLE_SYSCALL(flistxattr, int fd, u64 names, size_t size) {
   return list(task, TRY(inode_of(task, fd)), names, size);
 }
 
-SYSCALL(removexattr, UserString path, UserString name) {
+REPEATABLE_SYSCALL(removexattr, UserString path, UserString name) {
   return remove(task, TRY(target(task, path)), name);
 }
-SYSCALL(lremovexattr, UserString path, UserString name) {
+REPEATABLE_SYSCALL(lremovexattr, UserString path, UserString name) {
   return remove(task, TRY(link(task, path)), name);
 }
-SYSCALL(fremovexattr, int fd, UserString name) {
+REPEATABLE_SYSCALL(fremovexattr, int fd, UserString name) {
   return remove(task, TRY(inode_of(task, fd)), name);
 }

@@ -24,22 +24,22 @@ Result<Directory*> directory_for_root(Task& task, UserString path) {
 
 }  // namespace
 
-SYSCALL(chdir, UserString path) {
+REPEATABLE_SYSCALL(chdir, UserString path) {
   task.fs().set_working_directory(*TRY(directory_at(task, path)));
   return 0;
 }
 
-SYSCALL(fchdir, int fd) {
+REPEATABLE_SYSCALL(fchdir, int fd) {
   return zero_or_error(
       change_directory(task.fs(), task.credentials(), *TRY(task.fds().get_any(fd))));
 }
 
-SYSCALL(chroot, UserString path) {
+REPEATABLE_SYSCALL(chroot, UserString path) {
   task.fs().set_root(*TRY(directory_for_root(task, path)));
   return 0;
 }
 
-SYSCALL(getcwd, UserOut<char> out, size_t size) {
+REPEATABLE_SYSCALL(getcwd, UserOut<char> out, size_t size) {
   PathBuffer buffer;
   buffer.back() = 0;
   std::string_view path = TRY(
@@ -51,8 +51,8 @@ SYSCALL(getcwd, UserOut<char> out, size_t size) {
 
 SYSCALL(umask, u32 mask) { return task.fs().exchange_umask(mask & 0777); }
 
-SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 flags,
-        UserString data) {
+REPEATABLE_SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 flags,
+                   UserString data) {
   if ((flags & MS_MGC_MSK) == MS_MGC_VAL) flags &= ~MS_MGC_MSK;
   Directory& directory = *TRY(directory_for_root(task, target));
   if (flags & MS_REMOUNT) return zero_or_error(remount(directory, flags));
@@ -72,7 +72,7 @@ SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 fl
   return LACKING(ENODEV, "mount", "file systems beyond those in /proc/filesystems");
 }
 
-SYSCALL(umount2, UserString target, unsigned flags) {
+REPEATABLE_SYSCALL(umount2, UserString target, unsigned flags) {
   constexpr unsigned kKnownFlags =
       0xf;  // MNT_FORCE to UMOUNT_NOFOLLOW, which Linux does not export
   if (flags & ~kKnownFlags) return Error(EINVAL);

@@ -54,7 +54,7 @@ Result<size_t> copy(End& source, size_t count, auto write) {
 
 }  // namespace
 
-SYSCALL(sendfile, int to_fd, int from_fd, UserInOut<i64> offset, size_t count) {
+REPEATABLE_SYSCALL(sendfile, int to_fd, int from_fd, UserInOut<i64> offset, size_t count) {
   End source;
   TRY(source.open(task, from_fd, offset));
   if (!source.file->readable()) return Error(EBADF);
@@ -70,8 +70,8 @@ SYSCALL(sendfile, int to_fd, int from_fd, UserInOut<i64> offset, size_t count) {
   });
 }
 
-SYSCALL(copy_file_range, int from_fd, UserInOut<i64> from_offset, int to_fd,
-        UserInOut<i64> to_offset, size_t count, unsigned flags) {
+REPEATABLE_SYSCALL(copy_file_range, int from_fd, UserInOut<i64> from_offset, int to_fd,
+                   UserInOut<i64> to_offset, size_t count, unsigned flags) {
   End source, sink;
   TRY(source.open(task, from_fd, from_offset));
   TRY(sink.open(task, to_fd, to_offset));

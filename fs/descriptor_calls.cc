@@ -85,20 +85,20 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
 
 }  // namespace
 
-[[gnu::flatten]] SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
   UserPath path;
   TRY(path.load(task, directory, string));
   PathWalk walk = path.walk(task);
   return open_descriptor(task.fds(), walk, path.text(), flags, mode);
 }
-[[gnu::flatten]] SYSCALL(open, UserString path, int flags, u32 mode) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(open, UserString path, int flags, u32 mode) {
   return sys_openat(task, AT_FDCWD, path, flags, mode);
 }
-SYSCALL(creat, UserString path, u32 mode) {
+REPEATABLE_SYSCALL(creat, UserString path, u32 mode) {
   return sys_openat(task, AT_FDCWD, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
 }
 
-SYSCALL(memfd_create, UserString string, unsigned flags) {
+REPEATABLE_SYSCALL(memfd_create, UserString string, unsigned flags) {
   if (flags & ~(MFD_CLOEXEC | MFD_ALLOW_SEALING)) return Error(EINVAL);
   constexpr std::string_view kPrefix = "memfd:";
   std::array<char, NAME_MAX + 1> buffer;
@@ -117,7 +117,7 @@ SYSCALL(memfd_create, UserString string, unsigned flags) {
 
 [[gnu::flatten]] SYSCALL(close, int fd) { return zero_or_error(task.fds().close(fd)); }
 
-SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
+REPEATABLE_SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   if (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) || first > last) return Error(EINVAL);
   if (flags & CLOSE_RANGE_UNSHARE && !task.fds().unique()) task.fd_table = TRY(task.fds().copy());
   FdTable& table = task.fds();
@@ -130,21 +130,21 @@ SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   return 0;
 }
 
-[[gnu::flatten]] SYSCALL(dup, int fd) { return duplicate(task, fd, 0, 0); }
+[[gnu::flatten]] REPEATABLE_SYSCALL(dup, int fd) { return duplicate(task, fd, 0, 0); }
 
-[[gnu::flatten]] SYSCALL(dup3, int from, int to, int flags) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(dup3, int from, int to, int flags) {
   if (flags & ~O_CLOEXEC || from == to) return Error(EINVAL);
   TRY(task.fds().install_at(to, TRY(hold_any(task, from)), flags, descriptor_limit(task)));
   return to;
 }
 
-[[gnu::flatten]] SYSCALL(dup2, int from, int to) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(dup2, int from, int to) {
   if (from != to) return sys_dup3(task, from, to, 0);
   TRY(task.fds().get_any(from));
   return to;
 }
 
-SYSCALL(fcntl, int fd, int command, u64 argument) {
+REPEATABLE_SYSCALL(fcntl, int fd, int command, u64 argument) {
   switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
@@ -158,7 +158,7 @@ SYSCALL(fcntl, int fd, int command, u64 argument) {
   return control_open_file(task, fd, command, argument);
 }
 
-SYSCALL(ioctl, int fd, u32 request, u64 argument) {
+REPEATABLE_SYSCALL(ioctl, int fd, u32 request, u64 argument) {
   File& file = *TRY(task.fds().get(fd));
   switch (request) {
     case FIOCLEX:

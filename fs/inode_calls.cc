@@ -83,33 +83,35 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
 
 }  // namespace
 
-SYSCALL(fchmod, int fd, u32 mode) {
+REPEATABLE_SYSCALL(fchmod, int fd, u32 mode) {
   return change_mode(task.credentials(), *TRY(inode_of(task, fd)), mode);
 }
-SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
+REPEATABLE_SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
   return change_mode(task.credentials(), *TRY(inode_at(task, directory, path)), mode);
 }
-SYSCALL(chmod, UserString path, u32 mode) { return sys_fchmodat(task, AT_FDCWD, path, mode); }
+REPEATABLE_SYSCALL(chmod, UserString path, u32 mode) {
+  return sys_fchmodat(task, AT_FDCWD, path, mode);
+}
 
-SYSCALL(fchown, int fd, u32 user, u32 group) {
+REPEATABLE_SYSCALL(fchown, int fd, u32 user, u32 group) {
   return change_owner(task.credentials(), *TRY(inode_of(task, fd)), user, group);
 }
-SYSCALL(fchownat, int directory, UserString path, u32 user, u32 group, int flags) {
+REPEATABLE_SYSCALL(fchownat, int directory, UserString path, u32 user, u32 group, int flags) {
   if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   return change_owner(task.credentials(), *TRY(inode_at(task, directory, path, flags)), user,
                       group);
 }
-SYSCALL(chown, UserString path, u32 user, u32 group) {
+REPEATABLE_SYSCALL(chown, UserString path, u32 user, u32 group) {
   return sys_fchownat(task, AT_FDCWD, path, user, group, 0);
 }
-SYSCALL(lchown, UserString path, u32 user, u32 group) {
+REPEATABLE_SYSCALL(lchown, UserString path, u32 user, u32 group) {
   return sys_fchownat(task, AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
 }
 
-SYSCALL(utimensat, int directory, UserString path, UserIn<Times> times, int flags) {
+REPEATABLE_SYSCALL(utimensat, int directory, UserString path, UserIn<Times> times, int flags) {
   return change_times(task, directory, path, times ? TRY(times.load()) : kBothNow, flags);
 }
-SYSCALL(futimesat, int directory, UserString path, UserIn<timeval> given) {
+REPEATABLE_SYSCALL(futimesat, int directory, UserString path, UserIn<timeval> given) {
   Times times = kBothNow;
   for (size_t i = 0; given && i < times.size(); i++) {
     timeval time = TRY((given + i).load());
@@ -118,16 +120,16 @@ SYSCALL(futimesat, int directory, UserString path, UserIn<timeval> given) {
   }
   return change_times(task, directory, path, times, 0);
 }
-SYSCALL(utimes, UserString path, UserIn<timeval> given) {
+REPEATABLE_SYSCALL(utimes, UserString path, UserIn<timeval> given) {
   return sys_futimesat(task, AT_FDCWD, path, given);
 }
-SYSCALL(utime, UserString path, UserIn<utimbuf> given) {
+REPEATABLE_SYSCALL(utime, UserString path, UserIn<utimbuf> given) {
   if (!given) return change_times(task, AT_FDCWD, path, kBothNow, 0);
   utimbuf times = TRY(given.load());
   return change_times(task, AT_FDCWD, path, {{{times.actime, 0}, {times.modtime, 0}}}, 0);
 }
 
-SYSCALL(truncate, UserString path, i64 size) {
+REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   if (size < 0) return Error(EINVAL);
   Inode& inode = *TRY(inode_at(task, AT_FDCWD, path));
   if (inode.type() != S_IFREG) return Error(inode.is_directory() ? EISDIR : EINVAL);
@@ -135,14 +137,14 @@ SYSCALL(truncate, UserString path, i64 size) {
   return zero_or_error(resize_file(inode, size));
 }
 
-SYSCALL(ftruncate, int fd, i64 size) {
+REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
   if (size < 0) return Error(EINVAL);
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);
   return zero_or_error(resize_file(*file->inode(), size));
 }
 
-SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
+REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (offset < 0 || length <= 0) return Error(EINVAL);
   if (!file->writable()) return Error(EBADF);

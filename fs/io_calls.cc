@@ -67,29 +67,30 @@ Result<long> flush(Task& task, int fd, int error_if_unseekable) {
 
 }  // namespace
 
-[[gnu::flatten]] SYSCALL(read, int fd, u64 address, size_t size) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(read, int fd, u64 address, size_t size) {
   File* file = TRY(file_to_read(task, fd));
   IoBuffer to = TRY(IoBuffer::of_user(address, size));
   return file->read(to);
 }
 
-[[gnu::flatten]] SYSCALL(write, int fd, u64 address, size_t size) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(write, int fd, u64 address, size_t size) {
   File* file = TRY(file_to_write(task, fd));
   IoBuffer from = TRY(IoBuffer::of_user(address, size));
   return file->write(from);
 }
 
-[[gnu::flatten]] SYSCALL(pread64, int fd, u64 address, size_t size, i64 offset) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(pread64, int fd, u64 address, size_t size, i64 offset) {
   IoBuffer to = TRY(IoBuffer::of_user(address, size));
   return read_at(task, fd, to, offset);
 }
 
-[[gnu::flatten]] SYSCALL(pwrite64, int fd, u64 address, size_t size, i64 offset) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(pwrite64, int fd, u64 address, size_t size, i64 offset) {
   IoBuffer from = TRY(IoBuffer::of_user(address, size));
   return write_at(task, fd, from, offset);
 }
 
-SYSCALL(preadv2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*high*/, int flags) {
+REPEATABLE_SYSCALL(preadv2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*high*/,
+                   int flags) {
   IoVectors storage;
   IoBuffer to = TRY(load_vectors(storage, vectors, count, flags));
   if (offset != kAtPosition) return read_at(task, fd, to, offset);
@@ -97,8 +98,8 @@ SYSCALL(preadv2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*
   return to.remaining() > 0 ? file->read(to) : 0;
 }
 
-SYSCALL(pwritev2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*high*/,
-        int flags) {
+REPEATABLE_SYSCALL(pwritev2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*high*/,
+                   int flags) {
   IoVectors storage;
   IoBuffer from = TRY(load_vectors(storage, vectors, count, flags));
   if (flags & RWF_APPEND && offset >= kAtPosition) {
@@ -112,17 +113,17 @@ SYSCALL(pwritev2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /
   return from.remaining() > 0 ? file->write(from) : 0;
 }
 
-SYSCALL(readv, int fd, UserIn<iovec> vectors, size_t count) {
+REPEATABLE_SYSCALL(readv, int fd, UserIn<iovec> vectors, size_t count) {
   return sys_preadv2(task, fd, vectors, count, kAtPosition, 0, 0);
 }
-SYSCALL(writev, int fd, UserIn<iovec> vectors, size_t count) {
+REPEATABLE_SYSCALL(writev, int fd, UserIn<iovec> vectors, size_t count) {
   return sys_pwritev2(task, fd, vectors, count, kAtPosition, 0, 0);
 }
-SYSCALL(preadv, int fd, UserIn<iovec> vectors, size_t count, i64 offset) {
+REPEATABLE_SYSCALL(preadv, int fd, UserIn<iovec> vectors, size_t count, i64 offset) {
   if (offset < 0) return Error(EINVAL);
   return sys_preadv2(task, fd, vectors, count, offset, 0, 0);
 }
-SYSCALL(pwritev, int fd, UserIn<iovec> vectors, size_t count, i64 offset) {
+REPEATABLE_SYSCALL(pwritev, int fd, UserIn<iovec> vectors, size_t count, i64 offset) {
   if (offset < 0) return Error(EINVAL);
   return sys_pwritev2(task, fd, vectors, count, offset, 0, 0);
 }
@@ -133,10 +134,10 @@ SYSCALL(pwritev, int fd, UserIn<iovec> vectors, size_t count, i64 offset) {
   return file->seek(offset, whence);
 }
 
-SYSCALL(getdents64, int fd, u64 address, unsigned size) {
+REPEATABLE_SYSCALL(getdents64, int fd, u64 address, unsigned size) {
   return list_directory(task, fd, address, size, OpenDirectory::Format::kCurrent);
 }
-SYSCALL(getdents, int fd, u64 address, unsigned size) {
+REPEATABLE_SYSCALL(getdents, int fd, u64 address, unsigned size) {
   return list_directory(task, fd, address, size, OpenDirectory::Format::kOld);
 }
 

@@ -95,7 +95,7 @@ Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument
   return noted;
 }
 
-SYSCALL(flock, int fd, int operation) {
+REPEATABLE_SYSCALL(flock, int fd, int operation) {
   int kind = operation & ~LOCK_NB;
   if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN) return Error(EINVAL);
   Ref<File> file = TRY(lockable_file(task, fd));

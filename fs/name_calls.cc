@@ -32,17 +32,17 @@ class UserText final : public TextSink {
 
 }  // namespace
 
-SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+REPEATABLE_SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
   UserLeaf leaf;
   TRY(leaf.find(task, directory, path));
   mode &= (S_ISVTX | 0777) & ~task.fs().umask();
   return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
 }
-[[gnu::flatten]] SYSCALL(mkdir, UserString path, u32 mode) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(mkdir, UserString path, u32 mode) {
   return sys_mkdirat(task, AT_FDCWD, path, mode);
 }
 
-SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device) {
+REPEATABLE_SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device) {
   if (!(mode & S_IFMT)) mode |= S_IFREG;
   if (S_ISDIR(mode)) return Error(EPERM);
   if (!S_ISREG(mode) && !S_ISCHR(mode) && !S_ISBLK(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode)) {
@@ -52,11 +52,11 @@ SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device) {
   TRY(leaf.find(task, directory, path));
   return zero_or_error(create_node(task.credentials(), leaf, mode & ~task.fs().umask(), device));
 }
-SYSCALL(mknod, UserString path, u16 mode, u32 device) {
+REPEATABLE_SYSCALL(mknod, UserString path, u16 mode, u32 device) {
   return sys_mknodat(task, AT_FDCWD, path, mode, device);
 }
 
-SYSCALL(symlinkat, UserString target, int directory, UserString path) {
+REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path) {
   PathBuffer buffer;
   std::string_view text = TRY(target.read_string(buffer));
   if (text.empty()) return Error(ENOENT);
@@ -64,11 +64,12 @@ SYSCALL(symlinkat, UserString target, int directory, UserString path) {
   TRY(leaf.find(task, directory, path));
   return zero_or_error(create_symbolic_link(task.credentials(), leaf, text));
 }
-SYSCALL(symlink, UserString target, UserString path) {
+REPEATABLE_SYSCALL(symlink, UserString target, UserString path) {
   return sys_symlinkat(task, target, AT_FDCWD, path);
 }
 
-SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path, int flags) {
+REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path,
+                   int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
   return zero_or_error(until_settled([&]() -> Result<> {
@@ -79,37 +80,41 @@ SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserStrin
     return create_hard_link(task.credentials(), leaf, old);
   }));
 }
-[[gnu::flatten]] SYSCALL(link, UserString old_path, UserString path) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(link, UserString old_path, UserString path) {
   return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
 }
 
-[[gnu::flatten]] SYSCALL(unlinkat, int directory, UserString path, int flags) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(unlinkat, int directory, UserString path, int flags) {
   if (flags & ~AT_REMOVEDIR) return Error(EINVAL);
   UserLeaf leaf;
   TRY(leaf.find(task, directory, path));
   return zero_or_error(flags ? remove_directory(task.credentials(), leaf)
                              : remove_file(task.credentials(), leaf));
 }
-[[gnu::flatten]] SYSCALL(unlink, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, 0); }
-SYSCALL(rmdir, UserString path) { return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR); }
+[[gnu::flatten]] REPEATABLE_SYSCALL(unlink, UserString path) {
+  return sys_unlinkat(task, AT_FDCWD, path, 0);
+}
+REPEATABLE_SYSCALL(rmdir, UserString path) {
+  return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR);
+}
 
-SYSCALL(renameat2, int old_directory, UserString old_path, int directory, UserString path,
-        unsigned flags) {
+REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
+                   UserString path, unsigned flags) {
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
   UserLeaf from, to;
   TRY(from.find(task, old_directory, old_path));
   TRY(to.find(task, directory, path));
   return zero_or_error(rename_leaf(task.credentials(), from, to, flags));
 }
-[[gnu::flatten]] SYSCALL(renameat, int old_directory, UserString old_path, int directory,
-                         UserString path) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(renameat, int old_directory, UserString old_path, int directory,
+                                    UserString path) {
   return sys_renameat2(task, old_directory, old_path, directory, path, 0);
 }
-[[gnu::flatten]] SYSCALL(rename, UserString old_path, UserString path) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(rename, UserString old_path, UserString path) {
   return sys_renameat2(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
 }
 
-SYSCALL(readlinkat, int directory, UserString path, u64 buffer, int size) {
+REPEATABLE_SYSCALL(readlinkat, int directory, UserString path, u64 buffer, int size) {
   if (size <= 0) return Error(EINVAL);
   Inode* inode = TRY(inode_at(task, directory, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
   if (!inode->is_link()) return Error(TRY(path.load()) == 0 ? ENOENT : EINVAL);
@@ -122,6 +127,6 @@ SYSCALL(readlinkat, int directory, UserString path, u64 buffer, int size) {
   }
   return text.size();
 }
-SYSCALL(readlink, UserString path, u64 buffer, int size) {
+REPEATABLE_SYSCALL(readlink, UserString path, u64 buffer, int size) {
   return sys_readlinkat(task, AT_FDCWD, path, buffer, size);
 }

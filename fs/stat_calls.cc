@@ -84,20 +84,21 @@ Result<long> report_file_system(const Inode& inode, UserOut<struct statfs> out) 
   return report(status, out);
 }
 
-[[gnu::flatten]] SYSCALL(newfstatat, int directory, UserString path, UserOut<struct stat> out,
-                         int flags) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(newfstatat, int directory, UserString path,
+                                    UserOut<struct stat> out, int flags) {
   Status status;
   TRY(describe_at(task, directory, path, flags, status, STATX_BASIC_STATS));
   return report(status, out);
 }
-[[gnu::flatten]] SYSCALL(stat, UserString path, UserOut<struct stat> out) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(stat, UserString path, UserOut<struct stat> out) {
   return sys_newfstatat(task, AT_FDCWD, path, out, 0);
 }
-[[gnu::flatten]] SYSCALL(lstat, UserString path, UserOut<struct stat> out) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(lstat, UserString path, UserOut<struct stat> out) {
   return sys_newfstatat(task, AT_FDCWD, path, out, AT_SYMLINK_NOFOLLOW);
 }
 
-SYSCALL(statx, int directory, UserString path, int flags, u32 fields, UserOut<struct statx> out) {
+REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
+                   UserOut<struct statx> out) {
   if (fields & STATX__RESERVED || (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE) {
     return Error(EINVAL);
   }
@@ -126,14 +127,14 @@ SYSCALL(statx, int directory, UserString path, int flags, u32 fields, UserOut<st
   }));
 }
 
-SYSCALL(statfs, UserString path, UserOut<struct statfs> out) {
+REPEATABLE_SYSCALL(statfs, UserString path, UserOut<struct statfs> out) {
   return report_file_system(*TRY(inode_at(task, AT_FDCWD, path)), out);
 }
-SYSCALL(fstatfs, int fd, UserOut<struct statfs> out) {
+REPEATABLE_SYSCALL(fstatfs, int fd, UserOut<struct statfs> out) {
   return report_file_system(*TRY(TRY(task.fds().get_any(fd))->location()).inode, out);
 }
 
-SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
+REPEATABLE_SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
   if (wanted & ~(kMayRead | kMayWrite | kMayExecute)) return Error(EINVAL);
   if (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   const Credentials* who = &task.credentials();
@@ -150,9 +151,9 @@ SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
   }
   return zero_or_error(inode.permit(*who, wanted));
 }
-SYSCALL(faccessat, int directory, UserString path, u32 wanted) {
+REPEATABLE_SYSCALL(faccessat, int directory, UserString path, u32 wanted) {
   return sys_faccessat2(task, directory, path, wanted, 0);
 }
-[[gnu::flatten]] SYSCALL(access, UserString path, u32 wanted) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(access, UserString path, u32 wanted) {
   return sys_faccessat2(task, AT_FDCWD, path, wanted, 0);
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 LINUX_CALLS = next(Path("/usr/include").glob("**/asm/unistd_64.h"))
 
-DECLARATION = re.compile(r"^(?:\[\[[\w:, ]+\]\] )?SYSCALL\((\w+)", re.MULTILINE)
+DECLARATION = re.compile(r"^(?:\[\[[\w:, ]+\]\] )?(?:REPEATABLE_)?SYSCALL\((\w+)", re.MULTILINE)
 REFUSAL = re.compile(r'^(?! *//).*\bLACKING\(\s*(\w+),\s*"([^"]+)",\s*"([^"]+)"\)', re.MULTILINE)
 
 # Linux keeps their numbers, and answers ENOSYS too.

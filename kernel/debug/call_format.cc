@@ -58,7 +58,7 @@ void print_value(TextSink& text, Parameter parameter, u64 value) {
 }  // namespace
 
 void print_call(TextSink& text, const TrapFrame& frame) {
-  auto [name, declared] = describe_syscall(frame.code);
+  auto [name, declared, repeatable] = describe_syscall(frame.code);
   std::string_view parameters = declared;
   name ? text.print("%s(", name) : text.print("syscall_%lu(", frame.code);
   const char* separator = "";

@@ -6,6 +6,7 @@
 #include "kernel/lib/format.hh"
 #include "kernel/proc/exit.hh"
 #include "kernel/proc/newborn.hh"
+#include "kernel/proc/retry.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/signal/signal.hh"
 
@@ -66,17 +67,20 @@ class FileActions {
   Result<> install(int fd, Ref<File> file, bool close_on_exec) {
     if (!file) return Error(EBADF);
     opened_close_on_exec_ |= close_on_exec;
-    return child_.fds().install_at(fd, std::move(file), close_on_exec,
-                                   child_.process().limit(RLIMIT_NOFILE));
+    return with_retry([&] {
+      return child_.fds().install_at(fd, file, close_on_exec,
+                                     child_.process().limit(RLIMIT_NOFILE));
+    });
   }
 
   [[gnu::noinline]] Result<> apply_with_path(const abel_spawn_action& action) {
     PathBuffer buffer;
     std::string_view path = TRY(UserString(reinterpret_cast<u64>(action.path)).read_string(buffer));
     if (action.kind == ABEL_SPAWN_CHDIR)
-      return change_directory(child_.fs(), child_.credentials(), path);
-    Ref<File> file =
-        TRY(open_path(child_.fs(), child_.credentials(), path, action.flags, action.mode));
+      return with_retry([&] { return change_directory(child_.fs(), child_.credentials(), path); });
+    Ref<File> file = TRY(with_retry([&] {
+      return open_path(child_.fs(), child_.credentials(), path, action.flags, action.mode);
+    }));
     return install(action.fd, std::move(file), action.flags & O_CLOEXEC);
   }
 
@@ -116,6 +120,14 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
   return {};
 }
 
+Result<> prepare_child(Newborn& child, Task& parent, const abel_spawn& request) {
+  TRY(child.become_child_of(parent, SIGCHLD));
+  child->fd_table = TRY(parent.fds().copy_inheritable());
+  child->fs_context = TRY(parent.fs().copy());
+  inherit_signals(child.task(), parent, false);
+  return apply_attributes(child.task(), request);
+}
+
 [[gnu::noinline]] Result<> load_into(Task& child, const abel_spawn& request) {
   PathBuffer buffer;
   std::string_view path = TRY(UserString(reinterpret_cast<u64>(request.path)).read_string(buffer));
@@ -129,12 +141,13 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
 
 }  // namespace
 
-SYSCALL(execve, UserString path, UserIn<u64> argv, UserIn<u64> envp) {
+REPEATABLE_SYSCALL(execve, UserString path, UserIn<u64> argv, UserIn<u64> envp) {
   PathBuffer buffer;
   return execute(task, {TRY(path.read_string(buffer))}, argv, envp);
 }
 
-SYSCALL(execveat, int fd, UserString path, UserIn<u64> argv, UserIn<u64> envp, int flags) {
+REPEATABLE_SYSCALL(execveat, int fd, UserString path, UserIn<u64> argv, UserIn<u64> envp,
+                   int flags) {
   if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) return Error(EINVAL);
   PathBuffer buffer;
   ProgramPath where = {TRY(path.read_string(buffer)), nullptr, flags};
@@ -155,15 +168,13 @@ SYSCALL(spawn, UserIn<abel_spawn> given) {
   abel_spawn request = TRY(given.load());
   if (request.flags & ~kFlags || request.action_count > kMostActions) return Error(EINVAL);
 
-  Newborn child;
-  TRY(child.become_child_of(task, SIGCHLD));
-  child->fd_table = TRY(task.fds().copy_inheritable());
-  child->fs_context = TRY(task.fs().copy());
-  inherit_signals(child.task(), task, false);
-  TRY(apply_attributes(child.task(), request));
+  // An action may create a file, so only single steps can be repeated.
+  std::optional<Newborn> attempt;
+  TRY(with_retry([&] { return prepare_child(attempt.emplace(), task, request); }));
+  Newborn& child = *attempt;
   UserIn<abel_spawn_action> actions(reinterpret_cast<u64>(request.actions));
   TRY(FileActions(child.task(), task, actions).run(request.action_count));
-  TRY(load_into(child.task(), request));
+  TRY(with_retry([&] { return load_into(child.task(), request); }));
 
   int pid = child->tid;
   child.publish_process(&task);

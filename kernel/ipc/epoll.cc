@@ -312,15 +312,17 @@ Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int ca
 
 }  // namespace
 
-SYSCALL(epoll_create1, int flags) {
+REPEATABLE_SYSCALL(epoll_create1, int flags) {
   if (flags & ~EPOLL_CLOEXEC) return Error(EINVAL);
   return task.fds().add(TRY(make_ref<Epoll>()), flags);
 }
 
-SYSCALL(epoll_create, int size) { return size > 0 ? sys_epoll_create1(task, 0) : Error(EINVAL); }
+REPEATABLE_SYSCALL(epoll_create, int size) {
+  return size > 0 ? sys_epoll_create1(task, 0) : Error(EINVAL);
+}
 
-[[gnu::flatten]] SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd,
-                         UserIn<epoll_event> address) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd,
+                                    UserIn<epoll_event> address) {
   constexpr u32 kWithExclusive = EPOLLIN | EPOLLOUT | kAlwaysReported | (kModes & ~EPOLLONESHOT);
   epoll_event event = operation == EPOLL_CTL_DEL ? epoll_event{} : TRY(address.load());
   File* holder = TRY(task.fds().get(epoll_fd)).get();

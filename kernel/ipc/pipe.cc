@@ -216,7 +216,7 @@ Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
   return end;
 }
 
-SYSCALL(pipe2, UserOut<int> numbers, int flags) {
+REPEATABLE_SYSCALL(pipe2, UserOut<int> numbers, int flags) {
   if (flags & ~(O_CLOEXEC | O_NONBLOCK | O_DIRECT | O_ANYFD)) return Error(EINVAL);
   FdReservation read_slot = TRY(task.fds().reserve(flags));
   FdReservation write_slot = TRY(task.fds().reserve(flags));
@@ -231,4 +231,4 @@ SYSCALL(pipe2, UserOut<int> numbers, int flags) {
   return 0;
 }
 
-SYSCALL(pipe, UserOut<int> numbers) { return sys_pipe2(task, numbers, 0); }
+REPEATABLE_SYSCALL(pipe, UserOut<int> numbers) { return sys_pipe2(task, numbers, 0); }

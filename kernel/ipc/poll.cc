@@ -212,20 +212,22 @@ struct MaskArgument {
   return {};
 }
 
-[[gnu::flatten]] SYSCALL(poll, u64 requests, unsigned count, int timeout) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(poll, u64 requests, unsigned count, int timeout) {
   return poll_resumably(task,
                         {poll_resumably, deadline_from_milliseconds(timeout), {requests, count}});
 }
 
-[[gnu::flatten]] SYSCALL(ppoll, UserInOut<pollfd> requests, unsigned count,
-                         UserInOut<timespec> timeout, UserIn<SignalSet> mask, size_t mask_size) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(ppoll, UserInOut<pollfd> requests, unsigned count,
+                                    UserInOut<timespec> timeout, UserIn<SignalSet> mask,
+                                    size_t mask_size) {
   Nanoseconds deadline = TRY(deadline_from(timeout));
   TRY(use_mask_if_given(task, mask, mask_size));
   return leave_time(poll_files(task, requests, count, deadline), timeout, deadline, to_timespec);
 }
 
-[[gnu::flatten]] SYSCALL(select, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
-                         UserInOut<u64> exceptional, UserInOut<timeval> timeout) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(select, int limit, UserInOut<u64> readable,
+                                    UserInOut<u64> writable, UserInOut<u64> exceptional,
+                                    UserInOut<timeval> timeout) {
   Nanoseconds deadline = kForever;
   if (timeout) {
     // Here alone, the microseconds may come to more than a second.
@@ -239,9 +241,9 @@ struct MaskArgument {
   return leave_time(ready, timeout, deadline, to_timeval);
 }
 
-[[gnu::flatten]] SYSCALL(pselect6, int limit, UserInOut<u64> readable, UserInOut<u64> writable,
-                         UserInOut<u64> exceptional, UserInOut<timespec> timeout,
-                         UserIn<MaskArgument> mask) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(pselect6, int limit, UserInOut<u64> readable,
+                                    UserInOut<u64> writable, UserInOut<u64> exceptional,
+                                    UserInOut<timespec> timeout, UserIn<MaskArgument> mask) {
   Nanoseconds deadline = TRY(deadline_from(timeout));
   if (mask) {
     auto [address, size] = TRY(mask.load());

@@ -197,7 +197,7 @@ Result<Deadline> load_deadline(UserIn<timespec> timeout) {
 
 }  // namespace
 
-SYSCALL(mq_open, UserString name, int flags, u32 mode, UserIn<mq_attr> attributes) {
+REPEATABLE_SYSCALL(mq_open, UserString name, int flags, u32 mode, UserIn<mq_attr> attributes) {
   std::array<char, NAME_MAX + 1> buffer;
   Leaf leaf = TRY(load_name(name, buffer));
   FdReservation slot = TRY(task.fds().reserve(O_CLOEXEC));
@@ -212,8 +212,8 @@ SYSCALL(mq_unlink, UserString name) {
   return zero_or_error(remove_file(task.credentials(), TRY(load_name(name, buffer))));
 }
 
-SYSCALL(mq_timedsend, int fd, UserIn<u8> text, size_t size, unsigned priority,
-        UserIn<timespec> timeout) {
+REPEATABLE_SYSCALL(mq_timedsend, int fd, UserIn<u8> text, size_t size, unsigned priority,
+                   UserIn<timespec> timeout) {
   Deadline deadline = TRY(load_deadline(timeout));
   if (priority >= MQ_PRIO_MAX) return Error(EINVAL);
   Ref<QueueFile> file = TRY(QueueFile::at(task, fd));

@@ -179,7 +179,7 @@ SYSCALL(tee, int from, int to, size_t size, unsigned flags) {
   return Splice(std::move(source), std::move(sink), size, flags).run(Splice::Source::kKeep);
 }
 
-SYSCALL(vmsplice, int fd, UserIn<iovec> vectors, size_t count, unsigned flags) {
+REPEATABLE_SYSCALL(vmsplice, int fd, UserIn<iovec> vectors, size_t count, unsigned flags) {
   if (flags & ~kSpliceFlags) return Error(EINVAL);
   PipeEnd* end = TRY(task.fds().get(fd))->as<PipeEnd>();
   if (!end) return Error(EBADF);

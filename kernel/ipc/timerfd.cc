@@ -138,7 +138,7 @@ void retime_timer_files() {
   for (TimerFile& timer : *timers) timer.follow_wall_clock();
 }
 
-SYSCALL(timerfd_create, int clock, int flags) {
+REPEATABLE_SYSCALL(timerfd_create, int clock, int flags) {
   bool wall = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_ALARM;
   bool monotonic =
       clock == CLOCK_MONOTONIC || clock == CLOCK_BOOTTIME || clock == CLOCK_BOOTTIME_ALARM;

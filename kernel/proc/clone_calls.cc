@@ -118,10 +118,12 @@ Result<long> clone(Task& parent, const Request& request) {
 
 }  // namespace
 
-SYSCALL(fork) { return clone(task, {.exit_signal = SIGCHLD}); }
-SYSCALL(vfork) { return clone(task, {.flags = CLONE_VM | CLONE_VFORK, .exit_signal = SIGCHLD}); }
+REPEATABLE_SYSCALL(fork) { return clone(task, {.exit_signal = SIGCHLD}); }
+REPEATABLE_SYSCALL(vfork) {
+  return clone(task, {.flags = CLONE_VM | CLONE_VFORK, .exit_signal = SIGCHLD});
+}
 
-SYSCALL(clone, u32 flags, u64 stack, u64 parent_tid, u64 child_tid, u64 tls) {
+REPEATABLE_SYSCALL(clone, u32 flags, u64 stack, u64 parent_tid, u64 child_tid, u64 tls) {
   if (flags & CLONE_PIDFD && flags & (CLONE_PARENT_SETTID | CLONE_DETACHED)) return Error(EINVAL);
   return clone(task, {.flags = flags & ~CSIGNAL,
                       .pidfd = parent_tid,
@@ -132,7 +134,7 @@ SYSCALL(clone, u32 flags, u64 stack, u64 parent_tid, u64 child_tid, u64 tls) {
                       .tls = tls});
 }
 
-SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
+REPEATABLE_SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
   if (size < CLONE_ARGS_SIZE_VER0) return Error(EINVAL);
   if (size > kPageSize) return Error(E2BIG);
   Request request{};
@@ -150,7 +152,7 @@ SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
   return clone(task, request);
 }
 
-SYSCALL(unshare, u64 flags) {
+REPEATABLE_SYSCALL(unshare, u64 flags) {
   constexpr u64 kOnlyIfAlone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
   if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return refuse_flags(flags);
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);

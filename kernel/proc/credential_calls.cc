@@ -109,20 +109,20 @@ SYSCALL(getresgid, UserOut<u32> real, UserOut<u32> effective, UserOut<u32> saved
   return get_all(task.credentials().group, real, effective, saved);
 }
 
-SYSCALL(setuid, u32 id) { return set_id(task, kUser, id); }
-SYSCALL(setgid, u32 id) { return set_id(task, kGroup, id); }
+REPEATABLE_SYSCALL(setuid, u32 id) { return set_id(task, kUser, id); }
+REPEATABLE_SYSCALL(setgid, u32 id) { return set_id(task, kGroup, id); }
 
-SYSCALL(setreuid, u32 real, u32 effective) {
+REPEATABLE_SYSCALL(setreuid, u32 real, u32 effective) {
   return set_real_and_effective(task, kUser, real, effective);
 }
-SYSCALL(setregid, u32 real, u32 effective) {
+REPEATABLE_SYSCALL(setregid, u32 real, u32 effective) {
   return set_real_and_effective(task, kGroup, real, effective);
 }
 
-SYSCALL(setresuid, u32 real, u32 effective, u32 saved) {
+REPEATABLE_SYSCALL(setresuid, u32 real, u32 effective, u32 saved) {
   return set_all(task, kUser, {real, effective, saved});
 }
-SYSCALL(setresgid, u32 real, u32 effective, u32 saved) {
+REPEATABLE_SYSCALL(setresgid, u32 real, u32 effective, u32 saved) {
   return set_all(task, kGroup, {real, effective, saved});
 }
 
@@ -137,7 +137,7 @@ SYSCALL(getgroups, int capacity, UserOut<u32> out) {
   return groups.size();
 }
 
-SYSCALL(setgroups, unsigned count, UserIn<u32> given) {
+REPEATABLE_SYSCALL(setgroups, unsigned count, UserIn<u32> given) {
   if (!task.credentials().privileged()) return Error(EPERM);
   if (count > NGROUPS_MAX) return Error(EINVAL);
   HeapArray<u32> groups;
@@ -164,7 +164,8 @@ SYSCALL(capget, UserInOut<__user_cap_header_struct> header, UserOut<__user_cap_d
 }
 
 // Capabilities follow from the user IDs, so the only possible setting is the present one.
-SYSCALL(capset, UserInOut<__user_cap_header_struct> header, UserIn<__user_cap_data_struct> given) {
+REPEATABLE_SYSCALL(capset, UserInOut<__user_cap_header_struct> header,
+                   UserIn<__user_cap_data_struct> given) {
   auto [version, tid] = TRY(header.load());
   Capabilities held = capabilities_of(task.credentials()), wanted = held;
   TRY(given.read(wanted.data(), TRY(capability_words(header, version))));

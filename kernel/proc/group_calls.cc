@@ -44,7 +44,7 @@ SYSCALL(getpgrp) { return task.process().group()->id(); }
 SYSCALL(getpgid, int pid) { return TRY(process_named(task, pid))->group()->id(); }
 SYSCALL(getsid, int pid) { return TRY(process_named(task, pid))->group()->session().id(); }
 
-SYSCALL(setpgid, int pid, int id) {
+REPEATABLE_SYSCALL(setpgid, int pid, int id) {
   if (id < 0) return Error(EINVAL);
   Process& caller = task.process();
   Process& target = *TRY(process_named(task, pid));
@@ -57,7 +57,7 @@ SYSCALL(setpgid, int pid, int id) {
   return zero_or_error(join_group(target, id));
 }
 
-SYSCALL(setsid) {
+REPEATABLE_SYSCALL(setsid) {
   Process& process = task.process();
   Holding holding(process.group_lock);
   if (process.has_led_group && find_group(process.pid())) return Error(EPERM);

@@ -101,7 +101,7 @@ Result<Range> range_to_unmap(u64 address, u64 length) {
 
 }  // namespace
 
-SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int fd, u64 offset) {
+REPEATABLE_SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int fd, u64 offset) {
   if (offset % kPageSize) return Error(EINVAL);
   if (length == 0) return Error(flags & MAP_ANONYMOUS || task.fds().get(fd) ? EINVAL : EBADF);
   if (length > USER_LIMIT) return Error(ENOMEM);
@@ -129,15 +129,15 @@ SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int fd, u64 of
   return first << kPageShift;
 }
 
-SYSCALL(munmap, u64 address, u64 length) {
+REPEATABLE_SYSCALL(munmap, u64 address, u64 length) {
   return zero_or_error(task.space().unmap(TRY(range_to_unmap(address, length))));
 }
 
-SYSCALL(munmap_async, u64 address, u64 length) {
+REPEATABLE_SYSCALL(munmap_async, u64 address, u64 length) {
   return zero_or_error(task.space().unmap_eventually(TRY(range_to_unmap(address, length))));
 }
 
-SYSCALL(mprotect, u64 address, u64 length, u64 protection) {
+REPEATABLE_SYSCALL(mprotect, u64 address, u64 length, u64 protection) {
   if (length == 0 && address % kPageSize == 0) return 0;
   Range range = TRY(page_range(address, length, ENOMEM));
   if (protection & ~u64{kAllProtections | PROT_SEM | PROT_GROWSDOWN}) return Error(EINVAL);
@@ -148,7 +148,7 @@ SYSCALL(mprotect, u64 address, u64 length, u64 protection) {
   return zero_or_error(task.space().protect(range, protection & kAllProtections));
 }
 
-SYSCALL(mremap, u64 address, u64 old_length, u64 length, u64 flags, u64 destination) {
+REPEATABLE_SYSCALL(mremap, u64 address, u64 old_length, u64 length, u64 flags, u64 destination) {
   if (flags & ~u64{MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP}) return Error(EINVAL);
   if (flags && !(flags & MREMAP_MAYMOVE)) return Error(EINVAL);
   if (flags & MREMAP_DONTUNMAP && old_length != length) return Error(EINVAL);

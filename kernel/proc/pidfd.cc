@@ -24,7 +24,7 @@ u32 ProcessFile::poll(Poller* poller) {
   return POLLIN | POLLRDNORM | (process() ? 0 : POLLHUP);
 }
 
-SYSCALL(pidfd_open, int pid, unsigned flags) {
+REPEATABLE_SYSCALL(pidfd_open, int pid, unsigned flags) {
   if (pid <= 0 || flags & ~PIDFD_NONBLOCK) return Error(EINVAL);
   Ref<Process> process = Ref<Process>::upgrade(find_process(pid));
   if (!process) return Error(find_task(pid) ? EINVAL : ESRCH);

@@ -58,12 +58,12 @@ struct Transfer {
 
 }  // namespace
 
-SYSCALL(process_vm_readv, int pid, UserIn<iovec> local, size_t local_count, UserIn<iovec> remote,
-        size_t remote_count, u64 flags) {
+REPEATABLE_SYSCALL(process_vm_readv, int pid, UserIn<iovec> local, size_t local_count,
+                   UserIn<iovec> remote, size_t remote_count, u64 flags) {
   return Transfer{pid, Access::kRead}.run(task, local, local_count, remote, remote_count, flags);
 }
 
-SYSCALL(process_vm_writev, int pid, UserIn<iovec> local, size_t local_count, UserIn<iovec> remote,
-        size_t remote_count, u64 flags) {
+REPEATABLE_SYSCALL(process_vm_writev, int pid, UserIn<iovec> local, size_t local_count,
+                   UserIn<iovec> remote, size_t remote_count, u64 flags) {
   return Transfer{pid, Access::kWrite}.run(task, local, local_count, remote, remote_count, flags);
 }

@@ -142,7 +142,7 @@ Result<> check_lock_limit(Task& task, u64 pages, int if_over) {
   return locked + pages > limit >> kPageShift ? Error(if_over) : Result<>();
 }
 
-SYSCALL(madvise, u64 address, u64 length, int advice) {
+REPEATABLE_SYSCALL(madvise, u64 address, u64 length, int advice) {
   if (address + length < address || length > ~kPageSize) return Error(EINVAL);
   return zero_or_error(advise(task, TRY(page_range(address, length, ENOMEM)), advice));
 }
@@ -175,21 +175,21 @@ SYSCALL(mincore, u64 address, u64 length, UserOut<u8> vector) {
   return 0;
 }
 
-SYSCALL(mlock, u64 address, u64 length) {
+REPEATABLE_SYSCALL(mlock, u64 address, u64 length) {
   return zero_or_error(lock(task, address, length, false));
 }
 
-SYSCALL(mlock2, u64 address, u64 length, int flags) {
+REPEATABLE_SYSCALL(mlock2, u64 address, u64 length, int flags) {
   if (flags & ~MLOCK_ONFAULT) return Error(EINVAL);
   return zero_or_error(lock(task, address, length, flags));
 }
 
-SYSCALL(munlock, u64 address, u64 length) {
+REPEATABLE_SYSCALL(munlock, u64 address, u64 length) {
   Range range = TRY(range_to_lock(address, length));
   return zero_or_error(task.space().set_flag(range, Mapping::kLocked, false));
 }
 
-SYSCALL(mlockall, int flags) {
+REPEATABLE_SYSCALL(mlockall, int flags) {
   if (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) return Error(EINVAL);
   if (!(flags & (MCL_CURRENT | MCL_FUTURE))) return Error(EINVAL);
   AddressSpace& space = task.space();
@@ -207,7 +207,7 @@ SYSCALL(mlockall, int flags) {
   return 0;
 }
 
-SYSCALL(munlockall) {
+REPEATABLE_SYSCALL(munlockall) {
   task.space().future_locking = AddressSpace::Locking::kNone;
   lock_everything(task, false);
   return 0;

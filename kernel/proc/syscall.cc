@@ -63,9 +63,9 @@ void choose_shortcut(unsigned number) {
 
 }  // namespace
 
-bool register_syscall(unsigned number, SyscallEntry entry, const char* name,
-                      const char* parameters) {
-  descriptions[number] = {name, parameters};
+bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
+                      bool repeatable) {
+  descriptions[number] = {name, parameters, repeatable};
   handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
   choose_shortcut(number);
   return true;

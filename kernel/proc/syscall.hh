@@ -7,6 +7,9 @@
 //
 // A common call is declared `[[gnu::flatten]] SYSCALL(...)`, which inlines all that it calls except
 // what is marked noinline. That saves about a quarter of its instructions.
+//
+// A call is declared `REPEATABLE_SYSCALL(...)` if, when it fails for want of memory, it has done
+// nothing that doing it again would show. It then gets a second try: see retry.hh.
 #pragma once
 
 #include <abel/abi.h>
@@ -20,8 +23,8 @@
 #define __NR_munmap_async ABEL_SYS_munmap_async
 
 using SyscallEntry = long (*)(const TrapFrame&);
-bool register_syscall(unsigned number, SyscallEntry entry, const char* name,
-                      const char* parameters);
+bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
+                      bool repeatable = false);
 long run_syscall(const TrapFrame& frame);
 // Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
 void intercept_syscalls(SyscallEntry entry);
@@ -29,6 +32,7 @@ void intercept_syscalls(SyscallEntry entry);
 struct SyscallDescription {
   const char* name;        // null if Linux has no such call either
   const char* parameters;  // as they were declared
+  bool repeatable = false;
 };
 SyscallDescription describe_syscall(u64 number);
 
@@ -50,14 +54,17 @@ template <auto kHandler>
   return -result.error();
 }
 
-#define SYSCALL(name, ...)                                                  \
-  static long enter_sys_##name(const TrapFrame&);                           \
-  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);         \
-  static long enter_sys_##name(const TrapFrame& frame) {                    \
-    return enter_syscall<sys_##name>(frame);                                \
-  }                                                                         \
-  [[maybe_unused]] static const bool name##_is_registered =                 \
-      register_syscall(__NR_##name, enter_sys_##name, #name, #__VA_ARGS__); \
+#define SYSCALL(name, ...) DEFINE_SYSCALL(name, false, __VA_ARGS__)
+#define REPEATABLE_SYSCALL(name, ...) DEFINE_SYSCALL(name, true, __VA_ARGS__)
+
+#define DEFINE_SYSCALL(name, repeatable, ...)                                           \
+  static long enter_sys_##name(const TrapFrame&);                                       \
+  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);                     \
+  static long enter_sys_##name(const TrapFrame& frame) {                                \
+    return enter_syscall<sys_##name>(frame);                                            \
+  }                                                                                     \
+  [[maybe_unused]] static const bool name##_is_registered =                             \
+      register_syscall(__NR_##name, enter_sys_##name, #name, #__VA_ARGS__, repeatable); \
   static Result<long> sys_##name([[maybe_unused]] Task& task __VA_OPT__(, ) __VA_ARGS__)
 
 // The result of a call that returns zero on success.

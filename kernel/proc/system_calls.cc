@@ -118,7 +118,7 @@ SYSCALL(reboot, u32 magic, u32 second_magic, u32 command) {
 }
 
 // The log can be read, by root, but not consumed or cleared.
-SYSCALL(syslog, int action, UserOut<char> out, int capacity) {
+REPEATABLE_SYSCALL(syslog, int action, UserOut<char> out, int capacity) {
   enum { kClose = 0, kOpen = 1, kReadAll = 3, kSize = 10 };  // Linux has no header for these
   if (!task.credentials().privileged()) return Error(EPERM);
   switch (action) {

@@ -5,7 +5,8 @@
 #include "kernel/arch/cpu.hh"
 #include "kernel/mem/refusal.hh"
 #include "kernel/mem/stack.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/proc/retry.hh"
+#include "kernel/proc/task.hh"
 #include "kernel/sched/run_queue.hh"
 #include "kernel/sched/shares.hh"
 #include "kernel/sched/tick.hh"
@@ -84,18 +85,6 @@ void attend_to_tick() {
   if (tick_work_is_due() && run_tick_work()) end_turn(current_task());
 }
 
-// A call that finds no memory does nothing. The memory may only be waiting for a grace period, or
-// lying in other cores' caches, so the call gets one more try.
-[[gnu::cold]] void retry_with_more_memory(TrapFrame& frame) {
-  auto result = static_cast<long>(frame.rax);
-  if (frame.vector != kSyscallVector || (result != -ENOMEM && result != -ENOSPC)) return;
-  reclaim_memory();
-  // Or a process that was killed meanwhile could still fork, and its child would live.
-  if (interrupted(current_task(), Interrupt::kFatalSignal)) return;
-  frame.rax = run_syscall(frame);
-  take_refusal();
-}
-
 }  // namespace
 
 [[gnu::noinline]] void sleep_until(Nanoseconds deadline) {
@@ -145,7 +134,7 @@ void yield() {
 
 extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
   Task& task = current_task();
-  if (take_refusal()) retry_with_more_memory(frame);
+  if (take_refusal()) retry_syscall(frame);
   do {
     attention_needed.set(false);
     if (task.alerted.load(relaxed)) task.alerted.store(false);

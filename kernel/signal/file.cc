@@ -132,10 +132,10 @@ Result<long> open_or_change(Task& task, int fd, UserIn<SignalSet> set, size_t si
 
 }  // namespace
 
-SYSCALL(signalfd, int fd, UserIn<SignalSet> set, size_t size) {
+REPEATABLE_SYSCALL(signalfd, int fd, UserIn<SignalSet> set, size_t size) {
   return open_or_change(task, fd, set, size, 0);
 }
 
-SYSCALL(signalfd4, int fd, UserIn<SignalSet> set, size_t size, int flags) {
+REPEATABLE_SYSCALL(signalfd4, int fd, UserIn<SignalSet> set, size_t size, int flags) {
   return open_or_change(task, fd, set, size, flags);
 }

@@ -44,8 +44,8 @@ Result<SignalSet> load_signal_set(UserIn<SignalSet> set, size_t size) {
   return TRY(set.load()) & ~kUnblockable;
 }
 
-[[gnu::flatten]] SYSCALL(rt_sigaction, int signal, UserIn<sigaction> action, UserOut<sigaction> old,
-                         size_t size) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(rt_sigaction, int signal, UserIn<sigaction> action,
+                                    UserOut<sigaction> old, size_t size) {
   if (size != sizeof(SignalSet) || !is_signal(signal)) return Error(EINVAL);
   Process& process = task.process();
   sigaction previous = action ? TRY(change_action(process, signal, TRY(action.load())))

@@ -69,7 +69,7 @@ Result<SignalTimer::Notice> to_notice(const Task& task, const sigevent& event) {
 
 }  // namespace
 
-SYSCALL(alarm, unsigned seconds) {
+REPEATABLE_SYSCALL(alarm, unsigned seconds) {
   Nanoseconds left = TRY(set_interval_timer(task, ITIMER_REAL, {seconds * kSecond})).value;
   return left ? std::max<long>(later_by(left, kSecond / 2) / kSecond, 1) : 0;
 }
@@ -80,14 +80,15 @@ SYSCALL(getitimer, int which, UserOut<itimerval> out) {
   return zero_or_error(out.store(to_itimerval(setting ? *setting : TimerSetting{})));
 }
 
-[[gnu::flatten]] SYSCALL(setitimer, int which, UserIn<itimerval> given, UserOut<itimerval> old) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(setitimer, int which, UserIn<itimerval> given,
+                                    UserOut<itimerval> old) {
   TimerSetting setting = given ? TRY(to_setting(TRY(given.load()))) : TimerSetting{};
   if (!is_interval_timer(which)) return Error(EINVAL);
   TimerSetting previous = TRY(set_interval_timer(task, which, setting));
   return zero_or_error(old.store_unless_null(to_itimerval(previous)));
 }
 
-SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<int> out) {
+REPEATABLE_SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<int> out) {
   Clock clock = TRY(Clock::for_waiting(task, clock_id));
   // Only a process's own ticks drive its timers.
   if (clock.kind() == Clock::Kind::kProcess && clock.owner() != task.process().pid()) {

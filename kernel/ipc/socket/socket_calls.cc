@@ -90,11 +90,11 @@ Result<long> transfer_many(u64 headers, unsigned count, Nanoseconds deadline, au
 
 }  // namespace
 
-SYSCALL(socket, int family, int type, int protocol) {
+REPEATABLE_SYSCALL(socket, int family, int type, int protocol) {
   return task.fds().add(TRY(SocketFamily::create(family, type, protocol)), type);
 }
 
-SYSCALL(socketpair, int family, int type, int protocol, UserOut<int> numbers) {
+REPEATABLE_SYSCALL(socketpair, int family, int type, int protocol, UserOut<int> numbers) {
   Ref<Socket> first = TRY(SocketFamily::create(family, type, protocol));
   Ref<Socket> second = TRY(SocketFamily::create(family, type, protocol));
   TRY(first->pair_with(*second));
@@ -107,7 +107,7 @@ SYSCALL(socketpair, int family, int type, int protocol, UserOut<int> numbers) {
   return 0;
 }
 
-SYSCALL(bind, int fd, UserIn<u8> address, int size) {
+REPEATABLE_SYSCALL(bind, int fd, UserIn<u8> address, int size) {
   Ref<Socket> socket = TRY(hold_socket(task, fd));
   return zero_or_error(socket->bind(TRY(SocketAddress::load(address, size))));
 }
@@ -117,7 +117,7 @@ SYSCALL(connect, int fd, UserIn<u8> address, int size) {
   return zero_or_error(socket->connect(TRY(SocketAddress::load(address, size))));
 }
 
-SYSCALL(listen, int fd, unsigned backlog) {
+REPEATABLE_SYSCALL(listen, int fd, unsigned backlog) {
   return zero_or_error(TRY(hold_socket(task, fd))->listen(std::min<unsigned>(backlog, SOMAXCONN)));
 }
 
@@ -162,7 +162,7 @@ SYSCALL(getsockopt, int fd, int level, int name, u64 address, UserInOut<int> cap
   return zero_or_error(capacity.store(value.size()));
 }
 
-SYSCALL(setsockopt, int fd, int level, int name, u64 address, int size) {
+REPEATABLE_SYSCALL(setsockopt, int fd, int level, int name, u64 address, int size) {
   Borrowed<Socket> socket = TRY(find_socket(task, fd));
   if (size < 0) return Error(EINVAL);
   return zero_or_error(socket->set_option(level, name, OptionValue(address, size)));

@@ -139,9 +139,11 @@ Result<long> report_limits(u64 address, bool with_usage) {
 
 }  // namespace
 
-SYSCALL(msgget, int key, int flags) { return queues.get(task.credentials(), key, flags, 0); }
+REPEATABLE_SYSCALL(msgget, int key, int flags) {
+  return queues.get(task.credentials(), key, flags, 0);
+}
 
-SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
+REPEATABLE_SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
   long type = TRY(from.load());
   if (size > MSGMAX || type < 1) return Error(EINVAL);
   TypedMessage* message = TRY(or_no_memory(new TypedMessage{.type = type}));

@@ -240,12 +240,13 @@ void undo_semaphore_operations(Process& process) {
   sets.for_each([&](SemaphoreSet& set) { set.undo(process.pid()); });
 }
 
-SYSCALL(semget, int key, int count, int flags) {
+REPEATABLE_SYSCALL(semget, int key, int count, int flags) {
   if (count < 0 || count > SEMMSL) return Error(EINVAL);
   return sets.get(task.credentials(), key, flags, count);
 }
 
-SYSCALL(semtimedop, int id, UserIn<sembuf> from, unsigned count, UserIn<timespec> timeout) {
+REPEATABLE_SYSCALL(semtimedop, int id, UserIn<sembuf> from, unsigned count,
+                   UserIn<timespec> timeout) {
   if (count > SEMOPM) return Error(E2BIG);
   if (count == 0) return Error(EINVAL);
   sembuf storage[SEMOPM];
@@ -265,11 +266,11 @@ SYSCALL(semtimedop, int id, UserIn<sembuf> from, unsigned count, UserIn<timespec
   return zero_or_error(set->operate(operations, process.pid(), deadline));
 }
 
-SYSCALL(semop, int id, UserIn<sembuf> from, unsigned count) {
+REPEATABLE_SYSCALL(semop, int id, UserIn<sembuf> from, unsigned count) {
   return sys_semtimedop(task, id, from, count, {});
 }
 
-SYSCALL(semctl, int id, int index, int command, u64 argument) {
+REPEATABLE_SYSCALL(semctl, int id, int index, int command, u64 argument) {
   UserInOut<semid64_ds> status(argument);
   switch (command) {
     case IPC_INFO:

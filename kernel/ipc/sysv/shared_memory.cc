@@ -168,16 +168,16 @@ Result<Ref<Segment>> find_segment(int id) {
 
 }  // namespace
 
-SYSCALL(shmget, int key, size_t size, int flags) {
+REPEATABLE_SYSCALL(shmget, int key, size_t size, int flags) {
   if (flags & SHM_HUGETLB) return Error(ENOMEM);  // as on Linux with no huge pages set aside
   return segments.get(task.credentials(), key, flags, size);
 }
 
-SYSCALL(shmat, int id, u64 address, int flags) {
+REPEATABLE_SYSCALL(shmat, int id, u64 address, int flags) {
   return TRY(find_segment(id))->attach(task, address, flags);
 }
 
-SYSCALL(shmdt, u64 address) {
+REPEATABLE_SYSCALL(shmdt, u64 address) {
   u64 page = address >> kPageShift;
   if (address % kPageSize || page < kUserPages.first) return Error(EINVAL);
   bool detached = false;
