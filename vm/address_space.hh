@@ -140,8 +140,9 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
 
   bool threaded() const { return threaded_.load(acquire); }
   Seat& seat() { return threaded() ? seats_[this_core()] : only_seat_; }
-  bool is_single_page_that(Range range, auto test) const {
-    return threaded() && range.size() == 1 && pages_.has_settled(range.first, test);
+  // Whether the range is as a call would leave it. Without threads, locking it meets nobody.
+  bool has_settled(Range range, auto... tests) const {
+    return threaded() && pages_.has_settled(range, tests...);
   }
   Result<Anchor*> anchor();
   Result<Ref<AddressSpace>> pin();

@@ -37,8 +37,8 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
   if (page >= kUserPages.end) return Error(ENOENT);
   if (threaded()) {
     Result<> verdict;
-    auto refuses = [&](PageState state) { return !(verdict = check(state, access)); };
-    if (pages_.has_settled(page, refuses)) return verdict;
+    auto refuses = [&](Range, PageState state) { return !(verdict = check(state, access)); };
+    if (pages_.has_settled({page, page + 1}, refuses)) return verdict;
   }
 
   bool in_bulk = false, was_ready = false;

@@ -66,7 +66,7 @@ class LingeringRange final : public Retirable, public SlabAllocated<LingeringRan
 
 Result<> AddressSpace::unmap_eventually(Range range) {
   if (!threaded()) return unmap(range);
-  if (is_single_page_that(range, [](PageState state) { return !state.mapped(); })) return {};
+  if (has_settled(range, [](Range, PageState state) { return !state.mapped(); })) return {};
 
   LockedRange locked(*this, range);
   if (locked.survey(range).users.at_most(this_core())) {

@@ -1,15 +1,15 @@
 // Mapping, unmapping and changing given ranges.
 //
-// Calls that would leave a page as it is commute, so for a single page they look before they lock.
+// Calls that would leave a range as it is commute, so they look before they lock.
 #include "vm/locked_range.hh"
 
 [[gnu::noinline, gnu::flatten]] Result<> AddressSpace::map_at(Range range, const Mapping& mapping,
                                                               IfMapped if_mapped) {
   if (range.empty() || !kUserPages.covers(range)) return Error(ENOMEM);
-  auto is_so_already = [&](PageState state) {
+  auto is_so_already = [&](Range, PageState state) {
     return state.mapped() && !state.frame() && state.mapping_at(range.first) == mapping;
   };
-  if (if_mapped == IfMapped::kReplace && is_single_page_that(range, is_so_already)) return {};
+  if (if_mapped == IfMapped::kReplace && has_settled(range, is_so_already)) return {};
 
   TRY(LockedRange(*this, range).map(range, mapping, if_mapped));
   sweep_if_due(range.first);
@@ -17,8 +17,10 @@
 }
 
 [[gnu::noinline, gnu::flatten]] Result<> AddressSpace::unmap(Range range) {
-  auto is_absent = [](PageState state) { return state.kind() == PageState::Kind::kUnmapped; };
-  if (range.empty() || is_single_page_that(range, is_absent)) return {};
+  auto is_absent = [](Range, PageState state) {
+    return state.kind() == PageState::Kind::kUnmapped;
+  };
+  if (range.empty() || has_settled(range, is_absent)) return {};
 
   TRY(LockedRange(*this, range).unmap(range));
   reuse_addresses(range);
@@ -32,10 +34,11 @@
     return {};
   };
   Result<> outcome;
-  auto stays_as_it_is = [&](PageState state) {
+  auto stays_as_it_is = [&](Range, PageState state) {
     return !(outcome = refusal(state)) || state.protection() == protection;
   };
-  if (range.empty() || is_single_page_that(range, stays_as_it_is)) return outcome;
+  auto is_refused = [&](PageState state) { return !refusal(state); };
+  if (range.empty() || has_settled(range, stays_as_it_is, is_refused)) return outcome;
 
   LockedRange locked(*this, range);
   TRY(refusal(locked.get(range.first)));

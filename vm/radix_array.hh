@@ -78,12 +78,19 @@ class RadixArray : Pinned {
     }
   }
 
-  // True only if the value passes the test, and whoever wrote it has finished. It writes nothing,
-  // so a call that would change nothing can return without locking.
-  bool has_settled(u64 key, auto test) const {
-    Place leaf = find_leaf(key);
-    Value value = leaf.slot ? leaf.value() : peek(key);
-    return test(value) && is_at_rest(key, value);
+  // True only if there was a moment during the call when every value in the range passed
+  // test(Range, Value), and whoever wrote them had finished. It writes nothing, so a call that
+  // would change nothing can return without locking. The array is shared.
+  //
+  // The look ends early at a value for which is_last(Value) is true.
+  bool has_settled(Range range, auto test, auto is_last) const {
+    Place leaf = find_leaf(range.first);
+    return test(Range{range.first, range.first + 1},
+                leaf.slot ? leaf.value() : peek(range.first)) &&
+           passes_twice(range, test, is_last);
+  }
+  bool has_settled(Range range, auto test) const {
+    return has_settled(range, test, [](Value) { return false; });
   }
 
   class Locked;  // in radix_range.hh
@@ -97,6 +104,7 @@ class RadixArray : Pinned {
   struct alignas(kCacheLine) Slot {
     std::atomic<bool> locked;
     std::atomic<bool> written;  // `words` is valid, as it always is in a slot with a child
+    std::atomic<u32> unlocks;   // since the array became shared
     std::atomic<Node*> child;
     std::atomic<u64> touched;  // the child's slots that have ever been locked or written
     std::array<std::atomic<u64>, Words().size()> words;
@@ -116,6 +124,10 @@ class RadixArray : Pinned {
       auto copy = std::bit_cast<Words>(value);
       for (size_t i = 0; i < copy.size(); i++) words[i].store(copy[i], release);
       written.store(true, release);
+    }
+    void unlock() {
+      unlocks.store(unlocks.load(relaxed) + 1, relaxed);
+      locked.store(false, release);  // pairs with the next locker, and with passes()
     }
     void await_unlocked() const {
       if (locked.load()) [[unlikely]]
@@ -202,10 +214,33 @@ class RadixArray : Pinned {
     return node;
   }
 
-  [[gnu::noinline]] bool is_at_rest(u64 key, Value value) const {
-    Place place = descend<true>(key);
-    return !place.slot->locked.load() && !place.slot->child.load() &&
-           same(place.slot->bits(*place.parent), std::bit_cast<Words>(value));
+  // As under a sequence lock: if two passes find the same slots, free and with the same count of
+  // unlocks, then nobody held any of them in between.
+  [[gnu::noinline]] bool passes_twice(Range range, auto test, auto is_last) const {
+    Slot* root = const_cast<Slot*>(&root_);
+    auto pass = [&](u64& digest) {
+      Range left = range;
+      return passes({root, root, 0, root_shift_}, left, digest, test, is_last);
+    };
+    u64 first = 0, second = 0;
+    return pass(first) && pass(second) && first == second;
+  }
+
+  // Tests what the slot has of the keys that are `left`, and takes those out.
+  static bool passes(Place place, Range& left, u64& digest, auto& test, auto& is_last) {
+    if (place.slot->locked.load()) return false;
+    digest = hash_word(digest ^ reinterpret_cast<u64>(place.slot), 64) + place.slot->unlocks.load();
+    if (Node* node = place.slot->child.load()) {
+      while (!(left & place.keys()).empty()) {
+        Place below = place.below(node, index_of(left.first, place.shift - kLevelBits));
+        if (!passes(below, left, digest, test, is_last)) return false;
+      }
+      return true;
+    }
+    Value value = place.value();
+    if (!test(left & place.keys(), value)) return false;
+    left.first = is_last(value) ? left.end : place.keys().end;
+    return true;
   }
 
   // Leaves the slot as zeros, so that its node need not be cleared for its next use. Returns its
@@ -229,6 +264,7 @@ class RadixArray : Pinned {
     u64 heirs = kFanOut, count = 0;
     Words current = {};
     for (unsigned index : SetBits(slot.touched.load(relaxed))) {
+      node->slots[index].unlocks.store(0, relaxed);
       if (!node->slots[index].written.load(relaxed)) continue;
       heirs--;
       auto [bits, keys] = drain_slot(node->slots[index], shift, visit);

@@ -50,8 +50,10 @@ class RadixArray<Value>::RangeLock : Pinned {
   }
   ~RangeLock() {
     if (kSanitized) checker::unlocking(array_.lock_class_);
-    if (holds_root_ || leaf_.slot_) {
-      (holds_root_ ? array_.root_ : *leaf_.slot_).locked.store(false, release);
+    if (holds_root_) {
+      array_.root_.locked.store(false, release);
+    } else if (leaf_.slot_) {
+      leaf_.slot_->unlock();
     } else {
       unlock_runs();
     }
@@ -182,7 +184,7 @@ class RadixArray<Value>::RangeLock : Pinned {
   }
 
   static void release_slots(Slot* first, u64 count) {
-    for (Slot& slot : std::span(first, count)) slot.locked.store(false, release);
+    for (Slot& slot : std::span(first, count)) slot.unlock();
   }
 
   [[gnu::noinline]] void unlock_runs() {

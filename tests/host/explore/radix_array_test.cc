@@ -97,6 +97,22 @@ TEST(peek_meets_a_dropped_node) {
   });
 }
 
+// One of the two keys is present at every moment, though each is absent at some.
+TEST(settling_meets_a_moving_value) {
+  explore([] {
+    Array array(2);
+    Array::Locked(array, array.keys()).share();
+    auto set = [&](u64 key, u64 version) {
+      Array::Locked(array, {key, key + 1}).entry(key)->set({version});
+    };
+    auto is_absent = [](Range, Value value) { return value.version == 0; };
+    set(64, 1);
+    race(
+        {[&] { CHECK(!array.has_settled({63, 65}, is_absent)); }, [&] { set(63, 1), set(64, 0); }});
+    CHECK(array.has_settled({64, 4096}, is_absent));
+  });
+}
+
 TEST(lockers_meet_sharing) {
   explore([] {
     Trial trial;
