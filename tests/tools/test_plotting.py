@@ -1,5 +1,7 @@
 """`abel plot`, on what a serial console really carries."""
 
+import re
+
 import pytest
 
 from abel import cli
@@ -48,6 +50,61 @@ def test_two_kernels_overlay(tmp_path, capsys):
     assert all(text in drawing for text in ("Abel, lowest", "Linux, anyfd", "20 CPUs"))
     assert "Linux, lowest" not in drawing
     assert "linux.log: it is cut short" in capsys.readouterr().err
+
+
+def legend(directory, files):
+    for name, text in files.items():
+        (directory / name).parent.mkdir(exist_ok=True)
+        (directory / name).write_bytes(text)
+    paths = [str(directory / name) for name in files]
+    assert cli.main(["plot", *paths, "--output", str(directory)]) == 0
+    labels = re.findall("<!-- (.*, .*) -->", (directory / "openbench.svg").read_text())
+    return [label.replace(f"{directory}/", "").strip() for label in labels]
+
+
+def row(rate, kernel=None, mode="anyfd"):
+    """As a benchmark prints it, or with no kernel as one used to."""
+    header = HEADER.replace(b"sec\r", b"sec,kernel\r") if kernel else HEADER
+    return header + f"openbench,{mode},1,5,1.0,{rate}.0{f',{kernel}' if kernel else ''}\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("files", "labels"),
+    [
+        ({"a": row(1, "linux"), "b": row(2, "abel")}, ["Linux, anyfd", "Abel, anyfd"]),
+        ({"a": row(1, "linux") + row(2, "abel")}, ["Linux, anyfd", "Abel, anyfd"]),
+        ({"a": row(1), "_b": row(2)}, ["a, anyfd", "_b, anyfd"]),
+        ({"x/a": row(1), "y/a": row(2)}, ["x/a, anyfd", "y/a, anyfd"]),
+        ({"a": row(1, "abel"), "b": row(2, "abel")}, ["Abel (a), anyfd", "Abel (b), anyfd"]),
+        ({"a": row(1) + row(1) + row(2)}, ["a, anyfd", "a, anyfd, run 2"]),
+        (
+            {"a": b"# kernel: Linux 6.1\n" + row(1) + b"# end\n" + row(2)},
+            ["Linux, anyfd", "a, anyfd"],
+        ),
+        ({"a": b"# kernel: Linux 6.12.0-abel\n" + row(1, mode="x:4K")}, ["Abel, x:4K"]),
+    ],
+)
+def test_each_curve_says_where_it_came_from(files, labels, tmp_path):
+    assert legend(tmp_path, files) == labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '\ufeff"Kernel";"cores";"benchmark";"mode";"ops_per_sec"\r\n"Linux";2;"a";"b";7.5\r\n'.encode(),
+        "benchmark,mode,cores,ops_per_sec,kernel\r\na,b,2,7.5,linux\r\n".encode("utf-16"),
+        b"a,b,2,15,2.0,7.5,linux",
+    ],
+)
+def test_results_are_read_as_other_programs_save_them(text):
+    assert logs.parse(text) == logs.Log({("linux", "a", "b"): {2: 7.5}})
+
+
+def test_damaged_row_is_reported():
+    log = logs.parse(CONSOLE.replace(b"900,", b"9[  1.5] a message\n00,"))
+    assert log.problems == [
+        "line 8 is left out as unreadable: openbench,lowest,10,9[  1.5] a message"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,23 @@ from abel.qemu import KERNEL_NAMES, Kernel
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
-MARKERS = "os^Dv*"
+MARKERS = "os^Dv*P"  # one more than the colours, so that pairs do not soon repeat
+LINE_STYLES: dict[Kernel | None, str] = {"abel": "-", "linux": "--", None: ":"}
 KERNEL_COLOURS: dict[Kernel, str] = {"abel": COLOURS[0], "linux": "#999999"}
 
 
 @dataclass(frozen=True)
 class Curve:
-    kernel: Kernel
+    kernel: Kernel | None  # if it is known
     mode: str
     points: Mapping[int, float]  # by the number of cores
+    source: str = ""  # where the figures came from, if the kernel does not tell the curve apart
+
+    @property
+    def owner(self) -> str:
+        if self.kernel is None:
+            return self.source
+        return KERNEL_NAMES[self.kernel] + (f" ({self.source})" if self.source else "")
 
 
 def scaling(path: Path, title: str, unit: str, curves: Sequence[Curve], note: str) -> None:
@@ -29,23 +37,24 @@ def scaling(path: Path, title: str, unit: str, curves: Sequence[Curve], note: st
 
     A mode has one colour on both kernels. `note` says how the figures were obtained.
     """
-    figure, axes = _start(title, note, height=3.8)
-    modes = list(dict.fromkeys(curve.mode for curve in curves))
+    figure, axes = _start(title, note, height=max(3.8, 1 + 0.22 * len(curves)))
+    styles = list(dict.fromkeys((curve.mode, curve.source) for curve in curves))
     for curve in curves:
-        style = modes.index(curve.mode) % len(COLOURS)
+        style = styles.index((curve.mode, curve.source))
+        colour = COLOURS[style % len(COLOURS)]
         is_peer = curve.kernel == "linux"
         axes.plot(
             *zip(*sorted(curve.points.items()), strict=True),
-            label=f"{KERNEL_NAMES[curve.kernel]}, {curve.mode}",
-            color=COLOURS[style],
-            marker=MARKERS[style],
-            markerfacecolor="white" if is_peer else COLOURS[style],
-            linestyle="--" if is_peer else "-",
+            label=_literal(f"{curve.owner}, {curve.mode}"),
+            color=colour,
+            marker=MARKERS[style % len(MARKERS)],
+            markerfacecolor="white" if is_peer else colour,
+            linestyle=LINE_STYLES[curve.kernel],
             linewidth=1.2 if is_peer else 2,
             clip_on=False,
         )
     highest = max(value for curve in curves for value in curve.points.values())
-    axes.set(xlabel="cores", ylabel=unit, ylim=(0, highest * 1.08))
+    axes.set(xlabel="cores", ylabel=unit, ylim=(0, highest * 1.08 or 1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color="#e5e5e5")
@@ -93,9 +102,14 @@ def ratios(path: Path, title: str, series: Mapping[str, Mapping[str, float]], no
     _finish(figure, axes, path)
 
 
+def _literal(text: str) -> str:
+    """To matplotlib, a dollar starts a formula, and a leading underscore hides a label."""
+    return " " * text.startswith("_") + text.replace("$", r"\$")
+
+
 def _start(title: str, note: str, height: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7.5, height), layout="constrained")
-    figure.supxlabel(note, fontsize=8, color="#555555")
+    figure.supxlabel(_literal(note), fontsize=8, color="#555555")
     axes = figure.add_subplot()
     axes.set_title(title, loc="left", fontweight="bold")
     axes.spines[["top", "right"]].set_visible(False)

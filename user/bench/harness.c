@@ -1,6 +1,7 @@
 /* A benchmark's command line and output. */
 #include "bench/harness.h"
 
+#include <abel.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -141,8 +142,9 @@ static void fill_in_defaults(struct options* options, const struct benchmark* be
 static void measure_row(const void* argument) {
   const struct row* row = argument;
   struct measurement result = measure(&row->window);
-  printf("%s,%s,%d,%ld,%.6f,%.1f\n", row->benchmark, row->window.mode->name, row->window.cores,
-         result.operations, result.seconds, (double)result.operations / result.seconds);
+  printf("%s,%s,%d,%ld,%.6f,%.1f,%s\n", row->benchmark, row->window.mode->name, row->window.cores,
+         result.operations, result.seconds, (double)result.operations / result.seconds,
+         abel_is_native() ? "abel" : "linux");
   MUST(fflush(stdout));
 }
 
@@ -157,7 +159,7 @@ int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
   static struct options options;
   parse_options(&options, benchmark, argc, argv);
   fill_in_defaults(&options, benchmark);
-  puts("benchmark,mode,cores,operations,seconds,ops_per_sec");
+  puts("benchmark,mode,cores,operations,seconds,ops_per_sec,kernel");
   for (int mode = 0; mode < options.mode_count; mode++) {
     for (int step = 0; step < options.cores_count; step++) {
       run_row(&(struct row){

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from abel import linux, qemu
+from abel.bench.logs import GUEST_COLUMNS
 from abel.bench.plan import BENCHMARKS, CALLS, Plan
 from abel.errors import AbelError
 from abel.mtrace import count
@@ -155,8 +156,7 @@ def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: 
 
 
 def _rows(result: qemu.Result, expected: int) -> list[dict[str, str]]:
-    columns = ["benchmark", "mode", "cores", "operations", "seconds", "ops_per_sec"]
-    rows = list(csv.DictReader(result.check().stdout.decode().splitlines(), columns))
+    rows = list(csv.DictReader(result.check().stdout.decode().splitlines(), GUEST_COLUMNS))
     if len(rows) != expected:
         raise AbelError(f"the benchmarks printed {len(rows)} rows instead of {expected}")
     return rows

@@ -11,7 +11,7 @@ from html import escape
 from pathlib import Path
 
 from abel import options
-from abel.bench import logs
+from abel.console import plain_text
 from abel.errors import AbelError
 from abel.paths import build_directory
 
@@ -51,7 +51,7 @@ def register(subparsers: options.Subparsers) -> None:
 
 def parse(log: bytes) -> tuple[Frame, bool]:
     """The last profile in a log, and whether it is whole."""
-    _, found, rest = logs.plain_text(log).rpartition("# profile at ")
+    _, found, rest = plain_text(log).rpartition("# profile at ")
     if not found:
         raise AbelError("the log holds no profile: run the command under `kstat profile`")
     profile, ended, _ = rest.partition("# end of profile")

@@ -48,7 +48,7 @@ def _show_table(predictions: Sequence[Prediction], model: Model) -> None:
         for curve in curves:
             kept = curve.points[whole] / curve.points[die]
             rates = (f"{curve.points[cores]:,.0f}" for cores in (1, die, whole))
-            labels = f"{benchmark} {curve.mode}", qemu.KERNEL_NAMES[curve.kernel]
+            labels = f"{benchmark} {curve.mode}", curve.owner
             rows.append([*labels, *rates, f"{kept:.1%}", f"{kept * whole / die:.2f}"])
     tables.show(
         f"Operations per second per core, modelled on the {model.name}",
