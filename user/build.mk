@@ -44,6 +44,7 @@ $(USER_BIN_DIR)/$(1): $(call user_objects,$(2)) $(SUPPORT_LIBRARY) $(LIBABEL)
 endef
 
 $(call user_program,init,user/init/*.c)
+$(call user_program,collect,user/collect/*.c)
 $(call user_program,leakcheck,user/debug/leakcheck.c)
 $(call user_program,ktrace,user/debug/ktrace.c)
 $(call user_program,wordindex,user/apps/wordindex.c)

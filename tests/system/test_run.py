@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from abel.bench import logs
 from abel.paths import ROOT
 
 FAILURE_STATUS = 125
@@ -44,6 +45,26 @@ def test_dynamic_programs_run_and_files_come_back(abel_run, tmp_path):
     )
     assert (result.returncode, result.stderr) == (0, b"")
     assert (tmp_path / "out/answer").read_text() == "42\n"
+
+
+def test_only_changes_come_back_and_a_benchmark_names_its_kernel(abel_run, kernel, tmp_path):
+    (tmp_path / "d").mkdir()
+    (tmp_path / "d/link").symlink_to("/nowhere/")
+    (untouched := tmp_path / "d/untouched").write_text("as it was")
+    before = untouched.stat()
+    script = "openbench --cores 1 --operations 2 >d/rows; touch -d @1000000000 d/rows"
+    outputs = ["--output", "d", "--output", "/proc/meminfo"]
+    result = abel_run("--copy", "d", *outputs, "--", "sh", "-c", script)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert (untouched.stat().st_ino, untouched.stat().st_ctime_ns) == (
+        before.st_ino,
+        before.st_ctime_ns,
+    )
+    assert (tmp_path / "d/link").is_symlink()
+    assert (tmp_path / "d/rows").stat().st_mtime == 1e9
+    assert (tmp_path / "meminfo").read_text().startswith("MemTotal:")
+    rates = logs.parse((tmp_path / "d/rows").read_bytes()).rates
+    assert set(rates) == {(kernel, "openbench", mode) for mode in ("anyfd", "lowest")}
 
 
 def test_missing_command_keeps_its_status_though_its_output_is_missing(abel_run):

@@ -1,6 +1,7 @@
 """Options, and how `abel` reports a machine that goes wrong. A script stands in for QEMU."""
 
 import os
+import select
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,7 @@ def test_memory_sizes(text, mib):
     [
         *("--cpus=0", "--cpus=256", "--cpus=two", "--memory=1M", "--memory=lots"),
         *("--timeout=0", "--timeout=nan", "--timeout=inf", "--timeout=soon"),
+        *("--copy=", "--output=", f"--memory={10**400}"),
     ],
 )
 def test_bad_option_is_named(option, capsys):
@@ -84,6 +86,25 @@ def test_hang_shows_the_last_lines_and_leaves_no_process(instead_of_qemu, tmp_pa
     assert result.stderr.endswith("  100\n")
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+def test_hang_shows_no_binary_data(instead_of_qemu):
+    instead_of_qemu(r"printf '\33[1mbold\r\nfrom \0\a x \376 to\n'; exec sleep 1000")
+    result = abel("run", "--timeout=1", "--", "true")
+    assert result.stderr.endswith("lines:\n  bold\n  from [binary data] to\n")
+
+
+def test_sigkill_leaves_no_process_and_no_file(instead_of_qemu, tmp_path, monkeypatch):
+    instead_of_qemu("echo $$; exec sleep 60")
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    command = [sys.executable, "-m", "abel", "run", "--console", "--", "true"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        machine = os.pidfd_open(int(process.stderr.readline()))
+        process.kill()
+    assert select.select([machine], [], [], 30)[0]
+    os.close(machine)
+    assert not any(scratch.iterdir())
 
 
 def test_panic_is_shown_from_its_first_line(instead_of_qemu):

@@ -1,15 +1,12 @@
-"""What goes into the guest, and what comes back."""
+"""What goes into the guest."""
 
-import io
 import os
-import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from abel import copies, cpio, job, libraries, outputs
+from abel import copies, cpio, job, libraries
 from abel.errors import AbelError
 
 pytestmark = pytest.mark.usefixtures("small_build")
@@ -65,6 +62,21 @@ def test_copies_that_cannot_work_are_explained(tmp_path):
         archive_with(tmp_path / "large", size_limit=50_000)
 
 
+def test_loop_of_links_is_explained_but_may_lie_in_a_tree(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(AbelError, match="loop: Too many levels of symbolic links"):
+        archive_with(tmp_path / "loop")
+    assert f"/root/{tmp_path.name}/loop" in cpio.listing(archive_with(tmp_path))
+
+
+def test_tree_may_be_deeper_than_python_recurses(tmp_path):
+    subprocess.run(["mkdir", "-p", tmp_path / ("d/" * 1100)], check=True)
+    try:
+        assert "/root" + "/d" * 1100 in cpio.listing(archive_with(tmp_path / "d"))
+    finally:
+        subprocess.run(["rm", "-r", tmp_path / "d"], check=True)  # which pytest could not
+
+
 def compile_program(path, compiler, *options):
     command = [compiler, "-xc", "-", "-o", path, *options]
     subprocess.run(command, input="int main(void) { return 0; }", text=True, check=True)
@@ -96,46 +108,3 @@ def test_loader_from_outside_the_system_is_not_run(tmp_path, capsys):
     assert libraries.needed_by(program) == {}
     assert not (tmp_path / "ran").exists()
     assert "not one of this system's" in capsys.readouterr().err
-
-
-def collect(*requests):
-    """Runs the collector here, as init would in the guest."""
-    words = outputs.collector(requests)[job.COLLECTOR_FILE].data.split(b"\0")[:-1]
-    return subprocess.run([shutil.which("busybox"), *words[1:]], capture_output=True).stdout
-
-
-def test_outputs_come_back_whatever_their_names(tmp_path):
-    guest, host = tmp_path / "guest", tmp_path / "host"
-    (guest / "tree/empty").mkdir(parents=True)
-    host.mkdir()
-    (guest / "-$(odd) 'name'").write_text("one")
-    (guest / "tree/file").write_text("two")
-    (guest / "tree/hard").hardlink_to(guest / "tree/file")
-    (guest / "tree/soft").symlink_to("file")
-    requests = [str(path) for path in guest.iterdir()]
-    outputs.save(collect(*requests), requests, host)
-    subprocess.run(["diff", "-r", guest, host], check=True)
-    assert not (host / "tree/soft").is_symlink()
-
-
-def test_missing_output_is_named_and_the_others_are_saved(tmp_path):
-    requests = [str(tmp_path / "absent"), "/etc/passwd"]
-    with pytest.raises(AbelError, match="absent: no such file"):
-        outputs.save(collect(*requests), requests, tmp_path)
-    assert (tmp_path / "passwd").read_bytes() == Path("/etc/passwd").read_bytes()
-
-
-@pytest.mark.parametrize("name", ["other", "wanted/../../above", "{directory}/wanted"])
-def test_guest_cannot_write_where_it_was_not_asked_to(tmp_path, name):
-    (directory := tmp_path / "inner").mkdir()
-    sent = io.BytesIO()
-    with tarfile.open(fileobj=sent, mode="w:gz") as archive:
-        archive.addfile(tarfile.TarInfo(name.format(directory=directory)))
-    with pytest.raises(AbelError, match="not asked for"):
-        outputs.save(sent.getvalue(), ["wanted"], directory)
-    assert list(tmp_path.rglob("*")) == [directory]
-
-
-def test_damaged_outputs_are_explained(tmp_path):
-    with pytest.raises(AbelError, match="damaged"):
-        outputs.save(collect("/etc/passwd")[:-10], ["/etc/passwd"], tmp_path)

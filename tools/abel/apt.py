@@ -3,7 +3,6 @@
 import fcntl
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from shutil import which
 
+from abel import children
 from abel.errors import AbelError
 from abel.paths import CACHE
 
@@ -46,9 +46,7 @@ def tool(command: Sequence[str], directory: Path | None = None) -> str:
     """The output of one of Debian's tools."""
     if not which(command[0]):
         raise AbelError(f"cannot download Debian's packages without {command[0]}")
-    result = subprocess.run(
-        command, cwd=directory, env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True
-    )
+    result = children.run(command, cwd=directory, env=os.environ | {"LC_ALL": "C"})
     if result.returncode != 0:
         raise AbelError(f"{command[0]} failed: {result.stderr.strip()}")
     return result.stdout

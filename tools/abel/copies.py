@@ -5,7 +5,7 @@ import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from abel import cpio, initramfs, job, libraries
+from abel import cpio, initramfs, job, libraries, trees
 from abel.errors import AbelError
 from abel.paths import built
 
@@ -17,14 +17,20 @@ def files_for(host_paths: Sequence[Path]) -> job.Files:
     copies: dict[str, Path] = {}
     for path in host_paths:
         destination = job.guest_path(Path(os.path.normpath(path.absolute())).name)
-        if (other := copies.setdefault(destination, path)).resolve() != path.resolve():
+        if trees.real_path(path) == Path("/"):
+            raise AbelError("cannot copy the whole root: name a file or directory in it")
+        other = copies.setdefault(destination, path)
+        if trees.real_path(other) != trees.real_path(path):
             raise AbelError(f"cannot copy both {other} and {path}: they have the same name")
-    needed = {
-        name: library
-        for path in copies.values()
-        for program in (path, *(path.rglob("*") if path.is_dir() else ()))
-        for name, library in libraries.needed_by(program).items()
-    }
+    try:
+        needed = {
+            name: library
+            for path in copies.values()
+            for program, _ in trees.walk(path)
+            for name, library in libraries.needed_by(program).items()
+        }
+    except OSError as error:
+        raise AbelError(f"cannot copy {error.filename}: {error.strerror}") from error
     return {**needed, **copies, **_links(copies, needed)}
 
 

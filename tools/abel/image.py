@@ -3,12 +3,11 @@
 import argparse
 import re
 import shutil
-import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from abel import job, licences, linux, options, qemu
+from abel import children, job, licences, linux, options, qemu
 from abel.errors import AbelError
 from abel.paths import build_directory, built
 
@@ -116,7 +115,7 @@ def _grub(program: str, *arguments: str) -> None:
     if missing:
         raise AbelError(f"a boot image needs these packages (Debian's names): {' '.join(missing)}")
     command = [program, "--fonts=", "--locales=", "--themes=", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = children.run(command)
     if result.returncode != 0:
         raise AbelError(f"{program} failed: {result.stderr.strip()}")
 

@@ -2,10 +2,10 @@
 
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from abel import cpio
+from abel import cpio, trees
 from abel.errors import AbelError
 from abel.paths import built
 
@@ -48,21 +48,22 @@ def initramfs_with(command: Sequence[str], files: Files, size_limit: int) -> byt
 
 
 def _host_tree(source: Path, destination: str, room: int) -> dict[str, cpio.Entry]:
+    found = {}
     try:
-        found = list(_walk(source.resolve(strict=True), destination))
-        if sum(status.st_size for _, _, status in found) > room:
-            raise AbelError(f"cannot copy {source}: too large for the guest; give it more --memory")
-        return {name: _entry(path, status) for name, path, status in found}
+        for path, status in trees.walk(source):
+            found[str(PurePosixPath(destination, path.relative_to(source)))] = path, status
+            if (room := room - status.st_size) < 0:
+                raise AbelError(
+                    f"cannot copy {source}: too large for the guest; give it more --memory"
+                )
+        return {name: _entry(path, status) for name, (path, status) in found.items()}
     except OSError as error:
-        raise AbelError(f"cannot copy {error.filename}: {error.strerror}") from error
+        raise AbelError(f"cannot copy {error.filename or source}: {error.strerror}") from error
 
 
-def _walk(path: Path, name: str) -> Iterator[tuple[str, Path, os.stat_result]]:
-    status = path.lstat()
-    yield name, path, status
-    if stat.S_ISDIR(status.st_mode):
-        for child in path.iterdir():
-            yield from _walk(child, f"{name}/{child.name}")
+def archived_time(status: os.stat_result) -> int:
+    """The time of modification that a copy has in the guest."""
+    return min(max(status.st_mtime_ns // 10**9, 0), 0xFFFF_FFFF)
 
 
 def _entry(path: Path, status: os.stat_result) -> cpio.Entry:
@@ -70,9 +71,9 @@ def _entry(path: Path, status: os.stat_result) -> cpio.Entry:
         case stat.S_IFREG:
             data = path.read_bytes()
         case stat.S_IFLNK:
-            data = os.fsencode(path.readlink())
+            data = os.readlink(bytes(path))  # noqa: PTH115 (a Path would tidy it)
         case stat.S_IFDIR:
             data = b""
         case _:
             raise AbelError(f"cannot copy {path}: not a file, a directory or a symbolic link")
-    return cpio.Entry(status.st_mode, data, min(max(int(status.st_mtime), 0), 0xFFFF_FFFF))
+    return cpio.Entry(status.st_mode, data, archived_time(status))

@@ -35,7 +35,7 @@ def _warn(program: Path, reason: str) -> None:
 
 
 def _loader_of(program: Path) -> Path | None:
-    if not program.is_file() or not os.access(program, os.R_OK | os.X_OK):
+    if not os.access(program, os.R_OK | os.X_OK) or not program.is_file():
         return None
     # Imported here, because it takes longer than the rest of starting up.
     from elftools.common.exceptions import ELFError

@@ -23,7 +23,7 @@ def cpu_count(text: str) -> int:
 
 def memory_size(text: str) -> int:
     """In MiB, which is also the unit of a bare number, as in QEMU."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)(?:([MGT])(?:i?B)?)?", text, re.IGNORECASE)
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?)(?:([MGT])(?:i?B)?)?", text, re.IGNORECASE)
     if not found:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 512M or 4G")
     mib = int(float(found[1]) * (1 << 10 * "MGT".index((found[2] or "M").upper())))
@@ -42,6 +42,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
     return int(text)
+
+
+def path_name(text: str) -> str:
+    """An unset variable in a script must not come to mean the working directory."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return text
 
 
 def add_selection(parser: argparse.ArgumentParser, names: Iterable[str], metavar: str) -> None:
@@ -72,7 +79,7 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--linux", action="store_true", help="boot Linux instead of Abel")
     parser.add_argument(
         "--copy",
-        type=Path,
+        type=lambda text: Path(path_name(text)),
         action="append",
         default=[],
         metavar="HOST_PATH",

@@ -5,14 +5,13 @@ Each package is kept under .cache/apt as a plain tar archive, beside a list of w
 
 import os
 import stat
-import subprocess
 import sys
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from abel import apt, cpio
+from abel import apt, children, cpio
 from abel.errors import AbelError
 from abel.paths import built
 
@@ -114,7 +113,7 @@ def _fetch(package: str, directory: Path, scratch: Path) -> list[str]:
     for deb in scratch.glob("*.deb"):
         archive = deb.with_suffix(".tar")
         with archive.open("wb") as output:
-            if subprocess.run(["dpkg-deb", "--fsys-tarfile", deb], stdout=output).returncode != 0:
+            if children.run(["dpkg-deb", "--fsys-tarfile", deb], stdout=output).returncode != 0:
                 raise AbelError(f"cannot unpack {deb.name}")
         archive.replace(directory / archive.name)
     return archives

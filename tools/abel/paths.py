@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from abel.errors import AbelError
+from abel.trees import real_path
 
 _PACKAGE = Path(__file__).resolve().parent
 _INSTALLED = (_PACKAGE / "bundle").is_dir()
@@ -15,7 +16,7 @@ CACHE = _USER_CACHE / "abel" if _INSTALLED else ROOT / ".cache"
 
 def _build_under(directory: Path) -> Path:
     """The Makefile exports its BUILD as ABEL_BUILD."""
-    return Path(os.environ.get("ABEL_BUILD") or directory / "build").resolve()
+    return real_path(Path(os.environ.get("ABEL_BUILD") or directory / "build"))
 
 
 def build_directory() -> Path:

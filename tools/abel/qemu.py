@@ -6,6 +6,7 @@ result = run(Machine(kernel="linux", cpus=2), ["uname", "-a"])
 import os
 import re
 import select
+import signal
 import subprocess
 import tempfile
 import time
@@ -16,7 +17,8 @@ from pathlib import Path
 from shutil import which
 from typing import Literal, Self
 
-from abel import job, linux
+from abel import children, job, linux
+from abel.console import printable_lines
 from abel.errors import AbelError
 from abel.frames import Channel, FrameDecoder
 from abel.network import Network
@@ -75,7 +77,7 @@ class Result:
     stdout: bytes
     stderr: bytes
     console: str  # what else appeared on the console
-    collected: bytes = b""  # see outputs.py
+    collected: bytes = b""  # see collected.py
 
     def check(self) -> Self:
         """Raises unless the command succeeded."""
@@ -89,7 +91,7 @@ class GuestError(AbelError):
     """The guest hung, panicked or stopped early."""
 
     def __init__(self, reason: str, console: str) -> None:
-        lines = console.strip().splitlines()
+        lines = printable_lines(console)
         # A panic's first line matters most, however long the backtrace after it.
         panic = next((n for n, line in enumerate(lines) if _PANIC.search(line)), len(lines))
         shown = lines[max(0, min(panic, len(lines) - CONSOLE_LINES_SHOWN)) :]
@@ -249,12 +251,21 @@ class Guest:
 def _started(
     machine: Machine, initramfs: bytes, *, on_terminal: bool
 ) -> Iterator[subprocess.Popen[bytes]]:
-    with tempfile.NamedTemporaryFile(prefix="abel-", suffix=".cpio") as archive:
+    # The archive has no name, so it goes with us however we end.
+    with tempfile.TemporaryFile() as archive:
         archive.write(initramfs)
         archive.flush()
-        command = command_line(machine, Path(archive.name), "mon:stdio" if on_terminal else "stdio")
+        path = Path(f"/proc/self/fd/{archive.fileno()}")
         pipe, merged = (None, None) if on_terminal else (subprocess.PIPE, subprocess.STDOUT)
-        with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=merged) as process:
+        with subprocess.Popen(
+            command_line(machine, path, "mon:stdio" if on_terminal else "stdio"),
+            bufsize=0,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=merged,
+            pass_fds=[archive.fileno()],
+            preexec_fn=children.tether(signal.SIGTERM if on_terminal else signal.SIGKILL),
+        ) as process:
             try:
                 yield process
             finally:

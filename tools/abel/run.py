@@ -22,6 +22,7 @@ def register(subparsers: options.Subparsers) -> None:
     options.add_machine_options(parser)
     parser.add_argument(
         "--output",
+        type=options.path_name,
         action="append",
         default=[],
         metavar="GUEST_PATH",
@@ -67,10 +68,11 @@ def _run(arguments: argparse.Namespace) -> int:
     )
     if arguments.gdb:
         machine = debug.waiting_for_gdb(machine)
+    wanted = outputs.Outputs(arguments.output, Path(), arguments.copy)
     result = qemu.run(
         machine,
         options.command_from(arguments),
-        {**options.files_from(arguments), **outputs.collector(arguments.output)},
+        {**options.files_from(arguments), **wanted.collector()},
         on_stdout=_unbuffered(sys.stdout.buffer),
         on_stderr=_unbuffered(sys.stderr.buffer),
         on_console=_unbuffered(sys.stderr.buffer) if arguments.console else None,
@@ -78,7 +80,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if missing := dict.fromkeys(re.findall(r"unimplemented (.+)", result.console)):
         print(f"abel: the command asked for what Abel lacks: {', '.join(missing)}", file=sys.stderr)
     try:
-        outputs.save(result.collected, arguments.output, Path())
+        wanted.save(result.collected)
     except AbelError as error:
         # A command that failed may well have made no output, and its status says more than ours.
         if result.status == 0:

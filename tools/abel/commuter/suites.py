@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import multiprocessing
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +11,7 @@ from functools import cache
 from itertools import combinations_with_replacement
 from pathlib import Path
 
-from abel import qemu
+from abel import children, qemu
 from abel.commuter.models.directories import Directories
 from abel.commuter.models.extensions import Extensions
 from abel.commuter.models.posix import Posix
@@ -95,7 +96,10 @@ def cells(
     wanted: Sequence[tuple[Suite, Pair]], on_cell: Callable[[], object] = lambda: None
 ) -> list[Cell]:
     done = []
-    with ProcessPoolExecutor(min(qemu.host_cores(), len(wanted))) as pool:
+    workers = min(qemu.host_cores(), len(wanted))
+    with ProcessPoolExecutor(
+        workers, multiprocessing.get_context("fork"), children.tether()
+    ) as pool:
         for cell in pool.map(_cell, *zip(*wanted, strict=True)):
             done.append(cell)
             on_cell()

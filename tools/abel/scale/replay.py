@@ -1,11 +1,11 @@
 """Runs mtrace-replay, and turns its cycles into throughput."""
 
-import subprocess
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from abel import children
 from abel.errors import AbelError
 from abel.paths import built
 from abel.scale.machines import Model
@@ -23,11 +23,9 @@ class Throughput(NamedTuple):
 
 def replay(trace: Path, model: Model, cores: int, repeat: bool) -> list[list[int]]:
     """For each core, the cycles at which its operations finished."""
-    result = subprocess.run(
+    result = children.run(
         [built("mtrace-replay"), trace, "repeat" if repeat else "once"],
         input=model.description(cores),
-        capture_output=True,
-        text=True,
     )
     if result.returncode != 0:
         raise AbelError(f"cannot replay a trace: {result.stderr.strip() or result.returncode}")
