@@ -3,7 +3,7 @@
 
 #define DIRECT_MAP_BASE 0xffff800000000000
 #define PAGE_ARRAY_BASE 0xffffc00000000000
-#define KERNEL_STACKS_BASE 0xffffe00000000000
+#define VMALLOC_BASE 0xffffe00000000000
 #define KERNEL_IMAGE_BASE 0xffffffff80000000
 
 // The last page stays unmapped, so that no instruction can end at a non-canonical address.
@@ -27,5 +27,8 @@ T* at_physical(u64 address) {
 }
 inline u64 physical_address(const void* direct) {
   return reinterpret_cast<u64>(direct) - DIRECT_MAP_BASE;
+}
+inline bool is_in_direct_map(const void* address) {
+  return physical_address(address) < PAGE_ARRAY_BASE - DIRECT_MAP_BASE;
 }
 #endif

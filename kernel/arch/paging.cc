@@ -66,7 +66,7 @@ void build_kernel_half(u64 end_of_memory, u64 (*new_table)()) {
         image_physical(page) | kPresent | kAccessed | kDirty | kGlobal | protection_of(page);
   }
   kernel_entry(PAGE_ARRAY_BASE, kLevels - 2, new_table);
-  kernel_entry(KERNEL_STACKS_BASE, kLevels - 2, new_table);
+  kernel_entry(VMALLOC_BASE, kLevels - 2, new_table);
   load_root(kernel_root());
 }
 

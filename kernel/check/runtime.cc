@@ -26,7 +26,7 @@ void expect_initialised(const u8* from, size_t size) {
         panic("uninitialised memory, at offset %lu of %zu, goes to a program", at - start, size);
     }
   };
-  if (start < KERNEL_STACKS_BASE) return search(checker::kStaleWord);
+  if (start < VMALLOC_BASE) return search(checker::kStaleWord);
   if (size <= kLargestStructure) search(kUnsetVariable);
 }
 

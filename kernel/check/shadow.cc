@@ -49,7 +49,7 @@ void start() {
   u64 boot_root;
   asm("mov %%cr3, %0" : "=r"(boot_root));
   auto blank_top = [] { return blank_physical(paging::kLevels - 1); };
-  const std::array<u64, 4> regions = {DIRECT_MAP_BASE, PAGE_ARRAY_BASE, KERNEL_STACKS_BASE,
+  const std::array<u64, 4> regions = {DIRECT_MAP_BASE, PAGE_ARRAY_BASE, VMALLOC_BASE,
                                       KERNEL_IMAGE_BASE};
   // The boot loader's tables first, because the code that edits the kernel's own is instrumented.
   for (u64 region : regions) {

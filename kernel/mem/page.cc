@@ -219,13 +219,7 @@ Page* allocate_large_page() {
 
 Page* allocate_block(unsigned order) {
   if (!may_allocate(Use::kObject) || refused_on_purpose()) return nullptr;
-  unsigned node = processor_of(this_core()).node;
-  Page* block = pool::take_block(node, order);
-  if (!block) {
-    drain_page_cache();
-    block = pool::take_block(node, order);
-  }
-  return block ? hand_out(block, size_t{1} << order) : refuse();
+  return hand_out(pool::take_block(processor_of(this_core()).node, order), size_t{1} << order);
 }
 
 void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << first->order)); }

@@ -87,7 +87,7 @@ inline constexpr unsigned kLargeOrder = 9;
 inline constexpr size_t kLargePages = size_t{1} << kLargeOrder;
 Page* allocate_large_page();
 
-// 2^order contiguous pages.
+// 2^order contiguous pages, which may be refused however much is free. Only devices need them.
 inline constexpr unsigned kMaxOrder = 10;
 Page* allocate_block(unsigned order);
 void free_block(Page* first);

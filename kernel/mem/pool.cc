@@ -46,6 +46,13 @@ class Buddies {
     return block;
   }
 
+  // The smallest block that there is, cut down to at most this order. So large ones last longest.
+  Page* take_smallest(unsigned most, unsigned node) {
+    unsigned order = 0;
+    while (order < most && free_[order].empty()) order++;
+    return take(order, node);
+  }
+
   void give(Page* block, unsigned order) {
     for (; order < kMaxOrder; order++) {
       Page* buddy = Page::at_frame(block->frame() ^ u64{1} << order);
@@ -172,12 +179,10 @@ size_t take_pages(unsigned home, std::span<Page*> pages) {
     Node& node = nodes[number];
     auto buddies = node.buddies.lock();
     size_t taken = 0;
-    for (unsigned order = std::bit_width(pages.size()); order-- > 0;) {
-      while (pages.size() - taken >= size_t{1} << order) {
-        Page* block = buddies->take(order, number);
-        if (!block) break;
-        for (size_t page = size_t{1} << order; page-- > 0;) pages[taken++] = block + page;
-      }
+    while (taken < pages.size()) {
+      Page* block = buddies->take_smallest(std::bit_width(pages.size() - taken) - 1, number);
+      if (!block) break;
+      for (size_t page = size_t{1} << block->order; page-- > 0;) pages[taken++] = block + page;
     }
     if (taken == 0) continue;
     node.count(-static_cast<i64>(taken));
@@ -219,7 +224,7 @@ NodePages pages_of(unsigned node) { return {nodes[node].total, nodes[node].free.
 
 u64 reserve_against(Use use) {
   constexpr u64 kGibibyte = (u64{1} << 30) / kPageSize;
-  constexpr std::array<u8, 6> kShares = {0, 1, 2, 3, 5, 8};  // by Use
+  constexpr std::array<u8, 6> kShares = {0, 1, 2, 3, 4, 6};  // by Use, and all under a tenth
   return kShares[std::to_underlying(use)] * std::min(total / 64, kGibibyte / 8);
 }
 

@@ -5,6 +5,7 @@
 
 #include "kernel/arch/core.hh"
 #include "kernel/mem/page.hh"
+#include "kernel/mem/vmalloc.hh"
 
 namespace {
 
@@ -127,6 +128,13 @@ void give_object(Page* slab, void* object) {
   slab->slab_core == this_core() ? return_to_slab(slab, object) : post(slab->slab_core, object);
 }
 
+[[gnu::noinline]] void* allocate_large(size_t size) {
+  if (size > kMaxAllocation) return nullptr;
+  unsigned order = std::bit_width(pages_for(size) - 1);
+  Page* block = order <= kMaxOrder ? allocate_block(order) : nullptr;
+  return block ? block->data() : vmalloc(pages_for(size));
+}
+
 constexpr size_t with_red_zone(size_t size) {
   return kSanitized ? std::min(size + checker::kRedZone, kPageSize) : size;
 }
@@ -147,16 +155,14 @@ void* allocate_object(SlabKind kind) {
 }
 
 void* allocate_bytes(size_t size) {
-  size_t last_byte = std::max(size, size_t{1}) - 1;
-  if (size <= kPageSize)
-    return take_object(std::bit_width((with_red_zone(last_byte + 1) - 1) / kCacheLine) + 1, size);
-  if (size > kMaxAllocation) return nullptr;
-  Page* block = allocate_block(std::bit_width(last_byte / kPageSize));
-  return block ? block->data() : nullptr;
+  if (size > kPageSize) return allocate_large(size);
+  size_t last_byte = with_red_zone(std::max(size, size_t{1})) - 1;
+  return take_object(std::bit_width(last_byte / kCacheLine) + 1, size);
 }
 
 [[gnu::noinline]] void free_object(void* object) {
-  if (!object) return;
+  if (!is_in_direct_map(object)) [[unlikely]]
+    return object ? vfree(object) : void();
   Page* page = Page::containing(object);
   if (!page->slab_kind) return free_block(page);
   if (kSanitized) {

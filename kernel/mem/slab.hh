@@ -14,8 +14,8 @@ SlabKind register_slab_kind(size_t object_size, void (*label)(void*), std::strin
 void* allocate_object(SlabKind kind);
 
 // Any size up to kMaxAllocation, aligned to a cache line, and to a page if over half of one.
-// Sizes over a page need contiguous memory, so prefer several small allocations.
-inline constexpr size_t kMaxAllocation = size_t{4} << 20;
+// Over a page it visits the pool, and may not be physically contiguous.
+inline constexpr size_t kMaxAllocation = size_t{16} << 20;
 void* allocate_bytes(size_t size);
 
 // Frees what either returned. Null is allowed.

@@ -25,7 +25,22 @@ alignas(kCacheLine) std::atomic<u64> drains_wanted;
 
 constexpr Nanoseconds kPollingInterval = 50 * kMicrosecond;
 
+void hurry(unsigned core) {
+  if (!ticker.on(core).work_due.exchange(true)) interrupt_core(core);
+}
+
+// An idle core does not tick, and would sit on its cached pages while others are refused.
+void announce_shortage() {
+  alignas(kCacheLine) static std::atomic<bool> announced;
+  bool is_short = memory_is_short();
+  if (announced.load(relaxed) == is_short || announced.exchange(is_short) || !is_short) return;
+  for (unsigned core = 0; core < core_count(); core++) {
+    if (core != this_core()) hurry(core);
+  }
+}
+
 void keep_house() {
+  announce_shortage();
   u64 drains = drains_wanted.load(acquire);
   bool asked = drains != ticker->drains_done.load(relaxed);
   if (asked || memory_is_short()) drain_stack_cache();
@@ -48,7 +63,7 @@ void hurry_until(auto done, auto late) {
     bool waiting = false;
     for (unsigned core = 0; core < core_count(); core++) {
       if (core == this_core() || !late(core)) continue;
-      if (!ticker.on(core).work_due.exchange(true)) interrupt_core(core);
+      hurry(core);
       waiting = true;
     }
     if (waiting) sleep_until(monotonic_now() + kPollingInterval);

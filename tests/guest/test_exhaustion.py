@@ -56,6 +56,14 @@ def test_only_the_offender_pays(exhaust, kind):
     assert int(lost_kib) < 256
 
 
+def test_every_family_of_calls_works_on_scattered_memory(compile_for_guest):
+    scatter = compile_for_guest(Path(__file__).with_name("scatter.c"))
+    families = "large_requests spawn pipes sockets udp terminals polling names system_v"
+    command = ["scatter", "12", "guesttest", *families.split()]
+    machine = qemu.Machine(cpus=2, memory_mib=256, timeout=300)
+    qemu.run(machine, command, {"scatter": scatter}).check()
+
+
 def test_random_bytes_differ_between_boots():
     command = ["od", "-An", "-N16", "-tx8", "/dev/urandom"]
     models = ["max,la57=off", "max,la57=off,rdrand=off"] * 2

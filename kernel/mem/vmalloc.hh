@@ -1,0 +1,9 @@
+// Memory that is contiguous only in the kernel's address space, and so can be had however the free
+// pages are scattered. Both calls take a global lock, and physical_address() does not apply.
+#pragma once
+
+#include "kernel/lib/base.hh"
+
+// Null if memory is out. The page below the first is unmapped.
+u8* vmalloc(size_t pages);
+void vfree(void* start);
