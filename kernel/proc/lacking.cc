@@ -1,7 +1,26 @@
 #include "kernel/proc/lacking.hh"
 
+#include <abel/check.h>
+
 #include "kernel/drivers/console.hh"
+#include "kernel/proc/syscall.hh"
+
+namespace {
+
+PER_CORE PerCore<std::atomic<long>> refusals;
+
+Result<long> count_refusals(Task&) {
+  long total = 0;
+  for (unsigned core = 0; core < core_count(); core++) total += refusals.on(core).load(relaxed);
+  return total;
+}
+
+[[maybe_unused]] const bool registered =
+    register_syscall(ABEL_SYS_refusals, enter_syscall<count_refusals>, "refusals", "");
+
+}  // namespace
 
 void report_lack(std::atomic<bool>& reported, const char* what) {
+  refusals->fetch_add(1, relaxed);
   if (!reported.load(relaxed) && !reported.exchange(true)) log_warning("unimplemented %s", what);
 }

@@ -7,8 +7,8 @@ import pytest
 from abel import qemu
 from abel.errors import AbelError
 from abel.fuzz import crashes, differences
-from abel.fuzz.encoding import encode, from_text, to_text
-from abel.fuzz.generator import GRAMMAR_FILES, Generator
+from abel.fuzz.encoding import calls_in, encode, from_text, to_text
+from abel.fuzz.generator import Generator
 from abel.paths import ROOT
 
 MACHINE = qemu.Machine(cpus=2, memory_mib=256)
@@ -16,14 +16,42 @@ HARMLESS = ["getuid", 'mkdir "d" 0777', "sched_yield"]
 
 CHANGE_THE_MACHINE = {"reboot", "clock_settime", "settimeofday"}
 NEED_THEIR_OWN_STACK = {"vfork", "rt_sigreturn"}
+NEVER_MADE = CHANGE_THE_MACHINE | NEED_THEIR_OWN_STACK
+ONLY_ON_ABEL = {"fstatx", "spawn", "munmap_async"}
+
+
+def calls_of_the_kernel():
+    sources = [path for folder in ("kernel", "vm", "fs") for path in (ROOT / folder).rglob("*.cc")]
+    return {
+        name
+        for path in sources
+        for name in re.findall(r"\b(?:REPEATABLE_)?SYSCALL\((\w+)", path.read_text())
+    }
+
+
+def calls_of(generator):
+    """Those that its subjects lead to."""
+    names = [name + end for name in generator.rules["subject"] for end in ("", "_setup")]
+    for name in names:
+        inner = re.findall(r"<(\w+)>", " ".join(generator.rules[name]))
+        names += set(inner) - set(names)
+    lines = [line for name in names for line in generator.rules[name]]
+    return {call.split()[0] for line in lines for call in calls_in(line)}
 
 
 def test_grammar_has_every_call_of_the_kernel():
-    sources = [path for folder in ("kernel", "vm", "fs") for path in (ROOT / folder).rglob("*.cc")]
-    calls = {name for path in sources for name in re.findall(r"\bSYSCALL\((\w+)", path.read_text())}
-    grammar = "".join(path.read_text() for path in GRAMMAR_FILES)
-    fuzzed = set(re.findall(r"(?:[,:;] |    )!?(\w+)", grammar))
-    assert calls - fuzzed == CHANGE_THE_MACHINE | NEED_THEIR_OWN_STACK
+    assert calls_of_the_kernel() - calls_of(Generator(1)) == NEVER_MADE
+
+
+def test_comparison_has_every_call_that_linux_has_too():
+    left_out = calls_of_the_kernel() - calls_of(Generator(1, portable=True))
+    assert left_out == NEVER_MADE | ONLY_ON_ABEL
+
+
+def test_subjects_can_be_chosen():
+    assert Generator(1, ["pipes"]).fresh().subjects == ["pipes"]
+    with pytest.raises(AbelError, match="pips is not one of the subjects"):
+        Generator(1, ["pips"])
 
 
 def test_seed_fixes_the_programs():
@@ -72,9 +100,18 @@ def test_coverage_credits_the_first_program_to_reach_code():
 @pytest.mark.abel
 @pytest.mark.linux
 def test_planted_differences_are_found():
-    programs = [HARMLESS, [*HARMLESS, "fstatx 0 JUNK 0", "getpid"], ["uname OUT"]]
-    found = [
-        differences.first_difference(*runs) for runs in differences.run_on_both(MACHINE, programs)
-    ]
-    kinds = [finding and finding.kind for finding in found]
-    assert kinds == [None, "fstatx: 0 on Abel, ENOSYS on Linux", "uname: different output"]
+    wake = ["pipe2 PAIR 0 -> $r $w", "background $child read $r OUT 9", "write $w DATA 5"]
+    programs = {
+        (): [*HARMLESS, "~getpid", "uname JUNK", *wake, "read $r OUT 1"],
+        ("fstatx: N on Abel, ENOSYS on Linux",): ["child $c fstatx 0 JUNK 0 ; getuid", "uname OUT"],
+        ("fstatx: EBADF on Abel, ENOSYS on Linux", "uname: different output"): [
+            "fstatx -1 JUNK 0",
+            "uname OUT",
+        ],
+    }
+    lacking = ["syslog 5 0 0", "uname OUT"]
+    *found, refused = differences.compare(qemu.Machine(), [*programs.values(), lacking])
+    assert [tuple(finding.kind for finding in each.findings()) for each in found] == list(programs)
+    assert (found[0].abel[6, 0].result, found[0].abel[6, 0].delay) == (5, 1)
+    assert refused.abel[0, 0].lacking
+    assert not refused.findings()

@@ -15,12 +15,14 @@
 
 #include "fuzz/failures.h"
 #include "fuzz/layout.h"
+#include "fuzz/outcomes.h"
 #include "fuzz/parse.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
 
 enum {
   RACE_ROUNDS = 12,
+  FINISHED = -1,
   UNSET = 0x7fff0000, /* neither a descriptor nor a process, nor -1, which means all processes */
   /* A call that blocks is interrupted by a signal that the grammar never blocks or sends. */
   TICK_SIGNAL = 60,
@@ -30,7 +32,9 @@ enum {
 };
 
 static const struct program* program;
-static bool injecting; /* only while one thread runs */
+static bool injecting;     /* only while one thread runs */
+static bool in_background; /* its calls stay blocked, and it does not wait for others */
+static _Thread_local int tick_timer;
 static _Thread_local sigjmp_buf* recovery;
 
 void prepare_buffers(void) {
@@ -44,7 +48,10 @@ void prepare_buffers(void) {
 }
 
 static void on_signal(int signal) {
-  if (signal != SIGSEGV && signal != SIGBUS) return;
+  if (signal != SIGSEGV && signal != SIGBUS) {
+    note_signal(signal);
+    return;
+  }
   if (!recovery) _exit(EXIT_FAILURE); /* the program has unmapped its own interpreter */
   siglongjmp(*recovery, signal);
 }
@@ -58,15 +65,18 @@ static void catch_signals(void) {
   }
 }
 
-static int start_ticking(void) {
+static long restart_ticking(void) {
   const struct timespec period = {
       0, program->mode == COMPARING ? PATIENT_TICK_NANOSECONDS : TICK_NANOSECONDS};
+  return syscall(SYS_timer_settime, tick_timer, 0, &(struct itimerspec){period, period}, NULL);
+}
+
+static void start_ticking(void) {
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
   event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
-  int timer = -1;
-  syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
-  syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){period, period}, NULL);
-  return timer;
+  tick_timer = -1;
+  syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &tick_timer);
+  restart_ticking();
 }
 
 static long access_memory(const struct call* call) {
@@ -76,6 +86,8 @@ static long access_memory(const struct call* call) {
   long result = -sigsetjmp(here, false);
   if (result == 0 && call->number == SYS_load) result = *address;
   if (result == 0 && call->number == SYS_store) *address = call->arguments[1];
+  if (result == 0 && call->number == SYS_peek)
+    memcpy((void*)OUT, (void*)address, call->arguments[1]);
   recovery = NULL;
   return result;
 }
@@ -124,21 +136,10 @@ long make_call(const struct call* call) {
   return result;
 }
 
-/* Abel's pipes have no inode, so they take neither locks nor changes of owner, mode or time. */
-static bool differs_by_design(const struct call* call) {
-  long command = call->number == SYS_fcntl ? call->arguments[1] : -1;
-  bool needs_inode = command == F_SETLK || command == F_OFD_SETLK || call->number == SYS_flock ||
-                     call->number == SYS_fchmod || call->number == SYS_fchown ||
-                     call->number == SYS_fchownat || call->number == SYS_utimensat;
-  struct stat file, root;
-  return needs_inode && fstat((int)call->arguments[0], &file) == 0 && stat("/", &root) == 0 &&
-         file.st_dev != root.st_dev;
-}
-
 static long perform(const struct call* call) {
-  if (call->number <= SYS_trap) return misbehave(call);
+  if (call->number == SYS_same) return call->arguments[0] == call->arguments[1];
+  if (call->number == SYS_trap || call->number == SYS_mangle) return misbehave(call);
   if (call->number < 0) return access_memory(call);
-  if (program->mode == COMPARING && differs_by_design(call)) return 0;
   long result = injecting ? call_with_failures(call, program->record) : make_call(call);
   if (result < 0) return result;
   if (call->target_count == 1) *call->targets[0] = (int)result;
@@ -148,16 +149,33 @@ static long perform(const struct call* call) {
   return result;
 }
 
-/* Runs calls that have semicolons between them, and gives the result of the last. */
-static long run_calls(const char* text, int thread) {
+static void perform_for_comparison(const struct call* call, int line, int index) {
+  struct record* record = program->record;
+  if (!in_background && restart_ticking() < 0) start_ticking(); /* each call gets a whole period */
+  begin_outcome(call);
+  long result = perform(call);
+  if (!in_background) settle();
+  if (record->line == FINISHED) _exit(EXIT_SUCCESS); /* woken by the first process's exit */
+  int count = record->outcome_count++;
+  if (count >= MAX_OUTCOMES) _exit(EXIT_FAILURE);
+  struct outcome* outcome = &record->outcomes[count];
+  *outcome = (struct outcome){.line = line, .index = index, .delay = record->line - line};
+  end_outcome(call, result, outcome);
+}
+
+/* Runs calls that have semicolons between them. */
+static void run_calls(const char* text, int thread, int line) {
   struct parser parser = {.next = text};
-  long result;
+  int index = 0;
   do {
     parser.scratch = (char*)SCRATCH(thread);
     struct call call = parse_call(&parser);
-    result = perform(&call);
+    if (program->mode == COMPARING) {
+      perform_for_comparison(&call, line, index++);
+    } else {
+      perform(&call);
+    }
   } while (accept_word(&parser, ";"));
-  return result;
 }
 
 static struct race {
@@ -168,14 +186,14 @@ static struct race {
 static void run_side(int side) {
   race.absent--;
   while (race.absent > 0) sched_yield();
-  for (int round = 0; round < RACE_ROUNDS; round++) run_calls(race.sides[side], side);
+  for (int round = 0; round < RACE_ROUNDS; round++) run_calls(race.sides[side], side, 0);
 }
 
 static void* run_side_in_thread(void* side) {
-  int timer = start_ticking();
+  start_ticking();
   pin_to_cpu((int)(long)side);
   run_side((int)(long)side);
-  syscall(SYS_timer_delete, timer);
+  syscall(SYS_timer_delete, tick_timer);
   return NULL;
 }
 
@@ -198,47 +216,41 @@ static void run_race(const char* text) {
   while (--count > 0) pthread_join(threads[count], NULL);
 }
 
-static void run_in_child(const char* text, int* pid) {
+static void run_in_child(struct parser* parser, bool background) {
+  struct record* record = program->record;
+  int* pid = parse_variable(parser);
+  int line = record->line;
   pid_t child = fork();
-  if (child > 0 && pid) *pid = child;
-  if (child > 0 && program->mode != EXPLORING) {
-    int until = WEXITED | WSTOPPED | (injecting ? WNOWAIT : 0);
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* it may leave the process group that is killed at the end */
+    in_background = background && program->mode == COMPARING;
+    if (!in_background) start_ticking();
+    run_calls(parser->next, 0, line);
+    _exit(EXIT_SUCCESS);
+  }
+  if (child < 0) return;
+  if (pid) *pid = child;
+  if (program->mode == EXPLORING) return;
+  if (record->child_count < MAX_CHILDREN) record->children[record->child_count++] = child;
+  if (!background || injecting) {
+    const int until = WEXITED | WSTOPPED | WNOWAIT;
     while (waitid(P_PID, child, &(siginfo_t){0}, until) < 0 && errno == EINTR) continue;
   }
-  if (child != 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL); /* it may leave the process group that is killed at the end */
-  start_ticking();
-  run_calls(text, 0);
-  _exit(EXIT_SUCCESS);
+  if (program->mode == COMPARING) settle();
 }
 
-static long run_line(const char* line) {
+static void run_line(const char* line) {
   struct parser parser = {.next = line};
   injecting = program->mode == INJECTING;
   if (accept_word(&parser, "race")) {
     run_race(parser.next);
   } else if (accept_word(&parser, "child")) {
-    int* pid = parse_variable(&parser);
-    run_in_child(parser.next, pid);
+    run_in_child(&parser, false);
+  } else if (accept_word(&parser, "background")) {
+    run_in_child(&parser, true);
   } else {
-    return run_calls(line, 0);
+    run_calls(line, 0, program->record->line);
   }
-  return 0;
-}
-
-/* Sums up the output of the last call, and clears it for the next. */
-static uint16_t take_digest(void) {
-  struct stat* status = (struct stat*)STAT;
-  const uint64_t fields[] = {status->st_nlink, status->st_mode, status->st_uid, status->st_gid};
-  uint64_t digest = 0;
-  for (int index = 0; index < 4; index++) mix(&digest, fields[index]);
-  for (long index = 0; index < BUFFER_SIZE / 8; index++) mix(&digest, ((uint64_t*)OUT)[index]);
-  /* The first structure, which is where poll and select answer. */
-  for (long index = 0; index < 4; index++) mix(&digest, ((uint64_t*)SCRATCH(0))[index]);
-  memset((char*)OUT, 0, BUFFER_SIZE);
-  memset((char*)SCRATCH(0), 0, 4 * sizeof digest);
-  *status = (struct stat){0};
-  return (uint16_t)(digest >> 48 ^ digest >> 24);
 }
 
 static void open_as(int fd, const char* path, int flags) {
@@ -262,16 +274,14 @@ static void confine(void) {
 
 void interpret(const void* argument) {
   program = argument;
-  struct record* record = program->record;
   for (int index = 0; index < MAX_VARIABLES; index++) variables[index] = UNSET;
   confine();
   catch_signals();
-  int timer = start_ticking();
+  start_ticking();
+  if (program->mode == COMPARING) settle();
   for (const char* line = program->text; *line != '\n'; line = strchr(line, '\n') + 1) {
-    long result = run_line(line);
-    if (program->mode != COMPARING || record->lines == MAX_LINES) continue;
-    record->outcomes[record->lines++] = (struct outcome){result, take_digest()};
-    syscall(SYS_timer_delete, timer); /* each call gets a whole period */
-    timer = start_ticking();
+    run_line(line);
+    program->record->line++;
   }
+  program->record->line = FINISHED;
 }

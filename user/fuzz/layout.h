@@ -9,11 +9,14 @@
 #define DATA BUFFER(0) /* a pattern, to be written from */
 #define OUT BUFFER(1)  /* for output that must be the same on both kernels */
 #define JUNK BUFFER(2) /* for output that may differ */
-#define STAT BUFFER(3) /* for a struct stat: its link count, mode and owners must be the same */
+#define STAT BUFFER(3) /* for a struct stat: its links, mode, owners and size are compared */
 #define PAIR BUFFER(4) /* for two new descriptors, which `-> $a $b` stores */
 #define NAME BUFFER(5) /* letters, and a NUL at NAME_END */
 #define NAME_END (NAME + BUFFER_SIZE - 1)
 #define SCRATCH(thread) BUFFER(6 + (thread)) /* the strings and structures of the current call */
+#define FREE_SCRATCH (BUFFER_SIZE / 2)       /* from here on, those marked with ~ */
+#define UNMAPPED (DATA - 0x10000)
+#define KERNEL 0xffffffff81000000
 
 enum { MAX_THREADS = 4, BUFFER_COUNT = 6 + MAX_THREADS };
 
@@ -32,5 +35,8 @@ enum { MAX_THREADS = 4, BUFFER_COUNT = 6 + MAX_THREADS };
 #define SYS_trap (-3) /* (kind): raises one of the processor's exceptions */
 #define SYS_mangle \
   (-4) /* (offset, word): a handler stores in its ucontext, or from 1000 on in its vector state */
+/* (address, size): copies part of a free output to OUT, where it is compared */
+#define SYS_peek (-5)
+#define SYS_same (-6) /* (a, b): whether two numbers are equal, such as two process IDs */
 
 #endif

@@ -1,13 +1,17 @@
 /* fuzz-run: runs the programs that `abel fuzz` wrote, each in isolation, and prints a line for
- * each: the number of system calls that it made and, with --compare, the outcome of each of its
- * lines, or with --inject, the number of failures and any complaint. */
+ * each: the number of system calls that it made and, with --compare, the outcome of each, or with
+ * --show, the start of its output too, or with --inject, the number of failures and any complaint.
+ */
 #include <abel/check.h>
 #include <abel/marker.h>
 #include <fcntl.h>
 #include <mntent.h>
 #include <mqueue.h>
+#include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -19,6 +23,7 @@
 #include <unistd.h>
 
 #include "fuzz/interpret.h"
+#include "fuzz/outcomes.h"
 #include "lib/arguments.h"
 #include "lib/cpus.h"
 #include "lib/isolate.h"
@@ -62,20 +67,35 @@ static void remove_named_objects(void) {
   }
 }
 
+/* What a program can change outside its directory. All of Linux's eventfds share one inode. */
+static void restore_machine(void) {
+  const struct {
+    int fd;
+    mode_t mode;
+  } files[] = {{MUST(open("/dev/ptmx", O_RDONLY | O_NOCTTY)), 0666}, {MUST(eventfd(0, 0)), 0600}};
+  for (int index = 0; index < 2; index++) {
+    if (fchown(files[index].fd, 0, 0) == 0) MUST(fchmod(files[index].fd, files[index].mode));
+    MUST(close(files[index].fd));
+  }
+  MUST(sethostname("abel", 4));
+  MUST(setdomainname("", 0));
+}
+
 static void run(const struct program* program) {
   struct record* record = program->record;
-  record->calls = record->failures = record->lines = 0;
-  record->complaint[0] = '\0';
+  memset(record, 0, offsetof(struct record, outcomes));
   ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
   run_isolated(interpret, program,
                program->mode == COMPARING ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
+  for (int index = 0; index < record->child_count; index++) kill(record->children[index], SIGKILL);
+  if (program->mode == COMPARING) restore_machine();
   unmount_leftovers();
   remove_named_objects();
   ABEL_MARK(ABEL_MARK_WINDOW_END);
   printf("%ld", record->calls);
   if (program->mode == INJECTING) printf(" %ld %s", record->failures, record->complaint);
-  for (int line = 0; line < record->lines && line < MAX_LINES; line++) {
-    printf(" %ld:%x", record->outcomes[line].result, record->outcomes[line].digest);
+  for (int index = 0; index < record->outcome_count && index < MAX_OUTCOMES; index++) {
+    print_outcome(&record->outcomes[index], program->shows_output);
   }
   putchar('\n');
   MUST(fflush(stdout));
@@ -108,11 +128,14 @@ static void run_all(const void* first) {
 }
 
 int main(int argc, char** argv) {
-  static const char* const options[] = {"--explore", "--compare", "--inject"};
-  struct program program = {0};
-  while (argc != 3 || strcmp(argv[1], options[program.mode]) != 0) {
-    if (program.mode++ == INJECTING)
-      errx(EXIT_USAGE, "usage: fuzz-run --explore|--compare|--inject FILE");
+  const char* option = argc == 3 ? argv[1] : "";
+  struct program program = {.shows_output = strcmp(option, "--show") == 0};
+  if (program.shows_output || strcmp(option, "--compare") == 0) {
+    program.mode = COMPARING;
+  } else if (strcmp(option, "--inject") == 0) {
+    program.mode = INJECTING;
+  } else if (strcmp(option, "--explore") != 0) {
+    errx(EXIT_USAGE, "usage: fuzz-run --explore|--compare|--show|--inject FILE");
   }
   if (access("/etc/job", F_OK) != 0)
     errx(EXIT_USAGE, "only for a machine that `abel fuzz` started");
@@ -127,5 +150,6 @@ int main(int argc, char** argv) {
   /* Only the sanitized kernel has this call. */
   if (program.mode == EXPLORING) syscall(ABEL_SYS_check, ABEL_CHECK_DELAY, DELAY_ODDS);
   if (program.mode != COMPARING) return !succeeds_without_leak(run_all, &program);
+  restore_machine();
   run_all(&program);
 }

@@ -82,6 +82,12 @@ static long parse_value(struct parser* parser) {
     parse_fields(parser, memset(start, 0, STRUCTURE_SIZE));
     return (long)start;
   }
+  if (accept_word(parser, "~{")) {
+    start = parser->free_scratch;
+    parser->free_scratch += STRUCTURE_SIZE;
+    parse_fields(parser, memset(start, 0, STRUCTURE_SIZE));
+    return (long)start;
+  }
   unsigned long value = parse_number(parser);
   for (;;) {
     if (accept_word(parser, "|")) {
@@ -95,7 +101,10 @@ static long parse_value(struct parser* parser) {
 }
 
 struct call parse_call(struct parser* parser) {
-  struct call call = {.number = parse_number(parser)};
+  const char* scratch = parser->scratch;
+  parser->free_scratch = parser->scratch + FREE_SCRATCH;
+  struct call call = {.result_is_free = accept_word(parser, "~")};
+  call.number = parse_number(parser);
   for (int index = 0; !accept_word(parser, "->") && !strchr(";&\n", *parser->next); index++) {
     if (index == MAX_ARGUMENTS) reject(parser);
     call.arguments[index] = parse_value(parser);
@@ -103,5 +112,6 @@ struct call parse_call(struct parser* parser) {
   for (int* target; call.target_count < MAX_TARGETS && (target = parse_variable(parser));) {
     call.targets[call.target_count++] = target;
   }
+  call.scratch_size = (int)(parser->scratch - scratch);
   return call;
 }

@@ -5,13 +5,14 @@
 
 #include <stdbool.h>
 
-enum { MAX_ARGUMENTS = 6, MAX_TARGETS = 2, MAX_VARIABLES = 64 };
+enum { MAX_ARGUMENTS = 6, MAX_TARGETS = 2, MAX_VARIABLES = 128 };
 
 extern int variables[MAX_VARIABLES];
 
 struct parser {
   const char* next;
-  char* scratch; /* where the next string or structure goes */
+  char* scratch;      /* where the next string or structure goes */
+  char* free_scratch; /* or the next whose changes are not compared */
 };
 
 struct call {
@@ -19,6 +20,8 @@ struct call {
   long arguments[MAX_ARGUMENTS];
   int* targets[MAX_TARGETS];
   int target_count;
+  int scratch_size;
+  bool result_is_free; /* any success is as good as another */
 };
 
 /* Passes over `word` if it comes next. */

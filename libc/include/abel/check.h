@@ -1,7 +1,11 @@
-/* The system call by which tests steer the checkers. Only the sanitized kernel has it. */
+/* System calls for tests. */
 #ifndef ABEL_CHECK_H
 #define ABEL_CHECK_H
 
+/* (): the number of requests that the kernel has refused as lacking, since it started. */
+#define ABEL_SYS_refusals 1086
+
+/* Steers the checkers. Only the sanitized kernel has it. */
 #define ABEL_SYS_check 1087 /* (int request, ...) */
 
 /* (long n, int call): the nth allocation fails in this thread's next call of that number. */

@@ -3,7 +3,7 @@
 import argparse
 import sys
 import textwrap
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 from abel import options, qemu
@@ -14,6 +14,8 @@ from abel.paths import build_directory, built
 
 PROGRAMS_PER_BOOT = 500
 CALLS_PER_PROGRAM = 100  # roughly
+COMPARED_PROGRAMS_PER_BOOT = 2000
+COMPARED_CALLS_PER_PROGRAM = 45  # without races
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -32,18 +34,19 @@ def register(subparsers: options.Subparsers) -> None:
         help="stop after about this many (default: %(default)s)",
     )
     add("--seed", type=int, default=1, metavar="N", help="default: %(default)s")
+    add("--cpus", type=options.cpu_count, metavar="N", help="vCPUs (default: 2; to compare, 1)")
     add(
-        "--cpus",
-        type=options.cpu_count,
-        default=2,
-        metavar="N",
-        help="vCPUs (default: %(default)s)",
+        "--subjects",
+        type=lambda text: text.split(","),
+        default=[],
+        metavar="A,B",
+        help="only these families of calls, such as files,pipes (default: all)",
     )
     options.add_sanitized_option(parser)
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--compare", action="store_true", help="search for differences from Linux instead")
     mode("--inject", action="store_true", help="fail each allocation in turn; implies --sanitized")
-    add("--keep-going", action="store_true", help="save every finding, and shrink none")
+    add("--keep-going", action="store_true", help="save every kind of finding, and shrink none")
     add("--coverage", action="store_true", help="say which lines of the kernel ran")
     add(
         "--replay",
@@ -72,7 +75,8 @@ def _save(finding: crashes.Finding, path: Path) -> None:
 
 def _fuzz(arguments: argparse.Namespace) -> int:
     sanitized = arguments.sanitized or arguments.inject
-    machine = qemu.Machine(cpus=arguments.cpus, memory_mib=256, sanitized=sanitized)
+    cpus = arguments.cpus or (1 if arguments.compare else 2)
+    machine = qemu.Machine(cpus=cpus, memory_mib=256, sanitized=sanitized)
     if arguments.compare and arguments.coverage:
         raise AbelError("give --compare or --coverage, not both")
     if arguments.replay:
@@ -84,23 +88,29 @@ def _fuzz(arguments: argparse.Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / f"seed-{arguments.seed}-{number}.txt" for number in count(1))
     search = (
-        differences.Search(machine, arguments.seed)
+        differences.Search(machine, arguments.seed, arguments.subjects)
         if arguments.compare
-        else crashes.Search(machine, arguments.seed, inject=arguments.inject)
+        else crashes.Search(machine, arguments.seed, arguments.subjects, inject=arguments.inject)
+    )
+    most, calls_in_each = (
+        (COMPARED_PROGRAMS_PER_BOOT, COMPARED_CALLS_PER_PROGRAM)
+        if arguments.compare
+        else (PROGRAMS_PER_BOOT, CALLS_PER_PROGRAM)
     )
     findings = 0
     while search.calls < arguments.calls and (arguments.keep_going or not findings):
         before = search.calls
-        found = search.step(
-            min(PROGRAMS_PER_BOOT, 1 + (arguments.calls - before) // CALLS_PER_PROGRAM)
-        )
-        for finding, path in zip(found if arguments.keep_going else found[:1], paths, strict=False):
-            findings += 1
+        found = search.step(min(most, 1 + (arguments.calls - before) // calls_in_each))
+        saved = list(islice(paths, len(found)))
+        findings += len(found)
+        for finding, path in zip(found, saved, strict=True):
             _save(finding, path)
             print(f"{path}: {finding.report.strip()}", flush=True)
-            if not arguments.keep_going:
-                _save(search.shrunk(finding), path)
-                print(f"It shrinks to:\n{path.read_text().strip()}")
+        if found and not arguments.keep_going:
+            print("Shrunk:")
+            for finding, path in zip(search.shrunk(found), saved, strict=True):
+                _save(finding, path)
+                print(f"{path.read_text().strip()}\n")
         if search.calls == before and found:
             break
         print(f"{search.calls} calls", file=sys.stderr)

@@ -113,10 +113,17 @@ def shrunk(machine: qemu.Machine, finding: Finding, *, inject: bool = False) -> 
 
 
 class Search:
-    def __init__(self, machine: qemu.Machine, seed: int, *, inject: bool = False) -> None:
+    def __init__(
+        self,
+        machine: qemu.Machine,
+        seed: int,
+        subjects: Sequence[str] = (),
+        *,
+        inject: bool = False,
+    ) -> None:
         self._inject = inject
         self._machine = machine
-        self._generator = Generator(seed)
+        self._generator = Generator(seed, subjects)
         self._corpus: list[Program] = []
         self.calls = self.failures = 0
         self.reached: set[int] = set()
@@ -134,5 +141,5 @@ class Search:
                 self._corpus.append(program)
         return [batch.finding] if batch.finding else []
 
-    def shrunk(self, finding: Finding) -> Finding:
-        return shrunk(self._machine, finding, inject=self._inject)
+    def shrunk(self, findings: Sequence[Finding]) -> list[Finding]:
+        return [shrunk(self._machine, each, inject=self._inject) for each in findings]

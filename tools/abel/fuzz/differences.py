@@ -1,112 +1,208 @@
 """The search for programs that do one thing on Abel and another on Linux."""
 
-import errno
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 from abel import qemu
+from abel.fuzz import outcomes
 from abel.fuzz.crashes import BOOT_SECONDS, SECONDS_PER_PROGRAM, Finding, understood
-from abel.fuzz.encoding import encode
+from abel.fuzz.encoding import calls_in, encode
 from abel.fuzz.generator import Generator, Lines
-from abel.fuzz.shrink import shrink
+from abel.fuzz.outcomes import Position, Run, describe
 
-NOT_REACHED = "0:none"
+MOST_SHRUNK = 40
 
 # Linux's root may be a ramfs, which lacks what programs expect of a file system. Debian turns on
 # some limits on links that Linux leaves off.
 _ON_TMPFS = (
     "for limit in /proc/sys/fs/protected_*; do [ -e $limit ] && echo 0 >$limit; done; "
-    "mount -t tmpfs tmpfs /tmp && cd /tmp && cp /bin/fuzz-run . && "
-    "exec ./fuzz-run --compare /root/programs"
+    "ifconfig lo up; mount -t tmpfs tmpfs /tmp && cd /tmp && cp /bin/fuzz-run . && "
+    "exec ./fuzz-run $0 /root/programs"
 )
+
+# The argument that says which of its many jobs a call is to do.
+_REQUESTS = {
+    **dict.fromkeys(["prctl", "arch_prctl"], 1),
+    **dict.fromkeys(["fcntl", "ioctl", "futex", "epoll_ctl", "shmctl", "msgctl"], 2),
+    **dict.fromkeys(["getsockopt", "setsockopt", "madvise", "semctl"], 3),
+}
 
 
 @dataclass(frozen=True)
-class Run:
-    calls: int
-    outcomes: list[str]  # for each line, RESULT:DIGEST
+class Comparison:
+    lines: Lines
+    abel: Run
+    linux: Run
+
+    def call_at(self, position: Position) -> str:
+        return calls_in(self.lines[position[0]])[position[1]]
+
+    def _ending_line(self, position: Position) -> int:
+        runs = (run for run in (self.abel, self.linux) if position in run)
+        return position[0] + min(run[position].delay for run in runs)
+
+    def compared(self) -> Iterator[Position]:
+        """The calls in the order in which they ended, until the two kernels' states may differ.
+
+        A call that Abel refuses as lacking is no difference, whatever Linux did.
+        """
+        for position in sorted({*self.abel, *self.linux}, key=lambda p: (self._ending_line(p), p)):
+            ours, theirs = self.abel.get(position), self.linux.get(position)
+            if not (ours and ours.lacking):
+                yield position
+            if ours != theirs and not (ours and theirs and ours.failed and theirs.failed):
+                return
+            if any(outcome and outcome.discarding for outcome in (ours, theirs)):
+                return
+
+    def finding_at(self, position: Position) -> Finding:
+        call = self.call_at(position)
+        ours, theirs = self.abel.get(position), self.linux.get(position)
+        here, there = describe(call, ours), describe(call, theirs)
+        what = f"{here} on Abel, {there} on Linux" if here != there else "different output"
+        name, *arguments = call.split()
+        if name in _REQUESTS:
+            name += "".join(f" {word}" for word in arguments[_REQUESTS[name] - 1 :][:1])
+        words = outcomes.contrast(ours, theirs) if ours and theirs else []
+        return Finding(
+            f"{name}: " + re.sub(r"(?<!signal )\b\d\w*", "N", what),
+            "\n".join([f"{name}: {what}", *words[:4]]),
+            [self.lines[: self._ending_line(position) + 1]],
+        )
+
+    def findings(self) -> list[Finding]:
+        return [
+            self.finding_at(position)
+            for position in self.compared()
+            if self.abel.get(position) != self.linux.get(position)
+        ]
 
 
-def run_programs(machine: qemu.Machine, programs: Sequence[Lines]) -> list[Run]:
+def _run(machine: qemu.Machine, programs: Sequence[Lines], option: str) -> list[Run]:
+    """Time is the count of instructions, so the host's load changes no outcome."""
+    timeout = 2 * (BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs))
     result = qemu.run(
-        replace(machine, timeout=2 * (BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs))),
-        ["sh", "-c", _ON_TMPFS],
+        replace(machine, icount=True, timeout=timeout),
+        ["sh", "-c", _ON_TMPFS, option],
         {"programs": encode(programs)},
     ).check()
-    rows = map(str.split, understood(result).stdout.decode().splitlines())
-    return [Run(int(calls), outcomes) for calls, *outcomes in rows]
+    return [outcomes.parse(row) for row in understood(result).stdout.decode().splitlines()]
 
 
-def describe(line: str, outcome: str) -> str:
-    """The result alone, without the digest of the output."""
-    result = int(outcome.split(":")[0])
-    if outcome == NOT_REACHED:
-        return "not reached"
-    if result < 0 and line.startswith(("load", "store")):
-        return f"signal {-result}"
-    return errno.errorcode.get(-result) or (hex(result) if result > 1 << 32 else str(result))
-
-
-def first_difference(lines: Lines, abel: Run, linux: Run) -> Finding | None:
-    pairs = zip_longest(abel.outcomes, linux.outcomes, fillvalue=NOT_REACHED)
-    for index, (ours, theirs) in enumerate(pairs):
-        if ours != theirs:
-            line = lines[index]
-            here, there = describe(line, ours), describe(line, theirs)
-            what = f"{here} on Abel, {there} on Linux" if here != there else "different output"
-            kind = f"{line.split()[0]}: {what}"
-            return Finding(kind, kind, [lines[: index + 1]])
-    return None
-
-
-def run_on_both(machine: qemu.Machine, programs: Sequence[Lines]) -> list[tuple[Lines, Run, Run]]:
+def compare(
+    machine: qemu.Machine, programs: Sequence[Lines], *, with_output: bool = False
+) -> list[Comparison]:
+    option = "--show" if with_output else "--compare"
     with ThreadPoolExecutor() as pool:
         abel, linux = pool.map(
-            lambda kernel: run_programs(replace(machine, kernel=kernel), programs), qemu.KERNELS
+            lambda kernel: _run(replace(machine, kernel=kernel), programs, option), qemu.KERNELS
         )
-    return list(zip(programs, abel, linux, strict=True))
+    return [Comparison(*each) for each in zip(programs, abel, linux, strict=True)]
 
 
 def show(machine: qemu.Machine, programs: Sequence[Lines]) -> bool:
-    """Prints each line with its results, and says whether any differ."""
-    runs = run_on_both(machine, programs)
-    print(f"  {'Abel':15}{'Linux':15}")
-    for lines, abel, linux in runs:
-        rows = zip_longest(lines, abel.outcomes, linux.outcomes, fillvalue=NOT_REACHED)
-        for line, ours, theirs in rows:
-            mark = " " if ours == theirs else "!"
-            print(f"{mark} {describe(line, ours):15}{describe(line, theirs):15}{line}")
-    return any(first_difference(*each) for each in runs)
+    """Prints each call with its results, and says whether any differ."""
+    comparisons = compare(machine, programs, with_output=True)
+    print(f"  {'Abel':19} Linux")
+    for each in comparisons:
+        for number, line in enumerate(each.lines):
+            for index, call in enumerate(calls_in(line)):
+                ours, theirs = each.abel.get((number, index)), each.linux.get((number, index))
+                mark = " " if ours == theirs else "!"
+                text = f"  ; {call}" if index else line.split(" ; ")[0]
+                print(f"{mark} {describe(call, ours):19} {describe(call, theirs):19} {text}")
+                for word in outcomes.contrast(ours, theirs) if ours and theirs else []:
+                    print(f"    {word}")
+        print()
+    return any(each.findings() for each in comparisons)
+
+
+def _without(lines: Lines, numbers: Iterable[int]) -> Lines:
+    gone = set(numbers)
+    return [line for number, line in enumerate(lines) if number not in gone]
+
+
+def _needed_by_last(lines: Lines, shared: str) -> Lines:
+    """Keeps the lines that lead to the last through the words that match a pattern."""
+    kept = [lines[-1]]
+    wanted = set(re.findall(shared, lines[-1]))
+    for line in reversed(lines[:-1]):
+        if wanted & (words := set(re.findall(shared, line))):
+            kept.insert(0, line)
+            wanted |= words
+    return kept
+
+
+def _guesses(lines: Lines) -> list[Lines]:
+    """Parts of a program that are often enough for its last line to differ."""
+    last = set(re.findall(r"\$\w+", lines[-1]))
+    makers = [line for line in lines[:-1] if last & set(line.partition("->")[2].split())]
+    return [
+        lines[-1:],
+        [*makers, lines[-1]],
+        _needed_by_last(lines, r"\$\w+"),
+        _needed_by_last(lines, r'\$\w+|(?<=["/])\w+(?=["/])|ARENA'),
+        lines,
+    ]
+
+
+def _length(finding: Finding) -> int:
+    return len(finding.programs[0])
 
 
 class Search:
-    def __init__(self, machine: qemu.Machine, seed: int) -> None:
+    def __init__(self, machine: qemu.Machine, seed: int, subjects: Sequence[str] = ()) -> None:
         self._machine = machine
-        self._generator = Generator(seed, portable=True)
+        self._generator = Generator(seed, subjects, portable=True)
         self.calls = 0
-
-    def _compare(self, programs: Sequence[Lines]) -> tuple[int, list[Finding]]:
-        runs = run_on_both(self._machine, programs)
-        found = [finding for each in runs if (finding := first_difference(*each))]
-        return sum(abel.calls for _, abel, _ in runs), found
+        self._kinds: set[str] = set()
 
     def step(self, count: int) -> list[Finding]:
-        final = self._generator.final_lines
-        calls, found = self._compare(
-            [[*self._generator.fresh().lines, *final] for _ in range(count)]
-        )
-        self.calls += calls
-        return found
+        """Gives the shortest finding of each new kind."""
+        programs = [self._generator.fresh(with_final_lines=True).lines for _ in range(count)]
+        comparisons = compare(self._machine, programs)
+        self.calls += sum(len(list(each.compared())) for each in comparisons)
+        found = [finding for each in comparisons for finding in each.findings()]
+        shortest = {each.kind: each for each in sorted(found, key=_length, reverse=True)}
+        new = [shortest[kind] for kind in sorted(shortest) if kind not in self._kinds]
+        self._kinds.update(shortest)
+        return new
 
-    def shrunk(self, finding: Finding) -> Finding:
-        *earlier, last = finding.programs[0]
+    def _recurring(
+        self,
+        findings: Sequence[Finding],
+        candidates: Callable[[Finding], Sequence[Lines]],
+        *,
+        with_output: bool = False,
+    ) -> dict[str, list[Finding | None]]:
+        """For each kind, what became of each of its candidates. It takes one boot."""
+        tries = [(each.kind, lines) for each in findings for lines in candidates(each)]
+        results: dict[str, list[Finding | None]] = {each.kind: [] for each in findings}
+        programs = [lines for _, lines in tries]
+        comparisons = compare(self._machine, programs, with_output=with_output) if tries else []
+        for (kind, _), each in zip(tries, comparisons, strict=True):
+            results[kind].append(next((f for f in each.findings() if f.kind == kind), None))
+        return results
 
-        def first_failing(candidates: Sequence[Lines]) -> Lines | None:
-            _, found = self._compare([[*lines, last] for lines in candidates])
-            return next(
-                (each.programs[0][:-1] for each in found if each.kind == finding.kind), None
-            )
+    def shrunk(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Shrinks them side by side, in three boots."""
+        findings, rest = findings[:MOST_SHRUNK], findings[MOST_SHRUNK:]
 
-        return replace(finding, programs=[[*shrink(earlier, first_failing), last]])
+        def best(results: dict[str, list[Finding | None]]) -> list[Finding]:
+            return [min([*filter(None, results[f.kind]), f], key=_length) for f in findings]
+
+        def without_each(finding: Finding) -> list[Lines]:
+            return [_without(finding.programs[0], [n]) for n in range(_length(finding) - 1)]
+
+        def without_many(finding: Finding) -> list[Lines]:
+            spare = [n for n, found in enumerate(singly[finding.kind]) if found]
+            parts = [spare, spare[1:], spare[:-1], spare[::2], spare[1::2], spare[:1]]
+            return [
+                _without(finding.programs[0], part) for part in dict.fromkeys(map(tuple, parts))
+            ]
+
+        findings = best(self._recurring(findings, lambda each: _guesses(each.programs[0])))
+        singly = self._recurring(findings, without_each)
+        return [*best(self._recurring(findings, without_many, with_output=True)), *rest]

@@ -8,7 +8,7 @@ from abel.errors import AbelError
 from abel.fuzz.generator import Lines
 from abel.paths import ROOT
 
-_KEYWORDS = {"race", "child", "i16", "i32"}
+_KEYWORDS = {"race", "child", "background", "i16", "i32", "PORT"}
 _WORD = re.compile(r'"[^"]*"|\$\w+|\b[A-Za-z_]\w*')
 _COMPILER = [
     *("musl-gcc", "-D_GNU_SOURCE", f"-I{ROOT}/libc/include", f"-I{ROOT}/user", "-w"),
@@ -40,10 +40,24 @@ def from_text(text: str) -> list[Lines]:
     return [paragraph.strip().splitlines() for paragraph in paragraphs if paragraph.strip()]
 
 
+def calls_in(line: str) -> list[str]:
+    return re.sub(r"^(?:child|background) \$\w+ ", "", line).replace("~", "").split(" ; ")
+
+
+def _first_port(program: int) -> int:
+    """In network order. It and the next three are ports that no earlier program has used."""
+    return (program & 0xFF) << 8 | 0x30 + 4 * (program >> 8 & 0xF)
+
+
 def encode(programs: Iterable[Lines]) -> bytes:
-    text = to_text(programs)
-    words = sorted({word for word in _WORD.findall(text) if word[0] != '"'} - _KEYWORDS)
-    variables = [word for word in words if word[0] == "$"]
-    numbers = _numbers_of([word for word in words if word[0] != "$"])
-    numbers |= {variable: f"${index}" for index, variable in enumerate(variables)}
-    return _WORD.sub(lambda word: numbers.get(word[0], word[0]), text).encode()
+    texts = [to_text([lines]) for lines in programs]
+    words = {word for text in texts for word in _WORD.findall(text) if word[0] not in '"$'}
+    numbers = _numbers_of(sorted(words - _KEYWORDS))
+
+    def encode_one(index: int, text: str) -> str:
+        variables = dict.fromkeys(re.findall(r"\$\w+", text))
+        own = {name: f"${number}" for number, name in enumerate(variables)}
+        own["PORT"] = str(_first_port(index))
+        return _WORD.sub(lambda word: numbers.get(word[0]) or own.get(word[0], word[0]), text)
+
+    return "".join(encode_one(*each) for each in enumerate(texts)).encode()
