@@ -1,5 +1,6 @@
 #include "fs/synthetic.hh"
 
+#include "fs/paged_text.hh"
 #include "fs/seekable_file.hh"
 
 namespace {
@@ -10,49 +11,13 @@ u64 number_in(const Directory& parent, std::string_view name) {
                                                                                  << Name::kHashBits;
 }
 
-class GrowingText final : public TextSink {
- public:
-  void append(std::string_view text) override {
-    if (size_ + text.size() > storage_.size() && !reserve(size_ + text.size())) complete_ = false;
-    if (!complete_) return;
-    copy_bytes(storage_.data() + size_, text.data(), text.size());
-    size_ += text.size();
-  }
-  void clear() { size_ = 0, complete_ = true; }
-  // ENOMEM if some text was lost.
-  Result<std::string_view> view() const {
-    if (!complete_) return Error(ENOMEM);
-    return std::string_view(storage_.data(), size_);
-  }
-
- private:
-  Result<> reserve(size_t size) {
-    auto larger = TRY(HeapArray<char>::create(std::max(std::bit_ceil(size), kPageSize / 4)));
-    copy_bytes(larger.data(), storage_.data(), size_);
-    storage_ = std::move(larger);
-    return {};
-  }
-
-  HeapArray<char> storage_;
-  size_t size_ = 0;
-  bool complete_ = true;
-};
-
 // Reads come from a snapshot, so that a reader with a small buffer sees consistent text.
 class OpenSyntheticFile final : public SeekableFile, public SlabAllocated<OpenSyntheticFile> {
  public:
   explicit OpenSyntheticFile(int flags) : SeekableFile(flags) {}
 
-  Result<size_t> read(IoBuffer& to) override {
-    Holding locked(position_lock_);
-    size_t count = TRY(read_snapshot(to, position()));
-    set_position(position() + count);
-    return count;
-  }
-  Result<size_t> read_at(IoBuffer& to, u64 offset) override {
-    Holding locked(position_lock_);
-    return read_snapshot(to, offset);
-  }
+  Result<size_t> read(IoBuffer& to) override { return read_snapshot(to, std::nullopt); }
+  Result<size_t> read_at(IoBuffer& to, u64 offset) override { return read_snapshot(to, offset); }
 
   Result<size_t> write(IoBuffer& from) override {
     auto text = TRY(HeapArray<char>::create(kPageSize));
@@ -66,39 +31,49 @@ class OpenSyntheticFile final : public SeekableFile, public SlabAllocated<OpenSy
  private:
   SyntheticFile& source() const { return static_cast<SyntheticFile&>(*inode()); }
 
-  Result<size_t> read_snapshot(IoBuffer& to, u64 offset) {
-    if (offset == 0 || !has_snapshot_) {
-      snapshot_.clear();
-      has_snapshot_ = false;
-      TRY(source().generate(snapshot_));
-      has_snapshot_ = true;
+  // With no offset, it uses the position.
+  Result<size_t> read_snapshot(IoBuffer& to, std::optional<u64> offset) {
+    constexpr size_t kLongestRead = 1 << 21;  // which bounds the work under the lock
+    if (to.remaining() == 0) return 0;
+    Ref<File> held = TRY(hold());
+    PagedText text;
+    bool renew = offset.value_or(position()) == 0 || !has_snapshot_.load(relaxed);
+    if (renew) {
+      TRY(source().generate(text));
+      TRY(text.check_complete());
     }
-    std::string_view text = TRY(snapshot_.view());
-    text.remove_prefix(std::min(offset, text.size()));
-    TRY(to.put(text.data(), std::min(text.size(), to.remaining())));
-    return to.done();
+
+    Holding locked(position_lock_);
+    if (renew) snapshot_.swap(text);
+    has_snapshot_.store(true, relaxed);
+    to.limit(kLongestRead);
+    Result<> copied = snapshot_.read(to, offset.value_or(position()));
+    if (!offset) set_position(position() + to.done());
+    return to.done_or(copied.error());
   }
 
-  GrowingText snapshot_;
-  bool has_snapshot_ = false;
+  PagedText snapshot_;
+  std::atomic<bool> has_snapshot_ = false;
 };
 
 Birth as_directory(Birth birth) {
-  birth.links = 2;
+  birth.links++;  // for "."
   return birth;
 }
 
 }  // namespace
 
-Result<Ref<File>> SyntheticFile::open(int flags) { return make_ref<OpenSyntheticFile>(flags); }
+Result<Ref<File>> SyntheticFile::open(int flags) {
+  TRY(check_open(flags));
+  return make_ref<OpenSyntheticFile>(flags);
+}
 
 SyntheticDirectory::SyntheticDirectory(FileSystem& file_system)
     : Directory(as_directory({&file_system, S_IFDIR | 0555}), nullptr, 0) {}
 
 SyntheticDirectory::SyntheticDirectory(SyntheticDirectory& parent, std::string_view name,
-                                       u32 permissions, u32 user, u32 group)
-    : Directory(as_directory(parent.birth_of(name, S_IFDIR | permissions, user, group)), &parent,
-                0) {
+                                       const Birth& birth)
+    : Directory(as_directory(birth), &parent, 0) {
   name_size_ = name.copy(name_.data(), name_.size());
 }
 

@@ -11,7 +11,7 @@
 
 class SyntheticFile : public Inode {
  public:
-  // Runs at each read from offset zero, and must not sleep.
+  // Runs at each read from offset zero, with no lock held. It may sleep.
   virtual Result<> generate(TextSink& /*text*/) { return Error(EINVAL); }
   // Gets the bytes of one write, up to a page of them. It may sleep.
   virtual Result<> store(std::string_view /*text*/) { return Error(EINVAL); }
@@ -21,6 +21,8 @@ class SyntheticFile : public Inode {
 
  protected:
   using Inode::Inode;
+  // For what the permissions cannot say. It must not sleep.
+  virtual Result<> check_open(int /*flags*/) { return {}; }
 };
 
 class SyntheticDirectory : public Directory {
@@ -34,8 +36,7 @@ class SyntheticDirectory : public Directory {
  protected:
   // A root, and a directory below one.
   explicit SyntheticDirectory(FileSystem& file_system);
-  SyntheticDirectory(SyntheticDirectory& parent, std::string_view name, u32 permissions = 0555,
-                     u32 user = 0, u32 group = 0);
+  SyntheticDirectory(SyntheticDirectory& parent, std::string_view name, const Birth& birth);
 
   // Makes the child, or fails with ENOENT. It must not sleep, and neither must list().
   virtual Result<Ref<Inode>> find(std::string_view name) = 0;

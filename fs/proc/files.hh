@@ -18,7 +18,11 @@ void print_arguments(TextSink& text, const Subject& subject);
 Result<> print_environment(TextSink& text, const Subject& subject);
 Result<> print_maps(TextSink& text, const Subject& subject);
 Result<> print_maps_with_sizes(TextSink& text, const Subject& subject);
-Result<Location> executable_of(const Subject& subject, int);
+Result<Location> executable_of(const Subject& subject);
+
+// About its descriptors.
+extern const Series kDescriptorLinks, kDescriptorDetails;
+u64 count_descriptors(const Subject& subject);
 
 // About the machine.
 void print_core_times(TextSink& text);

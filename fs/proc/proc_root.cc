@@ -3,6 +3,7 @@
 #include "kernel/arch/boot_info.hh"
 #include "kernel/arch/power.hh"
 #include "kernel/net/interfaces.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/system_name.hh"
 
 namespace proc {
@@ -16,7 +17,8 @@ void print_thread_self(TextSink& text) {
 
 void print_version(TextSink& text) {
   new_utsname name = system_name();
-  text.print("%s version %s %s\n", name.sysname, name.release, name.version);
+  text.print("%s version %s (abel@abel) (gcc " __VERSION__ ") %s\n", name.sysname, name.release,
+             name.version);
 }
 
 void print_command_line(TextSink& text) {
@@ -28,7 +30,8 @@ Result<> obey_system_request(std::string_view text, const Subject&) {
   if (text.starts_with('c')) panic("crash requested through /proc/sysrq-trigger");
   if (text.starts_with('b')) reset_machine();
   if (text.starts_with('o')) power_off();
-  return Error(EINVAL);
+  if (text.starts_with('s')) return {};  // files live in memory, so there is nothing to flush
+  return LACKING(EINVAL, "write", "requests to /proc/sysrq-trigger other than b, c, o and s");
 }
 
 constexpr std::array kNetwork = {

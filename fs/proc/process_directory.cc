@@ -11,54 +11,46 @@ Result<FsContext*> context_of(const Subject& subject) {
   return context;
 }
 
-Result<Location> root_of(const Subject& subject, int) {
+Result<Location> root_of(const Subject& subject) {
   return TRY(context_of(subject))->root().location();
 }
 
-Result<Location> working_directory_of(const Subject& subject, int) {
+Result<Location> working_directory_of(const Subject& subject) {
   return TRY(context_of(subject))->working_directory().location();
 }
 
-// Null unless the caller may see them.
-const FdTable* descriptors_of(const Subject& subject) {
-  return subject.task && subject.check_access() ? subject.task->fd_table.get() : nullptr;
+void print_children(TextSink& text, const Subject& subject) {
+  for_each_process([&](Process& process) {
+    if (process.parent_thread.load(relaxed) == subject.task) text.print("%d ", process.pid());
+  });
 }
-
-Result<Borrowed<File>> file_of(const Subject& subject, int fd) {
-  const FdTable* table = descriptors_of(subject);
-  Result<Borrowed<File>> file = table ? table->get_any(fd) : Error(ENOENT);
-  return file ? file : Error(ENOENT);
-}
-
-constexpr Series kDescriptors = {
-    shortcut("",
-             [](const Subject& subject, int fd) -> Result<Location> {
-               return TRY(file_of(subject, fd))->location();
-             }),
-    [](Batch& batch, const Subject& subject) {
-      const FdTable* table = descriptors_of(subject);
-      if (!table || batch.from() >= FdTable::kMaxDescriptors) return;
-      for (auto fd = table->next_open(batch.from()); fd && !batch.full();
-           fd = table->next_open(*fd + 1)) {
-        batch.offer(*fd);
-      }
-    },
-    [](int fd, const Subject& subject) -> std::optional<SubjectId> {
-      if (!file_of(subject, fd)) return std::nullopt;
-      return SubjectId(*subject.process, subject.is_thread ? subject.task->tid : 0);
-    },
-};
 
 constexpr Entry only_for_owner(Entry entry) {
   entry.mode &= ~(S_IRWXG | S_IRWXO);
-  return entry;
+  return private_entry(entry);
 }
 
 extern const Series kThreads;
 
-constexpr std::array kProcessEntries = {
-    directory("task", {}, &kThreads),  // first, because a thread's directory has all the others
-    only_for_owner(directory("fd", {}, &kDescriptors)),
+constexpr Entry threads_directory() {
+  Entry entry = directory("task", {}, &kThreads);
+  entry.adjust = [](Birth& birth, const Subject& subject) {
+    birth.links += subject.process->threads.lock()->count;
+  };
+  return entry;
+}
+
+constexpr Entry descriptors_directory() {
+  Entry entry = only_for_owner(directory("fd", {}, &kDescriptorLinks));
+  entry.size = count_descriptors;
+  return entry;
+}
+
+// A process's directory has all but the last, and a thread's has all but the first.
+constexpr std::array kEntries = {
+    threads_directory(),
+    descriptors_directory(),
+    directory("fdinfo", {}, &kDescriptorDetails),
     file<print_stat>("stat"),
     file<print_status>("status"),
     file<print_memory_totals>("statm"),
@@ -66,18 +58,25 @@ constexpr std::array kProcessEntries = {
     only_for_owner(file<print_environment>("environ")),
     file<print_name>("comm", store_name),
     file<print_limits>("limits"),
-    only_for_owner(file<print_maps>("maps")),
-    only_for_owner(file<print_maps_with_sizes>("smaps")),
+    private_entry(file<print_maps>("maps")),
+    private_entry(file<print_maps_with_sizes>("smaps")),
     fixed("cgroup", "0::/\n"),
+    fixed("cpuset", "/\n"),
+    only_for_owner(fixed("personality", "00000000\n")),
+    fixed("loginuid", "4294967295"),
+    fixed("sessionid", "4294967295"),
+    fixed("uid_map", "         0          0 4294967295\n"),
+    fixed("gid_map", "         0          0 4294967295\n"),
     file<print_mounts>("mounts"),
     file<print_mount_details>("mountinfo"),
     shortcut("exe", executable_of),
     shortcut("cwd", working_directory_of),
     shortcut("root", root_of),
+    file<print_children>("children"),
 };
 
 constinit const Series kThreads = {
-    directory("", std::span(kProcessEntries).subspan(1)),
+    directory("", std::span(kEntries).subspan(1)),
     [](Batch& batch, const Subject& subject) {
       subject.process->for_each_thread([&](Task& thread) { batch.offer(thread.tid); });
     },
@@ -92,7 +91,7 @@ constinit const Series kThreads = {
 
 // Any thread's ID can be looked up, though only processes are listed.
 constinit const Series kProcesses = {
-    directory("", kProcessEntries),
+    directory("", std::span(kEntries).first(kEntries.size() - 1)),
     [](Batch& batch, const Subject&) {
       for_each_process([&](Process& process) { batch.offer(process.pid()); });
     },

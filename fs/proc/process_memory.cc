@@ -5,13 +5,17 @@
 namespace proc {
 namespace {
 
-// Stops at the first byte that cannot be read.
-void print_memory_between(TextSink& text, AddressSpace& space, u64 start, u64 end) {
-  std::array<u8, 512> chunk;
+// Stops at the first byte that cannot be read, or if `one_string` after the first null.
+void print_memory_between(TextSink& text, AddressSpace& space, u64 start, u64 end,
+                          bool one_string = false) {
+  std::array<char, 512> chunk;
   while (start < end) {
     size_t size = std::min(end, round_down(start + chunk.size(), chunk.size())) - start;
-    if (!space.read(start, {chunk.data(), size})) return;
-    text.append({reinterpret_cast<char*>(chunk.data()), size});
+    if (!space.read(start, {reinterpret_cast<u8*>(chunk.data()), size})) return;
+    std::string_view part(chunk.data(), size);
+    if (size_t null = one_string ? part.find('\0') : part.npos; null != part.npos)
+      return text.append(part.substr(0, null + 1));
+    text.append(part);
     start += size;
   }
 }
@@ -87,7 +91,7 @@ void print_sizes(TextSink& text, const Region& region) {
 Result<> print_regions(TextSink& text, const Subject& subject, bool with_sizes) {
   AddressSpace* space = TRY(subject.private_space());
   if (!space) return {};
-  FileNamer namer(*executable_of(subject, 0));
+  FileNamer namer(*executable_of(subject));
   std::optional<Region> region;
   auto finish_region = [&] {
     if (!region) return;
@@ -116,10 +120,17 @@ void print_memory_totals(TextSink& text, const Subject& subject) {
              space ? space->resident_pages() : 0);
 }
 
+// A program that has overwritten its arguments' last null has given itself a title, which may run
+// on into the environment.
 void print_arguments(TextSink& text, const Subject& subject) {
-  if (AddressSpace* space = subject.space()) {
-    print_memory_between(text, *space, space->image.arguments, space->image.environment);
-  }
+  AddressSpace* space = subject.space();
+  if (!space) return;
+  const AddressSpace::Image& image = space->image;
+  u8 last = 0;
+  bool has_title = space->read(image.environment - 1, {&last, 1}) && last != 0;
+  u64 end =
+      has_title ? std::min(image.environment_end, image.arguments + kPageSize) : image.environment;
+  print_memory_between(text, *space, image.arguments, end, has_title);
 }
 
 Result<> print_environment(TextSink& text, const Subject& subject) {
@@ -138,7 +149,7 @@ Result<> print_maps_with_sizes(TextSink& text, const Subject& subject) {
   return print_regions(text, subject, true);
 }
 
-Result<Location> executable_of(const Subject& subject, int) {
+Result<Location> executable_of(const Subject& subject) {
   AddressSpace* space = subject.space();
   auto* file = static_cast<File*>(space ? space->image.executable.get() : nullptr);
   if (!file) return Error(ENOENT);

@@ -1,9 +1,11 @@
-// /proc/sys. Most of its files report a constant of the kernel, and cannot be written.
+// /proc/sys. Most of its files report a constant of the kernel, and refuse any other value.
 #include <linux/limits.h>
 
 #include "fs/proc/files.hh"
 #include "kernel/ipc/socket/abi.hh"
 #include "kernel/lib/random.hh"
+#include "kernel/mem/pool.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/system_name.hh"
 #include "vm/layout_dice.hh"
 
@@ -18,7 +20,8 @@ void print_system_name(TextSink& text) {
 template <SystemNameField kField>
 constexpr Entry changeable_name(std::string_view name) {
   return file<print_system_name<kField>>(name, [](std::string_view text, const Subject&) {
-    return set_system_name(kField, line_of(text));
+    return set_system_name(kField,
+                           text.substr(0, std::min<size_t>(text.find('\n'), __NEW_UTS_LEN)));
   });
 }
 
@@ -39,8 +42,7 @@ void print_boot_id(TextSink& text) {
 }
 
 Result<> drop_caches(std::string_view text, const Subject&) {
-  text = line_of(text);
-  if (text.size() != 1 || text[0] < '1' || text[0] > '4') return Error(EINVAL);
+  if (i64 level = TRY(parse_setting(text)); level < 1 || level > 4) return Error(EINVAL);
   reclaim_memory();
   return {};
 }
@@ -55,7 +57,14 @@ Result<> store_randomization(std::string_view text, const Subject&) {
   return {};
 }
 
-constexpr std::array kRandom = {file<print_new_uuid>("uuid"), file<print_boot_id>("boot_id")};
+constexpr std::array kRandom = {
+    file<print_new_uuid>("uuid"),
+    file<print_boot_id>("boot_id"),
+    number<kEntropyBits>("entropy_avail"),
+    number<kEntropyBits>("poolsize"),
+};
+
+constexpr u32 kNobody = 65534;
 
 constexpr std::array kKernel = {
     file<print_system_name<&new_utsname::sysname>>("ostype"),
@@ -63,24 +72,65 @@ constexpr std::array kKernel = {
     file<print_system_name<&new_utsname::version>>("version"),
     changeable_name<&new_utsname::nodename>("hostname"),
     changeable_name<&new_utsname::domainname>("domainname"),
-    number<kPidLimit>("pid_max"),
+    file<print_system_name<&new_utsname::machine>>("arch"),
+    constant<kPidLimit>("pid_max"),
+    constant<kPidLimit>("threads-max"),
+    constant<kNobody>("overflowuid"),
+    constant<kNobody>("overflowgid"),
+    constant<0>("tainted"),
+    constant<1>("dmesg_restrict"),
     number<NGROUPS_MAX>("ngroups_max"),
     number<CAP_LAST_CAP>("cap_last_cap"),
     file<print_randomization>("randomize_va_space", store_randomization),
     directory("random", kRandom),
 };
 
+i64 reserved_kibibytes() { return pool::reserve_against(Use::kProgram) * kPageSize / 1024; }
+void print_reserve(TextSink& text) { text.print("%ld\n", reserved_kibibytes()); }
+
 constexpr std::array kMemory = {
     trigger("drop_caches", drop_caches),
     number<1>("overcommit_memory"),  // always
-    number<kUserPages.first * kPageSize>("mmap_min_addr"),
+    constant<kUserPages.first * kPageSize>("mmap_min_addr"),
+    constant<INT32_MAX>("max_map_count"),
+    file<print_reserve>("min_free_kbytes",
+                        [](std::string_view text, const Subject&) {
+                          return store_constant(text, reserved_kibibytes());
+                        }),
+    constant<0>("nr_hugepages"),
+    constant<0>("panic_on_oom"),
 };
 
-constexpr std::array kFiles = {number<FdTable::kMaxDescriptors>("nr_open")};
-constexpr std::array kSockets = {number<SOMAXCONN>("somaxconn")};
+constexpr std::array kFiles = {
+    constant<FdTable::kMaxDescriptors>("nr_open"),
+    constant<INT64_MAX>("file-max"),
+    constant<0>("protected_fifos"),
+    constant<0>("protected_hardlinks"),
+    constant<0>("protected_regular"),
+    constant<0>("protected_symlinks"),
+    constant<0>("suid_dumpable"),
+};
+constexpr std::array kSockets = {constant<SOMAXCONN>("somaxconn")};
 constexpr std::array kNetwork = {directory("core", kSockets)};
 
 }  // namespace
+
+Result<i64> parse_setting(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  bool negative = text.starts_with('-');
+  text.remove_prefix(negative);
+  std::optional<u64> number = take_decimal(text);
+  if (!number || *number > INT64_MAX ||
+      (!text.empty() && !kBlanks.contains(text[0]) && text[0] != '\0'))
+    return Error(EINVAL);
+  return negative ? -static_cast<i64>(*number) : static_cast<i64>(*number);
+}
+
+Result<> store_constant(std::string_view text, i64 value) {
+  if (TRY(parse_setting(text)) == value) return {};
+  return LACKING(EINVAL, "write", "changing the settings of /proc/sys that are constants");
+}
 
 constinit const std::array<Entry, 4> kSettings = {
     directory("kernel", kKernel),

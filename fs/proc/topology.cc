@@ -34,15 +34,10 @@ void print_list(TextSink& text, const Subject& subject) {
   text.append("\n");
 }
 
-// In hexadecimal, with a comma after every 32 cores.
 template <Relation kRelated>
-void print_mask(TextSink& text, const Subject& subject) {
-  for (unsigned digit = (core_count() + 3) / 4; digit-- > 0;) {
-    unsigned bits = 0;
-    for (unsigned core = 4 * digit; core < std::min(4 * digit + 4, core_count()); core++)
-      bits |= kRelated(subject.index, core) << core % 4;
-    text.print("%x%s", bits, digit == 0 ? "\n" : digit % 8 == 0 ? "," : "");
-  }
+void print_cores(TextSink& text, const Subject& subject) {
+  print_mask(text, core_count(), [&](unsigned core) { return kRelated(subject.index, core); });
+  text.append("\n");
 }
 
 template <u16 Processor::* kField>
@@ -72,7 +67,7 @@ constexpr Series numbered(std::string_view prefix, std::span<const Entry> childr
       },
       [](int index, const Subject&) -> std::optional<SubjectId> {
         if (static_cast<unsigned>(index) >= kCount()) return std::nullopt;
-        return SubjectId::numbered(index);
+        return SubjectId().numbered(index);
       },
   };
 }
@@ -80,19 +75,19 @@ constexpr Series numbered(std::string_view prefix, std::span<const Entry> childr
 constexpr std::array kPlace = {
     file<print_field<&Processor::socket>>("physical_package_id"),
     file<print_field<&Processor::core_in_socket>>("core_id"),
-    file<print_mask<shares_core>>("thread_siblings"),
+    file<print_cores<shares_core>>("thread_siblings"),
     file<print_list<shares_core>>("thread_siblings_list"),
-    file<print_mask<shares_core>>("core_cpus"),
+    file<print_cores<shares_core>>("core_cpus"),
     file<print_list<shares_core>>("core_cpus_list"),
-    file<print_mask<shares_socket>>("core_siblings"),
+    file<print_cores<shares_socket>>("core_siblings"),
     file<print_list<shares_socket>>("core_siblings_list"),
-    file<print_mask<shares_socket>>("package_cpus"),
+    file<print_cores<shares_socket>>("package_cpus"),
     file<print_list<shares_socket>>("package_cpus_list"),
 };
 constexpr std::array kCore = {number<1>("online"), directory("topology", kPlace)};
 
 constexpr std::array kNode = {
-    file<print_mask<is_on_node>>("cpumap"),
+    file<print_cores<is_on_node>>("cpumap"),
     file<print_list<is_on_node>>("cpulist"),
     file<print_distances>("distance"),
     file<print_node_memory>("meminfo"),
@@ -104,15 +99,19 @@ void print_place(TextSink& text, unsigned core) {
   const Processor& processor = processor_of(core);
   unsigned siblings = count_cores(shares_socket, core);
   text.print(
-      "physical id\t: %u\nsiblings\t: %u\ncore id\t\t: %u\ncpu cores\t: %u\napicid\t\t: %u\n",
+      "physical id\t: %u\nsiblings\t: %u\ncore id\t\t: %u\ncpu cores\t: %u\napicid\t\t: %u\n"
+      "initial apicid\t: %u\n",
       processor.socket, siblings, processor.core_in_socket,
-      siblings / std::max(count_cores(shares_core, core), 1U), processor.apic_id);
+      siblings / std::max(count_cores(shares_core, core), 1U), processor.apic_id,
+      processor.apic_id);
 }
 
-constinit const std::array<Entry, 4> kCoreSummary = {
+constinit const std::array<Entry, 6> kCoreSummary = {
     file<print_list<always>>("online"),
     file<print_list<always>>("present"),
     file<print_list<always>>("possible"),
+    fixed("offline", "\n"),
+    fixed("isolated", "\n"),
     number<kMaxCores - 1>("kernel_max"),
 };
 constinit const std::array<Entry, 4> kNodeSummary = {

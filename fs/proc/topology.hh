@@ -17,11 +17,22 @@ void print_ranges(TextSink& text, unsigned end, auto included) {
   }
 }
 
+// The same as a mask in hexadecimal, with a comma after every 32 bits.
+void print_mask(TextSink& text, unsigned end, auto included) {
+  for (unsigned digit = (end + 3) / 4; digit-- > 0;) {
+    unsigned bits = 0;
+    for (unsigned number = 4 * digit; number < std::min(4 * digit + 4, end); number++)
+      bits |= included(number) << number % 4;
+    text.print("%x%s", bits, digit > 0 && digit % 8 == 0 ? "," : "");
+  }
+}
+
 // The lines of /proc/cpuinfo that say where a core is.
 void print_place(TextSink& text, unsigned core);
 
 // The directories cpu and node of /sys/devices/system.
-extern const std::array<Entry, 4> kCoreSummary, kNodeSummary;
+extern const std::array<Entry, 6> kCoreSummary;
+extern const std::array<Entry, 4> kNodeSummary;
 extern const Series kEachCore, kEachNode;
 
 }  // namespace proc

@@ -8,45 +8,60 @@
 namespace proc {
 namespace {
 
+u64 size_of(const Entry& entry, SubjectId id) {
+  Result<Subject> subject = entry.size ? id.find() : Error(ENOENT);
+  return subject ? entry.size(*subject) : 0;
+}
+
 class TableFile final : public SyntheticFile, public SlabAllocated<TableFile> {
  public:
-  TableFile(const Birth& birth, const Entry& entry, SubjectId subject)
-      : SyntheticFile(birth), entry_(entry), subject_(subject) {}
+  // A setting's permissions bind root too.
+  TableFile(const Birth& birth, const Entry& entry, SubjectId subject, bool is_setting)
+      : SyntheticFile(birth), entry_(entry), subject_(subject), is_setting_(is_setting) {}
 
   Result<> generate(TextSink& text) override {
     if (entry_.print) return entry_.print(text, TRY(subject_.find()));
+    if (entry_.store) return Error(EIO);
     text.append(entry_.text);
     return {};
   }
 
   Result<> store(std::string_view text) override {
-    if (!entry_.store) return Error(EACCES);
-    return entry_.store(text, TRY(subject_.find()));
+    Subject subject = TRY(subject_.find());
+    if (!entry_.store) return Error(subject.process ? EINVAL : EIO);
+    return entry_.store(text, subject);
   }
 
  private:
+  Result<> check_open(int flags) override {
+    if (is_setting_ && access_for(flags) * S_IXUSR & ~mode()) return Error(EACCES);
+    return entry_.is_private ? TRY(subject_.find()).check_access() : Result<>();
+  }
+
   const Entry& entry_;
   SubjectId subject_;
+  bool is_setting_;
 };
 
 class Shortcut final : public Link, public SlabAllocated<Shortcut> {
  public:
-  Shortcut(const Birth& birth, const Entry& entry, SubjectId subject, int number)
-      : Link(birth), entry_(entry), subject_(subject), number_(number) {}
+  Shortcut(const Birth& birth, const Entry& entry, SubjectId subject)
+      : Link(birth), entry_(entry), subject_(subject) {}
 
   Result<Location> destination() override {
     Result<Subject> subject = subject_.find();
     if (!subject || !subject->task) return Error(ENOENT);
     TRY(subject->check_access());
-    Location location = TRY(entry_.destination(*subject, number_));
+    Location location = TRY(entry_.destination(*subject));
     TRY(subject->check_access());  // it may have run a set-ID program meanwhile
     return location;
   }
 
  private:
+  Contents describe_contents() const override { return {size_of(entry_, subject_)}; }
+
   const Entry& entry_;
   SubjectId subject_;
-  int number_;
 };
 
 // The number after the prefix, if that is all there is, in its shortest form.
@@ -66,12 +81,15 @@ std::optional<int> number_in(std::string_view name, std::string_view prefix) {
 class TableDirectory final : public SyntheticDirectory, public SlabAllocated<TableDirectory> {
  public:
   TableDirectory(FileSystem& file_system, const Entry& entry)
-      : SyntheticDirectory(file_system), entry_(entry) {}
+      : SyntheticDirectory(file_system),
+        entry_(entry),
+        has_settings_(file_system.magic == SYSFS_MAGIC) {}
   TableDirectory(TableDirectory& parent, std::string_view name, const Birth& birth,
                  const Entry& entry, SubjectId subject)
-      : SyntheticDirectory(parent, name, birth.mode & ~S_IFMT, birth.user, birth.group),
+      : SyntheticDirectory(parent, name, birth),
         entry_(entry),
-        subject_(subject) {}
+        subject_(subject),
+        has_settings_(parent.has_settings_ || entry.children.data() == kSettings.data()) {}
 
   Result<Borrowed<Process>> process() const {
     if (&entry_ != &kProcesses.entry) return Error(EBADF);
@@ -89,6 +107,8 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
   }
 
  private:
+  Contents describe_contents() const override { return {size_of(entry_, subject_)}; }
+
   void list_series(Listing& listing, u64 base, const Subject& subject) const {
     const Entry& model = entry_.series->entry;
     for (u64 from = std::max(listing.position(), base) - base;;) {
@@ -111,16 +131,17 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
     if (const Series* series = entry_.series) {
       if (std::optional<int> number = number_in(name, series->entry.name)) {
         std::optional<SubjectId> selected = series->select(*number, *subject);
-        if (!selected) return Error(ENOENT);
-        return make(series->entry, name, *selected, *number);
+        if (!selected)
+          return Error(series->entry.is_private && !subject->check_access() ? EACCES : ENOENT);
+        return make(series->entry, name, *selected);
       }
     }
     auto child = std::ranges::find(entry_.children, name, &Entry::name);
     if (child == entry_.children.end()) return Error(ENOENT);
-    return make(*child, name, subject_, 0);
+    return make(*child, name, subject_);
   }
 
-  Result<Ref<Inode>> make(const Entry& entry, std::string_view name, SubjectId id, int number) {
+  Result<Ref<Inode>> make(const Entry& entry, std::string_view name, SubjectId id) {
     Subject subject = TRY(id.find());
     Birth birth = birth_of(name, entry.mode);
     if (subject.task) {
@@ -129,9 +150,12 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
         birth.group = owner->group.effective;
       }
     }
+    birth.links += std::ranges::count_if(entry.children,
+                                         [](const Entry& child) { return S_ISDIR(child.mode); });
+    if (entry.adjust) entry.adjust(birth, subject);
     if (S_ISDIR(entry.mode)) return make_ref<TableDirectory>(*this, name, birth, entry, id);
-    if (S_ISREG(entry.mode)) return make_ref<TableFile>(birth, entry, id);
-    if (entry.destination) return make_ref<Shortcut>(birth, entry, id, number);
+    if (S_ISREG(entry.mode)) return make_ref<TableFile>(birth, entry, id, has_settings_);
+    if (entry.destination) return make_ref<Shortcut>(birth, entry, id);
     FixedText<32> target;
     TRY(entry.print(target, subject));
     return SymbolicLink::create(birth, target.view());
@@ -139,6 +163,7 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
 
   const Entry& entry_;
   SubjectId subject_;
+  bool has_settings_;
 };
 
 }  // namespace
@@ -155,13 +180,13 @@ Result<AddressSpace*> Subject::private_space() const {
 }
 
 Result<Subject> SubjectId::find() const {
-  if (pid_ == 0) return Subject{.index = index_};
+  if (pid_ == 0) return Subject{*this, index_};
   Borrowed<Process> process = find_process(pid_);
   if (!process || process->start_time != start_time_) return Error(ESRCH);
   Borrowed<Task> task = find_task(tid_ ?: pid_);
   if (tid_ && (!task || &task->process() != process.get())) return Error(ESRCH);
   if (!task) task = process->any_thread();
-  return Subject{process.get(), task.get(), tid_ != 0};
+  return Subject{*this, index_, process.get(), task.get(), tid_ != 0};
 }
 
 void Batch::offer(u32 number) {

@@ -7,19 +7,7 @@
 
 namespace proc {
 
-// What a directory under /proc/PID is about. The pointers are borrowed, and null elsewhere.
-struct Subject {
-  Process* process = nullptr;
-  Task* task = nullptr;    // any of its threads, unless is_thread; null for a zombie
-  bool is_thread = false;  // under /proc/PID/task/TID
-  unsigned index = 0;      // in /sys, of a core or a NUMA node
-
-  AddressSpace* space() const { return task ? task->address_space.get() : nullptr; }
-  // EACCES unless the calling task may look into the process.
-  Result<> check_access() const;
-  // Likewise, for what only its owner may see.
-  Result<AddressSpace*> private_space() const;
-};
+struct Subject;
 
 // How an inode remembers its subject without keeping it alive.
 class SubjectId {
@@ -27,8 +15,8 @@ class SubjectId {
   constexpr SubjectId() = default;
   explicit SubjectId(const Process& process, int tid = 0)
       : pid_(process.pid()), tid_(tid), start_time_(process.start_time) {}
-  static SubjectId numbered(unsigned index) {
-    SubjectId id;
+  SubjectId numbered(unsigned index) const {
+    SubjectId id = *this;
     id.index_ = index;
     return id;
   }
@@ -41,21 +29,42 @@ class SubjectId {
   Nanoseconds start_time_ = 0;
 };
 
+// What a directory under /proc/PID is about. The pointers are borrowed, and null elsewhere. After
+// a safe point, use `id` to find them again.
+struct Subject {
+  SubjectId id;
+  unsigned index = 0;  // of a descriptor, or in /sys of a core or a NUMA node
+  Process* process = nullptr;
+  Task* task = nullptr;    // any of its threads, unless is_thread; null for a zombie
+  bool is_thread = false;  // under /proc/PID/task/TID
+
+  AddressSpace* space() const { return task ? task->address_space.get() : nullptr; }
+  // EACCES unless the calling task may look into the process.
+  Result<> check_access() const;
+  // Likewise, for what only its owner may see.
+  Result<AddressSpace*> private_space() const;
+};
+
 struct Series;
 
 struct Entry {
   std::string_view name;
   u32 mode;
 
-  // A file, or a link whose text is what it prints.
+  // A file, or a link whose text is what it prints. A file's functions may sleep.
   Result<> (*print)(TextSink&, const Subject&) = nullptr;
   Result<> (*store)(std::string_view, const Subject&) = nullptr;
   std::string_view text;  // if it has no `print`
   // A link that leads straight to a file.
-  Result<Location> (*destination)(const Subject&, int number) = nullptr;
+  Result<Location> (*destination)(const Subject&) = nullptr;
   // A directory.
   std::span<const Entry> children;
   const Series* series = nullptr;
+
+  bool is_private = false;  // only those who may look into the process can open the file
+  // Where the permissions, the count of links or the size depend on the subject.
+  void (*adjust)(Birth&, const Subject&) = nullptr;
+  u64 (*size)(const Subject&) = nullptr;
 };
 
 // The lowest numbers that are offered, from some point on.
@@ -118,6 +127,24 @@ constexpr Entry shortcut(std::string_view name, decltype(Entry::destination) des
 constexpr Entry directory(std::string_view name, std::span<const Entry> children,
                           const Series* series = nullptr) {
   return {.name = name, .mode = S_IFDIR | 0555, .children = children, .series = series};
+}
+
+constexpr Entry private_entry(Entry entry) {
+  entry.is_private = true;
+  return entry;
+}
+
+// The number that a program wrote to a setting, or EINVAL.
+Result<i64> parse_setting(std::string_view text);
+// Accepts only the value that it has.
+Result<> store_constant(std::string_view text, i64 value);
+// A setting that Linux can change and Abel cannot.
+template <i64 kValue>
+constexpr Entry constant(std::string_view name) {
+  Entry entry = number<kValue>(name);
+  entry.mode |= S_IWUSR;
+  entry.store = [](std::string_view text, const Subject&) { return store_constant(text, kValue); };
+  return entry;
 }
 
 Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root);

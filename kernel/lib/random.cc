@@ -1,10 +1,14 @@
 // Each core runs ChaCha20 (RFC 8439) with fast key erasure: the start of each batch of output is
 // the next key, and bytes are wiped as they are handed out, so the state reveals nothing past.
+//
+// What programs contribute is hashed into one pool, which a core mixes into its key when it sees
+// that the pool has changed.
 #include "kernel/lib/random.hh"
 
 #include "kernel/arch/core.hh"
 #include "kernel/arch/cpu.hh"
 #include "kernel/lib/string.hh"
+#include "kernel/sync/spinlock.hh"
 
 namespace {
 
@@ -47,8 +51,33 @@ u32 rdrand() {
   return word;
 }
 
+// From RDRAND, or without it from the jitter in how long the cipher itself takes.
+void seed(Block& key) {
+  constexpr unsigned kJitterSamples = 512;
+  bool hardware = cpu::has(kRdrand);
+  for (unsigned i = 0; i < (hardware ? 2 * sizeof(Key) : kJitterSamples); i++) {
+    key[i % Key().size()] ^= cpu::timestamp() + (hardware ? rdrand() : this_core());
+    if (!hardware) chacha20(load_unaligned<Key>(&key), 0, key);
+  }
+}
+
+static_assert(kEntropyBits == 8 * sizeof(Key));
+
+// Makes the block's first words a one-way function of themselves and of `extra`.
+void absorb(Block& block, const Key& extra) {
+  for (size_t i = 0; i < extra.size(); i++) block[i] ^= extra[i];
+  chacha20(load_unaligned<Key>(&block), 0, block);
+}
+
+struct alignas(kCacheLine) {
+  std::atomic<u64> generation;  // a hint, outside the lock
+  Guarded<Block> hash;
+} pool;
+
 class Generator {
  public:
+  void discard_batch() { left_ = 0; }
+
   void fill(std::span<u8> bytes) {
     while (!bytes.empty()) {
       if (left_ == 0) refill();
@@ -70,25 +99,22 @@ class Generator {
   }
 
   void refill() {
-    if (!seeded_) seed();
+    if (!std::exchange(seeded_, true)) seed(batch_[0]);
+    if (generation_ != pool.generation.load(relaxed)) [[unlikely]]
+      draw_from_pool();
     step();
     left_ = sizeof batch_ - sizeof(Key);
   }
 
-  // From RDRAND, or without it from the jitter in how long the cipher itself takes.
-  void seed() {
-    constexpr unsigned kJitterSamples = 512;
-    bool hardware = cpu::has(kRdrand);
-    Block& key = batch_[0];
-    for (unsigned i = 0; i < (hardware ? 2 * sizeof(Key) : kJitterSamples); i++) {
-      key[i % Key().size()] ^= cpu::timestamp() + (hardware ? rdrand() : this_core());
-      if (!hardware) chacha20(load_unaligned<Key>(&key), 0, key);
-    }
-    seeded_ = true;
+  [[gnu::cold]] void draw_from_pool() {
+    auto hash = pool.hash.lock();
+    generation_ = pool.generation.load(relaxed);
+    absorb(batch_[0], load_unaligned<Key>(&*hash));
   }
 
   std::array<Block, 8> batch_;
   size_t left_;
+  u64 generation_;
   bool seeded_;
 };
 
@@ -97,6 +123,27 @@ PER_CORE PerCore<Generator> generator;
 }  // namespace
 
 void fill_random(std::span<u8> bytes) { generator->fill(bytes); }
+
+void add_randomness(std::span<const u8> bytes) {
+  Block digest{};
+  while (!bytes.empty()) {
+    Key piece{};
+    size_t size = std::min(bytes.size(), sizeof piece);
+    copy_bytes(&piece, bytes.data(), size);
+    absorb(digest, piece);
+    bytes = bytes.subspan(size);
+  }
+  auto hash = pool.hash.lock();
+  absorb(*hash, load_unaligned<Key>(&digest));
+  pool.generation.fetch_add(1, relaxed);
+  generator->discard_batch();
+}
+
+void reseed_generators() {
+  Block key{};
+  seed(key);
+  add_randomness({reinterpret_cast<u8*>(&key), sizeof key});
+}
 
 u64 random_word() {
   u64 word;

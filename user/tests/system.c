@@ -8,13 +8,8 @@
 
 #include <linux/magic.h>
 
+#include "tests/runner/proc.h"
 #include "tests/test.h"
-
-static long number_after(const char* path, const char* label) {
-  const char* found = strstr(contents(path), label);
-  if (!found) FAIL("%s does not have '%s'", path, label);
-  return strtol(found + strlen(label), NULL, 10);
-}
 
 TEST(process_links) {
   char directory[FORMAT_SIZE];
