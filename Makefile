@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include tools/mtrace/build.mk
 include tests/host/build.mk
 
-.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test soak lint format clean help
+.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test soak lint format compatibility clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
@@ -109,11 +109,14 @@ format: ## Reformat the sources
 	@scripts/setup.sh --lint
 	@scripts/lint.sh --format
 
+compatibility: ready ## Try every flag on Abel and on Linux, and rewrite docs/compatibility.md
+	@$(VENV)/python scripts/compatibility.py
+
 clean: ## Remove the build's output, but not the downloads in .cache/
 	rm -rf -- '$(BUILD)'
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
 	@echo
 	@echo "  ./abel --help lists the commands behind them, such as ./abel run -- COMMAND."
 

@@ -37,8 +37,7 @@ check() {
 }
 
 if [ "${1:-}" = --format ]; then
-  python3 scripts/compatibility.py >docs/compatibility.md &&
-    clang_format -i && ruff check --quiet --select I --fix && ruff format --quiet
+  clang_format -i && ruff check --quiet --select I --fix && ruff format --quiet
   exit
 fi
 

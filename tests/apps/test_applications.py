@@ -1,14 +1,10 @@
 """Unmodified software gives the right result, and a wrong result does not pass."""
 
-import subprocess
-import sys
-
 import pytest
 
 from abel import cli, cpio, job, packages, qemu
 from abel.apps import measure
 from abel.apps.catalog import APPLICATIONS
-from abel.paths import ROOT
 
 TIMEOUT = 240
 
@@ -56,14 +52,3 @@ def test_image_may_fill_more_than_half_of_memory():
     archive = job.initramfs_with(["sh", "-c", "wc -c <large >/dev/console"], files, 1 << 30)
     with qemu.boot(machine, archive) as guest:
         guest.expect(str(90 << 20))
-
-
-def test_compatibility_page_is_current():
-    script = ROOT / "scripts/compatibility.py"
-    page = subprocess.run([sys.executable, script], capture_output=True, check=True).stdout.decode()
-    # The list of absent calls follows the host's headers.
-    for section in ("In part", "Present"):
-        generated = page.partition(f"## {section}")[2].partition("## ")[0]
-        assert generated and generated in (ROOT / "docs/compatibility.md").read_text(), (
-            "make format"
-        )
