@@ -1,9 +1,13 @@
-// What the files of /proc say, in Linux's formats. A figure that Abel does not keep reads as zero.
+// What the files of /proc say, in Linux's formats. A figure about what Abel has not, such as swap,
+// is zero.
 #pragma once
 
 #include "fs/proc/tree.hh"
 
 namespace proc {
+
+// A line of `meminfo` or `smaps`.
+void print_size(TextSink& text, const char* label, u64 bytes);
 
 // About a process or a thread.
 void print_stat(TextSink& text, const Subject& subject);
@@ -26,6 +30,7 @@ u64 count_descriptors(const Subject& subject);
 
 // About the machine.
 void print_core_times(TextSink& text);
+void print_interrupts(TextSink& text);
 void print_memory(TextSink& text);
 void print_paging(TextSink& text);
 void print_load(TextSink& text);

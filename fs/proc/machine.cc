@@ -1,5 +1,6 @@
 // The files of /proc that describe the machine.
 #include "fs/proc/files.hh"
+#include "kernel/arch/counters.hh"
 #include "kernel/sched/load.hh"
 #include "kernel/time/units.hh"
 
@@ -27,6 +28,30 @@ void print_hundredths(TextSink& text, u64 hundredths, char then) {
   text.print("%lu.%02lu%c", hundredths / 100, hundredths % 100, then);
 }
 
+struct InterruptKind {
+  Event event;
+  const char *label, *meaning;
+};
+constexpr InterruptKind kInterrupts[] = {
+    {Event::kDeviceInterrupt, "DEV", "Device interrupts"},
+    {Event::kNmi, "NMI", "Non-maskable interrupts"},
+    {Event::kTimerInterrupt, "LOC", "Local timer interrupts"},
+    {Event::kWakeInterrupt, "RES", "Rescheduling interrupts"},
+    {Event::kShootdownInterrupt, "TLB", "TLB shootdowns"},
+};
+
+u64 count_of(Event event, unsigned core) {
+  return event_counts.on(core)[std::to_underlying(event)];
+}
+
+u64 all_interrupts() {
+  u64 sum = 0;
+  for (unsigned core = 0; core < core_count(); core++) {
+    for (const InterruptKind& kind : kInterrupts) sum += count_of(kind.event, core);
+  }
+  return sum;
+}
+
 }  // namespace
 
 void print_core_times(TextSink& text) {
@@ -37,34 +62,29 @@ void print_core_times(TextSink& text) {
     text.print("cpu%u", core);
     print_times(text, core_times(core));
   }
-  text.print("intr 0\nctxt %lu\nbtime %ld\nprocesses 0\nprocs_running %u\nprocs_blocked 0\n",
-             all.context_switches, wall_clock_offset() / kSecond, count_runnable_tasks());
+  text.print("intr %lu\nctxt %lu\nbtime %ld\nprocesses %lu\nprocs_running %u\n", all_interrupts(),
+             all.context_switches, wall_clock_offset() / kSecond, pid_history().count,
+             count_runnable_tasks());
+  // Nothing waits for a disk, and interrupts defer no work of their own.
+  text.append("procs_blocked 0\nsoftirq 0 0 0 0 0 0 0 0 0 0 0\n");
 }
 
-void print_memory(TextSink& text) {
-  MemoryUsage memory = memory_usage();
-  auto line = [&](const char* label, u64 pages) {
-    text.print("%-16s%8lu kB\n", label, pages * kPageSize / 1024);
-  };
-  line("MemTotal:", memory.total_pages);
-  line("MemFree:", memory.free_pages);
-  line("MemAvailable:", memory.free_pages);
-  // Files live in memory and nowhere else, so there is no cache to give back.
-  for (const char* label : {"Buffers:", "Cached:", "SwapCached:", "SwapTotal:", "SwapFree:",
-                            "Dirty:", "Writeback:", "SReclaimable:"}) {
-    line(label, 0);
+void print_interrupts(TextSink& text) {
+  text.append("           ");
+  for (unsigned core = 0; core < core_count(); core++) text.print("CPU%-8u", core);
+  for (auto [event, label, meaning] : kInterrupts) {
+    text.print("\n%s: ", label);
+    for (unsigned core = 0; core < core_count(); core++)
+      text.print("%10lu ", count_of(event, core));
+    text.print("  %s", meaning);
   }
-}
-
-void print_paging(TextSink& text) {
-  text.print("nr_free_pages %lu\npgpgin 0\npgpgout 0\npswpin 0\npswpout 0\n",
-             memory_usage().free_pages);
+  text.append("\n");
 }
 
 void print_load(TextSink& text) {
-  for (u64 load : load_averages()) print_hundredths(text, load * 100 >> kLoadShift, ' ');
-  // The last field is the newest ID on Linux. Abel's IDs come in no order.
-  text.print("%u/%u 0\n", count_runnable_tasks(), count_tasks());
+  constexpr u64 kHalf = 1 << (kLoadShift - 1);
+  for (u64 load : load_averages()) print_hundredths(text, (load * 100 + kHalf) >> kLoadShift, ' ');
+  text.print("%u/%u %d\n", count_runnable_tasks(), count_tasks(), pid_history().newest);
 }
 
 void print_uptime(TextSink& text) {

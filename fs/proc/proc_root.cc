@@ -52,6 +52,7 @@ constexpr std::array kEntries = {
     directory("net", kNetwork),
     directory("abel", kDebugging),
     file<print_core_times>("stat"),
+    file<print_interrupts>("interrupts"),
     file<print_memory>("meminfo"),
     file<print_paging>("vmstat"),
     file<print_load>("loadavg"),

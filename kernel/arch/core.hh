@@ -43,6 +43,11 @@ class PerCore {
     return value;
   }
   void set(T value) { asm volatile("mov %1, %%gs:%0" : "=m"(value_) : "r"(value)); }
+  void add(i64 delta)
+    requires(sizeof(T) == sizeof delta)
+  {
+    asm volatile("addq %1, %%gs:%0" : "+m"(value_) : "er"(delta) : "cc");
+  }
 
  private:
   T value_{};

@@ -9,3 +9,6 @@ extern "C" u64 image_displacement;
 inline u64 image_physical(const void* symbol) {
   return reinterpret_cast<u64>(symbol) - KERNEL_IMAGE_BASE + image_displacement;
 }
+
+// The first core's copy of the per-core variables.
+extern "C" const u8 percpu_start[], percpu_end[];

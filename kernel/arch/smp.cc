@@ -14,7 +14,7 @@
 #include "kernel/time/calibration.hh"
 
 extern "C" {
-extern const u8 trampoline_start[], trampoline_end[], percpu_start[], percpu_end[];
+extern const u8 trampoline_start[], trampoline_end[];
 
 // For the one core that is starting. boot.S reads the first two fields.
 [[gnu::used]] struct CoreLaunch {

@@ -6,6 +6,7 @@
 #include "kernel/arch/core.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/mem/vmalloc.hh"
+#include "kernel/mem/vmstat.hh"
 
 namespace {
 
@@ -55,6 +56,7 @@ PER_CORE PerCore<Inbox> inbox;
 Page* new_slab(SlabKind kind) {
   Page* slab = allocate_page(Use::kObject);
   if (!slab) return nullptr;
+  vmstat.slab_pages.add(1);
   slab->slab_kind = kind;
   slab->slab_core = this_core();
   kinds[kind].label(slab->data());
@@ -82,6 +84,7 @@ Page* new_slab(SlabKind kind) {
 }
 
 [[gnu::noinline]] void free_slab(Page* slab) {
+  vmstat.slab_pages.add(-1);
   slab->slab_kind = 0;
   label_page<void>(slab->data());
   free_page(slab);
@@ -132,7 +135,14 @@ void give_object(Page* slab, void* object) {
   if (size > kMaxAllocation) return nullptr;
   unsigned order = std::bit_width(pages_for(size) - 1);
   Page* block = order <= kMaxOrder ? allocate_block(order) : nullptr;
-  return block ? block->data() : vmalloc(pages_for(size));
+  if (!block) return vmalloc(pages_for(size));
+  vmstat.slab_pages.add(1 << order);
+  return block->data();
+}
+
+[[gnu::noinline]] void free_large(Page* block) {
+  vmstat.slab_pages.add(-(1 << block->order));
+  free_block(block);
 }
 
 constexpr size_t with_red_zone(size_t size) {
@@ -164,7 +174,7 @@ void* allocate_bytes(size_t size) {
   if (!is_in_direct_map(object)) [[unlikely]]
     return object ? vfree(object) : void();
   Page* page = Page::containing(object);
-  if (!page->slab_kind) return free_block(page);
+  if (!page->slab_kind) return free_large(page);
   if (kSanitized) {
     checker::object_freed(object, kinds[page->slab_kind].size, page->slab_kind);
     object = checker::quarantine(checker::Ward::kObjects, object);

@@ -2,6 +2,7 @@
 
 #include "kernel/arch/core.hh"
 #include "kernel/mem/vmalloc.hh"
+#include "kernel/mem/vmstat.hh"
 
 namespace {
 
@@ -13,21 +14,28 @@ struct Spares {
 };
 PER_CORE PerCore<Spares> spares;
 
+void unmap_stack(u8* top) {
+  vmstat.stack_pages.add(-i64{kStackPages});
+  vfree(top - kStackBytes);
+}
+
 }  // namespace
 
 u8* allocate_stack() {
   Spares& own = *spares;
   if (own.count > 0) return own.tops[--own.count];
   u8* bottom = vmalloc(kStackPages);
-  return bottom ? bottom + kStackBytes : nullptr;
+  if (!bottom) return nullptr;
+  vmstat.stack_pages.add(kStackPages);
+  return bottom + kStackBytes;
 }
 
 void free_stack(u8* top) {
   Spares& own = *spares;
-  if (own.count == own.tops.size()) return vfree(top - kStackBytes);
+  if (own.count == own.tops.size()) return unmap_stack(top);
   own.tops[own.count++] = top;
 }
 
 void drain_stack_cache() {
-  for (Spares& own = *spares; own.count > 0;) vfree(own.tops[--own.count] - kStackBytes);
+  for (Spares& own = *spares; own.count > 0;) unmap_stack(own.tops[--own.count]);
 }

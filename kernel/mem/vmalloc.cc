@@ -7,6 +7,7 @@
 #include "kernel/arch/shootdown.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/mem/slab.hh"
+#include "kernel/mem/vmstat.hh"
 #include "kernel/sync/epoch.hh"
 
 namespace {
@@ -14,7 +15,8 @@ namespace {
 // A slot's entries fill one cache line of a page table, and one word tells which of a table's
 // slots are taken. The table exists while the word is not zero.
 constexpr size_t kSlotPages = 8, kSlotBytes = kSlotPages * kPageSize;
-constexpr size_t kSlotsPerTable = paging::kEntries / kSlotPages, kSlots = 1 << 21;
+constexpr size_t kSlotsPerTable = paging::kEntries / kSlotPages,
+                 kSlots = kVmallocPages / kSlotPages;
 static_assert(kSlotsPerTable == 64);
 
 using Bitmap = std::array<u64, kSlots / kSlotsPerTable>;
@@ -61,6 +63,7 @@ class Area final : public Retirable, public SlabAllocated<Area> {
       delete this;
       return nullptr;
     }
+    vmstat.vmalloc_pages.add(static_cast<i64>(pages_));
     *entry_for(start() - kPageSize) = reinterpret_cast<u64>(this);
     for (u64 address = start(); address < address_of(end_); address += kPageSize) {
       Page* page = allocate_page(Use::kObject);
@@ -75,6 +78,7 @@ class Area final : public Retirable, public SlabAllocated<Area> {
       u64 entry = std::exchange(*entry_for(address), 0);
       if (entry & paging::kPresent) free_page(page_in(entry));
     }
+    vmstat.vmalloc_pages.add(-static_cast<i64>(pages_));
     flush_everywhere_eventually();
     retire();
   }

@@ -4,6 +4,8 @@
 
 #include "kernel/lib/base.hh"
 
+inline constexpr size_t kVmallocPages = size_t{1} << 24;  // of address space
+
 // Null if memory is out. The page below the first is unmapped.
 u8* vmalloc(size_t pages);
 void vfree(void* start);

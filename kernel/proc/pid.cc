@@ -1,5 +1,6 @@
 #include "kernel/proc/pid.hh"
 
+#include "kernel/arch/cpu.hh"
 #include "kernel/sync/spinlock.hh"
 
 class alignas(kCacheLine) PidTable {
@@ -14,10 +15,14 @@ class alignas(kCacheLine) PidTable {
       int number = static_cast<int>(last_turn_ * core_count() + this_core());
       if (number == 1 || find(number, [](PidEntry& any) { return &any; })) continue;
       link(entry, number);
+      history_ = {history_.count + 1, number, cpu::timestamp()};
       return {};
     }
     return Error(EAGAIN);
   }
+
+  // Read without the lock, it may be a moment old.
+  PidHistory history() const { return history_; }
 
   void add(PidEntry& entry, int number) {
     Holding holding(lock_);
@@ -74,6 +79,7 @@ class alignas(kCacheLine) PidTable {
 
   SpinLock lock_;
   unsigned last_turn_ = 0;
+  PidHistory history_;
   std::atomic<unsigned> count_ = 0;
   std::array<std::atomic<u64>, kChains / 64> in_use_{};  // a bit for each chain with entries
   std::array<std::atomic<PidEntry*>, kChains> chains_{};
@@ -103,6 +109,16 @@ Borrowed<Task> find_task(int tid) {
 Borrowed<Process> find_process(int pid) {
   return PidTable::holding(pid).find(pid,
                                      [](PidEntry& entry) { return entry.process.load(acquire); });
+}
+
+PidHistory pid_history() {
+  PidHistory all = {.count = 1, .newest = 1};  // init chose its own
+  for (unsigned core = 0; core < core_count(); core++) {
+    PidHistory theirs = tables.on(core).history();
+    all.count += theirs.count;
+    if (theirs.newest_at > all.newest_at) all = {all.count, theirs.newest, theirs.newest_at};
+  }
+  return all;
 }
 
 void for_each_process(void (*visit)(Process&, void*), void* context) {

@@ -38,6 +38,15 @@ Borrowed<Task> find_task(int tid);
 // It finds zombies too.
 Borrowed<Process> find_process(int pid);
 
+// The IDs that have been handed out.
+struct PidHistory {
+  u64 count = 0;
+  int newest = 0;
+  u64 newest_at = 0;  // by the timestamp counter
+};
+// It reads a line of every core's.
+PidHistory pid_history();
+
 // Visits every process, in no particular order. `visit` must not sleep.
 void for_each_process(void (*visit)(Process&, void*), void* context);
 template <class Visit>

@@ -21,6 +21,7 @@ class PerCore {
   T& on(unsigned core) { return copies_[core]; }
   T get() const { return copies_[this_core()]; }
   void set(T value) { copies_[this_core()] = value; }
+  void add(i64 delta) { copies_[this_core()] += delta; }
 
  private:
   std::array<T, kMaxCores> copies_{};

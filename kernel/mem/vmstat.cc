@@ -1,0 +1,3 @@
+#include "kernel/mem/vmstat.hh"
+
+PER_CORE Vmstat vmstat;
