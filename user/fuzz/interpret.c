@@ -149,12 +149,18 @@ static long perform(const struct call* call) {
   return result;
 }
 
+/* These end a call before it can have woken anything, and settling is most of a call's cost. */
+static bool is_refusal(long result) {
+  return result == -EBADF || result == -EINVAL || result == -ENOENT || result == -ENOTDIR ||
+         result == -ENOTSOCK || result == -EEXIST || result == -EPERM || result == -ESRCH;
+}
+
 static void perform_for_comparison(const struct call* call, int line, int index) {
   struct record* record = program->record;
   if (!in_background && restart_ticking() < 0) start_ticking(); /* each call gets a whole period */
   begin_outcome(call);
   long result = perform(call);
-  if (!in_background) settle();
+  if (!in_background && call->number >= 0 && !is_refusal(result)) settle();
   if (record->line == FINISHED) _exit(EXIT_SUCCESS); /* woken by the first process's exit */
   int count = record->outcome_count++;
   if (count >= MAX_OUTCOMES) _exit(EXIT_FAILURE);

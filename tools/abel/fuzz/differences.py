@@ -84,7 +84,7 @@ def _run(machine: qemu.Machine, programs: Sequence[Lines], option: str) -> list[
     """Time is the count of instructions, so the host's load changes no outcome."""
     timeout = 2 * (BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs))
     result = qemu.run(
-        replace(machine, icount=True, timeout=timeout),
+        replace(machine, icount=True, icount_shift=2, timeout=timeout),
         ["sh", "-c", _ON_TMPFS, option],
         {"programs": encode(programs)},
     ).check()
