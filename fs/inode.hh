@@ -81,13 +81,13 @@ class Inode : public PageSource {
     if (wanted & kMayWrite) TRY(check_writable());
     u32 everyone = wanted * (S_IXUSR | S_IXGRP | S_IXOTH);
     u32 denied = ~mode() & everyone;
-    if (!denied || (!(denied & S_IRWXU) && who.user.effective == user())) return {};
+    if (!denied || (!(denied & S_IRWXU) && who.user.fs == user())) return {};
     return permit_by_class(who, wanted);
   }
   // EROFS if it is stored on a read-only file system.
   Result<> check_writable() const;
   bool owned_by(const Credentials& who) const {
-    return who.privileged() || who.user.effective == user();
+    return who.privileged_for_files() || who.user.fs == user();
   }
 
   // These check nothing.

@@ -26,7 +26,7 @@ Result<long> change_mode(const Credentials& who, Inode& inode, u32 mode) {
   TRY(check_changeable(inode));
   if (inode.is_link()) return Error(EOPNOTSUPP);
   if (!inode.owned_by(who)) return Error(EPERM);
-  if (!who.privileged() && !who.in_group(inode.group())) mode &= ~S_ISGID;
+  if (!who.privileged_for_files() && !who.in_group(inode.group())) mode &= ~S_ISGID;
   inode.set_permissions(mode & 07777);
   return 0;
 }
@@ -36,7 +36,7 @@ Result<long> change_owner(const Credentials& who, Inode& inode, u32 user, u32 gr
   if ((user != kUnchanged || group != kUnchanged) && !inode.owned_by(who)) return Error(EPERM);
   if (user == kUnchanged) user = inode.user();
   if (group == kUnchanged) group = inode.group();
-  if (!who.privileged() &&
+  if (!who.privileged_for_files() &&
       (user != inode.user() || (group != inode.group() && !who.in_group(group)))) {
     return Error(EPERM);
   }

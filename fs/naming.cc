@@ -98,12 +98,12 @@ Result<StoredDirectory*> prepare_new_name(const Credentials& who, const Leaf& le
 }
 
 Birth birth_in(Directory& directory, const Credentials& who, u32 mode) {
-  Birth birth = {&directory.file_system(), mode, who.user.effective, who.group.effective};
+  Birth birth = {&directory.file_system(), mode, who.user.fs, who.group.fs};
   if (directory.mode() & S_ISGID) {
     birth.group = directory.group();
     if (S_ISDIR(mode)) {
       birth.mode |= S_ISGID;
-    } else if (mode & S_IXGRP && !who.privileged() && !who.in_group(birth.group)) {
+    } else if (mode & S_IXGRP && !who.privileged_for_files() && !who.in_group(birth.group)) {
       birth.mode &= ~S_ISGID;
     }
   }
@@ -124,7 +124,7 @@ Result<Ref<Inode>> make_inode(Birth birth, Directory& parent, const Name& name, 
 
 Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device) {
   StoredDirectory& directory = *TRY(prepare_new_name(who, leaf, S_ISDIR(mode)));
-  if ((S_ISCHR(mode) || S_ISBLK(mode)) && !who.privileged()) return Error(EPERM);
+  if ((S_ISCHR(mode) || S_ISBLK(mode)) && !who.privileged_for_files()) return Error(EPERM);
   Birth birth = birth_in(directory, who, mode);
   return directory.add(leaf.name, TRY(make_inode(birth, directory, leaf.name, device)));
 }

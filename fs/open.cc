@@ -174,7 +174,7 @@ Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view pa
 
 Result<Ref<RegularFile>> create_nameless_file(const Credentials& who) {
   return make_ref<RegularFile>(
-      Birth{&nameless_files, S_IFREG | 0777, who.user.effective, who.group.effective, 0});
+      Birth{&nameless_files, S_IFREG | 0777, who.user.fs, who.group.fs, 0});
 }
 
 bool is_nameless(const Inode& inode) { return &inode.file_system() == &nameless_files; }

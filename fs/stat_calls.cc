@@ -139,10 +139,11 @@ REPEATABLE_SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int f
   if (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   const Credentials* who = &task.credentials();
   Ref<Credentials> real;
-  if (!(flags & AT_EACCESS) && who->is_set_id()) {
+  if (!(flags & AT_EACCESS) &&
+      (who->user.fs != who->user.real || who->group.fs != who->group.real)) {
     real = TRY(who->copy());
-    real->user.effective = real->user.real;
-    real->group.effective = real->group.real;
+    real->user.fs = real->user.real;
+    real->group.fs = real->group.real;
     who = real.get();
   }
   Inode& inode = *TRY(locate_at(task, directory, path, flags, *who)).inode;

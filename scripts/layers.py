@@ -13,7 +13,8 @@ LAYERS = {
     "machine": "kernel/arch/* kernel/sync/* kernel/drivers/* kernel/lib/random.cc "
     "kernel/time/units.* kernel/time/clock.* kernel/time/calibration.* kernel/time/timer.hh",
     "memory": "kernel/mem/* kernel/drivers/pci.*",
-    "sleeping": "kernel/sched/scheduler.hh kernel/sched/wait_queue.* kernel/proc/credentials.*",
+    "sleeping": "kernel/sched/scheduler.hh kernel/sched/wait_queue.* kernel/proc/credentials.* "
+    "kernel/proc/user_account.*",
     "address spaces": "vm/*",
     "files": "fs/*",
     "processes": "kernel/proc/* kernel/sched/* kernel/signal/* kernel/exec/* "

@@ -21,11 +21,14 @@ inline constexpr Range kStackPages = {0x7fff8'0000, 0x7fffc'0000};
 
 class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace> {
  public:
-  // What the running program's loader recorded.
+  // What belongs to the running program, most of it from its loader. Fork copies it.
   struct Image {
     u64 arguments = 0, environment = 0, environment_end = 0;
     u64 stack_end = kStackPages.end;  // a page number; the rest of kStackPages cannot be used
     Ref<Refcounted> executable;       // as the file system names it
+    bool dumpable = true;             // other processes of its user may look inside
+    bool refuses_huge_pages = false;
+    u16 barrier_registrations = 0;  // membarrier commands
   };
 
   AddressSpace() : Refcounted(Mode::kEager) {}

@@ -27,7 +27,7 @@ const char* name_of(const Subject& subject) {
 }
 
 Usage usage_of(const Subject& subject) {
-  return subject.is_thread ? subject.task->usage : subject.process->own_usage();
+  return subject.is_thread ? subject.task->own_usage() : subject.process->own_usage();
 }
 
 unsigned threads_of(Process& process) { return std::max(process.threads.lock()->count, 1U); }
@@ -43,7 +43,7 @@ void print_job(TextSink& text, const Process& process) {
 void print_identity(TextSink& text, const Subject& subject) {
   Borrowed<const Credentials> credentials = subject.task ? credentials_of(*subject.task) : nullptr;
   auto print_ids = [&](const char* label, Credentials::Ids ids) {
-    text.print("%s:\t%u\t%u\t%u\t%u\n", label, ids.real, ids.effective, ids.saved, ids.effective);
+    text.print("%s:\t%u\t%u\t%u\t%u\n", label, ids.real, ids.effective, ids.saved, ids.fs);
   };
   print_ids("Uid", credentials ? credentials->user : user_ids_of(*subject.process));
   if (!credentials) return;

@@ -15,6 +15,9 @@ namespace {
 using PathBuffer = std::array<char, PATH_MAX>;
 
 Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, UserIn<u64> envp) {
+  if (task.exceeded_task_limit && task.charge().exceeds(task.process().limit(RLIMIT_NPROC)))
+    return Error(EAGAIN);
+  task.exceeded_task_limit = false;
   Arguments arguments;
   TRY(arguments.read(argv, envp));
   LoadedProgram program = TRY(load_program(task, where, arguments));
@@ -113,8 +116,8 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
   if (request.flags & ABEL_SPAWN_SETSIGMASK) set_signal_mask(child, request.signal_mask);
   if (request.flags & ABEL_SPAWN_RESETIDS) {
     Ref<Credentials> identity = TRY(child.credentials().copy());
-    identity->user.effective = identity->user.real;
-    identity->group.effective = identity->group.real;
+    identity->user.effective = identity->user.fs = identity->user.real;
+    identity->group.effective = identity->group.fs = identity->group.real;
     child.identity = std::move(identity);
   }
   return {};

@@ -79,15 +79,12 @@ Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) 
   u32 user = old.user.effective, group = old.group.effective;
   if (!old.no_new_privileges)
     user = file.set_user.value_or(user), group = file.set_group.value_or(group);
-  bool dumpable = file.readable && user == old.user.real && group == old.group.real;
-  if (user == old.user.effective && user == old.user.saved && group == old.group.effective &&
-      group == old.group.saved && dumpable == old.dumpable) {
-    return task.identity;
-  }
+  Credentials::Ids users = {old.user.real, user, user, user};
+  Credentials::Ids groups = {old.group.real, group, group, group};
+  if (users == old.user && groups == old.group) return task.identity;
   Ref<Credentials> identity = TRY(old.copy());
-  identity->user.effective = identity->user.saved = user;
-  identity->group.effective = identity->group.saved = group;
-  identity->dumpable = dumpable;
+  identity->user = users;
+  identity->group = groups;
   return identity;
 }
 
@@ -205,16 +202,17 @@ Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
     interpreter_base = interpreter->bias;
   }
   TRY(build_stack(program, arguments, where.public_name, image, interpreter_base));
+  program.space->image.dumpable =
+      file.readable && !program.identity->is_set_id() && !task.credentials().is_set_id();
   program.space->image.executable = std::move(file.identity);
   return program;
 }
 
 void install_program(Task& task, LoadedProgram program, std::string_view path) {
   Process& process = task.process();
-  if (program.identity->is_set_id()) process.signals.parent_death_signal.store(0, relaxed);
+  if (program.identity->is_set_id()) task.signals.parent_death_signal.store(0, relaxed);
   process.has_execed = true;
   process.exit_signal = SIGCHLD;
-  process.barrier_registrations.store(0, relaxed);
   task.address_space = nullptr;
   std::atomic_thread_fence(release);  // these two pair with space_to_inspect()
   task.identity = std::move(program.identity);

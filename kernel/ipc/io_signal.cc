@@ -17,17 +17,19 @@ class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller>
     auto [owner, sender] = file.signal_owner.load(relaxed);
     if (!news || !(file.flags() & FASYNC) || owner == 0) return;
     if (owner < 0) {
-      for_each_process([&](Process& process) {
-        if (process.group()->id() == -owner) signal(process, sender);
+      broadcast_signal(SIGIO, [&](Process& process) {
+        return process.group()->id() == -owner && signal(process, sender);
       });
     } else if (Borrowed<Process> process = find_process(owner)) {
       signal(*process, sender);
     }
   }
 
-  static void signal(Process& process, u32 sender) {
+  static bool signal(Process& process, u32 sender) {
     Credentials::Ids target = user_ids_of(process);
-    if (sender == 0 || sender == target.real || sender == target.saved) send_signal(process, SIGIO);
+    bool allowed = sender == 0 || sender == target.real || sender == target.saved;
+    if (allowed) send_signal(process, SIGIO);
+    return allowed;
   }
 
   void file_closed(File&) override {

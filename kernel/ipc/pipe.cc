@@ -13,8 +13,8 @@ constexpr u32 kMaxCapacity = 1 << 20, kMaxPrivilegedCapacity = 1 << 30;
 Pipe::Pipe()
     : Refcounted(Mode::kScalable),
       number(allocate_inode_number()),
-      user(current_task().credentials().user.effective),
-      group(current_task().credentials().group.effective) {}
+      user(current_task().credentials().user.fs),
+      group(current_task().credentials().group.fs) {}
 
 Result<Ref<Pipe>> Pipe::create() {
   Ref<Pipe> pipe = TRY(make_ref<Pipe>());

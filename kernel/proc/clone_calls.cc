@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
+#include "kernel/proc/extensible.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/newborn.hh"
 #include "kernel/proc/pidfd.hh"
@@ -10,7 +11,8 @@
 
 namespace {
 
-// There are no namespaces or tracers. The last five flags change nothing here.
+// There are no namespaces or tracers. With no tracer, CLONE_PTRACE and CLONE_UNTRACED have
+// nothing to do, and Linux ignores CLONE_DETACHED.
 constexpr u64 kSupported =
     CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD | CLONE_VFORK | CLONE_PARENT |
     CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
@@ -30,13 +32,17 @@ using Request = clone_args;
 
 Result<> check(const Task& task, const Request& request) {
   auto has = [&](u64 flag) { return (request.flags & flag) != 0; };
-  if (has(~kSupported) || request.exit_signal > kLastSignal) return refuse_flags(request.flags);
+  if (has(~kSupported)) return refuse_flags(request.flags);
   if (has(CLONE_THREAD) != has(CLONE_SIGHAND)) {
     if (has(CLONE_THREAD) || !has(CLONE_VM)) return Error(EINVAL);
     return LACKING(EINVAL, "clone clone3", "signal actions shared between processes");
   }
-  if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_PIDFD | CLONE_CLEAR_SIGHAND)))
-    return Error(EINVAL);
+  if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_CLEAR_SIGHAND))) return Error(EINVAL);
+  if (has(CLONE_THREAD) && has(CLONE_PIDFD))
+    return LACKING(EINVAL, "clone clone3 pidfd_open", "descriptors for single threads");
+  // A task that has never set its priority for I/O has none to share.
+  if (has(CLONE_IO) && task.io_priority)
+    return LACKING(EINVAL, "clone clone3", "a priority for I/O shared between tasks");
   if (has(CLONE_PARENT) && &task.process() == &init_process()) return Error(EINVAL);
   if (has(CLONE_SETTLS) && request.tls >= USER_LIMIT) return Error(EPERM);
   return {};
@@ -68,7 +74,9 @@ Result<> give_resources(Task& child, Task& parent, u64 flags) {
 // while it waits, and the child starts when the parent has left this core.
 void run_until_exec(Task& child, Task& parent) {
   Ref<VforkGate> gate = child.vfork_gate;
+  parent.lent_space.store(parent.address_space.get());
   Ref<AddressSpace> space = std::move(parent.address_space);
+  AtExit then([&] { parent.lent_space.store(nullptr); });  // a fence too, for membarrier
   start_task(child, Placement::kNext);
   if (!gate->wait()) {
     AddressSpace::deactivate();
@@ -104,7 +112,7 @@ Result<long> clone(Task& parent, const Request& request) {
   if (flags & CLONE_PARENT_SETTID) static_cast<void>(UserOut<int>(request.parent_tid).store(tid));
 
   if (is_thread) {
-    TRY(child.publish_thread());
+    TRY(child.publish_thread(parent));
   } else {
     child.publish_process(&parent, flags & CLONE_PARENT);
   }
@@ -138,12 +146,9 @@ REPEATABLE_SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
   if (size < CLONE_ARGS_SIZE_VER0) return Error(EINVAL);
   if (size > kPageSize) return Error(E2BIG);
   Request request{};
-  TRY(bytes.read(reinterpret_cast<u8*>(&request), std::min(size, sizeof request)));
-  for (size_t at = sizeof request; at < size; at++) {
-    if (TRY((bytes + at).load())) return Error(E2BIG);
-  }
+  TRY(read_extensible(request, bytes, size));
   if (request.set_tid || request.set_tid_size) return LACKING(EINVAL, "clone3", "chosen IDs");
-  if (request.flags & CLONE_DETACHED) return Error(EINVAL);
+  if (request.flags & CLONE_DETACHED || request.exit_signal > kLastSignal) return Error(EINVAL);
   if (request.exit_signal && request.flags & (CLONE_THREAD | CLONE_PARENT)) return Error(EINVAL);
   if (!request.stack != !request.stack_size || !is_user_range(request.stack, request.stack_size)) {
     return Error(EINVAL);
@@ -169,6 +174,7 @@ SYSCALL(set_tid_address, u64 address) {
 }
 
 SYSCALL(arch_prctl, int request, u64 address) {
+  constexpr u64 kLegacyFeatures = 3;  // x87 and SSE
   Context& context = task.context;
   switch (request) {
     case ARCH_GET_FS: return zero_or_error(UserOut<u64>(address).store(context.fs_base));
@@ -179,6 +185,13 @@ SYSCALL(arch_prctl, int request, u64 address) {
       (request == ARCH_SET_FS ? context.fs_base : context.gs_base) = address;
       context.load_segment_bases();
       return 0;
+    case ARCH_GET_CPUID: return 1;
+    case ARCH_SET_CPUID: return LACKING(ENODEV, "arch_prctl", "faulting on CPUID");
+    case ARCH_GET_XCOMP_SUPP:
+    case ARCH_GET_XCOMP_PERM:
+      return zero_or_error(UserOut<u64>(address).store(fpu::features() ?: kLegacyFeatures));
+    case ARCH_REQ_XCOMP_PERM:
+      return LACKING(EOPNOTSUPP, "arch_prctl", "vector state that must be asked for");
     default: return Error(EINVAL);
   }
 }

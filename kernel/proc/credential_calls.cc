@@ -17,26 +17,40 @@ bool is_among(u32 id, std::initializer_list<u32> ids) {
   return id == kUnchanged || std::ranges::find(ids, id) != ids.end();
 }
 
-Result<long> change_ids(Task& task, Which which, Ids wanted, bool allowed) {
-  const Credentials& old = task.credentials();
-  if (!allowed && !old.privileged()) return Error(EPERM);
-  Ids ids = old.*which;
-  bool changed = false;
-  for (u32 Ids::* field : {&Ids::real, &Ids::effective, &Ids::saved}) {
-    if (wanted.*field == kUnchanged || wanted.*field == ids.*field) continue;
-    ids.*field = wanted.*field;
-    changed = true;
-  }
-  if (!changed) return 0;
+// Moves the task to its new user's count. As on Linux, going over the limit fails the next execve.
+void change_account(Task& task, const Credentials& credentials) {
+  Process& process = task.process();
+  task.exceeded_task_limit =
+      credentials.account->exceeds(UserAccount::kTasks, process.limit(RLIMIT_NPROC));
+  task.charge() = credentials.charge_for_task();
+}
 
-  Ref<Credentials> credentials = TRY(old.copy());
+Result<> replace_ids(Task& task, Which which, Ids ids) {
+  Ids old = task.credentials().*which;
+  if (ids == old) return {};
+  Ref<Credentials> credentials = TRY(task.credentials().copy());
   (*credentials).*which = ids;
-  if (ids.effective != (old.*which).effective) {
-    credentials->dumpable = false;  // its memory may hold what only the old identity should see
-    task.process().signals.parent_death_signal.store(0, relaxed);
+  if (which == kUser && ids.real != old.real) {
+    credentials->account = TRY(UserAccount::of(ids.real));
+    change_account(task, *credentials);
+  }
+  if (ids.effective != old.effective || ids.fs != old.fs) {
+    task.space().image.dumpable = false;  // it may hold what only the old identity should see
+    task.signals.parent_death_signal.store(0, relaxed);
+    std::atomic_thread_fence(release);  // pairs with may_inspect()
   }
   task.identity = std::move(credentials);
-  return 0;
+  return {};
+}
+
+Result<long> change_ids(Task& task, Which which, Ids wanted, bool allowed) {
+  if (!allowed && !task.credentials().privileged()) return Error(EPERM);
+  Ids ids = task.credentials().*which;
+  for (u32 Ids::* field : {&Ids::real, &Ids::effective, &Ids::saved}) {
+    if (wanted.*field != kUnchanged) ids.*field = wanted.*field;
+  }
+  ids.fs = ids.effective;
+  return zero_or_error(replace_ids(task, which, ids));
 }
 
 Result<long> set_id(Task& task, Which which, u32 id) {
@@ -58,6 +72,11 @@ Result<long> set_real_and_effective(Task& task, Which which, u32 real, u32 effec
 
 Result<long> set_all(Task& task, Which which, Ids wanted) {
   Ids old = task.credentials().*which;
+  // As on Linux, a call that names no effective ID and changes no other spares the one for files.
+  if (wanted.effective == kUnchanged && is_among(wanted.real, {old.real}) &&
+      is_among(wanted.saved, {old.saved})) {
+    return 0;
+  }
   auto has = [&](u32 id) { return is_among(id, {old.real, old.effective, old.saved}); };
   return change_ids(task, which, wanted,
                     has(wanted.real) && has(wanted.effective) && has(wanted.saved));
@@ -69,12 +88,14 @@ Result<long> get_all(Ids ids, UserOut<u32> real, UserOut<u32> effective, UserOut
   return zero_or_error(saved.store(ids.saved));
 }
 
-// Files are always used with the effective IDs. As on Linux, a forbidden ID is ignored.
-Result<long> set_id_for_files(const Task& task, Which which, u32 id) {
-  Ids old = task.credentials().*which;
-  bool allowed = task.credentials().privileged() || is_among(id, {old.real, old.saved});
-  if (is_among(id, {old.effective}) || !allowed) return old.effective;
-  return LACKING(EINVAL, "setfsuid setfsgid", "IDs for files that differ from the effective ones");
+// Returns the old ID. As on Linux, that is all that a forbidden change does.
+Result<long> set_id_for_files(Task& task, Which which, u32 id) {
+  Ids ids = task.credentials().*which;
+  u32 old = std::exchange(ids.fs, id);
+  bool allowed =
+      task.credentials().privileged() || is_among(id, {ids.real, ids.effective, ids.saved});
+  if (allowed && id != kUnchanged) TRY(replace_ids(task, which, ids));
+  return old;
 }
 
 using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
@@ -126,8 +147,8 @@ REPEATABLE_SYSCALL(setresgid, u32 real, u32 effective, u32 saved) {
   return set_all(task, kGroup, {real, effective, saved});
 }
 
-SYSCALL(setfsuid, u32 id) { return set_id_for_files(task, kUser, id); }
-SYSCALL(setfsgid, u32 id) { return set_id_for_files(task, kGroup, id); }
+REPEATABLE_SYSCALL(setfsuid, u32 id) { return set_id_for_files(task, kUser, id); }
+REPEATABLE_SYSCALL(setfsgid, u32 id) { return set_id_for_files(task, kGroup, id); }
 
 SYSCALL(getgroups, int capacity, UserOut<u32> out) {
   const HeapArray<u32>& groups = task.credentials().extra_groups;
@@ -156,11 +177,12 @@ REPEATABLE_SYSCALL(setgroups, unsigned count, UserIn<u32> given) {
 SYSCALL(capget, UserInOut<__user_cap_header_struct> header, UserOut<__user_cap_data_struct> out) {
   auto [version, tid] = TRY(header.load());
   Result<size_t> words = capability_words(header, version);
-  if (!out) return 0;
+  if (!out && words.error() != EFAULT) return 0;
+  TRY(words);
   if (tid < 0) return Error(EINVAL);
   Borrowed<const Credentials> credentials = credentials_of(*TRY(task_named(task, tid)));
   if (!credentials) return Error(ESRCH);
-  return zero_or_error(out.write(capabilities_of(*credentials).data(), TRY(words)));
+  return zero_or_error(out.write(capabilities_of(*credentials).data(), *words));
 }
 
 // Capabilities follow from the user IDs, so the only possible setting is the present one.
@@ -168,8 +190,9 @@ REPEATABLE_SYSCALL(capset, UserInOut<__user_cap_header_struct> header,
                    UserIn<__user_cap_data_struct> given) {
   auto [version, tid] = TRY(header.load());
   Capabilities held = capabilities_of(task.credentials()), wanted = held;
-  TRY(given.read(wanted.data(), TRY(capability_words(header, version))));
+  size_t words = TRY(capability_words(header, version));
   if (tid != 0 && tid != task.tid) return Error(EPERM);
+  TRY(given.read(wanted.data(), words));
   if (__builtin_memcmp(&held, &wanted, sizeof held) == 0) return 0;
   if (!task.credentials().permitted_capabilities()) return Error(EPERM);
   return LACKING(EINVAL, "capset", "capabilities apart from user IDs");

@@ -9,6 +9,14 @@ Result<Ref<Credentials>> Credentials::copy() const {
   copy->user = user;
   copy->group = group;
   copy->no_new_privileges = no_new_privileges;
-  copy->dumpable = dumpable;
+  copy->account = account;
   return copy;
+}
+
+u64 Credentials::capabilities() const {
+  constexpr u64 kForFiles = 1 << CAP_CHOWN | 1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH |
+                            1 << CAP_FOWNER | 1 << CAP_FSETID | 1 << CAP_LINUX_IMMUTABLE |
+                            1 << CAP_MKNOD | u64{1} << CAP_MAC_OVERRIDE;
+  return (privileged() ? kAllCapabilities & ~kForFiles : 0) |
+         (privileged_for_files() ? kForFiles : 0);
 }

@@ -2,6 +2,7 @@
 
 #include "fs/program.hh"
 #include "kernel/ipc/sysv/semaphores.hh"
+#include "kernel/proc/membership.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/sched/futex.hh"
 #include "kernel/signal/signal.hh"
@@ -15,61 +16,56 @@ void order_others_to_exit(Process::Threads& threads, const Task& caller) {
   }
 }
 
-// Divides the exact run time in the proportion that the ticks found.
-Usage final_usage(const Task& task) {
-  Usage usage = task.usage;
-  usage.run_time = task.cpu_time();
-  if (usage.system_time > 0) {
-    Nanoseconds sampled = usage.user_time + usage.system_time;
-    usage.system_time =
-        static_cast<Nanoseconds>(__int128{usage.run_time} * usage.system_time / sampled);
-  }
-  usage.user_time = usage.run_time - usage.system_time;
-  return usage;
-}
-
 // Nothing would ever continue the stopped members of a group that has lost its last outside parent.
 void check_for_orphaning(ProcessGroup& group, const ProcessGroup& above) {
-  if (!group.has_stopped.load(relaxed) || &group == &above || &group.session() != &above.session())
-    return;
-  bool any_stopped = false;
-  for_each_process([&](Process& member) {
-    any_stopped |= member.group().get() == &group && is_stopped(member);
-  });
-  if (!any_stopped || !group.is_orphaned()) return;
+  if (&group == &above || &group.session() != &above.session()) return;
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with stop_process()
+  if (!group.has_stopped.load(relaxed)) return;
+  {
+    MembershipFreeze freeze;
+    bool any_stopped = false;
+    for_each_process([&](Process& member) {
+      any_stopped |= member.group().get() == &group && is_stopped(member) && !member.is_zombie();
+    });
+    if (!any_stopped || !group.is_orphaned()) return;
+  }
   send_signal_to_group(group.id(), SIGHUP);
   send_signal_to_group(group.id(), SIGCONT);
 }
 
+// The child has its exit status, and this is under its parent's lock.
+void reap_if_unwanted(Process& parent, Task::Children& children, Process& child) {
+  if (child.exit_signal == SIGCHLD && discards_children(parent)) children.reap(child);
+}
+
 // Both are borrowed, and the child may have been reaped already.
-void announce_death(Process& parent, Process& child, int status) {
-  signal_child_exit(parent, child, status);
-  if (child.exit_signal == SIGCHLD && discards_children(parent)) {
-    child.with_parent([&](Task&, Task::Children& children) {
-      if (!child.reaped) children.reap(child);
-    });
-  }
+void wake_waiters(Process& parent, Process& child) {
   child.changed.wake_all();
   parent.any_child_changed.wake_all();
 }
 
 struct Move {
   Process* child = nullptr;
-  Process* heir = nullptr;
+  Task* heir = nullptr;
   std::optional<int> exit_status;  // one that ends after the move tells its new parent itself
 };
 
-// Moves one of the dying thread's children, if it has any, to a thread of a locked process.
-Move move_child(Task& dying, Process::Threads& heirs) {
+// Moves one of the dying thread's children, if it has any. The heir's process is locked.
+Move move_child(Task& dying, ThreadLink& heir_link) {
   auto children = dying.children.lock();
   Process* child = children->list.pop_front();
   if (!child) return {};
-  Task& heir = *static_cast<Task*>(heirs.live.front());
+  Task& heir = static_cast<Task&>(heir_link);
   auto adopted = heir.children.lock();
-  child->parent_thread.store(&heir, release);
-  if (&heir.process() != &dying.process()) child->exit_signal = SIGCHLD;
+  child->parent_thread.store(&heir);  // before its threads' wishes are read; pairs with prctl
   adopted->add(*child);
-  return {child, &heir.process(), child->is_zombie() ? child->report : std::nullopt};
+  if (&heir.process() == &dying.process()) return {child, &heir};
+
+  child->exit_signal = SIGCHLD;
+  if (!child->is_zombie()) return {child, &heir};
+  Move move = {child, &heir, child->report};
+  reap_if_unwanted(heir.process(), *adopted, *child);
+  return move;
 }
 
 // The nearest ancestor that takes in orphans and is still alive gets it.
@@ -77,23 +73,47 @@ Move rehome_child(Task& dying) {
   for (Borrowed<Process> heir = dying.process().parent(); heir; heir = heir->parent()) {
     if (!heir->adopts_orphans.load(relaxed)) continue;
     auto threads = heir->threads.lock();
-    if (threads->count > 0) return move_child(dying, *threads);
+    if (threads->count > 0) return move_child(dying, *threads->live.front());
   }
-  return move_child(dying, *init_process().threads.lock());
+  return move_child(dying, *init_process().threads.lock()->live.front());
 }
 
-void send_parent_death_signal(Process& child) {
-  if (int signal = child.signals.parent_death_signal.load(relaxed)) send_signal(child, signal);
+// Does nothing if every thread of the process is on its way out.
+Move move_child_to_sibling(Task& dying) {
+  auto threads = dying.process().threads.lock();
+  for (ThreadLink& thread : threads->live) {
+    if (!static_cast<Task&>(thread).exiting.load(relaxed)) return move_child(dying, thread);
+  }
+  return {};
 }
 
-void orphan_children(Task& dying) {
-  while (!dying.children.lock()->list.empty()) {
-    auto [child, heir, status] = rehome_child(dying);
+// Moves the children one at a time, for as long as move(dying) finds them a home.
+void give_up_children(Task& dying, Move (*move)(Task&)) {
+  for (; !dying.children.lock()->list.empty(); yield_point()) {
+    auto [child, heir, status] = move(dying);
     if (!child) return;
-    if (status) announce_death(*heir, *child, *status);
-    send_parent_death_signal(*child);
-    check_for_orphaning(*child->group(), *dying.process().group());
+    if (status) {
+      signal_child_exit(*heir, *child, *status);
+      wake_waiters(heir->process(), *child);
+    }
+    signal_parent_exit(dying, *child);
+    if (&heir->process() != &dying.process())
+      check_for_orphaning(*child->group(), *dying.process().group());
   }
+}
+
+// Returns the parent. The job lock keeps wait() from returning before the signal is there.
+Process& become_zombie(Process& process, int status) {
+  Holding holding(process.signals.job_lock);
+  Task* parent = nullptr;
+  process.with_parent([&](Task& thread, Task::Children& children) {
+    parent = &thread;
+    process.zombie.store(true, release);
+    children.set_report(process, status);
+    reap_if_unwanted(thread.process(), children, process);
+  });
+  signal_child_exit(*parent, process, status);
+  return parent->process();
 }
 
 void end_process(Task& last, int status) {
@@ -103,16 +123,11 @@ void end_process(Task& last, int status) {
   undo_semaphore_operations(process);
   if (Session& session = process.group()->session(); session.id() == process.pid())
     hang_up_session(session);
-  orphan_children(last);
+  give_up_children(last, rehome_child);
 
-  Process* parent = nullptr;
-  process.with_parent([&](Task& thread, Task::Children& children) {
-    parent = &thread.process();
-    process.zombie.store(true, release);
-    children.set_report(process, status);
-  });
-  check_for_orphaning(*process.group(), *parent->group());
-  announce_death(*parent, process, status);
+  Process& parent = become_zombie(process, status);
+  check_for_orphaning(*process.group(), *parent.group());
+  wake_waiters(parent, process);
 }
 
 // Returns the process's exit status if this was its last thread.
@@ -120,19 +135,22 @@ std::optional<int> leave_process(Task& task, int status) {
   Process& process = task.process();
   auto threads = process.threads.lock();
   threads->live.remove(&task);
-  threads->past += final_usage(task);
+  threads->past += task.usage_now();
   if (task.tid == process.pid()) {
     process.id.task.store(nullptr, relaxed);
   } else {
     task.thread_id.release();
+    task.thread_charge = {};
   }
   bool last = --threads->count == 0;
   if (last && &process == &init_process()) panic("init ended, with wait status 0x%x", status);
-  while (!last && move_child(task, *threads).child) continue;
+  while (!last && move_child(task, *threads->live.front()).child) continue;
   threads->past_children += task.children.lock()->reaped;
   if (threads->sole_survivor && threads->count == 1) wake(*threads->sole_survivor);
   if (!last) return std::nullopt;
-  (process.total_usage = threads->past) += threads->past_children;
+  process.last_user = task.credentials().user;
+  threads->reported.scale(process.total_usage = threads->past);
+  process.total_usage += threads->past_children;
   return threads->exit_status.value_or(status);
 }
 
@@ -140,15 +158,14 @@ std::optional<int> leave_process(Task& task, int status) {
 
 void Task::Children::reap(Process& child) {
   list.remove(&child);
-  child.reaped = true;
+  child.charge = {};
   child.parent_thread.store(nullptr, release);
   child.id.release();
   child.unref();
 }
 
 void finish_with_space(Task& task) {
-  if (task.address_space) release_futexes(task);
-  task.clear_child_tid = task.robust_list = 0;
+  release_futexes(task);
   if (!task.vfork_gate) return;
   AddressSpace::deactivate();
   std::exchange(task.vfork_gate, nullptr)->open();
@@ -156,10 +173,12 @@ void finish_with_space(Task& task) {
 
 void exit_thread(Task& task, int status) {
   task.exiting.store(true);
-  task.process().last_uid = static_cast<int>(task.credentials().user.real);
   release_signals(task);
   task.fd_table = nullptr;
   task.fs_context = nullptr;
+  // Until its robust locks are marked, whoever wants one must still find its owner.
+  abandon_robust_locks(task);
+  give_up_children(task, move_child_to_sibling);
   // pthread_join returns once the word is clear, and the thread should be gone by then.
   std::optional<int> process_status = leave_process(task, status);
   finish_with_space(task);
@@ -193,6 +212,8 @@ Result<> end_other_threads(Task& task) {
 
   if (task.tid == process.pid()) return {};
   task.thread_id.release();
+  abandon_pi_locks(task.tid);
+  process.charge = std::move(task.thread_charge);
   task.tid = process.pid();
   process.id.task.store(&task, release);
   return {};

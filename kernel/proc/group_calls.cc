@@ -1,7 +1,9 @@
 // A task's IDs, and process groups and sessions.
+#include "kernel/proc/membership.hh"
 #include "kernel/proc/newborn.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
+#include "kernel/signal/signal.hh"
 
 namespace {
 
@@ -11,11 +13,17 @@ Result<Borrowed<Process>> process_named(Task& caller, int pid) {
   return process;
 }
 
+void move_to(Process& process, Ref<ProcessGroup> group) {
+  MembershipChange change;
+  if (is_stopped(process)) group->has_stopped.store(true);
+  process.set_group(std::move(group));
+}
+
 }  // namespace
 
 Result<> lead_new_group(Process& process, Session* session) {
   Ref<Session> own = session ? Ref(*session) : TRY(make_ref<Session>(process.pid()));
-  process.set_group(TRY(make_ref<ProcessGroup>(process.pid(), std::move(own))));
+  move_to(process, TRY(make_ref<ProcessGroup>(process.pid(), std::move(own))));
   process.has_led_group = true;
   return {};
 }
@@ -32,7 +40,7 @@ Result<> join_group(Process& process, int id) {
   Ref<ProcessGroup> group = Ref<ProcessGroup>::upgrade(may_exist ? find_group(id) : nullptr);
   if (!group && id == process.pid()) return lead_new_group(process, &session);
   if (!group || &group->session() != &session) return Error(EPERM);
-  process.set_group(std::move(group));
+  move_to(process, std::move(group));
   return {};
 }
 

@@ -7,8 +7,12 @@
 
 namespace {
 
-// Linux allows as many processes, and as many queued signals, as there are such shares of memory.
-constexpr u64 kPagesPerProcess = 64;
+bool may_limit(const Task& caller, Process& target) {
+  if (caller.credentials().privileged() || &target == &caller.process()) return true;
+  Borrowed<const Credentials> other = credentials_of(target);
+  if (!other) return user_ids_of(target).real == caller.credentials().user.real;
+  return owns(caller.credentials(), &Credentials::Ids::real, *other);
+}
 
 Result<long> exchange_limit(Task& task, Process& target, unsigned resource,
                             std::optional<rlimit64> wanted, UserOut<rlimit64> out) {
@@ -31,7 +35,7 @@ Result<long> exchange_limit(Task& task, Process& target, unsigned resource,
 
 void set_default_limits(Process& process) {
   auto& limits = process.limits;
-  u64 processes = memory_usage().total_pages / kPagesPerProcess;
+  u64 processes = default_user_limit();
   limits.fill({RLIM64_INFINITY, RLIM64_INFINITY});
   limits[RLIMIT_STACK].rlim_cur = _STK_LIM;
   limits[RLIMIT_CORE].rlim_cur = 0;
@@ -56,6 +60,6 @@ SYSCALL(prlimit64, int pid, unsigned resource, UserIn<rlimit64> given, UserOut<r
   if (given) wanted = TRY(given.load());
   Borrowed<Process> target = pid ? find_process_or_owner(pid) : &task.process();
   if (!target) return Error(ESRCH);
-  if (!may_inspect(task, *target)) return Error(EPERM);
+  if (!may_limit(task, *target)) return Error(EPERM);
   return exchange_limit(task, *target, resource, wanted, old);
 }

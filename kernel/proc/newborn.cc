@@ -2,24 +2,12 @@
 
 #include "kernel/mem/stack.hh"
 #include "kernel/proc/limits.hh"
-#include "kernel/proc/targets.hh"
+#include "kernel/proc/membership.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {
 
 Process* init;
-
-// No count is kept, which every fork would write. So this is slow, but only where there is a limit
-// low enough for memory not to run out first.
-bool exceeds_task_limit(const Task& parent) {
-  u64 limit = parent.process().limit(RLIMIT_NPROC), count = 0;
-  if (limit >= init->limit(RLIMIT_NPROC)) return false;
-  for_each_process([&](Process& process) {
-    if (user_ids_of(process).real != parent.credentials().user.real) return;
-    count += std::max(process.threads.lock()->count, 1U);
-  });
-  return count >= limit;
-}
 
 }  // namespace
 
@@ -29,6 +17,7 @@ Newborn::~Newborn() {
   if (!task_ || published_) return;
   if (id_) id_->release();
   if (u8* stack = task_->context.stack_top()) free_stack(stack);
+  task_->thread_charge = {};
   task_->fd_table = nullptr;
   task_->address_space = nullptr;
   task_->retire();
@@ -41,17 +30,34 @@ Result<> Newborn::allocate() {
 }
 
 Result<> Newborn::inherit_from(const Task& parent) {
-  const Credentials& identity = parent.credentials();
-  if (!identity.privileged() && exceeds_task_limit(parent)) return Error(EAGAIN);
+  TaskCharge charge = parent.credentials().charge_for_task();
+  if (charge.exceeds(parent.process().limit(RLIMIT_NPROC)) && !parent.credentials().privileged())
+    return Error(EAGAIN);
   TRY(allocate());
+  task_->thread_charge = std::move(charge);
   task_->identity = parent.identity;
   task_->name = parent.name;
-  task_->nice = parent.nice;
-  task_->policy = parent.policy;
-  task_->io_priority = parent.io_priority;
   task_->affinity = parent.affinity;
   task_->movable = parent.movable;
+  task_->timer_slack = task_->default_timer_slack = parent.timer_slack;
   return {};
+}
+
+// This comes last, so that a change to a whole group or user misses no task.
+void Newborn::inherit_priority(const Task& parent) {
+  task_->nice = parent.resets_on_fork ? std::max(parent.nice, 0) : parent.nice;
+  task_->policy = parent.policy;
+  task_->io_priority = parent.io_priority;
+}
+
+// Gives a new process what has happened to its parent while it was being made.
+void Newborn::catch_up_with(const Task& parent) {
+  Process& process = task_->process();
+  inherit_priority(parent);
+  Borrowed<ProcessGroup> group = parent.process().group();
+  if (group.get() != inherited_group_ && process.group().get() == inherited_group_)
+    process.set_group(Ref(*group));
+  finish_fork(process, parent);
 }
 
 Result<> Newborn::add_process() {
@@ -74,13 +80,15 @@ Result<> Newborn::become_thread_beside(const Task& parent) {
   return {};
 }
 
-Result<> Newborn::become_child_of(const Task& parent, int exit_signal) {
+Result<> Newborn::become_child_of(Task& parent, int exit_signal) {
+  TRY(begin_fork(parent));
   TRY(inherit_from(parent));
   TRY(add_process());
   Process& process = task_->process();
   process.limits = parent.process().limits;
   process.exit_signal = exit_signal;
   process.set_group(Ref(*parent.process().group()));
+  inherited_group_ = process.group().get();
   inherit_signals(process, parent.process());
   TRY(process.id.claim_new());
   id_ = &process.id;
@@ -91,6 +99,7 @@ Result<> Newborn::become_child_of(const Task& parent, int exit_signal) {
 Result<> Newborn::become_init() {
   TRY(allocate());
   task_->identity = TRY(make_ref<Credentials>());
+  task_->identity->account = TRY(UserAccount::of(0));
   task_->affinity = CoreSet::all();
   task_->movable = core_count() > 1;
   TRY(add_process());
@@ -103,9 +112,10 @@ Result<> Newborn::become_init() {
   return {};
 }
 
-Result<> Newborn::publish_thread() {
+Result<> Newborn::publish_thread(const Task& parent) {
   auto threads = task_->process().threads.lock();
   if (threads->exit_status || threads->sole_survivor) return Error(ERESTARTNOINTR);
+  inherit_priority(parent);
   threads->live.push_back(task_);
   threads->count++;
   id_->task.store(task_, release);
@@ -115,6 +125,9 @@ Result<> Newborn::publish_thread() {
 
 void Newborn::publish_process(Task* relative, bool as_sibling) {
   Process& process = task_->process();
+  process.charge = std::move(task_->thread_charge);
+  MembershipChange change;
+  if (relative) catch_up_with(*relative);
   auto adopt = [&](Task& parent, Task::Children& children) {
     process.ref();  // until it is reaped
     process.parent_thread.store(&parent, relaxed);

@@ -8,27 +8,31 @@ class Newborn : Pinned {
  public:
   ~Newborn();
 
-  // Each gives the task a stack, an ID, and the parent's identity and scheduling. The caller
+  // Each gives the task a stack, an ID, and the parent's identity. The caller
   // provides its memory, descriptors, directories and registers.
   Result<> become_thread_beside(const Task& parent);
-  Result<> become_child_of(const Task& parent, int exit_signal);
+  // It gives way, with ERESTARTNOINTR, to a signal that has come first.
+  Result<> become_child_of(Task& parent, int exit_signal);
   Result<> become_init();
 
   Task& task() const { return *task_; }
   Task* operator->() const { return task_; }
 
   // After either, the caller starts the task. The first fails if the process is ending.
-  Result<> publish_thread();
+  Result<> publish_thread(const Task& parent);
   // `relative` is the new process's parent, or with `as_sibling` another child of that parent.
   void publish_process(Task* relative, bool as_sibling = false);
 
  private:
   Result<> allocate();
   Result<> inherit_from(const Task& parent);
+  void inherit_priority(const Task& parent);
+  void catch_up_with(const Task& parent);
   Result<> add_process();
 
   Task* task_ = nullptr;
   PidEntry* id_ = nullptr;
+  const ProcessGroup* inherited_group_ = nullptr;
   bool published_ = false;
 };
 

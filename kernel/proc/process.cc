@@ -24,6 +24,17 @@ rusage Usage::as_rusage() const {
           .ru_nivcsw = static_cast<long>(preemptions)};
 }
 
+void ReportedTimes::scale(Usage& usage) {
+  steady(usage);
+  if (usage.system_time > 0) {
+    Nanoseconds sampled = usage.user_time + usage.system_time;
+    auto share = static_cast<Nanoseconds>(__int128{run_time_} * usage.system_time / sampled);
+    system_time_ = std::clamp(share, system_time_, run_time_ - user_time_);
+  }
+  usage.system_time = system_time_;
+  usage.user_time = user_time_ = run_time_ - system_time_;
+}
+
 Process::~Process() { set_group(nullptr); }
 
 void Process::set_group(Ref<ProcessGroup> group) {
@@ -45,15 +56,36 @@ Borrowed<Task> Process::any_thread() {
   return static_cast<Task*>(threads.lock()->live.front());
 }
 
+Usage Process::Threads::sum() const {
+  Usage sum = past;
+  for (ThreadLink& thread : live) sum += static_cast<Task&>(thread).usage_now();
+  return sum;
+}
+
+Usage Process::sampled_usage() {
+  auto locked = threads.lock();
+  Usage sum = locked->sum();
+  locked->reported.steady(sum);
+  return sum;
+}
+
 Usage Process::own_usage() {
   auto locked = threads.lock();
-  Usage sum = locked->past;
-  for (ThreadLink& link : locked->live) {
-    Task& thread = static_cast<Task&>(link);
-    sum += thread.usage;
-    sum.run_time += thread.cpu_time();
-  }
+  Usage sum = locked->sum();
+  locked->reported.scale(sum);
   return sum;
+}
+
+Usage Task::sampled_usage() {
+  Usage now = usage_now();
+  reported_times.lock()->steady(now);
+  return now;
+}
+
+Usage Task::own_usage() {
+  Usage now = usage_now();
+  reported_times.lock()->scale(now);
+  return now;
 }
 
 Usage Process::children_usage() {
@@ -64,7 +96,6 @@ Usage Process::children_usage() {
 }
 
 void Process::report_job_change(int status) {
-  group()->has_stopped.store(true, relaxed);
   Process* told = nullptr;
   with_parent([&](Task& parent, Task::Children& children) {
     if (is_zombie()) return;

@@ -4,7 +4,7 @@
 // `children` lock guards the child's `report`. So threads of one process can spawn and reap
 // children without meeting.
 //
-// Lock order: Process::threads, then Task::children, then wait queues.
+// Lock order: MembershipFreeze, then Process::threads, then Task::children, then wait queues.
 #pragma once
 
 #include <linux/resource.h>
@@ -64,6 +64,18 @@ struct Usage {
   rusage as_rusage() const;
 };
 
+// The times that programs have been told, of a thread or a process. They are never told less.
+class ReportedTimes {
+ public:
+  // A thread that is read as it leaves its core may seem to have run a little longer than it has.
+  void steady(Usage& usage) { usage.run_time = run_time_ = std::max(run_time_, usage.run_time); }
+  // Also divides the exact run time in the proportion that the ticks found.
+  void scale(Usage& usage);
+
+ private:
+  Nanoseconds run_time_ = 0, user_time_ = 0, system_time_ = 0;
+};
+
 // A thread, as its process sees it. Task, in task.hh, is the whole of it.
 struct ThreadLink {
   ListLink<ThreadLink> sibling;
@@ -88,7 +100,9 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   // Some live thread, the first by preference. Null for a zombie.
   Borrowed<Task> any_thread();
 
-  // Summed over all threads, past and present.
+  // Summed over all threads, past and present. The first has user and system times as the ticks
+  // sampled them, and the second scales them to the run time.
+  Usage sampled_usage();
   Usage own_usage();
   Usage children_usage();
 
@@ -105,13 +119,12 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   std::array<rlimit64, RLIM_NLIMITS> limits{};
   Nanoseconds start_time = 0;
   int exit_signal = 0;
-  int last_uid = 0;  // of a zombie, which has no threads to ask
+  Credentials::Ids last_user;  // of a zombie, which has no threads to ask
   bool has_execed = false;
   bool has_led_group = false;
   SpinLock group_lock;             // for changing its group
   bool undoes_semaphores = false;  // it has used SEM_UNDO
   std::atomic<bool> adopts_orphans = false;
-  std::atomic<u8> barrier_registrations = 0;  // membarrier commands
   std::array<char, 16> name{};
 
   ProcessSignals signals;
@@ -122,6 +135,10 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
     Usage past, past_children;       // of the threads that have ended
     std::optional<int> exit_status;  // set once the whole process is on its way out
     Task* sole_survivor = nullptr;   // the thread whose execve is ending the others
+    ReportedTimes reported;
+    Nanoseconds next_sum = 0;  // before this, no tick adds up the threads' times
+
+    Usage sum() const;
   };
   alignas(kCacheLine) Guarded<Threads> threads;
 
@@ -131,8 +148,8 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   // The parent thread's `children` lock guards these.
   alignas(kCacheLine) ListLink<Process> sibling;
   std::optional<int> report;  // a status that wait() has not yet collected
-  bool reaped = false;
-  Usage total_usage;  // of a zombie and its reaped children
+  TaskCharge charge;          // its first thread's, which lasts until it is reaped
+  Usage total_usage;          // of a zombie and its reaped children
   std::atomic<bool> zombie = false;
   // Tasks that wait for this very process.
   WaitQueue changed;

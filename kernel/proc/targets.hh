@@ -37,33 +37,51 @@ inline Borrowed<const Credentials> credentials_of(Process& process) {
 
 inline Credentials::Ids user_ids_of(Process& process) {
   if (Borrowed<const Credentials> credentials = credentials_of(process)) return credentials->user;
-  u32 id = process.last_uid;
-  return {id, id, id};
+  return process.last_user;
 }
 
-// Whether the caller may see the process's memory and descriptors, and change its limits.
-inline bool may_inspect(const Task& caller, Process& target) {
-  const Credentials& own = caller.credentials();
-  if (own.privileged() || &target == &caller.process()) return true;
-  Borrowed<const Credentials> other = credentials_of(target);
+// Whether every user and group ID of `other` is the caller's `which`.
+inline bool owns(const Credentials& own, u32 Credentials::Ids::* which, const Credentials& other) {
   auto all_are = [](Credentials::Ids ids, u32 id) {
     return ids.real == id && ids.effective == id && ids.saved == id;
   };
-  return other && other->dumpable && all_are(other->user, own.user.effective) &&
-         all_are(other->group, own.group.effective);
+  return all_are(other.user, own.user.*which) && all_are(other.group, own.group.*which);
+}
+
+// Whether the thread's memory is open to other processes of its user.
+inline bool is_dumpable(const Task& thread) {
+  const AddressSpace* space = thread.address_space.get() ?: thread.lent_space.load(relaxed);
+  return space && space->image.dumpable;
+}
+
+// Whether the caller may see the thread's memory and descriptors. As on Linux, it is judged by its
+// IDs for files when it comes through /proc, and otherwise by its real ones.
+inline bool may_inspect(const Task& caller, const Task& thread,
+                        u32 Credentials::Ids::* which = &Credentials::Ids::fs) {
+  if (caller.credentials().privileged() || &thread.process() == &caller.process()) return true;
+  Borrowed<const Credentials> other = credentials_of(thread);
+  std::atomic_thread_fence(acquire);  // pairs with replace_ids()
+  return other && owns(caller.credentials(), which, *other) && is_dumpable(thread);
+}
+
+inline bool may_inspect(const Task& caller, Process& target) {
+  Borrowed<Task> thread = target.any_thread();
+  return thread ? may_inspect(caller, *thread) : caller.credentials().privileged();
 }
 
 // The thread's address space, or null if it has none. EPERM unless the caller may inspect it.
 //
-// execve changes a thread's identity while it has no space. So a space that is seen between two
-// successful checks does not belong to a more privileged program, before or after.
-inline Result<Borrowed<AddressSpace>> space_to_inspect(const Task& caller, const Task& thread) {
-  if (!may_inspect(caller, thread.process())) return Error(EPERM);
-  std::atomic_thread_fence(acquire);  // these two pair with install_program()
-  Borrowed<AddressSpace> space = thread.address_space.get();
-  std::atomic_thread_fence(acquire);
-  if (!may_inspect(caller, thread.process())) return Error(EPERM);
-  return space;
+// execve changes a thread's identity while it has no space. So if it has the same space before
+// and after the check, the identity that was checked is that space's.
+inline Result<Borrowed<AddressSpace>> space_to_inspect(
+    const Task& caller, const Task& thread, u32 Credentials::Ids::* which = &Credentials::Ids::fs) {
+  for (;;) {
+    Borrowed<AddressSpace> space = thread.address_space.get();
+    std::atomic_thread_fence(acquire);  // these two pair with install_program()
+    if (!may_inspect(caller, thread, which)) return Error(EPERM);
+    std::atomic_thread_fence(acquire);
+    if (thread.address_space.get() == space.get()) return space;
+  }
 }
 
 // Keeps as much of the name as fits. A process has the name of its first thread.

@@ -22,8 +22,9 @@ struct Schedulable {
   bool movable = true;                // the affinity has more than one core
   bool queued_as_movable = false;
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
-  Nanoseconds run_time = 0;        // exact, up to its last switch
-  Nanoseconds running_since = 0;
+  // Off its core, how long it has run. On it, that less the time and less one, which is negative.
+  // So one load tells another core both.
+  std::atomic<Nanoseconds> run_clock = 0;
   CoreSet affinity;
 };
 
@@ -57,8 +58,17 @@ class Task final : public Retirable,
   // The program's registers. Call request_attention() after changing them.
   TrapFrame& frame() const { return context.user_frame(); }
 
-  // Exact, for the calling task.
   Nanoseconds cpu_time() const;
+  Usage usage_now() const {
+    Usage now = usage;
+    now.run_time = cpu_time();
+    return now;
+  }
+  // As for a process.
+  Usage sampled_usage();
+  Usage own_usage();
+  // Its place in its user's count of tasks.
+  TaskCharge& charge() { return tid == process().pid() ? process().charge : thread_charge; }
   // Takes a sample for Usage::peak_pages. It reads a line of every core's if there are threads.
   void note_memory() { usage.peak_pages = std::max(usage.peak_pages, space().resident_pages()); }
 
@@ -66,6 +76,7 @@ class Task final : public Retirable,
   alignas(kCacheLine) int tid = 0;
   Ref<Process> owner;
   Ref<AddressSpace> address_space;
+  std::atomic<AddressSpace*> lent_space = nullptr;  // while it waits in vfork, and has none
   Ref<FdTable> fd_table;
   Ref<FsContext> fs_context;
   Ref<Credentials> identity;
@@ -75,6 +86,7 @@ class Task final : public Retirable,
   int nice = 0;
   int policy = 0;  // SCHED_NORMAL, SCHED_BATCH or SCHED_IDLE
   u16 io_priority = 0;
+  bool resets_on_fork = false;  // its children get no negative niceness
 
   TaskSignals signals;
 
@@ -86,6 +98,12 @@ class Task final : public Retirable,
   Ref<VforkGate> vfork_gate;
   RestartableSequences sequences;
   int turn_debt = 0;  // see shares.hh
+  // How late it may be woken, to share another timer's interrupt.
+  u64 timer_slack = 50 * kMicrosecond, default_timer_slack = timer_slack;
+  TaskCharge thread_charge;
+  bool exceeded_task_limit = false;  // when it last changed its user
+  std::atomic<u16> pi_bucket = 0;    // where it last waited for a PI futex
+  Guarded<ReportedTimes> reported_times;
 
   struct Children {
     List<Process, &Process::sibling> list;  // those with something to report come first

@@ -85,6 +85,8 @@ class Wait {
     if (!has_candidates_) return Error(ECHILD);
     if (!found_) return report_;
 
+    // The child signals its parent before it lets go of this lock.
+    if (SpinLock& lock = found_->signals.job_lock; lock.held()) Holding waited(lock);
     report_.user = user_ids_of(*found_).real;
     if (!found_->is_zombie()) (report_.usage = found_->own_usage()) += found_->children_usage();
     return report_;
@@ -96,6 +98,35 @@ class Wait {
   Process* found_ = nullptr;  // borrowed
   Report report_;
 };
+
+Result<Report> collect(Task& task, int kind, int id, int options) {
+  constexpr int kEvents = WEXITED | WSTOPPED | WCONTINUED;
+  if (options & ~(kEvents | WNOHANG | WNOWAIT | kSelectors) || !(options & kEvents))
+    return Error(EINVAL);
+
+  Wait wait(task, options);
+  if (kind == P_ALL) return wait.for_any(std::nullopt);
+  if (kind == P_PID && id > 0) return wait.for_child(find_process(id));
+  if (kind == P_PGID && id >= 0) return wait.for_any(id ? id : task.process().group()->id());
+  if (kind != P_PIDFD || id < 0) return Error(EINVAL);
+
+  Borrowed<ProcessFile> file = TRY(ProcessFile::at(task, id));
+  bool must_not_sleep = file->nonblocking() && !(options & WNOHANG);
+  Report report =
+      TRY(Wait(task, options | (must_not_sleep ? WNOHANG : 0)).for_child(file->process().take()));
+  if (must_not_sleep && !report.pid) return Error(EAGAIN);
+  return report;
+}
+
+// Writes only the fields that waitid defines.
+Result<> describe(const Report& report, UserOut<siginfo_t> out) {
+  siginfo_t info = report.pid ? describe_status(SIGCHLD, report.status) : blank_signal(0, 0);
+  if (!is_user_range(out.address(), sizeof info)) return Error(EFAULT);
+  using Fields = std::array<int, 3>;
+  TRY(UserOut<Fields>(out.address()).store({info.si_signo, 0, info.si_code}));
+  return UserOut<Fields>(out.address() + offsetof(siginfo_t, si_pid))
+      .store({report.pid, static_cast<int>(report.user), info.si_status});
+}
 
 }  // namespace
 
@@ -115,29 +146,9 @@ SYSCALL(wait4, int pid, UserOut<int> status, int options, UserOut<rusage> usage)
 }
 
 SYSCALL(waitid, int kind, int id, UserOut<siginfo_t> out, int options, UserOut<rusage> usage) {
-  constexpr int kEvents = WEXITED | WSTOPPED | WCONTINUED;
-  if (options & ~(kEvents | WNOHANG | WNOWAIT | kSelectors) || !(options & kEvents))
-    return Error(EINVAL);
-
-  auto collect = [&]() -> Result<Report> {
-    Wait wait(task, options);
-    if (kind == P_ALL) return wait.for_any(std::nullopt);
-    if (kind == P_PID && id > 0) return wait.for_child(find_process(id));
-    if (kind == P_PGID && id >= 0) return wait.for_any(id ? id : task.process().group()->id());
-    if (kind != P_PIDFD || id < 0) return Error(EINVAL);
-
-    Borrowed<ProcessFile> file = TRY(ProcessFile::at(task, id));
-    bool must_not_sleep = file->nonblocking() && !(options & WNOHANG);
-    Report report =
-        TRY(Wait(task, options | (must_not_sleep ? WNOHANG : 0)).for_child(file->process().take()));
-    if (must_not_sleep && !report.pid) return Error(EAGAIN);
-    return report;
-  };
-  Report report = TRY(collect());
-
-  siginfo_t info = report.pid ? describe_status(SIGCHLD, report.status) : blank_signal(0, 0);
-  info.si_pid = report.pid;
-  info.si_uid = report.user;
-  if (usage && report.pid) TRY(usage.store(report.usage.as_rusage()));
-  return zero_or_error(out.store_unless_null(info));
+  Result<Report> report = collect(task, kind, id, options);
+  if (usage && report->pid) TRY(usage.store(report->usage.as_rusage()));
+  if (out) TRY(describe(*report, out));  // as on Linux, even after a failure
+  TRY(report);
+  return 0;
 }

@@ -5,7 +5,6 @@ struct Futex::Waiter {
   Key key;
   u32 bitset;
   Task& task = current_task();
-  bool owns_lock = false;
   std::atomic<Bucket*> bucket = nullptr;
   ListLink<Waiter> link;
 
@@ -37,13 +36,6 @@ class alignas(kCacheLine) Futex::Bucket {
     remove(waiter);
     waiter.bucket.store(nullptr, ::release);  // pairs with sleep()
     ::wake(task);
-  }
-
-  // The first waiter on `key`, or the next after `previous`.
-  Waiter* find(Key key, const Waiter* previous = nullptr) const {
-    Waiter* waiter = previous ? waiters_.after(previous) : waiters_.front();
-    while (waiter && waiter->key != key) waiter = waiters_.after(waiter);
-    return waiter;
   }
 
   int wake(Key key, int count, u32 bitset = FUTEX_BITSET_MATCH_ANY) {
@@ -107,25 +99,14 @@ Result<> Futex::Waiter::sleep(Deadline deadline) {
   return {};
 }
 
-namespace {
-
-// Atomically replaces the word with change(word), and returns what it held.
-Result<u32> update(UserInOut<u32> word, auto change) {
-  for (u32 old = TRY(word.load());;) {
-    u32 seen = TRY(word.compare_exchange(old, change(old)));
-    if (seen == old) return old;
-    old = seen;
-  }
-}
-
 // Returns the outcome of the operation's comparison.
-Result<bool> operate(UserInOut<u32> word, u32 operation) {
+Result<bool> Futex::operate(u32 operation) const {
   auto signed_field = [&](unsigned shift) { return static_cast<i32>(operation << shift) >> 20; };
   u32 kind = operation >> 28 & 7, comparison = operation >> 24 & 15, operand = signed_field(8);
   if (operation >> 28 & FUTEX_OP_OPARG_SHIFT) operand = 1U << (operand & 31);
-  if (kind > FUTEX_OP_XOR || comparison > FUTEX_OP_CMP_GE) return Error(ENOSYS);
+  if (kind > FUTEX_OP_XOR) return Error(ENOSYS);
 
-  i32 old = TRY(update(word, [&](u32 value) {
+  i32 old = TRY(update([&](u32 value) {
     switch (kind) {
       case FUTEX_OP_SET: return operand;
       case FUTEX_OP_ADD: return value + operand;
@@ -141,11 +122,10 @@ Result<bool> operate(UserInOut<u32> word, u32 operation) {
     case FUTEX_OP_CMP_LT: return old < bound;
     case FUTEX_OP_CMP_LE: return old <= bound;
     case FUTEX_OP_CMP_GT: return old > bound;
-    default: return old >= bound;
+    case FUTEX_OP_CMP_GE: return old >= bound;
+    default: return Error(ENOSYS);  // as on Linux, with the word changed
   }
 }
-
-}  // namespace
 
 Result<Futex> Futex::at(Task& task, u64 address, bool is_private) {
   if (address % sizeof(u32)) return Error(EINVAL);
@@ -159,7 +139,7 @@ Result<Futex> Futex::at(Task& task, u64 address, bool is_private) {
 Futex::Bucket& Futex::bucket() const {
   constexpr unsigned kBits = 14;
   static constinit std::array<Bucket, 1 << kBits> buckets;
-  return buckets[hash_word(std::rotl(reinterpret_cast<u64>(key_.object), 20) + key_.offset, kBits)];
+  return buckets[hash(kBits)];
 }
 
 Result<> Futex::wait(u32 expected, u32 bitset, Deadline deadline) const {
@@ -185,7 +165,6 @@ int Futex::wake(int count, u32 bitset) const {
 
 [[gnu::noinline]] Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
                                              std::optional<u32> expected) const {
-  if (wakes < 0 || moves < 0) return Error(EINVAL);
   Bucket& home = bucket();
   BucketPair holding(home, target.bucket());
   if (expected && TRY(word_.load()) != *expected) return Error(EAGAIN);
@@ -196,58 +175,16 @@ int Futex::wake(int count, u32 bitset) const {
 [[gnu::noinline]] Result<int> Futex::wake_and_operate(int wakes, const Futex& second,
                                                       int second_wakes, u32 operation) const {
   BucketPair holding(bucket(), second.bucket());
-  bool holds = TRY(operate(second.word_, operation));
+  bool holds = TRY(second.operate(operation));
   int woken = bucket().wake(key_, wakes);
   return woken + (holds ? second.bucket().wake(second.key_, second_wakes) : 0);
-}
-
-// Takes the lock if it is free, and otherwise makes its owner come to the kernel to unlock it.
-Result<bool> Futex::take_or_contend(Bucket& home, u32 tid) const {
-  u32 waiters = home.find(key_) ? FUTEX_WAITERS : 0;
-  u32 owner = FUTEX_TID_MASK & TRY(update(word_, [&](u32 value) -> u32 {
-                u32 holder = value & FUTEX_TID_MASK;
-                if (holder == 0) return (value & FUTEX_OWNER_DIED) | waiters | tid;
-                return holder == tid ? value : value | FUTEX_WAITERS;
-              }));
-  if (owner == tid) return Error(EDEADLK);
-  if (owner != 0 && !find_task(owner)) return Error(ESRCH);
-  return owner == 0;
-}
-
-[[gnu::noinline]] Result<> Futex::lock(int tid, std::optional<Deadline> deadline) const {
-  for (;;) {
-    Waiter waiter{key_, FUTEX_BITSET_MATCH_ANY};
-    {
-      Bucket& home = bucket();
-      Holding holding(home);
-      if (TRY(take_or_contend(home, tid))) return {};
-      if (!deadline) return Error(EAGAIN);
-      home.add(waiter);
-    }
-    TRY(waiter.sleep(*deadline));
-    if (waiter.owns_lock) return {};
-  }
-}
-
-[[gnu::noinline]] Result<> Futex::unlock(int tid) const {
-  Bucket& home = bucket();
-  Holding holding(home);
-  if ((TRY(word_.load()) & FUTEX_TID_MASK) != static_cast<u32>(tid)) return Error(EPERM);
-  Waiter* heir = home.find(key_);
-  u32 value = heir ? heir->task.tid | (home.find(key_, heir) ? FUTEX_WAITERS : 0) : 0;
-  TRY(update(word_, [&](u32) { return value; }));
-  if (heir) {
-    heir->owns_lock = true;
-    home.release(*heir);
-  }
-  return {};
 }
 
 Result<> Futex::abandon(int tid) const {
   auto is_held = [&](u32 value) { return (value & FUTEX_TID_MASK) == static_cast<u32>(tid); };
   Bucket& home = bucket();
   Holding holding(home);
-  u32 old = TRY(update(word_, [&](u32 value) -> u32 {
+  u32 old = TRY(update([&](u32 value) -> u32 {
     return is_held(value) ? (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED : value;
   }));
   // A free word means that the task died between unlocking it and waking a waiter.

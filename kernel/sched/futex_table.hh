@@ -31,9 +31,9 @@ class Futex {
                                u32 operation) const;
 
   // A lock whose word holds its owner's thread ID, and which passes to waiters in order. Without a
-  // deadline, it fails with EAGAIN rather than wait.
-  Result<> lock(int tid, std::optional<Deadline> deadline) const;
-  Result<> unlock(int tid) const;
+  // deadline, it fails with EAGAIN rather than wait. These two are in pi_futex.cc.
+  Result<> lock(std::optional<Deadline> deadline) const;
+  Result<> unlock() const;
   // The owner has died: marks the word so, and lets a waiter find that out.
   Result<> abandon(int tid) const;
 
@@ -41,8 +41,21 @@ class Futex {
   struct Waiter;
   class Bucket;
   class BucketPair;
+  friend class Locker;
+  size_t hash(unsigned bits) const {
+    return hash_word(std::rotl(reinterpret_cast<u64>(key_.object), 20) + key_.offset, bits);
+  }
   Bucket& bucket() const;
-  Result<bool> take_or_contend(Bucket& home, u32 tid) const;
+  Result<bool> operate(u32 operation) const;
+
+  // Atomically replaces the word with change(word), and returns what it held.
+  Result<u32> update(auto change) const {
+    for (u32 old = TRY(word_.load());;) {
+      u32 seen = TRY(word_.compare_exchange(old, change(old)));
+      if (seen == old) return old;
+      old = seen;
+    }
+  }
 
   Key key_;
   UserInOut<u32> word_;

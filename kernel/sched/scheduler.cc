@@ -49,6 +49,13 @@ void finish_switch() {
   if (scheduler->leaving == Leaving::kForGood) bury(previous);
 }
 
+// Stops one task's run clock, and starts another's.
+void move_run_clocks(Task* leaving, Task& coming) {
+  Nanoseconds bias = monotonic_now() + 1;
+  if (leaving) leaving->run_clock.store(leaving->run_clock.load(relaxed) + bias, relaxed);
+  coming.run_clock.store(coming.run_clock.load(relaxed) - bias, relaxed);
+}
+
 [[gnu::noinline]] void switch_to(Task* chosen, Leaving leaving) {
   Scheduler& own = *scheduler;
   Task& task = current_task();
@@ -57,15 +64,15 @@ void finish_switch() {
   own.leaving = leaving;
   own.switches++;
 
-  next.running_since = monotonic_now();
-  task.run_time += next.running_since - task.running_since;
+  move_run_clocks(&task, next);
   if (next.core.load(relaxed) != this_core()) {
     next.core.store(this_core(), relaxed);
     request_attention();  // it may have a record of its core
   }
-  next.on_core.store(true);  // before it looks for signals; pairs with alert()
-  next.address_space ? next.space().activate() : AddressSpace::deactivate();
   running_task.set(&next);
+  // Before it looks for signals or at its memory. Pairs with alert() and with membarrier.
+  next.on_core.store(true);
+  next.address_space ? next.space().activate() : AddressSpace::deactivate();
   bool needed_attention = attention_needed.get();
   task.context.switch_to(next.context, leaving == Leaving::kForGood);
   finish_switch();
@@ -91,7 +98,7 @@ void attend_to_tick() {
   Task& task = current_task();
   note_safe_point();
   Alarm alarm;
-  alarm.start(deadline);
+  alarm.start(deadline, task.timer_slack);
   if (State awake = State::kAwake; task.state.compare_exchange_strong(awake, State::kAsleep)) {
     task.usage.sleeps++;
     switch_to(run_queue::take(), Leaving::kToWait);
@@ -166,7 +173,7 @@ void leave_for_good() {
 void run_scheduler() {
   Task* idle = new Task;
   if (!idle) panic("too little memory to boot");
-  idle->running_since = monotonic_now();
+  move_run_clocks(nullptr, *idle);
   idle->on_core = true;
   scheduler->idle = idle;
   running_task.set(idle);
@@ -199,8 +206,12 @@ Result<> set_affinity(Task& task, const CoreSet& cores) {
 }
 
 Nanoseconds Task::cpu_time() const {
-  return run_time +
-         (on_core.load(relaxed) ? std::max<Nanoseconds>(monotonic_now() - running_since, 0) : 0);
+  for (;;) {
+    Nanoseconds clock = run_clock.load(acquire);
+    if (clock >= 0) return clock;
+    Nanoseconds time = clock + monotonic_now() + 1;
+    if (run_clock.load(acquire) == clock) return std::max<Nanoseconds>(time, 0);
+  }
 }
 
 CoreTimes core_times(unsigned core) {

@@ -3,6 +3,7 @@
 
 #include "kernel/arch/shootdown.hh"
 #include "kernel/arch/topology.hh"
+#include "kernel/arch/trap.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
 
@@ -25,7 +26,7 @@ SYSCALL(sched_setaffinity, int tid, unsigned size, UserIn<u8> bitmap) {
   TRY(bitmap.read(bytes_of(cores), std::min<size_t>(size, bitmap_size())));
   Task& target = *TRY(task_named(task, tid));
   const Credentials& own = task.credentials();
-  Credentials::Ids owner = user_ids_of(target.process());
+  Credentials::Ids owner = credentials_of(target)->user;
   if (!own.privileged() && own.user.effective != owner.real &&
       own.user.effective != owner.effective) {
     return Error(EPERM);
@@ -46,29 +47,35 @@ SYSCALL(getcpu, UserOut<unsigned> core, UserOut<unsigned> node) {
 }
 
 // A shootdown makes a core execute a serialising instruction, which is all that any command needs.
-SYSCALL(membarrier, int command, unsigned flags) {
+SYSCALL(membarrier, int command, unsigned flags, int only_core) {
+  constexpr int kRestart = MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ;
   constexpr int kPrivate =
-      MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE;
+      MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE | kRestart;
   constexpr int kGlobal = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_GLOBAL_EXPEDITED;
   constexpr int kRegistrations = kPrivate << 1 | MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED;
-  constexpr int kCommands = kPrivate | kGlobal | kRegistrations;
-  if (flags) return Error(EINVAL);
+  constexpr int kGetRegistrations = 1 << 9;  // newer than the headers
+  constexpr int kCommands = kPrivate | kGlobal | kRegistrations | kGetRegistrations;
+  if (flags && (command != kRestart || flags != MEMBARRIER_CMD_FLAG_CPU)) return Error(EINVAL);
   if (command == MEMBARRIER_CMD_QUERY) return kCommands;
   if (command & ~kCommands || !std::has_single_bit<unsigned>(command)) return Error(EINVAL);
 
-  std::atomic<u8>& registered = task.process().barrier_registrations;
+  std::atomic_ref registered(task.space().image.barrier_registrations);
+  if (command == kGetRegistrations) return registered.load();
   if (command & kRegistrations) {
     registered.fetch_or(command);
     return 0;
   }
   if (command & kPrivate && !(registered.load() & command << 1)) return Error(EPERM);
 
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with switch_to()
   CoreSet cores;
   for (unsigned core = 0; core < core_count(); core++) {
+    if (flags && only_core >= 0 && core != static_cast<unsigned>(only_core)) continue;
     const Task* running = running_task.on(core);
     if (core == this_core() || !running || !running->address_space) continue;
-    if (command & kGlobal || running->address_space.get() == &task.space()) cores.add(core);
+    if (!(command & kGlobal) && running->address_space.get() != &task.space()) continue;
+    cores.add(core);
+    if (command == kRestart) interrupt_core(core);
   }
   shoot_down(cores);
   return 0;

@@ -58,10 +58,7 @@ void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
   Process& process = task.process();
   if (signal_set(signal) & kIgnoredByDefault || process.pid() == 1) return;
   if (!(signal_set(signal) & kStopsByDefault)) exit_process(task, signal);
-  // No shell would ever continue an orphaned group.
-  if (signal == SIGSTOP || !process.group()->is_orphaned()) {
-    stop_process(process, signal, continuations);
-  }
+  stop_process(process, signal, continuations);
 }
 
 [[gnu::noinline, gnu::flatten]] void act_on_one_of(Task& task, SignalSet ready) {
@@ -89,8 +86,13 @@ bool act_once(Task& task) {
     sleep_until();
     return true;
   }
-  if (ready) act_on_one_of(task, ready);
-  return ready;
+  if (!ready) return false;
+  // Between the taking of such a signal and its effect, no other thread may begin a fork.
+  bool drastic = ready & drastic_signals(process);
+  if (drastic) process.signals.acting_by_default.fetch_add(1);
+  act_on_one_of(task, ready);
+  if (drastic) process.signals.acting_by_default.fetch_sub(1);
+  return true;
 }
 
 [[gnu::noinline]] void deliver_all(Task& task) {
@@ -107,8 +109,8 @@ bool act_once(Task& task) {
 }  // namespace
 
 void deliver_signals(Task& task) {
-  if (interrupted(task, Interrupt::kAnySignal) || task.signals.fatal_fault ||
-      task.signals.usual_mask || wants_restart(task.frame())) {
+  if (deliverable_signals(task) || task.signals.must_exit.load() || is_stopped(task.process()) ||
+      task.signals.fatal_fault || task.signals.usual_mask || wants_restart(task.frame())) {
     deliver_all(task);
   }
 }

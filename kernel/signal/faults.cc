@@ -34,7 +34,7 @@ int floating_point_code(Task& task, u64 vector) {
   }
   siginfo_t info = blank_signal(signal, code);
   info.si_addr = reinterpret_cast<void*>(address);
-  static_cast<void>(task.signals.queue.add(info, RLIM64_INFINITY));
+  static_cast<void>(task.signals.queue.add(info, *task.credentials().account, RLIM64_INFINITY));
 }
 
 void handle_user_exception(TrapFrame& frame) {

@@ -9,7 +9,7 @@ constexpr SignalSet kChildSignal = signal_set(SIGCHLD);
 
 siginfo_t child_signal(Process& child, int signal, int status) {
   siginfo_t info = describe_status(signal, status);
-  Usage usage = child.own_usage();
+  Usage usage = child.sampled_usage();
   info.si_pid = child.pid();
   info.si_uid = user_ids_of(child).real;
   info.si_utime = usage.user_time / kUserTick;
@@ -20,7 +20,8 @@ siginfo_t child_signal(Process& child, int signal, int status) {
 [[gnu::noinline]] void gather_child_signals(Process& process) {
   process.for_each_thread([&](Task& thread) {
     if (auto info = thread.signals.queue.take(kChildSignal)) {
-      static_cast<void>(process.signals.queue.add(*info, RLIM64_INFINITY));
+      static_cast<void>(
+          process.signals.queue.add(*info, *thread.credentials().account, RLIM64_INFINITY));
     }
   });
   pass_on_signals(process, kChildSignal);
@@ -30,24 +31,24 @@ siginfo_t child_signal(Process& child, int signal, int status) {
 // The C library blocks every signal around fork, so a SIGCHLD that nobody wants must often be kept
 // for a moment. Until the process shows an interest, it waits with the thread that made the child,
 // and threads that run children of their own do not meet in the process's queue.
-void send_child_signal(Process& parent, Process& child, int status) {
+void send_child_signal(Task& thread, Process& child, int status) {
+  Process& parent = thread.process();
   ProcessSignals& signals = parent.signals;
   if (signals.actions.ignored() & kChildSignal) return;
   if (signals.actions.caught() & kChildSignal || signals.watches_children.load()) {
     static_cast<void>(post_signal(parent, child_signal(child, SIGCHLD, status)));
     return;
   }
-  Task* thread = child.parent_thread.load(acquire);
-  if (!thread || !(thread->signals.blocked.load() & kChildSignal)) return;
-  static_cast<void>(post_signal(*thread, child_signal(child, SIGCHLD, status)));
+  if (!(thread.signals.blocked.load() & kChildSignal)) return;
+  static_cast<void>(post_signal(thread, child_signal(child, SIGCHLD, status)));
   if (signals.watches_children.load()) gather_child_signals(parent);
 }
 
 // The caller holds job_lock.
 void report(Process& child, int status) {
   child.report_job_change(status);
-  Borrowed<Process> parent = child.parent();
-  if (parent && !(parent->signals.actions.get(SIGCHLD).sa_flags & SA_NOCLDSTOP)) {
+  Task* parent = child.parent_thread.load(acquire);
+  if (parent && !(parent->process().signals.actions.get(SIGCHLD).sa_flags & SA_NOCLDSTOP)) {
     send_child_signal(*parent, child, status);
   }
 }
@@ -89,11 +90,24 @@ bool discards_children(const Process& parent) {
   return action.sa_handler == SIG_IGN || action.sa_flags & SA_NOCLDWAIT;
 }
 
-void signal_child_exit(Process& parent, Process& child, int status) {
+void signal_child_exit(Task& parent, Process& child, int status) {
   if (child.exit_signal == SIGCHLD) {
     send_child_signal(parent, child, status);
   } else if (is_signal(child.exit_signal)) {
-    static_cast<void>(post_signal(parent, child_signal(child, child.exit_signal, status)));
+    static_cast<void>(
+        post_signal(parent.process(), child_signal(child, child.exit_signal, status)));
+  }
+}
+
+void signal_parent_exit(const Task& parent, Process& child) {
+  if (!child.signals.watches_parent.load()) return;
+  SignalSet wanted = 0;
+  child.for_each_thread([&](Task& thread) {
+    if (int signal = thread.signals.parent_death_signal.load()) wanted |= signal_set(signal);
+  });
+  for (unsigned bit : SetBits(wanted)) {
+    siginfo_t info = signal_from(parent, static_cast<int>(bit) + 1, SI_USER);
+    static_cast<void>(send_as_user(parent, child, info));
   }
 }
 
@@ -103,6 +117,11 @@ bool is_stopped(const Process& process) { return process.signals.stopped.load();
   ProcessSignals& signals = process.signals;
   auto overtaken = [&] { return signals.continuations.load() != continuations; };
   {
+    // Of this and an exit that orphans the group, one sees the other.
+    MembershipFreeze freeze;
+    process.group()->has_stopped.store(true);  // pairs with check_for_orphaning()
+    // No shell would ever continue an orphaned group.
+    if (signal != SIGSTOP && process.group()->is_orphaned()) return;
     Holding holding(signals.job_lock);
     if (overtaken() || signals.stopped.exchange(true)) return;
   }

@@ -13,15 +13,31 @@ bool same_session(const Process& a, const Process& b) {
   return first && second && &first->session() == &second->session();
 }
 
-Result<> check_permission(const Task& sender, Process& target, int signal) {
+// `thread` is null if the signal is for the whole process.
+Result<> check_permission(const Task& sender, Process& target, const Task* thread, int signal) {
   if (signal != 0 && !is_signal(signal)) return Error(EINVAL);
   if (&target == &sender.process() || sender.credentials().privileged()) return {};
-  Credentials::Ids from = sender.credentials().user, to = user_ids_of(target);
+  Credentials::Ids from = sender.credentials().user;
+  Credentials::Ids to = thread ? thread->credentials().user : user_ids_of(target);
   for (u32 id : {from.real, from.effective}) {
     if (id == to.real || id == to.saved) return {};
   }
   if (signal == SIGCONT && same_session(sender.process(), target)) return {};
   return Error(EPERM);
+}
+
+// Whether Linux knows which fields a signal with this code has.
+bool has_known_layout(const siginfo_t& info) {
+  if (info.si_code <= 0) return info.si_code >= SI_DETHREAD || info.si_code == SI_ASYNCNL;
+  int codes = NSIGPOLL;
+  switch (info.si_signo) {
+    case SIGILL: codes = NSIGILL; break;
+    case SIGFPE: codes = NSIGFPE; break;
+    case SIGSEGV: codes = NSIGSEGV; break;
+    case SIGBUS: codes = NSIGBUS; break;
+    case SIGSYS: codes = NSIGSYS; break;
+  }
+  return info.si_code <= codes || info.si_code == SI_KERNEL;
 }
 
 Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
@@ -33,30 +49,31 @@ Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
 // Succeeds if any of the chosen processes could be signalled.
 [[gnu::noinline]] Result<> send_to_each(const Task& sender, const siginfo_t& info, auto chosen) {
   Result<> outcome = Error(ESRCH);
-  // A child can be born behind the search, and a fork bomb would grow back from it.
-  for (int passes = info.si_signo == SIGKILL ? 3 : 1; passes > 0; passes--) {
-    for_each_process([&](Process& target) {
-      if (!chosen(target)) return;
-      Result<> sent = send_as_user(sender, target, info);
-      if (!outcome) outcome = sent;
-    });
-  }
+  broadcast_signal(info.si_signo, [&](Process& target) {
+    if (!chosen(target)) return false;
+    Result<> sent = send_as_user(sender, target, info);
+    if (!outcome) outcome = sent;
+    return static_cast<bool>(sent);
+  });
   return outcome;
 }
 
-// A `pid` of zero stands for any.
+}  // namespace
+
+Result<> send_to_group(const Task& sender, i64 group, const siginfo_t& info) {
+  return send_to_each(sender, info, [&](Process& other) { return other.group()->id() == group; });
+}
+
 Result<> send_to_thread(const Task& sender, int pid, int tid, const siginfo_t& info) {
   if (tid <= 0) return Error(EINVAL);
   Borrowed<Task> target = find_task(tid);
   Borrowed<Process> process = find_process_or_owner(tid);
   if (!process || (pid != 0 && process->pid() != pid)) return Error(ESRCH);
-  TRY(check_permission(sender, *process, info.si_signo));
+  TRY(check_permission(sender, *process, target.get(), info.si_signo));
   // A first thread that has ended lingers as a zombie, which signals do not affect.
-  if (target && info.si_signo) TRY(post_signal(*target, info, process->limit(RLIMIT_SIGPENDING)));
+  if (target && info.si_signo) TRY(post_signal(*target, info));
   return {};
 }
-
-}  // namespace
 
 siginfo_t signal_from(const Task& sender, int signal, int code) {
   siginfo_t info = blank_signal(signal, code);
@@ -65,18 +82,26 @@ siginfo_t signal_from(const Task& sender, int signal, int code) {
   return info;
 }
 
-Result<siginfo_t> load_signal_info(const Task& sender, UserIn<siginfo_t> from, int signal,
-                                   int target) {
+Result<siginfo_t> load_signal_info(UserIn<siginfo_t> from, std::optional<int> signal) {
   siginfo_t info = blank_signal(0, 0);
-  TRY(UserIn<u8>(from.address()).read(reinterpret_cast<u8*>(&info), kInfoBytes));
-  if ((info.si_code >= 0 || info.si_code == SI_TKILL) && target != sender.tid) return Error(EPERM);
-  info.si_signo = signal;
+  UserIn<u8> bytes(from.address());
+  TRY(bytes.read(reinterpret_cast<u8*>(&info), kInfoBytes));
+  info.si_signo = signal.value_or(info.si_signo);
+  if (has_known_layout(info)) return info;
+  std::array<u8, sizeof info - kInfoBytes> rest;
+  TRY((bytes + kInfoBytes).read(rest.data(), rest.size()));
+  if (std::ranges::any_of(rest, std::identity())) return Error(E2BIG);
   return info;
 }
 
+Result<> check_origin(const Task& sender, const siginfo_t& info, int target) {
+  bool poses = info.si_code >= 0 || info.si_code == SI_TKILL;
+  return poses && target != sender.tid ? Error(EPERM) : Result<>();
+}
+
 Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info) {
-  TRY(check_permission(sender, target, info.si_signo));
-  if (info.si_signo) TRY(post_signal(target, info, target.limit(RLIMIT_SIGPENDING)));
+  TRY(check_permission(sender, target, nullptr, info.si_signo));
+  if (info.si_signo) TRY(post_signal(target, info));
   return {};
 }
 
@@ -89,10 +114,7 @@ Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info
     return sent.error() == EPERM ? 0 : zero_or_error(sent);
   }
   i64 wanted = pid == 0 ? task.process().group()->id() : -i64{pid};
-  return zero_or_error(send_to_each(task, info, [&](Process& other) {
-    Borrowed<ProcessGroup> group = other.group();
-    return group && group->id() == wanted;
-  }));
+  return zero_or_error(send_to_group(task, wanted, info));
 }
 
 [[gnu::flatten]] SYSCALL(tkill, int tid, int signal) {
@@ -104,12 +126,15 @@ Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info
   return zero_or_error(send_to_thread(task, pid, tid, signal_from(task, signal, SI_TKILL)));
 }
 
-SYSCALL(rt_sigqueueinfo, int pid, int signal, UserIn<siginfo_t> info) {
-  return zero_or_error(send_to_process(task, pid, TRY(load_signal_info(task, info, signal, pid))));
+SYSCALL(rt_sigqueueinfo, int pid, int signal, UserIn<siginfo_t> from) {
+  siginfo_t info = TRY(load_signal_info(from, signal));
+  TRY(check_origin(task, info, pid));
+  return zero_or_error(send_to_process(task, pid, info));
 }
 
 SYSCALL(rt_tgsigqueueinfo, int pid, int tid, int signal, UserIn<siginfo_t> from) {
+  siginfo_t info = TRY(load_signal_info(from, signal));
   if (pid <= 0 || tid <= 0) return Error(EINVAL);
-  siginfo_t info = TRY(load_signal_info(task, from, signal, tid));
+  TRY(check_origin(task, info, tid));
   return zero_or_error(send_to_thread(task, pid, tid, info));
 }

@@ -2,6 +2,48 @@
 #include "kernel/signal/routing.hh"
 #include "kernel/time/process_timers.hh"
 
+namespace {
+
+// Whether some thread has yet to act on a signal that stops or ends them all.
+bool is_about_to_stop_or_end(Process& process) {
+  if (SignalSet drastic = process.signals.queue.pending() & drastic_signals(process)) [[unlikely]] {
+    bool is_welcome = false;
+    process.for_each_thread(
+        [&](Task& thread) { is_welcome |= (drastic & ~thread.signals.blocked.load()) != 0; });
+    if (is_welcome) return true;
+  }
+  return process.signals.acting_by_default.load();
+}
+
+}  // namespace
+
+Result<> begin_fork(Task& parent) {
+  {
+    MembershipChange change;
+    parent.signals.broadcast_during_fork = 0;
+  }
+  if (is_about_to_stop_or_end(parent.process())) {
+    yield();
+    return Error(ERESTARTNOINTR);
+  }
+  return interrupted(parent, Interrupt::kAnySignal) ? Error(ERESTARTNOINTR) : Result<>();
+}
+
+void extend_to_unborn_children(Process& process, int signal) {
+  SignalSet cancelled = signal == SIGCONT                      ? kStopsByDefault
+                        : signal_set(signal) & kStopsByDefault ? signal_set(SIGCONT)
+                                                               : 0;
+  process.for_each_thread([&](Task& thread) {
+    SignalSet& sent = thread.signals.broadcast_during_fork;
+    sent = (sent & ~cancelled) | signal_set(signal);
+  });
+}
+
+void finish_fork(Process& child, const Task& parent) {
+  for (unsigned bit : SetBits(parent.signals.broadcast_during_fork))
+    static_cast<void>(post_signal(child, blank_signal(static_cast<int>(bit) + 1, SI_USER)));
+}
+
 void inherit_signals(Process& child, const Process& parent) {
   child.signals.actions.inherit(parent.signals.actions);
 }
@@ -14,7 +56,11 @@ void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack)
 void reset_signals_for_exec(Task& task) {
   ProcessSignals& shared = task.process().signals;
   shared.actions.reset_for_exec();
-  if (ProcessTimers* timers = shared.timers.load(relaxed)) timers->delete_posix_timers();
+  if (ProcessTimers* timers = shared.timers.load(relaxed)) {
+    timers->delete_posix_timers();
+    shared.queue.discard_timer_signals();
+    task.signals.queue.discard_timer_signals();
+  }
   task.signals.alternate_stack = {};
   task.signals.restart.resume = nullptr;
 }
@@ -34,6 +80,7 @@ void release_signals(Task& task) {
   // A SIGCHLD may be waiting here on the whole process's behalf.
   declare_interest(task.process(), task.signals.queue.pending());
   task.signals.queue.close();
+  if (ProcessTimers* timers = task.process().signals.timers.load()) timers->forget(task);
 }
 
 void release_signals(Process& process) {

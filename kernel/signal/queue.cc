@@ -6,40 +6,61 @@ constexpr SignalSet kFaults = signal_set(SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFP
 
 }  // namespace
 
-SignalQueue::Entry* SignalQueue::find(int signal, Entry* from) const {
-  while (from && from->info.si_signo != signal) from = entries_.after(from);
-  return from;
+QueuedSignal* QueuedSignal::create(const siginfo_t& info, UserAccount& user, u64 limit) {
+  SignalCharge charge(user);
+  if (limit != UINT64_MAX && charge.exceeds(limit)) return nullptr;
+  return new QueuedSignal(info, std::move(charge));
 }
 
-// Each timer has at most one signal pending, which counts the expiries that it stands for.
-bool SignalQueue::merge(const siginfo_t& info) {
-  if (!(pending() & signal_set(info.si_signo))) return false;
-  if (info.si_code != SI_TIMER) return info.si_signo < SIGRTMIN;
-  for (Entry& entry : entries_) {
-    siginfo_t& old = entry.info;
-    if (old.si_signo != info.si_signo || old.si_code != SI_TIMER || old.si_tid != info.si_tid) {
-      continue;
-    }
-    old.si_overrun = std::min<i64>(i64{old.si_overrun} + info.si_overrun + 1, INT32_MAX);
-    return true;
+void QueuedSignal::drop() {
+  if (!is_lent() || holders_.fetch_sub(1) == 1) delete this;
+}
+
+QueuedSignal* SignalQueue::oldest(int signal) const {
+  for (QueuedSignal& entry : oldest_) {
+    if (entry.signal() == signal) return &entry;
   }
-  return false;
+  return nullptr;
 }
 
-Result<bool> SignalQueue::add(const siginfo_t& info, u64 limit) {
-  Holding holding(lock_);
-  if (closed_ || merge(info)) return false;
+void SignalQueue::push(QueuedSignal& entry) {
+  QueuedSignal* first = oldest(entry.signal());
+  (first ? first->later_ : oldest_).push_back(&entry);
+}
 
-  bool must_queue = info.si_signo >= SIGRTMIN && info.si_code != SI_USER;
-  bool may_exceed = info.si_signo < SIGRTMIN && info.si_code >= 0;
-  if (Entry* entry = length_ < limit || may_exceed ? new Entry : nullptr) {
-    entry->info = info;
-    entries_.push_back(entry);
-    length_++;
-  } else if (must_queue) {
+QueuedSignal* SignalQueue::pop(int signal) {
+  QueuedSignal* entry = oldest(signal);
+  if (entry) oldest_.remove(entry);
+  if (QueuedSignal* next = entry ? entry->later_.pop_front() : nullptr) {
+    next->later_.take_all_from(entry->later_);
+    oldest_.push_front(next);
+  } else {
+    clear(signal_set(signal));
+  }
+  return entry;
+}
+
+Result<bool> SignalQueue::add(const siginfo_t& info, UserAccount& user, u64 limit) {
+  bool is_standard = info.si_signo < SIGRTMIN;
+  Holding holding(lock_);
+  if (closed_ || (is_standard && pending() & signal_set(info.si_signo))) return false;
+
+  if (is_standard && info.si_code >= 0) limit = UINT64_MAX;
+  if (QueuedSignal* entry = QueuedSignal::create(info, user, limit)) {
+    push(*entry);
+  } else if (!is_standard && info.si_code != SI_USER) {
     return Error(EAGAIN);
   }
   pending_.fetch_or(signal_set(info.si_signo));
+  return true;
+}
+
+bool SignalQueue::borrow(QueuedSignal& entry) {
+  Holding holding(lock_);
+  if (closed_) return false;
+  entry.holders_.store(2, relaxed);
+  push(entry);
+  pending_.fetch_or(signal_set(entry.signal()));
   return true;
 }
 
@@ -50,25 +71,15 @@ std::optional<siginfo_t> SignalQueue::take(SignalSet wanted) {
   if (!ready) return std::nullopt;
   int signal = std::countr_zero(ready & kFaults ? ready & kFaults : ready) + 1;
 
-  Entry* entry = find(signal, entries_.front());
-  if (!entry || !find(signal, entries_.after(entry))) {
-    pending_.store(pending() & ~signal_set(signal), relaxed);
-  }
+  QueuedSignal* entry = pop(signal);
   if (!entry) return blank_signal(signal, SI_USER);
-  AtExit then([&] { erase(*entry); });
-  return entry->info;
-}
-
-void SignalQueue::erase(Entry& entry) {
-  entries_.remove(&entry);
-  length_--;
-  delete &entry;
+  AtExit then([&] { entry->drop(); });
+  return entry->info_;
 }
 
 void SignalQueue::erase_all(SignalSet signals) {
-  pending_.store(pending() & ~signals, relaxed);
-  for (Entry& entry : entries_) {
-    if (signals & signal_set(entry.info.si_signo)) erase(entry);
+  for (unsigned bit : SetBits(pending() & signals)) {
+    while (QueuedSignal* entry = pop(static_cast<int>(bit) + 1)) entry->drop();
   }
 }
 
@@ -76,6 +87,24 @@ void SignalQueue::discard(SignalSet signals) {
   if (!(pending() & signals)) return;
   Holding holding(lock_);
   erase_all(signals);
+}
+
+void SignalQueue::discard_timer_signals() {
+  Holding holding(lock_);
+  QueuedSignal::Chain all;
+  while (QueuedSignal* first = oldest_.pop_front()) {
+    clear(signal_set(first->signal()));
+    all.push_back(first);
+    all.take_all_from(first->later_);
+  }
+  while (QueuedSignal* entry = all.pop_front()) {
+    if (entry->info_.si_code == SI_TIMER) {
+      entry->drop();
+    } else {
+      push(*entry);
+      pending_.fetch_or(signal_set(entry->signal()));
+    }
+  }
 }
 
 void SignalQueue::close() {

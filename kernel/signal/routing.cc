@@ -34,9 +34,8 @@ SignalSet without_effect(const Process& process) {
 }
 
 // A blocked signal is kept, since its action may change before it is unblocked.
-bool is_dropped(const Process& process, const Task* receiver, int signal) {
-  SignalSet kept = receiver ? receiver->signals.blocked.load() : 0;
-  return without_effect(process) & ~kept & signal_set(signal);
+bool is_dropped(const Task& receiver, int signal) {
+  return without_effect(receiver.process()) & ~receiver.signals.blocked.load() & signal_set(signal);
 }
 
 // These happen at sending, whatever the signal's action is.
@@ -45,39 +44,62 @@ void apply_job_control(Process& process, int signal) {
   if (signal_set(signal) & kStopsByDefault) discard_signals(process, signal_set(SIGCONT));
 }
 
-}  // namespace
-
-[[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Process& process, const siginfo_t& info,
-                                                         u64 limit) {
-  apply_job_control(process, info.si_signo);
+// enqueue(SignalQueue&, Task& receiver) returns whether it has added the signal.
+Result<bool> route(Process& process, int signal, auto enqueue) {
+  apply_job_control(process, signal);
   Borrowed<Task> first = find_task(process.pid());
   if (!first) first = process.any_thread();
-  if (is_dropped(process, first.get(), info.si_signo)) return false;
-  if (!TRY(process.signals.queue.add(info, limit))) return false;
+  if (!first || is_dropped(*first, signal)) return false;
+  if (!TRY(enqueue(process.signals.queue, *first))) return false;
 
-  SignalSet signal = signal_set(info.si_signo);
-  if (first && welcome_signals(*first) & signal) {
+  if (welcome_signals(*first) & signal_set(signal)) {
     get_attention(*first);
   } else {
-    pass_on_signals(process, signal);
+    pass_on_signals(process, signal_set(signal));
   }
   process.signals.arrivals.wake_all();
   return true;
 }
 
-[[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Task& task, const siginfo_t& info,
-                                                         u64 limit) {
-  Process& process = task.process();
-  apply_job_control(process, info.si_signo);
-  if (is_dropped(process, &task, info.si_signo)) return false;
-  if (!TRY(task.signals.queue.add(info, limit))) return false;
+Result<bool> route(Task& task, int signal, auto enqueue) {
+  apply_job_control(task.process(), signal);
+  if (is_dropped(task, signal) || !TRY(enqueue(task.signals.queue, task))) return false;
 
-  if (welcome_signals(task) & signal_set(info.si_signo)) get_attention(task);
-  process.signals.arrivals.wake_all();
+  if (welcome_signals(task) & signal_set(signal)) get_attention(task);
+  task.process().signals.arrivals.wake_all();
   return true;
 }
 
-// With no limit these fail only for want of memory, and then only for a real-time signal.
+Result<bool> route(auto& target, const siginfo_t& info) {
+  return route(target, info.si_signo, [&](SignalQueue& queue, Task& receiver) {
+    return queue.add(info, *receiver.credentials().account,
+                     receiver.process().limit(RLIMIT_SIGPENDING));
+  });
+}
+
+bool route(auto& target, QueuedSignal& entry) {
+  return *route(target, entry.signal(),
+                [&](SignalQueue& queue, Task&) { return Result<bool>(queue.borrow(entry)); });
+}
+
+}  // namespace
+
+[[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Process& process, const siginfo_t& info) {
+  return route(process, info);
+}
+
+[[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Task& task, const siginfo_t& info) {
+  return route(task, info);
+}
+
+bool post_signal(Process& process, QueuedSignal& entry) { return route(process, entry); }
+bool post_signal(Task& task, QueuedSignal& entry) { return route(task, entry); }
+
+SignalSet drastic_signals(const Process& process) {
+  return ~(process.signals.actions.caught() | without_effect(process));
+}
+
+// These fail only for a real-time signal, for which there is no room.
 void send_signal(Process& process, int signal) {
   static_cast<void>(post_signal(process, blank_signal(signal, SI_KERNEL)));
 }
@@ -87,9 +109,10 @@ void send_signal(Task& task, int signal) {
 }
 
 void send_signal_to_group(int group, int signal) {
-  for_each_process([&](Process& process) {
-    Borrowed<ProcessGroup> own = process.group();
-    if (own && own->id() == group) send_signal(process, signal);
+  broadcast_signal(signal, [&](Process& process) {
+    bool is_member = process.group()->id() == group;
+    if (is_member) send_signal(process, signal);
+    return is_member;
   });
 }
 
@@ -101,13 +124,22 @@ void pass_on_signals(Process& process, SignalSet signals) {
 [[gnu::noinline]] void discard_signals(Process& process, SignalSet signals) {
   process.signals.queue.discard(signals);
   process.for_each_thread([&](Task& thread) { thread.signals.queue.discard(signals); });
+  if (process.signals.timers.load(relaxed)) process.signals.ignored_from_timers.fetch_or(signals);
+}
+
+[[gnu::noinline]] void resume_timers(Process& process, SignalSet signals) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with SignalTimer::expire()
+  std::atomic<SignalSet>& ignored = process.signals.ignored_from_timers;
+  if (!(ignored.load() & signals)) return;
+  signals &= ignored.fetch_and(~signals);
+  if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->resume(signals);
 }
 
 std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted) {
   ProcessSignals& shared = task.process().signals;
   SignalQueue& queue = task.signals.queue.pending() & wanted ? task.signals.queue : shared.queue;
   std::optional<siginfo_t> info = queue.take(wanted);
-  if (info && info->si_code == SI_TIMER) {
+  if (info && (info->si_code == SI_TIMER || info->si_signo == SIGALRM)) {
     if (ProcessTimers* timers = shared.timers.load(acquire)) timers->note_delivery(*info);
   }
   return info;
@@ -118,6 +150,8 @@ void set_signal_mask(Task& task, u64 mask) {
   SignalSet old = task.signals.blocked.load(relaxed);
   if (mask == old) return;
   task.signals.blocked.store(mask);
+  if (task.process().signals.ignored_from_timers.load() & mask) [[unlikely]]
+    resume_timers(task.process(), mask & ~old);
   if (SignalSet pending = pending_signals(task)) [[unlikely]] {
     pass_on_signals(task.process(), mask & ~old);
     if (pending & ~mask) request_attention();
@@ -140,6 +174,9 @@ bool interrupted(const Task& task, Interrupt by) {
   if (task.signals.must_exit.load()) return true;
   const Process& process = task.process();
   SignalSet ready = deliverable_signals(task);
-  if (by == Interrupt::kAnySignal) return ready || is_stopped(process);
-  return ready & ~(process.signals.actions.caught() | without_effect(process) | kStopsByDefault);
+  if (by == Interrupt::kFatalSignal) return ready & drastic_signals(process) & ~kStopsByDefault;
+  // A sender may queue an ignored signal just after it is unblocked, and that interrupts nothing.
+  // One that only this call's own mask lets in does, as on Linux.
+  if (ready) ready &= ~without_effect(process) | task.signals.usual_mask.value_or(0);
+  return ready || is_stopped(process);
 }

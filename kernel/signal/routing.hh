@@ -4,15 +4,22 @@
 // blocks a signal, or ends, stores its mask and then passes on whatever is pending. Both orders are
 // sequentially consistent, so no signal is left with nobody alerted.
 //
-// Lock order: ProcessTimers, a core's timer heap, job_lock, Process::threads, a SignalQueue.
+// Lock order: ProcessTimers, a core's timer heap, MembershipFreeze, job_lock, Process::threads,
+// a SignalQueue.
 #pragma once
 
 #include "kernel/signal/signal.hh"
 
 // These two return false if the signal was ignored, or merged with a pending one. EAGAIN if a
-// real-time signal finds `limit` others queued.
-Result<bool> post_signal(Process& process, const siginfo_t& info, u64 limit = RLIM64_INFINITY);
-Result<bool> post_signal(Task& task, const siginfo_t& info, u64 limit = RLIM64_INFINITY);
+// real-time signal would exceed RLIMIT_SIGPENDING.
+Result<bool> post_signal(Process& process, const siginfo_t& info);
+Result<bool> post_signal(Task& task, const siginfo_t& info);
+// For a timer's own entry, which needs no memory. These return false if the signal was ignored.
+bool post_signal(Process& process, QueuedSignal& entry);
+bool post_signal(Task& task, QueuedSignal& entry);
+
+// Those that are neither caught nor ignored, and so stop or end the process.
+SignalSet drastic_signals(const Process& process);
 
 // Sent to the task or to its process.
 inline SignalSet pending_signals(const Task& task) {
@@ -29,6 +36,8 @@ void pass_on_signals(Process& process, SignalSet signals);
 // From the process's queue and from every thread's.
 void discard_signals(Process& process, SignalSet signals);
 
+// Call this after catching or blocking `signals`, for the timers that found them ignored.
+void resume_timers(Process& process, SignalSet signals);
 // Call this before catching, awaiting or asking after `signals`.
 void declare_interest(Process& process, SignalSet signals);
 
@@ -39,9 +48,14 @@ void continue_process(Process& process);
 // What kill, tgkill and their kin do once they have found the target. Signal zero only checks.
 siginfo_t signal_from(const Task& sender, int signal, int code);
 Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info);
-// Reads the siginfo of rt_sigqueueinfo. Only to itself may a task pose as the kernel or as kill.
-Result<siginfo_t> load_signal_info(const Task& sender, UserIn<siginfo_t> from, int signal,
-                                   int target);
+// A `pid` of zero stands for any.
+Result<> send_to_thread(const Task& sender, int pid, int tid, const siginfo_t& info);
+// Succeeds if any member could be signalled.
+Result<> send_to_group(const Task& sender, i64 group, const siginfo_t& info);
+// Reads a siginfo that a program has made. `signal`, if given, replaces its number.
+Result<siginfo_t> load_signal_info(UserIn<siginfo_t> from, std::optional<int> signal = {});
+// Only to itself may a task pose as the kernel or as kill.
+Result<> check_origin(const Task& sender, const siginfo_t& info, int target);
 // Reads a mask whose size the program states.
 Result<SignalSet> load_signal_set(UserIn<SignalSet> set, size_t size);
 

@@ -4,12 +4,23 @@
 
 #include <linux/signal.h>
 
+#include "kernel/proc/membership.hh"
 #include "kernel/proc/task.hh"
 
 // From the kernel, with no permission check.
 void send_signal(Process& process, int signal);
 void send_signal(Task& task, int signal);
 void send_signal_to_group(int group, int signal);
+// Makes the signal reach any child that the process is now forking. Membership is frozen.
+void extend_to_unborn_children(Process& process, int signal);
+// For a signal to many processes, which no fork may outrun. send(Process&) is called for every
+// process, and returns whether it has sent the signal there.
+void broadcast_signal(int signal, auto send) {
+  MembershipFreeze freeze;
+  for_each_process([&](Process& process) {
+    if (send(process) && is_signal(signal)) extend_to_unborn_children(process, signal);
+  });
+}
 // For the calling task's own fault. If the signal is blocked or ignored, it kills.
 void force_signal(Task& task, int signal, int code, u64 address);
 
@@ -24,6 +35,12 @@ void deliver_signals(Task& task);
 
 // The life of a process. None of these is on a path that may share a line with the parent's other
 // threads, so the common cases only read the parent.
+//
+// A signal to many processes either comes before a fork begins, or reaches the child too. The first
+// of these fails with ERESTARTNOINTR if a signal must act first, and is then a safe point. The
+// second runs inside the MembershipChange that publishes the child.
+Result<> begin_fork(Task& parent);
+void finish_fork(Process& child, const Task& parent);
 void inherit_signals(Process& child, const Process& parent);
 void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack);
 // The task is alone in its process, and need not be the caller: spawn uses this on its child.
@@ -39,7 +56,9 @@ void release_signals(Process& process);
 // Whether SIGCHLD's action says that children leave no zombie.
 bool discards_children(const Process& parent);
 // Sends the child's exit signal, if any. `status` is as wait4 gives it.
-void signal_child_exit(Process& parent, Process& child, int status);
+void signal_child_exit(Task& parent, Process& child, int status);
+// Sends what the child's threads asked for with PR_SET_PDEATHSIG.
+void signal_parent_exit(const Task& parent, Process& child);
 bool is_stopped(const Process& process);
 // At each tick, for the running task: CPU-time timers and RLIMIT_CPU.
 void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode);

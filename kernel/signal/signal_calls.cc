@@ -10,13 +10,17 @@ constexpr u64 kKnownFlags = SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTAC
                             SA_NODEFER | SA_RESETHAND | SA_EXPOSE_TAGBITS | SA_RESTORER;
 
 Result<sigaction> change_action(Process& process, int signal, sigaction action) {
+  if (!is_signal(signal) || signal_set(signal) & kUnblockable) return Error(EINVAL);
   SignalSet set = signal_set(signal);
-  if (set & kUnblockable) return Error(EINVAL);
   action.sa_flags &= kKnownFlags;
   action.sa_mask &= ~kUnblockable;
   if (is_handler(action)) declare_interest(process, set);
   sigaction old = TRY(process.signals.actions.exchange(signal, action));
-  if (process.signals.actions.without_effect() & set) discard_signals(process, set);
+  if (process.signals.actions.without_effect() & set) {
+    discard_signals(process, set);
+  } else if (process.signals.timers.load(relaxed)) {
+    resume_timers(process, set);
+  }
   return old;
 }
 
@@ -46,7 +50,7 @@ Result<SignalSet> load_signal_set(UserIn<SignalSet> set, size_t size) {
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(rt_sigaction, int signal, UserIn<sigaction> action,
                                     UserOut<sigaction> old, size_t size) {
-  if (size != sizeof(SignalSet) || !is_signal(signal)) return Error(EINVAL);
+  if (size != sizeof(SignalSet) || (!action && !is_signal(signal))) return Error(EINVAL);
   Process& process = task.process();
   sigaction previous = action ? TRY(change_action(process, signal, TRY(action.load())))
                               : process.signals.actions.get(signal);

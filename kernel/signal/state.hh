@@ -8,9 +8,9 @@
 #include <linux/signal.h>
 
 #include "kernel/lib/string.hh"
-#include "kernel/mem/slab.hh"
+#include "kernel/proc/user_account.hh"
 #include "kernel/sched/wait_queue.hh"
-#include "kernel/sync/refcache.hh"
+#include "kernel/time/timer.hh"
 
 // Bit n - 1 stands for signal n.
 using SignalSet = u64;
@@ -35,8 +35,32 @@ inline siginfo_t blank_signal(int signal, int code) {
   return info;
 }
 
+// The details of a pending signal. A POSIX timer has one of its own, which it lends to a queue.
+class QueuedSignal : Pinned, public SlabAllocated<QueuedSignal> {
+ public:
+  // Null if the user has `limit` of them already, or if memory is out.
+  static QueuedSignal* create(const siginfo_t& info, UserAccount& user, u64 limit);
+  // The queue and the timer each call this when they have finished with it.
+  void drop();
+
+  int signal() const { return info_.si_signo; }
+  bool is_lent() const { return holders_.load(acquire) > 1; }  // pairs with drop()
+
+ private:
+  friend class SignalQueue;
+  QueuedSignal(const siginfo_t& info, SignalCharge charge)
+      : info_(info), charge_(std::move(charge)) {}
+
+  siginfo_t info_;
+  SignalCharge charge_;
+  std::atomic<u8> holders_ = 1;
+  ListLink<QueuedSignal> link_;
+  using Chain = List<QueuedSignal, &QueuedSignal::link_>;
+  Chain later_;  // of the same number, if this is the oldest
+};
+
 // Signals that have been sent and not yet taken. A standard signal is pending at most once, and
-// real-time signals queue.
+// real-time signals queue. Adding or taking one costs the same however many are queued.
 class SignalQueue : Pinned {
  public:
   // Sequentially consistent, like a change of mask: of a sender and a thread that unblocks the
@@ -44,30 +68,33 @@ class SignalQueue : Pinned {
   SignalSet pending() const { return pending_.load(); }
 
   // Returns false if the signal merged with one that was pending. EAGAIN if a real-time signal
-  // finds `limit` entries here, or no memory.
-  Result<bool> add(const siginfo_t& info, u64 limit);
+  // finds that the user has `limit` queued, or no memory.
+  Result<bool> add(const siginfo_t& info, UserAccount& user, u64 limit);
+  // For a timer's entry, which is in no queue. Returns false if this one is closed.
+  bool borrow(QueuedSignal& entry);
   // Faults come first, and then the lowest number.
   std::optional<siginfo_t> take(SignalSet wanted);
   void discard(SignalSet signals);
+  void discard_timer_signals();
   // Frees everything, and drops whatever is sent later.
   void close();
 
  private:
-  struct Entry : SlabAllocated<Entry> {
-    siginfo_t info;
-    ListLink<Entry> link;
-  };
-  bool merge(const siginfo_t& info);
-  Entry* find(int signal, Entry* from) const;
-  void erase(Entry& entry);
+  QueuedSignal* oldest(int signal) const;
+  void push(QueuedSignal& entry);
+  QueuedSignal* pop(int signal);
+  void clear(SignalSet signals) { pending_.store(pending() & ~signals, relaxed); }
   void erase_all(SignalSet signals);
 
   std::atomic<SignalSet> pending_ = 0;
-  List<Entry, &Entry::link> entries_;  // a pending signal has none if memory was out
+  QueuedSignal::Chain oldest_;  // one for each pending signal, unless there was no room for it
   SpinLock lock_;
-  u32 length_ : 31 = 0;
-  u32 closed_ : 1 = false;
+  bool closed_ = false;
 };
+
+// Timers on one thread's or process's processor time, in a heap for each way to measure that. The
+// lock of the process's ProcessTimers guards them.
+using ProcessorTimers = std::array<TimerHeap, 3>;
 
 inline bool is_handler(const sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
@@ -116,12 +143,14 @@ class alignas(kCacheLine) ProcessSignals {
   // Whether any thread has ever caught, awaited or asked after SIGCHLD. See signal_child_exit().
   std::atomic<bool> watches_children = false;
   std::atomic<bool> stopped = false;
-  std::atomic<u8> parent_death_signal = 0;
-  SpinLock job_lock;                   // orders stops and continues, and their reports
+  std::atomic<bool> watches_parent = false;  // a thread has asked for a signal at its end
+  SpinLock job_lock;                   // orders stops, continues and the end, and their reports
   std::atomic<u32> continuations = 0;  // how many SIGCONTs have been sent
+  std::atomic<SignalSet> ignored_from_timers = 0;  // those timers wait until someone would notice
 
   alignas(kCacheLine) SignalQueue queue;
   WaitQueue arrivals;  // of a signal for the process or any of its threads, for signalfd
+  std::atomic<u32> acting_by_default = 0;  // threads that may be stopping or ending the process
 };
 
 // How restart_syscall resumes a call that failed with ERESTART_RESTARTBLOCK.
@@ -150,11 +179,14 @@ class alignas(kCacheLine) TaskSignals {
   std::atomic<SignalSet> blocked = 0;
   std::atomic<SignalSet> awaited = 0;  // by sigtimedwait
   std::atomic<bool> must_exit = false;
+  std::atomic<u8> parent_death_signal = 0;
   SignalQueue queue;
+  SignalSet broadcast_during_fork = 0;  // the membership lock guards it
 
   // The task's own.
   int fatal_fault = 0;                  // a signal that it can neither handle nor survive
   std::optional<SignalSet> usual_mask;  // while one call runs with another
   AlternateStack alternate_stack;
   Restart restart;
+  ProcessorTimers processor_timers;
 };

@@ -13,9 +13,15 @@ constexpr Nanoseconds kLatestWallTime = kForever - kSecond * 3600 * 24 * 365 * 3
 // Programs may keep a time zone here. The kernel has no use for it.
 std::atomic<timezone> time_zone;
 
+Result<Nanoseconds> to_wall_time(const auto& given) {
+  Nanoseconds time = TRY(to_nanoseconds(given));
+  if (time > kLatestWallTime) return Error(EINVAL);
+  return time;
+}
+
 Result<> set_time(const Task& task, Nanoseconds now) {
   if (!task.credentials().privileged()) return Error(EPERM);
-  if (now < monotonic_now() || now > kLatestWallTime) return Error(EINVAL);
+  if (now < monotonic_now()) return Error(EINVAL);
   set_wall_clock(now);
   // Sleepers and timers keep no list for this rare event, so everyone looks again.
   for_each_process([](Process& process) {
@@ -70,9 +76,10 @@ SYSCALL(clock_getres, int id, UserOut<timespec> out) {
 }
 
 SYSCALL(clock_settime, int id, UserIn<timespec> time) {
-  if (id < 0 && Clock::named(task, id)) return Error(EPERM);
-  if (id != CLOCK_REALTIME) return Error(EINVAL);
-  return zero_or_error(set_time(task, TRY(to_nanoseconds(TRY(time.load())))));
+  if (id > CLOCK_REALTIME) return Error(EINVAL);
+  timespec given = TRY(time.load());
+  if (id < 0) return Error(Clock::named(task, id) ? EPERM : EINVAL);
+  return zero_or_error(set_time(task, TRY(to_wall_time(given))));
 }
 
 SYSCALL(gettimeofday, UserOut<timeval> time, UserOut<timezone> zone) {
@@ -82,12 +89,15 @@ SYSCALL(gettimeofday, UserOut<timeval> time, UserOut<timezone> zone) {
 
 SYSCALL(settimeofday, UserIn<timeval> time, UserIn<timezone> zone) {
   constexpr int kFurthestZone = 15 * 60;
+  timeval given = time ? TRY(time.load()) : timeval{};
+  TRY(to_nanoseconds(timeval{0, given.tv_usec}));
   timezone wanted = zone ? TRY(zone.load()) : time_zone.load(relaxed);
+  Nanoseconds now = TRY(to_wall_time(given));
   if (!task.credentials().privileged()) return Error(EPERM);
   if (wanted.tz_minuteswest < -kFurthestZone || wanted.tz_minuteswest > kFurthestZone) {
     return Error(EINVAL);
   }
-  if (time) TRY(set_time(task, TRY(to_nanoseconds(TRY(time.load())))));
+  if (time) TRY(set_time(task, now));
   time_zone.store(wanted, relaxed);
   return 0;
 }
@@ -104,8 +114,15 @@ SYSCALL(nanosleep, UserIn<timespec> duration, UserOut<timespec> remaining) {
 
 SYSCALL(clock_nanosleep, int id, int flags, UserIn<timespec> given, UserOut<timespec> remaining) {
   if (id == CLOCK_THREAD_CPUTIME_ID) return Error(EOPNOTSUPP);
-  Clock clock = TRY(Clock::for_waiting(task, id));
+  // The owner of a processor-time clock is looked for only once the time has been read.
+  Result<Clock> named = Clock::for_waiting(task, id);
+  if (id >= 0) TRY(named);
   Nanoseconds time = TRY(to_nanoseconds(TRY(given.load())));
+  Clock clock = TRY(named);
+  if (Clock::wakes_machine(id)) {
+    if (flags & ~TIMER_ABSTIME) return Error(EINVAL);
+    if (!task.credentials().privileged()) return Error(EPERM);
+  }
   if (clock.kind() == Clock::Kind::kThread && clock.owner() == task.tid) return Error(EINVAL);
   if (!(flags & TIMER_ABSTIME)) return sleep_for(task, clock, time, remaining);
   Result<> slept = sleep_on(clock, time);
@@ -127,7 +144,7 @@ SYSCALL(times, UserOut<tms> out) {
   switch (who) {
     case RUSAGE_SELF: usage = task.process().own_usage(); break;
     case RUSAGE_CHILDREN: usage = task.process().children_usage(); break;
-    case RUSAGE_THREAD: usage = task.usage; break;
+    case RUSAGE_THREAD: usage = task.own_usage(); break;
     default: return Error(EINVAL);
   }
   return zero_or_error(out.store(usage.as_rusage()));

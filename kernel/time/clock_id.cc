@@ -31,8 +31,10 @@ Result<Clock> Clock::named(const Task& caller, int id) {
   switch (id) {
     case CLOCK_MONOTONIC:
     case CLOCK_MONOTONIC_RAW:
+    case CLOCK_BOOTTIME_ALARM:
     case CLOCK_BOOTTIME: return Clock(Kind::kMonotonic);
     case CLOCK_REALTIME:
+    case CLOCK_REALTIME_ALARM:
     case CLOCK_TAI: return Clock(Kind::kWall);
     case CLOCK_MONOTONIC_COARSE: return coarse(Clock(Kind::kMonotonic));
     case CLOCK_REALTIME_COARSE: return coarse(Clock(Kind::kWall));
@@ -57,18 +59,18 @@ Result<Nanoseconds> Clock::read() const {
 }
 
 [[gnu::noinline, gnu::flatten]] Result<Nanoseconds> Clock::read_processor_time() const {
-  Usage usage;
   if (kind_ == Kind::kThread) {
     Borrowed<Task> thread = find_task(owner_);
     if (!thread) return Error(EINVAL);
-    usage = thread->usage;
-    usage.run_time = thread->cpu_time();
-  } else {
-    Borrowed<Process> process = find_process(owner_);
-    if (!process) return Error(EINVAL);
-    usage = process->own_usage();
+    return measured(thread->sampled_usage(), measure_);
   }
-  switch (measure_) {
+  Borrowed<Process> process = find_process(owner_);
+  if (!process) return Error(EINVAL);
+  return measured(process->sampled_usage(), measure_);
+}
+
+Nanoseconds Clock::measured(const Usage& usage, Measure measure) {
+  switch (measure) {
     case Measure::kSampled: return usage.user_time + usage.system_time;
     case Measure::kSampledUser: return usage.user_time;
     default: return usage.run_time;

@@ -18,7 +18,14 @@ class Clock {
   // Also EOPNOTSUPP for a clock that can only be read.
   static Result<Clock> for_waiting(const Task& caller, int id);
 
+  // Whether waiting on it is for root alone. The machine is never suspended, so that is all.
+  static bool wakes_machine(int id) {
+    return id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM;
+  }
+  static Nanoseconds measured(const Usage& usage, Measure measure);
+
   Kind kind() const { return kind_; }
+  Measure measure() const { return measure_; }
   bool counts_processor_time() const { return kind_ >= Kind::kProcess; }
   // The process or thread, of a processor-time clock.
   int owner() const { return owner_; }

@@ -4,98 +4,35 @@
 
 namespace {
 
-// However short its interval, a timer interrupts no more often. The expiries between are overruns.
-constexpr Nanoseconds kShortestPeriod = 100 * kMicrosecond;
+bool has_any(const ProcessorTimers& timers) {
+  return !std::ranges::all_of(timers, &TimerHeap::empty);
+}
+
+// Adding up a process's threads takes long if there are thousands, so their ticks then do it less
+// often, and spend about a hundredth of one core on it.
+bool is_time_to_sum(Process& process) {
+  constexpr Nanoseconds kPauseForEach = 4 * kMicrosecond;
+  Nanoseconds now = monotonic_now();
+  auto threads = process.threads.lock();
+  if (now < threads->next_sum) return false;
+  threads->next_sum = now + threads->count * kPauseForEach;
+  return true;
+}
 
 // SIGXCPU comes each second after the soft limit, which rises with it, and SIGKILL at the hard one.
-void enforce_processor_limit(Process& process) {
-  Usage usage = process.own_usage();
+void enforce_processor_limit(Process& process, const Usage& usage) {
   u64 seconds = (usage.user_time + usage.system_time) / kSecond;
   rlimit64& limit = process.limits[RLIMIT_CPU];
   if (seconds >= limit.rlim_max) return send_signal(process, SIGKILL);
-  if (seconds < limit.rlim_cur) return;
-  limit.rlim_cur = seconds + 1;
+  {
+    auto writers_in_turn = process.threads.lock();
+    if (seconds < limit.rlim_cur) return;
+    limit.rlim_cur = seconds + 1;
+  }
   send_signal(process, SIGXCPU);
 }
 
 }  // namespace
-
-Nanoseconds SignalTimer::now() const {
-  if (!clock_.counts_processor_time()) return on_wall_ ? wall_clock_now() : monotonic_now();
-  Result<Nanoseconds> time = clock_.read();
-  return time ? *time : 0;
-}
-
-TimerSetting SignalTimer::get() const {
-  Nanoseconds expiry = expiry_;
-  if (expiry == kForever) return {0, interval_};
-  Nanoseconds left = expiry - now();
-  if (left <= 0 && interval_) left = interval_ + left % interval_;
-  return {std::max(left, kMicrosecond), interval_};
-}
-
-void SignalTimer::set(TimerSetting setting, bool absolute) {
-  cancel();
-  last_overrun = 0;
-  on_wall_ = absolute && clock_.kind() == Clock::Kind::kWall;
-  interval_ = setting.value ? setting.interval : 0;
-  expiry_ = kForever;
-  if (setting.value == 0) return;
-  Nanoseconds time = now();
-  expiry_ = std::min(absolute ? setting.value : later_by(time, setting.value), kForever - 1);
-  if (expiry_ <= time) expire(time);
-  if (!clock_.counts_processor_time() && expiry_ != kForever) start(next_deadline());
-}
-
-// Moves past `now`. Returns how many expiries were due, beyond the first.
-i64 SignalTimer::advance(Nanoseconds now) {
-  Nanoseconds late = now - expiry_;
-  expiry_ = interval_ ? later_by(now - late % interval_, interval_) : kForever;
-  return interval_ ? std::min<i64>(late / interval_, INT32_MAX) : 0;
-}
-
-void SignalTimer::note_delivery(siginfo_t& info) {
-  if (interval_ && !clock_.counts_processor_time() && expiry_ <= now()) {
-    cancel();
-    if (Nanoseconds time = now(); expiry_ <= time) {
-      info.si_overrun = std::min<i64>(advance(time) + 1 + info.si_overrun, INT32_MAX);
-    }
-    start(std::max(next_deadline(), monotonic_now() + kShortestPeriod));
-  }
-  last_overrun = info.si_overrun;
-}
-
-// Returns whether the signal was news to the process.
-[[gnu::noinline]] bool SignalTimer::expire(Nanoseconds now) {
-  i64 overruns = advance(now);
-  if (!notice_.signal) return false;
-
-  siginfo_t info = blank_signal(notice_.signal, notice_.code);
-  if (notice_.code == SI_TIMER) {
-    info.si_tid = notice_.id;
-    info.si_value = notice_.value;
-    info.si_overrun = overruns;
-  }
-  if (!notice_.thread) return *post_signal(process_, info);
-  Borrowed<Task> thread = find_task(notice_.thread);
-  return thread && &thread->process() == &process_ && *post_signal(*thread, info);
-}
-
-Nanoseconds SignalTimer::fire(Nanoseconds monotonic) {
-  Nanoseconds time = now();
-  bool heeded = time < expiry_ || expire(time);
-  return std::max(next_deadline(), monotonic + (heeded ? kShortestPeriod : kTick));
-}
-
-void SignalTimer::tick() {
-  if (Nanoseconds time = now(); time >= expiry_) expire(time);
-}
-
-void SignalTimer::follow_wall_clock() {
-  if (!on_wall_) return;
-  cancel();
-  if (expiry_ != kForever) start(next_deadline());
-}
 
 Result<ProcessTimers*> ProcessTimers::of(Process& process) {
   ProcessTimers* timers = process.signals.timers.load(acquire);
@@ -112,13 +49,14 @@ void ProcessTimers::destroy() {
 }
 
 [[gnu::noinline]] Result<> ProcessTimers::install(size_t slot, Clock clock,
-                                                  const SignalTimer::Notice& notice) {
+                                                  const SignalTimer::Notice& notice,
+                                                  QueuedSignal* entry) {
   if (slot >= slots_.size()) {
     auto larger = TRY(HeapArray<SignalTimer*>::create(std::max<size_t>(2 * slot, 8)));
     std::ranges::fill(std::ranges::copy(slots_, larger.begin()).out, larger.end(), nullptr);
     slots_ = std::move(larger);
   }
-  slots_[slot] = TRY(or_no_memory(new SignalTimer(process_, clock, notice)));
+  slots_[slot] = TRY(or_no_memory(new SignalTimer(process_, clock, notice, entry)));
   return {};
 }
 
@@ -132,16 +70,20 @@ Result<> ProcessTimers::create_interval_timer(int which) {
   return install(which, clock, {user_only ? SIGVTALRM : SIGPROF});
 }
 
-Result<int> ProcessTimers::create_posix_timer(Clock clock, SignalTimer::Notice notice,
-                                              bool id_as_value) {
+Result<int> ProcessTimers::create_posix_timer(const Task& creator, Clock clock,
+                                              SignalTimer::Notice notice, bool id_as_value) {
   Holding holding(lock_);
   while (find(lowest_free_)) lowest_free_++;
-  notice.id = lowest_free_ - kFirstPosixTimer;
-  if (id_as_value) notice.value.sival_int = notice.id;
-  // Each timer may keep one signal queued.
-  if (static_cast<u64>(notice.id) >= process_.limit(RLIMIT_SIGPENDING)) return Error(EAGAIN);
-  if (!install(lowest_free_, clock, notice)) return Error(EAGAIN);
-  return notice.id;
+  siginfo_t info = blank_signal(notice.signal, SI_TIMER);
+  info.si_tid = static_cast<int>(lowest_free_ - kFirstPosixTimer);
+  info.si_value = notice.value;
+  if (id_as_value) info.si_int = info.si_tid;
+
+  QueuedSignal* entry =
+      QueuedSignal::create(info, *creator.credentials().account, process_.limit(RLIMIT_SIGPENDING));
+  if (entry && install(lowest_free_, clock, notice, entry)) return info.si_tid;
+  if (entry) entry->drop();
+  return Error(EAGAIN);
 }
 
 Result<> ProcessTimers::delete_posix_timer(int id) {
@@ -155,29 +97,46 @@ Result<> ProcessTimers::delete_posix_timer(int id) {
 
 void ProcessTimers::delete_posix_timers() { delete_from(kFirstPosixTimer); }
 
+// It is a safe point if there are many.
 void ProcessTimers::delete_from(size_t first) {
-  Holding holding(lock_);
-  for (size_t slot = first; slot < slots_.size(); slot++) {
-    delete std::exchange(slots_[slot], nullptr);
+  constexpr size_t kBatch = 256;
+  for (size_t slot = first;; yield_point()) {
+    Holding holding(lock_);
+    for (size_t end = std::min(slot + kBatch, slots_.size()); slot < end; slot++)
+      delete std::exchange(slots_[slot], nullptr);
+    lowest_free_ = kFirstPosixTimer;
+    if (slot >= slots_.size()) return;
   }
-  lowest_free_ = kFirstPosixTimer;
 }
 
 void ProcessTimers::note_delivery(siginfo_t& info) {
   Holding holding(lock_);
-  if (SignalTimer* timer = find(posix_slot(info.si_tid))) timer->note_delivery(info);
+  // The interval timer's signal may have merged with any other SIGALRM.
+  if (SignalTimer* timer = info.si_signo == SIGALRM ? find(ITIMER_REAL) : nullptr)
+    timer->note_delivery(info);
+  if (SignalTimer* timer = info.si_code == SI_TIMER ? find(posix_slot(info.si_tid)) : nullptr)
+    timer->note_delivery(info);
 }
 
-void ProcessTimers::tick() {
-  if (!needs_ticks_.load(relaxed)) return;
+void ProcessTimers::resume(SignalSet signals) {
+  if (!signals) return;
   Holding holding(lock_);
-  bool needed = false;
   for (SignalTimer* timer : slots_) {
-    if (!timer || !timer->needs_ticks()) continue;
-    timer->tick();
-    needed = true;
+    if (timer) timer->resume(signals);
   }
-  needs_ticks_.store(needed, relaxed);
+}
+
+void ProcessTimers::fire_due(ProcessorTimers& timers, const Usage& usage) {
+  Holding holding(lock_);
+  for (size_t measure = 0; measure < timers.size(); measure++)
+    timers[measure].fire_due(Clock::measured(usage, static_cast<Clock::Measure>(measure)));
+}
+
+void ProcessTimers::forget(Task& thread) {
+  Holding holding(lock_);
+  for (TimerHeap& heap : thread.signals.processor_timers) {
+    while (Timer* timer = heap.first()) heap.remove(*timer);
+  }
 }
 
 void ProcessTimers::follow_wall_clock() {
@@ -191,6 +150,14 @@ void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode) {
   constexpr Nanoseconds kMemorySampling = 16 * kTick;
   if (in_user_mode && task.usage.user_time % kMemorySampling < elapsed) task.note_memory();
   Process& process = task.process();
-  if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->tick();
-  if (process.limit(RLIMIT_CPU) != RLIM64_INFINITY) enforce_processor_limit(process);
+  ProcessTimers* timers = process.signals.timers.load(acquire);
+  if (ProcessorTimers& own = task.signals.processor_timers; timers && has_any(own))
+    timers->fire_due(own, task.usage_now());
+
+  bool timed = timers && has_any(timers->processor_timers);
+  bool limited = process.limit(RLIMIT_CPU) != RLIM64_INFINITY;
+  if ((!timed && !limited) || !is_time_to_sum(process)) return;
+  Usage usage = process.sampled_usage();
+  if (timed) timers->fire_due(timers->processor_timers, usage);
+  if (limited) enforce_processor_limit(process, usage);
 }

@@ -5,8 +5,9 @@
 
 class Timer : Pinned {
  public:
-  // The timer must not be running, and its owner keeps calls to these two apart.
-  void start(Nanoseconds deadline);
+  // The timer must not be running, and its owner keeps calls to these two apart. It may fire up
+  // to `slack` late, if that saves an interrupt.
+  void start(Nanoseconds deadline, u64 slack = 0);
   // On return fire() is not running and will not run. Hold no lock that fire() takes.
   void cancel();
 
@@ -26,6 +27,28 @@ class Timer : Pinned {
   Timer* child_ = nullptr;
   Timer* sibling_ = nullptr;
   Timer** referrer_ = nullptr;  // the pointer that leads here
+};
+
+// A pairing heap (Fredman and others, 1986). Most timers are cancelled soon, and for those both
+// operations take constant time.
+class TimerHeap : Pinned {
+ public:
+  bool empty() const { return !root_; }
+  Timer* first() const { return root_; }
+  Nanoseconds earliest() const { return root_ ? root_->deadline() : kForever; }
+
+  void insert(Timer& timer, Nanoseconds deadline);
+  void remove(Timer& timer);
+  // However many are due, it returns soon. The result says whether it has fired them all.
+  bool fire_due(Nanoseconds now);
+
+ private:
+  static void attach(Timer*& place, Timer* timer);
+  static Timer* meld(Timer* first, Timer* second);
+  static Timer* meld_siblings(Timer* next);
+  void unlink(Timer& timer);
+
+  Timer* root_ = nullptr;
 };
 
 // Fires this core's timers that are due, and sets the hardware for the next or for `next_tick`.

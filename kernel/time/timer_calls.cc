@@ -25,16 +25,19 @@ Result<ProcessTimers*> existing_timers(Task& task) {
 }
 
 Result<TimerSetting> get_timer(Task& task, i64 slot) {
-  return TRY(existing_timers(task))->with_timer(slot, [](SignalTimer& it) { return it.get(); });
+  return TRY(existing_timers(task))->with_timer(slot, [](SignalTimer& it) {
+    return Result(it.get());
+  });
 }
 
 // Returns the old setting.
 Result<TimerSetting> set_timer(Task& task, i64 slot, TimerSetting setting, bool absolute) {
-  return TRY(existing_timers(task))->with_timer(slot, [&](SignalTimer& timer) {
+  auto exchange = [&](SignalTimer& timer) -> Result<TimerSetting> {
     TimerSetting old = timer.get();
-    timer.set(setting, absolute);
+    TRY(timer.set(setting, absolute));
     return old;
-  });
+  };
+  return TRY(existing_timers(task))->with_timer(slot, exchange);
 }
 
 bool is_interval_timer(int which) { return which >= ITIMER_REAL && which <= ITIMER_PROF; }
@@ -52,7 +55,7 @@ bool is_own_thread(const Task& task, int tid) {
 }
 
 Result<SignalTimer::Notice> to_notice(const Task& task, const sigevent& event) {
-  SignalTimer::Notice notice{event.sigev_signo, SI_TIMER, 0, 0, event.sigev_value};
+  SignalTimer::Notice notice{event.sigev_signo, 0, event.sigev_value};
   switch (event.sigev_notify) {
     case SIGEV_NONE: return SignalTimer::Notice{};
     case SIGEV_SIGNAL:
@@ -89,15 +92,16 @@ SYSCALL(getitimer, int which, UserOut<itimerval> out) {
 }
 
 REPEATABLE_SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<int> out) {
+  sigevent wanted = event ? TRY(event.load()) : sigevent{.sigev_signo = SIGALRM};
   Clock clock = TRY(Clock::for_waiting(task, clock_id));
+  SignalTimer::Notice notice = TRY(to_notice(task, wanted));
   // Only a process's own ticks drive its timers.
   if (clock.kind() == Clock::Kind::kProcess && clock.owner() != task.process().pid()) {
     return LACKING(EINVAL, "timer_create", "timers on another process's processor time");
   }
-  SignalTimer::Notice notice{SIGALRM, SI_TIMER};
-  if (event) notice = TRY(to_notice(task, TRY(event.load())));
+  if (Clock::wakes_machine(clock_id) && !task.credentials().privileged()) return Error(EPERM);
   ProcessTimers* timers = TRY(ProcessTimers::of(task.process()));
-  int id = TRY(timers->create_posix_timer(clock, notice, !event));
+  int id = TRY(timers->create_posix_timer(task, clock, notice, !event));
   Result<> stored = out.store(id);
   if (!stored) static_cast<void>(timers->delete_posix_timer(id));
   return zero_or_error(stored);
@@ -122,6 +126,6 @@ SYSCALL(timer_gettime, int id, UserOut<itimerspec> out) {
 }
 
 SYSCALL(timer_getoverrun, int id) {
-  auto overrun = [](SignalTimer& timer) { return timer.last_overrun; };
+  auto overrun = [](SignalTimer& timer) { return Result<long>(timer.last_overrun); };
   return TRY(existing_timers(task))->with_timer(ProcessTimers::posix_slot(id), overrun);
 }

@@ -195,7 +195,7 @@ Result<Ref<File>> open_pseudo_terminal_master(u32, int flags) {
   Ref<File> master = TRY(make_ref<Master>(*terminal, flags));
   const Credentials& owner = current_task().credentials();
   TRY(add_device_node(slave_name("pts", minor_of(terminal->device())).view(), terminal->device(),
-                      0600, owner.user.effective, owner.group.effective));
+                      0600, owner.user.fs, owner.group.fs));
   return master;
 }
 
