@@ -1,4 +1,4 @@
-"""guesttest, the same binary on both kernels: one boot each, and one result for each family."""
+"""guesttest, the same binary on both kernels: one result for each family on each machine."""
 
 import re
 
@@ -8,11 +8,15 @@ from abel import qemu
 from abel.paths import ROOT
 
 SOURCES = sorted((ROOT / "user/tests").glob("*.c"))
-SECONDS = 600
-
-
-def run_suite(machine, *arguments):
-    return qemu.run(machine, ["guesttest", *arguments])
+# With one host thread for each, the vCPUs really do race.
+MACHINES = [
+    pytest.param(
+        qemu.Machine(kernel, cpus, timeout=600, parallel=True),
+        marks=getattr(pytest.mark, kernel),
+        id=f"{kernel}-{cpus}",
+    )
+    for kernel, cpus in [("abel", 1), ("abel", 4), ("linux", 2)]
+]
 
 
 def names_in(source):
@@ -20,25 +24,33 @@ def names_in(source):
     return [f"{source.stem}.{name}" for name in names]
 
 
-@pytest.fixture(scope="module")
-def outcomes(kernel):
-    """What each test printed after its name."""
-    output = run_suite(qemu.Machine(kernel, timeout=SECONDS)).stdout.decode()
-    return dict(re.findall(r"^(\w+\.\w+) \.\.\. (ok$|.*?FAILED.*?$)", output, re.M | re.DOTALL))
+@pytest.fixture(scope="module", params=MACHINES)
+def outputs(request):
+    """What each family printed. They share a boot, unless one hangs or panics the machine."""
+    machine = request.param
+    option = "--check-memory" if machine.kernel == "abel" else ""
+    script = f'for family; do guesttest {option} "$family"; printf "status $?\\0"; done'
+    chosen = [item for item in request.session.items if "outputs" in item.fixturenames]
+    families = sorted({item.callspec.params["source"].stem for item in chosen})
+    found = []
+    while rest := families[len(found) :]:
+        printed, failure = bytearray(), []
+        try:
+            qemu.run(machine, ["sh", "-c", script, "sh", *rest], on_stdout=printed.extend).check()
+        except qemu.GuestError as error:
+            if not printed:
+                raise
+            failure = [str(error)]
+        found += printed.decode(errors="replace").split("\0")[:-1] + failure
+    return dict(zip(families, found, strict=True))
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
-def test_family(outcomes, source):
-    names = names_in(source)
-    assert names
-    assert {name: outcomes.get(name) for name in names} == dict.fromkeys(names, "ok")
-
-
-@pytest.mark.abel
-@pytest.mark.parametrize("cpus", [1, 4])
-def test_suite_gives_all_memory_back(cpus):
-    result = run_suite(qemu.Machine(cpus=cpus, timeout=SECONDS), "--check-memory").check()
-    assert b"free memory:" in result.stdout
+def test_family(outputs, source):
+    """On Abel, it must also give all its memory back."""
+    output = outputs[source.stem]
+    assert output.endswith("status 0"), output
+    assert re.findall(r"^(\S+) \.\.\. ok$", output, re.MULTILINE) == names_in(source), output
 
 
 @pytest.mark.abel

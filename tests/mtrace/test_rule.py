@@ -8,14 +8,20 @@ from abel.mtrace import ranking, sharing
 CORES = 8
 OPERATIONS = 2000  # on each core
 
-# Ticks, and the barrier that ends a window, share lines too, but a few times in a window. A line
-# that even one core writes, and another uses, in every twentieth operation is over this limit.
-MOST_TRANSFERS = OPERATIONS // 20
-
-COMMUTING = [
-    *("statbench fstatx", "openbench anyfd", "mapbench local"),
-    *(f"commutebench {mode}" for mode in ("lookup", "names", "pread", "pwrite", "map")),
-]
+# Ticks, and the barrier that ends a window, share lines too, but a few times in a window. Each
+# limit is about half as much again as was measured.
+MOST_TRANSFERS_OF_A_LINE = 45
+MOST_TRANSFERS = {
+    "statbench fstatx": 120,
+    "openbench anyfd": 120,
+    "mapbench local": 320,
+    "commutebench lookup": 110,
+    "commutebench names": 320,
+    "commutebench pread": 80,
+    "commutebench pwrite": 80,
+    "commutebench map": 300,
+}
+COMMUTING = list(MOST_TRANSFERS)
 POSIX = ["statbench fstat", "statbench fstat-shared", "openbench lowest"]
 
 pytestmark = pytest.mark.abel
@@ -37,11 +43,12 @@ def windows():
 def test_commuting_work_shares_no_written_line(windows, case):
     window = windows[case]
     description = "\n".join(ranking.describe(window))
-    assert all(line.transfers < MOST_TRANSFERS for line in window.lines), description
+    assert all(line.transfers <= MOST_TRANSFERS_OF_A_LINE for line in window.lines), description
     # Nor may it spread its sharing thinly over many lines.
-    assert window.transfers < window.operations, description
+    assert window.transfers <= MOST_TRANSFERS[case], description
 
 
 @pytest.mark.parametrize("case", POSIX)
 def test_posix_mode_shares_a_line_in_every_operation(windows, case):
     assert windows[case].lines[0].transfers >= OPERATIONS
+    assert windows[case].transfers >= 0.9 * windows[case].operations
