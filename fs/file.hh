@@ -19,6 +19,7 @@
 #include "kernel/sched/wait_queue.hh"
 
 struct Mapping;
+class TextSink;
 
 // The kMay bits that opening with these flags needs.
 inline u32 access_for(int flags) {
@@ -43,6 +44,8 @@ class CloseWatcher {
  public:
   // Runs with no lock of the file's held, and must not sleep.
   virtual void file_closed(File& file) = 0;
+  // The epoll on whose behalf it watches, if any.
+  virtual File* watching_file() { return nullptr; }
 
  protected:
   ~CloseWatcher() = default;
@@ -80,6 +83,8 @@ class FileOperations {
     u32 user = 0, group = 0;
   };
   virtual Identity identity() const { return {}; }
+  // The lines of /proc/PID/fdinfo that only this kind of file has.
+  virtual void print_details(TextSink& /*text*/) {}
   // Opens a file with no inode again, through /proc/PID/fd.
   virtual Result<Ref<File>> reopen(int /*flags*/) { return Error(ENXIO); }
 
@@ -94,7 +99,8 @@ class FileOperations {
     kEpoll,
     kTimer,
     kSignals,
-    kProcess
+    kProcess,
+    kMessageQueue
   };
   virtual Kind kind() const { return Kind::kOther; }
 
@@ -146,6 +152,14 @@ class File : public FileOperations, public Refcounted {
   void add_watcher(CloseWatcher& watcher);
   // False if the watcher has been told, or is about to be. The file may be borrowed.
   bool remove_watcher(CloseWatcher& watcher);
+  bool is_watched() const { return !watchers_.empty(); }
+  // Calls visit(File&) under a lock of this file's.
+  void for_each_watching_file(auto visit) {
+    Holding locked(lock_);
+    for (CloseWatcher& watcher : watchers_) {
+      if (File* file = watcher.watching_file()) visit(*file);
+    }
+  }
 
   void describe(Status& status, u32 fields);
   // Before the file is published.

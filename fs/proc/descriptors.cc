@@ -54,6 +54,7 @@ Result<> print_descriptor(TextSink& text, const Subject& subject) {
   text.print("pos:\t%lu\nflags:\t0%o\nmnt_id:\t%u\nino:\t%lu\n", *file.seek(0, SEEK_CUR),
              file.flags() | (closes_on_exec ? O_CLOEXEC : 0), minor_of(status.st_dev),
              status.st_ino);
+  file.print_details(text);
   return {};
 }
 

@@ -71,6 +71,32 @@ void ByteStream::discard_all() {
   return round_down(size, kPageSize);
 }
 
+Result<> ByteStream::Reservation::cover(size_t bytes) {
+  for (size_t index = 0; index < 2 * pages_for(bytes); index++) {
+    Chunk* chunk = TRY(or_no_memory(new Chunk(0)));
+    chunk->next.store(std::exchange(first_, chunk), relaxed);
+    if (index % 2 && !chunk->provide(kPageSize)) return Error(ENOMEM);
+  }
+  return {};
+}
+
+Result<> ByteStream::Writer::append_all(IoBuffer& from, Reservation& reserved) {
+  auto link_reserved = [&] {
+    Chunk* chunk = reserved.take();
+    Position position = stream_.written_.load(relaxed);
+    chunk->end.store(chunk->start = position, relaxed);
+    stream_.link(chunk, position);
+  };
+  while (from.remaining()) {
+    if (append(from.remaining(), {}, from)) continue;
+    if (!reserved.first_) return Error(ENOMEM);
+    link_reserved();
+    TRY(stream_.fill_tail(from, stream_.tail_->data, std::min(from.remaining(), kPageSize), false));
+    link_reserved();
+  }
+  return {};
+}
+
 [[gnu::noinline, gnu::flatten]] Result<> ByteStream::Reader::copy_unmarked(IoBuffer& to) {
   for (size_t wanted = to.remaining(); wanted;) {
     std::span<const u8> bytes = front();

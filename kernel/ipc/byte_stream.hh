@@ -27,6 +27,7 @@ class ByteStream : Pinned {
   };
   class Reader;
   class Writer;
+  class Reservation;
 
   explicit ByteStream(u32 capacity) : capacity_(capacity) {}
   ~ByteStream();
@@ -53,6 +54,7 @@ class ByteStream : Pinned {
     // A reader can be ahead of a writer that has yet to count what it added.
     return std::max(0, static_cast<i32>(written_.load(acquire) - consumed));
   }
+  u32 room() const { return room_after(progress_.load(acquire)); }
   u32 capacity() const { return capacity_.load(relaxed); }
 
   void set_capacity(u32 bytes) { capacity_.store(bytes, relaxed); }
@@ -223,6 +225,21 @@ class ByteStream::Reader {
   u32 position_;
 };
 
+// Memory in hand for bytes that must not be lost, since they will have left their source.
+class ByteStream::Reservation : Pinned {
+ public:
+  ~Reservation() {
+    while (first_) delete take();
+  }
+  Result<> cover(size_t bytes);
+
+ private:
+  friend class Writer;
+  Chunk* take() { return std::exchange(first_, first_->next.exchange(nullptr, relaxed)); }
+
+  Chunk* first_ = nullptr;  // in turn, one with a page and one with none
+};
+
 // Holds the writers' lock.
 class ByteStream::Writer {
  public:
@@ -243,6 +260,8 @@ class ByteStream::Writer {
     return is_plain && size >= kPageSize ? append_pages(size, from)
                                          : append_piece(size, mark, from);
   }
+  // Adds bytes of the kernel's, whether or not they fit. Only what is not reserved for can fail.
+  Result<> append_all(IoBuffer& from, Reservation& reserved);
 
  private:
   Result<u32> append_pages(u32 size, IoBuffer& from);

@@ -1,5 +1,6 @@
 // eventfd: a counter that can be waited for.
 #include "kernel/ipc/blocking.hh"
+#include "kernel/lib/format.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
@@ -14,20 +15,23 @@ class EventCounter final : public File, public SlabAllocated<EventCounter> {
         count_(count) {}
 
   Identity identity() const override { return {"anon_inode:[eventfd]"}; }
+  void print_details(TextSink& text) override {
+    text.print("eventfd-count: %16lx\neventfd-semaphore: %d\n", count_.load(), is_semaphore_);
+  }
   Result<u64> seek(i64, int) override { return 0; }
 
   [[gnu::flatten]] Result<size_t> read(IoBuffer& to) override {
     if (to.remaining() < sizeof(u64)) return Error(EINVAL);
     u64 taken = try_to_take();
     if (!taken) TRY(keep_trying(to, raised_, [&] { return taken = try_to_take(); }));
+    if (!to.put(&taken, sizeof taken)) return give_back(taken);
     lowered_.wake_all(kOutputReady);
-    TRY(to.put(&taken, sizeof taken));
     return sizeof taken;
   }
 
   [[gnu::flatten]] Result<size_t> write(IoBuffer& from) override {
     u64 added;
-    if (from.remaining() < sizeof added) return Error(EINVAL);
+    if (from.remaining() != sizeof added) return Error(EINVAL);
     TRY(from.get(&added, sizeof added));
     if (added > kLargest) return Error(EINVAL);
     if (!try_to_add(added)) TRY(keep_trying(from, lowered_, [&] { return try_to_add(added); }));
@@ -56,6 +60,14 @@ class EventCounter final : public File, public SlabAllocated<EventCounter> {
       if (count_.compare_exchange_weak(count, count + added)) return true;
     }
     return false;
+  }
+
+  [[gnu::cold, gnu::noinline]] Error give_back(u64 taken) {
+    u64 count = count_.load(relaxed);
+    while (!count_.compare_exchange_weak(count, count + std::min(taken, kLargest - count)))
+      continue;
+    raised_.wake_all(kInputReady);
+    return Error(EFAULT);
   }
 
   [[gnu::noinline]] Result<> keep_trying(const IoBuffer& buffer, WaitQueue& changes, auto attempt) {

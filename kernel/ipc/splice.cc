@@ -1,41 +1,59 @@
-// splice, tee and vmsplice. They copy, by way of a kernel page, and never share pages.
-#include "kernel/ipc/pipe.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/ipc/splice.hh"
+
+#include <linux/fs.h>
+#include <linux/major.h>
 
 namespace {
 
-// Linux keeps these out of its UAPI headers. All but SPLICE_F_NONBLOCK are hints.
-constexpr unsigned kSpliceNonblocking = 2, kSpliceFlags = 15;
+// The most that goes through the kernel's buffer at a time.
+constexpr size_t kSpliceStep = 16 * kPageSize;
 
-// One end of a splice.
-struct End {
-  static Result<End> open(Task& task, int fd, UserInOut<i64> offset_address) {
-    End end = {TRY(TRY(task.fds().get(fd))->hold()), nullptr, offset_address};
-    end.pipe = end.file->as<PipeEnd>();
-    if (!offset_address) return end;
-    if (end.pipe) return Error(ESPIPE);
-    end.offset = TRY(offset_address.load());
-    if (end.offset < 0) return Error(EINVAL);
-    return end;
-  }
+// The kMay bits for the directions in which Linux can splice the file.
+u32 splice_access(File& file) {
+  using enum File::Kind;
+  constexpr u32 kNull = device_number(MEM_MAJOR, 3), kFull = device_number(MEM_MAJOR, 7);
+  File::Kind kind = file.kind();
+  if (kind == kRegular || kind == kSocket || kind == kTerminal) return kMayRead | kMayWrite;
+  if (kind != kOther || !file.inode()) return 0;
+  Status status;
+  file.describe(status, STATX_TYPE);
+  return (status.st_rdev == kNull ? 0 : kMayRead) | (status.st_rdev == kFull ? 0 : kMayWrite);
+}
 
-  Result<size_t> read(IoBuffer to) {
-    return moved(offset_address ? file->read_at(to, offset) : file->read(to));
-  }
-  Result<size_t> write(IoBuffer from) {
-    return moved(offset_address ? file->write_at(from, offset) : file->write(from));
-  }
-  Result<size_t> moved(Result<size_t> count) {
-    offset += TRY(count);
-    TRY(offset_address.store_unless_null(offset));
-    return count;
-  }
+// A smaller buffer will do for a source that can be read in pieces.
+Result<HeapArray<u8>> create_buffer(size_t count) {
+  auto buffer = HeapArray<u8>::create(std::min(count, kSpliceStep));
+  return buffer || count <= kPageSize ? std::move(buffer) : HeapArray<u8>::create(kPageSize);
+}
 
-  Ref<File> file;
-  PipeEnd* pipe = nullptr;
-  UserInOut<i64> offset_address;
-  i64 offset = 0;
-};
+// Runs step(most, done), which returns the bytes that it moved, until it moves fewer than `most`.
+Result<size_t> move_in_steps(size_t count, size_t step_size, auto step) {
+  for (size_t done = 0;;) {
+    size_t most = std::min(count - done, step_size);
+    Result<size_t> moved = step(most, done);
+    if (!moved) return done ? done : moved;
+    done += *moved;
+    if (*moved < most || done == count) return done;
+    yield_point();
+    if (interrupted(current_task(), Interrupt::kFatalSignal)) return done;
+  }
+}
+
+// Returns how many of the bytes to offer, which is some.
+Result<size_t> await_room_for(PipeEnd& sink, size_t count, bool may_wait) {
+  size_t least = std::min(count, kPageSize);
+  Blocking blocking(sink, may_wait);
+  TRY(sink.await_room(blocking, least));
+  return std::clamp<size_t>(round_down(sink.pipe().stream.room(), kPageSize), least, count);
+}
+
+// The bytes go in even if another writer has taken the room meanwhile.
+Result<size_t> put_in_pipe(Pipe& pipe, std::span<u8> bytes, ByteStream::Reservation& reserved) {
+  IoBuffer from = IoBuffer::of_kernel(bytes);
+  Result<> added = ByteStream::Writer(pipe.stream).append_all(from, reserved);
+  if (from.done()) pipe.writers.acted.wake_all(kInputReady);
+  return from.done_or(added.error());
+}
 
 // The first bytes of a pipe, which no other reader can have until the loan ends.
 class Loan : Pinned {
@@ -49,10 +67,10 @@ class Loan : Pinned {
     pipe_.lent = false;
     pipe_.writers.acted.wake_all(kInputReady);
   }
+  explicit operator bool() const { return granted_; }
 
   // Copies what there is after the first `skipped` bytes.
   std::span<u8> copy(size_t skipped, std::span<u8> to) {
-    if (!granted_) return {};
     ByteStream::Reader reader(pipe_.stream);
     pass(reader, skipped, nullptr);
     return to.first(pass(reader, to.size(), to.data()));
@@ -79,115 +97,106 @@ class Loan : Pinned {
   bool granted_;
 };
 
-class Splice : Pinned {
- public:
-  Splice(End from, End to, size_t size, unsigned flags)
-      : from_(std::move(from)), to_(std::move(to)), size_(std::min(size, IoBuffer::kMaxTransfer)) {
-    auto is_impatient = [](const End& end) { return end.pipe && end.pipe->nonblocking(); };
-    may_wait_ = !(flags & kSpliceNonblocking) && !is_impatient(from_) && !is_impatient(to_);
-  }
-
-  enum class Source : u8 { kConsume, kKeep };
-  Result<size_t> run(Source source) {
-    if (!from_.file->readable() || !to_.file->writable()) return Error(EBADF);
-    if (from_.pipe ? to_.pipe && &from_.pipe->pipe() == &to_.pipe->pipe() : !to_.pipe) {
-      return Error(EINVAL);
-    }
-    if (!to_.pipe && (to_.file->flags() & O_APPEND)) return Error(EINVAL);
-    page_ = TRY(HeapArray<u8>::create(kPageSize));
-    Result<> outcome = from_.pipe ? drain(source) : fill();
-    if (done_ == 0) TRY(outcome);
-    return done_;
-  }
-
- private:
-  // Only the first bytes are worth waiting for.
-  bool may_wait() const { return may_wait_ && done_ == 0; }
-
-  Result<std::span<u8>> next_buffer() {
-    size_t size = std::min(size_ - done_, kPageSize);
-    if (done_) yield_point();
-    if (to_.pipe) {
-      Blocking blocking(*to_.pipe, may_wait());
-      TRY(to_.pipe->await_room(blocking, size));
-    }
-    return std::span(page_.data(), size);
-  }
-
-  // Bytes that have left their source go in even if another writer has taken the room meanwhile.
-  Result<size_t> put_in_pipe(std::span<u8> bytes) {
-    Pipe& pipe = to_.pipe->pipe();
+Result<size_t> drain(Loan& loan, SpliceEnd& sink, size_t count, PipeContents contents) {
+  HeapArray<u8> buffer = TRY(create_buffer(count));
+  return move_in_steps(count, buffer.size(), [&](size_t most, size_t done) -> Result<size_t> {
+    bool keeps = contents == PipeContents::kKeep;
+    std::span<u8> bytes = loan.copy(keeps ? done : 0, {buffer.data(), most});
     IoBuffer from = IoBuffer::of_kernel(bytes);
-    ByteStream::Writer writer(pipe.stream);
-    Result<u32> added = 0;
-    while (added && from.remaining()) added = writer.append(from.remaining(), {}, from);
-    pipe.writers.acted.wake_all(kInputReady);
-    return from.done_or(added.error());
-  }
-
-  Result<> fill() {
-    while (done_ < size_) {
-      std::span<u8> buffer = TRY(next_buffer());
-      IoBuffer to = IoBuffer::of_kernel(buffer);
-      to.dont_wait = done_ > 0;
-      size_t count = TRY(from_.read(to));
-      done_ += TRY(put_in_pipe(buffer.first(count)));
-      if (count < buffer.size()) break;
-    }
-    return {};
-  }
-
-  Result<> drain(Source source) {
-    while (done_ == 0) {
-      Blocking blocking(*from_.pipe, may_wait());
-      if (!TRY(from_.pipe->await_data(blocking))) break;
-      Loan loan(from_.pipe->pipe());
-      while (done_ < size_) {
-        std::span<u8> bytes = loan.copy(source == Source::kKeep ? done_ : 0, TRY(next_buffer()));
-        if (bytes.empty()) break;
-        size_t count = TRY(to_.pipe ? put_in_pipe(bytes) : to_.write(IoBuffer::of_kernel(bytes)));
-        if (source == Source::kConsume) loan.consume(count);
-        done_ += count;
-        if (count < bytes.size()) return {};
-      }
-    }
-    return {};
-  }
-
-  End from_, to_;
-  const size_t size_;
-  size_t done_ = 0;
-  bool may_wait_;
-  HeapArray<u8> page_;
-};
+    ByteStream::Reservation none;
+    size_t moved = TRY(sink.pipe ? put_in_pipe(sink.pipe->pipe(), bytes, none) : sink.write(from));
+    if (!keeps) loan.consume(moved);
+    return moved;
+  });
+}
 
 }  // namespace
 
-SYSCALL(splice, int from, UserInOut<i64> from_offset, int to, UserInOut<i64> to_offset, size_t size,
-        unsigned flags) {
-  if (size == 0) return 0;
-  if (flags & ~kSpliceFlags) return Error(EINVAL);
-  End source = TRY(End::open(task, from, from_offset)), sink = TRY(End::open(task, to, to_offset));
-  return Splice(std::move(source), std::move(sink), size, flags).run(Splice::Source::kConsume);
+Result<> SpliceEnd::open(FdTable& table, int fd) {
+  file = TRY(TRY(table.get(fd))->hold());
+  pipe = file->as<PipeEnd>();
+  Result<u64> position = file->seek(0, SEEK_CUR);
+  is_seekable = position && file->inode();
+  offset = *position;
+  return {};
 }
 
-SYSCALL(tee, int from, int to, size_t size, unsigned flags) {
-  if (flags & ~kSpliceFlags) return Error(EINVAL);
-  if (size == 0) return 0;
-  End source = TRY(End::open(task, from, {})), sink = TRY(End::open(task, to, {}));
-  if (!source.pipe || !sink.pipe) return Error(EINVAL);
-  return Splice(std::move(source), std::move(sink), size, flags).run(Splice::Source::kKeep);
+Result<> SpliceEnd::load_offset(UserInOut<i64> pointer) {
+  if ((pointer_ = pointer)) offset = TRY(pointer.load());
+  return {};
 }
 
-REPEATABLE_SYSCALL(vmsplice, int fd, UserIn<iovec> vectors, size_t count, unsigned flags) {
-  if (flags & ~kSpliceFlags) return Error(EINVAL);
-  PipeEnd* end = TRY(task.fds().get(fd))->as<PipeEnd>();
-  if (!end) return Error(EBADF);
-  IoVectors storage;
-  IoBuffer buffer = TRY(storage.load(vectors, count));
-  buffer.dont_wait = flags & kSpliceNonblocking;
-  if (!end->writable()) return end->read(buffer);
-  buffer.limit(
-      std::max<size_t>(end->pipe().stream.capacity() - end->pipe().stream.size(), kPageSize));
-  return end->write(buffer);
+Result<> SpliceEnd::check_range(size_t count) const {
+  bool overflows = offset < 0 || count > static_cast<u64>(INT64_MAX - offset);
+  return overflows ? Error(EINVAL) : Result<>();
+}
+
+Result<> SpliceEnd::check_kind(u32 access) const {
+  return splice_access(*file) & access ? Result<>() : Error(EINVAL);
+}
+
+Result<size_t> SpliceEnd::write(IoBuffer& from) {
+  if (!pointer_) return file->write(from);
+  size_t count = TRY(file->write_at(from, offset));
+  advance(count);
+  return count;
+}
+
+// The bytes have moved, so the call must succeed whatever another thread has done to the offset.
+void SpliceEnd::advance(size_t count) {
+  if (!is_seekable || count == 0) return;
+  offset += count;
+  pointer_ ? static_cast<void>(pointer_.store(offset))
+           : static_cast<void>(file->seek(offset, SEEK_SET));
+}
+
+Result<size_t> splice_to_pipe(SpliceEnd& source, PipeEnd& sink, size_t count, bool may_wait) {
+  count = TRY(await_room_for(sink, count, may_wait));
+  if (count == 0) return 0;
+  TRY(source.check_kind(kMayRead));
+  TRY(source.probe_offset());
+
+  // What a socket or a terminal gives cannot be put back, and a datagram must be read whole.
+  ByteStream::Reservation reserved;
+  if (!source.is_seekable) TRY(reserved.cover(count = std::min(count, kSpliceStep)));
+  auto buffer = TRY(source.is_seekable ? create_buffer(count) : HeapArray<u8>::create(count));
+  return move_in_steps(count, buffer.size(), [&](size_t most, size_t) -> Result<size_t> {
+    IoBuffer to = IoBuffer::of_kernel({buffer.data(), most});
+    to.dont_wait = source.dont_wait;
+    TRY(source.read(to));
+    size_t moved = TRY(put_in_pipe(sink.pipe(), {buffer.data(), to.done()}, reserved));
+    source.advance(moved);
+    return moved;
+  });
+}
+
+Result<size_t> splice_from_pipe(PipeEnd& source, SpliceEnd& sink, size_t count, bool may_wait,
+                                PipeContents contents) {
+  for (;; yield_point()) {
+    Blocking blocking(source, may_wait);
+    bool has_data = TRY(source.await_data(blocking));
+    size_t most = std::min<size_t>(count, source.pipe().stream.size());
+    if (sink.pipe) most = TRY(await_room_for(*sink.pipe, most, may_wait));
+    if (!has_data) return 0;
+    Loan loan(source.pipe());
+    most = std::min<size_t>(most, source.pipe().stream.size());
+    if (loan && most) return drain(loan, sink, most, contents);  // or another reader came first
+  }
+}
+
+// The bytes go through a buffer, because the sink may sleep and so cannot be given the source's own
+// pages.
+Result<size_t> splice_directly(SpliceEnd& source, SpliceEnd& sink, size_t count) {
+  count = std::min(count, IoBuffer::kMaxTransfer);
+  if (count == 0) return 0;
+  HeapArray<u8> buffer = TRY(create_buffer(count));
+  return move_in_steps(count, buffer.size(), [&](size_t most, size_t) -> Result<size_t> {
+    IoBuffer to = IoBuffer::of_kernel({buffer.data(), most});
+    if (TRY(source.read(to)) == 0) return 0;
+    TRY(sink.check_kind(kMayWrite));
+    IoBuffer from = IoBuffer::of_kernel({buffer.data(), to.done()});
+    size_t moved = TRY(sink.write(from));
+    source.advance(moved);
+    return moved;
+  });
 }

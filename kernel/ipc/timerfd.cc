@@ -5,21 +5,33 @@
 #include <linux/timerfd.h>
 
 #include "kernel/ipc/blocking.hh"
+#include "kernel/lib/format.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/time/clock_id.hh"
 #include "kernel/time/timer.hh"
 
 namespace {
 
+constexpr int kSettingFlags = TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET;
+
+bool is_wall_clock(int clock) { return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_ALARM; }
+
 class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
  public:
   static constexpr Kind kKind = Kind::kTimer;
 
-  TimerFile(bool wall_clock, int flags);
+  TimerFile(int clock, int flags);
   Kind kind() const override { return kKind; }
   Identity identity() const override { return {"anon_inode:[timerfd]"}; }
+  void print_details(TextSink& text) override;
   Result<u64> seek(i64, int) override { return 0; }
   Result<size_t> read(IoBuffer& to) override;
+  Result<long> ioctl(u32 request, u64) override {
+    constexpr u32 kSetTicks = _IOW('T', 0, u64);
+    if (request == kSetTicks) return LACKING(ENOTTY, "ioctl", "setting a timerfd's count");
+    return Error(ENOTTY);
+  }
   u32 poll(Poller* poller) override {
     if (poller) poller->watch(expired_);
     return is_due() ? POLLIN : 0;
@@ -42,10 +54,11 @@ class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
   u64 periods_passed(Nanoseconds now) const;
   itimerspec describe_setting() const;
   void schedule();
-  Result<u64> collect();
+  Result<bool> collect(IoBuffer& to);
 
+  const int clock_;
   const bool wall_clock_;
-  bool cancels_on_set_ = false;
+  int setting_flags_ = 0;
   std::atomic<bool> canceled_ = false;
   SpinLock lock_;
   Deadline next_;
@@ -56,8 +69,10 @@ class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
 
 constinit Guarded<List<TimerFile, &TimerFile::wall_link>> wall_timers;
 
-TimerFile::TimerFile(bool wall_clock, int flags)
-    : File(O_RDWR | (flags & TFD_NONBLOCK), LastClose::kUnobserved), wall_clock_(wall_clock) {
+TimerFile::TimerFile(int clock, int flags)
+    : File(O_RDWR | (flags & TFD_NONBLOCK), LastClose::kUnobserved),
+      clock_(clock),
+      wall_clock_(is_wall_clock(clock)) {
   if (wall_clock_) wall_timers.lock()->push_back(this);
 }
 
@@ -82,6 +97,15 @@ itimerspec TimerFile::describe_setting() const {
   return {.it_interval = to_timespec(period_), .it_value = to_timespec(left)};
 }
 
+void TimerFile::print_details(TextSink& text) {
+  Holding holding(lock_);
+  auto [period, left] = describe_setting();
+  text.print("clockid: %d\nticks: %lu\nsettime flags: 0%o\n", clock_,
+             periods_passed(monotonic_now()), setting_flags_);
+  text.print("it_value: (%ld, %ld)\nit_interval: (%ld, %ld)\n", left.tv_sec, left.tv_nsec,
+             period.tv_sec, period.tv_nsec);
+}
+
 itimerspec TimerFile::set(Nanoseconds value, Nanoseconds period, int flags) {
   Holding holding(lock_);
   itimerspec old = describe_setting();
@@ -90,7 +114,7 @@ itimerspec TimerFile::set(Nanoseconds value, Nanoseconds period, int flags) {
           : absolute ? Deadline{value, wall_clock_}
                      : Deadline::after(value);
   period_ = period;
-  cancels_on_set_ = absolute && (flags & TFD_TIMER_CANCEL_ON_SET);
+  setting_flags_ = flags;
   canceled_ = false;
   schedule();
   return old;
@@ -99,29 +123,29 @@ itimerspec TimerFile::set(Nanoseconds value, Nanoseconds period, int flags) {
 void TimerFile::follow_wall_clock() {
   Holding holding(lock_);
   schedule();
-  if (!cancels_on_set_) return;
+  if (setting_flags_ != kSettingFlags) return;
   canceled_ = true;
   expired_.wake_all(POLLIN);
 }
 
-Result<u64> TimerFile::collect() {
+// Returns false if the timer has yet to expire.
+Result<bool> TimerFile::collect(IoBuffer& to) {
   Holding holding(lock_);
   if (canceled_.exchange(false)) return Error(ECANCELED);
   u64 count = periods_passed(monotonic_now());
-  if (count == 0) return count;
+  if (count == 0) return false;
+  TRY(to.put(&count, sizeof count));
   next_.time = period_ ? later_by(next_.time + (count - 1) * period_, period_) : kForever;
   schedule();
-  return count;
+  return true;
 }
 
 Result<size_t> TimerFile::read(IoBuffer& to) {
   if (to.remaining() < sizeof(u64)) return Error(EINVAL);
   Ref<File> held = TRY(hold());  // or the timer could start after closed()
   Blocking blocking(*this, to);
-  u64 count;
-  while ((count = TRY(collect())) == 0) TRY(blocking.until(expired_, [&] { return is_due(); }));
-  TRY(to.put(&count, sizeof count));
-  return sizeof count;
+  while (!TRY(collect(to))) TRY(blocking.until(expired_, [&] { return is_due(); }));
+  return to.done();
 }
 
 Result<Ref<TimerFile>> hold_timer(Task& task, int fd) {
@@ -139,18 +163,18 @@ void retime_timer_files() {
 }
 
 REPEATABLE_SYSCALL(timerfd_create, int clock, int flags) {
-  bool wall = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_ALARM;
   bool monotonic =
       clock == CLOCK_MONOTONIC || clock == CLOCK_BOOTTIME || clock == CLOCK_BOOTTIME_ALARM;
-  if ((!wall && !monotonic) || flags & ~(TFD_CLOEXEC | TFD_NONBLOCK)) return Error(EINVAL);
+  if ((!is_wall_clock(clock) && !monotonic) || flags & ~(TFD_CLOEXEC | TFD_NONBLOCK))
+    return Error(EINVAL);
   bool is_alarm = clock == CLOCK_REALTIME_ALARM || clock == CLOCK_BOOTTIME_ALARM;
   if (is_alarm && !task.credentials().privileged()) return Error(EPERM);
-  return task.fds().add(TRY(make_ref<TimerFile>(wall, flags)), flags);
+  return task.fds().add(TRY(make_ref<TimerFile>(clock, flags)), flags);
 }
 
 SYSCALL(timerfd_settime, int fd, int flags, UserIn<itimerspec> wanted, UserOut<itimerspec> old) {
   itimerspec setting = TRY(wanted.load());
-  if (flags & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET)) return Error(EINVAL);
+  if (flags & ~kSettingFlags) return Error(EINVAL);
   Nanoseconds value = TRY(to_nanoseconds(setting.it_value));
   Nanoseconds period = TRY(to_nanoseconds(setting.it_interval));
   return zero_or_error(old.store_unless_null(TRY(hold_timer(task, fd))->set(value, period, flags)));
