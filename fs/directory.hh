@@ -51,7 +51,8 @@ class Directory : public Inode {
   // keep its own in registers.
   virtual Result<Borrowed<Inode>> make_up(Name /*name*/) { return Error(ENOENT); }
   void move_to(Directory& parent, u64 name_hash);
-  void become_own_parent() { parent_.exchange(this)->unref(); }
+  // For a directory that is not a root, and that nothing can reach any more.
+  Ref<Directory> take_parent() { return Ref<Directory>::adopt(parent_.exchange(this)); }
 
  private:
   std::atomic<Directory*> parent_;  // counted, unless it is this

@@ -101,10 +101,9 @@ void Inode::describe(Status& status, u32 fields) {
   constexpr u32 kOfLinks = STATX_NLINK | STATX_CTIME;
   constexpr u32 kOfContents = STATX_BLOCKS | STATX_ATIME | STATX_MTIME | STATX_CTIME;
   constexpr i64 kBlocksPerPage = kPageSize / 512;
-  Ledger::Totals links = fields & kOfLinks ? ledger.totals(Ledger::kLinks) : Ledger::Totals();
+  auto [links, pages] = ledger.totals({(fields & kOfLinks) != 0, (fields & kOfContents) != 0});
   status.st_nlink = fields & STATX_NLINK ? std::max<i64>(links.count, 0) : 0;
   Timestamp relinked = links.stamps[Ledger::kChanged];
-  Ledger::Totals pages = fields & kOfContents ? ledger.totals(Ledger::kContents) : Ledger::Totals();
   status.st_blocks = fields & STATX_BLOCKS ? std::max<i64>(pages.count, 0) * kBlocksPerPage : 0;
   status.set_times(fields & STATX_ATIME ? ledger.time(pages, Ledger::kAccessed) : 0,
                    fields & STATX_MTIME ? ledger.time(pages, Ledger::kChanged) : 0,

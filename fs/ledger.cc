@@ -5,16 +5,27 @@
 
 namespace {
 
-PER_CORE PerCore<Ledger::Table> tables;
+// One core's records for one inode.
+struct Slot {
+  // Set while either record is in use. It spares a reader of both books half its polling.
+  alignas(kCacheLine) std::atomic<Ledger*> owner;
+  Ledger::ByBook<Ledger::Record> records;
+};
 
-// On a machine this small a reader simply looks in every table, so that no core has to announce
-// its first visit by writing to the inode.
-constexpr unsigned kFewCores = 4;
+// How often this core has polled for an inode in one epoch. The pointer is only compared.
+struct Polls {
+  const Ledger* ledger;
+  u32 epoch, count;
+};
 
-u64 presumed_visitors() {
-  if (core_count() > kFewCores) return 0;
-  return ((u64{1} << core_count()) - 1) ^ u64 { 1 } << this_core();
-}
+struct Table {
+  std::array<Slot, Ledger::kSlots> slots;
+  std::array<u64, Ledger::kSlots / 64> in_use;
+  std::array<Polls, Ledger::kSlots> polls;
+};
+PER_CORE PerCore<Table> tables;
+
+constexpr unsigned kPollsBeforeWatch = 16, kWatchEpochs = 32;
 
 void raise_to(std::atomic<Timestamp>& time, Timestamp value) {
   Timestamp seen = time.load(relaxed);
@@ -22,113 +33,231 @@ void raise_to(std::atomic<Timestamp>& time, Timestamp value) {
   }
 }
 
+void add_to(std::atomic<u64>& mask, u64 bits) {
+  if (bits & ~mask.load(relaxed)) mask.fetch_or(bits);
+}
+
+// Compares another core's copy of a word, given core 0's. GCC would load an atomic first, and
+// polling would take a third longer.
+bool is_on_core(size_t core, const std::atomic<Ledger*>& word, const Ledger* value) {
+  bool equal = false;
+  asm volatile("cmp %1, (%2, %3)"
+               : "=@ccz"(equal)
+               : "r"(value), "r"(&word), "r"(core_offsets[core])
+               : "memory");
+  return equal;
+}
+
 }  // namespace
 
+// Makes writers wait, so that a reader can finish.
+class Ledger::Freeze : Pinned {
+ public:
+  Freeze(Ledger& ledger, Book book)
+      : locked_(ledger.home_[book].lock), frozen_(ledger.frozen_[book]) {
+    frozen_.store(true);
+  }
+  ~Freeze() { frozen_.store(false, release); }
+
+ private:
+  Holding<SpinLock> locked_;
+  std::atomic<bool>& frozen_;
+};
+
+struct Ledger::Pass {
+  std::array<Timestamp, 2> stamps{};
+  u64 sum = 0;  // of the words
+  u64 home_word = 0;
+  bool others_have_counted = false;
+};
+
 Ledger::Ledger(u64 serial, u32 links, Timestamp now)
-    : visitors_{presumed_visitors(), presumed_visitors()},
-      set_times_{now, now},
-      home_core_(this_core()),
-      slot_(serial % kSlots) {
-  home_[kLinks].count.store(links, relaxed);
+    : set_times_{now, now}, home_core_(this_core()), slot_(serial % kSlots) {
+  home_[kLinks].word.store(links * kOne, relaxed);
   home_[kLinks].stamps[kChanged].store(now, relaxed);
 }
 
-void Ledger::for_each_visitor(Book book, auto visit) const {
-  for (unsigned first : SetBits(visitors_[book].load(acquire))) {
-    for (unsigned core = first; core < core_count(); core += 64) {
-      Record& record = tables.on(core)[slot_][book];
-      if (record.owner.load(acquire) == this) visit(record);
-    }
-  }
-}
-
-void Ledger::close() {
-  if (!(visitors_[kLinks].load(acquire) | visitors_[kContents].load(acquire))) return;
-  for (Book book : {kLinks, kContents}) {
-    for_each_visitor(book, [this](Record& record) {
-      Ledger* self = this;
-      record.owner.compare_exchange_strong(self, nullptr);
-    });
-  }
-}
-
 Ledger::Record& Ledger::visit(Book book) {
-  if (book == kLinks && link_sharing_.load(relaxed) != Sharing::kNo) return home_[book];
-  Record& record = (*tables)[slot_][book];
+  if (book == kLinks && shares_links_.load(relaxed)) return home_[book];
+  Record& record = tables->slots[slot_].records[book];
   if (record.owner.load(relaxed) != this) [[unlikely]]
-    move_in(book, record);
+    begin_visit(book);
   return record;
 }
 
-[[gnu::noinline]] void Ledger::move_in(Book book, Record& record) {
-  if (Ledger* tenant = record.owner.load(acquire)) tenant->fold(book, record);
-  record.count.store(0, relaxed);
-  for (auto& stamp : record.stamps) stamp.store(0, relaxed);
-  u64 bit = u64{1} << this_core() % 64;
-  if (!(visitors_[book].load(relaxed) & bit)) visitors_[book].fetch_or(bit);
-  record.owner.store(this, release);  // pairs with for_each_visitor()
-}
-
-void Ledger::fold(Book book, Record& record) {
-  Holding locked(lock_);
-  if (record.owner.load(relaxed) != this) return;
-  home_[book].count.fetch_add(record.count.load(relaxed) + kOneChange);
-  for (Stamp stamp : {kChanged, kAccessed}) {
-    raise_to(home_[book].stamps[stamp], record.stamps[stamp].load(relaxed));
+[[gnu::noinline]] void Ledger::begin_visit(Book book) {
+  Table& table = *tables;
+  Slot& slot = table.slots[slot_];
+  if (Ledger* previous = slot.owner.load(relaxed); previous != this) {
+    if (previous) fold_slot(slot_);
+    table.in_use[slot_ / 64] |= u64{1} << slot_ % 64;
+    slot.owner.store(this, relaxed);
   }
-  record.owner.store(nullptr, release);
+  // A fence: either watch() finds this record, or this core sees the watch.
+  slot.records[book].owner.store(this);
+  if (watches_[book].is_on(epoch::now())) {
+    add_to(watches_[book].visitors, CoreMask{1} << this_core() % 64);
+  }
 }
 
-void Ledger::add(Book book, i64 delta) {
-  Record& own = record(book);
-  spin_while([this] { return lock_.held(); });
-  own.count.fetch_add(kOneChange + delta);
-}
-
-// Returns the sum of the count words.
-u64 Ledger::collect(Book book, Totals& totals) const {
-  u64 sum = 0;
-  totals.stamps = {};
-  auto add = [&](const Record& record) {
-    sum += record.count.load(acquire);
+// A reader that finds the record gone, or reused, finds the home record's word changed.
+void Ledger::fold_slot(unsigned index) {
+  Slot& slot = tables->slots[index];
+  for (Book book : {kLinks, kContents}) {
+    Record& record = slot.records[book];
+    Ledger* owner = record.owner.load(relaxed);
+    if (!owner) continue;
+    Record& home = owner->home_[book];
+    Holding locked(home.lock);
+    home.word.fetch_add(record.word.load(relaxed) + kOneChange);
     for (Stamp stamp : {kChanged, kAccessed}) {
-      totals.stamps[stamp] = std::max(totals.stamps[stamp], record.stamps[stamp].load(acquire));
+      raise_to(home.stamps[stamp], record.stamps[stamp].load(relaxed));
+      record.stamps[stamp].store(0, release);
     }
-  };
-  if (!is_shared(book)) for_each_visitor(book, add);
-  add(home_[book]);  // last, because it has whatever was folded meanwhile
-  totals.count = count_in(sum);
-  return sum;
+    record.word.store(0, release);
+    record.owner.store(nullptr, release);  // pairs with poll() and for_each_record()
+  }
+  slot.owner.store(nullptr, release);
 }
 
-// Every change of a count and every fold raises the tally, so two equal passes saw the records
-// standing still.
-[[gnu::noinline, gnu::flatten]] Ledger::Totals Ledger::gather(Book book) {
-  Totals first, totals;  // a fold during the first pass could lend it a stranger's stamps
-  auto is_stable = [&] {
-    u64 before = collect(book, first);
-    return before == collect(book, totals);
+void Ledger::flush() {
+  for (unsigned first = 0; u64 & in_use : tables->in_use) {
+    for (unsigned bit : SetBits(std::exchange(in_use, 0))) fold_slot(first + bit);
+    first += 64;
+  }
+}
+
+Ledger::Record& Ledger::change(Book book, u64 difference) {
+  Record& own = record(book);
+  spin_while([&] { return frozen_[book].load(relaxed); });
+  own.word.fetch_add(difference);
+  return own;
+}
+
+[[gnu::noinline]] Result<Ledger::Record*> Ledger::begin_another_link() {
+  Record& own = record(kLinks);
+  Freeze freeze(*this, kLinks);
+  own.word.fetch_add(kNewLink);
+  if (gather_frozen(kLinks, kOnePending).count > 1) return &own;
+  return Error(settle(own, Error(ENOENT)).error());
+}
+
+// Idle cores have flushed, so only the quorum is asked. Its members are looked at eight at a time,
+// with no test of which are there.
+Ledger::CoreMask Ledger::poll(ByBook<bool> wanted) const {
+  constexpr unsigned kAtOnce = 8;
+  Slot& slot = tables.on(0).slots[slot_];
+  const std::atomic<Ledger*>& owner = !wanted[kLinks]      ? slot.records[kContents].owner
+                                      : !wanted[kContents] ? slot.records[kLinks].owner
+                                                           : slot.owner;
+  CoreMask found = 0;
+  for (unsigned base = 0; base < core_count(); base += 64) {
+    for (u64 left = epoch::quorum_members(base / 64); left;) {
+      size_t first = round_down(std::countr_zero(left), kAtOnce);
+#pragma GCC unroll 8
+      for (size_t i = first; i < first + kAtOnce; i++) {
+        if (is_on_core(base + i, owner, this)) [[unlikely]]
+          found |= left & CoreMask{1} << i;
+      }
+      left &= ~CoreMask{1} << (first + kAtOnce - 1);
+    }
+  }
+  return found;
+}
+
+[[gnu::noinline, gnu::flatten]] auto Ledger::poll_and_perhaps_watch(ByBook<bool> wanted)
+    -> ByBook<CoreMask> {
+  Polls& polls = tables->polls[slot_];
+  u32 now = epoch::now();
+  if (polls.ledger != this || polls.epoch != now) polls = {this, now, 0};
+  if (++polls.count >= kPollsBeforeWatch) {
+    for (Book book : {kLinks, kContents}) {
+      if (wanted[book]) watch(book);
+    }
+  }
+  CoreMask found = poll(wanted);
+  return {found, found};
+}
+
+[[gnu::noinline]] void Ledger::watch(Book book) {
+  Watch& watch = watches_[book];
+  u64 end = epoch::now() + kWatchEpochs;
+  watch.state.store(2 * end);  // a fence, which pairs with begin_visit()
+  add_to(watch.visitors, poll(only(book)));
+  watch.state.store(2 * end + 1, release);
+}
+
+void Ledger::for_each_record(Book book, CoreMask visitors, auto visit) const {
+  for (unsigned first : SetBits(visitors)) {
+    for (unsigned core = first; core < core_count(); core += 64) {
+      Record& record = tables.on(core).slots[slot_].records[book];
+      if (record.owner.load(acquire) == this) visit(core, record);
+    }
+  }
+}
+
+Ledger::Pass Ledger::collect(Book book, CoreMask visitors) const {
+  Pass pass;
+  auto add = [&](const Record& record) {
+    for (Stamp stamp : {kChanged, kAccessed}) {
+      pass.stamps[stamp] = std::max(pass.stamps[stamp], record.stamps[stamp].load(acquire));
+    }
+    u64 word = record.word.load(acquire);
+    pass.sum += word;
+    return word;
   };
+  for_each_record(book, visitors, [&](unsigned core, const Record& record) {
+    if (add(record) && core != this_core()) pass.others_have_counted = true;
+  });
+  pass.home_word = add(home_[book]);  // last, because every fold changes it
+  return pass;
+}
+
+// Every change of a count and every fold raises a tally, so two equal readings of the words saw
+// them standing still. One pass is enough if only the home record's word could have moved.
+auto Ledger::try_gather(Book book, u64 before, CoreMask visitors, u64 own_pending)
+    -> std::optional<Totals> {
+  Pass pass = collect(book, visitors);
+  if (pass.home_word != before || pending_in(pass.sum) != own_pending) return std::nullopt;
+  if (pass.others_have_counted && collect(book, find_visitors(only(book))[book]).sum != pass.sum) {
+    return std::nullopt;
+  }
+  return Totals{count_in(pass.sum), pass.stamps};
+}
+
+[[gnu::noinline, gnu::flatten]] Ledger::Totals Ledger::gather(Book book, u64 before,
+                                                              CoreMask visitors) {
   constexpr int kPoliteTries = 3;
   for (int i = 0; i < kPoliteTries; i++) {
-    if (!lock_.held() && is_stable()) return totals;
+    if (!home_[book].lock.held()) {
+      if (std::optional<Totals> totals = try_gather(book, before, visitors, 0)) return *totals;
+    }
+    before = home_[book].word.load(acquire);
+    visitors = find_visitors(only(book))[book];
   }
-  Holding frozen(lock_);
-  while (!is_stable()) continue;
-  return totals;
+  Freeze freeze(*this, book);
+  return gather_frozen(book, 0);
+}
+
+[[gnu::noinline]] Ledger::Totals Ledger::gather_frozen(Book book, u64 own_pending) {
+  for (;; relax()) {
+    u64 before = home_[book].word.load(acquire);
+    CoreMask visitors = find_visitors(only(book))[book];
+    if (auto totals = try_gather(book, before, visitors, own_pending)) return *totals;
+  }
 }
 
 void Ledger::set_time(Stamp stamp, Timestamp time) {
-  Holding locked(lock_);
+  Record& home = home_[kContents];
+  Holding locked(home.lock);
   set_times_[stamp].store(time, relaxed);
-  for_each_visitor(kContents, [&](Record& record) { record.stamps[stamp].store(0, relaxed); });
-  home_[kContents].stamps[stamp].store(0, release);
+  for_each_record(kContents, find_visitors(only(kContents))[kContents],
+                  [&](unsigned, Record& record) { record.stamps[stamp].store(0, relaxed); });
+  home.stamps[stamp].store(0, release);
 }
 
 void Ledger::share_link_count() {
-  Sharing expected = Sharing::kNo;
-  if (!link_sharing_.compare_exchange_strong(expected, Sharing::kStarting)) return;
-  await_grace_period();  // after which no core is still writing a record of its own
-  for_each_visitor(kLinks, [this](Record& record) { fold(kLinks, record); });
-  link_sharing_.store(Sharing::kYes);
+  shares_links_.store(true);
+  await_grace_period();  // in which every core folds its record
+  watches_[kLinks].visitors.store(0);
 }

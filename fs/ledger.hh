@@ -1,14 +1,20 @@
 // The parts of an inode that commuting calls change: its link count, page count and timestamps.
 //
-// As in Refcache, each core notes its changes in a record of its own, and a reader adds the
-// records up. The core that made the inode has its records in the inode. Any other core uses a
-// slot in its own direct-mapped table, and folds the slot's previous tenant back into its inode.
-// So link, unlink, read and write each write one line that only stat reads.
+// As in Refcache, each core notes its changes in a record of its own, and folds them into the inode
+// once an epoch. The core that made the inode has its records in the inode. Any other core, a
+// visitor, uses a slot in its own direct-mapped table. So link, unlink, read and write, even the
+// first on their core, write only lines that no call but stat reads.
+//
+// Unlike Refcache, a reader needs the true total now, so it polls the slot of every core that is
+// not idle. That is a load for each, which a stream of reads avoids by putting a watch on the inode
+// for some epochs. While the watch lasts, a new visitor adds itself to a mask in the inode, and
+// readers go by the mask.
 //
 // Links and contents have separate records, so that asking about one does not read the other.
 #pragma once
 
-#include "kernel/arch/core.hh"
+#include "kernel/lib/result.hh"
+#include "kernel/sync/epoch.hh"
 #include "kernel/sync/spinlock.hh"
 #include "kernel/time/clock.hh"
 
@@ -16,38 +22,58 @@ class Ledger : Pinned {
  public:
   enum Book : u8 { kLinks, kContents };
   enum Stamp : u8 { kChanged, kAccessed };
+  template <class T>
+  using ByBook = std::array<T, 2>;
 
   struct alignas(kCacheLine) Record {
-    std::atomic<Ledger*> owner = nullptr;
-    // A signed count in the low bits, under a tally of changes by which readers notice a race.
-    std::atomic<u64> count = 0;
+    // From the low bits up: the links that may yet fail, a signed count, and a tally of changes by
+    // which readers notice a race.
+    std::atomic<u64> word = 0;
     std::array<std::atomic<Timestamp>, 2> stamps{};  // zero for never
+    std::atomic<Ledger*> owner = nullptr;            // of a visitor's record
+    SpinLock lock;  // of the inode's own: held to fold into it, and to freeze the count
   };
   static constexpr unsigned kSlots = 256;
-  using Table = std::array<std::array<Record, 2>, kSlots>;
 
   // Inodes that are in use together should have different values of `serial` modulo kSlots.
   Ledger(u64 serial, u32 links, Timestamp now);
-  // Frees the slots. Nobody may change the ledger afterwards.
-  void close();
+  // Folds this core's records. It must, before it passes an epoch or leaves the quorum.
+  static void flush();
+  void close() {}
 
-  void add(Book book, i64 delta);
+  void add(Book book, i64 delta) { change(book, kOneChange + delta * kOne); }
   void stamp(Book book, Stamp stamp) {
     std::atomic<Timestamp>& time = record(book).stamps[stamp];
     if (Timestamp now = timestamp_now(); time.load(relaxed) != now) time.store(now, relaxed);
+  }
+
+  // Counts one more link if attempt() succeeds, and as if before it. Readers wait for the outcome,
+  // so the attempt must not sleep or use any ledger.
+  Result<> add_link_if(auto attempt) {
+    Record& own = change(kLinks, kNewLink);
+    return settle(own, attempt());
+  }
+  // The same, but it fails with ENOENT if there is no link already.
+  Result<> add_another_link_if(auto attempt) {
+    Record* own = TRY(begin_another_link());
+    return settle(*own, attempt());
   }
 
   struct Totals {
     i64 count = 0;                      // exact, at some moment during the call
     std::array<Timestamp, 2> stamps{};  // the last of each, or zero if there was none
   };
-  Totals totals(Book book) {
-    if (visitors_[book].load(acquire)) return gather(book);
-    const Record& own = home_[book];
-    return {count_in(own.count.load(relaxed)),
-            {own.stamps[0].load(relaxed), own.stamps[1].load(relaxed)}};
+  // A book that is not wanted is not read.
+  ByBook<Totals> totals(ByBook<bool> wanted) {
+    auto home_word = [&](Book book) { return wanted[book] ? home_[book].word.load(acquire) : 0; };
+    ByBook<u64> before = {home_word(kLinks), home_word(kContents)};
+    ByBook<CoreMask> visitors = find_visitors(wanted);
+    auto total = [&](Book book) {
+      return wanted[book] ? add_up(book, before[book], visitors[book]) : Totals();
+    };
+    return {total(kLinks), total(kContents)};
   }
-  i64 count(Book book) { return totals(book).count; }
+  i64 count(Book book) { return totals(only(book))[book].count; }
 
   // A file's own times are the contents' stamps, or what was last set if they are unstamped.
   Timestamp time(const Totals& contents, Stamp stamp) const {
@@ -59,30 +85,79 @@ class Ledger : Pinned {
   void share_link_count();
 
  private:
-  static constexpr unsigned kCountBits = 44;
-  static constexpr u64 kOneChange = u64{1} << kCountBits;
+  class Freeze;
+  struct Pass;
+  // Bit n stands for the cores that are equal to n modulo 64.
+  using CoreMask = u64;
+
+  static constexpr unsigned kPendingBits = 10, kCountBits = 34;
+  static_assert(kMaxCores < 1 << kPendingBits);
+  static constexpr u64 kOnePending = 1, kOne = 1 << kPendingBits, kOneChange = kOne << kCountBits;
+  static constexpr u64 kNewLink = kOneChange + kOne + kOnePending;
+  static u64 pending_in(u64 word) { return word % kOne; }
   static i64 count_in(u64 word) {
-    return static_cast<i64>(word << (64 - kCountBits)) >> (64 - kCountBits);
+    return static_cast<i64>(word << (64 - kPendingBits - kCountBits)) >> (64 - kCountBits);
   }
+  static ByBook<bool> only(Book book) { return {book == kLinks, book == kContents}; }
 
   Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
   Record& visit(Book book);
-  void move_in(Book book, Record& record);
-  void fold(Book book, Record& record);
-  bool is_shared(Book book) const { return book == kLinks && link_sharing_ == Sharing::kYes; }
-  void for_each_visitor(Book book, auto visit) const;
-  u64 collect(Book book, Totals& totals) const;
-  Totals gather(Book book);
+  void begin_visit(Book book);
+  static void fold_slot(unsigned index);
+  Record& change(Book book, u64 difference);
+  Result<Record*> begin_another_link();
+  static Result<> settle(Record& own, Result<> outcome) {
+    own.word.fetch_add(kOneChange - kOnePending - (outcome ? 0 : kOne));
+    return outcome;
+  }
 
-  // Bit n stands for the cores, equal to n modulo 64, whose tables a reader must look in.
-  std::array<std::atomic<u64>, 2> visitors_;  // by book
+  // At least the cores that had a record when the call began, and have it still.
+  ByBook<CoreMask> find_visitors(ByBook<bool> wanted) {
+    if (epoch::quorum_size() == 1 && this_core() == home_core_) return {};
+    u64 now = epoch::now();
+    for (Book book : {kLinks, kContents}) {
+      if (wanted[book] && !watches_[book].is_complete(now)) return poll_and_perhaps_watch(wanted);
+    }
+    auto announced = [&](Book book) { return wanted[book] ? watches_[book].visitors.load() : 0; };
+    return {announced(kLinks), announced(kContents)};
+  }
+  ByBook<CoreMask> poll_and_perhaps_watch(ByBook<bool> wanted);
+  CoreMask poll(ByBook<bool> wanted) const;
+  void watch(Book book);
+  void for_each_record(Book book, CoreMask visitors, auto visit) const;
+
+  // `before` is the home record's word, from before the visitors were found.
+  Totals add_up(Book book, u64 before, CoreMask visitors) {
+    const Record& home = home_[book];
+    Totals totals = {count_in(before),
+                     {home.stamps[0].load(acquire), home.stamps[1].load(acquire)}};
+    if (!(visitors | pending_in(before)) && home.word.load(acquire) == before) return totals;
+    return gather(book, before, visitors);
+  }
+  Totals gather(Book book, u64 before, CoreMask visitors);
+  Totals gather_frozen(Book book, u64 own_pending);
+  std::optional<Totals> try_gather(Book book, u64 before, CoreMask visitors, u64 own_pending);
+  Pass collect(Book book, CoreMask visitors) const;
+
+  struct Watch {
+    // Twice the epoch at which it ends, plus one once the mask has the visitors from before it.
+    std::atomic<u64> state = 0;
+    std::atomic<CoreMask> visitors = 0;
+
+    bool is_complete(u64 now) const {
+      u64 seen = state.load(acquire);  // pairs with watch()
+      return seen & 1 && now < seen / 2;
+    }
+    // It outlasts the call of any reader that found it complete.
+    bool is_on(u64 now) const { return now < state.load() / 2 + epoch::kGrace; }
+  };
+
+  ByBook<Watch> watches_;
   std::array<std::atomic<Timestamp>, 2> set_times_;
-  // Held to fold a record, and by a reader that needs the counts to stand still.
-  SpinLock lock_;
   const u16 home_core_;
   const u8 slot_;
-  enum class Sharing : u8 { kNo, kStarting, kYes };
-  std::atomic<Sharing> link_sharing_ = Sharing::kNo;
+  ByBook<std::atomic<bool>> frozen_{};
+  std::atomic<bool> shares_links_ = false;
 
-  std::array<Record, 2> home_;
+  ByBook<Record> home_;
 };

@@ -58,7 +58,6 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
     u32 last_writer = 0;
     u64 last_removed = 0;  // the hash of the last name to leave others behind
     u32 handoffs = 0;      // from core to core, in quick succession
-    u8 mark = 0;
     Nanoseconds last_handoff = 0;
   };
   static constexpr size_t kSegment = kPageSize / sizeof(Bucket);
@@ -122,12 +121,6 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
     return all_of([](Entry&) { return false; });
   }
 
-  u8 highest_mark() const {
-    u8 highest = 0;
-    for (size_t i = 0; i < size(); i++) highest = std::max(highest, (*this)[i].mark);
-    return highest;
-  }
-
   // The longest of many chains exceeds the mean by more.
   static unsigned longest_chain(unsigned bits) { return 3 + bits / 2; }
   bool would_fit(unsigned fewer_bits) const {
@@ -141,7 +134,6 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
 
   // Chains up the entries of `old`, which is locked and superseded.
   void take_over(const NameBuckets& old) {
-    (*this)[0].mark = old.highest_mark();
     Entry* previous = nullptr;
     old.all_of([&](Entry& entry) {
       Bucket& bucket = of(entry.hash);

@@ -154,7 +154,6 @@ class NameTable : Pinned {
     if ((buckets = buckets_.load(relaxed))) {
       Holding all(*buckets);
       if (!buckets->empty()) return false;
-      highest_mark_ = buckets->highest_mark();
       buckets->superseded.store(true);
       buckets_.store(nullptr, release);
       buckets->retire();
@@ -163,16 +162,6 @@ class NameTable : Pinned {
     return true;
   }
   bool closed() const { return closed_.load(relaxed); }
-
-  // A maximum that calls on different names raise without meeting, since it is kept in their
-  // buckets. It can be read once the table is closed, unless that never had an entry.
-  void raise_mark(const Name& name, u8 mark) {
-    Result<Position> position = lock<false>(name);
-    if (!position) return;
-    position->bucket->mark = std::max(position->bucket->mark, mark);
-    position->bucket->lock.unlock();
-  }
-  std::optional<u8> highest_mark() const { return highest_mark_; }
 
   // Gives back the buckets that large tables no longer need.
   static void shrink_all() {
@@ -331,7 +320,6 @@ class NameTable : Pinned {
   std::atomic<Buckets*> buckets_ = nullptr;
   SpinLock resize_lock_;
   std::atomic<bool> is_listed_ = false, closed_ = false;
-  std::optional<u8> highest_mark_;
   ListLink<NameTable> link_;
 
   // The tables that have ever taken more than a page.

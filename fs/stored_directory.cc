@@ -11,13 +11,6 @@ StoredDirectory* directory_in(Inode* inode) {
   return inode && inode->is_directory() ? static_cast<StoredDirectory*>(inode) : nullptr;
 }
 
-// The link count includes the name that is being added.
-[[gnu::noinline]] Result<> check_linkable(Inode& inode) {
-  RegularFile* file = inode.as_regular();
-  if (inode.ledger.count(Ledger::kLinks) > 1 || (file && file->linkable)) return {};
-  return Error(ENOENT);
-}
-
 // Holds a lock, if there is one to hold.
 class MaybeHolding : Pinned {
  public:
@@ -42,8 +35,8 @@ void StoredDirectory::list(Listing& listing) {
 
 std::string_view StoredDirectory::name_of(const Inode& child, u64 hash) {
   std::string_view found;
-  entries_.for_each(hash, [&](u64, std::string_view name, Inode& inode) {
-    if (&inode == &child) found = name;
+  entries_.for_each(hash, [&](u64 its_hash, std::string_view name, Inode& inode) {
+    if (its_hash == hash && &inode == &child) found = name;
     return false;
   });
   return found;
@@ -59,15 +52,18 @@ Result<> StoredDirectory::add(const Name& name, Ref<Inode> inode) {
 Result<> StoredDirectory::link(const Name& name, const Location& old) {
   Ref<Inode> inode(*old.inode);
   StoredDirectory* home = old.parent ? old.parent->as_stored() : nullptr;
-  // The count rises first, so that it is never below the number of names.
-  inode->add_links(1);
-  AtExit undo([&] { inode->add_links(-1); });
-  TRY(entries_.insert_if(name, *inode, [&]() -> Result<> {
-    if (!home) return check_linkable(*inode);
-    if (!home->entries_.surely_holds(old.name_hash, *inode)) return Error(EAGAIN);
-    return {};
-  }));
-  undo.dismiss();
+  auto insert = [&] {
+    return entries_.insert_if(name, *inode, [&]() -> Result<> {
+      if (home && !home->entries_.surely_holds(old.name_hash, *inode)) return Error(EAGAIN);
+      return {};
+    });
+  };
+  RegularFile* file = inode->as_regular();
+  bool is_first = !home && file && file->linkable;
+  TRY(home || is_first ? inode->ledger.add_link_if(insert)
+                       : inode->ledger.add_another_link_if(insert));
+  if (is_first) file->linkable = false;
+  inode->note_change();
   static_cast<void>(inode.leak());
   note_write();
   return {};
@@ -78,26 +74,11 @@ Result<> StoredDirectory::remove(const Name& name, Inode& inode) {
   MaybeHolding placed(child ? &child->place_lock_ : nullptr);
   if (child) {
     if (entries_.find(name) != child) return Error(EAGAIN);
-    TRY(close_child(name, *child));
+    if (!child->entries_.close_if_empty()) return Error(ENOTEMPTY);
   }
   TRY(entries_.remove(name, inode));
   forget(inode);
   note_write();
-  return {};
-}
-
-// A removed directory keeps its parent, for "..", until it is freed itself. That takes a grace
-// period, so a deep tree would come back one level at a time, for hours. A table's mark is
-// therefore the longest chain of removed directories that may hang from it, and long ones are cut.
-Result<> StoredDirectory::close_child(const Name& name, StoredDirectory& child) {
-  constexpr u8 kLongestChain = 255;
-  if (!child.entries_.close_if_empty()) return Error(ENOTEMPTY);
-  std::optional<u8> below = child.entries_.highest_mark();
-  if (below == kLongestChain) {
-    child.become_own_parent();
-  } else if (below) {
-    entries_.raise_mark(name, *below + 1);
-  }
   return {};
 }
 
@@ -147,7 +128,7 @@ Result<> StoredDirectory::move_entry(const Side& from, const Side& to, bool exch
     return Error(exchange ? EINVAL : ENOTEMPTY);
   }
   // A directory displaces only another, and with both places locked the move cannot then fail.
-  if (other && !exchange) TRY(to.directory.close_child(to.name, *other));
+  if (other && !exchange && !other->entries_.close_if_empty()) return Error(ENOTEMPTY);
   TRY(move_entry(from, to, exchange));
   if (moved) to.directory.take_in(*moved, to.name);
   if (other && exchange) from.directory.take_in(*other, from.name);

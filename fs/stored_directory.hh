@@ -48,13 +48,15 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
 
  private:
   friend class Directory;
+  class AncestorReview;  // in removed_directories.cc
   using Entries = NameTable<Inode>;
+
+  ~StoredDirectory() override;
 
   static Result<> rename_directories(const Side& from, const Side& to, bool exchange);
   static Result<> move_entry(const Side& from, const Side& to, bool exchange);
   void take_in(StoredDirectory& child, const Name& name);
   void forget(Inode& inode);
-  Result<> close_child(const Name& name, StoredDirectory& child);
   Inode* first_entry(u64 from, Name& name) const;
   Contents describe_contents() const override { return {kPageSize}; }
 

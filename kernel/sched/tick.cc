@@ -44,6 +44,7 @@ void keep_house() {
   u64 drains = drains_wanted.load(acquire);
   bool asked = drains != ticker->drains_done.load(relaxed);
   if (asked || memory_is_short()) drain_stack_cache();
+  Ledger::flush();
   epoch::pass();
   serve_eventual_flushes();
   ticker->has_retired_pages = reap_retired_pages();
@@ -109,6 +110,7 @@ void resume_ticking() {
 
 void try_to_stop_ticking() {
   Ticker& own = *ticker;
+  Ledger::flush();
   if (own.has_retired_pages || !epoch::try_leave()) return;
   own.running = false;
   own.next = kForever;

@@ -60,6 +60,14 @@ void try_to_advance(u64 from) {
   epoch_clock.value.compare_exchange_strong(from, from + 1);
 }
 
+void set_membership(bool is_member) {
+  std::atomic<u64>& members = epoch::quorum.members[this_core() / 64];
+  u64 bit = u64{1} << this_core() % 64;
+  if (static_cast<bool>(members.load(relaxed) & bit) == is_member) return;
+  members.fetch_xor(bit);
+  is_member ? ++epoch::quorum.size : --epoch::quorum.size;
+}
+
 }  // namespace
 
 void Retirable::retire() { backlog->fresh.add(this); }
@@ -67,6 +75,7 @@ void Retirable::retire() { backlog->fresh.add(this); }
 namespace epoch {
 
 PER_CORE PerCore<u64> safe_points;
+constinit Quorum quorum;
 
 u64 now() { return epoch_clock.value.load(); }
 
@@ -102,11 +111,15 @@ bool has_backlog() {
 bool try_leave() {
   if (has_backlog()) return false;
   seen->value.store(kAbsent);
+  set_membership(false);
   return true;
 }
 
 // A stale value does no harm: it holds the clock back until this core's next pass.
-void join() { seen->value.store(now()); }
+void join() {
+  set_membership(true);
+  seen->value.store(now());
+}
 
 bool awaits(unsigned core) {
   u64 theirs = seen.on(core).value.load(relaxed);

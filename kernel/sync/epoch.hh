@@ -38,6 +38,16 @@ void join();
 // Whether the clock is waiting for that core.
 bool awaits(unsigned core);
 
+// The cores that have joined. A core stays for at least a tick, so this is seldom written.
+struct alignas(kCacheLine) Quorum {
+  std::atomic<unsigned> size;
+  std::array<std::atomic<u64>, (kMaxCores + 63) / 64> members;
+};
+extern Quorum quorum;
+// Acquire: pairs with try_leave(), so that what an absent core flushed is visible.
+inline unsigned quorum_size() { return quorum.size.load(acquire); }
+inline u64 quorum_members(unsigned word) { return quorum.members[word].load(acquire); }
+
 // What is unlinked now is out of every core's hands when now() has grown by kGrace.
 u64 now();
 inline constexpr u64 kGrace = 2;

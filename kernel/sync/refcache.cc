@@ -32,8 +32,8 @@ void DeltaCache::flush() {
 [[gnu::noinline]] void Refcounted::apply_in_any_mode(i64 delta) {
   auto is_zero = [](i64 state) { return (state & ~(kOne - 1)) == 0; };
   i64 before = state_.load(relaxed), after;
-  // Changes that cancelled out matter only to a zero, which they make dirty.
-  if (delta == 0 && !is_zero(before)) return;
+  // Changes that cancelled out matter only to a zero or a review, which they make dirty.
+  if (delta == 0 && !is_zero(before) && !(before & kUnderReview)) return;
   do {
     ASSERT(!(before & kExpired));
     after = before + delta * kOne;
@@ -74,6 +74,11 @@ bool Refcounted::begin_eager() {
     if (!(before & kScalable)) return false;
   } while (!state_.compare_exchange_weak(before, before - kScalable + kTransitionBias * kOne));
   return true;
+}
+
+bool Refcounted::begin_sole_review() {
+  i64 sole = kOne | kScalable;
+  return state_.compare_exchange_strong(sole, sole | kUnderReview);
 }
 
 // A grace period has passed since the object expired, or since it came under review.

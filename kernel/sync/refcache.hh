@@ -39,6 +39,13 @@ class Refcounted : public Retirable {
   [[nodiscard]] bool begin_eager();
   void finish_eager() { apply(-kTransitionBias); }
 
+  // Finds out whether a scalable object has just one reference, as a review finds a zero. The
+  // caller knows of one that stays, and calls the second a grace period after the first succeeds.
+  [[nodiscard]] bool begin_sole_review();
+  [[nodiscard]] bool end_sole_review() {
+    return state_.fetch_and(~(kUnderReview | kDirty)) == (kOne | kScalable | kUnderReview);
+  }
+
  protected:
   // The creator has the first reference.
   explicit Refcounted(Mode mode) : state_(kOne | (mode == Mode::kScalable ? kScalable : 0)) {}

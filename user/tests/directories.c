@@ -151,6 +151,24 @@ TEST(deeper_than_any_path) {
   EXPECT_EQ(STAT(".").st_ino, top);
 }
 
+TEST(way_up_from_a_removed_tree) {
+  enum { DEPTH = 700 };
+  const ino_t top = STAT(".").st_ino;
+  int kept = -1;
+  for (int level = 0; level < 2 * DEPTH; level++) {
+    if (level == DEPTH) kept = OK(open(".", O_RDONLY));
+    OK(mkdir("d", 0755) ?: chdir("d"));
+  }
+  for (int level = 0; level < 2 * DEPTH; level++) OK(chdir("..") ?: rmdir("d"));
+  sleep_for(100 * MILLISECOND); /* while the lower half is freed */
+  OK(fchdir(kept));
+  for (int level = 0; level < DEPTH; level++) {
+    EXPECT_EQ(STAT(".").st_nlink, 0);
+    OK(chdir(".."));
+  }
+  EXPECT_EQ(STAT(".").st_ino, top);
+}
+
 /* These two are for --check-memory. */
 TEST(deep_tree_is_freed) {
   enum { DEPTH = 20000 };
