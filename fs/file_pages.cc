@@ -28,21 +28,15 @@ Result<FilePages::Later*> FilePages::add_later() {
   return existing;
 }
 
-Result<> FilePages::add_holes(Range range) {
-  constexpr u64 kLongestMarked = 8;  // each costs a lock
-  if (range.empty() || has_unmarked_holes_.load()) return {};
-  if (range.size() > kLongestMarked) {
-    has_unmarked_holes_.store(true);
-    return {};
-  }
-  TRY(array_for(range.end - 1));
-  Result<> added;
+void FilePages::add_holes(Range range) {
+  if (range.empty()) return;
+  bool marked = static_cast<bool>(array_for(range.end - 1));
   for_each_array(range, [&](Array& array, Range part) {
     Array::Locked locked(array, part);
-    if (!added || !(added = locked.carve(part, Use::kFile))) return;
+    if (!(marked = marked && locked.carve(part, Use::kFile))) return;
     locked.update(part, [](Range, PageSlot slot) { return slot.page() ? slot : PageSlot::hole(); });
   });
-  return added;
+  if (!marked) has_unmarked_holes_.store(true);
 }
 
 void FilePages::unmark(Range range) {
@@ -54,24 +48,45 @@ void FilePages::unmark(Range range) {
 }
 
 u64 FilePages::take(Range range, PageSlot left, PageList& taken) {
-  u64 total = 0;
+  u64 count = 0;
   for_each_array(range, [&](Array& array, Range part) {
-    Array::Locked locked(array, part);
-    u64 count = 0;
-    bool has_holes = false;
-    locked.for_each(part, [&](Range at, PageSlot slot) {
-      has_holes |= !slot.page();
-      if (!slot.page()) return;
-      taken.push_back(slot.page());
-      locked.entry(at.first)->set(left);  // the slot exists, so this cannot fail
-      count++;
-    });
-    // Holes past the end do no harm, so they stay if there is no memory to split one.
-    if (has_holes && left.vacant() && locked.carve(part, Use::kFile)) locked.fill(part, left);
-    if (count >= Array::kFanOut) locked.collapse(part);
-    total += count;
+    count += take_from(array, part, left, taken);
+    // The one node of a small file stays, for when it grows again.
+    if (array.keys().end <= Array::kFanOut) return;
+    collapse_around(array, part.first);
+    collapse_around(array, part.end - 1);
   });
-  return total;
+  return count;
+}
+
+u64 FilePages::take_from(Array& array, Range range, PageSlot left, PageList& taken) {
+  Array::Locked locked(array, range);
+  u64 count = 0;
+  bool has_holes = false;
+  locked.for_each(range, [&](Range at, PageSlot slot) {
+    has_holes |= !slot.page();
+    if (!slot.page()) return;
+    taken.push_back(slot.page());
+    locked.entry(at.first)->set(left);  // the slot exists, so this cannot fail
+    count++;
+  });
+  // Holes past the end do no harm, so they stay if there is no memory to split one.
+  if (has_holes && left.vacant() && locked.carve(range, Use::kFile)) locked.fill(range, left);
+  if (range.size() >= Array::kFanOut) locked.collapse(range);
+  return count;
+}
+
+// Frees the nodes above an index, for as long as they have neither a page nor a child.
+void FilePages::collapse_around(Array& array, u64 index) {
+  for (u64 step = 1; step < array.keys().end; step *= Array::kFanOut) {
+    u64 first = round_down(index, step * Array::kFanOut);
+    Range node = {first, first + step * Array::kFanOut};
+    if (array.peek_run(index).keys.covers(node)) continue;
+    for (u64 key = node.first; key < node.end; key += step) {
+      if (auto [slot, keys] = array.peek_run(key); slot.page() || keys.size() < step) return;
+    }
+    Array::Locked(array, node).collapse(node);
+  }
 }
 
 u64 FilePages::next_page(u64 from) {

@@ -43,7 +43,7 @@ class FilePages : Pinned {
 
   // Calls visit(index, PageSlot) for each index that may have a page. It writes nothing.
   void peek_each(Range range, auto visit) {
-    for_each_array(range, [&](Array& array, Range part) { array.peek_each(part, visit); });
+    for_each_array<false>(range, [&](Array& array, Range part) { array.peek_each(part, visit); });
   }
 
   // Calls change(Entry&) with the index locked.
@@ -54,8 +54,9 @@ class FilePages : Pinned {
     return change(entry);
   }
 
-  // Makes a hole of each index in the range that has no page, or gives up marking holes.
-  Result<> add_holes(Range range);
+  // Makes a hole of each index in the range that has no page, or for want of memory gives up
+  // marking holes.
+  void add_holes(Range range);
   // Makes the range's pages no longer whole.
   void unmark(Range range);
   // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
@@ -78,8 +79,12 @@ class FilePages : Pinned {
   }
   Result<Array*> array_for(u64 index);
   Result<Later*> add_later();
+  static u64 take_from(Array& array, Range range, PageSlot left, PageList& taken);
+  static void collapse_around(Array& array, u64 index);
 
-  // Calls visit(Array&, Range) for each array that holds a part of the range.
+  // Calls visit(Array&, Range) for each array that holds a part of the range. With kWiden, a part
+  // that is all of an array's indices takes in its unused keys too, and so is a single slot.
+  template <bool kWiden = true>
   void for_each_array(Range range, auto visit) {
     if (range.first == 0 && !range.empty()) visit(first_, Range{0, 1});
     Later* later = later_.load();
@@ -87,6 +92,7 @@ class FilePages : Pinned {
     u64 start = 1;
     for (Array& array : later->arrays) {
       Range part = range & Range{start, array.keys().end};
+      if (kWiden && part.first == start && part.end == array.keys().end) part = array.keys();
       if (!part.empty()) visit(array, part);
       start = array.keys().end;
     }

@@ -26,19 +26,14 @@ class IoBuffer {
   size_t done() const { return done_; }
 
   // Each moves `count` bytes, at most remaining(), or fails with EFAULT and does not advance.
-  Result<> put(const void* from, size_t count) {
-    return advance(count, [from](void* to, size_t skip, size_t size) {
-      return copy_user_bytes(to, static_cast<const u8*>(from) + skip, size);
-    });
-  }
-  Result<> put_zeros(size_t count) {
-    return advance(count, [](void* to, size_t, size_t size) { return zero_user_bytes(to, size); });
-  }
-  Result<> get(void* to, size_t count) {
-    return advance(count, [to](void* from, size_t skip, size_t size) {
-      return copy_user_bytes(static_cast<u8*>(to) + skip, from, size);
-    });
-  }
+  Result<> put(const void* from, size_t count) { return advance(count, Put{from}); }
+  Result<> put_zeros(size_t count) { return advance(count, PutZeros()); }
+  Result<> get(void* to, size_t count) { return advance(count, Get{to}); }
+  // The same, but a failure has moved the bytes before the bad address, and advanced over them.
+  Result<> put_some(const void* from, size_t count) { return advance_some(count, Put{from}); }
+  Result<> put_some_zeros(size_t count) { return advance_some(count, PutZeros()); }
+  Result<> get_some(void* to, size_t count) { return advance_some(count, Get{to}); }
+
   void skip(size_t count) {
     static_cast<void>(advance(count, [](void*, size_t, size_t) { return true; }));
   }
@@ -59,6 +54,23 @@ class IoBuffer {
   IoBuffer(u64 address, size_t piece, size_t size, const iovec* next)
       : address_(address), piece_(piece), size_(size), next_(next) {}
 
+  // Each copies `size` bytes at a place in the buffer, `skip` bytes into the transfer.
+  struct Put {
+    const void* from;
+    bool operator()(void* to, size_t skip, size_t size) const {
+      return copy_user_bytes(to, static_cast<const u8*>(from) + skip, size);
+    }
+  };
+  struct PutZeros {
+    bool operator()(void* to, size_t, size_t size) const { return zero_user_bytes(to, size); }
+  };
+  struct Get {
+    void* to;
+    bool operator()(void* from, size_t skip, size_t size) const {
+      return copy_user_bytes(static_cast<u8*>(to) + skip, from, size);
+    }
+  };
+
   Result<> advance(size_t count, auto copy) {
     ASSERT(count <= remaining());
     if (count > piece_) [[unlikely]]
@@ -68,19 +80,35 @@ class IoBuffer {
     return {};
   }
 
+  Result<> advance_some(size_t count, auto copy) {
+    if (advance(count, copy)) [[likely]]
+      return {};
+    return advance_to_bad_address(count, copy);
+  }
+  [[gnu::cold, gnu::noinline]] Result<> advance_to_bad_address(size_t count, auto copy) {
+    return advance_in_runs<true>(count, copy);
+  }
+
   [[gnu::noinline]] Result<> advance_across_pieces(size_t count, auto copy) {
     IoBuffer rest = *this;
-    for (size_t moved = 0; moved < count;) {
-      if (rest.piece_ == 0) {
-        rest.address_ = reinterpret_cast<u64>(rest.next_->iov_base);
-        rest.piece_ = rest.next_++->iov_len;
-      }
-      size_t size = std::min(count - moved, rest.piece_);
-      if (!copy(reinterpret_cast<void*>(rest.address_), moved, size)) return Error(EFAULT);
-      rest.address_ += size, rest.piece_ -= size, moved += size;
-    }
+    TRY(rest.advance_in_runs<false>(count, copy));
     *this = rest;
-    done_ += count;
+    return {};
+  }
+
+  // A run ends with its piece, and with kByPages also with the program's page.
+  template <bool kByPages>
+  Result<> advance_in_runs(size_t count, auto copy) {
+    for (size_t moved = 0; moved < count;) {
+      if (piece_ == 0) {
+        address_ = reinterpret_cast<u64>(next_->iov_base);
+        piece_ = next_++->iov_len;
+      }
+      size_t size = std::min(count - moved, piece_);
+      if (kByPages) size = std::min(size, kPageSize - address_ % kPageSize);
+      if (!copy(reinterpret_cast<void*>(address_), moved, size)) return Error(EFAULT);
+      address_ += size, piece_ -= size, done_ += size, moved += size;
+    }
     return {};
   }
 

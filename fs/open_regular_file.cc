@@ -116,10 +116,7 @@ Result<size_t> OpenRegularFile::write_with(IoBuffer& from, auto step) {
 
 Result<u64> OpenRegularFile::locate(i64 offset, int whence) {
   switch (whence) {
-    case SEEK_END:
-      // A seek to well before the start fails without a look at the size.
-      if (offset < 0 && contents().ends_by(~offset)) return Error(EINVAL);
-      return displace(contents().size(), offset);
+    case SEEK_END: return displace(contents().size(), offset);
     case SEEK_DATA: return contents().find_data(offset);
     case SEEK_HOLE: return contents().find_hole(offset);
   }

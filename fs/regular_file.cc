@@ -10,7 +10,7 @@ size_t rest_of_page(u64 offset) { return kPageSize - offset % kPageSize; }
 
 Result<> write_into(Page& page, IoBuffer& from, u64 offset, size_t count) {
   Holding locked(page.write_lock);
-  return from.get(page.data() + offset % kPageSize, count);
+  return from.get_some(page.data() + offset % kPageSize, count);
 }
 
 Result<Page*> or_no_space(Page* page) {
@@ -38,7 +38,7 @@ Result<> RegularFile::read(IoBuffer& to, u64 offset, size_t count) {
     auto [bytes, length] = look(offset);
     if (length == 0) break;
     length = std::min(length, count);
-    TRY(bytes ? to.put(bytes, length) : to.put_zeros(length));
+    TRY(bytes ? to.put_some(bytes, length) : to.put_some_zeros(length));
     offset += length, count -= length;
   }
   return {};
@@ -79,13 +79,15 @@ Result<> RegularFile::append(IoBuffer& from, u64& offset, size_t count, u64 limi
 
 // A write that may go past the end, under the resize lock.
 Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
-  if (offset > size()) TRY(prepare_gap(offset));
+  if (offset > size()) prepare_gap(offset);
   while (count > 0) {
     size_t length = std::min(count, rest_of_page(offset));
     u64 index = offset >> kPageShift;
     if (Page* page = pages_.peek(index).page()) {
-      TRY(write_into(*page, from, offset, length));
-      raise_size(offset + length);
+      size_t before = from.done();
+      Result<> written = write_into(*page, from, offset, length);
+      if (from.done() > before) raise_size(offset + from.done() - before);
+      TRY(written);
       if (length == rest_of_page(offset)) {
         TRY(pages_.edit(index, [&](FilePages::Entry entry) {
           entry.set({page, true});
@@ -107,7 +109,12 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
   AtExit discard([page] { free_page(page); });
   IoBuffer rest = from;
   u8* bytes = page->data() + offset % kPageSize;
-  TRY(rest.get(bytes, count));
+  Result<> copied = rest.get_some(bytes, count);
+  if (!copied) [[unlikely]] {
+    count = rest.done() - from.done();
+    if (count == 0) return copied;
+    zero_bytes(bytes + count, rest_of_page(offset) - count);
+  }
 
   Result<> added = pages_.edit(offset >> kPageShift, [&](FilePages::Entry entry) {
     Page* holder = entry.get().page();
@@ -124,7 +131,7 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
   });
   if (!added) return Error(ENOSPC);
   from = rest;
-  return {};
+  return copied;
 }
 
 void RegularFile::raise_size(u64 new_size) {
@@ -133,10 +140,9 @@ void RegularFile::raise_size(u64 new_size) {
 
 // The bytes from the size up to `end` are about to be part of the file, and must read as zeros. A
 // mapping, or a write that raced with truncation, may have left others in the last page.
-[[gnu::noinline]] Result<> RegularFile::prepare_gap(u64 end) {
+[[gnu::noinline]] void RegularFile::prepare_gap(u64 end) {
   zero_within_page(size(), end);
-  if (!pages_.add_holes({pages_for(size()), pages_for(end)})) return Error(ENOSPC);
-  return {};
+  pages_.add_holes({pages_for(size()), pages_for(end)});
 }
 
 void RegularFile::zero_within_page(u64 offset, u64 end) {
@@ -190,7 +196,7 @@ Result<> RegularFile::grow_to(u64 new_size) {
   Holding locked(resize_lock_);
   if (new_size <= size()) return {};
   if (seals() & F_SEAL_GROW) return Error(EPERM);
-  TRY(prepare_gap(new_size));
+  prepare_gap(new_size);
   size_.store(new_size, release);
   return {};
 }

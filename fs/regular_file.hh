@@ -59,8 +59,8 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   // Before the file is published: makes it a memfd, with a name for /proc to show.
   void make_memfd(HeapArray<char> memfd_name, bool sealable);
   std::string_view memfd_name() const { return {memfd_name_.data(), memfd_name_.size()}; }
-  // A file made with O_TMPFILE may be given a name, though it has no links.
-  bool linkable = false;
+  // A file made with O_TMPFILE may be given its first name, though it has no links.
+  std::atomic<bool> linkable = false;
 
   Result<Ref<File>> open(int flags) override;
   Result<Page*> page_for_fault(u64 index, bool will_write) override;
@@ -77,7 +77,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   Result<> extend(IoBuffer& from, u64 offset, size_t count);
   Result<> write_new_page(IoBuffer& from, u64 offset, size_t count);
   void raise_size(u64 size);
-  Result<> prepare_gap(u64 end);
+  void prepare_gap(u64 end);
   void zero_within_page(u64 offset, u64 end);
   void drop_pages(Range range, PageSlot left, u64 revoked_end);
   enum class PastEnd : bool { kRefuse, kAllow };
