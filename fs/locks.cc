@@ -5,23 +5,17 @@
 
 namespace {
 
-// A process that sleeps for a record lock, and the one that it waits for.
-struct Waiter {
-  const void* owner = nullptr;
-  const void* blocker = nullptr;
-  ListLink<Waiter> link;
-};
-using Waiters = List<Waiter, &Waiter::link>;
-alignas(kCacheLine) Guarded<Waiters> waiters;
+// Who waits for whom, among processes that sleep for record locks.
+using Waiters = List<LockWaiter, &LockWaiter::among_all>;
+alignas(kCacheLine) Guarded<Waiters> all_waiters;
 
 // Like Linux, this gives up on a long chain, which threads can turn into a loop.
-bool leads_back(const Waiters& all, const Waiter& start) {
-  constexpr int kLongestChain = 10;
-  const void* blocker = start.blocker;
+bool leads_back(const Waiters& all, const void* start, const void* blocker) {
+  constexpr int kLongestChain = 12;
   for (int length = 0; blocker && length < kLongestChain; length++) {
-    if (blocker == start.owner) return true;
+    if (blocker == start) return true;
     const void* next = nullptr;
-    for (const Waiter& waiter : all) {
+    for (const LockWaiter& waiter : all) {
       if (waiter.owner == blocker) next = waiter.blocker;
     }
     blocker = next;
@@ -80,8 +74,8 @@ Result<> note_record_locks(const Process& process, Inode& inode) {
 void release_record_locks(Process& process) { release_locked_files(process, nullptr); }
 
 LockTable::~LockTable() {
-  auto locks = locks_.lock();
-  while (Held* held = locks->pop_front()) delete held;
+  auto state = state_.lock();
+  while (Held* held = state->locks.pop_front()) delete held;
 }
 
 LockTable::Held* LockTable::first_in_way(Locks& locks, const FileLock& wanted) {
@@ -93,8 +87,7 @@ LockTable::Held* LockTable::first_in_way(Locks& locks, const FileLock& wanted) {
 }
 
 std::optional<FileLock> LockTable::find_conflict(const FileLock& wanted) {
-  auto locks = locks_.lock();
-  if (Held* held = first_in_way(*locks, wanted)) return *held;
+  if (auto state = state_.lock(); Held* held = first_in_way(state->locks, wanted)) return *held;
   return std::nullopt;
 }
 
@@ -132,13 +125,44 @@ Result<> LockTable::replace(Locks& locks, FileLock wanted) {
   return {};
 }
 
-Result<> LockTable::try_set(const FileLock& wanted) {
-  {
-    auto locks = locks_.lock();
-    if (wanted.type != F_UNLCK && first_in_way(*locks, wanted)) return Error(EAGAIN);
-    TRY(replace(*locks, wanted));
+// A waiter is on the lists only while its blocker really holds what it wants: one that has been
+// woken, and has not run yet, is no part of a deadlock.
+Result<> LockTable::State::block(LockWaiter& waiter, const void* blocker) {
+  auto all = all_waiters.lock();
+  if (leads_back(*all, waiter.owner, blocker)) return Error(EDEADLK);
+  waiter.blocker = blocker;
+  all->push_back(&waiter);
+  waiters.push_back(&waiter);
+  return {};
+}
+
+void LockTable::State::unblock(LockWaiter& waiter) {
+  if (!waiter.blocker) return;
+  waiters.remove(&waiter);
+  auto all = all_waiters.lock();
+  all->remove(&waiter);
+  waiter.blocker = nullptr;
+}
+
+void LockTable::State::unblock_waiters_for(const void* owner) {
+  for (LockWaiter& waiter : waiters) {
+    if (waiter.blocker == owner) unblock(waiter);
   }
-  if (wanted.type != F_WRLCK) released_.wake_all();
+}
+
+Result<> LockTable::try_set(const FileLock& wanted, LockWaiter* waiter) {
+  bool may_release = wanted.type != F_WRLCK;
+  {
+    auto state = state_.lock();
+    if (waiter) state->unblock(*waiter);
+    if (Held* held = wanted.type == F_UNLCK ? nullptr : first_in_way(state->locks, wanted)) {
+      if (waiter) TRY(state->block(*waiter, held->owner));
+      return Error(EAGAIN);
+    }
+    TRY(replace(state->locks, wanted));
+    if (may_release) state->unblock_waiters_for(wanted.owner);
+  }
+  if (may_release) released_.wake_all();
   return {};
 }
 
@@ -146,39 +170,24 @@ Result<> LockTable::set(const FileLock& wanted) {
   Result<> outcome = try_set(wanted);
   if (outcome.error() != EAGAIN) return outcome;
 
-  bool is_record = wanted.kind == FileLock::Kind::kRecord;
-  Waiter self = {wanted.owner};
-  if (is_record) waiters.lock()->push_back(&self);
-  AtExit leave([&] {
-    if (is_record) waiters.lock()->remove(&self);
-  });
-  TRY(released_.wait([&] {
-    while ((outcome = try_set(wanted)).error() == EAGAIN) {
-      std::optional<FileLock> blocker = find_conflict(wanted);
-      if (!blocker) continue;
-      if (!is_record) return false;
-      auto all = waiters.lock();
-      self.blocker = blocker->owner;
-      if (!leads_back(*all, self)) return false;
-      self.blocker = nullptr;
-      outcome = Error(EDEADLK);
-      break;
-    }
-    return true;
-  }));
+  LockWaiter self = {wanted.owner};
+  LockWaiter* waiter = wanted.kind == FileLock::Kind::kRecord ? &self : nullptr;
+  AtExit leave([&] { state_.lock()->unblock(self); });
+  TRY(released_.wait([&] { return (outcome = try_set(wanted, waiter)).error() != EAGAIN; }));
   return outcome;
 }
 
 [[gnu::noinline]] void LockTable::release_all(const void* owner) {
   bool released = false;
   {
-    auto locks = locks_.lock();
-    for (Held& held : *locks) {
+    auto state = state_.lock();
+    for (Held& held : state->locks) {
       if (held.owner != owner) continue;
-      locks->remove(&held);
+      state->locks.remove(&held);
       delete &held;
       released = true;
     }
+    state->unblock_waiters_for(owner);
   }
   if (released) released_.wake_all();
 }

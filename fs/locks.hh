@@ -31,6 +31,14 @@ struct FileLock {
   }
 };
 
+// A process that sleeps for a record lock, and the owner that it waits for.
+struct LockWaiter {
+  const void* owner = nullptr;
+  const void* blocker = nullptr;
+  ListLink<LockWaiter> in_table, among_all;
+};
+
+// Lock order: a table's lock, then that of the list of all waiters.
 class LockTable : Pinned {
  public:
   ~LockTable();
@@ -38,7 +46,7 @@ class LockTable : Pinned {
   // The first lock that stands in the way.
   std::optional<FileLock> find_conflict(const FileLock& wanted);
   // Replaces whatever the owner had in the range. EAGAIN if a lock is in the way.
-  Result<> try_set(const FileLock& wanted);
+  Result<> try_set(const FileLock& wanted) { return try_set(wanted, nullptr); }
   // Waits instead, or fails with EDEADLK. The caller keeps the inode alive.
   Result<> set(const FileLock& wanted);
   void release_all(const void* owner);
@@ -48,10 +56,21 @@ class LockTable : Pinned {
     ListLink<Held> link;
   };
   using Locks = List<Held, &Held::link>;
+  struct State {
+    Locks locks;
+    List<LockWaiter, &LockWaiter::in_table> waiters;
+
+    Result<> block(LockWaiter& waiter, const void* blocker);
+    void unblock(LockWaiter& waiter);
+    void unblock_waiters_for(const void* owner);
+  };
+
+  // If there is a waiter, a failure also notes whom it waits for, or is EDEADLK.
+  Result<> try_set(const FileLock& wanted, LockWaiter* waiter);
   static Held* first_in_way(Locks& locks, const FileLock& wanted);
   static Result<> replace(Locks& locks, FileLock wanted);
 
-  Guarded<Locks> locks_;
+  Guarded<State> state_;
   WaitQueue released_;
 };
 

@@ -86,3 +86,21 @@ TEST(open_file_range_lasts_until_the_last_close) {
   OK(close(first));
   OK(lock(second, F_OFD_SETLK, F_RDLCK, 0, 1));
 }
+
+/* A process that has been woken, and has yet to run, no longer waits for the one that woke it. */
+TEST(taking_turns_is_no_deadlock) {
+  int fd = open_with("file", "");
+  for (int round = 0; round < 20; round++) {
+    OK(lockf(fd, F_LOCK, 1));
+    CHILD(other) {
+      OK(lseek(fd = OK(open("file", O_RDWR)), 1, SEEK_SET));
+      OK(lockf(fd, F_LOCK, 1));
+      OK(lockf(fd, F_LOCK, -1));
+    }
+    await_state(other, 'S');
+    OK(lockf(fd, F_ULOCK, 1));
+    OK(fcntl(fd, F_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1}));
+    OK(lockf(fd, F_ULOCK, 0));
+    EXPECT_EXIT(other, 0);
+  }
+}
