@@ -18,7 +18,7 @@ PER_CORE PerCore<u64> vacancies_made;
 u64 fresh_vacancy() {
   u64 count = vacancies_made.get() + 1;
   vacancies_made.set(count);
-  return (count * kMaxCores + this_core()) * 2;
+  return (count * kMaxCores + this_core()) * 4;
 }
 
 // Sets a null pointer. Returns false if another core did so first.
@@ -79,6 +79,7 @@ void FdTable::for_each_used(auto visit) const {
 [[gnu::flatten]] void FdTable::expire() {
   for_each_used([](unsigned, Slot& slot, u64 word) {
     slot.word.store(0, relaxed);
+    slot.history.store(0, relaxed);
     if (File* file = file_in(word)) file->unref();
   });
 }
@@ -120,62 +121,80 @@ void FdTable::Place::note_inheritable() const {
   if (!(bits.load(relaxed) & bit)) bits.fetch_or(bit);
 }
 
-// The slot was just emptied, with a full fence.
+// The slot was just emptied or marked as closing, with a full fence.
 void FdTable::Place::note_free() const {
   if (!is_in_full_page()) [[likely]]
     return;
-  group->full.fetch_and(~(1U << page()));
-  if (group->full_groups && group->full_groups->load() & group_bit())
-    group->full_groups->fetch_and(~group_bit());
+  group->full.unmark(1U << page());
+  if (group->full_groups && group->full_groups->bits.load() & group_bit())
+    group->full_groups->unmark(group_bit());
 }
 
 // Marks this group if it is full, and skips it and those after it. Otherwise returns `fd`.
-unsigned FdTable::Place::past_full_groups() const {
-  auto is_full = [&] { return group->full.load() == (1U << kGroupPages) - 1; };
-  if (!group->full_groups || !is_full()) return fd;
-  if (!(group->full_groups->load() & group_bit())) {
-    group->full_groups->fetch_or(group_bit());
-    if (!is_full()) group->full_groups->fetch_and(~group_bit());  // as for a page
+unsigned FdTable::Place::past_full_groups(auto& digest) const {
+  auto is_full = [&] { return group->full.bits.load() == (1U << kGroupPages) - 1; };
+  FullMarks* marks = group->full_groups;
+  if (!marks || !is_full()) return fd;
+  if (!(marks->bits.load() & group_bit())) {
+    marks->mark(group_bit());
+    if (!is_full()) marks->unmark(group_bit());  // as for a page
   }
-  unsigned count = std::countr_one(group->full_groups->load() >> fd / kGroupSlots % 64);
+  unsigned count =
+      std::countr_one(digest.read(marks->bits, marks->history) >> fd / kGroupSlots % 64);
   return count ? round_down(fd, kGroupSlots) + count * kGroupSlots : fd;
 }
 
 // Moves on to the first free slot, within the page and below the limit.
-bool FdTable::Place::seek_free(unsigned limit) {
+bool FdTable::Place::seek_free(unsigned limit, auto& digest) {
   for (unsigned end = std::min((fd | (kPageSlots - 1)) + 1, limit); fd < end; fd++, slot++) {
-    if (u64 word = slot->word.load(relaxed); is_vacancy(word)) return vacancy = word, true;
+    if (u64 word = digest.read(slot->word, slot->history); is_vacancy(word))
+      return vacancy = word, true;
     if (kSanitized) checker::perhaps_delay();
   }
   return false;
 }
 
-bool FdTable::Place::claim() const {
+// Only a shared table has vacancies other than zero, and so histories.
+bool FdTable::Place::claim(bool in_turn) const {
   u64 expected = vacancy;
+  if (vacancy && !in_turn) slot->history.store(vacancy, relaxed);
   return slot->word.compare_exchange_strong(expected, kReserved);
 }
 
-Result<FdTable::Place> FdTable::find_free(unsigned from, unsigned limit) {
-  if (Place place = find(from); place.slot && !place.is_in_full_page() && place.seek_free(limit))
-      [[likely]]
-    return place;
-  return find_free_further(from, limit);
+u64 FdTable::Slot::settled_word() const {
+  u64 seen = word.load(relaxed);
+  while (is_closing(seen)) [[unlikely]]
+    relax(), seen = word.load(relaxed);
+  return seen;
 }
 
-[[gnu::noinline]] Result<FdTable::Place> FdTable::find_free_further(unsigned from, unsigned limit) {
+Result<FdTable::Place> FdTable::find_free(unsigned from, unsigned limit, auto& digest) {
+  if (Place place = find(from);
+      place.slot && !place.is_in_full_page() && place.seek_free(limit, digest)) [[likely]]
+    return place;
+  return find_free_further(from, limit, digest);
+}
+
+[[gnu::noinline]] Result<FdTable::Place> FdTable::find_free_further(unsigned from, unsigned limit,
+                                                                    auto& digest) {
   for (unsigned fd = from; fd < limit;) {
     const Place first = TRY(find_or_extend(fd));
-    if (unsigned full_pages = std::countr_one(first.group->full.load() >> first.page())) {
+    FullMarks& full = first.group->full;
+    if (unsigned full_pages =
+            std::countr_one(digest.read(full.bits, full.history) >> first.page())) {
       fd = std::max<unsigned>(round_down(fd, kPageSlots) + full_pages * kPageSlots,
-                              first.past_full_groups());
+                              first.past_full_groups(digest));
       continue;
     }
     Place place = first;
-    if (place.seek_free(limit)) return place;
+    if (place.seek_free(limit, digest)) return place;
     if (place.fd - fd == kPageSlots) {
       // Mark, then look again: a close in between either sees the mark or is seen here.
-      first.group->full.fetch_or(1U << first.page());
-      auto is_free = [](const Slot& slot) { return is_vacancy(slot.word.load()); };
+      full.mark(1U << first.page());
+      auto is_free = [](const Slot& slot) {
+        u64 word = slot.word.load();
+        return is_vacancy(word) || is_closing(word);
+      };
       if (std::any_of(first.slot, place.slot, is_free)) first.note_free();
     }
     fd = place.fd;
@@ -183,11 +202,22 @@ Result<FdTable::Place> FdTable::find_free(unsigned from, unsigned limit) {
   return Error(EMFILE);
 }
 
+[[gnu::noinline, gnu::flatten]] Result<FdTable::Place> FdTable::find_lowest_among_threads(
+    unsigned from, unsigned limit) {
+  for (;; relax()) {
+    Digest<Pass::kFirst> first;
+    Digest<Pass::kSecond> second;
+    Result<Place> place = find_free(from, limit, first), again = find_free(from, limit, second);
+    if (first.sum == second.sum && (place ? again && again->fd == place->fd : !again)) return place;
+  }
+}
+
 Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit, bool exactly) {
   for (;;) {
-    Result<Place> place = find_free(from, limit);
-    if (exactly && find_free(from, place ? place->fd : limit)) continue;
-    if (!place || place->claim()) return place;
+    Digest<Pass::kOnly> unused;
+    Result<Place> place =
+        exactly ? find_lowest_among_threads(from, limit) : find_free(from, limit, unused);
+    if (!place || place->claim(exactly && from == 0)) return place;
   }
 }
 
@@ -232,23 +262,26 @@ Result<> FdTable::install_at(int fd, Ref<File> file, bool close_on_exec, u64 lim
   Place place = TRY(find_or_extend(fd));
   if (!close_on_exec) place.note_inheritable();
   u64 word = reinterpret_cast<u64>(file.get()) | (close_on_exec ? kCloseOnExec : 0);
-  u64 old = place.slot->word.load(relaxed);
+  u64 old = 0;
   do {
-    if (old == kReserved) return Error(EBUSY);
+    if ((old = place.slot->settled_word()) == kReserved) return Error(EBUSY);
+    if (is_vacancy(old)) place.slot->history.store(old, relaxed);
   } while (!place.slot->word.compare_exchange_weak(old, word));
   static_cast<void>(file.leak());
   if (File* replaced = file_in(old)) drop(*replaced);
   return {};
 }
 
+// Another thread must not see the descriptor closed while its page is still marked as full.
 Result<> FdTable::close(int fd) {
   Place place = find(fd);
-  u64 word = place.slot ? place.slot->word.load(relaxed) : 0;
+  u64 word = 0;
   do {
-    if (!file_in(word)) return Error(EBADF);
-  } while (!place.slot->word.compare_exchange_weak(word, shared_ ? fresh_vacancy() : 0));
+    if (!place.slot || !file_in(word = place.slot->settled_word())) return Error(EBADF);
+  } while (!place.slot->word.compare_exchange_weak(word, shared_ ? word | kClosing : 0));
   if (kSanitized) checker::perhaps_delay();
   place.note_free();
+  if (shared_) place.slot->word.store(fresh_vacancy(), release);
   drop(*file_in(word));
   return {};
 }
@@ -262,7 +295,7 @@ Result<bool> FdTable::closes_on_exec(int fd) const {
 
 Result<> FdTable::set_close_on_exec(int fd, bool close_on_exec) {
   Place place = find(fd);
-  for (u64 word = place.slot ? place.slot->word.load(relaxed) : 0; file_in(word);) {
+  for (u64 word = 0; place.slot && file_in(word = place.slot->settled_word());) {
     if ((word & kCloseOnExec) == close_on_exec) return {};
     if (!close_on_exec) place.note_inheritable();
     if (place.slot->word.compare_exchange_weak(word, word ^ kCloseOnExec)) return {};
@@ -300,7 +333,7 @@ Result<Ref<FdTable>> FdTable::create_from(auto for_each) {
     if (fd - page->fd >= kPageSlots && !(page = table->find_or_extend(round_down(fd, kPageSlots))))
       return;
     if (!file_in(word)->inherit().leak()) return;
-    page->slot[fd % kPageSlots].word.store(word, relaxed);
+    page->slot[fd % kPageSlots].word.store(word & ~kClosing, relaxed);
     std::atomic<u64>& inheritable = page->group->inheritable[page->page()];
     inheritable.store(inheritable.load(relaxed) | (~word & kCloseOnExec) << fd % kPageSlots,
                       relaxed);

@@ -3,9 +3,13 @@
 // Each descriptor has a cache line to itself, and there is no lock: a slot is claimed by
 // compare-and-swap. Looking a descriptor up writes nothing. The search for the lowest free one
 // reads only slots below its answer, and O_ANYFD starts that search in this core's own part of
-// the table. Where threads share a table, one may close a descriptor that the search has passed,
-// so the search is repeated until it finds nothing lower. Each close there leaves a word of its
-// own, so a claim fails if its slot has been taken and freed since.
+// the table.
+//
+// Where threads share a table, one may close a descriptor that the search has passed, so a second
+// search must give the same answer. That proves it, unless a higher slot was filled meanwhile while
+// a lower one was free. So a slot that is filled out of turn notes that in its history, and the two
+// searches must see the same histories too. Each close leaves a word of its own, so a claim fails
+// if its slot has been taken and freed since.
 //
 //   FdReservation slot = TRY(task.fds().reserve(flags));
 //   Ref<File> file = TRY(...);
@@ -64,16 +68,43 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
  private:
   friend class FdReservation;
 
-  // A slot's word is a counted File pointer, perhaps plus kCloseOnExec, or kReserved, or a vacancy.
-  // As signed numbers they come in that order. Vacancies are even.
-  static constexpr u64 kCloseOnExec = 1, kReserved = -2;
+  // A slot's word is a counted File pointer, perhaps plus flags, or kReserved, or a vacancy.
+  // As signed numbers they come in that order. Vacancies have no flags.
+  static constexpr u64 kCloseOnExec = 1, kClosing = 2, kReserved = -4;
   static bool is_vacancy(u64 word) { return static_cast<i64>(word) >= 0; }
+  static bool is_closing(u64 word) { return word & kClosing; }
   static File* file_in(u64 word) {
     bool is_file = static_cast<i64>(word) < static_cast<i64>(kReserved);
-    return is_file ? reinterpret_cast<File*>(word & ~kCloseOnExec) : nullptr;
+    return is_file ? reinterpret_cast<File*>(word & ~(kCloseOnExec | kClosing)) : nullptr;
   }
   struct alignas(kCacheLine) Slot {
     std::atomic<u64> word;
+    std::atomic<u64> history;  // the last vacancy that was filled out of turn
+
+    u64 settled_word() const;
+  };
+
+  // The pages of a group, or the groups, that a search may skip.
+  struct FullMarks {
+    std::atomic<u64> bits, history;
+
+    void mark(u64 bit) { history++, bits.fetch_or(bit); }
+    void unmark(u64 bit) { bits.fetch_and(~bit); }
+  };
+
+  // The sum of the histories that a search passes. The first of two reads each history before the
+  // state that goes with it, and the second after.
+  enum class Pass : u8 { kOnly, kFirst, kSecond };
+  template <Pass kPass>
+  struct Digest {
+    u64 sum = 0;
+
+    u64 read(const std::atomic<u64>& state, const std::atomic<u64>& history) {
+      if (kPass == Pass::kFirst) sum += history.load(acquire);
+      u64 value = state.load(acquire);
+      if (kPass == Pass::kSecond) sum += history.load(acquire);
+      return value;
+    }
   };
 
   static constexpr unsigned kPageSlots = kPageSize / sizeof(Slot), kGroupPages = 16;
@@ -82,14 +113,12 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     alignas(kCacheLine) std::array<std::atomic<Slot*>, kGroupPages> pages{};
     // The slots that have ever held a descriptor that survives exec. Closing leaves them set.
     alignas(kCacheLine) std::array<std::atomic<u64>, kGroupPages> inheritable{};
-    // The pages that a search may skip.
-    alignas(kCacheLine) std::atomic<u32> full = 0;
-    std::atomic<u64>* full_groups = nullptr;  // the word with its bit; the first group has none
+    alignas(kCacheLine) FullMarks full{};
+    FullMarks* full_groups = nullptr;  // those with its bit; the first group has none
     ~Group();
   };
   struct Groups : std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots> {
-    // The groups that a search may skip.
-    alignas(kCacheLine) std::array<std::atomic<u64>, kMaxDescriptors / kGroupSlots / 64> full;
+    alignas(kCacheLine) std::array<FullMarks, kMaxDescriptors / kGroupSlots / 64> full;
   };
 
   struct Place {
@@ -100,12 +129,12 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
 
     unsigned page() const { return fd / kPageSlots % kGroupPages; }
     u64 group_bit() const { return u64{1} << fd / kGroupSlots % 64; }
-    bool is_in_full_page() const { return group->full.load() >> page() & 1; }
-    bool seek_free(unsigned limit);
-    bool claim() const;
+    bool is_in_full_page() const { return group->full.bits.load() >> page() & 1; }
+    bool seek_free(unsigned limit, auto& digest);
+    bool claim(bool in_turn) const;
     void note_inheritable() const;
     void note_free() const;
-    unsigned past_full_groups() const;
+    unsigned past_full_groups(auto& digest) const;
   };
 
   FdTable() : Refcounted(Mode::kEager) {}
@@ -132,8 +161,9 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
 
   Result<Place> find_or_extend(unsigned fd);
   Result<> extend(unsigned fd);
-  Result<Place> find_free(unsigned from, unsigned limit);
-  Result<Place> find_free_further(unsigned from, unsigned limit);
+  Result<Place> find_free(unsigned from, unsigned limit, auto& digest);
+  Result<Place> find_free_further(unsigned from, unsigned limit, auto& digest);
+  Result<Place> find_lowest_among_threads(unsigned from, unsigned limit);
   Result<Place> claim_lowest(unsigned from, unsigned limit, bool exactly);
   void for_each_page(auto visit) const;
   void for_each_used(auto visit) const;
