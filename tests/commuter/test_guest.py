@@ -63,7 +63,7 @@ def test_every_output_counts_and_shows_them(outcome, kernel, tmp_path, capsys):
 def test_a_crash_is_blamed_on_its_test_and_the_rest_still_run(monkeypatch):
     tests = [seeks(f"{fd} 0", "5 0", ("EBADF", "EBADF")) for fd in range(200)]
 
-    def boot(kernel, batch, on_tests, cold):
+    def boot(kernel, batch, on_tests, setting):
         if tests[70] not in batch:
             return [guest.Verdict(test) for test in batch], ""
         finished = batch.index(tests[70])

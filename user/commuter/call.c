@@ -83,13 +83,22 @@ static const struct operation* operation_named(const char* name) {
   errx(EXIT_FAILURE, "unknown call %s", name);
 }
 
-static long argument(struct call* call, const char* word) {
+/* Each block starts with the byte, and each page is touched. */
+static long fill_buffer(struct call* call, char byte, const char* size) {
+  long end = value_of(size);
+  if (end > LARGEST_TRANSFER) errx(EXIT_FAILURE, "a buffer is too large");
+  for (long at = 0; at < end; at += PAGE) call->buffer[at] = at % block_size ? 0 : byte;
+  return (long)call->buffer;
+}
+
+/* A buffer is followed by its size. */
+static long argument(struct call* call, char* const* words) {
+  const char *word = words[0], *size = words[1];
   static const char page[] = "page=";
   if (strncmp(word, page, strlen(page)) == 0) {
-    call->buffer[0] = (char)value_of(word + strlen(page));
-    return (long)call->buffer;
+    return fill_buffer(call, (char)value_of(word + strlen(page)), size);
   }
-  if (strcmp(word, "buffer") == 0) return call->output = BUFFER, (long)call->buffer;
+  if (strcmp(word, "buffer") == 0) return call->output = BUFFER, fill_buffer(call, -1, size);
   if (strcmp(word, "status") == 0) return call->output = STATUS, (long)&call->status;
   if (strcmp(word, "pair") == 0) return call->output = PAIR, (long)call->pair;
   return value_of(word);
@@ -98,8 +107,7 @@ static long argument(struct call* call, const char* word) {
 void prepare_call(struct call* call, const struct step* step) {
   call->operation = operation_named(step->words[0]);
   call->output = NOTHING;
-  call->buffer[0] = -1;
-  for (int i = 1; i < step->count; i++) call->arguments[i - 1] = argument(call, step->words[i]);
+  for (int i = 1; i < step->count; i++) call->arguments[i - 1] = argument(call, &step->words[i]);
   if (call->operation->function == spawn) {
     MUST_BE_ZERO(posix_spawn_file_actions_init(&call->actions));
     int input = call->arguments[0];
@@ -150,7 +158,7 @@ static void describe_status(const struct stat* status, char text[OUTCOME_SIZE]) 
 
 void describe_outcome(const struct call* call, char text[OUTCOME_SIZE]) {
   long result = call->result;
-  long page = (result - (long)TEST_AREA) / PAGE;
+  long block = (result - (long)TEST_AREA) / block_size;
   if (call->signal) {
     snprintf(text, OUTCOME_SIZE, "%s", call->signal == SIGBUS ? "SIGBUS" : "SIGSEGV");
   } else if (result >= 0 && call->output == STATUS) {
@@ -158,9 +166,12 @@ void describe_outcome(const struct call* call, char text[OUTCOME_SIZE]) {
   } else if (result >= 0 && call->output == PAIR) {
     snprintf(text, OUTCOME_SIZE, "%ld %d %d", result, call->pair[0], call->pair[1]);
   } else if (result > 0 && call->output == BUFFER) {
-    snprintf(text, OUTCOME_SIZE, "%ld page=%d", result, call->buffer[0]);
-  } else if (page >= 0 && page < MAX_OBJECTS) {
-    snprintf(text, OUTCOME_SIZE, "@%ld", page);
+    int length = snprintf(text, OUTCOME_SIZE, "%ld page=%d", result, call->buffer[0]);
+    for (long at = block_size; at < result && length < OUTCOME_SIZE; at += block_size) {
+      length += snprintf(text + length, OUTCOME_SIZE - length, ",%d", call->buffer[at]);
+    }
+  } else if (block >= 0 && block < MAX_OBJECTS) {
+    snprintf(text, OUTCOME_SIZE, "@%ld", block);
   } else {
     snprintf(text, OUTCOME_SIZE, "%ld", result);
   }

@@ -3,7 +3,6 @@
 #define USER_COMMUTER_CALL_H
 
 #include <spawn.h>
-#include <stdalign.h>
 #include <sys/stat.h>
 
 #include "script.h"
@@ -11,7 +10,7 @@
 enum { OUTCOME_SIZE = 64 };
 
 struct call {
-  alignas(PAGE) char buffer[PAGE];
+  char* buffer; /* of LARGEST_TRANSFER bytes */
   struct stat status;
   int pair[2];
   posix_spawn_file_actions_t actions;

@@ -45,7 +45,7 @@ int main(int argc, char** argv) {
     errx(EXIT_USAGE, "usage: commuter-run SCRIPTS LINES_PER_WRITE [cold]");
   }
   long lines_per_write = parse_count("LINES_PER_WRITE", argv[2], 1000);
-  if (cpu_count() <= SETUP_CORE) errx(EXIT_FAILURE, "the tests need %d CPUs", SETUP_CORE + 1);
+  if (cpu_count() < 3) errx(EXIT_FAILURE, "the tests need 3 CPUs");
   /* The tests number their descriptors from 3, so the scripts come in as standard input. */
   if (!freopen(argv[1], "r", stdin)) err(EXIT_FAILURE, "%s", argv[1]);
   /* The model's spawn passes on no descriptor but the one that it names. */
@@ -56,7 +56,7 @@ int main(int argc, char** argv) {
 
   sleep(3); /* for what Linux leaves over from booting */
   abel_is_native();
-  pin_to_cpu(SETUP_CORE);
+  pin_to_cpu(setup_cpu());
   catch_faults();
   enter_test_directory();
 

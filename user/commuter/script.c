@@ -22,6 +22,8 @@ static const struct {
     NAMED(FSTATX_MTIME), NAMED(FSTATX_CTIME),
 };
 
+long block_size;
+
 static void parse_step(char* line, struct step* step) {
   step->process = EVERY_PROCESS;
   if (line[0] == 'p' && isdigit(line[1])) step->process = strsep(&line, " ")[1] - '0';
@@ -34,6 +36,10 @@ static void parse_step(char* line, struct step* step) {
 }
 
 void parse_script(char* text, struct script* script) {
+  static const char block[] = "block ";
+  block_size = PAGE;
+  if (strncmp(text, block, strlen(block)) == 0)
+    block_size *= value_of(strsep(&text, "\n") + strlen(block));
   for (script->count = 0; text; script->count++) {
     char* line = strsep(&text, "\n");
     if (!*line) break;
@@ -52,7 +58,7 @@ static long constant_named(const char* name, size_t length) {
 
 long value_of(const char* word) {
   if (is_string(word)) return (long)(word + 1);
-  if (*word == '@') return (long)(TEST_AREA + PAGE * value_of(word + 1));
+  if (*word == '@') return (long)(TEST_AREA + block_size * value_of(word + 1));
   if (isdigit(*word) || *word == '-') return strtol(word, NULL, 0);
   size_t length = strcspn(word, "|");
   return constant_named(word, length) | (word[length] ? value_of(word + length + 1) : 0);

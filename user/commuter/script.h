@@ -9,11 +9,15 @@ enum {
   MAX_STEPS = 64,
   MAX_WORDS = 16,
   MAX_OBJECTS = 8, /* of each kind: files, pipes, sockets, and addresses in a process */
+  LARGEST_TRANSFER = 64 * PAGE,
   EVERY_PROCESS = -1,
 };
 
-/* The address written @0. The test's other pages follow it directly. */
+/* The address written @0. The test's other blocks follow it directly. */
 #define TEST_AREA ((char*)0x12345600000)
+
+/* The unit of files and mappings, in bytes: a page, unless the script starts with "block PAGES". */
+extern long block_size;
 
 struct step {
   int process;

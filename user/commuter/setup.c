@@ -53,11 +53,11 @@ static void make_file(const struct step* step) {
   int fd = create(temporary_name(file_count));
   int length = step->count - 1;
   if (warming) MUST_MOVE(pwrite(fd, "", 1, (LONGEST_FILE - 1) * PAGE), 1);
-  for (int page = 0; page < length; page++) {
-    char first_byte = (char)number(step, 1 + page);
-    MUST_MOVE(pwrite(fd, &first_byte, 1, page * PAGE), 1);
+  for (long at = 0; at < length * block_size; at += PAGE) {
+    char first_byte = at % block_size ? 0 : (char)number(step, 1 + at / block_size);
+    MUST_MOVE(pwrite(fd, &first_byte, 1, at), 1);
   }
-  MUST(ftruncate(fd, length * PAGE));
+  MUST(ftruncate(fd, length * block_size));
   struct stat status;
   MUST(fstat(fd, &status));
   inodes[file_count++] = status.st_ino;
@@ -99,10 +99,10 @@ static void make_socket(const struct step* step) {
   MUST(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_UNORDERED | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
   for (long index = 1; index <= number(step, 1); index++) {
     char message = (char)index;
-    pin_to_cpu(message % 2);
+    pin_to_cpu(calling_cpu(message % 2));
     MUST_MOVE(write(ends[1], &message, 1), 1);
   }
-  pin_to_cpu(SETUP_CORE);
+  pin_to_cpu(setup_cpu());
   for (int side = 0; side < 2; side++) {
     move_descriptor(ends[side], FIRST_SOCKET_FD + 2 * number(step, 0) + side);
   }
@@ -125,8 +125,8 @@ static void occupy(const struct step* step) {
   MUST(dup3(STDIN_FILENO, number(step, 0), O_CLOEXEC));
 }
 
-static char* map(void* address, int protection, int flags, int fd, long page) {
-  void* mapped = mmap(address, PAGE, protection, flags | MAP_FIXED, fd, page * PAGE);
+static char* map(void* address, int protection, int flags, int fd, long block) {
+  void* mapped = mmap(address, block_size, protection, flags | MAP_FIXED, fd, block * block_size);
   if (mapped == MAP_FAILED) err(EXIT_FAILURE, "mmap");
   return mapped;
 }
@@ -137,10 +137,10 @@ static char* map_anonymous(void* address) {
 
 /* anonymous ADDRESS PROTECTION PAGE. Its translation is dropped, so no core starts with it. */
 static void make_anonymous(const struct step* step) {
-  char* page = map_anonymous(pointer(step, 0));
-  *page = (char)number(step, 2);
-  MUST(mprotect(page, PAGE, PROT_NONE));
-  MUST(mprotect(page, PAGE, number(step, 1)));
+  char* block = map_anonymous(pointer(step, 0));
+  for (long at = 0; at < block_size; at += PAGE) block[at] = at ? 0 : (char)number(step, 2);
+  MUST(mprotect(block, block_size, PROT_NONE));
+  MUST(mprotect(block, block_size, number(step, 1)));
 }
 
 /* mapped ADDRESS PROTECTION FILE OFFSET */
@@ -175,7 +175,7 @@ void set_up_shared(const struct script* script) { perform_steps(script, EVERY_PR
 
 void set_up_process(const struct script* script, int process) {
   /* A resident neighbour makes the index of the test's pages exist, and keeps it in being. */
-  if (warming) *map_anonymous(TEST_AREA + MAX_OBJECTS * PAGE) = 1;
+  if (warming) *map_anonymous(TEST_AREA + MAX_OBJECTS * block_size) = 1;
   perform_steps(script, process);
   for (int i = 0; i < 2 * pipe_count; i++) MUST(close(FIRST_PIPE_FD + i));
   /* The spare ends of pipes belong to the first process alone. */

@@ -4,10 +4,12 @@
 
 #include <sys/types.h>
 
+#include "lib/cpus.h"
 #include "script.h"
 
-/* The calls run on cores 0 and 1, and everything else on this one. */
-enum { SETUP_CORE = 2 };
+/* The calls run half the machine apart, and everything else on its last CPU. */
+static inline int calling_cpu(int caller) { return caller * (cpu_count() / 2); }
+static inline int setup_cpu(void) { return cpu_count() - 1; }
 
 /* Whether tables and indexes are made to exist before the calls, as they would in a steady state.
  */

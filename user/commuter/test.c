@@ -1,4 +1,4 @@
-/* The first call runs on core 0 and then the second on core 1, in two threads or two processes.
+/* The first call runs on one core and then the second on another, in two threads or two processes.
  *
  * Each caller spins in user mode while the other's call is traced. So the kernel sees both cores
  * busy in their address spaces, as it would if the calls overlapped, and schedules nothing. */
@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -75,11 +76,13 @@ static void use_own_shares(void) {
   }
 }
 
-static void get_ready(int core, struct call* call) {
-  pin_to_cpu(core);
-  prepare_call(call, calls[core]);
+static void get_ready(int caller, struct call* call) {
+  static alignas(PAGE) char buffers[2][LARGEST_TRANSFER];
+  pin_to_cpu(calling_cpu(caller));
+  call->buffer = buffers[caller];
+  prepare_call(call, calls[caller]);
   call->result = 0;
-  touch_code_and_stack(calls[core]);
+  touch_code_and_stack(calls[caller]);
   if (warming) use_own_shares();
 }
 

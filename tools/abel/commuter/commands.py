@@ -10,7 +10,8 @@ from abel import options, qemu
 from abel.errors import AbelError
 from abel.paths import build_directory
 
-SUITE_NAMES = ("posix", "directories", "extensions")
+SUITE_NAMES = ("posix", "directories", "extensions", "ranges")
+DEFAULT_CPUS, FEWEST_CPUS = 80, 3
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -25,12 +26,19 @@ def register(subparsers: options.Subparsers) -> None:
         "run",
         help="generate the tests, run them under mtrace and write a report",
         description="Generate the tests, run them under mtrace, and write summary.json, heat maps "
-        "and report.html into build/commuter, or build/commuter/selection for part of the tests "
-        "or a cold run. "
+        "and report.html into build/commuter, or build/commuter/selection for part of the tests, "
+        "another number of CPUs or a cold run. "
         "The status is 1 if a test is unfinished or gives a result that the model forbids.",
     )
     _add_selection(run)
     run.add_argument("--kernel", choices=qemu.KERNELS, help="leave out the other kernel")
+    run.add_argument(
+        "--cpus",
+        type=options.cpu_count,
+        default=DEFAULT_CPUS,
+        metavar="N",
+        help=f"vCPUs, from {FEWEST_CPUS} (default: %(default)s)",
+    )
     run.add_argument(
         "--cold",
         action="store_true",
@@ -78,17 +86,20 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from abel.commuter import results, selection
+    from abel.commuter import guest, results, selection
     from abel.commuter.report import publish, terminal
 
+    if arguments.cpus < FEWEST_CPUS:
+        raise AbelError(f"the tests need {FEWEST_CPUS} CPUs: one for each call, and one to set up")
     cells = selection.generate(arguments.only, arguments.suite)
     kernels = [arguments.kernel] if arguments.kernel else qemu.KERNELS
-    outcome = results.measure(cells, kernels, arguments.cold)
-    is_whole = not (arguments.only or arguments.suite or arguments.cold)
+    outcome = results.measure(cells, kernels, guest.Setting(arguments.cpus, arguments.cold))
+    is_whole = not (arguments.only or arguments.suite) and outcome.setting == guest.STANDARD
     directory = build_directory() / ("commuter" if is_whole else "commuter/selection")
     publish(outcome, directory)
     terminal.show(outcome, arguments.verbose)
-    print(f"\nAll figures are counted under emulation. The report is {directory / 'report.html'}")
+    print(f"\nAll figures are counted under emulation, {outcome.setting}.")
+    print(f"The report is {directory / 'report.html'}")
     return 0 if outcome.is_sound() else 1
 
 

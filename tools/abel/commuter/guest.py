@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from abel import qemu
+from abel.commuter.commands import DEFAULT_CPUS
 from abel.commuter.testgen.generator import Test
 from abel.mtrace import conflicts
 from abel.mtrace.conflicts import Conflict, Window
@@ -23,6 +24,26 @@ _REPEATABLE = ("-seed", "1", "-rtc", "base=2013-11-03,clock=vm")
 _ERRORS = {1: "EPERM", 2: "ENOENT", 9: "EBADF", 11: "EAGAIN", 12: "ENOMEM", 13: "EACCES"}
 _ERRORS |= {14: "EFAULT", 17: "EEXIST", 19: "ENODEV", 20: "ENOTDIR", 21: "EISDIR", 22: "EINVAL"}
 _ERRORS |= {29: "ESPIPE", 32: "EPIPE", 38: "ENOSYS", 39: "ENOTEMPTY"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """With `cold`, nothing is done beforehand to make the kernel's tables and indexes exist."""
+
+    cpus: int = DEFAULT_CPUS
+    cold: bool = False
+
+    @property
+    def sockets(self) -> int:
+        """As on a server: up to eight, of six cores or more."""
+        return max(n for n in range(1, 9) if n == 1 or (self.cpus % n == 0 and self.cpus >= 6 * n))
+
+    def __str__(self) -> str:
+        sockets = f" in {self.sockets} sockets" if self.sockets > 1 else ""
+        return f"on {self.cpus} CPUs{sockets}, {'without' if self.cold else 'after'} the warm-up"
+
+
+STANDARD = Setting()
 
 
 @dataclass(frozen=True)
@@ -47,10 +68,9 @@ def run(
     kernel: qemu.Kernel,
     tests: Sequence[Test],
     on_tests: Callable[[int], object] = lambda count: None,
-    cold: bool = False,
+    setting: Setting = STANDARD,
 ) -> Run:
-    """With `cold`, nothing is done beforehand to make the kernel's tables and indexes exist."""
-    boot = partial(_boot, kernel, on_tests=on_tests, cold=cold)
+    boot = partial(_boot, kernel, on_tests=on_tests, setting=setting)
     batches = [tests[at : at + TESTS_PER_BOOT] for at in range(0, len(tests), TESTS_PER_BOOT)]
     whole = Run()
     with ThreadPoolExecutor(qemu.host_cores()) as pool:
@@ -83,7 +103,7 @@ def _run_batch(
 
 
 def _boot(
-    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object], cold: bool
+    kernel: qemu.Kernel, tests: Sequence[Test], on_tests: Callable[[int], object], setting: Setting
 ) -> tuple[list[Verdict], str]:
     """Verdicts on the tests that the guest reported, and what stopped it if that is not all."""
     output = bytearray()
@@ -92,13 +112,17 @@ def _boot(
         output.extend(data)
         on_tests(data.count(b"\n"))
 
-    timeout = 180 + len(tests) / 2
     machine = qemu.Machine(
-        kernel, cpus=3, memory_mib=512, timeout=timeout, qemu_options=_REPEATABLE
+        kernel,
+        cpus=setting.cpus,
+        sockets=setting.sockets,
+        memory_mib=512 + 8 * setting.cpus,
+        timeout=180 + 5 * setting.cpus + len(tests) / 2,
+        qemu_options=_REPEATABLE,
     )
     lines_per_write = LINES_PER_WRITE if len(tests) > LINES_PER_WRITE else 1
     scripts = "".join(f"{test.script}\n\n" for test in tests).encode()
-    command = ["commuter-run", "scripts", str(lines_per_write), *(["cold"] if cold else [])]
+    command = ["commuter-run", "scripts", str(lines_per_write), *(["cold"] if setting.cold else [])]
     trace = conflicts.run(machine, command, {"scripts": scripts}, receive)
 
     errors = trace.result.stderr.decode(errors="replace") if trace.result else ""

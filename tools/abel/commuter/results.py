@@ -9,7 +9,7 @@ from itertools import groupby, islice
 
 from abel import qemu
 from abel.commuter import guest
-from abel.commuter.guest import Verdict
+from abel.commuter.guest import Setting, Verdict
 from abel.commuter.suites import Cell, Suite
 from abel.mtrace.conflicts import RULES, Conflict
 from abel.mtrace.naming import UNTYPED_MEMORY
@@ -64,6 +64,7 @@ class KernelResults:
 class Results:
     cells: Sequence[Cell]
     kernels: dict[qemu.Kernel, KernelResults]
+    setting: Setting
 
     def suites(self) -> list[Suite]:
         return list(dict.fromkeys(cell.suite for cell in self.cells))
@@ -79,8 +80,10 @@ def verdicts_in(rows: Iterable[Row]) -> list[Verdict]:
     return [verdict for row in rows for verdict in row.verdicts]
 
 
-def measure(cells: Sequence[Cell], kernels: Sequence[qemu.Kernel], cold: bool = False) -> Results:
-    results = Results(cells, {kernel: KernelResults() for kernel in kernels})
+def measure(
+    cells: Sequence[Cell], kernels: Sequence[qemu.Kernel], setting: Setting = guest.STANDARD
+) -> Results:
+    results = Results(cells, {kernel: KernelResults() for kernel in kernels}, setting)
     with showing_progress(len(kernels) * sum(len(cell.tests) for cell in cells)) as progress:
         for kernel, found in results.kernels.items():
             for suite, group in groupby(cells, lambda cell: cell.suite):
@@ -88,7 +91,7 @@ def measure(cells: Sequence[Cell], kernels: Sequence[qemu.Kernel], cold: bool = 
                 tests = [test for cell in its_cells for test in cell.tests]
                 progress.stage(f"{qemu.KERNEL_NAMES[kernel]}: {suite.name}, {len(tests):,} tests")
                 start = time.monotonic()
-                run = guest.run(kernel, tests, progress.advance, cold)
+                run = guest.run(kernel, tests, progress.advance, setting)
                 found.seconds[suite.name] = time.monotonic() - start
                 found.crashes += run.crashes
                 verdicts = iter(run.verdicts)

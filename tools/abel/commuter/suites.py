@@ -12,10 +12,11 @@ from itertools import combinations_with_replacement
 from pathlib import Path
 
 from abel import children, qemu
+from abel.commuter.model import Model
 from abel.commuter.models.directories import Directories
 from abel.commuter.models.extensions import Extensions
 from abel.commuter.models.posix import Posix
-from abel.commuter.models.state import Kernel
+from abel.commuter.models.ranges import Ranges
 from abel.commuter.testgen.generator import Pair, Test, generate
 from abel.paths import CACHE
 
@@ -43,7 +44,7 @@ def _tests_an_extension(pair: Pair) -> bool:
 class Suite:
     name: str
     title: str
-    model: type[Kernel]
+    model: type[Model]
     includes: Callable[[Pair], bool] | None = None
 
     def pairs(self) -> list[Pair]:
@@ -55,7 +56,8 @@ EXTENDED = (
     Suite("directories", "Nested directories", Directories),
     Suite("extensions", "Extensions", Extensions, _tests_an_extension),
 )
-SUITES = {suite.name: suite for suite in (POSIX, *EXTENDED)}
+RANGES = Suite("ranges", "Ranges of many pages", Ranges)
+SUITES = {suite.name: suite for suite in (POSIX, *EXTENDED, RANGES)}
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,9 @@ def draw(path: Path, results: Results, suite: Suite, rules: str) -> None:
     figure = Figure(figsize=(width, INCHES_PER_CELL * len(down) + 2.2), layout="constrained")
     figure.suptitle(f"{suite.title}, under {TITLES[rules]}", fontweight="bold")
     figure.supxlabel(
-        "Counted under emulation. A blue cell has no conflict.", fontsize=8, color="#555555"
+        f"Counted under emulation, {results.setting}. A blue cell has no conflict.",
+        fontsize=8,
+        color="#555555",
     )
     panels = figure.subplots(1, len(results.kernels), squeeze=False)[0]
     for axes, (kernel, found) in zip(panels, results.kernels.items(), strict=True):

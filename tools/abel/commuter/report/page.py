@@ -30,6 +30,7 @@ def as_html(results: Results) -> str:
     }
     here = Path(__file__)
     parts = {
+        "/* setting */": str(results.setting),
         "/* style */": here.with_suffix(".css").read_text(),
         "/* script */": here.with_suffix(".js").read_text(),
         "/* data */": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),

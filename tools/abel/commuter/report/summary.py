@@ -10,9 +10,11 @@ from abel.mtrace.conflicts import RULES
 
 
 def as_json(results: Results) -> str:
-    """Under each kernel: the score of the 18 calls, that of the extended model, and each suite."""
+    """Under each kernel: the setting, the 18 calls' score, the extended model's, and each suite."""
     summary = {
         kernel: {
+            **asdict(results.setting),
+            "sockets": results.setting.sockets,
             **asdict(Score.of(found.of(POSIX))),
             "extended": asdict(Score.of(found.of(*EXTENDED))),
             "crashes": found.crashes,

@@ -14,12 +14,14 @@ from typing import Any
 
 from abel.commuter.analyzer import Call, Case, Failure, analyze, run
 from abel.commuter.mistakes import blaming
-from abel.commuter.model import Error
+from abel.commuter.model import Error, Model
 from abel.commuter.models.directories import Directories, Place
 from abel.commuter.models.posix import Whence
+from abel.commuter.models.ranges import Ranges
 from abel.commuter.models.state import Kernel
 from abel.commuter.symbolic.paths import Path, explore
 from abel.commuter.symbolic.solver import UndecidedError
+from abel.commuter.testgen import ranges
 from abel.commuter.testgen.calls import spell_call, spell_result
 from abel.commuter.testgen.scene import Scene
 
@@ -49,7 +51,7 @@ class Test:
         return [*self.script.splitlines()[: -len(self.expected)], *answered]
 
 
-def generate(model: type[Kernel], pair: Pair) -> tuple[list[Test], list[str]]:
+def generate(model: type[Model], pair: Pair) -> tuple[list[Test], list[str]]:
     """The distinct tests for a pair of calls, and a line for each path that was not finished."""
     tests: dict[str, Test] = {}
     undecided = []
@@ -61,7 +63,7 @@ def generate(model: type[Kernel], pair: Pair) -> tuple[list[Test], list[str]]:
     return list(tests.values()), undecided
 
 
-def _outcomes(model: type[Kernel], pair: Pair) -> Iterator[Test | UndecidedError]:
+def _outcomes(model: type[Model], pair: Pair) -> Iterator[Test | UndecidedError]:
     for case in analyze(model, pair):
         if isinstance(case, UndecidedError):
             yield case
@@ -70,24 +72,30 @@ def _outcomes(model: type[Kernel], pair: Pair) -> Iterator[Test | UndecidedError
 
 
 def _concrete(case: Case, pair: Pair) -> Test:
-    initial, final = case.initial.copy(), case.final
-    assert isinstance(initial, Kernel) and isinstance(final, Kernel)
-    with blaming(type(initial)):
+    spell = ranges.steps_and_results if isinstance(case.initial, Ranges) else _steps_and_results
+    with blaming(type(case.initial)):
         for condition in case.distinctions:
             Path.current.decide(condition)
-        for call in case.calls:
-            _look_up_arguments(initial, call.arguments)
-        initial.invariant()
+        steps, expected = spell(case)
+    return Test(pair, "\n".join(steps), expected)
 
-        scene = Scene(initial)
-        lines = [_step(scene, "call", call) for call in case.calls]
-        shared, own = scene.steps()
-        checks = list(_checks(final, case.calls))
-        lines += dict.fromkeys(_step(scene, "check", check) for check in checks)
-        results = {_step(scene, "check", check): spell_result(scene, check) for check in checks}
-        expected = (*(spell_result(scene, call) for call in case.calls), *results.values())
+
+def _steps_and_results(case: Case) -> tuple[list[str], tuple[str, ...]]:
+    initial, final = case.initial.copy(), case.final
+    assert isinstance(initial, Kernel) and isinstance(final, Kernel)
+    for call in case.calls:
+        _look_up_arguments(initial, call.arguments)
+    initial.invariant()
+
+    scene = Scene(initial)
+    lines = [_step(scene, "call", call) for call in case.calls]
+    shared, own = scene.steps()
+    checks = list(_checks(final, case.calls))
+    lines += dict.fromkeys(_step(scene, "check", check) for check in checks)
+    results = {_step(scene, "check", check): spell_result(scene, check) for check in checks}
+    expected = (*(spell_result(scene, call) for call in case.calls), *results.values())
     steps = [f"p{process} {step}" for process in sorted(own) for step in own[process]]
-    return Test(pair, "\n".join([*shared, *steps, *lines]), expected)
+    return [*shared, *steps, *lines], expected
 
 
 def _step(scene: Scene, verb: str, call: Call) -> str:
