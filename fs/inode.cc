@@ -58,10 +58,10 @@ Result<> Inode::check_writable() const {
 
 [[gnu::noinline]] Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
   u32 granted = mode();
-  if (who.privileged()) {
+  if (who.privileged_for_files()) {
     bool executable = is_directory() || granted & (S_IXUSR | S_IXGRP | S_IXOTH);
     granted = kMayRead | kMayWrite | (executable ? kMayExecute : 0);
-  } else if (who.user.effective == user()) {
+  } else if (who.user.fs == user()) {
     granted >>= 6;
   } else if (who.in_group(group())) {
     granted >>= 3;

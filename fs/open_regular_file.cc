@@ -21,7 +21,7 @@ u64 size_limit() { return current_task().process().limit(RLIMIT_FSIZE); }
 // A program that an ordinary user has changed loses its privileges.
 void note_modification(Inode& inode) {
   inode.note_write();
-  if (inode.mode() & (S_ISUID | S_ISGID) && !current_task().credentials().privileged()) {
+  if (inode.mode() & (S_ISUID | S_ISGID) && !current_task().credentials().privileged_for_files()) {
     inode.drop_set_id_bits();
   }
 }
