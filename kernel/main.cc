@@ -51,7 +51,7 @@ Result<> add_init_arguments(Arguments& arguments, std::string_view path) {
 }
 
 Result<> start_init(std::string_view path) {
-  layouts_are_random = !boot_info().option("norandmaps");
+  if (boot_info().option("norandmaps")) randomization = Randomization::kNone;
   Newborn init;
   TRY(init.become_init());
   running_task.set(&init.task());  // what follows is done in its name
@@ -68,9 +68,11 @@ Result<> start_init(std::string_view path) {
       TRY(open_path(init->fs(), init->credentials(), "/dev/console", O_RDWR | O_NOCTTY, 0));
   for (int fd : {0, 1, 2}) TRY(init->fds().install_at(fd, console, false, 3));
 
-  Arguments arguments;
+  Arguments arguments(init->process().limit(RLIMIT_STACK));
   TRY(add_init_arguments(arguments, path));
-  install_program(init.task(), TRY(load_program(init.task(), {path}, arguments)), path);
+  Executable file = TRY(find_program(init.task(), {path}));
+  install_program(init.task(), TRY(load_program(init.task(), std::move(file), {path}, arguments)),
+                  path);
   init->context.vectors_are_initial = true;
   init.publish_process(nullptr);
   start_task(init.task(), Placement::kNext);

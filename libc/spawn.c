@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernel.h"
@@ -102,7 +101,7 @@ static void copy_attributes(struct abel_spawn* request, const posix_spawnattr_t*
   short flags;
   sigset_t signals; /* its first word is the kernel's set */
   posix_spawnattr_getflags(attributes, &flags);
-  request->flags = flags & KERNEL_FLAGS;
+  request->flags |= flags & KERNEL_FLAGS;
   posix_spawnattr_getpgroup(attributes, &request->process_group);
   posix_spawnattr_getsigmask(attributes, &signals);
   memcpy(&request->signal_mask, &signals, sizeof request->signal_mask);
@@ -110,11 +109,8 @@ static void copy_attributes(struct abel_spawn* request, const posix_spawnattr_t*
   memcpy(&request->default_signals, &signals, sizeof request->default_signals);
 }
 
-int posix_spawn(pid_t* restrict pid, const char* restrict path,
-                const posix_spawn_file_actions_t* actions,
-                const posix_spawnattr_t* restrict attributes, char* const* restrict argv,
-                char* const* restrict envp) {
-  struct abel_spawn request = {.path = path, .argv = argv, .envp = envp};
+static int spawn(pid_t* pid, struct abel_spawn request, const posix_spawn_file_actions_t* actions,
+                 const posix_spawnattr_t* attributes) {
   if (actions) {
     const struct action_list* list = (const struct action_list*)actions;
     request.actions = actions_of(list);
@@ -129,32 +125,33 @@ int posix_spawn(pid_t* restrict pid, const char* restrict path,
   return 0;
 }
 
-/* Finds `name` in PATH as execvp would. Looking first means that file actions, which may create
- * or truncate files, run only once. */
-static int search_path(const char* name, char found[PATH_MAX]) {
-  size_t name_size = strlen(name) + 1;
-  if (name_size == 1) return ENOENT;
-  if (name_size > NAME_MAX + 1) return ENAMETOOLONG;
-  const char* directory = getenv("PATH");
-  if (!directory) directory = DEFAULT_SEARCH_PATH;
-  int error = ENOENT;
-  for (;;) {
-    size_t length = strcspn(directory, ":");
-    if (length + 1 + name_size <= PATH_MAX) {
-      char* end = mempcpy(found, directory, length);
-      if (length > 0) *end++ = '/';
-      memcpy(end, name, name_size);
-      struct stat status;
-      if (stat(found, &status) == 0) {
-        if (S_ISREG(status.st_mode) && eaccess(found, X_OK) == 0) return 0;
-        error = EACCES;
-      } else if (errno == EACCES) {
-        error = EACCES;
+int posix_spawn(pid_t* restrict pid, const char* restrict path,
+                const posix_spawn_file_actions_t* actions,
+                const posix_spawnattr_t* restrict attributes, char* const* restrict argv,
+                char* const* restrict envp) {
+  struct abel_spawn request = {.path = path, .argv = argv, .envp = envp};
+  return spawn(pid, request, actions, attributes);
+}
+
+/* Lists `name` in each of the directories, for ABEL_SPAWN_SEARCH, and returns the list's size.
+ * `list` may be null. */
+static size_t list_places(const char* directory, const char* name, char* list) {
+  size_t name_size = strlen(name) + 1, size = 0;
+  for (;; directory++) {
+    size_t length = strcspn(directory, ":"), path_size = length + (length > 0) + name_size;
+    if (path_size <= PATH_MAX) {
+      if (list) {
+        char* end = mempcpy(list + size, directory, length);
+        if (length > 0) *end++ = '/';
+        memcpy(end, name, name_size);
       }
+      size += path_size;
     }
-    if (directory[length] == '\0') return error;
-    directory += length + 1;
+    directory += length;
+    if (*directory == '\0') break;
   }
+  if (list) list[size] = '\0';
+  return size + 1;
 }
 
 int posix_spawnp(pid_t* restrict pid, const char* restrict name,
@@ -162,7 +159,17 @@ int posix_spawnp(pid_t* restrict pid, const char* restrict name,
                  const posix_spawnattr_t* restrict attributes, char* const* restrict argv,
                  char* const* restrict envp) {
   if (strchr(name, '/')) return posix_spawn(pid, name, actions, attributes, argv, envp);
-  char path[PATH_MAX];
-  int error = search_path(name, path);
-  return error ? error : posix_spawn(pid, path, actions, attributes, argv, envp);
+  if (name[0] == '\0') return ENOENT;
+  if (strlen(name) > NAME_MAX) return ENAMETOOLONG;
+  const char* directories = getenv("PATH") ?: DEFAULT_SEARCH_PATH;
+  char in_place[PATH_MAX];
+  size_t size = list_places(directories, name, NULL);
+  char* list = size <= sizeof in_place ? in_place : malloc(size);
+  if (!list) return ENOMEM;
+  list_places(directories, name, list);
+  struct abel_spawn request = {
+      .path = list, .argv = argv, .envp = envp, .flags = ABEL_SPAWN_SEARCH};
+  int error = spawn(pid, request, actions, attributes);
+  if (list != in_place) free(list);
+  return error;
 }

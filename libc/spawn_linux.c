@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -89,6 +90,20 @@ static long apply_action(const struct abel_spawn_action* action) {
   }
 }
 
+static long execute(const struct abel_spawn* request, const char* path) {
+  return raw_call(SYS_execve, (long)path, (long)request->argv, (long)request->envp);
+}
+
+static long search(const struct abel_spawn* request) {
+  long outcome = -ENOENT;
+  for (const char* path = request->path; *path; path += strlen(path) + 1) {
+    long result = execute(request, path);
+    if (result != -ENOENT && result != -ENOTDIR && result != -EACCES) return result;
+    if (outcome != -EACCES) outcome = result;
+  }
+  return outcome;
+}
+
 static int run_child(void* argument) {
   struct child* child = argument;
   const struct abel_spawn* request = child->request;
@@ -103,7 +118,7 @@ static int run_child(void* argument) {
     } else if (child->has_parents_handlers) {
       set_signal_mask(&child->signal_mask, NULL);
     }
-    result = raw_call(SYS_execve, (long)request->path, (long)request->argv, (long)request->envp);
+    result = request->flags & ABEL_SPAWN_SEARCH ? search(request) : execute(request, request->path);
   }
   child->error = result;
   _exit(EXIT_NOT_STARTED);

@@ -23,7 +23,7 @@ class Inheritance {
       state.share_frame();
       child_.visitors_usage_.resident += pages;
     }
-    if (state.kind() == PageState::Kind::kMapped) child_.visitors_usage_.mapped += pages;
+    child_.visitors_usage_.mapped += pages;
     state.set_users({});
     return state;
   }
@@ -52,6 +52,7 @@ Result<Ref<AddressSpace>> AddressSpace::fork() {
   child->anchor_ = TRY(make_ref<Anchor>(nullptr));  // truncation keeps out until the child is whole
   child->image = image;
   child->only_seat_.cursor = only_seat_.cursor;
+  child->has_other_stacks_.store(has_other_stacks_.load(relaxed), relaxed);
   i64& overhead = child->visitors_usage_.overhead;
 
   auto heap = heap_.lock();
@@ -139,6 +140,43 @@ u64 AddressSpace::total(i64 Usage::* field) const {
   LockedRange(*this, range).for_each(range, [&](Range run, PageState state) {
     if (state.mapped()) visit(run, state.mapping_at(run.first), state.frame() != 0, context);
   });
+}
+
+std::optional<Mapping> AddressSpace::mapping_of(u64 page) const {
+  PageState state = page < kUserPages.end ? pages_.peek(page) : PageState();
+  return state.mapped() ? std::optional(state.mapping_at(page)) : std::nullopt;
+}
+
+u64 AddressSpace::next_mapped(Range range) const {
+  for (u64 page = range.first; page < range.end;) {
+    auto [state, run] = pages_.peek_run(page);
+    if (state.mapped()) return page;
+    page = run.end;
+  }
+  return range.end;
+}
+
+std::optional<AddressSpace::Area> AddressSpace::first_area(Range range) const {
+  u64 first = next_mapped(range), end = first;
+  std::optional<Mapping> mapping = first < range.end ? mapping_of(first) : std::nullopt;
+  if (!mapping) return std::nullopt;
+  while (end < range.end) {
+    auto [state, run] = pages_.peek_run(end);
+    if (!state.is_part_of(*mapping, first)) break;
+    end = run.end;
+  }
+  return Area{{first, std::clamp(end, first + 1, range.end)}, *mapping};
+}
+
+u64 AddressSpace::start_of_area(u64 page) const {
+  std::optional<Mapping> mapping = mapping_of(page);
+  u64 first = page;
+  while (mapping && first > 0) {
+    auto [state, run] = pages_.peek_run(first - 1);
+    if (!state.is_part_of(*mapping, page)) break;
+    first = run.first;
+  }
+  return first;
 }
 
 [[gnu::noinline, gnu::flatten]] Result<AddressSpace::Location> AddressSpace::locate(

@@ -16,17 +16,22 @@
 
 inline constexpr Range kUserPages = {1 << 4, USER_LIMIT >> kPageShift};  // null stays unmapped
 
-// The first thread's stack starts at a random place in the upper half of this.
-inline constexpr Range kStackPages = {0x7fff8'0000, 0x7fffc'0000};
+// The first thread's stack starts at a random place in the upper half of this, and mappings are
+// placed below it.
+inline constexpr Range kStackPages = {0x7ff80'0000, 0x7ffff'ffc0};
+// A stack grows no closer than this to an accessible mapping.
+inline constexpr u64 kStackGuardPages = 256;
 
 class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace> {
  public:
   // What belongs to the running program, most of it from its loader. Fork copies it.
   struct Image {
     u64 arguments = 0, environment = 0, environment_end = 0;
-    u64 stack_end = kStackPages.end;  // a page number; the rest of kStackPages cannot be used
+    u64 stack_end = kStackPages.end;  // the page above the first thread's stack
+    u64 stack_gap = 0;                // how many pages below kStackPages are left for that too
     Ref<Refcounted> executable;       // as the file system names it
     bool dumpable = true;             // other processes of its user may look inside
+    bool is_random = false;           // whether the layout is
     bool refuses_huge_pages = false;
     u16 barrier_registrations = 0;  // membarrier commands
   };
@@ -68,15 +73,33 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   };
   Result<u64> remap(const Remapping& request);
 
-  // Returns the break, which is unchanged if it could not move.
-  u64 set_break(u64 address);
+  u64 current_break() { return heap_.lock()->end; }
+  Result<> set_break(u64 address, const Mapping& mapping);
   void start_heap(u64 address) { *heap_.lock() = {address, address}; }
 
   // Fails with ENOENT for an unmapped page, EACCES for a forbidden access, EFAULT past the end of
   // a file, ENOSPC, or ENOMEM. `use` says how deep into the reserves it may reach.
-  Result<> fault(u64 address, Access access, Use use, u64 stack_limit);
+  Result<> fault(u64 address, Access access, Use use);
   // Takes the faults of the range in advance, up to the first that fails.
   Result<> populate(Range range, Access access);
+
+  // Neighbouring pages that are mapped alike, as Linux has them in one vm_area_struct.
+  struct Area {
+    Range range;
+    Mapping mapping;
+  };
+  // These take no lock, so another thread's call may be seen half done.
+  std::optional<Mapping> mapping_of(u64 page) const;
+  u64 next_mapped(Range range) const;  // or else the range's end
+  std::optional<Area> first_area(Range range) const;
+  u64 start_of_area(u64 page) const;
+
+  // Call it before anything is mapped. Limits are in bytes.
+  void leave_room_for_stack(u64 limit);
+  // What a stack would have to add to reach an unmapped page, if its limit allows that.
+  std::optional<Area> stack_growth(u64 page, u64 limit) const;
+  // ENOENT if another mapping is too near. It does nothing if another thread got there first.
+  Result<> grow_stack(const Area& growth, Use use);
 
   // What a word is, whatever address it is seen at: the source and offset of a shared mapping, and
   // otherwise this space and the address. EFAULT if it is not mapped. It writes nothing.
@@ -93,7 +116,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> write(u64 address, std::span<const u8> from);
 
   // Each reads a line of every core's.
-  u64 mapped_pages() const { return total(&Usage::mapped); }  // without the stack
+  u64 mapped_pages() const { return total(&Usage::mapped); }
   u64 resident_pages() const { return total(&Usage::resident); }
   u64 overhead_pages() const { return total(&Usage::overhead); }
 
@@ -114,6 +137,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   // What mlockall() asks of mappings yet to be made.
   enum class Locking : u8 { kNone, kOnFault, kAtOnce };
   alignas(kCacheLine) std::atomic<Locking> future_locking = Locking::kNone;
+  // A page's state does not say how it was locked. This keeps mremap from filling what it adds.
+  std::atomic<bool> has_locked_on_fault = false;
 
  private:
   friend class LockedRange;
@@ -156,6 +181,9 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   void fault_around(u64 page);
   Result<u64> fault_in_bulk(u64 page, Access access, Use use);
 
+  u64 stack_floor() const { return kStackPages.first - image.stack_gap; }
+  void note_stack(Range range);
+
   Range arena() const;
   Result<u64> find_room(u64 pages, auto claim);
   Result<u64> search(Range region, u64 pages, auto claim);
@@ -174,6 +202,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
 
   // Every call reads these, and none writes them once there are threads.
   std::atomic<bool> threaded_ = false;
+  std::atomic<bool> has_other_stacks_ = false;  // written once, if a second is ever made
   HeapArray<Seat> seats_;
   Ref<Anchor> anchor_;
   RadixArray<PageState> pages_{RadixArray<PageState>::kMaxHeight};

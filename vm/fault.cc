@@ -31,8 +31,7 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
 
 }  // namespace
 
-[[gnu::flatten]] Result<> AddressSpace::fault(u64 address, Access access, Use use,
-                                              u64 stack_limit) {
+[[gnu::flatten]] Result<> AddressSpace::fault(u64 address, Access access, Use use) {
   u64 page = address >> kPageShift;
   if (page >= kUserPages.end) return Error(ENOENT);
   if (threaded()) {
@@ -45,10 +44,6 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
   {
     LockedRange locked(*this, {page, page + 1});
     auto [state, slot] = locked.get_run(page);
-    if (state.kind() == PageState::Kind::kStack && !state.frame() &&
-        image.stack_end - 1 - page >= stack_limit >> kPageShift) {
-      return Error(ENOENT);
-    }
     TRY(check(state, access));
     in_bulk = suits_chunks(state, slot);
     if (!in_bulk) {
@@ -90,7 +85,7 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
   LockedRange locked(*this, go_large ? large : chunk);
   auto [state, slot] = locked.get_run(page);
   TRY(check(state, access));
-  if (suits_chunks(state, slot)) {
+  if (suits_chunks(state, slot) && (state.is_chunk() || !image.refuses_huge_pages)) {
     if (go_large && TRY(locked.fault_in_large_page(large, state, access, use)))
       return extend_streak(large);
     if (TRY(locked.fault_in_chunk(chunk, state, access, use))) return extend_streak(chunk);

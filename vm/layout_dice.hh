@@ -1,9 +1,10 @@
-// The randomness in where a program's parts lie. As on Linux, the boot option `norandmaps` and
-// /proc/sys/kernel/randomize_va_space turn it off.
+// The randomness in where a program's parts lie. As on Linux, the boot option `norandmaps`,
+// /proc/sys/kernel/randomize_va_space and the personality ADDR_NO_RANDOMIZE turn it off.
 #pragma once
 
 #include "kernel/lib/random.hh"
 
-inline std::atomic<bool> layouts_are_random = true;
+enum class Randomization : u8 { kNone, kAllButHeap, kAll };
+inline std::atomic<Randomization> randomization = Randomization::kAll;
 
-inline u64 layout_dice() { return layouts_are_random.load(relaxed) ? random_word() : 0; }
+inline u64 layout_dice(bool is_random) { return is_random ? random_word() : 0; }

@@ -75,12 +75,13 @@ Result<> AddressSpace::unmap_eventually(Range range) {
     return {};
   }
 
-  TRY(locked.carve(range));
+  TRY(locked.cut(range));
   TRY(or_no_memory(new LingeringRange(*anchor_, range)))->retire();
   locked.withdraw(range, {.users = Users::only(this_core())});
   locked.update(range, [&](Range run, PageState state) {
-    if (state.kind() == Kind::kMapped) locked.usage.mapped -= run.size();
-    if (state.mapped()) state.set_kind(Kind::kLingering);
+    if (!state.mapped()) return state;
+    locked.usage.mapped -= run.size();
+    state.set_kind(Kind::kLingering);
     return state;
   });
   return {};

@@ -24,7 +24,7 @@ bool LockedRange::fully_mapped(Range range) const {
 Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped) {
   Survey found = survey(range);
   if (found.occupied && if_mapped == AddressSpace::IfMapped::kFail) return Error(EEXIST);
-  TRY(carve(range));
+  TRY(cut(range));
   PageState state = TRY(state_for(range, mapping));
 
   if (found.occupied) {
@@ -32,14 +32,14 @@ Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfM
     release(range);
   }
   fill(range, state);
-  if (!mapping.is_stack) usage.mapped += range.size();
+  usage.mapped += range.size();
   return {};
 }
 
 Result<> LockedRange::unmap(Range range) {
   Survey found = get(range.first).mapped() ? survey_users(range) : survey(range);
   if (!found.occupied) return {};
-  TRY(carve(range));
+  TRY(cut(range));
 
   withdraw(range, found);
   release(range);
@@ -51,6 +51,8 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
   PageState state;
   state.set_protection(mapping.protection);
   state.set_kind(mapping.is_stack ? Kind::kStack : Kind::kMapped);
+  if (mapping.is_stack) [[unlikely]]
+    space_.note_stack(range);
   state.set_flags(mapping.flags);
   state.set_large(range.size() >= kLargePages && !mapping.source && !mapping.is_stack);
   if (mapping.source) {
@@ -66,7 +68,7 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
 // Drops what the states refer to. The caller is about to overwrite them.
 void LockedRange::release(Range range) {
   for_each(range, [this, range](Range run, PageState state) {
-    if (state.kind() == Kind::kMapped) usage.mapped -= run.size();
+    if (state.mapped()) usage.mapped -= run.size();
     if (state.frame()) drop_frame(state);
     if (state.view) {
       // Other threads may be about to unmap its other parts.

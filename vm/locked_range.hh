@@ -30,6 +30,11 @@ class LockedRange : public RadixArray<PageState>::Locked {
   }
   bool fully_mapped(Range range) const;
 
+  // carve(), for a caller that will change how the range is mapped.
+  Result<> cut(Range range) {
+    forget_uniformity(range);
+    return carve(range);
+  }
   Result<> map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped);
   Result<> unmap(Range range);
   // They have been withdrawn, and no chunk straddles an end. If a view is named, only the pages

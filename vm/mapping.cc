@@ -7,7 +7,7 @@
                                                               IfMapped if_mapped) {
   if (range.empty() || !kUserPages.covers(range)) return Error(ENOMEM);
   auto is_so_already = [&](Range, PageState state) {
-    return state.mapped() && !state.frame() && state.mapping_at(range.first) == mapping;
+    return !state.frame() && state.is_part_of(mapping, range.first);
   };
   if (if_mapped == IfMapped::kReplace && has_settled(range, is_so_already)) return {};
 
@@ -42,7 +42,7 @@
 
   LockedRange locked(*this, range);
   TRY(refusal(locked.get(range.first)));
-  TRY(locked.carve(range));
+  TRY(locked.cut(range));
   struct {
     Result<> outcome;
     u8 differences = 0;
@@ -76,7 +76,7 @@
 Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
   if (range.empty()) return {};
   LockedRange locked(*this, range);
-  TRY(locked.carve(range));
+  TRY(locked.cut(range));
   locked.update(range, [&](Range, PageState state) {
     if (state.mapped()) state.set_flags(value ? state.flags() | flag : state.flags() & ~flag);
     return state;
@@ -105,13 +105,17 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
   return mapped == range.size() ? Result<>() : Error(ENOMEM);
 }
 
-u64 AddressSpace::set_break(u64 address) {
+// As on Linux, the heap stays a page away from the next mapping.
+Result<> AddressSpace::set_break(u64 address, const Mapping& mapping) {
   auto heap = heap_.lock();
-  if (address < heap->start || address > USER_LIMIT) return heap->end;
+  if (address < heap->start || address > USER_LIMIT) return Error(EINVAL);
   u64 old_end = pages_for(heap->end), new_end = pages_for(address);
-  Result<> moved = new_end > old_end
-                       ? map_at({old_end, new_end}, {PROT_READ | PROT_WRITE}, IfMapped::kFail)
-                       : unmap({new_end, old_end});
-  if (moved) heap->end = address;
-  return heap->end;
+  if (new_end > old_end) {
+    if (pages_.peek(new_end).mapped()) return Error(EEXIST);
+    TRY(map_at({old_end, new_end}, mapping, IfMapped::kFail));
+  } else {
+    TRY(unmap({new_end, old_end}));
+  }
+  heap->end = address;
+  return {};
 }

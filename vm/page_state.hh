@@ -55,14 +55,14 @@ class Users {
 
 // What to map.
 struct Mapping {
-  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4, kNoChunks = 8;
+  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4, kNoChunks = 8, kNoReserve = 16;
 
   u8 protection = PROT_NONE;
   PageSource* source = nullptr;  // null for private memory that starts as zeros
   u64 first_index = 0;           // of the page in the source
   bool shared = false;
   bool may_write = true;  // whether mprotect may grant PROT_WRITE
-  bool is_stack = false;
+  bool is_stack = false;  // it grows down
   u8 flags = 0;
 
   bool operator==(const Mapping&) const = default;
@@ -76,7 +76,7 @@ class PageState {
   enum class Kind : u32 {
     kUnmapped,
     kMapped,
-    kStack,      // mapped as far down as the stack's limit
+    kStack,      // mapped, and grows down
     kLingering,  // unmapped, but some core's page table or TLB may not know yet
   };
   static constexpr unsigned kFlagBits = 5;
@@ -163,6 +163,10 @@ class PageState {
       mapping.may_write = view->shape.may_write;
     }
     return mapping;
+  }
+  // Whether it continues what maps `page`.
+  bool is_part_of(const Mapping& mapping, u64 page) const {
+    return mapped() && mapping_at(page) == mapping;
   }
 
  private:

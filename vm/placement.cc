@@ -14,6 +14,7 @@ constexpr u64 kArenaPages = u64{1} << 25;  // 128 GiB
 constexpr u64 kTopOfArenas = round_up(kUserPages.end, kArenaPages);
 // For what is too large for an arena. It leaves the first 4 GiB to programs and their heaps.
 constexpr Range kCommons = {u64{1} << 20, kTopOfArenas - (kMaxCores + 1) * kArenaPages};
+constexpr u64 kLargestStackGap = u64{1} << 32;  // 16 TiB
 
 // A mapping that starts on the boundary of the largest slot that it can fill takes fewest slots.
 // Large pages need a boundary too.
@@ -24,15 +25,20 @@ u64 alignment_for(u64 pages) {
   return u64{1} << (bits < kLargeOrder ? slot_bits : std::max(slot_bits, kLargeOrder));
 }
 
-[[gnu::noinline]] u64 random_start(Range arena) {
-  return arena.end - round_down(layout_dice() % (kArenaPages / 8), Pages::kFanOut);
+[[gnu::noinline]] u64 random_start(Range arena, bool is_random) {
+  return arena.end - round_down(layout_dice(is_random) % (kArenaPages / 8), Pages::kFanOut);
 }
 
 }  // namespace
 
+void AddressSpace::leave_room_for_stack(u64 limit) {
+  u64 pages = std::min(limit >> kPageShift, kLargestStackGap) + kStackGuardPages;
+  if (pages > kStackPages.size() / 2) image.stack_gap = round_up(pages, kArenaPages);
+}
+
 Range AddressSpace::arena() const {
   u64 top = kTopOfArenas - (threaded() ? this_core() + 1 : 0) * kArenaPages;
-  return {top - kArenaPages, std::min(top, kStackPages.first)};
+  return {top - kArenaPages - image.stack_gap, std::min(top, kStackPages.first) - image.stack_gap};
 }
 
 // Offers claim(Range) one place after another, from the top, while it fails with EEXIST. So does
@@ -67,9 +73,10 @@ Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
   Range own = arena();
   u64& cursor = seat().cursor;
   if (cursor == 0) [[unlikely]]
-    cursor = random_start(own);
+    cursor = random_start(own, image.is_random);
 
-  const Range regions[] = {{own.first, cursor}, own, kCommons};
+  const Range regions[] = {
+      {own.first, cursor}, own, {kCommons.first, kCommons.end - image.stack_gap}};
   for (size_t i = pages > kArenaPages / 8 ? 2 : 0; i < std::size(regions); i++) {
     Result<u64> found = search(regions[i], pages, claim);
     if (found && *found >= own.first) cursor = *found;
@@ -82,7 +89,10 @@ Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
                                                         u64 hint) {
   auto claim = [&](Range range) { return map_at(range, mapping, IfMapped::kFail); };
   if (hint && claim({hint, hint + pages})) return hint;
-  return find_room(pages, claim);
+  u64 first = TRY(find_room(pages, claim));
+  if (mapping.is_stack && seat().cursor == first) [[unlikely]]
+    seat().cursor -= kStackGuardPages;
+  return first;
 }
 
 Result<u64> AddressSpace::map_within(Range region, u64 pages, const Mapping& mapping) {

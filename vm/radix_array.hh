@@ -104,6 +104,7 @@ class RadixArray : Pinned {
   struct alignas(kCacheLine) Slot {
     std::atomic<bool> locked;
     std::atomic<bool> written;  // `words` is valid, as it always is in a slot with a child
+    std::atomic<bool> uniform;  // is_uniform() found the child's values alike
     std::atomic<u32> unlocks;   // since the array became shared
     std::atomic<Node*> child;
     std::atomic<u64> touched;  // the child's slots that have ever been locked or written
@@ -250,6 +251,7 @@ class RadixArray : Pinned {
     if (slot.child.load(relaxed)) {
       keys = drain_node(slot, shift - kLevelBits, visit);
       slot.child.store(nullptr, relaxed);
+      slot.uniform.store(false, relaxed);
     }
     Words bits = slot.own_bits();
     slot.written.store(false, relaxed);
@@ -286,5 +288,6 @@ class RadixArray : Pinned {
   Slot root_{};
   const unsigned root_shift_;
   std::atomic<bool> shared_ = false;
+  std::atomic<bool> has_uniform_slots_ = false;
   checker::LockClass lock_class_ = 0;
 };

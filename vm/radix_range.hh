@@ -35,6 +35,22 @@ class RadixArray<Value>::Locked : RangeLock {
     return {place.value(), place.keys()};
   }
 
+  // Whether every value in the range, present or not, passes a test for one class of an
+  // equivalence. Whole subtrees remember that they were uniform, so asking again costs only as much
+  // as the range's ends do. The equivalence is always the same.
+  bool is_uniform(Range range, auto is_alike) {
+    if (leaf_.slot_) return is_alike(leaf_.get());
+    bool uniform = true;
+    for_each_held(range,
+                  [&](Place place) { uniform = uniform && all_alike(place, range, is_alike); });
+    return uniform;
+  }
+  // Call it before changing the class of the range's values, which must all change alike.
+  void forget_uniformity(Range range) {
+    if (array_.has_uniform_slots_.load(relaxed)) [[unlikely]]
+      clear_uniform_slots(range);
+  }
+
   // Makes the ends of the range fall between slots, as fill() and update() require. It changes
   // no value, and it is the only step that can fail.
   Result<> carve(Range range, Use use = Use::kProgram) {
@@ -121,6 +137,40 @@ class RadixArray<Value>::Locked : RangeLock {
  private:
   static Run children(Place place, Node* node, Range range) {
     return Run{place.below(node, 0), place.keys().end}.within(range);
+  }
+
+  bool all_alike(Place place, Range range, const auto& is_alike) {
+    Node* node = place.slot->child.load(relaxed);
+    return node ? node_is_alike(place, node, range, is_alike) : is_alike(place.value());
+  }
+
+  [[gnu::noinline, gnu::flatten]] bool node_is_alike(Place place, Node* node, Range range,
+                                                     auto is_alike) {
+    // An editor that is still at work below clears the mark before it changes anything.
+    bool is_known = place.slot->uniform.load(relaxed);
+    Run run = children(place, node, range);
+    for (Place below = run.first; below.key < run.end; below.advance()) {
+      below.slot->await_unlocked();
+      if (!all_alike(below, range, is_alike)) return false;
+      if (is_known) return true;
+    }
+    if (range.covers(place.keys())) {
+      place.slot->uniform.store(true, relaxed);
+      if (!array_.has_uniform_slots_.load(relaxed)) array_.has_uniform_slots_.store(true, relaxed);
+    }
+    return true;
+  }
+
+  // Only a subtree that holds an end of the range can change in part.
+  [[gnu::noinline]] void clear_uniform_slots(Range range) {
+    for (u64 key : {range.first, range.end - 1}) {
+      Slot* slot = &array_.root_;
+      for (unsigned shift = array_.root_shift_; Node* node = slot->child.load();
+           shift -= kLevelBits) {
+        if (slot->uniform.load(relaxed)) slot->uniform.store(false, relaxed);
+        slot = &node->slots[index_of(key, shift - kLevelBits)];
+      }
+    }
   }
 
   // Goes down to the slot of at most 2^shift keys that holds `key`, making nodes on the way.
@@ -277,12 +327,15 @@ class RadixArray<Value>::Locked : RangeLock {
     other.slot->set(value);
     other.slot->touched.store(touched, relaxed);
     other.slot->child.store(child, release);
+    one.slot->uniform.store(false, relaxed);
+    other.slot->uniform.store(false, relaxed);
   }
 
   void fold(Slot& slot, Value value) {
     drop_subtree(slot);
     slot.set(value);
     slot.child.store(nullptr, release);
+    slot.uniform.store(false, relaxed);
   }
 
   [[gnu::noinline]] void drop_subtree(Slot& slot) {

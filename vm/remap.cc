@@ -3,30 +3,21 @@
 
 namespace {
 
-// Below the pages that it has used, the stack does not exist yet.
-bool exists(const PageState& state) {
-  return state.kind() == PageState::Kind::kMapped || (state.mapped() && state.frame());
-}
-
 // Separate calls may have mapped neighbouring parts of one file.
 [[gnu::noinline]] bool has_same_shape(PageState one, PageState other) {
   return one.mapped() && one.mapping_at(0) == other.mapping_at(0);
 }
 
 // What is mapped at `first`, if all of `checked` continues it. Linux would call that one area.
-[[gnu::flatten]] Result<Mapping> single_mapping(const LockedRange& locked, u64 first,
-                                                Range checked) {
+[[gnu::flatten]] Result<Mapping> single_mapping(LockedRange& locked, u64 first, Range checked) {
   PageState start = locked.get(first);
-  if (!exists(start)) return Error(EFAULT);
+  if (!start.mapped()) return Error(EFAULT);
   Mapping mapping = start.mapping_at(first);
   if (checked.empty()) return mapping.shared ? Result(mapping) : Error(EINVAL);
-
-  u64 pages = 0;
-  locked.for_each(checked, [&pages, start](Range run, PageState state) {
-    if (state.is_mapped_like(start) || has_same_shape(state, start)) pages += run.size();
-  });
-  if (pages != checked.size()) return Error(EFAULT);
-  return mapping;
+  auto is_alike = [start](PageState state) {
+    return state.is_mapped_like(start) || has_same_shape(state, start);
+  };
+  return locked.is_uniform(checked, is_alike) ? Result(mapping) : Error(EFAULT);
 }
 
 // Makes the private pages of `from` appear at `destination` too, without counting them twice.
@@ -58,8 +49,7 @@ void disown_private_pages(LockedRange& locked, Range range) {
 Result<> move_private_pages(LockedRange& locked, Range from, u64 destination) {
   locked.withdraw(from, locked.survey_users(from));
   Range to = {destination, destination + from.size()};
-  if (PageState state = locked.get(from.first);
-      state.view || state.kind() == PageState::Kind::kStack) {
+  if (locked.get(from.first).view) {
     Result<> aliased = alias_private_pages(locked, from, destination);
     disown_private_pages(locked, aliased ? from : to);
     return aliased;
@@ -81,7 +71,6 @@ Result<> move_private_pages(LockedRange& locked, Range from, u64 destination) {
 
 Result<u64> AddressSpace::remap(const Remapping& request) {
   Range old = request.old;
-  if (!exists(pages_.peek(old.first))) return Error(EFAULT);
   if (request.destination) {
     TRY(move(request, *request.destination, IfMapped::kReplace));
     return *request.destination;
@@ -95,14 +84,11 @@ Result<u64> AddressSpace::remap(const Remapping& request) {
   return request.may_move ? move_anywhere(request) : Error(ENOMEM);
 }
 
-// EEXIST if there is no room. Only the ends of the old range are checked, or growing a buffer a
-// little at a time would take quadratic time.
+// EEXIST if there is no room.
 [[gnu::flatten]] Result<> AddressSpace::grow_in_place(Range old, u64 pages) {
-  constexpr u64 kCheckedPages = 64;
   Range added = {old.end, old.first + pages};
   LockedRange locked(*this, Range{old.first, added.end} & pages_.keys());
-  Range tail = {old.end - std::min(old.size(), kCheckedPages), old.end};
-  Mapping mapping = TRY(single_mapping(locked, old.first, tail));
+  Mapping mapping = TRY(single_mapping(locked, old.first, old));
   if (added.end > kUserPages.end) return Error(EEXIST);
   if (mapping.source) mapping.first_index += old.size();
   return locked.map(added, mapping, IfMapped::kFail);
@@ -118,7 +104,6 @@ Result<u64> AddressSpace::remap(const Remapping& request) {
                   std::max({old.first + 1, old.end, target.end})};
     LockedRange locked(*this, hull);
     Mapping mapping = TRY(single_mapping(locked, old.first, moved));
-    mapping.is_stack = false;
     TRY(locked.carve(old));
     TRY(locked.carve(moved));
     TRY(locked.map(target, mapping, if_mapped));

@@ -25,6 +25,7 @@ struct Region {
   Range range;
   Mapping mapping;
   u64 private_pages = 0;
+  bool is_first_stack = false;
 
   bool continues_as(Range next, const Mapping& other) const {
     return next.first == range.end && other.protection == mapping.protection &&
@@ -58,7 +59,7 @@ void print_region(TextSink& text, const Region& region, FileNamer& namer) {
   const Mapping& mapping = region.mapping;
   PageSource* source = mapping.source;
   auto [device, number, name] = source ? source->label() : PageSource::Label{};
-  if (mapping.is_stack) name = "[stack]";
+  if (region.is_first_stack) name = "[stack]";
   auto letter = [&](int bit, char shown) { return mapping.protection & bit ? shown : '-'; };
 
   FixedText<128> line;
@@ -99,13 +100,12 @@ Result<> print_regions(TextSink& text, const Subject& subject, bool with_sizes) 
     if (with_sizes) print_sizes(text, *region);
   };
   space->inspect(kUserPages, [&](Range range, const Mapping& mapping, bool resident) {
-    if (mapping.is_stack && kStackPages.covers(range) && range.first >= space->image.stack_end)
-      return;
     if (!region || !region->continues_as(range, mapping)) {
       finish_region();
       region = {range, mapping};
     }
     region->range.end = range.end;
+    region->is_first_stack = mapping.is_stack && range.end == space->image.stack_end;
     if (resident) region->private_pages += range.size();
   });
   finish_region();

@@ -6,6 +6,7 @@
 #include "kernel/lib/random.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/proc/lacking.hh"
+#include "kernel/proc/memory_limits.hh"
 #include "kernel/proc/system_name.hh"
 #include "vm/layout_dice.hh"
 
@@ -47,13 +48,24 @@ Result<> drop_caches(std::string_view text, const Subject&) {
   return {};
 }
 
-// Linux's level 1 spares the heap. Here it means the same as 2.
-void print_randomization(TextSink& text) { text.print("%d\n", layouts_are_random ? 2 : 0); }
+void print_randomization(TextSink& text) {
+  text.print("%d\n", std::to_underlying(randomization.load()));
+}
 
 Result<> store_randomization(std::string_view text, const Subject&) {
   text = line_of(text);
   if (text.size() != 1 || text[0] < '0' || text[0] > '2') return Error(EINVAL);
-  layouts_are_random = text[0] != '0';
+  randomization = Randomization(text[0] - '0');
+  return {};
+}
+
+void print_overcommit(TextSink& text) { text.print("%d\n", always_overcommit.load()); }
+
+Result<> store_overcommit(std::string_view text, const Subject&) {
+  text = line_of(text);
+  if (text == "2") return LACKING(EINVAL, "write", "overcommit_memory 2");
+  if (text != "0" && text != "1") return Error(EINVAL);
+  always_overcommit = text == "1";
   return {};
 }
 
@@ -90,7 +102,7 @@ void print_reserve(TextSink& text) { text.print("%ld\n", reserved_kibibytes()); 
 
 constexpr std::array kMemory = {
     trigger("drop_caches", drop_caches),
-    number<1>("overcommit_memory"),  // always
+    file<print_overcommit>("overcommit_memory", store_overcommit),
     constant<kUserPages.first * kPageSize>("mmap_min_addr"),
     constant<INT32_MAX>("max_map_count"),
     file<print_reserve>("min_free_kbytes",

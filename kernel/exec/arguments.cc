@@ -2,6 +2,10 @@
 
 #include "kernel/lib/string.hh"
 
+Result<> Arguments::check_total() const {
+  return size_ + count_ * sizeof(u64) <= largest_total_ ? Result<>() : Error(E2BIG);
+}
+
 Result<> Arguments::make_room(size_t bytes) {
   if (size_ + bytes <= buffer_.size()) return {};
   auto larger = TRY(HeapArray<char>::create(std::max(std::bit_ceil(size_ + bytes), kPageSize)));
@@ -21,6 +25,12 @@ Result<> Arguments::insert(size_t offset, std::string_view text) {
 }
 
 Result<> Arguments::add_variable(std::string_view text) { return insert(size_, text); }
+
+Result<> Arguments::add_name(std::string_view text) {
+  TRY(insert(size_, text));
+  count_--;
+  return check_total();
+}
 
 Result<> Arguments::add_argument(std::string_view text) {
   TRY(insert(size_, text));
@@ -53,7 +63,7 @@ Result<> Arguments::read_string(UserString string) {
     if (!text) return Error(text.error() == ENAMETOOLONG ? E2BIG : text.error());
     size_ += text->size() + 1;
     count_++;
-    return size_ + count_ * sizeof(u64) <= kLargestTotal ? Result<>() : Error(E2BIG);
+    return check_total();
   }
 }
 

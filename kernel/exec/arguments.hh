@@ -1,13 +1,17 @@
 // A new program's arguments and environment, on their way from one address space to another.
 #pragma once
 
+#include <linux/resource.h>
+
 #include "kernel/arch/user.hh"
 #include "kernel/mem/slab.hh"
 
 class Arguments {
  public:
-  // E2BIG beyond these. The total counts each string's pointer too.
-  static constexpr size_t kLongestString = 128 << 10, kLargestTotal = 2 << 20;
+  // As on Linux, the strings and their pointers may take a quarter of the stack's limit, within
+  // bounds. Beyond that, adding fails with E2BIG.
+  explicit Arguments(u64 stack_limit)
+      : largest_total_(std::clamp<u64>(stack_limit / 4, kLongestString, _STK_LIM / 4 * 3)) {}
 
   // The vectors are execve's, and either may be null.
   Result<> read(UserIn<u64> arguments, UserIn<u64> environment);
@@ -15,6 +19,8 @@ class Arguments {
   // Arguments come before any variable.
   Result<> add_argument(std::string_view text);
   Result<> add_variable(std::string_view text);
+  // The program's own name comes last, and has no pointer.
+  Result<> add_name(std::string_view text);
   // For an interpreter.
   void drop_first_argument();
   Result<> prepend_argument(std::string_view text);
@@ -26,11 +32,15 @@ class Arguments {
   size_t count() const { return count_; }
 
  private:
+  static constexpr size_t kLongestString = 128 << 10;
+
+  Result<> check_total() const;
   Result<> make_room(size_t bytes);
   Result<> insert(size_t offset, std::string_view text);
   Result<> read_vector(UserIn<u64> vector);
   Result<> read_string(UserString string);
 
+  const size_t largest_total_;
   HeapArray<char> buffer_;
   size_t size_ = 0, count_ = 0;
   size_t argument_bytes_ = 0, argument_count_ = 0;

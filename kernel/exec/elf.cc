@@ -7,14 +7,14 @@
 
 namespace {
 
-constexpr u16 kMostHeaders = 64;
+constexpr u16 kMostHeaders = kPageSize / sizeof(elf64_phdr);
 
 constexpr std::array<u8, kPageSize> kZeros{};
 
 // The first page of a position-independent program.
-u64 random_program_base() {
+u64 program_base(bool is_random) {
   constexpr u64 kLowest = 0x5500'0000'0000, kStep = 2 << 20, kPlaces = 1 << 21;
-  return (kLowest + layout_dice() % kPlaces * kStep) >> kPageShift;
+  return (kLowest + layout_dice(is_random) % kPlaces * kStep) >> kPageShift;
 }
 
 Result<elf64_hdr> read_header(const Executable& file) {
@@ -49,6 +49,16 @@ Result<Range> check_segments(std::span<const elf64_phdr> segments, u64 file_size
   return span;
 }
 
+// In pages. As on Linux, one that is not a power of two is taken for none.
+u64 largest_alignment(std::span<const elf64_phdr> segments) {
+  u64 largest = 1;
+  for (const elf64_phdr& segment : segments) {
+    if (segment.p_type == PT_LOAD && std::has_single_bit(segment.p_align))
+      largest = std::max<u64>(largest, segment.p_align >> kPageShift);
+  }
+  return largest;
+}
+
 u8 protection_of(const elf64_phdr& segment) {
   return (segment.p_flags & PF_R ? PROT_READ : 0) | (segment.p_flags & PF_W ? PROT_WRITE : 0) |
          (segment.p_flags & PF_X ? PROT_EXEC : 0);
@@ -68,7 +78,8 @@ Result<> map_segment(AddressSpace& space, const Executable& file, const elf64_ph
       TRY(space.write(zeros_start, {kZeros.data(), slack}));
     }
   }
-  return zeros.first < zeros.end ? space.map_at(zeros, {protection}) : Result<>();
+  if (zeros.empty()) return {};
+  return space.map_at(zeros, {static_cast<u8>(protection | PROT_READ | PROT_WRITE)});
 }
 
 }  // namespace
@@ -95,7 +106,9 @@ Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole ro
 
   u64 first = span.first, pages = span.end - span.first;
   if (header.e_type == ET_DYN) {
-    first = role == ElfRole::kProgram ? random_program_base() : TRY(space.map_anywhere(pages, {}));
+    first = role == ElfRole::kInterpreter
+                ? TRY(space.map_anywhere(pages, {}))
+                : round_down(program_base(space.image.is_random), largest_alignment(segments));
   }
   if (first < kUserPages.first || first + pages > kStackPages.first) return Error(ENOEXEC);
 
@@ -105,7 +118,8 @@ Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole ro
   image.entry = header.e_entry + image.bias;
   if (image.entry >= USER_LIMIT) return Error(ENOEXEC);
   for (const elf64_phdr& segment : segments) {
-    if (segment.p_type == PT_INTERP) image.interpreter = {segment.p_offset, segment.p_filesz};
+    if (segment.p_type == PT_INTERP && !image.interpreter)
+      image.interpreter = {segment.p_offset, segment.p_filesz};
     if (segment.p_type == PT_GNU_STACK) image.executable_stack = segment.p_flags & PF_X;
     if (segment.p_type != PT_LOAD || segment.p_memsz == 0) continue;
     TRY(map_segment(space, file, segment, image.bias));

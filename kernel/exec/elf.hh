@@ -15,9 +15,10 @@ struct ElfImage {
   u64 headers = 0;
   u16 header_count = 0;
   bool executable_stack = false;
-  struct {
-    u64 offset = 0, size = 0;
-  } interpreter;  // where the file names one
+  struct Extent {
+    u64 offset, size;
+  };
+  std::optional<Extent> interpreter;  // where the file names one
 };
 
 enum class ElfRole : u8 { kProgram, kInterpreter };

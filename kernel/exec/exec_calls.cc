@@ -14,13 +14,21 @@ namespace {
 
 using PathBuffer = std::array<char, PATH_MAX>;
 
+Result<LoadedProgram> load_with_vectors(const Task& task, const ProgramPath& where,
+                                        UserIn<u64> argv, UserIn<u64> envp) {
+  Executable file = TRY(find_program(task, where));
+  Arguments arguments(task.process().limit(RLIMIT_STACK));
+  TRY(arguments.read(argv, envp));
+  LoadedProgram program = TRY(load_program(task, std::move(file), where, arguments));
+  program.space->image.refuses_huge_pages = current_task().space().image.refuses_huge_pages;
+  return program;
+}
+
 Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, UserIn<u64> envp) {
   if (task.exceeded_task_limit && task.charge().exceeds(task.process().limit(RLIMIT_NPROC)))
     return Error(EAGAIN);
   task.exceeded_task_limit = false;
-  Arguments arguments;
-  TRY(arguments.read(argv, envp));
-  LoadedProgram program = TRY(load_program(task, where, arguments));
+  LoadedProgram program = TRY(load_with_vectors(task, where, argv, envp));
   // A table that another process shares must be copied, and that may fail, so it comes first.
   bool has_threads = task.process().threads.lock()->count > 1;
   Ref<FdTable> fds = task.fds().unique() ? nullptr : TRY(task.fds().copy_inheritable());
@@ -131,15 +139,28 @@ Result<> prepare_child(Newborn& child, Task& parent, const abel_spawn& request) 
   return apply_attributes(child.task(), request);
 }
 
-[[gnu::noinline]] Result<> load_into(Task& child, const abel_spawn& request) {
-  PathBuffer buffer;
-  std::string_view path = TRY(UserString(reinterpret_cast<u64>(request.path)).read_string(buffer));
-  Arguments arguments;
-  TRY(arguments.read(UserIn<u64>(reinterpret_cast<u64>(request.argv)),
-                     UserIn<u64>(reinterpret_cast<u64>(request.envp))));
-  install_program(child, TRY(load_program(child, {path}, arguments)), path);
+Result<> load_into(Task& child, std::string_view path, const abel_spawn& request) {
+  UserIn<u64> argv(reinterpret_cast<u64>(request.argv)), envp(reinterpret_cast<u64>(request.envp));
+  install_program(
+      child, TRY(with_retry([&] { return load_with_vectors(child, {path}, argv, envp); })), path);
   child.context.vectors_are_initial = true;
   return {};
+}
+
+[[gnu::noinline]] Result<> find_and_load(Task& child, Task& parent, const abel_spawn& request) {
+  PathBuffer buffer;
+  int error = ENOENT;
+  for (u64 next = reinterpret_cast<u64>(request.path);; yield_point()) {
+    std::string_view path = TRY(UserString(next).read_string(buffer));
+    if (path.empty()) return Error(error);
+    int failure = load_into(child, path, request).error();
+    if (failure == 0) return {};
+    bool goes_on = failure == ENOENT || failure == ENOTDIR || failure == EACCES;
+    if (!(request.flags & ABEL_SPAWN_SEARCH) || !goes_on) return Error(failure);
+    if (interrupted(parent, Interrupt::kFatalSignal)) return Error(EINTR);
+    if (error != EACCES) error = failure;
+    next += path.size() + 1;
+  }
 }
 
 }  // namespace
@@ -151,22 +172,26 @@ REPEATABLE_SYSCALL(execve, UserString path, UserIn<u64> argv, UserIn<u64> envp) 
 
 REPEATABLE_SYSCALL(execveat, int fd, UserString path, UserIn<u64> argv, UserIn<u64> envp,
                    int flags) {
-  if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) return Error(EINVAL);
   PathBuffer buffer;
   ProgramPath where = {TRY(path.read_string(buffer)), nullptr, flags};
-  FixedText<512> name;
+  if (where.path.empty() && !(flags & AT_EMPTY_PATH)) return Error(ENOENT);
+  if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) return Error(EINVAL);
+  HeapArray<char> name;
   if (fd != AT_FDCWD && !where.path.starts_with('/')) {
     where.directory = TRY(task.fds().get_any(fd));
-    name.print("/dev/fd/%d%s%s", fd, where.path.empty() ? "" : "/", buffer.data());
-    bool reachable = !TRY(task.fds().closes_on_exec(fd)) && name.view().ends_with(where.path);
-    where.public_name = reachable ? name.view() : "";
+    where.is_reachable = !TRY(task.fds().closes_on_exec(fd));
+    FixedText<32> prefix;
+    prefix.print("/dev/fd/%d%s", fd, where.path.empty() ? "" : "/");
+    name = TRY(HeapArray<char>::create(prefix.view().size() + where.path.size()));
+    std::ranges::copy(where.path, std::ranges::copy(prefix.view(), name.begin()).out);
+    where.public_name = {name.data(), name.size()};
   }
   return execute(task, where, argv, envp);
 }
 
 SYSCALL(spawn, UserIn<abel_spawn> given) {
   constexpr u32 kFlags = ABEL_SPAWN_RESETIDS | ABEL_SPAWN_SETPGROUP | ABEL_SPAWN_SETSIGDEF |
-                         ABEL_SPAWN_SETSIGMASK | ABEL_SPAWN_SETSID;
+                         ABEL_SPAWN_SETSIGMASK | ABEL_SPAWN_SETSID | ABEL_SPAWN_SEARCH;
   constexpr u32 kMostActions = 1 << 12;
   abel_spawn request = TRY(given.load());
   if (request.flags & ~kFlags || request.action_count > kMostActions) return Error(EINVAL);
@@ -177,7 +202,7 @@ SYSCALL(spawn, UserIn<abel_spawn> given) {
   Newborn& child = *attempt;
   UserIn<abel_spawn_action> actions(reinterpret_cast<u64>(request.actions));
   TRY(FileActions(child.task(), task, actions).run(request.action_count));
-  TRY(with_retry([&] { return load_into(child.task(), request); }));
+  TRY(find_and_load(child.task(), task, request));
 
   int pid = child->tid;
   child.publish_process(&task);

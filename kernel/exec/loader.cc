@@ -3,11 +3,14 @@
 #include <linux/auxvec.h>
 #include <linux/binfmts.h>
 #include <linux/limits.h>
+#include <linux/personality.h>
 
 #include "kernel/arch/cpu.hh"
 #include "kernel/exec/elf.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/lib/string.hh"
+#include "kernel/proc/lacking.hh"
+#include "kernel/proc/memory_limits.hh"
 #include "kernel/proc/targets.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/time/units.hh"
@@ -41,15 +44,14 @@ Result<ScriptLine> parse_script_line(std::string_view start, bool file_goes_on) 
 }
 
 // Returns the file that is not a script, having put the scripts and their options in `arguments`.
-Result<Executable> find_binary(const Task& task, const ProgramPath& where, Arguments& arguments) {
-  Executable file =
-      TRY(find_executable(task.fs(), task.credentials(), where.directory, where.path, where.flags));
+Result<Executable> find_binary(const Task& task, Executable file, const ProgramPath& where,
+                               Arguments& arguments) {
   for (unsigned depth = 0;; depth++) {
     std::array<char, BINPRM_BUF_SIZE> start;
     TRY(read_executable(file, 0, start.data(), 2));
     if (start[0] != '#' || start[1] != '!') return file;
     if (depth == kMostScripts) return Error(ELOOP);
-    if (where.public_name.empty()) return Error(ENOENT);
+    if (!where.is_reachable) return Error(ENOENT);
 
     size_t size = std::min(file.size, start.size());
     TRY(read_executable(file, 0, start.data(), size));
@@ -66,7 +68,7 @@ Result<Executable> find_binary(const Task& task, const ProgramPath& where, Argum
 
 [[gnu::noinline]] Result<Executable> find_interpreter(const Task& task, const Executable& file,
                                                       const ElfImage& image) {
-  auto [offset, size] = image.interpreter;
+  auto [offset, size] = *image.interpreter;
   std::array<char, PATH_MAX> path;
   if (size < 2 || size > path.size()) return Error(ENOEXEC);
   TRY(read_executable(file, offset, path.data(), size));
@@ -81,11 +83,43 @@ Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) 
     user = file.set_user.value_or(user), group = file.set_group.value_or(group);
   Credentials::Ids users = {old.user.real, user, user, user};
   Credentials::Ids groups = {old.group.real, group, group, group};
-  if (users == old.user && groups == old.group) return task.identity;
+  bool is_raised = !old.no_new_privileges && (file.set_user || file.set_group);
+  u32 personality = is_raised ? u32{PER_LINUX} : old.personality;
+  if (users == old.user && groups == old.group && personality == old.personality)
+    return task.identity;
   Ref<Credentials> identity = TRY(old.copy());
   identity->user = users;
   identity->group = groups;
+  identity->personality = personality;
   return identity;
+}
+
+// The limit of a set-ID program's stack is not its caller's to choose.
+u64 stack_limit_for(const Process& process, const Credentials& identity) {
+  u64 limit = process.limit(RLIMIT_STACK);
+  return identity.is_set_id() ? std::min<u64>(limit, _STK_LIM) : limit;
+}
+
+[[gnu::cold]] Error refuse_program(const Executable& file, int error) {
+  std::array<u8, EI_CLASS + 1> start;
+  if (read_executable(file, 0, start.data(), start.size()) && start[EI_CLASS] == ELFCLASS32 &&
+      __builtin_memcmp(start.data(), ELFMAG, SELFMAG) == 0) {
+    return LACKING(ENOEXEC, "execve execveat", "32-bit programs");
+  }
+  return Error(error);
+}
+
+// The stack and the vDSO end where a radix leaf does, and most stacks start where it starts. So
+// they take one node, in which only the pages that are used have a slot written.
+Result<> map_stack(AddressSpace& space, u64 bytes, u64 limit, bool executable) {
+  constexpr u64 kLeaf = RadixArray<PageState>::kFanOut, kSpare = 32;
+  u64 end = space.image.stack_end, needed = pages_for(bytes);
+  u64 first =
+      std::max(round_down(end - needed - kSpare, kLeaf), end - std::min(end, limit >> kPageShift));
+  if (end - first < needed) return Error(E2BIG);
+  u8 protection = PROT_READ | PROT_WRITE | (executable ? PROT_EXEC : 0);
+  TRY(space.map_at({first, end + kVdsoPages}, {.protection = protection, .is_stack = true}));
+  return map_vdso(space);
 }
 
 // Writes words upwards into another address space, many at a time.
@@ -118,35 +152,32 @@ class WordWriter {
 // From the stack pointer up: the number of arguments, pointers to them and to the variables, the
 // auxiliary vector, random bytes, the platform's name, the strings, and the program's own name.
 // The vDSO comes last, where it needs no radix node or page table of its own.
-Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_view name,
-                     const ElfImage& image, u64 interpreter_base) {
-  AddressSpace& space = *program.space;
-  u8 protection = PROT_READ | PROT_WRITE | (image.executable_stack ? PROT_EXEC : 0);
-  TRY(space.map_at(kStackPages, {.protection = protection, .is_stack = true}));
-  // The top stays in the upper half of a radix leaf, so that most stacks need only that one.
+Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::string_view name,
+                     const ElfImage& image, u64 interpreter_base, u64 limit) {
   constexpr u64 kLeaf = RadixArray<PageState>::kFanOut, kLargestGap = kPageSize / 2;
-  u64 dice = layout_dice();
-  space.image.stack_end -= dice % (kStackPages.size() / 2) & ~(kLeaf / 2);
-  TRY(map_vdso(space));
+  AddressSpace& space = *program.space;
+  u64 dice = layout_dice(space.image.is_random);
+  space.image.stack_end -= round_down(dice % (kStackPages.size() / 2), kLeaf) + kVdsoPages;
 
-  size_t count = arguments.count(), name_offset = arguments.text().size();
-  TRY(arguments.add_variable(name));
+  const std::array<u64, 3> extras = {random_word(), random_word(), load_unaligned<u64>("x86_64\0")};
+  constexpr size_t kAuxiliaryCount = 21;
   std::string_view text = arguments.text();
-  u64 strings = ((space.image.stack_end - kVdsoPages) << kPageShift) - sizeof(u64) - text.size();
+  size_t count = arguments.count(), name_offset = text.size() - name.size() - 1;
+  size_t words = 1 + count + 2 + 2 * kAuxiliaryCount;
+  u64 top = space.image.stack_end << kPageShift, strings = top - sizeof(u64) - text.size();
+  program.stack_pointer =
+      round_down(strings - (dice >> 32) % kLargestGap - words * sizeof(u64) - sizeof extras, 16);
+
+  TRY(map_stack(space, top - program.stack_pointer, limit, image.executable_stack));
   TRY(space.write(strings, {reinterpret_cast<const u8*>(text.data()), text.size()}));
   space.image.arguments = strings;
   space.image.environment = strings + arguments.argument_bytes();
   space.image.environment_end = strings + name_offset;
 
-  const std::array<u64, 3> extras = {random_word(), random_word(), load_unaligned<u64>("x86_64\0")};
   const Credentials& identity = *program.identity;
-  constexpr size_t kAuxiliaryCount = 20;
-  size_t words = 1 + count + 2 + 2 * kAuxiliaryCount;
-  program.stack_pointer =
-      round_down(strings - (dice >> 32) % kLargestGap - words * sizeof(u64) - sizeof extras, 16);
   u64 extras_address = program.stack_pointer + words * sizeof(u64);
   const std::array<std::pair<u64, u64>, kAuxiliaryCount> auxiliary = {{
-      {AT_SYSINFO_EHDR, (space.image.stack_end - 1) << kPageShift},
+      {AT_SYSINFO_EHDR, (space.image.stack_end + kVdsoPages - 1) << kPageShift},
       {AT_MINSIGSTKSZ, fpu::size() + 1024},
       {AT_HWCAP, basic_features},
       {AT_HWCAP2, 0},
@@ -156,6 +187,7 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
       {AT_PHENT, sizeof(elf64_phdr)},
       {AT_PHNUM, image.header_count},
       {AT_BASE, interpreter_base},
+      {AT_FLAGS, 0},
       {AT_ENTRY, image.entry},
       {AT_UID, identity.user.real},
       {AT_EUID, identity.user.effective},
@@ -182,26 +214,43 @@ Result<> build_stack(LoadedProgram& program, Arguments& arguments, std::string_v
 
 }  // namespace
 
-Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
+Result<Executable> find_program(const Task& task, const ProgramPath& where) {
+  return find_executable(task.fs(), task.credentials(), where.directory, where.path, where.flags);
+}
+
+Result<LoadedProgram> load_program(const Task& task, Executable found, const ProgramPath& where,
                                    Arguments& arguments) {
-  Executable file = TRY(find_binary(task, where, arguments));
+  TRY(arguments.add_name(where.public_name));
+  Executable file = TRY(find_binary(task, std::move(found), where, arguments));
   // Not in one list: GCC does not destroy an aggregate's first members if TRY leaves it half made.
   LoadedProgram program = {TRY(make_ref<AddressSpace>())};
   program.identity = TRY(identity_for(task, file));
-  ElfImage image = TRY(map_elf(*program.space, file, ElfRole::kProgram));
+  u64 stack_limit = stack_limit_for(task.process(), *program.identity);
+  Randomization random = program.identity->personality & ADDR_NO_RANDOMIZE
+                             ? Randomization::kNone
+                             : randomization.load(relaxed);
+  program.space->image.is_random = random != Randomization::kNone;
+  program.space->leave_room_for_stack(stack_limit);
+
+  Result<ElfImage> mapped = map_elf(*program.space, file, ElfRole::kProgram);
+  if (!mapped) return refuse_program(file, mapped.error());
+  const ElfImage& image = *mapped;
   program.entry = image.entry;
   constexpr u64 kHeapPlaces = 256;
-  program.space->start_heap(image.end + layout_dice() % kHeapPlaces * kPageSize);
+  u64 heap_gap = layout_dice(random == Randomization::kAll) % kHeapPlaces;
+  program.space->start_heap(image.end + heap_gap * kPageSize);
 
   u64 interpreter_base = 0;
-  if (image.interpreter.size > 0) {
+  if (image.interpreter) {
     Result<ElfImage> interpreter =
         map_elf(*program.space, TRY(find_interpreter(task, file, image)), ElfRole::kInterpreter);
     if (!interpreter) return Error(interpreter.error() == ENOEXEC ? ELIBBAD : interpreter.error());
     program.entry = interpreter->entry;
     interpreter_base = interpreter->bias;
   }
-  TRY(build_stack(program, arguments, where.public_name, image, interpreter_base));
+  TRY(build_stack(program, arguments, where.public_name, image, interpreter_base, stack_limit));
+  // Linux finds this out when it can no longer return, and the program dies of SIGSEGV.
+  if (!fits_limits(task.process(), *program.space)) program.entry = 0;
   program.space->image.dumpable =
       file.readable && !program.identity->is_set_id() && !task.credentials().is_set_id();
   program.space->image.executable = std::move(file.identity);
@@ -210,7 +259,10 @@ Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
 
 void install_program(Task& task, LoadedProgram program, std::string_view path) {
   Process& process = task.process();
-  if (program.identity->is_set_id()) task.signals.parent_death_signal.store(0, relaxed);
+  if (program.identity->is_set_id()) {
+    task.signals.parent_death_signal.store(0, relaxed);
+    process.limits[RLIMIT_STACK].rlim_cur = stack_limit_for(process, *program.identity);
+  }
   process.has_execed = true;
   process.exit_signal = SIGCHLD;
   task.address_space = nullptr;

@@ -2,6 +2,7 @@
 // execve can fail at any point and carry on.
 #pragma once
 
+#include "fs/program.hh"
 #include "kernel/exec/arguments.hh"
 #include "kernel/proc/task.hh"
 
@@ -16,13 +17,14 @@ struct ProgramPath {
   std::string_view path;
   Borrowed<File> directory;
   int flags = 0;
-  // How an interpreter could open it. Empty if it could not.
-  std::string_view public_name = path;
+  std::string_view public_name = path;  // as the program is told it
+  bool is_reachable = true;             // whether an interpreter could open that
 };
 
-// Follows `#!` lines and an ELF program's interpreter. It takes the directories and the identity
-// of `task`.
-Result<LoadedProgram> load_program(const Task& task, const ProgramPath& where,
+// These take the directories, the identity and the limits of `task`. The second follows `#!` lines
+// and an ELF program's interpreter.
+Result<Executable> find_program(const Task& task, const ProgramPath& where);
+Result<LoadedProgram> load_program(const Task& task, Executable found, const ProgramPath& where,
                                    Arguments& arguments);
 
 // Gives the program to a task that is alone in its process, and has no address space loaded.

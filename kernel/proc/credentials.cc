@@ -9,6 +9,7 @@ Result<Ref<Credentials>> Credentials::copy() const {
   copy->user = user;
   copy->group = group;
   copy->no_new_privileges = no_new_privileges;
+  copy->personality = personality;
   copy->account = account;
   return copy;
 }

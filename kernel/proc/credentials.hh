@@ -39,5 +39,6 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
   Ids user, group;
   HeapArray<u32> extra_groups;     // sorted
   Ref<UserAccount> account;        // of the real user
+  u32 personality = 0;             // a set-ID program loses it
   bool no_new_privileges = false;  // exec ignores set-ID bits
 };

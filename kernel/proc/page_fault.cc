@@ -1,6 +1,7 @@
 // Page faults on user addresses, and what happens when there is no memory left for one.
 #include "kernel/arch/trap.hh"
 #include "kernel/drivers/console.hh"
+#include "kernel/proc/memory_limits.hh"
 #include "kernel/proc/targets.hh"
 #include "kernel/sched/scheduler.hh"
 #include "kernel/signal/signal.hh"
@@ -11,7 +12,12 @@ Result<> resolve(Task& task, const TrapFrame& frame, u64 address, Use use) {
   Access access = frame.code & kFaultOnFetch   ? Access::kExecute
                   : frame.code & kFaultOnWrite ? Access::kWrite
                                                : Access::kRead;
-  return task.space().fault(address, access, use, task.process().limit(RLIMIT_STACK));
+  for (;;) {
+    Result<> resolved = task.space().fault(address, access, use);
+    if (resolved.error() != ENOENT) [[likely]]
+      return resolved;
+    TRY(grow_stack(task, address >> kPageShift, use));
+  }
 }
 
 struct Victim {
@@ -77,6 +83,10 @@ bool handle_page_fault(TrapFrame& frame, u64 address) {
   Result<> resolved = resolve(task, frame, address, Use::kProgram);
   if (resolved) return true;
   if (resolved.error() == ENOMEM) resolved = resolve_in_shortage(task, frame, address);
+  if (resolved.error() == ENOSPC) {
+    reclaim_memory();
+    resolved = resolve(task, frame, address, Use::kProgram);
+  }
   switch (resolved.error()) {
     case 0:
     case ENOMEM: request_attention(); break;

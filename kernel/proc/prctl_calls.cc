@@ -112,10 +112,15 @@ REPEATABLE_SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 f
   }
 }
 
-SYSCALL(personality, unsigned wanted) {
+REPEATABLE_SYSCALL(personality, unsigned wanted) {
   constexpr unsigned kQuery = ~0U;
-  if (wanted != kQuery && wanted != PER_LINUX) {
-    return LACKING(EINVAL, "personality", "personalities other than PER_LINUX");
-  }
-  return PER_LINUX;
+  unsigned old = task.credentials().personality;
+  if (wanted == kQuery || wanted == old) return old;
+  if (wanted != PER_LINUX && wanted != ADDR_NO_RANDOMIZE)
+    return LACKING(EINVAL, "personality",
+                   "personalities other than PER_LINUX and ADDR_NO_RANDOMIZE");
+  Ref<Credentials> identity = TRY(task.credentials().copy());
+  identity->personality = wanted;
+  task.identity = std::move(identity);
+  return old;
 }

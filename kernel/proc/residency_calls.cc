@@ -1,10 +1,15 @@
 // System calls about which pages are in memory. There is no swap, so a page that has been faulted
 // in stays there, and a locked range differs only in what it forbids.
+#include "kernel/proc/lacking.hh"
+#include "kernel/proc/memory_limits.hh"
+#include "kernel/proc/retry.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/user_memory.hh"
 #include "kernel/sched/scheduler.hh"
 
 namespace {
+
+using Area = AddressSpace::Area;
 
 constexpr u64 kPagesPerStep = 512;
 
@@ -21,31 +26,55 @@ Result<> forbid(Task& task, Range range, auto test, int error = EINVAL) {
   return count_pages(task.space(), range, test) ? Error(error) : Result<>();
 }
 
-struct Area {
-  Range range;
-  Mapping mapping;
-};
-
-// The first stretch of the range that is all one mapping.
-std::optional<Area> first_area(Task& task, Range range) {
-  std::optional<Area> area;
-  task.space().inspect(range, [&](Range run, Mapping mapping, bool) {
-    if (!area) area = {{run.first, run.first}, mapping};
-    if (mapping.source) mapping.first_index -= area->range.size();
-    if (run.first == area->range.end && mapping == area->mapping) area->range.end = run.end;
+// What precedes the range's first hole.
+Range mapped_part(Task& task, Range range) {
+  u64 end = range.first;
+  task.space().inspect(range, [&](Range run, const Mapping&, bool) {
+    if (run.first == end) end = run.end;
   });
-  return area;
+  return {range.first, end};
 }
 
-void prefault_all(Task& task, Range range) {
-  while (std::optional<Area> area = first_area(task, range)) {
-    if (!area->mapping.is_stack) prefault(task, area->range, area->mapping);
+// Faults the range in, up to the first page that fails.
+Result<> populate(Task& task, Range range, Access access) {
+  for (u64 page = range.first; page < range.end; page = step_from(page, range).end) {
+    TRY(with_retry([&] { return task.space().populate(step_from(page, range), access); }));
+    yield_point();
+  }
+  return {};
+}
+
+// It goes on after an area that fails, and returns the first error.
+Result<> prefault_all(Task& task, Range range) {
+  Result<> outcome;
+  while (std::optional<Area> area = task.space().first_area(range)) {
+    Result<> faulted = prefault(task, area->range, area->mapping);
+    if (outcome) outcome = faulted;
     range.first = area->range.end;
   }
+  return outcome;
+}
+
+// Like Linux, advice takes effect up to the first area that it does not suit.
+Result<> discard(AddressSpace& space, Range range, u8 refused_flags, bool refuse_sources) {
+  Result<> discarded = space.discard(range, refused_flags, refuse_sources);
+  if (discarded.error() != EINVAL) return discarded;
+  range = before_first(space, range, [&](const Area& area) {
+    return area.mapping.flags & refused_flags || (refuse_sources && area.mapping.source);
+  });
+  static_cast<void>(space.discard(range, refused_flags, refuse_sources));
+  return discarded;
+}
+
+Result<> wipe_on_fork(AddressSpace& space, Range range) {
+  Range anonymous =
+      before_first(space, range, [](const Area& area) { return area.mapping.source; });
+  Result<> marked = space.set_flag(anonymous, Mapping::kWipeOnFork, true);
+  return anonymous.end == range.end ? marked : Error(EINVAL);
 }
 
 Result<> remove_from_files(Task& task, Range range) {
-  for (Range rest = range; std::optional<Area> area = first_area(task, rest);) {
+  for (Range rest = range; std::optional<Area> area = task.space().first_area(rest);) {
     const Mapping& mapping = area->mapping;
     if (!mapping.source || is_locked(mapping)) return Error(EINVAL);
     if (!mapping.shared || !mapping.may_write) return Error(EACCES);
@@ -69,46 +98,64 @@ Result<> populate_as_advised(Task& task, Range range, Access access) {
 
 Result<> advise(Task& task, Range range, int advice) {
   AddressSpace& space = task.space();
-  auto has_source = [](const Mapping& mapping) { return mapping.source != nullptr; };
   switch (advice) {
     case MADV_FREE:
-    case MADV_DONTNEED: return space.discard(range, Mapping::kLocked, advice == MADV_FREE);
-    case MADV_DONTNEED_LOCKED: return space.discard(range, 0, false);
+    case MADV_DONTNEED: return discard(space, range, Mapping::kLocked, advice == MADV_FREE);
+    case MADV_DONTNEED_LOCKED: return discard(space, range, 0, false);
     case MADV_REMOVE: return remove_from_files(task, range);
     case MADV_DONTFORK:
     case MADV_DOFORK: return space.set_flag(range, Mapping::kOmitOnFork, advice == MADV_DONTFORK);
-    case MADV_WIPEONFORK: TRY(forbid(task, range, has_source)); [[fallthrough]];
-    case MADV_KEEPONFORK:
-      return space.set_flag(range, Mapping::kWipeOnFork, advice == MADV_WIPEONFORK);
+    case MADV_WIPEONFORK: return wipe_on_fork(space, range);
+    case MADV_KEEPONFORK: return space.set_flag(range, Mapping::kWipeOnFork, false);
     case MADV_POPULATE_READ: return populate_as_advised(task, range, Access::kRead);
     case MADV_POPULATE_WRITE: return populate_as_advised(task, range, Access::kWrite);
     case MADV_HUGEPAGE:
     case MADV_NOHUGEPAGE:
       return space.set_flag(range, Mapping::kNoChunks, advice == MADV_NOHUGEPAGE);
-    // Hints about paging and core dumps, of which there are none.
+    // Hints about paging, merging and core dumps, of which there are none.
+    case MADV_COLD:
+    case MADV_PAGEOUT: TRY(forbid(task, range, is_locked)); [[fallthrough]];
     case MADV_NORMAL:
     case MADV_RANDOM:
     case MADV_SEQUENTIAL:
     case MADV_WILLNEED:
-    case MADV_COLD:
-    case MADV_PAGEOUT:
+    case MADV_MERGEABLE:
+    case MADV_UNMERGEABLE:
     case MADV_DONTDUMP:
     case MADV_DODUMP: return require_mapped(task, range);
+    case MADV_COLLAPSE: return LACKING(EINVAL, "madvise", "MADV_COLLAPSE");
+    case MADV_HWPOISON:
+    case MADV_SOFT_OFFLINE:
+      return LACKING(EINVAL, "madvise", "MADV_HWPOISON and MADV_SOFT_OFFLINE");
     default: return Error(EINVAL);
   }
 }
 
 Result<Range> range_to_lock(u64 address, u64 length) {
-  if (address + length < address || address + length > ~kPageSize) return Error(EINVAL);
-  return page_range(round_down(address, kPageSize), length + address % kPageSize, ENOMEM);
+  return clipped_range(round_down(address, kPageSize), length + address % kPageSize, EINVAL);
+}
+
+// It stops at a hole.
+Result<> set_locked(Task& task, Range range, bool locked) {
+  Range mapped = mapped_part(task, range);
+  TRY(task.space().set_flag(mapped, Mapping::kLocked, locked));
+  return mapped.end == range.end ? Result<>() : Error(ENOMEM);
+}
+
+void note_locking_on_fault(AddressSpace& space) {
+  if (!space.has_locked_on_fault.load(relaxed)) space.has_locked_on_fault.store(true, relaxed);
 }
 
 Result<> lock(Task& task, u64 address, u64 length, bool on_fault) {
-  Range range = TRY(range_to_lock(address, length));
-  TRY(check_lock_limit(task, range.size() - count_pages(task.space(), range, is_locked), ENOMEM));
-  TRY(task.space().set_flag(range, Mapping::kLocked, true));
-  if (!on_fault) prefault_all(task, range);
-  return {};
+  TRY(check_may_lock(task));
+  Result<Range> range = range_to_lock(address, length);
+  u64 pages = pages_for(length + address % kPageSize);
+  if (range) pages -= count_pages(task.space(), *range, is_locked);
+  if (!may_lock_more(task, pages)) return Error(ENOMEM);
+  TRY(set_locked(task, TRY(range), true));
+  if (on_fault) return note_locking_on_fault(task.space()), Result<>();
+  Result<> faulted = prefault_all(task, *range);
+  return faulted ? faulted : Error(faulted.error() == ENOMEM ? EAGAIN : ENOMEM);
 }
 
 // An address space has holes, which are no error here.
@@ -119,57 +166,41 @@ void lock_everything(Task& task, bool locked) {
 
 }  // namespace
 
-Result<> populate(Task& task, Range range, Access access) {
-  for (u64 page = range.first; page < range.end; page = step_from(page, range).end) {
-    TRY(task.space().populate(step_from(page, range), access));
-    yield_point();
-  }
-  return {};
-}
-
-void prefault(Task& task, Range range, const Mapping& mapping) {
+Result<> prefault(Task& task, Range range, const Mapping& mapping) {
   bool copies = mapping.protection & PROT_WRITE && !mapping.shared;
-  static_cast<void>(populate(task, range, copies ? Access::kWrite : Access::kRead));
-}
-
-Result<> check_lock_limit(Task& task, u64 pages, int if_over) {
-  if (task.credentials().privileged()) return {};
-  u64 limit = task.process().limit(RLIMIT_MEMLOCK);
-  if (limit == 0) return Error(EPERM);
-  u64 locked = count_pages(task.space(), kUserPages, [](const Mapping& mapping) {
-    return is_locked(mapping) && !mapping.is_stack;
-  });
-  return locked + pages > limit >> kPageShift ? Error(if_over) : Result<>();
+  return populate(task, range, copies ? Access::kWrite : Access::kRead);
 }
 
 REPEATABLE_SYSCALL(madvise, u64 address, u64 length, int advice) {
-  if (address + length < address || length > ~kPageSize) return Error(EINVAL);
-  return zero_or_error(advise(task, TRY(page_range(address, length, ENOMEM)), advice));
+  if (length != 0 && pages_for(length) == 0) return Error(EINVAL);
+  return zero_or_error(advise(task, TRY(clipped_range(address, length, EINVAL)), advice));
 }
 
 // A shared mapping is the file's own memory, so there is nothing to write back.
 SYSCALL(msync, u64 address, u64 length, int flags) {
   if (flags & ~(MS_ASYNC | MS_INVALIDATE | MS_SYNC)) return Error(EINVAL);
   if (flags & MS_ASYNC && flags & MS_SYNC) return Error(EINVAL);
-  Range range = TRY(page_range(address, length, ENOMEM));
+  Range range = TRY(clipped_range(address, length, ENOMEM));
   if (flags & MS_INVALIDATE) TRY(forbid(task, range, is_locked, EBUSY));
   return zero_or_error(require_mapped(task, range));
 }
 
 SYSCALL(mincore, u64 address, u64 length, UserOut<u8> vector) {
   Range range = TRY(page_range(address, length, ENOMEM));
+  if (!is_user_range(vector.address(), range.size())) return Error(EFAULT);
   for (u64 first = range.first; first < range.end; first = step_from(first, range).end) {
     Range step = step_from(first, range);
     std::array<u8, kPagesPerStep> resident;
     u64 mapped = 0;
     task.space().inspect(step, [&](Range run, const Mapping& mapping, bool is_private) {
+      if (run.first != first + mapped) return;
       for (u64 i = 0; i < run.size(); i++) {
         resident[mapped++] = is_private || (mapping.source &&
                                             mapping.source->resident_page(mapping.first_index + i));
       }
     });
-    if (mapped != step.size()) return Error(ENOMEM);
     TRY((vector + (first - range.first)).write(resident.data(), mapped));
+    if (mapped != step.size()) return Error(ENOMEM);
     yield_point();
   }
   return 0;
@@ -185,24 +216,24 @@ REPEATABLE_SYSCALL(mlock2, u64 address, u64 length, int flags) {
 }
 
 REPEATABLE_SYSCALL(munlock, u64 address, u64 length) {
-  Range range = TRY(range_to_lock(address, length));
-  return zero_or_error(task.space().set_flag(range, Mapping::kLocked, false));
+  return zero_or_error(set_locked(task, TRY(range_to_lock(address, length)), false));
 }
 
 REPEATABLE_SYSCALL(mlockall, int flags) {
   if (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) return Error(EINVAL);
   if (!(flags & (MCL_CURRENT | MCL_FUTURE))) return Error(EINVAL);
   AddressSpace& space = task.space();
-  auto would_lock = [&](const Mapping& mapping) {
-    return flags & MCL_CURRENT && !is_locked(mapping) && !mapping.is_stack;
-  };
-  TRY(check_lock_limit(task, count_pages(space, kUserPages, would_lock), ENOMEM));
+  TRY(check_may_lock(task));
+  auto is_unlocked = [](const Mapping& mapping) { return !is_locked(mapping); };
+  if (flags & MCL_CURRENT && !may_lock_more(task, count_pages(space, kUserPages, is_unlocked)))
+    return Error(ENOMEM);
 
+  if (flags & MCL_ONFAULT) note_locking_on_fault(space);
   using enum AddressSpace::Locking;
   space.future_locking = !(flags & MCL_FUTURE) ? kNone : flags & MCL_ONFAULT ? kOnFault : kAtOnce;
   if (flags & MCL_CURRENT) {
     lock_everything(task, true);
-    if (!(flags & MCL_ONFAULT)) prefault_all(task, kUserPages);
+    if (!(flags & MCL_ONFAULT)) static_cast<void>(prefault_all(task, kUserPages));
   }
   return 0;
 }

@@ -29,7 +29,7 @@ VdsoPages pages;
 }  // namespace
 
 Result<> map_vdso(AddressSpace& space) {
-  u64 end = space.image.stack_end;
-  return space.map_at({end - kVdsoPages, end},
+  u64 first = space.image.stack_end;
+  return space.map_at({first, first + kVdsoPages},
                       {.protection = PROT_READ | PROT_EXEC, .source = &pages, .may_write = false});
 }

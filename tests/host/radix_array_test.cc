@@ -200,6 +200,35 @@ TEST(radix_array_exchanges_ranges_or_changes_nothing) {
   }
 }
 
+TEST(radix_array_knows_which_ranges_are_uniform) {
+  constexpr u64 kKeys = 3 * 64 * 64;
+  Array array(3);
+  Array::Locked locked(array, array.keys());
+  std::vector<u64> model(kKeys);
+  auto random_range = [](u64 longest) {
+    u64 first = random_below(kKeys);
+    return Range{first, std::min(kKeys, first + 1 + random_below(longest))};
+  };
+  int uniform = 0;
+  for (int round = 0; round < 1000; round++) {
+    bool mends = !one_in(4);
+    Range changed = random_range(mends ? kKeys : 100);
+    locked.forget_uniformity(changed);
+    CHECK(locked.carve(changed) && locked.entry(random_below(kKeys)));
+    locked.update(changed, [&](Range, Value) { return Value{.version = mends}; });
+    std::fill(&model[changed.first], model.data() + changed.end, mends);
+
+    Range asked = random_range(kKeys);
+    u64 first = model[asked.first];
+    bool expected =
+        u64(std::count(&model[asked.first], model.data() + asked.end, first)) == asked.size();
+    CHECK(locked.is_uniform(asked, [&](Value value) { return value.version == first; }) ==
+          expected);
+    uniform += expected;
+  }
+  CHECK(uniform > 100 && uniform < 900);
+}
+
 TEST(radix_array_locks_disjoint_ranges_at_once) {
   Array array(3);
   Array::Locked(array, array.keys()).share();

@@ -7,6 +7,7 @@
 #include "fs/program.hh"
 #include "kernel/ipc/sysv/object.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/proc/user_memory.hh"
 
 namespace {
 
@@ -80,18 +81,17 @@ Result<u64> Segment::attach(Task& task, u64 address, int flags) {
 
   u64 first = address >> kPageShift, pages = pages_for(size_);
   if (address % kPageSize && !(flags & SHM_RND)) return Error(EINVAL);
+  u64 placement = 0;
   if (address) {
-    using enum AddressSpace::IfMapped;
     if (first < kUserPages.first || first + pages > kUserPages.end) return Error(EINVAL);
-    Result<> mapped =
-        task.space().map_at({first, first + pages}, mapping, flags & SHM_REMAP ? kReplace : kFail);
-    if (!mapped) return Error(mapped.error() == EEXIST ? EINVAL : mapped.error());
-  } else {
-    if (flags & SHM_REMAP) return Error(EINVAL);
-    first = TRY(task.space().map_anywhere(pages, mapping));
+    placement = flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
+  } else if (flags & SHM_REMAP) {
+    return Error(EINVAL);
   }
+  Result<u64> mapped = map_memory(task, first << kPageShift, pages, placement, mapping);
+  if (!mapped) return Error(mapped.error() == EEXIST ? EINVAL : mapped.error());
   last_user_ = task.process().pid(), attach_time_ = seconds_now();
-  return first << kPageShift;
+  return *mapped << kPageShift;
 }
 
 bool Segment::detach(Task& task, u64 first_page) {

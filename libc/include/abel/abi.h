@@ -59,6 +59,9 @@ struct abel_spawn_action {
 #define ABEL_SPAWN_SETSIGDEF 0x04U
 #define ABEL_SPAWN_SETSIGMASK 0x08U
 #define ABEL_SPAWN_SETSID 0x80U
+/* `path` is several strings, one after another, and then an empty one. Each is tried as execvp
+ * tries them. */
+#define ABEL_SPAWN_SEARCH 0x10000U
 
 struct abel_spawn {
   const char* path;

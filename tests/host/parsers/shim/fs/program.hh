@@ -11,7 +11,7 @@
 #include "vm/radix_array.hh"
 
 inline constexpr Range kUserPages = {1 << 4, 0x7fff'ffff'f},
-                       kStackPages = {0x7fff8'0000, 0x7fffc'0000};
+                       kStackPages = {0x7ff80'0000, 0x7ffff'ffc0};
 
 struct PageSource {
   struct alignas(kPageSize) Contents : std::array<u8, kPageSize> {};
@@ -49,5 +49,8 @@ class AddressSpace {
     return {};
   }
 
+  struct {
+    bool is_random = true;
+  } image;
   std::vector<Range> mapped;
 };
