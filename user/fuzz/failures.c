@@ -1,16 +1,18 @@
 #include "fuzz/failures.h"
 
+#include <abel/abi.h>
 #include <abel/check.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "fuzz/contents.h"
 #include "fuzz/layout.h"
 
 enum aspect { NAMES, DESCRIPTORS, MAPPINGS, IDENTITY, ASPECT_COUNT };
@@ -39,14 +41,11 @@ static void observe_names(uint64_t* digest) {
 }
 
 static void observe_descriptors(uint64_t* digest) {
-  enum { WATCHED = 16 };
-  for (int fd = 3; fd < WATCHED; fd++) {
+  for (int fd = 3; fd < WATCHED_DESCRIPTORS; fd++) {
     struct stat status;
     if (fstat(fd, &status) < 0) continue;
-    int unread = 0;
-    ioctl(fd, FIONREAD, &unread);
     add_status(digest, &status);
-    mix(digest, fd + unread + lseek(fd, 0, SEEK_CUR) + fcntl(fd, F_GETFL));
+    mix(digest, fd + fcntl(fd, F_GETFL));
   }
 }
 
@@ -77,38 +76,71 @@ static bool blames_memory(long result) {
 }
 
 static bool may_change(const struct call* call, long result, enum aspect aspect) {
-  /* As on Linux, a bad buffer is noticed after the work, mprotect may stop half way, and mremap
-   * empties a fixed destination first. */
+  /* As on Linux, a bad buffer for a result is noticed after the work, mprotect may stop half way,
+   * and mremap empties a fixed destination first. */
   bool replaces = call->number == SYS_mremap && call->arguments[3] & MREMAP_FIXED;
   return result == -EFAULT || ((call->number == SYS_mprotect || replaces) && aspect == MAPPINGS);
 }
 
+static const char* changed_state(const struct call* call, long result, const struct state* before) {
+  const struct state after = observe();
+  for (enum aspect aspect = 0; aspect < ASPECT_COUNT; aspect++) {
+    if (after.of[aspect] != before->of[aspect] && !may_change(call, result, aspect))
+      return aspect_names[aspect];
+  }
+  return NULL;
+}
+
+/* So that nothing changes behind the next call. */
+static void await_new_process(const struct call* call, long result) {
+  bool is_new = call->number == SYS_fork || call->number == SYS_clone ||
+                call->number == SYS_clone3 || call->number == ABEL_SYS_spawn;
+  const int until = WEXITED | WSTOPPED | WNOWAIT | __WALL;
+  while (is_new && result > 0 && waitid(P_PID, result, &(siginfo_t){0}, until) < 0 &&
+         errno == EINTR) {
+  }
+}
+
+#define COMPLAIN(format, ...)                                                             \
+  snprintf(record->complaint, sizeof record->complaint, "call %ld " format, call->number, \
+           __VA_ARGS__)
+
 long call_with_failures(const struct call* call, struct record* record) {
+  static struct contents held, left;
   const struct state before = observe();
+  observe_contents(call, &held);
   long other_error = 0;
-  int changed = -1;
+  const char *changed = NULL, *wrong = NULL;
   for (long nth = 1;; nth++) {
     syscall(ABEL_SYS_check, ABEL_CHECK_FAIL, nth, call->number);
     long result = make_call(call);
     bool injected = syscall(ABEL_SYS_check, ABEL_CHECK_FAILED) == 1;
     record->failures += injected;
+    await_new_process(call, result);
+
+    /* A bad pointer is held to the same rule as a lack of memory, and may cut a transfer short. */
+    if (result == -EFAULT || (injected && result < 0 && blames_memory(result))) {
+      observe_contents(call, &left);
+      wrong = changed_contents(&held, &left);
+      if (wrong) COMPLAIN("failed with error %ld, but changed %s", -result, wrong);
+    } else if (result > 0 && is_transfer(call)) {
+      observe_contents(call, &left);
+      wrong = miscounted_contents(call, result, &held, &left);
+      if (wrong) COMPLAIN("gave a count that is not %s", wrong);
+    }
+    if (wrong) return result;
+
     if (result >= 0 || !injected) {
       /* A call that fails in any case may give its own error, and have its own effects. */
       if (other_error && other_error != result && other_error != -EINTR) {
-        snprintf(record->complaint, sizeof record->complaint, "call %ld gave error %ld",
-                 call->number, -other_error);
-      } else if (changed >= 0 && result >= 0) {
-        snprintf(record->complaint, sizeof record->complaint, "call %ld failed, but changed %s",
-                 call->number, aspect_names[changed]);
+        COMPLAIN("gave error %ld", -other_error);
+      } else if (changed && result >= 0) {
+        COMPLAIN("failed, but changed %s", changed);
       }
       return result;
     }
-    if (!blames_memory(result)) other_error = result;
-    const struct state after = observe();
-    for (enum aspect aspect = 0; aspect < ASPECT_COUNT && changed < 0; aspect++) {
-      if (after.of[aspect] != before.of[aspect] && !may_change(call, result, aspect))
-        changed = (int)aspect;
-    }
+    if (!blames_memory(result)) other_error = result, observe_contents(call, &held);
+    if (!changed) changed = changed_state(call, result, &before);
     if (result == -EFAULT) return make_call(call);
   }
 }

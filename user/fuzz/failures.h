@@ -6,7 +6,8 @@
 #include "fuzz/parse.h"
 
 /* Gives the result of the first attempt that succeeds or that meets no failure. An attempt that
- * fails must blame memory and change nothing; if not, the record gets a complaint. */
+ * fails must blame memory and change nothing, and a count must be true; if not, the record gets a
+ * complaint. */
 long call_with_failures(const struct call* call, struct record* record);
 
 #endif

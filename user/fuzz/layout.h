@@ -20,6 +20,9 @@
 
 enum { MAX_THREADS = 4, BUFFER_COUNT = 6 + MAX_THREADS };
 
+/* Programs name only the System V keys from 1 to this. */
+enum { IPC_KEYS = 2 };
+
 /* Pages to map and unmap. They straddle an edge of every level of the page table. */
 #define ARENA (0x10000000000L - 0x4000)
 

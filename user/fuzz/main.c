@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #include "fuzz/interpret.h"
+#include "fuzz/layout.h"
 #include "fuzz/outcomes.h"
 #include "lib/arguments.h"
 #include "lib/cpus.h"
@@ -31,7 +32,7 @@
 #include "lib/must.h"
 #include "lib/programs.h"
 
-enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, IPC_KEYS = 2, DELAY_ODDS = 64 };
+enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, DELAY_ODDS = 64 };
 
 static const char* read_text(const char* path) {
   int fd = MUST(open(path, O_RDONLY));

@@ -30,6 +30,7 @@ class Batch:
     reached: list[list[int]]  # for each program, the kernel instructions that it was first to run
     finding: Finding | None
     failures: int  # allocations that failed on purpose
+    others: Sequence[Finding]  # of further kinds
 
 
 def understood(result: qemu.Result) -> qemu.Result:
@@ -69,6 +70,7 @@ def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool 
     )
     rows = re.findall(r"(?m)^(\d+)(?: (\d+) (.*))?$", output.decode())
     finding = None
+    others: list[Finding] = []
     if trace.error:
         kind = "hang" if isinstance(trace.error, qemu.GuestTimeoutError) else "panic"
         # The line of the program before may not have left the guest yet.
@@ -77,8 +79,10 @@ def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool 
     elif complaints := [
         (row[2], lines) for row, lines in zip(rows, programs, strict=False) if row[2]
     ]:
-        complaint, lines = complaints[0]
-        finding = Finding(complaint, f"when an allocation failed, {complaint}", [lines])
+        finding, *others = (
+            Finding(text, f"with failures injected, {text}", [lines])
+            for text, lines in dict(complaints).items()
+        )
     elif (result := understood(trace.completed())).status != 0:
         leak = re.search("(?s)free memory: .*", output.decode())
         report = leak[0] if leak else f"fuzz-run ended with status {result.status}"
@@ -88,7 +92,7 @@ def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool 
             programs,
         )
     calls, failures = (sum(int(row[column] or 0) for row in rows) for column in (0, 1))
-    return Batch(calls, [window["reached"] for window in trace.windows], finding, failures)
+    return Batch(calls, [window["reached"] for window in trace.windows], finding, failures, others)
 
 
 def shrunk(machine: qemu.Machine, finding: Finding, *, inject: bool = False) -> Finding:
@@ -139,7 +143,8 @@ class Search:
             if not self.reached.issuperset(reached):
                 self.reached.update(reached)
                 self._corpus.append(program)
-        return [batch.finding] if batch.finding else []
+        return [batch.finding, *batch.others] if batch.finding else []
 
     def shrunk(self, findings: Sequence[Finding]) -> list[Finding]:
-        return [shrunk(self._machine, each, inject=self._inject) for each in findings]
+        """Only the first, since it takes many boots."""
+        return [shrunk(self._machine, findings[0], inject=self._inject), *findings[1:]]
