@@ -3,67 +3,84 @@
 
 #include "fs/inode_extras.hh"
 #include "fs/user_path.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
 
 using NameBuffer = std::array<char, XATTR_NAME_MAX + 1>;
 
-// Reads the name, and checks that the task may read or write that attribute.
-Result<std::string_view> admit(Task& task, Inode& inode, UserString string, NameBuffer& buffer,
-                               u32 access) {
+Result<std::string_view> read_name(UserString string, NameBuffer& buffer) {
   Result<std::string_view> name = string.read_string(buffer);
   if (name.error() == ENAMETOOLONG || (name && name->empty())) return Error(ERANGE);
-  if (!name) return name;
+  return name;
+}
+
+// Checks that the task may read or write that attribute.
+Result<> admit(Task& task, Inode& inode, std::string_view name, u32 access) {
   if (access == kMayWrite) TRY(inode.check_writable());
 
   const Credentials& who = task.credentials();
   Error refusal(access == kMayWrite ? EPERM : ENODATA);
-  if (name->starts_with(XATTR_USER_PREFIX)) {
+  if (name.starts_with(XATTR_USER_PREFIX)) {
     if (inode.type() != S_IFREG && !inode.is_directory()) return refusal;
     bool sticky = inode.is_directory() && inode.mode() & S_ISVTX;
     if (access == kMayWrite && sticky && !inode.owned_by(who)) return refusal;
     TRY(inode.permit(who, access));
-  } else if (name->starts_with(XATTR_TRUSTED_PREFIX)) {
+  } else if (name.starts_with(XATTR_TRUSTED_PREFIX)) {
     if (!who.privileged()) return refusal;
-  } else if (name->starts_with(XATTR_SECURITY_PREFIX)) {
+  } else if (name.starts_with(XATTR_SECURITY_PREFIX)) {
     if (access == kMayWrite && !who.privileged()) return refusal;
   } else {
+    if (!name.starts_with(XATTR_SYSTEM_PREFIX)) TRY(inode.permit(who, access));
     return Error(EOPNOTSUPP);
   }
   if (!inode.is_stored()) return Error(EOPNOTSUPP);
-  if (name->find('.') == name->size() - 1) return Error(EINVAL);
-  return name;
+  if (name.find('.') == name.size() - 1) return Error(EINVAL);
+  return {};
 }
 
-Result<long> set(Task& task, Inode* inode, UserString string, u64 value, size_t size, int flags) {
+// Calls that change an attribute read all their arguments before they call find() for the inode.
+Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size_t size,
+                 int flags) {
   if (flags & ~(XATTR_CREATE | XATTR_REPLACE)) return Error(EINVAL);
-  if (size > XATTR_SIZE_MAX) return Error(E2BIG);
   NameBuffer buffer;
-  std::string_view name = TRY(admit(task, *inode, string, buffer, kMayWrite));
-  IoBuffer from = TRY(IoBuffer::of_user(value, size));
-  TRY(TRY(inode->make_extras())->attributes.set(name, from, flags));
+  std::string_view name = TRY(read_name(string, buffer));
+  if (size > XATTR_SIZE_MAX) return Error(E2BIG);
+  HeapArray<u8> value;
+  if (size > 0) {
+    value = TRY(HeapArray<u8>::create(size));
+    TRY(from.read(value.data(), size));
+  }
+  Inode* inode = TRY(find());
+  TRY(admit(task, *inode, name, kMayWrite));
+  TRY(TRY(inode->make_extras())->attributes.set(name, std::move(value), flags));
   inode->note_change();
   return 0;
 }
 
 Result<long> get(Task& task, Inode* inode, UserString string, u64 value, size_t size) {
   NameBuffer buffer;
-  std::string_view name = TRY(admit(task, *inode, string, buffer, kMayRead));
+  std::string_view name = TRY(read_name(string, buffer));
+  TRY(admit(task, *inode, name, kMayRead));
   if (!inode->extras()) return Error(ENODATA);
   IoBuffer to = TRY(IoBuffer::of_user(value, std::min<size_t>(size, XATTR_SIZE_MAX)));
   return inode->extras()->attributes.get(name, to);
 }
 
 Result<long> list(Task& task, Inode* inode, u64 names, size_t size) {
+  if (inode->is_stand_in() && inode->type() == S_IFSOCK)
+    return LACKING(EOPNOTSUPP, "flistxattr", "the attributes of sockets");
   if (!inode->extras()) return 0;
   IoBuffer to = TRY(IoBuffer::of_user(names, std::min<size_t>(size, XATTR_LIST_MAX)));
   return inode->extras()->attributes.list(to, task.credentials().privileged());
 }
 
-Result<long> remove(Task& task, Inode* inode, UserString string) {
+Result<long> remove(Task& task, auto find, UserString string) {
   NameBuffer buffer;
-  std::string_view name = TRY(admit(task, *inode, string, buffer, kMayWrite));
+  std::string_view name = TRY(read_name(string, buffer));
+  Inode* inode = TRY(find());
+  TRY(admit(task, *inode, name, kMayWrite));
   if (!inode->extras()) return Error(ENODATA);
   TRY(inode->extras()->attributes.remove(name));
   inode->note_change();
@@ -77,14 +94,17 @@ Result<Inode*> link(Task& task, UserString path) {
 
 }  // namespace
 
-REPEATABLE_SYSCALL(setxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
-  return set(task, TRY(target(task, path)), name, value, size, flags);
+REPEATABLE_SYSCALL(setxattr, UserString path, UserString name, UserIn<u8> value, size_t size,
+                   int flags) {
+  return set(task, [&] { return target(task, path); }, name, value, size, flags);
 }
-REPEATABLE_SYSCALL(lsetxattr, UserString path, UserString name, u64 value, size_t size, int flags) {
-  return set(task, TRY(link(task, path)), name, value, size, flags);
+REPEATABLE_SYSCALL(lsetxattr, UserString path, UserString name, UserIn<u8> value, size_t size,
+                   int flags) {
+  return set(task, [&] { return link(task, path); }, name, value, size, flags);
 }
-REPEATABLE_SYSCALL(fsetxattr, int fd, UserString name, u64 value, size_t size, int flags) {
-  return set(task, TRY(inode_of(task, fd)), name, value, size, flags);
+REPEATABLE_SYSCALL(fsetxattr, int fd, UserString name, UserIn<u8> value, size_t size, int flags) {
+  TRY(task.fds().get(fd));
+  return set(task, [&] { return inode_of(task, fd); }, name, value, size, flags);
 }
 
 REPEATABLE_SYSCALL(getxattr, UserString path, UserString name, u64 value, size_t size) {
@@ -108,11 +128,12 @@ REPEATABLE_SYSCALL(flistxattr, int fd, u64 names, size_t size) {
 }
 
 REPEATABLE_SYSCALL(removexattr, UserString path, UserString name) {
-  return remove(task, TRY(target(task, path)), name);
+  return remove(task, [&] { return target(task, path); }, name);
 }
 REPEATABLE_SYSCALL(lremovexattr, UserString path, UserString name) {
-  return remove(task, TRY(link(task, path)), name);
+  return remove(task, [&] { return link(task, path); }, name);
 }
 REPEATABLE_SYSCALL(fremovexattr, int fd, UserString name) {
-  return remove(task, TRY(inode_of(task, fd)), name);
+  TRY(task.fds().get(fd));
+  return remove(task, [&] { return inode_of(task, fd); }, name);
 }

@@ -16,14 +16,13 @@ Attributes::Attribute* Attributes::find(All& all, std::string_view name) {
   return nullptr;
 }
 
-Result<> Attributes::set(std::string_view name, IoBuffer& value, int flags) {
+Result<> Attributes::set(std::string_view name, HeapArray<u8> value, int flags) {
   if (!may_allocate(Use::kFile)) return Error(ENOSPC);
   Attribute* spare = TRY(or_no_memory(new Attribute));
   AtExit discard([&] { delete spare; });
   spare->name = TRY(HeapArray<char>::create(name.size() + 1));
   spare->name[name.copy(spare->name.data(), name.size())] = 0;
-  if (value.remaining() > 0) spare->value = TRY(HeapArray<u8>::create(value.remaining()));
-  TRY(value.get(spare->value.data(), spare->value.size()));
+  spare->value = std::move(value);
 
   auto all = all_.lock();
   Attribute* old = find(*all, name);

@@ -10,7 +10,7 @@ class Attributes : Pinned {
   ~Attributes();
 
   // `flags` are XATTR_CREATE and XATTR_REPLACE.
-  Result<> set(std::string_view name, IoBuffer& value, int flags);
+  Result<> set(std::string_view name, HeapArray<u8> value, int flags);
   Result<> remove(std::string_view name);
   // These return the size, and with an empty buffer do only that. ERANGE if it is too small.
   Result<size_t> get(std::string_view name, IoBuffer& to);

@@ -15,11 +15,11 @@ namespace {
   return path.walk(task).find_directory(path.text());
 }
 
-// For a call that only root may make.
-Result<Directory*> directory_for_root(Task& task, UserString path) {
-  Directory* directory = TRY(directory_at(task, path));
+// For mount and umount2. Null if the path names something other than a directory.
+Result<Directory*> mount_target(Task& task, UserString path, int flags = 0) {
+  Inode* inode = TRY(inode_at(task, AT_FDCWD, path, flags));
   if (!task.credentials().privileged()) return Error(EPERM);
-  return directory;
+  return inode->is_directory() ? static_cast<Directory*>(inode) : nullptr;
 }
 
 }  // namespace
@@ -35,7 +35,9 @@ REPEATABLE_SYSCALL(fchdir, int fd) {
 }
 
 REPEATABLE_SYSCALL(chroot, UserString path) {
-  task.fs().set_root(*TRY(directory_for_root(task, path)));
+  Directory& directory = *TRY(directory_at(task, path));
+  if (!task.credentials().privileged()) return Error(EPERM);
+  task.fs().set_root(directory);
   return 0;
 }
 
@@ -54,8 +56,9 @@ SYSCALL(umask, u32 mask) { return task.fs().exchange_umask(mask & 0777); }
 REPEATABLE_SYSCALL(mount, UserString /*source*/, UserString target, UserString type, u32 flags,
                    UserString data) {
   if ((flags & MS_MGC_MSK) == MS_MGC_VAL) flags &= ~MS_MGC_MSK;
-  Directory& directory = *TRY(directory_for_root(task, target));
-  if (flags & MS_REMOUNT) return zero_or_error(remount(directory, flags));
+  Directory* directory = TRY(mount_target(task, target));
+  if (flags & MS_REMOUNT)
+    return zero_or_error(directory ? remount(*directory, flags) : Error(EINVAL));
   if (flags & (MS_BIND | MS_MOVE | MS_SHARED)) {
     return LACKING(EINVAL, "mount", "bound, moved and shared mounts");
   }
@@ -67,14 +70,16 @@ REPEATABLE_SYSCALL(mount, UserString /*source*/, UserString target, UserString t
   PathBuffer options_buffer;
   std::string_view name = TRY(type.read_string(type_buffer));
   std::string_view options = data ? TRY(data.read_string(options_buffer)) : "";
-  Result<> mounted = mount_on(directory, name, flags, options);
+  if (!directory && is_file_system_type(name)) return Error(ENOTDIR);
+  Result<> mounted = directory ? mount_on(*directory, name, flags, options) : Error(ENODEV);
   if (mounted.error() != ENODEV) return zero_or_error(mounted);
   return LACKING(ENODEV, "mount", "file systems beyond those in /proc/filesystems");
 }
 
 REPEATABLE_SYSCALL(umount2, UserString target, unsigned flags) {
-  constexpr unsigned kKnownFlags =
-      0xf;  // MNT_FORCE to UMOUNT_NOFOLLOW, which Linux does not export
+  // Linux does not export MNT_FORCE to UMOUNT_NOFOLLOW.
+  constexpr unsigned kKnownFlags = 0xf, kNoFollow = 8;
   if (flags & ~kKnownFlags) return Error(EINVAL);
-  return zero_or_error(unmount(*TRY(directory_for_root(task, target))));
+  Directory* root = TRY(mount_target(task, target, flags & kNoFollow ? AT_SYMLINK_NOFOLLOW : 0));
+  return zero_or_error(root ? unmount(*root) : Error(EINVAL));
 }

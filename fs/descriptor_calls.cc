@@ -3,8 +3,11 @@
 #include <linux/close_range.h>
 #include <linux/memfd.h>
 
+#include "fs/file_ioctl.hh"
+#include "fs/io_signal.hh"
 #include "fs/lock_calls.hh"
 #include "fs/open.hh"
+#include "fs/open_regular_file.hh"
 #include "fs/user_path.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
@@ -20,34 +23,55 @@ Result<long> duplicate(Task& task, int fd, unsigned lowest, int flags) {
   return TRY(task.fds().reserve(flags, lowest)).install(std::move(file));
 }
 
-Result<long> change_flags(File& file, int mask, int values) {
+Result<long> change_flags(File& file, int fd, int mask, int values) {
   if (!(mask & values & FASYNC)) return file.change_flags(mask, values), 0;
   Ref<File> held = TRY(file.hold());
-  TRY(prepare_io_signals(*held));
+  TRY(prepare_io_signals(*held, fd));
   held->change_flags(mask, values);
   return 0;
 }
 
-Result<long> set_status_flags(Task& task, File& file, int flags) {
-  if (flags & ~file.flags() & O_NOATIME && file.inode() &&
-      !file.inode()->owned_by(task.credentials())) {
-    return Error(EPERM);
-  }
-  return change_flags(file, O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME, flags);
+// On a pipe, O_DIRECT asks for packets.
+bool takes_direct(const File& file) {
+  return file.kind() == File::Kind::kPipe ||
+         (file.kind() == File::Kind::kRegular && !is_nameless(*file.inode()));
 }
 
-Result<long> set_signal_owner(Task& task, File& file, int owner) {
-  if (owner == INT32_MIN) return Error(EINVAL);
-  if (owner > 0 && !find_process(owner)) return Error(ESRCH);
-  file.signal_owner.store({owner, task.credentials().user.effective}, relaxed);
-  return 0;
+Result<long> set_status_flags(Task& task, File& file, int fd, int flags) {
+  if (flags & ~file.flags() & O_NOATIME &&
+      !TRY(file.location()).inode->owned_by(task.credentials())) {
+    return Error(EPERM);
+  }
+  if (flags & O_DIRECT && !takes_direct(file)) return Error(EINVAL);
+  int mask = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME;
+  if ((flags ^ file.flags()) & FASYNC && can_send_io_signals(file)) mask |= FASYNC;
+  return change_flags(file, fd, mask, flags);
+}
+
+// Linux checks the flags, reads the path and takes a descriptor before it looks for the file.
+[[gnu::noinline]] Error refuse_open(Task& task, UserString path, int flags, int error) {
+  if (!are_valid_open_flags(flags)) return Error(EINVAL);
+  // A table that is not nearly full shows it in its last slot, which few calls write.
+  u64 limit = descriptor_limit(task);
+  if (limit > 0 && !task.fds().get_any(static_cast<int>(limit - 1))) return Error(error);
+  PathBuffer buffer;
+  Result<std::string_view> text = path.read_string(buffer);
+  bool is_full = text && !text->empty() && task.fds().reserve(O_CLOEXEC).error() == EMFILE;
+  return Error(is_full ? EMFILE : error);
+}
+
+Result<long> open_path(Task& task, int directory, UserString string, int flags, u32 mode) {
+  UserPath path;
+  TRY(path.load(task, directory, string));
+  PathWalk walk = path.walk(task);
+  return open_descriptor(task.fds(), walk, path.text(), flags, mode);
 }
 
 // The commands that need more than a descriptor opened with O_PATH.
 Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
   File& file = *TRY(task.fds().get(fd));
   switch (command) {
-    case F_SETFL: return set_status_flags(task, file, argument);
+    case F_SETFL: return set_status_flags(task, file, fd, argument);
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
@@ -55,28 +79,21 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
       return zero_or_error(control_lock(task, fd, command, UserInOut<flock>(argument)));
-    case F_GETOWN: return file.signal_owner.load(relaxed).id;
-    case F_SETOWN: return set_signal_owner(task, file, argument);
-    case F_GETOWN_EX: {
-      int owner = file.signal_owner.load(relaxed).id;
-      f_owner_ex result = {owner < 0 ? F_OWNER_PGRP : F_OWNER_PID, owner < 0 ? -owner : owner};
-      return zero_or_error(UserOut<f_owner_ex>(argument).store(result));
-    }
-    case F_GETSIG: return 0;
+    case F_GETOWN:
+    case F_SETOWN:
+    case F_GETOWN_EX:
+    case F_SETOWN_EX:
+    case F_GETSIG:
+    case F_SETSIG: return control_io_signals(task, file, command, argument);
     case F_GETLEASE: return F_UNLCK;
     case F_NOTIFY:
       if (!(static_cast<u32>(argument) & ~DN_MULTISHOT)) return 0;  // it only cancels
       return LACKING(EINVAL, "fcntl", "notices of changes to a directory");
-    case F_SETSIG:
-      if (static_cast<u32>(argument) == 0) return 0;
-      return LACKING(EINVAL, "fcntl", "signals for I/O other than SIGIO");
     case F_SETLEASE: return LACKING(EINVAL, "fcntl", "leases");
-    case F_SETOWN_EX: {
-      auto [type, id] = TRY(UserIn<f_owner_ex>(argument).load());
-      if (type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
-      if (id < 0) return Error(ESRCH);
-      return set_signal_owner(task, file, type == F_OWNER_PGRP ? -id : id);
-    }
+    case F_GET_RW_HINT:
+    case F_SET_RW_HINT: return LACKING(EINVAL, "fcntl", "hints of how long data will last");
+    case F_ADD_SEALS:
+      if (!file.writable()) return Error(EPERM);
   }
   bool is_for_pipes = command == F_GETPIPE_SZ || command == F_SETPIPE_SZ;
   if (is_for_pipes && file.kind() != File::Kind::kPipe) return Error(EBADF);
@@ -86,10 +103,10 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
 }  // namespace
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
-  UserPath path;
-  TRY(path.load(task, directory, string));
-  PathWalk walk = path.walk(task);
-  return open_descriptor(task.fds(), walk, path.text(), flags, mode);
+  Result<long> fd = open_path(task, directory, string, flags, mode);
+  if (fd) [[likely]]
+    return fd;
+  return refuse_open(task, string, flags, fd.error());
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(open, UserString path, int flags, u32 mode) {
   return sys_openat(task, AT_FDCWD, path, flags, mode);
@@ -99,7 +116,13 @@ REPEATABLE_SYSCALL(creat, UserString path, u32 mode) {
 }
 
 REPEATABLE_SYSCALL(memfd_create, UserString string, unsigned flags) {
-  if (flags & ~(MFD_CLOEXEC | MFD_ALLOW_SEALING)) return Error(EINVAL);
+  // MFD_NOEXEC_SEAL and MFD_EXEC are newer than the headers.
+  constexpr unsigned kNeverExecutable = 8, kExecutable = 0x10;
+  if (flags & MFD_HUGETLB) return LACKING(EINVAL, "memfd_create", "huge pages");
+  if (flags & ~(MFD_CLOEXEC | MFD_ALLOW_SEALING | kNeverExecutable | kExecutable) ||
+      (flags & kNeverExecutable && flags & kExecutable)) {
+    return Error(EINVAL);
+  }
   constexpr std::string_view kPrefix = "memfd:";
   std::array<char, NAME_MAX + 1> buffer;
   auto name =
@@ -109,7 +132,11 @@ REPEATABLE_SYSCALL(memfd_create, UserString string, unsigned flags) {
   copy_bytes(label.data(), buffer.data(), label.size());
 
   Ref<RegularFile> inode = TRY(create_nameless_file(task.credentials()));
-  inode->make_memfd(std::move(label), flags & MFD_ALLOW_SEALING);
+  inode->make_memfd(std::move(label), flags & (MFD_ALLOW_SEALING | kNeverExecutable));
+  if (flags & kNeverExecutable) {
+    inode->set_permissions(0666);
+    TRY(inode->add_seals(kSealExecute));
+  }
   Ref<File> file = TRY(inode->open(O_RDWR | O_LARGEFILE));
   file->set_location({inode.get()});
   return task.fds().add(std::move(file), flags & MFD_CLOEXEC ? O_CLOEXEC : 0);
@@ -164,9 +191,13 @@ REPEATABLE_SYSCALL(ioctl, int fd, u32 request, u64 argument) {
     case FIOCLEX:
     case FIONCLEX: return zero_or_error(task.fds().set_close_on_exec(fd, request == FIOCLEX));
     case FIONBIO:
-    case FIOASYNC:
-      return change_flags(file, request == FIONBIO ? O_NONBLOCK : FASYNC,
-                          TRY(UserIn<int>(argument).load()) ? ~0 : 0);
+      return change_flags(file, fd, O_NONBLOCK, TRY(UserIn<int>(argument).load()) ? ~0 : 0);
+    case FIOASYNC: {
+      int wanted = TRY(UserIn<int>(argument).load()) ? FASYNC : 0;
+      if (wanted == (file.flags() & FASYNC)) return 0;
+      if (!can_send_io_signals(file)) return Error(ENOTTY);
+      return change_flags(file, fd, FASYNC, wanted);
+    }
   }
-  return file.ioctl(request, argument);
+  return control_storage(task, file, request, argument);
 }

@@ -248,10 +248,10 @@ Result<long> FdTable::add(Ref<File> file, int flags) {
 
 // Closing any descriptor of a file drops the process's record locks on it.
 void FdTable::drop(File& file) const {
-  if (file.inode() && file.inode()->extras()) [[unlikely]] {
+  if (Inode* inode = file.any_inode(); inode && inode->extras()) [[unlikely]] {
     Task& task = current_task();
     if (task.fd_table.get() == this && !(file.flags() & O_PATH)) {
-      release_record_locks(task.process(), *file.inode());
+      release_record_locks(task.process(), *inode);
     }
   }
   file.unref();

@@ -1,10 +1,7 @@
 #include "fs/file.hh"
 
-#include <linux/magic.h>
-
 #include "fs/directory.hh"
 #include "fs/inode_extras.hh"
-#include "fs/stand_in.hh"
 
 namespace {
 
@@ -12,8 +9,6 @@ constexpr int kKeptFlags = O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | FASYNC |
                            O_LARGEFILE | O_NOFOLLOW | O_NOATIME | O_PATH | O_TMPFILE;
 
 constexpr std::array<u8, 4> kAccessOfMode = {kMayRead, kMayWrite, kMayRead | kMayWrite, 0};
-
-FileSystem nameless = {"anon_inodefs", ANON_INODE_FS_MAGIC, device_number(0, 1)};
 
 }  // namespace
 
@@ -39,22 +34,13 @@ void File::set_location(const Location& location) {
 
 [[gnu::noinline]] Result<Location> File::location() {
   if (inode_) return Location{inode_, parent_, name_hash_};
-  // A scalable inode outlives its last reference by a grace period.
-  return Location{TRY(make_ref<StandIn>(nameless, *this)).get()};
+  return stand_in();
 }
 
 void File::describe(Status& status, u32 fields) {
   if (inode_) [[likely]]
     return inode_->describe(status, fields);
-  Identity who = identity();
-  status.st_dev = nameless.device;
-  status.st_ino = who.number;
-  status.st_mode = who.mode;
-  status.st_uid = who.user;
-  status.st_gid = who.group;
-  status.st_nlink = (fields & STATX_NLINK) != 0;
-  status.st_rdev = status.st_size = status.st_blocks = 0;
-  status.set_times(0, 0, 0);
+  describe_without_inode(status, fields);
 }
 
 Ref<File> File::inherit() {
@@ -105,7 +91,10 @@ bool File::remove_watcher(CloseWatcher& watcher) {
   // No watcher can be added now, so an empty list stays empty.
   if (!watchers_.empty()) tell_watchers();
   closed();
-  if (!inode_) return;
+  if (!inode_) {
+    if (late_inodes_exist_.load(relaxed)) leave_late_inode();
+    return;
+  }
   if (InodeExtras* extras = inode_->extras(); extras && last_close_ == LastClose::kObserved) {
     extras->locks.release_all(this);
   }

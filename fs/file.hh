@@ -125,7 +125,10 @@ class FileOperations {
   const u32 access_;
   // Counted until the last close.
   Inode* inode_ = nullptr;
-  Directory* parent_ = nullptr;
+  union {
+    Directory* parent_ = nullptr;
+    Inode* late_inode_;  // if there is no inode_
+  };
   u64 name_hash_ = 0;
   [[maybe_unused]] u8 rest_of_line_[24];
 };
@@ -161,6 +164,14 @@ class File : public FileOperations, public Refcounted {
     }
   }
 
+  // The inode that has its locks and attributes. If inode() is null, so is this until the first
+  // call of make_inode(): see late_inode.cc.
+  Inode* any_inode() {
+    if (inode_) return inode_;
+    return late_inodes_exist_.load(relaxed) ? find_late_inode() : nullptr;
+  }
+  Result<Inode*> make_inode();
+
   void describe(Status& status, u32 fields);
   // Before the file is published.
   void set_location(const Location& location);
@@ -168,11 +179,13 @@ class File : public FileOperations, public Refcounted {
   Result<Location> location();
 
   struct alignas(u64) SignalOwner {
-    int id;        // a process, or minus a process group
+    int id;        // a process or a thread, or minus a process group
     u32 named_by;  // the user who called F_SETOWN, and so sends the signals
   };
   std::atomic<SignalOwner> signal_owner{};
   std::atomic<bool> sends_io_signals = false;
+  std::atomic<u8> signal_owner_type = F_OWNER_TID;
+  std::atomic<u8> io_signal = 0;  // zero for SIGIO without details
 
  protected:
   // Whether a program can tell when the last descriptor goes, as it can for a pipe.
@@ -183,16 +196,20 @@ class File : public FileOperations, public Refcounted {
 
   // The last reference has gone, though borrowers may remain. It must not sleep.
   virtual void closed() {}
+  // Whoever has the slot counts a reference to the inode in it.
+  virtual Inode*& late_inode_slot();
 
  private:
   void expire() final;
   void tell_watchers();
+  Inode* find_late_inode();
+  void leave_late_inode();
+  Result<Location> stand_in();
+  void describe_without_inode(Status& status, u32 fields);
+
+  static inline std::atomic<bool> late_inodes_exist_ = false;
 
   std::atomic<LastClose> last_close_;
   SpinLock lock_;  // for the watchers, and for changes of mode
   List<CloseWatcher, &CloseWatcher::watcher_link_> watchers_;
 };
-
-// kernel/ipc defines this. Until the file closes, its events send SIGIO to its owner whenever
-// O_ASYNC is set. The caller has a reference, and may sleep.
-Result<> prepare_io_signals(File& file);

@@ -82,9 +82,11 @@ void Inode::set_owner(u32 new_user, u32 new_group) {
   note_change();
 }
 
-// Without group execution, the set-group-ID bit grants nothing, and stays.
-void Inode::drop_set_id_bits() {
-  set_permissions(mode() & ~(S_ISUID | (mode() & S_IXGRP ? S_ISGID : 0)));
+// Without group execution, the set-group-ID bit grants nothing, and a member of the group leaves
+// it.
+void Inode::drop_set_id_bits(const Credentials& who) {
+  bool keeps_group = !(mode() & S_IXGRP) && (who.privileged_for_files() || who.in_group(group()));
+  set_permissions(mode() & ~(S_ISUID | (keeps_group ? 0 : S_ISGID)));
 }
 
 void Inode::describe(Status& status, u32 fields) {

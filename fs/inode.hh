@@ -93,7 +93,7 @@ class Inode : public PageSource {
   // These check nothing.
   void set_permissions(u32 permissions);
   void set_owner(u32 user, u32 group);
-  void drop_set_id_bits();
+  void drop_set_id_bits(const Credentials& who);
 
   void add_links(i64 delta) {
     ledger.add(Ledger::kLinks, delta);

@@ -1,8 +1,10 @@
 // Calls that change a file's permissions, owner, times or size.
 #include <linux/falloc.h>
+#include <linux/magic.h>
 #include <linux/utime.h>
 
 #include "fs/open_regular_file.hh"
+#include "fs/stand_in.hh"
 #include "fs/user_path.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/time/units.hh"
@@ -16,23 +18,35 @@ constexpr Times kBothNow = {{{0, kTimeNow}, {0, kTimeNow}}};
 
 constexpr u32 kUnchanged = -1;
 
-// An inode that is made afresh at each lookup would forget the change.
-Result<> check_changeable(Inode& inode) {
-  if (!inode.is_stored()) return Error(EPERM);
-  return inode.check_writable();
+// The inode that keeps the attributes of the one that was found.
+Result<Inode*> inode_to_change(Inode& found) {
+  TRY(found.check_writable());
+  if (!found.is_stand_in()) return &found;
+  File& file = static_cast<StandIn&>(found).file();
+  if (file.kind() == File::Kind::kProcess) return Error(EOPNOTSUPP);
+  return file.make_inode();
 }
 
-Result<long> change_mode(const Credentials& who, Inode& inode, u32 mode) {
-  TRY(check_changeable(inode));
+// Likewise, but an inode that is made afresh at each lookup would forget a new mode or owner.
+Result<Inode*> lasting_inode(Inode& found) {
+  u32 magic = found.file_system().magic;
+  if (magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC) return Error(EPERM);
+  return inode_to_change(found);
+}
+
+Result<long> change_mode(const Credentials& who, Inode& found, u32 mode) {
+  Inode& inode = *TRY(lasting_inode(found));
   if (inode.is_link()) return Error(EOPNOTSUPP);
   if (!inode.owned_by(who)) return Error(EPERM);
+  RegularFile* file = inode.as_regular();
+  if (file && file->seals() & kSealExecute && (file->mode() ^ mode) & 0111) return Error(EPERM);
   if (!who.privileged_for_files() && !who.in_group(inode.group())) mode &= ~S_ISGID;
   inode.set_permissions(mode & 07777);
   return 0;
 }
 
-Result<long> change_owner(const Credentials& who, Inode& inode, u32 user, u32 group) {
-  TRY(check_changeable(inode));
+Result<long> change_owner(const Credentials& who, Inode& found, u32 user, u32 group) {
+  Inode& inode = *TRY(lasting_inode(found));
   if ((user != kUnchanged || group != kUnchanged) && !inode.owned_by(who)) return Error(EPERM);
   if (user == kUnchanged) user = inode.user();
   if (group == kUnchanged) group = inode.group();
@@ -42,7 +56,7 @@ Result<long> change_owner(const Credentials& who, Inode& inode, u32 user, u32 gr
   }
   if (!inode.is_directory() && inode.mode() & (S_ISUID | S_ISGID)) {
     if (!inode.owned_by(who)) return Error(EPERM);
-    inode.drop_set_id_bits();
+    inode.drop_set_id_bits(who);
   }
   inode.set_owner(user, group);
   return 0;
@@ -61,14 +75,14 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
   if (both_are(kTimeOmit)) return 0;
   bool by_descriptor = !path && directory != AT_FDCWD;
   if (flags & ~(by_descriptor ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
-  Inode& inode =
+  Inode& found =
       *TRY(by_descriptor ? inode_of(task, directory) : inode_at(task, directory, path, flags));
   for (auto [seconds, fraction] : times) {
     if (fraction != kTimeNow && fraction != kTimeOmit && (fraction < 0 || fraction >= kSecond)) {
       return Error(EINVAL);
     }
   }
-  TRY(inode.check_writable());
+  Inode& inode = *TRY(inode_to_change(found));
   if (!inode.owned_by(task.credentials())) {
     if (!both_are(kTimeNow)) return Error(EPERM);
     TRY(inode.permit(task.credentials(), kMayWrite));
@@ -79,6 +93,20 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
   if (times[1].tv_nsec != kTimeOmit)
     inode.ledger.set_time(Ledger::kChanged, to_timestamp(times[1]));
   return 0;
+}
+
+// Whether any file system of Linux's takes it.
+bool is_allocation_mode(int mode) {
+  bool keeps_size = mode & FALLOC_FL_KEEP_SIZE;
+  switch (mode & ~FALLOC_FL_KEEP_SIZE) {
+    case 0:
+    case FALLOC_FL_UNSHARE_RANGE:
+    case FALLOC_FL_ZERO_RANGE: return true;
+    case FALLOC_FL_PUNCH_HOLE: return keeps_size;
+    case FALLOC_FL_COLLAPSE_RANGE:
+    case FALLOC_FL_INSERT_RANGE: return !keeps_size;
+  }
+  return false;
 }
 
 }  // namespace
@@ -147,6 +175,7 @@ REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
 REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (offset < 0 || length <= 0) return Error(EINVAL);
+  if (!is_allocation_mode(mode)) return Error(EOPNOTSUPP);
   if (!file->writable()) return Error(EBADF);
   auto* regular = file->as<OpenRegularFile>();
   if (!regular) return Error(file->kind() == File::Kind::kPipe ? ESPIPE : ENODEV);

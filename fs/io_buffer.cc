@@ -9,8 +9,10 @@ Result<IoBuffer> IoVectors::load(UserIn<iovec> vectors, size_t count) {
 
   size_t total = 0;
   for (iovec& piece : pieces) {
-    if (static_cast<i64>(piece.iov_len) < 0) return Error(EINVAL);
-    if (!is_user_range(reinterpret_cast<u64>(piece.iov_base), piece.iov_len)) return Error(EFAULT);
+    if (!is_user_range(reinterpret_cast<u64>(piece.iov_base), piece.iov_len)) [[unlikely]] {
+      auto is_negative = [](const iovec& each) { return static_cast<i64>(each.iov_len) < 0; };
+      return Error(std::ranges::any_of(pieces, is_negative) ? EINVAL : EFAULT);
+    }
     piece.iov_len = std::min<size_t>(piece.iov_len, IoBuffer::kMaxTransfer - total);
     total += piece.iov_len;
   }

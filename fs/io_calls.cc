@@ -8,45 +8,82 @@
 namespace {
 
 constexpr i64 kAtPosition = -1;
+constexpr int kNoAppend = 0x20;  // RWF_NOAPPEND, which is newer than the headers
 
-Result<File*> file_to_read(Task& task, int fd) {
+Result<File*> file_for(Task& task, int fd, u32 access) {
   File* file = TRY(task.fds().get_any(fd)).get();
-  if (!file->readable()) return Error(EBADF);
+  if (!(access == kMayRead ? file->readable() : file->writable())) return Error(EBADF);
   return file;
 }
 
-Result<File*> file_to_write(Task& task, int fd) {
-  File* file = TRY(task.fds().get_any(fd)).get();
-  if (!file->writable()) return Error(EBADF);
-  return file;
+bool has_offsets(File& file) {
+  IoBuffer nothing;
+  return file.kind() == File::Kind::kRegular || file.read_at(nothing, 0).error() != ESPIPE;
 }
 
-// A file with no position says so before it says that it is open the wrong way.
-[[gnu::noinline]] Error refuse_at_offset(Task& task, int fd) {
-  Result<Borrowed<File>> file = task.fds().get(fd);
-  return Error(file && (*file)->seek(0, SEEK_CUR).error() == ESPIPE ? ESPIPE : EBADF);
+bool moves_bytes(const File& file, u32 access) {
+  using enum File::Kind;
+  File::Kind kind = file.kind();
+  if (kind == kEpoll || kind == kProcess) return false;
+  return access == kMayRead || (kind != kTimer && kind != kSignals && kind != kMessageQueue);
 }
 
-Result<size_t> read_at(Task& task, int fd, IoBuffer& to, i64 offset) {
-  if (offset < 0 || static_cast<i64>(offset + to.remaining()) < 0) return Error(EINVAL);
-  Result<File*> file = file_to_read(task, fd);
-  if (!file) return refuse_at_offset(task, fd);
-  return (*file)->read_at(to, offset);
+// A transfer checks its arguments in the order that is quickest. If one is wrong, this finds any
+// fault of the descriptor, which Linux reports first.
+[[gnu::cold, gnu::noinline]] Result<size_t> stop_early(Task& task, int fd, u32 access, i64 offset,
+                                                       int error) {
+  File& file = *TRY(task.fds().get(fd));
+  if (offset != kAtPosition && !has_offsets(file)) return Error(ESPIPE);
+  TRY(file_for(task, fd, access));
+  if (!moves_bytes(file, access)) return Error(EINVAL);
+  return IoBuffer().done_or(error);
 }
 
-Result<size_t> write_at(Task& task, int fd, IoBuffer& from, i64 offset) {
-  if (offset < 0 || static_cast<i64>(offset + from.remaining()) < 0) return Error(EINVAL);
-  Result<File*> file = file_to_write(task, fd);
-  if (!file) return refuse_at_offset(task, fd);
-  return (*file)->write_at(from, offset);
+// `access` is kMayRead or kMayWrite. The offset is kAtPosition, or is not negative.
+Result<size_t> transfer(Task& task, int fd, u32 access, IoBuffer& buffer, i64 offset) {
+  Result<File*> file = file_for(task, fd, access);
+  if (offset == kAtPosition)
+    return access == kMayRead ? TRY(file)->read(buffer) : TRY(file)->write(buffer);
+  if (!file || static_cast<i64>(offset + buffer.remaining()) < 0) [[unlikely]]
+    return stop_early(task, fd, access, offset, EINVAL);
+  return access == kMayRead ? (*file)->read_at(buffer, offset) : (*file)->write_at(buffer, offset);
 }
 
-Result<IoBuffer> load_vectors(IoVectors& storage, UserIn<iovec> vectors, size_t count, int flags) {
-  IoBuffer buffer = TRY(storage.load(vectors, count));
-  if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND))
+Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_t size,
+                              i64 offset) {
+  Result<IoBuffer> buffer = IoBuffer::of_user(address, size);
+  if (!buffer) [[unlikely]]
+    return stop_early(task, fd, access, offset, EFAULT);
+  return transfer(task, fd, access, *buffer, offset);
+}
+
+[[gnu::noinline]] Result<size_t> transfer_with_flags(Task& task, int fd, u32 access,
+                                                     IoBuffer& buffer, i64 offset, int flags) {
+  TRY(stop_early(task, fd, access, offset, 0));
+  if (offset > 0 && static_cast<i64>(offset + buffer.remaining()) < 0) return Error(EINVAL);
+  // Files live in memory, so the first three ask for nothing.
+  if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | kNoAppend))
     return Error(EOPNOTSUPP);
+  if (flags & RWF_APPEND && flags & kNoAppend) return Error(EINVAL);
   buffer.dont_wait = flags & RWF_NOWAIT;
-  return buffer;
+  auto* file = TRY(file_for(task, fd, access))->as<OpenRegularFile>();
+  if (file && access == kMayWrite) {
+    if (flags & RWF_APPEND) return file->append(buffer, offset == kAtPosition);
+    if (flags & kNoAppend)
+      return offset == kAtPosition ? file->overwrite(buffer) : file->overwrite_at(buffer, offset);
+  }
+  return transfer(task, fd, access, buffer, offset);
+}
+
+Result<size_t> transfer_vectors(Task& task, int fd, u32 access, UserIn<iovec> vectors, u32 count,
+                                i64 offset, int flags) {
+  if (offset < kAtPosition) return Error(EINVAL);
+  IoVectors storage;
+  Result<IoBuffer> buffer = storage.load(vectors, count);
+  if (!buffer || buffer->remaining() == 0) [[unlikely]]
+    return stop_early(task, fd, access, offset, buffer.error());
+  if (flags) return transfer_with_flags(task, fd, access, *buffer, offset, flags);
+  return transfer(task, fd, access, *buffer, offset);
 }
 
 Result<long> list_directory(Task& task, int fd, u64 address, unsigned size,
@@ -68,49 +105,28 @@ Result<long> flush(Task& task, int fd, int error_if_unseekable) {
 }  // namespace
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(read, int fd, u64 address, size_t size) {
-  File* file = TRY(file_to_read(task, fd));
-  IoBuffer to = TRY(IoBuffer::of_user(address, size));
-  return file->read(to);
+  return transfer_bytes(task, fd, kMayRead, address, size, kAtPosition);
 }
-
 [[gnu::flatten]] REPEATABLE_SYSCALL(write, int fd, u64 address, size_t size) {
-  File* file = TRY(file_to_write(task, fd));
-  IoBuffer from = TRY(IoBuffer::of_user(address, size));
-  return file->write(from);
+  return transfer_bytes(task, fd, kMayWrite, address, size, kAtPosition);
 }
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(pread64, int fd, u64 address, size_t size, i64 offset) {
-  IoBuffer to = TRY(IoBuffer::of_user(address, size));
-  return read_at(task, fd, to, offset);
+  if (offset < 0) return Error(EINVAL);
+  return transfer_bytes(task, fd, kMayRead, address, size, offset);
 }
-
 [[gnu::flatten]] REPEATABLE_SYSCALL(pwrite64, int fd, u64 address, size_t size, i64 offset) {
-  IoBuffer from = TRY(IoBuffer::of_user(address, size));
-  return write_at(task, fd, from, offset);
+  if (offset < 0) return Error(EINVAL);
+  return transfer_bytes(task, fd, kMayWrite, address, size, offset);
 }
 
-REPEATABLE_SYSCALL(preadv2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*high*/,
-                   int flags) {
-  IoVectors storage;
-  IoBuffer to = TRY(load_vectors(storage, vectors, count, flags));
-  if (offset != kAtPosition) return read_at(task, fd, to, offset);
-  File* file = TRY(file_to_read(task, fd));
-  return to.remaining() > 0 ? file->read(to) : 0;
+[[gnu::flatten]] REPEATABLE_SYSCALL(preadv2, int fd, UserIn<iovec> vectors, size_t count,
+                                    i64 offset, u64 /*high*/, int flags) {
+  return transfer_vectors(task, fd, kMayRead, vectors, count, offset, flags);
 }
-
-REPEATABLE_SYSCALL(pwritev2, int fd, UserIn<iovec> vectors, size_t count, i64 offset, u64 /*high*/,
-                   int flags) {
-  IoVectors storage;
-  IoBuffer from = TRY(load_vectors(storage, vectors, count, flags));
-  if (flags & RWF_APPEND && offset >= kAtPosition) {
-    Result<File*> any = file_to_write(task, fd);
-    if (auto* file = any ? (*any)->as<OpenRegularFile>() : nullptr) {
-      return file->append(from, offset == kAtPosition);
-    }
-  }
-  if (offset != kAtPosition) return write_at(task, fd, from, offset);
-  File* file = TRY(file_to_write(task, fd));
-  return from.remaining() > 0 ? file->write(from) : 0;
+[[gnu::flatten]] REPEATABLE_SYSCALL(pwritev2, int fd, UserIn<iovec> vectors, size_t count,
+                                    i64 offset, u64 /*high*/, int flags) {
+  return transfer_vectors(task, fd, kMayWrite, vectors, count, offset, flags);
 }
 
 REPEATABLE_SYSCALL(readv, int fd, UserIn<iovec> vectors, size_t count) {
@@ -164,7 +180,8 @@ SYSCALL(fadvise64, int fd, i64 /*offset*/, i64 size, int advice) {
   return 0;
 }
 
-SYSCALL(readahead, int fd) {
-  if (!TRY(file_to_read(task, fd))->as<OpenRegularFile>()) return Error(EINVAL);
+SYSCALL(readahead, int fd, i64 /*offset*/, i64 size) {
+  Inode* inode = TRY(file_for(task, fd, kMayRead))->inode();
+  if (!inode || inode->type() != S_IFREG || size < 0) return Error(EINVAL);
   return 0;
 }

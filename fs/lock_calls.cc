@@ -4,6 +4,7 @@
 
 #include "fs/inode_extras.hh"
 #include "fs/regular_file.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
@@ -12,7 +13,7 @@ Result<u64> origin_of(File& file, int whence) {
   if (whence == SEEK_SET) return 0;
   if (whence == SEEK_CUR) return file.seek(0, SEEK_CUR).take();  // zero where there is no position
   if (whence != SEEK_END) return Error(EINVAL);
-  RegularFile* regular = file.inode()->as_regular();
+  RegularFile* regular = file.inode() ? file.inode()->as_regular() : nullptr;
   return regular ? regular->size() : 0;
 }
 
@@ -45,24 +46,26 @@ flock encode(const FileLock& lock) {
 }
 
 Result<LockTable*> locks_of(File& file) {
-  Result<InodeExtras*> extras = file.inode()->make_extras();
+  Result<Inode*> inode = file.make_inode();
+  if (!inode) return Error(ENOLCK);
+  Result<InodeExtras*> extras = (*inode)->make_extras();
   if (!extras) return Error(ENOLCK);
   return &(*extras)->locks;
-}
-
-Result<Ref<File>> lockable_file(Task& task, int fd) {
-  Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
-  if (!file->inode()) return Error(ENOLCK);
-  return file;
 }
 
 }  // namespace
 
 Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument) {
-  Ref<File> file = TRY(lockable_file(task, fd));
+  Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
   flock given = TRY(argument.load());
+  if (command == F_GETLK && given.l_type != F_RDLCK && given.l_type != F_WRLCK)
+    return Error(EINVAL);
   FileLock lock = TRY(decode(*file, given));
   bool is_record = command == F_GETLK || command == F_SETLK || command == F_SETLKW;
+  bool only_asks = command == F_GETLK || command == F_OFD_GETLK;
+  bool is_open_for_it =
+      lock.type == F_UNLCK || (lock.type == F_RDLCK ? file->readable() : file->writable());
+  if (!only_asks && !is_open_for_it) return Error(EBADF);
   if (is_record) {
     lock.owner = &task.process();
     lock.pid = task.process().pid();
@@ -72,33 +75,33 @@ Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument
     lock.owner = file.get();
   }
 
-  if (command == F_GETLK || command == F_OFD_GETLK) {
-    if (lock.type == F_UNLCK) return Error(EINVAL);
-    InodeExtras* extras = file->inode()->extras();
-    auto conflict = extras ? extras->locks.find_conflict(lock) : std::nullopt;
+  if (only_asks) {
+    Inode* inode = file->any_inode();
+    InodeExtras* extras = inode ? inode->extras() : nullptr;
+    auto find = lock.type == F_UNLCK ? &LockTable::find_own : &LockTable::find_conflict;
+    auto found = extras ? (extras->locks.*find)(lock) : std::nullopt;
     given.l_type = F_UNLCK;
-    return argument.store(conflict ? encode(*conflict) : given);
+    return argument.store(found ? encode(*found) : given);
   }
 
-  if ((lock.type == F_RDLCK && !file->readable()) || (lock.type == F_WRLCK && !file->writable())) {
-    return Error(EBADF);
-  }
   LockTable& locks = *TRY(locks_of(*file));
   if (!is_record) file->expose_last_close();
   TRY(command == F_SETLKW || command == F_OFD_SETLKW ? locks.set(lock) : locks.try_set(lock));
   if (!is_record || lock.type == F_UNLCK) return {};
 
   // Another thread may have closed the descriptor meanwhile, and so missed this lock.
-  Result<> noted = note_record_locks(task.process(), *file->inode());
+  Result<> noted = note_record_locks(task.process(), *file->any_inode());
   if (noted && task.fds().get(fd)->get() != file.get()) noted = Error(EBADF);
   if (!noted) locks.release_all(lock.owner);
   return noted;
 }
 
 REPEATABLE_SYSCALL(flock, int fd, int operation) {
+  if (operation & LOCK_MAND) return LACKING(EINVAL, "flock", "mandatory locks");
   int kind = operation & ~LOCK_NB;
   if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN) return Error(EINVAL);
-  Ref<File> file = TRY(lockable_file(task, fd));
+  Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
+  if (kind != LOCK_UN && !file->readable() && !file->writable()) return Error(EBADF);
   LockTable& locks = *TRY(locks_of(*file));
   int type = kind == LOCK_SH ? F_RDLCK : kind == LOCK_EX ? F_WRLCK : F_UNLCK;
   FileLock lock = {FileLock::Kind::kFlock, type, file.get()};

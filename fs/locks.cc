@@ -86,6 +86,16 @@ LockTable::Held* LockTable::first_in_way(Locks& locks, const FileLock& wanted) {
   return first;
 }
 
+std::optional<FileLock> LockTable::find_own(const FileLock& range) {
+  std::optional<FileLock> first;
+  auto state = state_.lock();
+  for (const FileLock& held : state->locks) {
+    bool is_own = held.owner == range.owner && held.shares_space_with(range);
+    if (is_own && held.overlaps(range) && (!first || held.start < first->start)) first = held;
+  }
+  return first;
+}
+
 std::optional<FileLock> LockTable::find_conflict(const FileLock& wanted) {
   if (auto state = state_.lock(); Held* held = first_in_way(state->locks, wanted)) return *held;
   return std::nullopt;

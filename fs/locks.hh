@@ -45,6 +45,8 @@ class LockTable : Pinned {
 
   // The first lock that stands in the way.
   std::optional<FileLock> find_conflict(const FileLock& wanted);
+  // The first lock in the range that its owner has.
+  std::optional<FileLock> find_own(const FileLock& range);
   // Replaces whatever the owner had in the range. EAGAIN if a lock is in the way.
   Result<> try_set(const FileLock& wanted) { return try_set(wanted, nullptr); }
   // Waits instead, or fails with EDEADLK. The caller keeps the inode alive.

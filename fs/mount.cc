@@ -105,6 +105,12 @@ void for_each_mount(auto print) {
   }
 }
 
+const Type* find_type(std::string_view name) {
+  const Type* type =
+      std::ranges::find(kTypes, name, [](const Type& t) { return std::string_view(t.name); });
+  return type == std::end(kTypes) ? nullptr : type;
+}
+
 void print_escaped(TextSink& text, std::string_view path) {
   for (const char& c : path) {
     if (c == ' ' || c == '\t' || c == '\n' || c == '\\') {
@@ -138,12 +144,13 @@ StoredDirectory& create_tree() {
   return *root;
 }
 
+bool is_file_system_type(std::string_view name) { return find_type(name); }
+
 Result<> mount_on(Directory& target, std::string_view name, u32 flags, std::string_view options) {
   // Pseudo-terminals always appear in /dev/pts.
   if (name == "devpts" && &target.parent() == &device_directory()) return {};
-  const Type* type =
-      std::ranges::find(kTypes, name, [](const Type& t) { return std::string_view(t.name); });
-  if (type == std::end(kTypes)) return Error(ENODEV);
+  const Type* type = find_type(name);
+  if (!type) return Error(ENODEV);
 
   auto table = mounts.lock();
   Mount* below = table->showing(target);

@@ -7,6 +7,7 @@ Result<Ref<StoredDirectory>> create_stored_root(FileSystem& file_system, u32 per
 // At boot: makes the empty root of the whole tree.
 StoredDirectory& create_tree();
 
+bool is_file_system_type(std::string_view name);
 // `name` is that of the type, `flags` are MS_ bits, and `options` is the data string of mount.
 Result<> mount_on(Directory& target, std::string_view name, u32 flags, std::string_view options);
 // These take the root of a mount, and fail with EINVAL for any other directory.

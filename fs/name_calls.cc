@@ -4,6 +4,7 @@
 #include "fs/naming.hh"
 #include "fs/symbolic_link.hh"
 #include "fs/user_path.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
@@ -50,7 +51,7 @@ REPEATABLE_SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device
   }
   UserLeaf leaf;
   TRY(leaf.find(task, directory, path));
-  return zero_or_error(create_node(task.credentials(), leaf, mode & ~task.fs().umask(), device));
+  return zero_or_error(create_node(task.credentials(), leaf, mode, device, task.fs().umask()));
 }
 REPEATABLE_SYSCALL(mknod, UserString path, u16 mode, u32 device) {
   return sys_mknodat(task, AT_FDCWD, path, mode, device);
@@ -100,6 +101,8 @@ REPEATABLE_SYSCALL(rmdir, UserString path) {
 
 REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
                    UserString path, unsigned flags) {
+  if ((flags & ~RENAME_NOREPLACE) == RENAME_WHITEOUT) [[unlikely]]
+    return LACKING(EINVAL, "renameat2", "RENAME_WHITEOUT");
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
   UserLeaf from, to;
   TRY(from.find(task, old_directory, old_path));

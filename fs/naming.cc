@@ -25,6 +25,12 @@ Result<StoredDirectory*> directory_to_remove_from(const Credentials& who, Direct
   return stored;
 }
 
+// For a name that is not there.
+Result<> check_new_name(const Leaf& leaf) {
+  if (leaf.name.text().size() > Name::kMaxLength) return refuse_long_name(*leaf.directory);
+  return {};
+}
+
 bool is_mount_point(Inode* inode) {
   return inode && inode->is_directory() && static_cast<Directory*>(inode)->mounted.load(relaxed);
 }
@@ -67,9 +73,10 @@ Result<> rename_found(const Credentials& who, const Leaf& from, Inode* source, c
 }
 
 Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, unsigned flags) {
-  Inode* source = TRY(from.directory->lookup(from.name)).get();
-  Result<Borrowed<Inode>> found = to.directory->lookup(to.name);
-  Inode* target = found ? found->get() : nullptr;
+  Inode* source = TRY(look_up(*from.directory, from.name));
+  Result<Inode*> found = look_up(*to.directory, to.name);
+  Inode* target = found ? *found : nullptr;
+  if (!target) TRY(check_new_name(to));
   Result<> result = rename_found(who, from, source, to, target, flags);
   if (!target || (result && source != target)) return result;
 
@@ -85,6 +92,7 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
 
 Result<StoredDirectory*> directory_to_add_to(const Credentials& who, const Leaf& leaf) {
   if (!leaf.directory->as_stored()) return Error(ENOENT);
+  TRY(check_new_name(leaf));
   StoredDirectory* directory = TRY(directory_to_change(who, *leaf.directory));
   if (!may_allocate(Use::kFile)) return Error(ENOSPC);
   return directory;
@@ -93,12 +101,15 @@ Result<StoredDirectory*> directory_to_add_to(const Credentials& who, const Leaf&
 Result<StoredDirectory*> prepare_new_name(const Credentials& who, const Leaf& leaf,
                                           bool for_directory) {
   if (!leaf.is_plain() || leaf.directory->contains(leaf.name)) return Error(EEXIST);
-  if (leaf.trailing_slash && !for_directory) return Error(ENOENT);
+  if (leaf.trailing_slash && !for_directory) {
+    TRY(check_new_name(leaf));
+    return Error(ENOENT);
+  }
   return directory_to_add_to(who, leaf);
 }
 
-Birth birth_in(Directory& directory, const Credentials& who, u32 mode) {
-  Birth birth = {&directory.file_system(), mode, who.user.fs, who.group.fs};
+Birth birth_in(Directory& directory, const Credentials& who, u32 mode, u32 umask) {
+  Birth birth = {&directory.file_system(), mode & ~umask, who.user.fs, who.group.fs};
   if (directory.mode() & S_ISGID) {
     birth.group = directory.group();
     if (S_ISDIR(mode)) {
@@ -122,10 +133,10 @@ Result<Ref<Inode>> make_inode(Birth birth, Directory& parent, const Name& name, 
   return Error(EINVAL);
 }
 
-Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device) {
+Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device, u32 umask) {
   StoredDirectory& directory = *TRY(prepare_new_name(who, leaf, S_ISDIR(mode)));
   if ((S_ISCHR(mode) || S_ISBLK(mode)) && !who.privileged_for_files()) return Error(EPERM);
-  Birth birth = birth_in(directory, who, mode);
+  Birth birth = birth_in(directory, who, mode, umask);
   return directory.add(leaf.name, TRY(make_inode(birth, directory, leaf.name, device)));
 }
 
@@ -145,7 +156,7 @@ Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Locati
 Result<> remove_file(const Credentials& who, const Leaf& leaf) {
   if (!leaf.is_plain()) return Error(EISDIR);
   return until_settled([&]() -> Result<> {
-    Inode& inode = *TRY(leaf.directory->lookup(leaf.name));
+    Inode& inode = *TRY(look_up(*leaf.directory, leaf.name));
     if (leaf.trailing_slash) return Error(inode.is_directory() ? EISDIR : ENOTDIR);
     StoredDirectory* directory = TRY(directory_to_remove_from(who, *leaf.directory, inode));
     if (inode.is_directory()) return Error(EISDIR);
@@ -158,7 +169,7 @@ Result<> remove_file(const Credentials& who, const Leaf& leaf) {
   if (leaf.name.is_dot_dot()) return Error(ENOTEMPTY);
   if (!leaf.is_plain()) return Error(EBUSY);
   return until_settled([&]() -> Result<> {
-    Inode& inode = *TRY(leaf.directory->lookup(leaf.name));
+    Inode& inode = *TRY(look_up(*leaf.directory, leaf.name));
     StoredDirectory* directory = TRY(directory_to_remove_from(who, *leaf.directory, inode));
     if (!inode.is_directory()) return Error(ENOTDIR);
     if (is_mount_point(&inode)) return Error(EBUSY);

@@ -10,13 +10,14 @@ Result<StoredDirectory*> directory_to_add_to(const Credentials& who, const Leaf&
 // Likewise, but first fails with EEXIST if the name is taken.
 Result<StoredDirectory*> prepare_new_name(const Credentials& who, const Leaf& leaf,
                                           bool for_directory);
-// For a new inode in the directory. `mode` has the type, and the umask is already applied.
-Birth birth_in(Directory& directory, const Credentials& who, u32 mode);
+// For a new inode in the directory. `mode` has the type.
+Birth birth_in(Directory& directory, const Credentials& who, u32 mode, u32 umask = 0);
 
 // Makes an inode of the type in `birth.mode`, which is not that of a link.
 Result<Ref<Inode>> make_inode(Birth birth, Directory& parent, const Name& name, u32 device = 0);
 
-Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device = 0);
+Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device = 0,
+                     u32 umask = 0);
 Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::string_view target);
 // EAGAIN if `old` has a parent, in which it has lost its name.
 Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Location& old);

@@ -23,6 +23,7 @@ FileSystem nameless_files = {"tmpfs", TMPFS_MAGIC, device_number(0, 2)};
   Ref<Inode> held_parent(location.parent ? *location.parent : inode);
   Ref<File> file = TRY(inode.open(flags));
   file->set_location(location);
+  if (flags & O_DIRECT) return Error(EINVAL);
   return file;
 }
 
@@ -34,6 +35,7 @@ class Opening : Pinned {
       : walk_(walk), flags_(flags | O_LARGEFILE), mode_(mode), table_(table) {}
 
   Result<Ref<File>> run(std::string_view path) {
+    if (!are_valid_open_flags(flags_)) return Error(EINVAL);
     if (flags_ & O_PATH) return open_location(TRY(walk_.find(path, follow())), flags_);
     if (flags_ & __O_TMPFILE) return create_temporary(path);
     if (flags_ & O_CREAT) return open_or_create(path);
@@ -61,7 +63,7 @@ class Opening : Pinned {
   Follow follow() const { return flags_ & O_NOFOLLOW ? Follow::kNo : Follow::kYes; }
 
   Birth birth_of_file(Directory& directory) const {
-    return birth_in(directory, who(), S_IFREG | (mode_ & 07777 & ~walk_.context().umask()));
+    return birth_in(directory, who(), S_IFREG | (mode_ & 07777), walk_.context().umask());
   }
 
   Result<Ref<File>> open_regular(const Location& location) {
@@ -106,7 +108,6 @@ class Opening : Pinned {
   }
 
   [[gnu::noinline, gnu::flatten]] Result<Ref<File>> open_or_create(std::string_view path) {
-    if (flags_ & O_DIRECTORY) return Error(EINVAL);
     Leaf leaf;
     TRY(walk_.find_leaf(path, leaf));
     if (leaf.trailing_slash && leaf.is_plain()) return Error(EISDIR);
@@ -125,8 +126,6 @@ class Opening : Pinned {
   }
 
   [[gnu::noinline]] Result<Ref<File>> create_temporary(std::string_view path) {
-    if ((flags_ & (O_TMPFILE | O_CREAT)) != O_TMPFILE || !(flags_ & O_ACCMODE))
-      return Error(EINVAL);
     Leaf leaf = {TRY(walk_.find_directory(path))};
     if (!leaf.directory->as_stored()) return Error(EOPNOTSUPP);
     StoredDirectory& directory = *TRY(directory_to_add_to(who(), leaf));

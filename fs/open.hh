@@ -5,6 +5,12 @@
 #include "fs/path.hh"
 #include "fs/regular_file.hh"
 
+inline bool are_valid_open_flags(int flags) {
+  if (flags & O_PATH) return true;
+  if (flags & O_CREAT && flags & O_DIRECTORY) return false;
+  return !(flags & __O_TMPFILE) || (flags & O_DIRECTORY && flags & O_ACCMODE);
+}
+
 // As open, with its flags and mode. It may sleep, for a FIFO or a device.
 Result<Ref<File>> open_file(PathWalk& walk, std::string_view path, int flags, u32 mode);
 // Opens, and installs the file. A call that fails leaves the table unwritten, and one that finds

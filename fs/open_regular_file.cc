@@ -22,7 +22,7 @@ u64 size_limit() { return current_task().process().limit(RLIMIT_FSIZE); }
 void note_modification(Inode& inode) {
   inode.note_write();
   if (inode.mode() & (S_ISUID | S_ISGID) && !current_task().credentials().privileged_for_files()) {
-    inode.drop_set_id_bits();
+    inode.drop_set_id_bits(current_task().credentials());
   }
 }
 
@@ -86,6 +86,10 @@ Result<size_t> OpenRegularFile::write_with(IoBuffer& from, auto step) {
 
 [[gnu::flatten]] Result<size_t> OpenRegularFile::write_at(IoBuffer& from, u64 offset) {
   if (flags() & O_APPEND) return append(from, false);  // as on Linux
+  return overwrite_at(from, offset);
+}
+
+Result<size_t> OpenRegularFile::overwrite_at(IoBuffer& from, u64 offset) {
   return write_with(from, [&](size_t count, u64 limit) {
     return contents().write(from, offset + from.done(), count, limit);
   });
@@ -93,6 +97,10 @@ Result<size_t> OpenRegularFile::write_with(IoBuffer& from, auto step) {
 
 [[gnu::flatten]] Result<size_t> OpenRegularFile::write(IoBuffer& from) {
   if (flags() & O_APPEND) return append(from, true);
+  return overwrite(from);
+}
+
+Result<size_t> OpenRegularFile::overwrite(IoBuffer& from) {
   return write_with(from, [&](size_t count, u64 limit) {
     Holding locked(position_lock_);
     u64 origin = position() - from.done();
@@ -136,12 +144,14 @@ Result<long> OpenRegularFile::ioctl(u32 request, u64 argument) {
 }
 
 Result<long> OpenRegularFile::fcntl(int command, u64 argument) {
-  constexpr u32 kSeals =
-      F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_FUTURE_WRITE;
+  constexpr u32 kOfContents = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_FUTURE_WRITE;
   if (command == F_GET_SEALS) return contents().seals();
-  if (command != F_ADD_SEALS || static_cast<u32>(argument) & ~kSeals) return Error(EINVAL);
-  if (!writable()) return Error(EPERM);
-  TRY(contents().add_seals(argument));
+  auto seals = static_cast<u32>(argument);
+  if (command != F_ADD_SEALS || seals & ~(kOfContents | F_SEAL_SEAL | kSealExecute))
+    return Error(EINVAL);
+  // A file that is to stay executable must stay as it is.
+  if (seals & kSealExecute && contents().mode() & 0111) seals |= kOfContents;
+  TRY(contents().add_seals(seals));
   return 0;
 }
 

@@ -4,6 +4,8 @@
 #include "fs/regular_file.hh"
 #include "fs/seekable_file.hh"
 
+inline constexpr u32 kSealExecute = 0x20;  // F_SEAL_EXEC, which is newer than the headers
+
 class OpenRegularFile final : public SeekableFile, public SlabAllocated<OpenRegularFile> {
  public:
   static constexpr Kind kKind = Kind::kRegular;
@@ -16,7 +18,9 @@ class OpenRegularFile final : public SeekableFile, public SlabAllocated<OpenRegu
   Result<size_t> write(IoBuffer& from) override;
   Result<size_t> read_at(IoBuffer& to, u64 offset) override;
   Result<size_t> write_at(IoBuffer& from, u64 offset) override;
-  // For RWF_APPEND.
+  // These ignore O_APPEND, for RWF_NOAPPEND and RWF_APPEND.
+  Result<size_t> overwrite(IoBuffer& from);
+  Result<size_t> overwrite_at(IoBuffer& from, u64 offset);
   Result<size_t> append(IoBuffer& from, bool move_position);
   Result<long> ioctl(u32 request, u64 argument) override;
   Result<long> fcntl(int command, u64 argument) override;

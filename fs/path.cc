@@ -33,6 +33,11 @@ Result<Directory*> as_directory(Inode* inode) {
 
 }  // namespace
 
+[[gnu::noinline]] Error refuse_long_name(Directory& directory) {
+  StoredDirectory* stored = directory.as_stored();
+  return Error(stored && !stored->removed() ? ENAMETOOLONG : ENOENT);
+}
+
 Result<> PathWalk::count_link() {
   if (++links_followed_ > kMaxLinks) return Error(ELOOP);
   return {};
@@ -47,7 +52,7 @@ Result<> PathWalk::count_link() {
       return uncover(named_place(directory).parent()).location();
     }
   }
-  Inode* inode = TRY(directory.lookup(name)).get();
+  Inode* inode = TRY(look_up(directory, name));
   if (inode->is_directory()) inode = &uncover(static_cast<Directory&>(*inode));
   return Location{inode, &directory, name.hash()};
 }
@@ -71,7 +76,6 @@ Result<> PathWalk::walk(Directory* directory, std::string_view path, Leaf& leaf)
     leaf.name = Name::first_in(at, end);
     const char* slash = leaf.name.text().end();
     if (slash > at) TRY(directory->permit(credentials_, kMayExecute));
-    if (leaf.name.text().size() > Name::kMaxLength) return Error(ENAMETOOLONG);
     at = skip_slashes(slash, end);
     if (at == end) {
       if (depth == 0) {

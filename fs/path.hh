@@ -20,10 +20,20 @@ inline Result<Directory*> directory_of(File& file) {
   return static_cast<Directory*>(file.inode());
 }
 
+[[gnu::cold]] Error refuse_long_name(Directory& directory);
+
+// As on Linux, a name is found to be too long only when it is looked up.
+inline Result<Inode*> look_up(Directory& directory, const Name& name) {
+  Result<Borrowed<Inode>> found = directory.lookup(name);
+  if (found) return found->get();
+  if (name.text().size() > Name::kMaxLength) return refuse_long_name(directory);
+  return Error(found.error());
+}
+
 // The last component of a path, and the directory in which to look for it.
 struct Leaf {
   Directory* directory = nullptr;
-  Name name;  // empty if the path is only slashes
+  Name name;  // empty if the path is only slashes; it may be too long
   bool trailing_slash = false;
 
   // Whether an entry could have this name.

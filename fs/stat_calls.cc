@@ -102,6 +102,7 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
   if (fields & STATX__RESERVED || (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE) {
     return Error(EINVAL);
   }
+  if (fields == 0) fields = STATX_BASIC_STATS;
   // These cost nothing, and no call that commutes with this one writes their line.
   fields =
       (fields & STATX_BASIC_STATS) | STATX_TYPE | STATX_MODE | STATX_UID | STATX_GID | STATX_INO;

@@ -1,13 +1,16 @@
 // Signal-driven input and output: O_ASYNC.
+#include "fs/io_signal.hh"
+
 #include "kernel/ipc/subscription.hh"
+#include "kernel/proc/syscall.hh"
 #include "kernel/proc/targets.hh"
-#include "kernel/signal/signal.hh"
+#include "kernel/signal/routing.hh"
 
 namespace {
 
 class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller> {
  public:
-  explicit IoSignaller(File& file) : Subscription(file) {}
+  IoSignaller(File& file, int fd) : Subscription(file), fd_(fd) {}
 
  private:
   void happened(u32 events) override {
@@ -16,37 +19,93 @@ class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller>
     bool news = events & (POLLIN | POLLHUP) || (events & POLLOUT && !file.readable());
     auto [owner, sender] = file.signal_owner.load(relaxed);
     if (!news || !(file.flags() & FASYNC) || owner == 0) return;
+    siginfo_t info = describe(events & (POLLIN | POLLHUP));
     if (owner < 0) {
-      broadcast_signal(SIGIO, [&](Process& process) {
-        return process.group()->id() == -owner && signal(process, sender);
+      broadcast_signal(info.si_signo, [&](Process& process) {
+        return process.group()->id() == -owner && signal(process, process, sender, info);
       });
-    } else if (Borrowed<Process> process = find_process(owner)) {
-      signal(*process, sender);
+    } else if (file.signal_owner_type.load(relaxed) == F_OWNER_TID) {
+      if (Borrowed<Task> task = find_task(owner)) signal(*task, task->process(), sender, info);
+    } else if (Borrowed<Process> process = find_process_or_owner(owner)) {
+      signal(*process, *process, sender, info);
     }
   }
 
-  static bool signal(Process& process, u32 sender) {
-    Credentials::Ids target = user_ids_of(process);
-    bool allowed = sender == 0 || sender == target.real || sender == target.saved;
-    if (allowed) send_signal(process, SIGIO);
-    return allowed;
+  siginfo_t describe(bool is_input) const {
+    int chosen = file.io_signal.load(relaxed);
+    if (chosen == 0) return blank_signal(SIGIO, SI_KERNEL);
+    siginfo_t info = blank_signal(chosen, is_input ? POLL_IN : POLL_OUT);
+    // These signals give the small codes meanings of their own.
+    for (int other : {SIGILL, SIGFPE, SIGSEGV, SIGBUS, SIGTRAP, SIGCHLD, SIGSYS}) {
+      if (chosen == other) info.si_code = SI_SIGIO;
+    }
+    info.si_band = is_input ? POLLIN | POLLRDNORM : POLLOUT | POLLWRNORM | POLLWRBAND;
+    info.si_fd = fd_;
+    return info;
+  }
+
+  // SIGIO says that the queue of the chosen signal has overflowed.
+  static bool signal(auto& target, Process& process, u32 sender, const siginfo_t& info) {
+    Credentials::Ids ids = user_ids_of(process);
+    if (sender != 0 && sender != ids.real && sender != ids.saved) return false;
+    if (!post_signal(target, info)) send_signal(target, SIGIO);
+    return true;
   }
 
   void file_closed(File&) override {
     cancel();
     retire();
   }
+
+  const int fd_;
 };
+
+bool exists(int id) { return id > 0 && (find_process_or_owner(id) || find_group(id)); }
+
+Result<long> set_owner(Task& task, File& file, f_owner_ex owner) {
+  auto [type, id] = owner;
+  if (type != F_OWNER_TID && type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
+  if (id != 0 && !exists(id)) return Error(ESRCH);
+  file.signal_owner_type.store(type, relaxed);
+  file.signal_owner.store({type == F_OWNER_PGRP ? -id : id, task.credentials().user.effective},
+                          relaxed);
+  return 0;
+}
+
+// An owner that has gone reads as zero.
+f_owner_ex owner_of(const File& file) {
+  int id = file.signal_owner.load(relaxed).id;
+  if (id < 0) return {F_OWNER_PGRP, find_group(-id) ? -id : 0};
+  return {file.signal_owner_type.load(relaxed), find_process_or_owner(id) ? id : 0};
+}
 
 }  // namespace
 
-Result<> prepare_io_signals(File& file) {
-  // A signal is sent under the lock of the queue that announces the event, so only files whose
-  // queues sending a signal cannot reach may take part. Linux's other files send none either.
-  using enum File::Kind;
-  if (file.kind() != kPipe && file.kind() != kSocket && file.kind() != kTerminal) return {};
+Result<long> control_io_signals(Task& task, File& file, int command, u64 argument) {
+  auto number = static_cast<int>(argument);
+  switch (command) {
+    case F_GETOWN: {
+      auto [type, id] = owner_of(file);
+      return type == F_OWNER_PGRP ? -id : id;
+    }
+    case F_SETOWN:
+      if (number == INT32_MIN) return Error(EINVAL);
+      if (number < 0) return set_owner(task, file, {F_OWNER_PGRP, -number});
+      return set_owner(task, file, {F_OWNER_PID, number});
+    case F_GETOWN_EX: return zero_or_error(UserOut<f_owner_ex>(argument).store(owner_of(file)));
+    case F_SETOWN_EX: return set_owner(task, file, TRY(UserIn<f_owner_ex>(argument).load()));
+    case F_GETSIG: return file.io_signal.load(relaxed);
+    case F_SETSIG:
+      if (number != 0 && !is_signal(number)) return Error(EINVAL);
+      file.io_signal.store(number, relaxed);
+      return 0;
+  }
+  return Error(EINVAL);
+}
+
+Result<> prepare_io_signals(File& file, int fd) {
   if (file.sends_io_signals.exchange(true)) return {};
-  auto* signaller = new IoSignaller(file);
+  auto* signaller = new IoSignaller(file, fd);
   if (!signaller) {
     file.sends_io_signals = false;
     return Error(ENOMEM);

@@ -18,6 +18,8 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
 
   Kind kind() const override { return kKind; }
   Identity identity() const override { return {"anon_inode:[pidfd]"}; }
+  Result<size_t> read_at(IoBuffer& to, u64) override { return read(to); }
+  Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
   u32 poll(Poller* poller) override;
 
  private:
