@@ -3,8 +3,8 @@
 #include <linux/close_range.h>
 #include <linux/memfd.h>
 
-#include "fs/file_ioctl.hh"
 #include "fs/io_signal.hh"
+#include "fs/ioctl_calls.hh"
 #include "fs/lock_calls.hh"
 #include "fs/open.hh"
 #include "fs/open_regular_file.hh"

@@ -1,4 +1,4 @@
-#include "fs/file_ioctl.hh"
+#include "fs/ioctl_calls.hh"
 
 #include <asm/ioctls.h>
 #include <linux/fiemap.h>
