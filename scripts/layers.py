@@ -31,8 +31,8 @@ EXCEPTIONS = {
     "kernel/signal/signal.hh": "fs/open_regular_file.cc",
     # A directory of /proc can stand for its process.
     "fs/proc/tree.hh": "kernel/proc/pidfd.cc",
-    # These tell a higher layer that a process has ended, or that the clock was set.
-    "kernel/ipc/sysv/semaphores.hh": "kernel/proc/exit.cc",
+    # These tell a higher layer that a task has begun or ended, or that the clock was set.
+    "kernel/ipc/sysv/undo.hh": "kernel/proc/exit.cc kernel/proc/clone_calls.cc",
     "kernel/tty/terminal.hh": "kernel/proc/exit.cc",
     "kernel/ipc/timerfd.hh": "kernel/time/clock_calls.cc",
 }

@@ -101,7 +101,8 @@ REPEATABLE_SYSCALL(sendfile, int to, int from, UserInOut<i64> offset, size_t cou
   auto& [source, sink] = ends;
   TRY(source.open(task.fds(), from));
   if (!source.file->readable()) return Error(EBADF);
-  if (offset && !source.is_seekable) return Error(ESPIPE);
+  bool takes_offset = source.is_seekable || source.file->kind() == File::Kind::kProcess;
+  if (offset && !takes_offset) return Error(ESPIPE);
   TRY(source.load_offset(offset));
   TRY(source.check_range(count));
   count = std::min(count, IoBuffer::kMaxTransfer);

@@ -3,12 +3,23 @@
 #include <asm/ioctls.h>
 #include <linux/limits.h>
 
+#include "kernel/ipc/limits.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {
-constexpr u32 kMaxCapacity = 1 << 20, kMaxPrivilegedCapacity = 1 << 30;
+
+constexpr u32 kMostPrivilegedCapacity = 1 << 30;
+constexpr int kPipeFlags = O_CLOEXEC | O_NONBLOCK | O_DIRECT | O_ANYFD;
+
+[[gnu::cold]] Error refuse_pipe_flags(int flags) {
+  constexpr int O_NOTIFICATION_PIPE = O_EXCL;
+  if (flags & ~(kPipeFlags | O_NOTIFICATION_PIPE)) return Error(EINVAL);
+  return LACKING(ENOPKG, "pipe2", "notification pipes");
 }
+
+}  // namespace
 
 Pipe::Pipe()
     : Refcounted(Mode::kScalable),
@@ -179,10 +190,11 @@ Result<long> PipeEnd::fcntl(int command, u64 argument) {
   if (command != F_SETPIPE_SZ) return Error(EINVAL);
 
   u32 wanted = argument;
-  if (wanted > kMaxPrivilegedCapacity) return Error(EINVAL);
+  if (wanted > 2 * kMostPrivilegedCapacity) return Error(EINVAL);
   u32 capacity = std::bit_ceil(std::max<u32>(wanted, kPageSize));
   bool privileged = current_task().credentials().privileged();
-  if (capacity > std::max(kMaxCapacity, stream.capacity()) && !privileged) return Error(EPERM);
+  if (capacity > std::max(kMostPipeCapacity, stream.capacity()) && !privileged) return Error(EPERM);
+  if (capacity > kMostPrivilegedCapacity) return Error(ENOMEM);
   if (capacity < stream.size()) return Error(EBUSY);
   stream.set_capacity(capacity);
   pipe_->readers.acted.wake_all(kOutputReady);
@@ -217,7 +229,7 @@ Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
 }
 
 REPEATABLE_SYSCALL(pipe2, UserOut<int> numbers, int flags) {
-  if (flags & ~(O_CLOEXEC | O_NONBLOCK | O_DIRECT | O_ANYFD)) return Error(EINVAL);
+  if (flags & ~kPipeFlags) return refuse_pipe_flags(flags);
   FdReservation read_slot = TRY(task.fds().reserve(flags));
   FdReservation write_slot = TRY(task.fds().reserve(flags));
   Ref<Pipe> pipe = TRY(Pipe::create());

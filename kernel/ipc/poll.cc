@@ -173,9 +173,11 @@ Result<> for_each_set(auto visit) {
       u64 input = begin(sets[0]), output = begin(sets[1]), urgent = begin(sets[2]);
       for (unsigned bit : SetBits(input | output | urgent)) {
         u64 mask = u64{1} << bit;
-        Borrowed<File> file = TRY(task.fds().get(word * 64 + bit));
+        // A file opened with O_PATH is ready for everything.
+        Borrowed<File> file = TRY(task.fds().get_any(word * 64 + bit));
         u32 events = poll(*file, (input & mask ? kReadable : 0) | (output & mask ? kWritable : 0) |
                                      (urgent & mask ? POLLPRI : 0));
+        if (urgent & mask && file->flags() & O_PATH) events |= POLLPRI;
         if (!events) continue;
         if (events & kReadable && input & mask) sets[0][words + word] |= mask, count++;
         if (events & kWritable && output & mask) sets[1][words + word] |= mask, count++;

@@ -4,11 +4,14 @@
 
 #include "fs/mount.hh"
 #include "fs/naming.hh"
+#include "fs/seekable_file.hh"
 #include "kernel/ipc/blocking.hh"
+#include "kernel/ipc/limits.hh"
+#include "kernel/ipc/waiter.hh"
+#include "kernel/lib/format.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/signal/routing.hh"
-#include "kernel/time/clock_id.hh"
 
 namespace {
 
@@ -19,10 +22,17 @@ struct Letter : SlabAllocated<Letter> {
 };
 
 struct Capacity {
+  // As Linux reckons it.
+  u64 cost() const {
+    constexpr long kHeader = 48;
+    return count * (size + kHeader) + std::min<long>(count, MQ_PRIO_MAX) * kHeader;
+  }
+
   long count, size;
 };
 // As on Linux, the default is also the most that an ordinary user may ask for.
-constexpr Capacity kUsualCapacity = {10, 8192}, kLargestCapacity = {65536, kMaxAllocation};
+constexpr Capacity kUsualCapacity = {kUsualQueueLength, kUsualMessageSize},
+                   kLargestCapacity = {65536, kMaxAllocation};
 
 // Who has asked to hear that an empty queue has received a message.
 struct Subscriber {
@@ -32,70 +42,166 @@ struct Subscriber {
   sigval_t value{};
 };
 
+// A sender with its letter, or a receiver that wants one.
+struct Party : Waiter {
+  Letter* letter = nullptr;
+  ListLink<Party> link;
+};
+
 class PosixQueue final : public Inode, public SlabAllocated<PosixQueue> {
  public:
   PosixQueue(const Birth& birth, Capacity capacity) : Inode(birth), capacity(capacity) {}
   Result<Ref<File>> open(int flags) override;
 
+  // Counts the queue against its creator's RLIMIT_MSGQUEUE, for as long as it is named or open.
+  Result<> charge(Task& creator);
+  void refund();
+
   long length() const { return length_.load(); }
-  // Takes the letter over, unless the queue is full.
-  bool try_add(Letter* letter);
-  // The oldest of the highest priority, or null.
-  Letter* try_take();
+  // With no deadline these do not wait. The first takes the letter over if it succeeds.
+  Result<> send(Letter* letter, std::optional<Deadline> deadline);
+  // The oldest of the highest priority. It stays in the queue if copy_out(Letter&) fails.
+  Result<size_t> receive(std::optional<Deadline> deadline, auto copy_out);
 
   Result<> subscribe(Subscriber subscriber);
   void unsubscribe(auto matches) {
     auto state = state_.lock();
     if (matches(state->subscriber)) state->subscriber = {};
   }
+  void print_status(TextSink& text);
 
   const Capacity capacity;
-  WaitQueue filled, drained;
-  std::atomic<int> waiting_receivers = 0;
+  WaitQueue filled, drained;  // for pollers
+  std::atomic<int> open_files = 0;
+  ListLink<PosixQueue> charge_link;
 
  private:
-  ~PosixQueue() override {
-    while (Letter* letter = state_.lock()->letters.pop_front()) delete letter;
-  }
-
+  using Parties = List<Party, &Party::link>;
   struct State {
     List<Letter, &Letter::link> letters;
+    Parties senders, receivers;
     Subscriber subscriber;
   };
+
+  ~PosixQueue() override {
+    refund();
+    while (Letter* letter = state_.lock()->letters.pop_front()) delete letter;
+  }
+  bool is_in_use();
+  static Party* take_first_alive(Parties& parties);
+  void deliver(State& state, Letter* letter, bool at_front = false);
+  Result<> wait(Party& party, Parties State::* parties, Deadline deadline);
+
   Guarded<State> state_;
   std::atomic<long> length_ = 0;
+  std::optional<u32> payer_;
 };
 
-bool PosixQueue::try_add(Letter* letter) {
-  Subscriber told;
-  {
-    auto state = state_.lock();
-    if (length() == capacity.count) return false;
-    state->letters.push_back(letter);
-    if (length_++ == 0 && waiting_receivers == 0) std::swap(told, state->subscriber);
-  }
-  filled.wake_all(kInputReady);
-  if (told.signal) {
-    siginfo_t info = signal_from(current_task(), told.signal, SI_MESGQ);
-    info.si_value = told.value;
-    static_cast<void>(post_signal(*told.process, info));
-  }
-  return true;
+// Limits.
+
+constinit Guarded<List<PosixQueue, &PosixQueue::charge_link>> charged_queues;
+
+// An inode is freed some time after that, which a program must not notice.
+bool PosixQueue::is_in_use() {
+  Status status;
+  describe(status, STATX_NLINK);
+  return status.st_nlink > 0 || open_files > 0;
 }
 
-Letter* PosixQueue::try_take() {
-  Letter* best = nullptr;
+Result<> PosixQueue::charge(Task& creator) {
+  u32 user = creator.credentials().user.real;
+  u64 count = 0, bytes = capacity.cost();
+  auto queues = charged_queues.lock();
+  for (PosixQueue& queue : *queues) {
+    if (!queue.is_in_use()) continue;
+    count++;
+    if (queue.payer_ == user) bytes += queue.capacity.cost();
+  }
+  if (count >= kMostQueues && !creator.credentials().privileged()) return Error(ENOSPC);
+  if (bytes > creator.process().limit(RLIMIT_MSGQUEUE)) return Error(EMFILE);
+  payer_ = user;
+  queues->push_back(this);
+  return {};
+}
+
+void PosixQueue::refund() {
+  auto queues = charged_queues.lock();
+  if (std::exchange(payer_, std::nullopt)) queues->remove(this);
+}
+
+// Messages. One goes straight to a receiver that waits, and room straight to a sender that does.
+
+Party* PosixQueue::take_first_alive(Parties& parties) {
+  for (Party& party : parties) {
+    if (!party.is_dying()) return parties.remove(&party), &party;
+  }
+  return nullptr;
+}
+
+void PosixQueue::deliver(State& state, Letter* letter, bool at_front) {
+  if (Party* receiver = take_first_alive(state.receivers)) {
+    receiver->letter = letter;
+    return receiver->finish();
+  }
+  at_front ? state.letters.push_front(letter) : state.letters.push_back(letter);
+  Subscriber told = length_++ == 0 ? std::exchange(state.subscriber, {}) : Subscriber();
+  filled.wake_all(kInputReady);
+  if (!told.signal) return;
+  siginfo_t info = signal_from(current_task(), told.signal, SI_MESGQ);
+  info.si_value = told.value;
+  static_cast<void>(post_signal(*told.process, info));
+}
+
+Result<> PosixQueue::wait(Party& party, Parties State::* parties, Deadline deadline) {
+  return party.wait(
+      deadline, [&] { return state_.lock(); },
+      [&](auto& state) { (*state.*parties).remove(&party); });
+}
+
+Result<> PosixQueue::send(Letter* letter, std::optional<Deadline> deadline) {
+  Party sender;
   {
     auto state = state_.lock();
-    for (Letter& letter : state->letters) {
-      if (!best || letter.priority > best->priority) best = &letter;
-    }
-    if (!best) return nullptr;
-    state->letters.remove(best);
-    length_--;
+    if (length() < capacity.count) return deliver(*state, letter), Result<>();
+    if (!deadline) return Error(EAGAIN);
+    sender.letter = letter;
+    state->senders.push_back(&sender);
   }
-  drained.wake_all(kOutputReady);
-  return best;
+  return wait(sender, &State::senders, *deadline);
+}
+
+Result<size_t> PosixQueue::receive(std::optional<Deadline> deadline, auto copy_out) {
+  Party receiver;
+  {
+    auto state = state_.lock();
+    if (Letter* best = state->letters.front()) {
+      for (Letter& letter : state->letters) {
+        if (letter.priority > best->priority) best = &letter;
+      }
+      size_t size = TRY(copy_out(*best));
+      state->letters.remove(best);
+      delete best;
+      Party* sender = --length_ < capacity.count ? take_first_alive(state->senders) : nullptr;
+      sender ? (deliver(*state, sender->letter), sender->finish()) : drained.wake_all(kOutputReady);
+      return size;
+    }
+    if (!deadline) return Error(EAGAIN);
+    state->receivers.push_back(&receiver);
+  }
+  TRY(wait(receiver, &State::receivers, *deadline));
+  Result<size_t> size = copy_out(*receiver.letter);
+  size ? delete receiver.letter : deliver(*state_.lock(), receiver.letter, true);
+  return size;
+}
+
+void PosixQueue::print_status(TextSink& text) {
+  auto state = state_.lock();
+  size_t bytes = 0;
+  for (const Letter& letter : state->letters) bytes += letter.text.size();
+  const Subscriber& it = state->subscriber;
+  text.print("QSIZE:%-10lu NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n", bytes,
+             it.process && !it.signal ? SIGEV_NONE : SIGEV_SIGNAL, it.signal,
+             it.process ? it.process->pid() : 0);
 }
 
 Result<> PosixQueue::subscribe(Subscriber subscriber) {
@@ -107,36 +213,57 @@ Result<> PosixQueue::subscribe(Subscriber subscriber) {
 
 FileSystem queue_names = {"mqueue", 0x19800202, device_number(0, 4)};  // Linux has no header for it
 
-class QueueFile final : public File, public SlabAllocated<QueueFile> {
+class QueueFile final : public SeekableFile, public SlabAllocated<QueueFile> {
  public:
-  explicit QueueFile(int flags) : File(flags, LastClose::kObserved) {}
+  static constexpr Kind kKind = Kind::kMessageQueue;
+
+  QueueFile(PosixQueue& queue, int flags) : SeekableFile(flags), queue_(queue) {
+    expose_last_close();
+    queue.open_files++;
+  }
 
   static Result<Ref<QueueFile>> at(Task& task, int fd) {
-    Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
-    Inode* inode = file->inode();
-    if (!inode || &inode->file_system() != &queue_names) return Error(EBADF);
-    return Ref<QueueFile>::adopt(static_cast<QueueFile*>(file.leak()));
+    auto file = Ref<QueueFile>::upgrade(TRY(task.fds().get(fd))->as<QueueFile>());
+    if (!file) return Error(EBADF);
+    return file;
   }
-  PosixQueue& queue() const { return static_cast<PosixQueue&>(*inode()); }
+  PosixQueue& queue() const { return *queue_; }
+  std::optional<Deadline> unless_nonblocking(Deadline deadline) const {
+    return nonblocking() ? std::nullopt : std::optional(deadline);
+  }
 
+  Kind kind() const override { return kKind; }
   u32 poll(Poller* poller) override {
     watch_both_ways(poller, queue().filled, queue().drained);
     long length = queue().length();
     return (length > 0 ? kInputReady : 0) | (length < queue().capacity.count ? kOutputReady : 0);
   }
-
-  Result<> keep_trying(WaitQueue& changes, auto attempt, Deadline deadline) {
-    if (attempt()) return {};
-    return nonblocking() ? Error(EAGAIN) : changes.wait(attempt, deadline.monotonic());
+  Result<size_t> read_at(IoBuffer& to, u64 offset) override {
+    FixedText<96> status;
+    queue().print_status(status);
+    std::string_view rest = status.view().substr(std::min(offset, status.view().size()));
+    TRY(to.put(rest.data(), std::min(rest.size(), to.remaining())));
+    return to.done();
   }
+  Result<size_t> read(IoBuffer& to) override {
+    Holding locked(position_lock_);
+    set_position(position() + TRY(read_at(to, position())));
+    return to.done();
+  }
+  Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
 
  private:
   void closed() override {
-    queue().unsubscribe([this](const Subscriber& it) { return it.file == this; });
+    queue().unsubscribe([this](const Subscriber& it) {
+      return it.file == this || it.process.get() == current_task().owner.get();
+    });
+    queue().open_files--;
   }
+
+  Ref<PosixQueue> queue_;
 };
 
-Result<Ref<File>> PosixQueue::open(int flags) { return make_ref<QueueFile>(flags); }
+Result<Ref<File>> PosixQueue::open(int flags) { return make_ref<QueueFile>(*this, flags); }
 
 Result<StoredDirectory*> directory() {
   static constinit std::atomic<StoredDirectory*> root = nullptr;
@@ -154,40 +281,42 @@ Result<Leaf> load_name(UserString string, std::span<char> buffer) {
   return leaf;
 }
 
-Result<Capacity> load_capacity(Task& task, UserIn<mq_attr> given) {
-  Capacity wanted = kUsualCapacity;
-  if (given) {
-    mq_attr attributes = TRY(given.load());
-    wanted = {attributes.mq_maxmsg, attributes.mq_msgsize};
-  }
-  Capacity most = task.credentials().privileged() ? kLargestCapacity : kUsualCapacity;
-  if (wanted.count <= 0 || wanted.size <= 0 || wanted.count > most.count ||
-      wanted.size > most.size) {
-    return Error(EINVAL);
-  }
-  u64 bytes = wanted.count * (wanted.size + sizeof(Letter));
-  if (bytes > task.process().limit(RLIMIT_MSGQUEUE)) return Error(EMFILE);
-  return wanted;
+Result<Ref<File>> open_queue(Inode& queue, const Leaf& leaf, int flags) {
+  Ref<File> file = TRY(queue.open(flags & (O_ACCMODE | O_NONBLOCK)));
+  file->set_location({&queue, leaf.directory, leaf.name.hash()});
+  return file;
 }
 
-Result<Ref<Inode>> find_or_create(Task& task, const Leaf& leaf, int flags, u32 mode,
-                                  UserIn<mq_attr> attributes) {
+// The name comes last, since it cannot be taken back.
+Result<Ref<File>> create_queue(Task& task, const Leaf& leaf, int flags, u32 mode, Capacity wanted) {
   const Credentials& who = task.credentials();
+  StoredDirectory& home = *TRY(directory_to_add_to(who, leaf));
+  Capacity most = who.privileged() ? kLargestCapacity : kUsualCapacity;
+  if (wanted.count <= 0 || wanted.size <= 0 || wanted.count > most.count || wanted.size > most.size)
+    return Error(EINVAL);
+  Birth birth = birth_in(home, who, S_IFREG | (mode & 07777 & ~task.fs().umask()));
+  Ref<PosixQueue> queue = TRY(make_ref<PosixQueue>(birth, wanted));
+  Ref<File> file = TRY(open_queue(*queue, leaf, flags));
+  TRY(queue->charge(task));
+  AtExit refund([&] { queue->refund(); });
+  TRY(home.add(leaf.name, Ref<Inode>(*queue)));
+  refund.dismiss();
+  return file;
+}
+
+Result<Ref<File>> open_or_create(Task& task, const Leaf& leaf, int flags, u32 mode,
+                                 Capacity wanted) {
   for (;;) {
     if (Result<Borrowed<Inode>> found = leaf.directory->lookup(leaf.name)) {
       if (flags & O_CREAT && flags & O_EXCL) return Error(EEXIST);
       int access = flags & O_ACCMODE;
       if (access == O_ACCMODE) return Error(EINVAL);
-      TRY((*found)->permit(who, access_for(access)));
-      return Ref<Inode>(**found);
+      TRY((*found)->permit(task.credentials(), access_for(access)));
+      return open_queue(**found, leaf, flags);
     }
     if (!(flags & O_CREAT)) return Error(ENOENT);
-    StoredDirectory& home = *TRY(directory_to_add_to(who, leaf));
-    Birth birth = birth_in(home, who, S_IFREG | (mode & 0777 & ~task.fs().umask()));
-    Ref<Inode> queue = TRY(make_ref<PosixQueue>(birth, TRY(load_capacity(task, attributes))));
-    Result<> added = home.add(leaf.name, queue);
-    if (added) return queue;
-    if (added.error() != EEXIST) return Error(added.error());
+    Result<Ref<File>> created = create_queue(task, leaf, flags, mode, wanted);
+    if (created.error() != EEXIST) return created;
   }
 }
 
@@ -198,16 +327,18 @@ Result<Deadline> load_deadline(UserIn<timespec> timeout) {
 }  // namespace
 
 REPEATABLE_SYSCALL(mq_open, UserString name, int flags, u32 mode, UserIn<mq_attr> attributes) {
+  Capacity wanted = kUsualCapacity;
+  if (attributes) {
+    mq_attr given = TRY(attributes.load());
+    wanted = {given.mq_maxmsg, given.mq_msgsize};
+  }
   std::array<char, NAME_MAX + 1> buffer;
   Leaf leaf = TRY(load_name(name, buffer));
   FdReservation slot = TRY(task.fds().reserve(O_CLOEXEC));
-  Ref<Inode> queue = TRY(find_or_create(task, leaf, flags, mode, attributes));
-  Ref<File> file = TRY(queue->open(flags & (O_ACCMODE | O_NONBLOCK)));
-  file->set_location({queue.get(), leaf.directory, leaf.name.hash()});
-  return slot.install(std::move(file));
+  return slot.install(TRY(open_or_create(task, leaf, flags, mode, wanted)));
 }
 
-SYSCALL(mq_unlink, UserString name) {
+REPEATABLE_SYSCALL(mq_unlink, UserString name) {
   std::array<char, NAME_MAX + 1> buffer;
   return zero_or_error(remove_file(task.credentials(), TRY(load_name(name, buffer))));
 }
@@ -225,7 +356,7 @@ REPEATABLE_SYSCALL(mq_timedsend, int fd, UserIn<u8> text, size_t size, unsigned 
   if (size > 0) bytes = TRY(HeapArray<u8>::create(size));
   TRY(text.read(bytes.data(), size));
   Letter* letter = TRY(or_no_memory(new Letter{{}, priority, std::move(bytes), {}}));
-  Result<> sent = file->keep_trying(queue.drained, [&] { return queue.try_add(letter); }, deadline);
+  Result<> sent = queue.send(letter, file->unless_nonblocking(deadline));
   if (!sent) delete letter;
   return zero_or_error(sent);
 }
@@ -238,19 +369,18 @@ SYSCALL(mq_timedreceive, int fd, UserOut<u8> text, size_t size, UserOut<unsigned
   PosixQueue& queue = file->queue();
   if (size < static_cast<size_t>(queue.capacity.size)) return Error(EMSGSIZE);
 
-  Letter* letter = nullptr;
-  queue.waiting_receivers++;
-  AtExit finish([&] { queue.waiting_receivers--, delete letter; });
-  TRY(file->keep_trying(queue.filled, [&] { return (letter = queue.try_take()); }, deadline));
-  TRY(priority.store_unless_null(letter->priority));
-  TRY(text.write(letter->text.data(), letter->text.size()));
-  return letter->text.size();
+  return queue.receive(file->unless_nonblocking(deadline), [&](Letter& letter) -> Result<size_t> {
+    TRY(priority.store_unless_null(letter.priority));
+    TRY(text.write(letter.text.data(), letter.text.size()));
+    return letter.text.size();
+  });
 }
 
 SYSCALL(mq_notify, int fd, UserIn<sigevent> given) {
-  Ref<QueueFile> file = TRY(QueueFile::at(task, fd));
   if (!given) {
-    file->queue().unsubscribe([&](Subscriber& it) { return it.process.get() == &task.process(); });
+    TRY(QueueFile::at(task, fd))->queue().unsubscribe([&](Subscriber& it) {
+      return it.process.get() == &task.process();
+    });
     return 0;
   }
   sigevent event = TRY(given.load());
@@ -260,6 +390,7 @@ SYSCALL(mq_notify, int fd, UserIn<sigevent> given) {
   if (event.sigev_notify != SIGEV_SIGNAL && event.sigev_notify != SIGEV_NONE) return Error(EINVAL);
   int signal = event.sigev_notify == SIGEV_SIGNAL ? event.sigev_signo : 0;
   if (signal && !is_signal(signal)) return Error(EINVAL);
+  Ref<QueueFile> file = TRY(QueueFile::at(task, fd));
   return zero_or_error(
       file->queue().subscribe({task.owner, file.get(), signal, event.sigev_value}));
 }

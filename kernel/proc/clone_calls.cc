@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
+#include "kernel/ipc/sysv/undo.hh"
 #include "kernel/proc/extensible.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/newborn.hh"
@@ -61,6 +62,7 @@ Result<> give_resources(Task& child, Task& parent, u64 flags) {
   if (flags & CLONE_FILES) parent.fds().share();
   child.fd_table = flags & CLONE_FILES ? parent.fd_table : TRY(parent.fds().copy());
   child.fs_context = flags & CLONE_FS ? parent.fs_context : TRY(parent.fs().copy());
+  TRY(inherit_undo_list(child, parent, flags));
   if (flags & CLONE_VFORK) {
     child.vfork_gate = TRY(make_ref<VforkGate>());
   } else if (flags & CLONE_VM) {
@@ -163,7 +165,9 @@ REPEATABLE_SYSCALL(unshare, u64 flags) {
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
   Ref<FdTable> fds =
       flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table;
-  if (flags & CLONE_FS) task.fs_context = TRY(task.fs().copy());
+  Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context;
+  if (flags & CLONE_SYSVSEM) TRY(unshare_undo_list(task));
+  task.fs_context = std::move(context);
   task.fd_table = std::move(fds);
   return 0;
 }

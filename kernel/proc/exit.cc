@@ -1,7 +1,7 @@
 #include "kernel/proc/exit.hh"
 
 #include "fs/program.hh"
-#include "kernel/ipc/sysv/semaphores.hh"
+#include "kernel/ipc/sysv/undo.hh"
 #include "kernel/proc/membership.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/sched/futex.hh"
@@ -120,7 +120,6 @@ void end_process(Task& last, int status) {
   Process& process = last.process();
   release_signals(process);
   release_record_locks(process);
-  undo_semaphore_operations(process);
   if (Session& session = process.group()->session(); session.id() == process.pid())
     hang_up_session(session);
   give_up_children(last, rehome_child);
@@ -176,6 +175,7 @@ void exit_thread(Task& task, int status) {
   release_signals(task);
   task.fd_table = nullptr;
   task.fs_context = nullptr;
+  leave_undo_list(task);
   // Until its robust locks are marked, whoever wants one must still find its owner.
   abandon_robust_locks(task);
   give_up_children(task, move_child_to_sibling);

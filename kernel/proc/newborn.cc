@@ -18,6 +18,7 @@ Newborn::~Newborn() {
   if (id_) id_->release();
   if (u8* stack = task_->context.stack_top()) free_stack(stack);
   task_->thread_charge = {};
+  task_->undo_list = nullptr;
   task_->fd_table = nullptr;
   task_->address_space = nullptr;
   task_->retire();
@@ -86,6 +87,7 @@ Result<> Newborn::become_child_of(Task& parent, int exit_signal) {
   TRY(add_process());
   Process& process = task_->process();
   process.limits = parent.process().limits;
+  process.session_without_terminal = parent.process().session_without_terminal;
   process.exit_signal = exit_signal;
   process.set_group(Ref(*parent.process().group()));
   inherited_group_ = process.group().get();

@@ -122,10 +122,12 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   Credentials::Ids last_user;  // of a zombie, which has no threads to ask
   bool has_execed = false;
   bool has_led_group = false;
-  SpinLock group_lock;             // for changing its group
-  bool undoes_semaphores = false;  // it has used SEM_UNDO
+  SpinLock group_lock;  // for changing its group
   std::atomic<bool> adopts_orphans = false;
   std::array<char, 16> name{};
+
+  std::atomic<Refcounted*> undo_list = nullptr;  // counted; see sysv/undo.hh
+  int session_without_terminal = -1;  // in which it has given up its controlling terminal
 
   ProcessSignals signals;
 

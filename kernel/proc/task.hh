@@ -96,6 +96,7 @@ class Task final : public Retirable,
   u64 robust_list = 0;
   u64 set_child_tid = 0;  // and for when it starts
   Ref<VforkGate> vfork_gate;
+  Ref<Refcounted> undo_list;  // null if it uses its process's
   RestartableSequences sequences;
   int turn_debt = 0;  // see shares.hh
   // How late it may be woken, to share another timer's interrupt.

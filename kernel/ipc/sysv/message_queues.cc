@@ -1,7 +1,8 @@
-// System V message queues.
+// System V message queues. A message goes straight to a receiver that is waiting for it.
 #include <linux/msg.h>
 
 #include "kernel/ipc/sysv/object.hh"
+#include "kernel/ipc/waiter.hh"
 #include "kernel/proc/syscall.hh"
 
 namespace {
@@ -10,6 +11,34 @@ struct TypedMessage : SlabAllocated<TypedMessage> {
   long type;
   HeapArray<u8> text;
   ListLink<TypedMessage> link;
+};
+
+// One call to msgrcv.
+struct Receiver : Waiter {
+  Receiver(UserOut<long> to, size_t capacity, long type, int flags)
+      : to(to), capacity(capacity), type(type), flags(flags) {}
+
+  // A positive type asks for that type, and a negative one for any up to its magnitude.
+  bool wants(const TypedMessage& message) const {
+    if (type > 0) return (message.type == type) == !(flags & MSG_EXCEPT);
+    return type == 0 || -message.type >= type;
+  }
+  bool fits(const TypedMessage& message) const {
+    return message.text.size() <= capacity || flags & MSG_NOERROR;
+  }
+  Result<size_t> copy_out(const TypedMessage& message) const {
+    size_t size = std::min(capacity, message.text.size());
+    TRY(to.store(message.type));
+    TRY(UserOut<u8>((to + 1).address()).write(message.text.data(), size));
+    return size;
+  }
+
+  const UserOut<long> to;
+  const size_t capacity;
+  const long type;
+  const int flags, pid = current_task().process().pid();
+  TypedMessage* given = nullptr;
+  ListLink<Receiver> link;
 };
 
 class MessageQueue final : public Refcounted, public IpcObject, public SlabAllocated<MessageQueue> {
@@ -22,99 +51,139 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
 
   // Takes the message over, if it succeeds.
   Result<> send(TypedMessage* message, int flags, int pid);
-  Result<TypedMessage*> receive(long type, size_t capacity, int flags, int pid);
-  Result<> control(const Credentials& caller, int command, UserInOut<msqid64_ds> user_status);
+  // A message that cannot be copied out stays in the queue.
+  Result<size_t> receive(Receiver& receiver);
+  // MSG_COPY, for which the type is a place in the queue.
+  Result<size_t> peek(const Receiver& receiver);
+  Result<> configure(const Credentials& caller, const msqid64_ds& wanted);
   msqid64_ds status();
 
  private:
   struct State {
-    TypedMessage* choose(long type, int flags) const;
+    TypedMessage* choose(const Receiver& receiver) const;
+    // Gives it to the receiver that has waited longest for it, or else queues it.
+    void deliver(TypedMessage* message, bool at_front = false);
+    void note_receipt(const Receiver& receiver) {
+      status.msg_lrpid = receiver.pid, status.msg_rtime = seconds_now();
+    }
 
     List<TypedMessage, &TypedMessage::link> messages;
+    List<Receiver, &Receiver::link> receivers;
     msqid64_ds status = {.msg_qbytes = MSGMNB};
   };
 
   ~MessageQueue() override {
     while (TypedMessage* message = state_.lock()->messages.pop_front()) delete message;
   }
-  // Repeats `attempt` until it stops failing with `would_block`.
-  Result<> persist(int flags, int would_block, auto attempt);
+  Result<> try_to_send(TypedMessage* message, int pid);
+  Result<size_t> await_message(Receiver& receiver);
 
   Guarded<State> state_;
-  WaitQueue changed_;
+  WaitQueue drained_;
 };
 
 constinit IpcTable<MessageQueue> queues;
 
 void MessageQueue::after_removal() {
   queues.erase(*this);
-  changed_.wake_all();
+  auto state = state_.lock();
+  while (Receiver* receiver = state->receivers.pop_front()) receiver->finish(Error(EIDRM));
+  drained_.wake_all();
 }
 
-Result<> MessageQueue::persist(int flags, int would_block, auto attempt) {
-  Result<> outcome;
-  auto finished = [&] {
-    outcome = removed() ? Error(EIDRM) : attempt(*state_.lock());
-    return outcome.error() != would_block || (flags & IPC_NOWAIT);
-  };
-  if (!finished() && !changed_.wait(finished)) return Error(ERESTARTNOHAND);
-  if (outcome) changed_.wake_all();
-  return outcome;
+void MessageQueue::State::deliver(TypedMessage* message, bool at_front) {
+  for (Receiver& receiver : receivers) {
+    if (!receiver.wants(*message) || receiver.is_dying()) continue;
+    receivers.remove(&receiver);
+    if (!receiver.fits(*message)) {
+      receiver.finish(Error(E2BIG));
+      continue;
+    }
+    note_receipt(receiver);
+    receiver.given = message;
+    return receiver.finish();
+  }
+  at_front ? messages.push_front(message) : messages.push_back(message);
+  status.msg_cbytes += message->text.size(), status.msg_qnum++;
+}
+
+Result<> MessageQueue::try_to_send(TypedMessage* message, int pid) {
+  auto state = state_.lock();
+  if (removed()) return Error(EIDRM);
+  msqid64_ds& status = state->status;
+  u64 bytes = status.msg_cbytes + message->text.size();
+  if (bytes > status.msg_qbytes || status.msg_qnum >= status.msg_qbytes) return Error(EAGAIN);
+  status.msg_lspid = pid, status.msg_stime = seconds_now();
+  state->deliver(message);
+  return {};
 }
 
 Result<> MessageQueue::send(TypedMessage* message, int flags, int pid) {
-  return persist(flags, EAGAIN, [&](State& state) -> Result<> {
-    msqid64_ds& status = state.status;
-    u64 bytes = status.msg_cbytes + message->text.size();
-    if (bytes > status.msg_qbytes || status.msg_qnum >= status.msg_qbytes) return Error(EAGAIN);
-    state.messages.push_back(message);
-    status.msg_cbytes = bytes, status.msg_qnum++;
-    status.msg_lspid = pid, status.msg_stime = seconds_now();
-    return {};
-  });
+  Result<> outcome;
+  auto finished = [&] {
+    outcome = try_to_send(message, pid);
+    return outcome.error() != EAGAIN || (flags & IPC_NOWAIT);
+  };
+  if (!finished() && !drained_.wait(finished)) return Error(ERESTARTNOHAND);
+  return outcome;
 }
 
-// A positive type asks for that type, and a negative one for the lowest up to its magnitude.
-TypedMessage* MessageQueue::State::choose(long type, int flags) const {
+// The oldest that is wanted, and for a negative type the oldest of the lowest.
+TypedMessage* MessageQueue::State::choose(const Receiver& receiver) const {
   TypedMessage* lowest = nullptr;
   for (TypedMessage& message : messages) {
-    if (type == 0 || (type > 0 && (message.type == type) == !(flags & MSG_EXCEPT))) return &message;
-    if (type < 0 && -message.type >= type && (!lowest || message.type < lowest->type))
-      lowest = &message;
+    if (!receiver.wants(message)) continue;
+    if (receiver.type >= 0) return &message;
+    if (!lowest || message.type < lowest->type) lowest = &message;
   }
   return lowest;
 }
 
-Result<TypedMessage*> MessageQueue::receive(long type, size_t capacity, int flags, int pid) {
-  TypedMessage* message = nullptr;
-  TRY(persist(flags, ENOMSG, [&](State& state) -> Result<> {
-    message = state.choose(type, flags);
-    if (!message) return Error(ENOMSG);
-    if (message->text.size() > capacity && !(flags & MSG_NOERROR)) return Error(E2BIG);
-    state.messages.remove(message);
-    msqid64_ds& status = state.status;
-    status.msg_cbytes -= message->text.size(), status.msg_qnum--;
-    status.msg_lrpid = pid, status.msg_rtime = seconds_now();
-    return {};
-  }));
-  return message;
+Result<size_t> MessageQueue::receive(Receiver& receiver) {
+  if (auto state = state_.lock(); removed()) {
+    return Error(EIDRM);
+  } else if (TypedMessage* message = state->choose(receiver)) {
+    if (!receiver.fits(*message)) return Error(E2BIG);
+    size_t size = TRY(receiver.copy_out(*message));
+    state->messages.remove(message);
+    state->status.msg_cbytes -= message->text.size(), state->status.msg_qnum--;
+    state->note_receipt(receiver);
+    delete message;
+    drained_.wake_all();
+    return size;
+  } else if (receiver.flags & IPC_NOWAIT) {
+    return Error(ENOMSG);
+  } else {
+    state->receivers.push_back(&receiver);
+  }
+  return await_message(receiver);
 }
 
-Result<> MessageQueue::control(const Credentials& caller, int command,
-                               UserInOut<msqid64_ds> user_status) {
-  switch (command) {
-    case IPC_RMID: return queues.remove(caller, *this);
-    case IPC_SET: {
-      msqid64_ds wanted = TRY(user_status.load());
-      if (wanted.msg_qbytes > MSGMNB && !caller.privileged()) return Error(EPERM);
-      TRY(change_owner(caller, wanted.msg_perm));
-      state_.lock()->status.msg_qbytes = wanted.msg_qbytes;
-      changed_.wake_all();
-      return {};
-    }
-    case IPC_STAT: TRY(check_access(caller, kRead)); return user_status.store(status());
+Result<size_t> MessageQueue::await_message(Receiver& receiver) {
+  Result<> waited = receiver.wait(
+      {}, [&] { return state_.lock(); }, [&](auto& state) { state->receivers.remove(&receiver); });
+  if (!waited) return Error(waited.error() == ERESTARTSYS ? ERESTARTNOHAND : waited.error());
+  Result<size_t> size = receiver.copy_out(*receiver.given);
+  size ? delete receiver.given : state_.lock()->deliver(receiver.given, true);
+  return size;
+}
+
+Result<size_t> MessageQueue::peek(const Receiver& receiver) {
+  auto state = state_.lock();
+  for (long place = 0; TypedMessage & message : state->messages) {
+    if (place++ != receiver.type) continue;
+    if (message.text.size() <= receiver.capacity) return receiver.copy_out(message);
+    return Error(receiver.flags & MSG_NOERROR ? EINVAL : E2BIG);
   }
-  return Error(EINVAL);
+  return Error(ENOMSG);
+}
+
+Result<> MessageQueue::configure(const Credentials& caller, const msqid64_ds& wanted) {
+  if (wanted.msg_qbytes > MSGMNB && !caller.privileged()) return Error(EPERM);
+  TRY(change_owner(caller, wanted.msg_perm));
+  state_.lock()->status.msg_qbytes = wanted.msg_qbytes;
+  drained_.wake_all();
+  return {};
 }
 
 msqid64_ds MessageQueue::status() {
@@ -127,7 +196,9 @@ msqid64_ds MessageQueue::status() {
 Result<long> report_limits(u64 address, bool with_usage) {
   msginfo info;
   zero_bytes(&info, sizeof info);
-  info.msgmax = MSGMAX, info.msgmnb = MSGMNB, info.msgmni = queues.kCapacity;
+  info.msgmax = MSGMAX, info.msgmnb = MSGMNB, info.msgmni = kMostIpcObjects;
+  info.msgssz = MSGSSZ, info.msgseg = MSGSEG;
+  if (!with_usage) info.msgpool = MSGPOOL, info.msgmap = MSGMAP, info.msgtql = MSGTQL;
   return queues.summarize(info, address, [&](MessageQueue& queue) {
     if (!with_usage) return;
     msqid64_ds status = queue.status();
@@ -139,13 +210,27 @@ Result<long> report_limits(u64 address, bool with_usage) {
 
 }  // namespace
 
+void print_message_queues(TextSink& text) {
+  text.append(
+      "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid"
+      "      stime      rtime      ctime\n");
+  queues.for_each([&](MessageQueue& queue) {
+    msqid64_ds status = queue.status();
+    queue.print_name(text, status.msg_perm);
+    text.print("  %10lu %10lu %5u %5u", status.msg_cbytes, status.msg_qnum, status.msg_lspid,
+               status.msg_lrpid);
+    queue.print_owners(text);
+    text.print(" %10ld %10ld %10ld\n", status.msg_stime, status.msg_rtime, status.msg_ctime);
+  });
+}
+
 REPEATABLE_SYSCALL(msgget, int key, int flags) {
   return queues.get(task.credentials(), key, flags, 0);
 }
 
 REPEATABLE_SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
   long type = TRY(from.load());
-  if (size > MSGMAX || type < 1) return Error(EINVAL);
+  if (size > MSGMAX || id < 0 || type < 1) return Error(EINVAL);
   TypedMessage* message = TRY(or_no_memory(new TypedMessage{.type = type}));
   AtExit discard([&] { delete message; });
   if (size) message->text = TRY(HeapArray<u8>::create(size));
@@ -159,24 +244,29 @@ REPEATABLE_SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
 
 SYSCALL(msgrcv, int id, UserOut<long> to, long capacity, long type, int flags) {
   if (capacity < 0) return Error(EINVAL);
-  if (flags & MSG_COPY) return Error(ENOSYS);
+  if (flags & MSG_COPY && (flags & (MSG_EXCEPT | IPC_NOWAIT)) != IPC_NOWAIT) return Error(EINVAL);
+  if (flags & MSG_COPY && capacity > 0 && id >= 0) TRY(UserIn<u8>(to.address()).load());
   auto queue = TRY(queues.acquire_for(task.credentials(), id, IpcObject::kRead));
-  TypedMessage* message = TRY(queue->receive(type, capacity, flags, task.process().pid()));
-  AtExit discard([&] { delete message; });
-
-  size_t size = std::min<size_t>(capacity, message->text.size());
-  TRY(to.store(message->type));
-  TRY(UserOut<u8>((to + 1).address()).write(message->text.data(), size));
-  return size;
+  Receiver receiver(to, capacity, type, flags);
+  return flags & MSG_COPY ? queue->peek(receiver) : queue->receive(receiver);
 }
 
 SYSCALL(msgctl, int id, int command, UserInOut<msqid64_ds> status) {
+  if (id < 0) return Error(EINVAL);
   const Credentials& caller = task.credentials();
   switch (command) {
     case IPC_INFO:
     case MSG_INFO: return report_limits(status.address(), command == MSG_INFO);
     case MSG_STAT: return queues.report_at(id, caller, IpcObject::kRead, status);
     case MSG_STAT_ANY: return queues.report_at(id, caller, 0, status);
-    default: return zero_or_error(TRY(queues.find(id))->control(caller, command, status));
+    case IPC_STAT:
+      return zero_or_error(
+          status.store(TRY(queues.acquire_for(caller, id, IpcObject::kRead))->status()));
+    case IPC_RMID: return zero_or_error(queues.remove(caller, *TRY(queues.find(id))));
+    case IPC_SET: {
+      msqid64_ds wanted = TRY(status.load());
+      return zero_or_error(TRY(queues.find(id))->configure(caller, wanted));
+    }
   }
+  return Error(EINVAL);
 }

@@ -31,17 +31,25 @@ Result<> IpcObject::change_owner(const Credentials& caller, const ipc64_perm& wa
   return {};
 }
 
+void IpcObject::print_name(TextSink& text, const ipc64_perm& shown) const {
+  text.print("%10d %10d  %4o", shown.key, id_, shown.mode);
+}
+
+void IpcObject::print_owners(TextSink& text) const {
+  text.print(" %5u %5u %5u %5u", permissions_.uid, permissions_.gid, permissions_.cuid,
+             permissions_.cgid);
+}
+
 IpcObject* IpcDirectory::with_id(int id) const {
   IpcObject* object = id < 0 ? nullptr : at(id % kCapacity);
   return object && object->id_ == id ? object : nullptr;
 }
 
-Result<int> IpcDirectory::find_key(const Credentials& caller, int key, int flags) const {
+Result<int> IpcDirectory::find_key(int key, int flags) const {
   for (int index = 0; key != IPC_PRIVATE && index < extent(); index++) {
     const IpcObject* object = at(index);
     if (!object || object->permissions_.key != key) continue;
     if ((flags & IPC_CREAT) && (flags & IPC_EXCL)) return Error(EEXIST);
-    TRY(object->check_access(caller, (flags >> 6 | flags >> 3 | flags) & 7));
     return object->id_;
   }
   return Error(ENOENT);

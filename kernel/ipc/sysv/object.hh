@@ -4,6 +4,7 @@
 
 #include <linux/ipc.h>
 
+#include "kernel/ipc/sysv/listing.hh"
 #include "kernel/proc/task.hh"
 #include "kernel/proc/user_memory.hh"
 
@@ -18,6 +19,10 @@ class IpcObject {
   Result<> check_owner(const Credentials& caller) const;
   // IPC_SET.
   Result<> change_owner(const Credentials& caller, const ipc64_perm& wanted);
+
+  // The columns that all the files of /proc/sysvipc have.
+  void print_name(TextSink& text, const ipc64_perm& shown) const;
+  void print_owners(TextSink& text) const;
 
  protected:
   static long seconds_now() { return coarse_now() / kSecond; }
@@ -34,7 +39,7 @@ class IpcObject {
 // The untyped part of IpcTable.
 class IpcDirectory {
  public:
-  static constexpr int kCapacity = 4096;
+  static constexpr int kCapacity = kMostIpcObjects;
 
   // One more than the highest index ever used.
   int extent() const { return extent_.load(relaxed); }
@@ -47,7 +52,7 @@ class IpcDirectory {
   IpcObject* at(int index) const { return slots_[index].load(acquire); }
   IpcObject* with_id(int id) const;
   // The identifier of the key's object, or ENOENT if the flags permit, or ask for, a new one.
-  Result<int> find_key(const Credentials& caller, int key, int flags) const;
+  Result<int> find_key(int key, int flags) const;
   Result<int> insert(IpcObject& object, const Credentials& caller, int key, int flags);
 
   SpinLock lock_;
@@ -65,8 +70,12 @@ class IpcTable : public IpcDirectory {
   // semget, shmget and msgget. `size` is the least that an existing object must have.
   Result<int> get(const Credentials& caller, int key, int flags, size_t size) {
     Holding holding(lock_);
-    Result<int> existing = find_key(caller, key, flags);
-    if (existing && TRY(find(*existing))->size() < size) return Error(EINVAL);
+    Result<int> existing = find_key(key, flags);
+    if (existing) {
+      T& object = *TRY(find(*existing));
+      if (object.size() < size) return Error(EINVAL);
+      TRY(object.check_access(caller, (flags >> 6 | flags >> 3 | flags) & 7));
+    }
     if (existing.error() != ENOENT || (key != IPC_PRIVATE && !(flags & IPC_CREAT))) return existing;
 
     Ref<T> object = TRY(T::create(size));
@@ -113,7 +122,7 @@ class IpcTable : public IpcDirectory {
   template <class Summary>
   Result<long> summarize(Summary& summary, u64 address, auto count) const {
     int highest = 0;
-    for_each([&](T& object) {
+    for_each_slowly([&](T& object) {
       if (object.is_gone()) return;
       highest = object.id() % kCapacity;
       count(object);
@@ -126,5 +135,12 @@ class IpcTable : public IpcDirectory {
     for (int index = 0; index < extent(); index++) {
       if (IpcObject* object = at(index)) visit(*static_cast<T*>(object));
     }
+  }
+  // With a safe point after each, for visits that may be long.
+  void for_each_slowly(auto visit) const {
+    for_each([&](T& object) {
+      visit(object);
+      yield_point();
+    });
   }
 };

@@ -1,0 +1,13 @@
+// What /proc says of System V's objects.
+#pragma once
+
+#include "kernel/lib/format.hh"
+#include "kernel/lib/result.hh"
+
+// How many of each kind there may be.
+inline constexpr int kMostIpcObjects = 4096;
+
+void print_message_queues(TextSink& text);
+void print_semaphore_sets(TextSink& text);
+Result<> print_segments(TextSink& text);
+void print_semaphore_limits(TextSink& text);
