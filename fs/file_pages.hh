@@ -48,9 +48,9 @@ class FilePages : Pinned {
 
   // Calls change(Entry&) with the index locked.
   using Entry = Array::Locked::Entry;
-  Result<> edit(u64 index, auto change) {
+  Result<> edit(u64 index, Use use, auto change) {
     Array::Locked locked(*TRY(array_for(index)), {index, index + 1});
-    Entry entry = TRY(locked.entry(index, Use::kFile));
+    Entry entry = TRY(locked.entry(index, use));
     return change(entry);
   }
 

@@ -77,7 +77,7 @@ class EmptyDevice final : public MemoryDevice, public SlabAllocated<EmptyDevice>
   Result<Ref<PageSource>> pages_to_map(Mapping& mapping) override {
     if (minor_ != kZero) return Error(ENODEV);
     if (!mapping.shared) return Ref<PageSource>();
-    return create_anonymous_source(UINT64_MAX);
+    return create_anonymous_source(UINT64_MAX, Use::kProgram);
   }
 };
 

@@ -172,8 +172,10 @@ Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view pa
 }
 
 Result<Ref<RegularFile>> create_nameless_file(const Credentials& who) {
-  return make_ref<RegularFile>(
-      Birth{&nameless_files, S_IFREG | 0777, who.user.fs, who.group.fs, 0});
+  Ref<RegularFile> file = TRY(
+      make_ref<RegularFile>(Birth{&nameless_files, S_IFREG | 0777, who.user.fs, who.group.fs, 0}));
+  file->use = Use::kObject;
+  return file;
 }
 
 bool is_nameless(const Inode& inode) { return &inode.file_system() == &nameless_files; }

@@ -113,8 +113,9 @@ Result<Ref<PageSource>> prepare_mapping(File& file, Mapping& mapping) {
   return source;
 }
 
-Result<Ref<PageSource>> create_anonymous_source(u64 bytes) {
+Result<Ref<PageSource>> create_anonymous_source(u64 bytes, Use use) {
   Ref<RegularFile> file = TRY(create_nameless_file(current_task().credentials()));
+  file->use = use;
   if (!file->grow_to(std::min(bytes, RegularFile::kMaxSize))) return Error(ENOMEM);
   return Ref<PageSource>(std::move(file));
 }

@@ -35,6 +35,7 @@ Result<> change_directory(FsContext& context, const Credentials& credentials, Fi
 // null, like the source, for a private mapping of /dev/zero.
 Result<Ref<PageSource>> prepare_mapping(File& file, Mapping& mapping);
 // A nameless file of zeros, for shared anonymous memory.
-Result<Ref<PageSource>> create_anonymous_source(u64 bytes);
+// One that dies with its mappings counts as their programs' own, Use::kProgram.
+Result<Ref<PageSource>> create_anonymous_source(u64 bytes, Use use = Use::kObject);
 // The process is closing all its descriptors: drops its fcntl locks. Cheap if it has none.
 void release_record_locks(class Process& process);

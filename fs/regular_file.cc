@@ -89,7 +89,7 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
       if (from.done() > before) raise_size(offset + from.done() - before);
       TRY(written);
       if (length == rest_of_page(offset)) {
-        TRY(pages_.edit(index, [&](FilePages::Entry entry) {
+        TRY(pages_.edit(index, use, [&](FilePages::Entry entry) {
           entry.set({page, true});
           return Result<>();
         }));
@@ -104,8 +104,7 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
 
 // Fills the page before anyone can see it, which saves clearing one that is overwritten whole.
 [[gnu::noinline]] Result<> RegularFile::write_new_page(IoBuffer& from, u64 offset, size_t count) {
-  Page* page =
-      TRY(or_no_space((count == kPageSize ? allocate_page : allocate_zeroed_page)(Use::kFile)));
+  Page* page = TRY(or_no_space((count == kPageSize ? allocate_page : allocate_zeroed_page)(use)));
   AtExit discard([page] { free_page(page); });
   IoBuffer rest = from;
   u8* bytes = page->data() + offset % kPageSize;
@@ -116,7 +115,7 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
     zero_bytes(bytes + count, rest_of_page(offset) - count);
   }
 
-  Result<> added = pages_.edit(offset >> kPageShift, [&](FilePages::Entry entry) {
+  Result<> added = pages_.edit(offset >> kPageShift, use, [&](FilePages::Entry entry) {
     Page* holder = entry.get().page();
     if (holder) {  // a fault has filled the hole meanwhile
       copy_bytes(holder->data() + offset % kPageSize, bytes, count);
@@ -153,10 +152,10 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
 
 // The size is tested with the index locked, so truncation either prevents this or undoes it.
 [[gnu::noinline]] Result<Page*> RegularFile::fill_hole(u64 index, PastEnd past_end) {
-  Page* page = TRY(or_no_space(allocate_zeroed_page(Use::kFile)));
+  Page* page = TRY(or_no_space(allocate_zeroed_page(use)));
   AtExit discard([page] { free_zeroed_page(page); });
   Page* holder = nullptr;
-  Result<> filled = pages_.edit(index, [&](FilePages::Entry entry) -> Result<> {
+  Result<> filled = pages_.edit(index, use, [&](FilePages::Entry entry) -> Result<> {
     bool may_be_shrinking = resize_lock_.held();
     u64 end = size();
     if (past_end == PastEnd::kRefuse && index >= pages_for(end)) return Error(EFAULT);
@@ -250,7 +249,9 @@ Result<Page*> RegularFile::page_for_fault(u64 index, bool will_write) {
   Page* page = resident_page(index);
   if (!page) {
     if (pages_.proves_end(pages_.peek(index)) || index >= pages_for(size())) return Error(EFAULT);
-    page = TRY(fill_hole(index, PastEnd::kRefuse));
+    Result<Page*> filled = fill_hole(index, PastEnd::kRefuse);
+    if (filled.error() == ENOSPC && use == Use::kProgram) return Error(ENOMEM);
+    page = TRY(filled);
   }
   if (will_write) note_write();
   return page;

@@ -61,6 +61,8 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   std::string_view memfd_name() const { return {memfd_name_.data(), memfd_name_.size()}; }
   // A file made with O_TMPFILE may be given its first name, though it has no links.
   std::atomic<bool> linkable = false;
+  // How deep into the reserves its pages may reach. Set it before the file is published.
+  Use use = Use::kFile;
 
   Result<Ref<File>> open(int flags) override;
   Result<Page*> page_for_fault(u64 index, bool will_write) override;

@@ -38,7 +38,7 @@ Result<Ref<PageSource>> find_anonymous_source(Mapping& mapping, u64 pages, u64 f
   mapping.first_index = 0;
   if (!mapping.shared) return Ref<PageSource>();
   TRY(check_commitment(pages, mapping));
-  Ref<PageSource> source = TRY(create_anonymous_source(pages << kPageShift));
+  Ref<PageSource> source = TRY(create_anonymous_source(pages << kPageShift, Use::kProgram));
   mapping.source = source.get();
   return source;
 }

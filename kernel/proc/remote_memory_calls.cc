@@ -24,25 +24,24 @@ struct Transfer {
     Borrowed<AddressSpace> space = TRY(space_of(caller, pid));
     if (access == Access::kRead) {
       TRY(space->read(address, {bytes.data(), size}));
-      return local.put(bytes.data(), size);
+      return local.put_some(bytes.data(), size);
     }
     IoBuffer ahead = local;
-    TRY(ahead.get(bytes.data(), size));
-    TRY(space->write(address, {bytes.data(), size}));
+    Result<> gathered = ahead.get_some(bytes.data(), size);
+    TRY(space->write(address, {bytes.data(), ahead.done() - local.done()}));
     local = ahead;
-    return {};
+    return gathered;
   }
 
-  Result<> copy(Task& caller, IoBuffer& local, UserIn<iovec> remote, size_t count) const {
-    for (size_t index = 0; index < count; index++) {
-      iovec piece = TRY((remote + index).load());
-      if (static_cast<i64>(piece.iov_len) < 0) return Error(EINVAL);
+  Result<> copy(Task& caller, IoBuffer& local, const HeapArray<iovec>& remote) const {
+    for (const iovec& piece : remote) {
       u64 address = reinterpret_cast<u64>(piece.iov_base);
       for (u64 left = std::min<u64>(piece.iov_len, local.remaining()); left > 0;) {
         size_t size = std::min(left, kPageSize - address % kPageSize);
         TRY(copy_part(caller, local, address, size));
         address += size, left -= size;
         yield_point();
+        if (interrupted(caller, Interrupt::kFatalSignal)) return Error(EINTR);
       }
     }
     return {};
@@ -50,10 +49,19 @@ struct Transfer {
 
   Result<long> run(Task& caller, UserIn<iovec> local, size_t local_count, UserIn<iovec> remote,
                    size_t remote_count, u64 flags) const {
-    if (flags || remote_count > UIO_MAXIOV) return Error(EINVAL);
+    if (flags) return Error(EINVAL);
     IoVectors vectors;
     IoBuffer buffer = TRY(vectors.load(local, local_count));
-    return buffer.done_or(copy(caller, buffer, remote, remote_count).error());
+    if (buffer.remaining() == 0 || remote_count == 0) return 0;
+
+    // A bad address in the other process only ends the transfer.
+    if (remote_count > UIO_MAXIOV) return Error(EINVAL);
+    auto pieces = TRY(HeapArray<iovec>::create(remote_count));
+    TRY(remote.read(pieces.data(), remote_count));
+    for (const iovec& piece : pieces) {
+      if (static_cast<i64>(piece.iov_len) < 0) return Error(EINVAL);
+    }
+    return buffer.done_or(copy(caller, buffer, pieces).error());
   }
 };
 

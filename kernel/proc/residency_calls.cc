@@ -40,6 +40,7 @@ Result<> populate(Task& task, Range range, Access access) {
   for (u64 page = range.first; page < range.end; page = step_from(page, range).end) {
     TRY(with_retry([&] { return task.space().populate(step_from(page, range), access); }));
     yield_point();
+    if (interrupted(task, Interrupt::kFatalSignal)) return Error(EINTR);
   }
   return {};
 }

@@ -44,6 +44,10 @@ static long memory(void) {
   char* more = map(CHUNK);
   return more == MAP_FAILED ? -1 : (long)memset(more, 1, CHUNK);
 }
+static long shared_memory(void) {
+  char* more = mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  return more == MAP_FAILED ? -1 : (long)memset(more, 1, CHUNK);
+}
 static long page_tables(void) {
   char* more = map(2 * CHUNK);
   return more == MAP_FAILED ? -1 : *(volatile char*)(more + PAGE) + mprotect(more, PAGE, PROT_NONE);
@@ -82,6 +86,7 @@ static const struct {
     {"forks", forks},
     {"threads", threads},
     {"memory", memory},
+    {"shared-memory", shared_memory},
     {"page-tables", page_tables},
     {"copies", copies},
     {"file-data", file_data},

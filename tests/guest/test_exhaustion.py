@@ -13,6 +13,7 @@ STOPPED_BY = {
     "forks": (NO_MEMORY, TRY_AGAIN),
     "threads": (TRY_AGAIN, "Killed"),
     "memory": ("Killed",),
+    "shared-memory": ("Killed",),
     "page-tables": (NO_MEMORY, "Killed"),
     "copies": ("Bad address",),
     "file-data": (NO_SPACE,),

@@ -1,5 +1,7 @@
 /* What the calls on memory leave behind when they meet a hole, or an area that does not suit them.
  */
+#include <sys/uio.h>
+
 #include "tests/test.h"
 
 static bool is_locked(char* page) { return msync(page, PAGE, MS_INVALIDATE) < 0 && errno == EBUSY; }
@@ -77,6 +79,17 @@ TEST(heap_stays_a_page_from_the_next_mapping) {
   map_at(end + 4 * PAGE, PAGE, PROT_READ);
   EXPECT_NE(syscall(SYS_brk, end + 4 * PAGE), end + 4 * PAGE);
   EXPECT_EQ(syscall(SYS_brk, end + 3 * PAGE), end + 3 * PAGE);
+}
+
+TEST(transfer_between_processes_counts_what_it_moves) {
+  char other[100] = {0};
+  struct iovec local = {memset(before_hole(10), 'x', 10), 100};
+  struct iovec remote[2] = {{other, 50}, {other, -1}};
+  FAILS(process_vm_writev(getpid(), &local, 1, remote, 2, 0), EINVAL);
+  EXPECT_FILLED(other, 100, 0);
+  EXPECT_EQ(process_vm_writev(getpid(), &local, 1, remote, 1, 0), 10);
+  EXPECT_EQ(strlen(other), 10);
+  EXPECT_EQ(process_vm_readv(getpid(), &local, 1, remote, 1, 0), 10);
 }
 
 TEST(hint_within_32_bits) {
