@@ -51,7 +51,7 @@ class Locker final : WaitQueue::Listener {
   const Futex& futex_;
   Task& task_ = current_task();
   u64 arrival_ = 0;  // zero unless it is in line
-  bool was_handed_lock_ = false;
+  std::atomic<bool> was_handed_lock_ = false;  // after this, it may be gone at any moment
   std::atomic<u32> watched_ = 0;
   std::atomic<bool> watched_has_let_go_ = false, nudged_ = false;
 };
@@ -145,6 +145,7 @@ Result<bool> Locker::take_or_contend(Table& table) {
 
 // Returns whether it has the lock. It stays in line only if it has not, and may wait.
 Result<bool> Locker::attempt(bool may_wait) {
+  if (was_handed_lock_) return true;  // without waiting for the giver to leave the bucket
   auto table = bucket(futex_.hash(kTableBits)).lock();
   if (was_handed_lock_) return true;
   nudged_ = false;
@@ -185,7 +186,7 @@ Result<> Locker::lock(std::optional<Deadline> deadline) {
   std::optional<u64> cycle = trace_cycle();
   Result<> waited = cycle && cycle == trace_cycle() ? Error(EDEADLK) : Result<>();
   for (;;) {
-    if (waited) waited = sleep_for_condition([&] { return nudged_.load(); }, *deadline);
+    if (waited) waited = sleep_for_condition([&] { return nudged_ || was_handed_lock_; }, *deadline);
     if (TRY(attempt(static_cast<bool>(waited)))) break;
     TRY(waited);
   }
@@ -205,10 +206,11 @@ Result<> Locker::unlock(const Futex& futex) {
   if (!is_held(TRY(futex.update([&](u32 word) { return is_held(word) ? handed : word; }))))
     return Error(EPERM);
   if (!heir) return {};
-  heir->watch(heir->task_.tid);
+  Task& task = heir->task_;
+  heir->watch(task.tid);
   heir->leave(*table);
   heir->was_handed_lock_ = true;
-  heir->nudge();
+  wake(task);
   return {};
 }
 

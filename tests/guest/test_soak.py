@@ -67,8 +67,8 @@ def test_concurrent_calls_are_atomic(histories, parallel):
     machine = qemu.Machine(cpus=cpus, sanitized=True, parallel=parallel, timeout=3600)
     output = qemu.run(machine, ["racecheck", f"--histories={histories}"]).check().stdout.decode()
     print(output)
-    overlapping = re.findall(rf"{histories} histories explained, (\d+) with calls that", output)
-    assert len(overlapping) == 4
+    overlapping = re.findall(r"histories explained, (\d+) with calls that", output)
+    assert len(overlapping) == 9
     assert min(map(int, overlapping)) > 0
 
 

@@ -71,4 +71,4 @@ static long model(struct state* state, const struct call* call, struct progress*
   }
 }
 
-const struct subject contents = {"contents", kinds, start, reset, perform, model};
+const struct subject contents = {"contents", kinds, start, reset, perform, model, false, 1};

@@ -45,4 +45,4 @@ static long model(struct state* state, const struct call* call, struct progress*
   return -EMFILE;
 }
 
-const struct subject descriptors = {"descriptors", kinds, start, reset, perform, model};
+const struct subject descriptors = {"descriptors", kinds, start, reset, perform, model, false, 1};

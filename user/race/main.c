@@ -3,11 +3,13 @@
 #include <getopt.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -20,25 +22,35 @@
 static const char usage[] =
     "Usage: racecheck [--histories N] [--seed N] [--plant] [SUBJECT]...\n"
     "Checks that concurrent calls are atomic. It needs root and two CPUs or more.\n"
-    "The subjects are names, contents, memory and descriptors.\n"
+    "The subjects are names, contents, memory, descriptors, record-locks, pi-locks, groups,\n"
+    "clocks and barriers.\n"
     "\n"
-    "  --histories N  how many for each subject (default: 1000)\n"
+    "  --histories N  how many for each subject, or fewer for a slow one (default: 1000)\n"
     "  --seed N       seed for the choice of calls (default: 1)\n"
     "  --plant        rename in two steps, which the check should notice";
 
-static const struct subject* const subjects[] = {&names, &contents, &memory, &descriptors};
-enum { SUBJECT_COUNT = sizeof subjects / sizeof *subjects, DELAY_ODDS = 4 };
+static const struct subject* const subjects[] = {&names,       &contents,     &memory,
+                                                 &descriptors, &record_locks, &pi_locks,
+                                                 &groups,      &clocks,       &barriers};
+enum { SUBJECT_COUNT = sizeof subjects / sizeof *subjects, DELAY_ODDS = 4, PATIENCE_SECONDS = 60 };
 
 bool planted;
 static long histories = 1000;
 static unsigned seed = 1;
 
-static struct history history;
+static struct {
+  struct history history;
+  atomic_long clock, arrivals;
+}* shared;
 static int threads;
-static atomic_long clock_now, arrivals;
 static _Thread_local sigjmp_buf recovery;
 
 long outcome(long result) { return result == -1 ? -errno : result; }
+
+void* shared_memory(size_t size) {
+  return (void*)MUST(
+      (long)mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+}
 
 static void recover(int signal) { siglongjmp(recovery, signal); }
 
@@ -50,15 +62,20 @@ long touch(char* address, int value) {
 }
 
 static void meet(void) {
-  long all_here = (arrivals++ / threads + 1) * threads;
-  while (arrivals < all_here) __builtin_ia32_pause();
+  long all_here = (shared->arrivals++ / threads + 1) * threads;
+  while (shared->arrivals < all_here) {
+    /* Their children need the CPUs too. */
+    if (shared->history.subject->cost > 1) sched_yield();
+    __builtin_ia32_pause();
+  }
 }
 
 static void perform_row(int row) {
-  for (struct call* call = history.rows[row]; call < history.rows[row] + CALLS; call++) {
-    call->began = clock_now++;
-    call->result = history.subject->perform(call);
-    call->ended = clock_now++;
+  for (struct call* call = shared->history.rows[row]; call < shared->history.rows[row] + CALLS;
+       call++) {
+    call->began = shared->clock++;
+    call->result = shared->history.subject->perform(call);
+    call->ended = shared->clock++;
   }
 }
 
@@ -73,15 +90,29 @@ static _Noreturn void* keep_racing(void* thread) {
   for (;;) race((int)(long)thread);
 }
 
+static void start_racer(long number) {
+  if (!shared->history.subject->in_processes) {
+    MUST_BE_ZERO(pthread_create(&(pthread_t){0}, NULL, keep_racing, (void*)number));
+  } else if (MUST(fork()) == 0) {
+    keep_racing((void*)number);
+  }
+}
+
+static void give_up(int signal) {
+  (void)signal;
+  dprintf(STDOUT_FILENO, "%s: a call has not returned\n", shared->history.subject->name);
+  _exit(EXIT_FAILURE);
+}
+
 static void choose_calls(void) {
   int kinds = 1;
-  while (history.subject->kinds[kinds]) kinds++;
+  while (shared->history.subject->kinds[kinds]) kinds++;
   /* Half the histories use two places, so that their calls meet more often. */
   int stride = 1 + rand_r(&seed) % 2;
-  for (int index = 0; index < history.row_count * CALLS; index++) {
-    struct call* call = &history.rows[index / CALLS][index % CALLS];
+  for (int index = 0; index < shared->history.row_count * CALLS; index++) {
+    struct call* call = &shared->history.rows[index / CALLS][index % CALLS];
     *call = (struct call){.first = index % CALLS, .value = 1 + index};
-    if (index / CALLS == history.row_count - 1) continue;
+    if (index / CALLS == shared->history.row_count - 1) continue;
     call->kind = rand_r(&seed) % kinds;
     call->first = rand_r(&seed) * (long)stride % PLACES;
     call->second = rand_r(&seed) * (long)stride % PLACES;
@@ -89,31 +120,34 @@ static void choose_calls(void) {
 }
 
 static void check(const void* subject) {
-  history = (struct history){.subject = subject, .row_count = threads + 2};
+  shared = shared_memory(sizeof *shared);
+  shared->history = (struct history){.subject = subject, .row_count = threads + 2};
   const struct sigaction action = {.sa_handler = recover, .sa_flags = SA_NODEFER};
   MUST(sigaction(SIGSEGV, &action, NULL));
   MUST(sigaction(SIGBUS, &action, NULL));
-  history.subject->start();
-  for (long thread = 1; thread < threads; thread++)
-    MUST_BE_ZERO(pthread_create(&(pthread_t){0}, NULL, keep_racing, (void*)thread));
+  MUST(sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, NULL));
+  shared->history.subject->start();
+  for (long thread = 1; thread < threads; thread++) start_racer(thread);
   pin_to_cpu(0);
 
   long overlapping = 0;
-  for (long count = 0; count < histories; count++) {
-    history.subject->reset();
+  const long wanted = (histories - 1) / shared->history.subject->cost + 1;
+  for (long count = 0; count < wanted; count++) {
+    alarm(PATIENCE_SECONDS);
+    shared->history.subject->reset();
     choose_calls();
-    clock_now = 0;
+    shared->clock = 0;
     perform_row(0);
     race(0);
-    perform_row(history.row_count - 1);
-    overlapping += has_overlap(&history);
-    if (is_explained(&history)) continue;
-    printf("%s: no order of these calls explains their results\n", history.subject->name);
-    print_history(&history);
+    perform_row(shared->history.row_count - 1);
+    overlapping += has_overlap(&shared->history);
+    if (is_explained(&shared->history)) continue;
+    printf("%s: no order of these calls explains their results\n", shared->history.subject->name);
+    print_history(&shared->history);
     exit(EXIT_FAILURE);
   }
-  printf("%s: %ld histories explained, %ld with calls that overlap\n", history.subject->name,
-         histories, overlapping);
+  printf("%s: %ld histories explained, %ld with calls that overlap\n",
+         shared->history.subject->name, wanted, overlapping);
 }
 
 static const struct subject* subject_called(const char* name) {

@@ -88,4 +88,4 @@ static long model(struct state* state, const struct call* call, struct progress*
   }
 }
 
-const struct subject memory = {"memory", kinds, start, reset, perform, model};
+const struct subject memory = {"memory", kinds, start, reset, perform, model, false, 1};

@@ -77,4 +77,4 @@ static long model(struct state* state, const struct call* call, struct progress*
   return 0;
 }
 
-const struct subject names = {"names", kinds, start, reset, perform, model};
+const struct subject names = {"names", kinds, start, reset, perform, model, false, 1};

@@ -3,6 +3,7 @@
 #define USER_RACE_SUBJECT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum { PAGE = 4096, PLACES = 4 };
 
@@ -35,15 +36,21 @@ struct subject {
   long (*perform)(const struct call* call);
   /* Returns what the call should give, unless it sets `half_done`. */
   long (*model)(struct state* state, const struct call* call, struct progress* progress);
+  /* Each racer is a process, so what they share must come from shared_memory(). */
+  bool in_processes;
+  /* For calls that are slow: it runs one history for this many that are asked for. */
+  int cost;
 };
 
 extern const struct subject names, contents, memory, descriptors;
+extern const struct subject record_locks, pi_locks, groups, clocks, barriers;
 
 /* With --plant, `names` renames in two steps. */
 extern bool planted;
 
 /* A call's result, or minus its error. */
 long outcome(long result);
+void* shared_memory(size_t size);
 /* The byte, or minus the signal. Stores `value` first unless it is zero. */
 long touch(char* address, int value);
 

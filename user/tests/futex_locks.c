@@ -62,3 +62,75 @@ TEST(passes_on_from_a_dead_owner) {
   kill_and_reap(owner);
   EXPECT_EXIT(waiter, 0);
 }
+
+/* Starts a process that takes the lock, with no robust list, and then sleeps. */
+static pid_t start_owner(int* word) {
+  CHILD(owner) {
+    OK(futex(word, FUTEX_LOCK_PI, 0, NULL));
+    sleep_for_ever();
+  }
+  await_state(owner, 'S');
+  return owner;
+}
+
+static pid_t start_heir(int* word, int expected_flags) {
+  CHILD(heir) {
+    OK(futex(word, FUTEX_LOCK_PI, 0, NULL));
+    EXPECT_EQ(*word, gettid() | expected_flags);
+  }
+  await_state(heir, 'S');
+  return heir;
+}
+
+TEST(passes_on_without_a_robust_list) {
+  int* word = (int*)map_shared(PAGE);
+  const pid_t owner = start_owner(word), quitter = start_owner(word);
+  const pid_t first = start_heir(word, FUTEX_WAITERS | FUTEX_OWNER_DIED);
+  const pid_t second = start_heir(word, FUTEX_WAITERS | FUTEX_OWNER_DIED);
+  kill_and_reap(quitter);
+  kill_and_reap(owner);
+  EXPECT_EXIT(first, 0);
+  EXPECT_EXIT(second, 0);
+}
+
+TEST(passes_on_from_an_heir_that_dies) {
+  int* word = (int*)map_shared(PAGE);
+  OK(futex(word, FUTEX_LOCK_PI, 0, NULL));
+  const pid_t first = start_heir(word, FUTEX_WAITERS);
+  const pid_t second = start_heir(word, FUTEX_WAITERS | FUTEX_OWNER_DIED);
+  OK(futex(word, FUTEX_UNLOCK_PI, 0, NULL));
+  EXPECT_EXIT(first, 0);
+  EXPECT_EXIT(second, 0);
+}
+
+PROGRAM(sleep_without_locks) { sleep_for_ever(); }
+
+TEST(passes_on_at_exec) {
+  int* word = (int*)map_shared(PAGE);
+  const struct ends go = make_pipe(0);
+  CHILD(owner) {
+    OK(futex(word, FUTEX_LOCK_PI, 0, NULL));
+    take(go.reader, 1);
+    execute(COMMAND("sleep_without_locks"));
+  }
+  await_state(owner, 'S');
+  const pid_t heir = start_heir(word, FUTEX_WAITERS | FUTEX_OWNER_DIED);
+  PUT(go.writer, "x");
+  EXPECT_EXIT(heir, 0);
+}
+
+TEST(finds_a_deadlock) {
+  int* words = (int*)map_shared(PAGE);
+  pid_t links[2];
+  OK(futex(&words[0], FUTEX_LOCK_PI, 0, NULL));
+  for (int index = 0; index < COUNT_OF(links); index++) {
+    CHILD(link) {
+      OK(futex(&words[index + 1], FUTEX_LOCK_PI, 0, NULL));
+      OK(futex(&words[index], FUTEX_LOCK_PI, 0, NULL));
+    }
+    await_state(links[index] = link, 'S');
+  }
+  FAILS(futex(&words[2], FUTEX_LOCK_PI, 0, NULL), EDEADLK);
+  OK(futex(&words[0], FUTEX_UNLOCK_PI, 0, NULL));
+  for (int index = 0; index < COUNT_OF(links); index++) EXPECT_EXIT(links[index], 0);
+}

@@ -143,3 +143,96 @@ TEST(pidfd) {
   FAILS(syscall(SYS_pidfd_send_signal, fd, SIGTERM, NULL, 0), ESRCH);
   FAILS(syscall(SYS_pidfd_open, child, 0), ESRCH);
 }
+
+/* Members that the signal misses outlive the gate, and exit. */
+TEST(group_signal_reaches_children_being_forked) {
+  atomic_int* forks = (atomic_int*)map_shared(PAGE);
+  const int cpus = cpu_count();
+  OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+  pin_to_cpu(0);
+  for (int round = 0; round < 20; round++) {
+    const int signal = round % 2 ? SIGKILL : SIGTERM;
+    const struct ends gate = make_pipe(0);
+    *forks = 0;
+    CHILD(leader) {
+      OK(setpgid(0, 0));
+      OK(close(gate.writer));
+      pin_to_cpu(cpus - 1);
+      while ((*forks)++ < 6 && OK(syscall(SYS_fork)) != 0) continue;
+      take(gate.reader, 1);
+    }
+    await_count(forks, 1 + round % 3);
+    OK(kill(-leader, signal));
+    OK(close(gate.reader));
+    OK(close(gate.writer));
+    for (int status; wait(&status) > 0;) EXPECT_EQ(status, signal);
+  }
+}
+
+TEST(sigchld_is_there_once_wait_succeeds) {
+  const int cpus = cpu_count();
+  block(SIGCHLD);
+  for (int round = 0; round < 20; round++) {
+    CHILD(child) { pin_to_cpu(round % cpus); }
+    while (OK(waitpid(child, NULL, WNOHANG)) == 0) OK(sched_yield());
+    EXPECT_EQ(sigtimedwait(SIGNALS(SIGCHLD), NULL, DURATION(0)), SIGCHLD);
+  }
+}
+
+TEST(ignored_sigchld_interrupts_nothing) {
+  const int cpus = cpu_count();
+  atomic_int* exits = (atomic_int*)map_shared(PAGE);
+  for (int round = 0; round < 20; round++) {
+    block(SIGCHLD);
+    CHILD(child) {
+      pin_to_cpu(round % cpus);
+      (*exits)++;
+    }
+    await_count(exits, round + 1);
+    unblock(SIGCHLD);
+    FAILS(sigtimedwait(SIGNALS(SIGUSR1), NULL, DURATION(MILLISECOND)), EAGAIN);
+    EXPECT_EXIT(child, 0);
+  }
+}
+
+static void* expect_no_death_signal(void* unused) {
+  int signal = -1;
+  OK(prctl(PR_GET_PDEATHSIG, &signal));
+  EXPECT_EQ(signal, 0);
+  return unused;
+}
+
+static void* fork_a_mourner(void* unused) {
+  (void)unused;
+  atomic_int* ready = (atomic_int*)map_shared(PAGE);
+  CHILD(child) {
+    block(SIGUSR1);
+    OK(prctl(PR_SET_PDEATHSIG, SIGUSR1));
+    join_thread(start_thread(expect_no_death_signal, NULL));
+    *ready = 1;
+    siginfo_t info;
+    EXPECT_EQ(sigwaitinfo(SIGNALS(SIGUSR1), &info), SIGUSR1);
+    EXPECT_EQ(info.si_code, SI_USER);
+    EXPECT_EQ(info.si_pid, getppid());
+  }
+  await_count(ready, 1);
+  return (void*)(long)child;
+}
+
+TEST(parent_death_signal_is_between_threads) {
+  const pid_t child = (pid_t)(long)join_thread(start_thread(fork_a_mourner, NULL));
+  EXPECT_EXIT(child, 0);
+}
+
+TEST(real_time_signals_keep_their_order_by_number) {
+  block(SIGRTMIN);
+  block(SIGRTMIN + 1);
+  for (int value = 0; value < 100; value++)
+    OK(sigqueue(getpid(), SIGRTMIN + 1 - value % 2, (union sigval){.sival_int = value}));
+  for (int count = 0; count < 100; count++) {
+    siginfo_t info;
+    EXPECT_EQ(sigwaitinfo(SIGNALS(SIGRTMIN, SIGRTMIN + 1), &info), SIGRTMIN + count / 50);
+    EXPECT_EQ(info.si_int, count % 50 * 2 + (count < 50));
+  }
+  EXPECT(!is_pending(SIGRTMIN + 1));
+}

@@ -100,3 +100,86 @@ TEST(vdso_agrees_with_the_kernel) {
   }
   FAILS(clock_gettime(99, &(struct timespec){0}), EINVAL);
 }
+
+TEST(thousands_that_are_neglected_leave_time_to_run) {
+  enum { TIMERS = 3000 };
+  const long period = MILLISECOND / 10;
+  set_limit(RLIMIT_SIGPENDING, 2L * TIMERS);
+  block(SIGUSR1);
+  for (int count = 0; count < TIMERS; count++) start_timer(CLOCK_MONOTONIC, 0, period, period);
+  sleep_for(20 * MILLISECOND);
+  siginfo_t info;
+  for (int count = 0; count < 10; count++) {
+    EXPECT_EQ(sigwaitinfo(SIGNALS(SIGUSR1), &info), SIGUSR1);
+    EXPECT_GE(info.si_overrun, 100);
+  }
+}
+
+TEST(goes_on_once_its_signal_is_heeded) {
+  set_handler(SIGUSR1, SIG_IGN, 0);
+  start_timer(CLOCK_MONOTONIC, 0, MILLISECOND, MILLISECOND);
+  sleep_for(10 * MILLISECOND);
+  block(SIGUSR1);
+  EXPECT_EQ(sigwaitinfo(SIGNALS(SIGUSR1), NULL), SIGUSR1);
+  unblock(SIGUSR1);
+  sleep_for(10 * MILLISECOND);
+  count_signal(SIGUSR1, 0);
+  await_count(&deliveries[SIGUSR1], 3);
+}
+
+TEST(silent_one_still_runs_down) {
+  timer_t timer;
+  struct itimerspec left;
+  OK(timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer));
+  OK(timer_settime(timer, 0, &(struct itimerspec){.it_value = *DURATION(MILLISECOND)}, NULL));
+  sleep_for(2 * MILLISECOND);
+  OK(timer_gettime(timer, &left));
+  EXPECT_EQ(nanoseconds_of(left.it_value), 0);
+}
+
+PROGRAM(expect_no_timer_signal) {
+  EXPECT(!is_pending(SIGUSR1));
+  EXPECT(is_pending(SIGUSR2));
+}
+
+TEST(exec_drops_its_pending_signal) {
+  IN_CHILD {
+    block(SIGUSR1);
+    block(SIGUSR2);
+    OK(kill(getpid(), SIGUSR2));
+    start_timer(CLOCK_MONOTONIC, 0, 1, 0);
+    while (!is_pending(SIGUSR1)) continue;
+    execute(COMMAND("expect_no_timer_signal"));
+  }
+}
+
+static void* start_own_timer(void* unused) {
+  (void)unused;
+  return start_timer(CLOCK_THREAD_CPUTIME_ID, 0, HOUR, 0);
+}
+
+TEST(on_the_time_of_an_ended_thread) {
+  timer_t timer = join_thread(start_thread(start_own_timer, NULL));
+  const struct itimerspec setting = {.it_value = *DURATION(HOUR)};
+  while (MAY_FAIL(timer_settime(timer, 0, &setting, NULL), ESRCH)) continue;
+  OK(timer_delete(timer));
+}
+
+static long microseconds_of(struct timeval time) { return time.tv_sec * 1000000 + time.tv_usec; }
+
+static void watch_times_or_switch(int index) {
+  long exact = 0, user = 0, system = 0;
+  for (int round = 0; round < 300; round++) {
+    if (index > 0) sleep_for(1);
+    struct rusage usage;
+    OK(getrusage(RUSAGE_SELF, &usage));
+    const long now = now_on(CLOCK_PROCESS_CPUTIME_ID);
+    EXPECT_GE(now, exact);
+    EXPECT_GE(microseconds_of(usage.ru_utime), user);
+    EXPECT_GE(microseconds_of(usage.ru_stime), system);
+    exact = now, user = microseconds_of(usage.ru_utime), system = microseconds_of(usage.ru_stime);
+  }
+  EXPECT_GT(user + system, 0);
+}
+
+TEST(processor_time_never_goes_back) { run_threads(3, watch_times_or_switch); }
