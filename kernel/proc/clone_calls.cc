@@ -194,6 +194,9 @@ SYSCALL(arch_prctl, int request, u64 address) {
     case ARCH_GET_XCOMP_SUPP:
     case ARCH_GET_XCOMP_PERM:
       return zero_or_error(UserOut<u64>(address).store(fpu::features() ?: kLegacyFeatures));
+    case ARCH_MAP_VDSO_X32:
+    case ARCH_MAP_VDSO_32:
+    case ARCH_MAP_VDSO_64: return LACKING(EINVAL, "arch_prctl", "mapping another vDSO");
     case ARCH_REQ_XCOMP_PERM:
       return LACKING(EOPNOTSUPP, "arch_prctl", "vector state that must be asked for");
     default: return Error(EINVAL);

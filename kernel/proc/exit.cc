@@ -136,7 +136,9 @@ std::optional<int> leave_process(Task& task, int status) {
   threads->live.remove(&task);
   threads->past += task.usage_now();
   if (task.tid == process.pid()) {
-    process.id.task.store(nullptr, relaxed);
+    if (!threads->sole_survivor && !process.ended_first_thread.load(relaxed))
+      process.ended_first_thread.store(&task, release);
+    process.id.task.store(nullptr, release);
   } else {
     task.thread_id.release();
     task.thread_charge = {};

@@ -35,7 +35,18 @@ void ReportedTimes::scale(Usage& usage) {
   usage.user_time = user_time_ = run_time_ - system_time_;
 }
 
-Process::~Process() { set_group(nullptr); }
+void Task::reclaim() {
+  if (owner && owner->ended_first_thread.load(relaxed) == this) return owner->unref();
+  delete this;
+}
+
+Process::~Process() {
+  set_group(nullptr);
+  if (Task* thread = ended_first_thread.load(relaxed)) {
+    static_cast<void>(thread->owner.leak());
+    delete thread;
+  }
+}
 
 void Process::set_group(Ref<ProcessGroup> group) {
   Ref<ProcessGroup>::adopt(group_.exchange(group.leak()));

@@ -153,6 +153,8 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   TaskCharge charge;          // its first thread's, which lasts until it is reaped
   Usage total_usage;          // of a zombie and its reaped children
   std::atomic<bool> zombie = false;
+  // It is deleted with the process, and so gives up its reference instead of being reclaimed.
+  std::atomic<Task*> ended_first_thread = nullptr;
   // Tasks that wait for this very process.
   WaitQueue changed;
 

@@ -3,9 +3,12 @@
 
 #include "kernel/proc/task.hh"
 
-// Zero names the caller. ESRCH if there is no such task.
+// Zero names the caller. ESRCH if there is no such task. A first thread that has ended is found
+// until its process is reaped, and has nothing but its identity and its scheduling.
 inline Result<Borrowed<Task>> task_named(Task& caller, int tid) {
   Borrowed<Task> task = tid == 0 ? &caller : tid > 0 ? find_task(tid) : nullptr;
+  if (Borrowed<Process> process = !task && tid > 0 ? find_process(tid) : nullptr)
+    task = process->ended_first_thread.load(acquire);
   if (!task) return Error(ESRCH);
   return task;
 }
@@ -38,6 +41,19 @@ inline Borrowed<const Credentials> credentials_of(Process& process) {
 inline Credentials::Ids user_ids_of(Process& process) {
   if (Borrowed<const Credentials> credentials = credentials_of(process)) return credentials->user;
   return process.last_user;
+}
+
+// Whether the target could regain rights that the caller cannot, and so is not its to hinder.
+inline bool outranks(const Task& target, const Task& caller) {
+  return target.credentials().permitted_capabilities() &
+         ~caller.credentials().permitted_capabilities();
+}
+
+inline bool may_reschedule(const Task& caller, const Task& target) {
+  u32 own = caller.credentials().user.effective;
+  Credentials::Ids other = target.credentials().user;
+  return caller.credentials().privileged() ||
+         ((own == other.real || own == other.effective) && !outranks(target, caller));
 }
 
 // Whether every user and group ID of `other` is the caller's `which`.

@@ -122,6 +122,9 @@ class Task final : public Retirable,
   Guarded<Children> children;
 
   ~Task() override = default;
+
+ private:
+  void reclaim() override;
 };
 
 void Process::for_each_thread(auto visit) {

@@ -50,7 +50,7 @@ class Locker final : WaitQueue::Listener {
 
   const Futex& futex_;
   Task& task_ = current_task();
-  u64 arrival_ = 0;  // zero unless it is in line
+  u64 arrival_ = 0;                            // zero unless it is in line
   std::atomic<bool> was_handed_lock_ = false;  // after this, it may be gone at any moment
   std::atomic<u32> watched_ = 0;
   std::atomic<bool> watched_has_let_go_ = false, nudged_ = false;
@@ -186,7 +186,8 @@ Result<> Locker::lock(std::optional<Deadline> deadline) {
   std::optional<u64> cycle = trace_cycle();
   Result<> waited = cycle && cycle == trace_cycle() ? Error(EDEADLK) : Result<>();
   for (;;) {
-    if (waited) waited = sleep_for_condition([&] { return nudged_ || was_handed_lock_; }, *deadline);
+    if (waited)
+      waited = sleep_for_condition([&] { return nudged_ || was_handed_lock_; }, *deadline);
     if (TRY(attempt(static_cast<bool>(waited)))) break;
     TRY(waited);
   }

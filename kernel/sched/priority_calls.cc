@@ -17,13 +17,6 @@ constexpr int kHighestRealTimePriority = 99;
 // The form of a niceness that getpriority and RLIMIT_NICE use, from 1 to 40.
 int rank_of(int nice) { return PRIO_MAX - nice; }
 
-bool may_reschedule(const Task& caller, const Task& target) {
-  const Credentials& own = caller.credentials();
-  Borrowed<const Credentials> other = credentials_of(target);
-  return own.privileged() || (other && (other->user.real == own.user.effective ||
-                                        other->user.effective == own.user.effective));
-}
-
 // Calls visit(Task&) for the tasks that getpriority and setpriority name. ESRCH if there are none.
 Result<> for_each_named(Task& caller, int which, int who, auto visit) {
   if (which == PRIO_PROCESS) {
@@ -39,11 +32,13 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
   MembershipFreeze freeze;
   for_each_process([&](Process& process) {
     if (which == PRIO_PGRP && process.group()->id() != who) return;
-    process.for_each_thread([&](Task& thread) {
+    auto consider = [&](Task& thread) {
       if (which == PRIO_USER && thread.credentials().user.real != static_cast<u32>(who)) return;
       visit(thread);
       outcome = {};
-    });
+    };
+    process.for_each_thread(consider);
+    if (Task* ended = process.ended_first_thread.load(acquire)) consider(*ended);
   });
   return outcome;
 }
@@ -235,7 +230,10 @@ SYSCALL(ioprio_set, int which, int who, u16 priority) {
   TRY(check_io_priority(task, priority));
   bool refused = false;
   TRY(for_each_named(task, as_priority_target(which), who, [&](Task& target) {
-    if (may_reschedule(task, target)) {
+    const Credentials& own = task.credentials();
+    u32 owner = target.credentials().user.real;
+    if (own.privileged() ||
+        ((owner == own.user.real || owner == own.user.effective) && !outranks(target, task))) {
       target.io_priority = priority;
     } else {
       refused = true;

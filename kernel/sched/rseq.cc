@@ -12,6 +12,8 @@ Result<> RestartableSequences::enroll(u64 area, u32 size, u32 signature) {
   }
   if (size < sizeof(rseq) || area % alignof(rseq)) return Error(EINVAL);
   if (!area || !is_user_range(area, size)) return Error(EFAULT);
+  // The memory may have been used before, and its old contents must not be taken for a sequence.
+  TRY(UserOut<u64>(area + offsetof(rseq, rseq_cs)).store(0));
   area_ = area, size_ = size, signature_ = signature;
   Result<> shown = show_core(this_core());
   if (!shown) area_ = 0;

@@ -25,12 +25,7 @@ SYSCALL(sched_setaffinity, int tid, unsigned size, UserIn<u8> bitmap) {
   CoreSet cores;
   TRY(bitmap.read(bytes_of(cores), std::min<size_t>(size, bitmap_size())));
   Task& target = *TRY(task_named(task, tid));
-  const Credentials& own = task.credentials();
-  Credentials::Ids owner = credentials_of(target)->user;
-  if (!own.privileged() && own.user.effective != owner.real &&
-      own.user.effective != owner.effective) {
-    return Error(EPERM);
-  }
+  if (!may_reschedule(task, target)) return Error(EPERM);
   return zero_or_error(set_affinity(target, cores));
 }
 

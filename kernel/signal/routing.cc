@@ -27,6 +27,13 @@ void get_attention(Task& task) {
   }
 }
 
+// For a signal that will stop or end them all. None may run on while one waits for its turn.
+[[gnu::noinline]] void alert_all_takers(Process& process, SignalSet signal) {
+  process.for_each_thread([&](Task& thread) {
+    if (welcome_signals(thread) & signal) get_attention(thread);
+  });
+}
+
 // Init gets only the signals that it catches.
 SignalSet without_effect(const Process& process) {
   const SignalActions& actions = process.signals.actions;
@@ -52,7 +59,9 @@ Result<bool> route(Process& process, int signal, auto enqueue) {
   if (!first || is_dropped(*first, signal)) return false;
   if (!TRY(enqueue(process.signals.queue, *first))) return false;
 
-  if (welcome_signals(*first) & signal_set(signal)) {
+  if (drastic_signals(process) & ~first->signals.blocked.load() & signal_set(signal)) {
+    alert_all_takers(process, signal_set(signal));
+  } else if (welcome_signals(*first) & signal_set(signal)) {
     get_attention(*first);
   } else {
     pass_on_signals(process, signal_set(signal));

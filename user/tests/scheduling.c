@@ -33,6 +33,19 @@ TEST(leaving_the_idle_policy_needs_a_right) {
   FAILS(set_policy(SCHED_OTHER), EPERM);
 }
 
+TEST(zombie_keeps_its_scheduling) {
+  CHILD(child) {
+    OK(setpriority(PRIO_PROCESS, 0, 4));
+    OK(set_policy(SCHED_BATCH));
+  }
+  OK(waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOWAIT));
+  EXPECT_EQ(getpriority(PRIO_PROCESS, child), 4);
+  EXPECT_EQ(syscall(SYS_sched_getscheduler, child), SCHED_BATCH);
+  OK(sched_getaffinity(child, sizeof(cpu_set_t), &(cpu_set_t){0}));
+  EXPECT_EXIT(child, 0);
+  FAILS(getpriority(PRIO_PROCESS, child), ESRCH);
+}
+
 TEST(timer_slack) {
   EXPECT_EQ(prctl(PR_GET_TIMERSLACK), 50000);
   OK(prctl(PR_SET_TIMERSLACK, MILLISECOND));
