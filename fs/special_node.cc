@@ -10,11 +10,21 @@ Result<Ref<File>> SpecialNode::open(int flags) {
   return Error(ENXIO);
 }
 
+static Result<StoredDirectory*> prepare_socket_name(std::string_view path, Leaf& leaf) {
+  Task& task = current_task();
+  TRY(PathWalk(task.fs(), task.credentials()).find_leaf(path, leaf));
+  return prepare_new_name(task.credentials(), leaf, false);
+}
+
+Result<> check_socket_path(std::string_view path) {
+  Leaf leaf;
+  return Error(prepare_socket_name(path, leaf).error());
+}
+
 Result<Ref<SpecialNode>> create_socket_node(std::string_view path, Refcounted& endpoint) {
   Task& task = current_task();
   Leaf leaf;
-  TRY(PathWalk(task.fs(), task.credentials()).find_leaf(path, leaf));
-  StoredDirectory& directory = *TRY(prepare_new_name(task.credentials(), leaf, false));
+  StoredDirectory& directory = *TRY(prepare_socket_name(path, leaf));
   Birth birth = birth_in(directory, task.credentials(), S_IFSOCK | (0777 & ~task.fs().umask()));
   Ref<SpecialNode> node = TRY(make_ref<SpecialNode>(birth, 0));
   node->endpoint.store(&endpoint, relaxed);

@@ -24,6 +24,8 @@ Result<Ref<File>> open_fifo(SpecialNode& node, int flags);
 
 // For bind, on behalf of the calling task. EEXIST if the name is taken.
 Result<Ref<SpecialNode>> create_socket_node(std::string_view path, Refcounted& endpoint);
+// How that would fail, for want of permission or of a free name.
+Result<> check_socket_path(std::string_view path);
 // For connect and sendto. It checks permission to write, and writes nothing. ECONNREFUSED if the
 // path names something else.
 Result<Borrowed<SpecialNode>> find_socket_node(std::string_view path);

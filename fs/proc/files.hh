@@ -37,8 +37,9 @@ void print_load(TextSink& text);
 void print_uptime(TextSink& text);
 void print_processors(TextSink& text);
 
-// The directories /proc/PID, and /proc/sys.
+// The directories /proc/PID, /proc/net and /proc/sys.
 extern const Series kProcesses;
+extern const std::array<Entry, 15> kNetworkFiles;
 extern const std::array<Entry, 4> kSettings;
 // /proc/abel, which kernel/debug defines.
 extern const std::array<Entry, 3> kDebugging;

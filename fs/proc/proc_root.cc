@@ -2,7 +2,6 @@
 #include "fs/proc/files.hh"
 #include "kernel/arch/boot_info.hh"
 #include "kernel/arch/power.hh"
-#include "kernel/net/interfaces.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/system_name.hh"
 
@@ -34,22 +33,11 @@ Result<> obey_system_request(std::string_view text, const Subject&) {
   return LACKING(EINVAL, "write", "requests to /proc/sysrq-trigger other than b, c, o and s");
 }
 
-constexpr std::array kNetwork = {
-    file<print_interface_traffic>("dev"),
-    file<print_routes>("route"),
-    file<print_name_servers>("pnp"),
-    file<print_ports_of<AF_INET, SOCK_STREAM>>("tcp"),
-    file<print_ports_of<AF_INET6, SOCK_STREAM>>("tcp6"),
-    file<print_ports_of<AF_INET, SOCK_DGRAM>>("udp"),
-    file<print_ports_of<AF_INET6, SOCK_DGRAM>>("udp6"),
-    fixed("if_inet6", "00000000000000000000000000000001 01 80 10 80       lo\n"),
-};
-
 constexpr std::array kEntries = {
     link<print_self>("self"),
     link<print_thread_self>("thread-self"),
     directory("sys", kSettings),
-    directory("net", kNetwork),
+    directory("net", kNetworkFiles),
     directory("abel", kDebugging),
     file<print_core_times>("stat"),
     file<print_interrupts>("interrupts"),

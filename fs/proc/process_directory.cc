@@ -72,6 +72,7 @@ constexpr std::array kEntries = {
     shortcut("exe", executable_of),
     shortcut("cwd", working_directory_of),
     shortcut("root", root_of),
+    directory("net", kNetworkFiles),
     file<print_children>("children"),
 };
 

@@ -50,7 +50,7 @@ void append_number(TextSink& sink, const Conversion& conversion, std::string_vie
   std::array<char, 22> digits;
   char* first = digits.end();
   do {
-    *--first = "0123456789abcdef"[number % base];
+    *--first = (conversion.kind == 'X' ? "0123456789ABCDEF" : "0123456789abcdef")[number % base];
   } while (number /= base);
   append_field(sink, conversion, prefix, {first, digits.end()});
 }
@@ -68,7 +68,8 @@ void append_argument(TextSink& sink, const Conversion& conversion, va_list argum
     }
     case 'u': return append_number(sink, conversion, "", next_unsigned(), 10);
     case 'o': return append_number(sink, conversion, "", next_unsigned(), 8);
-    case 'x': return append_number(sink, conversion, "", next_unsigned(), 16);
+    case 'x':
+    case 'X': return append_number(sink, conversion, "", next_unsigned(), 16);
     case 'p': return append_number(sink, conversion, "0x", va_arg(arguments, u64), 16);
     case 'c': {
       char character = static_cast<char>(va_arg(arguments, int));

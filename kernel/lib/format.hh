@@ -1,4 +1,4 @@
-// printf, for the conversions %d %i %u %o %x %p %c %s and %%, with the flags - and 0, a width, a
+// printf, for the conversions %d %i %u %o %x %X %p %c %s and %%, with the flags - and 0, a width, a
 // precision for strings, and the lengths l, ll and z.
 #pragma once
 

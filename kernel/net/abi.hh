@@ -1,4 +1,4 @@
-// Linux's headers about interfaces and routes, and what they leave to the C library.
+// Linux's headers about interfaces, routes and errors, and what they leave to the C library.
 #pragma once
 
 #include "kernel/net/endpoint.hh"
@@ -9,6 +9,7 @@ struct sockaddr {
   u8 sa_data[14];
 };
 #define _SYS_SOCKET_H  // or the next header brings in the C library's
+#include <linux/errqueue.h>
 #include <linux/if_arp.h>
 #include <linux/route.h>
 

@@ -6,10 +6,13 @@
 #include "kernel/ipc/socket/socket.hh"
 #include "kernel/lib/format.hh"
 
-constexpr bool is_loopback(u32 address) { return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET; }
-
 // Stands for ::1. No IPv4 socket can name it.
-inline constexpr u32 kIpv6Loopback = 0x7fff'ffff;
+inline constexpr u32 kIpv6Loopback = 1;
+inline constexpr u32 kLoopbackBroadcast = 0x7fff'ffff;
+
+constexpr bool is_loopback(u32 address) {
+  return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || address == kIpv6Loopback;
+}
 
 constexpr bool is_netmask(u32 mask) { return (~mask & (~mask + 1)) == 0; }
 constexpr u32 default_netmask(u32 address) {
@@ -28,7 +31,7 @@ struct DottedQuad {
 };
 
 // Why a program names an address.
-enum class Purpose : bool { kToBind, kToReach };
+enum class Purpose : u8 { kToBind, kToConnect, kToSend };
 // For an address that is of no machine that this one could reach.
 inline Error refuse_foreign_address(Purpose purpose) {
   return Error(purpose == Purpose::kToBind ? EADDRNOTAVAIL : ENETUNREACH);
@@ -43,8 +46,10 @@ struct Endpoint {
   }
   static Result<Endpoint> parse(const SocketAddress& text, Purpose purpose) {
     if (text.bytes().size() < sizeof(sockaddr_in)) return Error(EINVAL);
-    if (text.family() != AF_INET) return Error(EAFNOSUPPORT);
     Endpoint parsed = of(load_unaligned<sockaddr_in>(text.bytes().data()));
+    bool may_omit_family = purpose == Purpose::kToSend || parsed.address == INADDR_ANY;
+    if (text.family() != AF_INET && (text.family() != AF_UNSPEC || !may_omit_family))
+      return Error(EAFNOSUPPORT);
     if (parsed.address == kIpv6Loopback) return refuse_foreign_address(purpose);
     return parsed;
   }

@@ -1,13 +1,20 @@
 #include "kernel/net/inet_port.hh"
 
+#include "kernel/net/census.hh"
 #include "kernel/proc/task.hh"
 
 namespace {
 
 constexpr u32 kFirstUnprivileged = 1024, kFirstEphemeral = 32768, kEphemeralCount = 28160;
 
+// An interrupt walks a bucket for each packet, so only root may make one longer than this.
+constexpr u32 kFullBucket = 4096;
+
 struct alignas(kCacheLine) Bucket {
   SpinLock lock;
+  u32 size = 0;
+  // A bit for each number whose listener has gone, and may have left connections behind.
+  std::array<std::atomic<u8>, (UINT16_MAX + 1) / InetPort::kBuckets / 8> vacated;
   std::atomic<InetPort*> first;
 };
 std::array<Bucket, InetPort::kBuckets> buckets;
@@ -15,18 +22,50 @@ static_assert(kFirstEphemeral % kMaxCores == 0 && kEphemeralCount % kMaxCores ==
 
 Bucket& bucket_for(u16 number) { return buckets[number % buckets.size()]; }
 
+std::pair<std::atomic<u8>&, u8> vacated_bit(u16 number) {
+  unsigned index = number / buckets.size();
+  return {bucket_for(number).vacated[index / 8], 1 << index % 8};
+}
+
 // Ephemeral numbers are dealt out among this many cores, like cards.
 u32 ephemeral_stride() { return std::bit_ceil(core_count()); }
 PER_CORE PerCore<u32> ephemeral_cursor;
 
+// The listener's end of a connection, under TCP_DEFER_ACCEPT.
+class DeferredPort final : public InetPort, public SlabAllocated<DeferredPort> {
+ public:
+  explicit DeferredPort(int type) : InetPort(type) {}
+
+ private:
+  void data_arrived() override {
+    stop_deferring();
+    InetPort::data_arrived();
+  }
+  void was_shut() override {
+    stop_deferring();
+    InetPort::was_shut();
+  }
+};
+
 }  // namespace
 
-Result<Ref<LocalPort>> LocalPort::spawn(const InetPort& listener, Endpoint local, Endpoint remote) {
-  Ref<LocalPort> port = TRY(create<LocalPort>(SOCK_STREAM));
+Result<Ref<InetPort>> LocalPort::spawn(const InetPort& listener, Endpoint local, Endpoint remote) {
+  Ref<InetPort> port;
+  if (u16 seconds = listener.settings.deferral_seconds) [[unlikely]] {
+    port = TRY(create<DeferredPort>(SOCK_STREAM));
+    port->deferred_until = monotonic_now() + seconds * kSecond;
+  } else {
+    port = TRY(create<LocalPort>(SOCK_STREAM));
+  }
   port->local = local, port->remote = remote;
+  port->bound_address_ = local.address;
   port->settings = listener.settings;
+  port->settings.deferral_seconds = 0;
+  port->user = listener.user;
   return port;
 }
+
+// The table.
 
 InetPort* InetPort::first_bound(u16 number) { return bucket_for(number).first.load(acquire); }
 
@@ -34,42 +73,54 @@ Borrowed<InetPort> InetPort::find(int type, Endpoint to, Endpoint from, bool lit
   // The most specific match wins. Equals share the senders among them.
   InetPort* best = nullptr;
   u64 best_rank = 0;
-  for (InetPort* port = first_bound(to.port); port; port = port->next_bound_.load(acquire)) {
-    if (port->type != type || port->local.port != to.port) continue;
-    if (port->settings.is_lite != lite || !port->covers(port->bound_address_, to.address)) continue;
-    bool connected = port->state == State::kConnected;
-    if (type == SOCK_STREAM ? port->state != State::kListening : connected && port->remote != from)
-      continue;
-
+  for_each_receiver(type, to, from, lite, [&](InetPort& port) {
+    bool connected = port.state == State::kConnected;
     u64 draw = hash_word(
-        hash_word(reinterpret_cast<u64>(port), 32) * (2 * (from.address + from.port) + 1), 32);
-    u64 rank = u64{1} << 34 | u64{connected} << 33 | u64{port->bound_address_ != INADDR_ANY} << 32 |
-               (port->settings.reuses_port ? draw : 0);
-    if (rank > best_rank) best = port, best_rank = rank;
-  }
+        hash_word(reinterpret_cast<u64>(&port), 32) * (2 * (from.address + from.port) + 1), 32);
+    u64 rank = u64{1} << 34 | u64{connected} << 33 | u64{port.bound_address_ != INADDR_ANY} << 32 |
+               (port.settings.reuses_port ? draw : 0);
+    if (rank > best_rank) best = &port, best_rank = rank;
+  });
   return best;
 }
 
-bool InetPort::clashes_with(const InetPort& other, Endpoint wanted, bool may_share) const {
-  if (&other == this || other.type != type || other.local.port != wanted.port) return false;
+bool InetPort::clashes_with(const InetPort& other, u32 wanted, bool may_share) const {
+  if (&other == this || other.type != type) return false;
   if (settings.is_lite != other.settings.is_lite) return false;
   auto both_cover = [&](u32 address) {
-    return covers(wanted.address, address) && other.covers(other.bound_address_, address);
+    return covers(wanted, address) && other.covers(other.bound_address_, address);
   };
-  u32 named = wanted.address ?: other.bound_address_;
+  u32 named = wanted ?: other.bound_address_;
   if (!(named ? both_cover(named) : both_cover(INADDR_LOOPBACK) || both_cover(kIpv6Loopback)))
     return false;
   if (!may_share) return true;
-  if (settings.reuses_port && other.settings.reuses_port && user_ == other.user_) return false;
+  if (settings.reuses_port && other.settings.reuses_port && user == other.user) return false;
   return !settings.reuses_address || !other.settings.reuses_address ||
          other.state == State::kListening;
 }
 
 bool InetPort::is_taken(Endpoint wanted, bool may_share) const {
-  for (InetPort* port = first_bound(wanted.port); port; port = port->next_bound_.load(acquire)) {
-    if (clashes_with(*port, wanted, may_share)) return true;
-  }
-  return false;
+  bool taken = false;
+  for_each_numbered(wanted.port, [&](const InetPort& other) {
+    taken = taken || clashes_with(other, wanted.address, may_share);
+  });
+  return taken;
+}
+
+// A listener keeps its number for the connections that it has accepted. Only once it has gone must
+// they be looked for.
+bool InetPort::is_taken_by_connection(Endpoint wanted) const {
+  auto [byte, bit] = vacated_bit(wanted.port);
+  if (type != SOCK_STREAM || !(byte.load(relaxed) & bit)) return false;
+  bool any = false, taken = false;
+  for_each_port(Domain::kInternet, [&](Port& port) {
+    auto& other = static_cast<InetPort&>(port);
+    if (other.bound() || other.local.port != wanted.port || other.tcp_state() == kTcpClose) return;
+    any = true;
+    taken = taken || clashes_with(other, wanted.address, true);
+  });
+  if (!any) byte &= ~bit;
+  return taken;
 }
 
 bool InetPort::claim(Endpoint wanted, bool may_share) {
@@ -77,9 +128,12 @@ bool InetPort::claim(Endpoint wanted, bool may_share) {
   Bucket& bucket = bucket_for(wanted.port);
   Holding holding(bucket.lock);
   if (is_taken(wanted, may_share)) return false;
+  if (bucket.size >= kFullBucket && !current_task().credentials().privileged()) return false;
+  bucket.size++;
   local = wanted;
   bound_address_ = wanted.address;
-  next_bound_.store(bucket.first.load(relaxed), relaxed);
+  number_.store(wanted.port, relaxed);
+  next_bound_.store(bucket.first.load(relaxed), release);  // pairs with for_each_numbered()
   bucket.first.store(this, release);
   bound_.store(true, release);
   return true;
@@ -101,44 +155,86 @@ Result<> InetPort::bind(Endpoint wanted) {
       !current_task().credentials().privileged()) {
     return Error(EACCES);
   }
-  if (local.port || binding_.exchange(true)) return Error(EINVAL);
-  user_ = current_task().credentials().user.effective;
-  if (!(wanted.port ? claim(wanted, true) : claim_ephemeral(wanted.address))) {
-    binding_ = false;
-    return Error(EADDRINUSE);
+  if (has_number() || binding_.exchange(true)) return Error(EINVAL);
+  is_ephemeral_ = !wanted.port;
+  if (is_ephemeral_ ? claim_ephemeral(wanted.address)
+                    : !is_taken_by_connection(wanted) && claim(wanted, true))
+    return {};
+  binding_ = false;
+  return Error(EADDRINUSE);
+}
+
+void InetPort::withdraw() {
+  if (!bound()) return;
+  u16 number = number_.load(relaxed);
+  Bucket& bucket = bucket_for(number);
+  Holding holding(bucket.lock);
+  if (!bound() || number != number_.load(relaxed)) return;
+  std::atomic<InetPort*>* link = &bucket.first;
+  while (link->load(relaxed) != this) link = &link->load(relaxed)->next_bound_;
+  link->store(next_bound_.load(relaxed), release);
+  bucket.size--;
+  if (auto [byte, bit] = vacated_bit(number); has_accepted) byte |= bit;
+  bound_.store(false, relaxed);
+  binding_.store(false, release);
+}
+
+bool InetPort::give_up_ephemeral() {
+  local.address = bound_address_;
+  if (!is_ephemeral_) return false;
+  withdraw();
+  return true;
+}
+
+// TCP.
+
+Result<> InetPort::listen_alone(unsigned backlog) {
+  if (Holding holding(bucket_for(local.port).lock); true) {
+    if (state == State::kFresh && is_taken({bound_address_, local.port}, true))
+      return Error(EADDRINUSE);
+    TRY(listen(backlog));
   }
+  backlog_changed();
   return {};
 }
 
-Result<> InetPort::listen_alone(unsigned backlog) {
-  Holding holding(bucket_for(local.port).lock);
-  if (state == State::kFresh && is_taken({bound_address_, local.port}, true))
-    return Error(EADDRINUSE);
-  return listen(backlog);
-}
-
 void InetPort::stop_listening() {
-  shut(true, true);
-  state = State::kFresh;
+  State listening = State::kListening;
+  if (!state.compare_exchange_strong(listening, State::kFresh)) return;
+  was_shut();
   refuse_waiting_connections();
+  give_up_ephemeral();
 }
 
 void InetPort::fail_to_connect(int reason) {
-  error = reason;
-  state = State::kFresh;
-  shut(true, true);
+  give_up_ephemeral();
+  Port::fail_to_connect(reason);
 }
 
-// A reset that follows the end of the data is reported to a sender only.
+void InetPort::refresh() {
+  for (std::atomic<bool>* flag : {&receive_shut, &send_shut, &has_ended_input_, &was_reset_})
+    flag->store(false, relaxed);
+  is_fussy = false;
+}
+
+void InetPort::end_input() {
+  has_ended_input_.store(true, relaxed);
+  shut(true, false);
+}
+
+// A reset that follows the end of the data is reported to a sender only, and one that follows both
+// ends to nobody.
 void InetPort::break_off(int reason) {
-  error = reason == ECONNRESET && receive_shut ? EPIPE : reason;
+  TcpState before = tcp_state();
+  if (before != kTcpClose || unacknowledged())
+    error = reason == ECONNRESET && before == kTcpCloseWait ? EPIPE : reason;
+  was_reset_.store(true, relaxed);
   shut(true, true);
 }
 
-void InetPort::note_refusal(Endpoint to) {
-  if (!settings.wants_errors && (state != State::kConnected || to != remote)) return;
-  error = ECONNREFUSED;
-  was_shut();
+void InetPort::peer_closed(Close manner) {
+  if (cancel_request()) return;
+  manner == Close::kAbrupt ? break_off(ECONNRESET) : end_input();
 }
 
 TcpState InetPort::tcp_state() const {
@@ -146,21 +242,30 @@ TcpState InetPort::tcp_state() const {
     case State::kListening: return kTcpListen;
     case State::kConnecting: return kTcpSynSent;
     case State::kConnected:
-      if (receive_shut) return send_shut ? kTcpClose : kTcpCloseWait;
+      if (was_reset_) return kTcpClose;
+      if (has_ended_input_) return send_shut ? kTcpClose : kTcpCloseWait;
       return send_shut ? kTcpFinWait2 : kTcpEstablished;
     default: return kTcpClose;
   }
 }
 
-void InetPort::withdraw() {
-  if (!bound()) return;
-  Bucket& bucket = bucket_for(local.port);
-  Holding holding(bucket.lock);
-  std::atomic<InetPort*>* link = &bucket.first;
-  while (link->load(relaxed) != this) link = &link->load(relaxed)->next_bound_;
-  link->store(next_bound_.load(relaxed), release);
+// On this machine, the bytes of the stream that lie beyond the window count as not yet sent.
+u32 InetPort::outstanding() const {
+  u32 size = stream.size();
+  return size - std::min(size, settings.window);
 }
 
-void InetPort::peer_closed(Close manner) {
-  manner == Close::kAbrupt ? break_off(ECONNRESET) : shut(true, false);
+u32 InetPort::unread() const { return stream.size() - (has_local_peer ? outstanding() : 0); }
+
+InetPort::Progress InetPort::progress() {
+  return {.unsent = outstanding(),
+          .window = settings.window - unread(),
+          .congestion_window = settings.window};
+}
+
+void InetPort::peer_settings_changed() {
+  InetPort* peer = inet_peer();
+  if (!peer || !settings.send_buffer) return;
+  peer->stream.set_capacity(settings.send_buffer + peer->settings.window);
+  writable.wake_all(kOutputReady);
 }

@@ -1,4 +1,5 @@
 // What ifconfig and route ask about the interfaces, and change.
+#include <linux/ioctl.h>
 #include <linux/sockios.h>
 
 #include "kernel/net/interfaces.hh"
@@ -73,6 +74,9 @@ Result<long> change(u32 request, u64 argument) {
   Uplink::Settings settings = view.settings;
   u32 address = unpack(wanted.ifr_addr);
   if (request == SIOCSIFFLAGS) {
+    constexpr u16 kFixed = IFF_UP | IFF_BROADCAST | IFF_LOOPBACK | IFF_POINTOPOINT | IFF_RUNNING;
+    if (wanted.ifr_flags & ~kFixed)
+      return LACKING(EOPNOTSUPP, "ioctl", "flags of a network interface other than IFF_UP");
     settings.up = wanted.ifr_flags & IFF_UP;
   } else if (wanted.ifr_addr.sa_family != AF_INET) {
     return Error(EINVAL);
@@ -94,6 +98,7 @@ Result<long> change(u32 request, u64 argument) {
 
 Result<long> change_route(u32 request, u64 argument) {
   rtentry route = TRY(UserIn<rtentry>(argument).load());
+  if (route.rt_dst.sa_family != AF_INET) return Error(EAFNOSUPPORT);
   if (unpack(route.rt_dst) != INADDR_ANY)
     return LACKING(EOPNOTSUPP, "ioctl", "changing any route but the default");
   if (!uplink) return Error(ENETUNREACH);
@@ -132,5 +137,7 @@ Result<long> interface_ioctl(u32 request, u64 argument) {
     case SIOCADDRT:
     case SIOCDELRT: return privileged ? change_route(request, argument) : Error(EPERM);
   }
-  return Error(ENOTTY);
+  bool is_for_sockets = _IOC_TYPE(request) == SOCK_IOC_TYPE;
+  if (!is_for_sockets) return Error(ENOTTY);
+  return LACKING(ENOTTY, "ioctl", "socket requests for ARP, bridges, ethtool, MTUs and timestamps");
 }

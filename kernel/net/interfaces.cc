@@ -1,5 +1,7 @@
 #include "kernel/net/interfaces.hh"
 
+PER_CORE PerCore<Uplink::Traffic> loopback_traffic;
+
 Result<InterfaceView> InterfaceView::numbered(int index) {
   if (index == kLoopback)
     return InterfaceView{{{INADDR_LOOPBACK, IN_CLASSA_NET, 0, true}, true}, index};
@@ -20,13 +22,22 @@ u32 InterfaceView::flags() const {
 
 u16 InterfaceView::hardware_type() const { return is_card() ? ARPHRD_ETHER : ARPHRD_LOOPBACK; }
 
-// Loopback traffic has no packets to count.
+static Uplink::Traffic total_loopback_traffic() {
+  Uplink::Traffic total;
+  for (unsigned core = 0; core < core_count(); core++) {
+    total.bytes += loopback_traffic.on(core).bytes;
+    total.frames += loopback_traffic.on(core).frames;
+  }
+  return total;
+}
+
 void print_interface_traffic(TextSink& text) {
   text.append(
       "Inter-|   Receive                                                |  Transmit\n"
       " face |bytes    packets errs drop fifo frame compressed multicast"
       "|bytes    packets errs drop fifo colls carrier compressed\n");
-  for_each_interface([&](const InterfaceView& view) {
+  for_each_interface([&](InterfaceView view) {
+    if (!view.is_card()) view.received = view.sent = total_loopback_traffic();
     text.print("%6s:", view.name());
     for (auto [bytes, frames, dropped] : {view.received, view.sent})
       text.print("%8lu %7lu    0 %4lu    0     0          0         0 ", bytes, frames, dropped);
@@ -35,12 +46,15 @@ void print_interface_traffic(TextSink& text) {
 }
 
 void print_routes(TextSink& text) {
-  text.append(
-      "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n");
+  constexpr int kWidth = 127;
+  text.print("%-*s\n", kWidth,
+             "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT");
   for_each_route([&](const InterfaceView& view, u32 destination, u32 netmask, u32 gateway) {
-    text.print("%s\t%08x\t%08x\t%04x\t0\t0\t0\t%08x\t0\t0\t0\n", view.name(),
+    FixedText<kWidth> line;
+    line.print("%s\t%08X\t%08X\t%04X\t0\t0\t0\t%08X\t0\t0\t0", view.name(),
                std::byteswap(destination), std::byteswap(gateway),
                RTF_UP | (gateway ? RTF_GATEWAY : 0), std::byteswap(netmask));
+    text.print("%-*.*s\n", kWidth, static_cast<int>(line.view().size()), line.view().data());
   });
 }
 
@@ -50,33 +64,5 @@ void print_name_servers(TextSink& text) {
     for (u32 server : view.name_servers) {
       if (server) text.print("nameserver %s\n", DottedQuad(server).text);
     }
-  });
-}
-
-// The words of an address appear as the processor reads them.
-static void print_endpoint(TextSink& text, int family, Endpoint endpoint) {
-  text.append(" ");
-  if (family == AF_INET) {
-    text.print("%08x", endpoint.raw().sin_addr.s_addr);
-  } else {
-    for (u32 word : ipv6::raw(endpoint).sin6_addr.s6_addr32) text.print("%08x", word);
-  }
-  text.print(":%04x", endpoint.port);
-}
-
-// Accepted connections are in no table, and so are not listed.
-void print_ports(TextSink& text, int family, int type) {
-  text.append(
-      "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout "
-      "inode\n");
-  unsigned count = 0;
-  InetPort::for_each_bound([&](const InetPort& port) {
-    if (port.settings.is_ipv6 != (family == AF_INET6) || port.settings.is_lite) return;
-    if (port.type != type || (type == SOCK_STREAM && port.tcp_state() == kTcpClose)) return;
-    text.print("%4u:", count++);
-    print_endpoint(text, family, port.local);
-    print_endpoint(text, family, port.remote);
-    text.print(" %02x 00000000:%08x 00:00000000 00000000 %5u        0 0\n", port.tcp_state(),
-               port.stream.size(), port.user());
   });
 }

@@ -6,13 +6,14 @@
 
 struct InterfaceView : Uplink::Status {
   static constexpr int kLoopback = 1, kCard = 2;
+  static constexpr int kLoopbackMtu = 65536;
   // ENODEV if there is none.
   static Result<InterfaceView> numbered(int index);
   static Result<InterfaceView> named(std::string_view name);
 
   bool is_card() const { return index == kCard; }
   const char* name() const { return is_card() ? "eth0" : "lo"; }
-  int mtu() const { return is_card() ? Uplink::kMtu : 65536; }
+  int mtu() const { return is_card() ? Uplink::kMtu : kLoopbackMtu; }
   u32 broadcast_address() const { return is_card() ? settings.address | ~settings.netmask : 0; }
   // In Linux's terms: IFF_UP and the like, and ARPHRD_ETHER and the like.
   u32 flags() const;
@@ -40,8 +41,3 @@ void for_each_route(auto visit) {
 void print_interface_traffic(TextSink& text);
 void print_routes(TextSink& text);
 void print_name_servers(TextSink& text);
-void print_ports(TextSink& text, int family, int type);
-template <int kFamily, int kType>
-void print_ports_of(TextSink& text) {
-  print_ports(text, kFamily, kType);
-}

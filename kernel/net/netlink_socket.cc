@@ -1,15 +1,15 @@
 // NETLINK_ROUTE sockets, as far as C libraries and `ip` use them to list the interfaces, their
 // addresses and the routes. A request is answered as it is sent.
-#include <abel/abi.h>
 #include <linux/rtnetlink.h>
 
+#include "kernel/ipc/scratch.hh"
 #include "kernel/net/interfaces.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/task.hh"
 
 namespace {
 
-constexpr int AF_NETLINK = 16;
+constexpr int AF_NETLINK = 16, SOL_NETLINK = 270;
 constexpr sockaddr_nl kKernel = {AF_NETLINK};
 
 // The messages of one datagram.
@@ -32,12 +32,12 @@ class Reply {
   }
   void add_address(u16 type, u32 address) { add(type, bytes_of(std::byteswap(address))); }
 
-  Result<> deliver_to(Port& port) {
-    if (size_ == 0) return {};
+  // Makes a datagram of what has been added, unless that is nothing.
+  Result<Datagram*> seal() {
+    if (size_ == 0) return nullptr;
     Datagram* datagram = TRY(Datagram::create(bytes_of(kKernel), size_));
     copy_bytes(datagram->payload().data(), bytes_.data(), std::exchange(size_, 0));
-    port.deliver(datagram);
-    return {};
+    return datagram;
   }
 
  private:
@@ -127,11 +127,17 @@ class NetlinkPort final : public Port, public SlabAllocated<NetlinkPort> {
  private:
   void peer_closed(Close) override {}
   void withdraw() override {}
+  Result<> describe(const Datagram& datagram, Incoming& message) const override {
+    if (message.from) TRY(message.from.prepare(datagram.sender()));
+    if (adds_control) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(ucred{}));
+    return {};
+  }
 };
 
 class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
  public:
-  NetlinkSocket(const Recipe& recipe, Ref<Port> port) : Socket(recipe), port_(std::move(port)) {}
+  NetlinkSocket(const Recipe& recipe, Ref<Port> port)
+      : Socket(recipe, *port), port_(std::move(port)) {}
 
   // Only the kernel can be reached, so a socket's number need not be unique.
   Result<> bind(const SocketAddress& address) override {
@@ -152,12 +158,20 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
     return {};
   }
   Result<size_t> receive(IoBuffer& to, Incoming& message) override {
+    if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
     Blocking blocking(*this, to, options_.receive_timeout);
     return port_->receive_datagram(to, message, blocking);
   }
   u32 poll(Poller* poller) override {
     if (poller) poller->watch(port_->readable);
     return port_->input_events() | kOutputReady;
+  }
+  Result<> check_level(int level) const override {
+    if (level != SOL_NETLINK) return Error(ENOPROTOOPT);
+    return LACKING(ENOPROTOOPT, "getsockopt setsockopt", "the options of netlink");
+  }
+  Result<> set_option(int level, int name, const OptionIn& value) override {
+    return level == SOL_SOCKET ? Socket::set_option(level, name, value) : check_level(level);
   }
   Port& port() const override { return *port_; }
 
@@ -170,29 +184,46 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
     return parsed;
   }
 
-  // It answers the first request in a datagram.
-  Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override {
-    if (message.to) TRY(connect(*message.to));
-    size_t size = from.remaining();
-    struct {
-      nlmsghdr header;
-      u8 family;
-    } request{};
-    TRY(from.get(&request, std::min(size, sizeof request)));
-    if (size <= sizeof(nlmsghdr) || !(request.header.nlmsg_flags & NLM_F_REQUEST)) return size;
+  // The answer is made whole before any of it is delivered.
+  Result<> answer_request(const nlmsghdr& request, u8 family) {
     if (!port_->mailbox.has_room()) return Error(ENOBUFS);
-
-    Reply reply(request.header, number_);
-    if (Result<> listed = list(request.header, request.family, reply)) {
-      TRY(reply.deliver_to(*port_));
-      reply.begin(NLMSG_DONE, NLM_F_MULTI, 0);
-    } else {
-      reply.begin(NLMSG_ERROR, NLM_F_CAPPED, nlmsgerr{-listed.error(), request.header});
-    }
-    TRY(reply.deliver_to(*port_));
-    return size;
+    Reply reply(request, number_);
+    Result<> listed = list(request, family, reply);
+    Datagram* entries = TRY(reply.seal());
+    listed ? reply.begin(NLMSG_DONE, NLM_F_MULTI, 0)
+           : reply.begin(NLMSG_ERROR, NLM_F_CAPPED, nlmsgerr{-listed.error(), request});
+    Result<Datagram*> ending = reply.seal();
+    if (entries) ending ? port_->deliver(entries) : delete entries;
+    port_->deliver(TRY(ending));
+    return {};
   }
 
+  // If it cannot answer a request that follows others, the receiver hears of an overrun.
+  Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override {
+    if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
+    if (!from.remaining()) return Error(ENODATA);
+    if (message.has_address()) TRY(connect(*message.to));
+    if (from.remaining() > options_.send_buffer) return Error(EMSGSIZE);
+    Scratch<u8, 256> scratch;
+    std::span<u8> requests = TRY(scratch.take(from.remaining()));
+    TRY(from.get(requests.data(), requests.size()));
+    for (size_t at = 0; at + sizeof(nlmsghdr) < requests.size();) {
+      auto request = load_unaligned<nlmsghdr>(&requests[at]);
+      if (request.nlmsg_len < sizeof request || request.nlmsg_len > requests.size() - at) break;
+      if (request.nlmsg_flags & NLM_F_REQUEST) {
+        Result<> answered = answer_request(request, requests[at + sizeof request]);
+        if (!at) TRY(answered);
+        if (!answered) return port_->report(ENOBUFS), from.done();
+      }
+      at += NLMSG_ALIGN(request.nlmsg_len);
+    }
+    return from.done();
+  }
+
+  void options_changed() override {
+    port_->mailbox.set_capacity(options_.receive_buffer);
+    port_->adds_control = options_.is_on(SO_PASSCRED);
+  }
   void closed() override { port_->close(Port::Close::kOrderly); }
 
   const Ref<Port> port_;

@@ -38,9 +38,14 @@ Result<> add_files(Task& task, Parcel& parcel, std::span<const u8> numbers) {
   return {};
 }
 
+Result<> OwnedParcel::sign() {
+  const Task& task = current_task();
+  return renew({task.process().pid(), task.credentials().user.real, task.credentials().group.real});
+}
+
 [[gnu::flatten]] Result<> OwnedParcel::pack(const Outgoing& message) {
   Task& task = current_task();
-  TRY(renew({task.process().pid(), task.credentials().user.real, task.credentials().group.real}));
+  TRY(sign());
   return message.for_each_control([&](int level, int type, std::span<const u8> data) -> Result<> {
     if (level != SOL_SOCKET) return {};
     if (type == SCM_RIGHTS) return add_files(task, *parcel_, data);
@@ -52,7 +57,9 @@ Result<> add_files(Task& task, Parcel& parcel, std::span<const u8> numbers) {
 
 [[gnu::noinline]] void Delivery::collect(Parcel* parcel, bool peek) {
   sender = sender_of(parcel);
-  if (parcel->has_files()) files_ = peek ? parcel->copy_files() : parcel->take_files();
+  if (!parcel->has_files()) return;
+  files_ = peek ? parcel->copy_files() : parcel->take_files();
+  lost_files_ = !has_files();
 }
 
 // Files that there is no room for are closed.
@@ -67,6 +74,6 @@ Result<> add_files(Task& task, Parcel& parcel, std::span<const u8> numbers) {
     numbers[count] = slot->install(std::move(files_[count]));
   }
   std::span data(reinterpret_cast<const u8*>(numbers), count * sizeof(int));
-  bool added = count && message.add_control(SOL_SOCKET, SCM_RIGHTS, data);
-  if (!added || count < files_.size()) message.result_flags |= MSG_CTRUNC;
+  if (count) message.add_control(SOL_SOCKET, SCM_RIGHTS, data);
+  if (count < files_.size()) message.result_flags |= MSG_CTRUNC;
 }

@@ -12,6 +12,8 @@ class OwnedParcel : Pinned {
   Parcel* get() const { return parcel_; }
   Parcel* leak() { return std::exchange(parcel_, nullptr); }
 
+  // Makes one in the name of the calling process.
+  Result<> sign();
   Result<> pack(const Outgoing& message);
   // Makes another with no files, for a later part of the same write.
   Result<> renew(const ucred& sender);
@@ -31,8 +33,8 @@ class Delivery : Pinned {
   bool has_files() const { return files_.size() != 0; }
 
   void hand_over(Incoming& message, bool with_sender) {
-    if (with_sender)
-      static_cast<void>(message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(sender)));
+    if (with_sender) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(sender));
+    if (lost_files_) message.result_flags |= MSG_CTRUNC;
     if (has_files()) install_files(message);
   }
 
@@ -43,4 +45,5 @@ class Delivery : Pinned {
   void install_files(Incoming& message);
 
   Parcel::Files files_;
+  bool lost_files_ = false;  // a peek had no memory to share them
 };

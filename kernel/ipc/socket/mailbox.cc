@@ -12,7 +12,7 @@ constexpr unsigned kTurnsForOwnQueue = 4;
 Result<Datagram*> Datagram::create(std::span<const u8> sender, size_t size) {
   size_t bytes = sizeof(Datagram) + sender.size() + size;
   void* memory = allocate_bytes(bytes);
-  if (!memory) return Error(ENOBUFS);
+  if (!memory) return Error(ENOMEM);
   auto* datagram = ::new (memory) Datagram(sender.size(), size);
   if (!sender.empty()) copy_bytes(datagram->trailer(), sender.data(), sender.size());
   return datagram;
@@ -22,8 +22,7 @@ Result<size_t> Datagram::copy_out(IoBuffer& to, Incoming& message) {
   size_t count = std::min<size_t>(size_, to.remaining());
   TRY(to.put(payload().data(), count));
   if (count < size_) message.result_flags |= MSG_TRUNC;
-  if (message.from) message.from->assign({trailer(), sender_size_});
-  return message.flags & MSG_TRUNC ? size_ : count;
+  return count;
 }
 
 Result<> Mailbox::make_unordered() {
@@ -50,6 +49,27 @@ void Mailbox::post(Datagram* datagram) {
   Holding holding(queue.lock);
   queue.datagrams.push_back(datagram);
   queue.cost.store(queue.cost.load(relaxed) + datagram->cost(), release);
+}
+
+[[gnu::noinline]] void Mailbox::Queue::put_back(Datagram& datagram) {
+  Holding holding(lock);
+  datagrams.push_front(&datagram);
+  cost.store(cost.load(relaxed) + datagram.cost(), release);
+}
+
+size_t Mailbox::total_size() {
+  size_t size = 0;
+  for (Queue& queue : queues()) {
+    Holding holding(queue.lock);
+    for (Datagram& datagram : queue.datagrams) size += datagram.payload().size();
+  }
+  return size;
+}
+
+size_t Mailbox::total_cost() const {
+  size_t cost = 0;
+  for (const Queue& queue : queues()) cost += queue.cost.load(relaxed);
+  return cost;
 }
 
 Mailbox::Queue* Mailbox::find_occupied() const {
@@ -86,5 +106,5 @@ Result<> Mailbox::prefer_own_queue(Blocking& blocking) {
 }
 
 void Mailbox::discard_all() {
-  while (take(false, [](Datagram&) {})) continue;
+  while (take(false, [](Datagram&) { return true; })) continue;
 }

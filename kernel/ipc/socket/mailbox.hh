@@ -19,13 +19,17 @@ class Datagram : Pinned {
   }
 
   std::span<u8> payload() { return {trailer() + sender_size_, size_}; }
+  std::span<const u8> sender() const {
+    return {reinterpret_cast<const u8*>(this + 1), sender_size_};
+  }
   // What it counts for against a mailbox's capacity.
   u32 cost() const { return size_ + kOverhead; }
-  // Returns what recv() does.
+  // Copies as much of the payload as fits.
   Result<size_t> copy_out(IoBuffer& to, Incoming& message);
 
   ListLink<Datagram> link;
   Parcel* parcel = nullptr;
+  Nanoseconds arrival = 0;  // by the wall clock, if the receiver has asked
 
  private:
   static constexpr u32 kOverhead = 256;
@@ -41,7 +45,9 @@ class Mailbox : Pinned {
   ~Mailbox() { discard_all(); }
   // Before it is first used.
   Result<> make_unordered();
-  void set_capacity(u32 bytes) { capacity_ = bytes; }
+  void set_capacity(u32 bytes) {
+    if (std::exchange(capacity_, bytes) < bytes) drained.wake_all(kOutputReady);
+  }
 
   bool empty() const { return !find_occupied(); }
   // If there is no room for this core's datagrams, `drained` is woken when there is.
@@ -49,7 +55,8 @@ class Mailbox : Pinned {
   // Takes the datagram over, room or no room.
   void post(Datagram* datagram);
 
-  // Passes a datagram to `use`, and then deletes it unless asked to keep it. False if none waits.
+  // Passes a datagram to `use`, and then deletes it, unless asked to keep it or `use` returns
+  // false. False if none waits.
   bool take(bool keep, auto use) {
     while (Queue* queue = choose_queue()) {
       queue->lock.lock();
@@ -60,7 +67,8 @@ class Mailbox : Pinned {
       if (!datagram) continue;
       if (keep) return true;
 
-      use(*datagram);
+      if (!use(*datagram)) [[unlikely]]
+        return queue->put_back(*datagram), true;
       delete datagram;
       announce_room(*queue);
       return true;
@@ -71,9 +79,12 @@ class Mailbox : Pinned {
   // Of the datagram that take() would find, or zero.
   size_t next_size() {
     size_t size = 0;
-    take(true, [&](Datagram& datagram) { size = datagram.payload().size(); });
+    take(true, [&](Datagram& datagram) { return size = datagram.payload().size(), true; });
     return size;
   }
+  // Of all the datagrams: their payloads, and what they count for against the capacity.
+  size_t total_size();
+  size_t total_cost() const;
 
   // For a receiver that would sleep for a datagram. Rather than look at other cores' queues while
   // its own core has work to do, it lets that work run, which may well send it one.
@@ -91,6 +102,7 @@ class Mailbox : Pinned {
       cost.store(cost.load(relaxed) - datagram.cost(), relaxed);
       removals++;
     }
+    void put_back(Datagram& datagram);
 
     SpinLock lock;
     std::atomic<u32> cost = 0;
@@ -101,6 +113,9 @@ class Mailbox : Pinned {
 
   bool unordered() const { return per_core_.size() != 0; }
   Queue& own_queue() const { return unordered() ? per_core_[this_core()] : only_; }
+  std::span<Queue> queues() const {
+    return unordered() ? std::span(per_core_.data(), per_core_.size()) : std::span(&only_, 1);
+  }
   Queue* find_occupied() const;
   Queue* choose_queue();
   void announce_room(Queue& queue);

@@ -12,6 +12,13 @@ PER_CORE static PerCore<Parcel::Sweep*> outermost_sweep;
   }
 }
 
+void Parcel::reclaim() {
+  Sweep sweep;
+  delete this;
+}
+
+bool Parcel::Sweep::is_under_way() { return outermost_sweep.get(); }
+
 Parcel::Sweep::Sweep() {
   if (!outermost_sweep.get()) outermost_sweep.set(this);
 }

@@ -3,6 +3,7 @@
 
 #include "fs/file.hh"
 #include "kernel/ipc/socket/abi.hh"
+#include "kernel/proc/user_account.hh"
 
 class UnixPort;
 
@@ -23,6 +24,7 @@ class Parcel final : public Retirable, public SlabAllocated<Parcel> {
    public:
     Sweep();
     ~Sweep();
+    static bool is_under_way();
 
    private:
     friend class Parcel;
@@ -30,8 +32,8 @@ class Parcel final : public Retirable, public SlabAllocated<Parcel> {
   };
 
   // These three keep the collector of cycles informed, and are defined with it. The caller of the
-  // first holds no lock.
-  void address_to(UnixPort& port);
+  // first holds no lock, and gets ETOOMANYREFS if its user has too many files in flight.
+  Result<> address_to(UnixPort& port);
   Files take_files();
   Files copy_files();
 
@@ -40,6 +42,9 @@ class Parcel final : public Retirable, public SlabAllocated<Parcel> {
 
  private:
   friend class CycleCollector;
+  void reclaim() override;
+
+  Ref<UserAccount> account_;     // which the files count against, unless root sent them
   Ref<Refcounted> destination_;  // a UnixPort, if the files include Unix sockets
   ListLink<Parcel> flight_link_;
   Parcel* next_for_holder_ = nullptr;

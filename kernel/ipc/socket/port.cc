@@ -1,4 +1,4 @@
-// Connecting and closing ports.
+// The state of a port, and closing it.
 #include "kernel/ipc/socket/port.hh"
 
 void Port::set_peer(Ref<Port> peer) {
@@ -28,9 +28,11 @@ void Port::was_shut() {
 
 void Port::close(Close manner) {
   withdraw();
-  if (Holding holding(lock_); true) state.store(State::kClosed, relaxed);
+  bool was_listening;
+  if (Holding holding(lock_); true)
+    was_listening = state.exchange(State::kClosed) == State::kListening;
   shut(true, true);
-  refuse_waiting_connections();
+  if (was_listening) refuse_waiting_connections();
   if (has_input()) {
     manner = Close::kAbrupt;
     discard_input();
@@ -40,75 +42,3 @@ void Port::close(Close manner) {
 }
 
 void Port::discard_input() { type == SOCK_STREAM ? stream.discard_all() : mailbox.discard_all(); }
-
-void Port::refuse_waiting_connections() {
-  while (Ref<Port> connection = next_connection()) connection->close(Close::kAbrupt);
-}
-
-Result<> Port::listen(unsigned backlog) {
-  Holding holding(lock_);
-  if (state != State::kFresh && state != State::kListening) return Error(EINVAL);
-  backlog_ = backlog;
-  state = State::kListening;
-  writable.wake_all(0);
-  return {};
-}
-
-Result<bool> Port::offer(Port& connection) {
-  if (Holding holding(lock_); true) {
-    if (state != State::kListening || receive_shut) return Error(ECONNREFUSED);
-    if (pending_count_ > backlog_) return false;
-    connection.ref();
-    pending_.push_back(&connection);
-    pending_count_.store(pending_count_ + 1, release);
-  }
-  readable.wake_one(kInputReady);
-  return true;
-}
-
-Ref<Port> Port::next_connection() {
-  if (!has_connections()) return nullptr;
-  Holding holding(lock_);
-  if (pending_.empty()) return nullptr;
-  pending_count_.store(pending_count_ - 1, release);
-  return Ref<Port>::adopt(pending_.pop_front());
-}
-
-Result<> Port::connect(Port& listener, Ref<Port> server, Blocking& blocking) {
-  if (listener.state != State::kListening) return Error(ECONNREFUSED);
-  if (Holding holding(lock_); true) {
-    if (state != State::kFresh) return Error(state == State::kConnected ? EISCONN : EINVAL);
-    state.store(State::kConnecting, relaxed);
-  }
-  AtExit give_up([&] {
-    server->set_peer(nullptr);
-    state = State::kFresh;
-    writable.wake_all();
-  });
-
-  server->state.store(State::kConnected, relaxed);
-  server->set_peer(Ref(*this));
-  while (!TRY(listener.offer(*server))) {
-    TRY(blocking.until(listener.writable, [&] {
-      return listener.pending_count_ <= listener.backlog_ || listener.receive_shut;
-    }));
-  }
-  give_up.dismiss();
-  set_peer(std::move(server));
-  state.store(State::kConnected, release);
-  writable.wake_all(kOutputReady);
-  return {};
-}
-
-Result<Ref<Port>> Port::accept(Blocking& blocking) {
-  for (;;) {
-    if (state != State::kListening) return Error(EINVAL);
-    if (Ref<Port> connection = next_connection()) {
-      writable.wake_all(0);
-      if (blocking.has_waited() && has_connections()) readable.wake_one(kInputReady);
-      return connection;
-    }
-    if (receive_shut && blocking.may_wait()) return Error(EINVAL);
-    TRY(blocking.until(readable, [&] { return has_connections() || receive_shut; }));
-  }
-}

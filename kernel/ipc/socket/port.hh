@@ -29,25 +29,51 @@ class Port : public Refcounted {
   // The poll bits that do not depend on the peer.
   u32 input_events() const;
   int take_error() { return error.load(relaxed) ? error.exchange(0) : 0; }
+  void report(int failure) {
+    error = failure;
+    was_shut();
+  }
 
   // No more will be received, or may be sent. This does not tell the peer.
   void shut(bool receiving, bool sending);
   void close(Close manner);
 
-  // Connections.
+  // Listening.
+  // What becomes of a connection that finds the backlog full.
+  enum class Overflow : u8 { kDecline, kQueue, kAdmit };
+  // The caller goes on to backlog_changed(), once it holds no lock.
   Result<> listen(unsigned backlog);
-  // Makes the two ports peers, and leaves `server` with the listener to be accepted.
-  Result<> connect(Port& listener, Ref<Port> server, Blocking& blocking);
-  // False if too many connections wait already.
-  Result<bool> offer(Port& connection);
+  void backlog_changed() { has_requests_.load(relaxed) ? admit_requests() : writable.wake_all(0); }
+  // Returns whether the connection is made.
+  Result<bool> offer(Port& connection, Overflow overflow);
+  // The caller goes on to backlog_changed(), or else to put_back().
   Result<Ref<Port>> accept(Blocking& blocking);
+  void put_back(Ref<Port> connection);
+  void end_deferrals(Nanoseconds now);
   void refuse_waiting_connections();
+  unsigned backlog() const { return backlog_; }
+  unsigned pending_count() const { return pending_count_.load(relaxed); }
+  bool backlog_is_full() const { return pending_count() > backlog_; }
+  void for_each_pending(auto visit) {
+    Holding holding(lock_);
+    for (Port& connection : pending_) visit(connection);
+  }
+
+  // Connecting. Both make the two ports peers, and leave `server` with the listener. If its backlog
+  // is full the first waits, and the second leaves this port connecting.
+  Result<> connect(Port& listener, Ref<Port> server, Blocking& blocking);
+  Result<> request(Port& listener, Ref<Port> server);
+  void finish_connecting();
+  virtual void fail_to_connect(int reason);
+  // For the peer of a port that is connecting. False if it is too late.
+  virtual bool cancel_request();
 
   // The common cases on a stream. False if the call must go the long way, having moved nothing.
   bool send_at_once(IoBuffer& from, int flags) {
     Port* other = peer_.load(acquire);
-    if (!other || flags & MSG_OOB || send_shut.load(relaxed) || wants_credentials) return false;
-    if (other->state != State::kConnected || other->wants_credentials) return false;
+    if (!other || flags & (MSG_OOB | MSG_FASTOPEN) || send_shut.load(relaxed) || is_fussy)
+      return false;
+    if (other->state != State::kConnected || other->is_fussy) return false;
     if (!other->stream.add_at_once(from)) return false;
     other->data_arrived();
     return true;
@@ -68,6 +94,8 @@ class Port : public Refcounted {
                                Blocking& blocking);
   Result<size_t> receive_datagram(IoBuffer& to, Incoming& message, Blocking& blocking);
   void deliver(Datagram* datagram) {
+    if (timestamp_option) [[unlikely]]
+      datagram->arrival = wall_clock_now();
     mailbox.post(datagram);
     readable.wake_one(kInputReady);
   }
@@ -83,16 +111,22 @@ class Port : public Refcounted {
   // The peer has added to this port's stream, or has taken from its own. It holds no lock.
   virtual void data_arrived() { readable.wake_all(kInputReady); }
   virtual void room_made(Port& peer) {
-    if (writable.has_listeners() && peer.has_ample_room()) writable.wake_all(kOutputReady);
+    if (writable.has_listeners() && (peer.has_ample_room() || state == State::kClosed))
+      writable.wake_all(kOutputReady);
   }
 
   virtual void peer_closed(Close manner) = 0;
+  // What a receiver learns of a stream's other end. TCP tells nothing.
+  virtual std::span<const u8> name_as_sender() const { return {}; }
 
   // Read by every transfer, and written seldom.
   const int type;
   std::atomic<State> state = State::kFresh;
   std::atomic<bool> receive_shut = false, send_shut = false;
   bool wants_credentials = false, wants_urgent_inline = false;
+  bool is_fussy = false;      // what it sends, or is sent, must go the long way
+  bool adds_control = false;  // describe() has more to give than an address
+  u8 timestamp_option = 0;    // SO_TIMESTAMP, SO_TIMESTAMPNS or none
   std::atomic<int> error = 0;
 
  private:
@@ -107,6 +141,12 @@ class Port : public Refcounted {
   ByteStream stream{Socket::kDefaultBuffer};
   Mailbox mailbox;
 
+  // Of the socket, and zero until there is one.
+  u64 inode_number = 0;
+  u32 user = 0;
+  u32 last_census = 0;             // see kernel/net/census.hh
+  Nanoseconds deferred_until = 0;  // of a connection that accept() should see only with input
+
  protected:
   explicit Port(int type) : Refcounted(Mode::kEager), type(type) {}
 
@@ -114,19 +154,33 @@ class Port : public Refcounted {
   virtual void withdraw() = 0;
 
   virtual void was_shut();
+  // Gives a receiver the address of a datagram's sender, and its control messages.
+  virtual Result<> describe(const Datagram& datagram, Incoming& message) const;
+  void add_timestamp(const Datagram& datagram, Incoming& message) const;
+  void stop_deferring();
 
  private:
   bool has_connections() const { return pending_count_.load(acquire) != 0; }
+  bool takes_connections() const { return state == State::kListening && !receive_shut; }
+  Result<> await_backlog(Blocking& blocking);
+  Result<> begin_connecting(Port& server);
+  void admit(Port& connection);
+  void add_pending(Port& connection);
+  void admit_requests();
+  void refuse_request(int reason);
   Ref<Port> next_connection();
+  Result<size_t> copy_out(Datagram& datagram, IoBuffer& to, Incoming& message, Delivery& delivery);
   Result<> give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender);
   Result<bool> take(IoBuffer& to, int flags, Delivery& delivery);
   Result<size_t> send_urgent(Port& peer, IoBuffer& from, OwnedParcel& parcel, Blocking& blocking);
   bool pass_urgent_byte(bool peek);
   u32 events_with_urgent_byte() const;
 
-  SpinLock lock_;  // for changes of state, and the pending connections
-  unsigned backlog_ = 0;
+  SpinLock lock_;  // for changes of state, and the connections that wait
+  unsigned backlog_ = 0, deferred_count_ = 0;
   std::atomic<unsigned> pending_count_ = 0;
-  ListLink<Port> pending_link_;
-  List<Port, &Port::pending_link_> pending_;  // counted
+  std::atomic<bool> has_requests_ = false;
+  std::atomic<Port*> listener_ = nullptr;  // while this is one of its requests, or is deferred
+  ListLink<Port> waiting_link_;
+  List<Port, &Port::waiting_link_> pending_, requests_, deferred_;  // counted
 };

@@ -4,72 +4,24 @@
 //   static const SocketFamily family(AF_UNIX, create_unix_socket);
 #pragma once
 
+#include <abel/abi.h>
+
 #include "kernel/ipc/blocking.hh"
-#include "kernel/ipc/socket/abi.hh"
+#include "kernel/ipc/socket/message.hh"
 
 class Port;
 
-class SocketAddress {
+// The value that setsockopt is given.
+class OptionIn {
  public:
-  static Result<SocketAddress> load(UserIn<u8> from, int size);
-  // Cuts it short to fit the capacity, which it replaces with the full size.
-  Result<> store(UserOut<u8> to, UserInOut<int> capacity) const;
-
-  std::span<const u8> bytes() const { return {bytes_, size_}; }
-  void assign(std::span<const u8> bytes) { copy_bytes(bytes_, bytes.data(), size_ = bytes.size()); }
-  // Negative if it is too short to have one.
-  int family() const { return size_ < sizeof(u16) ? -1 : load_unaligned<u16>(bytes_); }
-
- private:
-  size_t size_ = 0;
-  u8 bytes_[_K_SS_MAXSIZE];
-};
-
-// What send() is given beside the bytes.
-struct Outgoing {
-  int flags = 0;
-  const SocketAddress* to = nullptr;
-  std::span<const u8> control;
-
-  // Calls visit(level, type, data), which returns a Result<>, for each control message.
-  Result<> for_each_control(auto visit) const {
-    for (std::span<const u8> rest = control; rest.size() >= sizeof(cmsghdr);) {
-      auto [size, level, type] = load_unaligned<cmsghdr>(rest.data());
-      if (size < sizeof(cmsghdr) || size > rest.size()) return Error(EINVAL);
-      TRY(visit(level, type, rest.first(size).subspan(sizeof(cmsghdr))));
-      rest = rest.subspan(std::min(round_up(size, alignof(cmsghdr)), rest.size()));
-    }
-    return {};
-  }
-};
-
-// What receive() is asked for, and gives back, beside the bytes.
-struct Incoming {
-  int flags = 0;
-  SocketAddress* from = nullptr;
-  UserOut<u8> control;  // the part of the program's buffer that is still free
-  size_t control_room = 0;
-  int result_flags = 0;
-
-  // Notes MSG_CTRUNC if it does not fit.
-  Result<> add_control(int level, int type, std::span<const u8> data);
-};
-
-// The value of an option, going in either direction.
-class OptionValue {
- public:
-  OptionValue(u64 address, size_t size) : address_(address), size_(size) {}
+  OptionIn(u64 address, size_t size) : address_(address), size_(size) {}
   size_t size() const { return size_; }
+  UserString text() const { return UserString(address_); }
 
   template <class T>
   Result<T> load() const {
     if (size_ < sizeof(T)) return Error(EINVAL);
     return UserIn<T>(address_).load();
-  }
-  // Stores as much as fits.
-  Result<> store(const auto& value) {
-    size_ = std::min(size_, sizeof value);
-    return UserOut<u8>(address_).write(reinterpret_cast<const u8*>(&value), size_);
   }
 
  private:
@@ -77,15 +29,26 @@ class OptionValue {
   size_t size_;
 };
 
-template <class T>
-std::span<const u8> bytes_of(const T& value) {
-  return {reinterpret_cast<const u8*>(&value), sizeof value};
-}
+// Where getsockopt puts as much of a value as fits.
+class OptionOut {
+ public:
+  OptionOut(UserOut<u8> to, UserInOut<int> capacity, size_t room)
+      : to_(to), capacity_(capacity), room_(room) {}
+  size_t room() const { return room_; }
+  Result<> store(const auto& value) const { return store_bytes(bytes_of(value)); }
+  Result<> store_bytes(std::span<const u8> bytes) const;
+
+ private:
+  UserOut<u8> to_;
+  UserInOut<int> capacity_;
+  size_t room_;
+};
 
 class Socket : public File {
  public:
   static constexpr Kind kKind = Kind::kSocket;
   static constexpr u32 kDefaultBuffer = 212992;  // as on Linux
+  static constexpr ucred kNoIdentity = {0, ~0U, ~0U};
 
   // As socket() was asked: `flags` may have SOCK_NONBLOCK and SOCK_UNORDERED.
   struct Recipe {
@@ -97,7 +60,8 @@ class Socket : public File {
   // For socketpair. Both sockets are new, and alike.
   virtual Result<> pair_with(Socket& /*other*/) { return Error(EOPNOTSUPP); }
   virtual Result<> listen(unsigned /*backlog*/) { return Error(EOPNOTSUPP); }
-  virtual Result<Ref<Socket>> accept(int /*flags*/, SocketAddress& /*peer*/) {
+  // It prepares the address. If it fails, the client still waits.
+  virtual Result<Ref<Socket>> accept(int /*flags*/, AddressOut& /*peer*/) {
     return Error(EOPNOTSUPP);
   }
   virtual Result<> shut_down(bool receiving, bool sending) = 0;
@@ -106,11 +70,18 @@ class Socket : public File {
 
   // Raises SIGPIPE, where transmit() only fails.
   virtual Result<size_t> send(IoBuffer& from, const Outgoing& message);
+  // If it fails, it has consumed nothing but the error that it returns.
   virtual Result<size_t> receive(IoBuffer& to, Incoming& message) = 0;
 
-  // A family handles its own options, and passes the rest to these.
-  virtual Result<> get_option(int level, int name, OptionValue& value);
-  virtual Result<> set_option(int level, int name, const OptionValue& value);
+  // A family handles its own options, and passes the rest to these. The first says how getsockopt
+  // fails for a level other than SOL_SOCKET, if it does.
+  virtual Result<> check_level(int /*level*/) const { return Error(EOPNOTSUPP); }
+  virtual Result<> get_option(int level, int name, const OptionOut& value);
+  virtual Result<> set_option(int level, int name, const OptionIn& value);
+
+  // As SIOCINQ and SIOCOUTQ give them.
+  virtual u32 unread() const;
+  virtual u32 unsent() const { return 0; }
 
   int family() const { return family_; }
   virtual Port& port() const = 0;
@@ -124,6 +95,7 @@ class Socket : public File {
  protected:
   struct Options {
     bool is_on(int name) const { return switches >> name & 1; }
+    void turn(int name, bool on) { switches = (switches & ~(u64{1} << name)) | u64{on} << name; }
 
     u64 switches = 0;  // a bit for each option that is only on or off
     Nanoseconds send_timeout = kForever, receive_timeout = kForever;
@@ -133,12 +105,14 @@ class Socket : public File {
     linger lingering{};
   };
 
-  explicit Socket(const Recipe& recipe);
+  Socket(const Recipe& recipe, Port& port);
 
   virtual Result<size_t> transmit(IoBuffer& from, const Outgoing& message) = 0;
   virtual void options_changed() {}
+  virtual ucred peer_identity() const { return kNoIdentity; }
 
   int type() const { return type_; }
+  int protocol() const { return protocol_; }
   Recipe recipe(int flags) const { return {family_, type_, protocol_, flags}; }
   // How much a stream's receive() waits for.
   size_t receive_target(const IoBuffer& to, const Incoming& message) const {
@@ -150,14 +124,17 @@ class Socket : public File {
   alignas(kCacheLine) Options options_;
 
  private:
+  Result<> report_error(const OptionOut& value);
+  Result<> set_switch(int name, bool on);
+
   const u8 family_, type_;
   const u16 protocol_;
-  const u32 user_, group_;
-  const u64 number_;
+  const u32 group_;
 };
 
 class SocketFamily : Pinned {
  public:
+  static constexpr int kFlags = SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD | SOCK_UNORDERED;
   using Factory = Result<Ref<Socket>> (*)(const Socket::Recipe&);
   SocketFamily(int number, Factory factory);
 

@@ -7,11 +7,11 @@ template <std::derived_from<Socket> Base>
 class StreamSocket : public Base {
  public:
   [[gnu::flatten]] Result<size_t> write(IoBuffer& from) final {
-    return this->port_->send_at_once(from, 0) ? from.done() : Socket::write(from);
+    return send_at_once(from, 0) ? from.done() : Socket::write(from);
   }
   [[gnu::flatten]] Result<size_t> send(IoBuffer& from, const Outgoing& message) final {
     bool is_plain = !message.to && message.control.empty();
-    if (is_plain && this->port_->send_at_once(from, message.flags)) return from.done();
+    if (is_plain && send_at_once(from, message.flags)) return from.done();
     return Socket::send(from, message);
   }
 
@@ -20,7 +20,8 @@ class StreamSocket : public Base {
     return read_slowly(to);
   }
   [[gnu::flatten]] Result<size_t> receive(IoBuffer& to, Incoming& message) final {
-    if (message.from && this->family() == AF_UNIX) return receive_slowly(to, message);
+    if (message.from && (this->family() == AF_UNIX || !message.from.prepare({})))
+      return receive_slowly(to, message);
     return receive_at_once(to, message.flags) ? to.done() : receive_slowly(to, message);
   }
 
@@ -32,6 +33,11 @@ class StreamSocket : public Base {
   [[gnu::noinline]] Result<size_t> read_slowly(IoBuffer& to) {
     Incoming message;
     return receive_slowly(to, message);
+  }
+  bool send_at_once(IoBuffer& from, int flags) {
+    if (!this->port_->send_at_once(from, flags)) return false;
+    this->count_traffic(from.done());
+    return true;
   }
   bool receive_at_once(IoBuffer& to, int flags) {
     return this->options_.receive_low_water == 1 && this->port_->receive_at_once(to, flags);

@@ -78,6 +78,7 @@ Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, 
   while (outcome) {
     bool ended = receive_shut.load(acquire);
     if (!stream.empty()) {
+      if (message.from && !to.done()) TRY(message.from.prepare(peer.name_as_sender()));
       Result<bool> at_boundary = take(to, message.flags, delivery);
       peer.room_made(*this);
       outcome = Error(at_boundary.error());
@@ -86,9 +87,9 @@ Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, 
         if (ended) break;
         outcome = blocking.until(readable, [&] { return stream.size() != 1 || receive_shut; });
       }
-    } else if (ended) {
+    } else if (ended || error.load(relaxed)) {
       if (!to.done()) outcome = Error(take_error());
-      break;
+      if (ended || to.done()) break;
     } else {
       outcome = blocking.until(readable, [&] { return !stream.empty() || receive_shut; });
     }
@@ -97,23 +98,45 @@ Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, 
   return to.done_or(outcome.error());
 }
 
+void Port::add_timestamp(const Datagram& datagram, Incoming& message) const {
+  int option = timestamp_option;
+  if (!option) return;
+  Nanoseconds time = datagram.arrival ?: wall_clock_now();
+  option == SO_TIMESTAMP ? message.add_control(SOL_SOCKET, option, bytes_of(to_timeval(time)))
+                         : message.add_control(SOL_SOCKET, option, bytes_of(to_timespec(time)));
+}
+
+Result<> Port::describe(const Datagram& datagram, Incoming& message) const {
+  if (message.from) TRY(message.from.prepare(datagram.sender()));
+  add_timestamp(datagram, message);
+  return {};
+}
+
+[[gnu::always_inline]] inline Result<size_t> Port::copy_out(Datagram& datagram, IoBuffer& to,
+                                                            Incoming& message, Delivery& delivery) {
+  size_t size = TRY(datagram.copy_out(to, message));
+  if (message.from || adds_control || timestamp_option) TRY(describe(datagram, message));
+  if (datagram.parcel) delivery.collect(datagram.parcel, message.flags & MSG_PEEK);
+  return message.flags & MSG_TRUNC ? datagram.payload().size() : size;
+}
+
 Result<size_t> Port::receive_datagram(IoBuffer& to, Incoming& message, Blocking& blocking) {
   if (blocking.may_wait()) TRY(mailbox.prefer_own_queue(blocking));
-  bool peek = message.flags & MSG_PEEK, slept = false;
+  bool slept = false;
   Result<size_t> size = 0;
   Delivery delivery;
-  auto copy_out = [&](Datagram& datagram) {
-    size = datagram.copy_out(to, message);
-    if (datagram.parcel) delivery.collect(datagram.parcel, peek);
+  auto use = [&](Datagram& datagram) {
+    size = copy_out(datagram, to, message, delivery);
+    return static_cast<bool>(size);
   };
   for (;; slept = true) {
     bool ended = receive_shut.load(acquire);
     if (int failure = take_error()) return Error(failure);
-    if (mailbox.take(peek, copy_out)) break;
+    if (mailbox.take(message.flags & MSG_PEEK, use)) break;
     if (ended && (blocking.may_wait() || !is_datagram())) return 0;
     TRY(blocking.until(readable, [&] { return !mailbox.empty() || receive_shut || error; }));
   }
-  if (slept && !mailbox.empty()) readable.wake_one(kInputReady);
+  if ((slept || !size) && !mailbox.empty()) readable.wake_one(kInputReady);
   if (size) delivery.hand_over(message, wants_credentials);
   return size;
 }

@@ -14,25 +14,29 @@ Result<size_t> Port::send_urgent(Port& peer, IoBuffer& from, OwnedParcel& parcel
     if (!has_room()) TRY(blocking.until(writable, [&] { return has_room() || send_shut; }));
     if (send_shut) return Error(EPIPE);
     ByteStream::Writer writer(peer.stream);
-    TRY(IoBuffer(from).get(&peer.urgent_byte_, 1));
+    u8 byte;
+    TRY(IoBuffer(from).get(&byte, 1));
     peer.urgent_count_++;
+    Result<u32> added = writer.append(1, {parcel.get(), true}, from);
+    if (!added) return peer.urgent_count_--, Error(added.error());
+    parcel.leak();
+    peer.urgent_byte_ = byte;
     peer.urgent_unread_ = true;
-    Result<u32> added = writer.append(1, {.packet = true}, from);
-    if (!added) peer.urgent_count_--;
-    return Error(added.error());
+    return {};
   };
-  Result<> added = add_last_byte();
+  if (Result<> added = add_last_byte(); !added) return from.done_or(added.error());
   peer.readable.wake_all(POLLPRI);
   peer.data_arrived();
-  return from.done_or(added.error());
+  return from.done();
 }
 
 Result<size_t> Port::receive_urgent(IoBuffer& to, Incoming& message) {
-  if (wants_urgent_inline || urgent_count_ == 0) return Error(EINVAL);
-  if (!(message.flags & MSG_PEEK ? urgent_unread_.load() : urgent_unread_.exchange(false)))
-    return Error(EINVAL);
+  if (wants_urgent_inline || urgent_count_ == 0 || !urgent_unread_) return Error(EINVAL);
   message.result_flags |= to.remaining() ? MSG_OOB : MSG_OOB | MSG_TRUNC;
-  TRY(to.put(&urgent_byte_, std::min<size_t>(to.remaining(), 1)));
+  size_t size = std::min<size_t>(to.remaining(), 1);
+  message.flags& MSG_TRUNC ? to.skip(size) : TRY(to.put(&urgent_byte_, size));
+  if (message.from) TRY(message.from.prepare({}));
+  if (!(message.flags & MSG_PEEK) && !urgent_unread_.exchange(false)) return Error(EINVAL);
   return to.done();
 }
 

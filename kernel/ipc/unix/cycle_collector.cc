@@ -3,8 +3,10 @@
 // Parcels that carry such sockets are on one list, under one lock; other parcels never meet it.
 // While the list is not empty, a timer goes through it. A socket is alive if it has a reference
 // from outside the list, or if it is in a parcel that waits at a live socket. The rest have their
-// input discarded, and ordinary reference counting then closes them.
+// input discarded, and ordinary reference counting then closes them. RLIMIT_NOFILE bounds what each
+// user can put on the list.
 #include "kernel/ipc/unix/unix_socket.hh"
+#include "kernel/proc/task.hh"
 #include "kernel/time/timer.hh"
 
 namespace {
@@ -25,6 +27,11 @@ class CycleCollector final : Timer {
     }
     cancel();  // waits for the last run to return
     start(monotonic_now() + kPeriod);
+  }
+
+  void for_each_port(void (*visit)(Port&, void*), void* context) {
+    Holding holding(lock);
+    for_each_socket([&](UnixSocket& socket, auto&) { visit(socket.port(), context); });
   }
 
   SpinLock lock;
@@ -100,13 +107,27 @@ class CycleCollector final : Timer {
 
 static constinit CycleCollector collector;
 
-void Parcel::address_to(UnixPort& port) {
-  if (std::ranges::none_of(files, as_unix_socket) || !port.try_ref()) return;
+void for_each_port_in_flight(void (*visit)(Port&, void*), void* context) {
+  collector.for_each_port(visit, context);
+}
+
+Result<> Parcel::address_to(UnixPort& port) {
+  const Task& task = current_task();
+  if (has_files() && !task.credentials().privileged()) {
+    UserAccount& account = *task.credentials().account;
+    if (account.exceeds(UserAccount::kFilesInFlight, task.process().limit(RLIMIT_NOFILE)))
+      return Error(ETOOMANYREFS);
+    account.add(UserAccount::kFilesInFlight, files.size());
+    account_ = Ref(account);
+  }
+  if (std::ranges::none_of(files, as_unix_socket) || !port.try_ref()) return {};
   destination_ = Ref<Refcounted>::adopt(&port);
   collector.add(*this);
+  return {};
 }
 
 Parcel::Files Parcel::take_files() {
+  if (account_) std::exchange(account_, nullptr)->add(UserAccount::kFilesInFlight, -files.size());
   if (destination_) {
     Holding holding(collector.lock);
     collector.parcels.remove(this);

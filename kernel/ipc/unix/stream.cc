@@ -3,11 +3,12 @@
 
 Result<size_t> UnixStreamSocket::transmit(IoBuffer& from, const Outgoing& message) {
   UnixPort* peer = port_->unix_peer();
-  if (message.flags & MSG_OOB && !from.remaining()) return Error(EOPNOTSUPP);
-  if (message.to) return Error(peer ? EISCONN : EOPNOTSUPP);
-  if (!peer) return Error(ENOTCONN);
   OwnedParcel parcel;
-  TRY(pack(parcel, message, *peer));
+  if (!message.control.empty()) TRY(parcel.pack(message));
+  if (message.flags & MSG_OOB && !from.remaining()) return Error(EOPNOTSUPP);
+  if (message.has_address()) return Error(peer ? EISCONN : EOPNOTSUPP);
+  if (!peer) return Error(ENOTCONN);
+  TRY(address(parcel, *peer));
   Blocking blocking(*this, from, options_.send_timeout);
   return port_->send_bytes(*peer, from, message.flags, parcel, blocking);
 }
@@ -15,9 +16,8 @@ Result<size_t> UnixStreamSocket::transmit(IoBuffer& from, const Outgoing& messag
 Result<size_t> UnixStreamSocket::receive_slowly(IoBuffer& to, Incoming& message) {
   UnixPort* peer = port_->unix_peer();
   if (!peer) return Error(EINVAL);
-  if (message.flags & MSG_OOB) return port_->receive_urgent(to, message);
   message.flags &= ~MSG_TRUNC;  // only TCP discards
-  if (message.from) message.from->assign(peer->name());
+  if (message.flags & MSG_OOB) return port_->receive_urgent(to, message);
   Blocking blocking(*this, to, options_.receive_timeout);
   return port_->receive_bytes(*peer, to, message, receive_target(to, message), blocking);
 }

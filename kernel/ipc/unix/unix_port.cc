@@ -24,14 +24,17 @@ Bucket& bucket_for(std::span<const u8> name) {
 
 // The path in an address, which is empty if the name is abstract.
 Result<std::string_view> path_in(const SocketAddress& address) {
+  TRY(UnixPort::check_address(address));
   std::span<const u8> bytes = address.bytes();
-  if (address.family() != AF_UNIX || bytes.size() <= kPathOffset ||
-      bytes.size() > sizeof(sockaddr_un)) {
-    return Error(EINVAL);
-  }
   std::string_view text(reinterpret_cast<const char*>(&bytes[kPathOffset]),
                         bytes.size() - kPathOffset);
   return text.substr(0, text.find('\0'));
+}
+
+// Linux finds out that a socket has a name only after it has looked at the new path.
+Error refuse_second_name(std::string_view path) {
+  int error = path.empty() ? 0 : check_socket_path(path).error();
+  return Error(error == EEXIST ? EADDRINUSE : error ?: EINVAL);
 }
 
 }  // namespace
@@ -43,6 +46,12 @@ UnixPort* UnixPort::find_abstract(std::span<const u8> name, int type) {
     port = port->next_abstract_.load(acquire);
   }
   return port;
+}
+
+Result<> UnixPort::check_address(const SocketAddress& address) {
+  size_t size = address.bytes().size();
+  bool is_valid = address.family() == AF_UNIX && size > kPathOffset && size <= sizeof(sockaddr_un);
+  return is_valid ? Result<>() : Error(EINVAL);
 }
 
 Result<Borrowed<UnixPort>> UnixPort::find(const SocketAddress& address, int type) {
@@ -69,7 +78,7 @@ Result<> UnixPort::bind(const SocketAddress& address) {
   if (address.bytes().size() == kPathOffset && address.family() == AF_UNIX)
     return bind_automatically();
   std::string_view path = TRY(path_in(address));
-  if (naming_.exchange(true)) return Error(EINVAL);
+  if (naming_.exchange(true)) return refuse_second_name(path);
   AtExit give_up([&] { naming_ = false; });
 
   if (path.empty()) {
@@ -106,8 +115,8 @@ Result<Ref<UnixPort>> UnixPort::spawn() {
   port->name_.assign(name());
   port->naming_.store(true, relaxed);
   port->named_.store(true, relaxed);
-  port->listener_.store(this, relaxed);
-  port->wants_credentials = wants_credentials;
+  port->holder_.store(this, relaxed);
+  port->wants_credentials = port->is_fussy = wants_credentials;
   return port;
 }
 

@@ -9,6 +9,8 @@ class UnixPort final : public Port, public SlabAllocated<UnixPort> {
   explicit UnixPort(int type) : Port(type) {}
   UnixPort* unix_peer() const { return static_cast<UnixPort*>(peer().get()); }
 
+  // EINVAL unless it could name a port.
+  static Result<> check_address(const SocketAddress& address);
   static Result<Borrowed<UnixPort>> find(const SocketAddress& address, int type);
   Result<> bind(const SocketAddress& address);
   // Picks an abstract name, unless the port has a name.
@@ -22,12 +24,12 @@ class UnixPort final : public Port, public SlabAllocated<UnixPort> {
   Result<Ref<UnixPort>> spawn();
   // The listener until the port is accepted, and otherwise the port itself.
   UnixPort& holder() {
-    UnixPort* listener = listener_.load(acquire);
+    UnixPort* listener = holder_.load(acquire);
     return listener ? *listener : *this;
   }
-  void leave_listener() { listener_.store(nullptr, release); }
+  void leave_listener() { holder_.store(nullptr, release); }
 
-  ucred peer_identity = {0, ~0U, ~0U};  // of a listener, its own
+  ucred peer_identity = Socket::kNoIdentity;  // of a listener, its own
 
   // The cycle collector's own.
   struct {
@@ -37,12 +39,13 @@ class UnixPort final : public Port, public SlabAllocated<UnixPort> {
   } trace;
 
  private:
+  std::span<const u8> name_as_sender() const override { return name(); }
   void withdraw() override;
   void peer_closed(Close manner) override;
   static UnixPort* find_abstract(std::span<const u8> name, int type);
   Result<> claim_abstract_name();
 
-  std::atomic<UnixPort*> listener_ = nullptr;
+  std::atomic<UnixPort*> holder_ = nullptr;
   std::atomic<bool> naming_ = false;  // someone has set the name, or is setting it
   std::atomic<bool> named_ = false;
   bool abstract_ = false;
@@ -50,3 +53,6 @@ class UnixPort final : public Port, public SlabAllocated<UnixPort> {
   std::atomic<UnixPort*> next_abstract_ = nullptr;
   SocketAddress name_;
 };
+
+// Visits the port of each Unix socket that is in a message. The collector of cycles defines it.
+void for_each_port_in_flight(void (*visit)(Port&, void*), void* context);

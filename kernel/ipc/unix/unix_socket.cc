@@ -1,7 +1,5 @@
 #include "kernel/ipc/unix/unix_socket.hh"
 
-#include <abel/abi.h>
-
 #include "kernel/proc/task.hh"
 
 namespace {
@@ -12,9 +10,9 @@ ucred own_identity() {
           task.credentials().group.effective};
 }
 
-void name_of(const UnixPort& port, SocketAddress& address) {
+std::span<const u8> name_of(const UnixPort& port) {
   static constexpr u16 kUnnamed = AF_UNIX;
-  address.assign(port.name().empty() ? bytes_of(kUnnamed) : port.name());
+  return port.name().empty() ? bytes_of(kUnnamed) : port.name();
 }
 
 Result<Ref<Socket>> make_socket(const Socket::Recipe& recipe, const Ref<UnixPort>& port) {
@@ -49,9 +47,10 @@ Result<> UnixSocket::pair_with(Socket& other) {
 }
 
 Result<> UnixSocket::connect(const SocketAddress& address) {
+  TRY(UnixPort::check_address(address));
+  if (port_->wants_credentials) TRY(port_->bind_automatically());
   auto listener = Ref<UnixPort>::upgrade(TRY(UnixPort::find(address, type())));
   if (!listener) return Error(ECONNREFUSED);
-  if (port_->wants_credentials) TRY(port_->bind_automatically());
   Blocking blocking(*this, !nonblocking(), options_.send_timeout);
   Ref<UnixPort> server = TRY(listener->spawn());
   server->peer_identity = own_identity();
@@ -65,21 +64,22 @@ Result<> UnixSocket::listen(unsigned backlog) {
   if (port_->is_datagram()) return Error(EOPNOTSUPP);
   if (port_->name().empty() || port_->peer()) return Error(EINVAL);
   port_->peer_identity = own_identity();
-  return port_->listen(backlog);
+  TRY(port_->listen(backlog));
+  port_->backlog_changed();
+  return {};
 }
 
-Result<Ref<Socket>> UnixSocket::accept(int flags, SocketAddress& peer) {
+Result<Ref<Socket>> UnixSocket::accept(int flags, AddressOut& peer) {
   if (port_->is_datagram()) return Error(EOPNOTSUPP);
   Blocking blocking(*this, !nonblocking(), options_.receive_timeout);
   auto port = Ref<UnixPort>::adopt(static_cast<UnixPort*>(TRY(port_->accept(blocking)).leak()));
+  AtExit give_up([&] { port_->put_back(std::move(port)); });
+  if (peer) TRY(peer.prepare(name_of(*port->unix_peer())));
+  Ref<Socket> socket = TRY(make_socket(recipe(flags), port));
+  give_up.dismiss();
   port->leave_listener();
-  name_of(*port->unix_peer(), peer);
-  Result<Ref<Socket>> socket = make_socket(recipe(flags), port);
-  if (!socket) {
-    port->close(Port::Close::kAbrupt);
-  } else if (port->wants_credentials) {
-    static_cast<UnixSocket&>(**socket).options_.switches |= u64{1} << SO_PASSCRED;
-  }
+  port_->backlog_changed();
+  static_cast<UnixSocket&>(*socket).options_.turn(SO_PASSCRED, port->wants_credentials);
   return socket;
 }
 
@@ -91,28 +91,30 @@ Result<> UnixSocket::shut_down(bool receiving, bool sending) {
 }
 
 Result<> UnixSocket::local_address(SocketAddress& address) {
-  name_of(*port_, address);
+  address.assign(name_of(*port_));
   return {};
 }
 
 Result<> UnixSocket::peer_address(SocketAddress& address) {
   UnixPort* peer = port_->unix_peer();
   if (!peer) return Error(ENOTCONN);
-  name_of(*peer, address);
+  address.assign(name_of(*peer));
   return {};
 }
 
-Result<> UnixSocket::get_option(int level, int name, OptionValue& value) {
-  if (level == SOL_SOCKET && name == SO_PEERCRED) return value.store(port_->peer_identity);
-  return Socket::get_option(level, name, value);
+u32 UnixSocket::unsent() const {
+  UnixPort* peer = partner();
+  if (!peer) return 0;
+  return type() == SOCK_STREAM ? peer->stream.size() : peer->mailbox.total_cost();
 }
 
 void UnixSocket::options_changed() {
-  port_->wants_credentials = options_.is_on(SO_PASSCRED);
-  if (Borrowed<Port> peer = port_->peer(); peer && type() == SOCK_STREAM) {
-    peer->stream.set_capacity(options_.send_buffer);
-    port_->writable.wake_all(kOutputReady);
-  }
+  port_->wants_credentials = port_->is_fussy = options_.is_on(SO_PASSCRED);
+  UnixPort* peer = partner();
+  if (!peer) return;
+  if (type() != SOCK_STREAM) return peer->mailbox.set_capacity(options_.send_buffer);
+  peer->stream.set_capacity(options_.send_buffer);
+  port_->writable.wake_all(kOutputReady);
 }
 
 u32 UnixSocket::poll(Poller* poller) {

@@ -10,28 +10,35 @@ class UnixSocket : public Socket {
   Result<> connect(const SocketAddress& address) override;
   Result<> pair_with(Socket& other) final;
   Result<> listen(unsigned backlog) final;
-  Result<Ref<Socket>> accept(int flags, SocketAddress& peer) final;
+  Result<Ref<Socket>> accept(int flags, AddressOut& peer) final;
   Result<> shut_down(bool receiving, bool sending) final;
   Result<> local_address(SocketAddress& address) final;
   Result<> peer_address(SocketAddress& address) final;
-  Result<> get_option(int level, int name, OptionValue& value) final;
+  u32 unsent() const final;
   u32 poll(Poller* poller) final;
 
   UnixPort& port() const final { return *port_; }
 
  protected:
-  UnixSocket(const Recipe& recipe, Ref<UnixPort> port) : Socket(recipe), port_(std::move(port)) {}
+  UnixSocket(const Recipe& recipe, Ref<UnixPort> port)
+      : Socket(recipe, *port), port_(std::move(port)) {}
 
   // If it is false, the port's `writable` queue is woken when that changes.
   virtual bool peer_has_room(UnixPort& peer) = 0;
-  Result<> pack(OwnedParcel& parcel, const Outgoing& message, UnixPort& destination) const {
-    if (message.control.empty() && !port_->wants_credentials && !destination.wants_credentials)
-      return {};
-    TRY(parcel.pack(message));
-    parcel.get()->address_to(destination);
-    return {};
+  // Readies a parcel for its destination. There is one if either end wants to know the sender.
+  Result<> address(OwnedParcel& parcel, UnixPort& destination) const {
+    if (!parcel.get() && (port_->wants_credentials || destination.wants_credentials))
+      TRY(parcel.sign());
+    return parcel.get() ? parcel.get()->address_to(destination) : Result<>();
+  }
+  static void count_traffic(size_t) {}
+  // The peer, if only this socket can send to it.
+  UnixPort* partner() const {
+    UnixPort* peer = port_->unix_peer();
+    return peer && peer->unix_peer() == port_.get() ? peer : nullptr;
   }
 
+  ucred peer_identity() const final { return port_->peer_identity; }
   void options_changed() final;
   void closed() final {
     Parcel::Sweep sweep;
@@ -68,7 +75,8 @@ class UnixMessageSocket final : public UnixSocket,
   ~UnixMessageSocket() override { relay_from(nullptr); }
 
   Result<size_t> transmit(IoBuffer& from, const Outgoing& message) override;
-  Result<Borrowed<UnixPort>> destination(const Outgoing& message);
+  Result<> await_room(UnixPort& target, Ref<UnixPort>& held, Blocking& blocking);
+  void change_peer(Ref<UnixPort> peer);
   Result<> check_welcome(UnixPort& target);
   bool peer_has_room(UnixPort& peer) override;
 

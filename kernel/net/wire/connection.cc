@@ -12,7 +12,7 @@ Result<Connection*> Connection::attach(InetPort& socket, tcp_pcb& pcb) {
   Connection* self = TRY(create<Connection>(SOCK_STREAM)).leak();
   self->pcb_ = &pcb;
   self->last_progress_ = monotonic_now();
-  self->state = socket.state.load();
+  self->state = socket.state == State::kConnected ? State::kConnected : State::kConnecting;
   self->set_peer(Ref(socket));
   socket.set_peer(Ref(*self));
   self->apply_settings();
@@ -27,17 +27,16 @@ Result<Connection*> Connection::attach(InetPort& socket, tcp_pcb& pcb) {
   });
   tcp_err(&pcb, [](void* self, err_t error) {
     of(self).pcb_ = nullptr;  // lwIP frees it
-    of(self).fail(error == ERR_RST ? ECONNRESET : ETIMEDOUT);
+    bool was_connecting = of(self).state == State::kConnecting;
+    of(self).fail(error != ERR_RST ? ETIMEDOUT : was_connecting ? ECONNREFUSED : ECONNRESET);
   });
   return self;
 }
 
 err_t Connection::connected(void* self, tcp_pcb*, err_t) {
-  InetPort& socket = of(self).socket();
   of(self).state = State::kConnected;
-  State connecting = State::kConnecting;
-  socket.state.compare_exchange_strong(connecting, State::kConnected);
-  socket.writable.wake_all(kOutputReady);
+  of(self).apply_settings();
+  of(self).socket().finish_connecting();
   return ERR_OK;
 }
 
@@ -51,15 +50,34 @@ void Connection::apply_settings() {
   pcb_->keep_idle = wanted.idle_seconds * kMillisecondsPerSecond;
   pcb_->keep_intvl = wanted.probe_seconds * kMillisecondsPerSecond;
   pcb_->keep_cnt = wanted.probes;
-  pcb_->ttl = wanted.time_to_live;
-  pcb_->tos = wanted.type_of_service;
+  pcb_->ttl = wanted.ipv4.marks.time_to_live;
+  pcb_->tos = wanted.ipv4.marks.type_of_service;
+  // lwIP cannot cut up a segment that it has made already.
+  if (wanted.largest_segment && !pcb_->unsent)
+    pcb_->mss = std::min(pcb_->mss, wanted.largest_segment);
 }
 
 void Connection::peer_settings_changed() {
   Turn turn;
   if (!pcb_) return;
   apply_settings();
-  tcp_output(pcb_);
+  if (pcb_->flags & TF_ACK_DELAY && !socket().settings.delays_acknowledgements)
+    tcp_set_flags(pcb_, TF_ACK_NOW);
+  pump();
+}
+
+InetPort::Progress Connection::progress() {
+  constexpr Nanoseconds kSlowTick = 2 * TCP_TMR_INTERVAL * kMillisecond;
+  Turn turn;
+  if (!pcb_) return {};
+  u32 in_flight = std::min<u32>(pcb_->snd_nxt - pcb_->lastack, in_stack_);
+  return {outstanding() - in_flight,
+          in_flight,
+          pcb_->snd_wnd,
+          pcb_->cwnd,
+          pcb_->nrtx,
+          pcb_->sa * kSlowTick / 8,
+          pcb_->rto * kSlowTick};
 }
 
 // Sending.
@@ -72,16 +90,27 @@ void Connection::pass_on_output() {
   if (ByteStream::Reader reader(stream); true) {
     while (u16 size = std::min<size_t>(reader.front().size(), tcp_sndbuf(pcb_))) {
       if (tcp_write(pcb_, reader.front().data(), size, TCP_WRITE_FLAG_COPY) != ERR_OK) break;
+      in_stack_ += size;
       reader.skip(size);
     }
     reader.commit();
   }
-  socket().room_made(*this);
+}
+
+// TCP_CORK keeps less than a segment back, but not for long.
+bool Connection::is_held_back() {
+  constexpr Nanoseconds kLongestDelay = 100 * kMillisecond;  // and then until the next tick
+  bool is_short = socket().settings.corked && !receive_shut && stream.size() < pcb_->mss;
+  if (is_short && !held_since_) held_since_ = monotonic_now();
+  if (!is_short || monotonic_now() - held_since_ >= kLongestDelay) held_since_ = 0;
+  return held_since_;
 }
 
 void Connection::pump() {
   bool ending = receive_shut.load(acquire);
-  if (!sent_end_ && !stream.empty()) pass_on_output();
+  if (!sent_end_ && !stream.empty() && !is_held_back()) pass_on_output();
+  in_stack_ = TCP_SND_BUF - tcp_sndbuf(pcb_);
+  socket().room_made(*this);
 
   // After both ends, lwIP gives up on a slow reader within a minute. So ours waits for the data.
   bool delays_end = pcb_->state == CLOSE_WAIT && pcb_->unsent;
@@ -90,7 +119,7 @@ void Connection::pump() {
     tcp_shutdown(pcb_, false, true);
   }
   tcp_output(pcb_);
-  if (!sent_end_ || awaits_input_) return;
+  if (!sent_end_ || awaits_input_ || (socket().settings.lingers && in_stack_)) return;
   tcp_shutdown(detach(), true, false);
   let_go();
 }
@@ -115,7 +144,7 @@ err_t Connection::receive(pbuf* data) {
   InetPort& socket = this->socket();
   if (!data) {
     awaits_input_ = false;
-    socket.shut(true, false);
+    socket.end_input();
     pump();
     return ERR_OK;
   }
@@ -135,7 +164,10 @@ err_t Connection::receive(pbuf* data) {
 }
 
 void Connection::room_made(Port& socket) {
-  auto consumed = [&] { return static_cast<i32>(withheld_ - socket.stream.size()); };
+  // SO_RCVBUF narrows the window, by never giving part of it back.
+  i32 unwanted = TCP_WND - std::clamp<i32>(static_cast<InetPort&>(socket).settings.window,
+                                           2 * kWindowStep, TCP_WND);
+  auto consumed = [&] { return static_cast<i32>(withheld_ - socket.stream.size()) - unwanted; };
   if (consumed() < kWindowStep) return;
   Turn turn;
   for (i32 left = consumed(), step; pcb_ && left > 0; left -= step) {
@@ -159,6 +191,13 @@ void Connection::peer_closed(Close manner) {
   pump();
 }
 
+bool Connection::cancel_request() {
+  Turn turn;
+  if (!pcb_ || pcb_->state != SYN_SENT) return false;
+  abort(ECONNRESET);
+  return true;
+}
+
 err_t Connection::abort(int reason) {
   tcp_abort(detach());
   fail(reason);
@@ -169,7 +208,7 @@ void Connection::fail(int reason) {
   InetPort& socket = this->socket();
   if (socket.state == State::kConnecting) {
     socket.set_peer(nullptr);
-    socket.fail_to_connect(reason == ECONNRESET ? ECONNREFUSED : reason);
+    socket.fail_to_connect(reason);
   } else {
     socket.break_off(reason);
   }
@@ -188,6 +227,8 @@ tcp_pcb* Connection::detach() {
 void Connection::let_go() {
   state = State::kClosed;
   discard_input();
+  in_stack_ = 0;
+  socket().room_made(*this);
   set_peer(nullptr);
   unref();
 }

@@ -25,6 +25,9 @@ class Connection final : public InetPort, public SlabAllocated<Connection> {
   void data_arrived() override;
   void room_made(Port& socket) override;
   void peer_closed(Close manner) override;
+  bool cancel_request() override;
+  u32 outstanding() const override { return stream.size() + in_stack_.load(relaxed); }
+  Progress progress() override;
   void peer_settings_changed() override;
 
  private:
@@ -35,6 +38,7 @@ class Connection final : public InetPort, public SlabAllocated<Connection> {
   void apply_settings();
   void pump();
   void pass_on_output();
+  bool is_held_back();
   err_t receive(pbuf* data);
   err_t tick();
   void fail(int reason);
@@ -43,7 +47,8 @@ class Connection final : public InetPort, public SlabAllocated<Connection> {
 
   tcp_pcb* pcb_ = nullptr;
   bool sent_end_ = false, awaits_input_ = true;
-  Nanoseconds last_progress_ = 0;
+  Nanoseconds last_progress_ = 0, held_since_ = 0;
+  std::atomic<u32> in_stack_ = 0;  // written to lwIP, and not yet acknowledged
   std::atomic<u32> withheld_ = 0;  // from the receive window, for bytes given to the socket
 };
 

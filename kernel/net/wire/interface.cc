@@ -36,6 +36,7 @@ class Interface final : public Uplink, Timer {
   Result<> check_route(u32 address) const;
 
   u32 address() const override { return address_.load(relaxed); }
+  u32 netmask() const override { return netmask_.load(relaxed); }
   HardwareAddress hardware_address() const override { return card_->address; }
   Status status() override;
   void configure(const Settings& wanted) override;
@@ -44,9 +45,10 @@ class Interface final : public Uplink, Timer {
     Turn turn;
     return wire::connect(port);
   }
-  Result<> send(const InetPort& from, Endpoint to, std::span<const u8> payload) override {
+  Result<> send(const Envelope& envelope, std::span<const u8> payload,
+                bool with_checksum) override {
     Turn turn;
-    return wire::send(from, to, payload);
+    return wire::send(envelope, payload, with_checksum);
   }
 
   alignas(kCacheLine) SpinLock lock;
@@ -67,6 +69,7 @@ class Interface final : public Uplink, Timer {
   Nanoseconds next_tick_ = 0, last_traffic_ = 0;
   bool jammed_ = false;
   alignas(kCacheLine) std::atomic<u32> address_ = 0;
+  std::atomic<u32> netmask_ = 0;
 };
 constinit Interface eth0;
 
@@ -127,7 +130,8 @@ Nanoseconds Interface::fire(Nanoseconds now) {
   if (now >= next_tick_) {
     card_->has_link() ? netif_set_link_up(&netif_) : netif_set_link_down(&netif_);
     sys_check_timeouts();
-    next_tick_ = now + kStackTick;
+    // However many connections there are, their timers take at most a fifth of the core.
+    next_tick_ = now + std::max(kStackTick, 5 * (monotonic_now() - now));
   }
   receive_frames();
   if (card_->interrupts) return next_tick_;
@@ -156,6 +160,7 @@ void Interface::apply(const Settings& wanted) {
   ip_addr_t address = for_lwip(wanted.address), netmask = for_lwip(wanted.netmask),
             gateway = for_lwip(wanted.gateway);
   netif_set_addr(&netif_, &address, &netmask, &gateway);
+  netmask_ = wanted.netmask;
   wanted.up ? netif_set_up(&netif_) : netif_set_down(&netif_);
 }
 
@@ -169,6 +174,7 @@ void Interface::configure(const Settings& wanted) {
 
 void Interface::announce_address() {
   u32 address = settings().address;
+  netmask_ = settings().netmask;
   if (address_.exchange(address) != address && address)
     log_info("eth0: address %s", DottedQuad(address).text);
 }

@@ -9,7 +9,7 @@
 namespace wire {
 namespace {
 
-constexpr unsigned kMostHalfOpen = 256, kMostInTimeWait = 64;
+constexpr unsigned kMostHalfOpen = 256, kMostInTimeWait = 64, kMostConnections = 16384;
 
 tcp_pcb_listen* every_port;
 
@@ -26,14 +26,17 @@ void forget(tcp_pcb* list, auto unwanted) {
 }
 
 // A connection may take the place of its namesake in TIME-WAIT, as in RFC 1122. Sequence numbers
-// start at random on both sides, so they are not compared.
-void make_way_for(Journey inward) {
-  unsigned waiting = 0, half_open = 0;
+// start at random on both sides, so they are not compared. False if there are too many already.
+bool make_way_for(Journey inward) {
+  unsigned waiting = 0, half_open = 0, active = 0;
   forget(tcp_tw_pcbs, [&](const tcp_pcb& pcb) {
     return ++waiting > kMostInTimeWait || inward_journey(pcb) == inward;
   });
-  forget(tcp_active_pcbs,
-         [&](const tcp_pcb& pcb) { return pcb.state == SYN_RCVD && ++half_open > kMostHalfOpen; });
+  forget(tcp_active_pcbs, [&](const tcp_pcb& pcb) {
+    active++;
+    return pcb.state == SYN_RCVD && ++half_open > kMostHalfOpen;
+  });
+  return active < kMostConnections;
 }
 
 // lwIP itself refuses a connection that nobody wants.
@@ -41,29 +44,31 @@ u8 admit(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
   tcp_hdr header = transport_header<tcp_hdr>(packet);
   bool opens = (TCPH_FLAGS(&header) & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
   bool has_data = packet->tot_len > ip_current_header_tot_len() + TCPH_HDRLEN_BYTES(&header);
-  if ((opens || has_data) && !may_allocate(Use::kProgram)) {
+  Journey journey = current_journey(header);
+  Borrowed<InetPort> listener =
+      opens ? InetPort::find(SOCK_STREAM, journey.to, journey.from) : nullptr;
+  bool has_no_room = listener && (listener->backlog_is_full() || !make_way_for(journey));
+  if (has_no_room || ((opens || has_data) && !may_allocate(Use::kProgram))) {
     pbuf_free(packet);  // it will be sent again
     return true;
   }
-  Journey journey = current_journey(header);
-  bool wanted = opens && InetPort::find(SOCK_STREAM, journey.to, journey.from);
-  every_port->local_port = wanted ? journey.to.port : ~journey.to.port;
-  if (wanted) make_way_for(journey);
+  every_port->local_port = listener ? journey.to.port : ~journey.to.port;
   return false;
 }
 
-// lwIP resets the connection after any error but ERR_ABRT.
+// lwIP resets the connection after any error but ERR_ABRT. A handshake that began while the backlog
+// had room may finish when it has none.
 err_t accept(void*, tcp_pcb* pcb, err_t) {
   if (!pcb) return ERR_MEM;
   auto [from, to] = inward_journey(*pcb);
   Borrowed<InetPort> listener = InetPort::find(SOCK_STREAM, to, from);
   if (!listener) return ERR_CONN;
-  Result<Ref<LocalPort>> socket = LocalPort::spawn(*listener, to, from);
+  Result<Ref<InetPort>> socket = LocalPort::spawn(*listener, to, from);
   if (!socket) return ERR_MEM;
   (*socket)->state = Port::State::kConnected;
   Result<Connection*> connection = Connection::attach(**socket, *pcb);
   if (!connection) return ERR_MEM;
-  if (*listener->offer(**socket)) return ERR_OK;
+  if (*listener->offer(**socket, Port::Overflow::kAdmit)) return ERR_OK;
   (*socket)->set_peer(nullptr);
   return (*connection)->abort(ECONNRESET);
 }
@@ -89,9 +94,7 @@ Result<> start_tcp() {
 
 Result<> connect(InetPort& port) {
   TRY(check_route(port.remote.address));
-  if (port.remote.address == INADDR_BROADCAST || IN_MULTICAST(port.remote.address))
-    return Error(ENETUNREACH);
-  make_way_for({port.remote, port.local});
+  if (!make_way_for({port.remote, port.local})) return Error(EADDRNOTAVAIL);
   tcp_pcb* pcb = TRY(create_bound(port.local));
   Result<Connection*> connection = Connection::attach(port, *pcb);
   if (!connection) {

@@ -58,6 +58,6 @@ Result<> start_tcp();
 Result<> connect(InetPort& port);
 
 Result<> start_udp();
-Result<> send(const InetPort& from, Endpoint to, std::span<const u8> payload);
+Result<> send(const Envelope& envelope, std::span<const u8> payload, bool with_checksum);
 
 }  // namespace wire
