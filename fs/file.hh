@@ -185,7 +185,8 @@ class File : public FileOperations, public Refcounted {
   std::atomic<SignalOwner> signal_owner{};
   std::atomic<bool> sends_io_signals = false;
   std::atomic<u8> signal_owner_type = F_OWNER_TID;
-  std::atomic<u8> io_signal = 0;  // zero for SIGIO without details
+  std::atomic<u8> io_signal = 0;       // zero for SIGIO without details
+  std::atomic<int> io_signal_fd = -1;  // through which O_ASYNC was set
 
  protected:
   // Whether a program can tell when the last descriptor goes, as it can for a pipe.

@@ -1,13 +1,17 @@
 // /proc/sys. Most of its files report a constant of the kernel, and refuse any other value.
 #include <linux/limits.h>
+#include <linux/msg.h>
 
 #include "fs/proc/files.hh"
+#include "kernel/ipc/limits.hh"
 #include "kernel/ipc/socket/abi.hh"
+#include "kernel/ipc/sysv/listing.hh"
 #include "kernel/lib/random.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/memory_limits.hh"
 #include "kernel/proc/system_name.hh"
+#include "kernel/tty/pseudo_terminal.hh"
 #include "vm/layout_dice.hh"
 
 namespace proc {
@@ -78,6 +82,11 @@ constexpr std::array kRandom = {
 
 constexpr u32 kNobody = 65534;
 
+void print_terminal_count(TextSink& text) { text.print("%u\n", count_pseudo_terminals()); }
+
+constexpr std::array kTerminals = {constant<kMaxPseudoTerminals>("max"),
+                                   file<print_terminal_count>("nr")};
+
 constexpr std::array kKernel = {
     file<print_system_name<&new_utsname::sysname>>("ostype"),
     file<print_system_name<&new_utsname::release>>("osrelease"),
@@ -94,6 +103,14 @@ constexpr std::array kKernel = {
     number<NGROUPS_MAX>("ngroups_max"),
     number<CAP_LAST_CAP>("cap_last_cap"),
     file<print_randomization>("randomize_va_space", store_randomization),
+    constant<MSGMAX>("msgmax"),
+    constant<MSGMNB>("msgmnb"),
+    constant<kMostIpcObjects>("msgmni"),
+    file<print_semaphore_limits>("sem"),
+    constant<kMostSegmentPages>("shmall"),
+    constant<kLargestSegment>("shmmax"),
+    constant<kMostIpcObjects>("shmmni"),
+    directory("pty", kTerminals),
     directory("random", kRandom),
 };
 
@@ -113,7 +130,17 @@ constexpr std::array kMemory = {
     constant<0>("panic_on_oom"),
 };
 
+constexpr std::array kQueues = {
+    constant<kUsualQueueLength>("msg_default"),
+    constant<kUsualQueueLength>("msg_max"),
+    constant<kUsualMessageSize>("msgsize_default"),
+    constant<kUsualMessageSize>("msgsize_max"),
+    constant<kMostQueues>("queues_max"),
+};
+
 constexpr std::array kFiles = {
+    directory("mqueue", kQueues),
+    constant<kMostPipeCapacity>("pipe-max-size"),
     constant<FdTable::kMaxDescriptors>("nr_open"),
     constant<INT64_MAX>("file-max"),
     constant<0>("protected_fifos"),

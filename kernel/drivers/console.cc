@@ -2,7 +2,6 @@
 
 #include "kernel/drivers/keyboard.hh"
 #include "kernel/drivers/screen.hh"
-#include "kernel/drivers/serial.hh"
 #include "kernel/sync/spinlock.hh"
 
 namespace console {
@@ -24,9 +23,21 @@ void start() {
 
 void flush() { serial::flush(); }
 
-void start_input(void (*receive)(char)) {
-  serial::start_input(receive);
-  if (screen::present()) keyboard::start_input(receive);
+void configure(const serial::Line& line) {
+  Holding holding(output_lock);
+  serial::configure(line);
+}
+
+void set_break(bool on) {
+  Holding holding(output_lock);
+  serial::set_break(on);
+}
+
+void start_input(void (*receive)(char, serial::Damage)) {
+  static decltype(receive) receiver;
+  serial::start_input(receiver = receive);
+  if (screen::present())
+    keyboard::start_input([](char byte) { receiver(byte, serial::Damage::kNone); });
 }
 
 void write(std::string_view bytes) {

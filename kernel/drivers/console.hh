@@ -1,6 +1,7 @@
 // The console's hardware, below the terminal, and the kernel's log.
 #pragma once
 
+#include "kernel/drivers/serial.hh"
 #include "kernel/lib/format.hh"
 
 namespace console {
@@ -12,8 +13,11 @@ class Urgent final : public TextSink {
   void append(std::string_view text) override;
 };
 void flush();
+// These change the serial line between two writes, the kernel's own included.
+void configure(const serial::Line& line);
+void set_break(bool on);
 // `receive` is called from the interrupt handler, for each byte typed.
-void start_input(void (*receive)(char));
+void start_input(void (*receive)(char, serial::Damage));
 }  // namespace console
 
 // Each adds one line to the log. Warnings reach the console even after the boot option `quiet`.

@@ -1,4 +1,4 @@
-// Signal-driven input and output: O_ASYNC.
+// Signal-driven input and output: O_ASYNC, and SIGURG for a socket's urgent data.
 #include "fs/io_signal.hh"
 
 #include "kernel/ipc/subscription.hh"
@@ -10,16 +10,20 @@ namespace {
 
 class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller> {
  public:
-  IoSignaller(File& file, int fd) : Subscription(file), fd_(fd) {}
+  explicit IoSignaller(File& file) : Subscription(file) {}
 
  private:
   void happened(u32 events) override {
     // Room for output is news only to a file that is not open for input, or the signal would follow
     // every write.
     bool news = events & (POLLIN | POLLHUP) || (events & POLLOUT && !file.readable());
+    if (news && file.flags() & FASYNC) signal_owner(describe(events & (POLLIN | POLLHUP)));
+    if (events == POLLPRI) signal_owner(blank_signal(SIGURG, SI_KERNEL));
+  }
+
+  void signal_owner(const siginfo_t& info) const {
     auto [owner, sender] = file.signal_owner.load(relaxed);
-    if (!news || !(file.flags() & FASYNC) || owner == 0) return;
-    siginfo_t info = describe(events & (POLLIN | POLLHUP));
+    if (owner == 0) return;
     if (owner < 0) {
       broadcast_signal(info.si_signo, [&](Process& process) {
         return process.group()->id() == -owner && signal(process, process, sender, info);
@@ -40,7 +44,7 @@ class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller>
       if (chosen == other) info.si_code = SI_SIGIO;
     }
     info.si_band = is_input ? POLLIN | POLLRDNORM : POLLOUT | POLLWRNORM | POLLWRBAND;
-    info.si_fd = fd_;
+    info.si_fd = file.io_signal_fd.load(relaxed);
     return info;
   }
 
@@ -56,9 +60,20 @@ class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller>
     cancel();
     retire();
   }
-
-  const int fd_;
 };
+
+Result<> listen_to(File& file) {
+  if (file.sends_io_signals.exchange(true)) return {};
+  auto* signaller = new IoSignaller(file);
+  if (!signaller) {
+    file.sends_io_signals = false;
+    return Error(ENOMEM);
+  }
+  file.expose_last_close();
+  file.add_watcher(*signaller);
+  signaller->subscribe(~0U);
+  return {};
+}
 
 bool exists(int id) { return id > 0 && (find_process_or_owner(id) || find_group(id)); }
 
@@ -66,6 +81,8 @@ Result<long> set_owner(Task& task, File& file, f_owner_ex owner) {
   auto [type, id] = owner;
   if (type != F_OWNER_TID && type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
   if (id != 0 && !exists(id)) return Error(ESRCH);
+  Ref<File> held = TRY(file.hold());
+  if (id != 0 && file.kind() == File::Kind::kSocket) TRY(listen_to(file));
   file.signal_owner_type.store(type, relaxed);
   file.signal_owner.store({type == F_OWNER_PGRP ? -id : id, task.credentials().user.effective},
                           relaxed);
@@ -104,14 +121,6 @@ Result<long> control_io_signals(Task& task, File& file, int command, u64 argumen
 }
 
 Result<> prepare_io_signals(File& file, int fd) {
-  if (file.sends_io_signals.exchange(true)) return {};
-  auto* signaller = new IoSignaller(file, fd);
-  if (!signaller) {
-    file.sends_io_signals = false;
-    return Error(ENOMEM);
-  }
-  file.expose_last_close();
-  file.add_watcher(*signaller);
-  signaller->subscribe(~0U);
-  return {};
+  file.io_signal_fd.store(fd, relaxed);
+  return listen_to(file);
 }

@@ -3,8 +3,12 @@
 
 #include "fs/devices.hh"
 #include "kernel/drivers/console.hh"
+#include "kernel/ipc/blocking.hh"
+#include "kernel/ipc/timeout.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/task.hh"
 #include "kernel/tty/pseudo_terminal.hh"
+#include "kernel/tty/speeds.hh"
 #include "kernel/tty/terminal.hh"
 
 namespace {
@@ -13,15 +17,94 @@ constexpr u32 kSerialDevice = device_number(TTY_MAJOR, 64),
               kControllingDevice = device_number(TTYAUX_MAJOR, 0),
               kConsoleDevice = device_number(TTYAUX_MAJOR, 1);
 
+// Output is sent with interrupts off, so a slower line would hold a core for too long.
+constexpr u32 kLowestSpeed = 9600;
+
 class ConsoleTerminal final : public Terminal {
  public:
-  ConsoleTerminal() : Terminal(kSerialDevice, B115200 | CS8 | CREAD | HUPCL | CLOCAL) {}
+  ConsoleTerminal() : Terminal(kSerialDevice, CS8 | CREAD | HUPCL | CLOCAL, serial::line().speed) {}
+
+  void take_byte(char byte, serial::Damage damage) {
+    if (!(settings().c_cflag & CREAD)) return;
+    if (damage != serial::Damage::kNone)
+      return receive_damaged(byte, damage == serial::Damage::kBreak);
+    receive({&byte, 1});
+  }
 
  private:
   void append(std::string_view text) override { console::write(text); }
+  // About a tenth of a second's worth.
+  size_t write_batch() const override {
+    return std::clamp<size_t>(serial::line().speed / 100, 1, kLargestWriteBatch);
+  }
+  Result<> adapt(termios2& wanted, const termios2& old) override;
+  void throttle(bool backed_up) override;
+  Result<long> control_line(u32 request, u64 argument) override;
+  static Result<long> send_break(u64 tenths);
 };
 
-Terminal* console_terminal;
+Result<> ConsoleTerminal::adapt(termios2& wanted, const termios2& old) {
+  u32 speed = serial::line().speed;
+  if (wanted.c_ospeed && wanted.c_ospeed != speed && wanted.c_ospeed < kLowestSpeed)
+    return LACKING(EINVAL, "ioctl", "changing the console to a speed under 9600");
+  // As on Linux, what the port cannot do stays as it was, which the caller can read back.
+  if (wanted.c_ospeed > serial::kTopSpeed) wanted.c_ospeed = speed;
+  if (!(wanted.c_cflag & CLOCAL))
+    static_cast<void>(LACKING(EINVAL, "ioctl", "carrier detection: CLOCAL stays set"));
+  tcflag_t modes = wanted.c_cflag;
+  wanted.c_cflag = (modes & ~(CBAUD | CIBAUD)) | code_of_speed(wanted.c_ospeed) | CLOCAL;
+
+  console::configure({.speed = wanted.c_ospeed ? wanted.c_ospeed : speed,
+                      .data_bits = static_cast<u8>(5 + (modes & CSIZE) / CS6),
+                      .two_stop_bits = (modes & CSTOPB) != 0,
+                      .parity = (modes & PARENB) != 0,
+                      .odd_parity = (modes & PARODD) != 0,
+                      .fixed_parity = (modes & CMSPAR) != 0,
+                      .waits_for_cts = (modes & CRTSCTS) != 0});
+  // A speed of zero hangs up.
+  if (!wanted.c_ospeed != !old.c_ospeed)
+    serial::change_modem_lines(TIOCM_DTR | TIOCM_RTS, wanted.c_ospeed ? ~0 : 0);
+  return {};
+}
+
+void ConsoleTerminal::throttle(bool backed_up) {
+  char key = settings().c_cc[backed_up ? VSTOP : VSTART];
+  if (key && settings().c_iflag & IXOFF) append({&key, 1});
+  if (settings().c_cflag & CRTSCTS) serial::change_modem_lines(TIOCM_RTS, backed_up ? 0 : ~0);
+}
+
+Result<long> ConsoleTerminal::send_break(u64 tenths) {
+  Nanoseconds length = tenths ? static_cast<u32>(tenths) * (kSecond / 10) : kSecond / 4;
+  console::set_break(true);
+  Result<> slept =
+      sleep_for_condition([] { return false; }, deadline_after(length), Interrupt::kAnySignal);
+  console::set_break(false);
+  return slept.error() == ETIMEDOUT ? Result<long>(0) : Error(EINTR);
+}
+
+Result<long> ConsoleTerminal::control_line(u32 request, u64 argument) {
+  switch (request) {
+    case TCSBRK:
+      if (argument == 0) return send_break(0);
+      console::flush();
+      return 0;
+    case TCSBRKP: return send_break(argument);
+    case TIOCSBRK:
+    case TIOCCBRK: console::set_break(request == TIOCSBRK); return 0;
+    case TIOCMGET: return answer(argument, serial::modem_lines());
+    case TIOCMSET:
+    case TIOCMBIS:
+    case TIOCMBIC: {
+      int lines = TRY(UserIn<int>(argument).load());
+      Holding holding(lock_);
+      serial::change_modem_lines(request == TIOCMSET ? ~0 : lines, request == TIOCMBIC ? 0 : lines);
+      return 0;
+    }
+  }
+  return refuse_request(request);
+}
+
+ConsoleTerminal* console_terminal;
 
 Result<Ref<File>> open_console(u32 device, int flags) {
   return console_terminal->open(device == kConsoleDevice ? flags | O_NOCTTY : flags);
@@ -30,7 +113,8 @@ Result<Ref<File>> open_console(u32 device, int flags) {
 Result<Ref<File>> open_controlling_terminal(u32, int flags) {
   Session& session = current_task().process().group()->session();
   auto terminal = Ref<Terminal>::upgrade(session.terminal.load(acquire));
-  if (!terminal) return Error(ENXIO);
+  if (!terminal || !terminal->controls(current_task().process()) || terminal->is_hung_up())
+    return Error(ENXIO);
   return terminal->open(flags | O_NOCTTY);
 }
 
@@ -49,5 +133,6 @@ void start_terminals() {
   add_device("tty", kControllingDevice, 0666, open_controlling_terminal);
   add_device("ptmx", device_number(TTYAUX_MAJOR, 2), 0666, open_pseudo_terminal_master);
   register_pseudo_terminal_slaves();
-  console::start_input([](char byte) { console_terminal->receive({&byte, 1}); });
+  console::start_input(
+      [](char byte, serial::Damage damage) { console_terminal->take_byte(byte, damage); });
 }

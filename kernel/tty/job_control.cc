@@ -8,7 +8,8 @@ void hang_up_session(Session& session) {
 }
 
 bool Terminal::controls(const Process& process) const {
-  return process.group()->session().terminal.load(relaxed) == this;
+  const Session& session = process.group()->session();
+  return session.terminal.load(relaxed) == this && process.session_without_terminal != session.id();
 }
 
 void Terminal::signal_foreground(int signal) const {
@@ -40,6 +41,7 @@ Result<> Terminal::adopt(Process& leader, bool steal) {
   ref();
   if (session_) detach();
   session_ = Ref(session);
+  leader.session_without_terminal = -1;
   set_foreground(Ref(*group));
   return {};
 }

@@ -2,9 +2,11 @@
 
 #include <linux/signal.h>
 
+#include "kernel/tty/speeds.hh"
+
 namespace {
 
-constexpr u8 kDelete = 0x7f;
+constexpr u8 kDelete = 0x7f, kErrorMark = 0xff;
 constexpr unsigned kTabWidth = 8;
 
 constexpr u8 control(char letter) { return letter ^ 0x40; }
@@ -17,12 +19,13 @@ constexpr bool is_word(u8 byte) {
 }
 constexpr unsigned next_tab_stop(unsigned column) { return round_up(column + 1, kTabWidth); }
 
-termios2 default_settings(tcflag_t control_modes) {
+termios2 default_settings(tcflag_t control_modes, speed_t speed) {
   termios2 settings = {
       .c_iflag = ICRNL | IXON,
       .c_oflag = OPOST | ONLCR,
-      .c_cflag = control_modes,
+      .c_cflag = control_modes | code_of_speed(speed),
       .c_lflag = ISIG | ICANON | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE | IEXTEN,
+      .c_ospeed = speed,
   };
   static constexpr std::pair<int, char> kKeys[] = {
       {VINTR, 'C'}, {VQUIT, '\\'}, {VERASE, '?'},   {VKILL, 'U'},    {VEOF, 'D'},    {VSTART, 'Q'},
@@ -35,8 +38,8 @@ termios2 default_settings(tcflag_t control_modes) {
 
 }  // namespace
 
-LineDiscipline::LineDiscipline(TextSink& screen, tcflag_t control_modes)
-    : screen_(screen), settings_(default_settings(control_modes)) {}
+LineDiscipline::LineDiscipline(TextSink& screen, tcflag_t control_modes, speed_t speed)
+    : screen_(screen), settings_(default_settings(control_modes, speed)) {}
 
 void LineDiscipline::configure(const termios2& settings) {
   bool was_canonical = canonical();
@@ -55,7 +58,7 @@ void LineDiscipline::configure(const termios2& settings) {
 
 bool LineDiscipline::can_receive() const {
   // A line that fills the buffer by itself can still be edited and ended.
-  return input_.room() > 1 || (canonical() && ready_ == 0);
+  return input_.room() > (input(PARMRK) ? 3 : 1) || (canonical() && ready_ == 0);
 }
 
 u8 LineDiscipline::normalized(u8 byte) const {
@@ -64,14 +67,15 @@ u8 LineDiscipline::normalized(u8 byte) const {
 }
 
 int LineDiscipline::signal_for(u8 byte) const {
-  if (!local(ISIG) || next_is_literal_) return 0;
+  if (!local(ISIG) || local(EXTPROC) || next_is_literal_) return 0;
   byte = normalized(byte);
   return is(byte, VINTR) ? SIGINT : is(byte, VQUIT) ? SIGQUIT : is(byte, VSUSP) ? SIGTSTP : 0;
 }
 
-void LineDiscipline::receive(u8 byte) {
+void LineDiscipline::receive(u8 byte, size_t echo_room) {
   byte = normalized(byte);
   if (std::exchange(next_is_literal_, false)) return add_text(byte);
+  if (local(EXTPROC)) return store(byte);
   if (control_flow(byte)) return;
   if (signal_for(byte)) {
     if (!local(NOFLSH)) discard_input();
@@ -87,12 +91,18 @@ void LineDiscipline::receive(u8 byte) {
     byte = '\r';
   }
 
-  if (canonical() && edit(byte)) return;
+  if (canonical() && edit(byte, echo_room)) return;
   if (was_return && byte == '\n') {
     if (local(ECHO)) put('\n');
     return end_line(byte, Role::kText);
   }
   add_text(byte);
+}
+
+void LineDiscipline::receive_damaged(u8 byte, bool is_break) {
+  if (input(is_break ? IGNBRK : IGNPAR)) return;
+  if (input(PARMRK)) store(kErrorMark), store(0);
+  store(input(PARMRK) ? byte : 0);
 }
 
 // Returns true if the byte is used up.
@@ -104,7 +114,7 @@ bool LineDiscipline::control_flow(u8 byte) {
 }
 
 // Returns false for a byte with no special meaning in canonical mode.
-bool LineDiscipline::edit(u8 byte) {
+bool LineDiscipline::edit(u8 byte, size_t echo_room) {
   bool extended = local(IEXTEN);
   if (is(byte, VERASE)) {
     erase(Erase::kCharacter, byte);
@@ -119,7 +129,7 @@ bool LineDiscipline::edit(u8 byte) {
   } else if (extended && local(ECHO) && is(byte, VREPRINT)) {
     finish_printed_erasure();
     echo(byte);
-    reprint();
+    reprint(echo_room);
   } else if (byte == '\n') {
     if (local(ECHO | ECHONL)) put('\n');
     end_line(byte, Role::kEndOfLine);
@@ -138,6 +148,11 @@ void LineDiscipline::add_text(u8 byte) {
   finish_printed_erasure();
   if (input_.size() == ready_) line_start_column_ = column_;
   echo(byte);
+  if (byte == kErrorMark && input(PARMRK)) store(byte);
+  store(byte);
+}
+
+void LineDiscipline::store(u8 byte) {
   if (input_.room() > 1) input_.push({byte, Role::kText});  // the last place is for the line's end
   if (!canonical()) ready_ = input_.size();
 }
@@ -207,9 +222,10 @@ unsigned LineDiscipline::column_before(size_t index) const {
   return line_start_column_ + width;
 }
 
-void LineDiscipline::reprint() {
+void LineDiscipline::reprint(size_t echo_room) {
   put('\n');
-  for (size_t i = ready_; i < input_.size(); i++) echo(input_[i].byte);
+  for (size_t i = ready_; i < std::min(input_.size(), ready_ + echo_room); i++)
+    echo(input_[i].byte);
 }
 
 size_t LineDiscipline::readable_bytes() const {
@@ -218,15 +234,17 @@ size_t LineDiscipline::readable_bytes() const {
   return count;
 }
 
-size_t LineDiscipline::read(std::span<char> to) {
-  size_t count = 0;
-  for (Role role = Role::kText; ready_ && role == Role::kText; ready_--, input_.drop_front(1)) {
-    role = input_[0].role;
+std::pair<size_t, size_t> LineDiscipline::peek(std::span<char> to) const {
+  if (local(EXTPROC) && local(ICANON) && ready_ == 1 && input_[0].byte == settings_.c_cc[VEOF])
+    return {0, 1};
+  size_t count = 0, places = 0;
+  for (Role role = Role::kText; places < ready_ && role == Role::kText; places++) {
+    role = input_[places].role;
     if (role == Role::kEndOfFile) continue;
     if (count == to.size()) break;
-    to[count++] = input_[0].byte;
+    to[count++] = input_[places].byte;
   }
-  return count;
+  return {count, places};
 }
 
 void LineDiscipline::discard_input() {

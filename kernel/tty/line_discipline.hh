@@ -6,6 +6,7 @@
 #include <asm/termbits.h>
 
 #include "kernel/lib/format.hh"
+#include "kernel/lib/result.hh"
 #include "kernel/tty/ring.hh"
 
 class LineDiscipline {
@@ -15,24 +16,37 @@ class LineDiscipline {
   static constexpr size_t kMaxExpansion = 8;
 
   // Echo and output go to `screen`.
-  LineDiscipline(TextSink& screen, tcflag_t control_modes);
+  LineDiscipline(TextSink& screen, tcflag_t control_modes, speed_t speed);
 
   const termios2& settings() const { return settings_; }
   void configure(const termios2& settings);
-  bool canonical() const { return local(ICANON); }
+  // With EXTPROC the other side has done the editing.
+  bool canonical() const { return local(ICANON) && !local(EXTPROC); }
+  bool input(tcflag_t mode) const { return settings_.c_iflag & mode; }
   bool local(tcflag_t mode) const { return settings_.c_lflag & mode; }
 
   // False if the next byte has to wait until a program reads.
   bool can_receive() const;
   // The signal that the byte stands for, or zero.
   int signal_for(u8 byte) const;
-  void receive(u8 byte);
+  // `echo_room` bounds the work of a key that echoes the whole line.
+  void receive(u8 byte, size_t echo_room);
+  // A break, or a byte that arrived damaged.
+  void receive_damaged(u8 byte, bool is_break);
 
   // Whether a read would find at least `minimum` bytes, or in canonical mode a line.
   bool readable(size_t minimum) const { return ready_ >= (canonical() ? 1 : minimum); }
   size_t readable_bytes() const;
   // Stops at the end of a line. Zero bytes from a readable discipline mean end of file.
-  size_t read(std::span<char> to);
+  // Nothing is taken unless copy_out(bytes) succeeds.
+  Result<> read(size_t most, auto copy_out) {
+    char bytes[kInputCapacity];
+    auto [count, places] = peek({bytes, std::min(most, sizeof bytes)});
+    TRY(copy_out(std::string_view(bytes, count)));
+    ready_ -= places;
+    input_.drop_front(places);
+    return {};
+  }
   void discard_input();
 
   // Sends as much of the text as is sure to fit in `room` bytes, and returns how much that was.
@@ -48,7 +62,6 @@ class LineDiscipline {
   };
   enum class Erase : u8 { kCharacter, kWord, kLine };
 
-  bool input(tcflag_t mode) const { return settings_.c_iflag & mode; }
   bool output(tcflag_t mode) const { return settings_.c_oflag & mode; }
   // Whether the byte is the control character at this index. Zero disables one.
   bool is(u8 byte, int index) const { return byte && settings_.c_cc[index] == byte; }
@@ -56,14 +69,17 @@ class LineDiscipline {
   u8 normalized(u8 byte) const;
 
   bool control_flow(u8 byte);
-  bool edit(u8 byte);
+  bool edit(u8 byte, size_t echo_room);
   void add_text(u8 byte);
+  void store(u8 byte);
   void end_line(u8 byte, Role role);
   void erase(Erase extent, u8 key);
   void rub_out(size_t start);
   size_t last_character() const;
   unsigned column_before(size_t index) const;
-  void reprint();
+  void reprint(size_t echo_room);
+  // Returns how many bytes it copied, and how many places of the input they came from.
+  std::pair<size_t, size_t> peek(std::span<char> to) const;
 
   void echo(u8 byte);
   void finish_printed_erasure();

@@ -10,7 +10,10 @@
 
 namespace {
 
-constexpr u32 kMaxPseudoTerminals = 4096;
+// What a flush leaves of the output that the master has been offered, as on Linux.
+constexpr size_t kBeyondRecall = 4095;
+
+constexpr char kStopKey = 'S' - '@', kStartKey = 'Q' - '@';
 
 FixedText<24> slave_name(const char* directory, u32 index) {
   FixedText<24> name;
@@ -23,7 +26,7 @@ class PseudoTerminal final : public Terminal {
  public:
   static Result<Ref<PseudoTerminal>> create();
   explicit PseudoTerminal(u32 index)
-      : Terminal(device_number(UNIX98_PTY_SLAVE_MAJOR, index), B38400 | CS8 | CREAD) {}
+      : Terminal(device_number(UNIX98_PTY_SLAVE_MAJOR, index), CS8 | CREAD, 38400) {}
 
   Result<size_t> read_screen(File& master, IoBuffer& to);
   Result<size_t> type(File& master, IoBuffer& from);
@@ -39,18 +42,28 @@ class PseudoTerminal final : public Terminal {
   void expire() override;
 
   size_t output_room() const override { return screen_.room(); }
-  void append(std::string_view text) override {
-    screen_.push(text);
-    screen_changed_.wake_all(kInputReady);
-  }
+  void append(std::string_view text) override { screen_.push(text); }
+  void deliver_output() override;
   void discard_output() override {
-    screen_.clear();
-    output_drained_.wake_all(kOutputReady);
+    delivered_ = std::min(delivered_, kBeyondRecall);
+    screen_.drop_back(screen_.size() - delivered_);
   }
+  Result<> adapt(termios2& wanted, const termios2& old) override;
+  void report(u8 event) override;
+  Result<long> control_line(u32 request, u64 argument) override;
+
+  Result<size_t> take_screen(IoBuffer& to);
+  void set_packet_mode(bool on);
+  Result<> flush_master(u64 queues);
+  Result<> control_master_flow(u64 action);
 
   bool locked_ = true;
   unsigned slave_files_ = 0;
   bool deserted_ = false;  // there were slave files, and all are closed
+  bool in_packet_mode_ = false;
+  std::atomic<bool> typing_suspended_ = false;
+  u8 events_ = 0;         // for the master's next read, in packet mode
+  size_t delivered_ = 0;  // how much of the screen the master can read
   WaitQueue screen_changed_;
   Ring<char, 16384> screen_;
 };
@@ -92,17 +105,69 @@ void PseudoTerminal::close_master() {
   hang_up();
 }
 
+void PseudoTerminal::deliver_output() {
+  if (std::exchange(delivered_, screen_.size()) != screen_.size())
+    screen_changed_.wake_all(kInputReady);
+}
+
+Result<> PseudoTerminal::adapt(termios2& wanted, const termios2& old) {
+  auto has_usual_flow_control = [](const termios2& modes) {
+    return modes.c_iflag & IXON && modes.c_cc[VSTOP] == kStopKey && modes.c_cc[VSTART] == kStartKey;
+  };
+  if (has_usual_flow_control(wanted) != has_usual_flow_control(old))
+    report(has_usual_flow_control(wanted) ? TIOCPKT_DOSTOP : TIOCPKT_NOSTOP);
+  if ((wanted.c_lflag | old.c_lflag) & EXTPROC) report(TIOCPKT_IOCTL);
+  wanted.c_cflag = (wanted.c_cflag & ~(CSIZE | PARENB)) | CS8 | CREAD;
+  return {};
+}
+
+// An event cancels its opposite.
+void PseudoTerminal::report(u8 event) {
+  if (!in_packet_mode_) return;
+  u8 old = events_;
+  for (int pair : {TIOCPKT_STOP | TIOCPKT_START, TIOCPKT_DOSTOP | TIOCPKT_NOSTOP}) {
+    if (event & pair) events_ &= ~pair;
+  }
+  events_ |= event;
+  if (!old) screen_changed_.wake_all(kInputReady | POLLPRI);
+}
+
+void PseudoTerminal::set_packet_mode(bool on) {
+  Holding holding(lock_);
+  in_packet_mode_ = on;
+  if (!on) events_ = 0;
+}
+
+// There is no line, so a break does nothing and the rest have no meaning, as on Linux.
+Result<long> PseudoTerminal::control_line(u32 request, u64) {
+  static constexpr u32 kBreaks[] = {TCSBRK, TCSBRKP, TIOCSBRK, TIOCCBRK};
+  static constexpr u32 kMeaningless[] = {
+      TIOCMGET, TIOCMSET, TIOCMBIS, TIOCMBIC,   TIOCMIWAIT, TIOCGSERIAL, TIOCSSERIAL, TIOCGICOUNT,
+      TIOCPKT,  TIOCGPKT, TIOCGPTN, TIOCGPTLCK, TIOCSPTLCK, TIOCSIG,     TIOCNOTTY};
+  if (std::ranges::count(kBreaks, request)) return 0;
+  if (request == TIOCGPTPEER) return Error(EIO);
+  return std::ranges::count(kMeaningless, request) ? Error(ENOTTY) : refuse_request(request);
+}
+
+// In packet mode a read gives one byte of events, or else a zero and then data.
+Result<size_t> PseudoTerminal::take_screen(IoBuffer& to) {
+  if (in_packet_mode_) TRY(to.put(&events_, sizeof events_));
+  if (std::exchange(events_, 0)) return to.done();
+  Result<> copied;
+  while (copied && to.remaining() && delivered_) {
+    size_t count = std::min({to.remaining(), screen_.front_run().size(), delivered_});
+    if ((copied = to.put(screen_.front_run().data(), count)))
+      screen_.drop_front(count), delivered_ -= count;
+  }
+  output_drained_.wake_all(kOutputReady);
+  return to.done_or(copied.error());
+}
+
 Result<size_t> PseudoTerminal::read_screen(File& master, IoBuffer& to) {
   Blocking blocking(master, to);
   while (to.remaining()) {
-    if (Holding holding(lock_); !screen_.empty()) {
-      Result<> copied;
-      while (copied && to.remaining() && !screen_.empty()) {
-        size_t count = std::min(to.remaining(), screen_.front_run().size());
-        if ((copied = to.put(screen_.front_run().data(), count))) screen_.drop_front(count);
-      }
-      output_drained_.wake_all(kOutputReady);
-      return to.done_or(copied.error());
+    if (Holding holding(lock_); delivered_ || events_) {
+      return take_screen(to);
     } else if (deserted_) {
       return Error(EIO);
     }
@@ -117,7 +182,7 @@ Result<size_t> PseudoTerminal::type(File& master, IoBuffer& from) {
     char bytes[1024];
     size_t count = std::min(sizeof bytes, from.remaining());
     TRY(IoBuffer(from).get(bytes, count));
-    size_t taken = receive({bytes, count});
+    size_t taken = typing_suspended_ ? 0 : receive({bytes, count});
     from.skip(taken);
     if (taken) return from.remaining() ? blocking.pause() : Result<>();
     if (deserted_) return Error(EIO);
@@ -133,13 +198,36 @@ Result<size_t> PseudoTerminal::type(File& master, IoBuffer& from) {
 u32 PseudoTerminal::poll_master(Poller* poller) {
   watch_both_ways(poller, screen_changed_, input_drained_);
   Holding holding(lock_);
-  return (screen_.empty() ? 0 : kInputReady) | (can_receive() ? kOutputReady : 0) |
-         (deserted_ ? POLLHUP : 0);
+  return (delivered_ ? kInputReady : 0) | (events_ ? kInputReady | POLLPRI : 0) |
+         (can_receive() && !typing_suspended_ ? kOutputReady : 0) | (deserted_ ? POLLHUP : 0);
+}
+
+// The master's input is the terminal's output, and the reverse.
+Result<> PseudoTerminal::flush_master(u64 queues) {
+  if (queues != TCIFLUSH && queues != TCOFLUSH && queues != TCIOFLUSH) return Error(EINVAL);
+  Holding holding(lock_);
+  if (queues != TCIFLUSH) discard_typing();
+  if (queues != TCOFLUSH) screen_.drop_front(std::exchange(delivered_, 0));
+  output_drained_.wake_all(kOutputReady);
+  return {};
+}
+
+Result<> PseudoTerminal::control_master_flow(u64 action) {
+  if (action == TCIOFF || action == TCION) {
+    receive({action == TCIOFF ? &kStopKey : &kStartKey, 1});
+    return {};
+  }
+  if (action != TCOOFF && action != TCOON) return Error(EINVAL);
+  typing_suspended_ = action == TCOOFF;
+  input_drained_.wake_all(kOutputReady);
+  return {};
 }
 
 Result<long> PseudoTerminal::control_master(u32 request, u64 argument) {
   switch (request) {
-    case FIONREAD: return answer<int>(argument, (Holding(lock_), screen_.size()));
+    case FIONREAD: return answer<int>(argument, (Holding(lock_), size_t(delivered_)));
+    case TIOCPKT: set_packet_mode(TRY(UserIn<int>(argument).load())); return 0;
+    case TIOCGPKT: return answer<int>(argument, in_packet_mode_);
     case TIOCGPTN: return answer(argument, index());
     case TIOCGPTLCK: return answer<int>(argument, locked_);
     case TIOCSPTLCK: locked_ = TRY(UserIn<int>(argument).load()); return 0;
@@ -154,9 +242,10 @@ Result<long> PseudoTerminal::control_master(u32 request, u64 argument) {
       return task.fds().add(TRY(open_path(task.fs(), task.credentials(), path.view(), flags, 0)),
                             flags);
     }
-    case TCFLSH:  // the master's input is the terminal's output
-      if (argument == TCIFLUSH || argument == TCOFLUSH) argument ^= TCIFLUSH ^ TCOFLUSH;
-      break;
+    case TCFLSH: return zero_or_error(flush_master(argument));
+    case TCXONC: return zero_or_error(control_master_flow(argument));
+    case TIOCSCTTY:
+    case TIOCSPGRP: return ioctl(request, argument);
   }
   return control_device(request, argument);
 }
@@ -166,6 +255,7 @@ class Master final : public File, public SlabAllocated<Master> {
   Master(PseudoTerminal& terminal, int flags)
       : File(flags, LastClose::kObserved), terminal_(terminal) {}
 
+  Kind kind() const override { return Kind::kTerminal; }
   Result<size_t> read(IoBuffer& to) override { return terminal_->read_screen(*this, to); }
   Result<size_t> write(IoBuffer& from) override { return terminal_->type(*this, from); }
   u32 poll(Poller* poller) override { return terminal_->poll_master(poller); }
@@ -197,6 +287,10 @@ Result<Ref<File>> open_pseudo_terminal_master(u32, int flags) {
   TRY(add_device_node(slave_name("pts", minor_of(terminal->device())).view(), terminal->device(),
                       0600, owner.user.fs, owner.group.fs));
   return master;
+}
+
+u32 count_pseudo_terminals() {
+  return std::ranges::count_if(terminals, [](auto& slot) { return slot.load() != nullptr; });
 }
 
 void register_pseudo_terminal_slaves() {

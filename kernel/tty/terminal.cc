@@ -26,13 +26,10 @@ class TerminalFile final : public File, public SlabAllocated<TerminalFile> {
   Ref<Terminal> terminal_;
 };
 
-// A write holds the lock for this much at a time, which a serial line takes a while to send.
-constexpr size_t kWriteBatch = 1024;
-
 }  // namespace
 
-Terminal::Terminal(u32 device, tcflag_t control_modes)
-    : Refcounted(Mode::kEager), device_(device), discipline_(*this, control_modes) {}
+Terminal::Terminal(u32 device, tcflag_t control_modes, speed_t speed)
+    : Refcounted(Mode::kEager), device_(device), discipline_(*this, control_modes, speed) {}
 
 Result<Ref<File>> Terminal::open(int flags) {
   if (exclusive_ && !current_task().credentials().privileged()) return Error(EBUSY);
@@ -67,30 +64,53 @@ size_t Terminal::receive(std::string_view typed) {
   return count;
 }
 
+void Terminal::receive_damaged(char byte, bool is_break) {
+  if (!is_break && !discipline_.input(INPCK)) return static_cast<void>(receive({&byte, 1}));
+  Holding holding(lock_);
+  if (is_break && discipline_.input(BRKINT) && !discipline_.input(IGNBRK)) {
+    if (!discipline_.local(NOFLSH)) discard_input();
+    return signal_foreground(SIGINT);
+  }
+  discipline_.receive_damaged(byte, is_break);
+  if (discipline_.readable(1)) input_ready_.wake_all(kInputReady);
+}
+
+// Signals and wake-ups come once at the end, or each byte could cost a walk over all processes.
 void Terminal::digest_typing() {
+  AtExit watch_backlog([&] {
+    if (was_backed_up_ == typed_.empty()) throttle(was_backed_up_ = !was_backed_up_);
+  });
   if (typed_.empty()) return;
-  bool was_stopped = discipline_.stopped();
+  u64 signals = 0;
   for (; !typed_.empty() && discipline_.can_receive(); typed_.drop_front(1)) {
     if (int signal = discipline_.signal_for(typed_[0])) {
-      signal_foreground(signal);
-      if (!discipline_.local(NOFLSH)) discard_output();
+      signals |= u64{1} << signal;
+      if (!discipline_.local(NOFLSH)) flush_output(), report(TIOCPKT_FLUSHREAD);
     }
-    discipline_.receive(typed_[0]);
+    discipline_.receive(typed_[0], output_room());
+    note_flow();
   }
+  for (unsigned signal : SetBits(signals)) signal_foreground(static_cast<int>(signal));
+  finish_output();
   if (discipline_.readable(1)) input_ready_.wake_all(kInputReady);
-  if (was_stopped && !discipline_.stopped()) output_drained_.wake_all(kOutputReady);
+  input_drained_.wake_all(kOutputReady);
+}
+
+void Terminal::discard_typing() {
+  typed_.clear();
+  digest_typing();
   input_drained_.wake_all(kOutputReady);
 }
 
 void Terminal::discard_input() {
-  typed_.clear();
   discipline_.discard_input();
-  input_drained_.wake_all(kOutputReady);
+  discard_typing();
+  report(TIOCPKT_FLUSHREAD);
 }
 
 Terminal::Patience Terminal::patience() {
   Holding holding(lock_);
-  if (discipline_.canonical()) return {};
+  if (discipline_.local(ICANON)) return {};
   const cc_t* settings = discipline_.settings().c_cc;
   Nanoseconds time = settings[VTIME] * kSecond / 10;
   if (settings[VMIN] == 0) return {.for_first_byte = time};
@@ -101,11 +121,10 @@ Terminal::Patience Terminal::patience() {
 Result<bool> Terminal::take_input(IoBuffer& to) {
   Holding holding(lock_);
   if (!discipline_.readable(1)) return false;
-  char bytes[LineDiscipline::kInputCapacity];
-  size_t count = discipline_.read({bytes, std::min(sizeof bytes, to.remaining())});
+  TRY(discipline_.read(to.remaining(),
+                       [&](std::string_view bytes) { return to.put(bytes.data(), bytes.size()); }));
   digest_typing();
-  TRY(to.put(bytes, count));
-  return discipline_.canonical();
+  return discipline_.local(ICANON);
 }
 
 Result<size_t> Terminal::read(File& file, IoBuffer& to) {
@@ -135,18 +154,39 @@ bool Terminal::accepts_output() const {
   return !discipline_.stopped() && output_room() >= LineDiscipline::kMaxExpansion;
 }
 
+void Terminal::note_flow() {
+  if (was_stopped_ == discipline_.stopped()) return;
+  was_stopped_ = !was_stopped_;
+  report(was_stopped_ ? TIOCPKT_STOP : TIOCPKT_START);
+  may_have_room_ |= !was_stopped_;
+}
+
+void Terminal::flush_output() {
+  discard_output();
+  report(TIOCPKT_FLUSHWRITE);
+  may_have_room_ = true;
+}
+
+void Terminal::finish_output() {
+  note_flow();
+  if (was_stopped_) return;
+  deliver_output();
+  if (std::exchange(may_have_room_, false)) output_drained_.wake_all(kOutputReady);
+}
+
 Result<size_t> Terminal::write(File& file, IoBuffer& from) {
   if (discipline_.local(TOSTOP)) TRY(check_foreground(SIGTTOU));
   Blocking blocking(file, from);
   auto send_batch = [&]() -> Result<> {
     if (hung_up_) return Error(EIO);
-    char bytes[kWriteBatch];
-    size_t count = std::min(sizeof bytes, from.remaining());
+    char bytes[kLargestWriteBatch];
+    size_t count = std::min(write_batch(), from.remaining());
     TRY(IoBuffer(from).get(bytes, count));
 
     size_t sent = 0;
     if (Holding holding(lock_); accepts_output()) {
       sent = discipline_.write({bytes, count}, output_room());
+      finish_output();
     }
     from.skip(sent);
     if (!from.remaining()) return {};

@@ -30,23 +30,46 @@ class Terminal : public Refcounted, protected TextSink {
   Result<size_t> write(File& file, IoBuffer& from);
   u32 poll(Poller* poller);
   Result<long> ioctl(u32 request, u64 argument);
+  // Whether the process has this as its controlling terminal, and can open it as /dev/tty.
+  bool controls(const Process& process) const;
+  bool is_hung_up() const { return hung_up_; }
   // A file that open() made has been closed.
   virtual void file_closed() {}
 
   // The keyboard's side. Returns how many of the bytes there was room for.
   size_t receive(std::string_view typed);
+  // A break, or a byte with a parity or framing error.
+  void receive_damaged(char byte, bool is_break);
 
   // Parts the terminal from the session, if it controls it, and sends SIGHUP to the foreground.
   void leave(Session& session);
 
  protected:
-  Terminal(u32 device, tcflag_t control_modes);
+  Terminal(u32 device, tcflag_t control_modes, speed_t speed);
 
   virtual bool notices_last_close() const { return false; }
-  // These three run under the lock, as does append(), which drops what there is no room for.
+  // These run under the lock, as does append(), which drops what there is no room for.
   virtual Result<> admit_file() { return {}; }
   virtual size_t output_room() const { return kPageSize; }
   virtual void discard_output() {}
+  // A batch of append() is complete, and output is not stopped.
+  virtual void deliver_output() {}
+  // Sets the device up, and changes what it cannot do to what it does.
+  virtual Result<> adapt(termios2& wanted, const termios2& old) = 0;
+  // One of the events that packet mode tells of: TIOCPKT_STOP and its kin.
+  virtual void report(u8 /*event*/) {}
+  // Input is backing up, or no longer is.
+  virtual void throttle(bool /*backed_up*/) {}
+
+  // How much a write sends before it lets go of the lock and takes interrupts.
+  static constexpr size_t kLargestWriteBatch = 1024;
+  virtual size_t write_batch() const { return kLargestWriteBatch; }
+  // The requests about breaks, modem lines and the like.
+  virtual Result<long> control_line(u32 request, u64 argument) = 0;
+  static Error refuse_request(u32 request);
+
+  const termios2& settings() const { return discipline_.settings(); }
+  void discard_typing();
 
   // The other side has gone for good.
   void hang_up();
@@ -69,14 +92,18 @@ class Terminal : public Refcounted, protected TextSink {
   void digest_typing();
   void discard_input();
   bool accepts_output() const;
+  void note_flow();
+  void flush_output();
+  void finish_output();
 
   template <class Form>
   Result<long> configure(UserIn<Form> from, bool discard);
+  Result<> apply_settings(termios2 wanted, bool discard);
+  Result<> set_local_line(bool is_local);
   Result<> resize(const winsize& size);
   Result<> flush(u64 queues);
   Result<> control_flow(u64 action);
 
-  bool controls(const Process& process) const;
   Result<> check_foreground(int signal);
   Result<> adopt(Process& leader, bool steal);
   void set_foreground(Ref<ProcessGroup> group);
@@ -86,7 +113,8 @@ class Terminal : public Refcounted, protected TextSink {
   const u32 device_;
   std::atomic<int> foreground_id_ = 0;
   std::atomic<bool> hung_up_ = false;
-  bool exclusive_ = false;
+  bool exclusive_ = false, was_stopped_ = false, was_backed_up_ = false, may_have_room_ = false;
+  termios locked_settings_{};  // the bits and keys that cannot be changed
   winsize size_{};
   Ref<Session> session_;  // which in turn counts a reference to the terminal
   Ref<ProcessGroup> foreground_;

@@ -2,25 +2,12 @@
 #include <linux/tty.h>
 
 #include "kernel/ipc/blocking.hh"
+#include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
+#include "kernel/tty/speeds.hh"
 #include "kernel/tty/terminal.hh"
 
 namespace {
-
-// Fills in the numeric speeds of a termios2 from the codes among its control modes.
-termios2 with_speeds(termios2 settings) {
-  static constexpr speed_t kSpeeds[] = {
-      0,      50,     75,      110,     134,     150,     200,     300,     600,     1200,   1800,
-      2400,   4800,   9600,    19200,   38400,   0,       57600,   115200,  230400,  460800, 500000,
-      576000, 921600, 1000000, 1152000, 1500000, 2000000, 2500000, 3000000, 3500000, 4000000};
-  auto speed = [](tcflag_t code, speed_t other) {
-    return code == BOTHER ? other : kSpeeds[(code & ~CBAUDEX) + (code & CBAUDEX ? 16 : 0)];
-  };
-  tcflag_t input_code = settings.c_cflag >> IBSHIFT & CBAUD;
-  settings.c_ospeed = speed(settings.c_cflag & CBAUD, settings.c_ospeed);
-  settings.c_ispeed = input_code ? speed(input_code, settings.c_ispeed) : settings.c_ospeed;
-  return settings;
-}
 
 // A termios is the beginning of a termios2.
 termios2 amended(termios2 settings, const termios& wanted) {
@@ -34,6 +21,7 @@ termios2 amended(termios2 settings, const termio& wanted) {
   auto amend = [](tcflag_t& modes, u16 low) { modes = (modes & ~0xffffU) | low; };
   amend(settings.c_iflag, wanted.c_iflag), amend(settings.c_oflag, wanted.c_oflag);
   amend(settings.c_cflag, wanted.c_cflag), amend(settings.c_lflag, wanted.c_lflag);
+  settings.c_line = wanted.c_line;
   std::ranges::copy(wanted.c_cc, settings.c_cc);
   return settings;
 }
@@ -44,11 +32,26 @@ termio as_termio(const termios2& settings) {
   return old;
 }
 
+termios2 within_locks(termios2 wanted, const termios2& old, const termios& locked) {
+  auto keep = [](tcflag_t& modes, tcflag_t old_modes, tcflag_t mask) {
+    modes ^= (modes ^ old_modes) & mask;
+  };
+  keep(wanted.c_iflag, old.c_iflag, locked.c_iflag),
+      keep(wanted.c_oflag, old.c_oflag, locked.c_oflag);
+  keep(wanted.c_cflag, old.c_cflag, locked.c_cflag),
+      keep(wanted.c_lflag, old.c_lflag, locked.c_lflag);
+  if (locked.c_line) wanted.c_line = old.c_line;
+  for (size_t key = 0; key < NCCS; key++) {
+    if (locked.c_cc[key]) wanted.c_cc[key] = old.c_cc[key];
+  }
+  return wanted;
+}
+
 // Whether a background job has to stop before it makes the request.
 bool needs_foreground(u32 request) {
-  static constexpr u32 kRequests[] = {TCSETS,   TCSETSW, TCSETSF,  TCSETS2, TCSETSW2,
-                                      TCSETSF2, TCSETA,  TCSETAW,  TCSETAF, TCFLSH,
-                                      TCXONC,   TCSBRK,  TIOCSETD, TCSBRKP, TIOCSPGRP};
+  static constexpr u32 kRequests[] = {TCSETS,   TCSETSW, TCSETSF,   TCSETS2,  TCSETSW2, TCSETSF2,
+                                      TCSETA,   TCSETAW, TCSETAF,   TCFLSH,   TCXONC,   TCSBRK,
+                                      TIOCSETD, TCSBRKP, TIOCSPGRP, TIOCSBRK, TIOCCBRK};
   return std::ranges::find(kRequests, request) != std::end(kRequests);
 }
 
@@ -58,12 +61,34 @@ template <class Form>
 Result<long> Terminal::configure(UserIn<Form> from, bool discard) {
   Form wanted = TRY(from.load());
   Holding holding(lock_);
-  if (discard) discard_input();
-  discipline_.configure(amended(discipline_.settings(), wanted));
-  digest_typing();
-  input_ready_.wake_all(kInputReady);
-  output_drained_.wake_all(kOutputReady);
+  TRY(apply_settings(amended(settings(), wanted), discard));
   return 0;
+}
+
+Result<> Terminal::apply_settings(termios2 wanted, bool discard) {
+  wanted = with_speeds(within_locks(wanted, settings(), locked_settings_));
+  TRY(adapt(wanted, with_speeds(settings())));
+  if (discard) discard_input();
+  discipline_.configure(wanted);
+  digest_typing();
+  may_have_room_ = true;
+  finish_output();
+  input_ready_.wake_all(kInputReady);
+  return {};
+}
+
+Result<> Terminal::set_local_line(bool is_local) {
+  Holding holding(lock_);
+  termios2 wanted = settings();
+  wanted.c_cflag = (wanted.c_cflag & ~CLOCAL) | (is_local ? CLOCAL : 0);
+  return apply_settings(wanted, false);
+}
+
+Error Terminal::refuse_request(u32 request) {
+  if (request == TIOCCONS) return LACKING(ENOTTY, "ioctl", "redirecting the console");
+  if (request == TIOCVHANGUP) return LACKING(ENOTTY, "ioctl", "hanging up a terminal on request");
+  return LACKING(ENOTTY, "ioctl",
+                 "requests for virtual consoles, serial hardware and other terminals");
 }
 
 Result<> Terminal::resize(const winsize& size) {
@@ -78,7 +103,8 @@ Result<> Terminal::flush(u64 queues) {
   if (queues != TCIFLUSH && queues != TCOFLUSH && queues != TCIOFLUSH) return Error(EINVAL);
   Holding holding(lock_);
   if (queues != TCOFLUSH) discard_input();
-  if (queues != TCIFLUSH) discard_output();
+  if (queues != TCIFLUSH) flush_output();
+  finish_output();
   return {};
 }
 
@@ -86,12 +112,12 @@ Result<> Terminal::control_flow(u64 action) {
   Holding holding(lock_);
   if (action == TCOOFF || action == TCOON) {
     discipline_.suspend_output(action == TCOOFF);
-    output_drained_.wake_all(kOutputReady);
+    finish_output();
     return {};
   }
   if (action != TCIOFF && action != TCION) return Error(EINVAL);
   char key = discipline_.settings().c_cc[action == TCIOFF ? VSTOP : VSTART];
-  if (key) append({&key, 1});
+  if (key) append({&key, 1}), deliver_output();
   return {};
 }
 
@@ -115,13 +141,20 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
     case TCSETS2:
     case TCSETSW2:
     case TCSETSF2: return configure(UserIn<termios2>(argument), request == TCSETSF2);
-    case TIOCGLCKTRMIOS: return answer(argument, termios{});  // no setting can be locked
-    case TCSBRK:
-    case TCSBRKP: return 0;
+    case TIOCGLCKTRMIOS: return answer(argument, (Holding(lock_), termios(locked_settings_)));
+    case TIOCSLCKTRMIOS: {
+      if (!current_task().credentials().privileged()) return Error(EPERM);
+      termios locked = TRY(UserIn<termios>(argument).load());
+      Holding holding(lock_);
+      locked_settings_ = locked;
+      return 0;
+    }
+    case TIOCGSOFTCAR: return answer<int>(argument, (settings().c_cflag & CLOCAL) != 0);
+    case TIOCSSOFTCAR: return zero_or_error(set_local_line(TRY(UserIn<int>(argument).load())));
     case TIOCOUTQ: return answer(argument, 0);
 
-    case TCFLSH: return zero_or_error(flush(static_cast<u32>(argument)));
-    case TCXONC: return zero_or_error(control_flow(static_cast<u32>(argument)));
+    case TCFLSH: return zero_or_error(flush(argument));
+    case TCXONC: return zero_or_error(control_flow(argument));
     case TIOCGWINSZ: return answer(argument, size_);
     case TIOCSWINSZ: return zero_or_error(resize(TRY(UserIn<winsize>(argument).load())));
     case TIOCGPGRP: return answer(argument, foreground_group());
@@ -131,13 +164,17 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
     }
     case TIOCGDEV: return answer(argument, device_);
     case TIOCGETD: return answer(argument, N_TTY);
-    case TIOCSETD:
-      return TRY(UserIn<int>(argument).load()) == N_TTY ? Result<long>(0) : Error(EINVAL);
+    case TIOCSETD: {
+      unsigned discipline = TRY(UserIn<unsigned>(argument).load());
+      if (discipline == N_TTY) return 0;
+      return discipline < NR_LDISCS ? LACKING(EINVAL, "ioctl", "other line disciplines")
+                                    : Error(EINVAL);
+    }
     case TIOCGEXCL: return answer<int>(argument, exclusive_);
     case TIOCEXCL:
     case TIOCNXCL: exclusive_ = request == TIOCEXCL; return 0;
   }
-  return Error(ENOTTY);
+  return control_line(request, argument);
 }
 
 Result<long> Terminal::ioctl(u32 request, u64 argument) {
@@ -155,12 +192,12 @@ Result<long> Terminal::ioctl(u32 request, u64 argument) {
     case TIOCNOTTY: {
       Session& session = process.group()->session();
       if (!controls(process)) return Error(ENOTTY);
-      if (session.id() != process.pid()) return Error(EPERM);
-      leave(session);
+      if (session.id() == process.pid()) leave(session);
+      process.session_without_terminal = session.id();
       return 0;
     }
     case TIOCSTI: {
-      if (!privileged) return Error(EPERM);
+      if (!privileged) return Error(EIO);  // as on Linux without its legacy setting
       char byte = TRY(UserIn<char>(argument).load());
       receive({&byte, 1});
       return 0;

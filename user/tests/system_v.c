@@ -71,3 +71,17 @@ TEST(queues_are_listed) {
   OK(msgctl(id, IPC_RMID, NULL));
   FAILS(msgctl(found, MSG_STAT, &status), EINVAL);
 }
+
+TEST(locked_segments_count_against_their_user) {
+  set_limit(RLIMIT_MEMLOCK, 3 * PAGE);
+  become(OTHER_USER);
+  int first = OK(shmget(IPC_PRIVATE, 2 * PAGE, 0600)),
+      second = OK(shmget(IPC_PRIVATE, 2 * PAGE, 0600));
+  OK(shmctl(first, SHM_LOCK, NULL));
+  FAILS(shmctl(second, SHM_LOCK, NULL), ENOMEM);
+  OK(shmctl(first, SHM_UNLOCK, NULL));
+  OK(shmctl(second, SHM_LOCK, NULL));
+  OK(shmctl(second, SHM_UNLOCK, NULL));
+  OK(shmctl(first, IPC_RMID, NULL));
+  OK(shmctl(second, IPC_RMID, NULL));
+}

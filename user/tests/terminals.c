@@ -184,3 +184,90 @@ TEST(oldest_form_of_settings) {
   EXPECT_EQ(settings().c_cc[VINTR], CTRL('X'));
   EXPECT_EQ(settings().c_cc[VSUSP], CTRL('Z'));
 }
+
+static int next_packet(void) {
+  unsigned char packet[16];
+  EXPECT_EQ(read(master, packet, sizeof packet), 1);
+  return packet[0];
+}
+
+static void change_modes(tcflag_t input, tcflag_t local) {
+  struct termios modes = settings();
+  modes.c_iflag ^= input;
+  modes.c_lflag ^= local;
+  OK(tcsetattr(slave, TCSANOW, &modes));
+}
+
+TEST(packet_mode) {
+  open_terminal();
+  OK(ioctl(master, TIOCPKT, &(int){1}));
+  FAILS(ioctl(slave, TIOCPKT, &(int){1}), ENOTTY);
+  PUT(slave, "a");
+  char packet[16];
+  EXPECT_EQ(read(master, packet, sizeof packet), 2);
+  EXPECT(packet[0] == TIOCPKT_DATA && packet[1] == 'a');
+
+  OK(tcflush(slave, TCIOFLUSH));
+  EXPECT_EQ(poll(&(struct pollfd){master, POLLPRI, 0}, 1, 0), 1);
+  EXPECT_EQ(next_packet(), TIOCPKT_FLUSHREAD | TIOCPKT_FLUSHWRITE);
+  OK(tcflow(slave, TCOOFF));
+  EXPECT_EQ(next_packet(), TIOCPKT_STOP);
+  OK(tcflow(slave, TCOON));
+  change_modes(IXON, EXTPROC);
+  EXPECT_EQ(next_packet(), TIOCPKT_START | TIOCPKT_NOSTOP | TIOCPKT_IOCTL);
+}
+
+TEST(external_editing) {
+  open_terminal();
+  change_modes(0, EXTPROC);
+  PUT(master, "a\177\003");
+  EXPECT_TEXT(take(slave, 10), "a\177\003");
+  PUT(master, "\004");
+  EXPECT_TEXT(take(slave, 10), "");
+}
+
+TEST(the_mark_of_an_error_is_doubled) {
+  open_terminal();
+  change_modes(PARMRK, 0);
+  PUT(master, "\377\n");
+  EXPECT_TEXT(take(slave, 10), "\377\377\n");
+}
+
+TEST(settings_that_cannot_change) {
+  open_terminal();
+  OK(ioctl(slave, TIOCSLCKTRMIOS, &(struct termios){.c_lflag = ECHO}));
+  struct termios modes = settings();
+  modes.c_cflag = (modes.c_cflag & ~CSIZE) | CS7 | PARENB;
+  modes.c_lflag = 0;
+  OK(tcsetattr(slave, TCSANOW, &modes));
+  EXPECT_EQ(settings().c_cflag & (CSIZE | PARENB), CS8);
+  EXPECT_EQ(settings().c_lflag, ECHO);
+}
+
+TEST(one_process_gives_up_the_terminal) {
+  open_terminal();
+  IN_CHILD {
+    take_control();
+    IN_CHILD {
+      OK(ioctl(slave, TIOCNOTTY));
+      IN_CHILD { FAILS(open("/dev/tty", O_RDWR), ENXIO); }
+    }
+    OK(open("/dev/tty", O_RDWR));
+  }
+}
+
+TEST(the_serial_port_has_a_speed_and_modem_lines) {
+  slave = OK(open("/dev/ttyS0", O_RDWR | O_NOCTTY));
+  const struct termios old = settings();
+  struct termios modes = old;
+  OK(cfsetspeed(&modes, B38400));
+  OK(tcsetattr(slave, TCSADRAIN, &modes));
+  OK(cfsetspeed(&modes, B4000000));
+  OK(tcsetattr(slave, TCSADRAIN, &modes));
+  modes = settings();
+  OK(tcsetattr(slave, TCSADRAIN, &old));
+  EXPECT_EQ(cfgetospeed(&modes), B38400);
+  int lines = 0;
+  OK(ioctl(slave, TIOCMGET, &lines));
+  EXPECT(lines & TIOCM_DTR);
+}

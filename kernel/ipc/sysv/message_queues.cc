@@ -43,7 +43,7 @@ struct Receiver : Waiter {
 
 class MessageQueue final : public Refcounted, public IpcObject, public SlabAllocated<MessageQueue> {
  public:
-  static Result<Ref<MessageQueue>> create(size_t) { return make_ref<MessageQueue>(); }
+  static Result<Ref<MessageQueue>> create(size_t, int) { return make_ref<MessageQueue>(); }
   MessageQueue() : Refcounted(Mode::kScalable) {}
 
   static size_t size() { return 0; }

@@ -78,7 +78,7 @@ class IpcTable : public IpcDirectory {
     }
     if (existing.error() != ENOENT || (key != IPC_PRIVATE && !(flags & IPC_CREAT))) return existing;
 
-    Ref<T> object = TRY(T::create(size));
+    Ref<T> object = TRY(T::create(size, flags));
     int id = TRY(insert(*object, caller, key, flags));
     static_cast<void>(object.leak());
     return id;

@@ -53,7 +53,7 @@ class SemaphoreSet::Locked : ::Pinned {
 
 SemaphoreSet::SemaphoreSet() : Refcounted(Mode::kScalable) {}
 
-Result<Ref<SemaphoreSet>> SemaphoreSet::create(size_t count) {
+Result<Ref<SemaphoreSet>> SemaphoreSet::create(size_t count, int) {
   if (count == 0) return Error(EINVAL);
   Ref<SemaphoreSet> set = TRY(make_ref<SemaphoreSet>());
   set->members_ = TRY(HeapArray<Member>::create(count));

@@ -41,7 +41,7 @@ class SemaphoreSet final : public Refcounted, public IpcObject, public SlabAlloc
     ListLink<Request> link;
   };
 
-  static Result<Ref<SemaphoreSet>> create(size_t count);
+  static Result<Ref<SemaphoreSet>> create(size_t count, int flags);
   SemaphoreSet();
 
   size_t size() const { return members_.size(); }
