@@ -85,6 +85,7 @@ Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
     case F_SETOWN_EX:
     case F_GETSIG:
     case F_SETSIG: return control_io_signals(task, file, command, argument);
+    case F_GETOWNER_UIDS: return LACKING(EINVAL, "fcntl", "the user IDs of a file's signal owner");
     case F_GETLEASE: return F_UNLCK;
     case F_NOTIFY:
       if (!(static_cast<u32>(argument) & ~DN_MULTISHOT)) return 0;  // it only cancels

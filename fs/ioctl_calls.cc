@@ -61,6 +61,16 @@ Result<long> control_storage(Task& task, File& file, u32 request, u64 argument) 
       return refuse_clone(*TRY(task.fds().get(source)), file);
     }
     case FS_IOC_FIEMAP: return Error(EOPNOTSUPP);
+    case FIBMAP:
+      if (!has_storage(file)) break;
+      return LACKING(EINVAL, "ioctl", "maps of a file's blocks");
+    case FIDEDUPERANGE: return LACKING(EOPNOTSUPP, "ioctl", "sharing equal ranges of files");
+    case FIFREEZE:
+    case FITHAW: return LACKING(EOPNOTSUPP, "ioctl", "freezing a file system");
+    case FS_IOC_FSGETXATTR:
+    case FS_IOC_FSSETXATTR:
+      if (!has_storage(file) || !file.inode()->is_stored()) break;
+      return LACKING(ENOTTY, "ioctl", "the inode flags of XFS");
     case FS_IOC_GETFLAGS:
     case FS_IOC_SETFLAGS:
       if (!has_storage(file) || !file.inode()->is_stored()) break;

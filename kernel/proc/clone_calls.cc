@@ -197,6 +197,8 @@ SYSCALL(arch_prctl, int request, u64 address) {
     case ARCH_MAP_VDSO_X32:
     case ARCH_MAP_VDSO_32:
     case ARCH_MAP_VDSO_64: return LACKING(EINVAL, "arch_prctl", "mapping another vDSO");
+    case ARCH_GET_XCOMP_GUEST_PERM:
+    case ARCH_REQ_XCOMP_GUEST_PERM: return LACKING(EINVAL, "arch_prctl", "virtual machines");
     case ARCH_REQ_XCOMP_PERM:
       return LACKING(EOPNOTSUPP, "arch_prctl", "vector state that must be asked for");
     default: return Error(EINVAL);
