@@ -59,6 +59,7 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
     u64 last_removed = 0;  // the hash of the last name to leave others behind
     u32 handoffs = 0;      // from core to core, in quick succession
     Nanoseconds last_handoff = 0;
+    u64 handed_for = 0;  // the hash of the name that was wanted then
   };
   static constexpr size_t kSegment = kPageSize / sizeof(Bucket);
 
@@ -68,8 +69,10 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
     Bucket* bucket = nullptr;
     std::atomic<Entry*>* link = nullptr;
     Entry* entry = nullptr;
+    u64 hash = 0;
 
     void seek(const Name& name) {
+      hash = name.hash();
       for (link = &bucket->head; (entry = link->load(relaxed)); link = &entry->next) {
         if (entry->hash > name.hash()) break;
         if (entry->is(name)) return;

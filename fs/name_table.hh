@@ -6,10 +6,10 @@
 // Entries are in hash order at every size, so a hash is a cursor that survives a change of size.
 //
 // Size. A table is replaced by a larger one when a chain gets long, when cores keep taking turns
-// in a bucket, and when a name keeps coming and going beside another, whose readers it disturbs.
-// It is replaced by a smaller one when memory is wanted. Either is done with every bucket locked.
-// Cutting a chain can hide an entry from a reader but never invent one, so only a reader that
-// misses has to check that its table is still current.
+// at different names in a bucket, and when a name keeps coming and going beside another, whose
+// readers it disturbs. It is replaced by a smaller one when memory is wanted. Either is done with
+// every bucket locked. Cutting a chain can hide an entry from a reader but never invent one, so
+// only a reader that misses has to check that its table is still current.
 //
 // Lock order: large_, resize_lock_, then buckets by table address and hash.
 #pragma once
@@ -213,7 +213,7 @@ class NameTable : Pinned {
   };
 
   static constexpr unsigned kFirstBits = 2, kMaxBits = 24;
-  // Contention grows a table only so far, since no size helps cores that want the same name.
+  // Contention grows a table only so far.
   static constexpr size_t kBucketsPerCore = 1024, kMaxBucketsForContention = 16384;
   static constexpr unsigned kHandoffLimit = 8;
   static constexpr Nanoseconds kHandoffWindow = 250 * kMillisecond;
@@ -263,7 +263,7 @@ class NameTable : Pinned {
     Bucket& bucket = *position.bucket;
     unsigned bits = position.buckets->bits();
     unsigned growth = bucket.length > Buckets::longest_chain(bits) ? 1 + (bits < 6) : 0;
-    if (bucket.last_writer != this_core() && note_handoff(bucket, bits)) growth = 2;
+    if (bucket.last_writer != this_core() && note_handoff(bucket, position.hash, bits)) growth = 2;
     bucket.lock.unlock();
     return growth;
   }
@@ -272,11 +272,13 @@ class NameTable : Pinned {
       grow(*position.buckets, growth);
   }
 
-  [[gnu::noinline]] static bool note_handoff(Bucket& bucket, unsigned bits) {
+  // No size helps cores that want the same name.
+  [[gnu::noinline]] static bool note_handoff(Bucket& bucket, u64 hash, unsigned bits) {
+    bool has_readers = std::exchange(bucket.last_writer, this_core()) == kMaxCores;
+    if (std::exchange(bucket.handed_for, hash) == hash && !has_readers) return false;
     Nanoseconds now = coarse_now();
     bucket.handoffs = now - bucket.last_handoff < kHandoffWindow ? bucket.handoffs + 1 : 1;
     bucket.last_handoff = now;
-    bucket.last_writer = this_core();
     size_t most = std::min(kBucketsPerCore * core_count(), kMaxBucketsForContention);
     return bucket.handoffs >= kHandoffLimit && size_t{1} << bits < most && !memory_is_short();
   }

@@ -138,12 +138,16 @@ TEST(name_table_shrinks_under_readers_and_writers) {
 }
 
 TEST(name_table_grows_where_cores_meet) {
-  Table table;
-  for (unsigned turn = 0; turn < 100; turn++) {
-    as_core(turn % 2,
-            [&] { CHECK(table.insert(name(0), files[0]) && table.remove(name(0), files[0])); });
-  }
-  CHECK(table.bucket_count() > 64);
+  auto size_after_turns = [](u64 names) {
+    Table table;
+    for (u64 turn = 0; turn < 400; turn++) {
+      const Name& own = name(turn % names);
+      as_core(turn % 2, [&] { CHECK(table.insert(own, files[0]) && table.remove(own, files[0])); });
+    }
+    return table.bucket_count();
+  };
+  CHECK(size_after_turns(1) == 4);
+  CHECK(size_after_turns(19) > 16);
   on_every_core(settle);
 }
 
