@@ -22,5 +22,5 @@ void update_coarse_clock(Nanoseconds monotonic) {
 }
 
 void spin_for(Nanoseconds duration) {
-  for (Nanoseconds end = monotonic_now() + duration; monotonic_now() < end;) relax();
+  for (Nanoseconds end = monotonic_now() + duration; monotonic_now() < end;) continue;
 }

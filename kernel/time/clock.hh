@@ -54,4 +54,5 @@ inline Timestamp timestamp_now() { return clock_page.coarse_wall.load(relaxed); 
 inline Nanoseconds coarse_now() { return since_1970(timestamp_now()); }
 void update_coarse_clock(Nanoseconds monotonic);
 
+// For booting and halting: it serves no other core meanwhile.
 void spin_for(Nanoseconds duration);
