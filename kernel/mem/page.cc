@@ -182,6 +182,7 @@ void retire_pages(PageList& pages) { cache->retired.take_all_from(pages); }
 
 bool reap_retired_pages() {
   Cache& own = *cache;
+  if (own.foreign.size() >= kBatch / 2) own.foreign.shrink_to(0);
   if (epoch::now() >= own.waiting_until) {
     while (Page* page = own.waiting.pop_front()) free_page(page);
     own.waiting.take_all_from(own.retired);

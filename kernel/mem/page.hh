@@ -105,7 +105,8 @@ MemoryUsage memory_usage();
 
 // Whether memory is low enough to be worth reclaiming. It reads a line that seldom changes.
 bool memory_is_short();
-// Frees this core's retired pages that are due. Returns whether any still wait.
+// Frees this core's retired pages that are due, and sends other nodes' pages home before a call has
+// to. Returns whether any still wait.
 bool reap_retired_pages();
 // Gives this core's cached pages back to the pool.
 void drain_page_cache();
