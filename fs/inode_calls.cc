@@ -162,6 +162,7 @@ REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   Inode& inode = *TRY(inode_at(task, AT_FDCWD, path));
   if (inode.type() != S_IFREG) return Error(inode.is_directory() ? EISDIR : EINVAL);
   TRY(inode.permit(task.credentials(), kMayWrite));
+  if (RegularFile* file = inode.as_regular()) TRY(file->use_as_data());
   return zero_or_error(resize_file(inode, size));
 }
 

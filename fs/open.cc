@@ -93,6 +93,7 @@ class Opening : Pinned {
     TRY(inode.permit(who(), wanted));
     if (flags_ & O_NOATIME && !inode.owned_by(who())) return Error(EPERM);
     if (!inode.as_regular()) return open_other(location);
+    if (wanted & kMayWrite) TRY(inode.as_regular()->use_as_data());
 
     Ref<File> file = TRY(open_regular(location));
     if (flags_ & O_TRUNC) TRY(resize_file(inode, 0));

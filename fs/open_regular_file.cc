@@ -122,13 +122,15 @@ Result<size_t> OpenRegularFile::overwrite(IoBuffer& from) {
   });
 }
 
+// A seek that fails because the file is too short finds that out as a read does, without the size.
 Result<u64> OpenRegularFile::locate(i64 offset, int whence) {
-  switch (whence) {
-    case SEEK_END: return displace(contents().size(), offset);
-    case SEEK_DATA: return contents().find_data(offset);
-    case SEEK_HOLE: return contents().find_hole(offset);
+  RegularFile& file = contents();
+  if (whence == SEEK_END) {
+    return offset < 0 && file.ends_by(~offset) ? Error(EINVAL) : displace(file.size(), offset);
   }
-  return Error(EINVAL);
+  if (whence != SEEK_DATA && whence != SEEK_HOLE) return Error(EINVAL);
+  if (file.ends_by(offset)) return Error(ENXIO);
+  return whence == SEEK_DATA ? file.find_data(offset) : file.find_hole(offset);
 }
 
 Result<long> OpenRegularFile::ioctl(u32 request, u64 argument) {

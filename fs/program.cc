@@ -70,6 +70,7 @@ Result<Executable> find_executable(const FsContext& context, const Credentials& 
   u32 mount_flags = location.inode->file_system().flags.load(relaxed);
   if (!file || mount_flags & MS_NOEXEC) return Error(EACCES);
   TRY(file->permit(credentials, kMayExecute));
+  TRY(file->use_as_text());
 
   Executable executable = {file, file->size(), bool(file->permit(credentials, kMayRead))};
   executable.identity = TRY(open_location(location));

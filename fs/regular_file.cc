@@ -1,5 +1,6 @@
 #include "fs/regular_file.hh"
 
+#include "fs/open.hh"
 #include "fs/open_regular_file.hh"
 
 namespace {
@@ -220,8 +221,7 @@ Result<> RegularFile::punch_hole(u64 offset, u64 end) {
 }
 
 Result<u64> RegularFile::find_data(u64 offset) {
-  if (offset < size())
-    offset = std::max(offset, pages_.next_page(offset >> kPageShift) << kPageShift);
+  offset = std::max(offset, pages_.next_page(offset >> kPageShift) << kPageShift);
   if (offset >= size()) return Error(ENXIO);
   return offset;
 }
@@ -262,6 +262,20 @@ Result<> RegularFile::add_seals(u32 added) {
   if (seals() & F_SEAL_SEAL) return Error(EPERM);
   if (added & ~seals() & F_SEAL_WRITE && is_mapped_for_writing()) return Error(EBUSY);
   seals_.fetch_or(added);
+  return {};
+}
+
+// As on Linux, a memfd can be run through the descriptor that wrote it.
+Result<> RegularFile::use_as_text() {
+  if (is_text_.load(relaxed)) return {};
+  if (!is_nameless(*this) && is_open_for_writing()) return Error(ETXTBSY);
+  is_text_.store(true, relaxed);
+  return {};
+}
+
+[[gnu::noinline]] Result<> RegularFile::stop_being_text() {
+  if (is_running()) return Error(ETXTBSY);
+  is_text_.store(false, relaxed);
   return {};
 }
 

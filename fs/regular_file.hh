@@ -64,6 +64,11 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   // How deep into the reserves its pages may reach. Set it before the file is published.
   Use use = Use::kFile;
 
+  // A file is either text, which may be run, or data, which may be opened for writing. Each of
+  // these makes it so, or fails with ETXTBSY if it is in use as the other.
+  Result<> use_as_text();
+  Result<> use_as_data() { return is_text_.load(relaxed) ? stop_being_text() : Result<>(); }
+
   Result<Ref<File>> open(int flags) override;
   Result<Page*> page_for_fault(u64 index, bool will_write) override;
   Page* resident_page(u64 index) override;
@@ -82,9 +87,14 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   void prepare_gap(u64 end);
   void zero_within_page(u64 offset, u64 end);
   void drop_pages(Range range, PageSlot left, u64 revoked_end);
+  Result<> stop_being_text();
+  // In kernel/exec.
+  bool is_running() const;
+  bool is_open_for_writing() const;
   enum class PastEnd : bool { kRefuse, kAllow };
   Result<Page*> fill_hole(u64 index, PastEnd past_end);
 
+  std::atomic<bool> is_text_ = false;
   std::atomic<u32> seals_ = F_SEAL_SEAL;
   HeapArray<char> memfd_name_;
 
