@@ -205,7 +205,7 @@ TEST(radix_array_knows_which_ranges_are_uniform) {
   Array array(3);
   Array::Locked locked(array, array.keys());
   std::vector<u64> model(kKeys);
-  auto random_range = [](u64 longest) {
+  auto random_range = [&](u64 longest) {
     u64 first = random_below(kKeys);
     return Range{first, std::min(kKeys, first + 1 + random_below(longest))};
   };
