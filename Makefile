@@ -56,8 +56,8 @@ bench-ops: ready ## Measure every kind of operation on Abel and on Linux [QUICK=
 	@$(ABEL) ops $(if $(call enabled,$(QUICK)),--quick) $(if $(call enabled,$(KVM)),--kvm) \
 	  $(if $(call enabled,$(ALL)),$(addprefix --part=,costs growth cpus memory))
 
-commuter: ready ## Test the calls that commute for conflicts [PAIR=open,link] [KERNEL=abel]
-	@$(ABEL) commuter run $(if $(KERNEL),--kernel '$(KERNEL)') $(PAIR)
+commuter: ready ## Test the calls that commute for conflicts [PAIR=open,link] [KERNEL=abel] [CPUS=n]
+	@$(ABEL) commuter run $(if $(CPUS),--cpus '$(CPUS)') $(if $(KERNEL),--kernel '$(KERNEL)') $(PAIR)
 
 scale: ready ## Model the benchmarks on 1 to 80 cores, from traces [QUICK=1]
 	@$(ABEL) scale $(if $(call enabled,$(QUICK)),--quick)
