@@ -144,7 +144,7 @@ Ledger::Record& Ledger::change(Book book, u64 difference) {
 
 // Idle cores have flushed, so only the quorum is asked. Its members are looked at eight at a time,
 // with no test of which are there.
-Ledger::CoreMask Ledger::poll(ByBook<bool> wanted) const {
+Ledger::CoreMask Ledger::poll(Books wanted) const {
   constexpr unsigned kAtOnce = 8;
   Slot& slot = tables.on(0).slots[slot_];
   const std::atomic<Ledger*>& owner = !wanted[kLinks]      ? slot.records[kContents].owner
@@ -165,7 +165,7 @@ Ledger::CoreMask Ledger::poll(ByBook<bool> wanted) const {
   return found;
 }
 
-[[gnu::noinline, gnu::flatten]] auto Ledger::poll_and_perhaps_watch(ByBook<bool> wanted)
+[[gnu::noinline, gnu::flatten]] auto Ledger::poll_and_perhaps_watch(Books wanted)
     -> ByBook<CoreMask> {
   Polls& polls = tables->polls[slot_];
   u32 now = epoch::now();
@@ -181,10 +181,10 @@ Ledger::CoreMask Ledger::poll(ByBook<bool> wanted) const {
 
 [[gnu::noinline]] void Ledger::watch(Book book) {
   Watch& watch = watches_[book];
-  u64 end = epoch::now() + kWatchEpochs;
-  watch.state.store(2 * end);  // a fence, which pairs with begin_visit()
+  auto end = static_cast<i64>(epoch::now() + kWatchEpochs);
+  watch.end.store(-end);  // a fence, which pairs with begin_visit()
   add_to(watch.visitors, poll(only(book)));
-  watch.state.store(2 * end + 1, release);
+  watch.end.store(end, release);
 }
 
 void Ledger::for_each_record(Book book, CoreMask visitors, auto visit) const {

@@ -24,6 +24,11 @@ class Ledger : Pinned {
   enum Stamp : u8 { kChanged, kAccessed };
   template <class T>
   using ByBook = std::array<T, 2>;
+  // A set of books.
+  struct Books {
+    bool links, contents;
+    bool operator[](Book book) const { return book == kLinks ? links : contents; }
+  };
 
   struct alignas(kCacheLine) Record {
     // From the low bits up: the links that may yet fail, a signed count, and a tally of changes by
@@ -64,7 +69,7 @@ class Ledger : Pinned {
     std::array<Timestamp, 2> stamps{};  // the last of each, or zero if there was none
   };
   // A book that is not wanted is not read.
-  ByBook<Totals> totals(ByBook<bool> wanted) {
+  ByBook<Totals> totals(Books wanted) {
     auto home_word = [&](Book book) { return wanted[book] ? home_[book].word.load(acquire) : 0; };
     ByBook<u64> before = {home_word(kLinks), home_word(kContents)};
     ByBook<CoreMask> visitors = find_visitors(wanted);
@@ -98,7 +103,7 @@ class Ledger : Pinned {
   static i64 count_in(u64 word) {
     return static_cast<i64>(word << (64 - kPendingBits - kCountBits)) >> (64 - kCountBits);
   }
-  static ByBook<bool> only(Book book) { return {book == kLinks, book == kContents}; }
+  static Books only(Book book) { return {book == kLinks, book == kContents}; }
 
   Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
   Record& visit(Book book);
@@ -112,17 +117,17 @@ class Ledger : Pinned {
   }
 
   // At least the cores that had a record when the call began, and have it still.
-  ByBook<CoreMask> find_visitors(ByBook<bool> wanted) {
-    if (epoch::quorum_size() == 1 && this_core() == home_core_) return {};
-    u64 now = epoch::now();
-    for (Book book : {kLinks, kContents}) {
-      if (wanted[book] && !watches_[book].is_complete(now)) return poll_and_perhaps_watch(wanted);
-    }
+  ByBook<CoreMask> find_visitors(Books wanted) {
+    if (epoch::quorum_size() == 1 && this_core() == home_core_) [[likely]]
+      return {};
+    i64 now = static_cast<i64>(epoch::now());
+    auto needs_poll = [&](Book book) { return wanted[book] && !watches_[book].is_complete(now); };
+    if (needs_poll(kLinks) || needs_poll(kContents)) return poll_and_perhaps_watch(wanted);
     auto announced = [&](Book book) { return wanted[book] ? watches_[book].visitors.load() : 0; };
     return {announced(kLinks), announced(kContents)};
   }
-  ByBook<CoreMask> poll_and_perhaps_watch(ByBook<bool> wanted);
-  CoreMask poll(ByBook<bool> wanted) const;
+  ByBook<CoreMask> poll_and_perhaps_watch(Books wanted);
+  CoreMask poll(Books wanted) const;
   void watch(Book book);
   void for_each_record(Book book, CoreMask visitors, auto visit) const;
 
@@ -131,7 +136,8 @@ class Ledger : Pinned {
     const Record& home = home_[book];
     Totals totals = {count_in(before),
                      {home.stamps[0].load(acquire), home.stamps[1].load(acquire)}};
-    if (!(visitors | pending_in(before)) && home.word.load(acquire) == before) return totals;
+    if (!(visitors | pending_in(before)) && home.word.load(acquire) == before) [[likely]]
+      return totals;
     return gather(book, before, visitors);
   }
   Totals gather(Book book, u64 before, CoreMask visitors);
@@ -140,16 +146,16 @@ class Ledger : Pinned {
   Pass collect(Book book, CoreMask visitors) const;
 
   struct Watch {
-    // Twice the epoch at which it ends, plus one once the mask has the visitors from before it.
-    std::atomic<u64> state = 0;
+    // The epoch at which it ends, negated until the mask has the visitors from before it.
+    std::atomic<i64> end = 0;
     std::atomic<CoreMask> visitors = 0;
 
-    bool is_complete(u64 now) const {
-      u64 seen = state.load(acquire);  // pairs with watch()
-      return seen & 1 && now < seen / 2;
-    }
+    bool is_complete(i64 now) const { return now < end.load(acquire); }  // pairs with watch()
     // It outlasts the call of any reader that found it complete.
-    bool is_on(u64 now) const { return now < state.load() / 2 + epoch::kGrace; }
+    bool is_on(u64 now) const {
+      i64 seen = end.load();
+      return now < std::max(seen, -seen) + epoch::kGrace;
+    }
   };
 
   ByBook<Watch> watches_;
