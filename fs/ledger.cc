@@ -37,13 +37,13 @@ void add_to(std::atomic<u64>& mask, u64 bits) {
   if (bits & ~mask.load(relaxed)) mask.fetch_or(bits);
 }
 
-// Compares another core's copy of a word, given core 0's. GCC would load an atomic first, and
-// polling would take a third longer.
-bool is_on_core(size_t core, const std::atomic<Ledger*>& word, const Ledger* value) {
+// Compares a core's copy of a word, given core 0's copy and the core's offset. GCC would load an
+// atomic first, and polling would take a third longer.
+bool copy_is(const std::atomic<Ledger*>& word, u64 offset, const Ledger* value) {
   bool equal = false;
   asm volatile("cmp %1, (%2, %3)"
                : "=@ccz"(equal)
-               : "r"(value), "r"(&word), "r"(core_offsets[core])
+               : "r"(value), "r"(&word), "r"(offset)
                : "memory");
   return equal;
 }
@@ -142,24 +142,31 @@ Ledger::Record& Ledger::change(Book book, u64 difference) {
   return Error(settle(own, Error(ENOENT)).error());
 }
 
-// Idle cores have flushed, so only the quorum is asked. Its members are looked at eight at a time,
-// with no test of which are there.
+// Idle cores have flushed, so only groups of cores with a member of the quorum are asked.
 Ledger::CoreMask Ledger::poll(Books wanted) const {
-  constexpr unsigned kAtOnce = 8;
+  constexpr unsigned kAtOnce = 16;
   Slot& slot = tables.on(0).slots[slot_];
   const std::atomic<Ledger*>& owner = !wanted[kLinks]      ? slot.records[kContents].owner
                                       : !wanted[kContents] ? slot.records[kLinks].owner
                                                            : slot.owner;
+  auto any_has_record = [&](const u64* offsets) {
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < kAtOnce; i++) {
+      if (copy_is(owner, offsets[i], this)) return true;
+    }
+    return false;
+  };
   CoreMask found = 0;
   for (unsigned base = 0; base < core_count(); base += 64) {
-    for (u64 left = epoch::quorum_members(base / 64); left;) {
-      size_t first = round_down(std::countr_zero(left), kAtOnce);
-#pragma GCC unroll 8
-      for (size_t i = first; i < first + kAtOnce; i++) {
-        if (is_on_core(base + i, owner, this)) [[unlikely]]
-          found |= left & CoreMask{1} << i;
+    const u64* offsets = &core_offsets[base];
+    CoreMask group = (1 << kAtOnce) - 1;
+    for (u64 left = epoch::quorum_members(base / 64); left;
+         left &= ~group, group <<= kAtOnce, offsets += kAtOnce) {
+      if (!(left & group) || !any_has_record(offsets)) [[likely]]
+        continue;
+      for (unsigned bit : SetBits(left & group)) {
+        if (copy_is(owner, core_offsets[base + bit], this)) found |= CoreMask{1} << bit;
       }
-      left &= ~CoreMask{1} << (first + kAtOnce - 1);
     }
   }
   return found;

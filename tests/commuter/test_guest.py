@@ -32,7 +32,7 @@ TESTS = {
 @pytest.fixture(scope="module")
 def outcome(kernel):
     cell = Cell(POSIX, PAIR, list(TESTS.values()), ["the solver gave up on x < y"])
-    return results.measure([cell], [kernel])
+    return results.measure([cell], [kernel], guest.Setting(cpus=5))
 
 
 def test_each_kind_of_miss_is_told_apart(outcome, kernel):
@@ -50,10 +50,12 @@ def test_every_output_counts_and_shows_them(outcome, kernel, tmp_path, capsys):
     summary = json.loads((tmp_path / "summary.json").read_text())[kernel]
     counts = [summary[key] for key in ("tests", "wrong", "unfinished", "undecided")]
     assert counts == [4, 1, 1, 1]
+    assert summary["cpus"] == 5
     assert summary["conflict_free"]["paper"] == 1
     assert "1 of 4 conflict-free (25.00%)" in (tmp_path / "posix-paper.svg").read_text()
     page = (tmp_path / "report.html").read_text()
     assert not re.search(r"""(src|href)=["'](?!data:)""", page), "the page needs another file"
+    assert "on 5 CPUs, after the warm-up" in page
     for text in (page, capsys.readouterr().out):
         assert TESTS["unfinished"].name in text
         assert TESTS["wrong"].name in text
@@ -83,4 +85,10 @@ def test_one_pair_runs_from_the_command_line(tmp_path, monkeypatch, capsys):
     assert cli.main(["commuter", "run", "--kernel", "abel", "stat,pread"]) == 0
     summary = json.loads((tmp_path / "commuter/selection/summary.json").read_text())
     assert list(summary["abel"]["suites"]["posix"]["pairs"]) == ["stat,pread"]
+    assert (summary["abel"]["cpus"], summary["abel"]["sockets"]) == (80, 8)
     assert qemu.KERNEL_NAMES["abel"] in capsys.readouterr().out
+
+
+def test_too_few_cpus_are_refused(capsys):
+    assert cli.main(["commuter", "run", "--cpus", "2"]) != 0
+    assert "need 3 CPUs" in capsys.readouterr().err

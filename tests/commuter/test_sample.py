@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from abel.commuter import results, selection, suites
+from abel.commuter import guest, results, selection, suites
 from abel.commuter.report.terminal import describe
 from abel.mtrace.conflicts import RULES
 
 SEED = 1
 TESTS_PER_PAIR = {"abel": 12, "linux": 1}
+SETTINGS = {"abel": guest.STANDARD, "linux": guest.Setting(cpus=3)}  # Linux boots slowly on 80
 EXTENDED_PAIRS = 20  # generating them all would take a minute
 
 # Two objects may meet by chance in a hash table, or a table may happen to grow. Such a conflict
@@ -27,7 +28,7 @@ KNOWN = set(Path(__file__).with_name("known_conflicts.txt").read_text().splitlin
 
 @pytest.fixture(scope="module")
 def cells(posix_cells):
-    pairs = [(suite, pair) for suite in suites.EXTENDED for pair in suite.pairs()]
+    pairs = [(suite, pair) for suite in (*suites.EXTENDED, suites.RANGES) for pair in suite.pairs()]
     chosen = sorted(random.Random(SEED).sample(pairs, EXTENDED_PAIRS), key=pairs.index)
     return [*posix_cells, *suites.cells(chosen)]
 
@@ -37,7 +38,7 @@ def sampled(cells):
     @functools.cache
     def run(kernel):
         sample = selection.sample(cells, TESTS_PER_PAIR[kernel], SEED)
-        return results.measure(sample, [kernel]).kernels[kernel]
+        return results.measure(sample, [kernel], SETTINGS[kernel]).kernels[kernel]
 
     return run
 
