@@ -1,15 +1,16 @@
 #include "fs/file_pages.hh"
 
-FilePages::~FilePages() {
-  if (Page* page = first_.peek(0).page()) free_page(page);
+u64 FilePages::destroy() {
+  u64 count = 0;
+  auto free = [&count](PageSlot slot, u64) {
+    if (slot.page()) free_page(slot.page()), count++;
+  };
+  free(first_.peek(0), 1);
   Later* later = later_.load(relaxed);
-  if (!later) return;
-  for (Array& array : later->arrays) {
-    array.drain([](PageSlot slot, u64) {
-      if (slot.page()) free_page(slot.page());
-    });
-  }
+  if (!later) return count;
+  for (Array& array : later->arrays) array.drain(free);
   delete later;
+  return count;
 }
 
 Result<FilePages::Array*> FilePages::array_for(u64 index) {

@@ -33,8 +33,8 @@ class FilePages : Pinned {
   static constexpr u64 kMaxPages = u64{1} << (Array::kMaxHeight * Array::kLevelBits);
 
   FilePages() = default;
-  // Frees the pages, which nobody may still be using.
-  ~FilePages();
+  // The last thing done to it. Frees the pages, which nobody may still be using, and counts them.
+  u64 destroy();
 
   PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
 

@@ -40,7 +40,7 @@ RegularFile* Inode::as_regular() {
 Result<InodeExtras*> Inode::make_extras() {
   InodeExtras* existing = extras();
   if (existing) return existing;
-  InodeExtras* made = TRY(or_no_memory(new InodeExtras));
+  InodeExtras* made = TRY(or_no_memory(new InodeExtras(*this)));
   if (extras_.compare_exchange_strong(existing, made)) return made;
   delete made;
   return existing;

@@ -20,6 +20,7 @@ struct FileSystem {
   u32 magic = 0;
   u32 device = 0;
   std::atomic<u32> flags = 0;  // MS_RDONLY and the like
+  bool is_shmem = true;  // /proc counts its files' pages as shared memory, as Linux does for tmpfs
 };
 
 // A device number, as stat and mknod encode it.

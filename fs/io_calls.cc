@@ -39,14 +39,22 @@ bool moves_bytes(const File& file, u32 access) {
   return IoBuffer().done_or(error);
 }
 
+// For /proc/PID/io.
+Result<size_t> counted(Task& task, u32 access, Result<size_t> moved) {
+  return (access == kMayRead ? task.usage.reads : task.usage.writes).count(moved);
+}
+
 // `access` is kMayRead or kMayWrite. The offset is kAtPosition, or is not negative.
 Result<size_t> transfer(Task& task, int fd, u32 access, IoBuffer& buffer, i64 offset) {
   Result<File*> file = file_for(task, fd, access);
   if (offset == kAtPosition)
-    return access == kMayRead ? TRY(file)->read(buffer) : TRY(file)->write(buffer);
+    return counted(task, access,
+                   access == kMayRead ? TRY(file)->read(buffer) : TRY(file)->write(buffer));
   if (!file || static_cast<i64>(offset + buffer.remaining()) < 0) [[unlikely]]
     return stop_early(task, fd, access, offset, EINVAL);
-  return access == kMayRead ? (*file)->read_at(buffer, offset) : (*file)->write_at(buffer, offset);
+  return counted(
+      task, access,
+      access == kMayRead ? (*file)->read_at(buffer, offset) : (*file)->write_at(buffer, offset));
 }
 
 Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_t size,
@@ -68,9 +76,13 @@ Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_
   buffer.dont_wait = flags & RWF_NOWAIT;
   auto* file = TRY(file_for(task, fd, access))->as<OpenRegularFile>();
   if (file && access == kMayWrite) {
-    if (flags & RWF_APPEND) return file->append(buffer, offset == kAtPosition);
-    if (flags & kNoAppend)
-      return offset == kAtPosition ? file->overwrite(buffer) : file->overwrite_at(buffer, offset);
+    if (flags & RWF_APPEND)
+      return counted(task, access, file->append(buffer, offset == kAtPosition));
+    if (flags & kNoAppend) {
+      return counted(
+          task, access,
+          offset == kAtPosition ? file->overwrite(buffer) : file->overwrite_at(buffer, offset));
+    }
   }
   return transfer(task, fd, access, buffer, offset);
 }

@@ -104,7 +104,7 @@ REPEATABLE_SYSCALL(flock, int fd, int operation) {
   if (kind != LOCK_UN && !file->readable() && !file->writable()) return Error(EBADF);
   LockTable& locks = *TRY(locks_of(*file));
   int type = kind == LOCK_SH ? F_RDLCK : kind == LOCK_EX ? F_WRLCK : F_UNLCK;
-  FileLock lock = {FileLock::Kind::kFlock, type, file.get()};
+  FileLock lock = {FileLock::Kind::kFlock, type, file.get(), task.process().pid()};
   if (type != F_UNLCK) file->expose_last_close();
 
   Result<> taken = locks.try_set(lock);

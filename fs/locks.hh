@@ -52,6 +52,11 @@ class LockTable : Pinned {
   // Waits instead, or fails with EDEADLK. The caller keeps the inode alive.
   Result<> set(const FileLock& wanted);
   void release_all(const void* owner);
+  // Calls visit(const FileLock&) for each lock that is held, under the table's own lock.
+  void for_each(auto visit) {
+    auto state = state_.lock();
+    for (const Held& held : state->locks) visit(held);
+  }
 
  private:
   struct Held : FileLock, SlabAllocated<Held> {

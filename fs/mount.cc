@@ -67,6 +67,7 @@ struct Mounts {
       FileSystem& file_system = slots[index].file_system;
       file_system.type = type;
       file_system.magic = magic;
+      file_system.is_shmem = std::string_view(type) == "tmpfs";
       file_system.device = device_number(0, kFirstMinor + index);
       return &slots[index];
     }

@@ -2,6 +2,7 @@
 
 #include "fs/open.hh"
 #include "fs/open_regular_file.hh"
+#include "kernel/mem/vmstat.hh"
 
 namespace {
 
@@ -19,7 +20,18 @@ Result<Page*> or_no_space(Page* page) {
   return page;
 }
 
+PerCoreCounter& all_pages(bool is_shmem) {
+  return is_shmem ? vmstat.shmem_pages : vmstat.file_pages;
+}
+
 }  // namespace
+
+RegularFile::~RegularFile() { all_pages(is_shmem_).add(-pages_.destroy()); }
+
+void RegularFile::count_pages(i64 change) {
+  ledger.add(Ledger::kContents, change);
+  all_pages(is_shmem_).add(change);
+}
 
 Result<Ref<File>> RegularFile::open(int flags) { return make_ref<OpenRegularFile>(flags); }
 
@@ -123,7 +135,7 @@ Result<> RegularFile::extend(IoBuffer& from, u64 offset, size_t count) {
     } else {
       discard.dismiss();
       entry.set({holder = page, false});
-      ledger.add(Ledger::kContents, 1);
+      count_pages(1);
     }
     raise_size(offset + count);
     if (size() >= offset + rest_of_page(offset)) entry.set({holder, true});
@@ -163,7 +175,7 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
     if ((holder = entry.get().page())) return {};
     discard.dismiss();
     entry.set({holder = page, index < end >> kPageShift && !may_be_shrinking});
-    ledger.add(Ledger::kContents, 1);
+    count_pages(1);
     return {};
   });
   if (!filled) return Error(filled.error() == ENOMEM ? ENOSPC : filled.error());
@@ -172,7 +184,7 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
 
 void RegularFile::drop_pages(Range range, PageSlot left, u64 revoked_end) {
   PageList dropped;
-  if (u64 count = pages_.take(range, left, dropped)) ledger.add(Ledger::kContents, -count);
+  if (u64 count = pages_.take(range, left, dropped)) count_pages(-count);
   revoke_pages(dropped, range.first, revoked_end);
 }
 

@@ -18,7 +18,9 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
  public:
   static constexpr u64 kMaxSize = FilePages::kMaxPages << kPageShift;
 
-  explicit RegularFile(const Birth& birth) : Inode(birth, Class::kRegular) {}
+  explicit RegularFile(const Birth& birth)
+      : Inode(birth, Class::kRegular), is_shmem_(birth.file_system->is_shmem) {}
+  ~RegularFile() override;
 
   u64 size() const { return size_.load(acquire); }
   bool ends_by(u64 offset) const { return !look(offset).length; }
@@ -79,6 +81,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   }
 
  private:
+  void count_pages(i64 change);
   Extent look_near_end(u64 offset) const;
   Result<size_t> admit_write(u64 offset, size_t count, u64 limit) const;
   Result<> extend(IoBuffer& from, u64 offset, size_t count);
@@ -95,6 +98,7 @@ class RegularFile final : public Inode, public SlabAllocated<RegularFile> {
   Result<Page*> fill_hole(u64 index, PastEnd past_end);
 
   std::atomic<bool> is_text_ = false;
+  const bool is_shmem_;
   std::atomic<u32> seals_ = F_SEAL_SEAL;
   HeapArray<char> memfd_name_;
 

@@ -2,6 +2,8 @@
 #include <asm/statfs.h>
 #include <linux/mount.h>
 
+#include "fs/regular_file.hh"
+#include "fs/stored_directory.hh"
 #include "fs/user_path.hh"
 #include "kernel/proc/syscall.hh"
 
@@ -53,14 +55,17 @@ Result<long> report_file_system(const Inode& inode, UserOut<struct statfs> out) 
   MemoryUsage memory = inode.is_stored() ? memory_usage() : MemoryUsage{};
   auto total = static_cast<long>(memory.total_pages),
        free = static_cast<long>(memory.free_for_files);
+  // Only memory limits the number of files. As on tmpfs, the root and each name use up one.
+  auto files = static_cast<long>(memory.total_pages * (kPageSize / sizeof(RegularFile)));
+  long used = files ? static_cast<long>(1 + count_names(file_system)) : 0;
   return zero_or_error(out.store({
       .f_type = file_system.magic,
       .f_bsize = kPageSize,
       .f_blocks = total,
       .f_bfree = free,
       .f_bavail = free,
-      .f_files = total,
-      .f_ffree = free,
+      .f_files = files,
+      .f_ffree = std::max(files - used, 0L),
       .f_fsid = {{static_cast<int>(file_system.device), 0}},
       .f_namelen = Name::kMaxLength,
       .f_frsize = kPageSize,

@@ -1,11 +1,18 @@
 #include "fs/stored_directory.hh"
 
 #include "fs/regular_file.hh"
+#include "kernel/mem/vmstat.hh"
 
 namespace {
 
 // Keeps the shape of the tree still while a move is checked for cycles.
 alignas(kCacheLine) SpinLock moves_between_directories;
+
+// For each file system, by its minor number.
+alignas(kCacheLine) PER_CORE std::array<PerCoreCounter, 512> name_counts;
+PerCoreCounter& names_in(const FileSystem& file_system) {
+  return name_counts[minor_of(file_system.device)];
+}
 
 StoredDirectory* directory_in(Inode* inode) {
   return inode && inode->is_directory() ? static_cast<StoredDirectory*>(inode) : nullptr;
@@ -27,6 +34,8 @@ class MaybeHolding : Pinned {
 
 }  // namespace
 
+u64 count_names(const FileSystem& file_system) { return names_in(file_system).total(); }
+
 void StoredDirectory::list(Listing& listing) {
   entries_.for_each(listing.position(), [&](u64 hash, std::string_view name, Inode& inode) {
     return listing.add(hash, name, inode.type(), inode.number());
@@ -45,6 +54,7 @@ std::string_view StoredDirectory::name_of(const Inode& child, u64 hash) {
 Result<> StoredDirectory::add(const Name& name, Ref<Inode> inode) {
   TRY(entries_.insert(name, *inode));
   if (inode.leak()->is_directory()) add_links(1);
+  names_in(file_system()).add(1);
   note_write();
   return {};
 }
@@ -65,6 +75,7 @@ Result<> StoredDirectory::link(const Name& name, const Location& old) {
   if (is_first) file->linkable = false;
   inode->note_change();
   static_cast<void>(inode.leak());
+  names_in(file_system()).add(1);
   note_write();
   return {};
 }
@@ -84,6 +95,7 @@ Result<> StoredDirectory::remove(const Name& name, Inode& inode) {
 
 // An entry for the inode has gone.
 void StoredDirectory::forget(Inode& inode) {
+  names_in(file_system()).add(-1);
   if (inode.is_directory()) {
     add_links(-1);
     inode.add_links(-2);

@@ -64,3 +64,6 @@ class StoredDirectory final : public Directory, public SlabAllocated<StoredDirec
   // Held by whoever removes or moves the entry that names this directory.
   alignas(kCacheLine) SpinLock place_lock_;
 };
+
+// The entries in all its directories. It reads a line of every core's.
+u64 count_names(const FileSystem& file_system);

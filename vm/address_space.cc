@@ -13,7 +13,11 @@ class Inheritance {
     if (state.flags() || !state.mapped()) [[unlikely]] {
       if (!state.mapped() || state.flags() & (Mapping::kOmitOnFork | Mapping::kWipeOnFork)) {
         identical_ = false;
-        if (!state.mapped() || state.flags() & Mapping::kOmitOnFork) return PageState();
+        if (!state.mapped()) return PageState();
+        if (state.flags() & Mapping::kOmitOnFork) {
+          if (state.is_data()) child_.visitors_usage_.data -= pages;
+          return PageState();
+        }
         state.forget_frame();
       }
       state.set_flags(state.flags() & ~Mapping::kLocked);
@@ -58,6 +62,7 @@ Result<Ref<AddressSpace>> AddressSpace::fork() {
   auto heap = heap_.lock();
   *child->heap_.lock() = *heap;
   LockedRange locked(*this, pages_.keys());
+  child->visitors_usage_.data = data_pages();
   Inheritance inheritance(*this, *child);
   overhead += TRY(locked.copy_to(child->pages_, inheritance));
 
@@ -68,6 +73,7 @@ Result<Ref<AddressSpace>> AddressSpace::fork() {
     Result<> copied = child->only_seat_.table.fork_from(only_seat_.table, overhead);
     paging::flush_tlb();
     TRY(copied);
+    child->visitors_usage_.file = file_pages();
   }
 
   // A truncation that is waiting for the parent's lock may have passed the child by.
@@ -87,6 +93,10 @@ Result<> AddressSpace::prepare_for_threads() {
   // Nobody recorded what the single table holds, so it cannot become a core's.
   LockedRange locked(*this, pages_.keys());
   locked.share();
+  Sizes so_far = peaks();
+  mapped_peak_.store(so_far.mapped, relaxed);
+  in_memory_peak_.store(so_far.in_memory, relaxed);
+  locked.usage.file -= file_pages();
   locked.usage.overhead -= only_seat_.table.destroy();
   seats_ = std::move(seats);
   threaded_.store(true, release);
@@ -116,20 +126,6 @@ Result<Ref<AddressSpace>> AddressSpace::pin() {
   if (seat().table.loaded_here()) return Ref<AddressSpace>();
   if (!try_ref()) return Error(ESRCH);
   return Ref<AddressSpace>::adopt(this);
-}
-
-[[gnu::noinline]] void AddressSpace::account_as_visitor(Usage change) {
-  for (auto field : {&Usage::mapped, &Usage::resident, &Usage::overhead}) {
-    if (change.*field) std::atomic_ref(visitors_usage_.*field).fetch_add(change.*field, relaxed);
-  }
-}
-
-u64 AddressSpace::total(i64 Usage::* field) const {
-  i64 sum = visitors_usage_.*field + only_seat_.usage.*field;
-  if (threaded()) {
-    for (const Seat& seat : seats_) sum += seat.usage.*field;
-  }
-  return std::max<i64>(sum, 0);
 }
 
 [[gnu::noinline, gnu::flatten]] void AddressSpace::inspect(Range range, Visitor visit,

@@ -29,9 +29,11 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     u64 arguments = 0, environment = 0, environment_end = 0;
     u64 stack_end = kStackPages.end;  // the page above the first thread's stack
     u64 stack_gap = 0;                // how many pages below kStackPages are left for that too
-    Ref<Refcounted> executable;       // as the file system names it
-    bool dumpable = true;             // other processes of its user may look inside
-    bool is_random = false;           // whether the layout is
+    Range code, data, auxiliary;      // in bytes; the last is the auxiliary vector
+    u64 stack_pointer = 0;
+    Ref<Refcounted> executable;  // as the file system names it
+    bool dumpable = true;        // other processes of its user may look inside
+    bool is_random = false;      // whether the layout is
     bool refuses_huge_pages = false;
     u16 barrier_registrations = 0;  // membarrier commands
   };
@@ -119,6 +121,28 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   u64 mapped_pages() const { return total(&Usage::mapped); }
   u64 resident_pages() const { return total(&Usage::resident); }
   u64 overhead_pages() const { return total(&Usage::overhead); }
+  u64 file_pages() const { return total(&Usage::file); }
+  u64 data_pages() const { return total(&Usage::data); }
+  u64 locked_pages() const { return total(&Usage::locked); }
+  // The most pages that it has had. usage.cc says how exact they are.
+  struct Sizes {
+    u64 mapped, in_memory;
+  };
+  Sizes peaks();
+
+  struct Heap {
+    u64 start = 0, end = 0;
+  };
+  Heap heap() { return *heap_.lock(); }
+
+  // For long walks, by a caller with a reference. A step covers a few thousand slots at most.
+  u64 end_of_step(u64 page) const;
+  struct Residency {
+    u64 file = 0, anonymous = 0;
+    u64 shared_anonymous = 0, large = 0;  // of the anonymous pages
+    u64 anonymous_share = 0;              // in bytes, with each page divided among its owners
+  };
+  void add_residency(Range range, Residency& sum);
 
   // Calls visit(Range, const Mapping&, bool resident, context) for the mapped parts of the range,
   // in order and under its lock. `resident` is true of private pages. Neighbours are not merged.
@@ -150,7 +174,20 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     i64 mapped = 0;
     i64 resident = 0;  // private pages
     i64 overhead = 0;  // radix nodes and page tables
+    i64 file = 0;      // sources' pages in the page tables, as their first users count them
+    i64 data = 0;      // mapped privately for writing
+    i64 locked = 0;
+
+    i64 in_memory() const { return resident + file; }
   };
+
+  // How high one of a seat's counts has been, since it last had the peaks raised.
+  struct Watermark {
+    i64 high = 0;
+    i64 last_fall = 0;
+    i64 last_time = 0;
+  };
+  static constexpr i64 kPeakBatch = 256;
 
   static constexpr i64 kSweepInterval = 128;
 
@@ -158,6 +195,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   struct alignas(kCacheLine) Seat {
     PageTable table;
     Usage usage;
+    Watermark mapped_mark, in_memory_mark;
     u64 cursor = 0;                 // the next mapping goes just below this page
     Range streak;                   // the neighbouring chunks that its last faults have mapped
     i64 sweep_at = kSweepInterval;  // the overhead at which to look for garbage
@@ -176,6 +214,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<Ref<AddressSpace>> pin();
   void account(Usage change);
   void account_as_visitor(Usage change);
+  void note_fall(Watermark& mark, i64 level, Usage change);
+  Sizes raise_peaks(Usage change);
   u64 total(i64 Usage::* field) const;
 
   void fault_around(u64 page);
@@ -196,10 +236,6 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> grow_in_place(Range old, u64 pages);
   Result<> access_bytes(u64 address, size_t size, Access access, auto copy);
 
-  struct Heap {
-    u64 start = 0, end = 0;
-  };
-
   // Every call reads these, and none writes them once there are threads.
   std::atomic<bool> threaded_ = false;
   std::atomic<bool> has_other_stacks_ = false;  // written once, if a second is ever made
@@ -209,6 +245,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
 
   Seat only_seat_;
   Guarded<Heap> heap_;
-  Usage visitors_usage_;  // changed atomically, by cores that are not running in the space
+  // What fork gave it. With threads, cores that are not running here change it atomically.
+  Usage visitors_usage_;
+  std::atomic<u64> mapped_peak_ = 0, in_memory_peak_ = 0;  // with threads
   u64 forks_ = 0;
 };

@@ -114,8 +114,13 @@ Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use
     state.add_user(this_core());
     TRY(entry(page, use)).set(state);
   }
-  TRY(entries_for({page, page + 1}, access, use))
-      ->grant(*resolved.page, rights_of(state, resolved.writable));
+  PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
+  auto rights = rights_of(state, resolved.writable);
+  if (!state.frame() && state.view && !hardware->present() && state.users().at_most(this_core())) {
+    rights.counted = true;
+    usage.file++;
+  }
+  hardware->grant(*resolved.page, rights);
   return {};
 }
 
@@ -131,7 +136,7 @@ Result<bool> LockedRange::fault_in_chunk(Range block, PageState state, Access ac
     withdraw(block, {.users = state.users()});
     state.set_frame(chunk->frame(), true);
     state.set_users({});
-    usage.resident += kChunkPages;
+    count_new_pages(kChunkPages);
   }
   if (space_.threaded()) state.add_user(this_core());
   fill(block, state);
@@ -205,7 +210,7 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
     state.set_frame(to->frame(), true);
     fill({page, page + kChunkPages}, state);
   }
-  usage.resident += kLargePages;
+  count_new_pages(kLargePages);
   return true;
 }
 
@@ -239,7 +244,7 @@ Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* 
 
   withdraw({page, page + 1}, {.users = state.users()});
   if (state.frame()) drop_frame(state);
-  usage.resident++;
+  count_new_pages(1);
   state.set_frame(copy->frame(), false);
   state.set_users(space_.threaded() ? Users::only(this_core()) : Users());
   slot.set(state);
@@ -269,11 +274,15 @@ Result<> LockedRange::map_neighbours(Range window) {
                           rights_of(state, may_write_in_place(state)));
     }
     auto rights = rights_of(state, false);
+    rights.counted = state.users().at_most(this_core());
     std::array<Page*, kNeighbourhoodPages> pages;
     std::span found(pages.data(), run.size());
     state.view->resident_pages(run.first, found);
     for (Page* resident : found) {
-      if (resident && !entry->present()) entry->grant(*resident, rights);
+      if (resident && !entry->present()) {
+        entry->grant(*resident, rights);
+        usage.file += rights.counted;
+      }
       entry++;
     }
   });

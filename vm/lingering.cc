@@ -46,7 +46,7 @@ class LingeringRange final : public Retirable, public SlabAllocated<LingeringRan
   Result<> withdraw_lazily(LockedRange& locked, Range stretch) {
     TRY(locked.carve(stretch));
     locked.for_each_table(locked.survey(stretch).users, [&](PageTable& table) {
-      if (!table.clear(stretch, unlinked_)) return;
+      if (!table.clear(stretch, unlinked_, locked.usage.file)) return;
       if (table.loaded_here()) return paging::flush_tlb();
       if (auto core = table.loaded_on()) flush_eventually(*core);
     });
@@ -80,7 +80,7 @@ Result<> AddressSpace::unmap_eventually(Range range) {
   locked.withdraw(range, {.users = Users::only(this_core())});
   locked.update(range, [&](Range run, PageState state) {
     if (!state.mapped()) return state;
-    locked.usage.mapped -= run.size();
+    locked.count_mapped(state, -run.size());
     state.set_kind(Kind::kLingering);
     return state;
   });

@@ -32,7 +32,7 @@ Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfM
     release(range);
   }
   fill(range, state);
-  usage.mapped += range.size();
+  count_mapped(state, range.size());
   return {};
 }
 
@@ -68,7 +68,7 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
 // Drops what the states refer to. The caller is about to overwrite them.
 void LockedRange::release(Range range) {
   for_each(range, [this, range](Range run, PageState state) {
-    if (state.mapped()) usage.mapped -= run.size();
+    if (state.mapped()) count_mapped(state, -run.size());
     if (state.frame()) drop_frame(state);
     if (state.view) {
       // Other threads may be about to unmap its other parts.
@@ -81,8 +81,12 @@ void LockedRange::release(Range range) {
 [[gnu::flatten]] void LockedRange::forget_private_pages(Range range, const View* only) {
   for_each_entry(range, [this, only](Entry entry) {
     PageState state = entry.get();
-    if (!state.frame() || !state.mapped() || (only && state.view != only)) return;
-    drop_frame(state);
+    if (!state.mapped() || (only && state.view != only)) return;
+    if (state.frame()) {
+      drop_frame(state);
+    } else if (!state.view || !state.users().bits()) {
+      return;
+    }
     state.forget_frame();
     state.set_users({});
     entry.set(state);
@@ -91,7 +95,7 @@ void LockedRange::release(Range range) {
 
 void LockedRange::withdraw(Range range, Survey found) {
   edit_tables(range, found.users, [&](PageTable& table, PageList& unlinked) {
-    return table.clear(range, unlinked) || found.unflushed;
+    return table.clear(range, unlinked, usage.file) || found.unflushed;
   });
 }
 

@@ -83,6 +83,14 @@ class LockedRange : public RadixArray<PageState>::Locked {
     });
   }
 
+  // Adds so many pages that are mapped like this to the counts, or takes them away.
+  void count_mapped(const PageState& state, i64 pages) {
+    usage.mapped += pages;
+    if (state.is_data()) usage.data += pages;
+    if (state.flags() & Mapping::kLocked) [[unlikely]]
+      space_.seat().usage.locked += pages;
+  }
+
   AddressSpace::Usage usage;
 
  private:
@@ -99,6 +107,10 @@ class LockedRange : public RadixArray<PageState>::Locked {
   static void flush_locally(Range range);
   Result<PageState> state_for(Range range, const Mapping& mapping);
   void release(Range range);
+  void count_new_pages(i64 pages) {
+    usage.resident += pages;
+    vmstat.anonymous_pages.add(pages);
+  }
   void drop_frame(const PageState& state) {
     state.drop_frame();
     usage.resident -= state.private_pages();
@@ -110,10 +122,22 @@ class LockedRange : public RadixArray<PageState>::Locked {
   AddressSpace& space_;
 };
 
+// Without threads, the caller's lock covers the whole space, and so its seat.
 inline void AddressSpace::account(Usage change) {
   Seat& own = seat();
-  if (!own.table.loaded_here()) return account_as_visitor(change);
+  if (threaded() && !own.table.loaded_here()) return account_as_visitor(change);
   own.usage.mapped += change.mapped;
+  own.usage.data += change.data;
   own.usage.resident += change.resident;
+  own.usage.file += change.file;
   own.usage.overhead += change.overhead;
+  auto follow = [&](Watermark& mark, i64 level, i64 gain) {
+    if (gain > 0) {
+      mark.high = std::max(mark.high, level);
+    } else if (gain < 0 && mark.high - level > kPeakBatch && threaded()) [[unlikely]] {
+      note_fall(mark, level, change);
+    }
+  };
+  follow(own.mapped_mark, own.usage.mapped, change.mapped);
+  follow(own.in_memory_mark, own.usage.in_memory(), change.in_memory());
 }

@@ -47,18 +47,23 @@
     Result<> outcome;
     u8 differences = 0;
     Users users;
+    i64 private_pages = 0;  // whose right to write changes
   } seen;
-  locked.update(range, [&seen, refusal, protection](Range, PageState state) {
+  locked.update(range, [&seen, refusal, protection](Range run, PageState state) {
     if (!seen.outcome) return state;
     if (Result<> refused = refusal(state); !refused) {
       seen.outcome = refused;
       return state;
     }
     seen.differences |= state.protection() ^ protection;
+    if ((state.protection() ^ protection) & PROT_WRITE && !state.shared())
+      seen.private_pages += run.size();
     seen.users.add(state.users());
     state.set_protection(protection);
     return state;
   });
+
+  locked.usage.data += protection & PROT_WRITE ? seen.private_pages : -seen.private_pages;
 
   // After a failure, withdrawing is right for the pages that did not change too.
   u8 lost = seen.differences & ~protection;
@@ -77,8 +82,11 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
   if (range.empty()) return {};
   LockedRange locked(*this, range);
   TRY(locked.cut(range));
-  locked.update(range, [&](Range, PageState state) {
-    if (state.mapped()) state.set_flags(value ? state.flags() | flag : state.flags() & ~flag);
+  locked.update(range, [&](Range run, PageState state) {
+    if (!state.mapped()) return state;
+    locked.count_mapped(state, -run.size());
+    state.set_flags(value ? state.flags() | flag : state.flags() & ~flag);
+    locked.count_mapped(state, run.size());
     return state;
   });
   return locked.fully_mapped(range) ? Result<>() : Error(ENOMEM);

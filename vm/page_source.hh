@@ -26,9 +26,10 @@ class PageSource : public Refcounted {
   struct Label {
     u32 device = 0;
     u64 number = 0;
-    const char* name = nullptr;
   };
   virtual Label label() const { return {}; }
+  // How many mappings were made over the page at `index`. It looks on every core.
+  u64 count_mappings(u64 index) const;
 
  protected:
   using Refcounted::Refcounted;

@@ -106,6 +106,7 @@ class PageState {
 
   bool mapped() const { return kind() == Kind::kMapped || kind() == Kind::kStack; }
   bool shared() const { return view && view->shape.shared; }
+  bool is_data() const { return permits(Access::kWrite) && !shared(); }
 
   // These are for a state with a frame.
   u64 private_pages() const { return is_chunk() ? kChunkPages : 1; }
@@ -113,6 +114,11 @@ class PageState {
   bool is_exclusive() const {
     const Page& first = *Page::at_frame(frame());
     return is_chunk() ? private_chunk::is_exclusive(first) : private_page::is_exclusive(first);
+  }
+  // How many address spaces have the page, at the moment.
+  u64 owners(u64 page) const {
+    u64 sharers = private_page(page)->sharers.load(relaxed);
+    return 1 + sharers + (is_chunk() ? private_chunk::sharers(*Page::at_frame(frame())) : 0);
   }
   void share_frame() const {
     Page& first = *Page::at_frame(frame());

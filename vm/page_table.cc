@@ -48,7 +48,8 @@ class Table {
   }
 
   // Replaces the bits of each page's entry with how(bits), which leaves zero as it is. Returns
-  // whether that took any away. If `unlinked` is given, tables that the range covers go on it.
+  // whether that took any away. If `unlinked` is given, tables that the range covers go on it, and
+  // how() is only shown their counted entries.
   bool change_from_root(Range range, auto how, PageList* unlinked) {
     if (range.size() == 1) {
       u64 leaf = find_leaf(range.first);
@@ -73,6 +74,19 @@ class Table {
       in_use = true;
     });
     return in_use;
+  }
+
+  template <unsigned kLevel>
+  u64 count_file_pages(Range range) {
+    u64 count = 0;
+    for_each_present<kLevel>(range, [&](std::atomic<u64>&, u64 bits, Range pages) {
+      if constexpr (kLevel == 0) {
+        count += (bits & Entry::kCounted) != 0;
+      } else if (!(bits & Entry::kWhole)) {
+        count += below(bits)->count_file_pages<kLevel - 1>(range & pages);
+      }
+    });
+    return count;
   }
 
   // Above level 0.
@@ -151,6 +165,7 @@ class Table {
         if (kLevel == 1 && bits & Entry::kWhole) {
           taken |= range.covers(pages) ? change_entry(entry, how) : disable(entry, bits);
         } else if (unlinked && range.covers(pages)) {
+          below(bits)->for_each_counted(how);
           taken |= unlink(entry, *unlinked);
         } else {
           taken |= below(bits)->change<kLevel - 1>(range & pages, how, unlinked);
@@ -158,6 +173,17 @@ class Table {
       });
     }
     return taken;
+  }
+
+  [[gnu::noinline]] void for_each_counted(const auto& visit) {
+    bool is_leaf = Page::containing(this)->table_level == 0;
+    u64 wanted = is_leaf ? Entry::kCounted : kPresent;
+    for_each_in(used_lines(), [&](std::atomic<u64>& entry) {
+      u64 bits = entry.load(relaxed);
+      if (!(bits & wanted) || bits & Entry::kWhole) [[likely]]
+        return;
+      is_leaf ? void(visit(bits)) : below(bits)->for_each_counted(visit);
+    });
   }
 
   // If it has changed meanwhile, it is already disabled or is a table with nothing in the range.
@@ -364,8 +390,18 @@ void PageTable::resume_writing(Range range) {
   });
 }
 
-bool PageTable::clear(Range range, PageList& unlinked) {
-  return change(range, [](u64) { return u64{0}; }, &unlinked);
+bool PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
+  auto remove = [&file_pages](u64 bits) {
+    if (bits & Entry::kCounted) [[unlikely]]
+      file_pages--;
+    return u64{0};
+  };
+  return change(range, remove, &unlinked);
+}
+
+u64 PageTable::count_file_pages(Range range) {
+  Table* root = root_.load(acquire);
+  return root ? root->count_file_pages<Table::kRootLevel>(range) : 0;
 }
 
 bool PageTable::prune(Range range, PageList& unlinked) {

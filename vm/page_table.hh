@@ -27,12 +27,14 @@ class PageTable : Pinned {
    public:
     struct Rights {
       bool write, execute;
-      bool shared;  // writing stays allowed after a fork
+      bool shared;   // writing stays allowed after a fork
+      bool counted;  // it is a source's page, which counts as resident while this entry lasts
     };
     bool present() const { return bits_.load(relaxed) != 0; }
     // The entry is absent or has this page already. It never loses a right, so needs no flush.
     void grant(const Page& page, Rights rights) {
-      bits_.store(bits_for(page, rights) | (bits_.load(relaxed) & paging::kWritable), release);
+      u64 kept = bits_.load(relaxed) & (paging::kWritable | kCounted);
+      bits_.store(bits_for(page, rights) | kept, release);
     }
     // For private pages that lie `stride` frames apart, with all the rights that they can have.
     static void grant_all(std::span<Entry, kChunkPages> entries, const Page& first, u64 stride,
@@ -60,12 +62,13 @@ class PageTable : Pinned {
     static constexpr u64 kPrivate = 1 << 9;
     static constexpr u64 kWhole = 1 << 10;      // above level 0, it points to no table of ours
     static constexpr u64 kSuspended = 1 << 11;  // only the mapping's protection forbids writing
+    static constexpr u64 kCounted = u64{1} << 52;
 
     static u64 bits_for(const Page& page, Rights rights) {
       using namespace paging;
       return page.physical() | kPresent | kUser | kAccessed | kDirty |
              (rights.write ? kWritable : 0) | (rights.execute ? 0 : kNoExecute) |
-             (rights.shared ? 0 : kPrivate);
+             (rights.shared ? 0 : kPrivate) | (rights.counted ? kCounted : 0);
     }
 
     std::atomic<u64> bits_;
@@ -93,7 +96,9 @@ class PageTable : Pinned {
   // unlink go on `unlinked`, for free_tables() after that.
   bool write_protect(Range range);
   bool suspend_writing(Range range);
-  bool clear(Range range, PageList& unlinked);
+  // This one also takes the counted entries that it removes from `file_pages`.
+  bool clear(Range range, PageList& unlinked, i64& file_pages);
+  u64 count_file_pages(Range range);
   // Gives back what suspend_writing() took, unless there has been a fork since.
   void resume_writing(Range range);
   // Unlinks the empty tables within the range.

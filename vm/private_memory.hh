@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/mem/page.hh"
+#include "kernel/mem/vmstat.hh"
 
 namespace private_page {
 
@@ -15,7 +16,9 @@ inline void share(Page& page) { page.sharers.fetch_add(1, relaxed); }
 inline bool is_exclusive(const Page& page) { return page.sharers.load(acquire) == 0; }
 
 inline void drop(Page& page) {
-  if (is_exclusive(page) || page.sharers.fetch_sub(1) == 0) free_page(&page);
+  if (!is_exclusive(page) && page.sharers.fetch_sub(1) > 0) return;
+  vmstat.anonymous_pages.add(-1);
+  free_page(&page);
 }
 
 }  // namespace private_page
@@ -27,13 +30,17 @@ namespace private_chunk {
 inline constexpr u32 kDivided = 1, kOne = 2;
 
 inline void share(Page& chunk) { chunk.chunk_sharers.fetch_add(kOne, relaxed); }
+inline u32 sharers(const Page& chunk) { return chunk.chunk_sharers.load(relaxed) / kOne; }
 inline bool is_exclusive(const Page& chunk) { return chunk.chunk_sharers.load(acquire) == 0; }
 
 [[gnu::noinline]] inline void drop(Page& chunk) {
   u32 sharers = chunk.chunk_sharers.load(acquire);
   if (sharers >= kOne && (sharers = chunk.chunk_sharers.fetch_sub(kOne)) >= kOne) return;
   chunk.chunk_sharers.store(0, relaxed);
-  if (!(sharers & kDivided)) return free_chunk(&chunk);
+  if (!(sharers & kDivided)) {
+    vmstat.anonymous_pages.add(-i64{kChunkPages});
+    return free_chunk(&chunk);
+  }
   for (Page& page : std::span(&chunk, kChunkPages)) private_page::drop(page);
 }
 

@@ -115,3 +115,12 @@ bool PageSource::is_mapped_for_writing() const {
   }
   return false;
 }
+
+u64 PageSource::count_mappings(u64 index) const {
+  u64 count = 0;
+  for (unsigned core = 0; core < core_count(); core++) {
+    for (View* view = nullptr; (view = next_view(this, core, view));)
+      count += index - view->index_of(view->pages.first) < view->pages.size();
+  }
+  return count;
+}

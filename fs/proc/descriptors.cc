@@ -54,6 +54,7 @@ Result<> print_descriptor(TextSink& text, const Subject& subject) {
   text.print("pos:\t%lu\nflags:\t0%o\nmnt_id:\t%u\nino:\t%lu\n", *file.seek(0, SEEK_CUR),
              file.flags() | (closes_on_exec ? O_CLOEXEC : 0), minor_of(status.st_dev),
              status.st_ino);
+  print_locks_through(text, file, *subject.process);
   file.print_details(text);
   return {};
 }
@@ -68,6 +69,14 @@ u64 count_descriptors(const Subject& subject) {
   u64 count = 0;
   for (auto fd = table->next_open(0); fd; fd = table->next_open(*fd + 1)) count++;
   return count;
+}
+
+u64 descriptor_capacity(const Subject& subject) {
+  const FdTable* table = subject.task ? subject.task->fd_table.get() : nullptr;
+  if (!table) return 0;
+  unsigned capacity = 64;
+  while (std::optional<int> fd = table->next_open(capacity)) capacity = std::bit_ceil(*fd + 1U);
+  return capacity;
 }
 
 constinit const Series kDescriptorLinks = {

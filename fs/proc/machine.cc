@@ -12,6 +12,7 @@ CoreTimes all_core_times() {
   for (unsigned core = 0; core < core_count(); core++) {
     CoreTimes times = core_times(core);
     sum.user += times.user;
+    sum.nice += times.nice;
     sum.system += times.system;
     sum.idle += times.idle;
     sum.context_switches += times.context_switches;
@@ -20,8 +21,8 @@ CoreTimes all_core_times() {
 }
 
 void print_times(TextSink& text, const CoreTimes& times) {
-  text.print(" %ld 0 %ld %ld 0 0 0 0 0 0\n", times.user / kUserTick, times.system / kUserTick,
-             times.idle / kUserTick);
+  text.print(" %ld %ld %ld %ld 0 0 0 0 0 0\n", (times.user - times.nice) / kUserTick,
+             times.nice / kUserTick, times.system / kUserTick, times.idle / kUserTick);
 }
 
 void print_hundredths(TextSink& text, u64 hundredths, char then) {

@@ -15,6 +15,9 @@ struct Census {
       const AddressSpace* space = thread ? thread->address_space.get() : nullptr;
       if (!space) return;
       tables += space->overhead_pages();
+      mapped += space->file_pages();
+      committed += space->data_pages();
+      locked += std::min(space->locked_pages(), space->resident_pages() + space->file_pages());
     });
     mapped = std::min(mapped, cached);  // a page may have been counted in several processes
   }
@@ -26,20 +29,10 @@ struct Census {
   u64 tables = 0, mapped = 0, locked = 0, committed = shmem;
 };
 
-// A figure is zero if it is not given.
-struct Line {
-  const char* label;
-  u64 value = 0;
-};
-
-void print_sizes(TextSink& text, std::initializer_list<Line> lines) {
-  for (auto [label, pages] : lines) print_size(text, label, pages * kPageSize);
-}
-
 }  // namespace
 
-void print_size(TextSink& text, const char* label, u64 bytes) {
-  text.print("%-16s%8lu kB\n", label, bytes / 1024);
+void print_sizes(TextSink& text, std::initializer_list<Figure> sizes, u64 unit) {
+  for (auto [label, size] : sizes) text.print("%-16s%8lu kB\n", label, size * unit / 1024);
 }
 
 // Files live in memory and nowhere else, so no page is clean, inactive or to be reclaimed.
@@ -96,7 +89,7 @@ void print_memory(TextSink& text) {
 
 void print_paging(TextSink& text) {
   Census now;
-  const Line lines[] = {
+  const Figure lines[] = {
       {"nr_free_pages", now.memory.free_pages},
       {"nr_mlock", now.locked},
       {"nr_inactive_anon"},

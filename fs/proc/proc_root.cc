@@ -2,6 +2,7 @@
 #include "fs/proc/files.hh"
 #include "kernel/arch/boot_info.hh"
 #include "kernel/arch/power.hh"
+#include "kernel/ipc/sysv/listing.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/system_name.hh"
 
@@ -33,14 +34,22 @@ Result<> obey_system_request(std::string_view text, const Subject&) {
   return LACKING(EINVAL, "write", "requests to /proc/sysrq-trigger other than b, c, o and s");
 }
 
+constexpr std::array kSystemV = {
+    file<print_message_queues>("msg"),
+    file<print_semaphore_sets>("sem"),
+    file<print_segments>("shm"),
+};
+
 constexpr std::array kEntries = {
     link<print_self>("self"),
     link<print_thread_self>("thread-self"),
     directory("sys", kSettings),
     directory("net", kNetworkFiles),
+    directory("sysvipc", kSystemV),
     directory("abel", kDebugging),
     file<print_core_times>("stat"),
     file<print_interrupts>("interrupts"),
+    file<print_locks>("locks"),
     file<print_memory>("meminfo"),
     file<print_paging>("vmstat"),
     file<print_load>("loadavg"),

@@ -30,6 +30,11 @@ constexpr Entry only_for_owner(Entry entry) {
   return private_entry(entry);
 }
 
+constexpr Entry for_everyone(Entry entry) {
+  entry.mode |= S_IWGRP | S_IWOTH;
+  return entry;
+}
+
 extern const Series kThreads;
 
 constexpr Entry threads_directory() {
@@ -58,11 +63,20 @@ constexpr std::array kEntries = {
     only_for_owner(file<print_environment>("environ")),
     file<print_name>("comm", store_name),
     file<print_limits>("limits"),
+    file<print_turns>("schedstat"),
+    file<print_wait_channel>("wchan"),
+    only_for_owner(file<print_transfers>("io")),
+    only_for_owner(file<print_auxiliary_vector>("auxv")),
+    file<print_oom_score>("oom_score"),
+    file<print_oom_adjustment>("oom_score_adj", store_oom_adjustment),
+    file<print_old_oom_adjustment>("oom_adj", store_old_oom_adjustment),
+    for_everyone(file<print_timer_slack>("timerslack_ns", store_timer_slack)),
     private_entry(file<print_maps>("maps")),
     private_entry(file<print_maps_with_sizes>("smaps")),
+    private_entry(file<print_sizes_of_maps>("smaps_rollup")),
     fixed("cgroup", "0::/\n"),
     fixed("cpuset", "/\n"),
-    only_for_owner(fixed("personality", "00000000\n")),
+    only_for_owner(file<print_personality>("personality")),
     fixed("loginuid", "4294967295"),
     fixed("sessionid", "4294967295"),
     fixed("uid_map", "         0          0 4294967295\n"),

@@ -1,15 +1,16 @@
-// The files of /proc/PID that describe a process's memory.
-#include "fs/path.hh"
+// The files of /proc/PID that add up a process's memory, or quote from it.
 #include "fs/proc/files.hh"
+#include "fs/proc/regions.hh"
 
 namespace proc {
 namespace {
 
-// Stops at the first byte that cannot be read, or if `one_string` after the first null.
+// Stops at the first byte that cannot be read, or if `one_string` after the first null. It has safe
+// points.
 void print_memory_between(TextSink& text, AddressSpace& space, u64 start, u64 end,
                           bool one_string = false) {
   std::array<char, 512> chunk;
-  while (start < end) {
+  for (; start < end; yield_point()) {
     size_t size = std::min(end, round_down(start + chunk.size(), chunk.size())) - start;
     if (!space.read(start, {reinterpret_cast<u8*>(chunk.data()), size})) return;
     std::string_view part(chunk.data(), size);
@@ -20,110 +21,75 @@ void print_memory_between(TextSink& text, AddressSpace& space, u64 start, u64 en
   }
 }
 
-// One line of `maps`.
-struct Region {
-  Range range;
-  Mapping mapping;
-  u64 private_pages = 0;
-  bool is_first_stack = false;
+u64 code_pages(const AddressSpace& space) {
+  return pages_for(space.image.code.end) - (space.image.code.first >> kPageShift);
+}
 
-  bool continues_as(Range next, const Mapping& other) const {
-    return next.first == range.end && other.protection == mapping.protection &&
-           other.shared == mapping.shared && other.is_stack == mapping.is_stack &&
-           other.source == mapping.source &&
-           (!other.source || other.first_index == mapping.first_index + range.size());
+// What no count keeps, in pages.
+struct Kinds {
+  explicit Kinds(AddressSpace& space) {
+    for_each_region(space, [&](const Region& region) {
+      const Mapping& mapping = region.mapping;
+      u64 pages = region.range.size();
+      if (mapping.is_stack) {
+        stack += pages;
+      } else if (mapping.protection & PROT_WRITE) {
+        data += mapping.shared ? 0 : pages;
+      } else if (mapping.protection & PROT_EXEC) {
+        executable += pages;
+      }
+      if (region.is_shmem()) resident_shmem += residency_of(space, region.range).file;
+    });
   }
+  u64 stack = 0, data = 0, executable = 0, resident_shmem = 0;
 };
-
-// A mapping does not remember the name by which its file was opened. So the file is sought,
-// starting where the last one was found.
-class FileNamer {
- public:
-  explicit FileNamer(const Location& program) : program_(program) {}
-
-  void print(TextSink& text, Inode& inode) {
-    Directory& root = current_task().fs().root();
-    if (&inode != last_.inode) {
-      last_ = &inode == program_.inode ? program_ : Location{&inode, last_.parent ?: &root};
-      if (find_name(last_).empty()) last_.parent = nullptr;
-    }
-    static_cast<void>(print_path(text, last_, root));
-  }
-
- private:
-  Location program_, last_;
-};
-
-void print_region(TextSink& text, const Region& region, FileNamer& namer) {
-  const Range& range = region.range;
-  const Mapping& mapping = region.mapping;
-  PageSource* source = mapping.source;
-  auto [device, number, name] = source ? source->label() : PageSource::Label{};
-  if (region.is_first_stack) name = "[stack]";
-  auto letter = [&](int bit, char shown) { return mapping.protection & bit ? shown : '-'; };
-
-  FixedText<128> line;
-  line.print("%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", range.first << kPageShift,
-             range.end << kPageShift, letter(PROT_READ, 'r'), letter(PROT_WRITE, 'w'),
-             letter(PROT_EXEC, 'x'), mapping.shared ? 's' : 'p',
-             source ? mapping.first_index << kPageShift : 0, major_of(device), minor_of(device),
-             number);
-  int width = name || number ? 73 : 0;  // names start in one column
-  text.append(line.view());
-  for (int column = line.view().size(); column < width; column++) text.append(" ");
-  if (name) {
-    text.append(name);
-  } else if (number) {
-    namer.print(text, static_cast<Inode&>(*source));
-  }
-  text.append("\n");
-}
-
-void print_sizes(TextSink& text, const Region& region) {
-  auto line = [&](const char* label, u64 pages) {
-    text.print("%-16s%8lu kB\n", label, pages * kPageSize / 1024);
-  };
-  line("Size:", region.range.size());
-  line("Rss:", region.private_pages);
-  line("Anonymous:", region.private_pages);
-  line("Swap:", 0);
-}
-
-Result<> print_regions(TextSink& text, const Subject& subject, bool with_sizes) {
-  AddressSpace* space = TRY(subject.private_space());
-  if (!space) return {};
-  FileNamer namer(*executable_of(subject));
-  std::optional<Region> region;
-  auto finish_region = [&] {
-    if (!region) return;
-    print_region(text, *region, namer);
-    if (with_sizes) print_sizes(text, *region);
-  };
-  space->inspect(kUserPages, [&](Range range, const Mapping& mapping, bool resident) {
-    if (!region || !region->continues_as(range, mapping)) {
-      finish_region();
-      region = {range, mapping};
-    }
-    region->range.end = range.end;
-    region->is_first_stack = mapping.is_stack && range.end == space->image.stack_end;
-    if (resident) region->private_pages += range.size();
-  });
-  finish_region();
-  return {};
-}
 
 }  // namespace
 
 void print_memory_totals(TextSink& text, const Subject& subject) {
   AddressSpace* space = subject.space();
-  text.print("%lu %lu 0 0 0 0 0\n", space ? space->mapped_pages() : 0,
-             space ? space->resident_pages() : 0);
+  if (!space) return text.append("0 0 0 0 0 0 0\n");
+  u64 file = space->file_pages();
+  text.print("%lu %lu %lu %lu 0 %lu 0\n", space->mapped_pages(), space->resident_pages() + file,
+             file, code_pages(*space), space->data_pages());
+}
+
+void print_memory_status(TextSink& text, const Subject& subject) {
+  auto space = Ref<AddressSpace>::upgrade(subject.space());
+  if (!space) return;
+  Kinds kinds(*space);
+  u64 mapped = space->mapped_pages(), anonymous = space->resident_pages(),
+      file = space->file_pages();
+  u64 shmem = std::min(kinds.resident_shmem, file);
+  u64 code = std::min(code_pages(*space), kinds.executable);
+  AddressSpace::Sizes peaks = space->peaks();
+  const Figure lines[] = {
+      {"VmPeak", std::max(peaks.mapped, mapped)},
+      {"VmSize", mapped},
+      {"VmLck", space->locked_pages()},
+      {"VmPin"},
+      {"VmHWM", std::max(peaks.in_memory, anonymous + file)},
+      {"VmRSS", anonymous + file},
+      {"RssAnon", anonymous},
+      {"RssFile", file - shmem},
+      {"RssShmem", shmem},
+      {"VmData", kinds.data},
+      {"VmStk", kinds.stack},
+      {"VmExe", code},
+      {"VmLib", kinds.executable - code},
+      {"VmPTE", space->overhead_pages()},
+      {"VmSwap"},
+      {"HugetlbPages"},
+  };
+  for (auto [label, pages] : lines) text.print("%s:\t%8lu kB\n", label, pages * kPageSize / 1024);
+  text.print("CoreDumping:\t0\nTHP_enabled:\t%d\nuntag_mask:\t0x%lx\n",
+             !space->image.refuses_huge_pages, ~u64{0});
 }
 
 // A program that has overwritten its arguments' last null has given itself a title, which may run
 // on into the environment.
 void print_arguments(TextSink& text, const Subject& subject) {
-  AddressSpace* space = subject.space();
+  auto space = Ref<AddressSpace>::upgrade(subject.space());
   if (!space) return;
   const AddressSpace::Image& image = space->image;
   u8 last = 0;
@@ -134,19 +100,17 @@ void print_arguments(TextSink& text, const Subject& subject) {
 }
 
 Result<> print_environment(TextSink& text, const Subject& subject) {
-  AddressSpace* space = TRY(subject.private_space());
-  if (space) {
+  auto space = Ref<AddressSpace>::upgrade(TRY(subject.private_space()));
+  if (space)
     print_memory_between(text, *space, space->image.environment, space->image.environment_end);
-  }
   return {};
 }
 
-Result<> print_maps(TextSink& text, const Subject& subject) {
-  return print_regions(text, subject, false);
-}
-
-Result<> print_maps_with_sizes(TextSink& text, const Subject& subject) {
-  return print_regions(text, subject, true);
+Result<> print_auxiliary_vector(TextSink& text, const Subject& subject) {
+  auto space = Ref<AddressSpace>::upgrade(TRY(subject.private_space()));
+  if (space)
+    print_memory_between(text, *space, space->image.auxiliary.first, space->image.auxiliary.end);
+  return {};
 }
 
 Result<Location> executable_of(const Subject& subject) {

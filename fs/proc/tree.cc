@@ -78,6 +78,14 @@ std::optional<int> number_in(std::string_view name, std::string_view prefix) {
   return number;
 }
 
+// Root owns an undumpable process's files. The process keeps the use of its own descriptors and of
+// its threads' names.
+bool belongs_to_user(const Entry& entry, const Subject& subject) {
+  if (entry.mode == (S_IFDIR | 0555) || (subject.task && is_dumpable(*subject.task))) return true;
+  return subject.process == &current_task().process() &&
+         (S_ISDIR(entry.mode) || (subject.is_thread && entry.name == "comm"));
+}
+
 class TableDirectory final : public SyntheticDirectory, public SlabAllocated<TableDirectory> {
  public:
   TableDirectory(FileSystem& file_system, const Entry& entry)
@@ -144,11 +152,10 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
   Result<Ref<Inode>> make(const Entry& entry, std::string_view name, SubjectId id) {
     Subject subject = TRY(id.find());
     Birth birth = birth_of(name, entry.mode);
-    if (subject.task) {
-      if (Borrowed<const Credentials> owner = credentials_of(*subject.task)) {
-        birth.user = owner->user.effective;
-        birth.group = owner->group.effective;
-      }
+    const Credentials* owner = subject.process ? subject.credentials() : nullptr;
+    if (owner && belongs_to_user(entry, subject)) {
+      birth.user = owner->user.effective;
+      birth.group = owner->group.effective;
     }
     birth.links += std::ranges::count_if(entry.children,
                                          [](const Entry& child) { return S_ISDIR(child.mode); });
@@ -167,27 +174,6 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
 };
 
 }  // namespace
-
-Result<> Subject::check_access() const {
-  return may_inspect(current_task(), *process) ? Result<>() : Error(EACCES);
-}
-
-Result<AddressSpace*> Subject::private_space() const {
-  if (!task) return TRY(check_access()), nullptr;
-  Result<Borrowed<AddressSpace>> space = space_to_inspect(current_task(), *task);
-  if (!space) return Error(EACCES);
-  return space->get();
-}
-
-Result<Subject> SubjectId::find() const {
-  if (pid_ == 0) return Subject{*this, index_};
-  Borrowed<Process> process = find_process(pid_);
-  if (!process || process->start_time != start_time_) return Error(ESRCH);
-  Borrowed<Task> task = find_task(tid_ ?: pid_);
-  if (tid_ && (!task || &task->process() != process.get())) return Error(ESRCH);
-  if (!task) task = process->any_thread();
-  return Subject{*this, index_, process.get(), task.get(), tid_ != 0};
-}
 
 void Batch::offer(u32 number) {
   if (number < from_ || (full() && number > heap_.front())) return;

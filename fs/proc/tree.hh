@@ -2,48 +2,10 @@
 // the trees cost nothing until they are read, and creating a process does not touch them.
 #pragma once
 
+#include "fs/proc/subject.hh"
 #include "fs/synthetic.hh"
-#include "kernel/proc/task.hh"
 
 namespace proc {
-
-struct Subject;
-
-// How an inode remembers its subject without keeping it alive.
-class SubjectId {
- public:
-  constexpr SubjectId() = default;
-  explicit SubjectId(const Process& process, int tid = 0)
-      : pid_(process.pid()), tid_(tid), start_time_(process.start_time) {}
-  SubjectId numbered(unsigned index) const {
-    SubjectId id = *this;
-    id.index_ = index;
-    return id;
-  }
-  // ESRCH if it has gone.
-  Result<Subject> find() const;
-
- private:
-  int pid_ = 0, tid_ = 0;
-  unsigned index_ = 0;
-  Nanoseconds start_time_ = 0;
-};
-
-// What a directory under /proc/PID is about. The pointers are borrowed, and null elsewhere. After
-// a safe point, use `id` to find them again.
-struct Subject {
-  SubjectId id;
-  unsigned index = 0;  // of a descriptor, or in /sys of a core or a NUMA node
-  Process* process = nullptr;
-  Task* task = nullptr;    // any of its threads, unless is_thread; null for a zombie
-  bool is_thread = false;  // under /proc/PID/task/TID
-
-  AddressSpace* space() const { return task ? task->address_space.get() : nullptr; }
-  // EACCES unless the calling task may look into the process.
-  Result<> check_access() const;
-  // Likewise, for what only its owner may see.
-  Result<AddressSpace*> private_space() const;
-};
 
 struct Series;
 
@@ -93,12 +55,17 @@ struct Series {
 // `kPrint` takes a TextSink, and may take a Subject and may fail.
 template <auto kPrint>
 Result<> print_with(TextSink& text, const Subject& subject) {
-  if constexpr (std::is_invocable_v<decltype(kPrint), TextSink&>) {
-    kPrint(text);
-  } else if constexpr (std::is_void_v<decltype(kPrint(text, subject))>) {
-    kPrint(text, subject);
+  auto print = [&] {
+    if constexpr (std::is_invocable_v<decltype(kPrint), TextSink&>) {
+      return kPrint(text);
+    } else {
+      return kPrint(text, subject);
+    }
+  };
+  if constexpr (std::is_void_v<decltype(print())>) {
+    print();
   } else {
-    TRY(kPrint(text, subject));
+    TRY(print());
   }
   return {};
 }

@@ -117,6 +117,10 @@ const char* Backtrace::function_at(Place place) {
   return table().strings() + row_for(table().functions(), place).name;
 }
 
+const char* Backtrace::caller_named(const void* return_address) {
+  return function_at(static_cast<const u8*>(return_address) - 1 - text_start);
+}
+
 void Backtrace::print(TextSink& sink) const {
   for (Place place : places()) {
     sink.print("  %p %s+0x%x\n", text_start + place, function_at(place),

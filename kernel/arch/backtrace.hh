@@ -25,6 +25,7 @@ class Backtrace {
   // A line for each place.
   void print(TextSink& sink) const;
   static const char* function_at(Place place);
+  static const char* caller_named(const void* return_address);
 
   bool operator==(const Backtrace&) const = default;
 

@@ -123,6 +123,10 @@ Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole ro
     if (segment.p_type == PT_GNU_STACK) image.executable_stack = segment.p_flags & PF_X;
     if (segment.p_type != PT_LOAD || segment.p_memsz == 0) continue;
     TRY(map_segment(space, file, segment, image.bias));
+    u64 start = segment.p_vaddr + image.bias, end = start + segment.p_filesz;
+    image.data = {std::max(image.data.first, start), std::max(image.data.end, end)};
+    if (segment.p_flags & PF_X)
+      image.code = {std::min(image.code.first, start), std::max(image.code.end, end)};
     if (u64 into = header.e_phoff - segment.p_offset; into < segment.p_filesz) {
       image.headers = segment.p_vaddr + into + image.bias;
     }

@@ -12,6 +12,7 @@ Result<> read_executable(const Executable& file, u64 offset, void* to, size_t si
 struct ElfImage {
   u64 bias = 0;  // what was added to the file's addresses
   u64 entry = 0, end = 0;
+  Range code = {UINT64_MAX, 0}, data;  // in bytes, as far as the file fills them
   u64 headers = 0;
   u16 header_count = 0;
   bool executable_stack = false;

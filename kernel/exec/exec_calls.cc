@@ -42,6 +42,7 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   } else {
     task.fd_table = std::move(fds);
   }
+  task.note_memory();
   finish_with_space(task);
   AddressSpace::deactivate();
   install_program(task, std::move(program), where.path.empty() ? where.public_name : where.path);

@@ -51,11 +51,11 @@ Result<Executable> find_binary(const Task& task, Executable file, const ProgramP
     TRY(read_executable(file, 0, start.data(), 2));
     if (start[0] != '#' || start[1] != '!') return file;
     if (depth == kMostScripts) return Error(ELOOP);
-    if (!where.is_reachable) return Error(ENOENT);
 
     size_t size = std::min(file.size, start.size());
     TRY(read_executable(file, 0, start.data(), size));
     ScriptLine line = TRY(parse_script_line({&start[2], size - 2}, file.size > size));
+    if (!where.is_reachable) return Error(ENOENT);
     if (depth == 0) {
       arguments.drop_first_argument();
       TRY(arguments.prepend_argument(where.public_name));
@@ -200,6 +200,9 @@ Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::st
       {AT_NULL, 0},
   }};
 
+  space.image.stack_pointer = program.stack_pointer;
+  space.image.auxiliary = {extras_address - sizeof auxiliary, extras_address};
+
   WordWriter stack(space, program.stack_pointer);
   TRY(stack.put(arguments.argument_count()));
   for (size_t index = 0, offset = 0; index < count; index++, offset = text.find('\0', offset) + 1) {
@@ -236,6 +239,8 @@ Result<LoadedProgram> load_program(const Task& task, Executable found, const Pro
   if (!mapped) return refuse_program(file, mapped.error());
   const ElfImage& image = *mapped;
   program.entry = image.entry;
+  if (!image.code.empty()) program.space->image.code = image.code;
+  program.space->image.data = image.data;
   constexpr u64 kHeapPlaces = 256;
   u64 heap_gap = layout_dice(random == Randomization::kAll) % kHeapPlaces;
   program.space->start_heap(image.end + heap_gap * kPageSize);

@@ -134,6 +134,7 @@ std::optional<int> leave_process(Task& task, int status) {
   Process& process = task.process();
   auto threads = process.threads.lock();
   threads->live.remove(&task);
+  if (threads->count == 1) task.note_memory();
   threads->past += task.usage_now();
   if (task.tid == process.pid()) {
     if (!threads->sole_survivor && !process.ended_first_thread.load(relaxed))
@@ -223,7 +224,4 @@ Result<> end_other_threads(Task& task) {
 
 SYSCALL(exit, int status) { exit_thread(task, (status & 0xff) << 8); }
 
-SYSCALL(exit_group, int status) {
-  task.note_memory();
-  exit_process(task, (status & 0xff) << 8);
-}
+SYSCALL(exit_group, int status) { exit_process(task, (status & 0xff) << 8); }

@@ -74,8 +74,7 @@ Result<> check_may_lock(const Task& task) {
 
 bool may_lock_more(Task& task, u64 pages) {
   u64 most = task.process().limit(RLIMIT_MEMLOCK) >> kPageShift;
-  if (task.credentials().privileged() || task.space().mapped_pages() + pages <= most) return true;
-  return count_pages(task.space(), kUserPages, is_locked) + pages <= most;
+  return task.credentials().privileged() || task.space().locked_pages() + pages <= most;
 }
 
 [[gnu::noinline]] Result<> grow_stack(Task& task, u64 page, Use use) {

@@ -75,6 +75,7 @@ Result<> Newborn::add_process() {
 Result<> Newborn::become_thread_beside(const Task& parent) {
   TRY(inherit_from(parent));
   task_->owner = parent.owner;
+  task_->start_time = monotonic_now();
   TRY(task_->thread_id.claim_new());
   id_ = &task_->thread_id;
   task_->tid = id_->number();
@@ -88,6 +89,7 @@ Result<> Newborn::become_child_of(Task& parent, int exit_signal) {
   Process& process = task_->process();
   process.limits = parent.process().limits;
   process.session_without_terminal = parent.process().session_without_terminal;
+  process.oom_adjustment = parent.process().oom_adjustment;
   process.exit_signal = exit_signal;
   process.set_group(Ref(*parent.process().group()));
   inherited_group_ = process.group().get();

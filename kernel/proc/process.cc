@@ -10,6 +10,8 @@ Usage& Usage::operator+=(const Usage& other) {
   page_faults += other.page_faults;
   sleeps += other.sleeps;
   preemptions += other.preemptions;
+  reads = {reads.bytes + other.reads.bytes, reads.calls + other.reads.calls};
+  writes = {writes.bytes + other.writes.bytes, writes.calls + other.writes.calls};
   peak_pages = std::max(peak_pages, other.peak_pages);
   return *this;
 }

@@ -58,7 +58,17 @@ struct Usage {
   Nanoseconds user_time = 0, system_time = 0;
   Nanoseconds run_time = 0;  // exact, but only in sums: a live thread has cpu_time()
   u64 page_faults = 0, sleeps = 0, preemptions = 0;
-  u64 peak_pages = 0;  // private ones; a sum has the largest
+  u64 peak_pages = 0;  // in memory; a sum has the largest
+
+  struct Transfers {
+    u64 bytes = 0, calls = 0;
+
+    // Passes on what a call has returned.
+    Result<size_t> count(Result<size_t> moved) {
+      bytes += *moved, calls++;
+      return moved;
+    }
+  } reads, writes;
 
   Usage& operator+=(const Usage& other);
   rusage as_rusage() const;
@@ -120,6 +130,11 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   Nanoseconds start_time = 0;
   int exit_signal = 0;
   Credentials::Ids last_user;  // of a zombie, which has no threads to ask
+  // In thousandths of memory, for oom_badness(). Only root may set it below the floor.
+  struct OomAdjustment {
+    short value = 0, floor = 0;
+  } oom_adjustment;
+  bool killed_for_memory = false;
   bool has_execed = false;
   bool has_led_group = false;
   SpinLock group_lock;  // for changing its group

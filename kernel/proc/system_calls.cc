@@ -6,6 +6,7 @@
 #include "kernel/arch/power.hh"
 #include "kernel/drivers/console.hh"
 #include "kernel/lib/random.hh"
+#include "kernel/mem/vmstat.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/proc/system_name.hh"
@@ -75,6 +76,7 @@ SYSCALL(sysinfo, UserOut<struct sysinfo> out) {
   std::ranges::copy(load_averages(), info.loads);
   info.totalram = memory.total_pages * kPageSize;
   info.freeram = memory.free_pages * kPageSize;
+  info.sharedram = vmstat.shmem_pages.total() * kPageSize;
   info.procs = std::min<unsigned>(count_tasks(), UINT16_MAX);
   info.mem_unit = 1;
   return zero_or_error(out.store(info));

@@ -25,6 +25,7 @@ struct Schedulable {
   // Off its core, how long it has run. On it, that less the time and less one, which is negative.
   // So one load tells another core both.
   std::atomic<Nanoseconds> run_clock = 0;
+  const void* wait_channel = nullptr;  // where its last sleep returns to
   CoreSet affinity;
 };
 
@@ -69,8 +70,12 @@ class Task final : public Retirable,
   Usage own_usage();
   // Its place in its user's count of tasks.
   TaskCharge& charge() { return tid == process().pid() ? process().charge : thread_charge; }
-  // Takes a sample for Usage::peak_pages. It reads a line of every core's if there are threads.
-  void note_memory() { usage.peak_pages = std::max(usage.peak_pages, space().resident_pages()); }
+  // Brings Usage::peak_pages up to date, unless the memory is a vfork parent's. It reads a line of
+  // every core's if there are threads.
+  void note_memory() {
+    if (!address_space || vfork_gate) return;
+    usage.peak_pages = std::max(usage.peak_pages, space().peaks().in_memory);
+  }
 
   // Read by other cores, and written seldom.
   alignas(kCacheLine) int tid = 0;
@@ -81,7 +86,8 @@ class Task final : public Retirable,
   Ref<FsContext> fs_context;
   Ref<Credentials> identity;
   std::array<char, 16> name{};
-  PidEntry thread_id;  // unused by a process's first thread, which has the process's ID
+  Nanoseconds start_time = 0;  // unless it is its process's first thread
+  PidEntry thread_id;          // unused by a process's first thread, which has the process's ID
   std::atomic<bool> exiting = false;
   int nice = 0;
   int policy = 0;  // SCHED_NORMAL, SCHED_BATCH or SCHED_IDLE

@@ -99,6 +99,7 @@ void attend_to_tick() {
   note_safe_point();
   Alarm alarm;
   alarm.start(deadline, task.timer_slack);
+  task.wait_channel = __builtin_return_address(0);
   if (State awake = State::kAwake; task.state.compare_exchange_strong(awake, State::kAsleep)) {
     task.usage.sleeps++;
     switch_to(run_queue::take(), Leaving::kToWait);
@@ -217,8 +218,12 @@ Nanoseconds Task::cpu_time() const {
 CoreTimes core_times(unsigned core) {
   const Scheduler& theirs = scheduler.on(core);
   if (!theirs.idle) return {};
-  auto [user, system] = sampled_times(core);
+  auto [user, nice, system] = sampled_times(core);
   unsigned running = running_task.on(core) != theirs.idle;
-  return {user, system, theirs.idle->cpu_time(), theirs.switches,
+  return {user,
+          nice,
+          system,
+          theirs.idle->cpu_time(),
+          theirs.switches,
           running + run_queue::length(core)};
 }

@@ -36,7 +36,7 @@ void reclaim_memory();
 Result<> set_affinity(Task& task, const CoreSet& cores);
 
 struct CoreTimes {
-  Nanoseconds user, system, idle;
+  Nanoseconds user, nice, system, idle;  // `nice` is the part of `user` at a low priority
   u64 context_switches;
   unsigned runnable;  // running or waiting to
 };

@@ -91,7 +91,8 @@ void charge(Task& task, Nanoseconds elapsed, const TrapFrame& frame) {
   bool in_user_mode = frame.from_user() && frame.rip != frame.rcx;
   (in_user_mode ? task.usage.user_time : task.usage.system_time) += elapsed;
   (in_user_mode ? ticker->times.user : ticker->times.system) += elapsed;
-  if (!task.exiting.load(relaxed)) charge_cpu_timers(task, elapsed, in_user_mode);
+  if (in_user_mode && task.nice > 0) ticker->times.nice += elapsed;
+  if (!task.exiting.load(relaxed)) charge_cpu_timers(task);
 }
 
 }  // namespace

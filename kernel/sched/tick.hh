@@ -15,6 +15,6 @@ void try_to_stop_ticking();
 Nanoseconds next_tick(unsigned core);
 
 struct SampledTimes {
-  Nanoseconds user, system;
+  Nanoseconds user, nice, system;
 };
 SampledTimes sampled_times(unsigned core);

@@ -61,4 +61,4 @@ void signal_child_exit(Task& parent, Process& child, int status);
 void signal_parent_exit(const Task& parent, Process& child);
 bool is_stopped(const Process& process);
 // At each tick, for the running task: CPU-time timers and RLIMIT_CPU.
-void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode);
+void charge_cpu_timers(Task& task);

@@ -139,7 +139,7 @@ SYSCALL(times, UserOut<tms> out) {
 }
 
 [[gnu::flatten]] SYSCALL(getrusage, int who, UserOut<rusage> out) {
-  if (who == RUSAGE_SELF) task.note_memory();
+  if (who != RUSAGE_CHILDREN) task.note_memory();
   Usage usage;
   switch (who) {
     case RUSAGE_SELF: usage = task.process().own_usage(); break;

@@ -146,9 +146,7 @@ void ProcessTimers::follow_wall_clock() {
   }
 }
 
-void charge_cpu_timers(Task& task, Nanoseconds elapsed, bool in_user_mode) {
-  constexpr Nanoseconds kMemorySampling = 16 * kTick;
-  if (in_user_mode && task.usage.user_time % kMemorySampling < elapsed) task.note_memory();
+void charge_cpu_timers(Task& task) {
   Process& process = task.process();
   ProcessTimers* timers = process.signals.timers.load(acquire);
   if (ProcessorTimers& own = task.signals.processor_timers; timers && has_any(own))

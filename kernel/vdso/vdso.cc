@@ -21,12 +21,13 @@ class VdsoPages final : public PageSource {
     if (index >= kVdsoPages) return Error(EFAULT);
     return resident_page(index);
   }
-  Label label() const override { return {.name = "[vdso]"}; }
 };
 
 VdsoPages pages;
 
 }  // namespace
+
+bool is_vdso(const PageSource* source) { return source == &pages; }
 
 Result<> map_vdso(AddressSpace& space) {
   u64 first = space.image.stack_end;

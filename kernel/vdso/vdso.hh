@@ -7,3 +7,4 @@
 inline constexpr u64 kVdsoPages = 2;
 
 Result<> map_vdso(AddressSpace& space);
+bool is_vdso(const PageSource* source);

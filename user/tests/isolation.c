@@ -167,7 +167,8 @@ TEST(no_kernel_address_in_proc) {
   become(USER);
   for (int index = 0; index < COUNT_OF(names); index++) {
     const char* text = contents(FORMAT("/proc/%s", names[index]));
-    EXPECT(!strstr(text, "ffffffff8") && !strstr(text, "ffff80") && !strstr(text, "184466"));
+    EXPECT(!strstr(text, "ffffffff8") && !strstr(text, " ffff8") && !strstr(text, "\nffff8") &&
+           !strstr(text, "184466"));
   }
 }
 

@@ -1,4 +1,7 @@
 /* What /proc says of a process's descriptors, arguments and relatives, and its settings. */
+#include <sys/file.h>
+#include <sys/sysmacros.h>
+
 #include "tests/runner/proc.h"
 #include "tests/test.h"
 
@@ -35,6 +38,25 @@ TEST(descriptor_details) {
   EXPECT_TEXT(listing("/proc/self/fdinfo"), "0 1 2 3 4");
   become(USER);
   FAILS(open(FORMAT("/proc/%d/fdinfo/0", getppid()), O_RDONLY), EACCES);
+}
+
+TEST(locks) {
+  const int fd = open_with("file", "");
+  const struct stat status = FSTAT(fd);
+  const char* file =
+      FORMAT("%02x:%02x:%lu", major(status.st_dev), minor(status.st_dev), status.st_ino);
+  OK(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 5, .l_len = 10}));
+  OK(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = 20}));
+  OK(flock(fd, LOCK_SH));
+  const char* const lines[] = {FORMAT(": POSIX  ADVISORY  WRITE %d %s 5 14\n", getpid(), file),
+                               FORMAT(": OFDLCK ADVISORY  READ -1 %s 20 EOF\n", file),
+                               FORMAT(": FLOCK  ADVISORY  READ %d %s 0 EOF\n", getpid(), file)};
+  for (int index = 0; index < COUNT_OF(lines); index++) {
+    EXPECT(strstr(contents("/proc/locks"), lines[index]));
+    EXPECT(strstr(contents(FORMAT("/proc/self/fdinfo/%d", fd)), lines[index]));
+  }
+  OK(close(fd));
+  EXPECT(!strstr(contents("/proc/locks"), file));
 }
 
 /* A server shows its role by writing over its arguments, and on into its environment. */
@@ -97,7 +119,7 @@ TEST(writing_what_cannot_be_written) {
 
 TEST(settings_are_obeyed_or_refused) {
   static const char* const names[] = {"kernel/pid_max", "fs/nr_open", "net/core/somaxconn",
-                                      "vm/max_map_count"};
+                                      "vm/max_map_count", "kernel/randomize_va_space"};
   for (int index = 0; index < COUNT_OF(names); index++) {
     const char* path = FORMAT("/proc/sys/%s", names[index]);
     const long value = number_after(path, "");

@@ -16,9 +16,19 @@ long number_after(const char* path, const char* label) {
   return strtol(found + strlen(label), NULL, 10);
 }
 
+static long number_in_word(const char* path, const char* text, int position) {
+  for (int word = 1; word < position; word++) {
+    text += strcspn(text, " ");
+    text += strspn(text, " ");
+  }
+  if (!*text) FAIL("%s has too few words", path);
+  return (long)strtoul(text, NULL, 10);
+}
+
+long number_at(const char* path, int position) {
+  return number_in_word(path, contents(path), position);
+}
+
 long stat_field(const char* path, int field) {
-  const char* space = strrchr(contents(path), ')') + 1;
-  for (int next = 3; space && next < field; next++) space = strchr(space + 1, ' ');
-  if (!space) FAIL("%s has no field %d", path, field);
-  return (long)strtoul(space, NULL, 10);
+  return number_in_word(path, strrchr(contents(path), ')'), field - 1);
 }
