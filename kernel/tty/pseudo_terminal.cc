@@ -3,7 +3,7 @@
 #include <linux/major.h>
 
 #include "fs/devices.hh"
-#include "fs/program.hh"
+#include "fs/directory.hh"
 #include "kernel/ipc/blocking.hh"
 #include "kernel/proc/syscall.hh"
 #include "kernel/tty/terminal.hh"
@@ -53,6 +53,7 @@ class PseudoTerminal final : public Terminal {
   Result<long> control_line(u32 request, u64 argument) override;
 
   Result<size_t> take_screen(IoBuffer& to);
+  Result<long> open_peer(int flags);
   void set_packet_mode(bool on);
   Result<> flush_master(u64 queues);
   Result<> control_master_flow(u64 action);
@@ -223,6 +224,18 @@ Result<> PseudoTerminal::control_master_flow(u64 action) {
   return {};
 }
 
+// It takes no path, so it works where /dev cannot be seen.
+Result<long> PseudoTerminal::open_peer(int flags) {
+  flags &= O_ACCMODE | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
+  FdReservation slot = TRY(current_task().fds().reserve(flags));
+  auto name = slave_name("pts", index());
+  Inode& node = *TRY(find_device_node(name.view()));
+  auto& directory = static_cast<Directory&>(*TRY(device_directory().lookup(Name("pts"))));
+  Ref<File> file = TRY(open(flags));
+  file->set_location({&node, &directory, Name(name.view().substr(sizeof "pts")).hash()});
+  return slot.install(std::move(file));
+}
+
 Result<long> PseudoTerminal::control_master(u32 request, u64 argument) {
   switch (request) {
     case FIONREAD: return answer<int>(argument, (Holding(lock_), size_t(delivered_)));
@@ -235,13 +248,7 @@ Result<long> PseudoTerminal::control_master(u32 request, u64 argument) {
       if (argument != SIGINT && argument != SIGQUIT && argument != SIGTSTP) return Error(EINVAL);
       signal_foreground(argument);
       return 0;
-    case TIOCGPTPEER: {
-      Task& task = current_task();
-      int flags = argument & (O_ACCMODE | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-      auto path = slave_name("/dev/pts", index());
-      return task.fds().add(TRY(open_path(task.fs(), task.credentials(), path.view(), flags, 0)),
-                            flags);
-    }
+    case TIOCGPTPEER: return open_peer(static_cast<int>(argument));
     case TCFLSH: return zero_or_error(flush_master(argument));
     case TCXONC: return zero_or_error(control_master_flow(argument));
     case TIOCSCTTY:

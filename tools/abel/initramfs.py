@@ -11,7 +11,7 @@ from pathlib import Path
 
 from abel import cpio
 
-DIRECTORIES = ["/bin", "/dev", "/etc", "/mnt", "/proc", "/root", "/sys", "/usr", "/var"]
+DIRECTORIES = ["/bin", "/dev", "/etc", "/mnt", "/proc", "/root", "/run", "/sys", "/usr", "/var"]
 LINKS = {
     "/init": "bin/init",
     "/sbin": "bin",

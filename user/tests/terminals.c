@@ -271,3 +271,11 @@ TEST(the_serial_port_has_a_speed_and_modem_lines) {
   OK(ioctl(slave, TIOCMGET, &lines));
   EXPECT(lines & TIOCM_DTR);
 }
+
+TEST(the_master_opens_its_slave_without_a_path) {
+  open_terminal();
+  const int peer = OK(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY));
+  EXPECT_EQ(STAT(ttyname(peer)).st_rdev, FSTAT(slave).st_rdev);
+  OK(chroot("."));
+  OK(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY));
+}

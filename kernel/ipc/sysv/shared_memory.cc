@@ -92,11 +92,7 @@ Result<u64> Segment::attach(Task& task, u64 address, int flags) {
       .protection = protection, .source = this, .shared = true, .may_write = writable};
 
   u64 first = address >> kPageShift, pages = pages_for(size_);
-  u64 placement = 0;
-  if (address) {
-    if (first < kUserPages.first || first + pages > kUserPages.end) return Error(EINVAL);
-    placement = flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-  }
+  u64 placement = !address ? 0 : flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
   Result<u64> mapped = map_memory(task, first << kPageShift, pages, placement, mapping);
   if (!mapped) return Error(mapped.error() == EEXIST ? EINVAL : mapped.error());
   last_user_ = task.process().pid(), attach_time_ = seconds_now();
