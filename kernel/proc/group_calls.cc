@@ -53,7 +53,7 @@ SYSCALL(getpgid, int pid) { return TRY(process_named(task, pid))->group()->id();
 SYSCALL(getsid, int pid) { return TRY(process_named(task, pid))->group()->session().id(); }
 
 REPEATABLE_SYSCALL(setpgid, int pid, int id) {
-  if (id < 0) return Error(EINVAL);
+  if ((id ?: pid) < 0) return Error(EINVAL);
   Process& caller = task.process();
   Process& target = *TRY(process_named(task, pid));
   if (pid != 0 && pid != target.pid()) return Error(EINVAL);

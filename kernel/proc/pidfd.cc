@@ -27,6 +27,10 @@ Result<Borrowed<Process>> ProcessFile::process() const {
   return found;
 }
 
+Result<Ref<File>> ProcessFile::reopen(int flags) {
+  return make_ref<ProcessFile>(*process_, flags & O_NONBLOCK);
+}
+
 u32 ProcessFile::poll(Poller* poller) {
   if (poller) poller->watch(process_->changed);
   if (!process_->is_zombie()) return 0;

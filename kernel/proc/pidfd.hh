@@ -20,6 +20,7 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
   Identity identity() const override { return {"anon_inode:[pidfd]"}; }
   Result<size_t> read_at(IoBuffer& to, u64) override { return read(to); }
   Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
+  Result<Ref<File>> reopen(int flags) override;
   u32 poll(Poller* poller) override;
 
  private:

@@ -3,7 +3,6 @@
  * holder wants. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -45,12 +44,14 @@ static void start_pi_locks(void) {
 
 static void reset(void) { memset(shared, 0, sizeof *shared); }
 
+static void let_others_in(void) { MUST(usleep(20)); }
+
 /* Returns the old count, and keeps the lock. */
 static long lock_and_count(int place) {
   long locked = change_lock(place, true);
   if (locked < 0) return locked;
   long count = shared->counters[place];
-  sched_yield();
+  let_others_in();
   shared->counters[place] = count + 1;
   return count;
 }
@@ -82,7 +83,7 @@ static long perform(const struct call* call) {
   if (!takes_two(call)) return count(call->first);
   long result = change_lock(call->first, true);
   if (result < 0) return result;
-  sched_yield();
+  let_others_in();
   result = count(call->second);
   return change_lock(call->first, false) ?: result;
 }

@@ -236,3 +236,11 @@ TEST(real_time_signals_keep_their_order_by_number) {
   }
   EXPECT(!is_pending(SIGRTMIN + 1));
 }
+
+TEST(pidfd_opens_again_through_proc) {
+  CHILD(child) { sleep_for_ever(); }
+  const int first = (int)OK(syscall(SYS_pidfd_open, child, 0));
+  const int second = OK(open(FORMAT("/proc/self/fd/%d", first), O_RDONLY));
+  OK(syscall(SYS_pidfd_send_signal, second, SIGTERM, NULL, 0));
+  EXPECT_KILLED(child, SIGTERM);
+}
