@@ -6,7 +6,7 @@ u64 FilePages::destroy() {
     if (slot.page()) free_page(slot.page()), count++;
   };
   free(first_.peek(0), 1);
-  Later* later = later_.load(relaxed);
+  Later* later = later_.load(relaxed).arrays();
   if (!later) return count;
   for (Array& array : later->arrays) array.drain(free);
   delete later;
@@ -15,29 +15,47 @@ u64 FilePages::destroy() {
 
 Result<FilePages::Array*> FilePages::array_for(u64 index) {
   if (index == 0) return &first_;
-  Later* later = later_.load(acquire);
+  Later* later = later_.load(acquire).arrays();
   if (!later) later = TRY(add_later());
   return &later->holding(index);
 }
 
-Result<FilePages::Later*> FilePages::add_later() {
-  Later* later = TRY(or_no_memory(new Later));
-  for (Array& array : later->arrays) Array::Locked(array, array.keys()).share();
-  Later* existing = nullptr;
-  if (later_.compare_exchange_strong(existing, later)) return later;
-  delete later;
-  return existing;
+[[gnu::noinline]] Result<FilePages::Later*> FilePages::add_later() {
+  for (LaterWord seen = later_.load();;) {
+    if (seen.arrays()) return seen.arrays();
+    Later* later = TRY(or_no_memory(new Later));
+    bool marked = true;
+    later->for_each_array({0, seen.holes_end()},
+                          [&](Array& array, Range part) { marked &= mark_holes(array, part); });
+    for (Array& array : later->arrays) Array::Locked(array, array.keys()).share();
+    if (marked && later_.compare_exchange_strong(seen, {reinterpret_cast<i64>(later)}))
+      return later;
+    delete later;
+    if (!marked) return Error(ENOMEM);
+  }
+}
+
+void FilePages::move_holes_end(u64 end, auto is_needed) {
+  LaterWord seen = later_.load();
+  while (!seen.arrays() && is_needed(seen.holes_end()) &&
+         !later_.compare_exchange_weak(seen, {static_cast<i64>(end)})) {
+  }
+}
+
+// Returns false for want of memory.
+[[gnu::noinline, gnu::flatten]] bool FilePages::mark_holes(Array& array, Range range) {
+  Array::Locked locked(array, range);
+  if (!locked.carve(range, Use::kFile)) return false;
+  locked.update(range, [](Range, PageSlot slot) { return slot.page() ? slot : PageSlot::hole(); });
+  return true;
 }
 
 void FilePages::add_holes(Range range) {
   if (range.empty()) return;
-  bool marked = static_cast<bool>(array_for(range.end - 1));
-  for_each_array(range, [&](Array& array, Range part) {
-    Array::Locked locked(array, part);
-    if (!(marked = marked && locked.carve(part, Use::kFile))) return;
-    locked.update(part, [](Range, PageSlot slot) { return slot.page() ? slot : PageSlot::hole(); });
+  if (range.end > 1) move_holes_end(range.end, [&](u64 now) { return now < range.end; });
+  for_each_array(range, [this](Array& array, Range part) {
+    if (!mark_holes(array, part)) has_unmarked_holes_.store(true);
   });
-  if (!marked) has_unmarked_holes_.store(true);
 }
 
 void FilePages::unmark(Range range) {
@@ -49,6 +67,7 @@ void FilePages::unmark(Range range) {
 }
 
 u64 FilePages::take(Range range, PageSlot left, PageList& taken) {
+  if (left.vacant()) move_holes_end(range.first, [&](u64 now) { return now > range.first; });
   u64 count = 0;
   for_each_array(range, [&](Array& array, Range part) {
     count += take_from(array, part, left, taken);

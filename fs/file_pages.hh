@@ -2,7 +2,8 @@
 // added without sharing a line.
 //
 // A radix array has a fixed height, and most files are small, so there are several: the first
-// page needs no node, the next 63 need one, and so on.
+// page needs no node, the next 63 need one, and so on. The later arrays are made for the first page
+// that needs them. Until then, one number says how far their holes reach.
 #pragma once
 
 #include "kernel/mem/slab.hh"
@@ -59,7 +60,8 @@ class FilePages : Pinned {
   void add_holes(Range range);
   // Makes the range's pages no longer whole.
   void unmark(Range range);
-  // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
+  // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many. A
+  // range that is left vacant reaches the end of the file.
   u64 take(Range range, PageSlot left, PageList& taken);
   // The first page, or the first hole, at or after `from`. kMaxPages if there is none.
   u64 next_page(u64 from);
@@ -71,12 +73,33 @@ class FilePages : Pinned {
     Array& holding(u64 index) {
       return arrays[std::min<size_t>((std::bit_width(index) - 1) / Array::kLevelBits, 3)];
     }
+
+    template <bool kWiden = true>
+    void for_each_array(Range range, auto visit) {
+      for (u64 start = 1; Array & array : arrays) {
+        Range part = range & Range{start, array.keys().end};
+        if (kWiden && part.first == start && part.end == array.keys().end) part = array.keys();
+        if (!part.empty()) visit(array, part);
+        start = array.keys().end;
+      }
+    }
+  };
+
+  // The later arrays, or else where their holes end. As signed numbers, only pointers are negative.
+  struct LaterWord {
+    i64 bits;
+    Later* arrays() const { return bits < 0 ? reinterpret_cast<Later*>(bits) : nullptr; }
+    u64 holes_end() const { return bits; }
   };
 
   PageSlot peek_later(u64 index) const {
-    Later* later = later_.load(acquire);
-    return later && index < kMaxPages ? later->holding(index).peek(index) : PageSlot();
+    LaterWord later = later_.load(acquire);  // pairs with add_later()
+    if (!later.arrays()) return index < later.holes_end() ? PageSlot::hole() : PageSlot();
+    return index < kMaxPages ? later.arrays()->holding(index).peek(index) : PageSlot();
   }
+  // Does nothing if the later arrays exist.
+  void move_holes_end(u64 end, auto is_needed);
+  static bool mark_holes(Array& array, Range range);
   Result<Array*> array_for(u64 index);
   Result<Later*> add_later();
   static u64 take_from(Array& array, Range range, PageSlot left, PageList& taken);
@@ -87,18 +110,10 @@ class FilePages : Pinned {
   template <bool kWiden = true>
   void for_each_array(Range range, auto visit) {
     if (range.first == 0 && !range.empty()) visit(first_, Range{0, 1});
-    Later* later = later_.load();
-    if (!later) return;
-    u64 start = 1;
-    for (Array& array : later->arrays) {
-      Range part = range & Range{start, array.keys().end};
-      if (kWiden && part.first == start && part.end == array.keys().end) part = array.keys();
-      if (!part.empty()) visit(array, part);
-      start = array.keys().end;
-    }
+    if (Later* later = later_.load().arrays()) later->for_each_array<kWiden>(range, visit);
   }
 
   Array first_{0};
-  std::atomic<Later*> later_ = nullptr;
+  std::atomic<LaterWord> later_{};
   std::atomic<bool> has_unmarked_holes_ = false;
 };

@@ -129,7 +129,6 @@ class Inode : public PageSource {
   enum class Class : u8 { kOther, kRegular, kStoredDirectory, kStandIn };
   explicit Inode(const Birth& birth, Class own_class = Class::kOther);
   ~Inode() override;
-  void expire() override { ledger.close(); }
 
   // What stat says of anything but a regular file.
   struct Contents {

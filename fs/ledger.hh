@@ -44,7 +44,6 @@ class Ledger : Pinned {
   Ledger(u64 serial, u32 links, Timestamp now);
   // Folds this core's records. It must, before it passes an epoch or leaves the quorum.
   static void flush();
-  void close() {}
 
   void add(Book book, i64 delta) { change(book, kOneChange + delta * kOne); }
   void stamp(Book book, Stamp stamp) {
