@@ -28,6 +28,11 @@ constexpr u64 kKnownFlags = MAP_SHARED_VALIDATE | MAP_FIXED | MAP_ANONYMOUS | MA
                             MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK | MAP_STACK |
                             MAP_HUGETLB | MAP_UNINITIALIZED | MAP_HUGE_2MB | MAP_HUGE_1GB;
 
+[[gnu::cold]] u64 largest_offset(const File& file) {
+  u32 mode = file.inode() ? file.inode()->mode() : file.identity().mode;
+  return S_ISREG(mode) || S_ISSOCK(mode) ? INT64_MAX : UINT64_MAX;
+}
+
 // These two complete the mapping. The reference keeps its source alive.
 Result<Ref<PageSource>> find_anonymous_source(Mapping& mapping, u64 pages, u64 flags) {
   u64 type = flags & MAP_TYPE;
@@ -45,7 +50,9 @@ Result<Ref<PageSource>> find_anonymous_source(Mapping& mapping, u64 pages, u64 f
 
 Result<Ref<PageSource>> find_file_source(File& file, Mapping& mapping, u64 pages, u64 flags) {
   u64 type = flags & MAP_TYPE;
-  if (mapping.first_index + pages > INT64_MAX >> kPageShift) return Error(EOVERFLOW);
+  u64 end = mapping.first_index + pages;
+  if (end > INT64_MAX >> kPageShift && end > largest_offset(file) >> kPageShift)
+    return Error(EOVERFLOW);
   if (type != MAP_PRIVATE && !mapping.shared) return Error(EINVAL);
   if (type == MAP_SHARED_VALIDATE && flags & ~kKnownFlags) return Error(EOPNOTSUPP);
   Ref<PageSource> source = TRY(prepare_mapping(file, mapping));
