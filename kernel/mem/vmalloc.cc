@@ -34,6 +34,21 @@ u64* entry_for(u64 address, unsigned level = 0) {
 
 Page* page_in(u64 entry) { return Page::at_frame((entry & paging::kAddressMask) >> kPageShift); }
 
+// The entries for one page after another, whose tables exist. It finds each table once.
+class EntryCursor {
+ public:
+  explicit EntryCursor(u64 address) : address_(address), entry_(entry_for(address)) {}
+  u64& next() {
+    if (paging::index(address_, 0) == 0) entry_ = entry_for(address_);
+    address_ += kPageSize;
+    return *entry_++;
+  }
+
+ private:
+  u64 address_;
+  u64* entry_;
+};
+
 // A run lies within one table, or else starts at one.
 std::optional<size_t> find_free_run(const Bitmap& bitmap, size_t slots) {
   if (slots > kSlotsPerTable) {
@@ -64,21 +79,22 @@ class Area final : public Retirable, public SlabAllocated<Area> {
       return nullptr;
     }
     vmstat.vmalloc_pages.add(static_cast<i64>(pages_));
-    *entry_for(start() - kPageSize) = reinterpret_cast<u64>(this);
-    for (u64 address = start(); address < address_of(end_); address += kPageSize) {
+    EntryCursor entry(start() - kPageSize);
+    entry.next() = reinterpret_cast<u64>(this);
+    for (size_t count = 0; count < pages_; count++) {
       Page* page = allocate_page(Use::kObject);
       if (!page) return unmap(), nullptr;
-      *entry_for(address) = page->physical() | paging::kKernelData;
+      entry.next() = page->physical() | paging::kKernelData;
     }
     return reinterpret_cast<u8*>(start());
   }
 
   void unmap() {
-    for (u64 address = start() - kPageSize; address < address_of(end_); address += kPageSize) {
-      u64 entry = std::exchange(*entry_for(address), 0);
-      if (entry & paging::kPresent) free_page(page_in(entry));
+    EntryCursor entry(start() - kPageSize);
+    entry.next() = 0;
+    for (size_t count = 0; count < pages_; count++) {
+      if (u64 bits = std::exchange(entry.next(), 0)) free_page(page_in(bits));
     }
-    vmstat.vmalloc_pages.add(-static_cast<i64>(pages_));
     flush_everywhere_eventually();
     retire();
   }
@@ -103,8 +119,9 @@ class Area final : public Retirable, public SlabAllocated<Area> {
     std::optional<size_t> first = find_free_run(*bitmap, slots);
     if (!first) return false;
     for (first_ = end_ = *first; end_ < first_ + slots; end_++) {
-      if (!entry_for(address_of(end_))) return false;
-      (*bitmap)[end_ / kSlotsPerTable] |= bit_of(end_);
+      u64& word = (*bitmap)[end_ / kSlotsPerTable];
+      if (word == 0 && !entry_for(address_of(end_))) return false;
+      word |= bit_of(end_);
     }
     return true;
   }

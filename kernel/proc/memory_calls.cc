@@ -75,15 +75,18 @@ Result<Range> fixed_range(const Task& task, u64 address, u64 pages) {
   return range;
 }
 
+[[gnu::cold, gnu::noinline]] Result<Locking> permit_locking(Task& task, u64 pages, u64 flags,
+                                                            Locking future) {
+  if (flags & MAP_LOCKED) TRY(check_may_lock(task));
+  if (!may_lock_more(task, pages)) return Error(EAGAIN);
+  return future == Locking::kNone ? Locking::kAtOnce : future;
+}
+
 // Whether new pages are to be locked, if they may be.
-Result<Locking> locking_for(Task& task, u64 pages, u64 flags) {
-  Locking locking = task.space().future_locking.load(relaxed);
-  if (flags & MAP_LOCKED) {
-    TRY(check_may_lock(task));
-    if (locking == Locking::kNone) locking = Locking::kAtOnce;
-  }
-  if (locking != Locking::kNone && !may_lock_more(task, pages)) return Error(EAGAIN);
-  return locking;
+[[gnu::always_inline]] inline Result<Locking> locking_for(Task& task, u64 pages, u64 flags) {
+  Locking future = task.space().future_locking.load(relaxed);
+  if (future == Locking::kNone && !(flags & MAP_LOCKED)) return future;
+  return permit_locking(task, pages, flags, future);
 }
 
 // Linux looks at the place, then at the locking, and only then at what is to go there.
@@ -106,7 +109,8 @@ Result<Locking> locking_for(Task& task, u64 pages, u64 flags) {
   return space.map_within(kPagesFor32Bits, pages, mapping);
 }
 
-Result<u64> place(Task& task, u64 address, u64 pages, u64 flags, const Mapping& mapping) {
+[[gnu::always_inline]] inline Result<u64> place(Task& task, u64 address, u64 pages, u64 flags,
+                                                const Mapping& mapping) {
   AddressSpace& space = task.space();
   if (flags & kFixedFlags) {
     Range range = TRY(fixed_range(task, address, pages));
@@ -120,6 +124,18 @@ Result<u64> place(Task& task, u64 address, u64 pages, u64 flags, const Mapping& 
   if (flags & MAP_32BIT) return place_in_32_bits(space, address >> kPageShift, pages, mapping);
   if (flags & MAP_ABOVE4G && address <= UINT32_MAX) address = 0;
   return space.map_anywhere(pages, mapping, address >> kPageShift);
+}
+
+[[gnu::always_inline]] inline Result<u64> place_and_fill(Task& task, u64 address, u64 pages,
+                                                         u64 flags, Mapping& mapping) {
+  Locking locking = TRY(locking_for(task, pages, flags));
+  if (locking != Locking::kNone) mapping.flags |= Mapping::kLocked;
+  u64 first = TRY(place(task, address, pages, flags, mapping));
+  if (locking == Locking::kNone ? (flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE
+                                : locking == Locking::kAtOnce) {
+    static_cast<void>(prefault(task, {first, first + pages}, mapping));
+  }
+  return first;
 }
 
 Result<Range> range_to_unmap(u64 address, u64 length) {
@@ -166,14 +182,7 @@ Result<> move_break(Task& task, u64 from, u64 to) {
 }  // namespace
 
 Result<u64> map_memory(Task& task, u64 address, u64 pages, u64 flags, Mapping mapping) {
-  Locking locking = TRY(locking_for(task, pages, flags));
-  if (locking != Locking::kNone) mapping.flags |= Mapping::kLocked;
-  u64 first = TRY(place(task, address, pages, flags, mapping));
-  if (locking == Locking::kNone ? (flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE
-                                : locking == Locking::kAtOnce) {
-    static_cast<void>(prefault(task, {first, first + pages}, mapping));
-  }
-  return first;
+  return place_and_fill(task, address, pages, flags, mapping);
 }
 
 REPEATABLE_SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int fd, u64 offset) {
@@ -192,7 +201,7 @@ REPEATABLE_SYSCALL(mmap, u64 address, u64 length, u64 protection, u64 flags, int
   Result<Ref<PageSource>> source = file ? find_file_source(*file, mapping, pages, flags)
                                         : find_anonymous_source(mapping, pages, flags);
   Result<u64> first =
-      source ? map_memory(task, address, pages, flags, mapping) : Error(source.error());
+      source ? place_and_fill(task, address, pages, flags, mapping) : Error(source.error());
   if (!first) return first_fault(task, first.error(), address, pages, flags);
   return *first << kPageShift;
 }

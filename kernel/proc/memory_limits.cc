@@ -18,8 +18,8 @@ u64 most_data(const Process& process) {
   return (process.limit(RLIMIT_DATA) ?: process.limits[RLIMIT_DATA].rlim_max) >> kPageShift;
 }
 
-[[gnu::cold]] bool exceeds_limits(const Process& process, AddressSpace& space, u64 pages, bool data,
-                                  Range replaced) {
+[[gnu::cold, gnu::noinline]] bool exceeds_limits(const Process& process, AddressSpace& space,
+                                                 u64 pages, bool data, Range replaced) {
   u64 kept =
       space.mapped_pages() - count_pages(space, replaced, [](const Mapping&) { return true; });
   if (kept + pages > process.limit(RLIMIT_AS) >> kPageShift) return true;
@@ -28,7 +28,7 @@ u64 most_data(const Process& process) {
          most_data(process);
 }
 
-[[gnu::cold]] Range find_writable_part(Task& task, Range range) {
+[[gnu::cold, gnu::noinline]] Range find_writable_part(Task& task, Range range) {
   AddressSpace& space = task.space();
   u64 most = most_data(task.process());
   u64 data = space.mapped_pages() > most ? count_pages(space, kUserPages, is_data) : 0;
