@@ -53,7 +53,7 @@ def test_failed_allocations_change_nothing(capsys, calls):
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("calls", [4000, at_length(200_000)])
+@pytest.mark.parametrize("calls", [2000, at_length(500_000)])
 def test_random_programs_do_what_they_do_on_linux(capsys, calls):
     fuzz(capsys, "--compare", f"--calls={calls}")
 

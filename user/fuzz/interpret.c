@@ -157,6 +157,7 @@ static bool is_refusal(long result) {
 
 static void perform_for_comparison(const struct call* call, int line, int index) {
   struct record* record = program->record;
+  if (is_left_out(call)) return;
   if (!in_background && restart_ticking() < 0) start_ticking(); /* each call gets a whole period */
   begin_outcome(call);
   long result = perform(call);

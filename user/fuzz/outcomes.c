@@ -2,6 +2,7 @@
 
 #include <abel/check.h>
 #include <errno.h>
+#include <mqueue.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,6 +29,39 @@ void settle(void) {
   end -= end % PERIOD_NANOSECONDS;
   time = (struct timespec){end / BILLION, end % BILLION};
   while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR) continue;
+}
+
+static bool is_pidfd(long fd) {
+  return syscall(SYS_pidfd_send_signal, fd, 0, NULL, 0) == 0 || errno != EBADF;
+}
+
+static bool is_message_queue(long fd) { return mq_getattr((mqd_t)fd, &(struct mq_attr){0}) == 0; }
+
+static bool has_no_type(long fd) {
+  struct stat status;
+  return fstat((int)fd, &status) == 0 && !(status.st_mode & S_IFMT);
+}
+
+bool is_left_out(const struct call* call) {
+  long fd = call->arguments[0];
+  switch (call->number) {
+    case SYS_preadv2:
+    case SYS_pwritev2: return call->arguments[5] && (has_no_type(fd) || is_message_queue(fd));
+    case SYS_fallocate:
+    case SYS_ftruncate: return is_message_queue(fd) || is_pidfd(fd);
+    case SYS_faccessat2:
+    case SYS_fchmod:
+    case SYS_fchown:
+    case SYS_fchownat:
+    case SYS_fremovexattr:
+    case SYS_fsetxattr:
+    case SYS_futimesat:
+    case SYS_ioctl:
+    case SYS_readahead:
+    case SYS_sync_file_range:
+    case SYS_utimensat: return is_pidfd(fd);
+    default: return false;
+  }
 }
 
 void begin_outcome(const struct call* call) {

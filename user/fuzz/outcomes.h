@@ -12,6 +12,9 @@ void note_signal(int signal);
 /* Sleeps until other processes have blocked and short timers have expired. */
 void settle(void);
 
+/* Whether the answer is an accident of how Linux builds that kind of descriptor. */
+bool is_left_out(const struct call* call);
+
 /* These two surround a call. The second takes its output, and leaves the buffers clear. */
 void begin_outcome(const struct call* call);
 void end_outcome(const struct call* call, long result, struct outcome* outcome);
