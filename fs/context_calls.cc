@@ -41,7 +41,7 @@ REPEATABLE_SYSCALL(chroot, UserString path) {
   return 0;
 }
 
-REPEATABLE_SYSCALL(getcwd, UserOut<char> out, size_t size) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(getcwd, UserOut<char> out, size_t size) {
   PathBuffer buffer;
   buffer.back() = 0;
   std::string_view path = TRY(

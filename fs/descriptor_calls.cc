@@ -37,7 +37,7 @@ bool takes_direct(const File& file) {
          (file.kind() == File::Kind::kRegular && !is_nameless(*file.inode()));
 }
 
-Result<long> set_status_flags(Task& task, File& file, int fd, int flags) {
+[[gnu::noinline]] Result<long> set_rare_flags(Task& task, File& file, int fd, int flags) {
   if (flags & ~file.flags() & O_NOATIME &&
       !TRY(file.location()).inode->owned_by(task.credentials())) {
     return Error(EPERM);
@@ -46,6 +46,14 @@ Result<long> set_status_flags(Task& task, File& file, int fd, int flags) {
   int mask = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME;
   if ((flags ^ file.flags()) & FASYNC && can_send_io_signals(file)) mask |= FASYNC;
   return change_flags(file, fd, mask, flags);
+}
+
+Result<long> set_status_flags(Task& task, int fd, int flags) {
+  File& file = *TRY(task.fds().get(fd));
+  if ((flags ^ file.flags()) & (O_NOATIME | O_DIRECT | FASYNC)) [[unlikely]]
+    return set_rare_flags(task, file, fd, flags);
+  file.change_flags(O_APPEND | O_NONBLOCK, flags);
+  return 0;
 }
 
 // Linux checks the flags, reads the path and takes a descriptor before it looks for the file.
@@ -68,10 +76,9 @@ Result<long> open_path(Task& task, int directory, UserString string, int flags, 
 }
 
 // The commands that need more than a descriptor opened with O_PATH.
-Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
+[[gnu::noinline]] Result<long> control_open_file(Task& task, int fd, int command, u64 argument) {
   File& file = *TRY(task.fds().get(fd));
   switch (command) {
-    case F_SETFL: return set_status_flags(task, file, fd, argument);
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
@@ -172,7 +179,7 @@ REPEATABLE_SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   return to;
 }
 
-REPEATABLE_SYSCALL(fcntl, int fd, int command, u64 argument) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(fcntl, int fd, int command, u64 argument) {
   switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
@@ -182,6 +189,7 @@ REPEATABLE_SYSCALL(fcntl, int fd, int command, u64 argument) {
     case F_GETFD: return TRY(task.fds().closes_on_exec(fd)) ? FD_CLOEXEC : 0;
     case F_SETFD: return zero_or_error(task.fds().set_close_on_exec(fd, argument & FD_CLOEXEC));
     case F_GETFL: return TRY(task.fds().get_any(fd))->flags();
+    case F_SETFL: return set_status_flags(task, fd, argument);
   }
   return control_open_file(task, fd, command, argument);
 }

@@ -18,13 +18,17 @@ constexpr Times kBothNow = {{{0, kTimeNow}, {0, kTimeNow}}};
 
 constexpr u32 kUnchanged = -1;
 
+[[gnu::noinline]] Result<Inode*> late_inode_of(StandIn& stand_in) {
+  if (stand_in.file().kind() == File::Kind::kProcess) return Error(EPERM);
+  return stand_in.file().make_inode();
+}
+
 // The inode that keeps the attributes of the one that was found.
 Result<Inode*> inode_to_change(Inode& found) {
   TRY(found.check_writable());
-  if (!found.is_stand_in()) return &found;
-  File& file = static_cast<StandIn&>(found).file();
-  if (file.kind() == File::Kind::kProcess) return Error(EOPNOTSUPP);
-  return file.make_inode();
+  if (found.is_stand_in()) [[unlikely]]
+    return late_inode_of(static_cast<StandIn&>(found));
+  return &found;
 }
 
 // Likewise, but an inode that is made afresh at each lookup would forget a new mode or owner.
@@ -117,7 +121,7 @@ REPEATABLE_SYSCALL(fchmod, int fd, u32 mode) {
 REPEATABLE_SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
   return change_mode(task.credentials(), *TRY(inode_at(task, directory, path)), mode);
 }
-REPEATABLE_SYSCALL(chmod, UserString path, u32 mode) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(chmod, UserString path, u32 mode) {
   return sys_fchmodat(task, AT_FDCWD, path, mode);
 }
 
@@ -136,7 +140,8 @@ REPEATABLE_SYSCALL(lchown, UserString path, u32 user, u32 group) {
   return sys_fchownat(task, AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
 }
 
-REPEATABLE_SYSCALL(utimensat, int directory, UserString path, UserIn<Times> times, int flags) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(utimensat, int directory, UserString path, UserIn<Times> times,
+                                    int flags) {
   return change_times(task, directory, path, times ? TRY(times.load()) : kBothNow, flags);
 }
 REPEATABLE_SYSCALL(futimesat, int directory, UserString path, UserIn<timeval> given) {

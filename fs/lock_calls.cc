@@ -46,7 +46,7 @@ flock encode(const FileLock& lock) {
 }
 
 Result<LockTable*> locks_of(File& file) {
-  Result<Inode*> inode = file.make_inode();
+  Result<Inode*> inode = file.inode() ? file.inode() : file.make_inode();
   if (!inode) return Error(ENOLCK);
   Result<InodeExtras*> extras = (*inode)->make_extras();
   if (!extras) return Error(ENOLCK);
