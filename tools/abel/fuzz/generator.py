@@ -21,6 +21,7 @@ BAD_CHANCES = (0, 0, 0, 0, 0.1, 0.3, 0.5)
 _RULE = re.compile(r"(\w+)(\?)?:(.*)")
 _CHOICE = re.compile(r"<(\w+)>|\[([^]]*)]")
 _TARGET = re.compile(r"->(?: [$<]\w+>?)* $")
+_NESTED_CHILD = re.compile(r" (?:child|background) \$")  # they can only start a line
 
 Lines = Sequence[str]
 
@@ -90,8 +91,12 @@ class Generator:
         return _CHOICE.sub(choose, text)
 
     def _lines(self, subjects: Sequence[str], count: int) -> list[str]:
-        chances = self._random.choices(BAD_CHANCES, k=count)
-        return [self._expand("<line>", subjects, chance) for chance in chances]
+        lines: list[str] = []
+        while len(lines) < count:
+            line = self._expand("<line>", subjects, self._random.choice(BAD_CHANCES))
+            if not _NESTED_CHILD.search(line):
+                lines.append(line)
+        return lines
 
     def _program(self, subjects: Sequence[str], lines: Lines) -> Program:
         """Starts it with the lines that make the descriptors of kinds.txt, if it uses them."""
