@@ -59,12 +59,13 @@ Result<Nanoseconds> Clock::read() const {
 }
 
 [[gnu::noinline, gnu::flatten]] Result<Nanoseconds> Clock::read_processor_time() const {
+  Task& caller = current_task();
   if (kind_ == Kind::kThread) {
-    Borrowed<Task> thread = find_task(owner_);
+    Borrowed<Task> thread = owner_ == caller.tid ? &caller : find_task(owner_);
     if (!thread) return Error(EINVAL);
     return measured(thread->sampled_usage(), measure_);
   }
-  Borrowed<Process> process = find_process(owner_);
+  Borrowed<Process> process = owner_ == caller.tid ? &caller.process() : find_process(owner_);
   if (!process) return Error(EINVAL);
   return measured(process->sampled_usage(), measure_);
 }
