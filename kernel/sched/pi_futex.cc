@@ -39,6 +39,8 @@ class Locker final : WaitQueue::Listener {
   };
   static Guarded<Table>& bucket(size_t index);
 
+  static Result<Borrowed<Task>> hand_over(const Futex& futex);
+
   bool notify(u32 tid) override;
   void nudge();
   void watch(u32 owner);
@@ -197,7 +199,8 @@ Result<> Locker::lock(std::optional<Deadline> deadline) {
   return Error(ERESTARTSYS);
 }
 
-Result<> Locker::unlock(const Futex& futex) {
+// Returns the new owner, if there is one.
+Result<Borrowed<Task>> Locker::hand_over(const Futex& futex) {
   auto table = bucket(futex.hash(kTableBits)).lock();
   Locker* heir = table->find(futex);
   auto is_held = [tid = current_task().tid](u32 word) {
@@ -206,12 +209,17 @@ Result<> Locker::unlock(const Futex& futex) {
   u32 handed = heir ? heir->task_.tid | FUTEX_WAITERS : 0;
   if (!is_held(TRY(futex.update([&](u32 word) { return is_held(word) ? handed : word; }))))
     return Error(EPERM);
-  if (!heir) return {};
+  if (!heir) return Borrowed<Task>();
   Task& task = heir->task_;
   heir->watch(task.tid);
   heir->leave(*table);
   heir->was_handed_lock_ = true;
-  wake(task);
+  return Borrowed(&task);
+}
+
+// The heir is woken outside the bucket's lock, which it will soon want.
+Result<> Locker::unlock(const Futex& futex) {
+  if (Borrowed<Task> heir = TRY(hand_over(futex))) wake(*heir);
   return {};
 }
 
