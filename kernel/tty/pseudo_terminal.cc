@@ -186,9 +186,7 @@ Result<size_t> PseudoTerminal::type(File& master, IoBuffer& from) {
     size_t taken = typing_suspended_ ? 0 : receive({bytes, count});
     from.skip(taken);
     if (taken) return from.remaining() ? blocking.pause() : Result<>();
-    if (deserted_) return Error(EIO);
-    return blocking.until(input_drained_,
-                          [&] { return poll_master(nullptr) & (POLLOUT | POLLHUP); });
+    return blocking.until(input_drained_, [&] { return poll_master(nullptr) & POLLOUT; });
   };
   while (from.remaining()) {
     if (Result<> typed = type_batch(); !typed) return from.done_or(typed.error());

@@ -72,6 +72,24 @@ TEST(queues_are_listed) {
   FAILS(msgctl(found, MSG_STAT, &status), EINVAL);
 }
 
+static bool lists(const char* kind, const char* text) {
+  return strstr(contents(FORMAT("/proc/sysvipc/%s", kind)), text);
+}
+
+TEST(proc_lists_them_all) {
+  int queue = OK(msgget(IPC_PRIVATE, 0640)), set = OK(semget(IPC_PRIVATE, 3, 0604));
+  int segment = OK(shmget(IPC_PRIVATE, 5000, 0600));
+  OK(shmat(segment, NULL, 0));
+  OK(shmctl(segment, IPC_RMID, NULL));
+  OK(msgsnd(queue, (long[]){1, 0}, 7, 0));
+  EXPECT(lists("msg", FORMAT("0 %10d   640           7          1 %5d     0 ", queue, getpid())));
+  EXPECT(lists("sem", FORMAT("0 %10d   604          3     0     0     0     0          0 ", set)));
+  EXPECT(
+      lists("shm", FORMAT("0 %10d  1600 %21d %5d %5d      1 ", segment, 5000, getpid(), getpid())));
+  OK(msgctl(queue, IPC_RMID, NULL));
+  OK(semctl(set, 0, IPC_RMID));
+}
+
 TEST(locked_segments_count_against_their_user) {
   set_limit(RLIMIT_MEMLOCK, 3 * PAGE);
   become(OTHER_USER);
