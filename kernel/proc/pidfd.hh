@@ -21,6 +21,7 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
   Result<size_t> read_at(IoBuffer& to, u64) override { return read(to); }
   Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
   Result<Ref<File>> reopen(int flags) override;
+  Result<long> ioctl(u32, u64 argument) override { return Error(argument ? EINVAL : ENOTTY); }
   u32 poll(Poller* poller) override;
 
  private:
