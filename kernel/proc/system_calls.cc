@@ -113,8 +113,8 @@ SYSCALL(reboot, u32 magic, u32 second_magic, u32 command) {
     case LINUX_REBOOT_CMD_HALT: halt_machine();
     case LINUX_REBOOT_CMD_RESTART:
     case LINUX_REBOOT_CMD_RESTART2: reset_machine();
-    case LINUX_REBOOT_CMD_CAD_ON:  // there is no keyboard
-    case LINUX_REBOOT_CMD_CAD_OFF: return 0;
+    case LINUX_REBOOT_CMD_CAD_ON:
+    case LINUX_REBOOT_CMD_CAD_OFF: return LACKING(EINVAL, "reboot", "Ctrl-Alt-Del");
     default: return Error(EINVAL);
   }
 }
