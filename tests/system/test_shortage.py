@@ -16,5 +16,5 @@ from abel import qemu
     ],
 )
 def test_a_failing_call_does_nothing(program):
-    machine = qemu.Machine(cpus=1, memory_mib=64)
+    machine = qemu.Machine(cpus=1, memory_mib=32)
     qemu.run(machine, ["guesttest", "--program", *program.split()]).check()
