@@ -155,6 +155,8 @@ Result<> InetPort::bind(Endpoint wanted) {
       !current_task().credentials().privileged()) {
     return Error(EACCES);
   }
+  if (type == SOCK_STREAM && state == State::kConnected && tcp_state() == kTcpClose)
+    give_up_ephemeral();
   if (has_number() || binding_.exchange(true)) return Error(EINVAL);
   is_ephemeral_ = !wanted.port;
   if (is_ephemeral_ ? claim_ephemeral(wanted.address)
@@ -189,6 +191,11 @@ bool InetPort::give_up_ephemeral() {
 // TCP.
 
 Result<> InetPort::listen_alone(unsigned backlog) {
+  if (state == State::kFresh && has_accepted) {
+    auto [byte, bit] = vacated_bit(local.port);
+    byte |= bit;
+    if (is_taken_by_connection({bound_address_, local.port})) return Error(EADDRINUSE);
+  }
   if (Holding holding(bucket_for(local.port).lock); true) {
     if (state == State::kFresh && is_taken({bound_address_, local.port}, true))
       return Error(EADDRINUSE);

@@ -71,7 +71,7 @@ class InetPort : public Port {
 
   bool bound() const { return bound_.load(acquire); }
   // An accepted connection has its listener's, and is in no table.
-  bool has_number() const { return bound() || state == State::kConnected; }
+  bool has_number() const { return bound() || tcp_state() != kTcpClose; }
   u32 bound_address() const { return bound_address_; }
   // Number zero asks for any free one. EINVAL if the port has a number already.
   Result<> bind(Endpoint wanted);
@@ -116,7 +116,7 @@ class InetPort : public Port {
       if (!port.covers(port.bound_address_, to.address)) return;
       State state = port.state;
       if (type == SOCK_STREAM ? state == State::kListening
-                              : state != State::kConnected || port.remote == from)
+                              : state != State::kConnected || port.hears(from))
         visit(port);
     });
   }
@@ -136,6 +136,9 @@ class InetPort : public Port {
   void withdraw() override;
   // Whether the port would have what is sent to `address`, if it were bound to `bound`.
   bool covers(u32 bound, u32 address) const { return bound ? bound == address : speaks(address); }
+  bool hears(Endpoint from) const {
+    return remote.address == from.address && (remote.port == from.port || !remote.port);
+  }
   bool clashes_with(const InetPort& other, u32 address, bool may_share) const;
   bool is_taken(Endpoint wanted, bool may_share) const;
   bool is_taken_by_connection(Endpoint wanted) const;

@@ -12,7 +12,10 @@ Result<Ref<Socket>> create_inet_socket(const Socket::Recipe& asked) {
   if (asked.type != SOCK_STREAM && asked.type != SOCK_DGRAM) return Error(ESOCKTNOSUPPORT);
   int protocol = asked.type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP;
   if (asked.type == SOCK_DGRAM && asked.protocol == IPPROTO_UDPLITE) protocol = asked.protocol;
-  if (asked.protocol != 0 && asked.protocol != protocol) return Error(EPROTONOSUPPORT);
+  if (asked.protocol == (asked.type == SOCK_STREAM ? IPPROTO_UDP : IPPROTO_TCP))
+    return Error(EPROTONOSUPPORT);
+  if (asked.protocol != 0 && asked.protocol != protocol)
+    return LACKING(EPROTONOSUPPORT, "socket", "IP protocols other than TCP, UDP and UDP-Lite");
   Socket::Recipe recipe = {asked.family, asked.type, protocol, asked.flags};
   return asked.type == SOCK_STREAM ? create_tcp_socket(recipe) : create_udp_socket(recipe);
 }

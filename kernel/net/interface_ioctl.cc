@@ -139,5 +139,7 @@ Result<long> interface_ioctl(u32 request, u64 argument) {
   }
   bool is_for_sockets = _IOC_TYPE(request) == SOCK_IOC_TYPE;
   if (!is_for_sockets) return Error(ENOTTY);
+  TRY(UserIn<ifreq>(argument).load());
+  if (request == SIOCATMARK) return Error(ENOTTY);
   return LACKING(ENOTTY, "ioctl", "socket requests for ARP, bridges, ethtool, MTUs and timestamps");
 }

@@ -1,8 +1,39 @@
 #include "kernel/net/tcp_socket.hh"
 
 #include "kernel/proc/lacking.hh"
+#include "kernel/proc/task_work.hh"
 
 using enum Port::State;
+
+namespace {
+
+// SO_LINGER: whoever closed the socket waits until the other end has all the data. The connection
+// goes on by itself after a signal, or when the time is up.
+class Lingering final : public TaskWork, public SlabAllocated<Lingering> {
+ public:
+  Lingering(InetPort& port, Ref<InetPort> peer, int seconds)
+      : port_(port),
+        peer_(std::move(peer)),
+        deadline_(seconds < 0 ? kForever : monotonic_now() + seconds * kSecond) {}
+
+  void run() override {
+    static_cast<void>(port_->writable.wait([&] { return !peer_->outstanding(); }, deadline_));
+  }
+
+ private:
+  const Ref<InetPort> port_, peer_;
+  const Nanoseconds deadline_;
+};
+
+// A socket that closes with the message that carried it has nobody to wait for it.
+[[gnu::noinline]] void start_lingering(InetPort& port, int seconds) {
+  if (!port.unacknowledged() || port.has_input() || Parcel::Sweep::is_under_way()) return;
+  auto peer = Ref<InetPort>::upgrade(port.inet_peer());
+  if (!peer) return;
+  if (auto work = make_ref<Lingering>(port, std::move(peer), seconds)) add_task_work(work.take());
+}
+
+}  // namespace
 
 // Connecting.
 
@@ -70,10 +101,12 @@ Result<> TcpSocket::disconnect() {
   return {};
 }
 
+// As on Linux, a socket that has tried to connect can never listen.
 Result<> TcpSocket::listen(unsigned backlog) {
-  if (attempting_ || (port_->state != kFresh && port_->state != kListening)) return Error(EINVAL);
+  if (attempting_ || port_->remote.address ||
+      (port_->state != kFresh && port_->state != kListening))
+    return Error(EINVAL);
   TRY(port_->bind_if_unbound());
-  if (port_->state == kFresh) port_->error = 0;
   port_->refresh();
   return port_->listen_alone(backlog);
 }
@@ -116,6 +149,7 @@ void TcpSocket::closed() {
     delete timer;
   }
   auto [lingers, seconds] = options_.lingering;
+  if (lingers && seconds) start_lingering(*port_, seconds);
   port_->close(lingers && !seconds ? Port::Close::kAbrupt : Port::Close::kOrderly);
 }
 
@@ -181,6 +215,8 @@ Result<size_t> TcpSocket::receive_slowly(IoBuffer& to, Incoming& message) {
     if (Result<> waited = await_bytes(target, blocking); port.stream.empty()) TRY(waited);
   }
   Result<size_t> size = port.receive_bytes(*peer, to, message, target, blocking);
+  // Linux waits once even for no bytes, and then is content.
+  if (!to.done() && !to.remaining() && blocking.has_waited() && !port.receive_shut) return 0;
   if (size.error() != EPIPE) return size;
   port.error = EPIPE;  // it is for a sender
   return 0;

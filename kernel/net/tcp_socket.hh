@@ -19,7 +19,10 @@ class TcpSocket final : public StreamSocket<InetSocket>, public SlabAllocated<Tc
   Result<> get_option(int level, int name, const OptionOut& value) override;
   Result<> set_option(int level, int name, const OptionIn& value) override;
   Result<long> ioctl(u32 request, u64 argument) override;
-  u32 unread() const override { return port_->unread(); }
+  u32 unread() const override {
+    bool stops_early = port_->has_urgent_byte() && !port_->wants_urgent_inline;
+    return stops_early ? port_->size_before_urgent_byte() : port_->unread();
+  }
   u32 unsent() const override { return port_->unacknowledged(); }
   u32 poll(Poller* poller) override;
 

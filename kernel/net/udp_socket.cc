@@ -130,14 +130,17 @@ Result<> UdpSocket::check_size(Endpoint to, size_t size) const {
   return Error(EMSGSIZE);
 }
 
-// Makes a datagram of what is at the start and what the program gives.
+// Makes a datagram of what is corked, if anything, and what the program gives. Only the first part
+// can meet a pending error.
 [[gnu::always_inline]] inline Result<Datagram*> UdpSocket::extend(const Envelope& envelope,
                                                                   std::span<const u8> start,
                                                                   IoBuffer& from) {
   size_t size = start.size() + from.remaining();
   TRY(check_size(envelope.to, size));
-  if (int error = port_->take_error()) return Error(error);
-  if (port_->send_shut) return Error(EPIPE);
+  if (!start.data()) {
+    if (int error = port_->take_error()) return Error(error);
+    if (port_->send_shut) return Error(EPIPE);
+  }
   Datagram* datagram = TRY(UdpPort::create_datagram(envelope, size));
   u8* rest = std::ranges::copy(start, datagram->payload().data()).out;
   if (from.get(rest, from.remaining())) return datagram;

@@ -1,6 +1,7 @@
 // Acting on signals, on the way back to user mode.
 #include <asm/unistd.h>
 
+#include "kernel/proc/task_work.hh"
 #include "kernel/signal/frame.hh"
 #include "kernel/signal/routing.hh"
 
@@ -109,6 +110,7 @@ bool act_once(Task& task) {
 }  // namespace
 
 void deliver_signals(Task& task) {
+  run_task_work();
   if (deliverable_signals(task) || task.signals.must_exit.load() || is_stopped(task.process()) ||
       task.signals.fatal_fault || task.signals.usual_mask || wants_restart(task.frame())) {
     deliver_all(task);

@@ -232,3 +232,43 @@ TEST(send_buffer_bounds_datagrams) {
   }
   EXPECT_LT(sent[1], sent[0] / 4);
 }
+
+static void linger(int fd, int seconds) {
+  OK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, seconds}, sizeof(struct linger)));
+}
+
+TEST(close_lingers_until_the_data_is_taken) {
+  struct ends ends = make_connection();
+  OK(fcntl(ends.writer, F_SETFL, O_NONBLOCK));
+  long sent = fill(ends.writer);
+  linger(ends.writer, 1000);
+  atomic_int* stage = (atomic_int*)map_shared(PAGE);
+  CHILD(reader) {
+    OK(close(ends.writer));
+    *stage = 1;
+    await_count(stage, 2);
+    await_state(getppid(), 'S');
+    *stage = 3;
+    EXPECT_EQ(recv(ends.reader, map_private(sent), sent, MSG_WAITALL), sent);
+  }
+  await_count(stage, 1);
+  *stage = 2;
+  OK(close(ends.writer));
+  EXPECT_EQ(*stage, 3);
+  EXPECT_EXIT(reader, 0);
+}
+
+TEST(lingering_ends_at_a_signal) {
+  struct ends ends = make_connection();
+  OK(fcntl(ends.writer, F_SETFL, O_NONBLOCK));
+  fill(ends.writer);
+  linger(ends.writer, 1000);
+  keep_interrupting(SA_RESTART);
+  EXPECT_EQ(syscall(SYS_close, ends.writer), 0);
+}
+
+TEST(owner_by_ioctl) {
+  int fd = inet_socket(SOCK_DGRAM);
+  OK(ioctl(fd, FIOSETOWN, &(int){getpid()}));
+  EXPECT_EQ(fcntl(fd, F_GETOWN), getpid());
+}

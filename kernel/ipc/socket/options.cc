@@ -47,6 +47,7 @@ Result<u32> buffer_size(int wanted, bool forced, u32 least) {
 
 Result<> OptionOut::store_bytes(std::span<const u8> bytes) const {
   size_t size = std::min(room_, bytes.size());
+  if (level_ != SOL_SOCKET) TRY(capacity_.store(size));  // the protocols store this first
   if (size) TRY(to_.write(bytes.data(), size));
   return capacity_.store(size);
 }

@@ -107,6 +107,8 @@ class Port : public Refcounted {
   // the latest. Other machines get it as an ordinary byte.
   Result<size_t> receive_urgent(IoBuffer& to, Incoming& message);
   bool is_at_urgent_byte();
+  bool has_urgent_byte() const { return urgent_count_.load(relaxed); }
+  u32 size_before_urgent_byte();
 
   // The peer has added to this port's stream, or has taken from its own. It holds no lock.
   virtual void data_arrived() { readable.wake_all(kInputReady); }

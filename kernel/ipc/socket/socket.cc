@@ -3,6 +3,7 @@
 #include <asm/ioctls.h>
 #include <linux/sockios.h>
 
+#include "fs/io_signal.hh"
 #include "kernel/ipc/socket/port.hh"
 #include "kernel/proc/lacking.hh"
 #include "kernel/signal/signal.hh"
@@ -72,8 +73,12 @@ Result<long> Socket::ioctl(u32 request, u64 argument) {
       if (port().state == Port::State::kListening && family_ != AF_UNIX) return Error(EINVAL);
       return answer(argument, unsent());
     case SIOCATMARK:
-      if (type_ != SOCK_STREAM) return Error(family_ == AF_UNIX ? EOPNOTSUPP : ENOTTY);
+      if (type_ != SOCK_STREAM && family_ != AF_UNIX) break;
+      if (type_ != SOCK_STREAM) return Error(EOPNOTSUPP);
       return answer<int>(argument, port().is_at_urgent_byte());
+    case FIOSETOWN:
+    case SIOCSPGRP:
+      return control_io_signals(current_task(), *this, F_SETOWN, TRY(UserIn<int>(argument).load()));
     case FIOGETOWN:
     case SIOCGPGRP: return answer(argument, signal_owner.load().id);
   }

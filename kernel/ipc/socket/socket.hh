@@ -32,8 +32,8 @@ class OptionIn {
 // Where getsockopt puts as much of a value as fits.
 class OptionOut {
  public:
-  OptionOut(UserOut<u8> to, UserInOut<int> capacity, size_t room)
-      : to_(to), capacity_(capacity), room_(room) {}
+  OptionOut(UserOut<u8> to, UserInOut<int> capacity, size_t room, int level)
+      : to_(to), capacity_(capacity), room_(room), level_(level) {}
   size_t room() const { return room_; }
   Result<> store(const auto& value) const { return store_bytes(bytes_of(value)); }
   Result<> store_bytes(std::span<const u8> bytes) const;
@@ -42,6 +42,7 @@ class OptionOut {
   UserOut<u8> to_;
   UserInOut<int> capacity_;
   size_t room_;
+  int level_;
 };
 
 class Socket : public File {

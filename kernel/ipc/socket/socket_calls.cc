@@ -172,7 +172,7 @@ SYSCALL(getsockopt, int fd, int level, int name, UserOut<u8> to, UserInOut<int> 
   if (level != SOL_SOCKET) TRY(socket->check_level(level));
   int room = TRY(capacity.load());
   if (room < 0) return Error(EINVAL);
-  return zero_or_error(socket->get_option(level, name, OptionOut(to, capacity, room)));
+  return zero_or_error(socket->get_option(level, name, OptionOut(to, capacity, room, level)));
 }
 
 REPEATABLE_SYSCALL(setsockopt, int fd, int level, int name, u64 address, int size) {

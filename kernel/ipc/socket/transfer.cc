@@ -74,11 +74,13 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParc
 Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, size_t target,
                                    Blocking& blocking) {
   Delivery delivery;
-  Result<> outcome;
+  Result<> outcome, named;
   while (outcome) {
     bool ended = receive_shut.load(acquire);
     if (!stream.empty()) {
-      if (message.from && !to.done()) TRY(message.from.prepare(peer.name_as_sender()));
+      // If the address has nowhere to go, the call fails as it would on Linux, but only peeks.
+      if (message.from && !to.done() && !(named = message.from.prepare(peer.name_as_sender())))
+        message.flags |= MSG_PEEK;
       Result<bool> at_boundary = take(to, message.flags, delivery);
       peer.room_made(*this);
       outcome = Error(at_boundary.error());
@@ -94,6 +96,7 @@ Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, 
       outcome = blocking.until(readable, [&] { return !stream.empty() || receive_shut; });
     }
   }
+  if (!named && (to.done() || outcome)) return Error(named.error());
   if (to.done() || outcome) delivery.hand_over(message, wants_credentials);
   return to.done_or(outcome.error());
 }

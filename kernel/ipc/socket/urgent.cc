@@ -46,6 +46,17 @@ bool Port::is_at_urgent_byte() {
   return !reader.front().empty() && reader.in_packet();
 }
 
+u32 Port::size_before_urgent_byte() {
+  ByteStream::Reader reader(stream);
+  u32 passed = 0, before = 0;
+  while (u32 size = reader.front().size()) {
+    if (reader.in_packet()) before = passed;
+    reader.skip(size);
+    passed += size;
+  }
+  return before;
+}
+
 // Returns whether a reader leaves the byte out. One that a later one has replaced is ordinary.
 bool Port::pass_urgent_byte(bool peek) {
   u32 count = peek ? urgent_count_.load() : urgent_count_--;

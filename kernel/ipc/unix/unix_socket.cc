@@ -121,6 +121,7 @@ u32 UnixSocket::poll(Poller* poller) {
   watch_both_ways(poller, port_->readable, port_->writable);
   u32 events = port_->input_events();
   if (port_->state == Port::State::kListening) return events;
+  if (port_->has_urgent_byte()) events |= kInputReady;  // unlike TCP
   UnixPort* peer = port_->unix_peer();
   if (!peer && !port_->is_datagram()) events |= POLLHUP;
   if (!peer || peer->receive_shut || peer_has_room(*peer)) events |= kOutputReady | POLLWRBAND;
