@@ -110,8 +110,10 @@ TEST(storage_requests) {
   long used = 0;
   OK(ioctl(fd, FIGETBSZ, &block));
   EXPECT_EQ(block, PAGE);
-  OK(ioctl(fd, FIOQSIZE, &used));
-  EXPECT_EQ(used, FSTAT(fd).st_blocks * 512);
+  int memory = OK(memfd_create("name", 0));
+  PUT(memory, "x");
+  OK(ioctl(memory, FIOQSIZE, &used));
+  EXPECT_EQ(used, PAGE);
   FAILS(ioctl(fd, FICLONE, open_with("other", "y")), EOPNOTSUPP);
   FAILS(ioctl(fd, FICLONE, make_pipe(0).reader), EXDEV);
 }
