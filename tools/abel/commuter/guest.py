@@ -12,8 +12,9 @@ from abel.commuter.testgen.generator import Test
 from abel.mtrace import conflicts
 from abel.mtrace.conflicts import Conflict, Window
 
-# A fixed size, so that a test has the same history in its guest on any host.
-TESTS_PER_BOOT = 2000
+# A fixed size, so that a test has the same history in its guest on any host. Linux takes minutes
+# to boot many vCPUs under a counted clock.
+TESTS_PER_BOOT = {"abel": 2000, "linux": 12_000}
 LINES_PER_WRITE = 50
 MOST_CRASHES_PER_BATCH = 5
 
@@ -71,7 +72,8 @@ def run(
     setting: Setting = STANDARD,
 ) -> Run:
     boot = partial(_boot, kernel, on_tests=on_tests, setting=setting)
-    batches = [tests[at : at + TESTS_PER_BOOT] for at in range(0, len(tests), TESTS_PER_BOOT)]
+    size = TESTS_PER_BOOT[kernel]
+    batches = [tests[at : at + size] for at in range(0, len(tests), size)]
     whole = Run()
     with ThreadPoolExecutor(qemu.host_cores()) as pool:
         for part in pool.map(lambda batch: _run_batch(boot, batch, on_tests), batches):
@@ -117,7 +119,7 @@ def _boot(
         cpus=setting.cpus,
         sockets=setting.sockets,
         memory_mib=512 + 8 * setting.cpus,
-        timeout=180 + 5 * setting.cpus + len(tests) / 2,
+        timeout=180 + 20 * setting.cpus + len(tests) / 2,
         qemu_options=_REPEATABLE,
     )
     lines_per_write = LINES_PER_WRITE if len(tests) > LINES_PER_WRITE else 1
