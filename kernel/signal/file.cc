@@ -63,6 +63,7 @@ class SignalFile final : public File, public SlabAllocated<SignalFile> {
   }
   Kind kind() const override { return kKind; }
   Identity identity() const override { return {"anon_inode:[signalfd]"}; }
+  Result<u64> seek(i64, int) override { return 0; }
 
   void choose(Process& process, SignalSet signals) {
     signals_.store(signals);
