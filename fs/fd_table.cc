@@ -252,6 +252,7 @@ void FdTable::drop(File& file) const {
     Task& task = current_task();
     if (task.fd_table.get() == this && !(file.flags() & O_PATH)) {
       release_record_locks(task.process(), *inode);
+      file.descriptor_closed();
     }
   }
   file.unref();

@@ -85,6 +85,8 @@ class FileOperations {
   virtual Identity identity() const { return {}; }
   // The lines of /proc/PID/fdinfo that only this kind of file has.
   virtual void print_details(TextSink& /*text*/) {}
+  // The caller has closed a descriptor. It is told only if the file's inode has extras.
+  virtual void descriptor_closed() {}
   // Opens a file with no inode again, through /proc/PID/fd.
   virtual Result<Ref<File>> reopen(int /*flags*/) { return Error(ENXIO); }
 

@@ -66,7 +66,7 @@ Result<> Inode::check_writable() const {
   } else if (who.in_group(group())) {
     granted >>= 3;
   }
-  if (wanted & ~granted) return Error(EACCES);
+  if (wanted & ~granted && !exempts_caller()) return Error(EACCES);
   return {};
 }
 

@@ -137,6 +137,9 @@ class Inode : public PageSource {
   };
   virtual Contents describe_contents() const { return {}; }
 
+  // Whether the caller has rights that the mode denies.
+  virtual bool exempts_caller() const { return false; }
+
   const Class class_;
 
  private:

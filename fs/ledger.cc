@@ -82,6 +82,7 @@ Ledger::Record& Ledger::visit(Book book) {
   Record& record = tables->slots[slot_].records[book];
   if (record.owner.load(relaxed) != this) [[unlikely]]
     begin_visit(book);
+  record.is_fresh = true;
   return record;
 }
 
@@ -89,7 +90,7 @@ Ledger::Record& Ledger::visit(Book book) {
   Table& table = *tables;
   Slot& slot = table.slots[slot_];
   if (Ledger* previous = slot.owner.load(relaxed); previous != this) {
-    if (previous) fold_slot(slot_);
+    if (previous) fold_slot(slot_, Flush::kAll);
     table.in_use[slot_ / 64] |= u64{1} << slot_ % 64;
     slot.owner.store(this, relaxed);
   }
@@ -100,13 +101,19 @@ Ledger::Record& Ledger::visit(Book book) {
   }
 }
 
-// A reader that finds the record gone, or reused, finds the home record's word changed.
-void Ledger::fold_slot(unsigned index) {
+// A reader that finds the record gone, or reused, finds the home record's word changed. Returns
+// whether the slot is now free.
+bool Ledger::fold_slot(unsigned index, Flush which) {
   Slot& slot = tables->slots[index];
+  bool is_free = true;
   for (Book book : {kLinks, kContents}) {
     Record& record = slot.records[book];
     Ledger* owner = record.owner.load(relaxed);
     if (!owner) continue;
+    if (std::exchange(record.is_fresh, false) && which == Flush::kStale) {
+      is_free = false;
+      continue;
+    }
     Record& home = owner->home_[book];
     Holding locked(home.lock);
     home.word.fetch_add(record.word.load(relaxed) + kOneChange);
@@ -117,12 +124,15 @@ void Ledger::fold_slot(unsigned index) {
     record.word.store(0, release);
     record.owner.store(nullptr, release);  // pairs with poll() and for_each_record()
   }
-  slot.owner.store(nullptr, release);
+  if (is_free) slot.owner.store(nullptr, release);
+  return is_free;
 }
 
-void Ledger::flush() {
+void Ledger::flush(Flush which) {
   for (unsigned first = 0; u64 & in_use : tables->in_use) {
-    for (unsigned bit : SetBits(std::exchange(in_use, 0))) fold_slot(first + bit);
+    for (unsigned bit : SetBits(in_use)) {
+      if (fold_slot(first + bit, which)) in_use &= ~(u64{1} << bit);
+    }
     first += 64;
   }
 }
@@ -265,6 +275,7 @@ void Ledger::set_time(Stamp stamp, Timestamp time) {
 
 void Ledger::share_link_count() {
   shares_links_.store(true);
-  await_grace_period();  // in which every core folds its record
+  await_grace_period();  // after which no core's record is fresh
+  await_grace_period();  // in which each is folded
   watches_[kLinks].visitors.store(0);
 }

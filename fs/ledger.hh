@@ -1,9 +1,9 @@
 // The parts of an inode that commuting calls change: its link count, page count and timestamps.
 //
 // As in Refcache, each core notes its changes in a record of its own, and folds them into the inode
-// once an epoch. The core that made the inode has its records in the inode. Any other core, a
-// visitor, uses a slot in its own direct-mapped table. So link, unlink, read and write, even the
-// first on their core, write only lines that no call but stat reads.
+// once they have rested for an epoch. The core that made the inode has its records in the inode.
+// Any other core, a visitor, uses a slot in its own direct-mapped table. So link, unlink, read and
+// write, even the first on their core, write only lines that no call but stat reads.
 //
 // Unlike Refcache, a reader needs the true total now, so it polls the slot of every core that is
 // not idle. That is a load for each, which a stream of reads avoids by putting a watch on the inode
@@ -36,14 +36,17 @@ class Ledger : Pinned {
     std::atomic<u64> word = 0;
     std::array<std::atomic<Timestamp>, 2> stamps{};  // zero for never
     std::atomic<Ledger*> owner = nullptr;            // of a visitor's record
+    bool is_fresh = false;                           // a visitor has used it since the last flush
     SpinLock lock;  // of the inode's own: held to fold into it, and to freeze the count
   };
   static constexpr unsigned kSlots = 256;
 
   // Inodes that are in use together should have different values of `serial` modulo kSlots.
   Ledger(u64 serial, u32 links, Timestamp now);
-  // Folds this core's records. It must, before it passes an epoch or leaves the quorum.
-  static void flush();
+  // A core flushes before it passes an epoch. A fresh record can stay until the next, because an
+  // inode outlives its last use by two grace periods. To leave the quorum, a core flushes them all.
+  enum class Flush : bool { kStale, kAll };
+  static void flush(Flush which);
 
   void add(Book book, i64 delta) { change(book, kOneChange + delta * kOne); }
   void stamp(Book book, Stamp stamp) {
@@ -107,7 +110,7 @@ class Ledger : Pinned {
   Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
   Record& visit(Book book);
   void begin_visit(Book book);
-  static void fold_slot(unsigned index);
+  static bool fold_slot(unsigned index, Flush which);
   Record& change(Book book, u64 difference);
   Result<Record*> begin_another_link();
   static Result<> settle(Record& own, Result<> outcome) {

@@ -93,8 +93,9 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
 Result<StoredDirectory*> directory_to_add_to(const Credentials& who, const Leaf& leaf) {
   if (!leaf.directory->as_stored()) return Error(ENOENT);
   TRY(check_new_name(leaf));
-  StoredDirectory* directory = TRY(directory_to_change(who, *leaf.directory));
-  if (!may_allocate(Use::kFile)) return Error(ENOSPC);
+  Result<StoredDirectory*> directory = directory_to_change(who, *leaf.directory);
+  if (directory.error() == EACCES && leaf.directory->as_stored()->removed()) return Error(ENOENT);
+  if (directory && !may_allocate(Use::kFile)) return Error(ENOSPC);
   return directory;
 }
 

@@ -104,6 +104,12 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
     return TRY(subject_.find()).process;
   }
 
+  // A process keeps the use of its own descriptors, whoever it has become.
+  bool exempts_caller() const override {
+    Result<Subject> subject = subject_.find();
+    return entry_.name == "fd" && subject && subject->process == &current_task().process();
+  }
+
   void list(Listing& listing) override {
     u64 position = Listing::kFirstPosition;
     Result<Subject> subject = subject_.find();

@@ -135,7 +135,7 @@ REPEATABLE_SYSCALL(copy_file_range, int from_fd, UserInOut<i64> from_offset, int
   i64 size = from->as_regular() ? from->as_regular()->size() : 0;
   count = source.offset < size ? std::min<u64>(count, size - static_cast<u64>(source.offset)) : 0;
   TRY(source.check_range(count));
-  if (sink.offset == INT64_MAX) return Error(EFBIG);
+  if (count > 0 && sink.offset == INT64_MAX) return Error(EFBIG);
   TRY(sink.check_range(0));
   u64 distance = std::max(source.offset, sink.offset) - std::min(source.offset, sink.offset);
   if (from == to && distance < count) return Error(EINVAL);

@@ -253,10 +253,12 @@ class QueueFile final : public SeekableFile, public SlabAllocated<QueueFile> {
   Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
 
  private:
+  void descriptor_closed() override {
+    queue().unsubscribe(
+        [](const Subscriber& it) { return it.process.get() == &current_task().process(); });
+  }
   void closed() override {
-    queue().unsubscribe([this](const Subscriber& it) {
-      return it.file == this || it.process.get() == current_task().owner.get();
-    });
+    queue().unsubscribe([this](const Subscriber& it) { return it.file == this; });
     queue().open_files--;
   }
 
@@ -391,6 +393,7 @@ SYSCALL(mq_notify, int fd, UserIn<sigevent> given) {
   int signal = event.sigev_notify == SIGEV_SIGNAL ? event.sigev_signo : 0;
   if (signal && !is_signal(signal)) return Error(EINVAL);
   Ref<QueueFile> file = TRY(QueueFile::at(task, fd));
+  TRY(file->queue().make_extras());  // for descriptor_closed()
   return zero_or_error(
       file->queue().subscribe({task.owner, file.get(), signal, event.sigev_value}));
 }

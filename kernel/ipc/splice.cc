@@ -65,7 +65,7 @@ class Loan : Pinned {
   ~Loan() {
     if (!granted_) return;
     pipe_.lent = false;
-    pipe_.writers.acted.wake_all(kInputReady);
+    pipe_.writers.acted.wake_all(0);  // only readers have waited for this
   }
   explicit operator bool() const { return granted_; }
 

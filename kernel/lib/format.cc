@@ -49,8 +49,9 @@ void append_number(TextSink& sink, const Conversion& conversion, std::string_vie
                    u64 number, unsigned base) {
   std::array<char, 22> digits;
   char* first = digits.end();
+  const char* alphabet = conversion.kind == 'X' ? "0123456789ABCDEF" : "0123456789abcdef";
   do {
-    *--first = (conversion.kind == 'X' ? "0123456789ABCDEF" : "0123456789abcdef")[number % base];
+    *--first = alphabet[number % base];
   } while (number /= base);
   append_field(sink, conversion, prefix, {first, digits.end()});
 }

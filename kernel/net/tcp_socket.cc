@@ -49,6 +49,7 @@ Result<> TcpSocket::connect_locally() {
 Result<> TcpSocket::start_connecting(const SocketAddress& address) {
   InetPort& port = *port_;
   if (port.state != kFresh) return Error(EISCONN);
+  if (has_listened_) return Error(EINVAL);
   Route way = TRY(route(TRY(parse(address))));
   if (is_broadcast(way.to.address)) return Error(ENETUNREACH);
   if (!port.bind_if_unbound()) return Error(EADDRNOTAVAIL);
@@ -56,7 +57,9 @@ Result<> TcpSocket::start_connecting(const SocketAddress& address) {
   port.remote = way.to;
   port.has_local_peer = is_own_address(way.to.address);
   port.error.store(0, relaxed);
+  bool receive_shut = port.receive_shut, send_shut = port.send_shut;
   port.refresh();
+  port.receive_shut = receive_shut, port.send_shut = send_shut;  // an earlier shutdown stands
 
   Result<> started = port.has_local_peer ? connect_locally() : uplink->connect(port);
   if (!started && port.state == kFresh && port.give_up_ephemeral()) port.local.port = 0;
@@ -79,9 +82,10 @@ Result<> TcpSocket::connect(const SocketAddress& address, Blocking& blocking) {
   if (waited.error() == EAGAIN) return Error(is_new ? EINPROGRESS : EALREADY);
   TRY(waited);
   attempting_ = false;
-  if (port_->state == kConnected) return {};
+  bool was_made = port_->state == kConnected;
+  if (was_made && (is_new || port_->tcp_state() != kTcpClose)) return {};
   int error = port_->take_error();
-  port_->refresh();
+  if (!was_made) port_->refresh();
   return Error(error ? error : ECONNABORTED);
 }
 
@@ -101,14 +105,16 @@ Result<> TcpSocket::disconnect() {
   return {};
 }
 
-// As on Linux, a socket that has tried to connect can never listen.
+// As on Linux, a socket that has tried to connect can never listen, nor the other way round.
 Result<> TcpSocket::listen(unsigned backlog) {
   if (attempting_ || port_->remote.address ||
       (port_->state != kFresh && port_->state != kListening))
     return Error(EINVAL);
   TRY(port_->bind_if_unbound());
   port_->refresh();
-  return port_->listen_alone(backlog);
+  TRY(port_->listen_alone(backlog));
+  has_listened_ = true;
+  return {};
 }
 
 Result<Ref<Socket>> TcpSocket::accept(int flags, AddressOut& peer) {

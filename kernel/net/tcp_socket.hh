@@ -73,5 +73,6 @@ class TcpSocket final : public StreamSocket<InetSocket>, public SlabAllocated<Tc
   int segment_size() const;
 
   std::atomic<bool> attempting_ = false;  // connect() has yet to report how an attempt ended
+  std::atomic<bool> has_listened_ = false;
   std::atomic<DeferralTimer*> deferral_timer_ = nullptr;
 };

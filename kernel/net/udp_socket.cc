@@ -216,6 +216,7 @@ Result<> UdpSocket::dispatch(Datagram* datagram) {
   constexpr size_t kIpv4Quote = 520, kIpv6Quote = 1184;
   constexpr u8 kNetworkControl = 0xc0;
   Envelope sent = UdpPort::envelope_of(datagram);
+  if (port_->local.address && port_->local.address != sent.from.address) return;
   bool is_ipv6 = sent.to.address == kIpv6Loopback;
   sock_extended_err error = is_ipv6 ? sock_extended_err{ECONNREFUSED, SO_EE_ORIGIN_ICMP6,
                                                         ICMPV6_DEST_UNREACH, ICMPV6_PORT_UNREACH}

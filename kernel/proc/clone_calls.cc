@@ -109,7 +109,7 @@ Result<long> clone(Task& parent, const Request& request) {
   if (flags & CLONE_PIDFD) {
     FdReservation slot = TRY(parent.fds().reserve(O_CLOEXEC));
     TRY(UserOut<int>(request.pidfd).store(slot.number()));
-    slot.install(TRY(make_ref<ProcessFile>(child->process(), 0)));
+    slot.install(TRY(make_ref<ProcessFile>(child->process(), O_RDWR)));
   }
   if (flags & CLONE_PARENT_SETTID) static_cast<void>(UserOut<int>(request.parent_tid).store(tid));
 

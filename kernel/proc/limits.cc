@@ -9,9 +9,10 @@ namespace {
 
 bool may_limit(const Task& caller, Process& target) {
   if (caller.credentials().privileged() || &target == &caller.process()) return true;
-  Borrowed<const Credentials> other = credentials_of(target);
-  if (!other) return user_ids_of(target).real == caller.credentials().user.real;
-  return owns(caller.credentials(), &Credentials::Ids::real, *other);
+  Borrowed<Task> thread = target.any_thread();
+  if (!thread) thread = target.ended_first_thread.load(acquire);
+  Borrowed<const Credentials> other = thread ? credentials_of(*thread) : nullptr;
+  return other && owns(caller.credentials(), &Credentials::Ids::real, *other);
 }
 
 Result<long> exchange_limit(Task& task, Process& target, unsigned resource,

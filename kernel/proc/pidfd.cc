@@ -28,7 +28,7 @@ Result<Borrowed<Process>> ProcessFile::process() const {
 }
 
 Result<Ref<File>> ProcessFile::reopen(int flags) {
-  return make_ref<ProcessFile>(*process_, flags & O_NONBLOCK);
+  return make_ref<ProcessFile>(*process_, flags & (O_ACCMODE | O_NONBLOCK));
 }
 
 u32 ProcessFile::poll(Poller* poller) {
@@ -43,7 +43,7 @@ REPEATABLE_SYSCALL(pidfd_open, int pid, unsigned flags) {
     return LACKING(EINVAL, "clone clone3 pidfd_open", "descriptors for single threads");
   Ref<Process> process = Ref<Process>::upgrade(find_process(pid));
   if (!process) return Error(find_task(pid) ? EINVAL : ESRCH);
-  return task.fds().add(TRY(make_ref<ProcessFile>(*process, flags)), O_CLOEXEC);
+  return task.fds().add(TRY(make_ref<ProcessFile>(*process, flags | O_RDWR)), O_CLOEXEC);
 }
 
 SYSCALL(pidfd_send_signal, int fd, int signal, UserIn<siginfo_t> given, unsigned scope) {

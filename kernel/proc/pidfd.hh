@@ -7,9 +7,9 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
  public:
   static constexpr Kind kKind = Kind::kProcess;
 
-  // The caller has a reference to the process. Of `flags` it heeds O_NONBLOCK.
+  // The caller has a reference to the process. Of `flags` it heeds the mode and O_NONBLOCK.
   ProcessFile(Process& process, int flags)
-      : File(flags | O_RDWR, LastClose::kUnobserved), process_(process) {}
+      : File(flags, LastClose::kUnobserved), process_(process) {}
   // EBADF if the descriptor is of another kind.
   static Result<Borrowed<ProcessFile>> at(Task& task, int fd);
 
@@ -17,7 +17,7 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
   Result<Borrowed<Process>> process() const;
 
   Kind kind() const override { return kKind; }
-  Identity identity() const override { return {"anon_inode:[pidfd]"}; }
+  Identity identity() const override { return {"anon_inode:[pidfd]", S_IRWXU}; }
   Result<size_t> read_at(IoBuffer& to, u64) override { return read(to); }
   Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
   Result<Ref<File>> reopen(int flags) override;

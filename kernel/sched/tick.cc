@@ -44,7 +44,7 @@ void keep_house() {
   u64 drains = drains_wanted.load(acquire);
   bool asked = drains != ticker->drains_done.load(relaxed);
   if (asked || memory_is_short()) drain_stack_cache();
-  Ledger::flush();
+  Ledger::flush(Ledger::Flush::kStale);
   epoch::pass();
   serve_eventual_flushes();
   ticker->has_retired_pages = reap_retired_pages();
@@ -111,7 +111,7 @@ void resume_ticking() {
 
 void try_to_stop_ticking() {
   Ticker& own = *ticker;
-  Ledger::flush();
+  Ledger::flush(Ledger::Flush::kAll);
   if (own.has_retired_pages || !epoch::try_leave()) return;
   own.running = false;
   own.next = kForever;

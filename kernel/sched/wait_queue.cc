@@ -1,8 +1,9 @@
 #include "kernel/sched/wait_queue.hh"
 
+// The order is Linux's, which shows in that of epoll's events.
 void WaitQueue::add(Listener& listener) {
   Holding holding(lock_);
-  listeners_.push_back(&listener);
+  listener.exclusive ? listeners_.push_back(&listener) : listeners_.push_front(&listener);
   occupied_.store(true);  // pairs with has_listeners()
 }
 

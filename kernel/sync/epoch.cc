@@ -64,8 +64,8 @@ void set_membership(bool is_member) {
   std::atomic<u64>& members = epoch::quorum.members[this_core() / 64];
   u64 bit = u64{1} << this_core() % 64;
   if (static_cast<bool>(members.load(relaxed) & bit) == is_member) return;
-  members.fetch_xor(bit);
-  is_member ? ++epoch::quorum.size : --epoch::quorum.size;
+  is_member ? members.fetch_or(bit) : members.fetch_and(~bit);
+  epoch::quorum.size += is_member ? 1 : -1;
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ Result<Clock> Clock::named(const Task& caller, int id) {
   }
 }
 
+bool Clock::has_owner(int id) { return id < 0 && (id & kMeasureBits) != kMeasureBits; }
+
 Result<Clock> Clock::for_waiting(const Task& caller, int id) {
   Clock clock = TRY(named(caller, id));
   if (clock.coarse_ || id == CLOCK_MONOTONIC_RAW) return Error(EOPNOTSUPP);

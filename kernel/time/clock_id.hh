@@ -17,6 +17,8 @@ class Clock {
   static Result<Clock> named(const Task& caller, int id);
   // Also EOPNOTSUPP for a clock that can only be read.
   static Result<Clock> for_waiting(const Task& caller, int id);
+  // Whether the ID has the form of a processor clock's that names a process or a thread.
+  static bool has_owner(int id);
 
   // Whether waiting on it is for root alone. The machine is never suspended, so that is all.
   static bool wakes_machine(int id) {

@@ -93,8 +93,12 @@ SYSCALL(getitimer, int which, UserOut<itimerval> out) {
 
 REPEATABLE_SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<int> out) {
   sigevent wanted = event ? TRY(event.load()) : sigevent{.sigev_signo = SIGALRM};
-  Clock clock = TRY(Clock::for_waiting(task, clock_id));
+  // As on Linux, the owner of a processor clock is checked last.
+  Result<Clock> found = Clock::for_waiting(task, clock_id);
+  if (!Clock::has_owner(clock_id)) TRY(found);
   SignalTimer::Notice notice = TRY(to_notice(task, wanted));
+  if (!found) TRY(out.store(0));
+  Clock clock = TRY(found);
   // Only a process's own ticks drive its timers.
   if (clock.kind() == Clock::Kind::kProcess && clock.owner() != task.process().pid()) {
     return LACKING(EINVAL, "timer_create", "timers on another process's processor time");

@@ -7,7 +7,8 @@ import pytest
 from abel import qemu
 from abel.paths import ROOT
 
-SOURCES = sorted((ROOT / "user/tests").glob("*.c"))
+# The others hold only programs, for tests that need a special machine.
+SOURCES = sorted(path for path in ROOT.glob("user/tests/*.c") if "\nTEST(" in path.read_text())
 # With one host thread for each, the vCPUs really do race.
 MACHINES = [
     pytest.param(

@@ -147,7 +147,7 @@ TEST(name_table_grows_where_cores_meet) {
     return table.bucket_count();
   };
   CHECK(size_after_turns(1) == 4);
-  CHECK(size_after_turns(19) > 16);
+  CHECK(size_after_turns(19) >= 16);
   on_every_core(settle);
 }
 

@@ -249,6 +249,8 @@ static void run_in_child(struct parser* parser, bool background) {
 static void run_line(const char* line) {
   struct parser parser = {.next = line};
   injecting = program->mode == INJECTING;
+  /* A line may peek at it, and must not see what an earlier one was free to leave there. */
+  if (program->mode == COMPARING) memset((void*)JUNK, 0, BUFFER_SIZE);
   if (accept_word(&parser, "race")) {
     run_race(parser.next);
   } else if (accept_word(&parser, "child")) {

@@ -3,18 +3,28 @@
 #include <abel/check.h>
 #include <errno.h>
 #include <mqueue.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
+
+#include <linux/magic.h>
 
 #include "fuzz/layout.h"
 
 /* Calls begin at multiples of the period, so that a program keeps one pace on every kernel. It is
  * odd, so that no timer of a round length expires during a call. */
 enum { PERIOD_NANOSECONDS = 23700000, BILLION = 1000000000 };
+/* With more, a kernel would be free to break that pace. */
+enum { MOST_SLACK = PERIOD_NANOSECONDS / 4 };
 
 static _Atomic uint64_t signals;
 static long refusals;
@@ -42,24 +52,72 @@ static bool has_no_type(long fd) {
   return fstat((int)fd, &status) == 0 && !(status.st_mode & S_IFMT);
 }
 
+/* Linux gives these the file calls of a regular file, with results that mean nothing. */
+static bool only_seems_regular(long fd) { return is_pidfd(fd) || is_message_queue(fd); }
+
+/* A stale variable may have come to name a file of /proc, or a source of random bytes. */
+static bool has_free_contents(long fd) {
+  struct stat status;
+  struct statfs tree;
+  if (fstat((int)fd, &status) < 0) return false;
+  if (S_ISCHR(status.st_mode))
+    return status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9);
+  return S_ISREG(status.st_mode) && fstatfs((int)fd, &tree) == 0 &&
+         (tree.f_type == PROC_SUPER_MAGIC || tree.f_type == SYSFS_MAGIC);
+}
+
+static bool is_unfit_for_transfer(long fd) {
+  return only_seems_regular(fd) || has_free_contents(fd);
+}
+
+static bool shows(long fd, short event) {
+  struct pollfd question = {.fd = (int)fd, .events = event};
+  return poll(&question, 1, 0) > 0 && question.revents & event;
+}
+
+static bool has_no_buffers(long header) {
+  return (unsigned long)header - (unsigned long)SCRATCH(0) < FREE_SCRATCH &&
+         ((const struct msghdr*)header)->msg_iovlen == 0;
+}
+
 bool is_left_out(const struct call* call) {
-  long fd = call->arguments[0];
+  const long* arguments = call->arguments;
+  long fd = arguments[0];
   switch (call->number) {
     case SYS_preadv2:
-    case SYS_pwritev2: return call->arguments[5] && (has_no_type(fd) || is_message_queue(fd));
+    case SYS_pwritev2:
+      return (arguments[5] && (has_no_type(fd) || is_message_queue(fd))) || has_free_contents(fd);
+    case SYS_read: return arguments[1] != (long)JUNK && has_free_contents(fd);
+    case SYS_pread64:
+    case SYS_preadv:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_readv: return has_free_contents(fd);
+    case SYS_mmap: return has_free_contents(arguments[4]);
+    case SYS_sendfile: return is_unfit_for_transfer(fd) || is_unfit_for_transfer(arguments[1]);
+    case SYS_copy_file_range:
+    case SYS_splice: return is_unfit_for_transfer(fd) || is_unfit_for_transfer(arguments[2]);
     case SYS_fallocate:
-    case SYS_ftruncate: return is_message_queue(fd) || is_pidfd(fd);
+    case SYS_fdatasync:
+    case SYS_fsync:
+    case SYS_ftruncate: return only_seems_regular(fd);
+    case SYS_ioctl:
+      return only_seems_regular(fd) || (arguments[1] == SIOCATMARK && shows(fd, POLLHUP));
     case SYS_faccessat2:
     case SYS_fchmod:
     case SYS_fchown:
     case SYS_fchownat:
+    case SYS_fgetxattr:
     case SYS_fremovexattr:
     case SYS_fsetxattr:
     case SYS_futimesat:
-    case SYS_ioctl:
     case SYS_readahead:
     case SYS_sync_file_range:
     case SYS_utimensat: return is_pidfd(fd);
+    case SYS_prctl:
+      return arguments[0] == PR_SET_TIMERSLACK && (unsigned long)arguments[1] > MOST_SLACK;
+    case SYS_recvmmsg:
+    case SYS_recvmsg: return has_no_buffers(arguments[1]) && shows(fd, POLLPRI);
     default: return false;
   }
 }
@@ -107,7 +165,7 @@ static void take_changed_arguments(const struct call* call, struct outcome* outc
 }
 
 /* Linux takes a message, a client or an event first, and loses it if it then meets a bad pointer.
- * Abel gives the same error, and keeps it. */
+ * Abel gives the same error, and keeps it. A write leaves an empty buffer in Linux's pipe. */
 static bool discards_on_fault(const struct call* call) {
   struct stat status;
   switch (call->number) {
@@ -116,6 +174,10 @@ static bool discards_on_fault(const struct call* call) {
     case SYS_preadv2:
       return fstat((int)call->arguments[0], &status) < 0 ||
              !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode));
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+      return fstat((int)call->arguments[0], &status) < 0 || !S_ISREG(status.st_mode);
     case SYS_accept:
     case SYS_accept4:
     case SYS_getsockopt:
@@ -126,6 +188,7 @@ static bool discards_on_fault(const struct call* call) {
     case SYS_recvmsg:
     case SYS_rt_sigtimedwait:
     case SYS_sendmmsg:
+    case SYS_sendmsg:
     case SYS_wait4:
     case SYS_waitid: return true;
     default: return false;

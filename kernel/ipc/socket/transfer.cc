@@ -54,7 +54,8 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParc
     std::span<const u8> bytes = reader.front();
     if (bytes.empty()) break;
     if (reader.in_packet()) [[unlikely]] {
-      if (to.done() || !to.remaining()) return true;
+      bool is_replaced = !peek && urgent_count_ > 1;
+      if ((to.done() && !is_replaced) || !to.remaining()) return true;
       if (pass_urgent_byte(peek)) {
         reader.skip(1);
         continue;

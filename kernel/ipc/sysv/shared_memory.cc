@@ -92,6 +92,7 @@ Result<u64> Segment::attach(Task& task, u64 address, int flags) {
       .protection = protection, .source = this, .shared = true, .may_write = writable};
 
   u64 first = address >> kPageShift, pages = pages_for(size_);
+  if (!(flags & SHM_REMAP) && (first << kPageShift) + size_ < size_) return Error(EINVAL);
   u64 placement = !address ? 0 : flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
   Result<u64> mapped = map_memory(task, first << kPageShift, pages, placement, mapping);
   if (!mapped) return Error(mapped.error() == EEXIST ? EINVAL : mapped.error());

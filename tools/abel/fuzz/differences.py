@@ -1,7 +1,7 @@
 """The search for programs that do one thing on Abel and another on Linux."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from abel.fuzz import outcomes
 from abel.fuzz.crashes import BOOT_SECONDS, SECONDS_PER_PROGRAM, Finding, understood
 from abel.fuzz.encoding import calls_in, encode
 from abel.fuzz.generator import Generator, Lines
-from abel.fuzz.outcomes import Position, Run, describe
+from abel.fuzz.outcomes import Outcome, Position, Run, describe
 
 MOST_SHRUNK = 40
 
@@ -28,6 +28,24 @@ _REQUESTS = {
     **dict.fromkeys(["fcntl", "ioctl", "futex", "epoll_ctl", "shmctl", "msgctl"], 2),
     **dict.fromkeys(["getsockopt", "setsockopt", "madvise", "semctl"], 3),
 }
+
+# The argument that names the descriptor to which a call writes, or from which it lends pages.
+_WRITTEN = {
+    **dict.fromkeys(["write", "writev", "pwrite64", "pwritev", "pwritev2"], 1),
+    **{"sendfile": 1, "splice": 3, "copy_file_range": 3, "sendmsg": 1, "sendmmsg": 1},
+}
+_LENT = {"sendfile": 2, "splice": 1}
+
+
+def _operands(call: str, places: Mapping[str, int]) -> list[str]:
+    words = re.sub(r"\{[^{}]*\}", "{}", call).split()
+    return [words[places[words[0]]]] if words[0] in places else []
+
+
+def _meets_bad_buffer_freely(call: str, ours: Outcome, theirs: Outcome) -> bool:
+    """A stream may come to a bad address sooner or later, and take the good bytes before it."""
+    sent_some = ours.result > 0 and bool(_operands(call, _WRITTEN))
+    return theirs.discarding and (ours.discarding or sent_some)
 
 
 @dataclass(frozen=True)
@@ -48,14 +66,22 @@ class Comparison:
 
         A call that Abel refuses as lacking is no difference, whatever Linux did.
         """
+        lent: set[str] = set()  # files whose pages Linux may have passed on by reference
         for position in sorted({*self.abel, *self.linux}, key=lambda p: (self._ending_line(p), p)):
             ours, theirs = self.abel.get(position), self.linux.get(position)
+            call = self.call_at(position)
+            if ours and theirs and ours != theirs and _meets_bad_buffer_freely(call, ours, theirs):
+                return
             if not (ours and ours.lacking):
                 yield position
             if ours != theirs and not (ours and theirs and ours.failed and theirs.failed):
                 return
             if any(outcome and outcome.discarding for outcome in (ours, theirs)):
                 return
+            if ours and ours.result > 0:
+                if lent & set(_operands(call, _WRITTEN)):
+                    return
+                lent.update(name for name in _operands(call, _LENT) if name.startswith("$file"))
 
     def finding_at(self, position: Position) -> Finding:
         call = self.call_at(position)
