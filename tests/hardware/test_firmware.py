@@ -71,7 +71,7 @@ def test_odd_interrupt_controllers_and_cpus_that_do_not_start(booted_after):
     with booted_after("acpi --exclude=APIC /madt", {"madt": table}, cpus=4) as guest:
         guest.expect("APIC ID 9 did not start: it does not answer")
         guest.expect("APIC ID 300 did not start")
-        assert answer(guest, "awk '/apicid/ { print $3 }' /proc/cpuinfo") == "0 3 2"
+        assert answer(guest, "awk '/^apicid/ { print $3 }' /proc/cpuinfo") == "0 3 2"
         assert answer(guest, "taskset 4 nproc") == "1"
 
 

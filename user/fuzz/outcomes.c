@@ -2,10 +2,14 @@
 
 #include <abel/check.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <mqueue.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -55,19 +59,23 @@ static bool has_no_type(long fd) {
 /* Linux gives these the file calls of a regular file, with results that mean nothing. */
 static bool only_seems_regular(long fd) { return is_pidfd(fd) || is_message_queue(fd); }
 
-/* A stale variable may have come to name a file of /proc, or a source of random bytes. */
+/* A stale variable may have come to name a file of /proc, a queue, or a source of random bytes. */
 static bool has_free_contents(long fd) {
   struct stat status;
   struct statfs tree;
   if (fstat((int)fd, &status) < 0) return false;
   if (S_ISCHR(status.st_mode))
     return status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9);
-  return S_ISREG(status.st_mode) && fstatfs((int)fd, &tree) == 0 &&
-         (tree.f_type == PROC_SUPER_MAGIC || tree.f_type == SYSFS_MAGIC);
+  if (!S_ISREG(status.st_mode) || fstatfs((int)fd, &tree) < 0) return false;
+  return tree.f_type == PROC_SUPER_MAGIC || tree.f_type == SYSFS_MAGIC || is_message_queue(fd);
 }
 
-static bool is_unfit_for_transfer(long fd) {
-  return only_seems_regular(fd) || has_free_contents(fd);
+static bool is_unfit_for_transfer(long fd) { return is_pidfd(fd) || has_free_contents(fd); }
+
+static bool are_one_regular_file(long one, long other) {
+  struct stat first, second;
+  return fstat((int)one, &first) == 0 && fstat((int)other, &second) == 0 &&
+         S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 static bool shows(long fd, short event) {
@@ -94,7 +102,13 @@ bool is_left_out(const struct call* call) {
     case SYS_pwritev:
     case SYS_readv: return has_free_contents(fd);
     case SYS_mmap: return has_free_contents(arguments[4]);
-    case SYS_sendfile: return is_unfit_for_transfer(fd) || is_unfit_for_transfer(arguments[1]);
+    case SYS_vmsplice: return fcntl((int)fd, F_GETFL) > 0 && fcntl((int)fd, F_GETFL) & O_DIRECT;
+    case SYS_linkat: return arguments[4] & AT_EMPTY_PATH && (geteuid() != 0 || setfsuid(-1) != 0);
+    case SYS_getsockopt:
+      return arguments[1] == IPPROTO_TCP && arguments[2] == TCP_INFO && shows(fd, POLLHUP);
+    case SYS_sendfile:
+      return is_unfit_for_transfer(fd) || is_unfit_for_transfer(arguments[1]) ||
+             are_one_regular_file(fd, arguments[1]);
     case SYS_copy_file_range:
     case SYS_splice: return is_unfit_for_transfer(fd) || is_unfit_for_transfer(arguments[2]);
     case SYS_fallocate:

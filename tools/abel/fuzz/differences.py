@@ -1,6 +1,7 @@
 """The search for programs that do one thing on Abel and another on Linux."""
 
 import re
+import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ _WRITTEN = {
     **{"sendfile": 1, "splice": 3, "copy_file_range": 3, "sendmsg": 1, "sendmmsg": 1},
 }
 _LENT = {"sendfile": 2, "splice": 1}
+_LONG_WITH_FILES = re.compile(r" \d{4} .*SCM_RIGHTS")
 
 
 def _operands(call: str, places: Mapping[str, int]) -> list[str]:
@@ -42,10 +44,15 @@ def _operands(call: str, places: Mapping[str, int]) -> list[str]:
     return [words[places[words[0]]]] if words[0] in places else []
 
 
-def _meets_bad_buffer_freely(call: str, ours: Outcome, theirs: Outcome) -> bool:
-    """A stream may come to a bad address sooner or later, and take the good bytes before it."""
-    sent_some = ours.result > 0 and bool(_operands(call, _WRITTEN))
-    return theirs.discarding and (ours.discarding or sent_some)
+def _differ_freely(call: str, ours: Outcome, theirs: Outcome) -> bool:
+    """For the known differences that show only in the outcomes."""
+    if call.startswith("close "):
+        return theirs == replace(ours, signals=ours.signals | 1 << signal.SIGIO - 1)
+    # A stream may come to a bad address sooner or later, and take the good bytes before it.
+    streams = [name for name in _operands(call, _WRITTEN) if not name.startswith("$file")]
+    if streams and "UNMAPPED" in call and ours.result > 0:
+        return theirs.discarding or theirs.result > 0
+    return theirs.discarding and ours.discarding
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Comparison:
         for position in sorted({*self.abel, *self.linux}, key=lambda p: (self._ending_line(p), p)):
             ours, theirs = self.abel.get(position), self.linux.get(position)
             call = self.call_at(position)
-            if ours and theirs and ours != theirs and _meets_bad_buffer_freely(call, ours, theirs):
+            if ours and theirs and ours != theirs and _differ_freely(call, ours, theirs):
                 return
             if not (ours and ours.lacking):
                 yield position
@@ -79,7 +86,7 @@ class Comparison:
             if any(outcome and outcome.discarding for outcome in (ours, theirs)):
                 return
             if ours and ours.result > 0:
-                if lent & set(_operands(call, _WRITTEN)):
+                if lent & set(_operands(call, _WRITTEN)) or _LONG_WITH_FILES.search(call):
                     return
                 lent.update(name for name in _operands(call, _LENT) if name.startswith("$file"))
 
