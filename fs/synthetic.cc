@@ -1,5 +1,7 @@
 #include "fs/synthetic.hh"
 
+#include <asm/ioctls.h>
+
 #include "fs/paged_text.hh"
 #include "fs/seekable_file.hh"
 
@@ -27,6 +29,13 @@ class OpenSyntheticFile final : public SeekableFile, public SlabAllocated<OpenSy
     return from.done();
   }
   Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
+
+  // As for any regular file, whose size here is zero.
+  Result<long> ioctl(u32 request, u64 argument) override {
+    if (request != FIONREAD) return Error(ENOTTY);
+    TRY(UserOut<int>(argument).store(-static_cast<int>(position())));
+    return 0;
+  }
 
  private:
   SyntheticFile& source() const { return static_cast<SyntheticFile&>(*inode()); }

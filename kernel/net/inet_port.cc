@@ -84,13 +84,13 @@ Borrowed<InetPort> InetPort::find(int type, Endpoint to, Endpoint from, bool lit
   return best;
 }
 
-bool InetPort::clashes_with(const InetPort& other, u32 wanted, bool may_share) const {
+bool InetPort::clashes_with(const InetPort& other, u32 address, bool may_share) const {
   if (&other == this || other.type != type) return false;
   if (settings.is_lite != other.settings.is_lite) return false;
-  auto both_cover = [&](u32 address) {
-    return covers(wanted, address) && other.covers(other.bound_address_, address);
+  auto both_cover = [&](u32 target) {
+    return covers(address, target) && other.covers(other.bound_address_, target);
   };
-  u32 named = wanted ?: other.bound_address_;
+  u32 named = address ?: other.bound_address_;
   if (!(named ? both_cover(named) : both_cover(INADDR_LOOPBACK) || both_cover(kIpv6Loopback)))
     return false;
   if (!may_share) return true;

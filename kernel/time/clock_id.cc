@@ -44,7 +44,9 @@ Result<Clock> Clock::named(const Task& caller, int id) {
   }
 }
 
-bool Clock::has_owner(int id) { return id < 0 && (id & kMeasureBits) != kMeasureBits; }
+bool Clock::has_owner(int id) {
+  return id < 0 && (id & (kThreadBit | kMeasureBits)) != kMeasureBits;
+}
 
 Result<Clock> Clock::for_waiting(const Task& caller, int id) {
   Clock clock = TRY(named(caller, id));

@@ -20,8 +20,12 @@ class TerminalFile final : public File, public SlabAllocated<TerminalFile> {
     return terminal_->ioctl(request, argument);
   }
 
+  bool is_admitted = false;  // the terminal counts it
+
  private:
-  void closed() override { terminal_->file_closed(); }
+  void closed() override {
+    if (is_admitted) terminal_->file_closed();
+  }
 
   Ref<Terminal> terminal_;
 };
@@ -33,14 +37,12 @@ Terminal::Terminal(u32 device, tcflag_t control_modes, speed_t speed)
 
 Result<Ref<File>> Terminal::open(int flags) {
   if (exclusive_ && !current_task().credentials().privileged()) return Error(EBUSY);
+  Ref<TerminalFile> file = TRY(make_ref<TerminalFile>(*this, flags, notices_last_close()));
   if (Holding holding(lock_); true) TRY(admit_file());
-  Result<Ref<File>> file = make_ref<TerminalFile>(*this, flags, notices_last_close());
-  if (!file) {
-    file_closed();
-  } else if (!(flags & O_NOCTTY) && (*file)->readable()) {
+  file->is_admitted = true;
+  if (!(flags & O_NOCTTY) && file->readable())
     static_cast<void>(adopt(current_task().process(), false));
-  }
-  return file;
+  return Ref<File>(std::move(file));
 }
 
 void Terminal::hang_up() {

@@ -116,7 +116,8 @@ bool is_left_out(const struct call* call) {
     case SYS_fsync:
     case SYS_ftruncate: return only_seems_regular(fd);
     case SYS_ioctl:
-      return only_seems_regular(fd) || (arguments[1] == SIOCATMARK && shows(fd, POLLHUP));
+      return only_seems_regular(fd) || (arguments[1] == FIONREAD && has_free_contents(fd)) ||
+             (arguments[1] == SIOCATMARK && shows(fd, POLLHUP));
     case SYS_faccessat2:
     case SYS_fchmod:
     case SYS_fchown:
