@@ -120,8 +120,6 @@ static void lock_devices_once(void) {
     int fd = open(paths[index], O_RDONLY | O_NOCTTY);
     if (fd >= 0) MUST(flock(fd, LOCK_SH) ?: close(fd));
   }
-  int anonymous = MUST(eventfd(0, 0)); /* its kin all share one inode */
-  MUST(flock(anonymous, LOCK_SH) ?: close(anonymous));
 }
 
 static void run_all(const void* first) {

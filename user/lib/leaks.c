@@ -5,6 +5,8 @@
 #include <mqueue.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -68,10 +70,17 @@ static void use_directories(const void* unused) {
   rmdir(mkdtemp((char[]){"/dev/shm/XXXXXX"}) ?: "");
 }
 
+/* Eventfds and their kin share one inode, which is made for the first lock and then lasts. */
+static void use_anonymous_inode(const void* unused) {
+  (void)unused;
+  MUST(flock(MUST(eventfd(0, 0)), LOCK_SH));
+}
+
 bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
   /* Whatever this process itself will need is in use before the count. */
   for (volatile char stack[1 << 16], *at = stack; at < stack + sizeof stack; at += 1024) *at = 0;
   run_isolated(use_directories, NULL, 0);
+  run_isolated(use_anonymous_inode, NULL, 0);
   is_all_back();
   measure(&before);
 
