@@ -125,6 +125,7 @@ bool is_left_out(const struct call* call) {
     case SYS_fgetxattr:
     case SYS_fremovexattr:
     case SYS_fsetxattr:
+    case SYS_fstat:
     case SYS_futimesat:
     case SYS_readahead:
     case SYS_sync_file_range:
