@@ -49,8 +49,8 @@ Result<> TcpSocket::connect_locally() {
 Result<> TcpSocket::start_connecting(const SocketAddress& address) {
   InetPort& port = *port_;
   if (port.state != kFresh) return Error(EISCONN);
-  if (has_listened_) return Error(EINVAL);
   Route way = TRY(route(TRY(parse(address))));
+  if (has_listened_) return Error(EINVAL);
   if (is_broadcast(way.to.address)) return Error(ENETUNREACH);
   if (!port.bind_if_unbound()) return Error(EADDRNOTAVAIL);
   port.local.address = way.source;

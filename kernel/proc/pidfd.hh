@@ -17,7 +17,7 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
   Result<Borrowed<Process>> process() const;
 
   Kind kind() const override { return kKind; }
-  Identity identity() const override { return {"anon_inode:[pidfd]", S_IRWXU}; }
+  Identity identity() const override { return {"anon_inode:[pidfd]"}; }
   Result<size_t> read_at(IoBuffer& to, u64) override { return read(to); }
   Result<size_t> write_at(IoBuffer& from, u64) override { return write(from); }
   Result<Ref<File>> reopen(int flags) override;
