@@ -263,6 +263,9 @@ TEST(machine) {
   EXPECT_NEAR((long)(system.sharedram * system.mem_unit / 1024), meminfo("Shmem:"));
   IN_CHILD { EXPECT_NEAR(meminfo("AnonPages:"), before[0] + KIB); }
   OK(munmap(memory, SIZE));
+  /* The child may let go of its share a moment after it is reaped. */
+  for (int tries = 0; tries < 1000 && meminfo("AnonPages:") > before[0] + KIB / 2; tries++)
+    sleep_for(10 * MILLISECOND);
   EXPECT_NEAR(meminfo("AnonPages:"), before[0]);
   EXPECT_GT(meminfo("Slab:"), 0);
   EXPECT_GT(meminfo("KernelStack:"), 0);
