@@ -2,6 +2,7 @@
 
 import socket
 import struct
+import time
 from dataclasses import dataclass
 
 GUEST, PEER = "192.0.2.2", "192.0.2.1"
@@ -152,10 +153,19 @@ class Connection:
                 return segment
 
     def open(self, **fields):
-        self.send(SYN, **fields)
-        self.received = self.expect(SYN | ACK).sequence + 1
-        self.send(ACK, **fields)
-        return self
+        """Like any client, it repeats a SYN, which is dropped while the backlog is full."""
+        sent = self.sent
+        for _ in range(1000):
+            self.sent = sent
+            self.send(SYN, **fields)
+            for protocol, body in self.peer.settle():
+                reply = Segment.parse(body) if protocol == TCP else None
+                if reply and reply.port == self.own_port and reply.flags & (SYN | ACK) == SYN | ACK:
+                    self.received = reply.sequence + 1
+                    self.send(ACK, **fields)
+                    return self
+            time.sleep(0.05)
+        raise TimeoutError("no answer to a SYN")
 
     def accept(self):
         opening = self.expect(SYN)

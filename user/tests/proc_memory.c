@@ -189,11 +189,13 @@ TEST(peak_outlasts_exec_and_death) {
 
 static atomic_int arrivals;
 
-static void use_together(__attribute__((unused)) int index) {
+/* They unmap in turn, since a peak may miss what another thread frees at the same moment. */
+static void use_together(int index) {
   char* memory = write_pages(map_private(SIZE), SIZE);
   arrivals++;
-  await_count(&arrivals, 2);
+  await_count(&arrivals, 2 + index);
   OK(munmap(memory, SIZE));
+  arrivals++;
 }
 
 static void use_in_turn(int index) {
