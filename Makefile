@@ -28,9 +28,9 @@ all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the ini
 # What Linux needs, so that it runs even while the kernel does not compile.
 peer: $(BUILD)/initramfs.cpio $(BUILD)/mtrace.so
 
-$(BUILD)/initramfs.cpio: $(USER_PROGRAMS) $(wildcard $(BUSYBOX)) tools/abel/initramfs.py tools/abel/cpio.py
+$(BUILD)/initramfs.cpio: $(USER_PROGRAMS) $(wildcard $(BUSYBOX)) tools/abel/guest/initramfs.py tools/abel/base/cpio.py
 	@echo "  CPIO    $@"
-	@PYTHONPATH=tools python3 -m abel.initramfs --busybox $(BUSYBOX) --output $@ $(USER_PROGRAMS)
+	@PYTHONPATH=tools python3 -m abel.guest.initramfs --busybox $(BUSYBOX) --output $@ $(USER_PROGRAMS)
 
 setup: ## Install the missing packages, and the private Python environment
 	@scripts/setup.sh

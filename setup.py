@@ -37,7 +37,7 @@ class BuildWithKernel(build_py):
         for name in SOURCES:
             copy(ROOT / name, bundle / name)
         sys.path.insert(0, str(ROOT / "tools"))
-        from abel import licences
+        from abel.release import licences
 
         licences.write(bundle / "licences", licences.IN_THE_GUEST)
 

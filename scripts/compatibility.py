@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 import flags
-from abel.paths import ROOT
+from abel.base.paths import ROOT
 from flags import Finding, Verdict
 
 PATH = ROOT / "docs/compatibility.md"

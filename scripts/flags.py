@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from abel import cpio, qemu
-from abel.paths import ROOT
+from abel import qemu
+from abel.base import cpio
+from abel.base.paths import ROOT
 
 EXCUSES = Path(__file__).with_name("flags.toml")
 BROKEN = 255  # see user/flags/main.c

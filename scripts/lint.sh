@@ -47,6 +47,7 @@ check "ruff check" ruff check --quiet
 check mypy mypy --no-error-summary
 check shellcheck shell_check
 check layers python3 scripts/layers.py
+check "layers (Python)" python3 scripts/python_layers.py
 check "clang-tidy (guest programs)" clang_tidy "" "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c' 'tests/*.c'
 check "clang-tidy (plugin)" clang_tidy "" "$MTRACE_TIDY_FLAGS" 'tools/*.c'
 # The path analyser loses track of objects in TRY's statement expression.

@@ -2,9 +2,12 @@
 
 import pytest
 
-from abel import cli, cpio, job, packages, qemu
+from abel import cli, qemu
 from abel.apps import measure
 from abel.apps.catalog import APPLICATIONS
+from abel.base import cpio
+from abel.debian import packages
+from abel.guest import job
 
 TIMEOUT = 240
 

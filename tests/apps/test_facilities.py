@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from abel import copies, qemu
+from abel import qemu
+from abel.base.paths import ROOT
+from abel.guest import copies
 from abel.mtrace import count, ranking, sharing
-from abel.paths import ROOT
 
 pytestmark = pytest.mark.abel
 

@@ -4,8 +4,9 @@ import stat
 
 import pytest
 
-from abel import cpio, packages
-from abel.errors import AbelError
+from abel.base import cpio
+from abel.base.errors import AbelError
+from abel.debian import packages
 
 PROGRAM = cpio.file(b"program", 0o4755)
 ROOT = {

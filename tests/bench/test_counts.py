@@ -4,7 +4,7 @@ import pytest
 
 from abel.bench.measure import Count
 from abel.bench.ops import catalog, record, runs
-from abel.progress import showing_progress
+from abel.report.progress import showing_progress
 
 
 @pytest.mark.abel

@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from abel import qemu
+from abel.base.errors import AbelError
 from abel.bench.measure import Count
 from abel.bench.ops import catalog, costs, record
-from abel.errors import AbelError
 
 COUNTS = {
     "abel": {"getppid": Count(50, 0), "umask": Count(100, 1), "fork": Count(9000, 10)},

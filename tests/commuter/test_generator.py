@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
+from abel.base.errors import AbelError
 from abel.commuter import selection, suites
 from abel.commuter.models.posix import Posix
 from abel.commuter.symbolic import solver
 from abel.commuter.testgen.generator import generate
-from abel.errors import AbelError
 
 TESTS_IN_THE_PAPER = 13_664
 

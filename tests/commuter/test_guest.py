@@ -81,7 +81,7 @@ def test_a_crash_is_blamed_on_its_test_and_the_rest_still_run(monkeypatch):
 
 @pytest.mark.abel
 def test_one_pair_runs_from_the_command_line(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("abel.commuter.commands.build_directory", lambda: tmp_path)
+    monkeypatch.setattr("abel.cli.commuter.build_directory", lambda: tmp_path)
     assert cli.main(["commuter", "run", "--kernel", "abel", "stat,pread"]) == 0
     summary = json.loads((tmp_path / "commuter/selection/summary.json").read_text())
     assert list(summary["abel"]["suites"]["posix"]["pairs"]) == ["stat,pread"]

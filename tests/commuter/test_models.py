@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from abel import cli
-from abel.paths import ROOT
+from abel.base.paths import ROOT
 
 HEADER = """\
 from abel.commuter.model import *

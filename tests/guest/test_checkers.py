@@ -5,8 +5,8 @@ import re
 import pytest
 
 from abel import qemu
+from abel.base.paths import ROOT
 from abel.fuzz import crashes
-from abel.paths import ROOT
 
 pytestmark = pytest.mark.abel
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from abel import qemu
-from abel.paths import ROOT, built
+from abel.base.paths import ROOT, built
 
 
 def test_examples(kernel, tmp_path):

@@ -5,11 +5,11 @@ import re
 import pytest
 
 from abel import qemu
-from abel.errors import AbelError
+from abel.base.errors import AbelError
+from abel.base.paths import ROOT
 from abel.fuzz import crashes, differences
 from abel.fuzz.encoding import calls_in, encode, from_text, to_text
 from abel.fuzz.generator import Generator
-from abel.paths import ROOT
 
 MACHINE = qemu.Machine(cpus=2, memory_mib=256)
 HARMLESS = ["getuid", 'mkdir "d" 0777', "sched_yield"]

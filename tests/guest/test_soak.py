@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from abel import cli, packages, qemu
+from abel import cli, qemu
+from abel.debian import packages
 
 pytestmark = pytest.mark.abel
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from abel import qemu
-from abel.paths import ROOT
+from abel.base.paths import ROOT
 
 # The others hold only programs, for tests that need a special machine.
 SOURCES = sorted(path for path in ROOT.glob("user/tests/*.c") if "\nTEST(" in path.read_text())

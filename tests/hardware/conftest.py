@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from abel import image, qemu, qemu10
+from abel import qemu, qemu10
+from abel.release import image
 
 # It shows what the machine has, and runs the paper's benchmarks on one core and on all.
 SURVEY = b"""

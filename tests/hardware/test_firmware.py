@@ -5,7 +5,9 @@ import struct
 
 import pytest
 
-from abel import image, network, qemu
+from abel import qemu
+from abel.guest import network
+from abel.release import image
 
 pytestmark = pytest.mark.abel
 

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from abel import cli, debug, qemu
+from abel import cli, qemu
+from abel.debug import gdb
 
 pytestmark = pytest.mark.abel
 
@@ -36,7 +37,7 @@ def own_socket(tmp_path_factory, monkeypatch):
 
 def attach(commands):
     deadline = time.monotonic() + 60
-    while not debug.socket_path().exists():
+    while not gdb.socket_path().exists():
         assert time.monotonic() < deadline
         time.sleep(0.1)
     script = [word for line in commands for word in ("-ex", line)]
@@ -46,7 +47,7 @@ def attach(commands):
 def test_break_in_a_system_call_on_a_secondary_core():
     command = [*ABEL, "run", "--gdb", "--timeout=100", "--", "sh", "-c", GUEST]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as machine:
-        gdb = attach(SESSION)
+        session = attach(SESSION)
         assert machine.communicate()[0] == "carried on\n"
 
     for expected in [
@@ -61,8 +62,8 @@ def test_break_in_a_system_call_on_a_secondary_core():
         r"^ +7f\w+-\w+ stack rw- anonymous page at 0x",
         r"^\$1 = 1\n\$2 = 1$",
     ]:
-        assert re.search(expected, gdb.stdout, re.MULTILINE), (
-            f"{expected}\n{gdb.stdout}{gdb.stderr}"
+        assert re.search(expected, session.stdout, re.MULTILINE), (
+            f"{expected}\n{session.stdout}{session.stderr}"
         )
 
 
@@ -71,7 +72,7 @@ def test_break_in_a_system_call_on_a_secondary_core():
 )
 def test_watchdog_reports_a_core_that_gdb_has_left_in_a_loop(cpus, core):
     machine = qemu.Machine(cpus=cpus, kernel_options=["watchdog_thresh=2", "nmi_watchdog=panic"])
-    with qemu.boot(debug.waiting_for_gdb(machine)) as guest:
+    with qemu.boot(gdb.waiting_for_gdb(machine)) as guest:
         attach(["hbreak run_scheduler", "continue", f"set var {JUMP_TO_ITSELF}", "detach"])
         guest.expect("# ")
         guest.send(f"taskset {1 << core} timeout 3 yes >/dev/null; echo busy is $((1 + 1))\r")

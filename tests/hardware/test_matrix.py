@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from abel import image, network, qemu
+from abel import qemu
 from abel.bench import logs
 from abel.bench.plan import BENCHMARKS
+from abel.guest import network
+from abel.release import image
 
 pytestmark = pytest.mark.abel
 

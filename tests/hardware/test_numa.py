@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from abel import job, qemu
+from abel import qemu
+from abel.guest import job
 
 CPUS, NODES, NODE_MIB = 8, 4, 96
 

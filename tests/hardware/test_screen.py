@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from abel import image, qemu
+from abel import qemu
+from abel.base.paths import ROOT
 from abel.bench import logs
-from abel.paths import ROOT
+from abel.release import image
 
 pytestmark = pytest.mark.abel
 

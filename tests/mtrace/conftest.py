@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from abel.paths import ROOT
+from abel.base.paths import ROOT
 
 SOURCE = Path(__file__).with_name("planted.c")
 

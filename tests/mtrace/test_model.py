@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 from abel.scale import predict, report
 from abel.scale.machines import OPTERON, XEON
 from abel.scale.plan import WORKLOADS, Workload

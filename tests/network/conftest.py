@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from abel import network, qemu
+from abel import qemu
+from abel.guest import network
 
 SECONDS_PER_COMMAND = 300
 ONE_CORE = qemu.Machine(memory_mib=256)

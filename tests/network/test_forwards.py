@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from abel import image, network, qemu
-from abel.network import HOST, Network
+from abel import qemu
+from abel.guest import network
+from abel.guest.network import HOST, Network
+from abel.release import image
 
 pytestmark = pytest.mark.abel
 each_card = pytest.mark.parametrize("card", network.DEVICES)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from abel import network
+from abel.guest import network
 
 from .packets import (
     ACK,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from abel.paths import CACHE, ROOT
+from abel.base.paths import CACHE, ROOT
 
 pytestmark = [pytest.mark.abel, pytest.mark.linux]
 

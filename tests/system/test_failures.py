@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from abel import cpio, qemu
-from abel.paths import built
+from abel import qemu
+from abel.base import cpio
+from abel.base.paths import built
 
 KILLED = 128 + 9
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from abel.base.paths import ROOT
 from abel.bench import logs
-from abel.paths import ROOT
 
 FAILURE_STATUS = 125
 

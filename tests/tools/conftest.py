@@ -2,7 +2,7 @@
 
 import pytest
 
-from abel import cpio
+from abel.base import cpio
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from abel import cli, options, qemu
+from abel import cli, qemu
+from abel.cli import options
 
 pytestmark = pytest.mark.usefixtures("small_build")
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from abel import copies, cpio, job, libraries
-from abel.errors import AbelError
+from abel.base import cpio
+from abel.base.errors import AbelError
+from abel.guest import copies, job, libraries
 
 pytestmark = pytest.mark.usefixtures("small_build")
 

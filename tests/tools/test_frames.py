@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
-from abel.frames import Channel, FrameDecoder
-from abel.paths import ROOT
+from abel.base.paths import ROOT
+from abel.guest.frames import Channel, FrameDecoder
 
 ENCODER = """
 #include <stdio.h>

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from abel import collected, job, trees
-from abel.errors import AbelError
-from abel.outputs import Outputs
-from abel.paths import built
+from abel.base import trees
+from abel.base.errors import AbelError
+from abel.base.paths import built
+from abel.guest import collector, job
+from abel.guest.outputs import Outputs
 
 
 class Run:
@@ -28,9 +29,9 @@ class Run:
             subprocess.run(["cp", "-aH", self.host / "d", self.guest], check=True)
             for path, status in trees.walk(self.guest):
                 os.utime(path, (0, job.archived_time(status)), follow_symlinks=False)
-        for name, entry in self._outputs.collector().items():
-            if name.startswith(collected.LINKS_DIRECTORY):
-                link = self._links / Path(name).relative_to(collected.LINKS_DIRECTORY)
+        for name, entry in self._outputs.request().items():
+            if name.startswith(collector.LINKS_DIRECTORY):
+                link = self._links / Path(name).relative_to(collector.LINKS_DIRECTORY)
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(os.fsdecode(entry.data))
 

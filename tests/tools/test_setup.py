@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from abel.paths import ROOT
+from abel.base.paths import ROOT
 
 
 @pytest.fixture

@@ -17,12 +17,14 @@ from pathlib import Path
 from shutil import which
 from typing import Literal, Self
 
-from abel import children, job, linux
-from abel.console import printable_lines
-from abel.errors import AbelError
-from abel.frames import Channel, FrameDecoder
-from abel.network import Network
-from abel.paths import built
+from abel.base import processes
+from abel.base.console import printable_lines
+from abel.base.errors import AbelError
+from abel.base.paths import built
+from abel.debian import linux
+from abel.guest import job
+from abel.guest.frames import Channel, FrameDecoder
+from abel.guest.network import Network
 
 Kernel = Literal["abel", "linux"]
 KERNELS: tuple[Kernel, ...] = ("abel", "linux")
@@ -77,7 +79,7 @@ class Result:
     stdout: bytes
     stderr: bytes
     console: str  # what else appeared on the console
-    collected: bytes = b""  # see collected.py
+    collected: bytes = b""  # see collector.py
 
     def check(self) -> Self:
         """Raises unless the command succeeded."""
@@ -264,7 +266,7 @@ def _started(
             stdout=pipe,
             stderr=merged,
             pass_fds=[archive.fileno()],
-            preexec_fn=children.tether(signal.SIGTERM if on_terminal else signal.SIGKILL),
+            preexec_fn=processes.die_with_parent(signal.SIGTERM if on_terminal else signal.SIGKILL),
         ) as process:
             try:
                 yield process

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from abel import apt
-from abel.paths import CACHE
+from abel.base.paths import CACHE
+from abel.debian import apt
 
 PACKAGES = ["qemu-system-x86", "qemu-system-data", "seabios"]
 DIRECTORY = CACHE / "qemu10"

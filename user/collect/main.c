@@ -1,4 +1,4 @@
-/* collect LINKS PATH...: prints files and trees for tools/abel/collected.py to read.
+/* collect LINKS PATH...: prints files and trees for tools/abel/guest/collector.py to read.
  *
  * Each file is its name, starting at PATH's last component, and a NUL; a line with its mode and its
  * time of modification in nanoseconds; and its contents in pieces, each after a line with its size.

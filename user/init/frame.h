@@ -1,4 +1,4 @@
-/* Frames carry a job's output and exit status over the console, to tools/abel/frames.py.
+/* Frames carry a job's output and exit status over the console, to tools/abel/guest/frames.py.
  *
  * A frame is a channel byte, then the data as digits of six bits (0x80 to 0xbf, in the order of
  * base64), then 0xff. No byte of it is ASCII, so the terminal translates none, and the host can

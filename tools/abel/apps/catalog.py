@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from abel import apt, cpio, job, packages
-from abel.paths import ROOT
+from abel.base import cpio
+from abel.base.paths import ROOT
+from abel.debian import apt, packages
+from abel.guest import job
 
 # Packages that the applications depend on only for installing, or for features that stay off.
 UNUSED_PACKAGES = ("*perl*", "dpkg", "tar", "locales", "libc-l10n", "libllvm*", "libz3*")

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from abel import job, qemu
+from abel import qemu
 from abel.apps.catalog import Application
+from abel.guest import job
 from abel.mtrace import count, session, sharing
-from abel.progress import showing_progress
+from abel.report.progress import showing_progress
 
 MEMORY_MIB = 2048
 TIMEOUT = 1200

@@ -5,10 +5,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from abel import plot, qemu, tables
+from abel import qemu
 from abel.apps.catalog import APPLICATIONS
 from abel.apps.measure import SHARING_CPUS, Figures, Results
 from abel.mtrace import ranking
+from abel.report import plot, tables
 
 Pairs = Mapping[str, Mapping[qemu.Kernel, Figures]]
 

@@ -4,7 +4,7 @@ import csv
 import re
 from dataclasses import dataclass, field
 
-from abel.console import plain_text
+from abel.base.console import plain_text
 from abel.qemu import KERNELS, Kernel
 
 Series = tuple[Kernel | None, str, str]  # the kernel if it is named, the benchmark and the mode

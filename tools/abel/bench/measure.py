@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from abel import linux, qemu
+from abel import qemu
+from abel.base.errors import AbelError
 from abel.bench.logs import GUEST_COLUMNS
 from abel.bench.plan import BENCHMARKS, CALLS, Plan
-from abel.errors import AbelError
+from abel.debian import linux
 from abel.mtrace import count
-from abel.progress import Progress, showing_progress
+from abel.report.progress import Progress, showing_progress
 
 # Linux does work left over from booting in its first seconds. Counted seconds cost no host time.
 SETTLING_SECONDS_COUNTED = 10

@@ -9,10 +9,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from abel import linux, plot, qemu
+from abel import qemu
 from abel.bench.measure import Case, Figures, Results
 from abel.bench.plan import BENCHMARKS, CALLS, NOTES, Plan
-from abel.tables import plain_table
+from abel.debian import linux
+from abel.report import plot
+from abel.report.tables import plain_table
 
 # Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
 TABLE_WIDTH = 120

@@ -13,13 +13,13 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
+from abel.base.errors import AbelError
 from abel.commuter.mistakes import ModelError, blaming, definition_of
 from abel.commuter.model import Error, Model
 from abel.commuter.symbolic.paths import Path, explore
 from abel.commuter.symbolic.solver import UndecidedError
 from abel.commuter.symbolic.terms import Condition
 from abel.commuter.symbolic.values import Maker, copy, equivalent, maker_of
-from abel.errors import AbelError
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from abel import qemu
-from abel.commuter.commands import DEFAULT_CPUS
+from abel.commuter import DEFAULT_CPUS
 from abel.commuter.testgen.generator import Test
 from abel.mtrace import conflicts
 from abel.mtrace.conflicts import Conflict, Window

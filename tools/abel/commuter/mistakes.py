@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from abel.base.errors import AbelError
 from abel.commuter.model import Model
 from abel.commuter.symbolic.solver import UndecidedError
 from abel.commuter.symbolic.values import Struct, fields_of, maker_of
-from abel.errors import AbelError
 
 _PACKAGE = Path(__file__).parent
 

@@ -13,7 +13,7 @@ from abel.commuter.guest import Setting, Verdict
 from abel.commuter.suites import Cell, Suite
 from abel.mtrace.conflicts import RULES, Conflict
 from abel.mtrace.naming import UNTYPED_MEMORY
-from abel.progress import showing_progress
+from abel.report.progress import showing_progress
 
 _SUBSCRIPT_OR_CORE = re.compile(r"(?<=\[)\d+(?=\])| of core \d+")
 

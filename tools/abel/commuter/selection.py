@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from abel.base.errors import AbelError
 from abel.commuter import suites
 from abel.commuter.suites import SUITES, Cell, Suite
 from abel.commuter.testgen.generator import Pair
-from abel.errors import AbelError
-from abel.progress import showing_progress
+from abel.report.progress import showing_progress
 
 _TEST_NAME = re.compile(r"(\w+)-(\w+)-[0-9a-f]{8}")
 

@@ -11,14 +11,15 @@ from functools import cache
 from itertools import combinations_with_replacement
 from pathlib import Path
 
-from abel import children, qemu
+from abel import qemu
+from abel.base import processes
+from abel.base.paths import CACHE
 from abel.commuter.model import Model
 from abel.commuter.models.directories import Directories
 from abel.commuter.models.extensions import Extensions
 from abel.commuter.models.posix import Posix
 from abel.commuter.models.ranges import Ranges
 from abel.commuter.testgen.generator import Pair, Test, generate
-from abel.paths import CACHE
 
 _NAME_CALLS = {"open", "link", "unlink", "rename"}
 _DESCRIPTOR_CALLS = {"open", "fstat", "lseek", "close", "pipe", "read", "write"}
@@ -100,7 +101,7 @@ def cells(
     done = []
     workers = min(qemu.host_cores(), len(wanted))
     with ProcessPoolExecutor(
-        workers, multiprocessing.get_context("fork"), children.tether()
+        workers, multiprocessing.get_context("fork"), processes.die_with_parent()
     ) as pool:
         for cell in pool.map(_cell, *zip(*wanted, strict=True)):
             done.append(cell)

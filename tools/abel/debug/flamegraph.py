@@ -1,19 +1,14 @@
-"""`abel flamegraph`: draws the samples that `kstat profile` printed."""
+"""Reads the samples that `kstat profile` printed, and draws them as a flame graph."""
 
-import argparse
 import re
-import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
-from pathlib import Path
 
-from abel import options
-from abel.console import plain_text
-from abel.errors import AbelError
-from abel.paths import build_directory
+from abel.base.console import plain_text
+from abel.base.errors import AbelError
 
 WIDTH, MARGIN, HEADING, ROW, CHARACTER = 1200, 10, 34, 17, 7.3  # in pixels
 NARROWEST = 0.3
@@ -33,20 +28,6 @@ class Frame:
 
     def height(self) -> int:
         return 1 + max((callee.height() for callee in self.callees.values()), default=0)
-
-
-def register(subparsers: options.Subparsers) -> None:
-    parser = subparsers.add_parser(
-        "flamegraph",
-        help="draw the samples of the guest's `kstat profile`",
-        description="Draw a flame graph from the last profile in a log.",
-        epilog="For example: abel run -- kstat profile mailbench | abel flamegraph",
-    )
-    parser.add_argument(
-        "log", type=Path, nargs="?", metavar="FILE", help="any log; default: standard input"
-    )
-    parser.add_argument("--output", type=Path, metavar="SVG", help="default: build/flamegraph.svg")
-    parser.set_defaults(handler=_draw)
 
 
 def parse(log: bytes) -> tuple[Frame, bool]:
@@ -105,14 +86,3 @@ def _colour(name: str, level: int) -> str:
     if name == USER_MODE:
         return "#9ecae9"
     return f"#f5{140 + zlib.crc32(name.encode()) % 80:02x}6e"
-
-
-def _draw(arguments: argparse.Namespace) -> int:
-    root, is_whole = parse(arguments.log.read_bytes() if arguments.log else sys.stdin.buffer.read())
-    if not is_whole:
-        print("abel: the profile is cut short, so some stacks are missing", file=sys.stderr)
-    output = arguments.output or build_directory() / "flamegraph.svg"
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(svg(root), encoding="utf-8")
-    print(f"Wrote {output}")
-    return 0

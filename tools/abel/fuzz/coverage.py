@@ -7,7 +7,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from abel.paths import ROOT
+from abel.base.paths import ROOT
 
 Line = tuple[str, int]  # a path under the root, and a number
 

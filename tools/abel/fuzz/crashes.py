@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abel import qemu
-from abel.errors import AbelError
+from abel.base.errors import AbelError
+from abel.base.paths import built
 from abel.fuzz.encoding import encode
 from abel.fuzz.generator import Generator, Lines, Program
 from abel.fuzz.shrink import shrink
 from abel.mtrace import session
-from abel.paths import built
 
 BOOT_SECONDS = 60
 SECONDS_PER_PROGRAM = 2

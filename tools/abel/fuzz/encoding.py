@@ -4,9 +4,9 @@ import re
 import subprocess
 from collections.abc import Iterable, Sequence
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
+from abel.base.paths import ROOT
 from abel.fuzz.generator import Lines
-from abel.paths import ROOT
 
 _KEYWORDS = {"race", "child", "background", "i16", "i32", "PORT"}
 _WORD = re.compile(r'"[^"]*"|\$\w+|\b[A-Za-z_]\w*')

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 
 GRAMMAR_FILES = sorted(Path(__file__).with_name("grammar").glob("*.txt"))
 LINES = 30

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from abel import job, qemu
+from abel import qemu
+from abel.guest import job
 from abel.mtrace import session
 from abel.mtrace.naming import Access, Namer, Use, data_of
 from abel.mtrace.program import ElfProgram, kernel_program

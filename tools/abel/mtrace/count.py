@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from abel import job, qemu
+from abel import qemu
+from abel.guest import job
 from abel.mtrace import session
 
 

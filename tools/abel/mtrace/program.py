@@ -11,10 +11,10 @@ from typing import NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from abel import job
+from abel.base.paths import ROOT, built, product
+from abel.guest import job
 from abel.mtrace.dwarf import Types
 from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols, plain_name
-from abel.paths import ROOT, built, product
 from abel.qemu import Kernel
 
 LINE_SIZE = 64  # slabs round each object up to this

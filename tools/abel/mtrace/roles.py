@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 from abel.mtrace.symbols import Symbol, SymbolTable
 from abel.qemu import KERNEL_NAMES, Kernel
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from abel import job, qemu
+from abel import qemu
+from abel.base.paths import built
+from abel.guest import job
 from abel.mtrace.program import Program
 from abel.mtrace.roles import roles_file
-from abel.paths import built
 
 Window = TypeVar("Window")
 Report = dict[str, Any]  # one window, as the plugin wrote it

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from abel import job, qemu
+from abel import qemu
+from abel.guest import job
 from abel.mtrace import session
 from abel.mtrace.naming import Access, Namer, Use, data_of
 from abel.mtrace.program import ElfProgram, kernel_program

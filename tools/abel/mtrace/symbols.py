@@ -16,9 +16,10 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from abel import linux, qemu
-from abel.errors import AbelError
-from abel.paths import CACHE
+from abel import qemu
+from abel.base.errors import AbelError
+from abel.base.paths import CACHE
+from abel.debian import linux
 
 ADDRESS_MASK = (1 << 64) - 1
 

@@ -8,10 +8,10 @@ from itertools import product
 from pathlib import Path
 
 from abel import qemu
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 from abel.mtrace import session
 from abel.mtrace.program import kernel_program
-from abel.progress import Progress, showing_progress
+from abel.report.progress import Progress, showing_progress
 from abel.scale.machines import MODELS, Model
 from abel.scale.plan import Workload
 from abel.scale.replay import Throughput, throughput_per_core

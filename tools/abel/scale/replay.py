@@ -5,9 +5,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from abel import children
-from abel.errors import AbelError
-from abel.paths import built
+from abel.base import processes
+from abel.base.errors import AbelError
+from abel.base.paths import built
 from abel.scale.machines import Model
 from abel.scale.plan import Workload
 
@@ -23,7 +23,7 @@ class Throughput(NamedTuple):
 
 def replay(trace: Path, model: Model, cores: int, repeat: bool) -> list[list[int]]:
     """For each core, the cycles at which its operations finished."""
-    result = children.run(
+    result = processes.run(
         [built("mtrace-replay"), trace, "repeat" if repeat else "once"],
         input=model.description(cores),
     )

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from abel import plot, qemu, tables
+from abel import qemu
+from abel.report import plot, tables
 from abel.scale.machines import MODELS, XEON, Model
 from abel.scale.predict import Prediction
 

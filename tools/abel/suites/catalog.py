@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from abel import apt, job, packages, qemu
-from abel.paths import CACHE, ROOT
+from abel import qemu
+from abel.base.paths import CACHE, ROOT
+from abel.debian import apt, packages
+from abel.guest import job
 
 RUNNERS = ROOT / "user/suites"
 MEMORY_MIB = 2048

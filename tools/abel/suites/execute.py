@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from abel import cpio, qemu
-from abel.errors import AbelError
-from abel.frames import Channel
+from abel import qemu
+from abel.base import cpio
+from abel.base.errors import AbelError
+from abel.guest.frames import Channel
 from abel.suites.catalog import MEMORY_MIB, Suite
 
 CPUS = 2

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from abel import qemu, tables
+from abel import qemu
+from abel.report import tables
 from abel.suites.execute import Outcome
 
 

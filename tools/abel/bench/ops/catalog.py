@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 
 FAMILIES = {
     "entry": "getppid umask uname getrlimit getrandom:16 getrandom:4K",

@@ -6,12 +6,12 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from abel import plot, tables
 from abel.bench.ops import record, runs
 from abel.bench.ops.catalog import FAMILIES, FAMILY_OF
 from abel.bench.plan import FULL
-from abel.progress import showing_progress
 from abel.qemu import KERNELS, Kernel
+from abel.report import plot, tables
+from abel.report.progress import showing_progress
 
 TIMED_SECONDS = 0.15
 

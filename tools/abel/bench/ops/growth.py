@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from abel import tables
+from abel.base.errors import AbelError
 from abel.bench import measure
 from abel.bench.measure import Case
 from abel.bench.ops import runs
 from abel.bench.ops.catalog import LARGEST
 from abel.bench.plan import CALLS
-from abel.errors import AbelError
-from abel.progress import showing_progress
+from abel.report import tables
+from abel.report.progress import showing_progress
 
 MEMORY_MIB = 6 * 1024  # for a file of 4 GiB
 MANY_CPUS = 80

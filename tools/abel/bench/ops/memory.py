@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from abel import qemu, tables
+from abel import qemu
 from abel.bench.ops import runs
 from abel.bench.ops.costs import Pair
 from abel.bench.ops.growth import MANY_CPUS
 from abel.mtrace.session import settled
-from abel.progress import Progress, showing_progress
+from abel.report import tables
+from abel.report.progress import Progress, showing_progress
 
 TIMEOUT = 900
 

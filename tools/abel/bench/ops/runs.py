@@ -6,7 +6,7 @@ from abel import qemu
 from abel.bench import measure
 from abel.bench.measure import Case, Count
 from abel.bench.plan import CALLS, Plan
-from abel.progress import Progress
+from abel.report.progress import Progress
 
 # Of guest time. That is five ticks, and so five epochs.
 COUNTED_WINDOW = "--seconds=0.02"

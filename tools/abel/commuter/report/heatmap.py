@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from abel import plot
 from abel.commuter.results import Results, Row, Score
 from abel.commuter.suites import Suite
 from abel.qemu import KERNEL_NAMES
+from abel.report import plot
 
 CLEAN = "#d5e8f4"
 SHADES = LinearSegmentedColormap.from_list("conflicts", ["#fdebd3", "#d55e00"])

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from abel import options
+from abel.base.errors import AbelError
+from abel.base.paths import build_directory
 from abel.bench import logs
 from abel.bench.plan import NOTES
-from abel.errors import AbelError
-from abel.paths import build_directory
+from abel.cli import options
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -47,7 +47,7 @@ def _labels(paths: Sequence[Path]) -> dict[Path, str]:
 
 
 def _plot(arguments: argparse.Namespace) -> int:
-    from abel import plot  # here, so that other commands do not wait for matplotlib
+    from abel.report import plot  # here, so that other commands do not wait for matplotlib
 
     found = [(label, _read(path)) for path, label in _labels(arguments.files).items()]
     files_with = Counter(series for _, log in found for series in log.rates)

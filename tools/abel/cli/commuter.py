@@ -6,12 +6,13 @@ The handlers import what they need, so that other commands do not wait for Z3 an
 import argparse
 from pathlib import Path
 
-from abel import options, qemu
-from abel.errors import AbelError
-from abel.paths import build_directory
+from abel import qemu
+from abel.base.errors import AbelError
+from abel.base.paths import build_directory
+from abel.cli import options
+from abel.commuter import DEFAULT_CPUS, FEWEST_CPUS
 
 SUITE_NAMES = ("posix", "directories", "extensions", "ranges")
-DEFAULT_CPUS, FEWEST_CPUS = 80, 3
 
 
 def register(subparsers: options.Subparsers) -> None:

@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from abel import debug, network, options, outputs, qemu
-from abel.errors import AbelError
+from abel import qemu
+from abel.base.errors import AbelError
+from abel.cli import options
+from abel.debug import gdb
+from abel.guest import outputs
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -34,8 +37,8 @@ def register(subparsers: options.Subparsers) -> None:
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
     options.add_sanitized_option(parser)
-    network.add_options(parser)
-    debug.add_option(parser)
+    options.add_network_options(parser)
+    options.add_gdb_option(parser)
     parser.add_argument(
         "--timeout",
         type=options.seconds,
@@ -62,17 +65,17 @@ def _run(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout
         or (options.MAXIMUM_SECONDS if arguments.gdb else qemu.Machine.timeout),
         kvm=arguments.kvm,
-        network=network.from_arguments(arguments),
+        network=options.network_from(arguments),
         sanitized=arguments.sanitized,
         quiet=not arguments.console,
     )
     if arguments.gdb:
-        machine = debug.waiting_for_gdb(machine)
+        machine = gdb.waiting_for_gdb(machine)
     wanted = outputs.Outputs(arguments.output, Path(), arguments.copy)
     result = qemu.run(
         machine,
         options.command_from(arguments),
-        {**options.files_from(arguments), **wanted.collector()},
+        {**options.files_from(arguments), **wanted.request()},
         on_stdout=_unbuffered(sys.stdout.buffer),
         on_stderr=_unbuffered(sys.stderr.buffer),
         on_console=_unbuffered(sys.stderr.buffer) if arguments.console else None,

@@ -11,23 +11,23 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 
 COMMANDS = [
-    "abel.run",
-    "abel.shell",
-    "abel.debug",
-    "abel.debug.flamegraph",
-    "abel.image",
-    "abel.bench",
-    "abel.bench.ops",
-    "abel.bench.replot",
-    "abel.mtrace.commands",
-    "abel.commuter.commands",
-    "abel.scale",
-    "abel.fuzz",
-    "abel.apps",
-    "abel.suites",
+    "run",
+    "shell",
+    "gdb",
+    "flamegraph",
+    "image",
+    "bench",
+    "ops",
+    "plot",
+    "mtrace",
+    "commuter",
+    "scale",
+    "fuzz",
+    "apps",
+    "suites",
 ]
 
 # As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.
@@ -40,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        importlib.import_module(name).register(subparsers)
+        importlib.import_module(f"{__name__}.{name}").register(subparsers)
     return parser
 
 

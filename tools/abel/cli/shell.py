@@ -4,7 +4,9 @@ import argparse
 import sys
 from dataclasses import replace
 
-from abel import debug, network, options, qemu
+from abel import qemu
+from abel.cli import options
+from abel.debug import gdb
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -12,8 +14,8 @@ def register(subparsers: options.Subparsers) -> None:
     options.add_machine_options(parser)
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
-    network.add_options(parser)
-    debug.add_option(parser)
+    options.add_network_options(parser)
+    options.add_gdb_option(parser)
     parser.set_defaults(handler=_shell)
 
 
@@ -22,9 +24,9 @@ def _shell(arguments: argparse.Namespace) -> int:
         options.machine_from(arguments),
         sockets=arguments.sockets,
         kvm=arguments.kvm,
-        network=network.from_arguments(arguments),
+        network=options.network_from(arguments),
     )
     if arguments.gdb:
-        machine = debug.waiting_for_gdb(machine)
+        machine = gdb.waiting_for_gdb(machine)
     print("Type exit to power off, or Ctrl-A then X to end QEMU at once.", file=sys.stderr)
     return qemu.interact(machine, options.files_from(arguments))

@@ -5,9 +5,10 @@ import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from abel import cpio, initramfs, job, libraries, trees
-from abel.errors import AbelError
-from abel.paths import built
+from abel.base import cpio, trees
+from abel.base.errors import AbelError
+from abel.base.paths import built
+from abel.guest import initramfs, job, libraries
 
 MOUNT_POINTS = ["/dev", "/proc", "/sys"]
 

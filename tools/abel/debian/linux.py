@@ -5,9 +5,9 @@ import re
 import sys
 from pathlib import Path
 
-from abel import apt
-from abel.errors import AbelError
-from abel.paths import CACHE
+from abel.base.errors import AbelError
+from abel.base.paths import CACHE
+from abel.debian import apt
 
 # In order of preference. Each depends on the package that holds the current image.
 META_PACKAGES = [

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from abel import cpio, job
-from abel.errors import AbelError
+from abel.base import cpio
+from abel.base.errors import AbelError
+from abel.guest import job
 
 LINKS_DIRECTORY = "/etc/host-links"
 

@@ -1,15 +1,17 @@
-"""`abel image`: GRUB, a kernel and the initramfs, for a real machine's BIOS or UEFI."""
+"""Boot images: GRUB, a kernel and the initramfs, for a real machine's BIOS or UEFI."""
 
-import argparse
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from abel import children, job, licences, linux, options, qemu
-from abel.errors import AbelError
-from abel.paths import build_directory, built
+from abel import qemu
+from abel.base import processes
+from abel.base.errors import AbelError
+from abel.base.paths import built
+from abel.debian import linux
+from abel.guest import job
+from abel.release import licences
 
 GRUB_PLATFORMS = {"i386-pc": "grub-pc-bin", "x86_64-efi": "grub-efi-amd64-bin"}
 GRUB_TOOLS = {"grub-mkrescue": "grub-common", "xorriso": "xorriso", "mformat": "mtools"}
@@ -47,54 +49,6 @@ class Contents:
     serial: Serial = field(default_factory=Serial)
 
 
-def register(subparsers: options.Subparsers) -> None:
-    parser = subparsers.add_parser(
-        "image",
-        help="make a boot image for a real machine",
-        description="Write a GRUB image that boots by BIOS or UEFI, from a CD, a USB stick or a "
-        "BMC's virtual media.",
-    )
-    parser.add_argument(
-        "--script", type=Path, metavar="FILE", help="run this unattended, then power off"
-    )
-    parser.add_argument(
-        "--serial",
-        type=_serial,
-        default=Serial(),
-        metavar="ttySN[,SPEED]",
-        help="the serial console (default: ttyS0,115200)",
-    )
-    parser.add_argument("--netboot", action="store_true", help="write a tree for PXE instead")
-    parser.add_argument(
-        "--output", type=Path, metavar="PATH", help="default: build/abel.iso or build/netboot"
-    )
-    options.add_guest_options(parser)
-    parser.set_defaults(handler=_image)
-
-
-def _serial(text: str) -> Serial:
-    found = re.fullmatch(r"ttyS([0-3])(?:,([1-9]\d*))?", text)
-    if not found or Serial.speed % int(found[2] or 1) != 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port and speed such as ttyS1,57600")
-    return Serial(int(found[1]), int(found[2] or Serial.speed))
-
-
-def _image(arguments: argparse.Namespace) -> int:
-    script = arguments.script.read_bytes() if arguments.script else None
-    kernel = options.kernel_from(arguments)
-    contents = Contents(kernel, options.files_from(arguments), script, arguments.serial)
-    write, name = (write_netboot, "netboot") if arguments.netboot else (write_iso, f"{kernel}.iso")
-    output = arguments.output or build_directory() / name
-    output.parent.mkdir(parents=True, exist_ok=True)
-    write(contents, output)
-    print(f"Wrote {output}")
-    if arguments.netboot:
-        print(
-            "Serve it by TFTP. The boot file is {bios}, or {uefi} for UEFI.".format(**PXE_LOADERS)
-        )
-    return 0
-
-
 def write_iso(contents: Contents, path: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="abel-") as tree:
         write_tree(contents, Path(tree))
@@ -115,7 +69,7 @@ def _grub(program: str, *arguments: str) -> None:
     if missing:
         raise AbelError(f"a boot image needs these packages (Debian's names): {' '.join(missing)}")
     command = [program, "--fonts=", "--locales=", "--themes=", *arguments]
-    result = children.run(command)
+    result = processes.run(command)
     if result.returncode != 0:
         raise AbelError(f"{program} failed: {result.stderr.strip()}")
 

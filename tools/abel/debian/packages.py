@@ -11,9 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from abel import apt, children, cpio
-from abel.errors import AbelError
-from abel.paths import built
+from abel.base import cpio, processes
+from abel.base.errors import AbelError
+from abel.base.paths import built
+from abel.debian import apt
 
 Entries = dict[str, cpio.Entry]
 
@@ -113,7 +114,7 @@ def _fetch(package: str, directory: Path, scratch: Path) -> list[str]:
     for deb in scratch.glob("*.deb"):
         archive = deb.with_suffix(".tar")
         with archive.open("wb") as output:
-            if children.run(["dpkg-deb", "--fsys-tarfile", deb], stdout=output).returncode != 0:
+            if processes.run(["dpkg-deb", "--fsys-tarfile", deb], stdout=output).returncode != 0:
                 raise AbelError(f"cannot unpack {deb.name}")
         archive.replace(directory / archive.name)
     return archives

@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from abel import collected, job, trees
-from abel.errors import AbelError
+from abel.base import trees
+from abel.base.errors import AbelError
+from abel.guest import collector, job
 
 _NANOSECONDS = 10**9
 
@@ -75,14 +76,14 @@ class Outputs:
                 if stat.S_ISLNK(status.st_mode):
                     self._links[key] = os.readlink(path)  # noqa: PTH115 (a Path would tidy it)
 
-    def collector(self) -> job.Files:
+    def request(self) -> job.Files:
         """What to add to a job's files so that its result holds the outputs."""
-        return collected.request(self._wanted.values(), self._links) if self._wanted else {}
+        return collector.request(self._wanted.values(), self._links) if self._wanted else {}
 
     def save(self, answer: bytes) -> None:
         """Saves all that it can before it raises."""
         failures = dict.fromkeys(self._wanted, "no such file or directory")
-        for file in collected.parse(answer):
+        for file in collector.parse(answer):
             top, *rest = file.name.parts or [""]
             if top not in self._wanted or ".." in rest:
                 raise AbelError(f"the guest sent {file.name}, which was not asked for")
@@ -103,7 +104,7 @@ class Outputs:
         if problems:
             raise AbelError("; ".join(problems))
 
-    def _save_file(self, file: collected.File) -> str:
+    def _save_file(self, file: collector.File) -> str:
         """Says why, if the guest could not supply the file."""
         if file.error:
             return os.strerror(file.error).lower()
@@ -124,7 +125,7 @@ class Outputs:
             self._new_directories.append((root / file.name, file.modified_ns))
         return ""
 
-    def _is_as_copied(self, file: collected.File) -> bool:
+    def _is_as_copied(self, file: collector.File) -> bool:
         before = self._before.get(file.name)
         if not before or not before.was_copied:
             return False
@@ -133,7 +134,7 @@ class Outputs:
         sent = before.status.st_mode, job.archived_time(before.status) * _NANOSECONDS, before.digest
         return sent == (file.mode, file.modified_ns, _digest(file.data))
 
-    def _obstacle(self, file: collected.File) -> str | None:
+    def _obstacle(self, file: collector.File) -> str | None:
         """What on the host keeps the file from its place."""
         *directories, _ = file.name.parts + ("",) * stat.S_ISDIR(file.mode)
         path = self._directory
@@ -157,7 +158,7 @@ class Outputs:
         return None
 
 
-def _replace(path: Path, file: collected.File) -> None:
+def _replace(path: Path, file: collector.File) -> None:
     """By renaming, so that the data goes through no link and the file is never half written."""
     is_same_mode = os.path.lexists(path) and path.lstat().st_mode == file.mode
     descriptor, partial = tempfile.mkstemp(prefix=".abel-", dir=path.parent)

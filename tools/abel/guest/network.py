@@ -3,14 +3,12 @@
 The guest can reach nothing. The host reaches it through forwards, which listen on 127.0.0.1 only.
 """
 
-import argparse
 import os
-import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from abel.errors import AbelError
+from abel.base.errors import AbelError
 
 DEVICES = {"virtio-net": "virtio-net-pci", "e1000": "e1000", "e1000e": "e1000e"}
 HOST = "127.0.0.1"
@@ -46,38 +44,3 @@ class Network:
             *("-netdev", ",".join(["user,id=uplink,restrict=on,ipv6=off", *rules])),
             *("-device", f"{DEVICES[self.card]},netdev=uplink,romfile="),
         ]
-
-
-def _forward(text: str) -> Forward:
-    found = re.fullmatch(r"(\d+):(\d+)", text)
-    if not found or not all(0 < int(port) < 1 << 16 for port in found.groups()):
-        raise argparse.ArgumentTypeError(f"{text!r} is not two ports such as 8080:80")
-    return Forward(int(found[1]), int(found[2]))
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--nic",
-        choices=DEVICES,
-        help=f"give the guest a network card (default: none, or {Network.card} with --forward)",
-    )
-    parser.add_argument(
-        "--forward",
-        type=_forward,
-        action="append",
-        default=[],
-        metavar="HOST:GUEST",
-        help=f"connect a TCP port of {HOST} to a port of the guest; may be repeated",
-    )
-
-
-def from_arguments(arguments: argparse.Namespace) -> Network | None:
-    if not arguments.nic and not arguments.forward:
-        return None
-    if arguments.linux:
-        raise AbelError(
-            "--nic and --forward are for Abel: Debian's Linux has its drivers in modules"
-        )
-    for forward in arguments.forward:
-        free_port(forward.host_port)
-    return Network(arguments.nic or Network.card, arguments.forward)

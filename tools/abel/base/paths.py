@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from abel.errors import AbelError
-from abel.trees import real_path
+from abel.base.errors import AbelError
+from abel.base.trees import real_path
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 _INSTALLED = (_PACKAGE / "bundle").is_dir()
 _USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
 

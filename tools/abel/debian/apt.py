@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from shutil import which
 
-from abel import children
-from abel.errors import AbelError
-from abel.paths import CACHE
+from abel.base import processes
+from abel.base.errors import AbelError
+from abel.base.paths import CACHE
 
 DIRECTORY = CACHE / "apt"
 SYSTEM_SOURCES = Path("/etc/apt")
@@ -46,7 +46,7 @@ def tool(command: Sequence[str], directory: Path | None = None) -> str:
     """The output of one of Debian's tools."""
     if not which(command[0]):
         raise AbelError(f"cannot download Debian's packages without {command[0]}")
-    result = children.run(command, cwd=directory, env=os.environ | {"LC_ALL": "C"})
+    result = processes.run(command, cwd=directory, env=os.environ | {"LC_ALL": "C"})
     if result.returncode != 0:
         raise AbelError(f"{command[0]} failed: {result.stderr.strip()}")
     return result.stdout

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from abel import cpio
+from abel.base import cpio
 
 DIRECTORIES = ["/bin", "/dev", "/etc", "/mnt", "/proc", "/root", "/run", "/sys", "/usr", "/var"]
 LINKS = {

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
-from abel import options, qemu
+from abel import qemu
+from abel.cli import options
 
 TRACED_TIMEOUT = 600
 EPILOGUE = (

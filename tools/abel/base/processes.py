@@ -12,7 +12,7 @@ _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
 
-def tether(number: int = signal.SIGKILL) -> Callable[[], None]:
+def die_with_parent(number: int = signal.SIGKILL) -> Callable[[], None]:
     """What a forked child calls first, to get this signal when the thread that forked it ends."""
     parent = os.getpid()
 
@@ -27,4 +27,6 @@ def tether(number: int = signal.SIGKILL) -> Callable[[], None]:
 def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs a program that may take long, and captures what it prints."""
     captured: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run(command, text=True, errors="replace", preexec_fn=tether(), **captured)
+    return subprocess.run(
+        command, text=True, errors="replace", preexec_fn=die_with_parent(), **captured
+    )

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from abel import copies, job, packages, qemu
-from abel.errors import AbelError
+from abel import qemu
+from abel.base.errors import AbelError
+from abel.debian import packages
+from abel.guest import copies, job
+from abel.guest.network import DEVICES, HOST, Forward, Network, free_port
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -49,6 +52,13 @@ def path_name(text: str) -> str:
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return text
+
+
+def port_forward(text: str) -> Forward:
+    found = re.fullmatch(r"(\d+):(\d+)", text)
+    if not found or not all(0 < int(port) < 1 << 16 for port in found.groups()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not two ports such as 8080:80")
+    return Forward(int(found[1]), int(found[2]))
 
 
 def add_selection(parser: argparse.ArgumentParser, names: Iterable[str], metavar: str) -> None:
@@ -115,12 +125,44 @@ def add_sockets_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_network_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--nic",
+        choices=DEVICES,
+        help=f"give the guest a network card (default: none, or {Network.card} with --forward)",
+    )
+    parser.add_argument(
+        "--forward",
+        type=port_forward,
+        action="append",
+        default=[],
+        metavar="HOST:GUEST",
+        help=f"connect a TCP port of {HOST} to a port of the guest; may be repeated",
+    )
+
+
+def add_gdb_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--gdb", action="store_true", help="wait for `abel gdb` before booting")
+
+
 def kernel_from(arguments: argparse.Namespace) -> qemu.Kernel:
     return "linux" if arguments.linux else "abel"
 
 
 def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
     return qemu.Machine(kernel_from(arguments), cpus=arguments.cpus, memory_mib=arguments.memory)
+
+
+def network_from(arguments: argparse.Namespace) -> Network | None:
+    if not arguments.nic and not arguments.forward:
+        return None
+    if arguments.linux:
+        raise AbelError(
+            "--nic and --forward are for Abel: Debian's Linux has its drivers in modules"
+        )
+    for forward in arguments.forward:
+        free_port(forward.host_port)
+    return Network(arguments.nic or Network.card, arguments.forward)
 
 
 def files_from(arguments: argparse.Namespace) -> job.Files:

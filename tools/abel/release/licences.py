@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from abel.paths import ROOT, product
+from abel.base.paths import ROOT, product
 
 # BusyBox is linked with glibc, our programs with musl, and all of them with libgcc.
 IN_THE_GUEST = ["busybox-static", "libc6", "musl", "libgcc-s1"]

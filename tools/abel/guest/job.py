@@ -5,9 +5,9 @@ import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from abel import cpio, trees
-from abel.errors import AbelError
-from abel.paths import built
+from abel.base import cpio, trees
+from abel.base.errors import AbelError
+from abel.base.paths import built
 
 JOB_FILE = "/etc/job"
 COLLECTOR_FILE = "/etc/collector"

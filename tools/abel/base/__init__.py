@@ -1,0 +1,1 @@
+"""What all the other packages use: errors, paths, child processes and plain formats."""

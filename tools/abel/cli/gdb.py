@@ -1,0 +1,23 @@
+"""`abel gdb`: attaches to a machine that was started with --gdb."""
+
+import argparse
+
+from abel import qemu
+from abel.cli import options
+from abel.debug import gdb
+
+
+def register(subparsers: options.Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "gdb",
+        help="attach gdb to a machine that was started with --gdb",
+        description="Attach gdb, with the kernel's symbols and the helpers that `help abel` lists.",
+        usage="%(prog)s [--sanitized] [-- GDB_ARGUMENT ...]",
+    )
+    parser.add_argument("--sanitized", action="store_true", help="the machine runs that kernel")
+    parser.add_argument("arguments", nargs="*", metavar="GDB_ARGUMENT")
+    parser.set_defaults(handler=_attach)
+
+
+def _attach(arguments: argparse.Namespace) -> int:
+    gdb.attach(qemu.Machine(sanitized=arguments.sanitized), arguments.arguments)

@@ -1,0 +1,1 @@
+"""What comes from Debian's archive: packages for the guest, sources, and Linux itself."""

@@ -1,0 +1,1 @@
+"""Shows results: progress, tables, CSV files and plots."""
