@@ -47,7 +47,7 @@ def test_installed_abel_runs_and_benchmarks(source, tmp_path):
     (tmp_path / "cache/abel").symlink_to(CACHE)
 
     assert str(prefix) in run(
-        python, "-c", "import abel.paths; print(abel.paths.built('kernel.elf'))"
+        python, "-c", "from abel.base.paths import built; print(built('kernel.elf'))"
     )
     assert run(abel, "run", "--", "uname", "-r").endswith("-abel\n")
     run(abel, "bench", "--quick", "--cpus=1", "--only=openbench")
