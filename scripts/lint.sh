@@ -16,13 +16,22 @@ clang_format() {
   sources '*.c' '*.h' '*.cc' '*.hh' | xargs -0 -r clang-format-19 "$@"
 }
 
-# clang_tidy CHECKS FLAGS PATTERN...: CHECKS amends the list in .clang-tidy.
-clang_tidy() {
-  checks=$1 flags=$2
-  shift 2
+tidy_flags='-fno-caret-diagnostics -Wno-unknown-warning-option'
+
+# tidy_c FLAGS PATTERN...
+tidy_c() {
+  flags="$1 $tidy_flags"
+  shift
   # shellcheck disable=SC2086 # one word per flag
-  sources "$@" | xargs -0 -r -P "$(nproc)" -I {} \
-    clang-tidy-19 --quiet --checks="$checks" {} -- $flags -fno-caret-diagnostics -Wno-unknown-warning-option
+  sources "$@" | xargs -0 -r -P "$(nproc)" -I {} clang-tidy-19 --quiet {} -- $flags
+}
+
+# tidy_cxx FLAGS PATTERN...: without the path analyser, which loses track of objects in TRY's
+# statement expression.
+tidy_cxx() {
+  flags="$1 $tidy_flags"
+  shift
+  sources "$@" | xargs -0 -r python3 scripts/unity_tidy.py '-clang-analyzer-*' "$flags"
 }
 
 shell_check() {
@@ -48,14 +57,11 @@ check mypy mypy --no-error-summary
 check shellcheck shell_check
 check layers python3 scripts/layers.py
 check "layers (Python)" python3 scripts/python_layers.py
-check "clang-tidy (guest programs)" clang_tidy "" "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c' 'tests/*.c'
-check "clang-tidy (plugin)" clang_tidy "" "$MTRACE_TIDY_FLAGS" 'tools/*.c'
-# The path analyser loses track of objects in TRY's statement expression.
-syntactic='-clang-analyzer-*'
-check "clang-tidy (kernel)" clang_tidy "$syntactic" "$KERNEL_TIDY_FLAGS" 'kernel/*.cc' 'vm/*.cc' 'fs/*.cc'
-check "clang-tidy (host tests)" clang_tidy "$syntactic" "$HOST_TIDY_FLAGS" \
-  'tests/*.cc' ':!tests/host/parsers'
-check "clang-tidy (parser tests)" clang_tidy "$syntactic" \
+check "clang-tidy (guest programs)" tidy_c "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c' 'tests/*.c'
+check "clang-tidy (plugin)" tidy_c "$MTRACE_TIDY_FLAGS" 'tools/*.c'
+check "clang-tidy (kernel)" tidy_cxx "$KERNEL_TIDY_FLAGS" 'kernel/*.cc' 'vm/*.cc' 'fs/*.cc'
+check "clang-tidy (host tests)" tidy_cxx "$HOST_TIDY_FLAGS" 'tests/*.cc' ':!tests/host/parsers'
+check "clang-tidy (parser tests)" tidy_cxx \
   "-Itests/host/parsers/shim $HOST_TIDY_FLAGS" 'tests/host/parsers/*.cc'
 
 [ -z "$failed" ] || echo "These linters failed: ${failed#, }" >&2
