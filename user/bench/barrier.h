@@ -3,6 +3,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* Two cache lines, because processors fetch them in pairs. */
 #define OWN_CACHE_LINE alignas(128)
@@ -11,6 +12,7 @@
 struct barrier {
   OWN_CACHE_LINE atomic_int arrived;
   OWN_CACHE_LINE atomic_int generation;
+  bool spans_processes; /* it is in shared memory */
 };
 
 enum waiting {

@@ -45,6 +45,8 @@ struct mode {
   long bytes_kept;
   /* The process that finishes an operation executes its marker, and the harness does not. */
   bool marks_itself;
+  /* The workers are children of one process, and not its threads. They keep no memory. */
+  bool in_processes;
 };
 
 struct benchmark {

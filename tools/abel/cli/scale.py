@@ -16,7 +16,9 @@ def register(subparsers: options.Subparsers) -> None:
         "model of two machines' caches, and write results.csv and plots into build/scale.",
     )
     parser.add_argument("--quick", action="store_true", help="trace only 1, 10 and 80 cores")
-    options.add_selection(parser, (workload.benchmark for workload in WORKLOADS), "BENCHMARK")
+    options.add_selection(
+        parser, (name for each in WORKLOADS for name in each.names), "BENCHMARK[:MODE]"
+    )
     parser.set_defaults(handler=_scale)
 
 
@@ -25,7 +27,7 @@ def _scale(arguments: argparse.Namespace) -> int:
     from abel.scale import predict, report
 
     workloads = [
-        each for each in WORKLOADS if not arguments.only or each.benchmark in arguments.only
+        each for each in WORKLOADS if not arguments.only or set(each.names) & set(arguments.only)
     ]
     kernels = [arguments.kernel] if arguments.kernel else qemu.KERNELS
     cores = QUICK_CORE_COUNTS if arguments.quick else CORE_COUNTS

@@ -18,6 +18,11 @@ class Workload:
     independent: bool = True  # no thread's operations wait for another's
     stride: int = 1  # the throughput is that of every so-manyth core
 
+    @property
+    def names(self) -> tuple[str, str]:
+        """By which it can be selected."""
+        return self.benchmark, f"{self.benchmark}:{self.mode}"
+
     def command(self, cores: int) -> list[str]:
         seconds = self.instructions * cores / INSTRUCTIONS_PER_SECOND
         return [
@@ -35,4 +40,18 @@ WORKLOADS = (
     Workload("mailbench", "regular", 3_000_000, independent=False),
     Workload("mapbench", "local"),
     *(Workload("mapbench", mode, independent=False) for mode in ("pipeline", "global")),
+    *(
+        Workload("commutebench", mode)
+        for mode in (
+            "lock-files",
+            "truncate",
+            "threads",
+            "move",
+            "segments",
+            "lock-ranges",
+            "extend",
+        )
+    ),
+    Workload("commutebench", "fork", 3_000_000),
+    Workload("commutebench", "memory", 10_000_000),  # long enough to free what it has filled
 )

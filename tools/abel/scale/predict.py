@@ -16,7 +16,7 @@ from abel.scale.machines import MODELS, Model
 from abel.scale.plan import Workload
 from abel.scale.replay import Throughput, throughput_per_core
 
-MEMORY_MIB = 2048
+MEMORY_MIB = 4096  # commutebench's mode memory fills 32 MiB on each core
 TIMEOUT = 3600
 
 # Like any server, a benchmark has a log. The job's own streams are pipes, and on either kernel all
