@@ -22,7 +22,7 @@ KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -
 
 KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE)
 
-include kernel/net/wire/build.mk
+include kernel/net/lwip/build.mk
 
 # Precompiled, because parsing the standard headers would take most of each file's time.
 $(KERNEL_BUILD)/prelude.hh.gch: kernel/lib/prelude.hh kernel/build.mk
@@ -41,7 +41,7 @@ $(KERNEL_BUILD)/%.S.o: %.S kernel/build.mk
 	@$(KERNEL_CXX) $(KERNEL_INCLUDES) -g -MMD -MP -c $< -o $@
 
 $(KERNEL_BUILD)/kernel/vdso/image.S.o: $(KERNEL_BUILD)/vdso.so
-$(KERNEL_BUILD)/vdso.so: $(VDSO).cc $(VDSO).ld kernel/time/clock.hh kernel/time/units.hh kernel/arch/layout.hh
+$(KERNEL_BUILD)/vdso.so: $(VDSO).cc $(VDSO).ld kernel/time/clock.hh kernel/time/units.hh kernel/arch/cpu/layout.hh
 	@echo "  VDSO    $<"
 	@mkdir -p $(@D)
 	@$(KERNEL_CXX) $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) -O2 -fpic -fno-stack-protector \
@@ -53,7 +53,7 @@ $(KERNEL_BUILD)/syscall_names.inc:
 	@$(KERNEL_CXX) -E -dM -include asm/unistd.h -x c /dev/null | \
 	  sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/{\2, "\1"},/p' > $@
 
-$(KERNEL_BUILD)/kernel.ld: kernel/arch/kernel.ld kernel/arch/layout.hh
+$(KERNEL_BUILD)/kernel.ld: kernel/boot/kernel.ld kernel/arch/cpu/layout.hh
 	@mkdir -p $(@D)
 	@$(KERNEL_CXX) -E -P -I. -x assembler-with-cpp $< -o $@
 

@@ -1,4 +1,4 @@
-"""Fills the linked kernel's .backtrace section, in the format that kernel/arch/backtrace.cc reads.
+"""Fills the linked kernel's .backtrace section, in the format that kernel/log/backtrace.cc reads.
 
 Usage: backtrace_table.py TOOL_PREFIX KERNEL
 """

@@ -30,7 +30,7 @@ RETIRED = {
 HEADINGS = {
     Verdict.OBEYED: "Obeyed",
     Verdict.HINT: "Hints",
-    Verdict.LACKING: "Lacking",
+    Verdict.UNIMPLEMENTED: "Lacking",
     Verdict.IGNORED: "Ignored",
     Verdict.IGNORED_BY_LINUX: "Ignored, as on Linux",
     Verdict.REFUSED_BY_LINUX: "Refused, as on Linux",
@@ -128,9 +128,9 @@ def page(findings: Sequence[Finding]) -> str:
         gaps[what, error] |= set(calls.split())
     partial = set().union(*gaps.values())
     if unknown := partial - declared:
-        raise SystemExit(f"LACKING names calls that do not exist: {listed(unknown)}")
+        raise SystemExit(f"UNIMPLEMENTED names calls that do not exist: {listed(unknown)}")
     # Code that several calls share may name only some of them.
-    wanting = {Verdict.LACKING, Verdict.IGNORED, *flags.FAULTS}
+    wanting = {Verdict.UNIMPLEMENTED, Verdict.IGNORED, *flags.FAULTS}
     others = {call for each in findings if each.verdict in wanting for call in each.family.calls}
     gaps["some of the names that are listed [below](#flag-by-flag)", ""] = others - partial
     partial |= others

@@ -28,7 +28,7 @@ UNKNOWN = {errno.EINVAL, errno.ENOTTY, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENO
 class Verdict(enum.Enum):
     OBEYED = "obeyed"
     HINT = "hints"
-    LACKING = "lacking"
+    UNIMPLEMENTED = "lacking"
     IGNORED = "ignored"
     IGNORED_BY_LINUX = "ignored_by_linux"
     REFUSED_BY_LINUX = "refused_by_linux"
@@ -82,8 +82,8 @@ def names_acted_on(source: str) -> set[str]:
     idle = [
         STRING,
         r"\b[A-Z_0-9]+ = \w+[,;]",
-        r"& ~\([\w\s|]*\)(?=[^;{]*\)\s*\{?\s*return (?:Error|LACKING))",
-        r"& ~\w+(?=[^;{]*\)\s*\{?\s*return (?:Error|LACKING))",
+        r"& ~\([\w\s|]*\)(?=[^;{]*\)\s*\{?\s*return (?:Error|UNIMPLEMENTED))",
+        r"& ~\w+(?=[^;{]*\)\s*\{?\s*return (?:Error|UNIMPLEMENTED))",
         r"(?:case \w+:\s*)+(?:return (?:0|\{\})|break);",
     ]
     masks = set(re.findall(r"& ~(k\w+)", source))
@@ -133,7 +133,7 @@ def judge(abel: Answer, linux: Answer, is_acted_on: bool, excuse: Verdict | None
     if BROKEN in (abel.error, linux.error):
         return Verdict.BROKEN
     if abel.is_named:
-        return Verdict.LACKING
+        return Verdict.UNIMPLEMENTED
     if abel.error and abel.error != linux.error:
         return Verdict.UNNAMED
     if abel.error:

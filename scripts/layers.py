@@ -1,70 +1,130 @@
-"""Checks that the kernel's dependencies point one way: no file includes one of a higher layer."""
+"""Checks that the kernel's dependencies point one way, in its includes and in its linked symbols."""
 
+import argparse
 import re
+import subprocess
 import sys
-from fnmatch import fnmatch
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+# From the bottom up. A folder may use only itself and those before it.
+LAYERS = """
+    kernel/lib
+    kernel/arch/cpu
+    kernel/arch/mmu
+    kernel/sync
+    kernel/log
+    kernel/arch/firmware
+    kernel/arch/irq
+    kernel/time
+    kernel/random
+    kernel/mem
+    vm/radix
+    vm/page_table
+    kernel/sched
+    kernel/cred
+    kernel/syscall
+    kernel/dev/pci
+    kernel/dev/console
+    kernel/dev/net
+    kernel/dev/power
+    vm/space
+    fs/io
+    fs/name_table
+    fs/vfs
+    fs/mount
+    fs/names
+    fs/fd
+    fs/memfs
+    fs/slowfs
+    fs/synthetic
+    fs/devfs
+    fs/initramfs
+    kernel/task
+    kernel/signal
+    kernel/futex
+    kernel/ipc/poll
+    vm/calls
+    fs/calls
+    kernel/process
+    kernel/entry
+    kernel/fork
+    kernel/vdso
+    kernel/exec
+    kernel/system
+    kernel/ipc/events
+    kernel/ipc/stream
+    kernel/ipc/pipe
+    kernel/ipc/sysv
+    kernel/ipc/mqueue
+    kernel/tty
+    kernel/net/socket
+    kernel/net/unix
+    kernel/net/inet
+    kernel/net/lwip
+    kernel/splice
+    fs/procfs
+    kernel/debug
+    kernel/check
+    kernel/boot
+""".split()  # noqa: SIM905
 
-# From the bottom up. The longest pattern that matches a path decides.
-LAYERS = {
-    "vocabulary": "kernel/lib/*",
-    "machine": "kernel/arch/* kernel/sync/* kernel/drivers/* kernel/lib/random.cc "
-    "kernel/time/units.* kernel/time/clock.* kernel/time/calibration.* kernel/time/timer.hh",
-    "memory": "kernel/mem/* kernel/drivers/pci.*",
-    "sleeping": "kernel/sched/scheduler.hh kernel/sched/wait_queue.* kernel/proc/credentials.* "
-    "kernel/proc/user_account.*",
-    "address spaces": "vm/*",
-    "files": "fs/*",
-    "processes": "kernel/proc/* kernel/sched/* kernel/signal/* kernel/exec/* "
-    "kernel/time/* kernel/vdso/* fs/*_calls.* fs/user_path.*",
-    "communication": "kernel/ipc/* kernel/tty/*",
-    "network": "kernel/net/* kernel/drivers/net/*",
-    "observers": "fs/proc/* kernel/debug/* kernel/check/* kernel/main.cc",
-}
-
-# What may be included from below, and by which files. No header is among them.
-EXCEPTIONS = {
-    # These ask who the caller is.
-    "kernel/proc/task.hh": "fs/fd_table.cc fs/mount.cc fs/program.cc fs/special_node.cc",
-    "kernel/signal/signal.hh": "fs/open_regular_file.cc",
-    # A directory of /proc can stand for its process.
-    "fs/proc/tree.hh": "kernel/proc/pidfd.cc",
-    # These tell a higher layer that a task has begun or ended, or that the clock was set.
-    "kernel/ipc/sysv/undo.hh": "kernel/proc/exit.cc kernel/proc/clone_calls.cc",
-    "kernel/tty/terminal.hh": "kernel/proc/exit.cc",
-    "kernel/ipc/timerfd.hh": "kernel/time/clock_calls.cc",
-}
+# A file, the file that it uses, and how.
+Use = tuple[str, str, str]
 
 
-def layer_of(path: str) -> tuple[int, str]:
-    matches = [
-        (len(pattern), height, name)
-        for height, (name, patterns) in enumerate(LAYERS.items())
-        for pattern in patterns.split()
-        if fnmatch(path, pattern)
-    ]
-    if not matches:
-        sys.exit(f"{path} is in no layer: add it to {Path(__file__).name}")
-    return max(matches)[1:]
+def height_of(path: str) -> int:
+    for height, folder in enumerate(LAYERS):
+        if path.startswith(f"{folder}/"):
+            return height
+    sys.exit(f"{path} is in no layer: add its folder to {Path(__file__).name}")
 
 
-def complaints(root: Path) -> list[str]:
-    includes = {
-        (str(path.relative_to(root)), header)
-        for folder in ("kernel", "vm", "fs")
-        for suffix in ("cc", "hh", "S")
-        for path in (root / folder).rglob(f"*.{suffix}")
-        for header in re.findall(r'(?m)^#include "((?:kernel|vm|fs)/.*)"', path.read_text())
-    }
-    upward = {(path, header) for path, header in includes if layer_of(header) > layer_of(path)}
-    allowed = {(path, header) for header, paths in EXCEPTIONS.items() for path in paths.split()}
-    return [
-        f"{path} ({layer_of(path)[1]}) includes {header} ({layer_of(header)[1]})"
-        for path, header in sorted(upward - allowed)
-    ] + [f"{path} needs no exception for {header}" for path, header in sorted(allowed - upward)]
+def sources(root: Path) -> list[str]:
+    return sorted(
+        str(path.relative_to(root))
+        for top in ("kernel", "vm", "fs")
+        for path in (root / top).rglob("*")
+        if path.suffix in (".cc", ".hh", ".h", ".S")
+    )
+
+
+def includes(root: Path) -> Iterator[Use]:
+    for source in sources(root):
+        height_of(source)
+        text = (root / source).read_text()
+        for header in re.findall(r'(?m)^\s*#\s*include\s*["<]((?:kernel|vm|fs)/[^">]*)', text):
+            yield source, header, f"includes {header}"
+
+
+def links(root: Path, objects: Path) -> Iterator[Use]:
+    """A symbol that several files define, as they do an inline function, belongs to the lowest."""
+    built = [f"{source}.o" for source in sources(root) if (objects / f"{source}.o").exists()]
+    if not built:
+        sys.exit(f"{objects} has no object files: build the kernel first")
+    command = ["nm", "--print-file-name", "--extern-only", "--demangle", *built]
+    listing = subprocess.run(command, cwd=objects, check=True, stdout=subprocess.PIPE, text=True)
+    definers, users = defaultdict(list), []
+    for source, kind, symbol in re.findall(r"(?m)^(\S+)\.o:[0-9a-f ]* (\w) (.*)", listing.stdout):
+        if kind in "Uvw":
+            users.append((source, symbol))
+        else:
+            definers[symbol].append(source)
+    for source, symbol in users:
+        if definer := min(definers[symbol], key=height_of, default=None):
+            yield source, definer, f"uses {symbol}, of {definer}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("objects", type=Path, help="the kernel's object files, as in build/kernel")
+    parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parents[1])
+    arguments = parser.parse_args()
+    uses = [*includes(arguments.root), *links(arguments.root, arguments.objects)]
+    upward = [f"{user} {how}" for user, used, how in uses if height_of(used) > height_of(user)]
+    sys.exit("\n".join(f"{line}, which is in a higher layer" for line in upward) or 0)
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(complaints(Path(sys.argv[1]) if sys.argv[1:] else ROOT)) or 0)
+    main()

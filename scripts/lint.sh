@@ -55,7 +55,7 @@ check "ruff format" ruff format --check --quiet
 check "ruff check" ruff check --quiet
 check mypy mypy --no-error-summary
 check shellcheck shell_check
-check layers python3 scripts/layers.py
+check layers python3 scripts/layers.py "$KERNEL_BUILD"
 check "layers (Python)" python3 scripts/python_layers.py
 check "clang-tidy (guest programs)" tidy_c "$USER_TIDY_FLAGS" 'libc/*.c' 'user/*.c' 'tests/*.c'
 check "clang-tidy (plugin)" tidy_c "$MTRACE_TIDY_FLAGS" 'tools/*.c'

@@ -2,7 +2,7 @@
 //
 // A retired object stays readable until it is reclaimed, as its borrowers need. From then on it is
 // poisoned, and waits in quarantine.
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/check/checkers.hh"
 #include "kernel/mem/page.hh"
 

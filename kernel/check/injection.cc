@@ -1,7 +1,7 @@
 // Failures and delays on purpose, and the system call that asks for them.
-#include "kernel/arch/cpu.hh"
+#include "kernel/arch/cpu/cpu.hh"
 #include "kernel/check/checkers.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/syscall/syscall.hh"
 
 namespace checker {
 namespace {

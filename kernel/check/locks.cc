@@ -5,7 +5,7 @@
 // held, and a cycle in that order is reported, whether or not it has yet caused a deadlock. The
 // order among the locks of one class is not checked.
 #include "kernel/check/checkers.hh"
-#include "kernel/proc/task.hh"
+#include "kernel/task/task.hh"
 
 extern "C" const u8 text_start[];
 

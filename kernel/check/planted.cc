@@ -3,7 +3,7 @@
 #include "kernel/check/checkers.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/page.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/syscall/syscall.hh"
 
 namespace checker {
 namespace {

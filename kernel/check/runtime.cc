@@ -1,6 +1,6 @@
-// What instrumented code calls, and checked versions of the routines of kernel/arch/copy.S, which
-// the linker puts in their place.
-#include "kernel/arch/layout.hh"
+// What instrumented code calls, and checked versions of the routines of kernel/arch/mmu/copy.S,
+// which the linker puts in their place.
+#include "kernel/arch/cpu/layout.hh"
 #include "kernel/check/checkers.hh"
 #include "kernel/lib/string.hh"
 

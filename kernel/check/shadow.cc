@@ -2,8 +2,8 @@
 //
 // It spans the kernel's half of the address space. Only physical memory's part is real: the rest is
 // one page of zeros, behind one table of each level.
-#include "kernel/arch/image.hh"
-#include "kernel/arch/paging.hh"
+#include "kernel/arch/cpu/image.hh"
+#include "kernel/arch/mmu/paging.hh"
 #include "kernel/check/checkers.hh"
 
 extern "C" void* __real_memset(void* to, int byte, size_t size);

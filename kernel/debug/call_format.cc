@@ -1,6 +1,6 @@
 #include "kernel/debug/call_format.hh"
 
-#include "kernel/proc/syscall.hh"
+#include "kernel/syscall/syscall.hh"
 
 namespace {
 

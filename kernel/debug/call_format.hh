@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel/arch/trap.hh"
+#include "kernel/arch/cpu/trap.hh"
 #include "kernel/lib/format.hh"
 
 // Writes the system call that the running task is making, with the names and types that SYSCALL

@@ -10,10 +10,10 @@
 
 #include <linux/major.h>
 
-#include "fs/devices.hh"
+#include "fs/devfs/devices.hh"
 #include "kernel/debug/call_format.hh"
-#include "kernel/ipc/blocking.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/syscall/syscall.hh"
 #include "kernel/tty/ring.hh"
 
 namespace {

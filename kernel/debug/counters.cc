@@ -1,5 +1,5 @@
 // The table of what each core has done.
-#include "kernel/arch/counters.hh"
+#include "kernel/arch/cpu/counters.hh"
 
 #include "kernel/debug/reports.hh"
 #include "kernel/sched/scheduler.hh"

@@ -1,5 +1,5 @@
 // /proc/abel. Its reports show the kernel's addresses and other users' doings, so are for root.
-#include "fs/proc/files.hh"
+#include "fs/procfs/files.hh"
 #include "kernel/debug/reports.hh"
 
 namespace proc {

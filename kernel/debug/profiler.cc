@@ -1,9 +1,9 @@
 // Samples what the busy cores are doing, and prints it as folded stacks.
-#include "kernel/debug/pulse.hh"
+#include "kernel/debug/nmi_timer.hh"
 #include "kernel/debug/recorder.hh"
 #include "kernel/debug/reports.hh"
-#include "kernel/proc/task.hh"
 #include "kernel/sched/tick.hh"
+#include "kernel/task/task.hh"
 
 namespace profiler {
 namespace {

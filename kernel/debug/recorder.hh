@@ -5,8 +5,8 @@
 // events.
 #pragma once
 
-#include "kernel/arch/backtrace.hh"
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
+#include "kernel/log/backtrace.hh"
 #include "kernel/mem/slab.hh"
 
 struct Stack {

@@ -1,5 +1,5 @@
 // Where cores spin, and for how long.
-#include "kernel/arch/cpu.hh"
+#include "kernel/arch/cpu/cpu.hh"
 #include "kernel/debug/recorder.hh"
 #include "kernel/debug/reports.hh"
 #include "kernel/sync/wait_statistics.hh"

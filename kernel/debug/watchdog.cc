@@ -2,12 +2,12 @@
 //
 // It counts the seconds in which it has found the core so, and not the time that has passed: under
 // emulation a core may simply not have been run.
-#include "kernel/arch/backtrace.hh"
-#include "kernel/arch/boot_info.hh"
-#include "kernel/debug/pulse.hh"
-#include "kernel/drivers/console.hh"
-#include "kernel/proc/task.hh"
+#include "kernel/arch/firmware/boot_info.hh"
+#include "kernel/debug/nmi_timer.hh"
+#include "kernel/dev/console/console.hh"
+#include "kernel/log/backtrace.hh"
 #include "kernel/sched/tick.hh"
+#include "kernel/task/task.hh"
 
 namespace watchdog {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <linux/resource.h>
 
-#include "kernel/arch/user.hh"
+#include "kernel/arch/mmu/user.hh"
 #include "kernel/mem/slab.hh"
 
 class Arguments {

@@ -1,7 +1,7 @@
 // ETXTBSY. No file counts its writers or the processes that run it, so these search for them.
-#include "fs/fd_table.hh"
-#include "fs/regular_file.hh"
-#include "kernel/proc/task.hh"
+#include "fs/fd/fd_table.hh"
+#include "fs/memfs/regular_file.hh"
+#include "kernel/task/task.hh"
 
 namespace {
 

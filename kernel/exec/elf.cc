@@ -3,7 +3,7 @@
 #include <linux/elf-em.h>
 
 #include "kernel/lib/string.hh"
-#include "vm/layout_dice.hh"
+#include "vm/space/aslr.hh"
 
 namespace {
 

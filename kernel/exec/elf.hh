@@ -3,7 +3,7 @@
 
 #include <linux/elf.h>
 
-#include "fs/program.hh"
+#include "kernel/exec/program.hh"
 
 // ENOEXEC if the file ends too soon.
 Result<> read_executable(const Executable& file, u64 offset, void* to, size_t size);

@@ -1,14 +1,14 @@
 // Running a new program: in place of the caller's, or in a new process.
 #include <linux/limits.h>
 
-#include "fs/program.hh"
 #include "kernel/exec/loader.hh"
+#include "kernel/exec/program.hh"
+#include "kernel/fork/task_builder.hh"
 #include "kernel/lib/format.hh"
-#include "kernel/proc/exit.hh"
-#include "kernel/proc/newborn.hh"
-#include "kernel/proc/retry.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/process/exit.hh"
 #include "kernel/signal/signal.hh"
+#include "kernel/syscall/retry.hh"
+#include "kernel/syscall/syscall.hh"
 
 namespace {
 
@@ -132,7 +132,7 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
   return {};
 }
 
-Result<> prepare_child(Newborn& child, Task& parent, const abel_spawn& request) {
+Result<> prepare_child(TaskBuilder& child, Task& parent, const abel_spawn& request) {
   TRY(child.become_child_of(parent, SIGCHLD));
   child->fd_table = TRY(parent.fds().copy_inheritable());
   child->fs_context = TRY(parent.fs().copy());
@@ -198,9 +198,9 @@ SYSCALL(spawn, UserIn<abel_spawn> given) {
   if (request.flags & ~kFlags || request.action_count > kMostActions) return Error(EINVAL);
 
   // An action may create a file, so only single steps can be repeated.
-  std::optional<Newborn> attempt;
+  std::optional<TaskBuilder> attempt;
   TRY(with_retry([&] { return prepare_child(attempt.emplace(), task, request); }));
-  Newborn& child = *attempt;
+  TaskBuilder& child = *attempt;
   UserIn<abel_spawn_action> actions(reinterpret_cast<u64>(request.actions));
   TRY(FileActions(child.task(), task, actions).run(request.action_count));
   TRY(find_and_load(child.task(), task, request));

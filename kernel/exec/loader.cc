@@ -5,17 +5,17 @@
 #include <linux/limits.h>
 #include <linux/personality.h>
 
-#include "kernel/arch/cpu.hh"
+#include "kernel/arch/cpu/cpu.hh"
 #include "kernel/exec/elf.hh"
-#include "kernel/lib/random.hh"
 #include "kernel/lib/string.hh"
-#include "kernel/proc/lacking.hh"
-#include "kernel/proc/memory_limits.hh"
-#include "kernel/proc/targets.hh"
+#include "kernel/random/random.hh"
 #include "kernel/signal/signal.hh"
+#include "kernel/syscall/unimplemented.hh"
+#include "kernel/task/targets.hh"
 #include "kernel/time/units.hh"
 #include "kernel/vdso/vdso.hh"
-#include "vm/layout_dice.hh"
+#include "vm/calls/limits.hh"
+#include "vm/space/aslr.hh"
 
 namespace {
 
@@ -104,7 +104,7 @@ u64 stack_limit_for(const Process& process, const Credentials& identity) {
   std::array<u8, EI_CLASS + 1> start;
   if (read_executable(file, 0, start.data(), start.size()) && start[EI_CLASS] == ELFCLASS32 &&
       __builtin_memcmp(start.data(), ELFMAG, SELFMAG) == 0) {
-    return LACKING(ENOEXEC, "execve execveat", "32-bit programs");
+    return UNIMPLEMENTED(ENOEXEC, "execve execveat", "32-bit programs");
   }
   return Error(error);
 }

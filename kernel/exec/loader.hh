@@ -2,9 +2,9 @@
 // execve can fail at any point and carry on.
 #pragma once
 
-#include "fs/program.hh"
 #include "kernel/exec/arguments.hh"
-#include "kernel/proc/task.hh"
+#include "kernel/exec/program.hh"
+#include "kernel/task/task.hh"
 
 struct LoadedProgram {
   Ref<AddressSpace> space;

@@ -1,5 +1,5 @@
 // What the compiler and the standard headers expect of a C++ runtime. The routines that copy and
-// fill memory are in kernel/arch/copy.S.
+// fill memory are in kernel/arch/mmu/copy.S.
 #include "kernel/lib/string.hh"
 
 extern "C" {

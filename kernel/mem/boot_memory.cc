@@ -1,9 +1,9 @@
 #include "kernel/mem/boot_memory.hh"
 
-#include "kernel/arch/image.hh"
-#include "kernel/arch/paging.hh"
-#include "kernel/arch/topology.hh"
-#include "kernel/drivers/display.hh"
+#include "kernel/arch/cpu/image.hh"
+#include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/mmu/paging.hh"
+#include "kernel/dev/console/display.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/mem/stack.hh"

@@ -1,7 +1,7 @@
 // Memory, from the boot loader's map of it to the allocators.
 #pragma once
 
-#include "kernel/arch/smp.hh"
+#include "kernel/boot/smp.hh"
 
 // The first builds the kernel's page tables. The second, which needs the topology, fills the pools.
 void map_memory();

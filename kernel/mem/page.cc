@@ -1,7 +1,7 @@
 #include "kernel/mem/page.hh"
 
-#include "kernel/arch/topology.hh"
-#include "kernel/arch/trap.hh"
+#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/firmware/topology.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/mem/refusal.hh"
 #include "kernel/sync/epoch.hh"

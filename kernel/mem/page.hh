@@ -2,7 +2,7 @@
 // only for a batch. Nothing here sleeps, and anything here may return null.
 #pragma once
 
-#include "kernel/arch/layout.hh"
+#include "kernel/arch/cpu/layout.hh"
 #include "kernel/lib/list.hh"
 #include "kernel/sync/spinlock.hh"
 

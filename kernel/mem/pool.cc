@@ -1,7 +1,7 @@
 #include "kernel/mem/pool.hh"
 
-#include "kernel/arch/counters.hh"
-#include "kernel/arch/topology.hh"
+#include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/firmware/topology.hh"
 #include "kernel/lib/string.hh"
 
 namespace pool {

@@ -1,7 +1,7 @@
 // Each NUMA node's free memory, in a buddy system (Knowlton, 1965).
 #pragma once
 
-#include "kernel/arch/boot_info.hh"
+#include "kernel/arch/firmware/boot_info.hh"
 #include "kernel/mem/page.hh"
 
 namespace pool {

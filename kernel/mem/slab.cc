@@ -3,7 +3,7 @@
 // others at the next tick, so that freeing writes no line of the owner's.
 #include "kernel/mem/slab.hh"
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/mem/vmalloc.hh"
 #include "kernel/mem/vmstat.hh"

@@ -1,6 +1,6 @@
 #include "kernel/mem/stack.hh"
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/mem/vmalloc.hh"
 #include "kernel/mem/vmstat.hh"
 

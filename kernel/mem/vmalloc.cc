@@ -3,8 +3,8 @@
 // flushed.
 #include "kernel/mem/vmalloc.hh"
 
-#include "kernel/arch/paging.hh"
-#include "kernel/arch/shootdown.hh"
+#include "kernel/arch/irq/shootdown.hh"
+#include "kernel/arch/mmu/paging.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/mem/vmstat.hh"

@@ -1,7 +1,7 @@
 // What memory is used for, as /proc/meminfo and /proc/vmstat tell it.
 #pragma once
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 
 // A figure of which each core keeps its own part, changing it with one instruction.
 class PerCoreCounter {

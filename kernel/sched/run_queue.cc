@@ -1,7 +1,7 @@
 #include "kernel/sched/run_queue.hh"
 
-#include "kernel/arch/counters.hh"
-#include "kernel/arch/trap.hh"
+#include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/cpu/trap.hh"
 
 namespace run_queue {
 namespace {

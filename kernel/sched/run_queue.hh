@@ -4,7 +4,7 @@
 // waking them on idle cores, by cores that steal as they fall idle, and by busy cores at each tick.
 #pragma once
 
-#include "kernel/proc/task.hh"
+#include "kernel/task/task.hh"
 
 namespace run_queue {
 

@@ -2,15 +2,15 @@
 // next task, and that task finishes with it, now that its stack is no longer in use.
 #include "kernel/sched/scheduler.hh"
 
-#include "kernel/arch/cpu.hh"
+#include "kernel/arch/cpu/cpu.hh"
 #include "kernel/mem/refusal.hh"
 #include "kernel/mem/stack.hh"
-#include "kernel/proc/retry.hh"
-#include "kernel/proc/task.hh"
 #include "kernel/sched/run_queue.hh"
 #include "kernel/sched/shares.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/signal/signal.hh"
+#include "kernel/syscall/retry.hh"
+#include "kernel/task/task.hh"
 #include "kernel/time/timer.hh"
 
 extern "C" {

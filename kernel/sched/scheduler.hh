@@ -4,7 +4,7 @@
 // caller holds no spin lock.
 #pragma once
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/lib/result.hh"
 #include "kernel/time/clock.hh"
 

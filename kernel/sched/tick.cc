@@ -1,8 +1,8 @@
 #include "kernel/sched/tick.hh"
-#include "fs/stored_directory.hh"
+#include "fs/memfs/directory.hh"
 
-#include "kernel/arch/shootdown.hh"
-#include "kernel/arch/trap.hh"
+#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/irq/shootdown.hh"
 #include "kernel/mem/stack.hh"
 #include "kernel/sched/run_queue.hh"
 #include "kernel/signal/signal.hh"
@@ -44,7 +44,7 @@ void keep_house() {
   u64 drains = drains_wanted.load(acquire);
   bool asked = drains != ticker->drains_done.load(relaxed);
   if (asked || memory_is_short()) drain_stack_cache();
-  Ledger::flush(Ledger::Flush::kStale);
+  InodeCounters::flush(InodeCounters::Flush::kStale);
   epoch::pass();
   serve_eventual_flushes();
   ticker->has_retired_pages = reap_retired_pages();
@@ -111,7 +111,7 @@ void resume_ticking() {
 
 void try_to_stop_ticking() {
   Ticker& own = *ticker;
-  Ledger::flush(Ledger::Flush::kAll);
+  InodeCounters::flush(InodeCounters::Flush::kAll);
   if (own.has_retired_pages || !epoch::try_leave()) return;
   own.running = false;
   own.next = kForever;
@@ -158,7 +158,7 @@ SampledTimes sampled_times(unsigned core) { return ticker.on(core).times; }
 // stay busy always have a backlog, so there is a limit.
 [[gnu::noinline]] void reclaim_memory() {
   constexpr unsigned kMostRounds = 24;
-  StoredDirectory::shrink_all();
+  MemfsDirectory::shrink_all();
   for (unsigned round = 0, quiet = 0; round < kMostRounds && quiet < 2; round++) {
     await_grace_period();
     quiet = drain_every_core() ? 0 : quiet + 1;

@@ -1,7 +1,7 @@
 // The frame that a signal handler finds on its stack, in Linux's layout.
 #pragma once
 
-#include "kernel/proc/task.hh"
+#include "kernel/task/task.hh"
 
 // Saves the program's state and `mask` on its stack, and points its registers at the handler.
 // EFAULT, with the registers unchanged, if the frame does not fit.

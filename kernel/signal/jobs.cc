@@ -1,6 +1,6 @@
 // Stopping and continuing a process, and telling its parent of that and of its end.
-#include "kernel/proc/targets.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/task/targets.hh"
 #include "kernel/time/units.hh"
 
 namespace {

@@ -1,7 +1,7 @@
 // Calls that send signals.
-#include "kernel/proc/syscall.hh"
-#include "kernel/proc/targets.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/task/targets.hh"
 
 namespace {
 

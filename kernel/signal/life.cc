@@ -1,6 +1,6 @@
 // What fork, exec and exit do to signals.
+#include "kernel/signal/process_timers.hh"
 #include "kernel/signal/routing.hh"
-#include "kernel/time/process_timers.hh"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include <linux/signal.h>
 
-#include "kernel/proc/membership.hh"
-#include "kernel/proc/task.hh"
+#include "kernel/task/membership.hh"
+#include "kernel/task/task.hh"
 
 // From the kernel, with no permission check.
 void send_signal(Process& process, int signal);

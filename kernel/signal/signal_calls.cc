@@ -1,7 +1,7 @@
 // Calls that set up, block, await and return from signals.
-#include "kernel/proc/syscall.hh"
 #include "kernel/signal/frame.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/syscall/syscall.hh"
 #include "kernel/time/units.hh"
 
 namespace {

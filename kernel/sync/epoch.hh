@@ -7,7 +7,7 @@
 // Retiring writes the object and this core's own list. The clock is written once a tick.
 #pragma once
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 
 // An object that lock-free readers may still be using after it is unlinked.
 class Retirable : Pinned {

@@ -1,6 +1,6 @@
 #include "kernel/sync/spinlock.hh"
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/sync/wait_statistics.hh"
 
 namespace {

@@ -1,7 +1,7 @@
 // Measuring how long cores spin, in builds with STATS=1. In others this compiles to nothing.
 #pragma once
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 
 #ifdef ABEL_STATISTICS
 inline constexpr bool kStatistics = true;

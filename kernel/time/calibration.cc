@@ -1,10 +1,10 @@
 #include "kernel/time/calibration.hh"
 
-#include "kernel/arch/apic.hh"
-#include "kernel/arch/core.hh"
-#include "kernel/arch/cpu.hh"
-#include "kernel/drivers/console.hh"
-#include "kernel/drivers/legacy_clocks.hh"
+#include "kernel/arch/cpu/core.hh"
+#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/dev/console/console.hh"
+#include "kernel/time/legacy_clocks.hh"
 
 namespace {
 

@@ -1,6 +1,6 @@
 #include "kernel/time/clock.hh"
 
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
 
 ClockPage clock_page;
 

@@ -1,7 +1,7 @@
 #include "kernel/time/timer.hh"
 
-#include "kernel/arch/apic.hh"
-#include "kernel/arch/core.hh"
+#include "kernel/arch/cpu/core.hh"
+#include "kernel/arch/irq/apic.hh"
 #include "kernel/sync/spinlock.hh"
 #include "kernel/time/calibration.hh"
 

@@ -1,12 +1,12 @@
 // The terminal on the machine's console, and /dev/tty.
 #include <linux/major.h>
 
-#include "fs/devices.hh"
-#include "kernel/drivers/console.hh"
-#include "kernel/ipc/blocking.hh"
-#include "kernel/ipc/timeout.hh"
-#include "kernel/proc/lacking.hh"
-#include "kernel/proc/task.hh"
+#include "fs/devfs/devices.hh"
+#include "kernel/dev/console/console.hh"
+#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/poll/timeout.hh"
+#include "kernel/syscall/unimplemented.hh"
+#include "kernel/task/task.hh"
 #include "kernel/tty/pseudo_terminal.hh"
 #include "kernel/tty/speeds.hh"
 #include "kernel/tty/terminal.hh"
@@ -46,11 +46,11 @@ class ConsoleTerminal final : public Terminal {
 Result<> ConsoleTerminal::adapt(termios2& wanted, const termios2& old) {
   u32 speed = serial::line().speed;
   if (wanted.c_ospeed && wanted.c_ospeed != speed && wanted.c_ospeed < kLowestSpeed)
-    return LACKING(EINVAL, "ioctl", "changing the console to a speed under 9600");
+    return UNIMPLEMENTED(EINVAL, "ioctl", "changing the console to a speed under 9600");
   // As on Linux, what the port cannot do stays as it was, which the caller can read back.
   if (wanted.c_ospeed > serial::kTopSpeed) wanted.c_ospeed = speed;
   if (!(wanted.c_cflag & CLOCAL))
-    static_cast<void>(LACKING(EINVAL, "ioctl", "carrier detection: CLOCAL stays set"));
+    static_cast<void>(UNIMPLEMENTED(EINVAL, "ioctl", "carrier detection: CLOCAL stays set"));
   tcflag_t modes = wanted.c_cflag;
   wanted.c_cflag = (modes & ~(CBAUD | CIBAUD)) | code_of_speed(wanted.c_ospeed) | CLOCAL;
 

@@ -1,6 +1,6 @@
 // A terminal as the controlling terminal of a session.
-#include "kernel/proc/targets.hh"
 #include "kernel/signal/signal.hh"
+#include "kernel/task/targets.hh"
 #include "kernel/tty/terminal.hh"
 
 void hang_up_session(Session& session) {

@@ -2,10 +2,10 @@
 
 #include <linux/major.h>
 
-#include "fs/devices.hh"
-#include "fs/directory.hh"
-#include "kernel/ipc/blocking.hh"
-#include "kernel/proc/syscall.hh"
+#include "fs/devfs/devices.hh"
+#include "fs/vfs/directory.hh"
+#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/syscall/syscall.hh"
 #include "kernel/tty/terminal.hh"
 
 namespace {
@@ -260,7 +260,7 @@ class Master final : public File, public SlabAllocated<Master> {
   Master(PseudoTerminal& terminal, int flags)
       : File(flags, LastClose::kObserved), terminal_(terminal) {}
 
-  Kind kind() const override { return Kind::kTerminal; }
+  const FileType& file_type() const override { return kTerminalFile; }
   Result<size_t> read(IoBuffer& to) override { return terminal_->read_screen(*this, to); }
   Result<size_t> write(IoBuffer& from) override { return terminal_->type(*this, from); }
   u32 poll(Poller* poller) override { return terminal_->poll_master(poller); }

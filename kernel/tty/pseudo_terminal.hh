@@ -1,7 +1,7 @@
 // Pseudo-terminals.
 #pragma once
 
-#include "fs/file.hh"
+#include "fs/vfs/file.hh"
 
 inline constexpr u32 kMaxPseudoTerminals = 4096;
 u32 count_pseudo_terminals();

@@ -1,8 +1,8 @@
 // Opening a terminal, and moving bytes through it.
 #include "kernel/tty/terminal.hh"
 
-#include "kernel/ipc/blocking.hh"
-#include "kernel/ipc/timeout.hh"
+#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/poll/timeout.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {
@@ -12,7 +12,7 @@ class TerminalFile final : public File, public SlabAllocated<TerminalFile> {
   TerminalFile(Terminal& terminal, int flags, bool watched)
       : File(flags, watched ? LastClose::kObserved : LastClose::kUnobserved), terminal_(terminal) {}
 
-  Kind kind() const override { return Kind::kTerminal; }
+  const FileType& file_type() const override { return kTerminalFile; }
   Result<size_t> read(IoBuffer& to) override { return terminal_->read(*this, to); }
   Result<size_t> write(IoBuffer& from) override { return terminal_->write(*this, from); }
   u32 poll(Poller* poller) override { return terminal_->poll(poller); }

@@ -6,9 +6,11 @@
 
 #include <asm/termios.h>
 
-#include "fs/file.hh"
-#include "kernel/proc/process.hh"
+#include "fs/vfs/file.hh"
+#include "kernel/task/process.hh"
 #include "kernel/tty/line_discipline.hh"
+
+inline constexpr FileType kTerminalFile = {.format = S_IFCHR};
 
 // At boot: adds /dev/console, /dev/tty, /dev/ttyS0 and /dev/ptmx.
 void start_terminals();

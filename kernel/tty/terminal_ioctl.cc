@@ -1,9 +1,9 @@
 // The requests that terminals answer.
 #include <linux/tty.h>
 
-#include "kernel/ipc/blocking.hh"
-#include "kernel/proc/lacking.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
 #include "kernel/tty/speeds.hh"
 #include "kernel/tty/terminal.hh"
 
@@ -85,10 +85,11 @@ Result<> Terminal::set_local_line(bool is_local) {
 }
 
 Error Terminal::refuse_request(u32 request) {
-  if (request == TIOCCONS) return LACKING(ENOTTY, "ioctl", "redirecting the console");
-  if (request == TIOCVHANGUP) return LACKING(ENOTTY, "ioctl", "hanging up a terminal on request");
-  return LACKING(ENOTTY, "ioctl",
-                 "requests for virtual consoles, serial hardware and other terminals");
+  if (request == TIOCCONS) return UNIMPLEMENTED(ENOTTY, "ioctl", "redirecting the console");
+  if (request == TIOCVHANGUP)
+    return UNIMPLEMENTED(ENOTTY, "ioctl", "hanging up a terminal on request");
+  return UNIMPLEMENTED(ENOTTY, "ioctl",
+                       "requests for virtual consoles, serial hardware and other terminals");
 }
 
 Result<> Terminal::resize(const winsize& size) {
@@ -167,7 +168,7 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
     case TIOCSETD: {
       unsigned discipline = TRY(UserIn<unsigned>(argument).load());
       if (discipline == N_TTY) return 0;
-      return discipline < NR_LDISCS ? LACKING(EINVAL, "ioctl", "other line disciplines")
+      return discipline < NR_LDISCS ? UNIMPLEMENTED(EINVAL, "ioctl", "other line disciplines")
                                     : Error(EINVAL);
     }
     case TIOCGEXCL: return answer<int>(argument, exclusive_);

@@ -2,7 +2,7 @@
 // needs no system call. This file runs in user mode, and is linked apart from the kernel.
 #include <asm/unistd.h>
 
-#include "kernel/arch/layout.hh"
+#include "kernel/arch/cpu/layout.hh"
 #include "kernel/time/units.hh"
 
 namespace {

@@ -1,6 +1,6 @@
 #include "kernel/vdso/vdso.hh"
 
-#include "kernel/arch/image.hh"
+#include "kernel/arch/cpu/image.hh"
 #include "kernel/time/clock.hh"
 
 extern "C" const u8 vdso_image[];
@@ -31,6 +31,7 @@ bool is_vdso(const PageSource* source) { return source == &pages; }
 
 Result<> map_vdso(AddressSpace& space) {
   u64 first = space.image.stack_end;
-  return space.map_at({first, first + kVdsoPages},
-                      {.protection = PROT_READ | PROT_EXEC, .source = &pages, .may_write = false});
+  return space.map_at({first, first + kVdsoPages}, {.protection = PROT_READ | PROT_EXEC,
+                                                    .source = &pages,
+                                                    .max_protection = PROT_READ | PROT_EXEC});
 }

@@ -1,7 +1,7 @@
 // Giving a program the vDSO.
 #pragma once
 
-#include "vm/address_space.hh"
+#include "vm/space/address_space.hh"
 
 // The clock's page and then the library's, in place of the top of the stack.
 inline constexpr u64 kVdsoPages = 2;

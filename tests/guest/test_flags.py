@@ -54,7 +54,7 @@ def test_accepting_a_name_is_not_acting_on_it():
         (Answer(0), errno.EINVAL, True, Verdict.LAX),
         (Answer(errno.EINVAL), 0, True, Verdict.UNNAMED),
         (Answer(errno.EINVAL), errno.EFAULT, False, Verdict.UNNAMED),
-        (Answer(errno.EINVAL, is_named=True), 0, False, Verdict.LACKING),
+        (Answer(errno.EINVAL, is_named=True), 0, False, Verdict.UNIMPLEMENTED),
     ],
 )
 def test_verdicts(abel, linux, is_acted_on, verdict):

@@ -41,7 +41,12 @@ def fuzz(capsys, *options):
 @pytest.mark.parametrize(("calls", "least_coverage"), [(10_000, 0.6), at_length(2_000_000, 0.85)])
 def test_random_programs_break_nothing(capsys, calls, least_coverage):
     output = fuzz(capsys, "--sanitized", "--coverage", f"--calls={calls}")
-    for folders in ("vm", "fs", "kernel/(?:proc|sched|signal|exec)", "kernel/ipc"):
+    for folders in (
+        "vm",
+        "fs",
+        "kernel/(?:task|process|fork|sched|futex|signal|exec)",
+        "kernel/(?:ipc|net/socket|net/unix|splice)",
+    ):
         rows = re.findall(rf"(?m)^{folders} +(\d+) of +(\d+)", output)
         reached, lines = (sum(map(int, column)) for column in zip(*rows, strict=True))
         assert reached / lines >= least_coverage, folders
@@ -58,8 +63,7 @@ def test_failed_allocations_change_nothing(capsys, calls):
 def test_random_programs_do_what_they_do_on_linux(capsys, calls):
     fuzz(capsys, "--compare", f"--calls={calls}")
 
-
-# Cores that take turns switch at each injected delay, so their calls overlap on any host.
+#Cores that take turns switch at each injected delay, so their calls overlap on any host.
 @pytest.mark.parametrize(
     ("histories", "parallel"), [(300, False), at_length(20_000, False), at_length(20_001, True)]
 )

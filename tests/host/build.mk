@@ -4,7 +4,7 @@ HOST_TEST_FLAGS := -std=c++2b -fno-exceptions -fno-rtti -DABEL_CHECKED -Itests/h
 HOST_TEST_CODE := -O1 -g -pthread -fno-strict-aliasing -fno-sanitize-recover=all -Wall -Wextra \
   -Wno-missing-field-initializers -Wno-tsan $(WERROR)
 HARNESS := tests/host/harness.cc tests/host/shim/memory.cc $(addprefix kernel/sync/,epoch.cc refcache.cc spinlock.cc)
-PARSERS := kernel/exec/elf.cc fs/cpio.cc $(addprefix kernel/arch/,acpi.cc boot_info.cc topology.cc)
+PARSERS := kernel/exec/elf.cc fs/initramfs/cpio.cc $(addprefix kernel/arch/firmware/,acpi.cc boot_info.cc topology.cc)
 ADDRESS_SANITIZER := -fsanitize=address,undefined
 
 # host_tests NAME,SOURCES,FLAGS FOR COMPILING,FLAGS FOR LINKING

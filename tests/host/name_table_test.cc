@@ -1,5 +1,5 @@
 // The directory hash table against a model, and under readers while it grows and names move.
-#include "fs/name_table.hh"
+#include "fs/name_table/name_table.hh"
 
 #include <map>
 #include <set>

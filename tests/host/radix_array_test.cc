@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tests/host/harness.hh"
-#include "vm/radix_range.hh"
+#include "vm/radix/radix_range.hh"
 
 namespace {
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from abel.paths import ROOT, built
+from abel.base.paths import ROOT, built
 
 FOLDERS = {"thread": ".", "address": ".", "explore": "explore", "parsers": "parsers"}
 CASES = [
@@ -18,26 +18,36 @@ CASES = [
     for name in re.findall(r"^TEST\((\w+)\)", source.read_text(), re.MULTILINE)
 ]
 
-# By the test that must notice it: the build, a file, and a change that takes a safeguard out.
+#By the test that must notice it : the build, a file, and a change that takes a safeguard out.
 PLANTED = {
     "false_zeros": ("explore", "kernel/sync/refcache.cc", "doubtful ? kUnderReview", "false ? 0"),
-    "fold_meets_expansion": ("explore", "vm/radix_lock.hh", "descend<true>", "descend<false>"),
+    "fold_meets_expansion": (
+        "explore",
+        "vm/radix/radix_lock.hh",
+        "descend<true>",
+        "descend<false>",
+    ),
     "lookups_meet_growth": (
-        *("explore", "fs/name_table.hh"),
+        *("explore", "fs/name_table/name_table.hh"),
         *("(!(entry ? entry->unsettled : buckets->superseded)", "(!entry || !entry->unsettled"),
     ),
     "damaged_programs": ("parsers", "kernel/exec/elf.cc", "(!in_file ||", "("),
-    "damaged_archives": ("parsers", "fs/cpio.cc", "size > archive_.size() - offset_", "false"),
+    "damaged_archives": (
+        "parsers",
+        "fs/initramfs/cpio.cc",
+        "size > archive_.size() - offset_",
+        "false",
+    ),
     "damaged_firmware_tables": (
-        *("parsers", "kernel/arch/acpi.hh"),
+        *("parsers", "kernel/arch/firmware/acpi.hh"),
         *("offset + length <= bytes_.size()", "true"),
     ),
-    "random_boot_lines": ("parsers", "kernel/arch/boot_info.cc", 'word == "--"', "false"),
+    "random_boot_lines": ("parsers", "kernel/arch/firmware/boot_info.cc", 'word == "--"', "false"),
 }
 
 
 def run_test(program, *arguments):
-    # GCC 12's sanitizers cannot start under the wider address randomisation of newer hosts.
+#GCC 12's sanitizers cannot start under the wider address randomisation of newer hosts.
     fixed = ["setarch", "--addr-no-randomize"]
     if subprocess.run([*fixed, "true"], capture_output=True).returncode != 0:
         fixed = []

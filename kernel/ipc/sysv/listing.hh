@@ -1,7 +1,7 @@
 // What /proc says of System V's objects.
 #pragma once
 
-#include "kernel/arch/layout.hh"
+#include "kernel/arch/cpu/layout.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/lib/result.hh"
 

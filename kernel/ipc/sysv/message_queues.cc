@@ -1,9 +1,9 @@
 // System V message queues. A message goes straight to a receiver that is waiting for it.
 #include <linux/msg.h>
 
+#include "kernel/ipc/poll/waiter.hh"
 #include "kernel/ipc/sysv/object.hh"
-#include "kernel/ipc/waiter.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/syscall/syscall.hh"
 
 namespace {
 

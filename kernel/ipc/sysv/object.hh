@@ -5,8 +5,8 @@
 #include <linux/ipc.h>
 
 #include "kernel/ipc/sysv/listing.hh"
-#include "kernel/proc/task.hh"
-#include "kernel/proc/user_memory.hh"
+#include "kernel/task/task.hh"
+#include "vm/calls/user_memory.hh"
 
 class IpcObject {
  public:

@@ -1,7 +1,7 @@
 // The calls on System V semaphores.
+#include "kernel/ipc/poll/timeout.hh"
 #include "kernel/ipc/sysv/semaphore_set.hh"
-#include "kernel/ipc/timeout.hh"
-#include "kernel/proc/syscall.hh"
+#include "kernel/syscall/syscall.hh"
 
 namespace {
 

@@ -10,8 +10,8 @@
 
 #include <linux/sem.h>
 
+#include "kernel/ipc/poll/waiter.hh"
 #include "kernel/ipc/sysv/object.hh"
-#include "kernel/ipc/waiter.hh"
 
 class SemaphoreSet;
 

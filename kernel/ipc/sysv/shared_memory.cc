@@ -4,11 +4,11 @@
 // count. IPC_STAT finds them by looking through the address spaces.
 #include <linux/shm.h>
 
-#include "fs/program.hh"
+#include "kernel/exec/program.hh"
 #include "kernel/ipc/sysv/object.hh"
-#include "kernel/proc/lacking.hh"
-#include "kernel/proc/syscall.hh"
-#include "kernel/proc/user_memory.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
+#include "vm/calls/user_memory.hh"
 
 namespace {
 
@@ -19,7 +19,8 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
  public:
   static Result<Ref<Segment>> create(size_t size, int flags) {
     if (size == 0 || size > kLargestSegment) return Error(EINVAL);
-    if (flags & SHM_HUGETLB) return LACKING(ENOMEM, "shmget", "huge pages that are set aside");
+    if (flags & SHM_HUGETLB)
+      return UNIMPLEMENTED(ENOMEM, "shmget", "huge pages that are set aside");
     if (!(flags & SHM_NORESERVE) && pages_for(size) > memory_usage().total_pages)
       return Error(ENOMEM);
     return make_ref<Segment>(TRY(create_anonymous_source(round_up(size, kPageSize))), size);
@@ -89,7 +90,10 @@ Result<u64> Segment::attach(Task& task, u64 address, int flags) {
   TRY(check_access(task.credentials(), kRead | (writable * kWrite) | (executable * kExecute)));
   u8 protection = PROT_READ | (writable * PROT_WRITE) | (executable * PROT_EXEC);
   Mapping mapping = {
-      .protection = protection, .source = this, .shared = true, .may_write = writable};
+      .protection = protection,
+      .source = this,
+      .shared = true,
+      .max_protection = static_cast<u8>(PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0))};
 
   u64 first = address >> kPageShift, pages = pages_for(size_);
   if (!(flags & SHM_REMAP) && (first << kPageShift) + size_ < size_) return Error(EINVAL);
@@ -151,7 +155,7 @@ shmid64_ds Segment::status_with(u64 attachments) const {
 }
 
 u64 Segment::count_resident() {
-  return static_cast<Inode&>(*memory_).ledger.count(Ledger::kContents);
+  return static_cast<Inode&>(*memory_).counters.count(InodeCounters::kContents);
 }
 
 Result<long> report_limits(u64 address) {

@@ -4,7 +4,7 @@
 
 #include <linux/sched.h>
 
-#include "kernel/proc/task.hh"
+#include "kernel/task/task.hh"
 
 Result<> share_undo_list(Task& child, Task& parent);
 Result<> give_new_undo_list(Task& child);

@@ -1,5 +1,5 @@
 // The directory hash table loses no name and doubles none, while it grows and while names move.
-#include "fs/name_table.hh"
+#include "fs/name_table/name_table.hh"
 
 #include <set>
 #include <string>

@@ -1,6 +1,6 @@
 // The radix array's range locks exclude, while nodes come and go beneath them.
 #include "tests/host/explore/explorer.hh"
-#include "vm/radix_range.hh"
+#include "vm/radix/radix_range.hh"
 
 namespace {
 

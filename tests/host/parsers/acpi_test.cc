@@ -3,11 +3,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "kernel/arch/acpi.hh"
-#include "kernel/arch/apic.hh"
-#include "kernel/arch/cpu.hh"
-#include "kernel/arch/topology.hh"
-#include "kernel/drivers/console.hh"
+#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/firmware/acpi.hh"
+#include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/dev/console/console.hh"
 #include "tests/host/parsers/inputs.hh"
 
 u32 apic::own_id() { return 0; }

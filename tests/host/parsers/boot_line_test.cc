@@ -2,7 +2,7 @@
 #include <sstream>
 #include <string>
 
-#include "kernel/arch/boot_info.hh"
+#include "kernel/arch/firmware/boot_info.hh"
 #include "tests/host/parsers/inputs.hh"
 
 namespace {

@@ -1,5 +1,5 @@
 // The boot archive's reader gives back what was written, and stays inside a damaged archive.
-#include "fs/cpio.hh"
+#include "fs/initramfs/cpio.hh"
 
 #include <linux/limits.h>
 

@@ -22,7 +22,7 @@ LINE_SIZE = 64  # slabs round each object up to this
 
 class Frame(NamedTuple):
     function: str
-    source: str = ""  # such as "fs/inode.cc:12", if known
+    source: str = ""  # such as "fs/vfs/inode.cc:12", if known
 
     def __str__(self) -> str:
         return f"{self.function} ({self.source})" if self.source else self.function

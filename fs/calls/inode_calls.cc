@@ -1,0 +1,189 @@
+// Calls that change a file's permissions, owner, times or size.
+#include <linux/falloc.h>
+#include <linux/magic.h>
+#include <linux/utime.h>
+
+#include "fs/calls/user_path.hh"
+#include "fs/memfs/open_regular_file.hh"
+#include "fs/vfs/anonymous_inode.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/time/units.hh"
+
+namespace {
+
+// Linux does not export these.
+constexpr long kTimeNow = (1 << 30) - 1, kTimeOmit = (1 << 30) - 2;
+using Times = std::array<timespec, 2>;  // of access, and of modification
+constexpr Times kBothNow = {{{0, kTimeNow}, {0, kTimeNow}}};
+
+constexpr u32 kUnchanged = -1;
+
+[[gnu::noinline]] Result<Inode*> late_inode_of(StandIn& stand_in) {
+  if (stand_in.file().file_type().has_fixed_attributes) return Error(EPERM);
+  return stand_in.file().make_inode();
+}
+
+// The inode that keeps the attributes of the one that was found.
+Result<Inode*> inode_to_change(Inode& found) {
+  TRY(found.check_writable());
+  if (found.is_stand_in()) [[unlikely]]
+    return late_inode_of(static_cast<StandIn&>(found));
+  return &found;
+}
+
+// Likewise, but an inode that is made afresh at each lookup would forget a new mode or owner.
+Result<Inode*> lasting_inode(Inode& found) {
+  u32 magic = found.file_system().magic;
+  if (magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC) return Error(EPERM);
+  return inode_to_change(found);
+}
+
+Result<long> change_mode(const Credentials& who, Inode& found, u32 mode) {
+  Inode& inode = *TRY(lasting_inode(found));
+  if (inode.is_link()) return Error(EOPNOTSUPP);
+  if (!inode.owned_by(who)) return Error(EPERM);
+  RegularFile* file = inode.as_regular();
+  if (file && file->seals() & kSealExecute && (file->mode() ^ mode) & 0111) return Error(EPERM);
+  if (!who.privileged_for_files() && !who.in_group(inode.group())) mode &= ~S_ISGID;
+  inode.set_permissions(mode & 07777);
+  return 0;
+}
+
+Result<long> change_owner(const Credentials& who, Inode& found, u32 user, u32 group) {
+  Inode& inode = *TRY(lasting_inode(found));
+  if ((user != kUnchanged || group != kUnchanged) && !inode.owned_by(who)) return Error(EPERM);
+  if (user == kUnchanged) user = inode.user();
+  if (group == kUnchanged) group = inode.group();
+  if (!who.privileged_for_files() &&
+      (user != inode.user() || (group != inode.group() && !who.in_group(group)))) {
+    return Error(EPERM);
+  }
+  if (!inode.is_directory() && inode.mode() & (S_ISUID | S_ISGID)) {
+    if (!inode.owned_by(who)) return Error(EPERM);
+    inode.drop_set_id_bits(who);
+  }
+  inode.set_owner(user, group);
+  return 0;
+}
+
+// A time that does not fit becomes the nearest that does.
+Timestamp to_timestamp(const timespec& time) {
+  return time.tv_nsec == kTimeNow ? timestamp_now() : make_timestamp(time.tv_sec, time.tv_nsec);
+}
+
+Result<long> change_times(Task& task, int directory, UserString path, const Times& times,
+                          int flags) {
+  auto both_are = [&](long value) {
+    return times[0].tv_nsec == value && times[1].tv_nsec == value;
+  };
+  if (both_are(kTimeOmit)) return 0;
+  bool by_descriptor = !path && directory != AT_FDCWD;
+  if (flags & ~(by_descriptor ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  Inode& found =
+      *TRY(by_descriptor ? inode_of(task, directory) : inode_at(task, directory, path, flags));
+  for (auto [seconds, fraction] : times) {
+    if (fraction != kTimeNow && fraction != kTimeOmit && (fraction < 0 || fraction >= kSecond)) {
+      return Error(EINVAL);
+    }
+  }
+  Inode& inode = *TRY(inode_to_change(found));
+  if (!inode.owned_by(task.credentials())) {
+    if (!both_are(kTimeNow)) return Error(EPERM);
+    TRY(inode.permit(task.credentials(), kMayWrite));
+  }
+  inode.note_change();
+  if (times[0].tv_nsec != kTimeOmit)
+    inode.counters.set_time(InodeCounters::kAccessed, to_timestamp(times[0]));
+  if (times[1].tv_nsec != kTimeOmit)
+    inode.counters.set_time(InodeCounters::kChanged, to_timestamp(times[1]));
+  return 0;
+}
+
+// Whether any file system of Linux's takes it.
+bool is_allocation_mode(int mode) {
+  bool keeps_size = mode & FALLOC_FL_KEEP_SIZE;
+  switch (mode & ~FALLOC_FL_KEEP_SIZE) {
+    case 0:
+    case FALLOC_FL_UNSHARE_RANGE:
+    case FALLOC_FL_ZERO_RANGE: return true;
+    case FALLOC_FL_PUNCH_HOLE: return keeps_size;
+    case FALLOC_FL_COLLAPSE_RANGE:
+    case FALLOC_FL_INSERT_RANGE: return !keeps_size;
+  }
+  return false;
+}
+
+}  // namespace
+
+REPEATABLE_SYSCALL(fchmod, int fd, u32 mode) {
+  return change_mode(task.credentials(), *TRY(inode_of(task, fd)), mode);
+}
+REPEATABLE_SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
+  return change_mode(task.credentials(), *TRY(inode_at(task, directory, path)), mode);
+}
+[[gnu::flatten]] REPEATABLE_SYSCALL(chmod, UserString path, u32 mode) {
+  return sys_fchmodat(task, AT_FDCWD, path, mode);
+}
+
+REPEATABLE_SYSCALL(fchown, int fd, u32 user, u32 group) {
+  return change_owner(task.credentials(), *TRY(inode_of(task, fd)), user, group);
+}
+REPEATABLE_SYSCALL(fchownat, int directory, UserString path, u32 user, u32 group, int flags) {
+  if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  return change_owner(task.credentials(), *TRY(inode_at(task, directory, path, flags)), user,
+                      group);
+}
+REPEATABLE_SYSCALL(chown, UserString path, u32 user, u32 group) {
+  return sys_fchownat(task, AT_FDCWD, path, user, group, 0);
+}
+REPEATABLE_SYSCALL(lchown, UserString path, u32 user, u32 group) {
+  return sys_fchownat(task, AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(utimensat, int directory, UserString path, UserIn<Times> times,
+                                    int flags) {
+  return change_times(task, directory, path, times ? TRY(times.load()) : kBothNow, flags);
+}
+REPEATABLE_SYSCALL(futimesat, int directory, UserString path, UserIn<timeval> given) {
+  Times times = kBothNow;
+  for (size_t i = 0; given && i < times.size(); i++) {
+    timeval time = TRY((given + i).load());
+    if (time.tv_usec < 0 || time.tv_usec >= kSecond / kMicrosecond) return Error(EINVAL);
+    times[i] = {time.tv_sec, time.tv_usec * kMicrosecond};
+  }
+  return change_times(task, directory, path, times, 0);
+}
+REPEATABLE_SYSCALL(utimes, UserString path, UserIn<timeval> given) {
+  return sys_futimesat(task, AT_FDCWD, path, given);
+}
+REPEATABLE_SYSCALL(utime, UserString path, UserIn<utimbuf> given) {
+  if (!given) return change_times(task, AT_FDCWD, path, kBothNow, 0);
+  utimbuf times = TRY(given.load());
+  return change_times(task, AT_FDCWD, path, {{{times.actime, 0}, {times.modtime, 0}}}, 0);
+}
+
+REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
+  if (size < 0) return Error(EINVAL);
+  Inode& inode = *TRY(inode_at(task, AT_FDCWD, path));
+  if (inode.type() != S_IFREG) return Error(inode.is_directory() ? EISDIR : EINVAL);
+  TRY(inode.permit(task.credentials(), kMayWrite));
+  if (RegularFile* file = inode.as_regular()) TRY(file->use_as_data());
+  return zero_or_error(resize_file(inode, size));
+}
+
+REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
+  if (size < 0) return Error(EINVAL);
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);
+  return zero_or_error(resize_file(*file->inode(), size));
+}
+
+REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (offset < 0 || length <= 0) return Error(EINVAL);
+  if (!is_allocation_mode(mode)) return Error(EOPNOTSUPP);
+  if (!file->writable()) return Error(EBADF);
+  auto* regular = file->as<OpenRegularFile>();
+  if (!regular) return Error(file->file_type().format == S_IFIFO ? ESPIPE : ENODEV);
+  return zero_or_error(regular->allocate(mode, offset, static_cast<u64>(offset) + length));
+}

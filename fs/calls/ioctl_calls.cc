@@ -1,0 +1,81 @@
+#include "fs/calls/ioctl_calls.hh"
+
+#include <asm/ioctls.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+
+#include "fs/fd/fd_table.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+
+bool has_storage(const File& file) {
+  Inode* inode = file.inode();
+  return inode && (inode->type() == S_IFREG || inode->is_directory());
+}
+
+// Linux keeps pipes, sockets and the other files without names in three file systems.
+bool share_file_system(const File& one, const File& other) {
+  if (one.inode() && other.inode())
+    return &one.inode()->file_system() == &other.inode()->file_system();
+  return !one.inode() && !other.inode() && one.identity().mode == other.identity().mode;
+}
+
+// No file system of memory lets two files share their pages.
+Error refuse_clone(const File& source, const File& target) {
+  if (!share_file_system(source, target)) return Error(EXDEV);
+  if (source.file_type().format == S_IFDIR || target.file_type().format == S_IFDIR)
+    return Error(EISDIR);
+  if (!has_storage(source) || !has_storage(target)) return Error(EINVAL);
+  bool is_open_for_it = source.readable() && target.writable() && !(target.flags() & O_APPEND);
+  return Error(is_open_for_it ? EOPNOTSUPP : EBADF);
+}
+
+Result<long> report_bytes_used(File& file, UserOut<i64> out) {
+  constexpr i64 kBlockSize = 512;
+  Status status;
+  file.describe(status, STATX_BLOCKS);
+  return zero_or_error(out.store(status.st_blocks * kBlockSize));
+}
+
+Result<long> set_inode_flags(Task& task, Inode& inode, UserIn<int> in) {
+  int flags = TRY(in.load());
+  TRY(inode.check_writable());
+  if (!inode.owned_by(task.credentials())) return Error(EPERM);
+  if (flags) return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "the inode flags of chattr");
+  return 0;
+}
+
+}  // namespace
+
+Result<long> control_storage(Task& task, File& file, u32 request, u64 argument) {
+  switch (request) {
+    case FIGETBSZ: return zero_or_error(UserOut<int>(argument).store(kPageSize));
+    case FIOQSIZE:
+      if (!has_storage(file)) return Error(ENOTTY);
+      return report_bytes_used(file, UserOut<i64>(argument));
+    case FICLONE: return refuse_clone(*TRY(task.fds().get(static_cast<int>(argument))), file);
+    case FICLONERANGE: {
+      auto source = static_cast<int>(TRY(UserIn<file_clone_range>(argument).load()).src_fd);
+      return refuse_clone(*TRY(task.fds().get(source)), file);
+    }
+    case FS_IOC_FIEMAP: return Error(EOPNOTSUPP);
+    case FIBMAP:
+      if (!has_storage(file)) break;
+      return UNIMPLEMENTED(EINVAL, "ioctl", "maps of a file's blocks");
+    case FIDEDUPERANGE: return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "sharing equal ranges of files");
+    case FIFREEZE:
+    case FITHAW: return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "freezing a file system");
+    case FS_IOC_FSGETXATTR:
+    case FS_IOC_FSSETXATTR:
+      if (!has_storage(file) || !file.inode()->is_stored()) break;
+      return UNIMPLEMENTED(ENOTTY, "ioctl", "the inode flags of XFS");
+    case FS_IOC_GETFLAGS:
+    case FS_IOC_SETFLAGS:
+      if (!has_storage(file) || !file.inode()->is_stored()) break;
+      if (request == FS_IOC_GETFLAGS) return zero_or_error(UserOut<int>(argument).store(0));
+      return set_inode_flags(task, *file.inode(), UserIn<int>(argument));
+  }
+  return file.ioctl(request, argument);
+}

@@ -1,0 +1,135 @@
+// Calls that make, remove, move and read names.
+#include <linux/fs.h>
+
+#include "fs/calls/user_path.hh"
+#include "fs/names/naming.hh"
+#include "fs/vfs/symbolic_link.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+
+// An inode reached through a descriptor may have lost the name by which it was opened.
+[[gnu::noinline]] bool still_has_name(const Location& location) {
+  return location.parent && !location.parent->name_of(*location.inode, location.name_hash).empty();
+}
+
+// Keeps as much text as fits in a program's buffer.
+class UserText final : public TextSink {
+ public:
+  explicit UserText(IoBuffer to) : to_(to) {}
+  void append(std::string_view text) override {
+    if (!to_.put(text.data(), std::min(text.size(), to_.remaining()))) faulted_ = true;
+  }
+  Result<size_t> size() const {
+    if (faulted_) return Error(EFAULT);
+    return to_.done();
+  }
+
+ private:
+  IoBuffer to_;
+  bool faulted_ = false;
+};
+
+}  // namespace
+
+REPEATABLE_SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  mode &= (S_ISVTX | 0777) & ~task.fs().umask();
+  return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
+}
+[[gnu::flatten]] REPEATABLE_SYSCALL(mkdir, UserString path, u32 mode) {
+  return sys_mkdirat(task, AT_FDCWD, path, mode);
+}
+
+REPEATABLE_SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device) {
+  if (!(mode & S_IFMT)) mode |= S_IFREG;
+  if (S_ISDIR(mode)) return Error(EPERM);
+  if (!S_ISREG(mode) && !S_ISCHR(mode) && !S_ISBLK(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode)) {
+    return Error(EINVAL);
+  }
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error(create_node(task.credentials(), leaf, mode, device, task.fs().umask()));
+}
+REPEATABLE_SYSCALL(mknod, UserString path, u16 mode, u32 device) {
+  return sys_mknodat(task, AT_FDCWD, path, mode, device);
+}
+
+REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path) {
+  PathBuffer buffer;
+  std::string_view text = TRY(target.read_string(buffer));
+  if (text.empty()) return Error(ENOENT);
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error(create_symbolic_link(task.credentials(), leaf, text));
+}
+REPEATABLE_SYSCALL(symlink, UserString target, UserString path) {
+  return sys_symlinkat(task, target, AT_FDCWD, path);
+}
+
+REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path,
+                   int flags) {
+  if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
+  return zero_or_error(until_settled([&]() -> Result<> {
+    Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
+    if (flags && !still_has_name(old)) old.parent = nullptr;
+    UserLeaf leaf;
+    TRY(leaf.find(task, directory, path));
+    return create_hard_link(task.credentials(), leaf, old);
+  }));
+}
+[[gnu::flatten]] REPEATABLE_SYSCALL(link, UserString old_path, UserString path) {
+  return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(unlinkat, int directory, UserString path, int flags) {
+  if (flags & ~AT_REMOVEDIR) return Error(EINVAL);
+  UserLeaf leaf;
+  TRY(leaf.find(task, directory, path));
+  return zero_or_error(flags ? remove_directory(task.credentials(), leaf)
+                             : remove_file(task.credentials(), leaf));
+}
+[[gnu::flatten]] REPEATABLE_SYSCALL(unlink, UserString path) {
+  return sys_unlinkat(task, AT_FDCWD, path, 0);
+}
+REPEATABLE_SYSCALL(rmdir, UserString path) {
+  return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR);
+}
+
+REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
+                   UserString path, unsigned flags) {
+  if ((flags & ~RENAME_NOREPLACE) == RENAME_WHITEOUT) [[unlikely]]
+    return UNIMPLEMENTED(EINVAL, "renameat2", "RENAME_WHITEOUT");
+  if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
+  UserLeaf from, to;
+  TRY(from.find(task, old_directory, old_path));
+  TRY(to.find(task, directory, path));
+  return zero_or_error(rename_leaf(task.credentials(), from, to, flags));
+}
+[[gnu::flatten]] REPEATABLE_SYSCALL(renameat, int old_directory, UserString old_path, int directory,
+                                    UserString path) {
+  return sys_renameat2(task, old_directory, old_path, directory, path, 0);
+}
+[[gnu::flatten]] REPEATABLE_SYSCALL(rename, UserString old_path, UserString path) {
+  return sys_renameat2(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
+}
+
+REPEATABLE_SYSCALL(readlinkat, int directory, UserString path, u64 buffer, int size) {
+  if (size <= 0) return Error(EINVAL);
+  Inode* inode = TRY(inode_at(task, directory, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
+  if (!inode->is_link()) return Error(TRY(path.load()) == 0 ? ENOENT : EINVAL);
+  auto& link = static_cast<Link&>(*inode);
+  UserText text(TRY(IoBuffer::of_user(buffer, size)));
+  if (link.target().empty()) {
+    TRY(print_path(text, TRY(link.destination()), task.fs().root()));
+  } else {
+    text.append(link.target());
+  }
+  return text.size();
+}
+REPEATABLE_SYSCALL(readlink, UserString path, u64 buffer, int size) {
+  return sys_readlinkat(task, AT_FDCWD, path, buffer, size);
+}

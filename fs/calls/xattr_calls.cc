@@ -1,0 +1,139 @@
+// Extended attributes, in the user, trusted and security namespaces.
+#include <linux/xattr.h>
+
+#include "fs/calls/user_path.hh"
+#include "fs/vfs/inode_extras.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+
+using NameBuffer = std::array<char, XATTR_NAME_MAX + 1>;
+
+Result<std::string_view> read_name(UserString string, NameBuffer& buffer) {
+  Result<std::string_view> name = string.read_string(buffer);
+  if (name.error() == ENAMETOOLONG || (name && name->empty())) return Error(ERANGE);
+  return name;
+}
+
+// Checks that the task may read or write that attribute.
+Result<> admit(Task& task, Inode& inode, std::string_view name, u32 access) {
+  if (access == kMayWrite) TRY(inode.check_writable());
+
+  const Credentials& who = task.credentials();
+  Error refusal(access == kMayWrite ? EPERM : ENODATA);
+  if (name.starts_with(XATTR_USER_PREFIX)) {
+    if (inode.type() != S_IFREG && !inode.is_directory()) return refusal;
+    bool sticky = inode.is_directory() && inode.mode() & S_ISVTX;
+    if (access == kMayWrite && sticky && !inode.owned_by(who)) return refusal;
+    TRY(inode.permit(who, access));
+  } else if (name.starts_with(XATTR_TRUSTED_PREFIX)) {
+    if (!who.privileged()) return refusal;
+  } else if (name.starts_with(XATTR_SECURITY_PREFIX)) {
+    if (access == kMayWrite && !who.privileged()) return refusal;
+  } else {
+    if (!name.starts_with(XATTR_SYSTEM_PREFIX)) TRY(inode.permit(who, access));
+    return Error(EOPNOTSUPP);
+  }
+  if (!inode.is_stored()) return Error(EOPNOTSUPP);
+  if (name.find('.') == name.size() - 1) return Error(EINVAL);
+  return {};
+}
+
+// Calls that change an attribute read all their arguments before they call find() for the inode.
+Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size_t size,
+                 int flags) {
+  if (flags & ~(XATTR_CREATE | XATTR_REPLACE)) return Error(EINVAL);
+  NameBuffer buffer;
+  std::string_view name = TRY(read_name(string, buffer));
+  if (size > XATTR_SIZE_MAX) return Error(E2BIG);
+  HeapArray<u8> value;
+  if (size > 0) {
+    value = TRY(HeapArray<u8>::create(size));
+    TRY(from.read(value.data(), size));
+  }
+  Inode* inode = TRY(find());
+  TRY(admit(task, *inode, name, kMayWrite));
+  TRY(TRY(inode->make_extras())->attributes.set(name, std::move(value), flags));
+  inode->note_change();
+  return 0;
+}
+
+Result<long> get(Task& task, Inode* inode, UserString string, u64 value, size_t size) {
+  NameBuffer buffer;
+  std::string_view name = TRY(read_name(string, buffer));
+  TRY(admit(task, *inode, name, kMayRead));
+  if (!inode->extras()) return Error(ENODATA);
+  IoBuffer to = TRY(IoBuffer::of_user(value, std::min<size_t>(size, XATTR_SIZE_MAX)));
+  return inode->extras()->attributes.get(name, to);
+}
+
+Result<long> list(Task& task, Inode* inode, u64 names, size_t size) {
+  if (inode->is_stand_in() && inode->type() == S_IFSOCK)
+    return UNIMPLEMENTED(EOPNOTSUPP, "flistxattr", "the attributes of sockets");
+  if (!inode->extras()) return 0;
+  IoBuffer to = TRY(IoBuffer::of_user(names, std::min<size_t>(size, XATTR_LIST_MAX)));
+  return inode->extras()->attributes.list(to, task.credentials().privileged());
+}
+
+Result<long> remove(Task& task, auto find, UserString string) {
+  NameBuffer buffer;
+  std::string_view name = TRY(read_name(string, buffer));
+  Inode* inode = TRY(find());
+  TRY(admit(task, *inode, name, kMayWrite));
+  if (!inode->extras()) return Error(ENODATA);
+  TRY(inode->extras()->attributes.remove(name));
+  inode->note_change();
+  return 0;
+}
+
+Result<Inode*> target(Task& task, UserString path) { return inode_at(task, AT_FDCWD, path); }
+Result<Inode*> link(Task& task, UserString path) {
+  return inode_at(task, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+}
+
+}  // namespace
+
+REPEATABLE_SYSCALL(setxattr, UserString path, UserString name, UserIn<u8> value, size_t size,
+                   int flags) {
+  return set(task, [&] { return target(task, path); }, name, value, size, flags);
+}
+REPEATABLE_SYSCALL(lsetxattr, UserString path, UserString name, UserIn<u8> value, size_t size,
+                   int flags) {
+  return set(task, [&] { return link(task, path); }, name, value, size, flags);
+}
+REPEATABLE_SYSCALL(fsetxattr, int fd, UserString name, UserIn<u8> value, size_t size, int flags) {
+  TRY(task.fds().get(fd));
+  return set(task, [&] { return inode_of(task, fd); }, name, value, size, flags);
+}
+
+REPEATABLE_SYSCALL(getxattr, UserString path, UserString name, u64 value, size_t size) {
+  return get(task, TRY(target(task, path)), name, value, size);
+}
+REPEATABLE_SYSCALL(lgetxattr, UserString path, UserString name, u64 value, size_t size) {
+  return get(task, TRY(link(task, path)), name, value, size);
+}
+REPEATABLE_SYSCALL(fgetxattr, int fd, UserString name, u64 value, size_t size) {
+  return get(task, TRY(inode_of(task, fd)), name, value, size);
+}
+
+REPEATABLE_SYSCALL(listxattr, UserString path, u64 names, size_t size) {
+  return list(task, TRY(target(task, path)), names, size);
+}
+REPEATABLE_SYSCALL(llistxattr, UserString path, u64 names, size_t size) {
+  return list(task, TRY(link(task, path)), names, size);
+}
+REPEATABLE_SYSCALL(flistxattr, int fd, u64 names, size_t size) {
+  return list(task, TRY(inode_of(task, fd)), names, size);
+}
+
+REPEATABLE_SYSCALL(removexattr, UserString path, UserString name) {
+  return remove(task, [&] { return target(task, path); }, name);
+}
+REPEATABLE_SYSCALL(lremovexattr, UserString path, UserString name) {
+  return remove(task, [&] { return link(task, path); }, name);
+}
+REPEATABLE_SYSCALL(fremovexattr, int fd, UserString name) {
+  TRY(task.fds().get(fd));
+  return remove(task, [&] { return inode_of(task, fd); }, name);
+}

@@ -1,6 +1,0 @@
-// The commands of fcntl that concern locks.
-#pragma once
-
-#include "kernel/proc/task.hh"
-
-Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument);

@@ -1,0 +1,130 @@
+#include "fs/memfs/file_pages.hh"
+
+u64 FilePages::destroy() {
+  u64 count = 0;
+  auto free = [&count](PageSlot slot, u64) {
+    if (slot.page()) free_page(slot.page()), count++;
+  };
+  free(first_.peek(0), 1);
+  Later* later = later_.load(relaxed).arrays();
+  if (!later) return count;
+  for (Array& array : later->arrays) array.drain(free);
+  delete later;
+  return count;
+}
+
+Result<FilePages::Array*> FilePages::array_for(u64 index) {
+  if (index == 0) return &first_;
+  Later* later = later_.load(acquire).arrays();
+  if (!later) later = TRY(add_later());
+  return &later->holding(index);
+}
+
+[[gnu::noinline]] Result<FilePages::Later*> FilePages::add_later() {
+  for (LaterWord seen = later_.load();;) {
+    if (seen.arrays()) return seen.arrays();
+    Later* later = TRY(or_no_memory(new Later));
+    bool marked = true;
+    later->for_each_array({0, seen.holes_end()},
+                          [&](Array& array, Range part) { marked &= mark_holes(array, part); });
+    for (Array& array : later->arrays) Array::Locked(array, array.keys()).share();
+    if (marked && later_.compare_exchange_strong(seen, {reinterpret_cast<i64>(later)}))
+      return later;
+    delete later;
+    if (!marked) return Error(ENOMEM);
+  }
+}
+
+void FilePages::move_holes_end(u64 end, auto is_needed) {
+  LaterWord seen = later_.load();
+  while (!seen.arrays() && is_needed(seen.holes_end()) &&
+         !later_.compare_exchange_weak(seen, {static_cast<i64>(end)})) {
+  }
+}
+
+// Returns false for want of memory.
+[[gnu::noinline, gnu::flatten]] bool FilePages::mark_holes(Array& array, Range range) {
+  Array::Locked locked(array, range);
+  if (!locked.carve(range, Use::kFile)) return false;
+  locked.update(range, [](Range, PageSlot slot) { return slot.page() ? slot : PageSlot::hole(); });
+  return true;
+}
+
+void FilePages::add_holes(Range range) {
+  if (range.empty()) return;
+  if (range.end > 1) move_holes_end(range.end, [&](u64 now) { return now < range.end; });
+  for_each_array(range, [this](Array& array, Range part) {
+    if (!mark_holes(array, part)) has_unmarked_holes_.store(true);
+  });
+}
+
+void FilePages::unmark(Range range) {
+  for_each_array(range, [](Array& array, Range part) {
+    Array::Locked(array, part).for_each_entry(part, [](Entry entry) {
+      if (PageSlot slot = entry.get(); slot.whole()) entry.set({slot.page(), false});
+    });
+  });
+}
+
+u64 FilePages::take(Range range, PageSlot left, PageList& taken) {
+  if (left.vacant()) move_holes_end(range.first, [&](u64 now) { return now > range.first; });
+  u64 count = 0;
+  for_each_array(range, [&](Array& array, Range part) {
+    count += take_from(array, part, left, taken);
+    // The one node of a small file stays, for when it grows again.
+    if (array.keys().end <= Array::kFanOut) return;
+    collapse_around(array, part.first);
+    collapse_around(array, part.end - 1);
+  });
+  return count;
+}
+
+u64 FilePages::take_from(Array& array, Range range, PageSlot left, PageList& taken) {
+  Array::Locked locked(array, range);
+  u64 count = 0;
+  bool has_holes = false;
+  locked.for_each(range, [&](Range at, PageSlot slot) {
+    has_holes |= !slot.page();
+    if (!slot.page()) return;
+    taken.push_back(slot.page());
+    locked.entry(at.first)->set(left);  // the slot exists, so this cannot fail
+    count++;
+  });
+  // Holes past the end do no harm, so they stay if there is no memory to split one.
+  if (has_holes && left.vacant() && locked.carve(range, Use::kFile)) locked.fill(range, left);
+  if (range.size() >= Array::kFanOut) locked.collapse(range);
+  return count;
+}
+
+// Frees the nodes above an index, for as long as they have neither a page nor a child.
+void FilePages::collapse_around(Array& array, u64 index) {
+  for (u64 step = 1; step < array.keys().end; step *= Array::kFanOut) {
+    u64 first = round_down(index, step * Array::kFanOut);
+    Range node = {first, first + step * Array::kFanOut};
+    if (array.peek_run(index).keys.covers(node)) continue;
+    for (u64 key = node.first; key < node.end; key += step) {
+      if (auto [slot, keys] = array.peek_run(key); slot.page() || keys.size() < step) return;
+    }
+    Array::Locked(array, node).collapse(node);
+  }
+}
+
+u64 FilePages::next_page(u64 from) {
+  if (peek(from).page()) return from;
+  u64 found = kMaxPages;
+  // The window widens, so that the cost follows the distance to the answer.
+  for (u64 width = Array::kFanOut; found == kMaxPages && from < kMaxPages; width *= 2) {
+    for_each_array({from, from + width}, [&](Array& array, Range part) {
+      Array::Locked(array, array.keys()).for_each(part, [&](Range at, PageSlot slot) {
+        if (slot.page()) found = std::min(found, at.first);
+      });
+    });
+    from += width;
+  }
+  return found;
+}
+
+u64 FilePages::next_hole(u64 from) const {
+  while (peek(from).page()) from++;
+  return from;
+}

@@ -1,0 +1,40 @@
+// /proc/locks, and the same lines in /proc/PID/fdinfo.
+#include "fs/procfs/files.hh"
+#include "fs/vfs/inode_extras.hh"
+
+namespace proc {
+namespace {
+
+void print_lock(TextSink& text, u64 ordinal, const Inode& inode, const FileLock& lock) {
+  constexpr std::array kKinds = {"POSIX", "OFDLCK", "FLOCK"};
+  u32 device = inode.file_system().device;
+  text.print("%lu: %-6s ADVISORY  %s %d %02x:%02x:%lu %lu ", ordinal,
+             kKinds[std::to_underlying(lock.kind)], lock.type == F_WRLCK ? "WRITE" : "READ",
+             lock.pid, major_of(device), minor_of(device), inode.number(), lock.start);
+  lock.end == FileLock::kEndOfFile ? text.append("EOF\n") : text.print("%lu\n", lock.end - 1);
+}
+
+}  // namespace
+
+void print_locks(TextSink& text) {
+  u64 count = 0;
+  for (unsigned core = 0; core < core_count(); core++) {
+    for (Ref<Inode> inode; (inode = InodeExtras::next_inode(core, inode.get())); yield_point()) {
+      inode->extras()->locks.for_each(
+          [&](const FileLock& lock) { print_lock(text, ++count, *inode, lock); });
+    }
+  }
+}
+
+void print_locks_through(TextSink& text, File& file, const Process& process) {
+  Inode* inode = file.any_inode();
+  if (!inode || !inode->extras()) return;
+  u64 count = 0;
+  inode->extras()->locks.for_each([&](const FileLock& lock) {
+    if (lock.owner != &file && lock.owner != &process) return;
+    text.append("lock:\t");
+    print_lock(text, ++count, *inode, lock);
+  });
+}
+
+}  // namespace proc

@@ -1,0 +1,96 @@
+// The files of /proc that describe the machine.
+#include "fs/procfs/files.hh"
+#include "kernel/arch/cpu/counters.hh"
+#include "kernel/system/load.hh"
+#include "kernel/time/units.hh"
+
+namespace proc {
+namespace {
+
+CoreTimes all_core_times() {
+  CoreTimes sum{};
+  for (unsigned core = 0; core < core_count(); core++) {
+    CoreTimes times = core_times(core);
+    sum.user += times.user;
+    sum.nice += times.nice;
+    sum.system += times.system;
+    sum.idle += times.idle;
+    sum.context_switches += times.context_switches;
+  }
+  return sum;
+}
+
+void print_times(TextSink& text, const CoreTimes& times) {
+  text.print(" %ld %ld %ld %ld 0 0 0 0 0 0\n", (times.user - times.nice) / kUserTick,
+             times.nice / kUserTick, times.system / kUserTick, times.idle / kUserTick);
+}
+
+void print_hundredths(TextSink& text, u64 hundredths, char then) {
+  text.print("%lu.%02lu%c", hundredths / 100, hundredths % 100, then);
+}
+
+struct InterruptKind {
+  Event event;
+  const char *label, *meaning;
+};
+constexpr InterruptKind kInterrupts[] = {
+    {Event::kDeviceInterrupt, "DEV", "Device interrupts"},
+    {Event::kNmi, "NMI", "Non-maskable interrupts"},
+    {Event::kTimerInterrupt, "LOC", "Local timer interrupts"},
+    {Event::kWakeInterrupt, "RES", "Rescheduling interrupts"},
+    {Event::kShootdownInterrupt, "TLB", "TLB shootdowns"},
+};
+
+u64 count_of(Event event, unsigned core) {
+  return event_counts.on(core)[std::to_underlying(event)];
+}
+
+u64 all_interrupts() {
+  u64 sum = 0;
+  for (unsigned core = 0; core < core_count(); core++) {
+    for (const InterruptKind& kind : kInterrupts) sum += count_of(kind.event, core);
+  }
+  return sum;
+}
+
+}  // namespace
+
+void print_core_times(TextSink& text) {
+  CoreTimes all = all_core_times();
+  text.append("cpu ");
+  print_times(text, all);
+  for (unsigned core = 0; core < core_count(); core++) {
+    text.print("cpu%u", core);
+    print_times(text, core_times(core));
+  }
+  text.print("intr %lu\nctxt %lu\nbtime %ld\nprocesses %lu\nprocs_running %u\n", all_interrupts(),
+             all.context_switches, wall_clock_offset() / kSecond, pid_history().count,
+             count_runnable_tasks());
+  // Nothing waits for a disk, and interrupts defer no work of their own.
+  text.append("procs_blocked 0\nsoftirq 0 0 0 0 0 0 0 0 0 0 0\n");
+}
+
+void print_interrupts(TextSink& text) {
+  text.append("           ");
+  for (unsigned core = 0; core < core_count(); core++) text.print("CPU%-8u", core);
+  for (auto [event, label, meaning] : kInterrupts) {
+    text.print("\n%s: ", label);
+    for (unsigned core = 0; core < core_count(); core++)
+      text.print("%10lu ", count_of(event, core));
+    text.print("  %s", meaning);
+  }
+  text.append("\n");
+}
+
+void print_load(TextSink& text) {
+  constexpr u64 kHalf = 1 << (kLoadShift - 1);
+  for (u64 load : load_averages()) print_hundredths(text, (load * 100 + kHalf) >> kLoadShift, ' ');
+  text.print("%u/%u %d\n", count_runnable_tasks(), count_tasks(), pid_history().newest);
+}
+
+void print_uptime(TextSink& text) {
+  print_hundredths(text, monotonic_now() / (kSecond / 100), ' ');
+  print_hundredths(text, all_core_times().idle / (kSecond / 100), '\n');
+}
+
+}  // namespace proc

@@ -1,0 +1,76 @@
+// The top of /proc.
+#include "fs/procfs/files.hh"
+#include "kernel/arch/firmware/boot_info.hh"
+#include "kernel/dev/power/power.hh"
+#include "kernel/ipc/sysv/listing.hh"
+#include "kernel/syscall/unimplemented.hh"
+#include "kernel/system/system_name.hh"
+
+namespace proc {
+namespace {
+
+void print_self(TextSink& text) { text.print("%d", current_task().process().pid()); }
+
+void print_thread_self(TextSink& text) {
+  text.print("%d/task/%d", current_task().process().pid(), current_task().tid);
+}
+
+void print_version(TextSink& text) {
+  new_utsname name = system_name();
+  text.print("%s version %s (abel@abel) (gcc " __VERSION__ ") %s\n", name.sysname, name.release,
+             name.version);
+}
+
+void print_command_line(TextSink& text) {
+  text.append(boot_info().command_line);
+  text.append("\n");
+}
+
+Result<> obey_system_request(std::string_view text, const Subject&) {
+  if (text.starts_with('c')) panic("crash requested through /proc/sysrq-trigger");
+  if (text.starts_with('b')) reset_machine();
+  if (text.starts_with('o')) power_off();
+  if (text.starts_with('s')) return {};  // files live in memory, so there is nothing to flush
+  return UNIMPLEMENTED(EINVAL, "write", "requests to /proc/sysrq-trigger other than b, c, o and s");
+}
+
+constexpr std::array kSystemV = {
+    file<print_message_queues>("msg"),
+    file<print_semaphore_sets>("sem"),
+    file<print_segments>("shm"),
+};
+
+constexpr std::array kEntries = {
+    link<print_self>("self"),
+    link<print_thread_self>("thread-self"),
+    directory("sys", kSettings),
+    directory("net", kNetworkFiles),
+    directory("sysvipc", kSystemV),
+    directory("abel", kDebugging),
+    file<print_core_times>("stat"),
+    file<print_interrupts>("interrupts"),
+    file<print_locks>("locks"),
+    file<print_memory>("meminfo"),
+    file<print_paging>("vmstat"),
+    file<print_load>("loadavg"),
+    file<print_uptime>("uptime"),
+    file<print_processors>("cpuinfo"),
+    file<print_version>("version"),
+    file<print_command_line>("cmdline"),
+    file<print_mounts>("mounts"),
+    file<print_file_system_types>("filesystems"),
+    fixed("swaps", "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"),
+    fixed("diskstats", ""),
+    fixed("partitions", ""),
+    fixed("modules", ""),
+    trigger("sysrq-trigger", obey_system_request),
+};
+
+constexpr Entry kRoot = directory("", kEntries, &kProcesses);
+
+}  // namespace
+}  // namespace proc
+
+Result<Ref<Directory>> create_proc_root(FileSystem& file_system) {
+  return proc::create_root(file_system, proc::kRoot);
+}

@@ -1,0 +1,181 @@
+// /proc/sys. Most of its files report a constant of the kernel, and refuse any other value.
+#include <linux/limits.h>
+#include <linux/msg.h>
+
+#include "fs/procfs/files.hh"
+#include "kernel/ipc/poll/limits.hh"
+#include "kernel/ipc/sysv/listing.hh"
+#include "kernel/mem/pool.hh"
+#include "kernel/net/socket/abi.hh"
+#include "kernel/random/random.hh"
+#include "kernel/syscall/unimplemented.hh"
+#include "kernel/system/system_name.hh"
+#include "kernel/tty/pseudo_terminal.hh"
+#include "vm/calls/limits.hh"
+#include "vm/space/aslr.hh"
+
+namespace proc {
+namespace {
+
+template <SystemNameField kField>
+void print_system_name(TextSink& text) {
+  text.print("%s\n", system_name().*kField);
+}
+
+template <SystemNameField kField>
+constexpr Entry changeable_name(std::string_view name) {
+  return file<print_system_name<kField>>(name, [](std::string_view text, const Subject&) {
+    return set_system_name(kField,
+                           text.substr(0, std::min<size_t>(text.find('\n'), __NEW_UTS_LEN)));
+  });
+}
+
+// Of version 4, the random kind.
+void print_uuid(TextSink& text, u64 high, u64 low) {
+  text.print("%08lx-%04lx-4%03lx-%04lx-%012lx\n", high >> 32, high >> 16 & 0xffff, high & 0xfff,
+             0x8000 | low >> 50, low & 0xffff'ffff'ffff);
+}
+
+void print_new_uuid(TextSink& text) { print_uuid(text, random_word(), random_word()); }
+
+void print_boot_id(TextSink& text) {
+  static constinit std::array<std::atomic<u64>, 2> id{};
+  for (std::atomic<u64>& word : id) {
+    if (u64 unset = word.load(); unset == 0) word.compare_exchange_strong(unset, random_word());
+  }
+  print_uuid(text, id[0], id[1]);
+}
+
+Result<> drop_caches(std::string_view text, const Subject&) {
+  if (i64 level = TRY(parse_setting(text)); level < 1 || level > 4) return Error(EINVAL);
+  reclaim_memory();
+  return {};
+}
+
+void print_randomization(TextSink& text) {
+  text.print("%d\n", std::to_underlying(randomization.load()));
+}
+
+Result<> store_randomization(std::string_view text, const Subject&) {
+  text = line_of(text);
+  if (text.size() != 1 || text[0] < '0' || text[0] > '2') return Error(EINVAL);
+  randomization = Randomization(text[0] - '0');
+  return {};
+}
+
+void print_overcommit(TextSink& text) { text.print("%d\n", always_overcommit.load()); }
+
+Result<> store_overcommit(std::string_view text, const Subject&) {
+  text = line_of(text);
+  if (text == "2") return UNIMPLEMENTED(EINVAL, "write", "overcommit_memory 2");
+  if (text != "0" && text != "1") return Error(EINVAL);
+  always_overcommit = text == "1";
+  return {};
+}
+
+constexpr std::array kRandom = {
+    file<print_new_uuid>("uuid"),
+    file<print_boot_id>("boot_id"),
+    number<kEntropyBits>("entropy_avail"),
+    number<kEntropyBits>("poolsize"),
+};
+
+constexpr u32 kNobody = 65534;
+
+void print_terminal_count(TextSink& text) { text.print("%u\n", count_pseudo_terminals()); }
+
+constexpr std::array kTerminals = {constant<kMaxPseudoTerminals>("max"),
+                                   file<print_terminal_count>("nr")};
+
+constexpr std::array kKernel = {
+    file<print_system_name<&new_utsname::sysname>>("ostype"),
+    file<print_system_name<&new_utsname::release>>("osrelease"),
+    file<print_system_name<&new_utsname::version>>("version"),
+    changeable_name<&new_utsname::nodename>("hostname"),
+    changeable_name<&new_utsname::domainname>("domainname"),
+    file<print_system_name<&new_utsname::machine>>("arch"),
+    constant<kPidLimit>("pid_max"),
+    constant<kPidLimit>("threads-max"),
+    constant<kNobody>("overflowuid"),
+    constant<kNobody>("overflowgid"),
+    constant<0>("tainted"),
+    constant<1>("dmesg_restrict"),
+    number<NGROUPS_MAX>("ngroups_max"),
+    number<CAP_LAST_CAP>("cap_last_cap"),
+    file<print_randomization>("randomize_va_space", store_randomization),
+    constant<MSGMAX>("msgmax"),
+    constant<MSGMNB>("msgmnb"),
+    constant<kMostIpcObjects>("msgmni"),
+    file<print_semaphore_limits>("sem"),
+    constant<kMostSegmentPages>("shmall"),
+    constant<kLargestSegment>("shmmax"),
+    constant<kMostIpcObjects>("shmmni"),
+    directory("pty", kTerminals),
+    directory("random", kRandom),
+};
+
+i64 reserved_kibibytes() { return pool::reserve_against(Use::kProgram) * kPageSize / 1024; }
+void print_reserve(TextSink& text) { text.print("%ld\n", reserved_kibibytes()); }
+
+constexpr std::array kMemory = {
+    trigger("drop_caches", drop_caches),
+    file<print_overcommit>("overcommit_memory", store_overcommit),
+    constant<kUserPages.first * kPageSize>("mmap_min_addr"),
+    constant<INT32_MAX>("max_map_count"),
+    file<print_reserve>("min_free_kbytes",
+                        [](std::string_view text, const Subject&) {
+                          return store_constant(text, reserved_kibibytes());
+                        }),
+    constant<0>("nr_hugepages"),
+    constant<0>("panic_on_oom"),
+};
+
+constexpr std::array kQueues = {
+    constant<kUsualQueueLength>("msg_default"),
+    constant<kUsualQueueLength>("msg_max"),
+    constant<kUsualMessageSize>("msgsize_default"),
+    constant<kUsualMessageSize>("msgsize_max"),
+    constant<kMostQueues>("queues_max"),
+};
+
+constexpr std::array kFiles = {
+    directory("mqueue", kQueues),
+    constant<kMostPipeCapacity>("pipe-max-size"),
+    constant<FdTable::kMaxDescriptors>("nr_open"),
+    constant<INT64_MAX>("file-max"),
+    constant<0>("protected_fifos"),
+    constant<0>("protected_hardlinks"),
+    constant<0>("protected_regular"),
+    constant<0>("protected_symlinks"),
+    constant<0>("suid_dumpable"),
+};
+constexpr std::array kSockets = {constant<SOMAXCONN>("somaxconn")};
+constexpr std::array kNetwork = {directory("core", kSockets)};
+
+}  // namespace
+
+Result<i64> parse_setting(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  bool negative = text.starts_with('-');
+  text.remove_prefix(negative);
+  std::optional<u64> number = take_decimal(text);
+  if (!number || *number > INT64_MAX ||
+      (!text.empty() && !kBlanks.contains(text[0]) && text[0] != '\0'))
+    return Error(EINVAL);
+  return negative ? -static_cast<i64>(*number) : static_cast<i64>(*number);
+}
+
+Result<> store_constant(std::string_view text, i64 value) {
+  if (TRY(parse_setting(text)) == value) return {};
+  return UNIMPLEMENTED(EINVAL, "write", "changing the settings of /proc/sys that are constants");
+}
+
+constinit const std::array<Entry, 4> kSettings = {
+    directory("kernel", kKernel),
+    directory("vm", kMemory),
+    directory("fs", kFiles),
+    directory("net", kNetwork),
+};
+
+}  // namespace proc

@@ -1,0 +1,114 @@
+#include "fs/vfs/inode.hh"
+
+#include <linux/magic.h>
+#include <linux/mount.h>
+
+#include "fs/memfs/regular_file.hh"
+#include "fs/vfs/inode_extras.hh"
+
+namespace {
+
+PER_CORE PerCore<u64> inodes_made;
+
+// Consecutive on one core, and far apart for cores that have made as many inodes as each other.
+u64 serial_of(u64 number) { return number / kMaxCores + number % kMaxCores * 101; }
+
+}  // namespace
+
+u64 allocate_inode_number() {
+  u64 count = inodes_made.get() + 1;
+  inodes_made.set(count);
+  return count * kMaxCores + this_core();
+}
+
+Inode::Inode(const InodeAttributes& attributes, Class own_class)
+    : PageSource(Mode::kScalable),
+      class_(own_class),
+      mode_(attributes.mode),
+      user_(attributes.user),
+      group_(attributes.group),
+      number_(attributes.number ? attributes.number : allocate_inode_number()),
+      file_system_(attributes.file_system),
+      counters(serial_of(number_), attributes.links, timestamp_now()) {}
+
+Inode::~Inode() { delete extras(); }
+
+RegularFile* Inode::as_regular() {
+  return class_ == Class::kRegular ? static_cast<RegularFile*>(this) : nullptr;
+}
+
+Result<InodeExtras*> Inode::make_extras() {
+  InodeExtras* existing = extras();
+  if (existing) return existing;
+  InodeExtras* made = TRY(or_no_memory(new InodeExtras(*this)));
+  if (extras_.compare_exchange_strong(existing, made)) return made;
+  delete made;
+  return existing;
+}
+
+bool Inode::is_stored() const {
+  return file_system_->magic == TMPFS_MAGIC || file_system_->magic == RAMFS_MAGIC;
+}
+
+Result<> Inode::check_writable() const {
+  if (!(file_system_->flags.load(relaxed) & MS_RDONLY)) return {};
+  if (type() == S_IFREG || is_directory() || is_link()) return Error(EROFS);
+  return {};
+}
+
+[[gnu::noinline]] Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
+  u32 granted = mode();
+  if (who.privileged_for_files()) {
+    bool executable = is_directory() || granted & (S_IXUSR | S_IXGRP | S_IXOTH);
+    granted = kMayRead | kMayWrite | (executable ? kMayExecute : 0);
+  } else if (who.user.fs == user()) {
+    granted >>= 6;
+  } else if (who.in_group(group())) {
+    granted >>= 3;
+  }
+  if (wanted & ~granted && !exempts_caller()) return Error(EACCES);
+  return {};
+}
+
+void Inode::set_permissions(u32 permissions) {
+  u32 wanted = type() | (permissions & ~S_IFMT);
+  if (mode() != wanted) mode_.store(wanted, relaxed);
+  note_change();
+}
+
+void Inode::set_owner(u32 new_user, u32 new_group) {
+  if (user() != new_user) user_.store(new_user, relaxed);
+  if (group() != new_group) group_.store(new_group, relaxed);
+  note_change();
+}
+
+// Without group execution, the set-group-ID bit grants nothing, and a member of the group leaves
+// it.
+void Inode::drop_set_id_bits(const Credentials& who) {
+  bool keeps_group = !(mode() & S_IXGRP) && (who.privileged_for_files() || who.in_group(group()));
+  set_permissions(mode() & ~(S_ISUID | (keeps_group ? 0 : S_ISGID)));
+}
+
+void Inode::describe(Status& status, u32 fields) {
+  status.st_dev = file_system_->device;
+  status.st_ino = number_;
+  status.st_mode = mode();
+  status.st_uid = user();
+  status.st_gid = group();
+  RegularFile* file = as_regular();
+  Contents contents = file ? Contents{fields & STATX_SIZE ? file->size() : 0} : describe_contents();
+  status.st_size = static_cast<i64>(contents.size);
+  status.st_rdev = contents.represented_device;
+
+  constexpr u32 kOfLinks = STATX_NLINK | STATX_CTIME;
+  constexpr u32 kOfContents = STATX_BLOCKS | STATX_ATIME | STATX_MTIME | STATX_CTIME;
+  constexpr i64 kBlocksPerPage = kPageSize / 512;
+  auto [links, pages] = counters.totals({(fields & kOfLinks) != 0, (fields & kOfContents) != 0});
+  status.st_nlink = fields & STATX_NLINK ? std::max<i64>(links.count, 0) : 0;
+  Timestamp relinked = links.stamps[InodeCounters::kChanged];
+  status.st_blocks = fields & STATX_BLOCKS ? std::max<i64>(pages.count, 0) * kBlocksPerPage : 0;
+  status.set_times(
+      fields & STATX_ATIME ? counters.time(pages, InodeCounters::kAccessed) : 0,
+      fields & STATX_MTIME ? counters.time(pages, InodeCounters::kChanged) : 0,
+      fields & STATX_CTIME ? std::max(relinked, pages.stamps[InodeCounters::kChanged]) : 0);
+}

@@ -1,0 +1,69 @@
+#include "fs/vfs/xattrs.hh"
+
+#include <linux/xattr.h>
+
+#include "kernel/mem/page.hh"
+
+Xattrs::~Xattrs() {
+  auto all = all_.lock();
+  while (Attribute* attribute = all->pop_front()) delete attribute;
+}
+
+Xattrs::Attribute* Xattrs::find(All& all, std::string_view name) {
+  for (Attribute& attribute : all) {
+    if (name == attribute.name.data()) return &attribute;
+  }
+  return nullptr;
+}
+
+Result<> Xattrs::set(std::string_view name, HeapArray<u8> value, int flags) {
+  if (!may_allocate(Use::kFile)) return Error(ENOSPC);
+  Attribute* spare = TRY(or_no_memory(new Attribute));
+  AtExit discard([&] { delete spare; });
+  spare->name = TRY(HeapArray<char>::create(name.size() + 1));
+  spare->name[name.copy(spare->name.data(), name.size())] = 0;
+  spare->value = std::move(value);
+
+  auto all = all_.lock();
+  Attribute* old = find(*all, name);
+  if (old && flags & XATTR_CREATE) return Error(EEXIST);
+  if (!old && flags & XATTR_REPLACE) return Error(ENODATA);
+  if (old) all->remove(old);
+  all->push_back(std::exchange(spare, old));
+  return {};
+}
+
+Result<> Xattrs::remove(std::string_view name) {
+  auto all = all_.lock();
+  Attribute* attribute = find(*all, name);
+  if (!attribute) return Error(ENODATA);
+  all->remove(attribute);
+  delete attribute;
+  return {};
+}
+
+Result<size_t> Xattrs::get(std::string_view name, IoBuffer& to) {
+  auto all = all_.lock();
+  Attribute* attribute = find(*all, name);
+  if (!attribute) return Error(ENODATA);
+  size_t size = attribute->value.size();
+  if (to.remaining() == 0) return size;
+  if (size > to.remaining()) return Error(ERANGE);
+  TRY(to.put(attribute->value.data(), size));
+  return size;
+}
+
+Result<size_t> Xattrs::list(IoBuffer& to, bool with_trusted) {
+  bool wants_names = to.remaining() > 0;
+  size_t total = 0;
+  auto all = all_.lock();
+  for (Attribute& attribute : *all) {
+    const auto& name = attribute.name;
+    if (!with_trusted && std::string_view(name.data()).starts_with(XATTR_TRUSTED_PREFIX)) continue;
+    total += name.size();
+    if (!wants_names) continue;
+    if (name.size() > to.remaining()) return Error(ERANGE);
+    TRY(to.put(name.data(), name.size()));
+  }
+  return total;
+}

@@ -1,0 +1,56 @@
+#include "kernel/arch/cpu/context.hh"
+
+#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/gdt.hh"
+#include "kernel/arch/cpu/layout.hh"
+
+extern "C" void switch_stacks(u64* save, u64 resume);
+extern "C" void first_return();
+
+namespace {
+// Whose user state the processor holds. The idle loop leaves it alone.
+PER_CORE PerCore<const Context*> loaded;
+PER_CORE PerCore<bool> gs_base_is_set;  // few programs have one
+}  // namespace
+
+void Context::start_on(u8* stack_top) {
+  constexpr unsigned kSwitchedRegisters = 6;
+  stack_top_ = stack_top;
+  fpu::prepare(fpu_area());
+  u64* return_address = reinterpret_cast<u64*>(&user_frame()) - 1;
+  *return_address = reinterpret_cast<u64>(first_return);
+  saved_stack_pointer_ = reinterpret_cast<u64>(return_address - kSwitchedRegisters);
+}
+
+void Context::reset_user_frame(u64 entry, u64 stack_pointer) {
+  constexpr u64 kInterruptsOn = 0x202;
+  user_frame() = {.rip = entry,
+                  .cs = USER_CODE_SELECTOR,
+                  .rflags = kInterruptsOn,
+                  .rsp = stack_pointer,
+                  .ss = USER_DATA_SELECTOR};
+  fs_base = gs_base = 0;
+}
+
+void Context::load_segment_bases() const {
+  cpu::write_msr(cpu::kFsBaseMsr, fs_base);
+  if (gs_base == 0 && !gs_base_is_set.get()) return;
+  cpu::write_msr(cpu::kOtherGsBaseMsr, gs_base);
+  gs_base_is_set.set(gs_base != 0);
+}
+
+void Context::load_user_state() {
+  fpu::restore(std::exchange(vectors_are_initial, false) ? fpu::initial_state() : fpu_area());
+  load_segment_bases();
+  set_kernel_stack(fpu_area());
+  loaded.set(this);
+  last_core_ = this_core();
+}
+
+void Context::switch_to(Context& next, bool for_good) {
+  if (stack_top_ && !for_good) fpu::save(fpu_area());
+  if (next.stack_top_ && (loaded.get() != &next || next.last_core_ != this_core())) {
+    next.load_user_state();
+  }
+  switch_stacks(&saved_stack_pointer_, next.saved_stack_pointer_);
+}

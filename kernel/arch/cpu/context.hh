@@ -1,0 +1,40 @@
+// What the processor needs in order to resume a task.
+//
+// From the top down, a kernel stack holds the task's vector registers, its user registers, and
+// the kernel's own frames.
+#pragma once
+
+#include "kernel/arch/cpu/fpu.hh"
+#include "kernel/arch/cpu/trap.hh"
+
+class Context {
+ public:
+  // Prepares a task that calls begin_task() and then returns to user_frame().
+  void start_on(u8* stack_top);
+  u8* stack_top() const { return stack_top_; }
+
+  TrapFrame& user_frame() const { return *(static_cast<TrapFrame*>(fpu_area()) - 1); }
+  // It is stale while the task runs, so the task may use it as scratch space.
+  void* fpu_area() const { return stack_top_ - fpu::kMaxSize; }
+
+  // Gives the program a fresh start: every register cleared but these two.
+  void reset_user_frame(u64 entry, u64 stack_pointer);
+
+  // Saves the running task here, and resumes `next`. Returns when something resumes this one.
+  // A context with no stack of its own is an idle loop, which has no user state.
+  void switch_to(Context& next, bool for_good);
+
+  // Puts the two bases below in the processor, for the running task.
+  void load_segment_bases() const;
+  u64 fs_base = 0;
+  u64 gs_base = 0;
+  // For a new task: ignore fpu_area(), and start as a new program does.
+  bool vectors_are_initial = false;
+
+ private:
+  void load_user_state();
+
+  u64 saved_stack_pointer_ = 0;
+  u8* stack_top_ = nullptr;
+  unsigned last_core_ = kMaxCores;
+};

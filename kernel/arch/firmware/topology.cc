@@ -1,0 +1,132 @@
+#include "kernel/arch/firmware/topology.hh"
+
+#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/firmware/acpi.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/dev/console/console.hh"
+
+std::array<Processor, kMaxCores> started_processors;
+
+namespace {
+
+std::array<Processor, kMaxCores> processors;
+unsigned processor_count;
+
+// The firmware's number for each node.
+std::array<u32, kMaxNodes> domains;
+unsigned domain_count;
+
+struct NodeMemory {
+  PhysicalRange range;
+  unsigned node;
+};
+std::array<NodeMemory, 4 * kMaxNodes> node_memory;
+unsigned node_memory_count;
+
+constexpr u32 kEnabled = 1;
+
+Processor* find_processor(u32 apic_id) {
+  std::span listed(processors.data(), processor_count);
+  auto found = std::ranges::find(listed, apic_id, &Processor::apic_id);
+  return found == listed.end() ? nullptr : &*found;
+}
+
+// An APIC ID is a socket, a core and a thread, in fields whose widths CPUID gives.
+struct IdLayout {
+  unsigned thread_bits = 0, socket_shift = 0;
+};
+
+IdLayout id_layout() {
+  constexpr u32 kTopologyLeaf = 0xb, kAmdSizesLeaf = 0x8000'0008, kHasSiblings = 1 << 28;
+  if (cpu::identify(kTopologyLeaf).ebx != 0) {
+    return {cpu::identify(kTopologyLeaf, 0).eax & 31, cpu::identify(kTopologyLeaf, 1).eax & 31};
+  }
+  if (unsigned bits = cpu::identify(kAmdSizesLeaf).ecx >> 12 & 15) return {0, bits};
+  cpu::Leaf basic = cpu::identify(1);
+  unsigned siblings = basic.edx & kHasSiblings ? basic.ebx >> 16 & 0xff : 1;
+  return {0, static_cast<unsigned>(std::bit_width(std::max(siblings, 1U) - 1))};
+}
+
+void add_processor(u32 apic_id, IdLayout layout) {
+  if (find_processor(apic_id)) return;
+  if (processor_count == kMaxCores) {
+    return log_warning("CPU %u stays parked: the limit is %u CPUs", apic_id, kMaxCores);
+  }
+  u32 socket = apic_id >> layout.socket_shift;
+  u32 core = (apic_id - (socket << layout.socket_shift)) >> layout.thread_bits;
+  processors[processor_count++] = {apic_id, 0, static_cast<u16>(socket), static_cast<u16>(core)};
+}
+
+void read_processors() {
+  IdLayout layout = id_layout();
+  add_processor(apic::own_id(), layout);
+  acpi::find_table("APIC").for_each_entry(acpi::kMadtEntries, [&](u8 type, acpi::Record entry) {
+    if (type == acpi::kLocalApic && entry.at<u32>(4) & kEnabled)
+      add_processor(entry.at<u8>(3), layout);
+    if (type == acpi::kLocalX2Apic && entry.at<u32>(8) & kEnabled)
+      add_processor(entry.at<u32>(4), layout);
+  });
+}
+
+// Domains past the limit join the last node.
+unsigned node_for(u32 domain) {
+  unsigned node =
+      std::ranges::find(domains.begin(), domains.begin() + domain_count, domain) - domains.begin();
+  if (node == kMaxNodes) return node - 1;
+  if (node == domain_count) domains[domain_count++] = domain;
+  return node;
+}
+
+void read_nodes() {
+  constexpr size_t kRevision = 8, kSratEntries = 48;
+  constexpr u8 kApicAffinity = 0, kMemoryAffinity = 1, kX2ApicAffinity = 2;
+  auto place = [](u32 apic_id, u32 domain) {
+    if (Processor* processor = find_processor(apic_id)) processor->node = node_for(domain);
+  };
+  acpi::Record table = acpi::find_table("SRAT");
+  // Before the table's second revision a domain was one byte, and what lay beside it meant nothing.
+  u32 domain_bits = table.at<u8>(kRevision) < 2 ? 0xff : ~0U;
+  table.for_each_entry(kSratEntries, [&](u8 type, acpi::Record entry) {
+    if (type == kApicAffinity && entry.at<u32>(4) & kEnabled) {
+      place(entry.at<u8>(3), entry.at<u8>(2) | (entry.at<u32>(8) & domain_bits & ~0xffU));
+    } else if (type == kX2ApicAffinity && entry.at<u32>(12) & kEnabled) {
+      place(entry.at<u32>(8), entry.at<u32>(4));
+    } else if (type == kMemoryAffinity && entry.at<u32>(28) & kEnabled && entry.at<u64>(16) > 0 &&
+               node_memory_count < node_memory.size()) {
+      u64 start = entry.at<u64>(8);
+      node_memory[node_memory_count++] = {{start, start + entry.at<u64>(16)},
+                                          node_for(entry.at<u32>(2) & domain_bits)};
+    }
+  });
+  if (domain_count == 0) node_for(0);
+}
+
+}  // namespace
+
+void read_topology() {
+  read_processors();
+  read_nodes();
+  started_processors[0] = processors[0];
+}
+
+std::span<const Processor> listed_processors() { return {processors.data(), processor_count}; }
+
+unsigned node_count() { return domain_count; }
+
+unsigned node_distance(unsigned from, unsigned to) {
+  constexpr unsigned kLocal = 10, kRemote = 20;
+  if (from == to) return kLocal;
+  acpi::Record table = acpi::find_table("SLIT");
+  u64 side = table.at<u64>(acpi::kHeaderSize);
+  if (std::max(domains[from], domains[to]) >= side) return kRemote;
+  return table.at<u8>(acpi::kHeaderSize + 8 + domains[from] * side + domains[to]);
+}
+
+NodeExtent node_at(u64 address) {
+  u64 next_start = UINT64_MAX;
+  for (const auto& [range, node] : std::span(node_memory.data(), node_memory_count)) {
+    if (address >= range.start && address < range.end) return {node, range.end};
+    if (range.start > address) next_start = std::min(next_start, range.start);
+  }
+  return {0, next_start};
+}

@@ -1,0 +1,115 @@
+// Booting: from the first C++ to /init.
+#include "kernel/arch/cpu/gdt.hh"
+#include "kernel/arch/cpu/model.hh"
+#include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/arch/irq/io_apic.hh"
+#include "kernel/boot/summary.hh"
+#include "kernel/debug/call_trace.hh"
+#include "kernel/debug/nmi_timer.hh"
+#include "kernel/dev/console/console.hh"
+#include "kernel/exec/loader.hh"
+#include "kernel/exec/program.hh"
+#include "kernel/fork/task_builder.hh"
+#include "kernel/lib/string.hh"
+#include "kernel/mem/boot_memory.hh"
+#include "kernel/net/inet/uplink.hh"
+#include "kernel/system/load.hh"
+#include "kernel/time/calibration.hh"
+#include "kernel/tty/terminal.hh"
+#include "vm/space/aslr.hh"
+
+extern "C" void (*const constructors_start[])(), (*const constructors_end[])();
+
+namespace {
+
+void start_machine() {
+  map_memory();
+  read_topology();
+  start_allocators();
+  cpu::work_around_errata();
+  fpu::enable_on_this_core();
+  io_apic::silence();
+  apic::choose_mode();
+  apic::enable_on_this_core();
+  calibrate_clocks();
+  start_other_cores(allocate_core_memory);
+  log_machine_summary();
+}
+
+// As on Linux, init's arguments are the words after "--" on the command line.
+Result<> add_init_arguments(Arguments& arguments, std::string_view path) {
+  TRY(arguments.add_argument(path));
+  std::string_view line = boot_info().command_line;
+  line.remove_prefix(std::min(line.find(" -- "), line.size()));
+  for (line.remove_prefix(std::min<size_t>(line.size(), 4)); !line.empty();) {
+    std::string_view word = take_word(line);
+    if (!word.empty()) TRY(arguments.add_argument(word));
+  }
+  TRY(arguments.add_variable("HOME=/"));
+  return arguments.add_variable("TERM=linux");
+}
+
+Result<> start_init(std::string_view path) {
+  if (boot_info().option("norandmaps")) randomization = Randomization::kNone;
+  TaskBuilder init;
+  TRY(init.become_init());
+  running_task.set(&init.task());  // what follows is done in its name
+
+  PhysicalRange archive = boot_info().initramfs;
+  init->fs_context =
+      mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs);
+  release_initramfs(archive.end - archive.start);
+  start_terminals();
+  add_trace_device();
+
+  init->fd_table = TRY(FdTable::create());
+  Ref<File> console =
+      TRY(open_path(init->fs(), init->credentials(), "/dev/console", O_RDWR | O_NOCTTY, 0));
+  for (int fd : {0, 1, 2}) TRY(init->fds().install_at(fd, console, false, 3));
+
+  Arguments arguments(init->process().limit(RLIMIT_STACK));
+  TRY(add_init_arguments(arguments, path));
+  Executable file = TRY(find_program(init.task(), {path}));
+  install_program(init.task(), TRY(load_program(init.task(), std::move(file), {path}, arguments)),
+                  path);
+  init->context.vectors_are_initial = true;
+  init.publish_process(nullptr);
+  start_task(init.task(), Placement::kNext);
+  return {};
+}
+
+const char* explain(int error) {
+  switch (error) {
+    case ENOENT: return "it, or its interpreter, is not in the initramfs";
+    case EACCES: return "it is not an executable file";
+    case ENOEXEC: return "it is neither an x86-64 ELF program nor a #! script";
+    case ENOMEM: return "there is too little memory";
+    default: return "it could not be loaded";
+  }
+}
+
+}  // namespace
+
+extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_information) {
+  if (kSanitized) checker::start();
+  // Static initialisers run before anything works, so they only fill in tables.
+  for (auto construct : std::span(constructors_start, constructors_end)) construct();
+  prepare_traps();
+  enable_traps_on_this_core(0);
+  read_boot_info(magic, loader_information);
+  console::start();
+  start_machine();
+  resume_ticking();
+  start_load_average();
+  if (start_uplink) start_uplink();
+
+  std::string_view path = boot_info().option("rdinit").value_or("/init");
+  if (Result<> started = start_init(path); !started) {
+    panic("cannot run %.*s: %s (error %d)", static_cast<int>(path.size()), path.data(),
+          explain(started.error()), started.error());
+  }
+  pulse::start();
+  release_other_cores(run_scheduler);
+  run_scheduler();
+}

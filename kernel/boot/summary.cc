@@ -1,0 +1,47 @@
+#include "kernel/boot/summary.hh"
+
+#include "kernel/arch/cpu/model.hh"
+#include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/arch/irq/vtd.hh"
+#include "kernel/dev/console/console.hh"
+#include "kernel/time/calibration.hh"
+
+namespace {
+
+unsigned count_sockets() {
+  std::span started(started_processors.data(), core_count());
+  return std::ranges::count_if(started, [&](const Processor& processor) {
+    return &*std::ranges::find(started, processor.socket, &Processor::socket) == &processor;
+  });
+}
+
+u64 mebibytes_of_memory() {
+  u64 bytes = 0;
+  for (const PhysicalRange& range : boot_info().memory) bytes += range.end - range.start;
+  return bytes >> 20;
+}
+
+}  // namespace
+
+void log_machine_summary() {
+  constexpr cpu::Feature kInvariantCounter{0x8000'0007, &cpu::Leaf::edx, 8};
+  auto count = [](FixedText<96>& text, unsigned number, const char* noun) {
+    text.print("%u %s%s, ", number, noun, number == 1 ? "" : "s");
+  };
+  FixedText<96> sizes;
+  count(sizes, core_count(), "core");
+  count(sizes, count_sockets(), "socket");
+  count(sizes, node_count(), "NUMA node");
+  log_info("Abel: %.*s%lu MiB", static_cast<int>(sizes.view().size()), sizes.view().data(),
+           mebibytes_of_memory());
+
+  auto feature = [](cpu::Feature which, const char* name) { return cpu::has(which) ? name : ""; };
+  log_info("processor: %s; %s%s%s", cpu::model_name().data(),
+           cpu::has(cpu::kXsave) ? "XSAVE" : "FXSAVE", feature(cpu::kSmep, ", SMEP"),
+           feature(cpu::kSmap, ", SMAP"));
+  log_info("interrupts: %s%s", apic::is_x2apic() ? "x2APIC" : "xAPIC",
+           remapping::enabled() ? ", remapped" : "");
+  log_info("clock: %sTSC at %lu MHz, by %s", feature(kInvariantCounter, "invariant "),
+           timestamp_hertz() / 1'000'000, calibration_source());
+}

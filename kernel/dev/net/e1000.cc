@@ -1,0 +1,170 @@
+// Intel's gigabit cards, on PCI (e1000) and on PCI Express (e1000e). Both take the legacy
+// descriptors. The first kind has no MSI, and finding its interrupt line would take an interpreter
+// for ACPI's byte code, so it is polled.
+#include "kernel/arch/cpu/layout.hh"
+#include "kernel/dev/net/card.hh"
+#include "kernel/time/clock.hh"
+
+namespace {
+
+// Offsets in bytes.
+enum Register : u16 {
+  kControl = 0x0,
+  kStatus = 0x8,
+  kInterruptCauses = 0xc0,
+  kUnmask = 0xd0,
+  kMask = 0xd8,
+  kReceiveControl = 0x100,
+  kTransmitControl = 0x400,
+  kTransmitGap = 0x410,
+  kReceiveRing = 0x2800,
+  kTransmitRing = 0x3800,
+  kMulticastTable = 0x5200,
+  kAddressLow = 0x5400,
+  kAddressHigh = 0x5404,
+  kEndOfRegisters = 0x6000,
+};
+// And from the first register of a ring.
+constexpr unsigned kBaseLow = 0x0, kBaseHigh = 0x4, kLength = 0x8, kHead = 0x10, kTail = 0x18;
+
+// The same for both directions, where it matters.
+struct Descriptor {
+  static constexpr u8 kDone = 1, kWholeFrame = 2;
+  static constexpr u8 kLastOfFrame = 1, kAddChecksum = 2, kReportStatus = 8;
+
+  u64 buffer;
+  u16 size;
+  u8 unused, command;
+  std::atomic<u8> status;
+  u8 errors;
+  u16 tag;
+};
+static_assert(sizeof(Descriptor) == 16);
+
+class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
+ public:
+  explicit E1000(volatile u32* registers) : registers_(registers) {}
+
+  static Result<NetworkCard*> start(const pci::Function& function, void (*on_interrupt)()) {
+    E1000* card = TRY(or_no_memory(new E1000(TRY(function.map<u32>(0, 0, kEndOfRegisters)))));
+    function.enable();
+    TRY(card->reset());
+    TRY(card->start_rings());
+    constexpr u32 kRingRunsLow = 1 << 4, kOverrun = 1 << 6, kReceived = 1 << 7;
+    card->interrupts = function.route_interrupt(on_interrupt);
+    if (card->interrupts) card->at(kUnmask) = kRingRunsLow | kOverrun | kReceived;
+    return card;
+  }
+
+  bool has_link() override { return at(kStatus) >> 1 & 1; }
+  void acknowledge() override { at(kInterruptCauses) = ~0U; }
+
+  std::optional<std::span<const u8>> receive() override {
+    Descriptor& descriptor = input_.descriptor();
+    u8 status = descriptor.status.load(acquire);
+    if (!(status & Descriptor::kDone)) return {};
+    bool whole = status & Descriptor::kWholeFrame && !descriptor.errors;
+    std::span<const u8> frame(input_.buffer(), whole ? descriptor.size : 0);
+    descriptor.status.store(0, relaxed);
+    input_.advance();
+    return frame;
+  }
+
+  // One descriptor stays unused, or a full ring would look empty.
+  u8* transmit_buffer() override {
+    bool full = !(output_.descriptor(1).status.load(acquire) & Descriptor::kDone);
+    return full ? nullptr : output_.buffer();
+  }
+
+  void transmit(size_t size) override {
+    Descriptor& descriptor = output_.descriptor();
+    descriptor.size = size;
+    descriptor.command =
+        Descriptor::kLastOfFrame | Descriptor::kAddChecksum | Descriptor::kReportStatus;
+    descriptor.status.store(0, relaxed);
+    output_.advance();
+  }
+
+  // The card stops short of the frame that was received last, which may still be in use.
+  void flush() override {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (std::exchange(input_.moved, false))
+      at(kReceiveRing + kTail) = (input_.next + kRingSize - 1) % kRingSize;
+    if (std::exchange(output_.moved, false)) at(kTransmitRing + kTail) = output_.next;
+  }
+
+ private:
+  struct Ring {
+    using Descriptors = std::array<Descriptor, kRingSize>;
+    Descriptor& descriptor(unsigned ahead = 0) {
+      return (*descriptors)[(next + ahead) % kRingSize];
+    }
+    u8* buffer() { return (*buffers)[next].data(); }
+    void advance() { next = (next + 1) % kRingSize, moved = true; }
+
+    Descriptors* descriptors = nullptr;
+    CardBuffers* buffers = nullptr;
+    unsigned next = 0;
+    bool moved = true;
+  };
+
+  volatile u32& at(unsigned offset) { return registers_[offset / sizeof(u32)]; }
+
+  // The card then loads its address from its own memory.
+  Result<> reset() {
+    constexpr u32 kLinkReset = 1 << 3, kLinkUp = 1 << 6, kReset = 1 << 26, kValid = 1U << 31;
+    at(kMask) = ~0U;
+    at(kReceiveControl) = 0;
+    at(kTransmitControl) = 0;
+    at(kControl) = at(kControl) | kReset;
+    spin_for(10 * kMillisecond);
+    at(kMask) = ~0U;
+    if (at(kControl) & kReset || !(at(kAddressHigh) & kValid)) return Error(EIO);
+    at(kControl) = (at(kControl) & ~kLinkReset) | kLinkUp;
+
+    u64 bits = u64{at(kAddressHigh)} << 32 | at(kAddressLow);
+    for (u8& byte : address) byte = std::exchange(bits, bits >> 8);
+    for (unsigned offset = kMulticastTable; offset < kAddressLow; offset += sizeof(u32))
+      at(offset) = 0;
+    return {};
+  }
+
+  Result<> set_up(Ring& ring, Register first, u8 status) {
+    ring.descriptors = TRY(allocate_for_card<Ring::Descriptors>());
+    ring.buffers = TRY(allocate_for_card<CardBuffers>());
+    for (unsigned index = 0; index < kRingSize; index++) {
+      ring.descriptor(index).buffer = physical_address(&(*ring.buffers)[index]);
+      ring.descriptor(index).status = status;
+    }
+    at(first + kBaseLow) = physical_address(ring.descriptors);
+    at(first + kBaseHigh) = physical_address(ring.descriptors) >> 32;
+    at(first + kLength) = sizeof(Ring::Descriptors);
+    at(first + kHead) = 0;
+    return {};
+  }
+
+  Result<> start_rings() {
+    constexpr u32 kEnabled = 1 << 1, kTakeBroadcasts = 1 << 15, kStripChecksum = 1 << 26;
+    constexpr u32 kPadShortFrames = 1 << 3, kCollisionSettings = 15 << 4 | 63 << 12;
+    constexpr u32 kGapForCopper = 8 | 8 << 10 | 6 << 20;
+    TRY(set_up(input_, kReceiveRing, 0));
+    TRY(set_up(output_, kTransmitRing, Descriptor::kDone));
+    flush();
+    at(kTransmitGap) = kGapForCopper;
+    at(kTransmitControl) = kEnabled | kPadShortFrames | kCollisionSettings;
+    at(kReceiveControl) = kEnabled | kTakeBroadcasts | kStripChecksum;
+    return {};
+  }
+
+  volatile u32* const registers_;
+  Ring input_, output_;
+};
+
+constexpr u16 kIntel = 0x8086;
+constexpr u16 kOnPci[] = {0x100c, 0x100e, 0x100f, 0x1010, 0x1026, 0x1076, 0x1079, 0x107c};  // 8254x
+constexpr u16 kOnExpress[] = {0x105e, 0x107d, 0x108c, 0x109a, 0x10b9, 0x10d3, 0x10f6};      // 8257x
+
+}  // namespace
+
+constinit const CardDriver kE1000Driver = {"e1000", kIntel, kOnPci, E1000::start},
+                           kE1000eDriver = {"e1000e", kIntel, kOnExpress, E1000::start};

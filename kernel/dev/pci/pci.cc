@@ -1,0 +1,108 @@
+#include "kernel/dev/pci/pci.hh"
+
+#include <linux/pci_regs.h>
+
+#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/layout.hh"
+#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/irq/vtd.hh"
+#include "kernel/mem/boot_memory.hh"
+
+namespace pci {
+namespace {
+
+constexpr u16 kAddressPort = 0xcf8, kDataPort = 0xcfc;
+constexpr u16 kAnswersAndAsks = PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER;
+
+struct MsixEntry {
+  u32 address_low, address_high, data, masked;
+};
+
+}  // namespace
+
+// Returns the port at which that offset then appears.
+u16 Function::select(u8 offset) const {
+  cpu::write_port<u32>(kAddressPort,
+                       1U << 31 | bus << 16 | slot << 11 | number << 8 | (offset & ~3));
+  return kDataPort + offset % 4;
+}
+
+template <class T>
+T Function::read(u8 offset) const {
+  return cpu::read_port<T>(select(offset));
+}
+template u8 Function::read(u8) const;
+template u16 Function::read(u8) const;
+template u32 Function::read(u8) const;
+
+template <class T>
+void Function::write(u8 offset, std::type_identity_t<T> value) const {
+  cpu::write_port<T>(select(offset), value);
+}
+
+u8 Function::find_capability(u8 kind, u8 after) const {
+  constexpr unsigned kMostThatFit = 48;
+  if (!(read<u16>(PCI_STATUS) & PCI_STATUS_CAP_LIST)) return 0;
+  u8 link = after ? after + PCI_CAP_LIST_NEXT : PCI_CAPABILITY_LIST;
+  for (unsigned count = 0; count < kMostThatFit; count++) {
+    u8 offset = read<u8>(link) & ~3;
+    if (!offset || read<u8>(offset) == kind) return offset;
+    link = offset + PCI_CAP_LIST_NEXT;
+  }
+  return 0;
+}
+
+Result<void*> Function::map_bytes(unsigned bar, u64 offset, u64 size) const {
+  if (bar >= PCI_STD_NUM_BARS) return Error(ENXIO);
+  u32 low = read<u32>(PCI_BASE_ADDRESS_0 + 4 * bar);
+  u64 base = low & PCI_BASE_ADDRESS_MEM_MASK;
+  if (low & PCI_BASE_ADDRESS_MEM_TYPE_64)
+    base |= u64{read<u32>(PCI_BASE_ADDRESS_1 + 4 * bar)} << 32;
+  u64 start = base + offset;
+  if (low & PCI_BASE_ADDRESS_SPACE_IO || !base || start + size > PAGE_ARRAY_BASE - DIRECT_MAP_BASE)
+    return Error(ENXIO);
+  map_device(start, start + size);
+  return at_physical(start);
+}
+
+void Function::set_command_bits(u16 bits) const {
+  write<u16>(PCI_COMMAND, read<u16>(PCI_COMMAND) | bits);
+}
+
+void Function::enable() const {
+  auto open_if_above = [this](const Function& bridge) {
+    if ((bridge.read<u8>(PCI_HEADER_TYPE) & PCI_HEADER_TYPE_MASK) == PCI_HEADER_TYPE_BRIDGE &&
+        bridge.read<u8>(PCI_SECONDARY_BUS) <= bus && bus <= bridge.read<u8>(PCI_SUBORDINATE_BUS)) {
+      bridge.set_command_bits(kAnswersAndAsks);
+    }
+  };
+  for_each_function(open_if_above, bus);
+  set_command_bits(kAnswersAndAsks | PCI_COMMAND_INTX_DISABLE);
+}
+
+bool Function::route_interrupt(void (*handler)()) const {
+  u8 msi = find_capability(PCI_CAP_ID_MSI), msix = find_capability(PCI_CAP_ID_MSIX);
+  if (!msi && !msix) return false;
+  auto [address, data] = remapping::message_for(claim_interrupt_vector(handler));
+
+  if (msi) {
+    bool is_wide = read<u16>(msi + PCI_MSI_FLAGS) & PCI_MSI_FLAGS_64BIT;
+    write<u32>(msi + PCI_MSI_ADDRESS_LO, address);
+    if (is_wide) write<u32>(msi + PCI_MSI_ADDRESS_HI, 0);
+    write<u16>(msi + (is_wide ? PCI_MSI_DATA_64 : PCI_MSI_DATA_32), data);
+    write<u16>(msi + PCI_MSI_FLAGS, PCI_MSI_FLAGS_ENABLE);
+    return true;
+  }
+
+  u32 table = read<u32>(msix + PCI_MSIX_TABLE);
+  auto entry = map<MsixEntry>(table & PCI_MSIX_TABLE_BIR, table & PCI_MSIX_TABLE_OFFSET);
+  if (!entry) return false;
+  write<u16>(msix + PCI_MSIX_FLAGS, PCI_MSIX_FLAGS_ENABLE);
+  (*entry)->address_low = address;
+  (*entry)->address_high = 0;
+  (*entry)->data = data;
+  (*entry)->masked = false;
+  return true;
+}
+
+}  // namespace pci

@@ -1,0 +1,206 @@
+// Making threads and processes by copying the caller.
+#include <asm/prctl.h>
+#include <linux/sched.h>
+
+#include "kernel/fork/task_builder.hh"
+#include "kernel/ipc/sysv/undo.hh"
+#include "kernel/process/pidfd.hh"
+#include "kernel/signal/signal.hh"
+#include "kernel/syscall/extensible.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+
+// There are no namespaces or tracers. With no tracer, CLONE_PTRACE and CLONE_UNTRACED have
+// nothing to do, and Linux ignores CLONE_DETACHED.
+constexpr u64 kSupported =
+    CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD | CLONE_VFORK | CLONE_PARENT |
+    CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
+    CLONE_CLEAR_SIGHAND | CLONE_SYSVSEM | CLONE_DETACHED | CLONE_PTRACE | CLONE_UNTRACED | CLONE_IO;
+
+constexpr u64 kNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+                            CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME;
+
+Error refuse_flags(u64 flags) {
+  if (flags & kNamespaces) return UNIMPLEMENTED(EINVAL, "clone clone3 unshare", "namespaces");
+  if (flags & CLONE_INTO_CGROUP) return UNIMPLEMENTED(EINVAL, "clone3", "control groups");
+  return Error(EINVAL);
+}
+
+// As clone3 takes it, except that `stack` is the top.
+using Request = clone_args;
+
+Result<> check(const Task& task, const Request& request) {
+  auto has = [&](u64 flag) { return (request.flags & flag) != 0; };
+  if (has(~kSupported)) return refuse_flags(request.flags);
+  if (has(CLONE_THREAD) != has(CLONE_SIGHAND)) {
+    if (has(CLONE_THREAD) || !has(CLONE_VM)) return Error(EINVAL);
+    return UNIMPLEMENTED(EINVAL, "clone clone3", "signal actions shared between processes");
+  }
+  if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_CLEAR_SIGHAND))) return Error(EINVAL);
+  if (has(CLONE_THREAD) && has(CLONE_PIDFD))
+    return UNIMPLEMENTED(EINVAL, "clone clone3 pidfd_open", "descriptors for single threads");
+  // A task that has never set its priority for I/O has none to share.
+  if (has(CLONE_IO) && task.io_priority)
+    return UNIMPLEMENTED(EINVAL, "clone clone3", "a priority for I/O shared between tasks");
+  if (has(CLONE_PARENT) && &task.process() == &init_process()) return Error(EINVAL);
+  if (has(CLONE_SETTLS) && request.tls >= USER_LIMIT) return Error(EPERM);
+  return {};
+}
+
+void copy_registers(Task& child, const Task& parent, const Request& request) {
+  child.frame() = parent.frame();
+  child.frame().rax = 0;
+  if (request.stack) child.frame().rsp = request.stack;
+  child.context.fs_base = request.flags & CLONE_SETTLS ? request.tls : parent.context.fs_base;
+  child.context.gs_base = parent.context.gs_base;
+  fpu::save(child.context.fpu_area());
+}
+
+Result<> give_resources(Task& child, Task& parent, u64 flags) {
+  if (flags & CLONE_FILES) parent.fds().share();
+  child.fd_table = flags & CLONE_FILES ? parent.fd_table : TRY(parent.fds().copy());
+  child.fs_context = flags & CLONE_FS ? parent.fs_context : TRY(parent.fs().copy());
+  TRY(inherit_undo_list(child, parent, flags));
+  if (flags & CLONE_VFORK) {
+    child.vfork_gate = TRY(make_ref<VforkGate>());
+  } else if (flags & CLONE_VM) {
+    TRY(parent.space().prepare_for_threads());
+  }
+  child.address_space = flags & CLONE_VM ? parent.address_space : TRY(parent.space().fork());
+  return {};
+}
+
+// A space that is not prepared for threads may be on one core only. So the parent does without it
+// while it waits, and the child starts when the parent has left this core.
+void run_until_exec(Task& child, Task& parent) {
+  Ref<VforkGate> gate = child.vfork_gate;
+  parent.lent_space.store(parent.address_space.get());
+  Ref<AddressSpace> space = std::move(parent.address_space);
+  AtExit then([&] { parent.lent_space.store(nullptr); });  // a fence too, for membarrier
+  start_task(child, Placement::kNext);
+  if (!gate->wait()) {
+    AddressSpace::deactivate();
+    return request_attention();
+  }
+  parent.address_space = std::move(space);
+  parent.space().activate();
+}
+
+Result<long> clone(Task& parent, const Request& request) {
+  TRY(check(parent, request));
+  u64 flags = request.flags;
+  bool is_thread = flags & CLONE_THREAD;
+
+  TaskBuilder child;
+  int exit_signal =
+      flags & CLONE_PARENT ? parent.process().exit_signal : static_cast<int>(request.exit_signal);
+  TRY(is_thread ? child.become_thread_beside(parent) : child.become_child_of(parent, exit_signal));
+  TRY(give_resources(child.task(), parent, flags));
+  copy_registers(child.task(), parent, request);
+  inherit_signals(child.task(), parent, (flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM);
+  if (flags & CLONE_CLEAR_SIGHAND) child->process().signals.actions.reset_for_exec();
+  if (!(flags & CLONE_VM)) child->sequences = parent.sequences;
+  if (flags & CLONE_CHILD_SETTID) child->set_child_tid = request.child_tid;
+  if (flags & CLONE_CHILD_CLEARTID) child->clear_child_tid = request.child_tid;
+
+  int tid = child->tid;
+  if (flags & CLONE_PIDFD) {
+    FdReservation slot = TRY(parent.fds().reserve(O_CLOEXEC));
+    TRY(UserOut<int>(request.pidfd).store(slot.number()));
+    slot.install(TRY(make_ref<ProcessFile>(child->process(), O_RDWR)));
+  }
+  if (flags & CLONE_PARENT_SETTID) static_cast<void>(UserOut<int>(request.parent_tid).store(tid));
+
+  if (is_thread) {
+    TRY(child.publish_thread(parent));
+  } else {
+    child.publish_process(&parent, flags & CLONE_PARENT);
+  }
+  if (flags & CLONE_VFORK) {
+    run_until_exec(child.task(), parent);
+  } else {
+    start_task(child.task(), is_thread ? Placement::kIdleCore : Placement::kThisCore);
+  }
+  return tid;
+}
+
+}  // namespace
+
+REPEATABLE_SYSCALL(fork) { return clone(task, {.exit_signal = SIGCHLD}); }
+REPEATABLE_SYSCALL(vfork) {
+  return clone(task, {.flags = CLONE_VM | CLONE_VFORK, .exit_signal = SIGCHLD});
+}
+
+REPEATABLE_SYSCALL(clone, u32 flags, u64 stack, u64 parent_tid, u64 child_tid, u64 tls) {
+  if (flags & CLONE_PIDFD && flags & (CLONE_PARENT_SETTID | CLONE_DETACHED)) return Error(EINVAL);
+  return clone(task, {.flags = flags & ~CSIGNAL,
+                      .pidfd = parent_tid,
+                      .child_tid = child_tid,
+                      .parent_tid = parent_tid,
+                      .exit_signal = flags & CSIGNAL,
+                      .stack = stack,
+                      .tls = tls});
+}
+
+REPEATABLE_SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
+  if (size < CLONE_ARGS_SIZE_VER0) return Error(EINVAL);
+  if (size > kPageSize) return Error(E2BIG);
+  Request request{};
+  TRY(read_extensible(request, bytes, size));
+  if (request.set_tid || request.set_tid_size) return UNIMPLEMENTED(EINVAL, "clone3", "chosen IDs");
+  if (request.flags & CLONE_DETACHED || request.exit_signal > kLastSignal) return Error(EINVAL);
+  if (request.exit_signal && request.flags & (CLONE_THREAD | CLONE_PARENT)) return Error(EINVAL);
+  if (!request.stack != !request.stack_size || !is_user_range(request.stack, request.stack_size)) {
+    return Error(EINVAL);
+  }
+  request.stack += request.stack_size;
+  return clone(task, request);
+}
+
+REPEATABLE_SYSCALL(unshare, u64 flags) {
+  constexpr u64 kOnlyIfAlone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
+  if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return refuse_flags(flags);
+  if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
+  Ref<FdTable> fds =
+      flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table;
+  Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context;
+  if (flags & CLONE_SYSVSEM) TRY(unshare_undo_list(task));
+  task.fs_context = std::move(context);
+  task.fd_table = std::move(fds);
+  return 0;
+}
+
+SYSCALL(set_tid_address, u64 address) {
+  task.clear_child_tid = address;
+  return task.tid;
+}
+
+SYSCALL(arch_prctl, int request, u64 address) {
+  constexpr u64 kLegacyFeatures = 3;  // x87 and SSE
+  Context& context = task.context;
+  switch (request) {
+    case ARCH_GET_FS: return zero_or_error(UserOut<u64>(address).store(context.fs_base));
+    case ARCH_GET_GS: return zero_or_error(UserOut<u64>(address).store(context.gs_base));
+    case ARCH_SET_FS:
+    case ARCH_SET_GS:
+      if (address >= USER_LIMIT) return Error(EPERM);
+      (request == ARCH_SET_FS ? context.fs_base : context.gs_base) = address;
+      context.load_segment_bases();
+      return 0;
+    case ARCH_GET_CPUID: return 1;
+    case ARCH_SET_CPUID: return UNIMPLEMENTED(ENODEV, "arch_prctl", "faulting on CPUID");
+    case ARCH_GET_XCOMP_SUPP:
+    case ARCH_GET_XCOMP_PERM:
+      return zero_or_error(UserOut<u64>(address).store(fpu::features() ?: kLegacyFeatures));
+    case ARCH_MAP_VDSO_X32:
+    case ARCH_MAP_VDSO_32:
+    case ARCH_MAP_VDSO_64: return UNIMPLEMENTED(EINVAL, "arch_prctl", "mapping another vDSO");
+    case ARCH_GET_XCOMP_GUEST_PERM:
+    case ARCH_REQ_XCOMP_GUEST_PERM: return UNIMPLEMENTED(EINVAL, "arch_prctl", "virtual machines");
+    case ARCH_REQ_XCOMP_PERM:
+      return UNIMPLEMENTED(EOPNOTSUPP, "arch_prctl", "vector state that must be asked for");
+    default: return Error(EINVAL);
+  }
+}

@@ -1,0 +1,148 @@
+#include "kernel/fork/task_builder.hh"
+
+#include "kernel/mem/stack.hh"
+#include "kernel/process/limits.hh"
+#include "kernel/signal/signal.hh"
+#include "kernel/task/membership.hh"
+
+namespace {
+
+Process* init;
+
+}  // namespace
+
+Process& init_process() { return *init; }
+
+TaskBuilder::~TaskBuilder() {
+  if (!task_ || published_) return;
+  if (id_) id_->release();
+  if (u8* stack = task_->context.stack_top()) free_stack(stack);
+  task_->thread_charge = {};
+  task_->undo_list = nullptr;
+  task_->fd_table = nullptr;
+  task_->address_space = nullptr;
+  task_->retire();
+}
+
+Result<> TaskBuilder::allocate() {
+  task_ = TRY(or_no_memory(new Task));
+  task_->context.start_on(TRY(or_no_memory(allocate_stack())));
+  return {};
+}
+
+Result<> TaskBuilder::inherit_from(const Task& parent) {
+  TaskCharge charge = parent.credentials().charge_for_task();
+  if (charge.exceeds(parent.process().limit(RLIMIT_NPROC)) && !parent.credentials().privileged())
+    return Error(EAGAIN);
+  TRY(allocate());
+  task_->thread_charge = std::move(charge);
+  task_->identity = parent.identity;
+  task_->name = parent.name;
+  task_->affinity = parent.affinity;
+  task_->movable = parent.movable;
+  task_->timer_slack = task_->default_timer_slack = parent.timer_slack;
+  return {};
+}
+
+// This comes last, so that a change to a whole group or user misses no task.
+void TaskBuilder::inherit_priority(const Task& parent) {
+  task_->nice = parent.resets_on_fork ? std::max(parent.nice, 0) : parent.nice;
+  task_->policy = parent.policy;
+  task_->io_priority = parent.io_priority;
+}
+
+// Gives a new process what has happened to its parent while it was being made.
+void TaskBuilder::catch_up_with(const Task& parent) {
+  Process& process = task_->process();
+  inherit_priority(parent);
+  Borrowed<ProcessGroup> group = parent.process().group();
+  if (group.get() != inherited_group_ && process.group().get() == inherited_group_)
+    process.set_group(Ref(*group));
+  finish_fork(process, parent);
+}
+
+Result<> TaskBuilder::add_process() {
+  task_->owner = TRY(make_ref<Process>());
+  Process& process = task_->process();
+  process.name = task_->name;
+  process.start_time = monotonic_now();
+  auto threads = process.threads.lock();
+  threads->live.push_back(task_);
+  threads->count = 1;
+  return {};
+}
+
+Result<> TaskBuilder::become_thread_beside(const Task& parent) {
+  TRY(inherit_from(parent));
+  task_->owner = parent.owner;
+  task_->start_time = monotonic_now();
+  TRY(task_->thread_id.claim_new());
+  id_ = &task_->thread_id;
+  task_->tid = id_->number();
+  return {};
+}
+
+Result<> TaskBuilder::become_child_of(Task& parent, int exit_signal) {
+  TRY(begin_fork(parent));
+  TRY(inherit_from(parent));
+  TRY(add_process());
+  Process& process = task_->process();
+  process.limits = parent.process().limits;
+  process.session_without_terminal = parent.process().session_without_terminal;
+  process.oom_adjustment = parent.process().oom_adjustment;
+  process.exit_signal = exit_signal;
+  process.set_group(Ref(*parent.process().group()));
+  inherited_group_ = process.group().get();
+  inherit_signals(process, parent.process());
+  TRY(process.id.claim_new());
+  id_ = &process.id;
+  task_->tid = id_->number();
+  return {};
+}
+
+Result<> TaskBuilder::become_init() {
+  TRY(allocate());
+  task_->identity = TRY(make_ref<Credentials>());
+  task_->identity->account = TRY(UserAccount::of(0));
+  task_->affinity = CoreSet::all();
+  task_->movable = core_count() > 1;
+  TRY(add_process());
+  init = &task_->process();
+  set_default_limits(*init);
+  id_ = &init->id;
+  id_->claim(task_->tid = 1);
+  // As on Linux, its session and group have the ID zero, so that it may start a session itself.
+  init->set_group(TRY(make_ref<ProcessGroup>(0, TRY(make_ref<Session>(0)))));
+  return {};
+}
+
+Result<> TaskBuilder::publish_thread(const Task& parent) {
+  auto threads = task_->process().threads.lock();
+  if (threads->exit_status || threads->sole_survivor) return Error(ERESTARTNOINTR);
+  inherit_priority(parent);
+  threads->live.push_back(task_);
+  threads->count++;
+  id_->task.store(task_, release);
+  published_ = true;
+  return {};
+}
+
+void TaskBuilder::publish_process(Task* relative, bool as_sibling) {
+  Process& process = task_->process();
+  process.charge = std::move(task_->thread_charge);
+  MembershipChange change;
+  if (relative) catch_up_with(*relative);
+  auto adopt = [&](Task& parent, Task::Children& children) {
+    process.ref();  // until it is reaped
+    process.parent_thread.store(&parent, relaxed);
+    children.add(process);
+  };
+  if (as_sibling) {
+    relative->process().with_parent(adopt);
+  } else if (relative) {
+    adopt(*relative, *relative->children.lock());
+  }
+  id_->task.store(task_, release);
+  id_->process.store(&process, release);
+  published_ = true;
+}

@@ -1,0 +1,62 @@
+// The tasks that wait on futexes, in a hash table with a cache line for each bucket.
+//
+// A waiter marks its bucket occupied and then reads the word; a waker has changed the word and
+// then looks at the bucket. One of them sees the other, so a wake that finds nobody writes nothing.
+// Calls on different words meet only if the words share one of the 16,384 buckets.
+//
+// Words are read and changed under the bucket's lock. That may fault, but a fault never sleeps.
+#pragma once
+
+#include <linux/futex.h>
+
+#include "kernel/arch/mmu/user.hh"
+#include "kernel/task/clock_id.hh"
+
+class Futex {
+ public:
+  using Key = AddressSpace::Location;
+
+  constexpr Futex() = default;
+  // A futex that is not private is the same wherever its page is mapped.
+  static Result<Futex> at(Task& task, u64 address, bool is_private);
+
+  // Sleeps if the word holds `expected`, and otherwise fails with EAGAIN.
+  Result<> wait(u32 expected, u32 bitset, Deadline deadline) const;
+  // Returns how many it woke. Like Linux, it takes a count below one for one.
+  int wake(int count, u32 bitset = FUTEX_BITSET_MATCH_ANY) const;
+  // Wakes some waiters and moves more to `target`. EAGAIN if the word is not as `expected`.
+  Result<int> requeue(const Futex& target, int wakes, int moves, std::optional<u32> expected) const;
+  // Applies FUTEX_WAKE_OP's `operation` to the second word, and wakes waiters on both.
+  Result<int> wake_and_operate(int wakes, const Futex& second, int second_wakes,
+                               u32 operation) const;
+
+  // A lock whose word holds its owner's thread ID, and which passes to waiters in order. Without a
+  // deadline, it fails with EAGAIN rather than wait. These two are in pi_futex.cc.
+  Result<> lock(std::optional<Deadline> deadline) const;
+  Result<> unlock() const;
+  // The owner has died: marks the word so, and lets a waiter find that out.
+  Result<> abandon(int tid) const;
+
+ private:
+  struct Waiter;
+  class Bucket;
+  class BucketPair;
+  friend class Locker;
+  size_t hash(unsigned bits) const {
+    return hash_word(std::rotl(reinterpret_cast<u64>(key_.object), 20) + key_.offset, bits);
+  }
+  Bucket& bucket() const;
+  Result<bool> operate(u32 operation) const;
+
+  // Atomically replaces the word with change(word), and returns what it held.
+  Result<u32> update(auto change) const {
+    for (u32 old = TRY(word_.load());;) {
+      u32 seen = TRY(word_.compare_exchange(old, change(old)));
+      if (seen == old) return old;
+      old = seen;
+    }
+  }
+
+  Key key_;
+  UserInOut<u32> word_;
+};

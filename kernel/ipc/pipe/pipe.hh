@@ -1,0 +1,80 @@
+// Pipes and FIFOs.
+//
+// A read and a write of a pipe that holds data share no written line: see ByteStream. Nor do the
+// last closes of its two ends, because each side's count has a line of its own and the pipe's
+// references are scalable.
+#pragma once
+
+#include "fs/vfs/special_node.hh"
+#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/stream/byte_stream.hh"
+
+class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
+ public:
+  static constexpr u32 kDefaultCapacity = 16 * kPageSize;
+
+  // The readers or the writers.
+  struct alignas(kCacheLine) Side {
+    bool gone() const { return files.load(acquire) == 0; }
+
+    std::atomic<u32> files = 0;
+    std::atomic<u32> opens = 0;  // ever
+    WaitQueue acted;             // where the other side waits for this one
+  };
+
+  static Result<Ref<Pipe>> create();
+  Pipe();
+  ~Pipe() override {
+    if (late_inode) late_inode->unref();
+  }
+
+  // Counts a file in, or out.
+  void join(const File& end);
+  void leave(const File& end);
+
+  Ref<SpecialNode> node;  // of a FIFO
+  Inode* late_inode = nullptr;
+  const u64 number;
+  const u32 user, group;
+
+  Side readers, writers;
+  // A splice has taken a copy of the first bytes, and other readers must wait for it.
+  alignas(kCacheLine) std::atomic<bool> lent = false;
+  ByteStream stream{kDefaultCapacity};
+};
+
+class PipeEnd final : public File, public SlabAllocated<PipeEnd> {
+ public:
+  static constexpr FileType kType = {.format = S_IFIFO};
+
+  PipeEnd(Ref<Pipe> pipe, int flags);
+  Pipe& pipe() const { return *pipe_; }
+
+  const FileType& file_type() const override { return kType; }
+  Result<size_t> read(IoBuffer& to) override;
+  Result<size_t> write(IoBuffer& from) override;
+  u32 poll(Poller* poller) override;
+  Result<long> ioctl(u32 request, u64 argument) override;
+  Result<long> fcntl(int command, u64 argument) override;
+  Identity identity() const override;
+  Result<Ref<File>> reopen(int flags) override;
+
+  // Returns false at the end of the file.
+  Result<bool> await_data(Blocking& blocking);
+  // If there are no readers it raises SIGPIPE, and fails.
+  Result<> await_room(Blocking& blocking, u32 bytes);
+  // Waits as opening a FIFO does.
+  Result<> await_other_side();
+
+ private:
+  Inode*& late_inode_slot() override { return pipe_->late_inode; }
+  void closed() override { pipe_->leave(*this); }
+  Result<size_t> read_slowly(IoBuffer& to);
+  Result<size_t> write_slowly(IoBuffer& from);
+  Result<> take(IoBuffer& to);
+  Result<> give(IoBuffer& from, u32 at_least);
+
+  alignas(kCacheLine) Ref<Pipe> pipe_;  // away from the count of descriptors
+  // The other side's count of opens, if that side was absent when this end was opened.
+  std::optional<u32> opened_alone_;
+};

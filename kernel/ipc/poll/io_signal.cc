@@ -1,0 +1,126 @@
+// Signal-driven input and output: O_ASYNC, and SIGURG for a socket's urgent data.
+#include "kernel/ipc/poll/io_signal.hh"
+
+#include "kernel/ipc/poll/subscription.hh"
+#include "kernel/signal/routing.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/task/targets.hh"
+
+namespace {
+
+class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller> {
+ public:
+  explicit IoSignaller(File& file) : Subscription(file) {}
+
+ private:
+  void happened(u32 events) override {
+    // Room for output is news only to a file that is not open for input, or the signal would follow
+    // every write.
+    bool news = events & (POLLIN | POLLHUP) || (events & POLLOUT && !file.readable());
+    if (news && file.flags() & FASYNC) signal_owner(describe(events & (POLLIN | POLLHUP)));
+    if (events == POLLPRI) signal_owner(blank_signal(SIGURG, SI_KERNEL));
+  }
+
+  void signal_owner(const siginfo_t& info) const {
+    auto [owner, sender] = file.signal_owner.load(relaxed);
+    if (owner == 0) return;
+    if (owner < 0) {
+      broadcast_signal(info.si_signo, [&](Process& process) {
+        return process.group()->id() == -owner && signal(process, process, sender, info);
+      });
+    } else if (file.signal_owner_type.load(relaxed) == F_OWNER_TID) {
+      if (Borrowed<Task> task = find_task(owner)) signal(*task, task->process(), sender, info);
+    } else if (Borrowed<Process> process = find_process_or_owner(owner)) {
+      signal(*process, *process, sender, info);
+    }
+  }
+
+  siginfo_t describe(bool is_input) const {
+    int chosen = file.io_signal.load(relaxed);
+    if (chosen == 0) return blank_signal(SIGIO, SI_KERNEL);
+    siginfo_t info = blank_signal(chosen, is_input ? POLL_IN : POLL_OUT);
+    // These signals give the small codes meanings of their own.
+    for (int other : {SIGILL, SIGFPE, SIGSEGV, SIGBUS, SIGTRAP, SIGCHLD, SIGSYS}) {
+      if (chosen == other) info.si_code = SI_SIGIO;
+    }
+    info.si_band = is_input ? POLLIN | POLLRDNORM : POLLOUT | POLLWRNORM | POLLWRBAND;
+    info.si_fd = file.io_signal_fd.load(relaxed);
+    return info;
+  }
+
+  // SIGIO says that the queue of the chosen signal has overflowed.
+  static bool signal(auto& target, Process& process, u32 sender, const siginfo_t& info) {
+    Credentials::Ids ids = user_ids_of(process);
+    if (sender != 0 && sender != ids.real && sender != ids.saved) return false;
+    if (!post_signal(target, info)) send_signal(target, SIGIO);
+    return true;
+  }
+
+  void file_closed(File&) override {
+    cancel();
+    retire();
+  }
+};
+
+Result<> listen_to(File& file) {
+  if (file.sends_io_signals.exchange(true)) return {};
+  auto* signaller = new IoSignaller(file);
+  if (!signaller) {
+    file.sends_io_signals = false;
+    return Error(ENOMEM);
+  }
+  file.expose_last_close();
+  file.add_watcher(*signaller);
+  signaller->subscribe(~0U);
+  return {};
+}
+
+bool exists(int id) { return id > 0 && (find_process_or_owner(id) || find_group(id)); }
+
+Result<long> set_owner(Task& task, File& file, f_owner_ex owner) {
+  auto [type, id] = owner;
+  if (type != F_OWNER_TID && type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
+  if (id != 0 && !exists(id)) return Error(ESRCH);
+  Ref<File> held = TRY(file.hold());
+  if (id != 0 && file.file_type().format == S_IFSOCK) TRY(listen_to(file));
+  file.signal_owner_type.store(type, relaxed);
+  file.signal_owner.store({type == F_OWNER_PGRP ? -id : id, task.credentials().user.effective},
+                          relaxed);
+  return 0;
+}
+
+// An owner that has gone reads as zero.
+f_owner_ex owner_of(const File& file) {
+  int id = file.signal_owner.load(relaxed).id;
+  if (id < 0) return {F_OWNER_PGRP, find_group(-id) ? -id : 0};
+  return {file.signal_owner_type.load(relaxed), find_process_or_owner(id) ? id : 0};
+}
+
+}  // namespace
+
+Result<long> control_io_signals(Task& task, File& file, int command, u64 argument) {
+  auto number = static_cast<int>(argument);
+  switch (command) {
+    case F_GETOWN: {
+      auto [type, id] = owner_of(file);
+      return type == F_OWNER_PGRP ? -id : id;
+    }
+    case F_SETOWN:
+      if (number == INT32_MIN) return Error(EINVAL);
+      if (number < 0) return set_owner(task, file, {F_OWNER_PGRP, -number});
+      return set_owner(task, file, {F_OWNER_PID, number});
+    case F_GETOWN_EX: return zero_or_error(UserOut<f_owner_ex>(argument).store(owner_of(file)));
+    case F_SETOWN_EX: return set_owner(task, file, TRY(UserIn<f_owner_ex>(argument).load()));
+    case F_GETSIG: return file.io_signal.load(relaxed);
+    case F_SETSIG:
+      if (number != 0 && !is_signal(number)) return Error(EINVAL);
+      file.io_signal.store(number, relaxed);
+      return 0;
+  }
+  return Error(EINVAL);
+}
+
+Result<> prepare_io_signals(File& file, int fd) {
+  file.io_signal_fd.store(fd, relaxed);
+  return listen_to(file);
+}

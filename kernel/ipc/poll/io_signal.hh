@@ -1,0 +1,20 @@
+// Signal-driven input and output.
+#pragma once
+
+#include "fs/vfs/file.hh"
+
+class Task;
+
+// A signal is sent under the lock of the queue that announces the event, so only files whose queues
+// sending a signal cannot reach may take part. Linux's other files send none either.
+inline bool can_send_io_signals(const File& file) {
+  u32 format = file.file_type().format;
+  return format == S_IFIFO || format == S_IFSOCK || format == S_IFCHR;
+}
+
+// Until the file closes, its events send a signal to its owner whenever O_ASYNC is set, and the
+// signal names `fd`. The caller has a reference, and may sleep.
+Result<> prepare_io_signals(File& file, int fd);
+
+// F_GETOWN, F_SETOWN, F_GETOWN_EX, F_SETOWN_EX, F_GETSIG and F_SETSIG.
+Result<long> control_io_signals(Task& task, File& file, int command, u64 argument);

@@ -1,0 +1,111 @@
+#include "kernel/net/inet/envelope.hh"
+
+#include <linux/udp.h>
+
+#include "kernel/net/inet/interfaces.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+
+template <class T>
+Result<T> exactly(std::span<const u8> data) {
+  if (data.size() != sizeof(T)) return Error(EINVAL);
+  return load_unaligned<T>(data.data());
+}
+
+Result<u8> in_range(int number, int least) {
+  if (number < least || number > UINT8_MAX) return Error(EINVAL);
+  return number;
+}
+
+Result<> amend_by_ipv4(Instructions& wanted, int type, std::span<const u8> data) {
+  switch (type) {
+    case IP_PKTINFO: {
+      auto info = TRY(exactly<in_pktinfo>(data));
+      wanted.interface = info.ipi_ifindex;
+      wanted.source = std::byteswap(info.ipi_spec_dst.s_addr);
+      return wanted.source == kIpv6Loopback ? Error(ENETUNREACH) : Result<>();
+    }
+    case IP_TTL: wanted.marks.time_to_live = TRY(in_range(TRY(exactly<int>(data)), 1)); return {};
+    case IP_TOS:
+      wanted.marks.type_of_service =
+          data.size() == 1 ? data[0] : TRY(in_range(TRY(exactly<int>(data)), 0));
+      return {};
+    case IP_RETOPTS:
+      return UNIMPLEMENTED(EINVAL, "sendmsg", "options in the header of an IP packet");
+    default: return Error(EINVAL);
+  }
+}
+
+Result<> amend_source(Instructions& wanted, std::span<const u8> data, bool is_ipv6) {
+  if (data.size() < sizeof(in6_pktinfo)) return Error(EINVAL);
+  auto info = load_unaligned<in6_pktinfo>(data.data());
+  Result<u32> source = ipv6::parse(info.ipi6_addr, Purpose::kToBind);
+  if (!source || (*source && (*source == kIpv6Loopback) != is_ipv6)) return Error(EINVAL);
+  wanted.interface = info.ipi6_ifindex;
+  wanted.source = *source;
+  return {};
+}
+
+Result<> amend_by_ipv6(Instructions& wanted, int type, std::span<const u8> data) {
+  if (type != IPV6_HOPLIMIT && type != IPV6_TCLASS)
+    return UNIMPLEMENTED(EINVAL, "sendmsg",
+                         "control messages of IPv6 for extension headers and flows");
+  u8& mark = type == IPV6_HOPLIMIT ? wanted.marks.time_to_live : wanted.marks.type_of_service;
+  if (int number = TRY(exactly<int>(data)); number != -1) mark = TRY(in_range(number, 0));
+  return {};
+}
+
+int interface_of(u32 address) {
+  return is_loopback(address) ? InterfaceView::kLoopback : InterfaceView::kCard;
+}
+
+}  // namespace
+
+Result<> check_socket_control(int type) {
+  if (type == SCM_RIGHTS || type == SCM_CREDENTIALS) return {};  // Linux passes over these too
+  if (type != SO_MARK && type != SO_TIMESTAMPING && type != SCM_TXTIME) return Error(EINVAL);
+  return UNIMPLEMENTED(EINVAL, "sendmsg", "control messages for marks and times of sending");
+}
+
+Result<> Instructions::amend(const Outgoing& message, bool is_ipv6) {
+  return message.for_each_control([&](int level, int type, std::span<const u8> data) -> Result<> {
+    switch (level) {
+      case SOL_SOCKET: return check_socket_control(type);
+      case IPPROTO_UDP:
+        return type == UDP_SEGMENT ? UNIMPLEMENTED(EINVAL, "sendmsg", "UDP_SEGMENT")
+                                   : Error(EINVAL);
+      case IPPROTO_IP: return is_ipv6 ? Result<>() : amend_by_ipv4(*this, type, data);
+      case IPPROTO_IPV6:
+        if (type == IPV6_PKTINFO) return amend_source(*this, data, is_ipv6);
+        return is_ipv6 ? amend_by_ipv6(*this, type, data) : Result<>();
+      default: return {};
+    }
+  });
+}
+
+void add_ipv4_control(const Envelope& envelope, Interests interests, Incoming& message) {
+  if (interests.packet_info) {
+    u32 to = envelope.to.address, own = to;
+    if (is_broadcast(to))
+      own = is_loopback(to) || !uplink ? u32{INADDR_LOOPBACK} : uplink->address();
+    in_pktinfo info = {interface_of(own), {std::byteswap(own)}, {std::byteswap(to)}};
+    message.add_control(IPPROTO_IP, IP_PKTINFO, bytes_of(info));
+  }
+  if (interests.time_to_live)
+    message.add_control(IPPROTO_IP, IP_TTL, bytes_of(int{envelope.marks.time_to_live}));
+  if (interests.type_of_service)
+    message.add_control(IPPROTO_IP, IP_TOS, bytes_of(envelope.marks.type_of_service));
+}
+
+void add_ipv6_control(const Envelope& envelope, Interests interests, Incoming& message) {
+  if (interests.packet_info) {
+    in6_pktinfo info = {ipv6::raw(envelope.to).sin6_addr, interface_of(envelope.to.address)};
+    message.add_control(IPPROTO_IPV6, IPV6_PKTINFO, bytes_of(info));
+  }
+  if (envelope.to.address != kIpv6Loopback) return;
+  if (interests.time_to_live)
+    message.add_control(IPPROTO_IPV6, IPV6_HOPLIMIT, bytes_of(int{envelope.marks.time_to_live}));
+  if (interests.type_of_service)
+    message.add_control(IPPROTO_IPV6, IPV6_TCLASS, bytes_of(int{envelope.marks.type_of_service}));
+}

@@ -1,0 +1,112 @@
+// Opening TCP connections, in both directions.
+//
+// lwIP searches its lists for every segment and never shortens them, so they are cut here whenever
+// a connection starts.
+#include <lwip/priv/tcp_priv.h>
+
+#include "kernel/net/lwip/connection.hh"
+
+namespace wire {
+namespace {
+
+constexpr unsigned kMostHalfOpen = 256, kMostInTimeWait = 64, kMostConnections = 16384;
+
+tcp_pcb_listen* every_port;
+
+Journey inward_journey(const tcp_pcb& pcb) {
+  return {{address_of(pcb.remote_ip), pcb.remote_port}, {address_of(pcb.local_ip), pcb.local_port}};
+}
+
+// The lists have the newest first.
+void forget(tcp_pcb* list, auto unwanted) {
+  while (tcp_pcb* pcb = list) {
+    list = pcb->next;
+    if (unwanted(*pcb)) tcp_abandon(pcb, false);
+  }
+}
+
+// A connection may take the place of its namesake in TIME-WAIT, as in RFC 1122. Sequence numbers
+// start at random on both sides, so they are not compared. False if there are too many already.
+bool make_way_for(Journey inward) {
+  unsigned waiting = 0, half_open = 0, active = 0;
+  forget(tcp_tw_pcbs, [&](const tcp_pcb& pcb) {
+    return ++waiting > kMostInTimeWait || inward_journey(pcb) == inward;
+  });
+  forget(tcp_active_pcbs, [&](const tcp_pcb& pcb) {
+    active++;
+    return pcb.state == SYN_RCVD && ++half_open > kMostHalfOpen;
+  });
+  return active < kMostConnections;
+}
+
+// lwIP itself refuses a connection that nobody wants.
+u8 admit(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
+  tcp_hdr header = transport_header<tcp_hdr>(packet);
+  bool opens = (TCPH_FLAGS(&header) & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
+  bool has_data = packet->tot_len > ip_current_header_tot_len() + TCPH_HDRLEN_BYTES(&header);
+  Journey journey = current_journey(header);
+  Borrowed<InetPort> listener =
+      opens ? InetPort::find(SOCK_STREAM, journey.to, journey.from) : nullptr;
+  bool has_no_room = listener && (listener->backlog_is_full() || !make_way_for(journey));
+  if (has_no_room || ((opens || has_data) && !may_allocate(Use::kProgram))) {
+    pbuf_free(packet);  // it will be sent again
+    return true;
+  }
+  every_port->local_port = listener ? journey.to.port : ~journey.to.port;
+  return false;
+}
+
+// lwIP resets the connection after any error but ERR_ABRT. A handshake that began while the backlog
+// had room may finish when it has none.
+err_t accept(void*, tcp_pcb* pcb, err_t) {
+  if (!pcb) return ERR_MEM;
+  auto [from, to] = inward_journey(*pcb);
+  Borrowed<InetPort> listener = InetPort::find(SOCK_STREAM, to, from);
+  if (!listener) return ERR_CONN;
+  Result<Ref<InetPort>> socket = LocalPort::spawn(*listener, to, from);
+  if (!socket) return ERR_MEM;
+  (*socket)->state = Port::State::kConnected;
+  Result<Connection*> connection = Connection::attach(**socket, *pcb);
+  if (!connection) return ERR_MEM;
+  if (*listener->offer(**socket, Port::Overflow::kAdmit)) return ERR_OK;
+  (*socket)->set_peer(nullptr);
+  return (*connection)->abort(ECONNRESET);
+}
+
+// The kernel has chosen the port number, so lwIP is to allow any.
+Result<tcp_pcb*> create_bound(Endpoint local) {
+  tcp_pcb* pcb = TRY(or_no_memory(tcp_new()));
+  ip_set_option(pcb, SOF_REUSEADDR);
+  ip_addr_t address = for_lwip(local.address);
+  if (tcp_bind(pcb, &address, local.port) == ERR_OK) return pcb;
+  tcp_abort(pcb);
+  return Error(EADDRNOTAVAIL);
+}
+
+}  // namespace
+
+Result<> start_tcp() {
+  tcp_pcb* listener = TRY(or_no_memory(tcp_listen(TRY(create_bound({})))));
+  tcp_accept(listener, accept);
+  every_port = reinterpret_cast<tcp_pcb_listen*>(listener);
+  return post_doorman(IP_PROTO_TCP, admit);
+}
+
+Result<> connect(InetPort& port) {
+  TRY(check_route(port.remote.address));
+  if (!make_way_for({port.remote, port.local})) return Error(EADDRNOTAVAIL);
+  tcp_pcb* pcb = TRY(create_bound(port.local));
+  Result<Connection*> connection = Connection::attach(port, *pcb);
+  if (!connection) {
+    tcp_abort(pcb);
+    return Error(ENOBUFS);
+  }
+
+  port.state = Port::State::kConnecting;
+  ip_addr_t address = for_lwip(port.remote.address);
+  if (err_t error = tcp_connect(pcb, &address, port.remote.port, Connection::connected))
+    (*connection)->abort(error == ERR_USE ? EADDRNOTAVAIL : ENOBUFS);
+  return {};
+}
+
+}  // namespace wire

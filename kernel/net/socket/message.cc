@@ -1,0 +1,29 @@
+#include "kernel/net/socket/message.hh"
+
+Result<SocketAddress> SocketAddress::load(UserIn<u8> from, int size) {
+  SocketAddress address;
+  address.size_ = size;
+  if (address.size_ > sizeof address.bytes_) return Error(EINVAL);
+  if (size) TRY(from.read(address.bytes_, size));
+  return address;
+}
+
+Result<> AddressOut::prepare(std::span<const u8> address) {
+  int room = TRY(capacity_.load());
+  if (room < 0) return Error(EINVAL);
+  if (size_t count = std::min<size_t>(room, address.size())) TRY(to_.write(address.data(), count));
+  TRY(capacity_.store(room));
+  room_ = room, size_ = address.size();
+  return {};
+}
+
+void Incoming::add_control(int level, int type, std::span<const u8> data) {
+  size_t size = std::min(sizeof(cmsghdr) + data.size(), control_room);
+  if (size < sizeof(cmsghdr) + data.size()) result_flags |= MSG_CTRUNC;
+  if (size < sizeof(cmsghdr)) return;
+  if (!UserOut<cmsghdr>(control.address()).store({size, level, type})) return;
+  if (!(control + sizeof(cmsghdr)).write(data.data(), size - sizeof(cmsghdr))) return;
+  size = std::min(round_up(size, alignof(cmsghdr)), control_room);
+  control = control + size;
+  control_room -= size;
+}

@@ -1,0 +1,87 @@
+#include "kernel/net/socket/socket.hh"
+
+#include <asm/ioctls.h>
+#include <linux/sockios.h>
+
+#include "kernel/ipc/poll/io_signal.hh"
+#include "kernel/net/socket/port.hh"
+#include "kernel/signal/signal.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+constexpr int kLinuxFamilies = 46;
+}
+
+SocketFamily::SocketFamily(int number, Factory factory)
+    : next_(std::exchange(first_, this)), number_(number), factory_(factory) {}
+
+Result<Ref<Socket>> SocketFamily::create(int family, int type, int protocol) {
+  int flags = type & ~SOCK_TYPE_MASK;
+  type &= SOCK_TYPE_MASK;
+  if (flags & ~kFlags) return Error(EINVAL);
+  if (family < 0 || family >= kLinuxFamilies) return Error(EAFNOSUPPORT);
+  if (type > SOCK_PACKET || ((flags & SOCK_UNORDERED) && type != SOCK_DGRAM)) return Error(EINVAL);
+  for (const SocketFamily* known = first_; known; known = known->next_) {
+    if (known->number_ == family) return known->factory_({family, type, protocol, flags});
+  }
+  if (family == AF_UNSPEC) return Error(EAFNOSUPPORT);
+  return UNIMPLEMENTED(EAFNOSUPPORT, "socket",
+                       "socket families other than Unix, IPv4, IPv6 and netlink");
+}
+
+Socket::Socket(const Recipe& recipe, Port& port)
+    : File(O_RDWR | (recipe.flags & SOCK_NONBLOCK), LastClose::kObserved),
+      family_(recipe.family),
+      type_(recipe.type),
+      protocol_(recipe.protocol),
+      group_(current_task().credentials().group.fs) {
+  port.user = current_task().credentials().user.fs;
+  port.inode_number = allocate_inode_number();
+}
+
+File::Identity Socket::identity() const {
+  return {"socket", S_IFSOCK | S_IRWXU | S_IRWXG | S_IRWXO, port().inode_number, port().user,
+          group_};
+}
+
+Result<size_t> Socket::read(IoBuffer& to) {
+  if (!to.remaining()) return 0;
+  Incoming message;
+  return receive(to, message);
+}
+
+[[gnu::noinline]] Result<size_t> Socket::write(IoBuffer& from) { return Socket::send(from, {}); }
+
+[[gnu::noinline]] Result<size_t> Socket::send(IoBuffer& from, const Outgoing& message) {
+  Result<size_t> sent = transmit(from, message);
+  if (sent.error() == EPIPE && type_ == SOCK_STREAM && !(message.flags & MSG_NOSIGNAL)) {
+    send_signal(current_task(), SIGPIPE);
+  }
+  return sent;
+}
+
+u32 Socket::unread() const {
+  if (type_ == SOCK_STREAM) return port().stream.size();
+  return type_ == SOCK_SEQPACKET ? port().mailbox.total_size() : port().mailbox.next_size();
+}
+
+Result<long> Socket::ioctl(u32 request, u64 argument) {
+  switch (request) {
+    case SIOCINQ:
+      if (port().state == Port::State::kListening) return Error(EINVAL);
+      return answer(argument, unread());
+    case SIOCOUTQ:
+      if (port().state == Port::State::kListening && family_ != AF_UNIX) return Error(EINVAL);
+      return answer(argument, unsent());
+    case SIOCATMARK:
+      if (type_ != SOCK_STREAM && family_ != AF_UNIX) break;
+      if (type_ != SOCK_STREAM) return Error(EOPNOTSUPP);
+      return answer<int>(argument, port().is_at_urgent_byte());
+    case FIOSETOWN:
+    case SIOCSPGRP:
+      return control_io_signals(current_task(), *this, F_SETOWN, TRY(UserIn<int>(argument).load()));
+    case FIOGETOWN:
+    case SIOCGPGRP: return answer(argument, signal_owner.load().id);
+  }
+  return interface_ioctl(request, argument);
+}

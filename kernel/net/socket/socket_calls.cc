@@ -1,0 +1,262 @@
+// The socket calls. They move arguments in and out, and leave the rest to the family.
+#include "kernel/ipc/poll/scratch.hh"
+#include "kernel/ipc/poll/timeout.hh"
+#include "kernel/net/socket/port.hh"
+#include "kernel/syscall/syscall.hh"
+
+namespace {
+
+constexpr size_t kMaxControl = 131072;  // as on Linux
+
+Result<Borrowed<Socket>> find_socket(Task& task, int fd) {
+  Socket* socket = TRY(task.fds().get(fd))->as<Socket>();
+  if (!socket) return Error(ENOTSOCK);
+  return Borrowed(socket);
+}
+
+// For the calls that change a socket's state, during which it must not close.
+Result<Ref<Socket>> hold_socket(Task& task, int fd) {
+  auto socket = Ref<Socket>::upgrade(TRY(find_socket(task, fd)));
+  if (!socket) return Error(EBADF);
+  return socket;
+}
+
+// Shows that a result can be stored there later, by storing what is there already.
+template <class T>
+Result<> check_writable(u64 address) {
+  UserInOut<T> place(address);
+  return place.store(TRY(place.load()));
+}
+
+// `is_whole` is cleared if a stream takes only part of the message.
+[[gnu::flatten, gnu::noinline]] Result<size_t> send_message(Socket& socket, const msghdr& header,
+                                                            int flags, bool* is_whole = nullptr) {
+  Outgoing message = {.flags = flags};
+  SocketAddress address;
+  if (header.msg_name && header.msg_namelen) {
+    int size = std::min(header.msg_namelen, _K_SS_MAXSIZE);
+    address = TRY(SocketAddress::load(UserIn<u8>(header.msg_name), size));
+    message.to = &address;
+  }
+  if (header.msg_iovlen > UIO_MAXIOV) return Error(EMSGSIZE);
+  IoVectors vectors;
+  IoBuffer from = TRY(vectors.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
+  from.dont_wait = flags & MSG_DONTWAIT;
+
+  Scratch<u8, 128> scratch;
+  if (header.msg_controllen >= kMaxControl) return Error(ENOBUFS);
+  if (header.msg_controllen) {
+    std::span<u8> control = TRY(scratch.take(header.msg_controllen));
+    TRY(UserIn<u8>(header.msg_control).read(control.data(), control.size()));
+    message.control = control;
+  }
+  size_t wanted = from.remaining(), size = TRY(socket.send(from, message));
+  if (is_whole) *is_whole = size == wanted;
+  return size;
+}
+
+// The end of a msghdr, which a receiver writes.
+struct [[gnu::packed]] Receipt {
+  u64 control_size;
+  int flags;
+  bool operator==(const Receipt&) const = default;
+};
+
+// If the results have nowhere to go, this fails as it would on Linux, but only peeks.
+[[gnu::flatten, gnu::noinline]] Result<size_t> receive_message(Socket& socket, u64 header_address,
+                                                               int flags, bool can_report = true) {
+  const msghdr header = TRY(UserIn<msghdr>(header_address).load());
+  if (header.msg_name && header.msg_namelen < 0) return Error(EINVAL);
+  if (header.msg_iovlen > UIO_MAXIOV) return Error(EMSGSIZE);
+  IoVectors vectors;
+  IoBuffer to = TRY(vectors.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
+  to.dont_wait = flags & MSG_DONTWAIT;
+
+  UserOut<Receipt> receipt(header_address + offsetof(msghdr, msg_controllen));
+  const Receipt before = {header.msg_controllen, header.msg_flags};
+  if (!can_report || !receipt.store(before)) [[unlikely]] {
+    Incoming peek = {.flags = flags | MSG_PEEK};
+    TRY(socket.receive(to, peek));
+    return Error(EFAULT);
+  }
+
+  UserInOut<int> capacity(header_address + offsetof(msghdr, msg_namelen));
+  Incoming message = {.flags = flags,
+                      .from = {UserOut<u8>(header.msg_name), capacity},
+                      .control = UserOut<u8>(header.msg_control),
+                      .control_room = header.msg_control ? header.msg_controllen : 0,
+                      .result_flags = flags & MSG_CMSG_CLOEXEC};
+  size_t size = TRY(socket.receive(to, message));
+  if (message.from) TRY(message.from.finish());
+  const Receipt after = {message.control.address() - header.msg_control, message.result_flags};
+  if (after != before) TRY(receipt.store(after));
+  return size;
+}
+
+Result<long> report_address(const SocketAddress& address, AddressOut out) {
+  TRY(out.prepare(address.bytes()));
+  return zero_or_error(out.finish());
+}
+
+}  // namespace
+
+REPEATABLE_SYSCALL(socket, int family, int type, int protocol) {
+  return task.fds().add(TRY(SocketFamily::create(family, type, protocol)), type);
+}
+
+REPEATABLE_SYSCALL(socketpair, int family, int type, int protocol, UserOut<int> numbers) {
+  if (type & ~(SOCK_TYPE_MASK | SocketFamily::kFlags)) return Error(EINVAL);
+  FdReservation first_slot = TRY(task.fds().reserve(type));
+  FdReservation second_slot = TRY(task.fds().reserve(type));
+  const int pair[] = {first_slot.number(), second_slot.number()};
+  TRY(numbers.write(pair, 2));
+  Ref<Socket> first = TRY(SocketFamily::create(family, type, protocol));
+  Ref<Socket> second = TRY(SocketFamily::create(family, type, protocol));
+  TRY(first->pair_with(*second));
+  first_slot.install(std::move(first));
+  second_slot.install(std::move(second));
+  return 0;
+}
+
+REPEATABLE_SYSCALL(bind, int fd, UserIn<u8> address, int size) {
+  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  return zero_or_error(socket->bind(TRY(SocketAddress::load(address, size))));
+}
+
+REPEATABLE_SYSCALL(connect, int fd, UserIn<u8> address, int size) {
+  Result<Ref<Socket>> socket = hold_socket(task, fd);
+  if (socket.error() == EBADF) return Error(EBADF);
+  SocketAddress to = TRY(SocketAddress::load(address, size));
+  return zero_or_error(TRY(std::move(socket))->connect(to));
+}
+
+REPEATABLE_SYSCALL(listen, int fd, unsigned backlog) {
+  return zero_or_error(TRY(hold_socket(task, fd))->listen(std::min<unsigned>(backlog, SOMAXCONN)));
+}
+
+REPEATABLE_SYSCALL(accept4, int fd, UserOut<u8> address, UserInOut<int> capacity, int flags) {
+  Socket* listener = TRY(task.fds().get(fd))->as<Socket>();
+  if (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD)) return Error(EINVAL);
+  FdReservation slot = TRY(task.fds().reserve(flags));
+  if (!listener) return Error(ENOTSOCK);
+  AddressOut peer(address, capacity);
+  Ref<Socket> accepted = TRY(listener->accept(flags, peer));
+  if (peer) TRY(peer.finish());
+  return slot.install(std::move(accepted));
+}
+
+REPEATABLE_SYSCALL(accept, int fd, UserOut<u8> address, UserInOut<int> capacity) {
+  return sys_accept4(task, fd, address, capacity, 0);
+}
+
+SYSCALL(shutdown, int fd, int how) {
+  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR) return Error(EINVAL);
+  return zero_or_error(socket->shut_down(how != SHUT_WR, how != SHUT_RD));
+}
+
+SYSCALL(getsockname, int fd, UserOut<u8> to, UserInOut<int> capacity) {
+  SocketAddress address;
+  TRY(TRY(find_socket(task, fd))->local_address(address));
+  return report_address(address, {to, capacity});
+}
+
+SYSCALL(getpeername, int fd, UserOut<u8> to, UserInOut<int> capacity) {
+  SocketAddress address;
+  TRY(TRY(find_socket(task, fd))->peer_address(address));
+  return report_address(address, {to, capacity});
+}
+
+SYSCALL(getsockopt, int fd, int level, int name, UserOut<u8> to, UserInOut<int> capacity) {
+  Borrowed<Socket> socket = TRY(find_socket(task, fd));
+  if (level != SOL_SOCKET) TRY(socket->check_level(level));
+  int room = TRY(capacity.load());
+  if (room < 0) return Error(EINVAL);
+  return zero_or_error(socket->get_option(level, name, OptionOut(to, capacity, room, level)));
+}
+
+REPEATABLE_SYSCALL(setsockopt, int fd, int level, int name, u64 address, int size) {
+  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  if (size < 0) return Error(EINVAL);
+  return zero_or_error(socket->set_option(level, name, OptionIn(address, size)));
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(sendto, int fd, u64 data, size_t size, int flags,
+                                    UserIn<u8> address, int address_size) {
+  IoBuffer from = TRY(IoBuffer::of_user(data, size));
+  from.dont_wait = flags & MSG_DONTWAIT;
+  Borrowed<Socket> socket = TRY(find_socket(task, fd));
+  if (!address) return socket->send(from, {.flags = flags});
+  SocketAddress to = TRY(SocketAddress::load(address, address_size));
+  return socket->send(from, {.flags = flags, .to = &to});
+}
+
+[[gnu::flatten]] SYSCALL(recvfrom, int fd, u64 data, size_t size, int flags, UserOut<u8> address,
+                         UserInOut<int> capacity) {
+  IoBuffer to = TRY(IoBuffer::of_user(data, size));
+  to.dont_wait = flags & MSG_DONTWAIT;
+  Incoming message = {.flags = flags, .from = {address, capacity}};
+  size = TRY(TRY(find_socket(task, fd))->receive(to, message));
+  if (address) TRY(message.from.finish());
+  return size;
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(sendmsg, int fd, UserIn<msghdr> header, int flags) {
+  if (flags & MSG_CMSG_COMPAT) return Error(EINVAL);
+  Borrowed<Socket> socket = TRY(find_socket(task, fd));
+  return send_message(*socket, TRY(header.load()), flags);
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(recvmsg, int fd, u64 header, int flags) {
+  if (flags & MSG_CMSG_COMPAT) return Error(EINVAL);
+  return receive_message(*TRY(find_socket(task, fd)), header, flags);
+}
+
+// It stops after a message that is cut short, or the next would follow half of it.
+REPEATABLE_SYSCALL(sendmmsg, int fd, u64 headers, unsigned count, int flags) {
+  if (flags & MSG_CMSG_COMPAT) return Error(EINVAL);
+  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  bool is_whole = true;
+  auto send_one = [&](u64 header) -> Result<> {
+    u64 length = header + offsetof(mmsghdr, msg_len);
+    TRY(check_writable<u32>(length));
+    size_t size = TRY(send_message(*socket, TRY(UserIn<msghdr>(header).load()), flags, &is_whole));
+    return UserOut<u32>(length).store(size);
+  };
+  unsigned done = 0;
+  for (; is_whole && done < std::min<unsigned>(count, UIO_MAXIOV); done++, yield_point()) {
+    Result<> sent = send_one(headers + done * sizeof(mmsghdr));
+    if (!sent) return done ? Result<long>(done) : Error(sent.error());
+  }
+  return done;
+}
+
+// As on Linux, the time limit is looked at only between messages, and an error that follows a
+// message is left for the next call.
+REPEATABLE_SYSCALL(recvmmsg, int fd, u64 headers, unsigned count, int flags,
+                   UserInOut<timespec> timeout) {
+  if (flags & MSG_CMSG_COMPAT) return Error(EINVAL);
+  Nanoseconds deadline = TRY(deadline_from(timeout));
+  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  if (int error = flags & MSG_ERRQUEUE ? 0 : socket->port().take_error()) return Error(error);
+  bool can_report_time = !timeout || check_writable<timespec>(timeout.address());
+  auto receive_one = [&](u64 header) -> Result<> {
+    u64 length = header + offsetof(mmsghdr, msg_len);
+    bool can_report = can_report_time && check_writable<u32>(length);
+    return UserOut<u32>(length).store(TRY(receive_message(*socket, header, flags, can_report)));
+  };
+  unsigned done = 0;
+  for (bool goes_on = true; goes_on && done < count; done++, yield_point()) {
+    if (int error = receive_one(headers + done * sizeof(mmsghdr)).error()) {
+      if (!done) return Error(error);
+      if (error != EAGAIN && error != EINTR && error != ENOMEM && error < ERESTARTSYS)
+        socket->port().error = error;
+      break;
+    }
+    if (flags & MSG_WAITFORONE) flags |= MSG_DONTWAIT;
+    bool was_urgent = flags & MSG_OOB && socket->port().type == SOCK_STREAM;
+    goes_on = !was_urgent && (deadline == kForever || time_until(deadline) > 0);
+  }
+  if (done) TRY(timeout.store_unless_null(to_timespec(time_until(deadline))));
+  return done;
+}

@@ -1,0 +1,227 @@
+#include "kernel/process/exit.hh"
+
+#include "kernel/exec/program.hh"
+#include "kernel/futex/futex.hh"
+#include "kernel/ipc/sysv/undo.hh"
+#include "kernel/signal/signal.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/task/membership.hh"
+#include "kernel/tty/terminal.hh"
+
+namespace {
+
+void order_others_to_exit(Process::Threads& threads, const Task& caller) {
+  for (ThreadLink& thread : threads.live) {
+    if (&thread != &caller) order_thread_to_exit(static_cast<Task&>(thread));
+  }
+}
+
+// Nothing would ever continue the stopped members of a group that has lost its last outside parent.
+void check_for_orphaning(ProcessGroup& group, const ProcessGroup& above) {
+  if (&group == &above || &group.session() != &above.session()) return;
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with stop_process()
+  if (!group.has_stopped.load(relaxed)) return;
+  {
+    MembershipFreeze freeze;
+    bool any_stopped = false;
+    for_each_process([&](Process& member) {
+      any_stopped |= member.group().get() == &group && is_stopped(member) && !member.is_zombie();
+    });
+    if (!any_stopped || !group.is_orphaned()) return;
+  }
+  send_signal_to_group(group.id(), SIGHUP);
+  send_signal_to_group(group.id(), SIGCONT);
+}
+
+// The child has its exit status, and this is under its parent's lock.
+void reap_if_unwanted(Process& parent, Task::Children& children, Process& child) {
+  if (child.exit_signal == SIGCHLD && discards_children(parent)) children.reap(child);
+}
+
+// Both are borrowed, and the child may have been reaped already.
+void wake_waiters(Process& parent, Process& child) {
+  child.changed.wake_all();
+  parent.any_child_changed.wake_all();
+}
+
+struct Move {
+  Process* child = nullptr;
+  Task* heir = nullptr;
+  std::optional<int> exit_status;  // one that ends after the move tells its new parent itself
+};
+
+// Moves one of the dying thread's children, if it has any. The heir's process is locked.
+Move move_child(Task& dying, ThreadLink& heir_link) {
+  auto children = dying.children.lock();
+  Process* child = children->list.pop_front();
+  if (!child) return {};
+  Task& heir = static_cast<Task&>(heir_link);
+  auto adopted = heir.children.lock();
+  child->parent_thread.store(&heir);  // before its threads' wishes are read; pairs with prctl
+  adopted->add(*child);
+  if (&heir.process() == &dying.process()) return {child, &heir};
+
+  child->exit_signal = SIGCHLD;
+  if (!child->is_zombie()) return {child, &heir};
+  Move move = {child, &heir, child->report};
+  reap_if_unwanted(heir.process(), *adopted, *child);
+  return move;
+}
+
+// The nearest ancestor that takes in orphans and is still alive gets it.
+Move rehome_child(Task& dying) {
+  for (Borrowed<Process> heir = dying.process().parent(); heir; heir = heir->parent()) {
+    if (!heir->adopts_orphans.load(relaxed)) continue;
+    auto threads = heir->threads.lock();
+    if (threads->count > 0) return move_child(dying, *threads->live.front());
+  }
+  return move_child(dying, *init_process().threads.lock()->live.front());
+}
+
+// Does nothing if every thread of the process is on its way out.
+Move move_child_to_sibling(Task& dying) {
+  auto threads = dying.process().threads.lock();
+  for (ThreadLink& thread : threads->live) {
+    if (!static_cast<Task&>(thread).exiting.load(relaxed)) return move_child(dying, thread);
+  }
+  return {};
+}
+
+// Moves the children one at a time, for as long as move(dying) finds them a home.
+void give_up_children(Task& dying, Move (*move)(Task&)) {
+  for (; !dying.children.lock()->list.empty(); yield_point()) {
+    auto [child, heir, status] = move(dying);
+    if (!child) return;
+    if (status) {
+      signal_child_exit(*heir, *child, *status);
+      wake_waiters(heir->process(), *child);
+    }
+    signal_parent_exit(dying, *child);
+    if (&heir->process() != &dying.process())
+      check_for_orphaning(*child->group(), *dying.process().group());
+  }
+}
+
+// Returns the parent. The job lock keeps wait() from returning before the signal is there.
+Process& become_zombie(Process& process, int status) {
+  Holding holding(process.signals.job_lock);
+  Task* parent = nullptr;
+  process.with_parent([&](Task& thread, Task::Children& children) {
+    parent = &thread;
+    process.zombie.store(true, release);
+    children.set_report(process, status);
+    reap_if_unwanted(thread.process(), children, process);
+  });
+  signal_child_exit(*parent, process, status);
+  return parent->process();
+}
+
+void end_process(Task& last, int status) {
+  Process& process = last.process();
+  release_signals(process);
+  release_record_locks(process);
+  if (Session& session = process.group()->session(); session.id() == process.pid())
+    hang_up_session(session);
+  give_up_children(last, rehome_child);
+
+  Process& parent = become_zombie(process, status);
+  check_for_orphaning(*process.group(), *parent.group());
+  wake_waiters(parent, process);
+}
+
+// Returns the process's exit status if this was its last thread.
+std::optional<int> leave_process(Task& task, int status) {
+  Process& process = task.process();
+  auto threads = process.threads.lock();
+  threads->live.remove(&task);
+  if (threads->count == 1) task.note_memory();
+  threads->past += task.usage_now();
+  if (task.tid == process.pid()) {
+    if (!threads->sole_survivor && !process.ended_first_thread.load(relaxed))
+      process.ended_first_thread.store(&task, release);
+    process.id.task.store(nullptr, release);
+  } else {
+    task.thread_id.release();
+    task.thread_charge = {};
+  }
+  bool last = --threads->count == 0;
+  if (last && &process == &init_process()) panic("init ended, with wait status 0x%x", status);
+  while (!last && move_child(task, *threads->live.front()).child) continue;
+  threads->past_children += task.children.lock()->reaped;
+  if (threads->sole_survivor && threads->count == 1) wake(*threads->sole_survivor);
+  if (!last) return std::nullopt;
+  process.last_user = task.credentials().user;
+  threads->reported.scale(process.total_usage = threads->past);
+  process.total_usage += threads->past_children;
+  return threads->exit_status.value_or(status);
+}
+
+}  // namespace
+
+void Task::Children::reap(Process& child) {
+  list.remove(&child);
+  child.charge = {};
+  child.parent_thread.store(nullptr, release);
+  child.id.release();
+  child.unref();
+}
+
+void finish_with_space(Task& task) {
+  release_futexes(task);
+  if (!task.vfork_gate) return;
+  AddressSpace::deactivate();
+  std::exchange(task.vfork_gate, nullptr)->open();
+}
+
+void exit_thread(Task& task, int status) {
+  task.exiting.store(true);
+  release_signals(task);
+  task.fd_table = nullptr;
+  task.fs_context = nullptr;
+  leave_undo_list(task);
+  // Until its robust locks are marked, whoever wants one must still find its owner.
+  abandon_robust_locks(task);
+  give_up_children(task, move_child_to_sibling);
+  // pthread_join returns once the word is clear, and the thread should be gone by then.
+  std::optional<int> process_status = leave_process(task, status);
+  finish_with_space(task);
+  if (process_status) end_process(task, *process_status);
+  leave_for_good();
+}
+
+void exit_process(Task& task, int status) {
+  {
+    auto threads = task.process().threads.lock();
+    // A thread that execve is ending takes nothing with it.
+    if (!threads->exit_status && (!threads->sole_survivor || threads->sole_survivor == &task)) {
+      threads->exit_status = status;
+      order_others_to_exit(*threads, task);
+    }
+  }
+  exit_thread(task, status);
+}
+
+Result<> end_other_threads(Task& task) {
+  Process& process = task.process();
+  {
+    auto threads = process.threads.lock();
+    if (threads->exit_status || threads->sole_survivor) return Error(ERESTARTNOINTR);
+    if (threads->count == 1 && task.tid == process.pid()) return {};
+    threads->sole_survivor = &task;
+    order_others_to_exit(*threads, task);
+  }
+  while (process.threads.lock()->count > 1) sleep_until();
+  process.threads.lock()->sole_survivor = nullptr;
+
+  if (task.tid == process.pid()) return {};
+  task.thread_id.release();
+  abandon_pi_locks(task.tid);
+  process.charge = std::move(task.thread_charge);
+  task.tid = process.pid();
+  process.id.task.store(&task, release);
+  return {};
+}
+
+SYSCALL(exit, int status) { exit_thread(task, (status & 0xff) << 8); }
+
+SYSCALL(exit_group, int status) { exit_process(task, (status & 0xff) << 8); }

@@ -1,0 +1,74 @@
+// A task's IDs, and process groups and sessions.
+#include "kernel/fork/task_builder.hh"
+#include "kernel/signal/signal.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/task/membership.hh"
+#include "kernel/task/targets.hh"
+
+namespace {
+
+Result<Borrowed<Process>> process_named(Task& caller, int pid) {
+  Borrowed<Process> process = pid == 0 ? &caller.process() : find_process_or_owner(pid);
+  if (!process) return Error(ESRCH);
+  return process;
+}
+
+void move_to(Process& process, Ref<ProcessGroup> group) {
+  MembershipChange change;
+  if (is_stopped(process)) group->has_stopped.store(true);
+  process.set_group(std::move(group));
+}
+
+}  // namespace
+
+Result<> lead_new_group(Process& process, Session* session) {
+  Ref<Session> own = session ? Ref(*session) : TRY(make_ref<Session>(process.pid()));
+  move_to(process, TRY(make_ref<ProcessGroup>(process.pid(), std::move(own))));
+  process.has_led_group = true;
+  return {};
+}
+
+Result<> join_group(Process& process, int id) {
+  if (id < 0) return Error(EINVAL);
+  if (id == 0) id = process.pid();
+  Session& session = process.group()->session();
+  if (session.id() == process.pid()) return Error(EPERM);
+
+  // A shell and its child both do this, and must not make a group each.
+  Holding holding(process.group_lock);
+  bool may_exist = id != process.pid() || process.has_led_group;
+  Ref<ProcessGroup> group = Ref<ProcessGroup>::upgrade(may_exist ? find_group(id) : nullptr);
+  if (!group && id == process.pid()) return lead_new_group(process, &session);
+  if (!group || &group->session() != &session) return Error(EPERM);
+  move_to(process, std::move(group));
+  return {};
+}
+
+SYSCALL(getpid) { return task.process().pid(); }
+SYSCALL(getppid) { return task.process().parent_pid(); }
+SYSCALL(gettid) { return task.tid; }
+
+SYSCALL(getpgrp) { return task.process().group()->id(); }
+SYSCALL(getpgid, int pid) { return TRY(process_named(task, pid))->group()->id(); }
+SYSCALL(getsid, int pid) { return TRY(process_named(task, pid))->group()->session().id(); }
+
+REPEATABLE_SYSCALL(setpgid, int pid, int id) {
+  if ((id ?: pid) < 0) return Error(EINVAL);
+  Process& caller = task.process();
+  Process& target = *TRY(process_named(task, pid));
+  if (pid != 0 && pid != target.pid()) return Error(EINVAL);
+  if (&target != &caller) {
+    if (target.parent().get() != &caller) return Error(ESRCH);
+    if (&target.group()->session() != &caller.group()->session()) return Error(EPERM);
+    if (target.has_execed) return Error(EACCES);
+  }
+  return zero_or_error(join_group(target, id));
+}
+
+REPEATABLE_SYSCALL(setsid) {
+  Process& process = task.process();
+  Holding holding(process.group_lock);
+  if (process.has_led_group && find_group(process.pid())) return Error(EPERM);
+  TRY(lead_new_group(process, nullptr));
+  return process.pid();
+}

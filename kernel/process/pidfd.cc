@@ -1,0 +1,67 @@
+#include "kernel/process/pidfd.hh"
+
+#include <linux/pidfd.h>
+
+#include "fs/procfs/tree.hh"
+#include "kernel/signal/routing.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/syscall/unimplemented.hh"
+
+namespace {
+
+// These are newer than the headers: PIDFD_THREAD, and the scopes of pidfd_send_signal.
+constexpr unsigned kThreadFlag = O_EXCL;
+enum Scope : u8 { kThread = 1, kProcess = 2, kProcessGroup = 4 };
+
+}  // namespace
+
+Result<Borrowed<ProcessFile>> ProcessFile::at(Task& task, int fd) {
+  ProcessFile* file = TRY(task.fds().get(fd))->as<ProcessFile>();
+  if (!file) return Error(EBADF);
+  return Borrowed(file);
+}
+
+Result<Borrowed<Process>> ProcessFile::process() const {
+  Borrowed<Process> found = find_process(process_->pid());
+  if (found.get() != process_.get()) return Error(ESRCH);
+  return found;
+}
+
+Result<Ref<File>> ProcessFile::reopen(int flags) {
+  return make_ref<ProcessFile>(*process_, flags & (O_ACCMODE | O_NONBLOCK));
+}
+
+u32 ProcessFile::poll(Poller* poller) {
+  if (poller) poller->watch(process_->changed);
+  if (!process_->is_zombie()) return 0;
+  return POLLIN | POLLRDNORM | (process() ? 0 : POLLHUP);
+}
+
+REPEATABLE_SYSCALL(pidfd_open, int pid, unsigned flags) {
+  if (pid <= 0 || flags & ~(PIDFD_NONBLOCK | kThreadFlag)) return Error(EINVAL);
+  if (flags & kThreadFlag)
+    return UNIMPLEMENTED(EINVAL, "clone clone3 pidfd_open", "descriptors for single threads");
+  Ref<Process> process = Ref<Process>::upgrade(find_process(pid));
+  if (!process) return Error(find_task(pid) ? EINVAL : ESRCH);
+  return task.fds().add(TRY(make_ref<ProcessFile>(*process, flags | O_RDWR)), O_CLOEXEC);
+}
+
+SYSCALL(pidfd_send_signal, int fd, int signal, UserIn<siginfo_t> given, unsigned scope) {
+  if (scope && scope != kThread && scope != kProcess && scope != kProcessGroup)
+    return Error(EINVAL);
+  File& file = *TRY(task.fds().get(fd));
+  ProcessFile* handle = file.as<ProcessFile>();
+  Result<Borrowed<Process>> target = handle ? handle->process() : proc::process_shown_by(file);
+  if (target.error() == EBADF) return Error(EBADF);
+
+  siginfo_t info = signal_from(task, signal, scope == kThread ? SI_TKILL : SI_USER);
+  if (given) {
+    info = TRY(load_signal_info(given));
+    if (info.si_signo != signal) return Error(EINVAL);
+    TRY(check_origin(task, info, target && scope != kProcessGroup ? (*target)->pid() : 0));
+  }
+  Process& process = *TRY(target);
+  if (scope == kThread) return zero_or_error(send_to_thread(task, 0, process.pid(), info));
+  if (scope == kProcessGroup) return zero_or_error(send_to_group(task, process.pid(), info));
+  return zero_or_error(send_as_user(task, process, info));
+}

@@ -1,0 +1,161 @@
+#include "kernel/signal/process_timers.hh"
+
+#include "kernel/signal/routing.hh"
+
+namespace {
+
+bool has_any(const ProcessorTimers& timers) {
+  return !std::ranges::all_of(timers, &TimerHeap::empty);
+}
+
+// Adding up a process's threads takes long if there are thousands, so their ticks then do it less
+// often, and spend about a hundredth of one core on it.
+bool is_time_to_sum(Process& process) {
+  constexpr Nanoseconds kPauseForEach = 4 * kMicrosecond;
+  Nanoseconds now = monotonic_now();
+  auto threads = process.threads.lock();
+  if (now < threads->next_sum) return false;
+  threads->next_sum = now + threads->count * kPauseForEach;
+  return true;
+}
+
+// SIGXCPU comes each second after the soft limit, which rises with it, and SIGKILL at the hard one.
+void enforce_processor_limit(Process& process, const Usage& usage) {
+  u64 seconds = (usage.user_time + usage.system_time) / kSecond;
+  rlimit64& limit = process.limits[RLIMIT_CPU];
+  if (seconds >= limit.rlim_max) return send_signal(process, SIGKILL);
+  {
+    auto writers_in_turn = process.threads.lock();
+    if (seconds < limit.rlim_cur) return;
+    limit.rlim_cur = seconds + 1;
+  }
+  send_signal(process, SIGXCPU);
+}
+
+}  // namespace
+
+Result<ProcessTimers*> ProcessTimers::of(Process& process) {
+  ProcessTimers* timers = process.signals.timers.load(acquire);
+  if (timers) return timers;
+  ProcessTimers* made = TRY(or_no_memory(new ProcessTimers(process)));
+  if (process.signals.timers.compare_exchange_strong(timers, made)) return made;
+  delete made;
+  return timers;
+}
+
+void ProcessTimers::destroy() {
+  delete_from(0);
+  retire();
+}
+
+[[gnu::noinline]] Result<> ProcessTimers::install(size_t slot, Clock clock,
+                                                  const SignalTimer::Notice& notice,
+                                                  QueuedSignal* entry) {
+  if (slot >= slots_.size()) {
+    auto larger = TRY(HeapArray<SignalTimer*>::create(std::max<size_t>(2 * slot, 8)));
+    std::ranges::fill(std::ranges::copy(slots_, larger.begin()).out, larger.end(), nullptr);
+    slots_ = std::move(larger);
+  }
+  slots_[slot] = TRY(or_no_memory(new SignalTimer(process_, clock, notice, entry)));
+  return {};
+}
+
+Result<> ProcessTimers::create_interval_timer(int which) {
+  Holding holding(lock_);
+  if (find(which)) return {};
+  if (which == ITIMER_REAL) return install(which, Clock(), {SIGALRM});
+  bool user_only = which == ITIMER_VIRTUAL;
+  Clock clock(Clock::Kind::kProcess, process_.pid(),
+              user_only ? Clock::Measure::kSampledUser : Clock::Measure::kSampled);
+  return install(which, clock, {user_only ? SIGVTALRM : SIGPROF});
+}
+
+Result<int> ProcessTimers::create_posix_timer(const Task& creator, Clock clock,
+                                              SignalTimer::Notice notice, bool id_as_value) {
+  Holding holding(lock_);
+  while (find(lowest_free_)) lowest_free_++;
+  siginfo_t info = blank_signal(notice.signal, SI_TIMER);
+  info.si_tid = static_cast<int>(lowest_free_ - kFirstPosixTimer);
+  info.si_value = notice.value;
+  if (id_as_value) info.si_int = info.si_tid;
+
+  QueuedSignal* entry =
+      QueuedSignal::create(info, *creator.credentials().account, process_.limit(RLIMIT_SIGPENDING));
+  if (entry && install(lowest_free_, clock, notice, entry)) return info.si_tid;
+  if (entry) entry->drop();
+  return Error(EAGAIN);
+}
+
+Result<> ProcessTimers::delete_posix_timer(int id) {
+  Holding holding(lock_);
+  i64 slot = posix_slot(id);
+  if (!find(slot)) return Error(EINVAL);
+  delete std::exchange(slots_[slot], nullptr);
+  lowest_free_ = std::min<size_t>(lowest_free_, slot);
+  return {};
+}
+
+void ProcessTimers::delete_posix_timers() { delete_from(kFirstPosixTimer); }
+
+// It is a safe point if there are many.
+void ProcessTimers::delete_from(size_t first) {
+  constexpr size_t kBatch = 256;
+  for (size_t slot = first;; yield_point()) {
+    Holding holding(lock_);
+    for (size_t end = std::min(slot + kBatch, slots_.size()); slot < end; slot++)
+      delete std::exchange(slots_[slot], nullptr);
+    lowest_free_ = kFirstPosixTimer;
+    if (slot >= slots_.size()) return;
+  }
+}
+
+void ProcessTimers::note_delivery(siginfo_t& info) {
+  Holding holding(lock_);
+  // The interval timer's signal may have merged with any other SIGALRM.
+  if (SignalTimer* timer = info.si_signo == SIGALRM ? find(ITIMER_REAL) : nullptr)
+    timer->note_delivery(info);
+  if (SignalTimer* timer = info.si_code == SI_TIMER ? find(posix_slot(info.si_tid)) : nullptr)
+    timer->note_delivery(info);
+}
+
+void ProcessTimers::resume(SignalSet signals) {
+  if (!signals) return;
+  Holding holding(lock_);
+  for (SignalTimer* timer : slots_) {
+    if (timer) timer->resume(signals);
+  }
+}
+
+void ProcessTimers::fire_due(ProcessorTimers& timers, const Usage& usage) {
+  Holding holding(lock_);
+  for (size_t measure = 0; measure < timers.size(); measure++)
+    timers[measure].fire_due(Clock::measured(usage, static_cast<Clock::Measure>(measure)));
+}
+
+void ProcessTimers::forget(Task& thread) {
+  Holding holding(lock_);
+  for (TimerHeap& heap : thread.signals.processor_timers) {
+    while (Timer* timer = heap.first()) heap.remove(*timer);
+  }
+}
+
+void ProcessTimers::follow_wall_clock() {
+  Holding holding(lock_);
+  for (SignalTimer* timer : slots_) {
+    if (timer) timer->follow_wall_clock();
+  }
+}
+
+void charge_cpu_timers(Task& task) {
+  Process& process = task.process();
+  ProcessTimers* timers = process.signals.timers.load(acquire);
+  if (ProcessorTimers& own = task.signals.processor_timers; timers && has_any(own))
+    timers->fire_due(own, task.usage_now());
+
+  bool timed = timers && has_any(timers->processor_timers);
+  bool limited = process.limit(RLIMIT_CPU) != RLIM64_INFINITY;
+  if ((!timed && !limited) || !is_time_to_sum(process)) return;
+  Usage usage = process.sampled_usage();
+  if (timed) timers->fire_due(timers->processor_timers, usage);
+  if (limited) enforce_processor_limit(process, usage);
+}

@@ -1,0 +1,88 @@
+#include "kernel/syscall/syscall.hh"
+
+#include "kernel/dev/console/console.hh"
+
+namespace {
+
+struct CallName {
+  unsigned number;
+  const char* text;
+};
+constexpr CallName kNames[] = {
+#include "syscall_names.inc"
+};
+
+// Numbers beyond the table share its last flag.
+std::array<std::atomic<bool>, SYSCALL_TABLE_SIZE> reported;
+
+// These copy or replace the caller's registers, so they need them all in the frame.
+constexpr std::array<unsigned, 7> kWholeFrameCalls = {
+    __NR_clone, __NR_clone3, __NR_fork, __NR_vfork, __NR_execve, __NR_execveat, __NR_rt_sigreturn};
+
+std::array<SyscallEntry, SYSCALL_TABLE_SIZE> handlers;
+std::array<SyscallDescription, SYSCALL_TABLE_SIZE> descriptions;
+std::atomic<SyscallEntry> interceptor;
+
+long unknown_syscall(const TrapFrame& frame) {
+  std::atomic<bool>& flag = reported[std::min(frame.code, reported.size() - 1)];
+  if (flag.load(relaxed) || flag.exchange(true)) return -ENOSYS;
+  if (const char* name = describe_syscall(frame.code).name) {
+    log_warning("unimplemented system call %s", name);
+  } else {
+    log_warning("unimplemented system call %lu", frame.code);
+  }
+  return -ENOSYS;
+}
+
+}  // namespace
+
+extern "C" {
+
+long take_no_shortcut(const TrapFrame& frame);
+
+// What entry.S calls: the handler itself, or else a stub that goes on to dispatch_syscall().
+[[gnu::used]] constinit std::array<SyscallEntry, SYSCALL_TABLE_SIZE> syscall_shortcuts = [] {
+  std::array<SyscallEntry, SYSCALL_TABLE_SIZE> table;
+  table.fill(take_no_shortcut);
+  return table;
+}();
+
+[[gnu::used]] long dispatch_syscall(const TrapFrame& frame) {
+  SyscallEntry first = interceptor.load(relaxed);
+  return first ? first(frame) : run_syscall(frame);
+}
+}
+
+namespace {
+
+void choose_shortcut(unsigned number) {
+  bool has_none = interceptor.load(relaxed) || !handlers[number] ||
+                  std::ranges::count(kWholeFrameCalls, number) > 0;
+  syscall_shortcuts[number] = has_none ? take_no_shortcut : handlers[number];
+}
+
+}  // namespace
+
+bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
+                      bool repeatable) {
+  descriptions[number] = {name, parameters, repeatable};
+  handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
+  choose_shortcut(number);
+  return true;
+}
+
+SyscallDescription describe_syscall(u64 number) {
+  if (number < handlers.size() && handlers[number]) return descriptions[number];
+  const CallName* name = std::ranges::find(kNames, number, &CallName::number);
+  return {name == std::end(kNames) ? nullptr : name->text, ""};
+}
+
+long run_syscall(const TrapFrame& frame) {
+  SyscallEntry handler = frame.code < handlers.size() ? handlers[frame.code] : nullptr;
+  return handler ? handler(frame) : unknown_syscall(frame);
+}
+
+void intercept_syscalls(SyscallEntry entry) {
+  interceptor.store(entry);
+  for (unsigned number = 0; number < handlers.size(); number++) choose_shortcut(number);
+}

@@ -1,0 +1,74 @@
+// A system call is declared once, where it is written:
+//
+//   SYSCALL(dup2, int from, int to) { return task.fds().duplicate(from, to); }
+//
+// The handler is sys_dup2. It sees the caller as `task`, and returns a Result<long>. A parameter
+// may be an integer or a user pointer.
+//
+// A common call is declared `[[gnu::flatten]] SYSCALL(...)`, which inlines all that it calls except
+// what is marked noinline. That saves about a quarter of its instructions.
+//
+// A call is declared `REPEATABLE_SYSCALL(...)` if, when it fails for want of memory, it has done
+// nothing that doing it again would show. It then gets a second try: see retry.hh.
+#pragma once
+
+#include <abel/abi.h>
+#include <asm/unistd.h>
+
+#include "kernel/arch/mmu/user.hh"
+#include "kernel/task/task.hh"
+
+#define __NR_fstatx ABEL_SYS_fstatx
+#define __NR_spawn ABEL_SYS_spawn
+#define __NR_munmap_async ABEL_SYS_munmap_async
+
+using SyscallEntry = long (*)(const TrapFrame&);
+bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
+                      bool repeatable = false);
+long run_syscall(const TrapFrame& frame);
+// Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
+void intercept_syscalls(SyscallEntry entry);
+
+struct SyscallDescription {
+  const char* name;        // null if Linux has no such call either
+  const char* parameters;  // as they were declared
+  bool repeatable = false;
+};
+SyscallDescription describe_syscall(u64 number);
+
+inline constexpr std::array kSyscallRegisters = {&TrapFrame::rdi, &TrapFrame::rsi, &TrapFrame::rdx,
+                                                 &TrapFrame::r10, &TrapFrame::r8,  &TrapFrame::r9};
+template <size_t kIndex>
+constexpr auto kSyscallRegister = kSyscallRegisters[kIndex];  // or GCC looks it up at run time
+
+template <auto kHandler>
+[[gnu::always_inline]] inline long enter_syscall(const TrapFrame& frame) {
+  auto call = [&]<class... Parameters>(Result<long> (*)(Task&, Parameters...)) {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return kHandler(current_task(), static_cast<Parameters>(frame.*kSyscallRegister<kIndex>)...);
+    }(std::index_sequence_for<Parameters...>());
+  };
+  Result<long> result = call(kHandler);
+  if (result) return *result;
+  if (result.error() >= ERESTARTSYS) request_attention();
+  return -result.error();
+}
+
+#define SYSCALL(name, ...) DEFINE_SYSCALL(name, false, __VA_ARGS__)
+#define REPEATABLE_SYSCALL(name, ...) DEFINE_SYSCALL(name, true, __VA_ARGS__)
+
+#define DEFINE_SYSCALL(name, repeatable, ...)                                           \
+  static long enter_sys_##name(const TrapFrame&);                                       \
+  static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);                     \
+  static long enter_sys_##name(const TrapFrame& frame) {                                \
+    return enter_syscall<sys_##name>(frame);                                            \
+  }                                                                                     \
+  [[maybe_unused]] static const bool name##_is_registered =                             \
+      register_syscall(__NR_##name, enter_sys_##name, #name, #__VA_ARGS__, repeatable); \
+  static Result<long> sys_##name([[maybe_unused]] Task& task __VA_OPT__(, ) __VA_ARGS__)
+
+// The result of a call that returns zero on success.
+inline Result<long> zero_or_error(Result<> result) {
+  TRY(result);
+  return 0;
+}

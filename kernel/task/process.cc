@@ -1,0 +1,133 @@
+#include "kernel/task/process.hh"
+
+#include "kernel/task/task.hh"
+#include "kernel/time/units.hh"
+
+Usage& Usage::operator+=(const Usage& other) {
+  user_time += other.user_time;
+  system_time += other.system_time;
+  run_time += other.run_time;
+  page_faults += other.page_faults;
+  sleeps += other.sleeps;
+  preemptions += other.preemptions;
+  reads = {reads.bytes + other.reads.bytes, reads.calls + other.reads.calls};
+  writes = {writes.bytes + other.writes.bytes, writes.calls + other.writes.calls};
+  peak_pages = std::max(peak_pages, other.peak_pages);
+  return *this;
+}
+
+rusage Usage::as_rusage() const {
+  timeval user = to_timeval(user_time), system = to_timeval(system_time);
+  return {.ru_utime = {user.tv_sec, user.tv_usec},
+          .ru_stime = {system.tv_sec, system.tv_usec},
+          .ru_maxrss = static_cast<long>(peak_pages * kPageSize / 1024),
+          .ru_minflt = static_cast<long>(page_faults),
+          .ru_nvcsw = static_cast<long>(sleeps),
+          .ru_nivcsw = static_cast<long>(preemptions)};
+}
+
+void ReportedTimes::scale(Usage& usage) {
+  steady(usage);
+  if (usage.system_time > 0) {
+    Nanoseconds sampled = usage.user_time + usage.system_time;
+    auto share = static_cast<Nanoseconds>(__int128{run_time_} * usage.system_time / sampled);
+    system_time_ = std::clamp(share, system_time_, run_time_ - user_time_);
+  }
+  usage.system_time = system_time_;
+  usage.user_time = user_time_ = run_time_ - system_time_;
+}
+
+void Task::reclaim() {
+  if (owner && owner->ended_first_thread.load(relaxed) == this) return owner->unref();
+  delete this;
+}
+
+Process::~Process() {
+  set_group(nullptr);
+  if (Task* thread = ended_first_thread.load(relaxed)) {
+    static_cast<void>(thread->owner.leak());
+    delete thread;
+  }
+}
+
+void Process::set_group(Ref<ProcessGroup> group) {
+  Ref<ProcessGroup>::adopt(group_.exchange(group.leak()));
+}
+
+Borrowed<Process> Process::parent() const {
+  Task* thread = parent_thread.load(acquire);
+  return thread ? &thread->process() : nullptr;
+}
+
+int Process::parent_pid() const {
+  Borrowed<Process> process = parent();
+  return process ? process->pid() : 0;
+}
+
+Borrowed<Task> Process::any_thread() {
+  if (Task* first = id.task.load(acquire)) return first;
+  return static_cast<Task*>(threads.lock()->live.front());
+}
+
+Usage Process::Threads::sum() const {
+  Usage sum = past;
+  for (ThreadLink& thread : live) sum += static_cast<Task&>(thread).usage_now();
+  return sum;
+}
+
+Usage Process::sampled_usage() {
+  auto locked = threads.lock();
+  Usage sum = locked->sum();
+  locked->reported.steady(sum);
+  return sum;
+}
+
+Usage Process::own_usage() {
+  auto locked = threads.lock();
+  Usage sum = locked->sum();
+  locked->reported.scale(sum);
+  return sum;
+}
+
+Usage Task::sampled_usage() {
+  Usage now = usage_now();
+  reported_times.lock()->steady(now);
+  return now;
+}
+
+Usage Task::own_usage() {
+  Usage now = usage_now();
+  reported_times.lock()->scale(now);
+  return now;
+}
+
+Usage Process::children_usage() {
+  auto locked = threads.lock();
+  Usage sum = locked->past_children;
+  for (ThreadLink& thread : locked->live) sum += static_cast<Task&>(thread).children.lock()->reaped;
+  return sum;
+}
+
+void Process::report_job_change(int status) {
+  Process* told = nullptr;
+  with_parent([&](Task& parent, Task::Children& children) {
+    if (is_zombie()) return;
+    children.set_report(*this, status);
+    told = &parent.process();
+  });
+  if (!told) return;
+  changed.wake_all();
+  told->any_child_changed.wake_all();
+}
+
+bool ProcessGroup::is_orphaned() const {
+  bool anchored = false;
+  for_each_process([&](Process& member) {
+    if (member.group().get() != this || member.is_zombie()) return;
+    Borrowed<Process> parent = member.parent();
+    if (!parent || parent.get() == &init_process()) return;
+    Borrowed<ProcessGroup> above = parent->group();
+    anchored |= above.get() != this && &above->session() == &session();
+  });
+  return !anchored;
+}

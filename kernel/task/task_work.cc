@@ -1,0 +1,23 @@
+#include "kernel/task/task_work.hh"
+
+#include "kernel/arch/cpu/trap.hh"
+#include "kernel/task/task.hh"
+
+PER_CORE static PerCore<TaskWork*> waiting_work;
+
+void add_task_work(Ref<TaskWork> work) {
+  if (current_task().exiting) return;
+  work->tid_ = current_task().tid;
+  work->next_ = waiting_work.get();
+  waiting_work.set(work.leak());
+  request_attention();
+}
+
+void run_task_work() {
+  TaskWork* next = waiting_work.get();
+  if (next) waiting_work.set(nullptr);
+  while (auto work = Ref<TaskWork>::adopt(next)) {
+    next = work->next_;
+    if (work->tid_ == current_task().tid) work->run();
+  }
+}

@@ -1,0 +1,417 @@
+#include "vm/page_table/page_table.hh"
+
+#include "kernel/arch/cpu/image.hh"
+#include "kernel/lib/string.hh"
+
+using namespace paging;
+using Entry = PageTable::Entry;
+
+// One page of entries. Level 0 holds those for pages.
+class Table {
+ public:
+  static constexpr unsigned kRootLevel = kLevels - 1;
+  static constexpr u64 kWriteRights = kWritable | Entry::kSuspended;
+
+  static Result<Table*> allocate(unsigned level, Use use) {
+    Page* page = TRY(or_no_memory(allocate_zeroed_page(use)));
+    page->used_lines = 0;
+    page->table_level = level;
+    return page->data<Table>();
+  }
+
+  u64& used_lines() const { return Page::containing(this)->used_lines; }
+
+  // From a root: the bits of the entry that points to the leaf table for `page`, or zero.
+  u64 find_leaf(u64 page) {
+    u64 bits = at(page, kRootLevel).load(acquire);
+    if (bits) bits = below(bits)->at(page, 2).load(acquire);
+    return bits ? below(bits)->at(page, 1).load(acquire) : 0;
+  }
+
+  Result<Table*> leaf_for(u64 page, bool to_write, Use use, i64& tables) {
+    u64 bits = find_leaf(page);
+    u64 needed = to_write ? kWritable : kPresent;
+    if ((bits & (needed | Entry::kWhole)) == needed) [[likely]]
+      return below(bits);
+    return prepare(page, 0, use, tables);
+  }
+
+  Result<Entry*> entry_for_block(u64 page, Use use, i64& tables) {
+    Table* table = TRY(prepare(page, 1, use, tables));
+    table->mark_used(index_of(page, 1), index_of(page, 1));
+    return &table->entries_[index_of(page, 1)];
+  }
+
+  Entry* use_entries(Range range) {
+    mark_used(index_of(range.first, 0), index_of(range.end - 1, 0));
+    return &entries_[index_of(range.first, 0)];
+  }
+
+  // Replaces the bits of each page's entry with how(bits), which leaves zero as it is. Returns
+  // whether that took any away. If `unlinked` is given, tables that the range covers go on it, and
+  // how() is only shown their counted entries.
+  bool change_from_root(Range range, auto how, PageList* unlinked) {
+    if (range.size() == 1) {
+      u64 leaf = find_leaf(range.first);
+      if (!(leaf & Entry::kWhole))
+        return leaf && change_entry(below(leaf)->at(range.first, 0), how);
+    }
+    return change<kRootLevel>(range, how, unlinked);
+  }
+
+  // Returns whether the table has anything left within the range.
+  template <unsigned kLevel>
+  bool prune(Range range, PageList& unlinked) {
+    bool in_use = false;
+    for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
+      if constexpr (kLevel > 0) {
+        if (!(bits & Entry::kWhole) && !below(bits)->prune<kLevel - 1>(range & pages, unlinked) &&
+            range.covers(pages)) {
+          unlink(entry, unlinked);
+          return;
+        }
+      }
+      in_use = true;
+    });
+    return in_use;
+  }
+
+  template <unsigned kLevel>
+  u64 count_file_pages(Range range) {
+    u64 count = 0;
+    for_each_present<kLevel>(range, [&](std::atomic<u64>&, u64 bits, Range pages) {
+      if constexpr (kLevel == 0) {
+        count += (bits & Entry::kCounted) != 0;
+      } else if (!(bits & Entry::kWhole)) {
+        count += below(bits)->count_file_pages<kLevel - 1>(range & pages);
+      }
+    });
+    return count;
+  }
+
+  // Above level 0.
+  Result<> fork_into(Table& copy, unsigned level, i64& tables) {
+    Result<> outcome;
+    copy.used_lines() |= used_lines();
+    for_each_table(level, [&](std::atomic<u64>& entry) {
+      if (outcome) outcome = fork_child(entry, copy, level, tables);
+    });
+    return outcome;
+  }
+
+  // Frees the table and those beneath it, and returns their number.
+  size_t free() {
+    Page* page = Page::containing(this);
+    size_t freed = 1;
+    if (page->table_level > 0) {
+      for_each_table(page->table_level, [&](std::atomic<u64>& entry) {
+        if (u64 bits = entry.load(relaxed); !(bits & Entry::kWhole)) freed += below(bits)->free();
+      });
+    }
+    auto [offset, size] = used_bytes();
+    zero_bytes(page->data() + offset, size);
+    free_zeroed_page(page);
+    return freed;
+  }
+
+ private:
+  static constexpr unsigned kPerLine = kCacheLine / sizeof(Entry);
+  static constexpr u64 kUserLines = 0xffff'ffff;  // of a root
+
+  static unsigned index_of(u64 page, unsigned level) {
+    return (page >> (level * kIndexBits)) % kEntries;
+  }
+  static u64 lines_of(unsigned first, unsigned last) {
+    return (u64{2} << last / kPerLine) - (u64{1} << first / kPerLine);
+  }
+  static Table* below(u64 bits) { return at_physical<Table>(bits & kAddressMask); }
+
+  // Returns the bits that it took away.
+  static u64 change_entry(std::atomic<u64>& entry, auto how) {
+    u64 bits = entry.load(relaxed), changed = how(bits);
+    if (changed != bits) entry.store(changed, relaxed);
+    return bits & ~changed;
+  }
+  static bool unlink(std::atomic<u64>& entry, PageList& unlinked) {
+    unlinked.push_front(Page::containing(below(entry.load(relaxed))));
+    entry.store(0, relaxed);
+    return true;
+  }
+
+  std::atomic<u64>& at(u64 page, unsigned level) { return entries_[index_of(page, level)].bits_; }
+  u64 as_entry() const { return physical_address(this) | kPresent | kWritable | kUser | kAccessed; }
+  void mark_used(unsigned first, unsigned last) {
+    if (u64 lines = lines_of(first, last); lines & ~used_lines()) used_lines() |= lines;
+  }
+
+  // The offset and size of a span that holds all the used lines.
+  std::pair<size_t, size_t> used_bytes() const {
+    if (!used_lines()) return {};
+    size_t first = std::countr_zero(used_lines()), end = std::bit_width(used_lines());
+    return {first * kCacheLine, (end - first) * kCacheLine};
+  }
+
+  template <unsigned kLevel>
+  [[gnu::noinline, gnu::flatten]] bool change(Range range, auto how, PageList* unlinked) {
+    u64 taken = 0;
+    if constexpr (kLevel == 0) {
+      auto [offset, size] = used_bytes();
+      size_t first = std::max<size_t>(index_of(range.first, 0), offset / sizeof(Entry));
+      size_t end =
+          std::min<size_t>(index_of(range.end - 1, 0) + 1, (offset + size) / sizeof(Entry));
+      for (size_t i = first; i < end; i++) taken |= change_entry(entries_[i].bits_, how);
+    } else {
+      for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
+        if (kLevel == 1 && bits & Entry::kWhole) {
+          taken |= range.covers(pages) ? change_entry(entry, how) : disable(entry, bits);
+        } else if (unlinked && range.covers(pages)) {
+          below(bits)->for_each_counted(how);
+          taken |= unlink(entry, *unlinked);
+        } else {
+          taken |= below(bits)->change<kLevel - 1>(range & pages, how, unlinked);
+        }
+      });
+    }
+    return taken;
+  }
+
+  [[gnu::noinline]] void for_each_counted(const auto& visit) {
+    bool is_leaf = Page::containing(this)->table_level == 0;
+    u64 wanted = is_leaf ? Entry::kCounted : kPresent;
+    for_each_in(used_lines(), [&](std::atomic<u64>& entry) {
+      u64 bits = entry.load(relaxed);
+      if (!(bits & wanted) || bits & Entry::kWhole) [[likely]]
+        return;
+      is_leaf ? void(visit(bits)) : below(bits)->for_each_counted(visit);
+    });
+  }
+
+  // If it has changed meanwhile, it is already disabled or is a table with nothing in the range.
+  static bool disable(std::atomic<u64>& entry, u64 bits) {
+    entry.compare_exchange_strong(bits, bits & ~kPresent);
+    return true;
+  }
+
+  // From a root: the table at `wanted`, made if need be, and with the right to write.
+  [[gnu::noinline]] Result<Table*> prepare(u64 page, unsigned wanted, Use use, i64& tables) {
+    Table* table = this;
+    for (unsigned level = kRootLevel; level > wanted; level--) {
+      std::atomic<u64>& entry = table->at(page, level);
+      if (u64 bits = entry.load(relaxed); !bits || bits & Entry::kWhole) {
+        entry.store(TRY(allocate(level - 1, use))->as_entry(), release);
+        table->mark_used(index_of(page, level), index_of(page, level));
+        tables++;
+        if (bits) flush_tlb();
+      } else if (!(bits & kWritable)) {
+        below(bits)->protect_private_pages();
+        entry.store(bits | kWritable, release);
+      }
+      table = below(entry.load(relaxed));
+    }
+    return table;
+  }
+
+  // Only a space without threads has such tables, and whoever holds any of it holds all.
+  void protect_private_pages() {
+    for_each_in(used_lines(), [](std::atomic<u64>& entry) {
+      u64 bits = entry.load(relaxed);
+      if (bits & Entry::kPrivate && bits & kWriteRights) entry.store(bits & ~kWriteRights, relaxed);
+    });
+  }
+
+  [[gnu::noinline]] Result<> fork_child(std::atomic<u64>& entry, Table& copy, unsigned level,
+                                        i64& tables) {
+    std::atomic<u64>& twin_entry =
+        copy.entries_[reinterpret_cast<Entry*>(&entry) - entries_.data()].bits_;
+    u64 bits = entry.load(relaxed);
+    if (level == 1) entry.store(bits & ~kWriteRights, relaxed);
+    if (bits & Entry::kWhole) {
+      twin_entry.store(bits & ~kWriteRights, relaxed);
+      return {};
+    }
+    Table* child = below(bits);
+    Table* twin = TRY(allocate(level - 1, Use::kProgram));
+    tables++;
+    if (level > 1) {
+      twin_entry.store(twin->as_entry(), relaxed);
+      return child->fork_into(*twin, level - 1, tables);
+    }
+    auto [offset, size] = child->used_bytes();
+    copy_bytes(reinterpret_cast<u8*>(twin) + offset, reinterpret_cast<u8*>(child) + offset, size);
+    twin->used_lines() = child->used_lines();
+    twin_entry.store(twin->as_entry() & ~kWritable, relaxed);
+    return {};
+  }
+
+  void for_each_in(u64 lines, auto visit) {
+    for (unsigned line : SetBits(lines)) {
+      Entry* entries = &entries_[line * kPerLine];
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < kPerLine; i++) visit(entries[i].bits_);
+    }
+  }
+
+  void for_each_table(unsigned level, auto visit) {
+    for_each_in(used_lines() & (level == kRootLevel ? kUserLines : ~u64{0}),
+                [&](std::atomic<u64>& entry) {
+                  if (entry.load(relaxed)) [[unlikely]]
+                    visit(entry);
+                });
+  }
+
+  // Calls visit(entry, its bits, the pages that it spans). The range lies within this table.
+  template <unsigned kLevel>
+  void for_each_present(Range range, auto visit) {
+    constexpr u64 kSpan = u64{1} << (kLevel * kIndexBits);
+    u64 base = round_down(range.first, kSpan * kEntries);
+    unsigned first = index_of(range.first, kLevel), last = index_of(range.end - 1, kLevel);
+    for (unsigned line : SetBits(used_lines() & lines_of(first, last))) {
+      unsigned end = std::min(last + 1, (line + 1) * kPerLine);
+      for (unsigned i = std::max(first, line * kPerLine); i < end; i++) {
+        u64 bits = entries_[i].bits_.load(acquire);
+        if (bits) visit(entries_[i].bits_, bits, Range{base + i * kSpan, base + (i + 1) * kSpan});
+      }
+    }
+  }
+
+  std::array<Entry, kEntries> entries_;
+};
+
+namespace {
+
+PER_CORE PerCore<PageTable*> loaded_table;
+
+alignas(kPageSize) u8 zeros[kPageSize];
+
+// A leaf table of them, which any address space may borrow.
+const struct alignas(kPageSize) ZeroTable {
+  ZeroTable() { entries.fill(image_physical(zeros) | kPresent | kUser | kAccessed); }
+  std::array<u64, kEntries> entries;
+} zero_table;
+
+}  // namespace
+
+Page* const zero_page = Page::at_frame(image_physical(zeros) >> kPageShift);
+
+void Entry::grant_zeros(Rights rights) {
+  const Page& table = *Page::at_frame(image_physical(&zero_table) >> kPageShift);
+  bits_.store(bits_for(table, rights) | kWhole, release);
+}
+
+size_t PageTable::destroy() {
+  if (loaded_table.get() == this) load_none();
+  Table* root = root_.load(relaxed);
+  root_.store(nullptr, relaxed);
+  return root ? root->free() : 0;
+}
+
+// Loading a root flushes the TLB, so a table that is not loaded needs no shootdown.
+void PageTable::load() {
+  if (loaded_here()) return;
+  PageTable* previous = loaded_table.get();
+  loaded_on_.store(this_core());  // pairs with the fence in loaded_on()
+  Table* root = root_.load(acquire);
+  load_root(root ? physical_address(root) : kernel_root());
+  loaded_table.set(this);
+  if (previous && previous != this) previous->leave();
+}
+
+void PageTable::load_none() {
+  PageTable* previous = loaded_table.get();
+  if (!previous) return;
+  load_root(kernel_root());
+  loaded_table.set(nullptr);
+  previous->leave();
+}
+
+// The table's task may be starting on another core already.
+void PageTable::leave() {
+  unsigned here = this_core();
+  loaded_on_.compare_exchange_strong(here, kNowhere);
+}
+
+std::optional<unsigned> PageTable::loaded_on() const {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  unsigned core = loaded_on_.load(relaxed);
+  return core == kNowhere ? std::nullopt : std::optional(core);
+}
+
+[[gnu::noinline]] Result<Table*> PageTable::make_root(Use use) {
+  Table* root = TRY(Table::allocate(Table::kRootLevel, use));
+  root->used_lines() = add_kernel_half(root);
+  root_.store(root, release);
+  if (loaded_here()) load_root(physical_address(root));
+  return root;
+}
+
+Result<Table*> PageTable::root_table(Use use, i64& tables) {
+  Table* root = root_.load(relaxed);
+  if (!root) [[unlikely]] {
+    root = TRY(make_root(use));
+    tables++;
+  }
+  return root;
+}
+
+Result<Entry*> PageTable::entries_for(Range range, bool to_write, Use use, i64& tables) {
+  Table* root = TRY(root_table(use, tables));
+  return TRY(root->leaf_for(range.first, to_write, use, tables))->use_entries(range);
+}
+
+Result<Entry*> PageTable::entry_for_block(u64 page, Use use, i64& tables) {
+  return TRY(root_table(use, tables))->entry_for_block(page, use, tables);
+}
+
+Result<> PageTable::fork_from(PageTable& parent, i64& tables) {
+  Table* original = parent.root_.load(relaxed);
+  if (!original) return {};
+  Table* root = TRY(root_table(Use::kProgram, tables));
+  return original->fork_into(*root, Table::kRootLevel, tables);
+}
+
+bool PageTable::change(Range range, auto how, PageList* unlinked) {
+  Table* root = root_.load(acquire);
+  return root && root->change_from_root(range, how, unlinked);
+}
+
+bool PageTable::write_protect(Range range) {
+  return change(range, [](u64 bits) { return bits & ~Table::kWriteRights; });
+}
+
+bool PageTable::suspend_writing(Range range) {
+  return change(range, [](u64 bits) {
+    return bits & kWritable ? (bits & ~kWritable) | Entry::kSuspended : bits;
+  });
+}
+
+void PageTable::resume_writing(Range range) {
+  change(range, [](u64 bits) {
+    return bits & Entry::kSuspended ? (bits & ~Entry::kSuspended) | kWritable : bits;
+  });
+}
+
+bool PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
+  auto remove = [&file_pages](u64 bits) {
+    if (bits & Entry::kCounted) [[unlikely]]
+      file_pages--;
+    return u64{0};
+  };
+  return change(range, remove, &unlinked);
+}
+
+u64 PageTable::count_file_pages(Range range) {
+  Table* root = root_.load(acquire);
+  return root ? root->count_file_pages<Table::kRootLevel>(range) : 0;
+}
+
+bool PageTable::prune(Range range, PageList& unlinked) {
+  Page* before = unlinked.front();
+  if (Table* root = root_.load(acquire)) root->prune<Table::kRootLevel>(range, unlinked);
+  return unlinked.front() != before;
+}
+
+size_t PageTable::free_tables(PageList& unlinked) {
+  size_t freed = 0;
+  while (Page* page = unlinked.pop_front()) freed += page->data<Table>()->free();
+  return freed;
+}

@@ -1,0 +1,119 @@
+// The user half of a hardware page table.
+//
+// One core at a time adds entries. Any core may remove them, if it holds the lock on their range.
+// Each table records which of its cache lines have been written, so that copying or destroying a
+// sparse one is cheap.
+//
+// Fork takes the right to write from whole leaf tables, in the entries that point to them. Only a
+// later write to such a table takes it from each private page, and gives it back to the table.
+//
+// One entry may stand for a whole leaf table's pages. It is never split: a change to some of them
+// disables it, and faults bring the others back. It stays in place, so that each later change in
+// its range knows that a TLB may still hold it.
+#pragma once
+
+#include "kernel/arch/cpu/core.hh"
+#include "kernel/arch/mmu/paging.hh"
+#include "kernel/lib/result.hh"
+#include "kernel/mem/page.hh"
+#include "vm/radix/radix_array.hh"
+
+// Programs read it in place of memory that they have not written.
+extern Page* const zero_page;
+
+class PageTable : Pinned {
+ public:
+  class Entry {
+   public:
+    struct Rights {
+      bool write, execute;
+      bool shared;   // writing stays allowed after a fork
+      bool counted;  // it is a source's page, which counts as resident while this entry lasts
+    };
+    bool present() const { return bits_.load(relaxed) != 0; }
+    // The entry is absent or has this page already. It never loses a right, so needs no flush.
+    void grant(const Page& page, Rights rights) {
+      u64 kept = bits_.load(relaxed) & (paging::kWritable | kCounted);
+      bits_.store(bits_for(page, rights) | kept, release);
+    }
+    // For private pages that lie `stride` frames apart, with all the rights that they can have.
+    static void grant_all(std::span<Entry, kChunkPages> entries, const Page& first, u64 stride,
+                          Rights rights) {
+      u64 bits = bits_for(first, rights);
+#pragma GCC unroll 16
+      for (Entry& entry : entries)
+        entry.bits_.store(std::exchange(bits, bits + stride * kPageSize), release);
+    }
+
+    // These are for an entry one level up.
+    bool is_table() const {
+      u64 bits = bits_.load(relaxed);
+      return bits && !(bits & kWhole);
+    }
+    void grant_large(const Page& first, Rights rights) {
+      bits_.store(bits_for(first, rights) | paging::kLarge | kWhole, release);
+    }
+    void grant_zeros(Rights rights);
+
+   private:
+    friend class Table;
+    friend class PageTable;
+    // The hardware ignores these.
+    static constexpr u64 kPrivate = 1 << 9;
+    static constexpr u64 kWhole = 1 << 10;      // above level 0, it points to no table of ours
+    static constexpr u64 kSuspended = 1 << 11;  // only the mapping's protection forbids writing
+    static constexpr u64 kCounted = u64{1} << 52;
+
+    static u64 bits_for(const Page& page, Rights rights) {
+      using namespace paging;
+      return page.physical() | kPresent | kUser | kAccessed | kDirty |
+             (rights.write ? kWritable : 0) | (rights.execute ? 0 : kNoExecute) |
+             (rights.shared ? 0 : kPrivate) | (rights.counted ? kCounted : 0);
+    }
+
+    std::atomic<u64> bits_;
+  };
+
+  // No other core may have the table loaded. Returns how many pages that frees.
+  size_t destroy();
+
+  void load();
+  static void load_none();
+  bool loaded_here() const { return loaded_on_.load(relaxed) == this_core(); }
+  // The core whose TLB may hold what was just removed, if any.
+  std::optional<unsigned> loaded_on() const;
+
+  // The entries for a range within one aligned block of 512 pages. Adds to `tables` the number
+  // that it makes on the way.
+  Result<Entry*> entries_for(Range range, bool to_write, Use use, i64& tables);
+  // The same for the entry that stands for the whole block.
+  Result<Entry*> entry_for_block(u64 page, Use use, i64& tables);
+  // Fills an empty table with the entries of `parent`, whose private pages become read-only in
+  // both. Even after a failure, the parent's TLB needs flushing.
+  Result<> fork_from(PageTable& parent, i64& tables);
+
+  // Each returns whether it took anything away, in which case TLBs need flushing. Tables that they
+  // unlink go on `unlinked`, for free_tables() after that.
+  bool write_protect(Range range);
+  bool suspend_writing(Range range);
+  // This one also takes the counted entries that it removes from `file_pages`.
+  bool clear(Range range, PageList& unlinked, i64& file_pages);
+  u64 count_file_pages(Range range);
+  // Gives back what suspend_writing() took, unless there has been a fork since.
+  void resume_writing(Range range);
+  // Unlinks the empty tables within the range.
+  bool prune(Range range, PageList& unlinked);
+  // Returns how many pages that frees.
+  static size_t free_tables(PageList& unlinked);
+
+ private:
+  static constexpr unsigned kNowhere = ~0U;
+
+  Result<class Table*> root_table(Use use, i64& tables);
+  Result<Table*> make_root(Use use);
+  bool change(Range range, auto how, PageList* unlinked = nullptr);
+  void leave();
+
+  std::atomic<class Table*> root_ = nullptr;
+  std::atomic<unsigned> loaded_on_ = kNowhere;
+};

@@ -1,0 +1,198 @@
+// The lock on a range of a radix array.
+//
+// Locking a slot locks everything beneath it. A range is locked by taking, in ascending order, the
+// fewest slots that cover it, and then checking from the root down that no ancestor is locked or
+// has changed. At any obstacle the locker lets go of all, waits and tries again. The holder of an
+// ancestor in turn waits for each slot beneath to be free before it looks at it. Taking a lock is a
+// full fence, so one of the two always sees the other.
+//
+// A core locks one range of an array at a time. Until share() is called, every locker takes the
+// root instead, which costs one atomic instruction whatever the range.
+#pragma once
+
+#include "vm/radix/radix_array.hh"
+
+template <class Value>
+class RadixArray<Value>::RangeLock : Pinned {
+ public:
+  class Entry {
+   public:
+    Value get() const { return slot_->value(*parent_); }
+    void set(Value value) { slot_->set(value); }
+
+    Slot* slot_ = nullptr;
+    const Slot* parent_ = nullptr;
+  };
+
+ protected:
+  // Neighbouring slots of one node.
+  struct Run {
+    Place first;
+    u64 end;  // the last of them is the one that holds the key before this
+
+    u64 count() const { return ((end - 1 - first.key) >> first.shift) + 1; }
+    // Those that overlap the range.
+    Run within(Range range) const {
+      u64 skipped = range.first > first.key ? (range.first - first.key) >> first.shift : 0;
+      return {
+          {first.slot + skipped, first.parent, first.key + (skipped << first.shift), first.shift},
+          std::min(end, range.end)};
+    }
+    u64 mask() const {
+      return bits_between(index_of(first.key, first.shift), index_of(end - 1, first.shift) + 1);
+    }
+  };
+
+  RangeLock(RadixArray& array, Range range) : array_(array) {
+    if (kSanitized) checker::locking(array.lock_class_);
+    holds_root_ = !array.shared_.load(relaxed) && lock_root();
+    if (range.size() > 1 || !hold_leaf(range.first)) hold_runs(range);
+  }
+  ~RangeLock() {
+    if (kSanitized) checker::unlocking(array_.lock_class_);
+    if (holds_root_) {
+      array_.root_.locked.store(false, release);
+    } else if (leaf_.slot_) {
+      leaf_.slot_->unlock();
+    } else {
+      unlock_runs();
+    }
+  }
+
+  void for_each_run(Range range, auto visit) const {
+    for (const Run& run : runs()) {
+      if (range.first < run.end && run.first.key < range.end) visit(run.within(range));
+    }
+  }
+
+  void for_each_held(Range range, auto visit) const {
+    for_each_run(range, [&](Run run) {
+      for (Place place = run.first; place.key < run.end; place.advance()) visit(place);
+    });
+  }
+
+  // The locked slot that holds the key, or one with a null `slot`.
+  Place held_place(u64 key) const {
+    for (const Run& run : runs()) {
+      if (run.first.key <= key && key < run.end) return run.within({key, key + 1}).first;
+    }
+    return {};
+  }
+
+  void touch(Slot& slot, u64 mask) {
+    u64 touched = slot.touched.load();
+    if (!(~touched & mask)) return;
+    holds_root_ ? slot.touched.store(touched | mask, relaxed) : void(slot.touched.fetch_or(mask));
+  }
+
+  void touch(Place place) {
+    if (place.slot != &array_.root_)
+      touch(*place.parent, u64{1} << index_of(place.key, place.shift));
+  }
+
+  static u64 bits_between(unsigned first, unsigned end) {
+    return (u64{2} << (end - 1)) - (u64{1} << first);
+  }
+
+  RadixArray& array_;
+  Entry leaf_;  // what is held, if that is one slot of a leaf; otherwise there are runs
+
+ private:
+  // Those that this core holds.
+  std::span<const Run> runs() const { return {runs_, run_count_}; }
+
+  // Returns false if the array has become shared.
+  bool lock_root() {
+    Slot& root = array_.root_;
+    while (root.locked.exchange(true)) [[unlikely]]
+      root.await_unlocked();
+    if (!array_.shared_.load(relaxed)) [[likely]]
+      return true;
+    root.locked.store(false, release);
+    return false;
+  }
+
+  // The short way, for one key that has a slot of its own. It gives up at any obstacle.
+  bool hold_leaf(u64 key) {
+    Place place = array_.find_leaf(key);
+    if (!place.slot) return false;
+    if (holds_root_) {
+      touch(place);
+    } else if (place.slot->locked.exchange(true)) {
+      return false;
+    } else if (array_.template find_leaf<true>(key).slot != place.slot) {
+      place.slot->locked.store(false, release);
+      return false;
+    }
+    leaf_ = {place.slot, place.parent};
+    return true;
+  }
+
+  // The root gives every slot to its holder, who starts from the lowest that spans the range.
+  [[gnu::noinline, gnu::flatten]] void hold_runs(Range range) {
+    if (!holds_root_) {
+      while (!try_lock(range)) unlock_runs();
+      return;
+    }
+    unsigned differing = std::bit_width(range.first ^ (range.end - 1));
+    Place place = array_.descend(range.first, differing + kLevelBits - 1);
+    touch(place);
+    runs_[run_count_++] = {place, place.keys().end};
+  }
+
+  // Takes one run after another from the left: the largest slots that start at the next key and
+  // fit the range, or else a childless slot that overhangs it.
+  bool try_lock(Range range) {
+    for (u64 key = range.first; key < range.end;) {
+      // A subtree that folds and unfolds under this loop can make it take more runs than fit.
+      if (run_count_ == std::size(runs_)) return false;
+      unsigned fitting =
+          std::min<unsigned>(std::countr_zero(key), std::bit_width(range.end - key) - 1);
+      Place place = array_.descend(key, fitting);
+      if (place.key < key && run_count_ > 0) return false;  // it has folded over an earlier run
+
+      u64 count = 1;
+      if (place.slot != &array_.root_) {
+        unsigned index = index_of(key, place.shift);
+        if (place.shift <= fitting) {
+          count = std::min<u64>((range.end - key) >> place.shift, kFanOut - index);
+        }
+        touch(*place.parent, bits_between(index, index + count));
+      }
+      for (Slot& slot : std::span(place.slot, count)) {
+        if (!slot.locked.exchange(true)) [[likely]]
+          continue;
+        release_slots(place.slot, &slot - place.slot);
+        return back_off(slot);
+      }
+      key = place.key + (count << place.shift);
+      runs_[run_count_++] = {place, key};
+    }
+    for (const Run& run : runs()) {
+      Slot* found = array_.template descend<true>(run.first.key, run.first.shift).slot;
+      if (found != run.first.slot) return back_off(*found);
+    }
+    return true;
+  }
+
+  // Waiting with locks held could deadlock: the obstacle's holder may also hold an ancestor of
+  // theirs, and so wait for them.
+  [[gnu::cold, gnu::noinline]] bool back_off(const Slot& obstacle) {
+    unlock_runs();
+    obstacle.await_unlocked();
+    return false;
+  }
+
+  static void release_slots(Slot* first, u64 count) {
+    for (Slot& slot : std::span(first, count)) slot.unlock();
+  }
+
+  [[gnu::noinline]] void unlock_runs() {
+    for (const Run& run : runs()) release_slots(run.first.slot, run.count());
+    run_count_ = 0;
+  }
+
+  bool holds_root_;
+  size_t run_count_ = 0;
+  Run runs_[2 * kMaxHeight];
+};

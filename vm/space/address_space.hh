@@ -1,0 +1,252 @@
+// RadixVM: an address space in which calls on disjoint ranges share no written cache line.
+//
+// A radix array, indexed by page number, is the truth. Page tables are caches of it. A process
+// with one thread carries one table wherever it runs; once it has more, each core has its own,
+// and the array records which cores have used each page. So unmapping what only this core has
+// touched interrupts nobody.
+//
+// Nothing here sleeps. Ranges, hints and places are page numbers; an `address` is in bytes.
+#pragma once
+
+#include "kernel/mem/slab.hh"
+#include "kernel/sync/spinlock.hh"
+#include "vm/page_table/page_table.hh"
+#include "vm/radix/radix_array.hh"
+#include "vm/space/page_state.hh"
+
+inline constexpr Range kUserPages = {1 << 4, USER_LIMIT >> kPageShift};  // null stays unmapped
+
+// The first thread's stack starts at a random place in the upper half of this, and mappings are
+// placed below it.
+inline constexpr Range kStackPages = {0x7ff80'0000, 0x7ffff'ffc0};
+// A stack grows no closer than this to an accessible mapping.
+inline constexpr u64 kStackGuardPages = 256;
+
+class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace> {
+ public:
+  // What belongs to the running program, most of it from its loader. Fork copies it.
+  struct Image {
+    u64 arguments = 0, environment = 0, environment_end = 0;
+    u64 stack_end = kStackPages.end;  // the page above the first thread's stack
+    u64 stack_gap = 0;                // how many pages below kStackPages are left for that too
+    Range code, data, auxiliary;      // in bytes; the last is the auxiliary vector
+    u64 stack_pointer = 0;
+    Ref<Refcounted> executable;  // as the file system names it
+    bool dumpable = true;        // other processes of its user may look inside
+    bool is_random = false;      // whether the layout is
+    bool refuses_huge_pages = false;
+    u16 barrier_registrations = 0;  // membarrier commands
+  };
+
+  AddressSpace() : Refcounted(Mode::kEager) {}
+  Result<Ref<AddressSpace>> fork();
+  // Call it before a second thread can run here. The space is the caller's own.
+  Result<> prepare_for_threads();
+
+  // Makes the processor use this space, or none.
+  void activate() { core_state().table.load(); }
+  static void deactivate() { PageTable::load_none(); }
+
+  // What follows is for the caller's own space, or for one that has not started to run.
+
+  // Maps at the hint if that is free, and otherwise in this core's own part of the space.
+  Result<u64> map_anywhere(u64 pages, const Mapping& mapping, u64 hint = 0);
+  Result<u64> map_within(Range region, u64 pages, const Mapping& mapping);
+  enum class IfMapped : u8 { kReplace, kFail };
+  Result<> map_at(Range range, const Mapping& mapping, IfMapped if_mapped = IfMapped::kReplace);
+  Result<> unmap(Range range);
+  // Interrupts no core. Others may go on using the range for a few epochs.
+  Result<> unmap_eventually(Range range);
+  // Like Linux, this changes what precedes the first hole or forbidden page, and then fails.
+  Result<> protect(Range range, u8 protection);
+  // These two skip holes, and then fail with ENOMEM.
+  Result<> set_flag(Range range, u8 flag, bool value);
+  // Forgets private pages, so that they read as zeros or as the file again. It does nothing, and
+  // fails with EINVAL, if any page has one of the flags, or has a source when that is refused.
+  Result<> discard(Range range, u8 refused_flags, bool refuse_sources);
+
+  // Gives a mapping a new size, and a new place if one is named or if it may move and must.
+  struct Remapping {
+    Range old;  // if empty, the shared mapping that starts there is duplicated
+    u64 pages;
+    bool may_move = false;
+    bool keep_old = false;  // the old range stays mapped, though its private pages leave
+    std::optional<u64> destination;
+  };
+  Result<u64> remap(const Remapping& request);
+
+  u64 current_break() { return heap_.lock()->end; }
+  Result<> set_break(u64 address, const Mapping& mapping);
+  void start_heap(u64 address) { *heap_.lock() = {address, address}; }
+
+  // Fails with ENOENT for an unmapped page, EACCES for a forbidden access, EFAULT past the end of
+  // a file, ENOSPC, or ENOMEM. `use` says how deep into the reserves it may reach.
+  Result<> fault(u64 address, Access access, Use use);
+  // Takes the faults of the range in advance, up to the first that fails.
+  Result<> populate(Range range, Access access);
+
+  // Neighbouring pages that are mapped alike, as Linux has them in one vm_area_struct.
+  struct Area {
+    Range range;
+    Mapping mapping;
+  };
+  // These take no lock, so another thread's call may be seen half done.
+  std::optional<Mapping> mapping_of(u64 page) const;
+  u64 next_mapped(Range range) const;  // or else the range's end
+  std::optional<Area> first_area(Range range) const;
+  u64 start_of_area(u64 page) const;
+
+  // Call it before anything is mapped. Limits are in bytes.
+  void leave_room_for_stack(u64 limit);
+  // What a stack would have to add to reach an unmapped page, if its limit allows that.
+  std::optional<Area> stack_growth(u64 page, u64 limit) const;
+  // ENOENT if another mapping is too near. It does nothing if another thread got there first.
+  Result<> grow_stack(const Area& growth, Use use);
+
+  // What a word is, whatever address it is seen at: the source and offset of a shared mapping, and
+  // otherwise this space and the address. EFAULT if it is not mapped. It writes nothing.
+  struct Location {
+    const void* object = nullptr;
+    u64 offset = 0;
+    bool operator==(const Location&) const = default;
+  };
+  Result<Location> locate(u64 address) const;
+
+  // What follows works on any borrowed space.
+
+  Result<> read(u64 address, std::span<u8> to);
+  Result<> write(u64 address, std::span<const u8> from);
+
+  // Each reads a line of every core's.
+  u64 mapped_pages() const { return total(&Usage::mapped); }
+  u64 resident_pages() const { return total(&Usage::resident); }
+  u64 overhead_pages() const { return total(&Usage::overhead); }
+  u64 file_pages() const { return total(&Usage::file); }
+  u64 data_pages() const { return total(&Usage::data); }
+  u64 locked_pages() const { return total(&Usage::locked); }
+  // The most pages that it has had. usage.cc says how exact they are.
+  struct Sizes {
+    u64 mapped, in_memory;
+  };
+  Sizes peaks();
+
+  struct Heap {
+    u64 start = 0, end = 0;
+  };
+  Heap heap() { return *heap_.lock(); }
+
+  // For long walks, by a caller with a reference. A step covers a few thousand slots at most.
+  u64 end_of_step(u64 page) const;
+  struct Residency {
+    u64 file = 0, anonymous = 0;
+    u64 shared_anonymous = 0, large = 0;  // of the anonymous pages
+    u64 anonymous_share = 0;              // in bytes, with each page divided among its owners
+  };
+  void add_residency(Range range, Residency& sum);
+
+  // Calls visit(Range, const Mapping&, bool resident, context) for the mapped parts of the range,
+  // in order and under its lock. `resident` is true of private pages. Neighbours are not merged.
+  using Visitor = void (*)(Range, const Mapping&, bool, void*);
+  void inspect(Range range, Visitor visit, void* context);
+  template <class Visit>
+  void inspect(Range range, Visit visit) {
+    auto forward = [](Range part, const Mapping& mapping, bool resident, void* self) {
+      (*static_cast<Visit*>(self))(part, mapping, resident);
+    };
+    inspect(range, forward, &visit);
+  }
+
+  Image image;
+
+  // What mlockall() asks of mappings yet to be made.
+  enum class Locking : u8 { kNone, kOnFault, kAtOnce };
+  alignas(kCacheLine) std::atomic<Locking> future_locking = Locking::kNone;
+  // A page's state does not say how it was locked. This keeps mremap from filling what it adds.
+  std::atomic<bool> has_locked_on_fault = false;
+
+ private:
+  friend class LockedRange;
+  friend class DeferredUnmap;
+  friend class ForkCopier;
+
+  // Pages gained, less pages lost.
+  struct Usage {
+    i64 mapped = 0;
+    i64 resident = 0;  // private pages
+    i64 overhead = 0;  // radix nodes and page tables
+    i64 file = 0;      // sources' pages in the page tables, as their first users count them
+    i64 data = 0;      // mapped privately for writing
+    i64 locked = 0;
+
+    i64 in_memory() const { return resident + file; }
+  };
+
+  // How high one of a core_state's counts has been, since it last had the peaks raised.
+  struct Watermark {
+    i64 high = 0;
+    i64 last_fall = 0;
+    i64 last_time = 0;
+  };
+  static constexpr i64 kPeakBatch = 256;
+
+  static constexpr i64 kSweepInterval = 128;
+
+  // What one core keeps for itself. A space with one thread has a single core_state.
+  struct alignas(kCacheLine) CoreState {
+    PageTable table;
+    Usage usage;
+    Watermark mapped_mark, in_memory_mark;
+    u64 cursor = 0;                 // the next mapping goes just below this page
+    Range streak;                   // the neighbouring chunks that its last faults have mapped
+    i64 sweep_at = kSweepInterval;  // the overhead at which to look for garbage
+  };
+
+  ~AddressSpace() override = default;
+  void expire() override;
+
+  bool threaded() const { return threaded_.load(acquire); }
+  CoreState& core_state() { return threaded() ? core_states_[this_core()] : sole_state_; }
+  // Whether the range is as a call would leave it. Without threads, locking it meets nobody.
+  bool has_settled(Range range, auto... tests) const {
+    return threaded() && pages_.has_settled(range, tests...);
+  }
+  Result<WeakSpace*> anchor();
+  Result<Ref<AddressSpace>> pin();
+  void account(Usage change);
+  void account_as_visitor(Usage change);
+  void note_fall(Watermark& mark, i64 level, Usage change);
+  Sizes raise_peaks(Usage change);
+  u64 total(i64 Usage::* field) const;
+
+  void fault_around(u64 page);
+  Result<u64> fault_in_bulk(u64 page, Access access, Use use);
+
+  u64 stack_floor() const { return kStackPages.first - image.stack_gap; }
+  void note_stack(Range range);
+
+  Range arena() const;
+  Result<u64> find_room(u64 pages, auto claim);
+  Result<u64> search(Range region, u64 pages, auto claim);
+  u64 below_obstacle(Range range);
+  void reuse_addresses(Range range);
+  void sweep_if_due(u64 page);
+  void sweep_arena(u64 page);
+  Result<u64> move_anywhere(const Remapping& request);
+  Result<> move(const Remapping& request, u64 destination, IfMapped if_mapped);
+  Result<> grow_in_place(Range old, u64 pages);
+  Result<> access_bytes(u64 address, size_t size, Access access, auto copy);
+
+  // Every call reads these, and none writes them once there are threads.
+  std::atomic<bool> threaded_ = false;
+  std::atomic<bool> has_other_stacks_ = false;  // written once, if a second is ever made
+  HeapArray<CoreState> core_states_;
+  Ref<WeakSpace> weak_self_;
+  RadixArray<PageState> pages_{RadixArray<PageState>::kMaxHeight};
+
+  CoreState sole_state_;
+  Guarded<Heap> heap_;
+  // What fork gave it. With threads, cores that are not running here change it atomically.
+  Usage visitors_usage_;
+  std::atomic<u64> mapped_peak_ = 0, in_memory_peak_ = 0;  // with threads
+  u64 forks_ = 0;
+};

@@ -1,0 +1,321 @@
+// Filling page tables from the radix array, and copying on write.
+#include "kernel/lib/string.hh"
+#include "vm/space/locked_range.hh"
+
+namespace {
+
+constexpr u64 kNeighbourhoodPages = 16;
+
+Range aligned_around(u64 page, u64 pages) {
+  return {round_down(page, pages), round_down(page, pages) + pages};
+}
+
+Result<> check(const PageState& state, Access access) {
+  if (!state.mapped()) return Error(ENOENT);
+  if (!state.permits(access)) return Error(EACCES);
+  return {};
+}
+
+bool may_write_in_place(const PageState& state) {
+  return state.permits(Access::kWrite) && state.is_exclusive();
+}
+
+bool suits_chunks(const PageState& state, Range slot) {
+  return slot.size() >= kChunkPages &&
+         (state.is_chunk() || (state.is_large() && !(state.flags() & Mapping::kNoChunks)));
+}
+
+PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
+  return {.write = writable, .execute = state.permits(Access::kExecute), .shared = state.shared()};
+}
+
+}  // namespace
+
+[[gnu::flatten]] Result<> AddressSpace::fault(u64 address, Access access, Use use) {
+  u64 page = address >> kPageShift;
+  if (page >= kUserPages.end) return Error(ENOENT);
+  if (threaded()) {
+    Result<> verdict;
+    auto refuses = [&](Range, PageState state) { return !(verdict = check(state, access)); };
+    if (pages_.has_settled({page, page + 1}, refuses)) return verdict;
+  }
+
+  bool in_bulk = false, was_ready = false;
+  {
+    LockedRange locked(*this, {page, page + 1});
+    auto [state, slot] = locked.get_run(page);
+    TRY(check(state, access));
+    in_bulk = suits_chunks(state, slot);
+    if (!in_bulk) {
+      was_ready = access == Access::kWrite ? state.frame() && may_write_in_place(state)
+                                           : state.frame() || state.view;
+      TRY(locked.fault_in(page, state, access, use));
+    }
+  }
+  if (in_bulk) TRY(fault_in_bulk(page, access, use));
+  // A page that was in memory, ready for this access, probably has neighbours that are too. A
+  // thread keeps off them, unless they are code.
+  if (was_ready && (!threaded() || access == Access::kExecute)) fault_around(page);
+  return {};
+}
+
+[[gnu::noinline, gnu::flatten]] void AddressSpace::fault_around(u64 page) {
+  LockedRange locked(*this, aligned_around(page, kChunkPages));  // which is one slot
+  static_cast<void>(locked.map_neighbours(aligned_around(page, kNeighbourhoodPages)));
+}
+
+// Returns the page after those that it maps.
+//
+// A large page locks its neighbours and costs memory, so it waits for a sign that this core will
+// use all of it: a streak of faults on one chunk after another. With threads the streak must be
+// long.
+[[gnu::noinline, gnu::flatten]] Result<u64> AddressSpace::fault_in_bulk(u64 page, Access access,
+                                                                        Use use) {
+  Range chunk = aligned_around(page, kChunkPages), large = aligned_around(page, kLargePages);
+  Range& streak = core_state().streak;
+  if (chunk.first != streak.end && chunk.end != streak.first) streak = {chunk.first, chunk.first};
+  bool go_large = threaded()
+                      ? streak.size() >= kLargePages
+                      : !streak.empty() || access != Access::kWrite || pages_.peek(page).is_chunk();
+  auto extend_streak = [&](Range mapped) {
+    streak = {std::min(streak.first, mapped.first), std::max(streak.end, mapped.end)};
+    return mapped.end;
+  };
+
+  LockedRange locked(*this, go_large ? large : chunk);
+  auto [state, slot] = locked.get_run(page);
+  TRY(check(state, access));
+  if (suits_chunks(state, slot) && (state.is_chunk() || !image.refuses_huge_pages)) {
+    if (go_large && TRY(locked.fault_in_large_page(large, state, access, use)))
+      return extend_streak(large);
+    if (TRY(locked.fault_in_chunk(chunk, state, access, use))) return extend_streak(chunk);
+  }
+  TRY(locked.fault_in(page, state, access, use));
+  return page + 1;
+}
+
+[[gnu::noinline, gnu::flatten]] Result<> AddressSpace::populate(Range range, Access access) {
+  for (u64 page = range.first; page < range.end;) {
+    Range block = range & aligned_around(page, kChunkPages);
+    for (LockedRange locked(*this, block); page < block.end; page++) {
+      auto [state, slot] = locked.get_run(page);
+      TRY(check(state, access));
+      if (suits_chunks(state, slot)) break;
+      TRY(locked.fault_in(page, state, access, Use::kProgram));
+    }
+    if (page < block.end) page = TRY(fault_in_bulk(page, access, Use::kProgram));
+  }
+  return {};
+}
+
+Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use) {
+  Resolved resolved = TRY(resolve(page, state, access == Access::kWrite, use));
+  if (space_.threaded() && !state.users().contains(this_core())) {
+    state.add_user(this_core());
+    TRY(entry(page, use)).set(state);
+  }
+  PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
+  auto rights = rights_of(state, resolved.writable);
+  if (!state.frame() && state.view && !hardware->present() && state.users().at_most(this_core())) {
+    rights.counted = true;
+    usage.file++;
+  }
+  hardware->grant(*resolved.page, rights);
+  return {};
+}
+
+Result<bool> LockedRange::fault_in_chunk(Range block, PageState state, Access access, Use use) {
+  bool write = access == Access::kWrite;
+  if (write && state.is_chunk() && !state.is_exclusive()) return false;
+  TRY(carve(block, use));
+
+  if (write && !state.is_chunk()) {
+    Page* chunk = allocate_chunk();
+    if (!chunk) return false;
+    zero_bytes(chunk->data(), kChunkPages * kPageSize);
+    withdraw(block, {.users = state.users()});
+    state.set_frame(chunk->frame(), true);
+    state.set_users({});
+    count_new_pages(kChunkPages);
+  }
+  if (space_.threaded()) state.add_user(this_core());
+  fill(block, state);
+
+  std::span<PageTable::Entry, kChunkPages> entries(TRY(entries_for(block, access, use)),
+                                                   kChunkPages);
+  if (state.is_chunk()) {
+    PageTable::Entry::grant_all(entries, *state.private_page(0), 1,
+                                rights_of(state, may_write_in_place(state)));
+  } else {
+    PageTable::Entry::grant_all(entries, *zero_page, 0, rights_of(state, false));
+  }
+  return true;
+}
+
+Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Access access,
+                                              Use use) {
+  const u32 first_frame = get(block.first).frame();
+  u64 alike = 0, contiguous = 0, resident = 0;
+  bool exclusive = true;
+  SmallCoreSet users;
+  for_each(block, [&](Range run, PageState other) {
+    if (!other.is_mapped_like(state) || !suits_chunks(other, run)) return;
+    alike += run.size();
+    users.add(other.users());
+    if (!other.is_chunk()) return;
+    resident += kChunkPages;
+    contiguous += other.frame() == first_frame + (run.first - block.first) ? kChunkPages : 0;
+    exclusive &= other.is_exclusive();
+  });
+  bool write = access == Access::kWrite;
+  if (alike < kLargePages || (write && !exclusive)) return false;
+  if (contiguous < kLargePages || first_frame % kLargePages) {
+    if (write ? state.is_chunk() || !users.at_most(this_core()) : resident > 0) return false;
+    if (write && !TRY(gather_large_page(block, use))) return false;
+  }
+
+  if (space_.threaded()) {
+    TRY(carve(block, use));
+    update(block, [](Range, PageState used) {
+      used.add_user(this_core());
+      return used;
+    });
+  }
+  PageTable::Entry* entry =
+      TRY(space_.core_state().table.entry_for_block(block.first, use, usage.overhead));
+  if (entry->is_table()) withdraw(block, {.users = SmallCoreSet::only(this_core())});
+  if (write || resident > 0) {
+    entry->grant_large(*Page::at_frame(get(block.first).frame()),
+                       rights_of(state, exclusive && state.permits(Access::kWrite)));
+  } else {
+    entry->grant_zeros(rights_of(state, false));
+  }
+  return true;
+}
+
+// Moves the block's chunks, which only this core has used, into a new large page.
+[[gnu::noinline, gnu::flatten]] Result<bool> LockedRange::gather_large_page(Range block, Use use) {
+  TRY(carve(block, use));
+  Page* to = allocate_large_page();
+  if (!to) return false;
+  withdraw(block, {.users = SmallCoreSet::only(this_core())});
+  for (u64 page = block.first; page < block.end; page += kChunkPages, to += kChunkPages) {
+    PageState state = get(page);
+    if (state.is_chunk()) {
+      copy_bytes(to->data(), state.private_page(0)->data(), kChunkPages * kPageSize);
+      drop_frame(state);
+    } else {
+      zero_bytes(to->data(), kChunkPages * kPageSize);
+    }
+    state.set_frame(to->frame(), true);
+    fill({page, page + kChunkPages}, state);
+  }
+  count_new_pages(kLargePages);
+  return true;
+}
+
+Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, Use use) {
+  return space_.core_state().table.entries_for(range, access == Access::kWrite, use,
+                                               usage.overhead);
+}
+
+Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write,
+                                                   Use use) {
+  if (state.is_chunk() && write && !state.is_exclusive()) state = TRY(entry(page, use)).get();
+
+  Page* original = nullptr;
+  if (state.frame()) {
+    original = state.private_page(page);
+    bool writable = may_write_in_place(state);
+    if (writable || !write) return Resolved{original, writable};
+  } else if (state.view) {
+    original = TRY(state.view->page_for_fault(page, write && state.shared()));
+    if (state.shared() || !write) return Resolved{original, write};
+  } else if (!write) {
+    return Resolved{zero_page, false};
+  }
+  return Resolved{TRY(make_private(page, state, original, use)), true};
+}
+
+// `original` is null for zeros.
+Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* original, Use use) {
+  Entry slot = TRY(entry(page, use));
+  Page* copy = TRY(or_no_memory(original ? allocate_page(use) : allocate_zeroed_page(use)));
+  if (original) copy_page(copy->data(), original->data());
+
+  withdraw({page, page + 1}, {.users = state.users()});
+  if (state.frame()) drop_frame(state);
+  count_new_pages(1);
+  state.set_frame(copy->frame(), false);
+  state.set_users(space_.threaded() ? SmallCoreSet::only(this_core()) : SmallCoreSet());
+  slot.set(state);
+  return copy;
+}
+
+Result<> LockedRange::map_neighbours(Range window) {
+  bool threaded = space_.threaded();
+  auto wanted = [&](const PageState& state) {
+    return check(state, threaded ? Access::kExecute : Access::kRead) &&
+           (state.frame() || state.view);
+  };
+  if (threaded) {
+    TRY(carve(window));
+    update(window, [&](Range, PageState state) {
+      if (wanted(state)) state.add_user(this_core());
+      return state;
+    });
+  }
+
+  PageTable::Entry* entries = TRY(entries_for(window, Access::kRead, Use::kProgram));
+  for_each(window, [&](Range run, PageState state) {
+    if (!wanted(state)) return;
+    PageTable::Entry* entry = entries + (run.first - window.first);
+    if (state.frame()) {
+      return entry->grant(*state.private_page(run.first),
+                          rights_of(state, may_write_in_place(state)));
+    }
+    auto rights = rights_of(state, false);
+    rights.counted = state.users().at_most(this_core());
+    std::array<Page*, kNeighbourhoodPages> pages;
+    std::span found(pages.data(), run.size());
+    state.view->resident_pages(run.first, found);
+    for (Page* resident : found) {
+      if (resident && !entry->present()) {
+        entry->grant(*resident, rights);
+        usage.file += rights.counted;
+      }
+      entry++;
+    }
+  });
+  return {};
+}
+
+// Calls copy(u8* bytes, size_t done, size_t size) for each page's part.
+Result<> AddressSpace::access_bytes(u64 address, size_t size, Access access, auto copy) {
+  if (size > USER_LIMIT || address > USER_LIMIT - size) return Error(EFAULT);
+  Ref<AddressSpace> pinned = TRY(pin());
+  for (size_t done = 0; done < size;) {
+    u64 page = (address + done) >> kPageShift, offset = (address + done) % kPageSize;
+    LockedRange locked(*this, {page, page + 1});
+    PageState state = locked.get(page);
+    if (!check(state, access)) return Error(EFAULT);
+    Page* found = TRY(locked.resolve(page, state, access == Access::kWrite, Use::kProgram)).page;
+
+    size_t part = std::min(size - done, kPageSize - offset);
+    copy(found->data() + offset, done, part);
+    done += part;
+  }
+  return {};
+}
+
+Result<> AddressSpace::read(u64 address, std::span<u8> to) {
+  return access_bytes(address, to.size(), Access::kRead, [&](u8* bytes, size_t done, size_t size) {
+    copy_bytes(&to[done], bytes, size);
+  });
+}
+
+Result<> AddressSpace::write(u64 address, std::span<const u8> from) {
+  return access_bytes(
+      address, from.size(), Access::kWrite,
+      [&](u8* bytes, size_t done, size_t size) { copy_bytes(bytes, &from[done], size); });
+}

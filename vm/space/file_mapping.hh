@@ -1,0 +1,68 @@
+// How an address space refers to a file, and how truncation finds its way back.
+#pragma once
+
+#include <linux/mman.h>
+
+#include "kernel/mem/slab.hh"
+#include "vm/radix/radix_array.hh"
+#include "vm/space/page_source.hh"
+
+class AddressSpace;
+
+// A weak reference to an address space, for things that can outlive it.
+class WeakSpace final : public Refcounted, public SlabAllocated<WeakSpace> {
+ public:
+  explicit WeakSpace(AddressSpace* space) : Refcounted(Mode::kEager), space(space) {}
+  // Null once the space has expired.
+  Ref<AddressSpace> upgrade() const;
+
+  std::atomic<AddressSpace*> space;
+};
+
+// One mapping of a source into one address space. It has a reference for each page that shows it.
+//
+// Every view is on a list from which truncation finds it. The lists are per core, not per file,
+// so that running one program on many cores shares nothing. A view leaves its list only when it is
+// freed, so unmapping does not write the list of the core that mapped.
+class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
+ public:
+  struct Shape {
+    PageSource* source;
+    u64 origin;  // the page at which index zero would lie, modulo 2^64
+    bool shared;
+    u8 max_protection;
+    MappedPath path;
+
+    bool may_write_source() const { return shared && max_protection & PROT_WRITE; }
+    bool operator==(const Shape&) const = default;
+  };
+  FileMapping(WeakSpace& anchor, Range pages, const Shape& shape);
+
+  u64 index_of(u64 page) const { return page - shape.origin; }
+
+  // The source's page, which stays valid while the caller has `page` locked or in a page table.
+  Result<Page*> page_for_fault(u64 page, bool will_write) const;
+  // The same for consecutive pages, with null for each that is not in memory.
+  void resident_pages(u64 first, std::span<Page*> found) const;
+
+  // Whether any source is dropping pages that page tables may still hold.
+  static bool revocation_in_progress();
+
+  // Whether a shared mapping could write to a file of this mount. It has safe points.
+  static bool any_writes_through(const Refcounted& mount);
+
+  const Shape shape;
+  const Range pages;  // those that it was made for
+  WeakSpace& anchor;
+  ListLink<FileMapping> link;
+
+  // What stands for this view in the child of the space's `fork_number`th fork.
+  FileMapping* twin = nullptr;
+  u64 fork_number = 0;
+
+ private:
+  ~FileMapping() override;
+  void expire() override;
+
+  const unsigned home_core_;
+};

@@ -1,0 +1,52 @@
+// A file, as virtual memory sees it.
+//
+// Mappings keep the source alive, but count no reference to its pages. A source that drops pages
+// first makes them unreachable, then calls revoke_pages(), which frees them.
+#pragma once
+
+#include "kernel/mem/page.hh"
+#include "kernel/sync/refcache.hh"
+
+class PageSource : public Refcounted {
+ public:
+  // The page at `index`, filling a hole if need be. EFAULT past the end of the file, and ENOMEM
+  // or ENOSPC if there is no room. `will_write` means through a shared mapping.
+  // Both run under the faulting range's lock, and possibly inside a copy to or from user memory.
+  virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
+  // The page if it is there, or null. It writes nothing.
+  virtual Page* resident_page(u64 index) = 0;
+  // The same for consecutive pages.
+  virtual void resident_pages(u64 first, std::span<Page*> pages) {
+    for (Page*& page : pages) page = resident_page(first++);
+  }
+  // Punches a hole, for MADV_REMOVE. The caller holds no lock.
+  virtual Result<> remove_pages(u64 /*first*/, u64 /*end*/) { return Error(EOPNOTSUPP); }
+
+  // What /proc/PID/maps says of it.
+  struct Label {
+    u32 device = 0;
+    u64 number = 0;
+  };
+  virtual Label label() const { return {}; }
+  // How many mappings were made over the page at `index`. It looks on every core.
+  u64 count_mappings(u64 index) const;
+
+ protected:
+  using Refcounted::Refcounted;
+
+  // `pages` were at indices in [first, end). Removes them from every page table, and retires them.
+  // If `end` is kTruncated, private copies of them go too. The caller holds no lock that
+  // page_for_fault() takes. A source that has expired has no mappings, and need not call this.
+  static constexpr u64 kTruncated = ~u64{0};
+  void revoke_pages(PageList& pages, u64 first, u64 end);
+  // Whether a shared mapping could write to the source. It looks on every core.
+  bool is_mapped_for_writing() const;
+};
+
+// The path by which a mapped file was opened, as the file system's objects. A mapping counts a
+// reference to each, and both are scalable. Both are null if the source has no path.
+struct MappedPath {
+  Refcounted* mount = nullptr;
+  Refcounted* name = nullptr;
+  bool operator==(const MappedPath&) const = default;
+};

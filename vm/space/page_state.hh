@@ -1,0 +1,194 @@
+// What an address space knows about one page, or about a run of identical ones.
+#pragma once
+
+#include <linux/mman.h>
+
+#include "vm/space/file_mapping.hh"
+#include "vm/space/private_memory.hh"
+
+// The cores whose page tables may hold a page: exactly, up to two, and beyond that all of them.
+class SmallCoreSet {
+ public:
+  static constexpr unsigned kBits = 20;
+
+  constexpr SmallCoreSet() = default;
+  explicit constexpr SmallCoreSet(u32 bits) : bits_(bits) {}
+  static constexpr SmallCoreSet all() { return SmallCoreSet(kAll); }
+  static constexpr SmallCoreSet only(unsigned core) { return SmallCoreSet(core + 1); }
+  constexpr u32 bits() const { return bits_; }
+
+  bool contains(unsigned core) const {
+    return first() == core + 1 || second() == core + 1 || bits_ == kAll;
+  }
+  bool at_most(unsigned core) const { return bits_ == 0 || bits_ == core + 1; }
+
+  void add(SmallCoreSet other) {
+    if (other.bits_ == bits_) return;
+    bits_ = bits_ == 0 || other.bits_ == kAll ? other.bits_ : joined(*this, other).bits_;
+  }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    bool all = bits_ == kAll;
+    unsigned count = all ? core_count() : (first() != 0) + (second() != 0);
+    for (unsigned i = 0; i < count; i++) visit(all ? i : (i == 0 ? first() : second()) - 1);
+  }
+
+ private:
+  static constexpr u32 kCoreBits = kBits / 2, kAll = (1 << kBits) - 1;
+  static_assert(kMaxCores + 1 < 1 << kCoreBits);
+
+  [[gnu::noinline]] static SmallCoreSet joined(SmallCoreSet one, SmallCoreSet other) {
+    other.for_each([&](unsigned core) {
+      if (!one.contains(core))
+        one.bits_ = one.second() ? kAll : one.bits_ | (core + 1) << kCoreBits;
+    });
+    return one;
+  }
+
+  // Each is a core plus one, or zero.
+  unsigned first() const { return bits_ % (1 << kCoreBits); }
+  unsigned second() const { return bits_ >> kCoreBits; }
+
+  u32 bits_ = 0;
+};
+
+// What to map.
+struct Mapping {
+  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4, kNoChunks = 8, kNoReserve = 16;
+
+  u8 protection = PROT_NONE;
+  PageSource* source = nullptr;  // null for private memory that starts as zeros
+  u64 first_index = 0;           // of the page in the source
+  bool shared = false;
+  u8 max_protection = PROT_READ | PROT_WRITE | PROT_EXEC;  // the most that mprotect may grant
+  bool is_stack = false;                                   // it grows down
+  u8 flags = 0;
+  MappedPath path;
+
+  bool may_write() const { return max_protection & PROT_WRITE; }
+
+  bool operator==(const Mapping&) const = default;
+};
+
+enum class Access : u8 { kRead = PROT_READ, kWrite = PROT_WRITE, kExecute = PROT_EXEC };
+
+// Bit-fields would make GCC take every copy apart and put it together again.
+class PageState {
+ public:
+  enum class Kind : u32 {
+    kUnmapped,
+    kMapped,
+    kStack,      // mapped, and grows down
+    kUnmapping,  // unmapped, but some core's page table or TLB may not know yet
+  };
+  static constexpr unsigned kFlagBits = 5;
+
+  FileMapping* view = nullptr;  // null for anonymous memory
+
+  // Of a private page, which takes precedence over the view.
+  u32 frame() const { return get(kFrame); }
+  // The frame starts a chunk, which fills this slot of the array.
+  bool is_chunk() const { return has(kChunk); }
+  void set_frame(u32 frame, bool is_chunk) { set(kFrame, frame), set(kChunk, is_chunk); }
+  void forget_frame() { set_frame(0, false); }
+
+  u8 protection() const { return get(kProtection); }
+  void set_protection(u8 protection) { set(kProtection, protection); }
+  Kind kind() const { return static_cast<Kind>(get(kKind)); }
+  void set_kind(Kind kind) { set(kKind, static_cast<u32>(kind)); }
+  // A Mapping's; for a lingering page, the epoch when it left the page tables.
+  u8 flags() const { return get(kFlags); }
+  void set_flags(u8 flags) { set(kFlags, flags); }
+  // Part of a large anonymous mapping, which chunks may fill.
+  bool is_large() const { return has(kLarge); }
+  void set_large(bool is_large) { set(kLarge, is_large); }
+  // Kept only in a space with threads.
+  SmallCoreSet users() const { return SmallCoreSet(get(kUsers)); }
+  void set_users(SmallCoreSet users) { set(kUsers, users.bits()); }
+
+  bool mapped() const { return kind() == Kind::kMapped || kind() == Kind::kStack; }
+  bool shared() const { return view && view->shape.shared; }
+  bool is_data() const { return permits(Access::kWrite) && !shared(); }
+
+  // These are for a state with a frame.
+  u64 private_pages() const { return is_chunk() ? kChunkPages : 1; }
+  Page* private_page(u64 page) const { return Page::at_frame(frame() + page % private_pages()); }
+  bool is_exclusive() const {
+    const Page& first = *Page::at_frame(frame());
+    return is_chunk() ? private_chunk::is_exclusive(first) : private_page::is_exclusive(first);
+  }
+  // How many address spaces have the page, at the moment.
+  u64 owners(u64 page) const {
+    u64 sharers = private_page(page)->sharers.load(relaxed);
+    return 1 + sharers + (is_chunk() ? private_chunk::sharers(*Page::at_frame(frame())) : 0);
+  }
+  void share_frame() const {
+    Page& first = *Page::at_frame(frame());
+    is_chunk() ? private_chunk::share(first) : private_page::share(first);
+  }
+  void drop_frame() const {
+    Page& first = *Page::at_frame(frame());
+    is_chunk() ? private_chunk::drop(first) : private_page::drop(first);
+  }
+
+  // The radix array calls this as it expands a slot. Only a chunk's pages differ from their parent.
+  void divide(auto set_part) const {
+    static_assert(kChunkPages == RadixArray<PageState>::kFanOut);
+    if (!is_chunk()) [[likely]]
+      return;
+    private_chunk::divide(*Page::at_frame(frame()));
+    PageState part = *this;
+    for (unsigned index = 0; index < kChunkPages; index++) {
+      part.set_frame(frame() + index, false);
+      set_part(index, part);
+    }
+  }
+
+  // The hardware cannot forbid reading a page that it may write or execute.
+  bool permits(Access access) const {
+    return access == Access::kRead ? protection() != PROT_NONE
+                                   : protection() & static_cast<u8>(access);
+  }
+
+  void add_user(unsigned core) {
+    SmallCoreSet more = users();
+    more.add(SmallCoreSet::only(core));
+    set_users(more);
+  }
+
+  bool is_mapped_like(const PageState& other) const {
+    return view == other.view && !((bits_ ^ other.bits_) & (kProtection | kKind | kFlags));
+  }
+
+  // What would map `page` like this.
+  Mapping mapping_at(u64 page) const {
+    Mapping mapping = {
+        .protection = protection(), .is_stack = kind() == Kind::kStack, .flags = flags()};
+    if (view) {
+      mapping.source = view->shape.source;
+      mapping.first_index = view->index_of(page);
+      mapping.shared = view->shape.shared;
+      mapping.max_protection = view->shape.max_protection;
+      mapping.path = view->shape.path;
+    }
+    return mapping;
+  }
+  // Whether it continues what maps `page`.
+  bool is_part_of(const Mapping& mapping, u64 page) const {
+    return mapped() && mapping_at(page) == mapping;
+  }
+
+ private:
+  static constexpr u64 kProtection = 7, kKind = 3 << 3, kFlags = ((1 << kFlagBits) - 1) << 5,
+                       kLarge = 1 << 10, kChunk = 1 << 11,
+                       kUsers = ((u64{1} << SmallCoreSet::kBits) - 1) << 12, kFrame = ~u64{0} << 32;
+
+  bool has(u64 field) const { return bits_ & field; }
+  u32 get(u64 field) const { return (bits_ & field) >> std::countr_zero(field); }
+  void set(u64 field, u64 value) {
+    bits_ = (bits_ & ~field) | (value << std::countr_zero(field) & field);
+  }
+
+  u64 bits_ = 0;
+};

@@ -1,0 +1,130 @@
+// Choosing addresses.
+//
+// Each core has an arena, and hands it out from the top down. Unmapping the latest mapping moves
+// the cursor back, so a map-and-unmap loop stays on one slot. Any other pattern leaves a trail of
+// empty radix nodes and page tables, which a sweep collects.
+#include "vm/space/aslr.hh"
+#include "vm/space/locked_range.hh"
+
+namespace {
+
+using Pages = RadixArray<PageState>;
+
+constexpr u64 kArenaPages = u64{1} << 25;  // 128 GiB
+constexpr u64 kTopOfArenas = round_up(kUserPages.end, kArenaPages);
+// For what is too large for an arena. It leaves the first 4 GiB to programs and their heaps.
+constexpr Range kCommons = {u64{1} << 20, kTopOfArenas - (kMaxCores + 1) * kArenaPages};
+constexpr u64 kLargestStackGap = u64{1} << 32;  // 16 TiB
+
+// A mapping that starts on the boundary of the largest slot that it can fill takes fewest slots.
+// Large pages need a boundary too.
+u64 alignment_for(u64 pages) {
+  constexpr unsigned kMostBits = 4 * Pages::kLevelBits;
+  unsigned bits = std::bit_width(pages) - 1;
+  unsigned slot_bits = std::min(bits - bits % Pages::kLevelBits, kMostBits);
+  return u64{1} << (bits < kLargeOrder ? slot_bits : std::max(slot_bits, kLargeOrder));
+}
+
+[[gnu::noinline]] u64 random_start(Range arena, bool is_random) {
+  return arena.end - round_down(layout_dice(is_random) % (kArenaPages / 8), Pages::kFanOut);
+}
+
+}  // namespace
+
+void AddressSpace::leave_room_for_stack(u64 limit) {
+  u64 pages = std::min(limit >> kPageShift, kLargestStackGap) + kStackGuardPages;
+  if (pages > kStackPages.size() / 2) image.stack_gap = round_up(pages, kArenaPages);
+}
+
+Range AddressSpace::arena() const {
+  u64 top = kTopOfArenas - (threaded() ? this_core() + 1 : 0) * kArenaPages;
+  return {top - kArenaPages - image.stack_gap, std::min(top, kStackPages.first) - image.stack_gap};
+}
+
+// Offers claim(Range) one place after another, from the top, while it fails with EEXIST. So does
+// this, when it runs out of places.
+Result<u64> AddressSpace::search(Range region, u64 pages, auto claim) {
+  u64 alignment = alignment_for(pages);
+  while (region.end >= round_up(region.first, alignment) + pages) {
+    u64 first = round_down(region.end - pages, alignment);
+    Result<> claimed = claim(Range{first, first + pages});
+    if (claimed) return first;
+    if (claimed.error() != EEXIST) return Error(claimed.error());
+    region.end = below_obstacle({first, first + pages});
+  }
+  return Error(EEXIST);
+}
+
+// The bottom of whatever occupies the range.
+[[gnu::noinline]] u64 AddressSpace::below_obstacle(Range range) {
+  u64 lowest = range.end;
+  LockedRange(*this, range).for_each(range, [&](Range run, PageState) {
+    lowest = std::min(lowest, run.first);
+  });
+  while (lowest > 0) {
+    auto [state, run] = pages_.peek_run(lowest - 1);
+    if (state.kind() == PageState::Kind::kUnmapped) break;
+    lowest = run.first;
+  }
+  return lowest;
+}
+
+Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
+  Range own = arena();
+  u64& cursor = core_state().cursor;
+  if (cursor == 0) [[unlikely]]
+    cursor = random_start(own, image.is_random);
+
+  const Range regions[] = {
+      {own.first, cursor}, own, {kCommons.first, kCommons.end - image.stack_gap}};
+  for (size_t i = pages > kArenaPages / 8 ? 2 : 0; i < std::size(regions); i++) {
+    Result<u64> found = search(regions[i], pages, claim);
+    if (found && *found >= own.first) cursor = *found;
+    if (found.error() != EEXIST) return found;
+  }
+  return Error(ENOMEM);
+}
+
+[[gnu::flatten]] Result<u64> AddressSpace::map_anywhere(u64 pages, const Mapping& mapping,
+                                                        u64 hint) {
+  auto claim = [&](Range range) { return map_at(range, mapping, IfMapped::kFail); };
+  if (hint && claim({hint, hint + pages})) return hint;
+  u64 first = TRY(find_room(pages, claim));
+  if (mapping.is_stack && core_state().cursor == first) [[unlikely]]
+    core_state().cursor -= kStackGuardPages;
+  return first;
+}
+
+Result<u64> AddressSpace::map_within(Range region, u64 pages, const Mapping& mapping) {
+  Result<u64> found =
+      search(region, pages, [&](Range range) { return map_at(range, mapping, IfMapped::kFail); });
+  return found.error() == EEXIST ? Error(ENOMEM) : found;
+}
+
+Result<u64> AddressSpace::move_anywhere(const Remapping& request) {
+  return find_room(request.pages,
+                   [&](Range range) { return move(request, range.first, IfMapped::kFail); });
+}
+
+// Aligning a mapping leaves a gap above it, and so above the cursor once it has gone.
+void AddressSpace::reuse_addresses(Range range) {
+  u64& cursor = core_state().cursor;
+  if (range.first - cursor < alignment_for(range.size()) && range.end <= arena().end &&
+      cursor != 0) {
+    cursor = range.end;
+  }
+}
+
+// A sweep costs as much as there are nodes in the arena, so it waits for as many new ones.
+void AddressSpace::sweep_if_due(u64 page) {
+  if (core_state().usage.overhead >= core_state().sweep_at) [[unlikely]]
+    sweep_arena(page);
+}
+
+[[gnu::noinline]] void AddressSpace::sweep_arena(u64 page) {
+  CoreState& own = core_state();
+  u64 first = round_down(page, kArenaPages);
+  Range range = {first, first + kArenaPages};
+  i64 nodes = LockedRange(*this, range).sweep(range);
+  own.sweep_at = own.usage.overhead + nodes + kSweepInterval;
+}
