@@ -32,6 +32,7 @@ find_missing() {
   need g++ command -v g++ # it brings binutils, and libasan and libtsan for the host tests
   need linux-libc-dev test -e /usr/include/linux/errno.h
   need dpkg-dev command -v dpkg-source
+  need libglib2.0-dev pkg-config --exists glib-2.0 # it brings pkg-config
   need musl-tools command -v musl-gcc
   need busybox-static is_static "${BUSYBOX:-/bin/busybox}"
   ! wanted --check || return 0

@@ -3,7 +3,8 @@
 # MTRACE_SOURCES and MTRACE_CPPFLAGS are for linters.
 
 HOST_CC ?= gcc
-MTRACE_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -Ilibc/include
+MTRACE_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -Ilibc/include \
+  $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0 2>/dev/null))
 MTRACE_CFLAGS := -O2 -g -flto -Wall -Wextra $(WERROR)
 MTRACE_PLUGIN_SOURCES := $(wildcard tools/mtrace/*.c)
 MTRACE_REPLAY_SOURCES := $(wildcard tools/mtrace/replay/*.c) tools/mtrace/support.c
@@ -17,6 +18,6 @@ $(BUILD)/mtrace.so: $(MTRACE_PLUGIN_SOURCES)
 $(BUILD)/mtrace-replay: $(MTRACE_REPLAY_SOURCES)
 $(BUILD)/mtrace.so $(BUILD)/mtrace-replay: $(MTRACE_HEADERS) tools/mtrace/build.mk
 	@mkdir -p $(@D)
-	$(HOST_CC) $(MTRACE_CPPFLAGS) $(MTRACE_CFLAGS) $(filter %.c,$^) -o $@
+	$(HOST_CC) $(MTRACE_CPPFLAGS) $(MTRACE_CFLAGS) $(filter %.c,$^) -lglib-2.0 -o $@
 
 $(call user_program,mtrace-run,user/mtrace/run.c)

@@ -84,9 +84,10 @@ static bool find_conflict(const struct line* line, const struct rules* rules,
 static void report_conflicts(FILE* output, const struct rules* rules) {
   fprintf(output, ",\"%s\":[", rules->name);
   size_t printed = 0;
-  for (size_t index = 0; index < line_count; index++) {
+  for (size_t index = 0; index < lines->len; index++) {
+    const struct line* line = lines->pdata[index];
     const struct use* pair[2];
-    if (!is_contended(lines[index]) || !find_conflict(lines[index], rules, pair)) continue;
+    if (!is_contended(line) || !find_conflict(line, rules, pair)) continue;
     const uint64_t overlap = pair[0]->bytes & pair[1]->bytes;
     start_item(output, &printed);
     fprintf(output, "[%s", overlap ? "false" : "true");

@@ -18,14 +18,16 @@ static void instrument(struct qemu_plugin_insn* instruction, struct site* site) 
 }
 
 static void begin(void) {
-  size_t cursor = 0;
-  for (struct site* site; (site = next_site(&cursor));) site->executions = 0;
+  for (size_t index = 0; index < sites->len; index++) {
+    struct site* site = sites->pdata[index];
+    site->executions = 0;
+  }
 }
 
 static void report_profile(FILE* output) {
   size_t printed = 0;
-  size_t cursor = 0;
-  for (const struct site* site; (site = next_site(&cursor));) {
+  for (size_t index = 0; index < sites->len; index++) {
+    const struct site* site = sites->pdata[index];
     if (!site->executions || !is_kernel_address(site->pc)) continue;
     start_item(output, &printed);
     fprintf(output, "[%" PRIu64 ",%" PRIu64 ",%s]", site->pc, site->executions,
@@ -37,8 +39,8 @@ static void report(FILE* output) {
   uint64_t user = 0;
   uint64_t kernel = 0;
   uint64_t locked = 0;
-  size_t cursor = 0;
-  for (const struct site* site; (site = next_site(&cursor));) {
+  for (size_t index = 0; index < sites->len; index++) {
+    const struct site* site = sites->pdata[index];
     *(is_kernel_address(site->pc) ? &kernel : &user) += site->executions;
     if (site->kind == KIND_LOCKED) locked += site->executions;
   }

@@ -6,18 +6,16 @@
 
 #include "mtrace.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the next two */
-static uint64_t* addresses;
-static size_t count;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `addresses` */
+static GArray* addresses;                                /* that are not yet reported */
 
-static size_t reported;
+__attribute__((constructor)) static void make_array(void) { addresses = ARRAY_OF(uint64_t); }
 
 static void instrument(struct qemu_plugin_insn* instruction, struct site* site) {
   (void)instruction;
   if (!is_kernel_address(site->pc) || site->executions++ > 0) return;
   pthread_mutex_lock(&lock);
-  addresses = make_room(addresses, count, sizeof *addresses);
-  addresses[count++] = site->pc;
+  g_array_append_val(addresses, site->pc);
   pthread_mutex_unlock(&lock);
 }
 
@@ -26,10 +24,11 @@ static void begin(void) {}
 static void report(FILE* output) {
   fputs(",\"reached\":[", output);
   pthread_mutex_lock(&lock);
-  for (size_t printed = 0; reported < count; reported++) {
+  for (size_t index = 0, printed = 0; index < addresses->len; index++) {
     start_item(output, &printed);
-    fprintf(output, "%" PRIu64, addresses[reported]);
+    fprintf(output, "%" PRIu64, g_array_index(addresses, uint64_t, index));
   }
+  g_array_set_size(addresses, 0);
   pthread_mutex_unlock(&lock);
   fputc(']', output);
 }

@@ -1,24 +1,26 @@
 #include "lines.h"
 
-#include <stdlib.h>
-
 #include "mtrace.h"
 #include "naming.h"
 
-struct line** lines;
-size_t line_count;
+GPtrArray* lines;
 
-static struct table line_table;
-static struct table use_table;
+static GHashTable* line_table;
+static GHashTable* use_table;
+
+__attribute__((constructor)) static void make_tables(void) {
+  lines = g_ptr_array_new();
+  line_table = table_new();
+  use_table = table_new();
+}
 
 static void add_to_line(uint64_t number, struct use* use) {
-  struct line* line = table_obtain(&line_table, number, sizeof *line);
+  struct line* line = table_obtain(line_table, number, sizeof *line);
   if (line->uses) {
     line->last_use->next = use;
   } else {
     line->uses = use;
-    lines = (struct line**)make_room((void*)lines, line_count, sizeof(struct line*));
-    lines[line_count++] = line;
+    g_ptr_array_add(lines, line);
   }
   line->last_use = use;
   line->written |= use->write;
@@ -30,7 +32,7 @@ static void note_in_line(const struct use* fresh, uint64_t physical, unsigned si
   const uint64_t number = physical / LINE_SIZE;
   const uint64_t who = (fresh->core * ROLE_COUNT + fresh->context) * 2 + fresh->write;
   const uint64_t key = hash_pair(hash_pair((uintptr_t)fresh->site, number), who);
-  struct use* use = table_obtain(&use_table, key, sizeof *use);
+  struct use* use = table_obtain(use_table, key, sizeof *use);
   if (!use->site) {
     *use = *fresh;
     use->label = label_of(physical);
@@ -59,11 +61,9 @@ void note_access(unsigned core, uint32_t info, uint64_t address, const struct si
 }
 
 void forget_lines(void) {
-  table_clear(&use_table);
-  table_clear(&line_table);
-  free((void*)lines);
-  lines = NULL;
-  line_count = 0;
+  g_hash_table_remove_all(use_table);
+  g_hash_table_remove_all(line_table);
+  g_ptr_array_set_size(lines, 0);
 }
 
 void print_use(FILE* output, const struct use* use, uint64_t bytes) {

@@ -2,6 +2,7 @@
 #ifndef MTRACE_LINES_H
 #define MTRACE_LINES_H
 
+#include <glib.h>
 #include <stdio.h>
 
 #include "site.h"
@@ -26,9 +27,8 @@ struct line {
   bool several_cores;
 };
 
-/* In order of first use. */
-extern struct line** lines;
-extern size_t line_count;
+/* Of struct line, in order of first use. */
+extern GPtrArray* lines;
 
 static inline bool is_contended(const struct line* line) {
   return line->written && line->several_cores;

@@ -2,8 +2,10 @@
 
 #include "mtrace.h"
 
-static struct table labels; /* by physical page */
+static GHashTable* labels; /* by physical page */
 static uint64_t bases[MAX_CORES];
+
+__attribute__((constructor)) static void make_table(void) { labels = table_new(); }
 
 static void label_read(unsigned core, uint32_t info, uint64_t address, void* data) {
   (void)core;
@@ -11,7 +13,7 @@ static void label_read(unsigned core, uint32_t info, uint64_t address, void* dat
   uint64_t physical;
   /* The function's other accesses, to its stack, are wider than a byte. */
   if (qemu_plugin_mem_size_shift(info) != 0 || !to_physical(info, address, &physical)) return;
-  *(uint64_t*)table_obtain(&labels, physical / PAGE_SIZE, sizeof site->pc) = site->pc;
+  *(uint64_t*)table_obtain(labels, physical / PAGE_SIZE, sizeof site->pc) = site->pc;
 }
 
 void follow_labels(struct qemu_plugin_insn* instruction, struct site* site) {
@@ -19,7 +21,7 @@ void follow_labels(struct qemu_plugin_insn* instruction, struct site* site) {
 }
 
 uint64_t label_of(uint64_t physical) {
-  const uint64_t* label = table_find(&labels, physical / PAGE_SIZE);
+  const uint64_t* label = table_find(labels, physical / PAGE_SIZE);
   return label ? *label : 0;
 }
 

@@ -132,8 +132,8 @@ EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info* info, int co
                                char** values) {
   if (info->max_vcpus > MAX_CORES) fail("cannot trace more than %d cores", MAX_CORES);
   plugin_id = id;
-  arguments = (char**)allocate(count + 1, sizeof *arguments);
-  for (int index = 0; index < count; index++) arguments[index] = strdup(values[index]);
+  arguments = g_new0(char*, count + 1);
+  for (int index = 0; index < count; index++) arguments[index] = g_strdup(values[index]);
 
   if (!option("mode") || !option("output")) fail("the arguments mode= and output= are required");
   mode = find_mode(option("mode"));

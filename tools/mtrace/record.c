@@ -7,7 +7,6 @@
  * together, so each of 80 cores would take 80 times too many. */
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "context.h"
@@ -31,21 +30,25 @@ static struct core {
   bool taking_turn;
 } cores[MAX_CORES];
 
-static struct event* events;
-static size_t event_count;
-static struct table pages;
+static GArray* events;
+static GHashTable* pages;
 static uint64_t instructions;
 static uint64_t timer_instructions;
 
+__attribute__((constructor)) static void make_tables(void) {
+  events = ARRAY_OF(struct event);
+  pages = table_new();
+}
+
 static struct line_users* users_of(uint32_t line) {
   enum { LINES = PAGE_SIZE / LINE_SIZE };
-  struct page_users* page = table_obtain(&pages, line / LINES, sizeof *page);
+  struct page_users* page = table_obtain(pages, line / LINES, sizeof *page);
   return &page->lines[line % LINES];
 }
 
 static void append(unsigned core, enum event_kind kind, uint32_t line) {
-  events = make_room(events, event_count, sizeof *events);
-  events[event_count++] = (struct event){line, cores[core].instructions, core, kind};
+  const struct event event = {line, cores[core].instructions, core, kind};
+  g_array_append_val(events, event);
   cores[core].instructions = 0;
 }
 
@@ -83,7 +86,7 @@ static void accessed(unsigned core, uint32_t info, uint64_t address, void* data)
   if (site->kind == KIND_LOCKED) kind = EVENT_ATOMIC;
 
   /* Accesses to one line in a row are one event, unless a later instruction needs more. */
-  struct event* last = event_count ? &events[event_count - 1] : NULL;
+  struct event* last = events->len ? &g_array_index(events, struct event, events->len - 1) : NULL;
   const bool repeats = last && last->core == core && is_access(last->kind) && last->line == line;
   if (repeats && kind <= last->kind) return;
   if (repeats && cores[core].instructions == 0) {
@@ -115,10 +118,9 @@ static void mark(unsigned core, enum abel_marker marker) {
 
 static void begin(void) {
   memset(cores, 0, sizeof cores);
-  free(events);
-  events = NULL;
-  event_count = instructions = timer_instructions = 0;
-  table_clear(&pages);
+  g_array_set_size(events, 0);
+  instructions = timer_instructions = 0;
+  g_hash_table_remove_all(pages);
 }
 
 static bool matters(const struct event* event) {
@@ -129,8 +131,8 @@ static bool matters(const struct event* event) {
 
 static void write_trace(FILE* file) {
   unsigned carried[MAX_CORES] = {0};
-  for (size_t index = 0; index < event_count; index++) {
-    struct event event = events[index];
+  for (size_t index = 0; index < events->len; index++) {
+    struct event event = g_array_index(events, struct event, index);
     unsigned* owed = &carried[event.core];
     if (*owed + event.instructions > UINT16_MAX) {
       fwrite(&(struct event){0, *owed, event.core, EVENT_WORK}, sizeof event, 1, file);

@@ -30,12 +30,12 @@ static void instrument(struct qemu_plugin_insn* instruction, struct site* site) 
   if (is_kernel_address(site->pc) || !option("user")) on_memory(instruction, accessed, site);
 }
 
-static struct ranked rank(size_t index) {
+static struct ranked rank(const struct line* line, size_t order) {
   struct tally {
     uint64_t accesses, writes, bytes_used, bytes_written;
   } cores[MAX_CORES] = {0};
   uint64_t accesses = 0;
-  for (const struct use* use = lines[index]->uses; use; use = use->next) {
+  for (const struct use* use = line->uses; use; use = use->next) {
     struct tally* core = &cores[use->core];
     accesses += use->count;
     core->accesses += use->count;
@@ -45,7 +45,7 @@ static struct ranked rank(size_t index) {
     core->bytes_written |= use->bytes;
   }
 
-  struct ranked ranked = {lines[index], index, 0, true};
+  struct ranked ranked = {line, order, 0, true};
   uint64_t used = 0;
   uint64_t written = 0;
   for (const struct tally* core = cores; core < cores + MAX_CORES; core++) {
@@ -75,19 +75,20 @@ static void print_line(FILE* output, const struct ranked* ranked) {
 }
 
 /* By virtual page: those on which the kernel has stored a return address. */
-static struct table find_stack_pages(void) {
+static GHashTable* find_stack_pages(void) {
   enum { CALL = 0xe8 };
-  struct table pages = {0};
-  for (size_t index = 0; index < line_count; index++) {
-    for (const struct use* use = lines[index]->uses; use; use = use->next) {
+  GHashTable* pages = table_new();
+  for (size_t index = 0; index < lines->len; index++) {
+    const struct line* line = lines->pdata[index];
+    for (const struct use* use = line->uses; use; use = use->next) {
       if (is_kernel_address(use->address) && (uint8_t)use->site->code == CALL)
-        table_obtain(&pages, use->address / PAGE_SIZE, 1);
+        table_obtain(pages, use->address / PAGE_SIZE, 1);
     }
   }
   return pages;
 }
 
-static bool lies_in(const struct line* line, const struct table* pages) {
+static bool lies_in(const struct line* line, GHashTable* pages) {
   for (const struct use* use = line->uses; use; use = use->next) {
     if (table_find(pages, use->address / PAGE_SIZE)) return true;
   }
@@ -95,13 +96,14 @@ static bool lies_in(const struct line* line, const struct table* pages) {
 }
 
 static void report(FILE* output) {
-  struct table stack_pages = find_stack_pages();
-  struct ranked* ranking = allocate(line_count, sizeof *ranking);
+  GHashTable* stack_pages = find_stack_pages();
+  struct ranked* ranking = g_new(struct ranked, lines->len + 1);
   size_t count = 0;
   uint64_t transfers = 0;
-  for (size_t index = 0; index < line_count; index++) {
-    if (!is_contended(lines[index]) || lies_in(lines[index], &stack_pages)) continue;
-    ranking[count] = rank(index);
+  for (size_t index = 0; index < lines->len; index++) {
+    const struct line* line = lines->pdata[index];
+    if (!is_contended(line) || lies_in(line, stack_pages)) continue;
+    ranking[count] = rank(line, index);
     transfers += ranking[count++].transfers;
   }
   qsort(ranking, count, sizeof *ranking, worst_first);
@@ -115,8 +117,8 @@ static void report(FILE* output) {
   }
   fputc(']', output);
   report_per_core_bases(output);
-  free(ranking);
-  table_clear(&stack_pages);
+  g_free(ranking);
+  g_hash_table_unref(stack_pages);
 }
 
 const struct mode sharing_mode = {"sharing", instrument, forget_lines, report, NULL};

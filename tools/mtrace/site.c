@@ -13,13 +13,22 @@ enum { LONGEST_INSTRUCTION = 15, MARKER_LIMIT = 16 };
 const char* const role_names[ROLE_COUNT] = {"user",      "syscall",   "fault", "shootdown", "timer",
                                             "interrupt", "tick-work", "copy",  "label"};
 
-static struct range {
+struct range {
   uint64_t start;
   uint64_t end;
   enum role role;
-}* ranges;
-static size_t range_count;
-static struct table sites;
+};
+
+GPtrArray* sites;
+
+static GHashTable* site_table;
+static GArray* ranges;
+
+__attribute__((constructor)) static void make_tables(void) {
+  sites = g_ptr_array_new();
+  site_table = table_new();
+  ranges = ARRAY_OF(struct range);
+}
 
 static enum role parse_role(const char* name) {
   for (enum role role = ROLE_NONE; role < ROLE_COUNT; role++) {
@@ -35,11 +44,11 @@ void load_roles(const char* path) {
   while (fgets(line, sizeof line, file)) {
     line[strcspn(line, "\r\n")] = '\0';
     char* rest = line;
-    ranges = make_room(ranges, range_count, sizeof *ranges);
-    struct range* range = &ranges[range_count++];
-    range->start = strtoull(rest, &rest, 16);
-    range->end = strtoull(rest, &rest, 16);
-    range->role = parse_role(rest + strspn(rest, " "));
+    struct range range;
+    range.start = strtoull(rest, &rest, 16);
+    range.end = strtoull(rest, &rest, 16);
+    range.role = parse_role(rest + strspn(rest, " "));
+    g_array_append_val(ranges, range);
   }
   fclose(file);
 }
@@ -51,8 +60,9 @@ static int compare_with_range(const void* key, const void* element) {
 }
 
 static enum role role_at(uint64_t pc) {
-  if (!ranges) return ROLE_NONE;
-  const struct range* range = bsearch(&pc, ranges, range_count, sizeof *ranges, compare_with_range);
+  if (!ranges->len) return ROLE_NONE;
+  const struct range* range =
+      bsearch(&pc, ranges->data, ranges->len, sizeof *range, compare_with_range);
   return range ? range->role : ROLE_NONE;
 }
 
@@ -152,11 +162,10 @@ struct site* site_of(const struct qemu_plugin_insn* instruction) {
   memcpy(&decoded.code, code, sizeof decoded.code);
 
   /* Programs share addresses, so the address alone is no key. */
-  struct site* site = table_obtain(&sites, hash_pair(decoded.pc, decoded.code), sizeof *site);
+  struct site* site = table_obtain(site_table, hash_pair(decoded.pc, decoded.code), sizeof *site);
+  if (g_hash_table_size(site_table) > sites->len) g_ptr_array_add(sites, site);
   decoded.executions = site->executions;
   decoded.role = role_at(decoded.pc);
   *site = decoded;
   return site;
 }
-
-struct site* next_site(size_t* cursor) { return table_next(&sites, cursor); }

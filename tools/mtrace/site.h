@@ -2,6 +2,8 @@
 #ifndef MTRACE_SITE_H
 #define MTRACE_SITE_H
 
+#include <glib.h>
+
 #include "qemu.h"
 
 enum kind {
@@ -52,7 +54,7 @@ void load_roles(const char* path);
 /* Returns the instruction's site, which lives as long as the process. */
 struct site* site_of(const struct qemu_plugin_insn* instruction);
 
-/* Returns each site in turn, then NULL. `*cursor` starts at zero. */
-struct site* next_site(size_t* cursor);
+/* Of struct site: all that there have been. */
+extern GPtrArray* sites;
 
 #endif

@@ -19,6 +19,7 @@ struct history {
 
 static struct reader {
   bool started;
+  GArray* steps;
   const struct history* recent[POLLED_LINES];
 
   /* The last wait. */
@@ -32,7 +33,7 @@ static struct reader {
   uint64_t spin_instructions;
 } readers[MAX_CORES];
 
-static struct table histories;
+static GHashTable* histories;
 
 static void start_waiting(struct reader* reader, uint64_t now, bool polls) {
   reader->waited_at = now;
@@ -58,7 +59,7 @@ static bool ends_wait(struct reader* reader, const struct history* history) {
 static void describe_access(struct step* step, struct position position, uint32_t line,
                             uint64_t now) {
   struct reader* reader = &readers[position.core];
-  struct history* history = table_obtain(&histories, line, sizeof *history);
+  struct history* history = table_obtain(histories, line, sizeof *history);
   step->line = &history->line;
 
   const bool is_news =
@@ -81,33 +82,35 @@ static void describe_access(struct step* step, struct position position, uint32_
 
 static void add_event(struct stream* stream, const struct event* event, uint64_t now) {
   struct reader* reader = &readers[event->core];
-  stream->steps = make_room(stream->steps, stream->count, sizeof *stream->steps);
-  struct step* step = &stream->steps[stream->count++];
+  GArray* steps = g_array_set_size(reader->steps, reader->steps->len + 1);
+  struct step* step = &g_array_index(steps, struct step, steps->len - 1);
   *step = (struct step){.kind = event->kind, .instructions = event->instructions};
   reader->spin_instructions += event->instructions;
 
   if (is_access(event->kind)) {
-    describe_access(step, (struct position){event->core, stream->count}, event->line, now);
+    describe_access(step, (struct position){event->core, steps->len}, event->line, now);
   } else if (event->kind == EVENT_PAUSE) {
     if (reader->spinning && reader->spin_instructions <= LONGEST_SPIN) {
-      stream->count = reader->steps_before_spin;
+      g_array_set_size(steps, reader->steps_before_spin);
     }
     start_waiting(reader, now, true);
     reader->spinning = true;
-    reader->steps_before_spin = stream->count;
+    reader->steps_before_spin = steps->len;
     reader->spin_instructions = 0;
   } else if (event->kind == EVENT_HALT) {
     start_waiting(reader, now, false);
     reader->spinning = false;
   } else if (event->kind != EVENT_WORK) {
     stream->operations += event->kind == EVENT_OPERATION;
-    *reader = (struct reader){.started = true}; /* it waits no longer */
+    *reader = (struct reader){.started = true, .steps = steps}; /* it waits no longer */
   }
 }
 
 void read_streams(const char* path, struct stream* streams, unsigned cores) {
   FILE* file = fopen(path, "r");
   if (!file) fail("cannot read %s: %s", path, strerror(errno));
+  histories = table_new();
+  for (unsigned core = 0; core < cores; core++) readers[core].steps = ARRAY_OF(struct step);
   struct event event;
   for (uint64_t now = 1; fread(&event, sizeof event, 1, file) == 1; now++) {
     if (event.kind > EVENT_OPERATION) fail("%s is not a trace", path);
@@ -117,4 +120,7 @@ void read_streams(const char* path, struct stream* streams, unsigned cores) {
   }
   if (ferror(file)) fail("cannot read %s: %s", path, strerror(errno));
   fclose(file);
+  for (unsigned core = 0; core < cores; core++) {
+    streams[core].steps = g_array_steal(readers[core].steps, &streams[core].count);
+  }
 }
