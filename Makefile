@@ -89,13 +89,14 @@ matrix: ready ## Boot the image on every kind of emulated server
 test: ready ## Run the tests [TESTS='pytest arguments']
 	@scripts/setup.sh --test
 	@$(MAKE) --silent host-tests sanitized
-	@$(VENV)/pytest $(TESTS)
+	@$(VENV)/pytest -n auto --maxprocesses 8 --dist loadgroup --no-loadscope-reorder $(TESTS)
 
 soak: ready ## Fuzz, race, stress and reboot the kernel for about two hours [TESTS='pytest arguments']
 	@scripts/setup.sh --test
 	@$(MAKE) --silent host-tests sanitized
 	@$(VENV)/pytest --exhaustive -m exhaustive --verbose -rP tests/guest tests/host $(TESTS)
 
+lint: export KERNEL_BUILD := $(KERNEL_BUILD)
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)
 lint: export MTRACE_TIDY_FLAGS := $(MTRACE_CPPFLAGS)
 lint: export HOST_TIDY_FLAGS := $(HOST_TEST_FLAGS)

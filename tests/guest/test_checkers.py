@@ -57,6 +57,7 @@ def test_mistake_is_caught_only_by_injection(mistake):
     assert re.search(REPORTS_AFTER_A_FAILURE[mistake], finding_from(mistake, inject=True).report)
 
 
+@pytest.mark.alone
 def test_guest_tests_raise_no_report():
     machine = qemu.Machine(cpus=4, sanitized=True, timeout=1200)
     result = qemu.run(machine, ["guesttest", "--check-memory", "--timeout=300"])

@@ -13,7 +13,7 @@ SOURCES = sorted(path for path in ROOT.glob("user/tests/*.c") if "\nTEST(" in pa
 MACHINES = [
     pytest.param(
         qemu.Machine(kernel, cpus, timeout=600, parallel=True),
-        marks=getattr(pytest.mark, kernel),
+        marks=[getattr(pytest.mark, kernel), *[pytest.mark.alone] * (cpus > 1)],
         id=f"{kernel}-{cpus}",
     )
     for kernel, cpus in [("abel", 1), ("abel", 4), ("linux", 2)]
@@ -55,6 +55,7 @@ def test_family(outputs, source):
 
 
 @pytest.mark.abel
+@pytest.mark.alone
 def test_memory_check_notices_a_leak():
     script = (
         "(sleep 0.3; head -c 1000000 /dev/zero >kept) & guesttest --check-memory limits.cpu_time"
@@ -65,6 +66,7 @@ def test_memory_check_notices_a_leak():
 
 
 @pytest.mark.abel
+@pytest.mark.alone
 def test_runner_reports_failures_and_carries_on():
     # Beside a spinning loop, one second of CPU time takes two.
     script = """

@@ -70,6 +70,7 @@ def test_counters_tell_the_cores_apart():
     assert int(table["all"]["timer"]) == int(table["0"]["timer"]) + int(table["1"]["timer"])
 
 
+@pytest.mark.alone
 def test_build_with_statistics_counts_calls_and_finds_the_contended_lock():
     """The sanitized kernel is such a build."""
     output = output_of(

@@ -44,6 +44,7 @@ def attach(commands):
     return subprocess.run([*ABEL, "gdb", "--", "--batch", *script], capture_output=True, text=True)
 
 
+@pytest.mark.alone
 def test_break_in_a_system_call_on_a_secondary_core():
     command = [*ABEL, "run", "--gdb", "--timeout=100", "--", "sh", "-c", GUEST]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as machine:
@@ -52,8 +53,8 @@ def test_break_in_a_system_call_on_a_secondary_core():
 
     for expected in [
         r"Thread 2 hit Breakpoint",
-        r"^#0 .*sys_mkdir.* at fs/\w+\.cc:\d+\n(#.*\n)*"
-        r"#.*syscall_entry.* at kernel/arch/entry\.S:\d+",
+        r"^#0 .*sys_mkdir.* at fs/calls/\w+\.cc:\d+\n(#.*\n)*"
+        r"#.*syscall_entry.* at kernel/entry/entry\.S:\d+",
         r"^ +\d+ +1 running +\d+ mkdir$",
         r"^ +\d+ +\d+ asleep +\d+ sleep$",
         r"^ +1 +0 +\d+ \d+ mkdir$",
@@ -70,6 +71,7 @@ def test_break_in_a_system_call_on_a_secondary_core():
 @pytest.mark.parametrize(
     ("cpus", "core"), [pytest.param(1, 0, marks=pytest.mark.exhaustive), (3, 2)]
 )
+@pytest.mark.alone
 def test_watchdog_reports_a_core_that_gdb_has_left_in_a_loop(cpus, core):
     machine = qemu.Machine(cpus=cpus, kernel_options=["watchdog_thresh=2", "nmi_watchdog=panic"])
     with qemu.boot(gdb.waiting_for_gdb(machine)) as guest:

@@ -11,14 +11,15 @@ import pytest
 from abel.base.paths import ROOT, built
 
 FOLDERS = {"thread": ".", "address": ".", "explore": "explore", "parsers": "parsers"}
+WITH_THREADS = {"thread", "address"}  # which must really race
 CASES = [
-    (build, name)
+    pytest.param(build, name, marks=[pytest.mark.alone] * (build in WITH_THREADS))
     for build, folder in FOLDERS.items()
     for source in sorted((Path(__file__).parent / folder).glob("*_test.cc"))
     for name in re.findall(r"^TEST\((\w+)\)", source.read_text(), re.MULTILINE)
 ]
 
-#By the test that must notice it : the build, a file, and a change that takes a safeguard out.
+# By the test that must notice it : the build, a file, and a change that takes a safeguard out.
 PLANTED = {
     "false_zeros": ("explore", "kernel/sync/refcache.cc", "doubtful ? kUnderReview", "false ? 0"),
     "fold_meets_expansion": (
@@ -47,7 +48,7 @@ PLANTED = {
 
 
 def run_test(program, *arguments):
-#GCC 12's sanitizers cannot start under the wider address randomisation of newer hosts.
+    # GCC 12's sanitizers cannot start under the wider address randomisation of newer hosts.
     fixed = ["setarch", "--addr-no-randomize"]
     if subprocess.run([*fixed, "true"], capture_output=True).returncode != 0:
         fixed = []

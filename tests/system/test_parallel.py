@@ -33,6 +33,7 @@ def test_one_cpu(kernel):
     check_script(qemu.Machine(kernel, cpus=1), workers=4, rounds=5)
 
 
+@pytest.mark.alone
 def test_four_cpus_on_parallel_host_threads(kernel):
     check_script(qemu.Machine(kernel, cpus=4, parallel=True), workers=8, rounds=8)
 

@@ -75,6 +75,7 @@ def test_missing_command_keeps_its_status_though_its_output_is_missing(abel_run)
 
 
 @pytest.mark.abel  # Linux may not have booted by the time limit
+@pytest.mark.alone
 def test_hang_ends_with_the_last_lines():
     script = "echo last words; sleep 1000"
     command = [sys.executable, "-m", "abel", "run", "--timeout", "5", "--", "sh", "-c", script]
