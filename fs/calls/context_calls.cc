@@ -4,8 +4,8 @@
 #include "fs/calls/user_path.hh"
 #include "fs/names/mount.hh"
 #include "kernel/exec/program.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -9,8 +9,8 @@
 #include "fs/memfs/open_regular_file.hh"
 #include "fs/names/open.hh"
 #include "kernel/ipc/poll/io_signal.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -5,8 +5,8 @@
 #include <linux/fs.h>
 
 #include "fs/fd/fd_table.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

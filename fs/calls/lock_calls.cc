@@ -4,8 +4,8 @@
 
 #include "fs/memfs/regular_file.hh"
 #include "fs/vfs/inode_extras.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -3,8 +3,8 @@
 
 #include "fs/calls/user_path.hh"
 #include "fs/vfs/inode_extras.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

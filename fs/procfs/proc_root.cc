@@ -3,7 +3,7 @@
 #include "kernel/arch/firmware/boot_info.hh"
 #include "kernel/dev/power/power.hh"
 #include "kernel/ipc/sysv/listing.hh"
-#include "kernel/syscall/unimplemented.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/system/system_name.hh"
 
 namespace proc {

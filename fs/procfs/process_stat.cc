@@ -7,7 +7,7 @@
 namespace proc {
 namespace {
 
-Usage usage_of(const Subject& subject) {
+ResourceUsage usage_of(const Subject& subject) {
   return subject.is_thread ? subject.task->own_usage() : subject.process->own_usage();
 }
 
@@ -51,7 +51,7 @@ void print_stat(TextSink& text, const Subject& subject) {
   const Task* task = subject.remains();
   AddressSpace* space = subject.space();
   AddressSpace* open_space = *subject.private_space();
-  Usage own = usage_of(subject), children = process.children_usage();
+  ResourceUsage own = usage_of(subject), children = process.children_usage();
   int nice = task ? task->nice : 0;
   // Addresses would tell another user where to aim.
   const AddressSpace::Image hidden = {.code = {space != nullptr, space != nullptr}};
@@ -60,7 +60,7 @@ void print_stat(TextSink& text, const Subject& subject) {
   text.print("%d (%s) %c", subject.number(), subject.name(), *subject.state());           // 1-3
   print_job(text, process);                                                               // 4-8
   print_numbers(text, {flags_of(subject), own.page_faults, children.page_faults, 0, 0});  // 9-13
-  for (const Usage& usage : {own, children}) {                                            // 14-17
+  for (const ResourceUsage& usage : {own, children}) {                                            // 14-17
     text.print(" %ld %ld", usage.user_time / kUserTick, usage.system_time / kUserTick);
   }
   text.print(" %d %d %u 0 %ld", PRIO_MAX + nice, nice, subject.threads(),  // 18-22
@@ -86,7 +86,7 @@ void print_stat(TextSink& text, const Subject& subject) {
 
 // The second figure is the time spent waiting for a core, which is not kept.
 void print_turns(TextSink& text, const Subject& subject) {
-  Usage usage = subject.task ? subject.task->sampled_usage() : subject.process->sampled_usage();
+  ResourceUsage usage = subject.task ? subject.task->sampled_usage() : subject.process->sampled_usage();
   bool is_running = subject.task && subject.task->on_core.load(relaxed);
   text.print("%ld 0 %lu\n", usage.run_time, usage.sleeps + usage.preemptions + is_running);
 }
@@ -98,7 +98,7 @@ void print_wait_channel(TextSink& text, const Subject& subject) {
 // A process's figures include those of the children that it has reaped. No file is on a disk.
 Result<> print_transfers(TextSink& text, const Subject& subject) {
   TRY(subject.check_access());
-  Usage usage = usage_of(subject);
+  ResourceUsage usage = usage_of(subject);
   if (!subject.is_thread) usage += subject.process->children_usage();
   text.print("rchar: %lu\nwchar: %lu\nsyscr: %lu\nsyscw: %lu\n", usage.reads.bytes,
              usage.writes.bytes, usage.reads.calls, usage.writes.calls);

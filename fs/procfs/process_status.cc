@@ -76,7 +76,7 @@ void print_scheduling(TextSink& text, const Subject& subject) {
                 [&](unsigned core) { return !task || task->affinity.contains(core); });
   print_allowed(text, "Mems", round_up(node_count(), 32),
                 [](unsigned node) { return node < node_count(); });
-  Usage usage = task ? task->usage : Usage();
+  ResourceUsage usage = task ? task->usage : ResourceUsage();
   text.print("voluntary_ctxt_switches:\t%lu\nnonvoluntary_ctxt_switches:\t%lu\n", usage.sleeps,
              usage.preemptions);
 }

@@ -4,11 +4,11 @@
 
 #include "kernel/fork/task_builder.hh"
 #include "kernel/ipc/sysv/undo.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/process/pidfd.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/extensible.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

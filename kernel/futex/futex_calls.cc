@@ -1,8 +1,8 @@
 // The futex call, and the futexes that a thread leaves behind.
 #include "kernel/futex/futex.hh"
 #include "kernel/futex/futex_table.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/targets.hh"
 
 namespace {

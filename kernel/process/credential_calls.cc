@@ -2,8 +2,8 @@
 #include <linux/capability.h>
 #include <linux/limits.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/targets.hh"
 
 namespace {

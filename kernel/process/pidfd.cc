@@ -3,9 +3,9 @@
 #include <linux/pidfd.h>
 
 #include "fs/procfs/tree.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -2,8 +2,8 @@
 #include <linux/personality.h>
 #include <linux/prctl.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/targets.hh"
 
 namespace {

@@ -3,9 +3,9 @@
 #include <linux/sched.h>
 #include <linux/sched/types.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/extensible.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/membership.hh"
 #include "kernel/task/targets.hh"
 #include "kernel/time/units.hh"

@@ -15,7 +15,7 @@ struct Report {
   int pid = 0;  // zero if there is none
   int status = 0;
   u32 user = 0;
-  Usage usage;
+  ResourceUsage usage;
 };
 
 class Wait {

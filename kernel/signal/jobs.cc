@@ -9,7 +9,7 @@ constexpr SignalSet kChildSignal = signal_set(SIGCHLD);
 
 siginfo_t child_signal(Process& child, int signal, int status) {
   siginfo_t info = describe_status(signal, status);
-  Usage usage = child.sampled_usage();
+  ResourceUsage usage = child.sampled_usage();
   info.si_pid = child.pid();
   info.si_uid = user_ids_of(child).real;
   info.si_utime = usage.user_time / kUserTick;

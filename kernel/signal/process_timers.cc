@@ -20,7 +20,7 @@ bool is_time_to_sum(Process& process) {
 }
 
 // SIGXCPU comes each second after the soft limit, which rises with it, and SIGKILL at the hard one.
-void enforce_processor_limit(Process& process, const Usage& usage) {
+void enforce_processor_limit(Process& process, const ResourceUsage& usage) {
   u64 seconds = (usage.user_time + usage.system_time) / kSecond;
   rlimit64& limit = process.limits[RLIMIT_CPU];
   if (seconds >= limit.rlim_max) return send_signal(process, SIGKILL);
@@ -126,7 +126,7 @@ void ProcessTimers::resume(SignalSet signals) {
   }
 }
 
-void ProcessTimers::fire_due(ProcessorTimers& timers, const Usage& usage) {
+void ProcessTimers::fire_due(ProcessorTimers& timers, const ResourceUsage& usage) {
   Holding holding(lock_);
   for (size_t measure = 0; measure < timers.size(); measure++)
     timers[measure].fire_due(Clock::measured(usage, static_cast<Clock::Measure>(measure)));
@@ -155,7 +155,7 @@ void charge_cpu_timers(Task& task) {
   bool timed = timers && has_any(timers->processor_timers);
   bool limited = process.limit(RLIMIT_CPU) != RLIM64_INFINITY;
   if ((!timed && !limited) || !is_time_to_sum(process)) return;
-  Usage usage = process.sampled_usage();
+  ResourceUsage usage = process.sampled_usage();
   if (timed) timers->fire_due(timers->processor_timers, usage);
   if (limited) enforce_processor_limit(process, usage);
 }

@@ -33,7 +33,7 @@ class ProcessTimers final : public Retirable, public SlabAllocated<ProcessTimers
   // Starts again the timers that found one of the signals ignored.
   void resume(SignalSet signals);
   // Fires those of a thread's or the process's timers on processor time that are due.
-  void fire_due(ProcessorTimers& timers, const Usage& usage);
+  void fire_due(ProcessorTimers& timers, const ResourceUsage& usage);
   // Stops the timers on the time of a thread that is ending.
   void forget(Task& thread);
   void follow_wall_clock();

@@ -1,7 +1,7 @@
 // Interval timers and POSIX timers.
+#include "kernel/log/unimplemented.hh"
 #include "kernel/signal/process_timers.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -131,7 +131,7 @@ SYSCALL(clock_nanosleep, int id, int flags, UserIn<timespec> given, UserOut<time
 
 SYSCALL(times, UserOut<tms> out) {
   if (out) {
-    Usage own = task.process().own_usage(), children = task.process().children_usage();
+    ResourceUsage own = task.process().own_usage(), children = task.process().children_usage();
     TRY(out.store({own.user_time / kUserTick, own.system_time / kUserTick,
                    children.user_time / kUserTick, children.system_time / kUserTick}));
   }
@@ -140,7 +140,7 @@ SYSCALL(times, UserOut<tms> out) {
 
 [[gnu::flatten]] SYSCALL(getrusage, int who, UserOut<rusage> out) {
   if (who != RUSAGE_CHILDREN) task.note_memory();
-  Usage usage;
+  ResourceUsage usage;
   switch (who) {
     case RUSAGE_SELF: usage = task.process().own_usage(); break;
     case RUSAGE_CHILDREN: usage = task.process().children_usage(); break;

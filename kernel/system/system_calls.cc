@@ -5,10 +5,10 @@
 
 #include "kernel/dev/console/console.hh"
 #include "kernel/dev/power/power.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/mem/vmstat.hh"
 #include "kernel/random/random.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/system/load.hh"
 #include "kernel/system/system_name.hh"
 

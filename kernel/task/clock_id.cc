@@ -74,7 +74,7 @@ Result<Nanoseconds> Clock::read() const {
   return measured(process->sampled_usage(), measure_);
 }
 
-Nanoseconds Clock::measured(const Usage& usage, Measure measure) {
+Nanoseconds Clock::measured(const ResourceUsage& usage, Measure measure) {
   switch (measure) {
     case Measure::kSampled: return usage.user_time + usage.system_time;
     case Measure::kSampledUser: return usage.user_time;

@@ -24,7 +24,7 @@ class Clock {
   static bool wakes_machine(int id) {
     return id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM;
   }
-  static Nanoseconds measured(const Usage& usage, Measure measure);
+  static Nanoseconds measured(const ResourceUsage& usage, Measure measure);
 
   Kind kind() const { return kind_; }
   Measure measure() const { return measure_; }

@@ -3,7 +3,7 @@
 #include "kernel/task/task.hh"
 #include "kernel/time/units.hh"
 
-Usage& Usage::operator+=(const Usage& other) {
+ResourceUsage& ResourceUsage::operator+=(const ResourceUsage& other) {
   user_time += other.user_time;
   system_time += other.system_time;
   run_time += other.run_time;
@@ -16,7 +16,7 @@ Usage& Usage::operator+=(const Usage& other) {
   return *this;
 }
 
-rusage Usage::as_rusage() const {
+rusage ResourceUsage::as_rusage() const {
   timeval user = to_timeval(user_time), system = to_timeval(system_time);
   return {.ru_utime = {user.tv_sec, user.tv_usec},
           .ru_stime = {system.tv_sec, system.tv_usec},
@@ -26,7 +26,7 @@ rusage Usage::as_rusage() const {
           .ru_nivcsw = static_cast<long>(preemptions)};
 }
 
-void ReportedTimes::scale(Usage& usage) {
+void ReportedTimes::scale(ResourceUsage& usage) {
   steady(usage);
   if (usage.system_time > 0) {
     Nanoseconds sampled = usage.user_time + usage.system_time;
@@ -69,41 +69,41 @@ Borrowed<Task> Process::any_thread() {
   return static_cast<Task*>(threads.lock()->live.front());
 }
 
-Usage Process::Threads::sum() const {
-  Usage sum = past;
+ResourceUsage Process::Threads::sum() const {
+  ResourceUsage sum = past;
   for (ThreadLink& thread : live) sum += static_cast<Task&>(thread).usage_now();
   return sum;
 }
 
-Usage Process::sampled_usage() {
+ResourceUsage Process::sampled_usage() {
   auto locked = threads.lock();
-  Usage sum = locked->sum();
+  ResourceUsage sum = locked->sum();
   locked->reported.steady(sum);
   return sum;
 }
 
-Usage Process::own_usage() {
+ResourceUsage Process::own_usage() {
   auto locked = threads.lock();
-  Usage sum = locked->sum();
+  ResourceUsage sum = locked->sum();
   locked->reported.scale(sum);
   return sum;
 }
 
-Usage Task::sampled_usage() {
-  Usage now = usage_now();
+ResourceUsage Task::sampled_usage() {
+  ResourceUsage now = usage_now();
   reported_times.lock()->steady(now);
   return now;
 }
 
-Usage Task::own_usage() {
-  Usage now = usage_now();
+ResourceUsage Task::own_usage() {
+  ResourceUsage now = usage_now();
   reported_times.lock()->scale(now);
   return now;
 }
 
-Usage Process::children_usage() {
+ResourceUsage Process::children_usage() {
   auto locked = threads.lock();
-  Usage sum = locked->past_children;
+  ResourceUsage sum = locked->past_children;
   for (ThreadLink& thread : locked->live) sum += static_cast<Task&>(thread).children.lock()->reaped;
   return sum;
 }

@@ -54,7 +54,7 @@ class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup>
 };
 
 // What a thread has consumed. Times are sampled at each tick.
-struct Usage {
+struct ResourceUsage {
   Nanoseconds user_time = 0, system_time = 0;
   Nanoseconds run_time = 0;  // exact, but only in sums: a live thread has cpu_time()
   u64 page_faults = 0, sleeps = 0, preemptions = 0;
@@ -70,7 +70,7 @@ struct Usage {
     }
   } reads, writes;
 
-  Usage& operator+=(const Usage& other);
+  ResourceUsage& operator+=(const ResourceUsage& other);
   rusage as_rusage() const;
 };
 
@@ -78,9 +78,9 @@ struct Usage {
 class ReportedTimes {
  public:
   // A thread that is read as it leaves its core may seem to have run a little longer than it has.
-  void steady(Usage& usage) { usage.run_time = run_time_ = std::max(run_time_, usage.run_time); }
+  void steady(ResourceUsage& usage) { usage.run_time = run_time_ = std::max(run_time_, usage.run_time); }
   // Also divides the exact run time in the proportion that the ticks found.
-  void scale(Usage& usage);
+  void scale(ResourceUsage& usage);
 
  private:
   Nanoseconds run_time_ = 0, user_time_ = 0, system_time_ = 0;
@@ -112,9 +112,9 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
 
   // Summed over all threads, past and present. The first has user and system times as the ticks
   // sampled them, and the second scales them to the run time.
-  Usage sampled_usage();
-  Usage own_usage();
-  Usage children_usage();
+  ResourceUsage sampled_usage();
+  ResourceUsage own_usage();
+  ResourceUsage children_usage();
 
   // Tells the parent that the process has stopped or continued, for wait() to collect. `status`
   // is as wait4 gives it. The caller sends SIGCHLD, and holds no lock.
@@ -149,13 +149,13 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   struct Threads {
     List<ThreadLink, &ThreadLink::sibling> live;
     unsigned count = 0;
-    Usage past, past_children;       // of the threads that have ended
+    ResourceUsage past, past_children;       // of the threads that have ended
     std::optional<int> exit_status;  // set once the whole process is on its way out
     Task* sole_survivor = nullptr;   // the thread whose execve is ending the others
     ReportedTimes reported;
     Nanoseconds next_sum = 0;  // before this, no tick adds up the threads' times
 
-    Usage sum() const;
+    ResourceUsage sum() const;
   };
   alignas(kCacheLine) Guarded<Threads> threads;
 
@@ -166,7 +166,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   alignas(kCacheLine) ListLink<Process> sibling;
   std::optional<int> report;  // a status that wait() has not yet collected
   TaskCharge charge;          // its first thread's, which lasts until it is reaped
-  Usage total_usage;          // of a zombie and its reaped children
+  ResourceUsage total_usage;          // of a zombie and its reaped children
   std::atomic<bool> zombie = false;
   // It is deleted with the process, and so gives up its reference instead of being reclaimed.
   std::atomic<Task*> ended_first_thread = nullptr;

@@ -60,17 +60,17 @@ class Task final : public Retirable,
   TrapFrame& frame() const { return context.user_frame(); }
 
   Nanoseconds cpu_time() const;
-  Usage usage_now() const {
-    Usage now = usage;
+  ResourceUsage usage_now() const {
+    ResourceUsage now = usage;
     now.run_time = cpu_time();
     return now;
   }
   // As for a process.
-  Usage sampled_usage();
-  Usage own_usage();
+  ResourceUsage sampled_usage();
+  ResourceUsage own_usage();
   // Its place in its user's count of tasks.
   TaskCharge& charge() { return tid == process().pid() ? process().charge : thread_charge; }
-  // Brings Usage::peak_pages up to date, unless the memory is a vfork parent's. It reads a line of
+  // Brings ResourceUsage::peak_pages up to date, unless the memory is a vfork parent's. It reads a line of
   // every core's if there are threads.
   void note_memory() {
     if (!address_space || vfork_gate) return;
@@ -97,7 +97,7 @@ class Task final : public Retirable,
   TaskSignals signals;
 
   // The task's own.
-  alignas(kCacheLine) Usage usage;
+  alignas(kCacheLine) ResourceUsage usage;
   u64 clear_child_tid = 0;  // user addresses, for when the thread ends
   u64 robust_list = 0;
   u64 set_child_tid = 0;  // and for when it starts
@@ -114,7 +114,7 @@ class Task final : public Retirable,
 
   struct Children {
     List<Process, &Process::sibling> list;  // those with something to report come first
-    Usage reaped;
+    ResourceUsage reaped;
 
     void add(Process& child) { child.report ? list.push_front(&child) : list.push_back(&child); }
     void set_report(Process& child, std::optional<int> status) {

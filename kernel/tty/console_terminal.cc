@@ -5,7 +5,7 @@
 #include "kernel/dev/console/console.hh"
 #include "kernel/ipc/poll/blocking.hh"
 #include "kernel/ipc/poll/timeout.hh"
-#include "kernel/syscall/unimplemented.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/task/task.hh"
 #include "kernel/tty/pseudo_terminal.hh"
 #include "kernel/tty/speeds.hh"

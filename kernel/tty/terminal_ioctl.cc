@@ -2,8 +2,8 @@
 #include <linux/tty.h>
 
 #include "kernel/ipc/poll/blocking.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/tty/speeds.hh"
 #include "kernel/tty/terminal.hh"
 

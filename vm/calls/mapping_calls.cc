@@ -1,8 +1,8 @@
 // System calls that change the map of an address space.
 #include "kernel/exec/program.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "vm/calls/limits.hh"
 #include "vm/calls/user_memory.hh"
 

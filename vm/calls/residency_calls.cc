@@ -1,9 +1,9 @@
 // System calls about which pages are in memory. There is no swap, so a page that has been faulted
 // in stays there, and a locked range differs only in what it forbids.
+#include "kernel/log/unimplemented.hh"
 #include "kernel/sched/scheduler.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "vm/calls/limits.hh"
 #include "vm/calls/user_memory.hh"
 

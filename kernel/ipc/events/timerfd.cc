@@ -6,8 +6,8 @@
 
 #include "kernel/ipc/poll/blocking.hh"
 #include "kernel/lib/format.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/clock_id.hh"
 #include "kernel/time/timer.hh"
 

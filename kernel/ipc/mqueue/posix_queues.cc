@@ -9,9 +9,9 @@
 #include "kernel/ipc/poll/limits.hh"
 #include "kernel/ipc/poll/waiter.hh"
 #include "kernel/lib/format.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -4,9 +4,9 @@
 #include <linux/limits.h>
 
 #include "kernel/ipc/poll/limits.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

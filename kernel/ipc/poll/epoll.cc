@@ -6,8 +6,8 @@
 #include "kernel/ipc/poll/poll.hh"
 #include "kernel/ipc/poll/timeout.hh"
 #include "kernel/lib/format.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 [[gnu::flatten]] void EpollItem::happened(u32 happenings) {
   if (happenings & interest()) owner.mark_ready(*this);

@@ -6,8 +6,8 @@
 
 #include "kernel/exec/program.hh"
 #include "kernel/ipc/sysv/object.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "vm/calls/user_memory.hh"
 
 namespace {

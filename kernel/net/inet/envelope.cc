@@ -2,8 +2,8 @@
 
 #include <linux/udp.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/interfaces.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

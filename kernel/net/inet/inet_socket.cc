@@ -1,7 +1,7 @@
 #include "kernel/net/inet/inet_socket.hh"
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/interfaces.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

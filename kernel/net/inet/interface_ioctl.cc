@@ -2,8 +2,8 @@
 #include <linux/ioctl.h>
 #include <linux/sockios.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/interfaces.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/task.hh"
 
 namespace {

@@ -1,6 +1,6 @@
 // The options of the levels IPPROTO_IP and IPPROTO_IPV6.
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/inet_socket.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

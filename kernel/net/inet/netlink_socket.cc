@@ -3,8 +3,8 @@
 #include <linux/rtnetlink.h>
 
 #include "kernel/ipc/poll/scratch.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/interfaces.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/task.hh"
 
 namespace {

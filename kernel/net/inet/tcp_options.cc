@@ -3,8 +3,8 @@
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/tcp_socket.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -1,6 +1,6 @@
 #include "kernel/net/inet/tcp_socket.hh"
 
-#include "kernel/syscall/unimplemented.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/task/task_work.hh"
 
 using enum Port::State;

@@ -5,10 +5,10 @@
 #include <linux/icmpv6.h>
 #include <linux/udp.h>
 
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/inet_socket.hh"
 #include "kernel/net/inet/interfaces.hh"
 #include "kernel/net/inet/udp_port.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 

@@ -1,6 +1,6 @@
 // The options that sockets of every family have: SOL_SOCKET.
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/socket/port.hh"
-#include "kernel/syscall/unimplemented.hh"
 #include "kernel/task/task.hh"
 
 namespace {

@@ -4,9 +4,9 @@
 #include <linux/sockios.h>
 
 #include "kernel/ipc/poll/io_signal.hh"
+#include "kernel/log/unimplemented.hh"
 #include "kernel/net/socket/port.hh"
 #include "kernel/signal/signal.hh"
-#include "kernel/syscall/unimplemented.hh"
 
 namespace {
 constexpr int kLinuxFamilies = 46;

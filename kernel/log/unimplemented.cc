@@ -1,4 +1,4 @@
-#include "kernel/syscall/unimplemented.hh"
+#include "kernel/log/unimplemented.hh"
 
 #include <abel/check.h>
 
