@@ -14,7 +14,9 @@ MAKEFLAGS += --jobs=$(shell nproc)
 endif
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 .DELETE_ON_ERROR:
-.DEFAULT_GOAL := all
+
+enabled = $(filter-out 0,$(1))
+.DEFAULT_GOAL := $(if $(call enabled,$(DEV)),dev,all)
 
 -include kernel/build.mk
 -include user/build.mk
@@ -39,14 +41,15 @@ setup: ## Install the missing packages, and the private Python environment
 ready: setup
 	@$(MAKE) --silent all
 
-qemu: ready ## Boot into a shell [CPUS=n] [MEM=size] [LINUX=1] [KVM=1] [GDB=1]
+qemu: setup ## Boot into a shell [CPUS=n] [MEM=size] [LINUX=1] [KVM=1] [GDB=1] [DEV=1]
+	@$(MAKE) --silent
 	@$(ABEL) shell $(if $(CPUS),--cpus '$(CPUS)') $(if $(MEM),--memory '$(MEM)') \
 	  $(if $(call enabled,$(LINUX)),--linux) $(if $(call enabled,$(KVM)),--kvm) \
-	  $(if $(call enabled,$(GDB)),--gdb)
+	  $(if $(call enabled,$(GDB)),--gdb) $(if $(call enabled,$(DEV)),--dev)
 
-gdb: ## Attach gdb to `make qemu GDB=1`
+gdb: ## Attach gdb to `make qemu GDB=1` [DEV=1]
 	@scripts/setup.sh --debug
-	@$(ABEL) gdb
+	@$(ABEL) gdb $(if $(call enabled,$(DEV)),--dev)
 
 bench: ready ## Run the benchmarks on Abel and on Linux [QUICK=1] [CPUS=n] [KVM=1]
 	@$(ABEL) bench $(if $(call enabled,$(QUICK)),--quick) $(if $(CPUS),--cpus '$(CPUS)') \
@@ -117,8 +120,6 @@ clean: ## Remove the build's output, but not the downloads in .cache/
 	rm -rf -- '$(BUILD)'
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(filter-out %.d,$(MAKEFILE_LIST))
 	@echo
 	@echo "  ./abel --help lists the commands behind them, such as ./abel run -- COMMAND."
-
-enabled = $(filter-out 0,$(1))

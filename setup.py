@@ -28,7 +28,8 @@ class BuildWithKernel(build_py):
         build = ROOT / os.environ.get("ABEL_BUILD", "build")
         subprocess.run([ROOT / "scripts/setup.sh", "--check"], check=True)
         subprocess.run(
-            ["make", "--silent", "-C", ROOT, f"BUILD={os.path.relpath(build, ROOT)}"], check=True
+            ["make", "--silent", "-C", ROOT, f"BUILD={os.path.relpath(build, ROOT)}", "all"],
+            check=True,
         )
 
         bundle = Path(self.build_lib, "abel/bundle")

@@ -1,6 +1,6 @@
 # The kernel: kernel/, vm/ and fs/, optimised as one program. CHECKED=1 turns on its assertions
-# instead, and relinks in a moment. `make sanitized` builds one with the checkers of kernel/check.
-# STATS=1 adds lock statistics, and the counters that lie on fast paths.
+# instead. `make dev` builds one for editing and debugging, and `make sanitized` one with the
+# checkers of kernel/check. STATS=1 adds lock statistics, and the counters on fast paths.
 
 include kernel/check/build.mk
 
@@ -14,7 +14,8 @@ KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKE
   $(if $(filter 1,$(STATS) $(SANITIZED)),-DABEL_STATISTICS)
 KERNEL_LANGUAGE := -std=c++2b -ffreestanding -fno-exceptions -fno-rtti
 KERNEL_TIDY_FLAGS := $(KERNEL_LANGUAGE) -include kernel/lib/prelude.hh $(KERNEL_INCLUDES) --target=x86_64-linux-gnu
-KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
+KERNEL_OPTIMISATION := -O2
+KERNEL_CODE := $(KERNEL_OPTIMISATION) -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fno-pie \
   -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -fno-strict-aliasing \
   -fno-ipa-icf -fno-threadsafe-statics -fno-use-cxa-atexit \
   -Wall -Wextra -Wno-missing-field-initializers \
@@ -23,6 +24,11 @@ KERNEL_CODE := -O2 -g $(if $(filter 1,$(CHECKED)),,-flto=auto) -mcmodel=kernel -
 KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE)
 
 include kernel/net/lwip/build.mk
+
+# A second make builds it in a folder of its own, so that it never replaces the optimised kernel.
+.PHONY: dev
+dev: peer ## Build the development kernel, for ./abel run --dev; it is ready seconds after an edit
+	@$(MAKE) BUILD='$(BUILD)/dev' CHECKED=1 KERNEL_OPTIMISATION=-Og '$(BUILD)/dev/kernel.elf'
 
 # Precompiled, because parsing the standard headers would take most of each file's time.
 $(KERNEL_BUILD)/prelude.hh.gch: kernel/lib/prelude.hh kernel/build.mk

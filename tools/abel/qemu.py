@@ -63,6 +63,7 @@ class Machine:
     parallel: bool | None = None  # a host thread per vCPU; by default, while that is faster
     kvm: bool = False
     sanitized: bool = False  # Abel with its checkers, from `make sanitized`
+    dev: bool = False  # Abel for editing and debugging, from `make dev`
     quiet: bool = True  # the kernel keeps routine messages off the console
     kernel_options: Sequence[str] = ()
     qemu_options: Sequence[str] = ()
@@ -144,7 +145,9 @@ def _topology(machine: Machine) -> list[str]:
 
 def kernel_stem(machine: Machine) -> str:
     """Abel's path in the build, less ".elf" or ".debug"."""
-    return "sanitized/kernel" if machine.sanitized else "kernel"
+    if machine.sanitized:
+        return "sanitized/kernel"
+    return "dev/kernel" if machine.dev else "kernel"
 
 
 def _kernel(machine: Machine, initramfs: Path) -> list[str]:

@@ -33,6 +33,7 @@ def built(name: str) -> Path:
     """A product that must exist."""
     path = product(name)
     if not path.exists():
-        target = "make sanitized" if name.startswith("sanitized/") else "make"
+        folder = name.partition("/")[0]
+        target = f"make {folder}" if folder in ("dev", "sanitized") else "make"
         raise AbelError(f"{path} does not exist: run {target} first")
     return path

@@ -12,12 +12,12 @@ def register(subparsers: options.Subparsers) -> None:
         "gdb",
         help="attach gdb to a machine that was started with --gdb",
         description="Attach gdb, with the kernel's symbols and the helpers that `help abel` lists.",
-        usage="%(prog)s [--sanitized] [-- GDB_ARGUMENT ...]",
+        usage="%(prog)s [--dev | --sanitized] [-- GDB_ARGUMENT ...]",
     )
-    parser.add_argument("--sanitized", action="store_true", help="the machine runs that kernel")
+    options.add_build_options(parser)
     parser.add_argument("arguments", nargs="*", metavar="GDB_ARGUMENT")
     parser.set_defaults(handler=_attach)
 
 
 def _attach(arguments: argparse.Namespace) -> int:
-    gdb.attach(qemu.Machine(sanitized=arguments.sanitized), arguments.arguments)
+    gdb.attach(options.with_chosen_build(qemu.Machine(), arguments), arguments.arguments)

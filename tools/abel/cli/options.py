@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -109,10 +110,17 @@ def add_kvm_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kvm", action="store_true", help="use KVM instead of emulation")
 
 
-def add_sanitized_option(parser: argparse.ArgumentParser) -> None:
+def add_sanitized_option(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--sanitized", action="store_true", help="boot the kernel that `make sanitized` built"
+        "--sanitized", action="store_true", help="use the kernel that `make sanitized` built"
     )
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    """Adds --dev and --sanitized."""
+    builds = parser.add_mutually_exclusive_group()
+    builds.add_argument("--dev", action="store_true", help="use the kernel that `make dev` built")
+    add_sanitized_option(builds)
 
 
 def add_sockets_option(parser: argparse.ArgumentParser) -> None:
@@ -151,6 +159,12 @@ def kernel_from(arguments: argparse.Namespace) -> qemu.Kernel:
 
 def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
     return qemu.Machine(kernel_from(arguments), cpus=arguments.cpus, memory_mib=arguments.memory)
+
+
+def with_chosen_build(machine: qemu.Machine, arguments: argparse.Namespace) -> qemu.Machine:
+    if arguments.dev and machine.kernel == "linux":
+        raise AbelError("--dev is a build of Abel: give it or --linux, not both")
+    return replace(machine, dev=arguments.dev, sanitized=arguments.sanitized)
 
 
 def network_from(arguments: argparse.Namespace) -> Network | None:

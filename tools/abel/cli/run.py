@@ -36,7 +36,7 @@ def register(subparsers: options.Subparsers) -> None:
     )
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
-    options.add_sanitized_option(parser)
+    options.add_build_options(parser)
     options.add_network_options(parser)
     options.add_gdb_option(parser)
     parser.add_argument(
@@ -60,13 +60,12 @@ def _unbuffered(stream: BinaryIO) -> qemu.Sink:
 
 def _run(arguments: argparse.Namespace) -> int:
     machine = replace(
-        options.machine_from(arguments),
+        options.with_chosen_build(options.machine_from(arguments), arguments),
         sockets=arguments.sockets,
         timeout=arguments.timeout
         or (options.MAXIMUM_SECONDS if arguments.gdb else qemu.Machine.timeout),
         kvm=arguments.kvm,
         network=options.network_from(arguments),
-        sanitized=arguments.sanitized,
         quiet=not arguments.console,
     )
     if arguments.gdb:

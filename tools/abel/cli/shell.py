@@ -14,6 +14,7 @@ def register(subparsers: options.Subparsers) -> None:
     options.add_machine_options(parser)
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
+    options.add_build_options(parser)
     options.add_network_options(parser)
     options.add_gdb_option(parser)
     parser.set_defaults(handler=_shell)
@@ -21,7 +22,7 @@ def register(subparsers: options.Subparsers) -> None:
 
 def _shell(arguments: argparse.Namespace) -> int:
     machine = replace(
-        options.machine_from(arguments),
+        options.with_chosen_build(options.machine_from(arguments), arguments),
         sockets=arguments.sockets,
         kvm=arguments.kvm,
         network=options.network_from(arguments),

@@ -25,7 +25,9 @@ def socket_path() -> Path:
 
 
 def waiting_for_gdb(machine: qemu.Machine) -> qemu.Machine:
-    print("Waiting for gdb: run `make gdb` or `abel gdb` in another terminal.", file=sys.stderr)
+    option = " --dev" * machine.dev + " --sanitized" * machine.sanitized
+    command = f"`abel gdb{option}`" if option else "`make gdb` or `abel gdb`"
+    print(f"Waiting for gdb: run {command} in another terminal.", file=sys.stderr)
     stub = ["-S", "-gdb", f"unix:{socket_path()},server=on,wait=off"]
     return replace(machine, qemu_options=[*machine.qemu_options, *stub])
 
