@@ -89,7 +89,7 @@ install_python_environment() {
     "$(pwd -P) "*) ;;
     *) python3 -m venv --clear .cache/venv ;;
   esac
-  .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+  .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
   echo "$current" >"$stamp"
 }
 

@@ -49,6 +49,7 @@ class Tidy:
         if result.returncode == 0:
             return ""
         report = result.stdout or f"clang-tidy's status was {result.returncode}\n{result.stderr}"
+        report = re.sub(r"(?m)^ *\d* \|", "  |", report)  # the margins number the unit's lines
         return re.sub(rf"{re.escape(unit.name)}:(\d+)", lambda at: places[int(at[1]) - 1], report)
 
     def units(self, sources: Sequence[Path]) -> Iterator[Sequence[Path]]:
