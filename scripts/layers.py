@@ -14,17 +14,16 @@ LAYERS = """
     kernel/arch/cpu
     kernel/arch/mmu
     kernel/sync
-    kernel/log
     kernel/arch/firmware
     kernel/arch/irq
     kernel/time
+    kernel/log
     kernel/random
     kernel/mem
     vm/radix
     vm/page_table
     kernel/sched
     kernel/cred
-    kernel/syscall
     kernel/dev/pci
     kernel/dev/console
     kernel/dev/net
@@ -42,6 +41,7 @@ LAYERS = """
     fs/devfs
     fs/initramfs
     kernel/task
+    kernel/syscall
     kernel/signal
     kernel/futex
     kernel/ipc/poll

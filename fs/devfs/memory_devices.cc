@@ -3,6 +3,7 @@
 #include <linux/random.h>
 
 #include "fs/devfs/devices.hh"
+#include "kernel/cred/caller.hh"
 #include "kernel/exec/program.hh"
 #include "kernel/random/random.hh"
 
@@ -27,7 +28,7 @@ Result<size_t> transfer(IoBuffer& buffer, Result<> (*step)(IoBuffer&)) {
     if (!step(buffer)) return buffer.done_or(EFAULT);
     if (buffer.done() % kBytesBetweenYields != 0) continue;
     yield_point();
-    if (interrupted(current_task(), Interrupt::kAnySignal)) break;
+    if (interrupted(current_thread(), Interrupt::kAnySignal)) break;
   }
   return buffer.done();
 }

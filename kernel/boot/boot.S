@@ -1,6 +1,7 @@
 // From the boot loader, or from a start-up interrupt, to long mode and C++.
 
-#include "kernel/arch/cpu/assembly.hh"
+#include "kernel/arch/cpu/layout.hh"
+#include "kernel/lib/assembly.hh"
 
 #define MULTIBOOT1_MAGIC 0x1badb002
 #define MULTIBOOT1_FLAGS 3  // align modules, and describe memory
@@ -204,8 +205,5 @@ large_pages:
 
 .bss
   .balign 64
-.globl image_displacement
-image_displacement:
-  .skip 64
   .skip 32768
 boot_stack_top:

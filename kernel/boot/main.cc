@@ -4,16 +4,22 @@
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/io_apic.hh"
+#include "kernel/boot/smp.hh"
 #include "kernel/boot/summary.hh"
+#include "kernel/check/checkers.hh"
 #include "kernel/debug/call_trace.hh"
 #include "kernel/debug/nmi_timer.hh"
 #include "kernel/dev/console/console.hh"
+#include "kernel/dev/console/display.hh"
+#include "kernel/entry/entry.hh"
 #include "kernel/exec/loader.hh"
 #include "kernel/exec/program.hh"
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/boot_memory.hh"
 #include "kernel/net/inet/uplink.hh"
+#include "kernel/sched/tick.hh"
+#include "kernel/sched/work.hh"
 #include "kernel/system/load.hh"
 #include "kernel/time/calibration.hh"
 #include "kernel/tty/terminal.hh"
@@ -25,6 +31,7 @@ namespace {
 
 void start_machine() {
   map_memory();
+  display::map(allocate_boot_table);
   read_topology();
   start_allocators();
   cpu::work_around_errata();
@@ -33,7 +40,7 @@ void start_machine() {
   apic::choose_mode();
   apic::enable_on_this_core();
   calibrate_clocks();
-  start_other_cores(allocate_core_memory);
+  start_other_cores();
   log_machine_summary();
 }
 
@@ -53,8 +60,8 @@ Result<> add_init_arguments(Arguments& arguments, std::string_view path) {
 Result<> start_init(std::string_view path) {
   if (boot_info().option("norandmaps")) randomization = Randomization::kNone;
   TaskBuilder init;
-  TRY(init.become_init());
-  running_task.set(&init.task());  // what follows is done in its name
+  TRY(init.create_init());
+  running_thread.set(&init.task());  // what follows is done in its name
 
   PhysicalRange archive = boot_info().initramfs;
   init->fs_context =
@@ -75,7 +82,7 @@ Result<> start_init(std::string_view path) {
                   path);
   init->context.vectors_are_initial = true;
   init.publish_process(nullptr);
-  start_task(init.task(), Placement::kNext);
+  start_thread(init.task(), Placement::kNext);
   return {};
 }
 
@@ -92,14 +99,15 @@ const char* explain(int error) {
 }  // namespace
 
 extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_information) {
-  if (kSanitized) checker::start();
+  if constexpr (kSanitized) checker::start();
   // Static initialisers run before anything works, so they only fill in tables.
   for (auto construct : std::span(constructors_start, constructors_end)) construct();
-  prepare_traps();
+  prepare_entries();
   enable_traps_on_this_core(0);
   read_boot_info(magic, loader_information);
   console::start();
   start_machine();
+  create_workers();
   resume_ticking();
   start_load_average();
   if (start_uplink) start_uplink();
@@ -109,7 +117,7 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
     panic("cannot run %.*s: %s (error %d)", static_cast<int>(path.size()), path.data(),
           explain(started.error()), started.error());
   }
-  pulse::start();
+  nmi_timer::start();
   release_other_cores(run_scheduler);
   run_scheduler();
 }

@@ -5,12 +5,13 @@
 #include "kernel/arch/cpu/gdt.hh"
 #include "kernel/arch/cpu/image.hh"
 #include "kernel/arch/cpu/model.hh"
-#include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/arch/mmu/paging.hh"
-#include "kernel/dev/console/console.hh"
 #include "kernel/lib/string.hh"
+#include "kernel/log/log.hh"
+#include "kernel/mem/boot_memory.hh"
 #include "kernel/time/calibration.hh"
 
 extern "C" {
@@ -83,7 +84,7 @@ extern "C" [[gnu::used, noreturn]] void start_other_core() {
   cpu::halt();
 }
 
-void start_other_cores(CoreMemory (*allocate)(unsigned node, size_t variables_size)) {
+void start_other_cores() {
   std::span listed = listed_processors();
   size_t limit =
       std::clamp(boot_info().number("maxcpus").value_or(kMaxCores), u64{1}, listed.size());
@@ -100,7 +101,8 @@ void start_other_cores(CoreMemory (*allocate)(unsigned node, size_t variables_si
   for (const Processor& processor : others) {
     const char* trouble = "only x2APIC mode could reach it";
     if (apic::can_reach(processor.apic_id)) {
-      trouble = start(processor, allocate(processor.node, percpu_end - percpu_start), *trampoline);
+      trouble = start(processor, allocate_core_memory(processor.node, percpu_end - percpu_start),
+                      *trampoline);
       if (trouble) apic::send_init(processor.apic_id);  // or it could run as some other core
     }
     if (trouble) {

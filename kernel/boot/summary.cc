@@ -4,7 +4,7 @@
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/vtd.hh"
-#include "kernel/dev/console/console.hh"
+#include "kernel/log/log.hh"
 #include "kernel/time/calibration.hh"
 
 namespace {
@@ -20,6 +20,14 @@ u64 mebibytes_of_memory() {
   u64 bytes = 0;
   for (const PhysicalRange& range : boot_info().memory) bytes += range.end - range.start;
   return bytes >> 20;
+}
+
+void warn_of_trouble() {
+  if (unsigned excess = excess_processors())
+    log_warning("%u CPUs stay parked: the limit is %u CPUs", excess, kMaxCores);
+  if (vtd::failed()) log_warning("interrupt remapping did not start");
+  if (!calibration_source())
+    log_warning("no clock to calibrate by: times will be wrong unless the CPU runs at 2 GHz");
 }
 
 }  // namespace
@@ -41,7 +49,8 @@ void log_machine_summary() {
            cpu::has(cpu::kXsave) ? "XSAVE" : "FXSAVE", feature(cpu::kSmep, ", SMEP"),
            feature(cpu::kSmap, ", SMAP"));
   log_info("interrupts: %s%s", apic::is_x2apic() ? "x2APIC" : "xAPIC",
-           remapping::enabled() ? ", remapped" : "");
+           vtd::enabled() ? ", remapped" : "");
   log_info("clock: %sTSC at %lu MHz, by %s", feature(kInvariantCounter, "invariant "),
-           timestamp_hertz() / 1'000'000, calibration_source());
+           timestamp_hertz() / 1'000'000, calibration_source() ?: "guesswork");
+  warn_of_trouble();
 }

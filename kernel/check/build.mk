@@ -14,8 +14,8 @@ SANITIZERS := -O1 -fsanitize=kernel-address -fasan-shadow-offset=0xdfffb00000000
 SANITIZED_LINK := $(patsubst %,-Xlinker --wrap=%,memcpy memmove memset copy_page copy_user_bytes)
 
 # These touch poisoned memory by right.
-UNINSTRUMENTED := kernel/mem/slab.cc $(filter-out %/planted.cc,$(wildcard kernel/check/*.cc))
+UNINSTRUMENTED := kernel/lib/sanitizer.cc kernel/mem/slab.cc $(filter-out %/planted.cc,$(wildcard kernel/check/*.cc))
 $(UNINSTRUMENTED:%=$(BUILD)/kernel-checked/%.o): private SANITIZERS :=
 else
-CHECKERS_LEFT_OUT := kernel/check/%
+CHECKERS_LEFT_OUT := kernel/check/% kernel/lib/sanitizer.cc
 endif

@@ -8,6 +8,12 @@
 
 namespace checker {
 
+// Before any other code runs. It calls the other three, which fill in kernel/lib/check.hh.
+void start();
+void watch_heap();
+void watch_locks();
+void start_injection();
+
 // Each byte of the shadow describes eight bytes of physical memory. Zero allows them all, one to
 // seven allow so many, and these allow none.
 enum Poison : u8 { kFreePage = 0xff, kFreeObject = 0xfb, kRedZonePoison = 0xfc };
@@ -20,7 +26,6 @@ const u8* first_poisoned(const void* memory, size_t size);
 // New memory is filled with this, and a copy to a program must not contain it.
 inline constexpr u64 kStaleWord = 0xa11c'0de5'7a1e'b17e;
 
-void check_access(const void* memory, size_t size, const char* verb);
 Result<abel_census> census(unsigned kind);
 
 void expect_no_locks(const char* when);

@@ -21,7 +21,7 @@ struct Quarantine {
   std::array<void*, 512> waiting;
   size_t oldest, count;
 };
-PER_CORE PerCore<std::array<Quarantine, 2>> wards;
+PER_CORE PerCore<std::array<Quarantine, 2>> quarantines;
 
 void fill_with_stale_words(void* memory, size_t size) {
   size_t words = size / sizeof kStaleWord;
@@ -35,7 +35,7 @@ void fill_with_stale_words(void* memory, size_t size) {
 
 }  // namespace
 
-void check_access(const void* memory, size_t size, const char* verb) {
+static void on_check_access(const void* memory, size_t size, const char* verb) {
   const u8* bad = first_poisoned(memory, size);
   if (!bad) return;
   bool freed = shadow_of(bad) == kFreePage || shadow_of(bad) == kFreeObject;
@@ -45,52 +45,52 @@ void check_access(const void* memory, size_t size, const char* verb) {
   report(text.data(), bad);
 }
 
-void pages_allocated(void* first, size_t count, bool stale) {
+static void on_pages_allocated(void* first, size_t count, bool stale) {
   allow(first, count * kPageSize);
   loose_pages() += static_cast<long>(count);
   if (stale) fill_with_stale_words(first, count * kPageSize);
 }
 
-void pages_freed(void* first, size_t count) {
+static void on_pages_freed(void* first, size_t count) {
   if (shadow_of(first) == kFreePage) report("freed twice", first);
   bool was_slab = shadow_of(first) != 0;
   if (!was_slab) loose_pages() -= static_cast<long>(count);
   poison(first, count * kPageSize, kFreePage);
 }
 
-void kind_registered(unsigned kind, std::string_view type) { kinds[kind].type = type; }
+static void on_kind_registered(unsigned kind, std::string_view type) { kinds[kind].type = type; }
 
-void slab_made(void* page) {
+static void on_slab_made(void* page) {
   poison(page, kPageSize, kRedZonePoison);
   loose_pages()--;
 }
 
-void object_allocated(void* object, size_t size, unsigned kind) {
+static void on_object_allocated(void* object, size_t size, unsigned kind) {
   poison(object, round_up(std::max(size, size_t{1}), kCacheLine), kRedZonePoison);
   allow(object, size);
   fill_with_stale_words(object, size);
   kinds[kind].live++;
 }
 
-void object_freed(void* object, size_t slot_size, unsigned kind) {
+static void on_object_freed(void* object, size_t slot_size, unsigned kind) {
   if (shadow_of(object) == kFreeObject) report("freed twice", object);
   poison(object, slot_size, kFreeObject);
   kinds[kind].live--;
   perhaps_delay();
 }
 
-void* discharge(Ward ward) {
-  Quarantine& own = (*wards)[std::to_underlying(ward)];
+static void* on_leave_quarantine(Freed what) {
+  Quarantine& own = (*quarantines)[std::to_underlying(what)];
   if (own.count == 0) return nullptr;
   own.count--;
   return own.waiting[own.oldest++ % own.waiting.size()];
 }
 
-void* quarantine(Ward ward, void* memory) {
+static void* on_quarantine(Freed what, void* memory) {
   constexpr size_t kMostPages = 32;
-  Quarantine& own = (*wards)[std::to_underlying(ward)];
-  bool full = own.count == (ward == Ward::kPages ? kMostPages : own.waiting.size());
-  void* oldest = full ? discharge(ward) : nullptr;
+  Quarantine& own = (*quarantines)[std::to_underlying(what)];
+  bool full = own.count == (what == Freed::kPages ? kMostPages : own.waiting.size());
+  void* oldest = full ? leave_quarantine(what) : nullptr;
   own.waiting[(own.oldest + own.count++) % own.waiting.size()] = memory;
   return oldest;
 }
@@ -100,6 +100,18 @@ Result<abel_census> census(unsigned kind) {
   abel_census row = {.live = kinds[kind].live};
   kinds[kind].type.copy(row.type, sizeof row.type - 1);
   return row;
+}
+
+void watch_heap() {
+  check_access = on_check_access;
+  pages_allocated = on_pages_allocated;
+  pages_freed = on_pages_freed;
+  kind_registered = on_kind_registered;
+  slab_made = on_slab_made;
+  object_allocated = on_object_allocated;
+  object_freed = on_object_freed;
+  quarantine = on_quarantine;
+  leave_quarantine = on_leave_quarantine;
 }
 
 }  // namespace checker

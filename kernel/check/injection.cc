@@ -17,7 +17,7 @@ struct Failure {
 } failure;
 
 std::atomic<unsigned> delay_odds;
-PER_CORE PerCore<u64> dice;
+PER_CORE PerCore<u64> random_state;
 
 long make_call(const TrapFrame& frame) {
   Task* task = &current_task();
@@ -32,7 +32,7 @@ long make_call(const TrapFrame& frame) {
   return result;
 }
 
-Result<long> obey(Task& task, int request, u64 first, u64 second) {
+Result<long> control(Task& task, int request, u64 first, u64 second) {
   switch (request) {
     case ABEL_CHECK_FAIL:
       failure.tid = task.tid;
@@ -56,32 +56,38 @@ Result<long> obey(Task& task, int request, u64 first, u64 second) {
 }
 
 [[maybe_unused]] const bool registered =
-    register_syscall(ABEL_SYS_check, enter_syscall<obey>, "check", "");
+    register_syscall(ABEL_SYS_check, enter_syscall<control>, "check", "");
 
 }  // namespace
 
-Call watch_call(unsigned number, Call call) {
+static Call on_watch_call(unsigned number, Call call) {
   calls[number] = call;
   return make_call;
 }
 
-bool allocation_fails() {
+static bool on_allocation_fails() {
   perhaps_delay();
   Task* task = failure.in_call.load(relaxed);
-  if (!task || task != running_task.get() || failure.countdown <= 0) return false;
+  if (!task || task != running_thread.get() || failure.countdown <= 0) return false;
   return --failure.countdown == 0;
 }
 
 // Most pauses are short, and a few are long enough for another core to make a whole call.
-void perhaps_delay() {
+static void on_perhaps_delay() {
   constexpr unsigned kLongestPauseBits = 19;  // in cycles
   unsigned odds = delay_odds.load(relaxed);
   if (odds == 0) return;
-  *dice += cpu::timestamp();
-  u64 roll = hash_word(*dice, 32);
+  *random_state += cpu::timestamp();
+  u64 roll = hash_word(*random_state, 32);
   if (roll % odds != 0) return;
   u64 end = cpu::timestamp() + (u64{1} << (kLongestPauseBits - roll / odds % 8));
   while (cpu::timestamp() < end) relax();
+}
+
+void start_injection() {
+  perhaps_delay = on_perhaps_delay;
+  allocation_fails = on_allocation_fails;
+  watch_call = on_watch_call;
 }
 
 }  // namespace checker

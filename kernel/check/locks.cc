@@ -130,7 +130,7 @@ PER_CORE PerCore<Spin> spin;
 
 }  // namespace
 
-void locking(LockClass& lock) {
+static void on_locking(LockClass& lock) {
   perhaps_delay();
   Site site = static_cast<const u8*>(__builtin_return_address(0)) - text_start;
   std::atomic_ref named(lock);
@@ -145,7 +145,7 @@ void locking(LockClass& lock) {
   own.all().back().count++;
 }
 
-void unlocking(LockClass& lock) {
+static void on_unlocking(LockClass& lock) {
   Held& own = *held;
   for (size_t at = own.depth; at-- > 0;) {
     if (order.find(own.runs[at].named) != order.find(lock)) continue;
@@ -163,24 +163,33 @@ void expect_no_locks(const char* when) {
     panic("%s with a lock, taken at\n  %p", when, text_start + held->runs[0].site);
 }
 
-void safe_point() { expect_no_locks("sleeping"); }
+static void on_safe_point() { expect_no_locks("sleeping"); }
 
 // Taking the address space's lock once, under each class, is enough to put the two in order.
 void may_fault() {
+  Task* task = running_task();
+  if (!task || !task->address_space) return;
   for (const Held::Run& run : held->all()) {
-    if (has_faulted[run.named].load(relaxed) || !current_task().address_space) continue;
+    if (has_faulted[run.named].load(relaxed)) continue;
     has_faulted[run.named].store(true, relaxed);
-    return current_task().space().inspect(kStackPages, [](Range, const Mapping&, bool) {});
+    return task->space().inspect(kStackPages, [](Range, const Mapping&, bool) {});
   }
 }
 
-void spinning() {
+static void on_spinning() {
   constexpr u64 kTurnsPerLook = 1 << 12;
   constexpr Nanoseconds kPatience = 30 * kSecond;
   Spin& own = *spin;
-  if (++own.turns % kTurnsPerLook != 0 || !running_task.get()) return;
+  if (++own.turns % kTurnsPerLook != 0 || !running_thread.get()) return;
   if (own.turns == kTurnsPerLook) own.since = monotonic_now();
   if (monotonic_now() - own.since > kPatience) panic("a core is stuck, spinning");
+}
+
+void watch_locks() {
+  locking = on_locking;
+  unlocking = on_unlocking;
+  spinning = on_spinning;
+  safe_point = on_safe_point;
 }
 
 }  // namespace checker

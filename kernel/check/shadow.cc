@@ -41,7 +41,7 @@ void map_real_shadow(u64 address, u64 (*take_zeroed)(u64)) {
 
 }  // namespace
 
-void start() {
+static void map_blank_shadow() {
   for (unsigned level = 1; level < paging::kLevels; level++) {
     u64 flags = level == 1 ? paging::kPresent | paging::kGlobal : paging::kKernelData;
     for (u64& entry : blank[level]) entry = blank_physical(level - 1) | flags;
@@ -60,7 +60,7 @@ void start() {
     paging::kernel_entry(reinterpret_cast<u64>(shadow(region)), paging::kLevels - 2, blank_top);
 }
 
-void watch_memory(u64 end_of_memory, u64 (*take_zeroed)(u64)) {
+static void on_watch_memory(u64 end_of_memory, u64 (*take_zeroed)(u64)) {
   for (u64 at = 0; at < end_of_memory; at += kPageSize * kGranule)
     map_real_shadow(reinterpret_cast<u64>(shadow(at_physical(at))), take_zeroed);
   watched_bytes = end_of_memory;
@@ -89,6 +89,14 @@ const u8* first_poisoned(const void* memory, size_t size) {
     }
   }
   return nullptr;
+}
+
+void start() {
+  map_blank_shadow();
+  watch_memory = on_watch_memory;
+  watch_heap();
+  watch_locks();
+  start_injection();
 }
 
 }  // namespace checker

@@ -51,6 +51,7 @@ void add_line(std::string_view line) {
   Line line;
   line.print("%d ", current_task().tid);
   print_call(line, frame);
+  current_thread().blocker = nullptr;  // a string that was not loaded is shown as an address
   add_line(line.view());
 }
 

@@ -4,10 +4,6 @@
 #include "kernel/debug/reports.hh"
 #include "kernel/sched/scheduler.hh"
 
-extern "C" {
-[[gnu::used]] PER_CORE PerCore<EventCounts> event_counts;
-}
-
 namespace counters {
 namespace {
 

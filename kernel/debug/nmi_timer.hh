@@ -1,4 +1,4 @@
-// A steady beat of non-maskable interrupts, which alone can reach the kernel's own code.
+// Periodic non-maskable interrupts, which alone can reach the kernel's own code.
 //
 // A timer of the chipset's sends them to the boot core, which passes them on to the cores that the
 // watchdog or the profiler wants to see. A handler can come at any instruction, so it takes none of
@@ -10,12 +10,12 @@
 // As user mode and a halted core do.
 inline bool takes_interrupts(const TrapFrame& frame) { return frame.rflags & 1 << 9; }
 
-namespace pulse {
+namespace nmi_timer {
 // At the watchdog's rate.
 void start();
 // Zero goes back to that.
-void quicken(unsigned hertz);
-}  // namespace pulse
+void set_rate(unsigned hertz);
+}  // namespace nmi_timer
 
 namespace watchdog {
 // Reads the boot options. False if they turn it off.

@@ -3,7 +3,6 @@
 #include "kernel/debug/recorder.hh"
 #include "kernel/debug/reports.hh"
 #include "kernel/sched/tick.hh"
-#include "kernel/task/task.hh"
 
 namespace profiler {
 namespace {
@@ -26,12 +25,12 @@ void print_folded(TextSink& text, const StackTotals& row) {
 bool wants(unsigned core) { return recorder.running() && next_tick(core) != kForever; }
 
 void sample(const TrapFrame& frame) {
-  const Task* task = running_task.get();
-  bool is_idle = !task || !task->owner;
+  const Thread* thread = running_thread.get();
+  bool is_idle = !thread || thread->kind == Thread::Kind::kIdle;
   if (is_idle && takes_interrupts(frame)) return;  // halted
   Stack stack = {.calls = Backtrace::of(frame)};
   stack.calls.round_to_functions();
-  std::string_view(is_idle ? "[idle]" : task->name.data())
+  std::string_view(is_idle ? "[idle]" : thread->name.data())
       .copy(stack.task_name.data(), stack.task_name.size() - 1);
   recorder.record(stack);
 }
@@ -39,13 +38,13 @@ void sample(const TrapFrame& frame) {
 Result<> start(unsigned hertz) {
   if (hertz < kLowestHertz || hertz > kHighestHertz) return Error(EINVAL);
   TRY(recorder.start());
-  pulse::quicken(rate = hertz);
+  nmi_timer::set_rate(rate = hertz);
   return {};
 }
 
 void stop() {
   recorder.stop();
-  pulse::quicken(0);
+  nmi_timer::set_rate(0);
 }
 
 Result<> print(TextSink& text) {

@@ -12,23 +12,32 @@ constinit Recorder recorder;
 
 u64 microseconds(u64 cycles) { return cycles / (timestamp_hertz() / 1'000'000); }
 
-}  // namespace
+struct Wait {
+  StackTotals* totals;
+  u64 start;
+};
+PER_CORE PerCore<Wait> current_wait;
 
 // The slow part comes first, while the core has to wait anyway, and not once it holds the lock.
-[[gnu::noinline]] void MeasuredWait::begin() {
+void begin_wait() {
   if (!recorder.running()) return;
-  start_ = cpu::timestamp();
+  current_wait->start = cpu::timestamp();
   Stack stack = {.calls = Backtrace::of_caller()};
   stack.calls.keep_innermost(kDepth);
-  totals_ = recorder.record(stack);
+  current_wait->totals = recorder.record(stack);
 }
 
-void MeasuredWait::end() {
-  if (!totals_) return;
-  u64 cycles = cpu::timestamp() - start_;
-  totals_->cycles += cycles;
-  totals_->longest = std::max(totals_->longest, cycles);
+void end_wait() {
+  auto [totals, start] = std::exchange(*current_wait, {});
+  if (!totals) return;
+  u64 cycles = cpu::timestamp() - start;
+  totals->cycles += cycles;
+  totals->longest = std::max(totals->longest, cycles);
 }
+
+const Hook on_begin(spin_begin_hooks, begin_wait), on_end(spin_end_hooks, end_wait);
+
+}  // namespace
 
 namespace waits {
 

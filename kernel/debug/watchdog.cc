@@ -4,8 +4,8 @@
 // emulation a core may simply not have been run.
 #include "kernel/arch/firmware/boot_info.hh"
 #include "kernel/debug/nmi_timer.hh"
-#include "kernel/dev/console/console.hh"
 #include "kernel/log/backtrace.hh"
+#include "kernel/log/log.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/task/task.hh"
 
@@ -16,19 +16,19 @@ constexpr u64 kDefaultSeconds = 10;
 u64 patience;  // in seconds; zero if it is off
 bool panics;
 
-struct Case {
+struct Stall {
   Nanoseconds missed_tick, last_seen;
   u64 seconds;
 };
-PER_CORE PerCore<Case> cases;
+PER_CORE PerCore<Stall> stalls;
 
 void report(const TrapFrame& frame) {
   static std::atomic<bool> reporting;  // taken only in NMIs, which do not nest
   while (reporting.exchange(true)) __builtin_ia32_pause();
-  console::Urgent console;
-  const Task* task = running_task.get();
+  EmergencyConsole console;
+  const Task* task = running_task();
   console.print("\nwatchdog: core %u has been stuck for %lu s", this_core(), patience);
-  if (task && task->owner) console.print(", running %s[%d]", task->name.data(), task->tid);
+  if (task) console.print(", running %s[%d]", task->name.data(), task->tid);
   console.print(", in\n");
   Backtrace::of(frame).print(console);
   reporting.store(false);
@@ -51,7 +51,7 @@ bool suspects(unsigned core) {
 void examine(const TrapFrame& frame) {
   constexpr Nanoseconds kAboutASecond = 900 * kMillisecond;
   if (takes_interrupts(frame)) return;
-  Case& own = *cases;
+  Stall& own = *stalls;
   Nanoseconds now = monotonic_now(), missed_tick = next_tick(this_core());
   if (own.missed_tick != missed_tick) own = {missed_tick};
   if (now - own.last_seen < kAboutASecond) return;

@@ -1,6 +1,7 @@
 // Every way into the kernel and out again. Each builds a TrapFrame (trap.hh) on the kernel stack.
 
-#include "kernel/arch/cpu/assembly.hh"
+#include "kernel/arch/cpu/layout.hh"
+#include "kernel/lib/assembly.hh"
 
 #define NMI_VECTOR 2
 #define SYSCALL_VECTOR 256
@@ -208,18 +209,3 @@ FUNCTION first_return
   call begin_task
   jmp attend_and_return
 END first_return
-
-// switch_stacks(u64* save, u64 resume)
-FUNCTION switch_stacks
-  .irp register, rbx, rbp, r12, r13, r14, r15
-  push %\register
-  .cfi_adjust_cfa_offset 8
-  .endr
-  mov %rsp, (%rdi)
-  mov %rsi, %rsp
-  .irp register, r15, r14, r13, r12, rbp, rbx
-  pop %\register
-  .cfi_adjust_cfa_offset -8
-  .endr
-  ret
-END switch_stacks

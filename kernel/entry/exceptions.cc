@@ -1,7 +1,7 @@
 // The signals that a program's own instructions raise.
 #include <asm/sigcontext.h>
 
-#include "kernel/dev/console/console.hh"
+#include "kernel/entry/handlers.hh"
 #include "kernel/signal/routing.hh"
 
 namespace {
@@ -22,20 +22,6 @@ int floating_point_code(Task& task, u64 vector) {
 }
 
 }  // namespace
-
-[[gnu::noinline]] void force_signal(Task& task, int signal, int code, u64 address) {
-  request_attention();
-  SignalSet handled = task.process().signals.actions.caught() & ~task.signals.blocked.load(relaxed);
-  if (!(handled & signal_set(signal))) {
-    log_info("%s[%d]: signal %d at address %lx, rip %lx, rsp %lx", task.name.data(), task.tid,
-             signal, address, task.frame().rip, task.frame().rsp);
-    task.signals.fatal_fault = signal;
-    return;
-  }
-  siginfo_t info = blank_signal(signal, code);
-  info.si_addr = reinterpret_cast<void*>(address);
-  static_cast<void>(task.signals.queue.add(info, *task.credentials().account, RLIM64_INFINITY));
-}
 
 void handle_user_exception(TrapFrame& frame) {
   Task& task = current_task();

@@ -1,6 +1,8 @@
 // Acting on signals, on the way back to user mode.
 #include <asm/unistd.h>
 
+#include "kernel/entry/handlers.hh"
+#include "kernel/process/exit.hh"
 #include "kernel/signal/frame.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/task/task_work.hh"
@@ -89,10 +91,10 @@ bool act_once(Task& task) {
   }
   if (!ready) return false;
   // Between the taking of such a signal and its effect, no other thread may begin a fork.
-  bool drastic = ready & drastic_signals(process);
-  if (drastic) process.signals.acting_by_default.fetch_add(1);
+  bool fatal_or_stop = ready & process.fatal_or_stop_signals();
+  if (fatal_or_stop) process.signals.acting_by_default.fetch_add(1);
   act_on_one_of(task, ready);
-  if (drastic) process.signals.acting_by_default.fetch_sub(1);
+  if (fatal_or_stop) process.signals.acting_by_default.fetch_sub(1);
   return true;
 }
 

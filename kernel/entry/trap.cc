@@ -1,36 +1,29 @@
-#include "kernel/arch/cpu/trap.hh"
-
+// Every trap comes here from entry.S, and goes on to its handler.
 #include "kernel/arch/cpu/counters.hh"
-#include "kernel/arch/cpu/layout.hh"
+#include "kernel/arch/cpu/gdt.hh"
+#include "kernel/arch/cpu/tlb.hh"
 #include "kernel/arch/irq/apic.hh"
-#include "kernel/arch/irq/io_apic.hh"
-#include "kernel/arch/irq/shootdown.hh"
-#include "kernel/arch/mmu/user.hh"
+#include "kernel/arch/irq/vectors.hh"
+#include "kernel/entry/entry.hh"
+#include "kernel/entry/handlers.hh"
+#include "kernel/log/panic.hh"
+#include "kernel/sched/tick.hh"
+#include "kernel/syscall/syscall.hh"
+#include "vm/calls/page_fault.hh"
 
-extern "C" const u8 user_access_start[], user_access_end[];
-extern "C" void user_access_failed();
+extern "C" {
+extern const u64 trap_entries[256];
+void syscall_entry();
+long take_no_shortcut(const TrapFrame& frame);
+}
 
 namespace {
-
-std::array<void (*)(), kTimerVector - kFirstDeviceVector> device_handlers;
-unsigned device_count;
 
 void page_fault(TrapFrame& frame) {
   count_event(Event::kPageFault);
   u64 address;
   asm volatile("mov %%cr2, %0" : "=r"(address));
-  if (frame.from_user()) {
-    handle_page_fault(frame, address);
-    return;
-  }
-
-  const u8* code = reinterpret_cast<const u8*>(frame.rip);
-  if (code < user_access_start || code >= user_access_end || address >= USER_LIMIT + kPageSize) {
-    panic("page fault at 0x%lx, with error code %lx", address, frame.code);
-  }
-  if (address < USER_LIMIT && handle_page_fault(frame, address)) return;
-  frame.rax = frame.rip >= reinterpret_cast<u64>(copy_user_string) ? -1 : 0;
-  frame.rip = reinterpret_cast<u64>(user_access_failed);
+  frame.from_user() ? handle_user_fault(frame, address) : handle_kernel_fault(frame, address);
 }
 
 void exception(TrapFrame& frame) {
@@ -56,10 +49,16 @@ void interrupt(TrapFrame& frame) {
   } else if (frame.vector == kWakeVector) {
     count_event(Event::kWakeInterrupt);
     request_attention();
-  } else if (frame.vector - kFirstDeviceVector < device_count) {
-    count_event(Event::kDeviceInterrupt);
-    device_handlers[frame.vector - kFirstDeviceVector]();
+  } else {
+    handle_device_interrupt(frame.vector);
   }
+}
+
+// An NMI between sti and hlt lets an interrupt in ahead of the hlt, which would then sleep through
+// the work that the interrupt brought.
+void step_over_halt(TrapFrame& frame) {
+  constexpr u8 kHalt = 0xf4;
+  if (!frame.from_user() && *reinterpret_cast<const u8*>(frame.rip) == kHalt) frame.rip++;
 }
 
 }  // namespace
@@ -71,14 +70,14 @@ extern "C" [[gnu::used]] void handle_trap(TrapFrame& frame) {
   interrupt(frame);
 }
 
-void interrupt_core(unsigned core) { apic::send(core, kWakeVector); }
-
-u8 claim_interrupt_vector(void (*handler)()) {
-  if (device_count == device_handlers.size()) panic("out of interrupt vectors");
-  device_handlers[device_count] = handler;
-  return kFirstDeviceVector + device_count++;
+extern "C" [[gnu::used]] void handle_nmi(TrapFrame& frame) {
+  halt_if_asked();
+  count_event(Event::kNmi);
+  nmi_hooks.call(frame);
+  step_over_halt(frame);
 }
 
-void route_isa_interrupt(unsigned line, void (*handler)()) {
-  io_apic::route_isa(line, claim_interrupt_vector(handler));
+void prepare_entries() {
+  prepare_traps(trap_entries, syscall_entry);
+  start_syscalls(take_no_shortcut);
 }

@@ -6,6 +6,7 @@
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/process/exit.hh"
+#include "kernel/process/groups.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
@@ -133,7 +134,7 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
 }
 
 Result<> prepare_child(TaskBuilder& child, Task& parent, const abel_spawn& request) {
-  TRY(child.become_child_of(parent, SIGCHLD));
+  TRY(child.create_process(parent, SIGCHLD));
   child->fd_table = TRY(parent.fds().copy_inheritable());
   child->fs_context = TRY(parent.fs().copy());
   inherit_signals(child.task(), parent, false);
@@ -207,6 +208,6 @@ SYSCALL(spawn, UserIn<abel_spawn> given) {
 
   int pid = child->tid;
   child.publish_process(&task);
-  start_task(child.task(), Placement::kThisCore);
+  start_thread(child.task(), Placement::kThisCore);
   return pid;
 }

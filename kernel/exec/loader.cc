@@ -86,7 +86,7 @@ Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) 
   bool is_raised = !old.no_new_privileges && (file.set_user || file.set_group);
   u32 personality = is_raised ? u32{PER_LINUX} : old.personality;
   if (users == old.user && groups == old.group && personality == old.personality)
-    return task.identity;
+    return task.identity.copy();
   Ref<Credentials> identity = TRY(old.copy());
   identity->user = users;
   identity->group = groups;
@@ -270,10 +270,8 @@ void install_program(Task& task, LoadedProgram program, std::string_view path) {
   }
   process.has_execed = true;
   process.exit_signal = SIGCHLD;
-  task.address_space = nullptr;
-  std::atomic_thread_fence(release);  // these two pair with space_to_inspect()
+  task.address_space = nullptr;  // the order of these three matters to space_to_inspect()
   task.identity = std::move(program.identity);
-  std::atomic_thread_fence(release);
   task.address_space = std::move(program.space);
   task.sequences = {};
   task.context.reset_user_frame(program.entry, program.stack_pointer);

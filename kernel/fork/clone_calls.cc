@@ -3,12 +3,12 @@
 #include <linux/sched.h>
 
 #include "kernel/fork/task_builder.hh"
-#include "kernel/ipc/sysv/undo.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/process/pidfd.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/extensible.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/hooks.hh"
 
 namespace {
 
@@ -60,27 +60,27 @@ void copy_registers(Task& child, const Task& parent, const Request& request) {
 
 Result<> give_resources(Task& child, Task& parent, u64 flags) {
   if (flags & CLONE_FILES) parent.fds().share();
-  child.fd_table = flags & CLONE_FILES ? parent.fd_table : TRY(parent.fds().copy());
-  child.fs_context = flags & CLONE_FS ? parent.fs_context : TRY(parent.fs().copy());
-  TRY(inherit_undo_list(child, parent, flags));
+  child.fd_table = flags & CLONE_FILES ? parent.fd_table.copy() : TRY(parent.fds().copy());
+  child.fs_context = flags & CLONE_FS ? parent.fs_context.copy() : TRY(parent.fs().copy());
+  TRY(clone_hooks.try_call(parent, child, flags));
   if (flags & CLONE_VFORK) {
-    child.vfork_gate = TRY(make_ref<VforkGate>());
+    child.vfork_done = TRY(make_ref<Completion>());
   } else if (flags & CLONE_VM) {
     TRY(parent.space().prepare_for_threads());
   }
-  child.address_space = flags & CLONE_VM ? parent.address_space : TRY(parent.space().fork());
+  child.address_space = flags & CLONE_VM ? parent.address_space.copy() : TRY(parent.space().fork());
   return {};
 }
 
 // A space that is not prepared for threads may be on one core only. So the parent does without it
 // while it waits, and the child starts when the parent has left this core.
 void run_until_exec(Task& child, Task& parent) {
-  Ref<VforkGate> gate = child.vfork_gate;
+  Ref<Completion> done = child.vfork_done;
   parent.lent_space.store(parent.address_space.get());
-  Ref<AddressSpace> space = std::move(parent.address_space);
+  Ref<AddressSpace> space = parent.address_space.exchange(nullptr);
   AtExit then([&] { parent.lent_space.store(nullptr); });  // a fence too, for membarrier
-  start_task(child, Placement::kNext);
-  if (!gate->wait()) {
+  start_thread(child, Placement::kNext);
+  if (!done->wait()) {
     AddressSpace::deactivate();
     return request_attention();
   }
@@ -96,7 +96,7 @@ Result<long> clone(Task& parent, const Request& request) {
   TaskBuilder child;
   int exit_signal =
       flags & CLONE_PARENT ? parent.process().exit_signal : static_cast<int>(request.exit_signal);
-  TRY(is_thread ? child.become_thread_beside(parent) : child.become_child_of(parent, exit_signal));
+  TRY(is_thread ? child.create_thread(parent) : child.create_process(parent, exit_signal));
   TRY(give_resources(child.task(), parent, flags));
   copy_registers(child.task(), parent, request);
   inherit_signals(child.task(), parent, (flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM);
@@ -121,7 +121,7 @@ Result<long> clone(Task& parent, const Request& request) {
   if (flags & CLONE_VFORK) {
     run_until_exec(child.task(), parent);
   } else {
-    start_task(child.task(), is_thread ? Placement::kIdleCore : Placement::kThisCore);
+    start_thread(child.task(), is_thread ? Placement::kIdleCore : Placement::kThisCore);
   }
   return tid;
 }
@@ -164,9 +164,9 @@ REPEATABLE_SYSCALL(unshare, u64 flags) {
   if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return refuse_flags(flags);
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
   Ref<FdTable> fds =
-      flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table;
-  Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context;
-  if (flags & CLONE_SYSVSEM) TRY(unshare_undo_list(task));
+      flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table.copy();
+  Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context.copy();
+  TRY(unshare_hooks.try_call(task, flags));
   task.fs_context = std::move(context);
   task.fd_table = std::move(fds);
   return 0;

@@ -1,24 +1,18 @@
 #include "kernel/fork/task_builder.hh"
 
+#include "kernel/entry/entry.hh"
 #include "kernel/mem/stack.hh"
 #include "kernel/process/limits.hh"
 #include "kernel/signal/signal.hh"
+#include "kernel/task/hooks.hh"
 #include "kernel/task/membership.hh"
-
-namespace {
-
-Process* init;
-
-}  // namespace
-
-Process& init_process() { return *init; }
 
 TaskBuilder::~TaskBuilder() {
   if (!task_ || published_) return;
   if (id_) id_->release();
   if (u8* stack = task_->context.stack_top()) free_stack(stack);
   task_->thread_charge = {};
-  task_->undo_list = nullptr;
+  clone_failure_hooks.call(*task_);
   task_->fd_table = nullptr;
   task_->address_space = nullptr;
   task_->retire();
@@ -26,7 +20,7 @@ TaskBuilder::~TaskBuilder() {
 
 Result<> TaskBuilder::allocate() {
   task_ = TRY(or_no_memory(new Task));
-  task_->context.start_on(TRY(or_no_memory(allocate_stack())));
+  task_->context.start_on(TRY(or_no_memory(allocate_stack())), first_return);
   return {};
 }
 
@@ -36,7 +30,7 @@ Result<> TaskBuilder::inherit_from(const Task& parent) {
     return Error(EAGAIN);
   TRY(allocate());
   task_->thread_charge = std::move(charge);
-  task_->identity = parent.identity;
+  task_->identity = parent.identity.copy();
   task_->name = parent.name;
   task_->affinity = parent.affinity;
   task_->movable = parent.movable;
@@ -62,7 +56,7 @@ void TaskBuilder::catch_up_with(const Task& parent) {
 }
 
 Result<> TaskBuilder::add_process() {
-  task_->owner = TRY(make_ref<Process>());
+  task_->set_process(TRY(make_ref<Process>()));
   Process& process = task_->process();
   process.name = task_->name;
   process.start_time = monotonic_now();
@@ -72,9 +66,9 @@ Result<> TaskBuilder::add_process() {
   return {};
 }
 
-Result<> TaskBuilder::become_thread_beside(const Task& parent) {
+Result<> TaskBuilder::create_thread(const Task& parent) {
   TRY(inherit_from(parent));
-  task_->owner = parent.owner;
+  task_->set_process(parent.owner);
   task_->start_time = monotonic_now();
   TRY(task_->thread_id.claim_new());
   id_ = &task_->thread_id;
@@ -82,7 +76,7 @@ Result<> TaskBuilder::become_thread_beside(const Task& parent) {
   return {};
 }
 
-Result<> TaskBuilder::become_child_of(Task& parent, int exit_signal) {
+Result<> TaskBuilder::create_process(Task& parent, int exit_signal) {
   TRY(begin_fork(parent));
   TRY(inherit_from(parent));
   TRY(add_process());
@@ -100,25 +94,26 @@ Result<> TaskBuilder::become_child_of(Task& parent, int exit_signal) {
   return {};
 }
 
-Result<> TaskBuilder::become_init() {
+Result<> TaskBuilder::create_init() {
   TRY(allocate());
   task_->identity = TRY(make_ref<Credentials>());
   task_->identity->account = TRY(UserAccount::of(0));
   task_->affinity = CoreSet::all();
   task_->movable = core_count() > 1;
   TRY(add_process());
-  init = &task_->process();
-  set_default_limits(*init);
-  id_ = &init->id;
+  Process& init = task_->process();
+  set_init_process(init);
+  set_default_limits(init);
+  id_ = &init.id;
   id_->claim(task_->tid = 1);
   // As on Linux, its session and group have the ID zero, so that it may start a session itself.
-  init->set_group(TRY(make_ref<ProcessGroup>(0, TRY(make_ref<Session>(0)))));
+  init.set_group(TRY(make_ref<ProcessGroup>(0, TRY(make_ref<Session>(0)))));
   return {};
 }
 
 Result<> TaskBuilder::publish_thread(const Task& parent) {
   auto threads = task_->process().threads.lock();
-  if (threads->exit_status || threads->sole_survivor) return Error(ERESTARTNOINTR);
+  if (threads->exit_status || threads->exec_thread) return Error(ERESTARTNOINTR);
   inherit_priority(parent);
   threads->live.push_back(task_);
   threads->count++;

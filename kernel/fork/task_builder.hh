@@ -10,10 +10,10 @@ class TaskBuilder : Pinned {
 
   // Each gives the task a stack, an ID, and the parent's identity. The caller
   // provides its memory, descriptors, directories and registers.
-  Result<> become_thread_beside(const Task& parent);
+  Result<> create_thread(const Task& parent);
   // It gives way, with ERESTARTNOINTR, to a signal that has come first.
-  Result<> become_child_of(Task& parent, int exit_signal);
-  Result<> become_init();
+  Result<> create_process(Task& parent, int exit_signal);
+  Result<> create_init();
 
   Task& task() const { return *task_; }
   Task* operator->() const { return task_; }
@@ -35,8 +35,3 @@ class TaskBuilder : Pinned {
   const ProcessGroup* inherited_group_ = nullptr;
   bool published_ = false;
 };
-
-// Puts a process in a new group of its own, in that session or else in a new one.
-Result<> lead_new_group(Process& process, Session* session);
-// Puts it in the group with this ID, which is its own or else must exist in its session.
-Result<> join_group(Process& process, int id);

@@ -44,6 +44,13 @@ inline constexpr bool kChecked = true;
 inline constexpr bool kChecked = false;
 #endif
 
+// Builds with STATS=1 measure spinning, and count events on fast paths.
+#ifdef ABEL_STATISTICS
+inline constexpr bool kStatistics = true;
+#else
+inline constexpr bool kStatistics = false;
+#endif
+
 #define ASSERT(condition)                                                          \
   do {                                                                             \
     if (kChecked && !(condition)) panic("%s:%d: " #condition, __FILE__, __LINE__); \

@@ -1,6 +1,15 @@
 // What the compiler and the standard headers expect of a C++ runtime. The routines that copy and
-// fill memory are in kernel/arch/mmu/copy.S.
+// fill memory are in string.S.
+#include "kernel/lib/panic.hh"
 #include "kernel/lib/string.hh"
+
+void panic(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  panic_hooks.call(format, arguments);
+  va_end(arguments);
+  __builtin_trap();
+}
 
 extern "C" {
 

@@ -92,10 +92,10 @@ const T* on_stack(u64 address) {
   }
 }
 
-[[gnu::noinline]] Backtrace Backtrace::of_caller() {
+[[gnu::noinline]] Backtrace Backtrace::of_caller(unsigned skipped) {
   u64 rip, rsp, rbp;
   asm volatile("mov %%rbp, %2; mov %%rsp, %1; lea (%%rip), %0" : "=a"(rip), "=c"(rsp), "=d"(rbp));
-  Backtrace calls(rip, rsp, rbp, 2);
+  Backtrace calls(rip, rsp, rbp, 2 + skipped);
   asm volatile("" : : : "memory");  // or that call could take the place of this frame
   return calls;
 }

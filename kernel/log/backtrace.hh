@@ -11,8 +11,8 @@ class Backtrace {
   using Place = u32;
 
   Backtrace() = default;
-  // It starts with whoever called the function that asks.
-  static Backtrace of_caller();
+  // It starts with whoever called the function that asks, or so many calls further out.
+  static Backtrace of_caller(unsigned skipped = 0);
   // Empty if the trap came from user mode.
   static Backtrace of(const TrapFrame& frame);
 

@@ -1,5 +1,6 @@
+#include "kernel/log/log.hh"
+
 #include "kernel/arch/firmware/boot_info.hh"
-#include "kernel/dev/console/console.hh"
 #include "kernel/sync/spinlock.hh"
 #include "kernel/time/clock.hh"
 
@@ -23,8 +24,8 @@ void log_line(bool on_console, const char* format, va_list arguments) {
   for (char character : line.view()) log->at(log->written++) = character;
   log->at(log->written++) = '\n';
   if (on_console) {
-    console::write(line.view());
-    console::write("\r\n");
+    console_hooks.call(line.view());
+    console_hooks.call("\r\n");
   }
 }
 
@@ -56,4 +57,9 @@ void read_log(TextSink& sink) {
     sink.append({&log->at(position), length});
     position += length;
   }
+}
+
+void EmergencyConsole::append(std::string_view text) {
+  for (const char& character : text)
+    emergency_console_hooks.call(character == '\n' ? "\r\n" : std::string_view(&character, 1));
 }

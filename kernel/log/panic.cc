@@ -3,12 +3,32 @@
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/irq/apic.hh"
-#include "kernel/dev/console/console.hh"
+#include "kernel/lib/panic.hh"
 #include "kernel/log/backtrace.hh"
+#include "kernel/log/log.hh"
 
 namespace {
 
 std::atomic<bool> halting;
+
+void report_and_halt(const char* format, va_list arguments) {
+  // A second panic is on another core, or is a fault in the backtrace. The first gets time to
+  // finish.
+  if (halt_other_cores()) {
+    EmergencyConsole console;
+    console.print("\npanic: ");
+    console.print_list(format, arguments);
+    console.print("\non core %u, in\n", this_core());
+    Backtrace::of_caller(1).print(console);
+  } else {
+    for (u64 start = cpu::timestamp(); cpu::timestamp() - start < u64{1} << 31;) continue;
+  }
+  constexpr u16 kQemuExitPort = 0xf4;
+  cpu::write_port<u8>(kQemuExitPort, 1);
+  cpu::halt();
+}
+
+const Hook on_panic(panic_hooks, report_and_halt);
 
 }  // namespace
 
@@ -23,24 +43,4 @@ bool halt_other_cores() {
 
 void halt_if_asked() {
   if (halting.load()) cpu::halt();
-}
-
-void panic(const char* format, ...) {
-  // A second panic is on another core, or is a fault in the backtrace. The first gets time to
-  // finish.
-  if (halt_other_cores()) {
-    console::Urgent console;
-    va_list arguments;
-    va_start(arguments, format);
-    console.print("\npanic: ");
-    console.print_list(format, arguments);
-    va_end(arguments);
-    console.print("\non core %u, in\n", this_core());
-    Backtrace::of_caller().print(console);
-  } else {
-    for (u64 start = cpu::timestamp(); cpu::timestamp() - start < u64{1} << 31;) continue;
-  }
-  constexpr u16 kQemuExitPort = 0xf4;
-  cpu::write_port<u8>(kQemuExitPort, 1);
-  cpu::halt();
 }

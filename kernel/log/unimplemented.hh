@@ -9,6 +9,8 @@
 #include "kernel/lib/result.hh"
 
 [[gnu::cold]] void report_unimplemented(std::atomic<bool>& reported, const char* what);
+// How many refusals there have been.
+long count_unimplemented();
 
 #define UNIMPLEMENTED(error, calls, what)     \
   (                                           \

@@ -3,7 +3,6 @@
 #include "kernel/arch/cpu/image.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/mmu/paging.hh"
-#include "kernel/dev/console/display.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/mem/stack.hh"
@@ -53,14 +52,12 @@ u64 take_zeroed(u64 size) {
   return start;
 }
 
-u64 new_table() { return take_zeroed(kPageSize); }
-
 // Each large page of the array describes one stretch of memory, and lies in it if it can.
 void map_page_array(PhysicalRange ram) {
   constexpr u64 kStretch = paging::kLargePageSize / sizeof(Page) * kPageSize;
   for (u64 at = round_down(ram.start, kStretch); at < ram.end; at += kStretch) {
     u64 address = reinterpret_cast<u64>(Page::at_frame(at >> kPageShift));
-    if (*paging::kernel_entry(address, 1, new_table)) continue;
+    if (*paging::kernel_entry(address, 1, allocate_boot_table)) continue;
     u64 physical = 0;
     // The stretches of a range share its start, so that they leave it in one piece.
     for (u64 lowest : {ram.start, u64{0}}) {
@@ -68,11 +65,13 @@ void map_page_array(PhysicalRange ram) {
         physical = take(paging::kLargePageSize, paging::kLargePageSize, {lowest, end_of_memory});
     }
     if (!physical) panic("too little memory to boot");
-    paging::map_large(address, physical, new_table);
+    paging::map_large(address, physical, allocate_boot_table);
   }
 }
 
 }  // namespace
+
+u64 allocate_boot_table() { return take_zeroed(kPageSize); }
 
 void map_memory() {
   for (PhysicalRange range : boot_info().memory) {
@@ -83,8 +82,7 @@ void map_memory() {
   reserve({0, kFirstMegabyte});
   reserve({image_physical(image_start), image_physical(image_end)});
   reserve(boot_info().initramfs);
-  paging::build_kernel_half(boot_info().mapped_end, new_table);
-  display::map(new_table);
+  paging::build_kernel_half(boot_info().mapped_end, allocate_boot_table);
 }
 
 void start_allocators() {

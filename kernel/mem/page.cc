@@ -95,7 +95,8 @@ void forget_use(Page* page) {
 }
 
 [[gnu::noinline]] bool may_allocate_in_shortage(Use use) {
-  if (use != Use::kFile && serving_root()) use = use == Use::kUrgent ? Use::kKernel : Use::kRoot;
+  if (use != Use::kFile && root_reserve_hooks.any())
+    use = use == Use::kUrgent ? Use::kKernel : Use::kRoot;
   if (!allowed(use)) drain_page_cache();
   if (allowed(use)) return true;
   refuse();
@@ -167,7 +168,7 @@ Page* allocate_zeroed_page(Use use) {
 
 void free_page(Page* page) {
   forget_use(take_back(page, 1));
-  if (kSanitized) page = static_cast<Page*>(checker::quarantine(checker::Ward::kPages, page));
+  if (kSanitized) page = static_cast<Page*>(checker::quarantine(checker::Freed::kPages, page));
   if (!kSanitized || page) cache_page(page);
 }
 
@@ -226,7 +227,7 @@ Page* allocate_block(unsigned order) {
 void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << first->order)); }
 
 [[gnu::noinline]] void drain_page_cache() {
-  while (void* page = kSanitized ? checker::discharge(checker::Ward::kPages) : nullptr)
+  while (void* page = kSanitized ? checker::leave_quarantine(checker::Freed::kPages) : nullptr)
     cache_page(static_cast<Page*>(page));
   Cache& own = *cache;
   own.used.shrink_to(0);

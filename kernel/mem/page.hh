@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/arch/cpu/layout.hh"
+#include "kernel/lib/hook.hh"
 #include "kernel/lib/list.hh"
 #include "kernel/sync/spinlock.hh"
 
@@ -60,8 +61,8 @@ enum class Use : u8 {
   kObject,   // the kernel's objects and buffers
   kFile,
 };
-// Whether the running task is root's, or there is none. The scheduler's layer defines it.
-bool serving_root();
+// When memory is short, these say whether the running thread may use root's reserve.
+inline HookList<bool()> root_reserve_hooks;
 
 // Whether there is memory to spare for this use. It reads a line that seldom changes.
 bool may_allocate(Use use);

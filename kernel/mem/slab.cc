@@ -1,6 +1,6 @@
 // A core allocates from a private list of free objects, which it refills with all the free objects
-// of one slab. An object that another core frees waits in that core's outbox, and goes home with
-// others at the next tick, so that freeing writes no line of the owner's.
+// of one slab. An object that another core frees waits with that core, and goes home in a
+// batch at the next tick, so that freeing writes no line of the owner's.
 #include "kernel/mem/slab.hh"
 
 #include "kernel/arch/cpu/core.hh"
@@ -32,26 +32,26 @@ constinit std::array<Kind, kMaxKinds> kinds = [] {
 SlabKind kind_count = kSizeClasses + 1;
 
 // A slab's `slab_used` counts the objects in `ready` too.
-struct Shelf {
+struct KindCache {
   FreeObject* ready;
   PageList partial;  // the slabs whose own free list is not empty
 };
-alignas(kCacheLine) PER_CORE PerCore<std::array<Shelf, kMaxKinds>> shelves;
+alignas(kCacheLine) PER_CORE PerCore<std::array<KindCache, kMaxKinds>> caches;
 
-struct Outbox {
-  struct Parcel {
+struct RemoteFrees {
+  struct Batch {
     FreeObject* first;
     FreeObject* last;
   };
-  std::array<Parcel, kMaxCores> parcels;
-  CoreSet addressees;
+  std::array<Batch, kMaxCores> batches;
+  CoreSet owners;
 };
-PER_CORE PerCore<Outbox> outbox;
+PER_CORE PerCore<RemoteFrees> remote_frees;
 
-struct alignas(kCacheLine) Inbox {
+struct alignas(kCacheLine) ReturnedObjects {
   std::atomic<FreeObject*> first;
 };
-PER_CORE PerCore<Inbox> inbox;
+PER_CORE PerCore<ReturnedObjects> returned;
 
 Page* new_slab(SlabKind kind) {
   Page* slab = allocate_page(Use::kObject);
@@ -73,13 +73,13 @@ Page* new_slab(SlabKind kind) {
 }
 
 [[gnu::noinline]] void* refill_and_allocate(SlabKind kind) {
-  Shelf& shelf = (*shelves)[kind];
-  Page* slab = shelf.partial.pop_front();
+  KindCache& cache = (*caches)[kind];
+  Page* slab = cache.partial.pop_front();
   if (!slab) slab = new_slab(kind);
   if (!slab) return nullptr;
   slab->slab_used = kPageSize / kinds[kind].size;
   FreeObject* object = static_cast<FreeObject*>(std::exchange(slab->slab_free, nullptr));
-  shelf.ready = object->next;
+  cache.ready = object->next;
   return object;
 }
 
@@ -91,7 +91,7 @@ Page* new_slab(SlabKind kind) {
 }
 
 void return_to_slab(Page* slab, void* object) {
-  PageList& partial = (*shelves)[slab->slab_kind].partial;
+  PageList& partial = (*caches)[slab->slab_kind].partial;
   FreeObject* others = static_cast<FreeObject*>(slab->slab_free);
   slab->slab_free = new (object) FreeObject{others};
   if (!others) partial.push_front(slab);
@@ -110,25 +110,26 @@ void return_all(FreeObject* object) {
   }
 }
 
-[[gnu::noinline]] void post(unsigned core, void* object) {
-  Outbox::Parcel& parcel = outbox->parcels[core];
-  parcel.first = new (object) FreeObject{parcel.first};
-  if (parcel.first->next) return;
-  parcel.last = parcel.first;
-  outbox->addressees.add(core);
+[[gnu::noinline]] void free_remotely(unsigned core, void* object) {
+  RemoteFrees::Batch& batch = remote_frees->batches[core];
+  batch.first = new (object) FreeObject{batch.first};
+  if (batch.first->next) return;
+  batch.last = batch.first;
+  remote_frees->owners.add(core);
 }
 
 void* take_object(SlabKind kind, size_t size) {
   if (kSanitized && checker::allocation_fails()) return nullptr;
-  Shelf& shelf = (*shelves)[kind];
-  void* object = __builtin_expect(!shelf.ready, 0) ? refill_and_allocate(kind)
-                                                   : std::exchange(shelf.ready, shelf.ready->next);
+  KindCache& cache = (*caches)[kind];
+  void* object = __builtin_expect(!cache.ready, 0) ? refill_and_allocate(kind)
+                                                   : std::exchange(cache.ready, cache.ready->next);
   if (kSanitized && object) checker::object_allocated(object, size, kind);
   return object;
 }
 
 void give_object(Page* slab, void* object) {
-  slab->slab_core == this_core() ? return_to_slab(slab, object) : post(slab->slab_core, object);
+  slab->slab_core == this_core() ? return_to_slab(slab, object)
+                                 : free_remotely(slab->slab_core, object);
 }
 
 [[gnu::noinline]] void* allocate_large(size_t size) {
@@ -177,7 +178,7 @@ void* allocate_bytes(size_t size) {
   if (!page->slab_kind) return free_large(page);
   if (kSanitized) {
     checker::object_freed(object, kinds[page->slab_kind].size, page->slab_kind);
-    object = checker::quarantine(checker::Ward::kObjects, object);
+    object = checker::quarantine(checker::Freed::kObjects, object);
     if (!object) return;
   }
   give_object(Page::containing(object), object);
@@ -185,31 +186,32 @@ void* allocate_bytes(size_t size) {
 
 // An object from the slab that this core allocates from is ready again at once.
 void free_object(void* object, SlabKind kind) {
-  FreeObject*& ready = (*shelves)[kind].ready;
+  FreeObject*& ready = (*caches)[kind].ready;
   u64 apart = reinterpret_cast<u64>(object) ^ reinterpret_cast<u64>(ready);
   if (kSanitized || apart - 1 >= kPageSize - 1) return free_object(object);
   ready = new (object) FreeObject{ready};
 }
 
 void exchange_freed_objects() {
-  std::exchange(outbox->addressees, {}).for_each([](unsigned core) {
-    auto [first, last] = std::exchange(outbox->parcels[core], {});
-    std::atomic<FreeObject*>& theirs = inbox.on(core).first;
+  std::exchange(remote_frees->owners, {}).for_each([](unsigned core) {
+    auto [first, last] = std::exchange(remote_frees->batches[core], {});
+    std::atomic<FreeObject*>& theirs = returned.on(core).first;
     last->next = theirs.load(relaxed);
     while (!theirs.compare_exchange_weak(last->next, first, release, relaxed)) continue;
   });
-  if (inbox->first.load(relaxed)) return_all(inbox->first.exchange(nullptr, acquire));
+  // Acquire: pairs with the exchange above, on the core that freed them.
+  if (returned->first.load(relaxed)) return_all(returned->first.exchange(nullptr, acquire));
 }
 
 void drain_slabs() {
-  while (void* object = kSanitized ? checker::discharge(checker::Ward::kObjects) : nullptr)
+  while (void* object = kSanitized ? checker::leave_quarantine(checker::Freed::kObjects) : nullptr)
     give_object(Page::containing(object), object);
   if (kSanitized) exchange_freed_objects();
-  for (Shelf& shelf : std::span(shelves->data(), kind_count)) {
-    return_all(std::exchange(shelf.ready, nullptr));
-    for (Page& slab : shelf.partial) {
+  for (KindCache& cache : std::span(caches->data(), kind_count)) {
+    return_all(std::exchange(cache.ready, nullptr));
+    for (Page& slab : cache.partial) {
       if (slab.slab_used > 0) continue;
-      shelf.partial.remove(&slab);
+      cache.partial.remove(&slab);
       free_slab(&slab);
     }
   }

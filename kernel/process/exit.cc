@@ -2,11 +2,10 @@
 
 #include "kernel/exec/program.hh"
 #include "kernel/futex/futex.hh"
-#include "kernel/ipc/sysv/undo.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/hooks.hh"
 #include "kernel/task/membership.hh"
-#include "kernel/tty/terminal.hh"
 
 namespace {
 
@@ -46,33 +45,34 @@ void wake_waiters(Process& parent, Process& child) {
 
 struct Move {
   Process* child = nullptr;
-  Task* heir = nullptr;
+  Task* new_parent = nullptr;
   std::optional<int> exit_status;  // one that ends after the move tells its new parent itself
 };
 
-// Moves one of the dying thread's children, if it has any. The heir's process is locked.
-Move move_child(Task& dying, ThreadLink& heir_link) {
+// Moves one of the dying thread's children, if it has any. The new parent's process is locked.
+Move move_child(Task& dying, ThreadLink& new_parent_link) {
   auto children = dying.children.lock();
   Process* child = children->list.pop_front();
   if (!child) return {};
-  Task& heir = static_cast<Task&>(heir_link);
-  auto adopted = heir.children.lock();
-  child->parent_thread.store(&heir);  // before its threads' wishes are read; pairs with prctl
+  Task& new_parent = static_cast<Task&>(new_parent_link);
+  auto adopted = new_parent.children.lock();
+  child->parent_thread.store(&new_parent);  // before its threads' wishes are read; pairs with prctl
   adopted->add(*child);
-  if (&heir.process() == &dying.process()) return {child, &heir};
+  if (&new_parent.process() == &dying.process()) return {child, &new_parent};
 
   child->exit_signal = SIGCHLD;
-  if (!child->is_zombie()) return {child, &heir};
-  Move move = {child, &heir, child->report};
-  reap_if_unwanted(heir.process(), *adopted, *child);
+  if (!child->is_zombie()) return {child, &new_parent};
+  Move move = {child, &new_parent, child->report};
+  reap_if_unwanted(new_parent.process(), *adopted, *child);
   return move;
 }
 
 // The nearest ancestor that takes in orphans and is still alive gets it.
-Move rehome_child(Task& dying) {
-  for (Borrowed<Process> heir = dying.process().parent(); heir; heir = heir->parent()) {
-    if (!heir->adopts_orphans.load(relaxed)) continue;
-    auto threads = heir->threads.lock();
+Move reparent_child(Task& dying) {
+  for (Borrowed<Process> new_parent = dying.process().parent(); new_parent;
+       new_parent = new_parent->parent()) {
+    if (!new_parent->adopts_orphans.load(relaxed)) continue;
+    auto threads = new_parent->threads.lock();
     if (threads->count > 0) return move_child(dying, *threads->live.front());
   }
   return move_child(dying, *init_process().threads.lock()->live.front());
@@ -90,20 +90,20 @@ Move move_child_to_sibling(Task& dying) {
 // Moves the children one at a time, for as long as move(dying) finds them a home.
 void give_up_children(Task& dying, Move (*move)(Task&)) {
   for (; !dying.children.lock()->list.empty(); yield_point()) {
-    auto [child, heir, status] = move(dying);
+    auto [child, new_parent, status] = move(dying);
     if (!child) return;
     if (status) {
-      signal_child_exit(*heir, *child, *status);
-      wake_waiters(heir->process(), *child);
+      signal_child_exit(*new_parent, *child, *status);
+      wake_waiters(new_parent->process(), *child);
     }
     signal_parent_exit(dying, *child);
-    if (&heir->process() != &dying.process())
+    if (&new_parent->process() != &dying.process())
       check_for_orphaning(*child->group(), *dying.process().group());
   }
 }
 
 // Returns the parent. The job lock keeps wait() from returning before the signal is there.
-Process& become_zombie(Process& process, int status) {
+Process& make_zombie(Process& process, int status) {
   Holding holding(process.signals.job_lock);
   Task* parent = nullptr;
   process.with_parent([&](Task& thread, Task::Children& children) {
@@ -120,11 +120,10 @@ void end_process(Task& last, int status) {
   Process& process = last.process();
   release_signals(process);
   release_record_locks(process);
-  if (Session& session = process.group()->session(); session.id() == process.pid())
-    hang_up_session(session);
-  give_up_children(last, rehome_child);
+  process_exit_hooks.call(last);
+  give_up_children(last, reparent_child);
 
-  Process& parent = become_zombie(process, status);
+  Process& parent = make_zombie(process, status);
   check_for_orphaning(*process.group(), *parent.group());
   wake_waiters(parent, process);
 }
@@ -137,7 +136,7 @@ std::optional<int> leave_process(Task& task, int status) {
   if (threads->count == 1) task.note_memory();
   threads->past += task.usage_now();
   if (task.tid == process.pid()) {
-    if (!threads->sole_survivor && !process.ended_first_thread.load(relaxed))
+    if (!threads->exec_thread && !process.ended_first_thread.load(relaxed))
       process.ended_first_thread.store(&task, release);
     process.id.task.store(nullptr, release);
   } else {
@@ -148,7 +147,7 @@ std::optional<int> leave_process(Task& task, int status) {
   if (last && &process == &init_process()) panic("init ended, with wait status 0x%x", status);
   while (!last && move_child(task, *threads->live.front()).child) continue;
   threads->past_children += task.children.lock()->reaped;
-  if (threads->sole_survivor && threads->count == 1) wake(*threads->sole_survivor);
+  if (threads->exec_thread && threads->count == 1) wake(*threads->exec_thread);
   if (!last) return std::nullopt;
   process.last_user = task.credentials().user;
   threads->reported.scale(process.total_usage = threads->past);
@@ -168,9 +167,9 @@ void Task::Children::reap(Process& child) {
 
 void finish_with_space(Task& task) {
   release_futexes(task);
-  if (!task.vfork_gate) return;
+  if (!task.vfork_done) return;
   AddressSpace::deactivate();
-  std::exchange(task.vfork_gate, nullptr)->open();
+  std::exchange(task.vfork_done, nullptr)->complete();
 }
 
 void exit_thread(Task& task, int status) {
@@ -178,7 +177,7 @@ void exit_thread(Task& task, int status) {
   release_signals(task);
   task.fd_table = nullptr;
   task.fs_context = nullptr;
-  leave_undo_list(task);
+  thread_exit_hooks.call(task);
   // Until its robust locks are marked, whoever wants one must still find its owner.
   abandon_robust_locks(task);
   give_up_children(task, move_child_to_sibling);
@@ -186,14 +185,14 @@ void exit_thread(Task& task, int status) {
   std::optional<int> process_status = leave_process(task, status);
   finish_with_space(task);
   if (process_status) end_process(task, *process_status);
-  leave_for_good();
+  switch_after_exit();
 }
 
 void exit_process(Task& task, int status) {
   {
     auto threads = task.process().threads.lock();
     // A thread that execve is ending takes nothing with it.
-    if (!threads->exit_status && (!threads->sole_survivor || threads->sole_survivor == &task)) {
+    if (!threads->exit_status && (!threads->exec_thread || threads->exec_thread == &task)) {
       threads->exit_status = status;
       order_others_to_exit(*threads, task);
     }
@@ -205,13 +204,13 @@ Result<> end_other_threads(Task& task) {
   Process& process = task.process();
   {
     auto threads = process.threads.lock();
-    if (threads->exit_status || threads->sole_survivor) return Error(ERESTARTNOINTR);
+    if (threads->exit_status || threads->exec_thread) return Error(ERESTARTNOINTR);
     if (threads->count == 1 && task.tid == process.pid()) return {};
-    threads->sole_survivor = &task;
+    threads->exec_thread = &task;
     order_others_to_exit(*threads, task);
   }
   while (process.threads.lock()->count > 1) sleep_until();
-  process.threads.lock()->sole_survivor = nullptr;
+  process.threads.lock()->exec_thread = nullptr;
 
   if (task.tid == process.pid()) return {};
   task.thread_id.release();

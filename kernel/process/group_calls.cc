@@ -1,5 +1,5 @@
 // A task's IDs, and process groups and sessions.
-#include "kernel/fork/task_builder.hh"
+#include "kernel/process/groups.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/membership.hh"

@@ -1,9 +1,9 @@
 // Calls about where and when a task runs.
 #include <linux/membarrier.h>
 
-#include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/shootdown.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
@@ -66,9 +66,10 @@ SYSCALL(membarrier, int command, unsigned flags, int only_core) {
   CoreSet cores;
   for (unsigned core = 0; core < core_count(); core++) {
     if (flags && only_core >= 0 && core != static_cast<unsigned>(only_core)) continue;
-    const Task* running = running_task.on(core);
-    if (core == this_core() || !running || !running->address_space) continue;
-    if (!(command & kGlobal) && running->address_space.get() != &task.space()) continue;
+    const Task* running = as_task(running_thread.on(core));
+    Borrowed<AddressSpace> space = running ? running->address_space.borrow() : nullptr;
+    if (core == this_core() || !space) continue;
+    if (!(command & kGlobal) && space.get() != &task.space()) continue;
     cores.add(core);
     if (command == kRestart) interrupt_core(core);
   }

@@ -1,7 +1,8 @@
 #include "kernel/sched/run_queue.hh"
 
 #include "kernel/arch/cpu/counters.hh"
-#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/irq/vectors.hh"
+#include "kernel/sync/spinlock.hh"
 
 namespace run_queue {
 namespace {
@@ -9,39 +10,39 @@ namespace {
 // How many cores a waker looks at. Neighbours in number are usually neighbours in the machine.
 constexpr unsigned kNeighbourhood = 16;
 
-using Tasks = List<Schedulable, &Schedulable::queue_link>;
+using Threads = List<Thread, &Thread::queue_link>;
 
 // The atomics are written under the lock, and are hints to anyone who reads them without it.
 struct alignas(kCacheLine) Queue {
-  Guarded<Tasks> tasks;
+  Guarded<Threads> threads;
   std::atomic<unsigned> length;
   std::atomic<bool> idle;
   alignas(kCacheLine) std::atomic<unsigned> movable;
   unsigned last_compared;
 
-  void count(const Task& task, int change) {
+  void count(const Thread& thread, int change) {
     length.store(length.load(relaxed) + change, relaxed);
-    if (task.queued_as_movable) movable.store(movable.load(relaxed) + change, relaxed);
+    if (thread.queued_as_movable) movable.store(movable.load(relaxed) + change, relaxed);
   }
-  Task* remove(Tasks& locked, Schedulable* entry) {
+  Thread* remove(Threads& locked, Thread* entry) {
     if (!entry) return nullptr;
     locked.remove(entry);
-    count(*static_cast<Task*>(entry), -1);
-    return static_cast<Task*>(entry);
+    count(*entry, -1);
+    return entry;
   }
 };
 PER_CORE PerCore<Queue> queues;
 
-void push(Task& task, unsigned core, bool first = false) {
+void push(Thread& thread, unsigned core, bool first = false) {
   Queue& queue = queues.on(core);
   bool was_idle;
   {
-    auto tasks = queue.tasks.lock();
+    auto threads = queue.threads.lock();
     was_idle = queue.idle.load(relaxed);
     queue.idle.store(false, relaxed);
-    task.queued_as_movable = task.movable && !first;
-    first ? tasks->push_front(&task) : tasks->push_back(&task);
-    queue.count(task, +1);
+    thread.queued_as_movable = thread.movable && !first;
+    first ? threads->push_front(&thread) : threads->push_back(&thread);
+    queue.count(thread, +1);
   }
   if (was_idle && core != this_core()) interrupt_core(core);
 }
@@ -57,67 +58,69 @@ std::optional<unsigned> search(unsigned start, unsigned count, auto acceptable) 
 
 bool is_idle(unsigned core) { return queues.on(core).idle.load(relaxed); }
 
-unsigned allowed_core(const Task& task, unsigned preferred) {
-  auto allowed = [&](unsigned core) { return task.affinity.contains(core); };
+unsigned allowed_core(const Thread& thread, unsigned preferred) {
+  auto allowed = [&](unsigned core) { return thread.affinity.contains(core); };
   return search(preferred, kMaxCores, allowed).value_or(preferred);
 }
 
-unsigned idle_core(const Task& task, unsigned preferred, unsigned reach) {
-  preferred = allowed_core(task, preferred);
-  if (!task.movable) return preferred;
-  auto free = [&](unsigned core) { return task.affinity.contains(core) && is_idle(core); };
+unsigned idle_core(const Thread& thread, unsigned preferred, unsigned reach) {
+  preferred = allowed_core(thread, preferred);
+  if (!thread.movable) return preferred;
+  auto free = [&](unsigned core) { return thread.affinity.contains(core) && is_idle(core); };
   return search(preferred, reach, free).value_or(preferred);
 }
 
-Task* take_movable(unsigned from, unsigned to) {
+Thread* take_movable(unsigned from, unsigned to) {
   Queue& queue = queues.on(from);
   if (queue.movable.load(relaxed) == 0) return nullptr;
-  auto tasks = queue.tasks.lock();
-  for (Schedulable& task : *tasks) {
-    if (!task.queued_as_movable || !task.affinity.contains(to)) continue;
+  auto threads = queue.threads.lock();
+  for (Thread& thread : *threads) {
+    if (!thread.queued_as_movable || !thread.affinity.contains(to)) continue;
     count_event(Event::kTaskMoved);
-    return queue.remove(*tasks, &task);
+    return queue.remove(*threads, &thread);
   }
   return nullptr;
 }
 
 }  // namespace
 
-void add(Task& task, Placement placement) {
-  if (placement == Placement::kNext) return push(task, this_core(), true);
+void add(Thread& thread, Placement placement) {
+  if (placement == Placement::kNext) return push(thread, this_core(), true);
   bool stays = placement == Placement::kThisCore && queues->length.load(relaxed) == 0;
-  push(task, stays ? allowed_core(task, this_core()) : idle_core(task, this_core(), kMaxCores));
+  push(thread,
+       stays ? allowed_core(thread, this_core()) : idle_core(thread, this_core(), kMaxCores));
 }
 
-void add_woken(Task& task) {
-  unsigned last = task.core.load(relaxed);
-  bool about_to_be_free = last == this_core() && current_task().exiting.load(relaxed);
-  push(task, about_to_be_free ? allowed_core(task, last) : idle_core(task, last, kNeighbourhood));
+void add_woken(Thread& thread) {
+  unsigned last = thread.core.load(relaxed);
+  bool about_to_be_free = last == this_core() && current_thread().exiting.load(relaxed);
+  push(thread,
+       about_to_be_free ? allowed_core(thread, last) : idle_core(thread, last, kNeighbourhood));
 }
 
-Task* take() {
+Thread* take() {
   Queue& queue = *queues;
   if (queue.length.load(relaxed) == 0) return nullptr;
-  auto tasks = queue.tasks.lock();
-  return queue.remove(*tasks, tasks->front());
+  auto threads = queue.threads.lock();
+  return queue.remove(*threads, threads->front());
 }
 
-Task* take_or_steal() {
-  Task* task = take();
-  auto steal = [&](unsigned core) { return (task = take_movable(core, this_core())) != nullptr; };
+Thread* take_or_steal() {
+  Thread* thread = take();
+  auto steal = [&](unsigned core) { return (thread = take_movable(core, this_core())) != nullptr; };
   Queue& queue = *queues;
-  if (!task && !queue.idle.load(relaxed)) search(this_core(), kMaxCores, steal);
-  if (task) return task;
+  if (!thread && !queue.idle.load(relaxed)) search(this_core(), kMaxCores, steal);
+  if (thread) return thread;
 
-  auto tasks = queue.tasks.lock();
-  queue.idle.store(tasks->empty(), relaxed);
-  return queue.remove(*tasks, tasks->front());
+  auto threads = queue.threads.lock();
+  queue.idle.store(threads->empty(), relaxed);
+  return queue.remove(*threads, threads->front());
 }
 
 void balance() {
   Queue& queue = *queues;
   auto hand_over = [&](unsigned core) {
-    if (Task* task = take_movable(this_core(), core)) push(*task, core);
+    if (Thread* thread = take_movable(this_core(), core)) push(*thread, core);
     return queue.movable.load(relaxed) == 0;
   };
   if (queue.movable.load(relaxed) == 0) return;

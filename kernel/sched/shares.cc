@@ -9,21 +9,22 @@ namespace {
 constexpr int kUsualWeight = 1024, kIdleWeight = 3;
 
 // As on Linux, each step of niceness is a factor of 5/4.
-int weight_of(const Task& task) {
-  if (task.policy == SCHED_IDLE) return kIdleWeight;
+int weight_of(const Thread& thread) {
+  if (thread.policy == SCHED_IDLE) return kIdleWeight;
   int weight = kUsualWeight;
-  for (int nice = task.nice; nice > 0; nice--) weight = weight * 4 / 5;
-  for (int nice = task.nice; nice < 0; nice++) weight = weight * 5 / 4;
+  for (int nice = thread.nice; nice > 0; nice--) weight = weight * 4 / 5;
+  for (int nice = thread.nice; nice < 0; nice++) weight = weight * 5 / 4;
   return weight;
 }
 
 }  // namespace
 
-// A tick costs the usual weight, and each turn earns the task's own.
-void end_turn(Task& task) {
-  for (task.turn_debt += kUsualWeight; task.turn_debt > 0; task.turn_debt -= weight_of(task)) {
-    if (run_queue::length(this_core()) == 0 || interrupted(task, Interrupt::kFatalSignal)) {
-      task.turn_debt = 0;
+// A tick costs the usual weight, and each time slice earns the thread's own.
+void end_slice(Thread& thread) {
+  for (thread.slice_debt += kUsualWeight; thread.slice_debt > 0;
+       thread.slice_debt -= weight_of(thread)) {
+    if (run_queue::length(this_core()) == 0 || interrupted(thread, Interrupt::kFatalSignal)) {
+      thread.slice_debt = 0;
       return yield();
     }
     yield();

@@ -1,8 +1,8 @@
-// How niceness divides a core. The run queues are plain round robins, so a task with more than the
-// usual weight keeps its turn for several ticks, and one with less gives turns away.
+// How niceness divides a core. The run queues are plain round robins, so a thread with more than
+// the usual weight runs for several ticks, and one with less gives time slices away.
 #pragma once
 
-class Task;
+class Thread;
 
-// The running task has had a tick of the core. This is a safe point.
-void end_turn(Task& task);
+// The running thread has had a tick of the core. This is a safe point.
+void end_slice(Thread& thread);

@@ -1,15 +1,21 @@
-// What each busy core does every kTick: accounting, epochs, and the upkeep of its caches.
+// The tick: the interrupt that a busy core takes every kTick, for accounting and time slices.
 #pragma once
 
-#include "kernel/time/clock.hh"
+#include "kernel/lib/hook.hh"
+#include "kernel/sched/thread.hh"
 
-// Whether a tick, or another core, has left work for run_tick_work().
-bool tick_work_is_due();
-// At a safe point. Returns true if a time slice has ended.
-bool run_tick_work();
+// Each core calls the first at a safe point after each tick, and the second before it stops
+// ticking. They must not sleep, and may queue Work.
+inline HookList<void()> tick_hooks, tick_stop_hooks;
+// In the interrupt, once a program's thread that is not exiting has been charged for a tick.
+inline HookList<void(Thread&)> user_tick_hooks;
+
+void handle_timer_interrupt(const TrapFrame& frame);
 
 // For an idle core, which then holds up no epoch. It goes on ticking if it has a backlog.
 void try_to_stop_ticking();
+// Comes first when an interrupt finds the core in the kernel, where it may have been idle.
+void resume_ticking();
 
 // When a core is next due to tick, or kForever. An NMI may ask.
 Nanoseconds next_tick(unsigned core);

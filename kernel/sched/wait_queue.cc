@@ -23,6 +23,6 @@ void WaitQueue::notify(u32 events, bool only_one) {
 
 bool WaitQueue::Sleeper::notify(u32) {
   if (woken_.exchange(true)) return false;
-  wake(task_);
+  wake(thread_);
   return true;
 }

@@ -1,6 +1,6 @@
 // Waiting for a condition.
 //
-//   TRY(queue.wait([&] { return ready.load(); }));      // one task
+//   TRY(queue.wait([&] { return ready.load(); }));      // one thread
 //   ready.store(true), queue.wake_all();                // another
 //
 // Waking an empty queue writes nothing, but it does read the queue's line.
@@ -17,15 +17,11 @@ inline constexpr int ERESTARTNOINTR = 513;         // always restart
 inline constexpr int ERESTARTNOHAND = 514;         // restart, unless a handler runs
 inline constexpr int ERESTART_RESTARTBLOCK = 516;  // likewise, through restart_syscall
 
-// Which signals end a wait.
-enum class Interrupt : u8 { kAnySignal, kFatalSignal, kNever };
-bool interrupted(const Task& task, Interrupt by);
-
 // Sleeps until `done()`, which whoever calls wake() has made true. Fails with ERESTARTSYS or
 // ETIMEDOUT. Whatever `done` reads must be kept alive by a reference, not borrowed.
 Result<> sleep_for_condition(auto done, Nanoseconds deadline, Interrupt by) {
   while (!done()) {
-    if (interrupted(current_task(), by)) return Error(ERESTARTSYS);
+    if (interrupted(current_thread(), by)) return Error(ERESTARTSYS);
     if (deadline != kForever && monotonic_now() >= deadline) return Error(ETIMEDOUT);
     sleep_until(deadline);
   }
@@ -34,7 +30,7 @@ Result<> sleep_for_condition(auto done, Nanoseconds deadline, Interrupt by) {
 
 class WaitQueue : Pinned {
  public:
-  // Anything that wants to hear of wake-ups: a sleeping task, a poll, an epoll item.
+  // Anything that wants to hear of wake-ups: a sleeping thread, a poll, an epoll item.
   class Listener : Pinned {
    public:
     // Runs under the queue's lock. Returns true if it uses up a wake_one().
@@ -63,8 +59,8 @@ class WaitQueue : Pinned {
   void wake_all(u32 events = ~0U) {
     if (has_listeners()) notify(events, false);
   }
-  // Wakes one sleeping task that is not yet woken, and every other kind of listener. A task that
-  // is woken and then leaves work undone must pass the wake-up on.
+  // Wakes one sleeping thread that is not yet woken, and every other kind of listener. A thread
+  // that is woken and then leaves work undone must pass the wake-up on.
   void wake_one(u32 events = ~0U) {
     if (has_listeners()) notify(events, true);
   }
@@ -88,7 +84,7 @@ class WaitQueue : Pinned {
     bool notify(u32 events) override;
 
     WaitQueue& queue_;
-    Task& task_ = current_task();
+    Thread& thread_ = current_thread();
     std::atomic<bool> woken_ = false;
   };
 

@@ -111,8 +111,6 @@ void signal_parent_exit(const Task& parent, Process& child) {
   }
 }
 
-bool is_stopped(const Process& process) { return process.signals.stopped.load(); }
-
 [[gnu::noinline]] void stop_process(Process& process, int signal, u32 continuations) {
   ProcessSignals& signals = process.signals;
   auto overtaken = [&] { return signals.continuations.load() != continuations; };

@@ -6,10 +6,11 @@ namespace {
 
 // Whether some thread has yet to act on a signal that stops or ends them all.
 bool is_about_to_stop_or_end(Process& process) {
-  if (SignalSet drastic = process.signals.queue.pending() & drastic_signals(process)) [[unlikely]] {
+  if (SignalSet fatal_or_stop = process.signals.queue.pending() & process.fatal_or_stop_signals())
+      [[unlikely]] {
     bool is_welcome = false;
     process.for_each_thread(
-        [&](Task& thread) { is_welcome |= (drastic & ~thread.signals.blocked.load()) != 0; });
+        [&](Task& thread) { is_welcome |= (fatal_or_stop & ~thread.signals.blocked.load()) != 0; });
     if (is_welcome) return true;
   }
   return process.signals.acting_by_default.load();

@@ -1,5 +1,6 @@
 #include "kernel/signal/process_timers.hh"
 
+#include "kernel/sched/tick.hh"
 #include "kernel/signal/routing.hh"
 
 namespace {
@@ -146,7 +147,9 @@ void ProcessTimers::follow_wall_clock() {
   }
 }
 
-void charge_cpu_timers(Task& task) {
+// Processor-time timers and RLIMIT_CPU.
+static void check_cpu_timers(Thread& thread) {
+  Task& task = *as_task(&thread);
   Process& process = task.process();
   ProcessTimers* timers = process.signals.timers.load(acquire);
   if (ProcessorTimers& own = task.signals.processor_timers; timers && has_any(own))
@@ -159,3 +162,5 @@ void charge_cpu_timers(Task& task) {
   if (timed) timers->fire_due(timers->processor_timers, usage);
   if (limited) enforce_processor_limit(process, usage);
 }
+
+static const Hook on_tick(user_tick_hooks, check_cpu_timers);

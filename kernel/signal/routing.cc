@@ -1,6 +1,8 @@
 #include "kernel/signal/routing.hh"
 
+#include "kernel/log/log.hh"
 #include "kernel/signal/process_timers.hh"
+#include "kernel/task/hooks.hh"
 
 namespace {
 
@@ -9,7 +11,7 @@ SignalSet welcome_signals(const Task& task) {
 }
 
 void get_attention(Task& task) {
-  if (&task == running_task.get()) {
+  if (&task == running_thread.get()) {
     request_attention();
   } else {
     alert(task);
@@ -34,15 +36,10 @@ void get_attention(Task& task) {
   });
 }
 
-// Init gets only the signals that it catches.
-SignalSet without_effect(const Process& process) {
-  const SignalActions& actions = process.signals.actions;
-  return process.pid() == 1 ? ~actions.caught() : actions.without_effect();
-}
-
 // A blocked signal is kept, since its action may change before it is unblocked.
 bool is_dropped(const Task& receiver, int signal) {
-  return without_effect(receiver.process()) & ~receiver.signals.blocked.load() & signal_set(signal);
+  return receiver.process().ignored_signals() & ~receiver.signals.blocked.load() &
+         signal_set(signal);
 }
 
 // These happen at sending, whatever the signal's action is.
@@ -59,7 +56,7 @@ Result<bool> route(Process& process, int signal, auto enqueue) {
   if (!first || is_dropped(*first, signal)) return false;
   if (!TRY(enqueue(process.signals.queue, *first))) return false;
 
-  if (drastic_signals(process) & ~first->signals.blocked.load() & signal_set(signal)) {
+  if (process.fatal_or_stop_signals() & ~first->signals.blocked.load() & signal_set(signal)) {
     alert_all_takers(process, signal_set(signal));
   } else if (welcome_signals(*first) & signal_set(signal)) {
     get_attention(*first);
@@ -91,6 +88,8 @@ bool route(auto& target, QueuedSignal& entry) {
                 [&](SignalQueue& queue, Task&) { return Result<bool>(queue.borrow(entry)); });
 }
 
+const Hook on_raise(raise_hooks, [](Task& task, int signal) { send_signal(task, signal); });
+
 }  // namespace
 
 [[gnu::noinline, gnu::flatten]] Result<bool> post_signal(Process& process, const siginfo_t& info) {
@@ -104,10 +103,6 @@ bool route(auto& target, QueuedSignal& entry) {
 bool post_signal(Process& process, QueuedSignal& entry) { return route(process, entry); }
 bool post_signal(Task& task, QueuedSignal& entry) { return route(task, entry); }
 
-SignalSet drastic_signals(const Process& process) {
-  return ~(process.signals.actions.caught() | without_effect(process));
-}
-
 // These fail only for a real-time signal, for which there is no room.
 void send_signal(Process& process, int signal) {
   static_cast<void>(post_signal(process, blank_signal(signal, SI_KERNEL)));
@@ -115,6 +110,20 @@ void send_signal(Process& process, int signal) {
 
 void send_signal(Task& task, int signal) {
   static_cast<void>(post_signal(task, blank_signal(signal, SI_KERNEL)));
+}
+
+[[gnu::noinline]] void force_signal(Task& task, int signal, int code, u64 address) {
+  request_attention();
+  SignalSet handled = task.process().signals.actions.caught() & ~task.signals.blocked.load(relaxed);
+  if (!(handled & signal_set(signal))) {
+    log_info("%s[%d]: signal %d at address %lx, rip %lx, rsp %lx", task.name.data(), task.tid,
+             signal, address, task.frame().rip, task.frame().rsp);
+    task.signals.fatal_fault = signal;
+    return;
+  }
+  siginfo_t info = blank_signal(signal, code);
+  info.si_addr = reinterpret_cast<void*>(address);
+  static_cast<void>(task.signals.queue.add(info, *task.credentials().account, RLIM64_INFINITY));
 }
 
 void send_signal_to_group(int group, int signal) {
@@ -168,7 +177,8 @@ void set_signal_mask(Task& task, u64 mask) {
 }
 
 void use_mask_for_this_call(Task& task, u64 mask) {
-  task.signals.usual_mask = task.signals.blocked.load(relaxed);
+  // A call that is run again has saved it already.
+  if (!task.signals.usual_mask) task.signals.usual_mask = task.signals.blocked.load(relaxed);
   set_signal_mask(task, mask);
   request_attention();
 }
@@ -176,16 +186,4 @@ void use_mask_for_this_call(Task& task, u64 mask) {
 bool blocks_or_ignores(const Task& task, int signal) {
   return (task.signals.blocked.load() | task.process().signals.actions.ignored()) &
          signal_set(signal);
-}
-
-bool interrupted(const Task& task, Interrupt by) {
-  if (by == Interrupt::kNever) return false;
-  if (task.signals.must_exit.load()) return true;
-  const Process& process = task.process();
-  SignalSet ready = deliverable_signals(task);
-  if (by == Interrupt::kFatalSignal) return ready & drastic_signals(process) & ~kStopsByDefault;
-  // A sender may queue an ignored signal just after it is unblocked, and that interrupts nothing.
-  // One that only this call's own mask lets in does, as on Linux.
-  if (ready) ready &= ~without_effect(process) | task.signals.usual_mask.value_or(0);
-  return ready || is_stopped(process);
 }

@@ -18,16 +18,6 @@ Result<bool> post_signal(Task& task, const siginfo_t& info);
 bool post_signal(Process& process, QueuedSignal& entry);
 bool post_signal(Task& task, QueuedSignal& entry);
 
-// Those that are neither caught nor ignored, and so stop or end the process.
-SignalSet drastic_signals(const Process& process);
-
-// Sent to the task or to its process.
-inline SignalSet pending_signals(const Task& task) {
-  return task.signals.queue.pending() | task.process().signals.queue.pending();
-}
-inline SignalSet deliverable_signals(const Task& task) {
-  return pending_signals(task) & ~task.signals.blocked.load(relaxed);
-}
 // Removes one of `wanted`, the task's own first.
 std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted);
 

@@ -30,9 +30,6 @@ bool blocks_or_ignores(const Task& task, int signal);
 // it leads to.
 void use_mask_for_this_call(Task& task, u64 mask);
 
-// On the way to user mode: runs handlers, stops or kills, and resolves the ERESTART errors.
-void deliver_signals(Task& task);
-
 // The life of a process. None of these is on a path that may share a line with the parent's other
 // threads, so the common cases only read the parent.
 //
@@ -59,6 +56,3 @@ bool discards_children(const Process& parent);
 void signal_child_exit(Task& parent, Process& child, int status);
 // Sends what the child's threads asked for with PR_SET_PDEATHSIG.
 void signal_parent_exit(const Task& parent, Process& child);
-bool is_stopped(const Process& process);
-// At each tick, for the running task: CPU-time timers and RLIMIT_CPU.
-void charge_cpu_timers(Task& task);

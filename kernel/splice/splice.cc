@@ -34,7 +34,7 @@ Result<size_t> move_in_steps(size_t count, size_t step_size, auto step) {
     done += *moved;
     if (*moved < most || done == count) return done;
     yield_point();
-    if (interrupted(current_task(), Interrupt::kFatalSignal)) return done;
+    if (interrupted(current_thread(), Interrupt::kFatalSignal)) return done;
   }
 }
 

@@ -27,6 +27,7 @@ class Refcounted : public Retirable {
   bool try_ref();
 
   bool scalable() const { return state_.load(relaxed) & kScalable; }
+  // Acquire: these three pair with the last change of the count, in apply().
   bool expired() const { return state_.load(acquire) & kExpired; }
   i64 eager_count() const { return state_.load(acquire) / kOne; }
   // True only if the caller's reference is certainly the only one.

@@ -44,24 +44,24 @@ class [[nodiscard]] Holding : Pinned {
 
 //   auto state = guarded.lock();
 //   state->count++;
-template <class T>
+template <class T, class Lock = SpinLock>
 class Guarded {
  public:
-  class [[nodiscard]] Access {
+  class [[nodiscard]] Guard {
    public:
-    [[gnu::always_inline]] explicit Access(Guarded& guarded)
+    [[gnu::always_inline]] explicit Guard(Guarded& guarded)
         : holding_(guarded.lock_), value_(guarded.value_) {}
     T* operator->() const { return &value_; }
     T& operator*() const { return value_; }
 
    private:
-    Holding<SpinLock> holding_;
+    Holding<Lock> holding_;
     T& value_;
   };
 
-  [[gnu::always_inline]] Access lock() { return Access(*this); }
+  [[gnu::always_inline]] Guard lock() { return Guard(*this); }
 
  private:
-  SpinLock lock_;
+  Lock lock_;
   T value_{};
 };

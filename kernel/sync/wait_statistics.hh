@@ -2,30 +2,20 @@
 #pragma once
 
 #include "kernel/arch/cpu/core.hh"
+#include "kernel/lib/hook.hh"
 
-#ifdef ABEL_STATISTICS
-inline constexpr bool kStatistics = true;
-#else
-inline constexpr bool kStatistics = false;
-#endif
+// A core has one wait at a time.
+inline HookList<void()> spin_begin_hooks, spin_end_hooks;
 
 // Its lifetime is one wait of the function that declares it.
 class MeasuredWait : Pinned {
  public:
   [[gnu::always_inline]] MeasuredWait() {
-    if constexpr (kStatistics) begin();
+    if constexpr (kStatistics) spin_begin_hooks.call();
   }
   ~MeasuredWait() {
-    if constexpr (kStatistics) end();
+    if constexpr (kStatistics) spin_end_hooks.call();
   }
-
- private:
-  // kernel/debug/waits.cc defines these.
-  void begin();
-  void end();
-
-  struct StackTotals* totals_ = nullptr;
-  u64 start_ = 0;
 };
 
 // Spins while another core is in the way.

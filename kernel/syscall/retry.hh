@@ -1,23 +1,32 @@
-// A second try for what fails for want of memory. The memory may only be waiting for a grace
-// period, or lying in other cores' caches.
+// Trying again. A call that would block is run again when it has waited, as often as it takes. One
+// that fails for want of memory gets a second try, since the memory may only be waiting for a grace
+// period or a worker, or lying in other cores' caches.
 #pragma once
 
-#include "kernel/arch/cpu/trap.hh"
-#include "kernel/lib/result.hh"
+#include "kernel/task/task.hh"
 
-// For a return to user mode after an allocation was refused. If a call failed for that, it reclaims
-// memory, and runs the call again if the call is declared repeatable.
-[[gnu::cold]] void retry_syscall(TrapFrame& frame);
+// For a return to user mode after the task has blocked or deferred a write, or after an allocation
+// was refused. It runs the call again if need be, and leaves the task with nothing to wait for.
+[[gnu::cold]] void finish_syscall(Task& task, bool was_refused);
 
-// Reclaims memory if `error` comes of a refused allocation. Returns whether to try again.
-[[gnu::cold]] bool reclaim_after(int error);
+// Waits or reclaims, if that could cure the error. Returns zero to try again, or else the error to
+// give. It clears `may_reclaim` when it reclaims.
+[[gnu::cold]] int prepare_retry(int error, bool& may_reclaim);
 
 // For a step of a call that cannot be repeated whole. A step that fails must have done nothing.
-// There may be a safe point between its two runs.
-auto with_retry(auto step) {
-  for (bool is_first = true;; is_first = false) {
+// There is a safe point between its runs.
+auto with_retry(auto step) -> decltype(step()) {
+  for (bool may_reclaim = true;;) {
     auto result = step();
-    if (result || !is_first || !reclaim_after(result.error())) [[likely]]
+    if (result) [[likely]]
       return result;
+    if (int error = prepare_retry(result.error(), may_reclaim)) return Error(error);
   }
+}
+
+// The same for a step that writes the program's memory, when what follows needs the bytes there.
+Result<> write_through(Task& task, auto step) {
+  Result<> written = with_retry(step);
+  Result<> flushed = task.deferred_writes.flush();
+  return written ? flushed : written;
 }

@@ -1,6 +1,9 @@
 #include "kernel/syscall/syscall.hh"
 
-#include "kernel/dev/console/console.hh"
+#include <abel/check.h>
+
+#include "kernel/log/log.hh"
+#include "kernel/log/unimplemented.hh"
 
 namespace {
 
@@ -22,6 +25,7 @@ constexpr std::array<unsigned, 7> kWholeFrameCalls = {
 std::array<SyscallEntry, SYSCALL_TABLE_SIZE> handlers;
 std::array<SyscallDescription, SYSCALL_TABLE_SIZE> descriptions;
 std::atomic<SyscallEntry> interceptor;
+SyscallEntry no_shortcut;
 
 long unknown_syscall(const TrapFrame& frame) {
   std::atomic<bool>& flag = reported[std::min(frame.code, reported.size() - 1)];
@@ -38,14 +42,8 @@ long unknown_syscall(const TrapFrame& frame) {
 
 extern "C" {
 
-long take_no_shortcut(const TrapFrame& frame);
-
 // What entry.S calls: the handler itself, or else a stub that goes on to dispatch_syscall().
-[[gnu::used]] constinit std::array<SyscallEntry, SYSCALL_TABLE_SIZE> syscall_shortcuts = [] {
-  std::array<SyscallEntry, SYSCALL_TABLE_SIZE> table;
-  table.fill(take_no_shortcut);
-  return table;
-}();
+alignas(kCacheLine) [[gnu::used]] std::array<SyscallEntry, SYSCALL_TABLE_SIZE> syscall_shortcuts;
 
 [[gnu::used]] long dispatch_syscall(const TrapFrame& frame) {
   SyscallEntry first = interceptor.load(relaxed);
@@ -58,8 +56,13 @@ namespace {
 void choose_shortcut(unsigned number) {
   bool has_none = interceptor.load(relaxed) || !handlers[number] ||
                   std::ranges::count(kWholeFrameCalls, number) > 0;
-  syscall_shortcuts[number] = has_none ? take_no_shortcut : handlers[number];
+  syscall_shortcuts[number] = has_none ? no_shortcut : handlers[number];
 }
+
+Result<long> count_refusals(Task&) { return count_unimplemented(); }
+
+[[maybe_unused]] const bool registered =
+    register_syscall(ABEL_SYS_refusals, enter_syscall<count_refusals>, "refusals", "");
 
 }  // namespace
 
@@ -67,7 +70,6 @@ bool register_syscall(unsigned number, SyscallEntry entry, const char* name, con
                       bool repeatable) {
   descriptions[number] = {name, parameters, repeatable};
   handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
-  choose_shortcut(number);
   return true;
 }
 
@@ -85,4 +87,9 @@ long run_syscall(const TrapFrame& frame) {
 void intercept_syscalls(SyscallEntry entry) {
   interceptor.store(entry);
   for (unsigned number = 0; number < handlers.size(); number++) choose_shortcut(number);
+}
+
+void start_syscalls(SyscallEntry slow_entry) {
+  no_shortcut = slow_entry;
+  intercept_syscalls(nullptr);
 }

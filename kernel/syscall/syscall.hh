@@ -10,6 +10,9 @@
 //
 // A call is declared `REPEATABLE_SYSCALL(...)` if, when it fails for want of memory, it has done
 // nothing that doing it again would show. It then gets a second try: see retry.hh.
+//
+// Any call is run again after it fails with ERESTARTWAIT, or with EFAULT because a page that it
+// read was not loaded. So it looks up its paths and reads its arguments before it has any effect.
 #pragma once
 
 #include <abel/abi.h>
@@ -25,6 +28,9 @@
 using SyscallEntry = long (*)(const TrapFrame&);
 bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
                       bool repeatable = false);
+// At boot, when all are registered. `slow_entry` completes the frame and calls dispatch_syscall().
+void start_syscalls(SyscallEntry slow_entry);
+extern "C" long dispatch_syscall(const TrapFrame& frame);
 long run_syscall(const TrapFrame& frame);
 // Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
 void intercept_syscalls(SyscallEntry entry);

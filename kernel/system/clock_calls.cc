@@ -1,7 +1,6 @@
 // Reading and setting clocks, and sleeping by them.
 #include <linux/times.h>
 
-#include "kernel/ipc/events/timerfd.hh"
 #include "kernel/signal/process_timers.hh"
 #include "kernel/syscall/syscall.hh"
 
@@ -28,7 +27,7 @@ Result<> set_time(const Task& task, Nanoseconds now) {
     process.for_each_thread([](Task& thread) { wake(thread); });
     if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->follow_wall_clock();
   });
-  retime_timer_files();
+  clock_set_hooks.call();
   return {};
 }
 

@@ -3,8 +3,8 @@
 #include <linux/reboot.h>
 #include <linux/sysinfo.h>
 
-#include "kernel/dev/console/console.hh"
 #include "kernel/dev/power/power.hh"
+#include "kernel/log/log.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/vmstat.hh"
 #include "kernel/random/random.hh"

@@ -1,30 +1,11 @@
 #include "kernel/task/process.hh"
 
 #include "kernel/task/task.hh"
-#include "kernel/time/units.hh"
 
-ResourceUsage& ResourceUsage::operator+=(const ResourceUsage& other) {
-  user_time += other.user_time;
-  system_time += other.system_time;
-  run_time += other.run_time;
-  page_faults += other.page_faults;
-  sleeps += other.sleeps;
-  preemptions += other.preemptions;
-  reads = {reads.bytes + other.reads.bytes, reads.calls + other.reads.calls};
-  writes = {writes.bytes + other.writes.bytes, writes.calls + other.writes.calls};
-  peak_pages = std::max(peak_pages, other.peak_pages);
-  return *this;
-}
+static Process* init;
 
-rusage ResourceUsage::as_rusage() const {
-  timeval user = to_timeval(user_time), system = to_timeval(system_time);
-  return {.ru_utime = {user.tv_sec, user.tv_usec},
-          .ru_stime = {system.tv_sec, system.tv_usec},
-          .ru_maxrss = static_cast<long>(peak_pages * kPageSize / 1024),
-          .ru_minflt = static_cast<long>(page_faults),
-          .ru_nvcsw = static_cast<long>(sleeps),
-          .ru_nivcsw = static_cast<long>(preemptions)};
-}
+Process& init_process() { return *init; }
+void set_init_process(Process& process) { init = &process; }
 
 void ReportedTimes::scale(ResourceUsage& usage) {
   steady(usage);
@@ -35,11 +16,6 @@ void ReportedTimes::scale(ResourceUsage& usage) {
   }
   usage.system_time = system_time_;
   usage.user_time = user_time_ = run_time_ - system_time_;
-}
-
-void Task::reclaim() {
-  if (owner && owner->ended_first_thread.load(relaxed) == this) return owner->unref();
-  delete this;
 }
 
 Process::~Process() {
@@ -87,18 +63,6 @@ ResourceUsage Process::own_usage() {
   ResourceUsage sum = locked->sum();
   locked->reported.scale(sum);
   return sum;
-}
-
-ResourceUsage Task::sampled_usage() {
-  ResourceUsage now = usage_now();
-  reported_times.lock()->steady(now);
-  return now;
-}
-
-ResourceUsage Task::own_usage() {
-  ResourceUsage now = usage_now();
-  reported_times.lock()->scale(now);
-  return now;
 }
 
 ResourceUsage Process::children_usage() {

@@ -7,10 +7,8 @@
 // Lock order: MembershipFreeze, then Process::threads, then Task::children, then wait queues.
 #pragma once
 
-#include <linux/resource.h>
-
 #include "fs/vfs/file.hh"
-#include "kernel/cred/credentials.hh"
+#include "kernel/cred/caller.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/sched/wait_queue.hh"
 #include "kernel/task/pid.hh"
@@ -53,32 +51,13 @@ class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup>
   Ref<Session> session_;
 };
 
-// What a thread has consumed. Times are sampled at each tick.
-struct ResourceUsage {
-  Nanoseconds user_time = 0, system_time = 0;
-  Nanoseconds run_time = 0;  // exact, but only in sums: a live thread has cpu_time()
-  u64 page_faults = 0, sleeps = 0, preemptions = 0;
-  u64 peak_pages = 0;  // in memory; a sum has the largest
-
-  struct Transfers {
-    u64 bytes = 0, calls = 0;
-
-    // Passes on what a call has returned.
-    Result<size_t> count(Result<size_t> moved) {
-      bytes += *moved, calls++;
-      return moved;
-    }
-  } reads, writes;
-
-  ResourceUsage& operator+=(const ResourceUsage& other);
-  rusage as_rusage() const;
-};
-
 // The times that programs have been told, of a thread or a process. They are never told less.
 class ReportedTimes {
  public:
   // A thread that is read as it leaves its core may seem to have run a little longer than it has.
-  void steady(ResourceUsage& usage) { usage.run_time = run_time_ = std::max(run_time_, usage.run_time); }
+  void steady(ResourceUsage& usage) {
+    usage.run_time = run_time_ = std::max(run_time_, usage.run_time);
+  }
   // Also divides the exact run time in the proportion that the ticks found.
   void scale(ResourceUsage& usage);
 
@@ -87,7 +66,7 @@ class ReportedTimes {
 };
 
 // A thread, as its process sees it. Task, in task.hh, is the whole of it.
-struct ThreadLink {
+struct alignas(kCacheLine) ThreadLink {
   ListLink<ThreadLink> sibling;
 };
 
@@ -99,11 +78,21 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   int parent_pid() const;
   // Null for init.
   Borrowed<Process> parent() const;
+  // Acquire: pairs with set_group().
   Borrowed<ProcessGroup> group() const { return group_.load(acquire); }
   void set_group(Ref<ProcessGroup> group);
 
   u64 limit(int resource) const { return limits[resource].rlim_cur; }
-  bool is_zombie() const { return zombie.load(acquire); }
+  bool is_zombie() const { return zombie.load(acquire); }  // pairs with make_zombie()
+
+  // Init gets only the signals that it catches.
+  SignalSet ignored_signals() const {
+    return pid() == 1 ? ~signals.actions.caught() : signals.actions.without_effect();
+  }
+  // Those that are neither caught nor ignored.
+  SignalSet fatal_or_stop_signals() const {
+    return ~(signals.actions.caught() | ignored_signals());
+  }
 
   // Calls visit(Task&) for each thread, under the `threads` lock. Defined in task.hh.
   void for_each_thread(auto visit);
@@ -126,7 +115,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   // Read often and written seldom.
   PidEntry id;
   std::atomic<Task*> parent_thread = nullptr;
-  std::array<rlimit64, RLIM_NLIMITS> limits{};
+  ResourceLimits limits{};
   Nanoseconds start_time = 0;
   int exit_signal = 0;
   Credentials::Ids last_user;  // of a zombie, which has no threads to ask
@@ -141,7 +130,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   std::atomic<bool> adopts_orphans = false;
   std::array<char, 16> name{};
 
-  std::atomic<Refcounted*> undo_list = nullptr;  // counted; see sysv/undo.hh
+  std::atomic<class UndoList*> undo_list = nullptr;  // counted; see sysv/undo.cc
   int session_without_terminal = -1;  // in which it has given up its controlling terminal
 
   ProcessSignals signals;
@@ -149,9 +138,9 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   struct Threads {
     List<ThreadLink, &ThreadLink::sibling> live;
     unsigned count = 0;
-    ResourceUsage past, past_children;       // of the threads that have ended
-    std::optional<int> exit_status;  // set once the whole process is on its way out
-    Task* sole_survivor = nullptr;   // the thread whose execve is ending the others
+    ResourceUsage past, past_children;  // of the threads that have ended
+    std::optional<int> exit_status;     // set once the whole process is on its way out
+    Task* exec_thread = nullptr;        // the thread whose execve is ending the others
     ReportedTimes reported;
     Nanoseconds next_sum = 0;  // before this, no tick adds up the threads' times
 
@@ -166,7 +155,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   alignas(kCacheLine) ListLink<Process> sibling;
   std::optional<int> report;  // a status that wait() has not yet collected
   TaskCharge charge;          // its first thread's, which lasts until it is reaped
-  ResourceUsage total_usage;          // of a zombie and its reaped children
+  ResourceUsage total_usage;  // of a zombie and its reaped children
   std::atomic<bool> zombie = false;
   // It is deleted with the process, and so gives up its reference instead of being reclaimed.
   std::atomic<Task*> ended_first_thread = nullptr;
@@ -182,9 +171,7 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
 // Wait statuses. A stop has its signal in the next byte.
 inline constexpr int kContinuedStatus = 0xffff, kStoppedStatus = 0x7f;
 
-Process& init_process();
+inline bool is_stopped(const Process& process) { return process.signals.stopped.load(); }
 
-// Ends the calling thread. `status` is as wait4 gives it.
-[[noreturn]] void exit_thread(Task& task, int status);
-// Ends all its threads, unless the process is already ending with another status.
-[[noreturn]] void exit_process(Task& task, int status);
+Process& init_process();
+void set_init_process(Process& process);

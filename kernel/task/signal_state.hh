@@ -12,6 +12,8 @@
 #include "kernel/sched/wait_queue.hh"
 #include "kernel/time/timer.hh"
 
+class Task;
+
 // Bit n - 1 stands for signal n.
 using SignalSet = u64;
 inline constexpr int kLastSignal = 64;

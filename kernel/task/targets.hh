@@ -8,7 +8,7 @@
 inline Result<Borrowed<Task>> task_named(Task& caller, int tid) {
   Borrowed<Task> task = tid == 0 ? &caller : tid > 0 ? find_task(tid) : nullptr;
   if (Borrowed<Process> process = !task && tid > 0 ? find_process(tid) : nullptr)
-    task = process->ended_first_thread.load(acquire);
+    task = process->ended_first_thread.load(acquire);  // pairs with leave_process()
   if (!task) return Error(ESRCH);
   return task;
 }
@@ -32,7 +32,9 @@ inline Borrowed<ProcessGroup> find_group(int id) {
 }
 
 // Null for a task that is exiting, and for a zombie.
-inline Borrowed<const Credentials> credentials_of(const Task& task) { return task.identity.get(); }
+inline Borrowed<const Credentials> credentials_of(const Task& task) {
+  return task.identity.borrow().get();
+}
 inline Borrowed<const Credentials> credentials_of(Process& process) {
   Borrowed<Task> task = process.any_thread();
   return task ? credentials_of(*task) : nullptr;
@@ -66,7 +68,8 @@ inline bool owns(const Credentials& own, u32 Credentials::Ids::* which, const Cr
 
 // Whether the thread's memory is open to other processes of its user.
 inline bool is_dumpable(const Task& thread) {
-  const AddressSpace* space = thread.address_space.get() ?: thread.lent_space.load(relaxed);
+  const AddressSpace* space =
+      thread.address_space.borrow().get() ?: thread.lent_space.load(relaxed);
   return space && space->image.dumpable;
 }
 
@@ -92,11 +95,10 @@ inline bool may_inspect(const Task& caller, Process& target) {
 inline Result<Borrowed<AddressSpace>> space_to_inspect(
     const Task& caller, const Task& thread, u32 Credentials::Ids::* which = &Credentials::Ids::fs) {
   for (;;) {
-    Borrowed<AddressSpace> space = thread.address_space.get();
-    std::atomic_thread_fence(acquire);  // these two pair with install_program()
+    Borrowed<AddressSpace> space = thread.address_space.borrow();
     if (!may_inspect(caller, thread, which)) return Error(EPERM);
-    std::atomic_thread_fence(acquire);
-    if (thread.address_space.get() == space.get()) return space;
+    std::atomic_thread_fence(acquire);  // pairs with install_program()
+    if (thread.address_space.borrow().get() == space.get()) return space;
   }
 }
 

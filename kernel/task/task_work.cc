@@ -6,8 +6,9 @@
 PER_CORE static PerCore<TaskWork*> waiting_work;
 
 void add_task_work(Ref<TaskWork> work) {
-  if (current_task().exiting) return;
-  work->tid_ = current_task().tid;
+  Task* task = running_task();
+  if (!task || task->exiting) return;
+  work->tid_ = task->tid;
   work->next_ = waiting_work.get();
   waiting_work.set(work.leak());
   request_attention();

@@ -19,6 +19,6 @@ class TaskWork : public Refcounted {
 };
 
 // The work waits with the core, so it may be dropped if the task gives the core up before it
-// returns. A task that is exiting drops it at once.
+// returns. A task that is exiting, or a kernel thread, drops it at once.
 void add_task_work(Ref<TaskWork> work);
 void run_task_work();

@@ -3,7 +3,6 @@
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/irq/apic.hh"
-#include "kernel/dev/console/console.hh"
 #include "kernel/time/legacy_clocks.hh"
 
 namespace {
@@ -52,8 +51,7 @@ u64 find_timestamp_rate() {
   if (crystal.eax && crystal.ebx && crystal.ecx)
     return u64{crystal.ecx} * crystal.ebx / crystal.eax;
   if (u64 megahertz = cpu::identify(kFrequencyLeaf).eax) return megahertz * 1'000'000;
-  log_warning("no clock to calibrate by: times will be wrong unless the CPU runs at 2 GHz");
-  source = "guesswork";
+  source = nullptr;
   return 2'000'000'000;
 }
 

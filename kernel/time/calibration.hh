@@ -6,6 +6,7 @@
 // Starts the monotonic and wall clocks.
 void calibrate_clocks();
 u64 timestamp_hertz();
+// Null if there was no clock to go by, and the rate is a guess.
 const char* calibration_source();
 
 // Makes this core's timer interrupt after `delay`, or sooner if it cannot count so far.

@@ -1,6 +1,7 @@
 // One-shot timers on the monotonic clock. Each core has its own heap of them.
 #pragma once
 
+#include "kernel/lib/hook.hh"
 #include "kernel/time/clock.hh"
 
 class Timer : Pinned {
@@ -50,6 +51,9 @@ class TimerHeap : Pinned {
 
   Timer* root_ = nullptr;
 };
+
+// The wall clock has been set, so timers that follow it must move.
+inline HookList<void()> clock_set_hooks;
 
 // Fires this core's timers that are due, and sets the hardware for the next or for `next_tick`.
 void run_timers(Nanoseconds now, Nanoseconds next_tick);

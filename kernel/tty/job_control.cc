@@ -1,11 +1,17 @@
 // A terminal as the controlling terminal of a session.
 #include "kernel/signal/signal.hh"
+#include "kernel/task/hooks.hh"
 #include "kernel/task/targets.hh"
 #include "kernel/tty/terminal.hh"
 
 void hang_up_session(Session& session) {
   if (Terminal* terminal = session.terminal.load(acquire)) terminal->leave(session);
 }
+
+static const Hook on_leader_exit(process_exit_hooks, [](Task& last) {
+  Session& session = last.process().group()->session();
+  if (session.id() == last.process().pid()) hang_up_session(session);
+});
 
 bool Terminal::controls(const Process& process) const {
   const Session& session = process.group()->session();

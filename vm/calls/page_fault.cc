@@ -1,5 +1,5 @@
-// Page faults on user addresses, and what happens when there is no memory left for one.
-#include "kernel/arch/cpu/trap.hh"
+#include "vm/calls/page_fault.hh"
+
 #include "kernel/mem/vmstat.hh"
 #include "kernel/sched/scheduler.hh"
 #include "kernel/signal/signal.hh"
@@ -33,21 +33,25 @@ Result<> resolve(Task& task, const TrapFrame& frame, u64 address, Use use) {
   return resolved;
 }
 
-}  // namespace
-
-bool serving_root() {
-  const Task* task = running_task.get();
-  return !task || !task->identity || task->credentials().privileged();
-}
-
-bool handle_page_fault(TrapFrame& frame, u64 address) {
+Task& count_fault() {
   Task& task = current_task();
   task.usage.page_faults++;
   vmstat.page_faults.add(1);
-  if (!frame.from_user()) return task.address_space && resolve(task, frame, address, Use::kUrgent);
+  return task;
+}
 
+}  // namespace
+
+Result<> resolve_copy_fault(const TrapFrame& frame, u64 address) {
+  Task& task = count_fault();
+  return task.address_space ? resolve(task, frame, address, Use::kUrgent) : Error(EFAULT);
+}
+
+// Whenever it has waited, the program takes the fault again.
+void handle_user_fault(const TrapFrame& frame, u64 address) {
+  Task& task = count_fault();
   Result<> resolved = resolve(task, frame, address, Use::kProgram);
-  if (resolved) return true;
+  if (resolved) return;
   if (resolved.error() == ENOMEM) resolved = resolve_in_shortage(task, frame, address);
   if (resolved.error() == ENOSPC) {
     reclaim_memory();
@@ -56,9 +60,13 @@ bool handle_page_fault(TrapFrame& frame, u64 address) {
   switch (resolved.error()) {
     case 0:
     case ENOMEM: request_attention(); break;
+    case ERESTARTWAIT:
+      if (!await_blocker() && !interrupted(task, Interrupt::kFatalSignal))
+        force_signal(task, SIGBUS, BUS_ADRERR, address);
+      request_attention();
+      break;
     case ENOENT: force_signal(task, SIGSEGV, SEGV_MAPERR, address); break;
     case EACCES: force_signal(task, SIGSEGV, SEGV_ACCERR, address); break;
     default: force_signal(task, SIGBUS, BUS_ADRERR, address);
   }
-  return true;
 }

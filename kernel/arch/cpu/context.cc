@@ -5,21 +5,30 @@
 #include "kernel/arch/cpu/layout.hh"
 
 extern "C" void switch_stacks(u64* save, u64 resume);
-extern "C" void first_return();
 
 namespace {
-// Whose user state the processor holds. The idle loop leaves it alone.
+// Whose user state the processor holds. Kernel threads leave it alone.
 PER_CORE PerCore<const Context*> loaded;
 PER_CORE PerCore<bool> gs_base_is_set;  // few programs have one
 }  // namespace
 
-void Context::start_on(u8* stack_top) {
+// Makes the stack look as switch_stacks() leaves one.
+void Context::start_at(u64* stack_pointer, void (*entry)()) {
   constexpr unsigned kSwitchedRegisters = 6;
+  *--stack_pointer = reinterpret_cast<u64>(entry);
+  saved_stack_pointer_ = reinterpret_cast<u64>(stack_pointer - kSwitchedRegisters);
+}
+
+void Context::start_on(u8* stack_top, void (*entry)()) {
   stack_top_ = stack_top;
   fpu::prepare(fpu_area());
-  u64* return_address = reinterpret_cast<u64*>(&user_frame()) - 1;
-  *return_address = reinterpret_cast<u64>(first_return);
-  saved_stack_pointer_ = reinterpret_cast<u64>(return_address - kSwitchedRegisters);
+  start_at(reinterpret_cast<u64*>(&user_frame()), entry);
+}
+
+void Context::start_in_kernel(u8* stack_top, void (*function)()) {
+  u64* return_address = reinterpret_cast<u64*>(stack_top) - 1;
+  *return_address = 0;  // which ends a backtrace
+  start_at(return_address, function);
 }
 
 void Context::reset_user_frame(u64 entry, u64 stack_pointer) {
@@ -47,8 +56,8 @@ void Context::load_user_state() {
   last_core_ = this_core();
 }
 
-void Context::switch_to(Context& next, bool for_good) {
-  if (stack_top_ && !for_good) fpu::save(fpu_area());
+void Context::switch_to(Context& next, bool exiting) {
+  if (stack_top_ && !exiting) fpu::save(fpu_area());
   if (next.stack_top_ && (loaded.get() != &next || next.last_core_ != this_core())) {
     next.load_user_state();
   }

@@ -1,4 +1,4 @@
-// What the processor needs in order to resume a task.
+// What the processor needs in order to resume a thread.
 //
 // From the top down, a kernel stack holds the task's vector registers, its user registers, and
 // the kernel's own frames.
@@ -9,8 +9,11 @@
 
 class Context {
  public:
-  // Prepares a task that calls begin_task() and then returns to user_frame().
-  void start_on(u8* stack_top);
+  // Prepares a task that starts at `entry`, with its stack pointer at user_frame().
+  void start_on(u8* stack_top, void (*entry)());
+  // Prepares a thread that has no user state, and calls `function`, which must not return.
+  void start_in_kernel(u8* stack_top, void (*function)());
+  // Null unless it has user state.
   u8* stack_top() const { return stack_top_; }
 
   TrapFrame& user_frame() const { return *(static_cast<TrapFrame*>(fpu_area()) - 1); }
@@ -20,9 +23,8 @@ class Context {
   // Gives the program a fresh start: every register cleared but these two.
   void reset_user_frame(u64 entry, u64 stack_pointer);
 
-  // Saves the running task here, and resumes `next`. Returns when something resumes this one.
-  // A context with no stack of its own is an idle loop, which has no user state.
-  void switch_to(Context& next, bool for_good);
+  // Saves the running thread here, and resumes `next`. Returns when something resumes this one.
+  void switch_to(Context& next, bool exiting);
 
   // Puts the two bases below in the processor, for the running task.
   void load_segment_bases() const;
@@ -32,6 +34,7 @@ class Context {
   bool vectors_are_initial = false;
 
  private:
+  void start_at(u64* stack_pointer, void (*entry)());
   void load_user_state();
 
   u64 saved_stack_pointer_ = 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernel/arch/cpu/core.hh"
-#include "kernel/sync/wait_statistics.hh"
 
 enum class Event : u8 {
   // On fast paths, and so only in builds with statistics. entry.S counts the first.

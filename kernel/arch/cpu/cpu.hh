@@ -21,6 +21,12 @@ inline constexpr Feature kX2Apic{1, &Leaf::ecx, 21}, kXsave{1, &Leaf::ecx, 26},
     kSmep{7, &Leaf::ebx, 7}, kSmap{7, &Leaf::ebx, 20};
 inline bool has(Feature feature) { return identify(feature.leaf).*feature.word >> feature.bit & 1; }
 
+// This core's APIC ID.
+inline u32 apic_id() {
+  Leaf topology = identify(0xb);
+  return topology.ebx ? topology.edx : identify(1).ebx >> 24;
+}
+
 inline u64 read_msr(u32 number) {
   u32 low, high;
   asm volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(number));
@@ -46,6 +52,12 @@ inline void set_cr4_bits(u64 bits) {
   u64 value;
   asm volatile("mov %%cr4, %0" : "=r"(value));
   asm volatile("mov %0, %%cr4" : : "r"(value | bits) : "memory");
+}
+
+// Loading the same page table again flushes the TLB.
+inline void reload_cr3() {
+  u64 root;
+  asm volatile("mov %%cr3, %0; mov %0, %%cr3" : "=r"(root) : : "memory");
 }
 
 inline u64 timestamp() { return __builtin_ia32_rdtsc(); }

@@ -4,17 +4,9 @@
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/cpu/trap.hh"
 
-[[gnu::used]] std::array<u64, kMaxCores> core_offsets;
-unsigned running_cores = 1;
-
 extern "C" {
 [[gnu::used]] PER_CORE PerCore<u64> core_offset, user_stack_pointer, kernel_stack_pointer;
-[[gnu::used]] PER_CORE PerCore<bool> attention_needed;
-PER_CORE PerCore<unsigned> core_number;
-
-extern const u64 trap_entries[256];
 extern u8 *const smap_sites_start[], *const smap_sites_end[];
-void syscall_entry();
 }
 
 namespace {
@@ -31,6 +23,7 @@ struct Gate {
   u64 offset_high;
 };
 alignas(kCacheLine) std::array<Gate, 256> gates;
+void (*syscall_entry)();
 
 struct [[gnu::packed]] TaskState {
   u32 reserved;
@@ -50,9 +43,8 @@ struct alignas(kCacheLine) CoreTables {
 PER_CORE PerCore<CoreTables> tables;
 constexpr u8 kDisasterStack = 1, kNmiStack = 2;
 
-Gate gate_for(u64 vector) {
+Gate gate_for(u64 vector, u64 entry) {
   constexpr u8 kKernelOnly = 0x8e, kUserMayRaise = 0xee;
-  u64 entry = trap_entries[vector];
   Gate gate = {u16(entry), KERNEL_CODE_SELECTOR, 0, kKernelOnly, u16(entry >> 16), entry >> 32};
   if (vector == kBreakpointVector) gate.type = kUserMayRaise;
   if (vector == kNmiVector) gate.stack = kNmiStack;
@@ -95,8 +87,10 @@ void enable_syscall() {
 
 }  // namespace
 
-void prepare_traps() {
-  for (u64 vector = 0; vector < gates.size(); vector++) gates[vector] = gate_for(vector);
+void prepare_traps(std::span<const u64, 256> trap_entries, void (*syscall)()) {
+  syscall_entry = syscall;
+  for (u64 vector = 0; vector < gates.size(); vector++)
+    gates[vector] = gate_for(vector, trap_entries[vector]);
   if (cpu::has(cpu::kSmap)) return;
   constexpr std::array<u8, 3> kNoOperation = {0x0f, 0x1f, 0x00};
   for (u8* site : std::span(smap_sites_start, smap_sites_end))

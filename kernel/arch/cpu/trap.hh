@@ -30,21 +30,4 @@ extern "C" PerCore<bool> attention_needed;
 // every register is reloaded from the frame. A call that changes its frame must ask for this.
 inline void request_attention() { attention_needed.set(true); }
 
-// The same for another core, which is interrupted for it.
-void interrupt_core(unsigned core);
-
-// At boot: a vector whose interrupts go to `handler`.
-u8 claim_interrupt_vector(void (*handler)());
-// Calls `handler` for each interrupt on an ISA line.
-void route_isa_interrupt(unsigned line, void (*handler)());
-
-// What the processor's side of a trap hands on to the rest of the kernel.
-extern "C" void before_user_return(TrapFrame& frame);
-// Comes first when an interrupt finds the core in the kernel, where it may have been idle.
-void resume_ticking();
-void handle_timer_interrupt(const TrapFrame& frame);
-void handle_user_exception(TrapFrame& frame);
-// For a user address. Returns false if the kernel's own access to it cannot be satisfied.
-bool handle_page_fault(TrapFrame& frame, u64 address);
-
 inline constexpr u64 kFaultOnWrite = 2, kFaultOnFetch = 16;  // in a page fault's error code

@@ -2,15 +2,13 @@
 
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/firmware/acpi.hh"
-#include "kernel/arch/irq/apic.hh"
-#include "kernel/dev/console/console.hh"
 
 std::array<Processor, kMaxCores> started_processors;
 
 namespace {
 
 std::array<Processor, kMaxCores> processors;
-unsigned processor_count;
+unsigned processor_count, excess_count;
 
 // The firmware's number for each node.
 std::array<u32, kMaxNodes> domains;
@@ -50,7 +48,8 @@ IdLayout id_layout() {
 void add_processor(u32 apic_id, IdLayout layout) {
   if (find_processor(apic_id)) return;
   if (processor_count == kMaxCores) {
-    return log_warning("CPU %u stays parked: the limit is %u CPUs", apic_id, kMaxCores);
+    excess_count++;
+    return;
   }
   u32 socket = apic_id >> layout.socket_shift;
   u32 core = (apic_id - (socket << layout.socket_shift)) >> layout.thread_bits;
@@ -59,7 +58,7 @@ void add_processor(u32 apic_id, IdLayout layout) {
 
 void read_processors() {
   IdLayout layout = id_layout();
-  add_processor(apic::own_id(), layout);
+  add_processor(cpu::apic_id(), layout);
   acpi::find_table("APIC").for_each_entry(acpi::kMadtEntries, [&](u8 type, acpi::Record entry) {
     if (type == acpi::kLocalApic && entry.at<u32>(4) & kEnabled)
       add_processor(entry.at<u8>(3), layout);
@@ -110,6 +109,8 @@ void read_topology() {
 }
 
 std::span<const Processor> listed_processors() { return {processors.data(), processor_count}; }
+
+unsigned excess_processors() { return excess_count; }
 
 unsigned node_count() { return domain_count; }
 

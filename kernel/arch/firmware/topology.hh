@@ -18,6 +18,8 @@ void read_topology();
 
 // All that the firmware lists, with the boot processor first and then in the firmware's order.
 std::span<const Processor> listed_processors();
+// How many more it lists, beyond kMaxCores.
+unsigned excess_processors();
 // Those that have started, by core number.
 extern std::array<Processor, kMaxCores> started_processors;
 inline const Processor& processor_of(unsigned core) { return started_processors[core]; }

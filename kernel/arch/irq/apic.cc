@@ -62,21 +62,16 @@ void command(u32 apic_id, u32 what) {
 
 }  // namespace
 
-u32 own_id() {
-  cpu::Leaf topology = cpu::identify(0xb);
-  return topology.ebx ? topology.edx : cpu::identify(1).ebx >> 24;
-}
-
 void choose_mode() {
   auto is_wide = [](const Processor& processor) { return processor.apic_id >= kBroadcast; };
   u64 base = cpu::read_msr(kBaseMsr);
   bool allowed = cpu::has(cpu::kX2Apic) && !boot_info().option("nox2apic");
   bool needed =
       base & kX2ApicMode || (allowed && std::ranges::any_of(listed_processors(), is_wide));
-  bool worthwhile = needed || (allowed && !remapping::firmware_prefers_xapic());
+  bool worthwhile = needed || (allowed && !vtd::firmware_prefers_xapic());
 
-  remapping::reset();
-  bool remapped = worthwhile && !boot_info().option("nointremap") && remapping::enable();
+  vtd::reset();
+  bool remapped = worthwhile && !boot_info().option("nointremap") && vtd::enable();
   if (!needed && !remapped) registers = at_physical<volatile u32[4]>(base & paging::kAddressMask);
 }
 

@@ -11,8 +11,6 @@ void choose_mode();
 bool is_x2apic();
 bool can_reach(u32 apic_id);
 void enable_on_this_core();
-// It works before any of those.
-u32 own_id();
 
 void acknowledge();
 void send(unsigned core, u8 vector);

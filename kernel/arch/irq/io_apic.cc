@@ -70,15 +70,15 @@ void silence() {
 
 void route_isa(unsigned isa_line, u8 vector) {
   u32 line = isa_line, polarity = 0;
-  remapping::Trigger trigger = remapping::Trigger::kEdge;
+  vtd::Trigger trigger = vtd::Trigger::kEdge;
   for_each_entry(acpi::kSourceOverride, [&](acpi::Record entry) {
     if (entry.at<u8>(3) != isa_line) return;
     line = entry.at<u32>(4);
     u16 flags = entry.at<u16>(8);
     if ((flags & 3) == 3) polarity = kActiveLow;
-    if ((flags >> 2 & 3) == 3) trigger = remapping::Trigger::kLevel;
+    if ((flags >> 2 & 3) == 3) trigger = vtd::Trigger::kLevel;
   });
-  remapping::Message message = remapping::message_for(vector, trigger);
+  vtd::Message message = vtd::message_for(vector, trigger);
   for_each_controller([&](const Controller& controller) {
     if (line >= controller.first_line() && line < controller.end_line())
       controller.set(line, message.data | polarity, message.address);

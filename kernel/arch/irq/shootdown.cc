@@ -1,19 +1,15 @@
 #include "kernel/arch/irq/shootdown.hh"
 
 #include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/cpu/tlb.hh"
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/mmu/paging.hh"
-#include "kernel/lib/check.hh"
+#include "kernel/sync/wait_statistics.hh"
 
 namespace {
 
-struct alignas(kCacheLine) Mailbox {
-  std::atomic<u64> requested, completed;
-};
-PER_CORE PerCore<Mailbox> mailbox;
-
-// Apart from the mailbox, which every spin loop reads.
+// Apart from the FlushRequests, which every spin loop reads.
 struct alignas(kCacheLine) Counter {
   std::atomic<u64> value;
 };
@@ -25,37 +21,25 @@ PER_CORE PerCore<u64> eventual_served;
 
 void shoot_down(const CoreSet& cores) {
   cores.for_each([](unsigned core) {
-    mailbox.on(core).requested.fetch_add(1);
+    flush_requests.on(core).requested.fetch_add(1);
     if (core == this_core()) return;
     count_event(Event::kShootdownSent);
     apic::send(core, kShootdownVector);
   });
   serve_shootdowns();
   cores.for_each([](unsigned core) {
-    Mailbox& theirs = mailbox.on(core);
+    FlushRequests& theirs = flush_requests.on(core);
     u64 ticket = theirs.requested.load(relaxed);
+    // Acquire: pairs with serve_shootdowns().
     spin_while([&] { return theirs.completed.load(acquire) < ticket; });
   });
-}
-
-void serve_shootdowns() {
-  Mailbox& own = *mailbox;
-  u64 requested = own.requested.load(acquire);  // before the flush, or a request could be lost
-  if (requested == own.completed.load(relaxed)) return;
-  paging::flush_tlb();
-  own.completed.store(requested, release);
 }
 
 void flush_eventually(unsigned core) { eventual_requests.on(core).value.fetch_add(1); }
 void flush_everywhere_eventually() { global_requests.value.fetch_add(1); }
 
 void serve_eventual_flushes() {
+  // Acquire: pairs with the two functions above.
   u64 requested = eventual_requests->value.load(acquire) + global_requests.value.load(acquire);
   if (std::exchange(*eventual_served, requested) != requested) paging::flush_tlb();
-}
-
-[[gnu::noinline]] void relax() {
-  __builtin_ia32_pause();
-  if (kSanitized) checker::spinning();
-  serve_shootdowns();
 }

@@ -1,5 +1,4 @@
-// Flushing other cores' TLBs. Each core has a mailbox, which it serves in the shootdown interrupt
-// and, because the kernel takes no interrupts, in every spin loop.
+// Flushing other cores' TLBs.
 #pragma once
 
 #include "kernel/arch/cpu/core.hh"
@@ -12,6 +11,5 @@ void shoot_down(const CoreSet& cores);
 void flush_eventually(unsigned core);
 void flush_everywhere_eventually();
 
-void serve_shootdowns();
 // Each core calls this after it passes or joins an epoch.
 void serve_eventual_flushes();

@@ -7,9 +7,8 @@
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/acpi.hh"
 #include "kernel/arch/firmware/topology.hh"
-#include "kernel/dev/console/console.hh"
 
-namespace remapping {
+namespace vtd {
 namespace {
 
 // An entry of the table, or a request in the invalidation queue.
@@ -19,7 +18,7 @@ struct Descriptor {
 constexpr unsigned kVectors = 256, kTableOrder = 9;
 alignas(kPageSize) std::array<Descriptor, 1 << kTableOrder> table;
 alignas(kPageSize) std::array<Descriptor, kPageSize / sizeof(Descriptor)> queue;
-bool is_enabled;
+bool is_enabled, has_failed;
 
 constexpr u32 kNmiDelivery = 4;
 
@@ -138,14 +137,13 @@ bool enable() {
   if (!(flags() & kCanRemap) || !for_all_units(&Unit::serves_x2apic)) return false;
   fill_table();
   is_enabled = for_all_units(&Unit::enable);
-  if (!is_enabled) {
-    log_warning("interrupt remapping did not start");
-    reset();
-  }
+  has_failed = !is_enabled;
+  if (has_failed) reset();
   return is_enabled;
 }
 
 bool enabled() { return is_enabled; }
+bool failed() { return has_failed; }
 
 Message message_for(u8 vector, Trigger trigger) {
   constexpr u32 kBase = 0xfee0'0000, kRemappable = 1 << 4, kLevelTriggered = 1 << 15;
@@ -158,4 +156,4 @@ Message message_for(u8 vector, Trigger trigger) {
           data | (vector == kNmiVector ? kNmiDelivery << 8 : vector)};
 }
 
-}  // namespace remapping
+}  // namespace vtd

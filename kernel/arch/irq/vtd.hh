@@ -3,7 +3,7 @@
 
 #include "kernel/lib/base.hh"
 
-namespace remapping {
+namespace vtd {
 
 // Undoes what the firmware left on, so that devices reach memory and interrupts pass unchanged.
 void reset();
@@ -13,6 +13,8 @@ bool firmware_prefers_xapic();
 // For x2APIC mode. False if the machine cannot do it.
 bool enable();
 bool enabled();
+// Whether the machine said that it could, and then did not.
+bool failed();
 
 // What a device writes, and where, to interrupt the boot core. kNmiVector gives an NMI.
 struct Message {
@@ -21,4 +23,4 @@ struct Message {
 enum class Trigger : u8 { kEdge, kLevel };
 Message message_for(u8 vector, Trigger trigger = Trigger::kEdge);
 
-}  // namespace remapping
+}  // namespace vtd

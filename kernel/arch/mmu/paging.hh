@@ -1,6 +1,7 @@
 // The hardware's page tables, and the kernel's half of them.
 #pragma once
 
+#include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/cpu/layout.hh"
 
 namespace paging {
@@ -25,11 +26,7 @@ u64 add_kernel_half(void* table);
 
 inline void load_root(u64 physical) { asm volatile("mov %0, %%cr3" : : "r"(physical) : "memory"); }
 inline void flush_page(u64 address) { asm volatile("invlpg (%0)" : : "r"(address) : "memory"); }
-inline void flush_tlb() {
-  u64 root;
-  asm volatile("mov %%cr3, %0" : "=r"(root));
-  load_root(root);
-}
+inline void flush_tlb() { cpu::reload_cr3(); }
 
 // The kernel's entry for an address at some level. Missing tables on the way come from
 // `new_table`, as physical addresses of zeroed pages. Null if that gives zero.

@@ -3,6 +3,10 @@
 // A copy may take a page fault, but a fault never sleeps and is no safe point. So a caller may
 // hold borrowed pointers and spin locks, except those that a fault takes: an address space's
 // range locks, and whatever a PageSource takes.
+//
+// If a page is not loaded, a read or a compare_exchange() fails with EFAULT while is_blocked(), and
+// the call is run again once the page is there. A write succeeds, and the kernel keeps its bytes
+// until then. So a call does its reading before it has any effect, and may write at any time.
 #pragma once
 
 #include <type_traits>

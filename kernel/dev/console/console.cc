@@ -14,6 +14,8 @@ void send(std::string_view bytes) {
   screen::write(bytes);
 }
 
+const Hook show_log(console_hooks, write), show_emergency(emergency_console_hooks, send);
+
 }  // namespace
 
 void start() {
@@ -43,11 +45,6 @@ void start_input(void (*receive)(char, serial::Damage)) {
 void write(std::string_view bytes) {
   Holding holding(output_lock);
   send(bytes);
-}
-
-void Urgent::append(std::string_view text) {
-  for (const char& character : text)
-    send(character == '\n' ? "\r\n" : std::string_view(&character, 1));
 }
 
 }  // namespace console

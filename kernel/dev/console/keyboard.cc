@@ -1,7 +1,8 @@
 #include "kernel/dev/console/keyboard.hh"
 
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
-#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/irq/vectors.hh"
 
 namespace keyboard {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <asm/termios.h>
 
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
-#include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/boot_info.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/lib/string.hh"
 
 namespace serial {

@@ -4,7 +4,7 @@
 
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/cpu/layout.hh"
-#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/arch/irq/vtd.hh"
 #include "kernel/mem/boot_memory.hh"
 
@@ -83,7 +83,7 @@ void Function::enable() const {
 bool Function::route_interrupt(void (*handler)()) const {
   u8 msi = find_capability(PCI_CAP_ID_MSI), msix = find_capability(PCI_CAP_ID_MSIX);
   if (!msi && !msix) return false;
-  auto [address, data] = remapping::message_for(claim_interrupt_vector(handler));
+  auto [address, data] = vtd::message_for(claim_interrupt_vector(handler));
 
   if (msi) {
     bool is_wide = read<u16>(msi + PCI_MSI_FLAGS) & PCI_MSI_FLAGS_64BIT;

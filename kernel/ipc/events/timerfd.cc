@@ -1,6 +1,5 @@
 // A timer fires once, to wake its readers. The read counts the periods that have passed and sets it
 // going again, so a timer that nobody reads costs nothing.
-#include "kernel/ipc/events/timerfd.hh"
 
 #include <linux/timerfd.h>
 
@@ -155,12 +154,12 @@ Result<Ref<TimerFile>> hold_timer(Task& task, int fd) {
   return Ref<TimerFile>::adopt(timer);
 }
 
-}  // namespace
-
-void retime_timer_files() {
+const Hook follow_wall_clock(clock_set_hooks, [] {
   auto timers = wall_timers.lock();
   for (TimerFile& timer : *timers) timer.follow_wall_clock();
-}
+});
+
+}  // namespace
 
 REPEATABLE_SYSCALL(timerfd_create, int clock, int flags) {
   bool monotonic =

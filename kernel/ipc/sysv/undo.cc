@@ -1,10 +1,11 @@
+// SEM_UNDO. An undo list is carried out when the last task that shares it leaves it.
+//
 // A task with no list of its own uses its process's, which is made when it is first needed. So
 // starting a thread counts no reference.
-#include "kernel/ipc/sysv/undo.hh"
+#include <linux/sched.h>
 
 #include "kernel/ipc/sysv/semaphore_set.hh"
-
-namespace {
+#include "kernel/task/hooks.hh"
 
 class UndoList final : public Refcounted, public SlabAllocated<UndoList> {
  public:
@@ -34,51 +35,61 @@ Result<Undo*> UndoList::record_for(SemaphoreSet& set) {
   return undo;
 }
 
+namespace {
+
 Result<UndoList*> list_of(Task& task) {
-  Refcounted* list = task.undo_list ? task.undo_list.get() : task.process().undo_list.load();
+  UndoList* list = task.undo_list ?: task.process().undo_list.load();
   if (!list) {
     Ref<UndoList> made = TRY(make_ref<UndoList>());
     if (task.process().undo_list.compare_exchange_strong(list, made.get())) list = made.leak();
   }
-  return static_cast<UndoList*>(list);
+  return list;
 }
 
 // Returns the reference that the task gives up, if any.
-Ref<Refcounted> exchange_list(Task& task, Ref<Refcounted> next) {
+Ref<UndoList> exchange_list(Task& task, Ref<UndoList> next) {
   Process& process = task.process();
   auto threads = process.threads.lock();
-  if (Ref<Refcounted> own = std::exchange(task.undo_list, std::move(next))) return own;
+  if (UndoList* own = std::exchange(task.undo_list, next.leak())) return Ref<UndoList>::adopt(own);
   for (ThreadLink& thread : threads->live) {
     auto& other = static_cast<Task&>(thread);
     if (!other.undo_list && !other.exiting.load()) return nullptr;
   }
-  return Ref<Refcounted>::adopt(process.undo_list.exchange(nullptr));
+  return Ref<UndoList>::adopt(process.undo_list.exchange(nullptr));
 }
 
-void switch_list(Task& task, Ref<Refcounted> next) {
-  if (Ref<Refcounted> old = exchange_list(task, std::move(next)))
-    static_cast<UndoList&>(*old).last_to_leave = task.process().pid();
+void switch_list(Task& task, Ref<UndoList> next) {
+  if (Ref<UndoList> old = exchange_list(task, std::move(next)))
+    old->last_to_leave = task.process().pid();
 }
+
+Result<> inherit_list(Task& parent, Task& child, u64 flags) {
+  bool is_thread = flags & CLONE_THREAD;
+  if (!(flags & CLONE_SYSVSEM)) {
+    if (is_thread) child.undo_list = TRY(make_ref<UndoList>()).leak();
+  } else if (!is_thread || parent.undo_list) {
+    child.undo_list = Ref<UndoList>(*TRY(list_of(parent))).leak();
+  }
+  return {};
+}
+
+Result<> unshare_list(Task& task, u64 flags) {
+  if (flags & CLONE_SYSVSEM) switch_list(task, TRY(make_ref<UndoList>()));
+  return {};
+}
+
+void leave_list(Task& task) {
+  if (task.undo_list || task.process().undo_list.load()) switch_list(task, nullptr);
+}
+
+const Hook on_clone(clone_hooks, inherit_list);
+const Hook on_failure(clone_failure_hooks,
+                      [](Task& child) { Ref<UndoList>::adopt(child.undo_list); });
+const Hook on_unshare(unshare_hooks, unshare_list);
+const Hook on_exit(thread_exit_hooks, leave_list);
 
 }  // namespace
 
 Result<Undo*> find_undo(Task& task, SemaphoreSet& set) {
   return TRY(list_of(task))->record_for(set);
 }
-
-[[gnu::noinline]] Result<> share_undo_list(Task& child, Task& parent) {
-  child.undo_list = Ref<Refcounted>(*TRY(list_of(parent)));
-  return {};
-}
-
-[[gnu::noinline]] Result<> give_new_undo_list(Task& child) {
-  child.undo_list = TRY(make_ref<UndoList>());
-  return {};
-}
-
-Result<> unshare_undo_list(Task& task) {
-  switch_list(task, TRY(make_ref<UndoList>()));
-  return {};
-}
-
-[[gnu::noinline]] void leave_undo_list_slowly(Task& task) { switch_list(task, nullptr); }

@@ -62,17 +62,27 @@ def tasks() -> dict[int, gdb.Value]:
     return dict(sorted(found.items()))
 
 
+def running_on(core: int) -> gdb.Value:
+    """A Task, or else the Thread of the kernel's own."""
+    thread = on_core(variable("running_thread"), core)
+    is_task = thread and "kUser" in str(thread["kind"])
+    return thread.cast(gdb.lookup_type("Task").pointer()) if is_task else thread
+
+
 def task_named(tid: str) -> gdb.Value:
     """With no ID, the task on the selected core."""
     if not tid:
-        return on_core(variable("running_task"), selected_core())
+        return running_on(selected_core())
     if (task := tasks().get(int(gdb.parse_and_eval(tid)))) is None:
         raise gdb.GdbError(f"there is no task {tid}")
     return task
 
 
 def title(task: gdb.Value) -> str:
-    return f"{task['tid']} {task['name']['_M_elems'].string()}" if task and task["tid"] else "idle"
+    if not task or "kIdle" in str(task["kind"]):
+        return "idle"
+    name = task["name"]["_M_elems"].string()
+    return f"{task['tid']} {name}" if "kUser" in str(task["kind"]) else name
 
 
 def command(action: Callable[[str], None]) -> None:
@@ -110,7 +120,7 @@ def show_cores(_: str) -> None:
     for core in cores():
         queued = int(load(on_core(variable("run_queue::queues"), core)["length"]))
         epoch = int(load(on_core(variable("seen", "Epoch"), core)["value"])) or "-"
-        print(f"{core:4} {queued:6} {epoch:>9} {title(on_core(variable('running_task'), core))}")
+        print(f"{core:4} {queued:6} {epoch:>9} {title(running_on(core))}")
 
 
 @command

@@ -1,0 +1,31 @@
+#include "kernel/arch/irq/vectors.hh"
+
+#include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/cpu/trap.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/arch/irq/io_apic.hh"
+
+namespace {
+
+std::array<void (*)(), kTimerVector - kFirstDeviceVector> device_handlers;
+unsigned device_count;
+
+}  // namespace
+
+void interrupt_core(unsigned core) { apic::send(core, kWakeVector); }
+
+u8 claim_interrupt_vector(void (*handler)()) {
+  if (device_count == device_handlers.size()) panic("out of interrupt vectors");
+  device_handlers[device_count] = handler;
+  return kFirstDeviceVector + device_count++;
+}
+
+void route_isa_interrupt(unsigned line, void (*handler)()) {
+  io_apic::route_isa(line, claim_interrupt_vector(handler));
+}
+
+void handle_device_interrupt(u64 vector) {
+  if (vector - kFirstDeviceVector >= device_count) return;
+  count_event(Event::kDeviceInterrupt);
+  device_handlers[vector - kFirstDeviceVector]();
+}

@@ -1,0 +1,14 @@
+// Interrupts from devices and from other cores.
+#pragma once
+
+#include "kernel/lib/base.hh"
+
+// Does for another core what request_attention() does for this one.
+void interrupt_core(unsigned core);
+
+// At boot: a vector whose interrupts go to `handler`.
+u8 claim_interrupt_vector(void (*handler)());
+// Calls `handler` for each interrupt on an ISA line.
+void route_isa_interrupt(unsigned line, void (*handler)());
+// Calls the vector's handler, if it has one.
+void handle_device_interrupt(u64 vector);

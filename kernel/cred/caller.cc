@@ -1,0 +1,10 @@
+#include "kernel/cred/caller.hh"
+
+#include "kernel/mem/page.hh"
+
+bool serving_root() {
+  const Thread* thread = running_thread.get();
+  return !thread || !thread->is_user() || current_caller().credentials().privileged();
+}
+
+static const Hook open_reserve(root_reserve_hooks, serving_root);

@@ -1,0 +1,69 @@
+// A thread: all that the scheduler knows of what it runs. It is a program's Task, a KernelThread,
+// or a core's idle loop. It is retired when it has ended, so other cores may borrow it.
+#pragma once
+
+#include "kernel/arch/cpu/context.hh"
+#include "kernel/lib/list.hh"
+#include "kernel/sched/resource_usage.hh"
+#include "kernel/sync/refcache.hh"
+
+class Completion;
+
+// Which signals end a wait.
+enum class Interrupt : u8 { kAnySignal, kFatalSignal, kNever };
+
+class Thread : public Retirable {
+ public:
+  enum class Kind : u8 { kUser, kKernel, kIdle };
+  enum class State : u8 { kAwake, kWakeUpPending, kAsleep };
+
+  explicit Thread(Kind kind);
+  ~Thread() override;
+
+  bool is_user() const { return kind == Kind::kUser; }
+  // Exact. Any core may ask.
+  Nanoseconds cpu_time() const;
+
+  virtual bool has_signal(Interrupt) const { return false; }
+  // It is about to run on this core.
+  virtual void load_address_space();
+  // It has exited, and its stack is no longer in use.
+  virtual void finish_exit() {}
+
+  // Whoever wakes, queues or switches it writes these.
+  Context context;
+  ListLink<Thread> queue_link;
+  std::atomic<State> state = State::kAwake;
+  std::atomic<bool> on_core = false;  // its registers are not yet saved
+  std::atomic<bool> alerted = false;  // since it last came through before_user_return()
+  bool movable = true;                // the affinity has more than one core
+  bool queued_as_movable = false;
+  std::atomic<unsigned> core = 0;  // where it runs, or last ran
+  // Off its core, how long it has run. On it, that less the time and less one, which is negative.
+  // So one load tells another core both.
+  std::atomic<Nanoseconds> run_clock = 0;
+  const void* wait_channel = nullptr;  // where its last sleep returns to
+  CoreSet affinity;
+
+  // Only the thread itself writes these.
+  alignas(kCacheLine) ResourceUsage usage;
+  u64 timer_slack = 50 * kMicrosecond;  // how late it may be woken, to share another's interrupt
+  Ref<Completion> blocker;              // see completion.hh
+  int slice_debt = 0;                   // see shares.hh
+  unsigned mutexes_held = 0;
+
+  // Read by other cores, and written seldom.
+  alignas(kCacheLine) std::array<char, 16> name{};
+  int nice = 0;
+  int policy = 0;  // SCHED_NORMAL, SCHED_BATCH or SCHED_IDLE
+  std::atomic<bool> exiting = false;
+  const Kind kind;
+};
+
+// Null early in boot.
+extern "C" PerCore<Thread*> running_thread;
+inline Thread& current_thread() { return *running_thread.get(); }
+
+inline bool interrupted(const Thread& thread, Interrupt by) {
+  return by != Interrupt::kNever && thread.has_signal(by);
+}

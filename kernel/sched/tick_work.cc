@@ -1,0 +1,111 @@
+#include "kernel/sched/tick_work.hh"
+
+#include "kernel/arch/irq/shootdown.hh"
+#include "kernel/arch/irq/vectors.hh"
+#include "kernel/mem/page.hh"
+#include "kernel/mem/slab.hh"
+#include "kernel/mem/stack.hh"
+#include "kernel/sched/run_queue.hh"
+#include "kernel/sched/tick.hh"
+
+namespace {
+
+struct alignas(kCacheLine) TickWork {
+  bool slice_over, has_retired_pages;
+
+  // Other cores' requests, and the answers.
+  std::atomic<bool> is_due, had_backlog;
+  std::atomic<u64> drains_done;
+};
+PER_CORE PerCore<TickWork> tick_work;
+
+alignas(kCacheLine) std::atomic<u64> drains_wanted;
+
+constexpr Nanoseconds kPollingInterval = 50 * kMicrosecond;
+
+void expedite(unsigned core) {
+  if (!tick_work.on(core).is_due.exchange(true)) interrupt_core(core);
+}
+
+// An idle core does not tick, and would sit on its cached pages while others are refused.
+void announce_shortage() {
+  alignas(kCacheLine) static std::atomic<bool> announced;
+  bool is_short = memory_is_short();
+  if (announced.load(relaxed) == is_short || announced.exchange(is_short) || !is_short) return;
+  for (unsigned core = 0; core < core_count(); core++) {
+    if (core != this_core()) expedite(core);
+  }
+}
+
+void pass_epoch_and_free() {
+  announce_shortage();
+  u64 drains = drains_wanted.load(acquire);  // pairs with drain_every_core()
+  bool asked = drains != tick_work->drains_done.load(relaxed);
+  if (asked || memory_is_short()) drain_stack_cache();
+  tick_hooks.call();
+  epoch::pass();
+  serve_eventual_flushes();
+  tick_work->has_retired_pages = reap_retired_pages();
+  exchange_freed_objects();
+  if (asked || memory_is_short()) {
+    drain_slabs();
+    drain_page_cache();
+  }
+  if (!asked) return;
+  tick_work->had_backlog.store(epoch::has_backlog() || has_retired_pages(), relaxed);
+  tick_work->drains_done.store(drains, release);
+}
+
+// Has the cores that are `late` do their tick work now, until `done()`.
+void expedite_until(auto done, auto late) {
+  for (pass_epoch_and_free(); !done(); pass_epoch_and_free()) {
+    bool waiting = false;
+    for (unsigned core = 0; core < core_count(); core++) {
+      if (core == this_core() || !late(core)) continue;
+      expedite(core);
+      waiting = true;
+    }
+    if (waiting) sleep_until(monotonic_now() + kPollingInterval);
+  }
+}
+
+bool any_core(auto test) {
+  for (unsigned core = 0; core < core_count(); core++) {
+    if (test(core)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void request_tick_work() {
+  tick_work->slice_over = true;
+  tick_work->is_due.store(true, relaxed);
+  request_attention();
+}
+
+bool tick_work_is_due() { return tick_work->is_due.load(relaxed); }
+
+// mtrace knows this function by its name.
+[[gnu::noipa]] bool run_tick_work() {
+  tick_work->is_due.store(false);
+  pass_epoch_and_free();
+  run_queue::balance();
+  return std::exchange(tick_work->slice_over, false);
+}
+
+bool has_retired_pages() { return tick_work->has_retired_pages; }
+
+bool drain_every_core() {
+  u64 request = drains_wanted.fetch_add(1) + 1;
+  // Acquire: pairs with pass_epoch_and_free().
+  auto late = [&](unsigned core) { return tick_work.on(core).drains_done.load(acquire) < request; };
+  expedite_until([&] { return !any_core(late); }, late);
+  return any_core([](unsigned core) { return tick_work.on(core).had_backlog.load(relaxed); });
+}
+
+[[gnu::noinline]] void await_grace_period() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  u64 end = epoch::now() + epoch::kGrace;
+  expedite_until([end] { return epoch::now() >= end; }, epoch::awaits);
+}

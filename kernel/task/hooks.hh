@@ -1,0 +1,19 @@
+// The events in a task's life that higher layers act on.
+#pragma once
+
+#include "kernel/lib/hook.hh"
+
+class Task;
+
+// The child is not yet published, and is dropped if one fails. `flags` are clone's. Spawn calls
+// none.
+inline HookList<Result<>(Task& parent, Task& child, u64 flags)> clone_hooks;
+// It is being dropped, perhaps before any of those has seen it.
+inline HookList<void(Task& child)> clone_failure_hooks;
+inline HookList<Result<>(Task&, u64 flags)> unshare_hooks;
+// The task has closed its files, and is still among its process's threads. These may sleep.
+inline HookList<void(Task&)> thread_exit_hooks;
+// The task was its process's last thread, and the parent has not yet been told. These may sleep.
+inline HookList<void(Task& last)> process_exit_hooks;
+// How Task::raise() reaches kernel/signal.
+inline HookList<void(Task&, int signal)> raise_hooks;

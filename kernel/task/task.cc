@@ -1,0 +1,42 @@
+#include "kernel/task/task.hh"
+
+#include "kernel/mem/stack.hh"
+#include "kernel/task/hooks.hh"
+
+void Task::load_address_space() { address_space ? space().activate() : AddressSpace::deactivate(); }
+
+bool Task::has_signal(Interrupt by) const {
+  if (signals.must_exit.load()) return true;
+  SignalSet ready = deliverable_signals(*this);
+  if (by == Interrupt::kFatalSignal)
+    return ready & process().fatal_or_stop_signals() & ~kStopsByDefault;
+  // A sender may queue an ignored signal just after it is unblocked, and that interrupts nothing.
+  // One that only this call's own mask lets in does, as on Linux.
+  if (ready) ready &= ~process().ignored_signals() | signals.usual_mask.value_or(0);
+  return ready || is_stopped(process());
+}
+
+void Task::raise(int signal) { raise_hooks.call(*this, signal); }
+
+void Task::finish_exit() {
+  free_stack(context.stack_top());
+  address_space = nullptr;
+  retire();
+}
+
+void Task::reclaim() {
+  if (owner && owner->ended_first_thread.load(relaxed) == this) return owner->unref();
+  delete this;
+}
+
+ResourceUsage Task::sampled_usage() {
+  ResourceUsage now = usage_now();
+  reported_times.lock()->steady(now);
+  return now;
+}
+
+ResourceUsage Task::own_usage() {
+  ResourceUsage now = usage_now();
+  reported_times.lock()->scale(now);
+  return now;
+}
