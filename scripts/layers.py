@@ -44,6 +44,7 @@ LAYERS = """
     kernel/syscall
     kernel/signal
     kernel/futex
+    kernel/ipc/wait
     kernel/ipc/poll
     vm/calls
     fs/calls
@@ -53,15 +54,22 @@ LAYERS = """
     kernel/vdso
     kernel/exec
     kernel/system
+    kernel/ipc/epoll
     kernel/ipc/events
     kernel/ipc/stream
     kernel/ipc/pipe
     kernel/ipc/sysv
     kernel/ipc/mqueue
     kernel/tty
+    kernel/net/address
+    kernel/net/interface
     kernel/net/socket
     kernel/net/unix
     kernel/net/inet
+    kernel/net/tcp
+    kernel/net/udp
+    kernel/net/netlink
+    kernel/net/proc
     kernel/net/lwip
     kernel/splice
     fs/procfs

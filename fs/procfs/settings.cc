@@ -7,7 +7,7 @@
 #include "kernel/ipc/sysv/listing.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/pool.hh"
-#include "kernel/net/socket/abi.hh"
+#include "kernel/net/address/abi.hh"
 #include "kernel/random/random.hh"
 #include "kernel/system/system_name.hh"
 #include "kernel/tty/pseudo_terminal.hh"

@@ -17,7 +17,7 @@
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/boot_memory.hh"
-#include "kernel/net/inet/uplink.hh"
+#include "kernel/net/interface/interface.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/sched/work.hh"
 #include "kernel/system/load.hh"
@@ -110,7 +110,7 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
   create_workers();
   resume_ticking();
   start_load_average();
-  if (start_uplink) start_uplink();
+  if (start_ethernet) start_ethernet();
 
   std::string_view path = boot_info().option("rdinit").value_or("/init");
   if (Result<> started = start_init(path); !started) {

@@ -12,9 +12,9 @@
 
 #include "fs/devfs/devices.hh"
 #include "kernel/debug/call_format.hh"
-#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/wait/blocking.hh"
+#include "kernel/lib/ring.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/tty/ring.hh"
 
 namespace {
 

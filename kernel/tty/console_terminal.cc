@@ -3,8 +3,8 @@
 
 #include "fs/devfs/devices.hh"
 #include "kernel/dev/console/console.hh"
-#include "kernel/ipc/poll/blocking.hh"
-#include "kernel/ipc/poll/timeout.hh"
+#include "kernel/ipc/wait/blocking.hh"
+#include "kernel/ipc/wait/timeout.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/task/task.hh"
 #include "kernel/tty/pseudo_terminal.hh"

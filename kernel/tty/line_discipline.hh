@@ -7,7 +7,7 @@
 
 #include "kernel/lib/format.hh"
 #include "kernel/lib/result.hh"
-#include "kernel/tty/ring.hh"
+#include "kernel/lib/ring.hh"
 
 class LineDiscipline {
  public:

@@ -4,7 +4,7 @@
 
 #include "fs/devfs/devices.hh"
 #include "fs/vfs/directory.hh"
-#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/wait/blocking.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/tty/terminal.hh"
 

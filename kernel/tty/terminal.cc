@@ -1,8 +1,8 @@
 // Opening a terminal, and moving bytes through it.
 #include "kernel/tty/terminal.hh"
 
-#include "kernel/ipc/poll/blocking.hh"
-#include "kernel/ipc/poll/timeout.hh"
+#include "kernel/ipc/wait/blocking.hh"
+#include "kernel/ipc/wait/timeout.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {

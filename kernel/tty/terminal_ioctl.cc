@@ -1,7 +1,7 @@
 // The requests that terminals answer.
 #include <linux/tty.h>
 
-#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/wait/blocking.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/tty/speeds.hh"

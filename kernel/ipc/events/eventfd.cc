@@ -1,5 +1,5 @@
 // eventfd: a counter that can be waited for.
-#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/wait/blocking.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/syscall/syscall.hh"
 

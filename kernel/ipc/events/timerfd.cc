@@ -3,7 +3,7 @@
 
 #include <linux/timerfd.h>
 
-#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/wait/blocking.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"

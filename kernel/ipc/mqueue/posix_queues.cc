@@ -5,9 +5,9 @@
 #include "fs/names/mount.hh"
 #include "fs/names/naming.hh"
 #include "fs/vfs/seekable_file.hh"
-#include "kernel/ipc/poll/blocking.hh"
 #include "kernel/ipc/poll/limits.hh"
-#include "kernel/ipc/poll/waiter.hh"
+#include "kernel/ipc/wait/blocking.hh"
+#include "kernel/ipc/wait/handoff.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
@@ -43,7 +43,7 @@ struct Subscriber {
 };
 
 // A sender with its letter, or a receiver that wants one.
-struct Party : Waiter {
+struct Party : HandoffWaiter {
   Letter* letter = nullptr;
   ListLink<Party> link;
 };

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "fs/vfs/special_node.hh"
-#include "kernel/ipc/poll/blocking.hh"
 #include "kernel/ipc/stream/byte_stream.hh"
+#include "kernel/ipc/wait/blocking.hh"
 
 class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
  public:

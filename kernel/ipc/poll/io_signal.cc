@@ -1,19 +1,19 @@
 // Signal-driven input and output: O_ASYNC, and SIGURG for a socket's urgent data.
 #include "kernel/ipc/poll/io_signal.hh"
 
-#include "kernel/ipc/poll/subscription.hh"
+#include "kernel/ipc/poll/file_listener.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
 namespace {
 
-class IoSignaller final : public Subscription, public SlabAllocated<IoSignaller> {
+class IoSignaller final : public FileListener, public SlabAllocated<IoSignaller> {
  public:
-  explicit IoSignaller(File& file) : Subscription(file) {}
+  explicit IoSignaller(File& file) : FileListener(file) {}
 
  private:
-  void happened(u32 events) override {
+  void on_events(u32 events) override {
     // Room for output is news only to a file that is not open for input, or the signal would follow
     // every write.
     bool news = events & (POLLIN | POLLHUP) || (events & POLLOUT && !file.readable());
@@ -71,7 +71,7 @@ Result<> listen_to(File& file) {
   }
   file.expose_last_close();
   file.add_watcher(*signaller);
-  signaller->subscribe(~0U);
+  signaller->listen(~0U);
   return {};
 }
 

@@ -4,18 +4,18 @@
 // call has written nothing. Otherwise it looks again, this time listening to each, and sleeps.
 #include "kernel/ipc/poll/poll.hh"
 
-#include "kernel/ipc/poll/blocking.hh"
-#include "kernel/ipc/poll/scratch.hh"
-#include "kernel/ipc/poll/timeout.hh"
+#include "kernel/ipc/wait/blocking.hh"
+#include "kernel/ipc/wait/timeout.hh"
+#include "kernel/mem/scratch_array.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
 
 // One call's interest in its files.
-class Vigil final : Poller, Pinned {
+class PollTable final : Poller, Pinned {
  public:
-  ~Vigil() {
+  ~PollTable() {
     while (watches_) delete std::exchange(watches_, watches_->next);
   }
 
@@ -28,9 +28,9 @@ class Vigil final : Poller, Pinned {
 
  private:
   [[gnu::noinline, gnu::flatten]] static Result<long> listen(Nanoseconds deadline, auto scan) {
-    Vigil vigil;
-    return vigil.wait(deadline, [&] {
-      return scan([&](File& file, u32 events) { return vigil.poll(file, events); });
+    PollTable table;
+    return table.wait(deadline, [&] {
+      return scan([&](File& file, u32 events) { return table.poll(file, events); });
     });
   }
 
@@ -60,21 +60,21 @@ class Vigil final : Poller, Pinned {
   }
 
   struct Watch final : WaitQueue::Listener, SlabAllocated<Watch> {
-    Watch(Vigil& vigil, WaitQueue& queue, Ref<File> file)
-        : vigil(vigil),
+    Watch(PollTable& table, WaitQueue& queue, Ref<File> file)
+        : table(table),
           queue(queue),
           file(std::move(file)),
-          next(vigil.watches_),
-          wanted(vigil.wanted) {
+          next(table.watches_),
+          wanted(table.wanted) {
       queue.add(*this);
     }
     ~Watch() { queue.remove(*this); }
     bool notify(u32 events) override {
-      if ((events & wanted) && !vigil.woken_.exchange(true)) wake(vigil.task_);
+      if ((events & wanted) && !table.woken_.exchange(true)) wake(table.task_);
       return false;
     }
 
-    Vigil& vigil;
+    PollTable& table;
     WaitQueue& queue;
     Ref<File> file;
     Watch* next;
@@ -102,11 +102,11 @@ class Vigil final : Poller, Pinned {
 [[gnu::flatten, gnu::noinline]] Result<long> poll_files(Task& task, UserInOut<pollfd> address,
                                                         unsigned count, Nanoseconds deadline) {
   if (count > task.process().limit(RLIMIT_NOFILE)) return Error(EINVAL);
-  Scratch<pollfd, 128> scratch;
+  ScratchArray<pollfd, 128> scratch;
   std::span<pollfd> requests = TRY(scratch.take(count));
   TRY(address.read(requests.data(), count));
 
-  long ready = TRY(Vigil::keep(deadline, [&task, requests](auto poll) -> Result<long> {
+  long ready = TRY(PollTable::keep(deadline, [&task, requests](auto poll) -> Result<long> {
     long found = 0;
     for (pollfd& request : requests) {
       Result<Borrowed<File>> file = task.fds().get(request.fd);
@@ -156,7 +156,7 @@ Result<> for_each_set(auto visit) {
 
   // A set that was not given has no storage.
   size_t words = round_up(limit, 64) / 64;
-  Scratch<u64, 6 * __FD_SETSIZE / 64> scratch;
+  ScratchArray<u64, 6 * __FD_SETSIZE / 64> scratch;
   u64* storage = TRY(scratch.take(6 * words)).data();
   std::array<u64*, 3> sets{};  // what is asked, and then what is found
   TRY(for_each_set([&](size_t set) -> Result<> {
@@ -166,7 +166,7 @@ Result<> for_each_set(auto visit) {
     return {};
   }));
 
-  long ready = TRY(Vigil::keep(deadline, [&task, sets, words](auto poll) -> Result<long> {
+  long ready = TRY(PollTable::keep(deadline, [&task, sets, words](auto poll) -> Result<long> {
     long count = 0;
     for (size_t word = 0; word < words; word++) {
       auto begin = [&](u64* set) { return set ? (set[words + word] = 0, set[word]) : 0; };

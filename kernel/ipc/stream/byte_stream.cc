@@ -1,6 +1,6 @@
 #include "kernel/ipc/stream/byte_stream.hh"
 
-#include "kernel/ipc/stream/parcel.hh"
+#include "kernel/net/socket/parcel.hh"
 
 u8* ByteStream::Chunk::allocate_data(u32 size) {
   if (size <= kLargestSmallChunk) return static_cast<u8*>(allocate_bytes(size));

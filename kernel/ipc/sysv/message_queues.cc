@@ -1,8 +1,8 @@
 // System V message queues. A message goes straight to a receiver that is waiting for it.
 #include <linux/msg.h>
 
-#include "kernel/ipc/poll/waiter.hh"
 #include "kernel/ipc/sysv/object.hh"
+#include "kernel/ipc/wait/handoff.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -14,7 +14,7 @@ struct TypedMessage : SlabAllocated<TypedMessage> {
 };
 
 // One call to msgrcv.
-struct Receiver : Waiter {
+struct Receiver : HandoffWaiter {
   Receiver(UserOut<long> to, size_t capacity, long type, int flags)
       : to(to), capacity(capacity), type(type), flags(flags) {}
 

@@ -1,6 +1,6 @@
 // The calls on System V semaphores.
-#include "kernel/ipc/poll/timeout.hh"
 #include "kernel/ipc/sysv/semaphore_set.hh"
+#include "kernel/ipc/wait/timeout.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {

@@ -1,6 +1,6 @@
 #include "kernel/ipc/sysv/semaphore_set.hh"
 
-#include "kernel/ipc/poll/timeout.hh"
+#include "kernel/ipc/wait/timeout.hh"
 
 constinit IpcTable<SemaphoreSet> semaphore_sets;
 

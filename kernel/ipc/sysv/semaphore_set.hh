@@ -10,8 +10,8 @@
 
 #include <linux/sem.h>
 
-#include "kernel/ipc/poll/waiter.hh"
 #include "kernel/ipc/sysv/object.hh"
+#include "kernel/ipc/wait/handoff.hh"
 
 class SemaphoreSet;
 
@@ -30,7 +30,7 @@ Result<Undo*> find_undo(Task& task, SemaphoreSet& set);
 class SemaphoreSet final : public Refcounted, public IpcObject, public SlabAllocated<SemaphoreSet> {
  public:
   // One call to semop.
-  struct Request : Waiter {
+  struct Request : HandoffWaiter {
     Request(std::span<const sembuf> operations, int pid) : operations(operations), pid(pid) {}
     bool alters() const { return std::ranges::any_of(operations, &sembuf::sem_op); }
 

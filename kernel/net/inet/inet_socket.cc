@@ -1,11 +1,11 @@
 #include "kernel/net/inet/inet_socket.hh"
 
 #include "kernel/log/unimplemented.hh"
-#include "kernel/net/inet/interfaces.hh"
+#include "kernel/net/interface/interface_info.hh"
 
 namespace {
 
-Result<Ref<Socket>> create_inet_socket(const Socket::Recipe& asked) {
+Result<Ref<Socket>> create_inet_socket(const Socket::Parameters& asked) {
   if (asked.flags & SOCK_UNORDERED) return Error(EINVAL);
   if (asked.protocol < 0 || asked.protocol >= IPPROTO_MAX) return Error(EINVAL);
   if (asked.type == SOCK_RAW) return UNIMPLEMENTED(ESOCKTNOSUPPORT, "socket", "raw IP sockets");
@@ -17,85 +17,84 @@ Result<Ref<Socket>> create_inet_socket(const Socket::Recipe& asked) {
   if (asked.protocol != 0 && asked.protocol != protocol)
     return UNIMPLEMENTED(EPROTONOSUPPORT, "socket",
                          "IP protocols other than TCP, UDP and UDP-Lite");
-  Socket::Recipe recipe = {asked.family, asked.type, protocol, asked.flags};
-  return asked.type == SOCK_STREAM ? create_tcp_socket(recipe) : create_udp_socket(recipe);
+  Socket::Parameters parameters = {asked.family, asked.type, protocol, asked.flags};
+  return asked.type == SOCK_STREAM ? create_tcp_socket(parameters) : create_udp_socket(parameters);
 }
 
 const SocketFamily version_4(AF_INET, create_inet_socket), version_6(AF_INET6, create_inet_socket);
 
 }  // namespace
 
-Result<Endpoint> InetSocket::parse(const SocketAddress& address, Purpose purpose) const {
-  if (family() == AF_INET) return Endpoint::parse(address, purpose);
-  bool is_plain =
-      type() == SOCK_DGRAM && address.family() == AF_INET && purpose != Purpose::kToBind;
-  Endpoint parsed =
-      TRY(is_plain ? Endpoint::parse(address, purpose) : ipv6::parse(address, purpose));
-  bool is_wildcard = parsed.address == INADDR_ANY && purpose == Purpose::kToBind;
-  if (!is_wildcard && !port_->speaks(parsed.address)) return refuse_foreign_address(purpose);
+Result<Endpoint> InetSocket::parse(const SocketAddress& address, AddressUse use) const {
+  if (family() == AF_INET) return Endpoint::parse(address, use);
+  bool is_plain = type() == SOCK_DGRAM && address.family() == AF_INET && use != AddressUse::kToBind;
+  Endpoint parsed = TRY(is_plain ? Endpoint::parse(address, use) : ipv6::parse(address, use));
+  bool is_wildcard = parsed.address == INADDR_ANY && use == AddressUse::kToBind;
+  if (!is_wildcard && !sock_->speaks(parsed.address)) return refuse_foreign_address(use);
   return parsed;
 }
 
-Result<InetSocket::Route> InetSocket::route(Endpoint to, const Instructions& wanted,
+Result<InetSocket::Route> InetSocket::route(Endpoint to, const SendOptions& wanted,
                                             int flags) const {
-  u32 source = port_->bound_address();
+  u32 source = sock_->bound_address();
   if (is_broadcast(source)) source = INADDR_ANY;
   if (wanted.source) {
     if (is_broadcast(wanted.source) || IN_MULTICAST(wanted.source)) return Error(EINVAL);
-    if (!is_own_address(source = wanted.source)) return Error(ENETUNREACH);
+    if (!is_local_address(source = wanted.source)) return Error(ENETUNREACH);
   }
-  if (wanted.interface) TRY(InterfaceView::numbered(wanted.interface));
+  if (wanted.interface) TRY(InterfaceInfo::numbered(wanted.interface));
   if (family() == AF_INET6) {
     if (source && (source == kIpv6Loopback) != (to.address == kIpv6Loopback))
       return Error(ENETUNREACH);
     if (to.address == kIpv6Loopback) return Route{to, kIpv6Loopback};
   }
   if (to.address == INADDR_ANY) to.address = source ?: INADDR_LOOPBACK;
-  if (!is_own_address(to.address)) return route_outwards(to, source, wanted.interface, flags);
+  if (!is_local_address(to.address)) return route_outwards(to, source, wanted.interface, flags);
   return Route{to, source ?: is_loopback(to.address) ? u32{INADDR_LOOPBACK} : to.address};
 }
 
 [[gnu::noinline]] Result<InetSocket::Route> InetSocket::route_outwards(Endpoint to, u32 source,
                                                                        int interface,
                                                                        int flags) const {
-  bool by_loopback = is_loopback(source) || interface == InterfaceView::kLoopback;
+  bool by_loopback = is_loopback(source) || interface == InterfaceInfo::kLoopback;
   if (by_loopback && to.address == INADDR_BROADCAST)
     return Route{to, is_loopback(source) ? source : u32{INADDR_LOOPBACK}};
-  if (!uplink || (!uplink->address() && to.address != INADDR_BROADCAST)) return Error(ENETUNREACH);
+  if (!ethernet || (!ethernet->address() && to.address != INADDR_BROADCAST))
+    return Error(ENETUNREACH);
   if (by_loopback) return Error(EINVAL);
   if (IN_MULTICAST(to.address)) return UNIMPLEMENTED(ENETUNREACH, "connect sendto", "multicast");
-  if (port_->settings.is_lite)
+  if (sock_->settings.is_lite)
     return UNIMPLEMENTED(EINVAL, "connect sendto", "UDP-Lite to other machines");
   bool is_on_link =
-      !((to.address ^ uplink->address()) & uplink->netmask()) || is_broadcast(to.address);
+      !((to.address ^ ethernet->address()) & ethernet->netmask()) || is_broadcast(to.address);
   if (!is_on_link && (flags & MSG_DONTROUTE || options_.is_on(SO_DONTROUTE)))
     return Error(ENETUNREACH);
-  return Route{to, uplink->address()};
+  return Route{to, ethernet->address()};
 }
 
 Result<> InetSocket::bind(const SocketAddress& address) {
-  Endpoint wanted = TRY(parse(address, Purpose::kToBind));
+  Endpoint wanted = TRY(parse(address, AddressUse::kToBind));
   if (IN_MULTICAST(wanted.address))
     return UNIMPLEMENTED(EADDRNOTAVAIL, "bind", "multicast addresses");
-  if (wanted.address && !is_own_address(wanted.address) && !is_broadcast(wanted.address))
+  if (wanted.address && !is_local_address(wanted.address) && !is_broadcast(wanted.address))
     return Error(EADDRNOTAVAIL);
-  return port_->bind(wanted);
+  return sock_->bind(wanted);
 }
 
 Result<> InetSocket::local_address(SocketAddress& address) {
-  port_->write_address(port_->local, address);
+  sock_->write_address(sock_->local, address);
   return {};
 }
 
 Result<> InetSocket::peer_address(SocketAddress& address) {
-  if (port_->state != Port::State::kConnected || !port_->remote.port) return Error(ENOTCONN);
-  if (type() == SOCK_STREAM && port_->tcp_state() == kTcpClose) return Error(ENOTCONN);
-  port_->write_address(port_->remote, address);
+  if (sock_->state != Sock::State::kConnected || !sock_->remote.port) return Error(ENOTCONN);
+  if (type() == SOCK_STREAM && sock_->tcp_state() == kTcpClose) return Error(ENOTCONN);
+  sock_->write_address(sock_->remote, address);
   return {};
 }
 
 void InetSocket::options_changed() {
-  port_->settings.reuses_address = options_.is_on(SO_REUSEADDR);
-  port_->settings.reuses_port = options_.is_on(SO_REUSEPORT);
-  port_->settings.keeps_alive = options_.is_on(SO_KEEPALIVE);
+  sock_->settings.reuses_address = options_.is_on(SO_REUSEADDR);
+  sock_->settings.reuses_port = options_.is_on(SO_REUSEPORT);
+  sock_->settings.keeps_alive = options_.is_on(SO_KEEPALIVE);
 }

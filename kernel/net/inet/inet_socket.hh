@@ -4,7 +4,7 @@
 // sockets are, and these classes supply the ways in which TCP and UDP behave differently.
 #pragma once
 
-#include "kernel/net/inet/uplink.hh"
+#include "kernel/net/interface/interface.hh"
 
 class InetSocket : public Socket {
  public:
@@ -14,16 +14,17 @@ class InetSocket : public Socket {
   Result<> check_level(int level) const override;
   Result<> get_option(int level, int name, const OptionOut& value) override;
   Result<> set_option(int level, int name, const OptionIn& value) override;
-  InetPort& port() const final { return *port_; }
+  InetSock& sock() const final { return *sock_; }
 
  protected:
-  InetSocket(const Recipe& recipe, Ref<InetPort> port)
-      : Socket(recipe, *port), port_(std::move(port)) {
-    port_->settings.is_ipv6 = recipe.family == AF_INET6;
-    port_->settings.is_lite = recipe.protocol == IPPROTO_UDPLITE;
+  InetSocket(const Parameters& parameters, Ref<InetSock> sock)
+      : Socket(parameters, *sock), sock_(std::move(sock)) {
+    sock_->settings.is_ipv6 = parameters.family == AF_INET6;
+    sock_->settings.is_lite = parameters.protocol == IPPROTO_UDPLITE;
   }
 
-  Result<Endpoint> parse(const SocketAddress& address, Purpose purpose = Purpose::kToConnect) const;
+  Result<Endpoint> parse(const SocketAddress& address,
+                         AddressUse use = AddressUse::kToConnect) const;
 
   // Where a program's address leads, and the address of this machine that it is reached from.
   struct Route {
@@ -31,13 +32,13 @@ class InetSocket : public Socket {
     u32 source = INADDR_ANY;
   };
   // Of `flags` it heeds MSG_DONTROUTE.
-  Result<Route> route(Endpoint to, const Instructions& wanted = {}, int flags = 0) const;
+  Result<Route> route(Endpoint to, const SendOptions& wanted = {}, int flags = 0) const;
   void options_changed() override;
   void count_traffic(size_t bytes) const {
-    if (port_->has_local_peer) count_loopback_traffic(bytes);
+    if (sock_->has_local_peer) count_loopback_traffic(bytes);
   }
 
-  const Ref<InetPort> port_;
+  const Ref<InetSock> sock_;
 
  private:
   Result<Route> route_outwards(Endpoint to, u32 source, int interface, int flags) const;
@@ -48,5 +49,5 @@ class InetSocket : public Socket {
   u8 permitted_service(u8 wanted) const;
 };
 
-Result<Ref<Socket>> create_tcp_socket(const Socket::Recipe& recipe);
-Result<Ref<Socket>> create_udp_socket(const Socket::Recipe& recipe);
+Result<Ref<Socket>> create_tcp_socket(const Socket::Parameters& parameters);
+Result<Ref<Socket>> create_udp_socket(const Socket::Parameters& parameters);

@@ -16,21 +16,21 @@ Error unknown_ipv6_option() {
 }
 
 // Those that are only on or off.
-bool* ipv4_switch(InetPort::Settings& settings, int name) {
+bool* ipv4_switch(InetSock::Settings& settings, int name) {
   switch (name) {
-    case IP_PKTINFO: return &settings.ipv4.interests.packet_info;
-    case IP_RECVTTL: return &settings.ipv4.interests.time_to_live;
-    case IP_RECVTOS: return &settings.ipv4.interests.type_of_service;
+    case IP_PKTINFO: return &settings.ipv4.receive_options.packet_info;
+    case IP_RECVTTL: return &settings.ipv4.receive_options.time_to_live;
+    case IP_RECVTOS: return &settings.ipv4.receive_options.type_of_service;
     case IP_RECVERR: return &settings.ipv4.wants_errors;
     default: return nullptr;
   }
 }
 
-bool* ipv6_switch(InetPort::Settings& settings, int name) {
+bool* ipv6_switch(InetSock::Settings& settings, int name) {
   switch (name) {
-    case IPV6_RECVPKTINFO: return &settings.ipv6.interests.packet_info;
-    case IPV6_RECVHOPLIMIT: return &settings.ipv6.interests.time_to_live;
-    case IPV6_RECVTCLASS: return &settings.ipv6.interests.type_of_service;
+    case IPV6_RECVPKTINFO: return &settings.ipv6.receive_options.packet_info;
+    case IPV6_RECVHOPLIMIT: return &settings.ipv6.receive_options.time_to_live;
+    case IPV6_RECVTCLASS: return &settings.ipv6.receive_options.type_of_service;
     case IPV6_RECVERR: return &settings.ipv6.wants_errors;
     case IPV6_V6ONLY: return &settings.is_ipv6_only;
     default: return nullptr;
@@ -59,33 +59,33 @@ u8 InetSocket::permitted_service(u8 wanted) const {
 }
 
 Result<int> InetSocket::ipv4_option(int name) const {
-  if (bool* on = ipv4_switch(port_->settings, name)) return *on;
-  if (name == IP_TTL) return port_->settings.ipv4.marks.time_to_live;
-  if (name == IP_TOS) return port_->settings.ipv4.marks.type_of_service;
+  if (bool* on = ipv4_switch(sock_->settings, name)) return *on;
+  if (name == IP_TTL) return sock_->settings.ipv4.ip.time_to_live;
+  if (name == IP_TOS) return sock_->settings.ipv4.ip.type_of_service;
   if (name != IP_MTU) return unknown_ipv4_option();
-  if (port_->state != Port::State::kConnected) return Error(ENOTCONN);
-  return mtu_to(port_->remote.address);
+  if (sock_->state != Sock::State::kConnected) return Error(ENOTCONN);
+  return mtu_to(sock_->remote.address);
 }
 
 Result<int> InetSocket::ipv6_option(int name) const {
-  if (bool* on = ipv6_switch(port_->settings, name)) return *on;
-  if (name == IPV6_UNICAST_HOPS) return port_->settings.ipv6.marks.time_to_live;
-  if (name == IPV6_TCLASS) return port_->settings.ipv6.marks.type_of_service;
+  if (bool* on = ipv6_switch(sock_->settings, name)) return *on;
+  if (name == IPV6_UNICAST_HOPS) return sock_->settings.ipv6.ip.time_to_live;
+  if (name == IPV6_TCLASS) return sock_->settings.ipv6.ip.type_of_service;
   return unknown_ipv6_option();
 }
 
 Result<> InetSocket::set_ipv4_option(int name, const OptionIn& value) {
-  Marks& marks = port_->settings.ipv4.marks;
+  IpFields& ip = sock_->settings.ipv4.ip;
   int number = 0;
   if (value.size())
     number = value.size() < sizeof(int) ? TRY(value.load<u8>()) : TRY(value.load<int>());
-  if (bool* on = ipv4_switch(port_->settings, name)) {
+  if (bool* on = ipv4_switch(sock_->settings, name)) {
     *on = number;
   } else if (name == IP_TTL) {
-    marks.time_to_live = TRY(mark_from(number, 1, Marks().time_to_live));
+    ip.time_to_live = TRY(mark_from(number, 1, IpFields().time_to_live));
   } else if (name == IP_TOS) {
     u8 service = permitted_service(number);
-    if (std::exchange(marks.type_of_service, service) != service)
+    if (std::exchange(ip.type_of_service, service) != service)
       options_.priority = priority_of(service);
   } else if (name != IP_OPTIONS || value.size()) {
     return name == IP_MTU ? Error(ENOPROTOOPT) : unknown_ipv4_option();
@@ -94,17 +94,17 @@ Result<> InetSocket::set_ipv4_option(int name, const OptionIn& value) {
 }
 
 Result<> InetSocket::set_ipv6_option(int name, const OptionIn& value) {
-  Marks& marks = port_->settings.ipv6.marks;
-  bool* on = ipv6_switch(port_->settings, name);
+  IpFields& ip = sock_->settings.ipv6.ip;
+  bool* on = ipv6_switch(sock_->settings, name);
   if (!on && name != IPV6_UNICAST_HOPS && name != IPV6_TCLASS) return unknown_ipv6_option();
   int number = TRY(value.load<int>());
-  if (name == IPV6_V6ONLY && port_->has_number()) return Error(EINVAL);
+  if (name == IPV6_V6ONLY && sock_->has_port()) return Error(EINVAL);
   if (on) {
     *on = number;
   } else if (name == IPV6_UNICAST_HOPS) {
-    marks.time_to_live = TRY(mark_from(number, 0, Marks().time_to_live));
+    ip.time_to_live = TRY(mark_from(number, 0, IpFields().time_to_live));
   } else {
-    marks.type_of_service = permitted_service(TRY(mark_from(number, 0, 0)));
+    ip.type_of_service = permitted_service(TRY(mark_from(number, 0, 0)));
   }
   return {};
 }

@@ -1,26 +1,26 @@
 // What lwIP expects of its host, and of a C library.
 #include <lwip/sys.h>
 
-#include "kernel/net/lwip/wire.hh"
+#include "kernel/net/lwip/glue.hh"
 #include "kernel/random/random.hh"
 
 extern "C" {
 
-void* wire_allocate(size_t size) { return allocate_bytes(size); }
-void wire_free(void* object) { free_object(object); }
+void* glue_allocate(size_t size) { return allocate_bytes(size); }
+void glue_free(void* object) { free_object(object); }
 
-void* wire_allocate_zeroed(size_t count, size_t size) {
+void* glue_allocate_zeroed(size_t count, size_t size) {
   void* object = allocate_bytes(count * size);
   if (object) zero_bytes(object, count * size);
   return object;
 }
 
-u32 wire_random() { return random_word(); }
+u32 glue_random() { return random_word(); }
 u32 sys_now() { return monotonic_now() / kMillisecond; }
-void wire_panic(const char* message) { panic("lwIP: %s", message); }
+void glue_panic(const char* message) { panic("lwIP: %s", message); }
 
 // The ones' complement sum of RFC 1071, which can be taken in words of any size.
-u16 wire_checksum(const void* bytes, int size) {
+u16 glue_checksum(const void* bytes, int size) {
   const u8* next = static_cast<const u8*>(bytes);
   unsigned __int128 sum = 0;
 #pragma GCC unroll 8

@@ -4,16 +4,16 @@
 // a connection starts.
 #include <lwip/priv/tcp_priv.h>
 
-#include "kernel/net/lwip/connection.hh"
+#include "kernel/net/lwip/remote_sock.hh"
 
-namespace wire {
+namespace lwip {
 namespace {
 
 constexpr unsigned kMostHalfOpen = 256, kMostInTimeWait = 64, kMostConnections = 16384;
 
-tcp_pcb_listen* every_port;
+tcp_pcb_listen* wildcard_pcb;
 
-Journey inward_journey(const tcp_pcb& pcb) {
+FourTuple incoming_tuple(const tcp_pcb& pcb) {
   return {{address_of(pcb.remote_ip), pcb.remote_port}, {address_of(pcb.local_ip), pcb.local_port}};
 }
 
@@ -27,10 +27,10 @@ void forget(tcp_pcb* list, auto unwanted) {
 
 // A connection may take the place of its namesake in TIME-WAIT, as in RFC 1122. Sequence numbers
 // start at random on both sides, so they are not compared. False if there are too many already.
-bool make_way_for(Journey inward) {
+bool make_way_for(FourTuple inward) {
   unsigned waiting = 0, half_open = 0, active = 0;
   forget(tcp_tw_pcbs, [&](const tcp_pcb& pcb) {
-    return ++waiting > kMostInTimeWait || inward_journey(pcb) == inward;
+    return ++waiting > kMostInTimeWait || incoming_tuple(pcb) == inward;
   });
   forget(tcp_active_pcbs, [&](const tcp_pcb& pcb) {
     active++;
@@ -44,15 +44,14 @@ u8 admit(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
   tcp_hdr header = transport_header<tcp_hdr>(packet);
   bool opens = (TCPH_FLAGS(&header) & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
   bool has_data = packet->tot_len > ip_current_header_tot_len() + TCPH_HDRLEN_BYTES(&header);
-  Journey journey = current_journey(header);
-  Borrowed<InetPort> listener =
-      opens ? InetPort::find(SOCK_STREAM, journey.to, journey.from) : nullptr;
-  bool has_no_room = listener && (listener->backlog_is_full() || !make_way_for(journey));
+  FourTuple tuple = current_tuple(header);
+  Borrowed<InetSock> listener = opens ? InetSock::find(SOCK_STREAM, tuple.to, tuple.from) : nullptr;
+  bool has_no_room = listener && (listener->backlog_is_full() || !make_way_for(tuple));
   if (has_no_room || ((opens || has_data) && !may_allocate(Use::kProgram))) {
     pbuf_free(packet);  // it will be sent again
     return true;
   }
-  every_port->local_port = listener ? journey.to.port : ~journey.to.port;
+  wildcard_pcb->local_port = listener ? tuple.to.port : ~tuple.to.port;
   return false;
 }
 
@@ -60,15 +59,15 @@ u8 admit(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
 // had room may finish when it has none.
 err_t accept(void*, tcp_pcb* pcb, err_t) {
   if (!pcb) return ERR_MEM;
-  auto [from, to] = inward_journey(*pcb);
-  Borrowed<InetPort> listener = InetPort::find(SOCK_STREAM, to, from);
+  auto [from, to] = incoming_tuple(*pcb);
+  Borrowed<InetSock> listener = InetSock::find(SOCK_STREAM, to, from);
   if (!listener) return ERR_CONN;
-  Result<Ref<InetPort>> socket = LocalPort::spawn(*listener, to, from);
+  Result<Ref<InetSock>> socket = LocalPort::spawn(*listener, to, from);
   if (!socket) return ERR_MEM;
-  (*socket)->state = Port::State::kConnected;
-  Result<Connection*> connection = Connection::attach(**socket, *pcb);
+  (*socket)->state = Sock::State::kConnected;
+  Result<RemoteSock*> connection = RemoteSock::attach(**socket, *pcb);
   if (!connection) return ERR_MEM;
-  if (*listener->offer(**socket, Port::Overflow::kAdmit)) return ERR_OK;
+  if (*listener->offer(**socket, Sock::Overflow::kAdmit)) return ERR_OK;
   (*socket)->set_peer(nullptr);
   return (*connection)->abort(ECONNRESET);
 }
@@ -88,25 +87,25 @@ Result<tcp_pcb*> create_bound(Endpoint local) {
 Result<> start_tcp() {
   tcp_pcb* listener = TRY(or_no_memory(tcp_listen(TRY(create_bound({})))));
   tcp_accept(listener, accept);
-  every_port = reinterpret_cast<tcp_pcb_listen*>(listener);
-  return post_doorman(IP_PROTO_TCP, admit);
+  wildcard_pcb = reinterpret_cast<tcp_pcb_listen*>(listener);
+  return add_input_hook(IP_PROTO_TCP, admit);
 }
 
-Result<> connect(InetPort& port) {
-  TRY(check_route(port.remote.address));
-  if (!make_way_for({port.remote, port.local})) return Error(EADDRNOTAVAIL);
-  tcp_pcb* pcb = TRY(create_bound(port.local));
-  Result<Connection*> connection = Connection::attach(port, *pcb);
+Result<> connect(InetSock& sock) {
+  TRY(check_route(sock.remote.address));
+  if (!make_way_for({sock.remote, sock.local})) return Error(EADDRNOTAVAIL);
+  tcp_pcb* pcb = TRY(create_bound(sock.local));
+  Result<RemoteSock*> connection = RemoteSock::attach(sock, *pcb);
   if (!connection) {
     tcp_abort(pcb);
     return Error(ENOBUFS);
   }
 
-  port.state = Port::State::kConnecting;
-  ip_addr_t address = for_lwip(port.remote.address);
-  if (err_t error = tcp_connect(pcb, &address, port.remote.port, Connection::connected))
+  sock.state = Sock::State::kConnecting;
+  ip_addr_t address = for_lwip(sock.remote.address);
+  if (err_t error = tcp_connect(pcb, &address, sock.remote.port, RemoteSock::connected))
     (*connection)->abort(error == ERR_USE ? EADDRNOTAVAIL : ENOBUFS);
   return {};
 }
 
-}  // namespace wire
+}  // namespace lwip

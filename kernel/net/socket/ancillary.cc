@@ -43,7 +43,7 @@ Result<> OwnedParcel::sign() {
   return renew({task.process().pid(), task.credentials().user.real, task.credentials().group.real});
 }
 
-[[gnu::flatten]] Result<> OwnedParcel::pack(const Outgoing& message) {
+[[gnu::flatten]] Result<> OwnedParcel::pack(const OutgoingMessage& message) {
   Task& task = current_task();
   TRY(sign());
   return message.for_each_control([&](int level, int type, std::span<const u8> data) -> Result<> {
@@ -63,7 +63,7 @@ Result<> OwnedParcel::sign() {
 }
 
 // Files that there is no room for are closed.
-[[gnu::flatten]] void Delivery::install_files(Incoming& message) {
+[[gnu::flatten]] void Delivery::install_files(IncomingMessage& message) {
   size_t room = message.control_room - std::min(message.control_room, sizeof(cmsghdr));
   UserOut<int> destination((message.control + sizeof(cmsghdr)).address());
   int numbers[Parcel::kMaxFiles];

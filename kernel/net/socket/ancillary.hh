@@ -1,7 +1,7 @@
 // Between control messages and the parcels that carry them through a Unix socket.
 #pragma once
 
-#include "kernel/ipc/stream/parcel.hh"
+#include "kernel/net/socket/parcel.hh"
 #include "kernel/net/socket/socket.hh"
 
 // Owns a parcel that has yet to be sent, or has been taken out of its socket.
@@ -14,7 +14,7 @@ class OwnedParcel : Pinned {
 
   // Makes one in the name of the calling process.
   Result<> sign();
-  Result<> pack(const Outgoing& message);
+  Result<> pack(const OutgoingMessage& message);
   // Makes another with no files, for a later part of the same write.
   Result<> renew(const ucred& sender);
 
@@ -32,7 +32,7 @@ class Delivery : Pinned {
   void collect(Parcel* parcel, bool peek);
   bool has_files() const { return files_.size() != 0; }
 
-  void hand_over(Incoming& message, bool with_sender) {
+  void hand_over(IncomingMessage& message, bool with_sender) {
     if (with_sender) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(sender));
     if (lost_files_) message.result_flags |= MSG_CTRUNC;
     if (has_files()) install_files(message);
@@ -42,7 +42,7 @@ class Delivery : Pinned {
 
  private:
   static constexpr u32 kNobody = 65534;
-  void install_files(Incoming& message);
+  void install_files(IncomingMessage& message);
 
   Parcel::Files files_;
   bool lost_files_ = false;  // a peek had no memory to share them

@@ -4,11 +4,11 @@
 // A pending connection can be accepted. A request is a TCP connection that found the backlog full:
 // its client is still connecting, as if its SYN had been dropped. A deferred connection is made,
 // but is kept from accept() until it has input: TCP_DEFER_ACCEPT.
-#include "kernel/net/socket/port.hh"
+#include "kernel/net/socket/sock.hh"
 
-Result<> Port::listen(unsigned backlog) {
+Result<> Sock::listen(unsigned backlog) {
   Holding holding(lock_);
-  if (state != State::kFresh && state != State::kListening) return Error(EINVAL);
+  if (state != State::kUnconnected && state != State::kListening) return Error(EINVAL);
   backlog_ = backlog;
   state = State::kListening;
   return {};
@@ -17,13 +17,13 @@ Result<> Port::listen(unsigned backlog) {
 // Connecting.
 
 // These two are for the holder of the lock, who has counted a reference for the list.
-void Port::add_pending(Port& connection) {
+void Sock::add_pending(Sock& connection) {
   connection.listener_.store(nullptr, relaxed);
   pending_.push_back(&connection);
   pending_count_.store(pending_count_ + 1, release);  // pairs with has_connections()
 }
 
-void Port::admit(Port& connection) {
+void Sock::admit(Sock& connection) {
   if (connection.deferred_until && deferred_count_ <= backlog_) [[unlikely]] {
     connection.listener_.store(this, relaxed);
     deferred_.push_back(&connection);
@@ -34,7 +34,7 @@ void Port::admit(Port& connection) {
   connection.state.store(State::kConnected, release);  // pairs with cancel_request()
 }
 
-Result<bool> Port::offer(Port& connection, Overflow overflow) {
+Result<bool> Sock::offer(Sock& connection, Overflow overflow) {
   if (Holding holding(lock_); true) {
     if (!takes_connections()) return Error(ECONNREFUSED);
     if (backlog_is_full() && overflow == Overflow::kDecline) return false;
@@ -51,9 +51,9 @@ Result<bool> Port::offer(Port& connection, Overflow overflow) {
   return true;
 }
 
-Result<> Port::begin_connecting(Port& server) {
+Result<> Sock::begin_connecting(Sock& server) {
   if (Holding holding(lock_); true) {
-    if (state != State::kFresh) return Error(state == State::kConnected ? EISCONN : EINVAL);
+    if (state != State::kUnconnected) return Error(state == State::kConnected ? EISCONN : EINVAL);
     state.store(State::kConnecting, relaxed);
   }
   server.state.store(State::kConnecting, relaxed);
@@ -61,24 +61,24 @@ Result<> Port::begin_connecting(Port& server) {
   return {};
 }
 
-void Port::finish_connecting() {
+void Sock::finish_connecting() {
   State connecting = State::kConnecting;
   state.compare_exchange_strong(connecting, State::kConnected);
   writable.wake_all(kOutputReady);
 }
 
-Result<> Port::await_backlog(Blocking& blocking) {
+Result<> Sock::await_backlog(Blocking& blocking) {
   auto is_settled = [&] { return !backlog_is_full() || !takes_connections(); };
   if (!is_settled()) TRY(blocking.until(writable, is_settled));
   return takes_connections() ? Result<>() : Error(ECONNREFUSED);
 }
 
-Result<> Port::connect(Port& listener, Ref<Port> server, Blocking& blocking) {
+Result<> Sock::connect(Sock& listener, Ref<Sock> server, Blocking& blocking) {
   TRY(listener.await_backlog(blocking));
   TRY(begin_connecting(*server));
   AtExit give_up([&] {
     server->set_peer(nullptr);
-    state = State::kFresh;
+    state = State::kUnconnected;
     writable.wake_all();
   });
   while (!TRY(listener.offer(*server, Overflow::kDecline))) TRY(listener.await_backlog(blocking));
@@ -88,9 +88,9 @@ Result<> Port::connect(Port& listener, Ref<Port> server, Blocking& blocking) {
   return {};
 }
 
-Result<> Port::request(Port& listener, Ref<Port> server) {
+Result<> Sock::request(Sock& listener, Ref<Sock> server) {
   TRY(begin_connecting(*server));
-  Port& other = *server;
+  Sock& other = *server;
   set_peer(std::move(server));
   Result<bool> admitted = listener.offer(other, Overflow::kQueue);
   if (!admitted) other.refuse_request(admitted.error());
@@ -100,13 +100,13 @@ Result<> Port::request(Port& listener, Ref<Port> server) {
 
 // Requests.
 
-void Port::admit_requests() {
+void Sock::admit_requests() {
   for (;;) {
-    Borrowed<Port> client;
+    Borrowed<Sock> client;
     if (Holding holding(lock_); true) {
       has_requests_.store(!requests_.empty(), relaxed);
       if (requests_.empty() || backlog_is_full() || !takes_connections()) return;
-      Port& connection = *requests_.pop_front();
+      Sock& connection = *requests_.pop_front();
       client = connection.peer();
       admit(connection);
     }
@@ -115,15 +115,15 @@ void Port::admit_requests() {
   }
 }
 
-void Port::refuse_request(int reason) {
-  Borrowed<Port> client = peer();
+void Sock::refuse_request(int reason) {
+  Borrowed<Sock> client = peer();
   set_peer(nullptr);
   client->set_peer(nullptr);
   client->fail_to_connect(reason);
 }
 
-bool Port::cancel_request() {
-  Port* listener = state.load(acquire) == State::kConnecting ? listener_.load(relaxed) : nullptr;
+bool Sock::cancel_request() {
+  Sock* listener = state.load(acquire) == State::kConnecting ? listener_.load(relaxed) : nullptr;
   if (!listener) return false;
   if (Holding holding(listener->lock_); true) {
     if (state != State::kConnecting || listener_.load(relaxed) != listener) return false;
@@ -135,17 +135,17 @@ bool Port::cancel_request() {
   return true;
 }
 
-void Port::fail_to_connect(int reason) {
+void Sock::fail_to_connect(int reason) {
   error = reason;
   State connecting = State::kConnecting;
-  state.compare_exchange_strong(connecting, State::kFresh);
+  state.compare_exchange_strong(connecting, State::kUnconnected);
   shut(true, true);
 }
 
 // Deferred connections.
 
-void Port::stop_deferring() {
-  Port* listener = listener_.load(relaxed);
+void Sock::stop_deferring() {
+  Sock* listener = listener_.load(relaxed);
   if (!listener) return;
   if (Holding holding(listener->lock_); true) {
     if (state != State::kConnected || listener_.load(relaxed) != listener) return;
@@ -156,29 +156,29 @@ void Port::stop_deferring() {
   listener->readable.wake_one(kInputReady);
 }
 
-void Port::end_deferrals(Nanoseconds now) {
+void Sock::end_deferrals(Nanoseconds now) {
   auto next_due = [&] {
     Holding holding(lock_);
-    Port* oldest = deferred_.front();
+    Sock* oldest = deferred_.front();
     return oldest && oldest->deferred_until <= now ? oldest : nullptr;
   };
-  while (Port* connection = next_due()) connection->stop_deferring();
+  while (Sock* connection = next_due()) connection->stop_deferring();
 }
 
 // Accepting.
 
-Ref<Port> Port::next_connection() {
+Ref<Sock> Sock::next_connection() {
   if (!has_connections()) return nullptr;
   Holding holding(lock_);
   if (pending_.empty()) return nullptr;
   pending_count_.store(pending_count_ - 1, release);
-  return Ref<Port>::adopt(pending_.pop_front());
+  return Ref<Sock>::adopt(pending_.pop_front());
 }
 
-Result<Ref<Port>> Port::accept(Blocking& blocking) {
+Result<Ref<Sock>> Sock::accept(Blocking& blocking) {
   for (;;) {
     if (state != State::kListening) return Error(EINVAL);
-    if (Ref<Port> connection = next_connection()) {
+    if (Ref<Sock> connection = next_connection()) {
       if (blocking.has_waited() && has_connections()) readable.wake_one(kInputReady);
       return connection;
     }
@@ -187,7 +187,7 @@ Result<Ref<Port>> Port::accept(Blocking& blocking) {
   }
 }
 
-void Port::put_back(Ref<Port> connection) {
+void Sock::put_back(Ref<Sock> connection) {
   if (Holding holding(lock_); state == State::kListening) {
     pending_.push_front(connection.leak());
     pending_count_.store(pending_count_ + 1, release);
@@ -195,14 +195,14 @@ void Port::put_back(Ref<Port> connection) {
   connection ? connection->close(Close::kAbrupt) : readable.wake_one(kInputReady);
 }
 
-void Port::refuse_waiting_connections() {
+void Sock::refuse_waiting_connections() {
   auto next_request = [&] {
     Holding holding(lock_);
-    Port* request = requests_.pop_front();
+    Sock* request = requests_.pop_front();
     if (request) request->listener_.store(nullptr, relaxed);
-    return Ref<Port>::adopt(request);
+    return Ref<Sock>::adopt(request);
   };
-  while (Ref<Port> request = next_request()) request->refuse_request(ECONNREFUSED);
+  while (Ref<Sock> request = next_request()) request->refuse_request(ECONNREFUSED);
   end_deferrals(kForever);
-  while (Ref<Port> connection = next_connection()) connection->close(Close::kAbrupt);
+  while (Ref<Sock> connection = next_connection()) connection->close(Close::kAbrupt);
 }

@@ -17,7 +17,7 @@ Result<> AddressOut::prepare(std::span<const u8> address) {
   return {};
 }
 
-void Incoming::add_control(int level, int type, std::span<const u8> data) {
+void IncomingMessage::add_control(int level, int type, std::span<const u8> data) {
   size_t size = std::min(sizeof(cmsghdr) + data.size(), control_room);
   if (size < sizeof(cmsghdr) + data.size()) result_flags |= MSG_CTRUNC;
   if (size < sizeof(cmsghdr)) return;

@@ -3,7 +3,7 @@
 
 #include "kernel/arch/mmu/user.hh"
 #include "kernel/lib/string.hh"
-#include "kernel/net/socket/abi.hh"
+#include "kernel/net/address/abi.hh"
 
 template <class T>
 std::span<const u8> bytes_of(const T& value) {
@@ -47,7 +47,7 @@ class AddressOut {
 };
 
 // What send() is given beside the bytes.
-struct Outgoing {
+struct OutgoingMessage {
   int flags = 0;
   const SocketAddress* to = nullptr;
   std::span<const u8> control;
@@ -68,7 +68,7 @@ struct Outgoing {
 };
 
 // What receive() is asked for, and gives back, beside the bytes.
-struct Incoming {
+struct IncomingMessage {
   int flags = 0;
   AddressOut from;
   UserOut<u8> control;  // the part of the program's buffer that is still free

@@ -1,6 +1,6 @@
 // The options that sockets of every family have: SOL_SOCKET.
 #include "kernel/log/unimplemented.hh"
-#include "kernel/net/socket/port.hh"
+#include "kernel/net/socket/sock.hh"
 #include "kernel/task/task.hh"
 
 namespace {
@@ -16,9 +16,8 @@ constexpr std::array kReadOnly = {SO_DOMAIN, SO_TYPE,     SO_PROTOCOL, SO_ACCEPT
                                   SO_ERROR,  SO_SNDLOWAT, SO_PEERCRED};
 
 Error unknown_option() {
-  return UNIMPLEMENTED(
-      ENOPROTOOPT, "getsockopt setsockopt",
-      "socket options for filters, marks, devices, pacing, polling and peek offsets");
+  return UNIMPLEMENTED(ENOPROTOOPT, "getsockopt setsockopt",
+                       "socket options for filters, ip, devices, pacing, polling and peek offsets");
 }
 
 Result<Nanoseconds> load_timeout(const OptionIn& value) {
@@ -54,9 +53,9 @@ Result<> OptionOut::store_bytes(std::span<const u8> bytes) const {
 }
 
 Result<> Socket::report_error(const OptionOut& value) {
-  int error = port().take_error();
+  int error = sock().take_error();
   Result<> stored = value.store(error);
-  if (!stored && error) port().error = error;
+  if (!stored && error) sock().error = error;
   return stored;
 }
 
@@ -66,7 +65,7 @@ Result<> Socket::get_option(int /*level*/, int name, const OptionOut& value) {
     case SO_DOMAIN: return value.store(int{family_});
     case SO_TYPE: return value.store(int{type_});
     case SO_PROTOCOL: return value.store(int{protocol_});
-    case SO_ACCEPTCONN: return value.store(int{port().state == Port::State::kListening});
+    case SO_ACCEPTCONN: return value.store(int{sock().state == Sock::State::kListening});
     case SO_ERROR: return report_error(value);
     case SO_PEERCRED: return value.store(peer_identity());
     case SO_SNDBUF: return value.store(options_.send_buffer);
@@ -96,10 +95,10 @@ Result<> Socket::set_switch(int name, bool on) {
       return UNIMPLEMENTED(ENOPROTOOPT, "setsockopt", "timestamps on TCP sockets");
     options_.turn(SO_TIMESTAMP, false);
     options_.turn(SO_TIMESTAMPNS, false);
-    port().timestamp_option = on ? name : 0;
+    sock().timestamp_option = on ? name : 0;
   }
   options_.turn(name, on);
-  port().wants_urgent_inline = options_.is_on(SO_OOBINLINE);
+  sock().wants_urgent_inline = options_.is_on(SO_OOBINLINE);
   return {};
 }
 

@@ -5,7 +5,7 @@
 
 #include "kernel/ipc/poll/io_signal.hh"
 #include "kernel/log/unimplemented.hh"
-#include "kernel/net/socket/port.hh"
+#include "kernel/net/socket/sock.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {
@@ -29,30 +29,30 @@ Result<Ref<Socket>> SocketFamily::create(int family, int type, int protocol) {
                        "socket families other than Unix, IPv4, IPv6 and netlink");
 }
 
-Socket::Socket(const Recipe& recipe, Port& port)
-    : File(O_RDWR | (recipe.flags & SOCK_NONBLOCK), LastClose::kObserved),
-      family_(recipe.family),
-      type_(recipe.type),
-      protocol_(recipe.protocol),
+Socket::Socket(const Parameters& parameters, Sock& sock)
+    : File(O_RDWR | (parameters.flags & SOCK_NONBLOCK), LastClose::kObserved),
+      family_(parameters.family),
+      type_(parameters.type),
+      protocol_(parameters.protocol),
       group_(current_task().credentials().group.fs) {
-  port.user = current_task().credentials().user.fs;
-  port.inode_number = allocate_inode_number();
+  sock.user = current_task().credentials().user.fs;
+  sock.inode_number = allocate_inode_number();
 }
 
 File::Identity Socket::identity() const {
-  return {"socket", S_IFSOCK | S_IRWXU | S_IRWXG | S_IRWXO, port().inode_number, port().user,
+  return {"socket", S_IFSOCK | S_IRWXU | S_IRWXG | S_IRWXO, sock().inode_number, sock().user,
           group_};
 }
 
 Result<size_t> Socket::read(IoBuffer& to) {
   if (!to.remaining()) return 0;
-  Incoming message;
+  IncomingMessage message;
   return receive(to, message);
 }
 
 [[gnu::noinline]] Result<size_t> Socket::write(IoBuffer& from) { return Socket::send(from, {}); }
 
-[[gnu::noinline]] Result<size_t> Socket::send(IoBuffer& from, const Outgoing& message) {
+[[gnu::noinline]] Result<size_t> Socket::send(IoBuffer& from, const OutgoingMessage& message) {
   Result<size_t> sent = transmit(from, message);
   if (sent.error() == EPIPE && type_ == SOCK_STREAM && !(message.flags & MSG_NOSIGNAL)) {
     send_signal(current_task(), SIGPIPE);
@@ -61,22 +61,22 @@ Result<size_t> Socket::read(IoBuffer& to) {
 }
 
 u32 Socket::unread() const {
-  if (type_ == SOCK_STREAM) return port().stream.size();
-  return type_ == SOCK_SEQPACKET ? port().mailbox.total_size() : port().mailbox.next_size();
+  if (type_ == SOCK_STREAM) return sock().stream.size();
+  return type_ == SOCK_SEQPACKET ? sock().datagrams.total_size() : sock().datagrams.next_size();
 }
 
 Result<long> Socket::ioctl(u32 request, u64 argument) {
   switch (request) {
     case SIOCINQ:
-      if (port().state == Port::State::kListening) return Error(EINVAL);
+      if (sock().state == Sock::State::kListening) return Error(EINVAL);
       return answer(argument, unread());
     case SIOCOUTQ:
-      if (port().state == Port::State::kListening && family_ != AF_UNIX) return Error(EINVAL);
+      if (sock().state == Sock::State::kListening && family_ != AF_UNIX) return Error(EINVAL);
       return answer(argument, unsent());
     case SIOCATMARK:
       if (type_ != SOCK_STREAM && family_ != AF_UNIX) break;
       if (type_ != SOCK_STREAM) return Error(EOPNOTSUPP);
-      return answer<int>(argument, port().is_at_urgent_byte());
+      return answer<int>(argument, sock().is_at_urgent_byte());
     case FIOSETOWN:
     case SIOCSPGRP:
       return control_io_signals(current_task(), *this, F_SETOWN, TRY(UserIn<int>(argument).load()));

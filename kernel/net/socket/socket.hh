@@ -6,10 +6,10 @@
 
 #include <abel/abi.h>
 
-#include "kernel/ipc/poll/blocking.hh"
+#include "kernel/ipc/wait/blocking.hh"
 #include "kernel/net/socket/message.hh"
 
-class Port;
+class Sock;
 
 // The value that setsockopt is given.
 class OptionIn {
@@ -52,7 +52,7 @@ class Socket : public File {
   static constexpr ucred kNoIdentity = {0, ~0U, ~0U};
 
   // As socket() was asked: `flags` may have SOCK_NONBLOCK and SOCK_UNORDERED.
-  struct Recipe {
+  struct Parameters {
     int family, type, protocol, flags;
   };
 
@@ -70,9 +70,9 @@ class Socket : public File {
   virtual Result<> peer_address(SocketAddress& address) = 0;
 
   // Raises SIGPIPE, where transmit() only fails.
-  virtual Result<size_t> send(IoBuffer& from, const Outgoing& message);
+  virtual Result<size_t> send(IoBuffer& from, const OutgoingMessage& message);
   // If it fails, it has consumed nothing but the error that it returns.
-  virtual Result<size_t> receive(IoBuffer& to, Incoming& message) = 0;
+  virtual Result<size_t> receive(IoBuffer& to, IncomingMessage& message) = 0;
 
   // A family handles its own options, and passes the rest to these. The first says how getsockopt
   // fails for a level other than SOL_SOCKET, if it does.
@@ -85,7 +85,7 @@ class Socket : public File {
   virtual u32 unsent() const { return 0; }
 
   int family() const { return family_; }
-  virtual Port& port() const = 0;
+  virtual Sock& sock() const = 0;
 
   const FileType& file_type() const final { return kType; }
   Result<size_t> read(IoBuffer& to) override;
@@ -106,17 +106,17 @@ class Socket : public File {
     linger lingering{};
   };
 
-  Socket(const Recipe& recipe, Port& port);
+  Socket(const Parameters& parameters, Sock& sock);
 
-  virtual Result<size_t> transmit(IoBuffer& from, const Outgoing& message) = 0;
+  virtual Result<size_t> transmit(IoBuffer& from, const OutgoingMessage& message) = 0;
   virtual void options_changed() {}
   virtual ucred peer_identity() const { return kNoIdentity; }
 
   int type() const { return type_; }
   int protocol() const { return protocol_; }
-  Recipe recipe(int flags) const { return {family_, type_, protocol_, flags}; }
+  Parameters parameters(int flags) const { return {family_, type_, protocol_, flags}; }
   // How much a stream's receive() waits for.
-  size_t receive_target(const IoBuffer& to, const Incoming& message) const {
+  size_t receive_target(const IoBuffer& to, const IncomingMessage& message) const {
     size_t wanted = to.remaining();
     return message.flags & MSG_WAITALL ? wanted
                                        : std::min<size_t>(wanted, options_.receive_low_water);
@@ -136,7 +136,7 @@ class Socket : public File {
 class SocketFamily : Pinned {
  public:
   static constexpr int kFlags = SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD | SOCK_UNORDERED;
-  using Factory = Result<Ref<Socket>> (*)(const Socket::Recipe&);
+  using Factory = Result<Ref<Socket>> (*)(const Socket::Parameters&);
   SocketFamily(int number, Factory factory);
 
   // The arguments are socket()'s.

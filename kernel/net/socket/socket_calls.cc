@@ -1,7 +1,7 @@
 // The socket calls. They move arguments in and out, and leave the rest to the family.
-#include "kernel/ipc/poll/scratch.hh"
-#include "kernel/ipc/poll/timeout.hh"
-#include "kernel/net/socket/port.hh"
+#include "kernel/ipc/wait/timeout.hh"
+#include "kernel/mem/scratch_array.hh"
+#include "kernel/net/socket/sock.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -31,7 +31,7 @@ Result<> check_writable(u64 address) {
 // `is_whole` is cleared if a stream takes only part of the message.
 [[gnu::flatten, gnu::noinline]] Result<size_t> send_message(Socket& socket, const msghdr& header,
                                                             int flags, bool* is_whole = nullptr) {
-  Outgoing message = {.flags = flags};
+  OutgoingMessage message = {.flags = flags};
   SocketAddress address;
   if (header.msg_name && header.msg_namelen) {
     int size = std::min(header.msg_namelen, _K_SS_MAXSIZE);
@@ -43,7 +43,7 @@ Result<> check_writable(u64 address) {
   IoBuffer from = TRY(vectors.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
   from.dont_wait = flags & MSG_DONTWAIT;
 
-  Scratch<u8, 128> scratch;
+  ScratchArray<u8, 128> scratch;
   if (header.msg_controllen >= kMaxControl) return Error(ENOBUFS);
   if (header.msg_controllen) {
     std::span<u8> control = TRY(scratch.take(header.msg_controllen));
@@ -75,17 +75,17 @@ struct [[gnu::packed]] Receipt {
   UserOut<Receipt> receipt(header_address + offsetof(msghdr, msg_controllen));
   const Receipt before = {header.msg_controllen, header.msg_flags};
   if (!can_report || !receipt.store(before)) [[unlikely]] {
-    Incoming peek = {.flags = flags | MSG_PEEK};
+    IncomingMessage peek = {.flags = flags | MSG_PEEK};
     TRY(socket.receive(to, peek));
     return Error(EFAULT);
   }
 
   UserInOut<int> capacity(header_address + offsetof(msghdr, msg_namelen));
-  Incoming message = {.flags = flags,
-                      .from = {UserOut<u8>(header.msg_name), capacity},
-                      .control = UserOut<u8>(header.msg_control),
-                      .control_room = header.msg_control ? header.msg_controllen : 0,
-                      .result_flags = flags & MSG_CMSG_CLOEXEC};
+  IncomingMessage message = {.flags = flags,
+                             .from = {UserOut<u8>(header.msg_name), capacity},
+                             .control = UserOut<u8>(header.msg_control),
+                             .control_room = header.msg_control ? header.msg_controllen : 0,
+                             .result_flags = flags & MSG_CMSG_CLOEXEC};
   size_t size = TRY(socket.receive(to, message));
   if (message.from) TRY(message.from.finish());
   const Receipt after = {message.control.address() - header.msg_control, message.result_flags};
@@ -195,7 +195,7 @@ REPEATABLE_SYSCALL(setsockopt, int fd, int level, int name, u64 address, int siz
                          UserInOut<int> capacity) {
   IoBuffer to = TRY(IoBuffer::of_user(data, size));
   to.dont_wait = flags & MSG_DONTWAIT;
-  Incoming message = {.flags = flags, .from = {address, capacity}};
+  IncomingMessage message = {.flags = flags, .from = {address, capacity}};
   size = TRY(TRY(find_socket(task, fd))->receive(to, message));
   if (address) TRY(message.from.finish());
   return size;
@@ -238,7 +238,7 @@ REPEATABLE_SYSCALL(recvmmsg, int fd, u64 headers, unsigned count, int flags,
   if (flags & MSG_CMSG_COMPAT) return Error(EINVAL);
   Nanoseconds deadline = TRY(deadline_from(timeout));
   Ref<Socket> socket = TRY(hold_socket(task, fd));
-  if (int error = flags & MSG_ERRQUEUE ? 0 : socket->port().take_error()) return Error(error);
+  if (int error = flags & MSG_ERRQUEUE ? 0 : socket->sock().take_error()) return Error(error);
   bool can_report_time = !timeout || check_writable<timespec>(timeout.address());
   auto receive_one = [&](u64 header) -> Result<> {
     u64 length = header + offsetof(mmsghdr, msg_len);
@@ -250,11 +250,11 @@ REPEATABLE_SYSCALL(recvmmsg, int fd, u64 headers, unsigned count, int flags,
     if (int error = receive_one(headers + done * sizeof(mmsghdr)).error()) {
       if (!done) return Error(error);
       if (error != EAGAIN && error != EINTR && error != ENOMEM && error < ERESTARTSYS)
-        socket->port().error = error;
+        socket->sock().error = error;
       break;
     }
     if (flags & MSG_WAITFORONE) flags |= MSG_DONTWAIT;
-    bool was_urgent = flags & MSG_OOB && socket->port().type == SOCK_STREAM;
+    bool was_urgent = flags & MSG_OOB && socket->sock().type == SOCK_STREAM;
     goes_on = !was_urgent && (deadline == kForever || time_until(deadline) > 0);
   }
   if (done) TRY(timeout.store_unless_null(to_timespec(time_until(deadline))));

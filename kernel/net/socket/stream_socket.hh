@@ -1,7 +1,7 @@
 // Gives a class of stream sockets the short cuts that nearly all of their transfers take.
 #pragma once
 
-#include "kernel/net/socket/port.hh"
+#include "kernel/net/socket/sock.hh"
 
 template <std::derived_from<Socket> Base>
 class StreamSocket : public Base {
@@ -9,7 +9,7 @@ class StreamSocket : public Base {
   [[gnu::flatten]] Result<size_t> write(IoBuffer& from) final {
     return send_at_once(from, 0) ? from.done() : Socket::write(from);
   }
-  [[gnu::flatten]] Result<size_t> send(IoBuffer& from, const Outgoing& message) final {
+  [[gnu::flatten]] Result<size_t> send(IoBuffer& from, const OutgoingMessage& message) final {
     bool is_plain = !message.to && message.control.empty();
     if (is_plain && send_at_once(from, message.flags)) return from.done();
     return Socket::send(from, message);
@@ -19,7 +19,7 @@ class StreamSocket : public Base {
     if (receive_at_once(to, 0) || !to.remaining()) return to.done();
     return read_slowly(to);
   }
-  [[gnu::flatten]] Result<size_t> receive(IoBuffer& to, Incoming& message) final {
+  [[gnu::flatten]] Result<size_t> receive(IoBuffer& to, IncomingMessage& message) final {
     if (message.from && (this->family() == AF_UNIX || !message.from.prepare({})))
       return receive_slowly(to, message);
     return receive_at_once(to, message.flags) ? to.done() : receive_slowly(to, message);
@@ -27,19 +27,19 @@ class StreamSocket : public Base {
 
  protected:
   using Base::Base;
-  virtual Result<size_t> receive_slowly(IoBuffer& to, Incoming& message) = 0;
+  virtual Result<size_t> receive_slowly(IoBuffer& to, IncomingMessage& message) = 0;
 
  private:
   [[gnu::noinline]] Result<size_t> read_slowly(IoBuffer& to) {
-    Incoming message;
+    IncomingMessage message;
     return receive_slowly(to, message);
   }
   bool send_at_once(IoBuffer& from, int flags) {
-    if (!this->port_->send_at_once(from, flags)) return false;
+    if (!this->sock_->send_at_once(from, flags)) return false;
     this->count_traffic(from.done());
     return true;
   }
   bool receive_at_once(IoBuffer& to, int flags) {
-    return this->options_.receive_low_water == 1 && this->port_->receive_at_once(to, flags);
+    return this->options_.receive_low_water == 1 && this->sock_->receive_at_once(to, flags);
   }
 };

@@ -1,5 +1,5 @@
 // Moving bytes and datagrams through ports.
-#include "kernel/net/socket/port.hh"
+#include "kernel/net/socket/sock.hh"
 
 namespace {
 // A sender lets the receiver start, and other tasks run, after this many bytes.
@@ -7,7 +7,7 @@ constexpr size_t kLargestGift = 16 * kPageSize;
 }  // namespace
 
 // Adds what fits. The first chunk carries the parcel, and each later one the sender, if given.
-[[gnu::flatten]] Result<> Port::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
+[[gnu::flatten]] Result<> Sock::give(IoBuffer& from, OwnedParcel& parcel, const ucred* sender) {
   ByteStream::Writer writer(stream);
   for (u32 count = writer.room_for(std::min(from.remaining(), kLargestGift)); count;) {
     if (sender && !parcel.get()) TRY(parcel.renew(*sender));
@@ -17,7 +17,7 @@ constexpr size_t kLargestGift = 16 * kPageSize;
   return {};
 }
 
-Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParcel& parcel,
+Result<size_t> Sock::send_bytes(Sock& peer, IoBuffer& from, int flags, OwnedParcel& parcel,
                                 Blocking& blocking) {
   if (flags & MSG_OOB && from.remaining()) [[unlikely]]
     return send_urgent(peer, from, parcel, blocking);
@@ -40,7 +40,7 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParc
 
 // Takes what there is. Returns true at a boundary that one call does not cross: after files,
 // before an urgent byte, and between senders if the program wants to know them.
-[[gnu::flatten]] Result<bool> Port::take(IoBuffer& to, int flags, Delivery& delivery) {
+[[gnu::flatten]] Result<bool> Sock::take(IoBuffer& to, int flags, Delivery& delivery) {
   const bool peek = flags & MSG_PEEK;
   ByteStream::Reader reader(stream);
   AtExit commit([&] {
@@ -72,8 +72,8 @@ Result<size_t> Port::send_bytes(Port& peer, IoBuffer& from, int flags, OwnedParc
   return peek || delivery.has_files();
 }
 
-Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, size_t target,
-                                   Blocking& blocking) {
+Result<size_t> Sock::receive_bytes(Sock& peer, IoBuffer& to, IncomingMessage& message,
+                                   size_t target, Blocking& blocking) {
   Delivery delivery;
   Result<> outcome, named;
   while (outcome) {
@@ -102,7 +102,7 @@ Result<size_t> Port::receive_bytes(Port& peer, IoBuffer& to, Incoming& message, 
   return to.done_or(outcome.error());
 }
 
-void Port::add_timestamp(const Datagram& datagram, Incoming& message) const {
+void Sock::add_timestamp(const Datagram& datagram, IncomingMessage& message) const {
   int option = timestamp_option;
   if (!option) return;
   Nanoseconds time = datagram.arrival ?: wall_clock_now();
@@ -110,22 +110,23 @@ void Port::add_timestamp(const Datagram& datagram, Incoming& message) const {
                          : message.add_control(SOL_SOCKET, option, bytes_of(to_timespec(time)));
 }
 
-Result<> Port::describe(const Datagram& datagram, Incoming& message) const {
+Result<> Sock::describe(const Datagram& datagram, IncomingMessage& message) const {
   if (message.from) TRY(message.from.prepare(datagram.sender()));
   add_timestamp(datagram, message);
   return {};
 }
 
-[[gnu::always_inline]] inline Result<size_t> Port::copy_out(Datagram& datagram, IoBuffer& to,
-                                                            Incoming& message, Delivery& delivery) {
+[[gnu::always_inline]] inline Result<size_t> Sock::copy_out(Datagram& datagram, IoBuffer& to,
+                                                            IncomingMessage& message,
+                                                            Delivery& delivery) {
   size_t size = TRY(datagram.copy_out(to, message));
   if (message.from || adds_control || timestamp_option) TRY(describe(datagram, message));
   if (datagram.parcel) delivery.collect(datagram.parcel, message.flags & MSG_PEEK);
   return message.flags & MSG_TRUNC ? datagram.payload().size() : size;
 }
 
-Result<size_t> Port::receive_datagram(IoBuffer& to, Incoming& message, Blocking& blocking) {
-  if (blocking.may_wait()) TRY(mailbox.prefer_own_queue(blocking));
+Result<size_t> Sock::receive_datagram(IoBuffer& to, IncomingMessage& message, Blocking& blocking) {
+  if (blocking.may_wait()) TRY(datagrams.prefer_own_queue(blocking));
   bool slept = false;
   Result<size_t> size = 0;
   Delivery delivery;
@@ -136,11 +137,11 @@ Result<size_t> Port::receive_datagram(IoBuffer& to, Incoming& message, Blocking&
   for (;; slept = true) {
     bool ended = receive_shut.load(acquire);
     if (int failure = take_error()) return Error(failure);
-    if (mailbox.take(message.flags & MSG_PEEK, use)) break;
+    if (datagrams.take(message.flags & MSG_PEEK, use)) break;
     if (ended && (blocking.may_wait() || !is_datagram())) return 0;
-    TRY(blocking.until(readable, [&] { return !mailbox.empty() || receive_shut || error; }));
+    TRY(blocking.until(readable, [&] { return !datagrams.empty() || receive_shut || error; }));
   }
-  if ((slept || !size) && !mailbox.empty()) readable.wake_one(kInputReady);
+  if ((slept || !size) && !datagrams.empty()) readable.wake_one(kInputReady);
   if (size) delivery.hand_over(message, wants_credentials);
   return size;
 }

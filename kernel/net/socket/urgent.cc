@@ -1,8 +1,8 @@
 // Urgent data on stream sockets: MSG_OOB.
-#include "kernel/net/socket/port.hh"
+#include "kernel/net/socket/sock.hh"
 
 // All but the last byte are ordinary.
-Result<size_t> Port::send_urgent(Port& peer, IoBuffer& from, OwnedParcel& parcel,
+Result<size_t> Sock::send_urgent(Sock& peer, IoBuffer& from, OwnedParcel& parcel,
                                  Blocking& blocking) {
   IoBuffer ordinary = from;
   ordinary.limit(from.remaining() - 1);
@@ -30,7 +30,7 @@ Result<size_t> Port::send_urgent(Port& peer, IoBuffer& from, OwnedParcel& parcel
   return from.done();
 }
 
-Result<size_t> Port::receive_urgent(IoBuffer& to, Incoming& message) {
+Result<size_t> Sock::receive_urgent(IoBuffer& to, IncomingMessage& message) {
   if (wants_urgent_inline || urgent_count_ == 0 || !urgent_unread_) return Error(EINVAL);
   message.result_flags |= to.remaining() ? MSG_OOB : MSG_OOB | MSG_TRUNC;
   size_t size = std::min<size_t>(to.remaining(), 1);
@@ -40,13 +40,13 @@ Result<size_t> Port::receive_urgent(IoBuffer& to, Incoming& message) {
   return to.done();
 }
 
-bool Port::is_at_urgent_byte() {
+bool Sock::is_at_urgent_byte() {
   if (urgent_count_ != 1) return false;
   ByteStream::Reader reader(stream);
   return !reader.front().empty() && reader.in_packet();
 }
 
-u32 Port::size_before_urgent_byte() {
+u32 Sock::size_before_urgent_byte() {
   ByteStream::Reader reader(stream);
   u32 passed = 0, before = 0;
   while (u32 size = reader.front().size()) {
@@ -58,12 +58,12 @@ u32 Port::size_before_urgent_byte() {
 }
 
 // Returns whether a reader leaves the byte out. One that a later one has replaced is ordinary.
-bool Port::pass_urgent_byte(bool peek) {
+bool Sock::pass_urgent_byte(bool peek) {
   u32 count = peek ? urgent_count_.load() : urgent_count_--;
   return count == 1 && !wants_urgent_inline;
 }
 
-u32 Port::events_with_urgent_byte() const {
+u32 Sock::events_with_urgent_byte() const {
   bool has_ordinary = stream.size() > (wants_urgent_inline ? 0 : 1);
   return (has_ordinary ? kInputReady : 0) | (urgent_unread_ ? POLLPRI : 0);
 }

@@ -29,9 +29,9 @@ class CycleCollector final : Timer {
     start(monotonic_now() + kPeriod);
   }
 
-  void for_each_port(void (*visit)(Port&, void*), void* context) {
+  void for_each_port(void (*visit)(Sock&, void*), void* context) {
     Holding holding(lock);
-    for_each_socket([&](UnixSocket& socket, auto&) { visit(socket.port(), context); });
+    for_each_socket([&](UnixSocket& socket, auto&) { visit(socket.sock(), context); });
   }
 
   SpinLock lock;
@@ -41,7 +41,7 @@ class CycleCollector final : Timer {
   static constexpr Nanoseconds kPeriod = 50 * kMillisecond;
 
   Nanoseconds fire(Nanoseconds now) override {
-    UnixPort* dead;
+    UnixSock* dead;
     bool again;
     if (Holding holding(lock); true) {
       dead = find_dead();
@@ -57,7 +57,7 @@ class CycleCollector final : Timer {
 
   static void for_each_socket(Parcel& parcel, auto visit) {
     for (const Ref<File>& file : parcel.files) {
-      if (UnixSocket* socket = as_unix_socket(file)) visit(*socket, socket->port().trace);
+      if (UnixSocket* socket = as_unix_socket(file)) visit(*socket, socket->sock().trace);
     }
   }
   void for_each_socket(auto visit) {
@@ -65,7 +65,7 @@ class CycleCollector final : Timer {
   }
 
   // Returns a chain of borrowed ports. Every trace's count is zero before and after.
-  UnixPort* find_dead() {
+  UnixSock* find_dead() {
     for_each_socket([](UnixSocket&, auto& trace) { trace.references++, trace.parcels = nullptr; });
     for_each_socket([](UnixSocket& socket, auto& trace) {
       if (socket.eager_count() > trace.references) trace.references = 0;
@@ -74,7 +74,7 @@ class CycleCollector final : Timer {
     // From here on a socket is in doubt if its count is not zero.
     Parcel* reachable = nullptr;
     for (Parcel& parcel : parcels) {
-      auto& trace = static_cast<UnixPort&>(*parcel.destination_).holder().trace;
+      auto& trace = static_cast<UnixSock&>(*parcel.destination_).holder().trace;
       parcel.next_for_holder_ =
           std::exchange(trace.references ? trace.parcels : reachable, &parcel);
     }
@@ -88,15 +88,15 @@ class CycleCollector final : Timer {
       });
     }
 
-    UnixPort* dead = nullptr;
+    UnixSock* dead = nullptr;
     for_each_socket([&](UnixSocket& socket, auto& trace) {
-      if (std::exchange(trace.references, 0)) trace.next = std::exchange(dead, &socket.port());
+      if (std::exchange(trace.references, 0)) trace.next = std::exchange(dead, &socket.sock());
     });
     // A parcel can also arrive just as its destination closes.
     for (Parcel& parcel : parcels) {
-      auto& port = static_cast<UnixPort&>(*parcel.destination_);
-      if (!dead && port.state == Port::State::kClosed && port.has_input()) {
-        port.trace.next = std::exchange(dead, &port);
+      auto& sock = static_cast<UnixSock&>(*parcel.destination_);
+      if (!dead && sock.state == Sock::State::kClosed && sock.has_input()) {
+        sock.trace.next = std::exchange(dead, &sock);
       }
     }
     return dead;
@@ -107,11 +107,11 @@ class CycleCollector final : Timer {
 
 static constinit CycleCollector collector;
 
-void for_each_port_in_flight(void (*visit)(Port&, void*), void* context) {
+void for_each_port_in_flight(void (*visit)(Sock&, void*), void* context) {
   collector.for_each_port(visit, context);
 }
 
-Result<> Parcel::address_to(UnixPort& port) {
+Result<> Parcel::address_to(UnixSock& sock) {
   const Task& task = current_task();
   if (has_files() && !task.credentials().privileged()) {
     UserAccount& account = *task.credentials().account;
@@ -120,8 +120,8 @@ Result<> Parcel::address_to(UnixPort& port) {
     account.add(UserAccount::kFilesInFlight, files.size());
     account_ = Ref(account);
   }
-  if (std::ranges::none_of(files, as_unix_socket) || !port.try_ref()) return {};
-  destination_ = Ref<Refcounted>::adopt(&port);
+  if (std::ranges::none_of(files, as_unix_socket) || !sock.try_ref()) return {};
+  destination_ = Ref<Refcounted>::adopt(&sock);
   collector.add(*this);
   return {};
 }

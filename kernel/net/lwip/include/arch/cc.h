@@ -17,16 +17,16 @@ struct pbuf;
 struct tcp_hdr;
 struct tcp_pcb;
 
-void* wire_allocate(size_t size);
-void* wire_allocate_zeroed(size_t count, size_t size);
-void wire_free(void* object);
-uint32_t wire_random(void);
-uint16_t wire_checksum(const void* bytes, int size);
-int wire_is_locked(void);
-int wire_is_martian(struct pbuf* packet);
-int wire_screen_segment(struct tcp_pcb* pcb, struct tcp_hdr* header, uint8_t* first_option,
+void* glue_allocate(size_t size);
+void* glue_allocate_zeroed(size_t count, size_t size);
+void glue_free(void* object);
+uint32_t glue_random(void);
+uint16_t glue_checksum(const void* bytes, int size);
+int glue_is_locked(void);
+int glue_is_martian(struct pbuf* packet);
+int glue_filter_segment(struct tcp_pcb* pcb, struct tcp_hdr* header, uint8_t* first_option,
                         uint32_t size);
-__attribute__((noreturn)) void wire_panic(const char* message);
+__attribute__((noreturn)) void glue_panic(const char* message);
 #ifdef __cplusplus
 }
 #endif
@@ -39,21 +39,21 @@ __attribute__((noreturn)) void wire_panic(const char* message);
 #define lwip_htonl __builtin_bswap32
 
 #ifndef __cplusplus /* versions differ in how else these can be replaced */
-#define malloc wire_allocate
-#define calloc wire_allocate_zeroed
-#define free wire_free
+#define malloc glue_allocate
+#define calloc glue_allocate_zeroed
+#define free glue_free
 #endif
-#define LWIP_RAND wire_random
-#define LWIP_CHKSUM wire_checksum
-#define LWIP_HOOK_TCP_ISN(...) wire_random()
-#define LWIP_HOOK_IP4_INPUT(packet, interface) (wire_is_martian(packet) && (pbuf_free(packet), 1))
+#define LWIP_RAND glue_random
+#define LWIP_CHKSUM glue_checksum
+#define LWIP_HOOK_TCP_ISN(...) glue_random()
+#define LWIP_HOOK_IP4_INPUT(packet, interface) (glue_is_martian(packet) && (pbuf_free(packet), 1))
 #define LWIP_HOOK_TCP_INPACKET_PCB(pcb, header, options_size, size_in_first_piece, rest, data) \
-  wire_screen_segment(pcb, header, (size_in_first_piece) ? (uint8_t*)((header) + 1) : (rest),  \
+  glue_filter_segment(pcb, header, (size_in_first_piece) ? (uint8_t*)((header) + 1) : (rest),  \
                       (data)->tot_len)
 
 #define LWIP_PLATFORM_DIAG(message)
-#define LWIP_PLATFORM_ASSERT wire_panic
-#define LWIP_ASSERT_CORE_LOCKED() LWIP_ASSERT("called without the lock", wire_is_locked())
+#define LWIP_PLATFORM_ASSERT glue_panic
+#define LWIP_ASSERT_CORE_LOCKED() LWIP_ASSERT("called without the lock", glue_is_locked())
 #ifndef ABEL_CHECKED
 #define LWIP_NOASSERT
 #endif

@@ -1,0 +1,236 @@
+#include "kernel/net/lwip/remote_sock.hh"
+
+namespace lwip {
+namespace {
+
+// A reader takes the lock to open the window only when it can open it by this much.
+constexpr i32 kWindowStep = 16384;
+
+}  // namespace
+
+Result<RemoteSock*> RemoteSock::attach(InetSock& socket, tcp_pcb& pcb) {
+  RemoteSock* self = TRY(create<RemoteSock>(SOCK_STREAM)).leak();
+  self->pcb_ = &pcb;
+  self->last_progress_ = monotonic_now();
+  self->state = socket.state == State::kConnected ? State::kConnected : State::kConnecting;
+  self->set_peer(Ref(socket));
+  socket.set_peer(Ref(*self));
+  self->apply_settings();
+
+  tcp_arg(&pcb, self);
+  tcp_recv(&pcb, [](void* self, tcp_pcb*, pbuf* data, err_t) { return of(self).receive(data); });
+  tcp_poll(&pcb, [](void* self, tcp_pcb*) { return of(self).tick(); }, 1);
+  tcp_sent(&pcb, [](void* self, tcp_pcb*, u16) -> err_t {
+    of(self).last_progress_ = monotonic_now();
+    of(self).output();
+    return ERR_OK;
+  });
+  tcp_err(&pcb, [](void* self, err_t error) {
+    of(self).pcb_ = nullptr;  // lwIP frees it
+    bool was_connecting = of(self).state == State::kConnecting;
+    of(self).fail(error != ERR_RST ? ETIMEDOUT : was_connecting ? ECONNREFUSED : ECONNRESET);
+  });
+  return self;
+}
+
+err_t RemoteSock::connected(void* self, tcp_pcb*, err_t) {
+  of(self).state = State::kConnected;
+  of(self).apply_settings();
+  of(self).socket().finish_connecting();
+  return ERR_OK;
+}
+
+// Settings.
+
+void RemoteSock::apply_settings() {
+  constexpr u32 kMillisecondsPerSecond = kSecond / kMillisecond;
+  const Settings& wanted = socket().settings;
+  pcb_->flags = (pcb_->flags & ~TF_NODELAY) | (wanted.no_delay ? TF_NODELAY : 0);
+  pcb_->so_options = SOF_REUSEADDR | (wanted.keeps_alive ? SOF_KEEPALIVE : 0);
+  pcb_->keep_idle = wanted.idle_seconds * kMillisecondsPerSecond;
+  pcb_->keep_intvl = wanted.probe_seconds * kMillisecondsPerSecond;
+  pcb_->keep_cnt = wanted.probes;
+  pcb_->ttl = wanted.ipv4.ip.time_to_live;
+  pcb_->tos = wanted.ipv4.ip.type_of_service;
+  // lwIP cannot cut up a segment that it has made already.
+  if (wanted.largest_segment && !pcb_->unsent)
+    pcb_->mss = std::min(pcb_->mss, wanted.largest_segment);
+}
+
+void RemoteSock::peer_settings_changed() {
+  LwipLock locked;
+  if (!pcb_) return;
+  apply_settings();
+  if (pcb_->flags & TF_ACK_DELAY && !socket().settings.delays_acknowledgements)
+    tcp_set_flags(pcb_, TF_ACK_NOW);
+  output();
+}
+
+InetSock::Progress RemoteSock::progress() {
+  constexpr Nanoseconds kSlowTick = 2 * TCP_TMR_INTERVAL * kMillisecond;
+  LwipLock locked;
+  if (!pcb_) return {};
+  u32 in_flight = std::min<u32>(pcb_->snd_nxt - pcb_->lastack, in_stack_);
+  return {outstanding() - in_flight,
+          in_flight,
+          pcb_->snd_wnd,
+          pcb_->cwnd,
+          pcb_->nrtx,
+          pcb_->sa * kSlowTick / 8,
+          pcb_->rto * kSlowTick};
+}
+
+// Sending.
+
+// Whatever lwIP cannot take yet waits for an acknowledgement, or for the next tick.
+void RemoteSock::pass_on_output() {
+  // lwIP cuts segments to half the largest window so far, but not if that is zero. It would be
+  // confused to find later that they are too large.
+  if (pcb_->snd_wnd_max < 2) pcb_->snd_wnd_max = 2 * pcb_->mss;
+  if (ByteStream::Reader reader(stream); true) {
+    while (u16 size = std::min<size_t>(reader.front().size(), tcp_sndbuf(pcb_))) {
+      if (tcp_write(pcb_, reader.front().data(), size, TCP_WRITE_FLAG_COPY) != ERR_OK) break;
+      in_stack_ += size;
+      reader.skip(size);
+    }
+    reader.commit();
+  }
+}
+
+// TCP_CORK keeps less than a segment back, but not for long.
+bool RemoteSock::is_held_back() {
+  constexpr Nanoseconds kLongestDelay = 100 * kMillisecond;  // and then until the next tick
+  bool is_short = socket().settings.corked && !receive_shut && stream.size() < pcb_->mss;
+  if (is_short && !held_since_) held_since_ = monotonic_now();
+  if (!is_short || monotonic_now() - held_since_ >= kLongestDelay) held_since_ = 0;
+  return held_since_;
+}
+
+void RemoteSock::output() {
+  bool ending = receive_shut.load(acquire);
+  if (!sent_end_ && !stream.empty() && !is_held_back()) pass_on_output();
+  in_stack_ = TCP_SND_BUF - tcp_sndbuf(pcb_);
+  socket().room_made(*this);
+
+  // After both ends, lwIP gives up on a slow reader within a minute. So ours waits for the data.
+  bool delays_end = pcb_->state == CLOSE_WAIT && pcb_->unsent;
+  if (ending && !sent_end_ && stream.empty() && !delays_end) {
+    sent_end_ = true;
+    tcp_shutdown(pcb_, false, true);
+  }
+  tcp_output(pcb_);
+  if (!sent_end_ || awaits_input_ || (socket().settings.lingers && in_stack_)) return;
+  tcp_shutdown(detach(), true, false);
+  finish();
+}
+
+void RemoteSock::data_arrived() {
+  LwipLock locked;
+  if (pcb_) output();
+}
+
+err_t RemoteSock::tick() {
+  Nanoseconds now = monotonic_now(),
+              timeout = socket().settings.user_timeout_milliseconds * kMillisecond;
+  if (!pcb_->unacked && !pcb_->unsent) last_progress_ = now;
+  if (timeout && now - last_progress_ > timeout) return abort(ETIMEDOUT);
+  output();
+  return ERR_OK;
+}
+
+// Receiving. The window bounds what waits in the socket's stream.
+
+err_t RemoteSock::receive(pbuf* data) {
+  InetSock& socket = this->socket();
+  if (!data) {
+    awaits_input_ = false;
+    socket.end_input();
+    output();
+    return ERR_OK;
+  }
+
+  AtExit discard([&] { pbuf_free(data); });
+  if (socket.state == State::kClosed) return abort(ECONNRESET);
+  withheld_ += data->tot_len;
+  Result<u32> added = 0;
+  if (ByteStream::Writer writer(socket.stream); true) {
+    for (pbuf* piece = data; piece && added; piece = piece->next) {
+      IoBuffer from = IoBuffer::of_kernel({static_cast<u8*>(piece->payload), piece->len});
+      while (added && from.remaining()) added = writer.append(from.remaining(), {}, from);
+    }
+  }
+  socket.data_arrived();
+  return added ? err_t{ERR_OK} : abort(ENOBUFS);
+}
+
+void RemoteSock::room_made(Sock& socket) {
+  // SO_RCVBUF narrows the window, by never giving part of it back.
+  i32 unwanted = TCP_WND - std::clamp<i32>(static_cast<InetSock&>(socket).settings.window,
+                                           2 * kWindowStep, TCP_WND);
+  auto consumed = [&] { return static_cast<i32>(withheld_ - socket.stream.size()) - unwanted; };
+  if (consumed() < kWindowStep) return;
+  LwipLock locked;
+  for (i32 left = consumed(), step; pcb_ && left > 0; left -= step) {
+    step = std::min<size_t>(left, UINT16_MAX);
+    withheld_ -= step;
+    tcp_recved(pcb_, step);
+  }
+}
+
+// Ending.
+
+void RemoteSock::peer_closed(Close manner) {
+  LwipLock locked;
+  if (!pcb_) return;
+  if (manner == Close::kAbrupt || pcb_->state == SYN_SENT) {
+    abort(ECONNRESET);
+    return;
+  }
+  receive_shut = true;
+  awaits_input_ = false;
+  output();
+}
+
+bool RemoteSock::cancel_request() {
+  LwipLock locked;
+  if (!pcb_ || pcb_->state != SYN_SENT) return false;
+  abort(ECONNRESET);
+  return true;
+}
+
+err_t RemoteSock::abort(int reason) {
+  tcp_abort(detach());
+  fail(reason);
+  return ERR_ABRT;
+}
+
+void RemoteSock::fail(int reason) {
+  InetSock& socket = this->socket();
+  if (socket.state == State::kConnecting) {
+    socket.set_peer(nullptr);
+    socket.fail_to_connect(reason);
+  } else {
+    socket.reset(reason);
+  }
+  finish();
+}
+
+tcp_pcb* RemoteSock::detach() {
+  tcp_arg(pcb_, nullptr);
+  tcp_recv(pcb_, nullptr);
+  tcp_poll(pcb_, nullptr, 1);
+  tcp_sent(pcb_, nullptr);
+  tcp_err(pcb_, nullptr);
+  return std::exchange(pcb_, nullptr);
+}
+
+void RemoteSock::finish() {
+  state = State::kClosed;
+  discard_input();
+  in_stack_ = 0;
+  socket().room_made(*this);
+  set_peer(nullptr);
+  unref();
+}
+
+}  // namespace lwip

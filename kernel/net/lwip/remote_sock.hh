@@ -1,0 +1,55 @@
+// A TCP connection to another machine. To the socket it is a peer like any other port: the socket
+// writes into its stream, and it writes into the socket's.
+//
+// It lasts while lwIP's control block or the socket refers to it. It lets go of the control block
+// once lwIP has nothing more to tell the socket.
+#pragma once
+
+#include <lwip/tcp.h>
+
+#include "kernel/net/lwip/glue.hh"
+
+namespace lwip {
+
+class RemoteSock final : public InetSock, public SlabAllocated<RemoteSock> {
+ public:
+  explicit RemoteSock(int type) : InetSock(type) {}
+
+  // Joins the socket's port to the control block. The caller has a turn, as for the next two.
+  static Result<RemoteSock*> attach(InetSock& socket, tcp_pcb& pcb);
+  static err_t connected(void* self, tcp_pcb*, err_t);
+  // Resets the connection, and tells the socket why. A callback returns what this does.
+  err_t abort(int reason);
+
+  // The socket calls these.
+  void data_arrived() override;
+  void room_made(Sock& socket) override;
+  void peer_closed(Close manner) override;
+  bool cancel_request() override;
+  u32 outstanding() const override { return stream.size() + in_stack_.load(relaxed); }
+  Progress progress() override;
+  void peer_settings_changed() override;
+
+ private:
+  void was_shut() override { data_arrived(); }
+
+  static RemoteSock& of(void* self) { return *static_cast<RemoteSock*>(self); }
+  InetSock& socket() const { return static_cast<InetSock&>(*peer()); }
+  void apply_settings();
+  void output();
+  void pass_on_output();
+  bool is_held_back();
+  err_t receive(pbuf* data);
+  err_t tick();
+  void fail(int reason);
+  tcp_pcb* detach();
+  void finish();
+
+  tcp_pcb* pcb_ = nullptr;
+  bool sent_end_ = false, awaits_input_ = true;
+  Nanoseconds last_progress_ = 0, held_since_ = 0;
+  std::atomic<u32> in_stack_ = 0;  // written to lwIP, and not yet acknowledged
+  std::atomic<u32> withheld_ = 0;  // from the receive window, for bytes given to the socket
+};
+
+}  // namespace lwip

@@ -1,0 +1,267 @@
+// UDP sockets. A sender never waits: a datagram that finds no room is lost.
+#include "kernel/net/interface/abi.hh"
+// That header keeps these from the C library's headers.
+#include <linux/icmp.h>
+#include <linux/icmpv6.h>
+#include <linux/udp.h>
+
+#include "kernel/log/unimplemented.hh"
+#include "kernel/net/inet/inet_socket.hh"
+#include "kernel/net/interface/interface_info.hh"
+#include "kernel/net/udp/udp_sock.hh"
+
+namespace {
+
+using enum Sock::State;
+
+constexpr size_t kIpv4Headers = 28, kIpv6Headers = 48;
+
+size_t largest_payload(u32 address) {
+  return address == kIpv6Loopback ? InterfaceInfo::kLoopbackMtu - kIpv6Headers
+                                  : UINT16_MAX - kIpv4Headers;
+}
+
+class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
+ public:
+  UdpSocket(const Parameters& parameters, Ref<InetSock> sock)
+      : InetSocket(parameters, std::move(sock)) {}
+
+  Result<> connect(const SocketAddress& address) override;
+
+  // As on Linux, this wakes waiters even when it fails.
+  Result<> shut_down(bool receiving, bool sending) override {
+    sock_->shut(receiving, sending);
+    return sock_->state == kConnected ? Result<>() : Error(ENOTCONN);
+  }
+
+  Result<size_t> receive(IoBuffer& to, IncomingMessage& message) override {
+    if (message.flags & MSG_ERRQUEUE) return own_port().receive_error(to, message);
+    Blocking blocking(*this, to, options_.receive_timeout);
+    return sock_->receive_datagram(to, message, blocking);
+  }
+
+  u32 poll(Poller* poller) override {
+    watch_both_ways(poller, sock_->readable, sock_->writable);
+    u32 events = sock_->input_events() | kOutputReady | POLLWRBAND;
+    return own_port().has_queued_errors() ? events | POLLERR : events;
+  }
+
+  Result<> check_level(int level) const override {
+    return level == IPPROTO_UDP ? Result<>() : InetSocket::check_level(level);
+  }
+  Result<> get_option(int level, int name, const OptionOut& value) override;
+  Result<> set_option(int level, int name, const OptionIn& value) override;
+  u32 unsent() const override { return corked_cost_.load(relaxed); }
+
+ private:
+  ~UdpSocket() override { delete *corked_.lock(); }
+
+  UdpSock& own_port() const { return static_cast<UdpSock&>(*sock_); }
+  bool is_own_level(int level) const { return level == IPPROTO_UDP || level == protocol(); }
+  void closed() override { sock_->close(Sock::Close::kOrderly); }
+  void options_changed() override;
+
+  Result<> autobind();
+  Result<Route> permitted_route(Endpoint to, const SendOptions& wanted, int flags) const;
+  Result<DatagramHeader> address(const OutgoingMessage& message) const;
+  Result<> check_size(Endpoint to, size_t size) const;
+  Result<Datagram*> extend(const DatagramHeader& header, std::span<const u8> start, IoBuffer& from);
+  Result<size_t> transmit(IoBuffer& from, const OutgoingMessage& message) override;
+  Result<size_t> add_to_corked(IoBuffer& from, const OutgoingMessage& message);
+  Result<> uncork();
+  Result<> dispatch(Datagram* datagram);
+  void refuse(Datagram& datagram);
+
+  // A datagram that grows until a send without MSG_MORE, or until UDP_CORK is turned off.
+  Guarded<Datagram*> corked_;
+  std::atomic<u32> corked_cost_ = 0;  // zero if there is none
+  bool has_cork_ = false;
+};
+
+// Addresses.
+
+Result<> UdpSocket::autobind() {
+  if (sock_->bound()) return {};
+  Ref<File> held = TRY(hold());  // or the number could be claimed after closed()
+  return sock_->bind_if_unbound() || sock_->bound() ? Result<>() : Error(EAGAIN);
+}
+
+Result<InetSocket::Route> UdpSocket::permitted_route(Endpoint to, const SendOptions& wanted,
+                                                     int flags) const {
+  Route way = TRY(route(to, wanted, flags));
+  if (is_broadcast(way.to.address) && !options_.is_on(SO_BROADCAST)) return Error(EACCES);
+  return way;
+}
+
+Result<> UdpSocket::connect(const SocketAddress& address) {
+  if (address.family() == AF_UNSPEC) {
+    sock_->state = kUnconnected;
+    sock_->remote = {};
+    if (sock_->give_up_ephemeral()) sock_->local.port = 0;
+    return {};
+  }
+  if (address.family() < 0) return Error(EINVAL);
+  TRY(autobind());
+  Route way = TRY(permitted_route(TRY(parse(address)), {}, 0));
+  sock_->local.address = way.source;
+  sock_->remote = way.to;
+  sock_->state = kConnected;
+  return {};
+}
+
+[[gnu::always_inline]] inline Result<DatagramHeader> UdpSocket::address(
+    const OutgoingMessage& message) const {
+  const InetSock& sock = *sock_;
+  bool is_named = message.to && (family() == AF_INET || message.to->family() != AF_UNSPEC);
+  if (!is_named && sock.state != kConnected) return Error(EDESTADDRREQ);
+  Endpoint to = is_named ? TRY(parse(*message.to, AddressUse::kToSend)) : sock.remote;
+  if (is_named && to.port == 0) return Error(EINVAL);
+  SendOptions wanted = {.ip = sock.settings.version_for(to.address).ip};
+  if (!message.control.empty()) TRY(wanted.amend(message, to.address == kIpv6Loopback));
+  Route way = TRY(permitted_route(to, wanted, message.flags));
+  return DatagramHeader{{way.source, sock.local.port}, way.to, wanted.ip};
+}
+
+// Sending.
+
+Result<> UdpSocket::check_size(Endpoint to, size_t size) const {
+  if (size <= largest_payload(to.address)) return {};
+  u32 mtu = to.address == kIpv6Loopback ? InterfaceInfo::kLoopbackMtu : mtu_to(to.address);
+  sock_extended_err error = {.ee_errno = EMSGSIZE, .ee_origin = SO_EE_ORIGIN_LOCAL, .ee_info = mtu};
+  own_port().queue_error({{}, {to.address, sock_->remote.port}, error}, false, {});
+  return Error(EMSGSIZE);
+}
+
+// Makes a datagram of what is corked, if anything, and what the program gives. Only the first part
+// can meet a pending error.
+[[gnu::always_inline]] inline Result<Datagram*> UdpSocket::extend(const DatagramHeader& header,
+                                                                  std::span<const u8> start,
+                                                                  IoBuffer& from) {
+  size_t size = start.size() + from.remaining();
+  TRY(check_size(header.to, size));
+  if (!start.data()) {
+    if (int error = sock_->take_error()) return Error(error);
+    if (sock_->send_shut) return Error(EPIPE);
+  }
+  Datagram* datagram = TRY(UdpSock::create_datagram(header, size));
+  u8* rest = std::ranges::copy(start, datagram->payload().data()).out;
+  if (from.get(rest, from.remaining())) return datagram;
+  delete datagram;
+  return Error(EFAULT);
+}
+
+Result<size_t> UdpSocket::transmit(IoBuffer& from, const OutgoingMessage& message) {
+  TRY(autobind());
+  if (from.remaining() > UINT16_MAX) return Error(EMSGSIZE);
+  if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
+  if (message.flags & (MSG_MORE | MSG_PROBE) || has_cork_ || corked_cost_.load(relaxed))
+    return add_to_corked(from, message);
+  TRY(dispatch(TRY(extend(TRY(address(message)), {}, from))));
+  return from.done();
+}
+
+// The first part decides where the datagram goes. One that grows too long is thrown away.
+[[gnu::noinline]] Result<size_t> UdpSocket::add_to_corked(IoBuffer& from,
+                                                          const OutgoingMessage& message) {
+  Result<DatagramHeader> wanted = address(message);
+  if (auto corked = corked_.lock(); true) {
+    Datagram* old = *corked;
+    DatagramHeader header = old ? UdpSock::header_of(*old) : TRY(wanted);
+    if (message.flags & MSG_PROBE) {
+      from.skip(from.remaining());
+    } else {
+      Result<Datagram*> longer = extend(header, old ? old->payload() : std::span<u8>(), from);
+      if (longer.error() == ENOMEM || longer.error() == EFAULT) return Error(longer.error());
+      delete std::exchange(*corked, *longer);
+      corked_cost_.store(longer ? (*longer)->cost() : 0, relaxed);
+      TRY(longer);
+    }
+  }
+  if (!(message.flags & MSG_MORE) && !has_cork_) TRY(uncork());
+  return from.done();
+}
+
+// With no memory to pass it to the card, it is lost as any datagram may be.
+Result<> UdpSocket::uncork() {
+  Datagram* datagram;
+  if (auto corked = corked_.lock(); true) {
+    datagram = std::exchange(*corked, nullptr);
+    corked_cost_.store(0, relaxed);
+  }
+  Result<> sent = datagram ? dispatch(datagram) : Result<>();
+  return sent.error() == ENOBUFS ? Result<>() : sent;
+}
+
+// Takes the datagram over.
+Result<> UdpSocket::dispatch(Datagram* datagram) {
+  DatagramHeader header = UdpSock::header_of(*datagram);
+  bool is_lite = sock_->settings.is_lite, is_for_all = is_broadcast(header.to.address);
+  AtExit discard([&] { delete datagram; });
+  if (!uses_loopback(header.from.address, header.to.address)) {
+    TRY(ethernet->send(header, datagram->payload(), !options_.is_on(SO_NO_CHECK)));
+    if (is_for_all) UdpSock::broadcast(*datagram);
+    return {};
+  }
+  count_loopback_traffic(datagram->payload().size() + kIpv4Headers);
+  if (is_for_all) {
+    UdpSock::broadcast(*datagram, is_lite);
+  } else if (Borrowed<UdpSock> target = UdpSock::find(header.to, header.from, is_lite)) {
+    discard.dismiss();
+    target->accept_datagram(datagram);
+  } else {
+    refuse(*datagram);
+  }
+  return {};
+}
+
+// As if ICMP had said that the port is unreachable, quoting what fits in the least MTU.
+[[gnu::noinline]] void UdpSocket::refuse(Datagram& datagram) {
+  constexpr size_t kIpv4Quote = 520, kIpv6Quote = 1184;
+  constexpr u8 kNetworkControl = 0xc0;
+  DatagramHeader sent = UdpSock::header_of(datagram);
+  if (sock_->local.address && sock_->local.address != sent.from.address) return;
+  bool is_ipv6 = sent.to.address == kIpv6Loopback;
+  sock_extended_err error = is_ipv6 ? sock_extended_err{ECONNREFUSED, SO_EE_ORIGIN_ICMP6,
+                                                        ICMPV6_DEST_UNREACH, ICMPV6_PORT_UNREACH}
+                                    : sock_extended_err{ECONNREFUSED, SO_EE_ORIGIN_ICMP,
+                                                        ICMP_DEST_UNREACH, ICMP_PORT_UNREACH};
+  DatagramHeader reply = {
+      sent.to, sent.from, {.type_of_service = is_ipv6 ? u8{0} : kNetworkControl}};
+  std::span<u8> payload = datagram.payload();
+  size_t quoted = std::min(payload.size(), is_ipv6 ? kIpv6Quote : kIpv4Quote);
+  own_port().queue_error({reply, sent.to, error}, true, payload.first(quoted));
+}
+
+// Options.
+
+void UdpSocket::options_changed() {
+  InetSocket::options_changed();
+  const InetSock::Settings& settings = sock_->settings;
+  sock_->datagrams.set_capacity(options_.receive_buffer);
+  sock_->adds_control = settings.ipv4.receive_options.any() || settings.ipv6.receive_options.any();
+  if (!settings.ipv4.wants_errors && !settings.ipv6.wants_errors) own_port().clear_error_queue();
+}
+
+Error unknown_option() {
+  return UNIMPLEMENTED(ENOPROTOOPT, "getsockopt setsockopt", "UDP options other than UDP_CORK");
+}
+
+Result<> UdpSocket::get_option(int level, int name, const OptionOut& value) {
+  if (!is_own_level(level)) return InetSocket::get_option(level, name, value);
+  return name == UDP_CORK ? value.store(int{has_cork_}) : unknown_option();
+}
+
+Result<> UdpSocket::set_option(int level, int name, const OptionIn& value) {
+  if (!is_own_level(level)) return InetSocket::set_option(level, name, value);
+  int number = TRY(value.load<int>());
+  if (name != UDP_CORK) return unknown_option();
+  has_cork_ = number;
+  if (!has_cork_) static_cast<void>(uncork());
+  return {};
+}
+
+}  // namespace
+
+Result<Ref<Socket>> create_udp_socket(const Socket::Parameters& parameters) {
+  return make_ref<UdpSocket>(parameters, TRY(Sock::create<UdpSock>(SOCK_DGRAM)));
+}
