@@ -3,6 +3,7 @@
 #include <linux/rseq.h>
 
 #include "kernel/signal/signal.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 
 Result<> RestartableSequences::enroll(u64 area, u32 size, u32 signature) {
@@ -34,8 +35,9 @@ Result<> RestartableSequences::check_same(u64 area, u32 size, u32 signature) con
 
 Result<> RestartableSequences::show_core(u32 core) {
   static_assert(offsetof(rseq, cpu_id_start) == 0 && offsetof(rseq, cpu_id) == sizeof core);
+  TRY(UserOut<std::array<u32, 2>>(area_).store({core, core}));
   shown_core_ = core;
-  return UserOut<std::array<u32, 2>>(area_).store({core, core});
+  return {};
 }
 
 Result<> RestartableSequences::abort_sequence(TrapFrame& frame) const {
@@ -55,8 +57,11 @@ Result<> RestartableSequences::abort_sequence(TrapFrame& frame) const {
 }
 
 void RestartableSequences::restart_or_kill(Task& task) {
-  if (abort_sequence(task.frame()) && (shown_core_ == this_core() || show_core(this_core())))
-    return;
+  auto restart = [&]() -> Result<> {
+    TRY(abort_sequence(task.frame()));
+    return shown_core_ == this_core() ? Result<>() : show_core(this_core());
+  };
+  if (write_through(task, restart)) return;
   area_ = 0;
   force_signal(task, SIGSEGV, SI_KERNEL, 0);
 }

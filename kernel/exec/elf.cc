@@ -90,8 +90,8 @@ Result<> read_executable(const Executable& file, u64 offset, void* to, size_t si
     u64 at = offset + done;
     size_t part = std::min(size - done, kPageSize - at % kPageSize);
     Page* page = file.pages->resident_page(at >> kPageShift);
-    copy_bytes(static_cast<u8*>(to) + done, (page ? page->data() : kZeros.data()) + at % kPageSize,
-               part);
+    if (!page) page = TRY(file.pages->page_for_fault(at >> kPageShift, false));
+    copy_bytes(static_cast<u8*>(to) + done, page->data() + at % kPageSize, part);
     done += part;
   }
   return {};

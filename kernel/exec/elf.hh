@@ -5,7 +5,7 @@
 
 #include "kernel/exec/program.hh"
 
-// ENOEXEC if the file ends too soon.
+// ENOEXEC if the file ends too soon, and ERESTARTWAIT if a page is not loaded.
 Result<> read_executable(const Executable& file, u64 offset, void* to, size_t size);
 
 // Addresses are where it was mapped.

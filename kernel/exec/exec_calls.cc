@@ -54,6 +54,10 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   return 0;
 }
 
+Result<std::string_view> read_path(u64 address, PathBuffer& buffer) {
+  return with_retry([&] { return UserString(address).read_string(buffer); });
+}
+
 // Carries out spawn's file actions. The child starts with only the descriptors that survive exec,
 // so one that does not is looked up in the parent, unless an earlier action has closed it.
 class FileActions {
@@ -62,7 +66,8 @@ class FileActions {
       : child_(child), parent_(parent), actions_(actions) {}
 
   Result<> run(u32 count) {
-    for (; done_ < count; done_++) TRY(apply(TRY((actions_ + done_).load())));
+    for (; done_ < count; done_++)
+      TRY(apply(TRY(with_retry([&] { return (actions_ + done_).load(); }))));
     if (opened_close_on_exec_) child_.fds().close_on_exec();
     return {};
   }
@@ -88,7 +93,7 @@ class FileActions {
 
   [[gnu::noinline]] Result<> apply_with_path(const abel_spawn_action& action) {
     PathBuffer buffer;
-    std::string_view path = TRY(UserString(reinterpret_cast<u64>(action.path)).read_string(buffer));
+    std::string_view path = TRY(read_path(reinterpret_cast<u64>(action.path), buffer));
     if (action.kind == ABEL_SPAWN_CHDIR)
       return with_retry([&] { return change_directory(child_.fs(), child_.credentials(), path); });
     Ref<File> file = TRY(with_retry([&] {
@@ -101,11 +106,14 @@ class FileActions {
     switch (action.kind) {
       case ABEL_SPAWN_CLOSE: static_cast<void>(child_.fds().close(action.fd)); return {};
       case ABEL_SPAWN_DUP2:
-        return install(action.fd, Ref<File>::upgrade(TRY(file_at(action.source))), false);
+        return install(action.fd,
+                       Ref<File>::upgrade(TRY(with_retry([&] { return file_at(action.source); }))),
+                       false);
       case ABEL_SPAWN_OPEN:
       case ABEL_SPAWN_CHDIR: return apply_with_path(action);
       case ABEL_SPAWN_FCHDIR:
-        return change_directory(child_.fs(), child_.credentials(), *TRY(file_at(action.fd)));
+        return change_directory(child_.fs(), child_.credentials(),
+                                *TRY(with_retry([&] { return file_at(action.fd); })));
       default: return Error(EINVAL);
     }
   }
@@ -153,7 +161,7 @@ Result<> load_into(Task& child, std::string_view path, const abel_spawn& request
   PathBuffer buffer;
   int error = ENOENT;
   for (u64 next = reinterpret_cast<u64>(request.path);; yield_point()) {
-    std::string_view path = TRY(UserString(next).read_string(buffer));
+    std::string_view path = TRY(read_path(next, buffer));
     if (path.empty()) return Error(error);
     int failure = load_into(child, path, request).error();
     if (failure == 0) return {};

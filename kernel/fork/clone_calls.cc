@@ -7,6 +7,7 @@
 #include "kernel/process/pidfd.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/extensible.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/hooks.hh"
 
@@ -108,10 +109,12 @@ Result<long> clone(Task& parent, const Request& request) {
   int tid = child->tid;
   if (flags & CLONE_PIDFD) {
     FdReservation slot = TRY(parent.fds().reserve(O_CLOEXEC));
-    TRY(UserOut<int>(request.pidfd).store(slot.number()));
+    TRY(write_through(parent, [&] { return UserOut<int>(request.pidfd).store(slot.number()); }));
     slot.install(TRY(make_ref<ProcessFile>(child->process(), O_RDWR)));
   }
-  if (flags & CLONE_PARENT_SETTID) static_cast<void>(UserOut<int>(request.parent_tid).store(tid));
+  // The child may read the word as soon as it runs.
+  if (UserOut<int> place(request.parent_tid); flags & CLONE_PARENT_SETTID)
+    static_cast<void>(write_through(parent, [&] { return place.store(tid); }));
 
   if (is_thread) {
     TRY(child.publish_thread(parent));

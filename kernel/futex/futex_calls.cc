@@ -2,6 +2,7 @@
 #include "kernel/futex/futex.hh"
 #include "kernel/futex/futex_table.hh"
 #include "kernel/log/unimplemented.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
@@ -36,16 +37,23 @@ Result<Deadline> load_deadline(UserIn<timespec> timeout, int operation) {
   return Deadline{time, operation & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI};
 }
 
+// A thread that is ending has no call to run again, so it waits for each page as it goes.
+template <class T>
+Result<T> load_when_ready(u64 address) {
+  return with_retry([&] { return UserIn<T>(address).load(); });
+}
+
 // The list is the program's, so it may be circular or lead anywhere.
 Result<> walk_robust_list(Task& task) {
-  robust_list_head head = TRY(UserIn<robust_list_head>(task.robust_list).load());
+  robust_list_head head = TRY(load_when_ready<robust_list_head>(task.robust_list));
   auto address_of = [](robust_list* entry) { return reinterpret_cast<u64>(entry) & ~u64{1}; };
   auto abandon = [&](u64 entry) -> Result<> {
-    return TRY(Futex::at(task, entry + head.futex_offset, false)).abandon(task.tid);
+    Futex futex = TRY(Futex::at(task, entry + head.futex_offset, false));
+    return with_retry([&] { return futex.abandon(task.tid); });
   };
   u64 pending = address_of(head.list_op_pending), entry = address_of(head.list.next);
   for (int left = ROBUST_LIST_LIMIT; entry != task.robust_list && left > 0; left--) {
-    u64 next = address_of(TRY(UserIn<robust_list>(entry).load()).next);
+    u64 next = address_of(TRY(load_when_ready<robust_list>(entry)).next);
     if (entry != pending) TRY(abandon(entry));
     entry = next;
     yield_point();
@@ -54,7 +62,7 @@ Result<> walk_robust_list(Task& task) {
 }
 
 Result<> announce_exit(Task& task) {
-  TRY(UserOut<u32>(task.clear_child_tid).store(0));
+  TRY(write_through(task, [&] { return UserOut<u32>(task.clear_child_tid).store(0); }));
   TRY(Futex::at(task, task.clear_child_tid, false)).wake(1);
   return {};
 }

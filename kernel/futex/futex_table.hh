@@ -4,7 +4,8 @@
 // then looks at the bucket. One of them sees the other, so a wake that finds nobody writes nothing.
 // Calls on different words meet only if the words share one of the 16,384 buckets.
 //
-// Words are read and changed under the bucket's lock. That may fault, but a fault never sleeps.
+// Words are read and changed under the bucket's lock. A fault there never sleeps: if the page is
+// not loaded, the call leaves the table as it was, waits, and is run again.
 #pragma once
 
 #include <linux/futex.h>

@@ -124,6 +124,7 @@ Result<> enter_handler(Task& task, const sigaction& action, const siginfo_t& inf
   TRY(UserOut<u8>(address).write(reinterpret_cast<u8*>(&frame), offsetof(SignalFrame, info)));
   if (action.sa_flags & SA_SIGINFO) TRY(UserOut<siginfo_t>(info_address).store(info));
   TRY(store_vector_state(task, vector_state));
+  TRY(task.deferred_writes.flush());
 
   fpu::restore(fpu::initial_state());
   if (alternate.disarms) alternate = {};

@@ -1,6 +1,7 @@
 // Calls that set up, block, await and return from signals.
 #include "kernel/signal/frame.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/time/units.hh"
 
@@ -110,7 +111,7 @@ SYSCALL(rt_sigsuspend, UserIn<SignalSet> mask, size_t size) {
 [[gnu::flatten]] SYSCALL(rt_sigreturn) {
   request_attention();
   task.signals.restart.resume = nullptr;
-  if (leave_handler(task)) return static_cast<long>(task.frame().rax);
+  if (with_retry([&] { return leave_handler(task); })) return static_cast<long>(task.frame().rax);
   force_signal(task, SIGSEGV, SI_KERNEL, 0);
   return 0;
 }
@@ -118,5 +119,5 @@ SYSCALL(rt_sigsuspend, UserIn<SignalSet> mask, size_t size) {
 SYSCALL(restart_syscall) {
   Restart restart = std::exchange(task.signals.restart, {});
   if (!restart.resume) return Error(EINTR);
-  return restart.resume(task, restart);
+  return with_retry([&] { return restart.resume(task, restart); });
 }

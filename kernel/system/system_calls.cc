@@ -8,6 +8,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/vmstat.hh"
 #include "kernel/random/random.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/system/load.hh"
 #include "kernel/system/system_name.hh"
@@ -86,12 +87,12 @@ SYSCALL(getrandom, UserOut<u8> out, size_t size, unsigned flags) {
   if (flags & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE)) return Error(EINVAL);
   if (flags & GRND_RANDOM && flags & GRND_INSECURE) return Error(EINVAL);
   size = std::min<size_t>(size, INT32_MAX);
-  std::array<u8, 512> chunk;
+  std::array<u8, 512> buffer;
   size_t done = 0;
   while (done < size) {
-    std::span part(chunk.data(), std::min(chunk.size(), size - done));
+    std::span part(buffer.data(), std::min(buffer.size(), size - done));
     fill_random(part);
-    if (!(out + done).write(part.data(), part.size()))
+    if (!with_retry([&] { return (out + done).write(part.data(), part.size()); }))
       return done ? Result<long>(done) : Error(EFAULT);
     done += part.size();
     if (done % kPageSize != 0) continue;

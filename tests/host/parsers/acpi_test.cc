@@ -6,13 +6,9 @@
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/firmware/acpi.hh"
 #include "kernel/arch/firmware/topology.hh"
-#include "kernel/arch/irq/apic.hh"
-#include "kernel/dev/console/console.hh"
 #include "tests/host/parsers/inputs.hh"
 
-u32 apic::own_id() { return 0; }
 cpu::Leaf cpu::identify(u32, u32) { return {}; }
-void log_warning(const char*, ...) {}
 
 namespace {
 

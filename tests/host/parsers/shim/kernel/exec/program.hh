@@ -18,6 +18,7 @@ struct PageSource {
   std::vector<Contents> pages;
 
   Page* resident_page(u64 index) { return Page::containing(&pages.at(index)); }
+  Result<Page*> page_for_fault(u64 index, bool) { return resident_page(index); }
 };
 
 struct Executable {
