@@ -17,9 +17,6 @@ constexpr u32 kSerialDevice = device_number(TTY_MAJOR, 64),
               kControllingDevice = device_number(TTYAUX_MAJOR, 0),
               kConsoleDevice = device_number(TTYAUX_MAJOR, 1);
 
-// Output is sent with interrupts off, so a slower line would hold a core for too long.
-constexpr u32 kLowestSpeed = 9600;
-
 class ConsoleTerminal final : public Terminal {
  public:
   ConsoleTerminal() : Terminal(kSerialDevice, CS8 | CREAD | HUPCL | CLOCAL, serial::line().speed) {}
@@ -30,13 +27,14 @@ class ConsoleTerminal final : public Terminal {
       return receive_damaged(byte, damage == serial::Damage::kBreak);
     receive({&byte, 1});
   }
+  void wake_writers() { output_drained_.wake_all(kOutputReady); }
 
  private:
   void append(std::string_view text) override { console::write(text); }
-  // About a tenth of a second's worth.
-  size_t write_batch() const override {
-    return std::clamp<size_t>(serial::line().speed / 100, 1, kLargestWriteBatch);
-  }
+  size_t output_room() const override { return console::room(); }
+  void discard_output() override { console::discard(); }
+  // Short enough that an emulator's port takes it all at once.
+  size_t write_batch() const override { return 256; }
   Result<> adapt(termios2& wanted, const termios2& old) override;
   void throttle(bool backed_up) override;
   Result<long> control_line(u32 request, u64 argument) override;
@@ -45,10 +43,8 @@ class ConsoleTerminal final : public Terminal {
 
 Result<> ConsoleTerminal::adapt(termios2& wanted, const termios2& old) {
   u32 speed = serial::line().speed;
-  if (wanted.c_ospeed && wanted.c_ospeed != speed && wanted.c_ospeed < kLowestSpeed)
-    return UNIMPLEMENTED(EINVAL, "ioctl", "changing the console to a speed under 9600");
   // As on Linux, what the port cannot do stays as it was, which the caller can read back.
-  if (wanted.c_ospeed > serial::kTopSpeed) wanted.c_ospeed = speed;
+  if (wanted.c_ospeed > serial::kTopSpeed || wanted.c_ospeed == 1) wanted.c_ospeed = speed;
   if (!(wanted.c_cflag & CLOCAL))
     static_cast<void>(UNIMPLEMENTED(EINVAL, "ioctl", "carrier detection: CLOCAL stays set"));
   tcflag_t modes = wanted.c_cflag;
@@ -75,6 +71,7 @@ void ConsoleTerminal::throttle(bool backed_up) {
 
 Result<long> ConsoleTerminal::send_break(u64 tenths) {
   Nanoseconds length = tenths ? static_cast<u32>(tenths) * (kSecond / 10) : kSecond / 4;
+  if (!console::drain()) return Error(EINTR);
   console::set_break(true);
   Result<> slept =
       sleep_for_condition([] { return false; }, deadline_after(length), Interrupt::kAnySignal);
@@ -86,10 +83,11 @@ Result<long> ConsoleTerminal::control_line(u32 request, u64 argument) {
   switch (request) {
     case TCSBRK:
       if (argument == 0) return send_break(0);
-      console::flush();
-      return 0;
+      return console::drain() ? Result<long>(0) : Error(EINTR);
     case TCSBRKP: return send_break(argument);
     case TIOCSBRK:
+      if (!console::drain()) return Error(EINTR);
+      [[fallthrough]];
     case TIOCCBRK: console::set_break(request == TIOCSBRK); return 0;
     case TIOCMGET: return answer(argument, serial::modem_lines());
     case TIOCMSET:
@@ -133,6 +131,7 @@ void start_terminals() {
   add_device("tty", kControllingDevice, 0666, open_controlling_terminal);
   add_device("ptmx", device_number(TTYAUX_MAJOR, 2), 0666, open_pseudo_terminal_master);
   register_pseudo_terminal_slaves();
-  console::start_input(
-      [](char byte, serial::Damage damage) { console_terminal->take_byte(byte, damage); });
+  console::start_terminal(
+      [](char byte, serial::Damage damage) { console_terminal->take_byte(byte, damage); },
+      [] { console_terminal->wake_writers(); });
 }

@@ -20,9 +20,14 @@ class Terminal {
     touch_row();
     for (char byte : bytes) take(byte);
     touch_row();
-    for (unsigned row : SetBits(std::exchange(stale_rows_, 0))) {
-      if (row < size_.rows) draw(row);
-    }
+  }
+
+  bool draw_stale_row() {
+    unsigned row = std::countr_zero(stale_rows_);
+    if (row >= size_.rows) return false;
+    stale_rows_ &= stale_rows_ - 1;
+    draw(row);
+    return true;
   }
 
  private:
@@ -144,5 +149,7 @@ bool present() { return terminal.present(); }
 void write(std::string_view bytes) {
   if (present()) terminal.write(bytes);
 }
+
+bool draw_some() { return terminal.draw_stale_row(); }
 
 }  // namespace screen

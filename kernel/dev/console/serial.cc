@@ -32,7 +32,7 @@ constexpr u8 kClearToSend = 1 << 4;
 Wiring port;
 size_t fifo_size;
 Line current;
-void (*receiver)(char, Damage);
+bool has_interrupts;
 
 u8 get(Register number) { return cpu::read_port<u8>(port.base + number); }
 void set(Register number, u8 value) { cpu::write_port<u8>(port.base + number, value); }
@@ -48,14 +48,12 @@ void await(u8 status, Register number = kStatus) {
   }
 }
 
-void take_input() {
-  constexpr u8 kBadParityOrFraming = 0x0c, kBreak = 0x10;
-  for (u8 status; (status = get(kStatus)) & kDataReady;) {
-    receiver(static_cast<char>(get(kData)), status & kBreak ? Damage::kBreak
-                                            : status & kBadParityOrFraming
-                                                ? Damage::kParityOrFraming
-                                                : Damage::kNone);
-  }
+bool is_clear_to_send() { return !current.waits_for_cts || get(kModemStatus) & kClearToSend; }
+
+size_t fill_fifo(std::string_view bytes) {
+  bytes = bytes.substr(0, fifo_size);
+  for (char byte : bytes) set(kData, byte);
+  return bytes.size();
 }
 
 void program(const Line& line) {
@@ -93,32 +91,44 @@ void start() {
   fifo_size = (get(kFifo) & kHasFifos) == kHasFifos ? 16 : 1;
 }
 
-void write(std::string_view bytes) {
+void write_polling(std::string_view bytes) {
   while (port.base && !bytes.empty()) {
-    std::string_view burst = bytes.substr(0, fifo_size);
     await(kFifoEmpty);
     if (current.waits_for_cts) await(kClearToSend, kModemStatus);
-    for (char byte : burst) set(kData, byte);
-    bytes.remove_prefix(burst.size());
+    bytes.remove_prefix(fill_fifo(bytes));
   }
 }
 
-void flush() {
+void flush_polling() {
   if (port.base) await(kAllSent);
+}
+
+size_t try_write(std::string_view bytes) {
+  if (!port.base) return bytes.size();
+  return get(kStatus) & kFifoEmpty && is_clear_to_send() ? fill_fifo(bytes) : 0;
+}
+
+bool is_idle() { return !port.base || get(kStatus) & kAllSent; }
+
+// The ISA line signals an edge, so it is dropped first, in case a cause of the last one remains.
+bool interrupt_when_empty(bool wanted) {
+  constexpr u8 kOnReceive = 1, kOnEmpty = 2;
+  if (!has_interrupts) return false;
+  wanted = wanted && is_clear_to_send();
+  set(kInterrupts, 0);
+  set(kInterrupts, kOnReceive | (wanted ? kOnEmpty : 0));
+  return wanted;
 }
 
 const Line& line() { return current; }
 
 void configure(const Line& wanted) {
-  if (!port.base || wanted == current) return;
-  flush();
-  program(wanted);
+  if (port.base && wanted != current) program(wanted);
 }
 
 void set_break(bool on) {
   constexpr u8 kBreaking = 0x40;
   if (!port.base) return;
-  flush();
   set(kLineControl, (get(kLineControl) & ~kBreaking) | (on ? kBreaking : 0));
 }
 
@@ -137,12 +147,19 @@ void change_modem_lines(int mask, int values) {
   if (port.base) set(kModemControl, (get(kModemControl) & ~bits(mask)) | bits(mask & values));
 }
 
-void start_input(void (*receive)(char, Damage)) {
-  constexpr u8 kOnReceive = 1;
+std::optional<Received> try_read() {
+  constexpr u8 kBadParityOrFraming = 0x0c, kBreak = 0x10;
+  u8 status = get(kStatus);
+  if (!(status & kDataReady)) return std::nullopt;
+  Damage damage = status & kBadParityOrFraming ? Damage::kParityOrFraming : Damage::kNone;
+  return Received{static_cast<char>(get(kData)), status & kBreak ? Damage::kBreak : damage};
+}
+
+void start_interrupts(void (*handler)()) {
   if (!port.base) return;
-  receiver = receive;
-  route_isa_interrupt(port.interrupt_line, take_input);
-  set(kInterrupts, kOnReceive);
+  has_interrupts = true;
+  route_isa_interrupt(port.interrupt_line, handler);
+  interrupt_when_empty(false);
 }
 
 }  // namespace serial

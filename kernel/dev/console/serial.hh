@@ -7,14 +7,29 @@ namespace serial {
 
 inline constexpr u32 kTopSpeed = 115200;
 
-// The rest do nothing if this found no port.
+// The rest do nothing if this found no port. The caller keeps cores apart.
 void start();
-// The caller keeps writers apart.
-void write(std::string_view bytes);
-// Waits until the last bit has left.
-void flush();
+
+// For a machine that is starting or stopping. The second waits until the last bit has left.
+void write_polling(std::string_view bytes);
+void flush_polling();
+
+// Takes as many of the bytes as the port can take at once, which may be none.
+size_t try_write(std::string_view bytes);
+// Whether the last bit has left.
+bool is_idle();
+
 enum class Damage : u8 { kNone, kBreak, kParityOrFraming };
-void start_input(void (*receive)(char, Damage));
+struct Received {
+  char byte;
+  Damage damage;
+};
+std::optional<Received> try_read();
+
+// `handler` runs when a byte has come, and ends by calling interrupt_when_empty().
+void start_interrupts(void (*handler)());
+// Says whether it should also run when the port can take more. Returns whether it will.
+bool interrupt_when_empty(bool wanted);
 
 struct Line {
   u32 speed = kTopSpeed;
@@ -24,7 +39,7 @@ struct Line {
   bool waits_for_cts = false;
   bool operator==(const Line&) const = default;
 };
-// The caller keeps these apart from writers. The speed is from 2 to kTopSpeed.
+// The speed is from 2 to kTopSpeed.
 const Line& line();
 void configure(const Line& wanted);
 void set_break(bool on);

@@ -4,6 +4,7 @@
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/firmware/acpi.hh"
 #include "kernel/dev/console/console.hh"
+#include "kernel/log/log.hh"
 #include "kernel/log/panic.hh"
 #include "kernel/time/clock.hh"
 
@@ -81,6 +82,7 @@ void reset_machine() {
 }
 
 void halt_machine() {
+  console::flush();
   halt_other_cores();
   cpu::halt();
 }
