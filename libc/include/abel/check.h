@@ -2,7 +2,11 @@
 #ifndef ABEL_CHECK_H
 #define ABEL_CHECK_H
 
-/* (): the number of requests that the kernel has refused as lacking, since it started. */
+/* (const char *name): runs a test of kernel/debug/self_test.cc, for root. Returns zero, or else the
+ * line of the expectation that failed. */
+#define ABEL_SYS_self_test 1085
+
+/* (): the number of requests that the kernel has refused as unimplemented, since it started. */
 #define ABEL_SYS_refusals 1086
 
 /* Steers the checkers. Only the sanitized kernel has it. */
