@@ -17,7 +17,7 @@
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/boot_memory.hh"
-#include "kernel/net/interface/interface.hh"
+#include "kernel/net/lwip/start.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/sched/work.hh"
 #include "kernel/system/load.hh"

@@ -7,6 +7,8 @@
 
 namespace {
 
+constexpr size_t kInputBatch = 1024;
+
 class TerminalFile final : public File, public SlabAllocated<TerminalFile> {
  public:
   TerminalFile(Terminal& terminal, int flags, bool watched)
@@ -60,9 +62,9 @@ void Terminal::hang_up() {
 
 size_t Terminal::receive(std::string_view typed) {
   Holding holding(lock_);
-  size_t count = std::min(typed.size(), typed_.room());
-  typed_.push(typed);
-  digest_typing();
+  size_t count = std::min(typed.size(), pending_input_.room());
+  pending_input_.push(typed);
+  process_input();
   return count;
 }
 
@@ -78,18 +80,19 @@ void Terminal::receive_damaged(char byte, bool is_break) {
 }
 
 // Signals and wake-ups come once at the end, or each byte could cost a walk over all processes.
-void Terminal::digest_typing() {
+void Terminal::process_input() {
   AtExit watch_backlog([&] {
-    if (was_backed_up_ == typed_.empty()) throttle(was_backed_up_ = !was_backed_up_);
+    if (was_backed_up_ == pending_input_.empty()) throttle(was_backed_up_ = !was_backed_up_);
   });
-  if (typed_.empty()) return;
+  if (pending_input_.empty()) return;
   u64 signals = 0;
-  for (; !typed_.empty() && discipline_.can_receive(); typed_.drop_front(1)) {
-    if (int signal = discipline_.signal_for(typed_[0])) {
+  for (size_t left = std::min(pending_input_.size(), kInputBatch);
+       left && discipline_.can_receive(); left--, pending_input_.drop_front(1)) {
+    if (int signal = discipline_.signal_for(pending_input_[0])) {
       signals |= u64{1} << signal;
       if (!discipline_.local(NOFLSH)) flush_output(), report(TIOCPKT_FLUSHREAD);
     }
-    discipline_.receive(typed_[0], output_room());
+    discipline_.receive(pending_input_[0], output_room());
     note_flow();
   }
   for (unsigned signal : SetBits(signals)) signal_foreground(static_cast<int>(signal));
@@ -98,9 +101,19 @@ void Terminal::digest_typing() {
   input_drained_.wake_all(kOutputReady);
 }
 
+void Terminal::catch_up_on_input() {
+  auto process_more = [this] {
+    Holding holding(lock_);
+    bool has_more = !pending_input_.empty() && discipline_.can_receive();
+    if (has_more) process_input();
+    return has_more;
+  };
+  for (Ref<Terminal> held(*this); process_more();) yield_point();
+}
+
 void Terminal::discard_typing() {
-  typed_.clear();
-  digest_typing();
+  pending_input_.clear();
+  process_input();
   input_drained_.wake_all(kOutputReady);
 }
 
@@ -110,7 +123,7 @@ void Terminal::discard_input() {
   report(TIOCPKT_FLUSHREAD);
 }
 
-Terminal::Patience Terminal::patience() {
+Terminal::ReadTimeouts Terminal::read_timeouts() {
   Holding holding(lock_);
   if (discipline_.local(ICANON)) return {};
   const cc_t* settings = discipline_.settings().c_cc;
@@ -125,22 +138,28 @@ Result<bool> Terminal::take_input(IoBuffer& to) {
   if (!discipline_.readable(1)) return false;
   TRY(discipline_.read(to.remaining(),
                        [&](std::string_view bytes) { return to.put(bytes.data(), bytes.size()); }));
-  digest_typing();
+  process_input();
   return discipline_.local(ICANON);
 }
 
 Result<size_t> Terminal::read(File& file, IoBuffer& to) {
-  Ref<File> held = TRY(file.hold());
-  const Patience patience = this->patience();
+  Blocking blocking(file, to);
+  TRY(blocking.pause());
+  const ReadTimeouts timeouts = read_timeouts();
   auto has_news = [&] { return Holding(lock_), hung_up_ || discipline_.readable(1); };
 
   while (to.remaining() && !hung_up_) {
     if (to.done() == 0) TRY(check_foreground(SIGTTIN));
     Result<bool> finished = take_input(to);
-    if (!finished || *finished) return to.done_or(finished.error());
-    if (to.done() >= patience.minimum || !to.remaining()) break;
+    if (!finished) {
+      if (!blocking.page_in(Error(finished.error()))) return to.done_or(finished.error());
+      continue;
+    }
+    catch_up_on_input();
+    if (*finished) break;
+    if (to.done() >= timeouts.minimum || !to.remaining()) break;
 
-    Nanoseconds timeout = to.done() ? patience.between_bytes : patience.for_first_byte;
+    Nanoseconds timeout = to.done() ? timeouts.between_bytes : timeouts.for_first_byte;
     if (timeout == 0) break;
     if (!file.may_wait(to)) return to.done_or(EAGAIN);
     Result<> waited = input_ready_.wait(has_news, deadline_after(timeout));
@@ -183,7 +202,8 @@ Result<size_t> Terminal::write(File& file, IoBuffer& from) {
     if (hung_up_) return Error(EIO);
     char bytes[kLargestWriteBatch];
     size_t count = std::min(write_batch(), from.remaining());
-    TRY(IoBuffer(from).get(bytes, count));
+    if (Result<> copied = IoBuffer(from).get(bytes, count); !copied)
+      return blocking.page_in(copied);
 
     size_t sent = 0;
     if (Holding holding(lock_); accepts_output()) {

@@ -66,6 +66,9 @@ class Terminal : public Refcounted, protected TextSink {
   // How much a write sends before it lets go of the lock and takes interrupts.
   static constexpr size_t kLargestWriteBatch = 1024;
   virtual size_t write_batch() const { return kLargestWriteBatch; }
+  // For output that the device has yet to send. The first may sleep, and no lock is held.
+  virtual Result<> drain_output() { return {}; }
+  virtual size_t output_queued() const { return 0; }
   // The requests about breaks, modem lines and the like.
   virtual Result<long> control_line(u32 request, u64 argument) = 0;
   static Error refuse_request(u32 request);
@@ -75,7 +78,7 @@ class Terminal : public Refcounted, protected TextSink {
 
   // The other side has gone for good.
   void hang_up();
-  bool can_receive() const { return typed_.room() > 0; }
+  bool can_receive() const { return pending_input_.room() > 0; }
   // Requests that a pseudo-terminal's master may make too, since they involve no job control.
   Result<long> control_device(u32 request, u64 argument);
   void signal_foreground(int signal) const;
@@ -85,21 +88,25 @@ class Terminal : public Refcounted, protected TextSink {
 
  private:
   // Canonical mode waits for a line. Otherwise VMIN and VTIME decide.
-  struct Patience {
+  struct ReadTimeouts {
     size_t minimum = 1;
     Nanoseconds for_first_byte = kForever, between_bytes = kForever;
   };
-  Patience patience();
+  ReadTimeouts read_timeouts();
   Result<bool> take_input(IoBuffer& to);
-  void digest_typing();
+  // Passes a batch of pending input to the line discipline.
+  void process_input();
+  // Passes on all that there is room for. The caller holds no lock, and it may sleep.
+  void catch_up_on_input();
   void discard_input();
   bool accepts_output() const;
   void note_flow();
   void flush_output();
   void finish_output();
 
+  // `when` is TCSANOW, TCSADRAIN or TCSAFLUSH.
   template <class Form>
-  Result<long> configure(UserIn<Form> from, bool discard);
+  Result<long> configure(UserIn<Form> from, u32 when);
   Result<> apply_settings(termios2 wanted, bool discard);
   Result<> set_local_line(bool is_local);
   Result<> resize(const winsize& size);
@@ -121,5 +128,5 @@ class Terminal : public Refcounted, protected TextSink {
   Ref<Session> session_;  // which in turn counts a reference to the terminal
   Ref<ProcessGroup> foreground_;
   LineDiscipline discipline_;
-  Ring<char, 32768> typed_;  // what the line discipline has had no room for yet
+  Ring<char, 32768> pending_input_;  // what the line discipline has had no room for yet
 };

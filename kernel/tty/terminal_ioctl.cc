@@ -58,10 +58,13 @@ bool needs_foreground(u32 request) {
 }  // namespace
 
 template <class Form>
-Result<long> Terminal::configure(UserIn<Form> from, bool discard) {
+Result<long> Terminal::configure(UserIn<Form> from, u32 when) {
   Form wanted = TRY(from.load());
-  Holding holding(lock_);
-  TRY(apply_settings(amended(settings(), wanted), discard));
+  Ref<Terminal> held(*this);
+  if (when != TCSANOW) TRY(drain_output());
+  if (Holding holding(lock_); true)
+    TRY(apply_settings(amended(settings(), wanted), when == TCSAFLUSH));
+  catch_up_on_input();
   return 0;
 }
 
@@ -70,7 +73,7 @@ Result<> Terminal::apply_settings(termios2 wanted, bool discard) {
   TRY(adapt(wanted, with_speeds(settings())));
   if (discard) discard_input();
   discipline_.configure(wanted);
-  digest_typing();
+  process_input();
   may_have_room_ = true;
   finish_output();
   input_ready_.wake_all(kInputReady);
@@ -132,16 +135,16 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
       if (request == TCGETS2) return answer(argument, with_speeds(settings));
       return answer(argument, load_unaligned<termios>(&settings));
     }
-    // Output is never held back, so there is nothing for a request to wait for.
+    // The requests of each three are numbered in the order of TCSANOW, TCSADRAIN and TCSAFLUSH.
     case TCSETA:
     case TCSETAW:
-    case TCSETAF: return configure(UserIn<termio>(argument), request == TCSETAF);
+    case TCSETAF: return configure(UserIn<termio>(argument), request - TCSETA);
     case TCSETS:
     case TCSETSW:
-    case TCSETSF: return configure(UserIn<termios>(argument), request == TCSETSF);
+    case TCSETSF: return configure(UserIn<termios>(argument), request - TCSETS);
     case TCSETS2:
     case TCSETSW2:
-    case TCSETSF2: return configure(UserIn<termios2>(argument), request == TCSETSF2);
+    case TCSETSF2: return configure(UserIn<termios2>(argument), request - TCSETS2);
     case TIOCGLCKTRMIOS: return answer(argument, (Holding(lock_), termios(locked_settings_)));
     case TIOCSLCKTRMIOS: {
       if (!current_task().credentials().privileged()) return Error(EPERM);
@@ -152,7 +155,7 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
     }
     case TIOCGSOFTCAR: return answer<int>(argument, (settings().c_cflag & CLOCAL) != 0);
     case TIOCSSOFTCAR: return zero_or_error(set_local_line(TRY(UserIn<int>(argument).load())));
-    case TIOCOUTQ: return answer(argument, 0);
+    case TIOCOUTQ: return answer<int>(argument, output_queued());
 
     case TCFLSH: return zero_or_error(flush(argument));
     case TCXONC: return zero_or_error(control_flow(argument));

@@ -2,7 +2,7 @@
 
 #include <linux/pci_regs.h>
 
-#include "kernel/dev/console/console.hh"
+#include "kernel/log/log.hh"
 
 namespace {
 

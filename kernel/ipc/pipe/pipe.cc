@@ -82,7 +82,7 @@ Result<> PipeEnd::take(IoBuffer& to) {
   ByteStream::Reader reader(pipe_->stream);
   if (pipe_->lent.load(relaxed)) return {};
   AtExit commit([&] { reader.commit(); });
-  TRY(reader.copy_unmarked(to));
+  TRY(reader.copy_unmarked(to, to.remaining()));
   if (!to.remaining()) return {};
 
   // What does not fit of a packet is lost.
@@ -95,8 +95,7 @@ Result<> PipeEnd::take(IoBuffer& to) {
 
 [[gnu::flatten]] Result<size_t> PipeEnd::read(IoBuffer& to) {
   Pipe& pipe = *pipe_;
-  if (inode() || !pipe.stream.remove_at_once(to, [&] { return pipe.lent.load(relaxed); }))
-      [[unlikely]]
+  if (inode() || !pipe.stream.read_fast(to, [&] { return pipe.lent.load(relaxed); })) [[unlikely]]
     return read_slowly(to);
   pipe.readers.acted.wake_all(kOutputReady);
   return to.done();
@@ -137,7 +136,7 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
 
 [[gnu::flatten]] Result<size_t> PipeEnd::write(IoBuffer& from) {
   Pipe& pipe = *pipe_;
-  if (inode() || flags() & O_DIRECT || pipe.readers.gone() || !pipe.stream.add_at_once(from))
+  if (inode() || flags() & O_DIRECT || pipe.readers.gone() || !pipe.stream.write_fast(from))
       [[unlikely]]
     return write_slowly(from);
   pipe.writers.acted.wake_all(kInputReady);

@@ -12,16 +12,21 @@
 
 namespace {
 
-// One call's interest in its files.
+constexpr size_t kFilesBetweenSafePoints = 512;
+
+// One call's entries in the wait queues of its files.
 class PollTable final : Poller, Pinned {
  public:
   ~PollTable() {
-    while (watches_) delete std::exchange(watches_, watches_->next);
+    for (size_t count = 1; watches_; count++) {
+      delete std::exchange(watches_, watches_->next);
+      if (count % kFilesBetweenSafePoints == 0) yield_point();
+    }
   }
 
   // Repeats `scan` until it counts some files that are ready. Zero if the deadline comes first.
   // The scan is given a function that polls a file for some events.
-  static Result<long> keep(Nanoseconds deadline, auto scan) {
+  static Result<long> run(Nanoseconds deadline, auto scan) {
     long ready = TRY(scan([](File& file, u32 events) { return file.poll(nullptr) & events; }));
     return ready || deadline == kAtOnce ? ready : listen(deadline, scan);
   }
@@ -106,13 +111,17 @@ class PollTable final : Poller, Pinned {
   std::span<pollfd> requests = TRY(scratch.take(count));
   TRY(address.read(requests.data(), count));
 
-  long ready = TRY(PollTable::keep(deadline, [&task, requests](auto poll) -> Result<long> {
+  long ready = TRY(PollTable::run(deadline, [&task, requests](auto poll) -> Result<long> {
     long found = 0;
-    for (pollfd& request : requests) {
-      Result<Borrowed<File>> file = task.fds().get(request.fd);
-      u32 wanted = static_cast<u16>(request.events) | kAlwaysReported;
-      request.revents = file ? poll(**file, wanted) : request.fd < 0 ? 0 : POLLNVAL;
-      found += request.revents != 0;
+    for (std::span rest = requests;; yield_point()) {
+      std::span batch = rest.first(std::min(rest.size(), kFilesBetweenSafePoints));
+      for (pollfd& request : batch) {
+        Result<Borrowed<File>> file = task.fds().get(request.fd);
+        u32 wanted = static_cast<u16>(request.events) | kAlwaysReported;
+        request.revents = file ? poll(**file, wanted) : request.fd < 0 ? 0 : POLLNVAL;
+        found += request.revents != 0;
+      }
+      if ((rest = rest.subspan(batch.size())).empty()) break;
     }
     return found;
   }));
@@ -134,8 +143,10 @@ using FdSets = std::array<UserInOut<u64>, 3>;
 // Programs pass limits far beyond the size of their sets. Linux stops at the end of its table.
 [[gnu::noinline]] int within_table(Task& task, int limit) {
   int end = __FD_SETSIZE;
-  while (auto fd = end < limit ? task.fds().next_open(end) : std::nullopt)
+  while (auto fd = end < limit ? task.fds().next_open(end) : std::nullopt) {
     end = round_up(*fd + 1, 64);
+    yield_point();
+  }
   return std::min(limit, end);
 }
 
@@ -166,9 +177,10 @@ Result<> for_each_set(auto visit) {
     return {};
   }));
 
-  long ready = TRY(PollTable::keep(deadline, [&task, sets, words](auto poll) -> Result<long> {
+  long ready = TRY(PollTable::run(deadline, [&task, sets, words](auto poll) -> Result<long> {
     long count = 0;
     for (size_t word = 0; word < words; word++) {
+      if (word && word % (kFilesBetweenSafePoints / 64) == 0) yield_point();
       auto begin = [&](u64* set) { return set ? (set[words + word] = 0, set[word]) : 0; };
       u64 input = begin(sets[0]), output = begin(sets[1]), urgent = begin(sets[2]);
       for (unsigned bit : SetBits(input | output | urgent)) {

@@ -3,6 +3,7 @@
 
 #include "kernel/ipc/sysv/object.hh"
 #include "kernel/ipc/wait/handoff.hh"
+#include "kernel/sched/steps.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -72,9 +73,7 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
     msqid64_ds status = {.msg_qbytes = MSGMNB};
   };
 
-  ~MessageQueue() override {
-    while (TypedMessage* message = state_.lock()->messages.pop_front()) delete message;
-  }
+  ~MessageQueue() override { delete_in_steps(state_.lock()->messages); }
   Result<> try_to_send(TypedMessage* message, int pid);
   Result<size_t> await_message(Receiver& receiver);
 
@@ -214,7 +213,7 @@ void print_message_queues(TextSink& text) {
   text.append(
       "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid"
       "      stime      rtime      ctime\n");
-  queues.for_each([&](MessageQueue& queue) {
+  queues.for_each_slowly([&](MessageQueue& queue) {
     msqid64_ds status = queue.status();
     queue.print_name(text, status.msg_perm);
     text.print("  %10lu %10lu %5u %5u", status.msg_cbytes, status.msg_qnum, status.msg_lspid,

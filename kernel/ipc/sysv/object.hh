@@ -49,7 +49,7 @@ class IpcDirectory {
   void erase(IpcObject& object);
 
  protected:
-  IpcObject* at(int index) const { return slots_[index].load(acquire); }
+  IpcObject* at(int index) const { return slots_[index].load(acquire); }  // pairs with insert()
   IpcObject* with_id(int id) const;
   // The identifier of the key's object, or ENOENT if the flags permit, or ask for, a new one.
   Result<int> find_key(int key, int flags) const;

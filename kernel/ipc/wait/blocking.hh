@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/vfs/file.hh"
+#include "kernel/sched/completion.hh"
 #include "kernel/time/units.hh"
 
 inline constexpr u32 kInputReady = POLLIN | POLLRDNORM, kOutputReady = POLLOUT | POLLWRNORM;
@@ -40,7 +41,18 @@ class Blocking : Pinned {
     return {};
   }
 
+  // For the outcome of a copy to or from the program, once no lock is held. If the copy came to a
+  // page that is not loaded, this waits for the page and succeeds, and the caller copies again. A
+  // call that has moved some bytes needs it, since it cannot be run again from the start.
+  Result<> page_in(Result<> copied) { return copied ? copied : await_page(copied); }
+
  private:
+  [[gnu::cold]] Result<> await_page(Result<> copied) {
+    if (!is_blocked()) return copied;
+    TRY(pause());
+    return await_blocker() ? Result<>() : copied;
+  }
+
   File& file_;
   Ref<File> held_;
   bool may_wait_;

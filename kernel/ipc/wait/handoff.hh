@@ -30,7 +30,7 @@ class HandoffWaiter : Pinned {
 
  private:
   static constexpr int kWaiting = -1;
-  bool is_finished() const { return error_.load(acquire) != kWaiting; }
+  bool is_finished() const { return error_.load(acquire) != kWaiting; }  // pairs with finish()
 
   Task& task_ = current_task();
   std::atomic<int> error_ = kWaiting;

@@ -4,7 +4,7 @@
 #include <linux/in.h>
 
 #include "kernel/lib/format.hh"
-#include "kernel/net/socket/socket.hh"
+#include "kernel/net/address/socket_address.hh"
 
 // Stands for ::1. No IPv4 socket can name it.
 inline constexpr u32 kIpv6Loopback = 1;

@@ -3,6 +3,7 @@
 #include <linux/udp.h>
 
 #include "kernel/log/unimplemented.hh"
+#include "kernel/net/address/ipv6.hh"
 #include "kernel/net/interface/interface_info.hh"
 
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/net/address/endpoint.hh"
+#include "kernel/net/socket/message.hh"
 
 // IPv6 calls these the hop limit and the traffic class.
 struct IpFields {

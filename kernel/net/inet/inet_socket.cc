@@ -5,6 +5,8 @@
 
 namespace {
 
+constinit SocketFamily::Factory create_tcp_socket, create_udp_socket;
+
 Result<Ref<Socket>> create_inet_socket(const Socket::Parameters& asked) {
   if (asked.flags & SOCK_UNORDERED) return Error(EINVAL);
   if (asked.protocol < 0 || asked.protocol >= IPPROTO_MAX) return Error(EINVAL);
@@ -25,18 +27,22 @@ const SocketFamily version_4(AF_INET, create_inet_socket), version_6(AF_INET6, c
 
 }  // namespace
 
+InetProtocol::InetProtocol(int type, SocketFamily::Factory factory) {
+  (type == SOCK_STREAM ? create_tcp_socket : create_udp_socket) = factory;
+}
+
 Result<Endpoint> InetSocket::parse(const SocketAddress& address, AddressUse use) const {
   if (family() == AF_INET) return Endpoint::parse(address, use);
   bool is_plain = type() == SOCK_DGRAM && address.family() == AF_INET && use != AddressUse::kToBind;
   Endpoint parsed = TRY(is_plain ? Endpoint::parse(address, use) : ipv6::parse(address, use));
   bool is_wildcard = parsed.address == INADDR_ANY && use == AddressUse::kToBind;
-  if (!is_wildcard && !sock_->speaks(parsed.address)) return refuse_foreign_address(use);
+  if (!is_wildcard && !sock().speaks(parsed.address)) return refuse_foreign_address(use);
   return parsed;
 }
 
 Result<InetSocket::Route> InetSocket::route(Endpoint to, const SendOptions& wanted,
                                             int flags) const {
-  u32 source = sock_->bound_address();
+  u32 source = sock().bound_address();
   if (is_broadcast(source)) source = INADDR_ANY;
   if (wanted.source) {
     if (is_broadcast(wanted.source) || IN_MULTICAST(wanted.source)) return Error(EINVAL);
@@ -63,7 +69,7 @@ Result<InetSocket::Route> InetSocket::route(Endpoint to, const SendOptions& want
     return Error(ENETUNREACH);
   if (by_loopback) return Error(EINVAL);
   if (IN_MULTICAST(to.address)) return UNIMPLEMENTED(ENETUNREACH, "connect sendto", "multicast");
-  if (sock_->settings.is_lite)
+  if (sock().settings.is_lite)
     return UNIMPLEMENTED(EINVAL, "connect sendto", "UDP-Lite to other machines");
   bool is_on_link =
       !((to.address ^ ethernet->address()) & ethernet->netmask()) || is_broadcast(to.address);
@@ -78,23 +84,22 @@ Result<> InetSocket::bind(const SocketAddress& address) {
     return UNIMPLEMENTED(EADDRNOTAVAIL, "bind", "multicast addresses");
   if (wanted.address && !is_local_address(wanted.address) && !is_broadcast(wanted.address))
     return Error(EADDRNOTAVAIL);
-  return sock_->bind(wanted);
+  return sock().bind(wanted);
 }
 
 Result<> InetSocket::local_address(SocketAddress& address) {
-  sock_->write_address(sock_->local, address);
+  sock().write_address(sock().local, address);
   return {};
 }
 
 Result<> InetSocket::peer_address(SocketAddress& address) {
-  if (sock_->state != Sock::State::kConnected || !sock_->remote.port) return Error(ENOTCONN);
-  if (type() == SOCK_STREAM && sock_->tcp_state() == kTcpClose) return Error(ENOTCONN);
-  sock_->write_address(sock_->remote, address);
+  if (sock().state != Sock::State::kConnected || !sock().remote.port) return Error(ENOTCONN);
+
+  sock().write_address(sock().remote, address);
   return {};
 }
 
 void InetSocket::options_changed() {
-  sock_->settings.reuses_address = options_.is_on(SO_REUSEADDR);
-  sock_->settings.reuses_port = options_.is_on(SO_REUSEPORT);
-  sock_->settings.keeps_alive = options_.is_on(SO_KEEPALIVE);
+  sock().settings.reuses_address = options_.is_on(SO_REUSEADDR);
+  sock().settings.reuses_port = options_.is_on(SO_REUSEPORT);
 }

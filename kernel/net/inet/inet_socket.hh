@@ -1,26 +1,28 @@
 // TCP and UDP sockets.
 //
-// Between two sockets on this machine there are no packets: their ports are joined as those of Unix
+// Between two sockets on this machine there are no packets: their socks are joined as those of Unix
 // sockets are, and these classes supply the ways in which TCP and UDP behave differently.
 #pragma once
 
+#include "kernel/net/inet/inet_sock.hh"
 #include "kernel/net/interface/interface.hh"
+#include "kernel/net/socket/socket.hh"
 
 class InetSocket : public Socket {
  public:
   Result<> bind(const SocketAddress& address) final;
   Result<> local_address(SocketAddress& address) final;
-  Result<> peer_address(SocketAddress& address) final;
+  Result<> peer_address(SocketAddress& address) override;
   Result<> check_level(int level) const override;
   Result<> get_option(int level, int name, const OptionOut& value) override;
   Result<> set_option(int level, int name, const OptionIn& value) override;
-  InetSock& sock() const final { return *sock_; }
+  InetSock& sock() const { return static_cast<InetSock&>(Socket::sock()); }
 
  protected:
-  InetSocket(const Parameters& parameters, Ref<InetSock> sock)
-      : Socket(parameters, *sock), sock_(std::move(sock)) {
-    sock_->settings.is_ipv6 = parameters.family == AF_INET6;
-    sock_->settings.is_lite = parameters.protocol == IPPROTO_UDPLITE;
+  InetSocket(const Parameters& parameters, Ref<InetSock> inet)
+      : Socket(parameters, std::move(inet)) {
+    sock().settings.is_ipv6 = parameters.family == AF_INET6;
+    sock().settings.is_lite = parameters.protocol == IPPROTO_UDPLITE;
   }
 
   Result<Endpoint> parse(const SocketAddress& address,
@@ -34,11 +36,6 @@ class InetSocket : public Socket {
   // Of `flags` it heeds MSG_DONTROUTE.
   Result<Route> route(Endpoint to, const SendOptions& wanted = {}, int flags = 0) const;
   void options_changed() override;
-  void count_traffic(size_t bytes) const {
-    if (sock_->has_local_peer) count_loopback_traffic(bytes);
-  }
-
-  const Ref<InetSock> sock_;
 
  private:
   Result<Route> route_outwards(Endpoint to, u32 source, int interface, int flags) const;
@@ -49,5 +46,8 @@ class InetSocket : public Socket {
   u8 permitted_service(u8 wanted) const;
 };
 
-Result<Ref<Socket>> create_tcp_socket(const Socket::Parameters& parameters);
-Result<Ref<Socket>> create_udp_socket(const Socket::Parameters& parameters);
+// TCP and UDP each say how to make their sockets, for both versions of IP.
+class InetProtocol : Pinned {
+ public:
+  InetProtocol(int type, SocketFamily::Factory factory);
+};

@@ -59,27 +59,27 @@ u8 InetSocket::permitted_service(u8 wanted) const {
 }
 
 Result<int> InetSocket::ipv4_option(int name) const {
-  if (bool* on = ipv4_switch(sock_->settings, name)) return *on;
-  if (name == IP_TTL) return sock_->settings.ipv4.ip.time_to_live;
-  if (name == IP_TOS) return sock_->settings.ipv4.ip.type_of_service;
+  if (bool* on = ipv4_switch(sock().settings, name)) return *on;
+  if (name == IP_TTL) return sock().settings.ipv4.ip.time_to_live;
+  if (name == IP_TOS) return sock().settings.ipv4.ip.type_of_service;
   if (name != IP_MTU) return unknown_ipv4_option();
-  if (sock_->state != Sock::State::kConnected) return Error(ENOTCONN);
-  return mtu_to(sock_->remote.address);
+  if (sock().state != Sock::State::kConnected) return Error(ENOTCONN);
+  return mtu_to(sock().remote.address);
 }
 
 Result<int> InetSocket::ipv6_option(int name) const {
-  if (bool* on = ipv6_switch(sock_->settings, name)) return *on;
-  if (name == IPV6_UNICAST_HOPS) return sock_->settings.ipv6.ip.time_to_live;
-  if (name == IPV6_TCLASS) return sock_->settings.ipv6.ip.type_of_service;
+  if (bool* on = ipv6_switch(sock().settings, name)) return *on;
+  if (name == IPV6_UNICAST_HOPS) return sock().settings.ipv6.ip.time_to_live;
+  if (name == IPV6_TCLASS) return sock().settings.ipv6.ip.type_of_service;
   return unknown_ipv6_option();
 }
 
 Result<> InetSocket::set_ipv4_option(int name, const OptionIn& value) {
-  IpFields& ip = sock_->settings.ipv4.ip;
+  IpFields& ip = sock().settings.ipv4.ip;
   int number = 0;
   if (value.size())
     number = value.size() < sizeof(int) ? TRY(value.load<u8>()) : TRY(value.load<int>());
-  if (bool* on = ipv4_switch(sock_->settings, name)) {
+  if (bool* on = ipv4_switch(sock().settings, name)) {
     *on = number;
   } else if (name == IP_TTL) {
     ip.time_to_live = TRY(mark_from(number, 1, IpFields().time_to_live));
@@ -94,11 +94,11 @@ Result<> InetSocket::set_ipv4_option(int name, const OptionIn& value) {
 }
 
 Result<> InetSocket::set_ipv6_option(int name, const OptionIn& value) {
-  IpFields& ip = sock_->settings.ipv6.ip;
-  bool* on = ipv6_switch(sock_->settings, name);
+  IpFields& ip = sock().settings.ipv6.ip;
+  bool* on = ipv6_switch(sock().settings, name);
   if (!on && name != IPV6_UNICAST_HOPS && name != IPV6_TCLASS) return unknown_ipv6_option();
   int number = TRY(value.load<int>());
-  if (name == IPV6_V6ONLY && sock_->has_port()) return Error(EINVAL);
+  if (name == IPV6_V6ONLY && sock().has_port()) return Error(EINVAL);
   if (on) {
     *on = number;
   } else if (name == IPV6_UNICAST_HOPS) {

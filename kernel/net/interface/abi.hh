@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/net/address/endpoint.hh"
+#include "kernel/time/units.hh"
 
 // In these headers it always holds an IPv4 or a hardware address.
 struct sockaddr {
@@ -12,13 +13,3 @@ struct sockaddr {
 #include <linux/errqueue.h>
 #include <linux/if_arp.h>
 #include <linux/route.h>
-
-// The states of TCP that a program can see here, as Linux numbers them.
-enum TcpState : u8 {
-  kTcpEstablished = 1,
-  kTcpSynSent = 2,
-  kTcpFinWait2 = 5,
-  kTcpClose = 7,
-  kTcpCloseWait = 8,
-  kTcpListen = 10
-};

@@ -1,6 +1,6 @@
 #include "kernel/net/interface/boot_option.hh"
 
-#include "kernel/dev/console/console.hh"
+#include "kernel/log/log.hh"
 
 namespace {
 

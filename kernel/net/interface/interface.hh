@@ -1,8 +1,9 @@
-// The way to other machines. Traffic that stays on this one never comes here.
+// The interface that leads to other machines, and which addresses are this one's.
 #pragma once
 
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/dev/net/card.hh"
-#include "kernel/net/inet/inet_sock.hh"
+#include "kernel/net/interface/abi.hh"
 
 class NetworkInterface {
  public:
@@ -30,10 +31,6 @@ class NetworkInterface {
   // The rest take the one lock of the network stack, so the caller holds none.
   virtual Status status() = 0;
   virtual void configure(const Settings& settings) = 0;
-  // Starts to connect a fresh port, whose endpoints are set.
-  virtual Result<> connect(InetSock& sock) = 0;
-  virtual Result<> send(const DatagramHeader& header, std::span<const u8> payload,
-                        bool with_checksum) = 0;
 
  protected:
   ~NetworkInterface() = default;
@@ -41,9 +38,6 @@ class NetworkInterface {
 
 // Null if the machine has no network card.
 inline NetworkInterface* ethernet;
-
-// At boot, before there is an address space. It is absent from a kernel built without lwIP.
-[[gnu::weak]] void start_ethernet();
 
 inline bool is_local_address(u32 address) {
   return is_loopback(address) || (ethernet && address == ethernet->address());

@@ -1,7 +1,10 @@
 // What ifconfig and route ask about the interfaces, and change.
+#include "kernel/net/interface/ioctl.hh"
+
 #include <linux/ioctl.h>
 #include <linux/sockios.h>
 
+#include "kernel/ipc/wait/blocking.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/net/interface/interface_info.hh"
 #include "kernel/task/task.hh"

@@ -7,9 +7,10 @@
 #include <netif/ethernet.h>
 
 #include "kernel/arch/firmware/boot_info.hh"
-#include "kernel/dev/console/console.hh"
+#include "kernel/log/log.hh"
 #include "kernel/net/interface/boot_option.hh"
 #include "kernel/net/lwip/glue.hh"
+#include "kernel/net/lwip/start.hh"
 #include "kernel/time/timer.hh"
 
 namespace lwip {
@@ -40,16 +41,6 @@ class EthernetInterface final : public NetworkInterface, Timer {
   HardwareAddress hardware_address() const override { return card_->address; }
   Status status() override;
   void configure(const Settings& wanted) override;
-
-  Result<> connect(InetSock& sock) override {
-    LwipLock locked;
-    return lwip::connect(sock);
-  }
-  Result<> send(const DatagramHeader& header, std::span<const u8> payload,
-                bool with_checksum) override {
-    LwipLock locked;
-    return lwip::send(header, payload, with_checksum);
-  }
 
   alignas(kCacheLine) SpinLock lock;
 

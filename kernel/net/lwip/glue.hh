@@ -1,11 +1,11 @@
-// The ethernet, built on lwIP's raw API.
+// The glue between the kernel's socks and lwIP's raw API.
 //
 // lwIP is single-threaded, so one lock covers it and the card. Its callbacks run under that lock,
-// and go on to take the locks of ports and their wait queues. A timer takes it too, so its holder
+// and go on to take the locks of socks and their wait queues. A timer takes it too, so its holder
 // must not start or cancel one.
 //
 // The kernel's table of ports says who listens, and lwIP is never told. It has one listener for TCP
-// and one for UDP. A hook sees each packet first, and gives the listener the packet's port
+// and one for UDP. An input hook sees each packet first, and gives the listener the packet's port
 // number if a socket wants it. So binding, listening and closing leave the lock alone.
 #pragma once
 
@@ -13,6 +13,8 @@
 #include <lwip/raw.h>
 
 #include "kernel/net/interface/interface.hh"
+#include "kernel/net/tcp/tcp_sock.hh"
+#include "kernel/net/udp/udp_sock.hh"
 
 namespace lwip {
 
@@ -26,12 +28,13 @@ class [[nodiscard]] LwipLock : Pinned {
 inline u32 address_of(const ip_addr_t& address) { return std::byteswap(address.addr); }
 inline ip_addr_t for_lwip(u32 address) { return {std::byteswap(address)}; }
 
-// The caller of all that follows has a turn.
+// The caller of all that follows holds the lock.
 
 // ENETUNREACH unless the address is on the link, or there is a gateway.
 Result<> check_route(u32 address);
 
-// For a hook: the transport header of the packet that is coming in. Zeros if it is cut short.
+// For an input hook: the transport header of the packet that is coming in. Zeros if it is cut
+// short.
 template <class Header>
 Header transport_header(const pbuf* packet) {
   Header header{};
@@ -55,9 +58,6 @@ inline Result<> add_input_hook(u8 protocol, raw_recv_fn hook) {
 }
 
 Result<> start_tcp();
-Result<> connect(InetSock& sock);
-
 Result<> start_udp();
-Result<> send(const DatagramHeader& header, std::span<const u8> payload, bool with_checksum);
 
 }  // namespace lwip

@@ -8,8 +8,8 @@ constexpr i32 kWindowStep = 16384;
 
 }  // namespace
 
-Result<RemoteSock*> RemoteSock::attach(InetSock& socket, tcp_pcb& pcb) {
-  RemoteSock* self = TRY(create<RemoteSock>(SOCK_STREAM)).leak();
+Result<RemoteSock*> RemoteSock::attach(TcpSock& socket, tcp_pcb& pcb) {
+  RemoteSock* self = TRY(create_as<RemoteSock>()).leak();
   self->pcb_ = &pcb;
   self->last_progress_ = monotonic_now();
   self->state = socket.state == State::kConnected ? State::kConnected : State::kConnecting;
@@ -44,14 +44,15 @@ err_t RemoteSock::connected(void* self, tcp_pcb*, err_t) {
 
 void RemoteSock::apply_settings() {
   constexpr u32 kMillisecondsPerSecond = kSecond / kMillisecond;
-  const Settings& wanted = socket().settings;
+  const TcpSettings& wanted = socket().tcp;
+  IpFields ip = socket().settings.ipv4.ip;
   pcb_->flags = (pcb_->flags & ~TF_NODELAY) | (wanted.no_delay ? TF_NODELAY : 0);
   pcb_->so_options = SOF_REUSEADDR | (wanted.keeps_alive ? SOF_KEEPALIVE : 0);
   pcb_->keep_idle = wanted.idle_seconds * kMillisecondsPerSecond;
   pcb_->keep_intvl = wanted.probe_seconds * kMillisecondsPerSecond;
   pcb_->keep_cnt = wanted.probes;
-  pcb_->ttl = wanted.ipv4.ip.time_to_live;
-  pcb_->tos = wanted.ipv4.ip.type_of_service;
+  pcb_->ttl = ip.time_to_live;
+  pcb_->tos = ip.type_of_service;
   // lwIP cannot cut up a segment that it has made already.
   if (wanted.largest_segment && !pcb_->unsent)
     pcb_->mss = std::min(pcb_->mss, wanted.largest_segment);
@@ -61,12 +62,12 @@ void RemoteSock::peer_settings_changed() {
   LwipLock locked;
   if (!pcb_) return;
   apply_settings();
-  if (pcb_->flags & TF_ACK_DELAY && !socket().settings.delays_acknowledgements)
+  if (pcb_->flags & TF_ACK_DELAY && !socket().tcp.delays_acknowledgements)
     tcp_set_flags(pcb_, TF_ACK_NOW);
   output();
 }
 
-InetSock::Progress RemoteSock::progress() {
+TcpSock::Progress RemoteSock::progress() {
   constexpr Nanoseconds kSlowTick = 2 * TCP_TMR_INTERVAL * kMillisecond;
   LwipLock locked;
   if (!pcb_) return {};
@@ -100,17 +101,17 @@ void RemoteSock::pass_on_output() {
 // TCP_CORK keeps less than a segment back, but not for long.
 bool RemoteSock::is_held_back() {
   constexpr Nanoseconds kLongestDelay = 100 * kMillisecond;  // and then until the next tick
-  bool is_short = socket().settings.corked && !receive_shut && stream.size() < pcb_->mss;
+  bool is_short = socket().tcp.corked && !receive_shut && stream.size() < pcb_->mss;
   if (is_short && !held_since_) held_since_ = monotonic_now();
   if (!is_short || monotonic_now() - held_since_ >= kLongestDelay) held_since_ = 0;
   return held_since_;
 }
 
 void RemoteSock::output() {
-  bool ending = receive_shut.load(acquire);
+  bool ending = has_ended();
   if (!sent_end_ && !stream.empty() && !is_held_back()) pass_on_output();
   in_stack_ = TCP_SND_BUF - tcp_sndbuf(pcb_);
-  socket().room_made(*this);
+  socket().write_space(stream);
 
   // After both ends, lwIP gives up on a slow reader within a minute. So ours waits for the data.
   bool delays_end = pcb_->state == CLOSE_WAIT && pcb_->unsent;
@@ -119,19 +120,19 @@ void RemoteSock::output() {
     tcp_shutdown(pcb_, false, true);
   }
   tcp_output(pcb_);
-  if (!sent_end_ || awaits_input_ || (socket().settings.lingers && in_stack_)) return;
+  if (!sent_end_ || awaits_input_ || (socket().tcp.lingers && in_stack_)) return;
   tcp_shutdown(detach(), true, false);
   finish();
 }
 
-void RemoteSock::data_arrived() {
+void RemoteSock::data_ready() {
   LwipLock locked;
   if (pcb_) output();
 }
 
 err_t RemoteSock::tick() {
   Nanoseconds now = monotonic_now(),
-              timeout = socket().settings.user_timeout_milliseconds * kMillisecond;
+              timeout = socket().tcp.user_timeout_milliseconds * kMillisecond;
   if (!pcb_->unacked && !pcb_->unsent) last_progress_ = now;
   if (timeout && now - last_progress_ > timeout) return abort(ETIMEDOUT);
   output();
@@ -141,7 +142,7 @@ err_t RemoteSock::tick() {
 // Receiving. The window bounds what waits in the socket's stream.
 
 err_t RemoteSock::receive(pbuf* data) {
-  InetSock& socket = this->socket();
+  TcpSock& socket = this->socket();
   if (!data) {
     awaits_input_ = false;
     socket.end_input();
@@ -159,15 +160,16 @@ err_t RemoteSock::receive(pbuf* data) {
       while (added && from.remaining()) added = writer.append(from.remaining(), {}, from);
     }
   }
-  socket.data_arrived();
+  socket.data_ready();
   return added ? err_t{ERR_OK} : abort(ENOBUFS);
 }
 
-void RemoteSock::room_made(Sock& socket) {
+void RemoteSock::write_space(const ByteStream& drained) {
+  Borrowed<TcpSock> reader = peer();
+  if (!reader) return;
   // SO_RCVBUF narrows the window, by never giving part of it back.
-  i32 unwanted = TCP_WND - std::clamp<i32>(static_cast<InetSock&>(socket).settings.window,
-                                           2 * kWindowStep, TCP_WND);
-  auto consumed = [&] { return static_cast<i32>(withheld_ - socket.stream.size()) - unwanted; };
+  i32 unwanted = TCP_WND - std::clamp<i32>(reader->tcp.window, 2 * kWindowStep, TCP_WND);
+  auto consumed = [&] { return static_cast<i32>(withheld_ - drained.size()) - unwanted; };
   if (consumed() < kWindowStep) return;
   LwipLock locked;
   for (i32 left = consumed(), step; pcb_ && left > 0; left -= step) {
@@ -205,7 +207,7 @@ err_t RemoteSock::abort(int reason) {
 }
 
 void RemoteSock::fail(int reason) {
-  InetSock& socket = this->socket();
+  TcpSock& socket = this->socket();
   if (socket.state == State::kConnecting) {
     socket.set_peer(nullptr);
     socket.fail_to_connect(reason);
@@ -228,7 +230,7 @@ void RemoteSock::finish() {
   state = State::kClosed;
   discard_input();
   in_stack_ = 0;
-  socket().room_made(*this);
+  socket().write_space(stream);
   set_peer(nullptr);
   unref();
 }

@@ -1,4 +1,4 @@
-// A TCP connection to another machine. To the socket it is a peer like any other port: the socket
+// A TCP connection to another machine. To the socket it is a peer like any other: the socket
 // writes into its stream, and it writes into the socket's.
 //
 // It lasts while lwIP's control block or the socket refers to it. It lets go of the control block
@@ -11,19 +11,17 @@
 
 namespace lwip {
 
-class RemoteSock final : public InetSock, public SlabAllocated<RemoteSock> {
+class RemoteSock final : public TcpSock, public SlabAllocated<RemoteSock> {
  public:
-  explicit RemoteSock(int type) : InetSock(type) {}
-
-  // Joins the socket's port to the control block. The caller has a turn, as for the next two.
-  static Result<RemoteSock*> attach(InetSock& socket, tcp_pcb& pcb);
+  // Joins the socket's sock to the control block. The caller holds the lock, as for the next two.
+  static Result<RemoteSock*> attach(TcpSock& socket, tcp_pcb& pcb);
   static err_t connected(void* self, tcp_pcb*, err_t);
   // Resets the connection, and tells the socket why. A callback returns what this does.
   err_t abort(int reason);
 
   // The socket calls these.
-  void data_arrived() override;
-  void room_made(Sock& socket) override;
+  void data_ready() override;
+  void write_space(const ByteStream& drained) override;
   void peer_closed(Close manner) override;
   bool cancel_request() override;
   u32 outstanding() const override { return stream.size() + in_stack_.load(relaxed); }
@@ -31,10 +29,10 @@ class RemoteSock final : public InetSock, public SlabAllocated<RemoteSock> {
   void peer_settings_changed() override;
 
  private:
-  void was_shut() override { data_arrived(); }
+  void state_changed() override { data_ready(); }
 
   static RemoteSock& of(void* self) { return *static_cast<RemoteSock*>(self); }
-  InetSock& socket() const { return static_cast<InetSock&>(*peer()); }
+  TcpSock& socket() const { return *peer(); }
   void apply_settings();
   void output();
   void pass_on_output();

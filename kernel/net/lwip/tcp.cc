@@ -45,8 +45,8 @@ u8 admit(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
   bool opens = (TCPH_FLAGS(&header) & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
   bool has_data = packet->tot_len > ip_current_header_tot_len() + TCPH_HDRLEN_BYTES(&header);
   FourTuple tuple = current_tuple(header);
-  Borrowed<InetSock> listener = opens ? InetSock::find(SOCK_STREAM, tuple.to, tuple.from) : nullptr;
-  bool has_no_room = listener && (listener->backlog_is_full() || !make_way_for(tuple));
+  Borrowed<TcpSock> listener = opens ? TcpSock::find_listener(tuple.to, tuple.from) : nullptr;
+  bool has_no_room = listener && (listener->accept_queue.is_full() || !make_way_for(tuple));
   if (has_no_room || ((opens || has_data) && !may_allocate(Use::kProgram))) {
     pbuf_free(packet);  // it will be sent again
     return true;
@@ -60,14 +60,14 @@ u8 admit(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
 err_t accept(void*, tcp_pcb* pcb, err_t) {
   if (!pcb) return ERR_MEM;
   auto [from, to] = incoming_tuple(*pcb);
-  Borrowed<InetSock> listener = InetSock::find(SOCK_STREAM, to, from);
+  Borrowed<TcpSock> listener = TcpSock::find_listener(to, from);
   if (!listener) return ERR_CONN;
-  Result<Ref<InetSock>> socket = LocalPort::spawn(*listener, to, from);
+  Result<Ref<TcpSock>> socket = listener->spawn(to, from);
   if (!socket) return ERR_MEM;
   (*socket)->state = Sock::State::kConnected;
   Result<RemoteSock*> connection = RemoteSock::attach(**socket, *pcb);
   if (!connection) return ERR_MEM;
-  if (*listener->offer(**socket, Sock::Overflow::kAdmit)) return ERR_OK;
+  if (*listener->offer(**socket, TcpSock::Overflow::kAdmit)) return ERR_OK;
   (*socket)->set_peer(nullptr);
   return (*connection)->abort(ECONNRESET);
 }
@@ -82,16 +82,8 @@ Result<tcp_pcb*> create_bound(Endpoint local) {
   return Error(EADDRNOTAVAIL);
 }
 
-}  // namespace
-
-Result<> start_tcp() {
-  tcp_pcb* listener = TRY(or_no_memory(tcp_listen(TRY(create_bound({})))));
-  tcp_accept(listener, accept);
-  wildcard_pcb = reinterpret_cast<tcp_pcb_listen*>(listener);
-  return add_input_hook(IP_PROTO_TCP, admit);
-}
-
-Result<> connect(InetSock& sock) {
+Result<> connect(TcpSock& sock) {
+  LwipLock locked;
   TRY(check_route(sock.remote.address));
   if (!make_way_for({sock.remote, sock.local})) return Error(EADDRNOTAVAIL);
   tcp_pcb* pcb = TRY(create_bound(sock.local));
@@ -106,6 +98,16 @@ Result<> connect(InetSock& sock) {
   if (err_t error = tcp_connect(pcb, &address, sock.remote.port, RemoteSock::connected))
     (*connection)->abort(error == ERR_USE ? EADDRNOTAVAIL : ENOBUFS);
   return {};
+}
+
+}  // namespace
+
+Result<> start_tcp() {
+  connect_remotely = connect;
+  tcp_pcb* listener = TRY(or_no_memory(tcp_listen(TRY(create_bound({})))));
+  tcp_accept(listener, accept);
+  wildcard_pcb = reinterpret_cast<tcp_pcb_listen*>(listener);
+  return add_input_hook(IP_PROTO_TCP, admit);
 }
 
 }  // namespace lwip

@@ -82,18 +82,9 @@ u8 icmp_input(void*, raw_pcb*, pbuf* packet, const ip_addr_t*) {
   return false;
 }
 
-}  // namespace
-
-Result<> start_udp() {
-  wildcard_pcb = TRY(or_no_memory(udp_new()));
-  udp_bind(wildcard_pcb, IP4_ADDR_ANY, 0);
-  udp_recv(wildcard_pcb, deliver, nullptr);
-  TRY(add_input_hook(IP_PROTO_UDP, admit));
-  return add_input_hook(IP_PROTO_ICMP, icmp_input);
-}
-
 // A datagram that the card has no room for is lost, as it might be further on.
 Result<> send(const DatagramHeader& header, std::span<const u8> payload, bool with_checksum) {
+  LwipLock locked;
   auto [from, to, ip] = header;
   TRY(check_route(to.address));
   pbuf* packet = pbuf_alloc(PBUF_TRANSPORT, payload.size(), PBUF_RAM);
@@ -107,6 +98,17 @@ Result<> send(const DatagramHeader& header, std::span<const u8> payload, bool wi
   udp_sendto(wildcard_pcb, packet, &address, to.port);
   pbuf_free(packet);
   return {};
+}
+
+}  // namespace
+
+Result<> start_udp() {
+  send_remotely = send;
+  wildcard_pcb = TRY(or_no_memory(udp_new()));
+  udp_bind(wildcard_pcb, IP4_ADDR_ANY, 0);
+  udp_recv(wildcard_pcb, deliver, nullptr);
+  TRY(add_input_hook(IP_PROTO_UDP, admit));
+  return add_input_hook(IP_PROTO_ICMP, icmp_input);
 }
 
 }  // namespace lwip

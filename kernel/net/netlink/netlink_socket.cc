@@ -4,7 +4,10 @@
 
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/scratch_array.hh"
+#include "kernel/net/address/ipv6.hh"
 #include "kernel/net/interface/interface_info.hh"
+#include "kernel/net/socket/datagram_sock.hh"
+#include "kernel/net/socket/socket.hh"
 #include "kernel/task/task.hh"
 
 namespace {
@@ -120,15 +123,13 @@ Result<> list(const nlmsghdr& request, u8 family, Reply& reply) {
                        "netlink requests other than to list links, addresses or routes");
 }
 
-class NetlinkSock final : public Sock, public SlabAllocated<NetlinkSock> {
+class NetlinkSock final : public DatagramSock<Sock>, public SlabAllocated<NetlinkSock> {
  public:
-  explicit NetlinkSock(int type) : Sock(type) {}
+  NetlinkSock() : DatagramSock(SOCK_DGRAM) {}
 
  private:
-  void peer_closed(Close) override {}
-  void unbind() override {}
   Result<> describe(const Datagram& datagram, IncomingMessage& message) const override {
-    if (message.from) TRY(message.from.prepare(datagram.sender()));
+    TRY(DatagramSock::describe(datagram, message));
     if (adds_control) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(ucred{}));
     return {};
   }
@@ -136,8 +137,8 @@ class NetlinkSock final : public Sock, public SlabAllocated<NetlinkSock> {
 
 class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
  public:
-  NetlinkSocket(const Parameters& parameters, Ref<Sock> sock)
-      : Socket(parameters, *sock), sock_(std::move(sock)) {}
+  NetlinkSocket(const Parameters& parameters, Ref<NetlinkSock> sock)
+      : Socket(parameters, std::move(sock)) {}
 
   // Only the kernel can be reached, so a socket's number need not be unique.
   Result<> bind(const SocketAddress& address) override {
@@ -160,11 +161,11 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
   Result<size_t> receive(IoBuffer& to, IncomingMessage& message) override {
     if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
     Blocking blocking(*this, to, options_.receive_timeout);
-    return sock_->receive_datagram(to, message, blocking);
+    return sock().receive(to, message, blocking);
   }
   u32 poll(Poller* poller) override {
-    if (poller) poller->watch(sock_->readable);
-    return sock_->input_events() | kOutputReady;
+    if (poller) poller->watch(sock().readable);
+    return sock().input_events() | kOutputReady;
   }
   Result<> check_level(int level) const override {
     if (level != SOL_NETLINK) return Error(ENOPROTOOPT);
@@ -173,9 +174,11 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
   Result<> set_option(int level, int name, const OptionIn& value) override {
     return level == SOL_SOCKET ? Socket::set_option(level, name, value) : check_level(level);
   }
-  Sock& sock() const override { return *sock_; }
+  u32 unread() const override { return sock().datagrams.next_size(); }
 
  private:
+  NetlinkSock& sock() const { return static_cast<NetlinkSock&>(Socket::sock()); }
+
   static Result<sockaddr_nl> parse(const SocketAddress& address) {
     if (address.bytes().size() < sizeof(sockaddr_nl) || address.family() != AF_NETLINK)
       return Error(EINVAL);
@@ -186,15 +189,15 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
 
   // The answer is made whole before any of it is delivered.
   Result<> answer_request(const nlmsghdr& request, u8 family) {
-    if (!sock_->datagrams.has_room()) return Error(ENOBUFS);
+    if (!sock().datagrams.has_room()) return Error(ENOBUFS);
     Reply reply(request, number_);
     Result<> listed = list(request, family, reply);
     Datagram* entries = TRY(reply.seal());
     listed ? reply.begin(NLMSG_DONE, NLM_F_MULTI, 0)
            : reply.begin(NLMSG_ERROR, NLM_F_CAPPED, nlmsgerr{-listed.error(), request});
     Result<Datagram*> ending = reply.seal();
-    if (entries) ending ? sock_->deliver(entries) : delete entries;
-    sock_->deliver(TRY(ending));
+    if (entries) ending ? sock().deliver(entries) : delete entries;
+    sock().deliver(TRY(ending));
     return {};
   }
 
@@ -207,13 +210,15 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
     ScratchArray<u8, 256> scratch;
     std::span<u8> requests = TRY(scratch.take(from.remaining()));
     TRY(from.get(requests.data(), requests.size()));
+    Blocking blocking(*this, from);
     for (size_t at = 0; at + sizeof(nlmsghdr) < requests.size();) {
+      TRY(blocking.pause());
       auto request = load_unaligned<nlmsghdr>(&requests[at]);
       if (request.nlmsg_len < sizeof request || request.nlmsg_len > requests.size() - at) break;
       if (request.nlmsg_flags & NLM_F_REQUEST) {
         Result<> answered = answer_request(request, requests[at + sizeof request]);
         if (!at) TRY(answered);
-        if (!answered) return sock_->report(ENOBUFS), from.done();
+        if (!answered) return sock().report(ENOBUFS), from.done();
       }
       at += NLMSG_ALIGN(request.nlmsg_len);
     }
@@ -221,12 +226,11 @@ class NetlinkSocket final : public Socket, public SlabAllocated<NetlinkSocket> {
   }
 
   void options_changed() override {
-    sock_->datagrams.set_capacity(options_.receive_buffer);
-    sock_->adds_control = options_.is_on(SO_PASSCRED);
+    sock().datagrams.set_capacity(options_.receive_buffer);
+    sock().timestamp_option = options_.timestamp_option();
+    sock().adds_control = options_.is_on(SO_PASSCRED);
   }
-  void closed() override { sock_->close(Sock::Close::kOrderly); }
 
-  const Ref<Sock> sock_;
   u32 number_ = current_task().process().pid();
 };
 
@@ -235,7 +239,7 @@ Result<Ref<Socket>> create_netlink_socket(const Socket::Parameters& parameters) 
   if (parameters.flags & SOCK_UNORDERED) return Error(EINVAL);
   if (parameters.protocol != NETLINK_ROUTE)
     return UNIMPLEMENTED(EPROTONOSUPPORT, "socket", "netlink protocols other than NETLINK_ROUTE");
-  return make_ref<NetlinkSocket>(parameters, TRY(Sock::create<NetlinkSock>(SOCK_DGRAM)));
+  return make_ref<NetlinkSocket>(parameters, TRY(make_ref<NetlinkSock>()));
 }
 
 const SocketFamily family(AF_NETLINK, create_netlink_socket);

@@ -3,9 +3,9 @@
 
 #include <linux/net.h>
 
-#include "kernel/net/socket/sock_walk.hh"
+#include "kernel/net/tcp/tcp_sock.hh"
 #include "kernel/net/udp/udp_sock.hh"
-#include "kernel/net/unix/unix_sock.hh"
+#include "kernel/net/unix/unix_socket.hh"
 
 namespace {
 
@@ -39,21 +39,31 @@ void print_endpoint(TextSink& text, int family, Endpoint endpoint) {
   text.print(":%04X ", endpoint.port);
 }
 
+// The columns that the two protocols fill in differently.
+struct Queues {
+  TcpState state;
+  u32 unsent, unread;
+};
+Queues queues_of(InetSock& sock) {
+  if (sock.type == SOCK_DGRAM) {
+    u32 unread = static_cast<UdpSock&>(sock).datagrams.total_cost();
+    return {sock.state == Sock::State::kConnected ? kTcpEstablished : kTcpClose, 0, unread};
+  }
+  auto& tcp = static_cast<TcpSock&>(sock);
+  TcpState state = tcp.tcp_state();
+  return {state, tcp.unacknowledged(),
+          state == kTcpListen ? tcp.accept_queue.size() : tcp.unread()};
+}
+
 Line describe(InetSock& sock, int family, unsigned index) {
-  bool is_tcp = sock.type == SOCK_STREAM, listens = sock.state == Sock::State::kListening;
+  auto [state, unsent, unread] = queues_of(sock);
+  bool is_tcp = sock.type == SOCK_STREAM, listens = state == kTcpListen;
   Line line;
   line.print("%*u: ", is_tcp ? 4 : 5, index);
   print_endpoint(line, family, sock.local);
   print_endpoint(line, family, listens ? Endpoint() : sock.remote);
-  u32 unread = listens  ? sock.pending_count()
-               : is_tcp ? sock.unread()
-                        : sock.datagrams.total_cost();
-  TcpState state = is_tcp                                  ? sock.tcp_state()
-                   : sock.state == Sock::State::kConnected ? kTcpEstablished
-                                                           : kTcpClose;
-  line.print("%02X %08X:%08X 00:00000000 00000000 %5u        0 %lu %d %016x ", state,
-             is_tcp ? sock.unacknowledged() : 0, unread, sock.user, sock.inode_number,
-             is_tcp ? 1 : 2, 0);
+  line.print("%02X %08X:%08X 00:00000000 00000000 %5u        0 %lu %d %016x ", state, unsent,
+             unread, sock.user, sock.inode_number, is_tcp ? 1 : 2, 0);
   if (is_tcp) {
     line.append(listens ? "100 0 0 10 0" : "20 0 0 10 -1");  // Linux's timers and window, at rest
   } else {
@@ -63,13 +73,12 @@ Line describe(InetSock& sock, int family, unsigned index) {
 }
 
 void for_each_listed(int family, int protocol, auto visit) {
-  for_each_port(Domain::kInternet, [&](Sock& any) {
-    auto& sock = static_cast<InetSock&>(any);
+  InetSock::for_each([&](InetSock& sock) {
     int own = sock.type == SOCK_STREAM ? IPPROTO_TCP
               : sock.settings.is_lite  ? IPPROTO_UDPLITE
                                        : IPPROTO_UDP;
     if (own != protocol || sock.settings.is_ipv6 != (family == AF_INET6)) return;
-    if (protocol == IPPROTO_TCP ? sock.tcp_state() != kTcpClose : sock.bound()) visit(sock);
+    if (protocol == IPPROTO_TCP ? queues_of(sock).state != kTcpClose : sock.bound()) visit(sock);
   });
 }
 
@@ -99,13 +108,13 @@ void print_sockets(TextSink& text, int family, int protocol) {
 
 void print_unix_sockets(TextSink& text) {
   text.append("Num       RefCount Protocol Flags    Type St Inode Path\n");
-  for_each_port(Domain::kUnix, [&](Sock& sock) {
+  for_each_unix_sock([&](UnixSock& sock) {
     bool has_peer = static_cast<bool>(sock.peer());
     int state = !sock.inode_number ? SS_CONNECTING : has_peer ? SS_CONNECTED : SS_UNCONNECTED;
     text.print("%016x: %08X %08X %08X %04X %02X %5lu", 0, has_peer ? 3 : 2, 0,
                sock.state == Sock::State::kListening ? __SO_ACCEPTCON : 0, sock.type, state,
                sock.inode_number);
-    print_name(text, static_cast<UnixSock&>(sock).name());
+    print_name(text, sock.name());
     text.append("\n");
   });
 }
@@ -113,11 +122,12 @@ void print_unix_sockets(TextSink& text) {
 void print_socket_counts(TextSink& text) {
   unsigned sockets = 0, tcp_sockets = 0;
   u64 tcp_bytes = 0, udp_bytes = 0;
-  for_each_port(Domain::kUnix, [&](Sock&) { sockets++; });
-  for_each_port(Domain::kInternet, [&](Sock& sock) {
+  for_each_unix_sock([&](UnixSock&) { sockets++; });
+  InetSock::for_each([&](InetSock& sock) {
     sockets++;
-    if (sock.type == SOCK_STREAM) tcp_sockets++, tcp_bytes += sock.stream.size();
-    udp_bytes += sock.datagrams.total_cost();
+    tcp_sockets += sock.type == SOCK_STREAM;
+    if (sock.type == SOCK_STREAM) tcp_bytes += static_cast<TcpSock&>(sock).stream.size();
+    if (sock.type == SOCK_DGRAM) udp_bytes += queues_of(sock).unread;
   });
   text.print("sockets: used %u\nTCP: inuse %u orphan 0 tw 0 alloc %u mem %lu\n", sockets,
              count_listed(AF_INET, IPPROTO_TCP), tcp_sockets, pages_for(tcp_bytes));

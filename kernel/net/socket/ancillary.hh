@@ -1,38 +1,51 @@
-// Between control messages and the parcels that carry them through a Unix socket.
+// Ancillary data that travels with bytes or a datagram: who sent them, and perhaps open files.
+// Only Unix sockets make any, and only they know how files travel: see ScmRights.
 #pragma once
 
-#include "kernel/net/socket/parcel.hh"
-#include "kernel/net/socket/socket.hh"
+#include "fs/vfs/file.hh"
+#include "kernel/ipc/stream/byte_stream.hh"
+#include "kernel/net/socket/message.hh"
 
-// Owns a parcel that has yet to be sent, or has been taken out of its socket.
-class OwnedParcel : Pinned {
+class Ancillary : public ByteStream::Attachment {
  public:
-  OwnedParcel() = default;
-  ~OwnedParcel() { delete parcel_; }
-  Parcel* get() const { return parcel_; }
-  Parcel* leak() { return std::exchange(parcel_, nullptr); }
+  using Files = HeapArray<Ref<File>>;
+  static constexpr size_t kMaxFiles = 253;  // as on Linux
 
-  // Makes one in the name of the calling process.
-  Result<> sign();
-  Result<> pack(const OutgoingMessage& message);
-  // Makes another with no files, for a later part of the same write.
-  Result<> renew(const ucred& sender);
+  virtual ~Ancillary() = default;
+  // Gives up its files, or for MSG_PEEK shares them.
+  virtual Result<Files> receive_files(bool /*peek*/) { return Files(); }
 
- private:
-  Parcel* parcel_ = nullptr;
+  ucred sender;
+
+ protected:
+  explicit Ancillary(const ucred& sender) : sender(sender) {}
 };
 
-// What a receiver gathers, and hands to the program once it holds no lock.
-class Delivery : Pinned {
+// Owns what a sender has made, until a queue takes it over.
+class OutgoingAncillary : Pinned {
  public:
-  static ucred sender_of(const Parcel* parcel) {
-    return parcel ? parcel->sender : ucred{0, kNobody, kNobody};
+  ~OutgoingAncillary() { delete ancillary_; }
+  Ancillary* get() const { return ancillary_; }
+  Ancillary* leak() { return std::exchange(ancillary_, nullptr); }
+
+  // For one that is empty.
+  void adopt(Ancillary* ancillary) { ancillary_ = ancillary; }
+  Result<> name_sender(const ucred& sender);
+
+ private:
+  Ancillary* ancillary_ = nullptr;
+};
+
+// What a receiver gathers, and writes as control messages once it holds no lock.
+class IncomingAncillary : Pinned {
+ public:
+  static ucred sender_of(const Ancillary* ancillary) {
+    return ancillary ? ancillary->sender : ucred{0, kNobody, kNobody};
   }
-  // Takes the parcel's files, or for MSG_PEEK shares them.
-  void collect(Parcel* parcel, bool peek);
+  void collect(Ancillary& ancillary, bool peek);
   bool has_files() const { return files_.size() != 0; }
 
-  void hand_over(IncomingMessage& message, bool with_sender) {
+  void write_to(IncomingMessage& message, bool with_sender) {
     if (with_sender) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(sender));
     if (lost_files_) message.result_flags |= MSG_CTRUNC;
     if (has_files()) install_files(message);
@@ -44,6 +57,6 @@ class Delivery : Pinned {
   static constexpr u32 kNobody = 65534;
   void install_files(IncomingMessage& message);
 
-  Parcel::Files files_;
+  Ancillary::Files files_;
   bool lost_files_ = false;  // a peek had no memory to share them
 };

@@ -1,10 +1,11 @@
 #include "kernel/net/socket/datagram_queue.hh"
+#include "kernel/sched/steps.hh"
 
 namespace {
-// A receiver that always finds work in its own queue still visits another this often, so that no
+// A receiver that always finds work in its own shard still visits another this often, so that no
 // datagram waits for ever on a core that has no receiver.
 constexpr u32 kRemovalsBetweenVisits = 256;
-// A receiver waits for its own queue until it has given the core both this long and so many turns.
+// A receiver waits for its own shard until it has given the core both this long and so many turns.
 constexpr Nanoseconds kWaitForOwnQueue = 2 * kTick;
 constexpr unsigned kTurnsForOwnQueue = 4;
 }  // namespace
@@ -26,66 +27,66 @@ Result<size_t> Datagram::copy_out(IoBuffer& to, IncomingMessage& message) {
 }
 
 Result<> DatagramQueue::make_unordered() {
-  per_core_ = TRY(HeapArray<Queue>::create(core_count()));
+  per_core_ = TRY(HeapArray<Shard>::create(core_count()));
   return {};
 }
 
 bool DatagramQueue::has_room() {
-  Queue& queue = own_queue();
-  if (queue.cost.load(relaxed) < capacity_) return true;
-  queue.awaited.store(true);  // pairs with announce_room()
-  return queue.cost.load() < capacity_;
+  Shard& shard = own_shard();
+  if (shard.cost.load(relaxed) < capacity_) return true;
+  shard.awaited.store(true);  // pairs with announce_room()
+  return shard.cost.load() < capacity_;
 }
 
-void DatagramQueue::announce_room(Queue& queue) {
+void DatagramQueue::announce_room(Shard& shard) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!queue.awaited.load(relaxed) || queue.cost.load(relaxed) >= capacity_) return;
-  queue.awaited.store(false);
+  if (!shard.awaited.load(relaxed) || shard.cost.load(relaxed) >= capacity_) return;
+  shard.awaited.store(false);
   drained.wake_all(kOutputReady);
 }
 
-void DatagramQueue::post(Datagram* datagram) {
-  Queue& queue = own_queue();
-  Holding holding(queue.lock);
-  queue.list.push_back(datagram);
-  queue.cost.store(queue.cost.load(relaxed) + datagram->cost(), release);
+void DatagramQueue::push(Datagram* datagram) {
+  Shard& shard = own_shard();
+  auto list = shard.list.lock();
+  list->push_back(datagram);
+  shard.charge(datagram->cost());
 }
 
-[[gnu::noinline]] void DatagramQueue::Queue::put_back(Datagram& datagram) {
-  Holding holding(lock);
-  list.push_front(&datagram);
-  cost.store(cost.load(relaxed) + datagram.cost(), release);
+void DatagramQueue::Shard::put_back(Datagram& datagram) {
+  auto locked = list.lock();
+  locked->push_front(&datagram);
+  charge(datagram.cost());
 }
 
 size_t DatagramQueue::total_size() {
   size_t size = 0;
-  for (Queue& queue : queues()) {
-    Holding holding(queue.lock);
-    for (Datagram& datagram : queue.list) size += datagram.payload().size();
+  for (Shard& shard : shards()) {
+    auto list = shard.list.lock();
+    for (Datagram& datagram : *list) size += datagram.payload().size();
   }
   return size;
 }
 
 size_t DatagramQueue::total_cost() const {
   size_t cost = 0;
-  for (const Queue& queue : queues()) cost += queue.cost.load(relaxed);
+  for (const Shard& shard : shards()) cost += shard.cost.load(relaxed);
   return cost;
 }
 
-DatagramQueue::Queue* DatagramQueue::find_occupied() const {
-  if (Queue& own = own_queue(); own.occupied()) return &own;
+DatagramQueue::Shard* DatagramQueue::find_occupied() const {
+  if (Shard& own = own_shard(); own.occupied()) return &own;
   for (size_t step = 1; step < per_core_.size(); step++) {
-    Queue& other = per_core_[(this_core() + step) % per_core_.size()];
+    Shard& other = per_core_[(this_core() + step) % per_core_.size()];
     if (other.occupied()) return &other;
   }
   return nullptr;
 }
 
-DatagramQueue::Queue* DatagramQueue::choose_queue() {
-  Queue& own = own_queue();
+DatagramQueue::Shard* DatagramQueue::choose_shard() {
+  Shard& own = own_shard();
   if (unordered() && own.removals % kRemovalsBetweenVisits == kRemovalsBetweenVisits - 1) {
-    Holding holding(own.lock);
-    Queue& visited = per_core_[++own.removals / kRemovalsBetweenVisits % per_core_.size()];
+    auto locked = own.list.lock();
+    Shard& visited = per_core_[++own.removals / kRemovalsBetweenVisits % per_core_.size()];
     if (visited.occupied()) return &visited;
   }
   return find_occupied();
@@ -93,7 +94,7 @@ DatagramQueue::Queue* DatagramQueue::choose_queue() {
 
 Result<> DatagramQueue::prefer_own_queue(Blocking& blocking) {
   auto worth_waiting = [&] {
-    return !own_queue().occupied() && core_times(this_core()).runnable > 1;
+    return !own_shard().occupied() && core_times(this_core()).runnable > 1;
   };
   if (per_core_.size() < 2 || !worth_waiting()) return {};
   TRY(blocking.pause());
@@ -106,5 +107,14 @@ Result<> DatagramQueue::prefer_own_queue(Blocking& blocking) {
 }
 
 void DatagramQueue::discard_all() {
-  while (take(false, [](Datagram&) { return true; })) continue;
+  Datagrams discarded;
+  for (Shard& shard : shards()) {
+    if (!shard.occupied()) continue;
+    if (auto list = shard.list.lock(); true) {
+      discarded.take_all_from(*list);
+      shard.cost.store(0, relaxed);
+    }
+    announce_room(shard);
+  }
+  delete_in_steps(discarded);
 }

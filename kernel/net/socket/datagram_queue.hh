@@ -1,12 +1,12 @@
 // The datagrams that wait at a socket.
 //
-// An ordered datagrams is one queue. An unordered one has a queue for each core: a sender adds to
-// its own, and a receiver looks at the others only when its own is empty. So long as each core
+// They are usually in one list. With SOCK_UNORDERED there is a shard for each core: a sender adds
+// to its own, and a receiver looks at the others only when its own is empty. So long as each core
 // takes about what it gives, no two cores touch the same line.
 #pragma once
 
-#include "kernel/net/socket/parcel.hh"
-#include "kernel/net/socket/socket.hh"
+#include "kernel/net/socket/ancillary.hh"
+#include "kernel/net/socket/sock.hh"
 
 // One allocation: this header, the sender's address, and the payload.
 class Datagram : Pinned {
@@ -15,7 +15,7 @@ class Datagram : Pinned {
   static Result<Datagram*> create(std::span<const u8> sender, size_t size);
   static void operator delete(void* datagram) { free_object(datagram); }
   ~Datagram() {
-    if (parcel) parcel->discard();
+    if (ancillary) ancillary->discard();
   }
 
   std::span<u8> payload() { return {trailer() + sender_size_, size_}; }
@@ -28,7 +28,7 @@ class Datagram : Pinned {
   Result<size_t> copy_out(IoBuffer& to, IncomingMessage& message);
 
   ListLink<Datagram> link;
-  Parcel* parcel = nullptr;
+  Ancillary* ancillary = nullptr;
   Nanoseconds arrival = 0;  // by the wall clock, if the receiver has asked
 
  private:
@@ -42,7 +42,9 @@ class Datagram : Pinned {
 
 class DatagramQueue : Pinned {
  public:
-  ~DatagramQueue() { discard_all(); }
+  ~DatagramQueue() {
+    if (!empty()) discard_all();
+  }
   // Before it is first used.
   Result<> make_unordered();
   void set_capacity(u32 bytes) {
@@ -53,24 +55,26 @@ class DatagramQueue : Pinned {
   // If there is no room for this core's datagrams, `drained` is woken when there is.
   bool has_room();
   // Takes the datagram over, room or no room.
-  void post(Datagram* datagram);
+  void push(Datagram* datagram);
 
   // Passes a datagram to `use`, and then deletes it, unless asked to keep it or `use` returns
   // false. False if none waits.
   bool take(bool keep, auto use) {
-    while (Queue* queue = choose_queue()) {
-      queue->lock.lock();
-      Datagram* datagram = queue->list.front();
-      if (datagram && keep) use(*datagram);
-      if (datagram && !keep) queue->remove(*datagram);
-      queue->lock.unlock();
-      if (!datagram) continue;
-      if (keep) return true;
-
+    while (Shard* shard = choose_shard()) {
+      Datagram* datagram;
+      if (auto list = shard->list.lock(); !(datagram = list->front())) {
+        continue;
+      } else if (keep) {
+        return use(*datagram), true;
+      } else {
+        list->remove(datagram);
+        shard->charge(-datagram->cost());
+        shard->removals++;
+      }
       if (!use(*datagram)) [[unlikely]]
-        return queue->put_back(*datagram), true;
+        return shard->put_back(*datagram), true;
       delete datagram;
-      announce_room(*queue);
+      announce_room(*shard);
       return true;
     }
     return false;
@@ -86,7 +90,7 @@ class DatagramQueue : Pinned {
   size_t total_size();
   size_t total_cost() const;
 
-  // For a receiver that would sleep for a datagram. Rather than look at other cores' queues while
+  // For a receiver that would sleep for a datagram. Rather than look at other cores' shards while
   // its own core has work to do, it lets that work run, which may well send it one.
   Result<> prefer_own_queue(Blocking& blocking);
 
@@ -95,32 +99,29 @@ class DatagramQueue : Pinned {
   WaitQueue drained;
 
  private:
-  struct alignas(kCacheLine) Queue {
-    bool occupied() const { return cost.load(acquire) != 0; }
-    void remove(Datagram& datagram) {
-      list.remove(&datagram);
-      cost.store(cost.load(relaxed) - datagram.cost(), relaxed);
-      removals++;
-    }
+  using Datagrams = List<Datagram, &Datagram::link>;
+  struct alignas(kCacheLine) Shard {
+    bool occupied() const { return cost.load(relaxed) != 0; }
+    void charge(u32 bytes) { cost.store(cost.load(relaxed) + bytes, relaxed); }
     void put_back(Datagram& datagram);
 
-    SpinLock lock;
+    Guarded<Datagrams> list;
+    // These two are written under that lock, and read without it to choose a shard.
     std::atomic<u32> cost = 0;
-    std::atomic<bool> awaited = false;  // someone found it full
     u32 removals = 0;
-    List<Datagram, &Datagram::link> list;
+    std::atomic<bool> awaited = false;  // someone found it full
   };
 
   bool unordered() const { return per_core_.size() != 0; }
-  Queue& own_queue() const { return unordered() ? per_core_[this_core()] : only_; }
-  std::span<Queue> queues() const {
+  Shard& own_shard() const { return unordered() ? per_core_[this_core()] : only_; }
+  std::span<Shard> shards() const {
     return unordered() ? std::span(per_core_.data(), per_core_.size()) : std::span(&only_, 1);
   }
-  Queue* find_occupied() const;
-  Queue* choose_queue();
-  void announce_room(Queue& queue);
+  Shard* find_occupied() const;
+  Shard* choose_shard();
+  void announce_room(Shard& shard);
 
-  u32 capacity_ = Socket::kDefaultBuffer;  // of each queue
-  HeapArray<Queue> per_core_;
-  mutable Queue only_;
+  u32 capacity_ = kDefaultSocketBuffer;  // of each shard
+  HeapArray<Shard> per_core_;
+  mutable Shard only_;
 };

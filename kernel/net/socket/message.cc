@@ -1,12 +1,5 @@
 #include "kernel/net/socket/message.hh"
-
-Result<SocketAddress> SocketAddress::load(UserIn<u8> from, int size) {
-  SocketAddress address;
-  address.size_ = size;
-  if (address.size_ > sizeof address.bytes_) return Error(EINVAL);
-  if (size) TRY(from.read(address.bytes_, size));
-  return address;
-}
+#include "kernel/time/clock.hh"
 
 Result<> AddressOut::prepare(std::span<const u8> address) {
   int room = TRY(capacity_.load());
@@ -26,4 +19,11 @@ void IncomingMessage::add_control(int level, int type, std::span<const u8> data)
   size = std::min(round_up(size, alignof(cmsghdr)), control_room);
   control = control + size;
   control_room -= size;
+}
+
+void IncomingMessage::add_timestamp(int option, Nanoseconds arrival) {
+  if (!option) return;
+  Nanoseconds time = arrival ?: wall_clock_now();
+  option == SO_TIMESTAMP ? add_control(SOL_SOCKET, option, bytes_of(to_timeval(time)))
+                         : add_control(SOL_SOCKET, option, bytes_of(to_timespec(time)));
 }

@@ -4,25 +4,8 @@
 #include "kernel/arch/mmu/user.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/net/address/abi.hh"
-
-template <class T>
-std::span<const u8> bytes_of(const T& value) {
-  return {reinterpret_cast<const u8*>(&value), sizeof value};
-}
-
-class SocketAddress {
- public:
-  static Result<SocketAddress> load(UserIn<u8> from, int size);
-
-  std::span<const u8> bytes() const { return {bytes_, size_}; }
-  void assign(std::span<const u8> bytes) { copy_bytes(bytes_, bytes.data(), size_ = bytes.size()); }
-  // Negative if it is too short to have one.
-  int family() const { return size_ < sizeof(u16) ? -1 : load_unaligned<u16>(bytes_); }
-
- private:
-  size_t size_ = 0;
-  u8 bytes_[_K_SS_MAXSIZE];
-};
+#include "kernel/net/address/socket_address.hh"
+#include "kernel/time/units.hh"
 
 // Where a call reports an address. It takes two steps, so that a bad pointer is found before the
 // call has consumed anything.
@@ -77,4 +60,6 @@ struct IncomingMessage {
 
   // Notes MSG_CTRUNC if it does not fit. As on Linux, a bad buffer loses it and fails no call.
   void add_control(int level, int type, std::span<const u8> data);
+  // `option` is SO_TIMESTAMP, SO_TIMESTAMPNS or none. An `arrival` of zero was never noted.
+  void add_timestamp(int option, Nanoseconds arrival);
 };

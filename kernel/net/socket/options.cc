@@ -1,6 +1,6 @@
 // The options that sockets of every family have: SOL_SOCKET.
 #include "kernel/log/unimplemented.hh"
-#include "kernel/net/socket/sock.hh"
+#include "kernel/net/socket/socket.hh"
 #include "kernel/task/task.hh"
 
 namespace {
@@ -38,8 +38,7 @@ bool is_privileged() { return current_task().credentials().privileged(); }
 Result<u32> buffer_size(int wanted, bool forced, u32 least) {
   constexpr int kLargest = 1 << 29;
   if (forced && !is_privileged()) return Error(EPERM);
-  u32 size =
-      forced ? std::clamp(wanted, 0, kLargest) : std::min<u32>(wanted, Socket::kDefaultBuffer);
+  u32 size = forced ? std::clamp(wanted, 0, kLargest) : std::min<u32>(wanted, kDefaultSocketBuffer);
   return std::max(2 * size, least);
 }
 
@@ -95,10 +94,9 @@ Result<> Socket::set_switch(int name, bool on) {
       return UNIMPLEMENTED(ENOPROTOOPT, "setsockopt", "timestamps on TCP sockets");
     options_.turn(SO_TIMESTAMP, false);
     options_.turn(SO_TIMESTAMPNS, false);
-    sock().timestamp_option = on ? name : 0;
   }
   options_.turn(name, on);
-  sock().wants_urgent_inline = options_.is_on(SO_OOBINLINE);
+
   return {};
 }
 

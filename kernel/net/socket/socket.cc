@@ -5,7 +5,7 @@
 
 #include "kernel/ipc/poll/io_signal.hh"
 #include "kernel/log/unimplemented.hh"
-#include "kernel/net/socket/sock.hh"
+#include "kernel/net/interface/ioctl.hh"
 #include "kernel/signal/signal.hh"
 
 namespace {
@@ -29,14 +29,15 @@ Result<Ref<Socket>> SocketFamily::create(int family, int type, int protocol) {
                        "socket families other than Unix, IPv4, IPv6 and netlink");
 }
 
-Socket::Socket(const Parameters& parameters, Sock& sock)
+Socket::Socket(const Parameters& parameters, Ref<Sock> sock)
     : File(O_RDWR | (parameters.flags & SOCK_NONBLOCK), LastClose::kObserved),
+      sock_(std::move(sock)),
       family_(parameters.family),
       type_(parameters.type),
       protocol_(parameters.protocol),
       group_(current_task().credentials().group.fs) {
-  sock.user = current_task().credentials().user.fs;
-  sock.inode_number = allocate_inode_number();
+  sock_->user = current_task().credentials().user.fs;
+  sock_->inode_number = allocate_inode_number();
 }
 
 File::Identity Socket::identity() const {
@@ -50,6 +51,7 @@ Result<size_t> Socket::read(IoBuffer& to) {
   return receive(to, message);
 }
 
+// These two stay out of the flattened fast paths of StreamSocket.
 [[gnu::noinline]] Result<size_t> Socket::write(IoBuffer& from) { return Socket::send(from, {}); }
 
 [[gnu::noinline]] Result<size_t> Socket::send(IoBuffer& from, const OutgoingMessage& message) {
@@ -58,11 +60,6 @@ Result<size_t> Socket::read(IoBuffer& to) {
     send_signal(current_task(), SIGPIPE);
   }
   return sent;
-}
-
-u32 Socket::unread() const {
-  if (type_ == SOCK_STREAM) return sock().stream.size();
-  return type_ == SOCK_SEQPACKET ? sock().datagrams.total_size() : sock().datagrams.next_size();
 }
 
 Result<long> Socket::ioctl(u32 request, u64 argument) {
@@ -74,9 +71,8 @@ Result<long> Socket::ioctl(u32 request, u64 argument) {
       if (sock().state == Sock::State::kListening && family_ != AF_UNIX) return Error(EINVAL);
       return answer(argument, unsent());
     case SIOCATMARK:
-      if (type_ != SOCK_STREAM && family_ != AF_UNIX) break;
-      if (type_ != SOCK_STREAM) return Error(EOPNOTSUPP);
-      return answer<int>(argument, sock().is_at_urgent_byte());
+      if (family_ == AF_UNIX) return Error(EOPNOTSUPP);
+      break;
     case FIOSETOWN:
     case SIOCSPGRP:
       return control_io_signals(current_task(), *this, F_SETOWN, TRY(UserIn<int>(argument).load()));

@@ -1,7 +1,7 @@
 // The socket calls. They move arguments in and out, and leave the rest to the family.
 #include "kernel/ipc/wait/timeout.hh"
 #include "kernel/mem/scratch_array.hh"
-#include "kernel/net/socket/sock.hh"
+#include "kernel/net/socket/socket.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -26,6 +26,14 @@ template <class T>
 Result<> check_writable(u64 address) {
   UserInOut<T> place(address);
   return place.store(TRY(place.load()));
+}
+
+// For one message of several, whose failure has had no effect. The caller holds the socket.
+Result<> retry_while_blocked(auto transfer) {
+  for (;;) {
+    Result<> outcome = transfer();
+    if (outcome.error() != EFAULT || !is_blocked() || !await_blocker()) return outcome;
+  }
 }
 
 // `is_whole` is cleared if a stream takes only part of the message.
@@ -75,6 +83,7 @@ struct [[gnu::packed]] Receipt {
   UserOut<Receipt> receipt(header_address + offsetof(msghdr, msg_controllen));
   const Receipt before = {header.msg_controllen, header.msg_flags};
   if (!can_report || !receipt.store(before)) [[unlikely]] {
+    if (is_blocked()) return Error(EFAULT);
     IncomingMessage peek = {.flags = flags | MSG_PEEK};
     TRY(socket.receive(to, peek));
     return Error(EFAULT);
@@ -135,7 +144,7 @@ REPEATABLE_SYSCALL(listen, int fd, unsigned backlog) {
 }
 
 REPEATABLE_SYSCALL(accept4, int fd, UserOut<u8> address, UserInOut<int> capacity, int flags) {
-  Socket* listener = TRY(task.fds().get(fd))->as<Socket>();
+  Borrowed<Socket> listener = TRY(task.fds().get(fd))->as<Socket>();
   if (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD)) return Error(EINVAL);
   FdReservation slot = TRY(task.fds().reserve(flags));
   if (!listener) return Error(ENOTSOCK);
@@ -225,7 +234,7 @@ REPEATABLE_SYSCALL(sendmmsg, int fd, u64 headers, unsigned count, int flags) {
   };
   unsigned done = 0;
   for (; is_whole && done < std::min<unsigned>(count, UIO_MAXIOV); done++, yield_point()) {
-    Result<> sent = send_one(headers + done * sizeof(mmsghdr));
+    Result<> sent = retry_while_blocked([&] { return send_one(headers + done * sizeof(mmsghdr)); });
     if (!sent) return done ? Result<long>(done) : Error(sent.error());
   }
   return done;
@@ -240,6 +249,7 @@ REPEATABLE_SYSCALL(recvmmsg, int fd, u64 headers, unsigned count, int flags,
   Ref<Socket> socket = TRY(hold_socket(task, fd));
   if (int error = flags & MSG_ERRQUEUE ? 0 : socket->sock().take_error()) return Error(error);
   bool can_report_time = !timeout || check_writable<timespec>(timeout.address());
+  if (!can_report_time && is_blocked()) return Error(EFAULT);
   auto receive_one = [&](u64 header) -> Result<> {
     u64 length = header + offsetof(mmsghdr, msg_len);
     bool can_report = can_report_time && check_writable<u32>(length);
@@ -247,7 +257,8 @@ REPEATABLE_SYSCALL(recvmmsg, int fd, u64 headers, unsigned count, int flags,
   };
   unsigned done = 0;
   for (bool goes_on = true; goes_on && done < count; done++, yield_point()) {
-    if (int error = receive_one(headers + done * sizeof(mmsghdr)).error()) {
+    u64 header = headers + done * sizeof(mmsghdr);
+    if (int error = retry_while_blocked([&] { return receive_one(header); }).error()) {
       if (!done) return Error(error);
       if (error != EAGAIN && error != EINTR && error != ENOMEM && error < ERESTARTSYS)
         socket->sock().error = error;

@@ -38,50 +38,51 @@ int round_to_repeats(int seconds) {
 
 // On this machine one stream holds both what the sender's buffer would, and the receiver's.
 void TcpSocket::size_buffer() {
-  sock_->settings.send_buffer = options_.send_buffer;
-  InetSock* peer = sock_->inet_peer();
+  sock().tcp.send_buffer = options_.send_buffer;
+  Borrowed<TcpSock> peer = sock().peer();
   if (!peer) return;
-  if (!sock_->has_local_peer)
+  if (!sock().has_local_peer)
     return peer->stream.set_capacity(
-        std::clamp(options_.send_buffer, kDefaultBuffer / 8, kDefaultBuffer));
-  peer->stream.set_capacity(options_.send_buffer + peer->settings.window);
+        std::clamp(options_.send_buffer, kDefaultSocketBuffer / 8, kDefaultSocketBuffer));
+  peer->stream.set_capacity(options_.send_buffer + peer->tcp.window);
 }
 
 void TcpSocket::options_changed() {
   constexpr u32 kLargestWindow = 6 << 20;
-  InetSocket::options_changed();
+  StreamSocket::options_changed();
   options_.receive_low_water = std::min(options_.receive_low_water, kLargestWindow / 2);
-  InetSock::Settings& settings = sock_->settings;
+  TcpSock::TcpSettings& settings = sock().tcp;
   settings.window =
       std::max(std::min(options_.receive_buffer, kLargestWindow), options_.receive_low_water);
+  settings.keeps_alive = options_.is_on(SO_KEEPALIVE);
   settings.lingers = options_.lingering.l_onoff;
   size_buffer();
-  InetSock* peer = sock_->inet_peer();
+  Borrowed<TcpSock> peer = sock().peer();
   if (!peer) return;
-  sock_->writable.wake_all(kOutputReady);
+  sock().writable.wake_all(kOutputReady);
   peer->peer_settings_changed();
 }
 
 int TcpSocket::segment_size() const {
   constexpr int kUnknownPath = 536;
-  int wanted = sock_->settings.largest_segment;
-  if (!sock_->peer()) return wanted ?: kUnknownPath;
-  int fitting = mtu_to(sock_->remote.address) - kHeaders;
+  int wanted = sock().tcp.largest_segment;
+  if (!sock().peer()) return wanted ?: kUnknownPath;
+  int fitting = mtu_to(sock().remote.address) - kHeaders;
   return std::min(wanted ?: fitting, fitting);
 }
 
 Result<> TcpSocket::report_state(const OptionOut& value) const {
-  tcp_info info = {.tcpi_state = sock_->tcp_state()};
+  tcp_info info = {.tcpi_state = sock().tcp_state()};
   if (info.tcpi_state == kTcpListen) {
-    info.tcpi_unacked = sock_->pending_count();
-    info.tcpi_sacked = sock_->backlog();
+    info.tcpi_unacked = sock().accept_queue.size();
+    info.tcpi_sacked = sock().accept_queue.backlog();
     return value.store(info);
   }
   info.tcpi_snd_mss = info.tcpi_rcv_mss = info.tcpi_advmss = segment_size();
-  if (InetSock* peer = sock_->inet_peer()) {
-    info.tcpi_pmtu = mtu_to(sock_->remote.address);
-    info.tcpi_rcv_space = sock_->settings.window;
-    InetSock::Progress progress = peer->progress();
+  if (Borrowed<TcpSock> peer = sock().peer()) {
+    info.tcpi_pmtu = mtu_to(sock().remote.address);
+    info.tcpi_rcv_space = sock().tcp.window;
+    TcpSock::Progress progress = peer->progress();
     info.tcpi_notsent_bytes = progress.unsent;
     info.tcpi_unacked = (progress.in_flight + info.tcpi_snd_mss - 1) / info.tcpi_snd_mss;
     info.tcpi_snd_cwnd = std::max(progress.congestion_window / info.tcpi_snd_mss, 1U);
@@ -94,14 +95,14 @@ Result<> TcpSocket::report_state(const OptionOut& value) const {
 }
 
 Result<long> TcpSocket::ioctl(u32 request, u64 argument) {
-  if (request != SIOCOUTQNSD) return Socket::ioctl(request, argument);
-  if (sock_->state == Sock::State::kListening) return Error(EINVAL);
-  InetSock* peer = sock_->inet_peer();
+  if (request != SIOCOUTQNSD) return StreamSocket::ioctl(request, argument);
+  if (sock().state == Sock::State::kListening) return Error(EINVAL);
+  Borrowed<TcpSock> peer = sock().peer();
   return answer(argument, peer ? peer->progress().unsent : 0);
 }
 
 Result<int> TcpSocket::tcp_option(int name) const {
-  const InetSock::Settings& settings = sock_->settings;
+  const TcpSock::TcpSettings& settings = sock().tcp;
   switch (name) {
     case TCP_NODELAY: return settings.no_delay;
     case TCP_CORK: return settings.corked;
@@ -120,7 +121,7 @@ Result<> TcpSocket::get_option(int level, int name, const OptionOut& value) {
   if (level != IPPROTO_TCP) return InetSocket::get_option(level, name, value);
   if (name == TCP_INFO) return report_state(value);
   if (name == TCP_CONGESTION)
-    return value.store(sock_->settings.asks_for_cubic && !is_remote() ? kCubic : kReno);
+    return value.store(sock().tcp.asks_for_cubic && !is_remote() ? kCubic : kReno);
   return value.store(TRY(tcp_option(name)));
 }
 
@@ -135,22 +136,22 @@ Result<> TcpSocket::set_congestion_control(const OptionIn& value) {
   if (name != kReno && (name != kCubic || is_remote()))
     return UNIMPLEMENTED(ENOENT, "setsockopt",
                          "congestion control other than Reno, to other machines");
-  sock_->settings.asks_for_cubic = name == kCubic;
+  sock().tcp.asks_for_cubic = name == kCubic;
   return {};
 }
 
 Result<> TcpSocket::defer_accepting(int seconds) {
   if (seconds > 0 && !deferral_timer_.load(relaxed)) {
-    DeferralTimer *timer = TRY(or_no_memory(new DeferralTimer(*sock_))), *none = nullptr;
+    DeferralTimer *timer = TRY(or_no_memory(new DeferralTimer(sock()))), *none = nullptr;
     deferral_timer_.compare_exchange_strong(none, timer) ? timer->start(monotonic_now() + kSecond)
                                                          : delete timer;
   }
-  sock_->settings.deferral_seconds = round_to_repeats(seconds);
+  sock().tcp.deferral_seconds = round_to_repeats(seconds);
   return {};
 }
 
 Result<> TcpSocket::set_tcp_option(int name, int number) {
-  InetSock::Settings& settings = sock_->settings;
+  TcpSock::TcpSettings& settings = sock().tcp;
   switch (name) {
     case TCP_NODELAY: settings.no_delay = number; break;
     case TCP_CORK: settings.corked = number; break;
@@ -175,6 +176,6 @@ Result<> TcpSocket::set_option(int level, int name, const OptionIn& value) {
   if (level != IPPROTO_TCP) return InetSocket::set_option(level, name, value);
   if (name == TCP_CONGESTION) return set_congestion_control(value);
   TRY(set_tcp_option(name, TRY(value.load<int>())));
-  if (InetSock* peer = sock_->inet_peer()) peer->peer_settings_changed();
+  if (Borrowed<TcpSock> peer = sock().peer()) peer->peer_settings_changed();
   return {};
 }

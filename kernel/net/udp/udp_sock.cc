@@ -37,7 +37,7 @@ void UdpSock::add_control(const DatagramHeader& header, IncomingMessage& message
 Result<> UdpSock::describe(const Datagram& datagram, IncomingMessage& message) const {
   DatagramHeader header = header_of(datagram);
   if (message.from) TRY(prepare_address(header.from, message.from));
-  if (timestamp_option) add_timestamp(datagram, message);
+  message.add_timestamp(timestamp_option, datagram.arrival);
   if (adds_control) add_control(header, message);
   return {};
 }
@@ -53,9 +53,9 @@ void UdpSock::queue_error(const QueuedError& queued, bool is_hard, std::span<con
       error_queue_.has_room() ? create_filled(bytes_of(queued), payload) : Error(ENOBUFS);
   if (datagram) {
     (*datagram)->arrival = wall_clock_now();
-    error_queue_.post(*datagram);
+    error_queue_.push(*datagram);
   }
-  queued.error.ee_origin == SO_EE_ORIGIN_LOCAL ? was_shut() : report(queued.error.ee_errno);
+  queued.error.ee_origin == SO_EE_ORIGIN_LOCAL ? state_changed() : report(queued.error.ee_errno);
 }
 
 Result<size_t> UdpSock::copy_error_out(Datagram& datagram, IoBuffer& to,
@@ -64,7 +64,7 @@ Result<size_t> UdpSock::copy_error_out(Datagram& datagram, IoBuffer& to,
   size_t size = TRY(datagram.copy_out(to, message));
   if (message.from) TRY(prepare_address(destination, message.from));
   message.result_flags |= MSG_ERRQUEUE;
-  add_timestamp(datagram, message);
+  message.add_timestamp(timestamp_option, datagram.arrival);
 
   bool has_offender = error.ee_origin != SO_EE_ORIGIN_LOCAL;
   if (has_offender) add_control(header, message);
@@ -80,7 +80,7 @@ Result<size_t> UdpSock::copy_error_out(Datagram& datagram, IoBuffer& to,
   return size;
 }
 
-// The pending error follows the queued that is first in the queue, if that came by ICMP.
+// The pending error follows the one that is first in the queue, if that came by ICMP.
 Result<size_t> UdpSock::receive_error(IoBuffer& to, IncomingMessage& message) {
   auto error_by_icmp = [](const Datagram& datagram) -> int {
     sock_extended_err error = error_in(datagram).error;

@@ -1,12 +1,13 @@
-// The port of a UDP socket. Each of its datagrams has an DatagramHeader in place of the sender's
+// The sock of a UDP socket. Each of its datagrams has a  DatagramHeader in place of the sender's
 // address.
 #pragma once
 
 #include "kernel/net/inet/inet_sock.hh"
+#include "kernel/net/socket/datagram_sock.hh"
 
-class UdpSock final : public InetSock, public SlabAllocated<UdpSock> {
+class UdpSock final : public DatagramSock<InetSock>, public SlabAllocated<UdpSock> {
  public:
-  explicit UdpSock(int type) : InetSock(type) {}
+  UdpSock() : DatagramSock(SOCK_DGRAM) {}
 
   static Borrowed<UdpSock> find(Endpoint to, Endpoint from, bool lite = false) {
     return static_cast<UdpSock*>(InetSock::find(SOCK_DGRAM, to, from, lite).get());
@@ -24,16 +25,16 @@ class UdpSock final : public InetSock, public SlabAllocated<UdpSock> {
     dropped.fetch_add(1, relaxed);
     delete datagram;
   }
-  // Gives a copy to every port that would have it.
+  // Gives a copy to every sock that would have it.
   static void broadcast(Datagram& datagram, bool lite = false);
 
-  // What ICMP, or this machine, says about a datagram that the port sent.
+  // What ICMP, or this machine, says about a datagram that the sock sent.
   struct QueuedError {
-    DatagramHeader header;  // from the machine that complains, to this one
+    DatagramHeader header;  // from the machine that reports it, to this one
     Endpoint destination;
     sock_extended_err error;
   };
-  // A port hears of it if it has IP_RECVERR, or if it is connected and the error is hard.
+  // A sock hears of it if it has IP_RECVERR, or if it is connected and the error is hard.
   void queue_error(const QueuedError& queued, bool is_hard, std::span<const u8> payload);
   // MSG_ERRQUEUE.
   Result<size_t> receive_error(IoBuffer& to, IncomingMessage& message);
@@ -49,3 +50,8 @@ class UdpSock final : public InetSock, public SlabAllocated<UdpSock> {
 
   DatagramQueue error_queue_;  // each has a QueuedError in place of the sender's address
 };
+
+// Sends a datagram to another machine. The caller holds no lock. The network stack sets this when
+// it starts `ethernet`.
+inline Result<> (*send_remotely)(const DatagramHeader& header, std::span<const u8> payload,
+                                 bool with_checksum);

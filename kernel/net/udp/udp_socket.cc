@@ -23,27 +23,27 @@ size_t largest_payload(u32 address) {
 
 class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
  public:
-  UdpSocket(const Parameters& parameters, Ref<InetSock> sock)
+  UdpSocket(const Parameters& parameters, Ref<UdpSock> sock)
       : InetSocket(parameters, std::move(sock)) {}
 
   Result<> connect(const SocketAddress& address) override;
 
   // As on Linux, this wakes waiters even when it fails.
   Result<> shut_down(bool receiving, bool sending) override {
-    sock_->shut(receiving, sending);
-    return sock_->state == kConnected ? Result<>() : Error(ENOTCONN);
+    sock().shut(receiving, sending);
+    return sock().state == kConnected ? Result<>() : Error(ENOTCONN);
   }
 
   Result<size_t> receive(IoBuffer& to, IncomingMessage& message) override {
-    if (message.flags & MSG_ERRQUEUE) return own_port().receive_error(to, message);
+    if (message.flags & MSG_ERRQUEUE) return sock().receive_error(to, message);
     Blocking blocking(*this, to, options_.receive_timeout);
-    return sock_->receive_datagram(to, message, blocking);
+    return sock().receive(to, message, blocking);
   }
 
   u32 poll(Poller* poller) override {
-    watch_both_ways(poller, sock_->readable, sock_->writable);
-    u32 events = sock_->input_events() | kOutputReady | POLLWRBAND;
-    return own_port().has_queued_errors() ? events | POLLERR : events;
+    watch_both_ways(poller, sock().readable, sock().writable);
+    u32 events = sock().input_events() | kOutputReady | POLLWRBAND;
+    return sock().has_queued_errors() ? events | POLLERR : events;
   }
 
   Result<> check_level(int level) const override {
@@ -51,14 +51,15 @@ class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
   }
   Result<> get_option(int level, int name, const OptionOut& value) override;
   Result<> set_option(int level, int name, const OptionIn& value) override;
+  u32 unread() const override { return sock().datagrams.next_size(); }
   u32 unsent() const override { return corked_cost_.load(relaxed); }
 
  private:
   ~UdpSocket() override { delete *corked_.lock(); }
 
-  UdpSock& own_port() const { return static_cast<UdpSock&>(*sock_); }
+  UdpSock& sock() const { return static_cast<UdpSock&>(Socket::sock()); }
   bool is_own_level(int level) const { return level == IPPROTO_UDP || level == protocol(); }
-  void closed() override { sock_->close(Sock::Close::kOrderly); }
+
   void options_changed() override;
 
   Result<> autobind();
@@ -81,9 +82,9 @@ class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
 // Addresses.
 
 Result<> UdpSocket::autobind() {
-  if (sock_->bound()) return {};
-  Ref<File> held = TRY(hold());  // or the number could be claimed after closed()
-  return sock_->bind_if_unbound() || sock_->bound() ? Result<>() : Error(EAGAIN);
+  if (sock().bound()) return {};
+  Ref<File> held = TRY(hold());  // or the port could be claimed after closed()
+  return sock().bind_if_unbound() || sock().bound() ? Result<>() : Error(EAGAIN);
 }
 
 Result<InetSocket::Route> UdpSocket::permitted_route(Endpoint to, const SendOptions& wanted,
@@ -95,23 +96,22 @@ Result<InetSocket::Route> UdpSocket::permitted_route(Endpoint to, const SendOpti
 
 Result<> UdpSocket::connect(const SocketAddress& address) {
   if (address.family() == AF_UNSPEC) {
-    sock_->state = kUnconnected;
-    sock_->remote = {};
-    if (sock_->give_up_ephemeral()) sock_->local.port = 0;
+    sock().state = kUnconnected;
+    sock().remote = {};
+    if (sock().give_up_ephemeral()) sock().local.port = 0;
     return {};
   }
   if (address.family() < 0) return Error(EINVAL);
   TRY(autobind());
   Route way = TRY(permitted_route(TRY(parse(address)), {}, 0));
-  sock_->local.address = way.source;
-  sock_->remote = way.to;
-  sock_->state = kConnected;
+  sock().local.address = way.source;
+  sock().remote = way.to;
+  sock().state = kConnected;
   return {};
 }
 
-[[gnu::always_inline]] inline Result<DatagramHeader> UdpSocket::address(
-    const OutgoingMessage& message) const {
-  const InetSock& sock = *sock_;
+Result<DatagramHeader> UdpSocket::address(const OutgoingMessage& message) const {
+  const InetSock& sock = this->sock();
   bool is_named = message.to && (family() == AF_INET || message.to->family() != AF_UNSPEC);
   if (!is_named && sock.state != kConnected) return Error(EDESTADDRREQ);
   Endpoint to = is_named ? TRY(parse(*message.to, AddressUse::kToSend)) : sock.remote;
@@ -128,20 +128,19 @@ Result<> UdpSocket::check_size(Endpoint to, size_t size) const {
   if (size <= largest_payload(to.address)) return {};
   u32 mtu = to.address == kIpv6Loopback ? InterfaceInfo::kLoopbackMtu : mtu_to(to.address);
   sock_extended_err error = {.ee_errno = EMSGSIZE, .ee_origin = SO_EE_ORIGIN_LOCAL, .ee_info = mtu};
-  own_port().queue_error({{}, {to.address, sock_->remote.port}, error}, false, {});
+  sock().queue_error({{}, {to.address, sock().remote.port}, error}, false, {});
   return Error(EMSGSIZE);
 }
 
 // Makes a datagram of what is corked, if anything, and what the program gives. Only the first part
 // can meet a pending error.
-[[gnu::always_inline]] inline Result<Datagram*> UdpSocket::extend(const DatagramHeader& header,
-                                                                  std::span<const u8> start,
-                                                                  IoBuffer& from) {
+Result<Datagram*> UdpSocket::extend(const DatagramHeader& header, std::span<const u8> start,
+                                    IoBuffer& from) {
   size_t size = start.size() + from.remaining();
   TRY(check_size(header.to, size));
   if (!start.data()) {
-    if (int error = sock_->take_error()) return Error(error);
-    if (sock_->send_shut) return Error(EPIPE);
+    if (int error = sock().take_error()) return Error(error);
+    if (sock().send_shut) return Error(EPIPE);
   }
   Datagram* datagram = TRY(UdpSock::create_datagram(header, size));
   u8* rest = std::ranges::copy(start, datagram->payload().data()).out;
@@ -161,8 +160,7 @@ Result<size_t> UdpSocket::transmit(IoBuffer& from, const OutgoingMessage& messag
 }
 
 // The first part decides where the datagram goes. One that grows too long is thrown away.
-[[gnu::noinline]] Result<size_t> UdpSocket::add_to_corked(IoBuffer& from,
-                                                          const OutgoingMessage& message) {
+Result<size_t> UdpSocket::add_to_corked(IoBuffer& from, const OutgoingMessage& message) {
   Result<DatagramHeader> wanted = address(message);
   if (auto corked = corked_.lock(); true) {
     Datagram* old = *corked;
@@ -195,10 +193,10 @@ Result<> UdpSocket::uncork() {
 // Takes the datagram over.
 Result<> UdpSocket::dispatch(Datagram* datagram) {
   DatagramHeader header = UdpSock::header_of(*datagram);
-  bool is_lite = sock_->settings.is_lite, is_for_all = is_broadcast(header.to.address);
+  bool is_lite = sock().settings.is_lite, is_for_all = is_broadcast(header.to.address);
   AtExit discard([&] { delete datagram; });
   if (!uses_loopback(header.from.address, header.to.address)) {
-    TRY(ethernet->send(header, datagram->payload(), !options_.is_on(SO_NO_CHECK)));
+    TRY(send_remotely(header, datagram->payload(), !options_.is_on(SO_NO_CHECK)));
     if (is_for_all) UdpSock::broadcast(*datagram);
     return {};
   }
@@ -215,11 +213,11 @@ Result<> UdpSocket::dispatch(Datagram* datagram) {
 }
 
 // As if ICMP had said that the port is unreachable, quoting what fits in the least MTU.
-[[gnu::noinline]] void UdpSocket::refuse(Datagram& datagram) {
+void UdpSocket::refuse(Datagram& datagram) {
   constexpr size_t kIpv4Quote = 520, kIpv6Quote = 1184;
   constexpr u8 kNetworkControl = 0xc0;
   DatagramHeader sent = UdpSock::header_of(datagram);
-  if (sock_->local.address && sock_->local.address != sent.from.address) return;
+  if (sock().local.address && sock().local.address != sent.from.address) return;
   bool is_ipv6 = sent.to.address == kIpv6Loopback;
   sock_extended_err error = is_ipv6 ? sock_extended_err{ECONNREFUSED, SO_EE_ORIGIN_ICMP6,
                                                         ICMPV6_DEST_UNREACH, ICMPV6_PORT_UNREACH}
@@ -229,17 +227,18 @@ Result<> UdpSocket::dispatch(Datagram* datagram) {
       sent.to, sent.from, {.type_of_service = is_ipv6 ? u8{0} : kNetworkControl}};
   std::span<u8> payload = datagram.payload();
   size_t quoted = std::min(payload.size(), is_ipv6 ? kIpv6Quote : kIpv4Quote);
-  own_port().queue_error({reply, sent.to, error}, true, payload.first(quoted));
+  sock().queue_error({reply, sent.to, error}, true, payload.first(quoted));
 }
 
 // Options.
 
 void UdpSocket::options_changed() {
   InetSocket::options_changed();
-  const InetSock::Settings& settings = sock_->settings;
-  sock_->datagrams.set_capacity(options_.receive_buffer);
-  sock_->adds_control = settings.ipv4.receive_options.any() || settings.ipv6.receive_options.any();
-  if (!settings.ipv4.wants_errors && !settings.ipv6.wants_errors) own_port().clear_error_queue();
+  const InetSock::Settings& settings = sock().settings;
+  sock().datagrams.set_capacity(options_.receive_buffer);
+  sock().timestamp_option = options_.timestamp_option();
+  sock().adds_control = settings.ipv4.receive_options.any() || settings.ipv6.receive_options.any();
+  if (!settings.ipv4.wants_errors && !settings.ipv6.wants_errors) sock().clear_error_queue();
 }
 
 Error unknown_option() {
@@ -260,8 +259,10 @@ Result<> UdpSocket::set_option(int level, int name, const OptionIn& value) {
   return {};
 }
 
-}  // namespace
-
 Result<Ref<Socket>> create_udp_socket(const Socket::Parameters& parameters) {
-  return make_ref<UdpSocket>(parameters, TRY(Sock::create<UdpSock>(SOCK_DGRAM)));
+  return make_ref<UdpSocket>(parameters, TRY(make_ref<UdpSock>()));
 }
+
+const InetProtocol udp(SOCK_DGRAM, create_udp_socket);
+
+}  // namespace

@@ -1,41 +1,91 @@
-// Sending and receiving on Unix datagram and sequenced-packet sockets.
+// Unix datagram and sequenced-packet sockets.
 #include "kernel/net/unix/unix_socket.hh"
 
 namespace {
+
 constexpr u32 kSendBufferOverhead = 32;  // as on Linux
-}
+
+class UnixDatagramSocket final : public UnixSocket,
+                                 WaitQueue::Listener,
+                                 public SlabAllocated<UnixDatagramSocket> {
+ public:
+  UnixDatagramSocket(const Parameters& parameters, Ref<UnixDatagramSock> sock)
+      : UnixSocket(parameters, std::move(sock)) {}
+  Result<> connect(const SocketAddress& address) override;
+  Result<size_t> receive(IoBuffer& to, IncomingMessage& message) override;
+
+ private:
+  ~UnixDatagramSocket() override { relay_from(nullptr); }
+  UnixDatagramSock& sock() const { return static_cast<UnixDatagramSock&>(Socket::sock()); }
+  Result<Ref<UnixSocket>> create_for(UnixSock& accepted, int flags) const override {
+    return make_ref<UnixDatagramSocket>(parameters(flags),
+                                        Ref(static_cast<UnixDatagramSock&>(accepted)));
+  }
+  // The peer, if only this socket can send to it.
+  Borrowed<UnixDatagramSock> partner() const {
+    Borrowed<UnixDatagramSock> peer = sock().peer();
+    return peer && peer->peer().get() == &sock() ? peer : nullptr;
+  }
+
+  Result<size_t> transmit(IoBuffer& from, const OutgoingMessage& message) override;
+  Result<> await_room(UnixDatagramSock& target, Ref<UnixDatagramSock>& held, Blocking& blocking);
+  void change_peer(Ref<UnixDatagramSock> peer);
+  Result<> check_may_send(UnixDatagramSock& target);
+
+  u32 unread() const override {
+    return sock().is_datagram() ? sock().datagrams.next_size() : sock().datagrams.total_size();
+  }
+  u32 unsent() const override {
+    Borrowed<UnixDatagramSock> peer = partner();
+    return peer ? peer->datagrams.total_cost() : 0;
+  }
+  u32 input_events() const override { return sock().input_events(); }
+  bool peer_has_room() override;
+  void options_changed() override {
+    UnixSocket::options_changed();
+    sock().timestamp_option = options_.timestamp_option();
+    if (Borrowed<UnixDatagramSock> peer = partner())
+      peer->datagrams.set_capacity(options_.send_buffer);
+  }
+
+  // The peer may change while someone polls. So pollers listen on this socket's own sock, and the
+  // socket passes on to them what it hears from a peer that it has found full.
+  void relay_from(Borrowed<UnixDatagramSock> peer);
+  bool notify(u32 events) override;
+  Guarded<Ref<UnixDatagramSock>> relayed_;
+};
 
 // A datagram socket that is connected hears only from its peer.
-Result<> UnixDatagramSocket::check_may_send(UnixSock& target) {
-  if (!sock_->is_datagram()) return {};
-  if (target.state == UnixSock::State::kClosed) {
-    if (sock_->peer().get() == &target) change_peer(nullptr);
+Result<> UnixDatagramSocket::check_may_send(UnixDatagramSock& target) {
+  if (!sock().is_datagram()) return {};
+  if (target.state == Sock::State::kClosed) {
+    if (sock().peer().get() == &target) change_peer(nullptr);
     return Error(ECONNREFUSED);
   }
   Borrowed<Sock> welcome = target.peer();
-  if (welcome && welcome.get() != sock_.get()) return Error(EPERM);
+  if (welcome && welcome.get() != &sock()) return Error(EPERM);
   return {};
 }
 
 // What the old peer sent is thrown away, and it hears of that.
-void UnixDatagramSocket::change_peer(Ref<UnixSock> peer) {
-  UnixSock* old = sock_->unix_peer();
-  if (old && old != peer.get() && !sock_->datagrams.empty()) {
-    sock_->datagrams.discard_all();
+void UnixDatagramSocket::change_peer(Ref<UnixDatagramSock> peer) {
+  Borrowed<UnixDatagramSock> old = sock().peer();
+  if (old && old.get() != peer.get() && !sock().datagrams.empty()) {
+    sock().datagrams.discard_all();
     if (partner()) old->report(ECONNRESET);
   }
-  sock_->set_peer(std::move(peer));
+  sock().set_peer(std::move(peer));
   options_changed();
-  sock_->writable.wake_all(kOutputReady);
+  sock().writable.wake_all(kOutputReady);
 }
 
 Result<> UnixDatagramSocket::connect(const SocketAddress& address) {
-  if (!sock_->is_datagram()) return UnixSocket::connect(address);
-  Ref<UnixSock> target;
+  if (!sock().is_datagram()) return UnixSocket::connect(address);
+  Ref<UnixDatagramSock> target;
   if (address.family() != AF_UNSPEC) {
     TRY(UnixSock::check_address(address));
-    if (sock_->wants_credentials) TRY(sock_->bind_automatically());
-    target = Ref<UnixSock>::upgrade(TRY(UnixSock::find(address, type())));
+    if (sock().wants_credentials) TRY(sock().bind_automatically());
+    target = Ref<UnixDatagramSock>::upgrade(TRY(UnixDatagramSock::find(address)));
     if (!target) return Error(ECONNREFUSED);
     TRY(check_may_send(*target));
   }
@@ -44,16 +94,15 @@ Result<> UnixDatagramSocket::connect(const SocketAddress& address) {
 }
 
 // `held` keeps the target, if the call has had to wait.
-[[gnu::always_inline]] inline Result<> UnixDatagramSocket::await_room(UnixSock& target,
-                                                                      Ref<UnixSock>& held,
-                                                                      Blocking& blocking) {
-  auto is_broken = [&] { return sock_->send_shut || target.receive_shut; };
+Result<> UnixDatagramSocket::await_room(UnixDatagramSock& target, Ref<UnixDatagramSock>& held,
+                                        Blocking& blocking) {
+  auto is_broken = [&] { return sock().send_shut || target.receive_shut; };
   for (;;) {
     TRY(check_may_send(target));
     if (is_broken()) return Error(EPIPE);
     if (target.datagrams.has_room()) return {};
-    if (!(held = Ref<UnixSock>::upgrade(&target))) return Error(ECONNREFUSED);
-    if (sock_->unix_peer() == &target) relay_from(&target);
+    if (!(held = Ref<UnixDatagramSock>::upgrade(&target))) return Error(ECONNREFUSED);
+    if (sock().peer().get() == &target) relay_from(&target);
     if (target.datagrams.has_room()) return {};
     TRY(blocking.until(target.datagrams.drained,
                        [&] { return is_broken() || target.datagrams.has_room(); }));
@@ -62,13 +111,13 @@ Result<> UnixDatagramSocket::connect(const SocketAddress& address) {
 
 // The checks come in Linux's order.
 Result<size_t> UnixDatagramSocket::transmit(IoBuffer& from, const OutgoingMessage& message) {
-  UnixSock& sock = *sock_;
+  UnixDatagramSock& sock = this->sock();
   if (!sock.is_datagram()) {
     if (int error = sock.take_error()) return Error(error);
     if (!sock.peer()) return Error(ENOTCONN);
   }
-  OwnedParcel parcel;
-  if (!message.control.empty()) TRY(parcel.pack(message));
+  UnixAncillary ancillary;
+  TRY(ancillary.parse(message));
   if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
   bool is_addressed = sock.is_datagram() && message.has_address();
   if (is_addressed) TRY(UnixSock::check_address(*message.to));
@@ -86,42 +135,53 @@ Result<size_t> UnixDatagramSocket::transmit(IoBuffer& from, const OutgoingMessag
   Datagram* datagram = TRY(Datagram::create(sock.name(), from.remaining()));
   AtExit discard([&] { delete datagram; });
   TRY(IoBuffer(from).get(datagram->payload().data(), from.remaining()));
-  UnixSock* target =
-      is_addressed ? TRY(UnixSock::find(*message.to, type())).get() : sock.unix_peer();
-  if (!target) return Error(ENOTCONN);
-  TRY(address(parcel, *target));
-  Ref<UnixSock> held;
-  TRY(await_room(*target, held, blocking));
+  Borrowed<UnixDatagramSock> found =
+      is_addressed ? TRY(UnixDatagramSock::find(*message.to)) : sock.peer();
+  if (!found) return Error(ENOTCONN);
+  UnixDatagramSock& target = *found;
+  TRY(ancillary.address(sock, target));
+  Ref<UnixDatagramSock> held;
+  TRY(await_room(target, held, blocking));
 
   discard.dismiss();
-  datagram->parcel = parcel.leak();
-  target->deliver(datagram);
+  datagram->ancillary = ancillary.leak();
+  target.deliver(datagram);
   from.skip(from.remaining());
   return from.done();
 }
 
 Result<size_t> UnixDatagramSocket::receive(IoBuffer& to, IncomingMessage& message) {
-  if (!sock_->is_datagram() && !sock_->peer()) return Error(ENOTCONN);
+  if (!sock().is_datagram() && !sock().peer()) return Error(ENOTCONN);
   if (message.flags & MSG_OOB) return Error(EOPNOTSUPP);
   Blocking blocking(*this, to, options_.receive_timeout);
-  return sock_->receive_datagram(to, message, blocking);
+  return sock().receive(to, message, blocking);
 }
 
-bool UnixDatagramSocket::peer_has_room(UnixSock& peer) {
-  if (peer.datagrams.has_room()) return true;
-  relay_from(&peer);
-  return peer.datagrams.has_room();
+bool UnixDatagramSocket::peer_has_room() {
+  Borrowed<UnixDatagramSock> peer = sock().peer();
+  if (!peer || peer->datagrams.has_room()) return true;
+  relay_from(peer);
+  return peer->datagrams.has_room();
 }
 
-void UnixDatagramSocket::relay_from(UnixSock* peer) {
-  if (relayed_.get() == peer) return;
-  Holding holding(relay_lock_);
-  if (relayed_) relayed_->datagrams.drained.remove(*this);
-  relayed_ = Ref<UnixSock>::upgrade(peer);
-  if (relayed_) relayed_->datagrams.drained.add(*this);
+void UnixDatagramSocket::relay_from(Borrowed<UnixDatagramSock> peer) {
+  auto locked = relayed_.lock();
+  Ref<UnixDatagramSock>& relayed = *locked;
+  if (relayed.get() == peer.get()) return;
+  if (relayed) relayed->datagrams.drained.remove(*this);
+  relayed = Ref<UnixDatagramSock>::upgrade(peer);
+  if (relayed) relayed->datagrams.drained.add(*this);
 }
 
 bool UnixDatagramSocket::notify(u32 events) {
-  sock_->writable.wake_all(events);
+  sock().writable.wake_all(events);
   return false;
+}
+
+}  // namespace
+
+Result<Ref<Socket>> create_unix_datagram_socket(const Socket::Parameters& parameters) {
+  Ref<UnixDatagramSock> sock = TRY(make_ref<UnixDatagramSock>(parameters.type));
+  if (parameters.flags & SOCK_UNORDERED) TRY(sock->datagrams.make_unordered());
+  return make_ref<UnixDatagramSocket>(parameters, std::move(sock));
 }

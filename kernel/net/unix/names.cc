@@ -110,21 +110,6 @@ Result<> UnixSock::bind_automatically() {
   return {};
 }
 
-Result<Ref<UnixSock>> UnixSock::spawn() {
-  Ref<UnixSock> sock = TRY(create<UnixSock>(type));
-  sock->name_.assign(name());
-  sock->naming_.store(true, relaxed);
-  sock->named_.store(true, relaxed);
-  sock->holder_.store(this, relaxed);
-  sock->wants_credentials = sock->needs_slow_path = wants_credentials;
-  return sock;
-}
-
-void UnixSock::peer_closed(Close manner) {
-  if (manner == Close::kAbrupt) error = ECONNRESET;
-  shut(true, true);
-}
-
 void UnixSock::unbind() {
   leave_listener();
   if (node_) node_->endpoint.store(nullptr, release);

@@ -1,47 +1,54 @@
-// The port of a Unix socket, which may have a name: a path, or an abstract name.
+// The sock of a Unix socket, which may have a name: a path, or an abstract name.
 #pragma once
 
 #include "fs/vfs/special_node.hh"
-#include "kernel/net/socket/sock.hh"
+#include "kernel/net/socket/accept_queue.hh"
+#include "kernel/net/socket/datagram_sock.hh"
+#include "kernel/net/socket/receive_stream.hh"
+#include "kernel/net/unix/cycle_collector.hh"
 
-class UnixSock final : public Sock, public SlabAllocated<UnixSock> {
+class UnixSock : public Sock {
  public:
-  explicit UnixSock(int type) : Sock(type) {}
-  UnixSock* unix_peer() const { return static_cast<UnixSock*>(peer().get()); }
+  Borrowed<UnixSock> peer() const { return peer_as<UnixSock>(); }
 
-  // EINVAL unless it could name a port.
+  // EINVAL unless it could name a sock.
   static Result<> check_address(const SocketAddress& address);
   static Result<Borrowed<UnixSock>> find(const SocketAddress& address, int type);
   Result<> bind(const SocketAddress& address);
-  // Picks an abstract name, unless the port has a name.
+  // Picks an abstract name, unless the sock has a name.
   Result<> bind_automatically();
   // Empty if it has none.
   std::span<const u8> name() const {
-    return named_.load(acquire) ? name_.bytes() : std::span<u8>();
+    return named_.load(acquire) ? name_.bytes() : std::span<u8>();  // pairs with bind()
   }
 
-  // The port for the listener's end of a new connection.
-  Result<Ref<UnixSock>> spawn();
-  // The listener until the port is accepted, and otherwise the port itself.
+  // Connections, for streams and sequenced packets. This waits while the backlog is full.
+  Result<> connect(UnixSock& listener, const ucred& identity, Blocking& blocking);
+  bool refuse_some_connections() final { return accept_queue.refuse_some(); }
+  void add_waiting_connections(SockSnapshot& snapshot) final { accept_queue.add_to(snapshot); }
+  // The listener until the sock is accepted, and otherwise the sock itself.
   UnixSock& holder() {
-    UnixSock* listener = holder_.load(acquire);
+    UnixSock* listener = holder_.load(acquire);  // pairs with leave_listener()
     return listener ? *listener : *this;
   }
   void leave_listener() { holder_.store(nullptr, release); }
 
-  ucred peer_identity = Socket::kNoIdentity;  // of a listener, its own
+  ucred peer_identity = kNoIdentity;  // of a listener, its own
 
-  // The cycle collector's own.
-  struct {
-    i64 references = 0;
-    Parcel* parcels = nullptr;
-    UnixSock* next = nullptr;
-  } trace;
+  ListLink<UnixSock> accept_link;
+  AcceptQueue<UnixSock> accept_queue{*this};
+  CycleTrace trace;
+
+ protected:
+  explicit UnixSock(int type) : Sock(type) {}
 
  private:
   std::span<const u8> name_as_sender() const override { return name(); }
   void unbind() override;
   void peer_closed(Close manner) override;
+  // The sock for this listener's end of a new connection.
+  Result<Ref<UnixSock>> spawn();
+  Result<> await_backlog(Blocking& blocking);
   static UnixSock* find_abstract(std::span<const u8> name, int type);
   Result<> claim_abstract_name();
 
@@ -54,5 +61,21 @@ class UnixSock final : public Sock, public SlabAllocated<UnixSock> {
   SocketAddress name_;
 };
 
-// Visits the port of each Unix socket that is in a message. The collector of cycles defines it.
-void for_each_port_in_flight(void (*visit)(Sock&, void*), void* context);
+// SOCK_STREAM.
+class UnixStreamSock final : public StreamSock<UnixSock>, public SlabAllocated<UnixStreamSock> {
+ public:
+  static Result<Ref<UnixStreamSock>> create() { return create_as<UnixStreamSock>(); }
+  Borrowed<UnixStreamSock> peer() const { return peer_as<UnixStreamSock>(); }
+  static void count_sent(size_t) {}  // no interface carries them
+};
+
+// SOCK_DGRAM and SOCK_SEQPACKET.
+class UnixDatagramSock final : public DatagramSock<UnixSock>,
+                               public SlabAllocated<UnixDatagramSock> {
+ public:
+  explicit UnixDatagramSock(int type) : DatagramSock(type) {}
+  Borrowed<UnixDatagramSock> peer() const { return peer_as<UnixDatagramSock>(); }
+  static Result<Borrowed<UnixDatagramSock>> find(const SocketAddress& address) {
+    return Borrowed(static_cast<UnixDatagramSock*>(TRY(UnixSock::find(address, SOCK_DGRAM)).get()));
+  }
+};

@@ -15,19 +15,14 @@ std::span<const u8> name_of(const UnixSock& sock) {
   return sock.name().empty() ? bytes_of(kUnnamed) : sock.name();
 }
 
-Result<Ref<Socket>> make_socket(const Socket::Parameters& parameters, const Ref<UnixSock>& sock) {
-  if (parameters.type == SOCK_STREAM) return make_ref<UnixStreamSocket>(parameters, sock);
-  return make_ref<UnixDatagramSocket>(parameters, sock);
-}
-
 Result<Ref<Socket>> create_unix_socket(const Socket::Parameters& asked) {
   if (asked.protocol != 0 && asked.protocol != AF_UNIX) return Error(EPROTONOSUPPORT);
   int type = asked.type == SOCK_RAW ? SOCK_DGRAM : asked.type;
   if (type != SOCK_STREAM && type != SOCK_DGRAM && type != SOCK_SEQPACKET)
     return Error(ESOCKTNOSUPPORT);
-  Ref<UnixSock> sock = TRY(Sock::create<UnixSock>(type));
-  if (asked.flags & SOCK_UNORDERED) TRY(sock->datagrams.make_unordered());
-  return make_socket({AF_UNIX, type, 0, asked.flags}, sock);
+  Socket::Parameters parameters = {AF_UNIX, type, 0, asked.flags};
+  return type == SOCK_STREAM ? create_unix_stream_socket(parameters)
+                             : create_unix_datagram_socket(parameters);
 }
 
 const SocketFamily family(AF_UNIX, create_unix_socket);
@@ -40,90 +35,74 @@ Result<> UnixSocket::pair_with(Socket& other) {
     from.peer_identity = own_identity();
     from.state.store(UnixSock::State::kConnected, relaxed);
   };
-  UnixSock& other_sock = static_cast<UnixSocket&>(other).sock();
-  point(*sock_, other_sock);
-  point(other_sock, *sock_);
+  UnixSock& other_sock = of(other)->sock();
+  point(sock(), other_sock);
+  point(other_sock, sock());
   return {};
 }
 
 Result<> UnixSocket::connect(const SocketAddress& address) {
   TRY(UnixSock::check_address(address));
-  if (sock_->wants_credentials) TRY(sock_->bind_automatically());
+  if (sock().wants_credentials) TRY(sock().bind_automatically());
   auto listener = Ref<UnixSock>::upgrade(TRY(UnixSock::find(address, type())));
   if (!listener) return Error(ECONNREFUSED);
   Blocking blocking(*this, !nonblocking(), options_.send_timeout);
-  Ref<UnixSock> server = TRY(listener->spawn());
-  server->peer_identity = own_identity();
-  TRY(sock_->connect(*listener, std::move(server), blocking));
-  sock_->peer_identity = listener->peer_identity;
+  TRY(sock().connect(*listener, own_identity(), blocking));
   options_changed();
   return {};
 }
 
 Result<> UnixSocket::listen(unsigned backlog) {
-  if (sock_->is_datagram()) return Error(EOPNOTSUPP);
-  if (sock_->name().empty() || sock_->peer()) return Error(EINVAL);
-  sock_->peer_identity = own_identity();
-  TRY(sock_->listen(backlog));
-  sock_->backlog_changed();
+  if (sock().is_datagram()) return Error(EOPNOTSUPP);
+  if (sock().name().empty() || sock().peer()) return Error(EINVAL);
+  sock().peer_identity = own_identity();
+  sock().accept_queue.set_backlog(backlog);
+  TRY(sock().start_listening());
+  sock().writable.wake_all(0);
   return {};
 }
 
 Result<Ref<Socket>> UnixSocket::accept(int flags, AddressOut& peer) {
-  if (sock_->is_datagram()) return Error(EOPNOTSUPP);
+  if (sock().is_datagram()) return Error(EOPNOTSUPP);
   Blocking blocking(*this, !nonblocking(), options_.receive_timeout);
-  auto sock = Ref<UnixSock>::adopt(static_cast<UnixSock*>(TRY(sock_->accept(blocking)).leak()));
-  AtExit give_up([&] { sock_->put_back(std::move(sock)); });
-  if (peer) TRY(peer.prepare(name_of(*sock->unix_peer())));
-  Ref<Socket> socket = TRY(make_socket(parameters(flags), sock));
+  Ref<UnixSock> accepted = TRY(sock().accept_queue.accept(blocking));
+  AtExit give_up([&] { sock().accept_queue.put_back(std::move(accepted)); });
+  if (peer) TRY(peer.prepare(name_of(*accepted->peer())));
+  Ref<UnixSocket> socket = TRY(create_for(*accepted, flags));
   give_up.dismiss();
-  sock->leave_listener();
-  sock_->backlog_changed();
-  static_cast<UnixSocket&>(*socket).options_.turn(SO_PASSCRED, sock->wants_credentials);
+  accepted->leave_listener();
+  sock().writable.wake_all(0);  // for clients that found the backlog full
+  socket->options_.turn(SO_PASSCRED, accepted->wants_credentials);
   return socket;
 }
 
 Result<> UnixSocket::shut_down(bool receiving, bool sending) {
-  sock_->shut(receiving, sending);
-  if (Borrowed<Sock> peer = sock_->peer(); peer && !sock_->is_datagram())
+  sock().shut(receiving, sending);
+  if (Borrowed<Sock> peer = sock().peer(); peer && !sock().is_datagram())
     peer->shut(sending, receiving);
   return {};
 }
 
 Result<> UnixSocket::local_address(SocketAddress& address) {
-  address.assign(name_of(*sock_));
+  address.assign(name_of(sock()));
   return {};
 }
 
 Result<> UnixSocket::peer_address(SocketAddress& address) {
-  UnixSock* peer = sock_->unix_peer();
+  Borrowed<UnixSock> peer = sock().peer();
   if (!peer) return Error(ENOTCONN);
   address.assign(name_of(*peer));
   return {};
 }
 
-u32 UnixSocket::unsent() const {
-  UnixSock* peer = partner();
-  if (!peer) return 0;
-  return type() == SOCK_STREAM ? peer->stream.size() : peer->datagrams.total_cost();
-}
-
-void UnixSocket::options_changed() {
-  sock_->wants_credentials = sock_->needs_slow_path = options_.is_on(SO_PASSCRED);
-  UnixSock* peer = partner();
-  if (!peer) return;
-  if (type() != SOCK_STREAM) return peer->datagrams.set_capacity(options_.send_buffer);
-  peer->stream.set_capacity(options_.send_buffer);
-  sock_->writable.wake_all(kOutputReady);
-}
-
 u32 UnixSocket::poll(Poller* poller) {
-  watch_both_ways(poller, sock_->readable, sock_->writable);
-  u32 events = sock_->input_events();
-  if (sock_->state == Sock::State::kListening) return events;
-  if (sock_->has_urgent_byte()) events |= kInputReady;  // unlike TCP
-  UnixSock* peer = sock_->unix_peer();
-  if (!peer && !sock_->is_datagram()) events |= POLLHUP;
-  if (!peer || peer->receive_shut || peer_has_room(*peer)) events |= kOutputReady | POLLWRBAND;
-  return events;
+  UnixSock& own = sock();
+  watch_both_ways(poller, own.readable, own.writable);
+  u32 events = own.state_events();
+  if (own.state == Sock::State::kListening)
+    return events | (own.accept_queue.size() ? kInputReady : 0);
+  Borrowed<UnixSock> peer = own.peer();
+  if (!peer && !own.is_datagram()) events |= POLLHUP;
+  if (!peer || peer->receive_shut || peer_has_room()) events |= kOutputReady | POLLWRBAND;
+  return events | input_events();
 }

@@ -1,0 +1,93 @@
+// The calls on an epoll.
+#include <asm/ioctl.h>
+
+#include "kernel/ipc/epoll/epoll.hh"
+#include "kernel/ipc/poll/poll.hh"
+#include "kernel/ipc/wait/timeout.hh"
+#include "kernel/log/unimplemented.hh"
+#include "kernel/syscall/syscall.hh"
+
+Result<long> EpollFile::ioctl(u32 request, u64) {
+  constexpr u32 kEpollRequests = 0x8a;
+  if (_IOC_TYPE(request) == kEpollRequests) return UNIMPLEMENTED(EINVAL, "ioctl", "busy polling");
+  return Error(EINVAL);
+}
+
+namespace {
+
+// That a file is always ready comes before whatever else is wrong.
+[[gnu::cold, gnu::noinline]] Error refuse(File& file, int error) {
+  struct Probe final : Poller {
+    void watch(WaitQueue&) override { has_queue = true; }
+    bool has_queue = false;
+  } probe;
+  file.poll(&probe);
+  return Error(probe.has_queue ? error : EPERM);
+}
+
+Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int capacity,
+                             Nanoseconds deadline) {
+  if (capacity <= 0 || capacity > INT32_MAX / int{sizeof(epoll_event)}) return Error(EINVAL);
+  if (!is_user_range(to.address(), capacity * sizeof(epoll_event))) return Error(EFAULT);
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  Borrowed<Epoll> epoll = Epoll::of(*file);
+  if (!epoll) return Error(EINVAL);
+  return epoll->wait(*file, to, capacity, deadline);
+}
+
+}  // namespace
+
+REPEATABLE_SYSCALL(epoll_create1, int flags) {
+  if (flags & ~EPOLL_CLOEXEC) return Error(EINVAL);
+  return task.fds().add(TRY(make_ref<EpollFile>(TRY(make_ref<Epoll>()))), flags);
+}
+
+REPEATABLE_SYSCALL(epoll_create, int size) {
+  return size > 0 ? sys_epoll_create1(task, 0) : Error(EINVAL);
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd,
+                                    UserIn<epoll_event> address) {
+  constexpr u32 kWithExclusive =
+      EPOLLIN | EPOLLOUT | kAlwaysReported | (kEpollModes & ~EPOLLONESHOT);
+  epoll_event event = operation == EPOLL_CTL_DEL ? epoll_event{} : TRY(address.load());
+  // These are held before anything sleeps.
+  File& own = *TRY(task.fds().get(epoll_fd));
+  File& file = *TRY(task.fds().get(fd));
+  if (u32 format = file.file_type().format; format == S_IFREG || format == S_IFDIR)
+    return Error(EPERM);
+  Epoll* epoll = Epoll::of(own);
+  if (!epoll || &own == &file) return refuse(file, EINVAL);
+  if (event.events & EPOLLEXCLUSIVE) {
+    if (operation != EPOLL_CTL_ADD || Epoll::of(file) || event.events & ~kWithExclusive) {
+      return refuse(file, EINVAL);
+    }
+  }
+  // Neither file may close until a new item is in place, and hears of it.
+  Ref<File> held_epoll, held_file;
+  if (operation == EPOLL_CTL_ADD) {
+    held_epoll = TRY(own.hold());
+    held_file = TRY(file.hold());
+    file.expose_last_close();
+    if (Epoll::of(file)) return zero_or_error(epoll->nest(file, fd, event));
+  }
+  Result<> outcome = epoll->control(operation, file, fd, event);
+  return outcome ? Result<long>(0) : refuse(file, outcome.error());
+}
+
+[[gnu::flatten]] SYSCALL(epoll_wait, int fd, UserOut<epoll_event> to, int capacity, int timeout) {
+  return wait_for_events(task, fd, to, capacity, deadline_from_milliseconds(timeout));
+}
+
+[[gnu::flatten]] SYSCALL(epoll_pwait, int fd, UserOut<epoll_event> to, int capacity, int timeout,
+                         UserIn<SignalSet> mask, size_t mask_size) {
+  TRY(use_mask_if_given(task, mask, mask_size));
+  return sys_epoll_wait(task, fd, to, capacity, timeout);
+}
+
+SYSCALL(epoll_pwait2, int fd, UserOut<epoll_event> to, int capacity, UserIn<timespec> timeout,
+        UserIn<SignalSet> mask, size_t mask_size) {
+  Nanoseconds deadline = TRY(deadline_from(timeout));
+  TRY(use_mask_if_given(task, mask, mask_size));
+  return wait_for_events(task, fd, to, capacity, deadline);
+}
