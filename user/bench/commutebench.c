@@ -1,11 +1,11 @@
 /* Does commuting work scale, on one shared object and on objects of each core's own? */
-#include <sched.h>
 #include <stdio.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 
 #include "bench/steps.h"
 #include "lib/futex.h"
+#include "lib/thread.h"
 
 #define SHARED_PATH "one/two/file"
 
@@ -93,29 +93,13 @@ static void touch_next_page(struct worker* self) {
   pages_done = 0;
 }
 
-/* The thread exits at once. The kernel sets `id`, and clears it when the thread has gone. */
-static long start_thread(char* stack, atomic_int* id) {
-  const long flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                     CLONE_SYSVSEM | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
-  register atomic_int* id_to_clear __asm__("r10") = id;
-  long result = SYS_clone;
-  __asm__ volatile(
-      "syscall; test %%rax, %%rax; jnz 1f;"
-      "push %%rax; xor %%edi, %%edi; mov %[exit], %%eax; syscall; 1:"
-      : "+a"(result)
-      : "D"(flags), "S"(stack), "d"(id), "r"(id_to_clear), [exit] "i"(SYS_exit)
-      : "rcx", "r11", "memory");
-  return result;
-}
-
 /* The calls that pthread_create and pthread_join make, without the C library's one lock. */
 static void create_and_join(struct worker* self) {
   (void)self;
   char* stack = map_memory(NULL, STACK_BYTES, PROT_NONE);
   MUST(mprotect(stack + PAGE_BYTES, STACK_BYTES - PAGE_BYTES, PROT_READ | PROT_WRITE));
   atomic_int id = 0;
-  long result = start_thread(stack + STACK_BYTES, &id);
-  if (result < 0) errno = (int)-result, err(EXIT_FAILURE, "clone");
+  MUST(start_bare_thread(stack + STACK_BYTES, &id, SYS_exit));
   for (int seen; (seen = id) != 0;) futex(&id, FUTEX_WAIT, seen, NULL);
   MUST(munmap(stack, STACK_BYTES));
 }

@@ -1,87 +1,20 @@
 #include "call.h"
 
-#include <abel.h>
 #include <abel/marker.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 
+#include "constants.h"
 #include "lib/must.h"
+#include "operations.h"
 #include "setup.h"
+#include "variables.h"
 
-struct operation {
-  const char* name;
-  long number;
-  long (*function)(struct call*);
-};
+enum { STACK_TO_WARM = 2 * PAGE, LARGEST_HEAP = MAX_OBJECTS * PAGE };
 
-static long system_call(struct call* call) {
-  const long* a = call->arguments;
-  return syscall(call->operation->number, a[0], a[1], a[2], a[3], a[4], a[5]);
-}
-
-static long memread(struct call* call) { return *(volatile unsigned char*)call->arguments[0]; }
-
-static long memwrite(struct call* call) {
-  *(volatile char*)call->arguments[0] = (char)call->arguments[1];
-  return 0;
-}
-
-/* The extensions go through libabel, which has their fallbacks for Linux. */
-static long call_pipe2(struct call* call) { return pipe2(call->pair, call->arguments[1]); }
-
-static long call_fstatx(struct call* call) {
-  return fstatx(call->arguments[0], &call->status, call->arguments[2]);
-}
-
-static long call_munmap_async(struct call* call) {
-  return munmap_async((void*)call->arguments[0], call->arguments[1]);
-}
-
-static long spawn(struct call* call) {
-  char* words[] = {"/bin/true", NULL};
-  pid_t child;
-  errno = posix_spawn(&child, words[0], &call->actions, NULL, words, words + 1);
-  return errno ? -1 : child;
-}
-
-#define SYSTEM_CALL(name) {#name, SYS_##name, system_call}
-
-static const struct operation operations[] = {
-    SYSTEM_CALL(open),
-    SYSTEM_CALL(link),
-    SYSTEM_CALL(unlink),
-    SYSTEM_CALL(rename),
-    SYSTEM_CALL(stat),
-    SYSTEM_CALL(fstat),
-    SYSTEM_CALL(lseek),
-    SYSTEM_CALL(close),
-    SYSTEM_CALL(read),
-    SYSTEM_CALL(write),
-    SYSTEM_CALL(mmap),
-    SYSTEM_CALL(munmap),
-    SYSTEM_CALL(mprotect),
-    SYSTEM_CALL(mkdir),
-    SYSTEM_CALL(rmdir),
-    SYSTEM_CALL(ftruncate),
-    {"pread", SYS_pread64, system_call},
-    {"pwrite", SYS_pwrite64, system_call},
-    {"memread", .function = memread},
-    {"memwrite", .function = memwrite},
-    {"pipe2", .function = call_pipe2},
-    {"fstatx", .function = call_fstatx},
-    {"munmap_async", .function = call_munmap_async},
-    {"spawn", .function = spawn},
-};
-
-static const struct operation* operation_named(const char* name) {
-  for (size_t i = 0; i < sizeof operations / sizeof *operations; i++) {
-    if (strcmp(operations[i].name, name) == 0) return &operations[i];
-  }
-  errx(EXIT_FAILURE, "unknown call %s", name);
-}
+extern const char __executable_start[], _edata[];
 
 /* Each block starts with the byte, and each page is touched. */
 static long fill_buffer(struct call* call, char byte, const char* size) {
@@ -105,14 +38,30 @@ static long argument(struct call* call, char* const* words) {
 }
 
 void prepare_call(struct call* call, const struct step* step) {
-  call->operation = operation_named(step->words[0]);
+  call->operation = operation_named(word_of(step, 0));
   call->output = NOTHING;
-  for (int i = 1; i < step->count; i++) call->arguments[i - 1] = argument(call, &step->words[i]);
-  if (call->operation->function == spawn) {
-    MUST_BE_ZERO(posix_spawn_file_actions_init(&call->actions));
-    int input = call->arguments[0];
-    if (input >= 0) MUST_BE_ZERO(posix_spawn_file_actions_adddup2(&call->actions, input, 0));
+  call->structure_count = 0;
+  memset(call->arguments, 0, sizeof call->arguments);
+  for (int i = 1, next = 0; i < step->count; next++) {
+    if (next == MAX_ARGUMENTS) errx(EXIT_FAILURE, "%s has too many arguments", step->words[0]);
+    if (strcmp(step->words[i], "[") != 0) {
+      call->arguments[next] = argument(call, &step->words[i++]);
+      continue;
+    }
+    if (call->structure_count == MAX_STRUCTURES) errx(EXIT_FAILURE, "too many structures");
+    struct structure* structure = &call->structures[call->structure_count++];
+    i += parse_structure(structure, &step->words[i], step->count - i);
+    call->arguments[next] = (long)structure->bytes;
   }
+  if (call->operation->prepare) call->operation->prepare(call);
+}
+
+__attribute__((noinline)) void touch_code_and_stack(const struct step* step) {
+  volatile char stack[STACK_TO_WARM];
+  for (size_t i = 0; i < sizeof stack; i += PAGE / 2) stack[i] = 0;
+  for (const volatile char* byte = __executable_start; byte < _edata; byte += PAGE) *byte;
+  for (int i = 0; i < step->count; i++) *(const volatile char*)step->words[i];
+  errno = 0;
 }
 
 static _Thread_local jmp_buf* recovery;
@@ -143,6 +92,13 @@ void make_call(struct call* call) {
   if (call->result == -1) call->result = -errno;
 }
 
+long make_untraced_call(struct call* call) {
+  long result = call->operation->function(call);
+  if (result < 0) err(EXIT_FAILURE, "%s", call->operation->name);
+  bool has_output = call->structure_count > 0 && call->structures[0].output_count > 0;
+  return has_output ? output_of(&call->structures[0], 0) : result;
+}
+
 static const char* type_name(mode_t mode) {
   if (S_ISREG(mode)) return "regular";
   if (S_ISDIR(mode)) return "directory";
@@ -156,9 +112,11 @@ static void describe_status(const struct stat* status, char text[OUTCOME_SIZE]) 
            status->st_nlink);
 }
 
-void describe_outcome(const struct call* call, char text[OUTCOME_SIZE]) {
+static void describe_result(const struct call* call, char text[OUTCOME_SIZE]) {
   long result = call->result;
   long block = (result - (long)TEST_AREA) / block_size;
+  bool is_identifier = result >= 0 && call->operation->returns_identifier;
+  const char* variable = is_identifier ? variable_holding(result) : NULL;
   if (call->signal) {
     snprintf(text, OUTCOME_SIZE, "%s", call->signal == SIGBUS ? "SIGBUS" : "SIGSEGV");
   } else if (result >= 0 && call->output == STATUS) {
@@ -170,9 +128,24 @@ void describe_outcome(const struct call* call, char text[OUTCOME_SIZE]) {
     for (long at = block_size; at < result && length < OUTCOME_SIZE; at += block_size) {
       length += snprintf(text + length, OUTCOME_SIZE - length, ",%d", call->buffer[at]);
     }
+  } else if (variable) {
+    snprintf(text, OUTCOME_SIZE, "%s", variable);
+  } else if (result >= heap_end && result < heap_end + LARGEST_HEAP) {
+    snprintf(text, OUTCOME_SIZE, "HEAP+%ld", result - heap_end);
   } else if (block >= 0 && block < MAX_OBJECTS) {
     snprintf(text, OUTCOME_SIZE, "@%ld", block);
   } else {
     snprintf(text, OUTCOME_SIZE, "%ld", result);
+  }
+}
+
+void describe_outcome(const struct call* call, char text[OUTCOME_SIZE]) {
+  describe_result(call, text);
+  for (int i = 0; i < call->structure_count && call->result >= 0; i++) {
+    for (int output = 0; output < call->structures[i].output_count; output++) {
+      size_t length = strlen(text);
+      snprintf(text + length, OUTCOME_SIZE - length, " %ld",
+               output_of(&call->structures[i], output));
+    }
   }
 }

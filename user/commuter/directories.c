@@ -36,7 +36,7 @@ static void warm(const char* directory) {
 /* Zero if there is no such path. */
 static ino_t inode_at(const char* path) {
   struct stat status;
-  return stat(path, &status) == 0 ? status.st_ino : 0;
+  return lstat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 void enter_test_directory(void) {
@@ -48,7 +48,7 @@ void enter_test_directory(void) {
 
 void stock_directories(const struct script* script) {
   int spare = 0;
-  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+  FOR_EACH_STEP(step, script) {
     if (!has_verb(step, "directory")) continue;
     if (spare == MAX_OBJECTS) errx(EXIT_FAILURE, "a script has too many directories");
     const char* name = spare_name(spare);
@@ -84,7 +84,7 @@ static int depth_of(const char* path) {
 
 void remove_paths(const struct script* script) {
   for (int depth = DEEPEST_PATH; depth > 0; depth--) {
-    for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+    FOR_EACH_STEP(step, script) {
       for (int i = 0; i < step->count && !has_verb(step, "check"); i++) {
         const char* word = step->words[i];
         if (is_string(word) && depth_of(word) == depth) remove_path((const char*)value_of(word));

@@ -3,16 +3,19 @@
  * A line holds, separated by semicolons: 1 if the test opened a trace window and 0 if not, its
  * wait status, and the outcome of each call and check. */
 #include <abel.h>
+#include <abel/marker.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/prctl.h>
 
+#include "constants.h"
 #include "directories.h"
 #include "lib/arguments.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
 #include "setup.h"
+#include "sharing.h"
 #include "test.h"
 
 enum { LONGEST_SCRIPT = 2 * PAGE };
@@ -39,7 +42,14 @@ static void report(const struct script* script, const struct stage* stage, int s
   putchar('\n');
 }
 
+/* A traced execve ends here. */
+static _Noreturn void finish_execve(void) {
+  ABEL_MARK(ABEL_MARK_CALL_END);
+  for (;;) pause();
+}
+
 int main(int argc, char** argv) {
+  if (strcmp(argv[0], EXECUTED_NAME) == 0) finish_execve();
   warming = argc == 3;
   if (!warming && (argc != 4 || strcmp(argv[3], "cold") != 0)) {
     errx(EXIT_USAGE, "usage: commuter-run SCRIPTS LINES_PER_WRITE [cold]");
@@ -50,15 +60,15 @@ int main(int argc, char** argv) {
   if (!freopen(argv[1], "r", stdin)) err(EXIT_FAILURE, "%s", argv[1]);
   /* The model's spawn passes on no descriptor but the one that it names. */
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) MUST(fcntl(fd, F_SETFD, FD_CLOEXEC));
-  struct stage* stage =
-      mmap(NULL, sizeof *stage, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (stage == MAP_FAILED) err(EXIT_FAILURE, "mmap");
+  struct stage* stage = shared_memory(sizeof *stage);
+  MUST(prctl(PR_SET_CHILD_SUBREAPER, 1)); /* so that no task of one test lives on into the next */
 
   sleep(3); /* for what Linux leaves over from booting */
   abel_is_native();
   pin_to_cpu(setup_cpu());
   catch_faults();
   enter_test_directory();
+  heap_end = (long)sbrk(0);
 
   static struct script script;
   for (long done = 1; read_script(stdin, &script); done++) {

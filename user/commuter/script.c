@@ -1,33 +1,26 @@
 #include "script.h"
 
-#include <abel.h>
 #include <ctype.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "constants.h"
 #include "lib/must.h"
-
-#define NAMED(constant) {#constant, constant}
-
-static const struct {
-  const char* name;
-  long value;
-} constants[] = {
-    NAMED(PROT_READ),    NAMED(PROT_WRITE),    NAMED(O_RDWR),       NAMED(O_CREAT),
-    NAMED(O_EXCL),       NAMED(O_TRUNC),       NAMED(O_NONBLOCK),   NAMED(O_CLOEXEC),
-    NAMED(O_ANYFD),      NAMED(MAP_SHARED),    NAMED(MAP_PRIVATE),  NAMED(MAP_FIXED),
-    NAMED(SEEK_SET),     NAMED(MAP_ANONYMOUS), NAMED(SEEK_CUR),     NAMED(SEEK_END),
-    NAMED(FSTATX_INO),   NAMED(FSTATX_SIZE),   NAMED(FSTATX_NLINK), NAMED(FSTATX_ATIME),
-    NAMED(FSTATX_MTIME), NAMED(FSTATX_CTIME),
-};
+#include "variables.h"
 
 long block_size;
 
 static void parse_step(char* line, struct step* step) {
-  step->process = EVERY_PROCESS;
-  if (line[0] == 'p' && isdigit(line[1])) step->process = strsep(&line, " ")[1] - '0';
+  step->owner = EVERY_PROCESS;
+  if (isdigit(line[1])) {
+    const char* owner = strsep(&line, " ");
+    step->owner = (owner[0] == 't' ? FIRST_CALLER : 0) + owner[1] - '0';
+  }
   step->verb = strsep(&line, " ");
+  step->label = NULL;
+  if (line && line[strcspn(line, ": ")] == ':') {
+    step->label = strsep(&line, ":");
+    line += strspn(line, " ");
+  }
   for (step->count = 0; line; step->count++) {
     if (step->count == MAX_WORDS) errx(EXIT_FAILURE, "%s has too many words", step->verb);
     char* word = step->words[step->count] = strsep(&line, " ");
@@ -48,22 +41,31 @@ void parse_script(char* text, struct script* script) {
   }
 }
 
-static long constant_named(const char* name, size_t length) {
-  for (size_t i = 0; i < sizeof constants / sizeof *constants; i++) {
-    const char* known = constants[i].name;
-    if (strncmp(known, name, length) == 0 && !known[length]) return constants[i].value;
-  }
-  errx(EXIT_FAILURE, "unknown constant %.*s", (int)length, name);
+static long term_of(const char* word, size_t length) {
+  if (*word == '@') return (long)(TEST_AREA + block_size * strtol(word + 1, NULL, 0));
+  if (isdigit(*word) || *word == '-') return strtol(word, NULL, 0);
+  return constant_named(word, length);
 }
 
 long value_of(const char* word) {
   if (is_string(word)) return (long)(word + 1);
-  if (*word == '@') return (long)(TEST_AREA + block_size * value_of(word + 1));
-  if (isdigit(*word) || *word == '-') return strtol(word, NULL, 0);
-  size_t length = strcspn(word, "|");
-  return constant_named(word, length) | (word[length] ? value_of(word + length + 1) : 0);
+  if (*word == '$') return variable_named(word + 1);
+  size_t length = strcspn(word, "|+");
+  long term = term_of(word, length);
+  if (!word[length]) return term;
+  long rest = value_of(word + length + 1);
+  return word[length] == '+' ? term + rest : term | rest;
+}
+
+const char* word_of(const struct step* step, int index) {
+  if (index >= step->count) errx(EXIT_FAILURE, "%s has too few words", step->verb);
+  return step->words[index];
 }
 
 bool is_string(const char* word) { return *word == '"'; }
 
 bool has_verb(const struct step* step, const char* verb) { return strcmp(step->verb, verb) == 0; }
+
+bool has_label(const struct step* step, const char* label) {
+  return step->label && strcmp(step->label, label) == 0;
+}

@@ -2,11 +2,18 @@
 
 #include <abel.h>
 #include <fcntl.h>
+#include <stdalign.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 
 #include "directories.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
+#include "tasks.h"
+#include "variables.h"
 
 enum {
   LONGEST_FILE = 8, /* in pages */
@@ -23,10 +30,7 @@ static ino_t inodes[MAX_OBJECTS];
 static int file_count;
 static int pipe_count;
 
-static long number(const struct step* step, int index) {
-  if (index >= step->count) errx(EXIT_FAILURE, "%s has too few words", step->verb);
-  return value_of(step->words[index]);
-}
+static long number(const struct step* step, int index) { return value_of(word_of(step, index)); }
 
 static void* pointer(const struct step* step, int index) { return (void*)number(step, index); }
 
@@ -150,6 +154,20 @@ static void make_mapped(const struct step* step) {
   MUST(close(fd));
 }
 
+/* do CALL, or let VARIABLE: CALL */
+static void make_any_call(const struct step* step) {
+  static alignas(PAGE) char buffer[LARGEST_TRANSFER];
+  struct call call = {.buffer = buffer};
+  prepare_call(&call, step);
+  set_result(step, make_untraced_call(&call));
+}
+
+/* install FD: CALL. The call returns a descriptor, which is moved. */
+static void install(const struct step* step) {
+  make_any_call(step);
+  move_descriptor(result_of(step), value_of(step->label));
+}
+
 static const struct {
   const char* verb;
   void (*perform)(const struct step*);
@@ -158,11 +176,13 @@ static const struct {
     {"anonymous", make_anonymous}, {"mapped", make_mapped}, {"reader", make_pipe_end},
     {"writer", make_pipe_end},     {"pipe", make_pipe},     {"directory", make_directory},
     {"bystander", make_bystander}, {"occupy", occupy},      {"socket", make_socket},
+    {"do", make_any_call},         {"let", make_any_call},  {"install", install},
+    {"child", make_child},         {"thread", make_thread}, {"sleeper", make_sleeper},
 };
 
-static void perform_steps(const struct script* script, int process) {
-  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
-    if (step->process != process || has_verb(step, "call") || has_verb(step, "check")) continue;
+static void perform_steps(const struct script* script, int owner) {
+  FOR_EACH_STEP(step, script) {
+    if (step->owner != owner || has_verb(step, "call") || has_verb(step, "check")) continue;
     size_t i = 0;
     while (!has_verb(step, verbs[i].verb)) {
       if (++i == sizeof verbs / sizeof *verbs) errx(EXIT_FAILURE, "unknown step %s", step->verb);
@@ -182,13 +202,25 @@ void set_up_process(const struct script* script, int process) {
   for (int fd = FIRST_SPARE_END_FD; process > 0 && close(fd) == 0;) fd++;
 }
 
+void set_up_caller(const struct script* script, int caller) {
+  perform_steps(script, FIRST_CALLER + caller);
+}
+
 void remove_temporary_names(void) {
   for (int file = 0; file < file_count; file++) MUST(unlink(temporary_name(file)));
 }
 
+/* The test itself may have removed it. */
+static void remove_ipc_object(const char* call, int id) {
+  if (strcmp(call, "shmget") == 0) shmctl(id, IPC_RMID, NULL);
+  if (strcmp(call, "semget") == 0) semctl(id, 0, IPC_RMID);
+  if (strcmp(call, "msgget") == 0) msgctl(id, IPC_RMID, NULL);
+}
+
 void clean_up(const struct script* script) {
-  /* A test that failed early has left its temporary names. */
-  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+  FOR_EACH_STEP(step, script) {
+    if (result_of(step) >= 0) remove_ipc_object(step->words[0], result_of(step));
+    /* A test that failed early has left its temporary names. */
     if (has_verb(step, "file")) unlink(temporary_name(number(step, 0)));
   }
   remove_paths(script);

@@ -21,10 +21,14 @@ void set_up_shared(const struct script* script);
 /* In each process: its descriptors and mappings. */
 void set_up_process(const struct script* script, int process);
 
+/* In each calling thread, on its own core. */
+void set_up_caller(const struct script* script, int caller);
+
 /* When every process is ready. */
 void remove_temporary_names(void);
 
-/* After the processes have gone: removes every path that the script mentions. */
+/* After the processes have gone: removes every path that the script mentions, and its System V
+ * objects. */
 void clean_up(const struct script* script);
 
 /* The script's number for a file, or -1 for one that the set-up did not make. */

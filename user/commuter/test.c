@@ -14,9 +14,11 @@
 #include <sys/wait.h>
 
 #include "lib/cpus.h"
-#include "lib/futex.h"
 #include "lib/must.h"
 #include "setup.h"
+#include "sharing.h"
+#include "tasks.h"
+#include "variables.h"
 
 enum progress {
   SECOND_PROCESS_READY = 1,
@@ -29,43 +31,25 @@ enum progress {
   FIRST_CHECKS_MADE,
 };
 
-enum { STACK_TO_WARM = 2 * PAGE, THREAD_STACK = 16 * PAGE };
+enum { THREAD_STACK = 16 * PAGE };
 enum { MOST_SPINS = 1 << 20, MOST_SECONDS = 5 };
 
 /* Longer than a tick of either kernel's coarse clock, so that the calls do change the times. */
 static const struct timespec settling_time = {.tv_nsec = 5000000};
 
-extern const char __executable_start[], _edata[];
-
 static const struct script* script;
 static struct stage* stage;
 static const struct step* calls[2];
 
-static void announce(enum progress progress) {
-  stage->progress = progress;
-  MUST(futex(&stage->progress, FUTEX_WAKE, 1, NULL));
-}
+static void announce(enum progress progress) { advance(&stage->progress, progress); }
 
-static void sleep_until(enum progress wanted) {
-  for (int seen; (seen = stage->progress) < (int)wanted;) {
-    futex(&stage->progress, FUTEX_WAIT, seen, NULL);
-  }
-}
+static void sleep_until(enum progress wanted) { await(&stage->progress, wanted); }
 
 static void spin_until(enum progress wanted) {
   for (long spins = 0; stage->progress < (int)wanted; spins++) {
     if (spins == MOST_SPINS) errx(EXIT_FAILURE, "the other call does not return");
     __builtin_ia32_pause();
   }
-}
-
-/* Takes the page faults that the call would otherwise take for its own code and stack. */
-__attribute__((noinline)) static void touch_code_and_stack(const struct step* step) {
-  volatile char stack[STACK_TO_WARM];
-  for (size_t i = 0; i < sizeof stack; i += PAGE / 2) stack[i] = 0;
-  for (const volatile char* byte = __executable_start; byte < _edata; byte += PAGE) *byte;
-  for (int i = 0; i < step->count; i++) *(const volatile char*)step->words[i];
-  errno = 0;
 }
 
 /* A kernel may give each core a share of the addresses and descriptors that it chooses. */
@@ -79,6 +63,7 @@ static void use_own_shares(void) {
 static void get_ready(int caller, struct call* call) {
   static alignas(PAGE) char buffers[2][LARGEST_TRANSFER];
   pin_to_cpu(calling_cpu(caller));
+  set_up_caller(script, caller);
   call->buffer = buffers[caller];
   prepare_call(call, calls[caller]);
   call->result = 0;
@@ -87,12 +72,21 @@ static void get_ready(int caller, struct call* call) {
 }
 
 static void record(const struct call* call, const struct step* step) {
+  set_result(step, call->result);
   describe_outcome(call, stage->outcomes[step - script->steps]);
 }
 
+static void take_turn(struct call* call, const struct step* step) {
+  if (step->label) {
+    delegate_call(call, step);
+  } else {
+    make_call(call);
+  }
+}
+
 static void make_checks(struct call* call, int process) {
-  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
-    if (step->process != process || !has_verb(step, "check")) continue;
+  FOR_EACH_STEP(step, script) {
+    if (step->owner != process || !has_verb(step, "check")) continue;
     prepare_call(call, step);
     make_call(call);
     record(call, step);
@@ -106,13 +100,13 @@ static void* second_caller(void* unused) {
   sleep_until(SETTLED);
   stage->progress = SECOND_CALLER_SPINNING;
   spin_until(FIRST_CALL_MADE);
-  make_call(&call);
+  take_turn(&call, calls[1]);
   ABEL_MARK(ABEL_MARK_WINDOW_END);
   stage->progress = SECOND_CALL_MADE;
   record(&call, calls[1]);
   make_checks(&call, 1);
   /* This process's pipe ends and mappings must outlast the other's checks. */
-  if (calls[1]->process == 1) sleep_until(FIRST_CHECKS_MADE);
+  if (calls[1]->owner == 1) sleep_until(FIRST_CHECKS_MADE);
   return unused;
 }
 
@@ -125,7 +119,7 @@ static void first_caller(void) {
   spin_until(SECOND_CALLER_SPINNING);
   stage->window_opened = true;
   ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
-  make_call(&call);
+  take_turn(&call, calls[0]);
   stage->progress = FIRST_CALL_MADE;
   spin_until(SECOND_CALL_MADE);
   record(&call, calls[0]);
@@ -167,10 +161,10 @@ static void kill_test(void) { kill(0, SIGKILL); }
 
 static void find_calls(void) {
   int found = 0;
-  for (const struct step* step = script->steps; step < script->steps + script->count; step++) {
+  FOR_EACH_STEP(step, script) {
     if (has_verb(step, "call") && found++ < 2) calls[found - 1] = step;
   }
-  if (found != 2 || calls[0]->process != 0) errx(EXIT_FAILURE, "a test has two calls, p0's first");
+  if (found != 2 || calls[0]->owner != 0) errx(EXIT_FAILURE, "a test has two calls, p0's first");
 }
 
 int run_test(const struct script* to_run, struct stage* shared) {
@@ -178,6 +172,9 @@ int run_test(const struct script* to_run, struct stage* shared) {
   stage = shared;
   stage->progress = 0;
   stage->window_opened = false;
+  forget_results(script);
+  forget_tasks(script);
+  take_fresh_ports();
   pid_t first = MUST(fork());
   if (first == 0) {
     MUST(setpgid(0, 0));
@@ -185,11 +182,12 @@ int run_test(const struct script* to_run, struct stage* shared) {
     alarm(MOST_SECONDS);
     find_calls();
     set_up_shared(script);
-    (calls[1]->process == 0 ? run_in_two_threads : run_in_two_processes)();
+    (calls[1]->owner == 0 ? run_in_two_threads : run_in_two_processes)();
     _exit(EXIT_SUCCESS);
   }
   int status;
   MUST(waitpid(first, &status, 0));
-  if (status != 0) kill(-first, SIGKILL);
+  kill(-first, SIGKILL);
+  while (wait(NULL) > 0) continue;
   return status;
 }

@@ -12,7 +12,11 @@ from abel.base.paths import build_directory
 from abel.cli import options
 from abel.commuter import DEFAULT_CPUS, FEWEST_CPUS
 
-SUITE_NAMES = ("posix", "directories", "extensions", "ranges")
+NEW_CALLS = (
+    *("processes", "signals", "futexes", "locks", "attributes", "duplicates", "events", "timers"),
+    *("unix-datagrams", "unix-streams", "udp", "tcp", "system-v", "memory"),
+)
+SUITE_NAMES = ("posix", "directories", "extensions", "ranges", *NEW_CALLS)
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -81,9 +85,16 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--suite",
         action="append",
-        choices=SUITE_NAMES,
-        help="leave out the other suites; may be repeated",
+        choices=(*SUITE_NAMES, "new"),
+        metavar="SUITE",
+        help="leave out the other suites; may be repeated. "
+        f"One of {', '.join(SUITE_NAMES)}; or new, for all from {NEW_CALLS[0]} on",
     )
+
+
+def _suite_names(arguments: argparse.Namespace) -> list[str]:
+    chosen = arguments.suite or []
+    return [*chosen, *NEW_CALLS] if "new" in chosen else chosen
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -92,7 +103,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
     if arguments.cpus < FEWEST_CPUS:
         raise AbelError(f"the tests need {FEWEST_CPUS} CPUs: one for each call, and one to set up")
-    cells = selection.generate(arguments.only, arguments.suite)
+    cells = selection.generate(arguments.only, _suite_names(arguments))
     kernels = [arguments.kernel] if arguments.kernel else qemu.KERNELS
     outcome = results.measure(cells, kernels, guest.Setting(arguments.cpus, arguments.cold))
     is_whole = not (arguments.only or arguments.suite) and outcome.setting == guest.STANDARD
@@ -107,7 +118,7 @@ def _run(arguments: argparse.Namespace) -> int:
 def _tests(arguments: argparse.Namespace) -> int:
     from abel.commuter import selection
 
-    cells = selection.generate(arguments.only, arguments.suite)
+    cells = selection.generate(arguments.only, _suite_names(arguments))
     for cell in cells:
         for test in cell.tests:
             print(f"# {cell.suite.name}: {test.name}", *test.listing(), "", sep="\n")

@@ -95,6 +95,8 @@ def run(before: Model, call: Call, index: int) -> tuple[Model, Any]:
         return state, copy(getattr(state, call.name)(*map(copy, call.arguments.values())))
     except Error as error:
         return state, Failure(" ".join(map(str, error.args)))
+    finally:
+        Path.current.call_number = 0
 
 
 def _orders_agree(states: dict[tuple[int, ...], Model], calls: Sequence[Call]) -> bool:

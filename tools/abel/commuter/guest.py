@@ -24,7 +24,8 @@ _REPEATABLE = ("-seed", "1", "-rtc", "base=2013-11-03,clock=vm")
 # x86-64's, whatever the host is.
 _ERRORS = {1: "EPERM", 2: "ENOENT", 9: "EBADF", 11: "EAGAIN", 12: "ENOMEM", 13: "EACCES"}
 _ERRORS |= {14: "EFAULT", 17: "EEXIST", 19: "ENODEV", 20: "ENOTDIR", 21: "EISDIR", 22: "EINVAL"}
-_ERRORS |= {29: "ESPIPE", 32: "EPIPE", 38: "ENOSYS", 39: "ENOTEMPTY"}
+_ERRORS |= {29: "ESPIPE", 32: "EPIPE", 38: "ENOSYS", 39: "ENOTEMPTY", 3: "ESRCH", 10: "ECHILD"}
+_ERRORS |= {42: "ENOMSG", 98: "EADDRINUSE", 110: "ETIMEDOUT", 111: "ECONNREFUSED"}
 
 
 @dataclass(frozen=True)

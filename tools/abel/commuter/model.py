@@ -6,7 +6,16 @@ from typing import Any, TypeVar
 
 from abel.commuter.symbolic.containers import List, Map, Table
 from abel.commuter.symbolic.paths import Path
-from abel.commuter.symbolic.terms import Opaque, all_of, any_of, implies, negation, select, variable
+from abel.commuter.symbolic.terms import (
+    Opaque,
+    all_of,
+    any_of,
+    implies,
+    negation,
+    select,
+    sort_of,
+    variable,
+)
 from abel.commuter.symbolic.values import Struct, maker_of
 
 __all__ = [
@@ -21,10 +30,12 @@ __all__ = [
     "any_of",
     "assume",
     "call",
+    "calling_thread",
     "choose",
     "constant",
     "distinguish",
     "implies",
+    "mention",
     "negation",
     "select",
 ]
@@ -67,6 +78,16 @@ def assume(condition: bool) -> None:
 def distinguish(condition: bool) -> None:
     """Asks for tests both ways, where an implementation may branch though the model does not."""
     Path.current.distinctions.append(condition)
+
+
+def calling_thread() -> int:
+    """Each call is made by a thread of its own. They are numbered from 0, in the calls' order."""
+    return Path.current.call_number - 1
+
+
+def mention(kind: str, key: object) -> None:
+    """Says that the call names an object, as looking up an entry of a map or a table does."""
+    Table[object, bool](kind, (), (sort_of(key), bool)).canonical(key)
 
 
 def choose(kind: type[T], name: str) -> T:

@@ -33,16 +33,21 @@ class Score:
     wrong: int
     unfinished: int
     undecided: int  # paths, which have no test
+    different_objects: int  # tests whose two calls name different objects
+    conflicts_between_objects: dict[str, int]  # among those, by set of rules
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Score":
         verdicts = verdicts_in(rows)
+        apart = verdicts_in(between_objects(rows))
         return cls(
             len(verdicts),
             {rules: sum(each.is_conflict_free(rules) for each in verdicts) for rules in RULES},
             sum(bool(each.wrong) for each in verdicts),
             sum(bool(each.unfinished) for each in verdicts),
             sum(len(row.cell.undecided) for row in rows),
+            len(apart),
+            {rules: sum(bool(each.conflicts.get(rules)) for each in apart) for rules in RULES},
         )
 
     def percentage(self, rules: str) -> str:
@@ -78,6 +83,14 @@ class Results:
 
 def verdicts_in(rows: Iterable[Row]) -> list[Verdict]:
     return [verdict for row in rows for verdict in row.verdicts]
+
+
+def between_objects(rows: Iterable[Row]) -> list[Row]:
+    """With only the tests whose two calls name different objects."""
+    return [
+        Row(row.cell, [each for each in row.verdicts if each.test.names_different_objects])
+        for row in rows
+    ]
 
 
 def measure(

@@ -15,10 +15,22 @@ from abel import qemu
 from abel.base import processes
 from abel.base.paths import CACHE
 from abel.commuter.model import Model
+from abel.commuter.models.attributes import Attributes
+from abel.commuter.models.datagrams import Udp, UnixDatagrams
 from abel.commuter.models.directories import Directories
+from abel.commuter.models.duplicates import Duplicates
+from abel.commuter.models.events import Events
 from abel.commuter.models.extensions import Extensions
+from abel.commuter.models.futexes import Futexes
+from abel.commuter.models.locks import Locks
+from abel.commuter.models.memory import Memory
 from abel.commuter.models.posix import Posix
+from abel.commuter.models.processes import Processes
 from abel.commuter.models.ranges import Ranges
+from abel.commuter.models.signals import Signals
+from abel.commuter.models.streams import Tcp, UnixStreams
+from abel.commuter.models.system_v import SystemV
+from abel.commuter.models.timers import Timers
 from abel.commuter.testgen.generator import Pair, Test, generate
 
 _NAME_CALLS = {"open", "link", "unlink", "rename"}
@@ -41,6 +53,10 @@ def _tests_an_extension(pair: Pair) -> bool:
     return pair[0] not in Posix.calls() or pair[0] in _PARTNERS.get(pair[1], ())
 
 
+def _is_of_one_kind(pair: Pair) -> bool:
+    return pair[0][:3] == pair[1][:3]
+
+
 @dataclass(frozen=True)
 class Suite:
     name: str
@@ -58,7 +74,23 @@ EXTENDED = (
     Suite("extensions", "Extensions", Extensions, _tests_an_extension),
 )
 RANGES = Suite("ranges", "Ranges of many pages", Ranges)
-SUITES = {suite.name: suite for suite in (POSIX, *EXTENDED, RANGES)}
+NEW_CALLS = (
+    Suite("processes", "Processes and threads", Processes),
+    Suite("signals", "Signals", Signals),
+    Suite("futexes", "Futexes", Futexes),
+    Suite("locks", "File locks", Locks),
+    Suite("attributes", "Attributes, links and listings", Attributes),
+    Suite("duplicates", "Duplicated descriptors", Duplicates),
+    Suite("events", "eventfd and epoll", Events),
+    Suite("timers", "Timers", Timers),
+    Suite("unix-datagrams", "Unix datagram sockets", UnixDatagrams),
+    Suite("unix-streams", "Unix stream sockets", UnixStreams),
+    Suite("udp", "UDP", Udp),
+    Suite("tcp", "TCP", Tcp),
+    Suite("system-v", "System V objects", SystemV, _is_of_one_kind),
+    Suite("memory", "mremap, madvise and brk", Memory),
+)
+SUITES = {suite.name: suite for suite in (POSIX, *EXTENDED, RANGES, *NEW_CALLS)}
 
 
 @dataclass(frozen=True)
@@ -75,7 +107,7 @@ class Cell:
 def _cache_directory() -> Path:
     """Named after all the code that has a say in the tests."""
     package = Path(__file__).parent
-    patterns = ("analyzer.py", "model.py", "symbolic/*.py", "models/*.py", "testgen/*.py")
+    patterns = ("analyzer.py", "model.py", "symbolic/*.py", "models/*.py", "testgen/**/*.py")
     sources = [source for pattern in patterns for source in sorted(package.glob(pattern))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
     return CACHE / "commuter" / digest.hexdigest()[:16]
@@ -92,7 +124,8 @@ def _cell(suite: Suite, pair: Pair) -> Cell:
         with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as partial:
             json.dump([rows, undecided], partial)
         Path(partial.name).replace(path)
-    return Cell(suite, pair, [Test(pair, row[0], tuple(row[1])) for row in rows], undecided)
+    tests = [Test(pair, script, tuple(expected), differ) for script, expected, differ in rows]
+    return Cell(suite, pair, tests, undecided)
 
 
 def cells(

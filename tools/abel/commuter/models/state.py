@@ -4,8 +4,9 @@ Data comes in whole pages. Calls never block, descriptors never share an offset,
 open for both reading and writing.
 """
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Annotated, Any, TypeVar
 
 from abel.commuter.model import (
     Error,
@@ -24,6 +25,9 @@ from abel.commuter.model import (
     negation,
     select,
 )
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 DESCRIPTORS = 4
 
@@ -58,6 +62,36 @@ def later(time: int) -> int:
     now = choose(int, "time")
     assume(now > time)
     return now
+
+
+def existing(entries: Map[K, V], key: K) -> V:
+    """Leaves out the states in which there is no such entry."""
+    assume(entries.has(key))
+    return entries[key]
+
+
+def assume_distinct(values: Sequence[object]) -> None:
+    for one, other in combinations(values, 2):
+        assume(negation(one == other))
+
+
+def free_descriptor(descriptors: Map[int, Any], lowest: bool) -> int:
+    fd = choose(int, "fd")
+    assume((fd >= 0) & negation(descriptors.has(fd)))
+    if lowest:
+        taken = (implies(n < fd, descriptors.has(n)) for n in range(DESCRIPTORS))
+        assume((fd < DESCRIPTORS) & all_of(taken))
+    return fd
+
+
+class Opener(Struct):
+    """A process in which every descriptor that a call names lies above those that it is given."""
+
+    lowest_free: int
+
+    def new_descriptor(self) -> int:
+        self.lowest_free += 1
+        return self.lowest_free - 1
 
 
 class Inode(Struct):
@@ -156,11 +190,7 @@ class Process(Struct):
         return file
 
     def install(self, file: OpenFile | PipeEnd, lowest: bool = True) -> int:
-        fd = choose(int, "fd")
-        assume((fd >= 0) & negation(self.descriptors.has(fd)))
-        if lowest:
-            taken = (implies(n < fd, self.descriptors.has(n)) for n in range(DESCRIPTORS))
-            assume((fd < DESCRIPTORS) & all_of(taken))
+        fd = free_descriptor(self.descriptors, lowest)
         self.descriptors[fd] = file
         return fd
 
@@ -172,12 +202,10 @@ class Kernel(Model):
     processes: Table[Pid, Process]
 
     def inode(self, inum: Inum) -> Inode:
-        assume(self.inodes.has(inum))
-        return self.inodes[inum]
+        return existing(self.inodes, inum)
 
     def pipe_of(self, end: PipeEnd) -> Pipe:
-        assume(self.pipes.has(end.pipe))
-        return self.pipes[end.pipe]
+        return existing(self.pipes, end.pipe)
 
     def new_inode(self) -> Inum:
         inum, now = choose(Inum, "inum"), choose(int, "time")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from abel.commuter.report import heatmap, page, summary
-from abel.commuter.results import Results
+from abel.commuter.results import Results, between_objects
 from abel.mtrace.conflicts import RULES
 
 
@@ -14,8 +14,10 @@ def publish(results: Results, directory: Path) -> None:
     (directory / "summary.json").write_text(summary.as_json(results))
     (directory / "report.html").write_text(page.as_html(results))
     for kernel, found in results.kernels.items():
-        lines = summary.conflicting_tests(found.rows)
-        (directory / f"{kernel}-conflicts.txt").write_text("".join(f"{line}\n" for line in lines))
+        lists = {kernel: found.rows, f"{kernel}-different-objects": between_objects(found.rows)}
+        for name, rows in lists.items():
+            text = "".join(f"{line}\n" for line in summary.conflicting_tests(rows))
+            (directory / f"{name}-conflicts.txt").write_text(text)
     for suite in results.suites():
         for rules in RULES:
             heatmap.draw(directory / f"{suite.name}-{rules}.svg", results, suite, rules)

@@ -132,7 +132,9 @@ function testEntry(view, test, isOpen) {
   const calls = lines.filter((line) => / call /.test(line)).map((line) => line.split(" -> ")[0]);
   const badges = test.verdicts.map((verdict, kernel) => badge(verdict, kernel, view.rules));
   const title = element("code", {}, calls.join("; ").replaceAll(" call ", " "));
-  const entry = element("details", { class: "test" }, element("summary", {}, badges, title));
+  const objects = test.differentObjects ? " (different objects)" : "";
+  const summary = element("summary", {}, badges, title, objects);
+  const entry = element("details", { class: "test" }, summary);
   const fill = () =>
     entry.append(
       element(

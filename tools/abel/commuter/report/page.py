@@ -55,6 +55,7 @@ def _suite(results: Results, suite: Suite, strings: _Strings) -> object:
                 "tests": [
                     {
                         "name": verdicts[0].test.name,
+                        "differentObjects": verdicts[0].test.names_different_objects,
                         "lines": strings.numbers(verdicts[0].test.listing()),
                         "verdicts": [_verdict(verdict, strings) for verdict in verdicts],
                     }

@@ -4,19 +4,20 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from abel.commuter.results import KernelResults, Results, Row, Score, classes
-from abel.commuter.suites import EXTENDED, POSIX, Suite
+from abel.commuter.results import KernelResults, Results, Row, Score, between_objects, classes
+from abel.commuter.suites import EXTENDED, NEW_CALLS, POSIX, Suite
 from abel.mtrace.conflicts import RULES
 
 
 def as_json(results: Results) -> str:
-    """Under each kernel: the setting, the 18 calls' score, the extended model's, and each suite."""
+    """Under each kernel: the setting, the 18 calls' score, each group's, and each suite."""
     summary = {
         kernel: {
             **asdict(results.setting),
             "sockets": results.setting.sockets,
             **asdict(Score.of(found.of(POSIX))),
             "extended": asdict(Score.of(found.of(*EXTENDED))),
+            "new": asdict(Score.of(found.of(*NEW_CALLS))),
             "crashes": found.crashes,
             "suites": {suite.name: _suite(found, suite) for suite in results.suites()},
         }
@@ -30,11 +31,16 @@ def _suite(found: KernelResults, suite: Suite) -> dict[str, object]:
     return {
         **asdict(Score.of(rows)),
         "host_seconds": round(found.seconds[suite.name], 1),
-        "classes": {
-            rules: {name: len(each.verdicts) for name, each in classes(rows, rules).items()}
-            for rules in RULES
-        },
+        "classes": _class_sizes(rows),
+        "classes_between_objects": _class_sizes(between_objects(rows)),
         "pairs": {",".join(row.cell.pair): asdict(Score.of([row])) for row in rows},
+    }
+
+
+def _class_sizes(rows: Sequence[Row]) -> dict[str, dict[str, int]]:
+    return {
+        rules: {name: len(each.verdicts) for name, each in classes(rows, rules).items()}
+        for rules in RULES
     }
 
 

@@ -10,13 +10,22 @@ from rich.console import Console
 from rich.table import Table
 
 from abel.commuter.guest import Verdict
-from abel.commuter.results import KernelResults, Results, Row, Score, classes, verdicts_in
+from abel.commuter.results import (
+    KernelResults,
+    Results,
+    Row,
+    Score,
+    between_objects,
+    classes,
+    verdicts_in,
+)
+from abel.commuter.suites import NEW_CALLS
 from abel.mtrace.conflicts import RULES
 from abel.qemu import KERNEL_NAMES
 
 MOST_CLASSES = 8
 MOST_FAILURES = 5
-TABLE_WIDTH = 100
+TABLE_WIDTH = 120
 
 
 def show(results: Results, verbose: bool) -> None:
@@ -25,7 +34,11 @@ def show(results: Results, verbose: bool) -> None:
             print(f"Undecided, in {cell.suite.name} {','.join(cell.pair)}: {reason}")
     for kernel, found in results.kernels.items():
         _show_tests(KERNEL_NAMES[kernel], found, verbose)
-        _show_classes(KERNEL_NAMES[kernel], found.rows, None if verbose else MOST_CLASSES)
+        name, most = KERNEL_NAMES[kernel], None if verbose else MOST_CLASSES
+        _show_classes(f"{name}'s conflicts", found.rows, most)
+        _show_classes(
+            f"{name}'s conflicts between different objects", between_objects(found.rows), most
+        )
     Console(width=TABLE_WIDTH, highlight=False).print(_scores(results))
 
 
@@ -37,7 +50,8 @@ def describe(verdict: Verdict) -> str:
         *(f"paper: {conflict}" for conflict in paper),
         *(f"strict: {conflict}" for conflict in strict if conflict not in paper),
     ]
-    return f"{verdict.test.name}\n" + indent("\n".join([*verdict.test.listing(), *notes]), "    ")
+    title = verdict.test.name + ", on different objects" * verdict.test.names_different_objects
+    return f"{title}\n" + indent("\n".join([*verdict.test.listing(), *notes]), "    ")
 
 
 def _show_tests(kernel: str, found: KernelResults, verbose: bool) -> None:
@@ -49,10 +63,10 @@ def _show_tests(kernel: str, found: KernelResults, verbose: bool) -> None:
         print(f"{kernel}, {describe(verdict)}\n")
 
 
-def _show_classes(kernel: str, rows: Sequence[Row], most: int | None) -> None:
+def _show_classes(title: str, rows: Sequence[Row], most: int | None) -> None:
     strict, paper = classes(rows, "strict"), classes(rows, "paper")
     if strict:
-        print(f"{kernel}'s conflicts under strict rules, largest class first:\n")
+        print(f"{title} under strict rules, largest class first:\n")
     for name, each in islice(strict.items(), most):
         lenient = len(paper[name].verdicts) if name in paper else 0
         print(f"{len(each.verdicts):6,}  {name}")
@@ -82,16 +96,27 @@ def _scores(results: Results) -> Table:
         show_edge=False,
         pad_edge=False,
     )
-    for heading in ("tests", *RULES, "wrong", "unfinished", "undecided"):
+    for heading in (
+        "tests",
+        *RULES,
+        "conflicts between objects",
+        "wrong",
+        "unfinished",
+        "undecided",
+    ):
         table.add_column(heading, justify="right")
-    for suite in results.suites():
+    groups = {suite.name: [suite] for suite in results.suites()}
+    if all(suite.name in groups for suite in NEW_CALLS):
+        groups["the new calls"] = list(NEW_CALLS)
+    for name, suites in groups.items():
         for kernel, found in results.kernels.items():
-            score = Score.of(found.of(suite))
+            score = Score.of(found.of(*suites))
             table.add_row(
-                suite.name,
+                name,
                 KERNEL_NAMES[kernel],
                 f"{score.tests:,}",
                 *(f"{score.conflict_free[r]:,} {score.percentage(r):>7}" for r in RULES),
+                " / ".join(f"{score.conflicts_between_objects[r]:,}" for r in RULES),
                 *(f"{count:,}" for count in (score.wrong, score.unfinished, score.undecided)),
             )
     return table

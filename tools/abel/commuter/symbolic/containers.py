@@ -64,6 +64,12 @@ class Table(Composite, Generic[K, V]):
 
     def canonical(self, key: K) -> K:
         """The first key used on this path that equals `key`."""
+        key, path = self._first_equal(key), Path.current
+        if path.call_number:
+            path.lookups.add((path.call_number, self._origin, identity(key)))
+        return key
+
+    def _first_equal(self, key: K) -> K:
         used = Path.current.keys.get(self._origin, ())
         for earlier in used:
             if earlier is key:

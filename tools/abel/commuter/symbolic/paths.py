@@ -42,6 +42,8 @@ class Path:
         self.assumptions: list[Term] = list(parent.assumptions) if parent else []
         # By container: the distinct keys that were looked up in it.
         self.keys: dict[object, tuple[Any, ...]] = dict(parent.keys) if parent else {}
+        # The entries that each call has looked up: its number, the container and the key.
+        self.lookups: set[tuple[int, Any, object]] = set(parent.lookups) if parent else set()
         # The call that is running, from 1, and the names given to choices so far.
         self.call_number = 0
         self.choices: set[str] = set(parent.choices) if parent else set()

@@ -14,16 +14,17 @@ from typing import Any
 
 from abel.commuter.analyzer import Call, Case, Failure, analyze, run
 from abel.commuter.mistakes import blaming
-from abel.commuter.model import Error, Model
+from abel.commuter.model import Error, Map, Model
 from abel.commuter.models.directories import Directories, Place
 from abel.commuter.models.posix import Whence
 from abel.commuter.models.ranges import Ranges
-from abel.commuter.models.state import Kernel
+from abel.commuter.models.state import FilePage, Kernel, OpenFile, PipeEnd
 from abel.commuter.symbolic.paths import Path, explore
 from abel.commuter.symbolic.solver import UndecidedError
 from abel.commuter.testgen import ranges
 from abel.commuter.testgen.calls import spell_call, spell_result
 from abel.commuter.testgen.scene import Scene
+from abel.commuter.testgen.spellings import SPELLINGS
 
 Pair = tuple[str, str]
 
@@ -35,6 +36,7 @@ class Test:
     pair: Pair
     script: str
     expected: tuple[str, ...]  # for the two calls, then for each check
+    names_different_objects: bool = False
 
     @property
     def name(self) -> str:
@@ -72,12 +74,47 @@ def _outcomes(model: type[Model], pair: Pair) -> Iterator[Test | UndecidedError]
 
 
 def _concrete(case: Case, pair: Pair) -> Test:
-    spell = ranges.steps_and_results if isinstance(case.initial, Ranges) else _steps_and_results
     with blaming(type(case.initial)):
         for condition in case.distinctions:
             Path.current.decide(condition)
-        steps, expected = spell(case)
-    return Test(pair, "\n".join(steps), expected)
+        if isinstance(case.initial, Ranges):  # it has one file and one address space
+            (steps, expected), differ = ranges.steps_and_results(case), False
+        elif isinstance(case.initial, Kernel):
+            steps, expected = _steps_and_results(case)
+            _mention_referents(case.initial.copy(), case.calls)
+            differ = _name_different_objects()
+        else:
+            differ = _name_different_objects()
+            spelling = SPELLINGS[type(case.initial)](case.initial.copy(), case.calls)
+            steps, expected = spelling.steps_and_results(case.final)
+    return Test(pair, "\n".join(steps), expected, differ)
+
+
+def _name_different_objects() -> bool:
+    """Whether no entry of the state was looked up by both calls, apart from their process."""
+    first, second = (
+        {
+            (origin, key)
+            for number, origin, key in Path.current.lookups
+            if number == wanted and origin[0] != "processes"
+        }
+        for wanted in (1, 2)
+    )
+    return first.isdisjoint(second)
+
+
+def _mention_referents(state: Kernel, calls: list[Call]) -> None:
+    """A call names what its arguments refer to, even if the model has no need to look at that."""
+    for number, call in enumerate(calls, 1):
+        Path.current.call_number = number
+        for entries, key in _look_up_arguments(state, call.arguments):
+            referent = entries[key] if key in entries else None  # noqa: SIM401
+            if isinstance(referent, OpenFile | FilePage):
+                state.inode(referent.inum)
+            elif isinstance(referent, PipeEnd):
+                state.pipe_of(referent)
+            elif entries is state.names and referent is not None:
+                state.inode(referent)
 
 
 def _steps_and_results(case: Case) -> tuple[list[str], tuple[str, ...]]:
@@ -103,20 +140,22 @@ def _step(scene: Scene, verb: str, call: Call) -> str:
     return f"p{process} {verb} {spell_call(scene, call)}"
 
 
-def _look_up_arguments(state: Kernel, given: dict[str, Any]) -> None:
+def _look_up_arguments(state: Kernel, given: dict[str, Any]) -> list[tuple[Map[Any, Any], Any]]:
     """Branches on what every argument refers to, even if the model failed before it looked."""
+    keys: list[tuple[Map[Any, Any], Any]] = []
     for name in _present(given, *_NAMES):
         if isinstance(state, Directories):
             with suppress(Error):
                 Place(state, name).exists()
         else:
-            state.names.canonical(name)
+            keys.append((state.names, name))
     if "pid" in given:
         process = state.processes[given["pid"]]
         for fd in (*_present(given, "fd", "stdin"), *(at.fd for at in _present(given, "source"))):
-            process.descriptors.canonical(fd)
+            keys.append((process.descriptors, fd))
         for address in _present(given, "address"):
-            process.mappings.canonical(address)
+            keys.append((process.mappings, address))
+    return [(entries, entries.canonical(key)) for entries, key in keys]
 
 
 def _present(given: dict[str, Any], *keys: str) -> list[Any]:
