@@ -59,7 +59,7 @@ Result<Recorder::Report> Recorder::report() const {
     if (!table) break;
     report.lost_events += table->lost_events;
     for (StackTotals& row : table->rows) {
-      u64 events = std::atomic_ref(row.events).load(acquire);
+      u64 events = std::atomic_ref(row.events).load(acquire);  // pairs with add()
       if (events == 0) continue;
       if (StackTotals* sum = add(report.storage, row.stack, events)) {
         sum->cycles += row.cycles;

@@ -42,7 +42,7 @@ class Locker final : WaitQueue::Listener {
   static Result<Borrowed<Task>> hand_over(const Futex& futex);
 
   bool notify(u32 tid) override;
-  void nudge();
+  void ask_to_recheck();
   void watch(u32 owner);
   void join(Table& table);
   void leave(Table& table);
@@ -55,7 +55,7 @@ class Locker final : WaitQueue::Listener {
   u64 arrival_ = 0;                            // zero unless it is in line
   std::atomic<bool> was_handed_lock_ = false;  // after this, it may be gone at any moment
   std::atomic<u32> watched_ = 0;
-  std::atomic<bool> watched_has_let_go_ = false, nudged_ = false;
+  std::atomic<bool> watched_has_let_go_ = false, must_recheck_ = false;
 };
 
 Guarded<Locker::Table>& Locker::bucket(size_t index) {
@@ -75,14 +75,14 @@ Locker* Locker::Table::find(const Futex& futex, const Locker* previous) const {
 bool Locker::notify(u32 tid) {
   if (tid == watched_) {
     watched_has_let_go_ = true;
-    nudge();
+    ask_to_recheck();
   }
   return false;
 }
 
 // Makes it look at the word again.
-void Locker::nudge() {
-  nudged_ = true;
+void Locker::ask_to_recheck() {
+  must_recheck_ = true;
   wake(task_);
 }
 
@@ -107,7 +107,7 @@ void Locker::leave(Table& table) {
     next->watch(watched_);
     if (!watched_ || watched_has_let_go_) {
       next->watched_has_let_go_ = true;
-      next->nudge();
+      next->ask_to_recheck();
     }
   }
   watch(0);
@@ -129,7 +129,7 @@ Result<bool> Locker::take_or_contend(Table& table) {
     if (owner == tid) return Error(EDEADLK);
     if (!owner && !first) return true;
     if (first && first != this) {
-      if (!owner || owner != first->watched_) first->nudge();
+      if (!owner || owner != first->watched_) first->ask_to_recheck();
       return false;
     }
 
@@ -150,7 +150,7 @@ Result<bool> Locker::attempt(bool may_wait) {
   if (was_handed_lock_) return true;  // without waiting for the giver to leave the bucket
   auto table = bucket(futex_.hash(kTableBits)).lock();
   if (was_handed_lock_) return true;
-  nudged_ = false;
+  must_recheck_ = false;
   Result<bool> taken = take_or_contend(*table);
   if (!taken || *taken || !may_wait) {
     leave(*table);
@@ -189,7 +189,7 @@ Result<> Locker::lock(std::optional<Deadline> deadline) {
   Result<> waited = cycle && cycle == trace_cycle() ? Error(EDEADLK) : Result<>();
   for (;;) {
     if (waited)
-      waited = sleep_for_condition([&] { return nudged_ || was_handed_lock_; }, *deadline);
+      waited = sleep_for_condition([&] { return must_recheck_ || was_handed_lock_; }, *deadline);
     if (TRY(attempt(static_cast<bool>(waited)))) break;
     TRY(waited);
   }
@@ -202,24 +202,24 @@ Result<> Locker::lock(std::optional<Deadline> deadline) {
 // Returns the new owner, if there is one.
 Result<Borrowed<Task>> Locker::hand_over(const Futex& futex) {
   auto table = bucket(futex.hash(kTableBits)).lock();
-  Locker* heir = table->find(futex);
+  Locker* next_owner = table->find(futex);
   auto is_held = [tid = current_task().tid](u32 word) {
     return (word & FUTEX_TID_MASK) == static_cast<u32>(tid);
   };
-  u32 handed = heir ? heir->task_.tid | FUTEX_WAITERS : 0;
+  u32 handed = next_owner ? next_owner->task_.tid | FUTEX_WAITERS : 0;
   if (!is_held(TRY(futex.update([&](u32 word) { return is_held(word) ? handed : word; }))))
     return Error(EPERM);
-  if (!heir) return Borrowed<Task>();
-  Task& task = heir->task_;
-  heir->watch(task.tid);
-  heir->leave(*table);
-  heir->was_handed_lock_ = true;
+  if (!next_owner) return Borrowed<Task>();
+  Task& task = next_owner->task_;
+  next_owner->watch(task.tid);
+  next_owner->leave(*table);
+  next_owner->was_handed_lock_ = true;
   return Borrowed(&task);
 }
 
-// The heir is woken outside the bucket's lock, which it will soon want.
+// The next owner is woken outside the bucket's lock, which it will soon want.
 Result<> Locker::unlock(const Futex& futex) {
-  if (Borrowed<Task> heir = TRY(hand_over(futex))) wake(*heir);
+  if (Borrowed<Task> next_owner = TRY(hand_over(futex))) wake(*next_owner);
   return {};
 }
 

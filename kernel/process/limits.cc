@@ -10,7 +10,7 @@ namespace {
 bool may_limit(const Task& caller, Process& target) {
   if (caller.credentials().privileged() || &target == &caller.process()) return true;
   Borrowed<Task> thread = target.any_thread();
-  if (!thread) thread = target.ended_first_thread.load(acquire);
+  if (!thread) thread = target.ended_first_thread.load(acquire);  // pairs with leave_process()
   Borrowed<const Credentials> other = thread ? credentials_of(*thread) : nullptr;
   return other && owns(caller.credentials(), &Credentials::Ids::real, *other);
 }

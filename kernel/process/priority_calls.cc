@@ -38,6 +38,7 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
       outcome = {};
     };
     process.for_each_thread(consider);
+    // Acquire: pairs with leave_process().
     if (Task* ended = process.ended_first_thread.load(acquire)) consider(*ended);
   });
   return outcome;

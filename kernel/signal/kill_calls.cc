@@ -70,7 +70,7 @@ Result<> send_to_thread(const Task& sender, int pid, int tid, const siginfo_t& i
   Borrowed<Process> process = find_process_or_owner(tid);
   if (!process || (pid != 0 && process->pid() != pid)) return Error(ESRCH);
   TRY(check_permission(sender, *process, target.get(), info.si_signo));
-  // A first thread that has ended lingers as a zombie, which signals do not affect.
+  // A first thread that has ended stays as a zombie, which signals do not affect.
   if (target && info.si_signo) TRY(post_signal(*target, info));
   return {};
 }

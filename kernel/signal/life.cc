@@ -8,10 +8,11 @@ namespace {
 bool is_about_to_stop_or_end(Process& process) {
   if (SignalSet fatal_or_stop = process.signals.queue.pending() & process.fatal_or_stop_signals())
       [[unlikely]] {
-    bool is_welcome = false;
-    process.for_each_thread(
-        [&](Task& thread) { is_welcome |= (fatal_or_stop & ~thread.signals.blocked.load()) != 0; });
-    if (is_welcome) return true;
+    bool is_unblocked = false;
+    process.for_each_thread([&](Task& thread) {
+      is_unblocked |= (fatal_or_stop & ~thread.signals.blocked.load()) != 0;
+    });
+    if (is_unblocked) return true;
   }
   return process.signals.acting_by_default.load();
 }
@@ -30,7 +31,7 @@ Result<> begin_fork(Task& parent) {
   return interrupted(parent, Interrupt::kAnySignal) ? Error(ERESTARTNOINTR) : Result<>();
 }
 
-void extend_to_unborn_children(Process& process, int signal) {
+void extend_to_forks_in_progress(Process& process, int signal) {
   SignalSet cancelled = signal == SIGCONT                      ? kStopsByDefault
                         : signal_set(signal) & kStopsByDefault ? signal_set(SIGCONT)
                                                                : 0;

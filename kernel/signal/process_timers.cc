@@ -36,7 +36,7 @@ void enforce_processor_limit(Process& process, const ResourceUsage& usage) {
 }  // namespace
 
 Result<ProcessTimers*> ProcessTimers::of(Process& process) {
-  ProcessTimers* timers = process.signals.timers.load(acquire);
+  ProcessTimers* timers = ProcessTimers::find(process);
   if (timers) return timers;
   ProcessTimers* made = TRY(or_no_memory(new ProcessTimers(process)));
   if (process.signals.timers.compare_exchange_strong(timers, made)) return made;
@@ -49,50 +49,50 @@ void ProcessTimers::destroy() {
   retire();
 }
 
-[[gnu::noinline]] Result<> ProcessTimers::install(size_t slot, Clock clock,
+[[gnu::noinline]] Result<> ProcessTimers::install(Table& table, size_t slot, Clock clock,
                                                   const SignalTimer::Notice& notice,
                                                   QueuedSignal* entry) {
-  if (slot >= slots_.size()) {
+  if (slot >= table.slots.size()) {
     auto larger = TRY(HeapArray<SignalTimer*>::create(std::max<size_t>(2 * slot, 8)));
-    std::ranges::fill(std::ranges::copy(slots_, larger.begin()).out, larger.end(), nullptr);
-    slots_ = std::move(larger);
+    std::ranges::fill(std::ranges::copy(table.slots, larger.begin()).out, larger.end(), nullptr);
+    table.slots = std::move(larger);
   }
-  slots_[slot] = TRY(or_no_memory(new SignalTimer(process_, clock, notice, entry)));
+  table.slots[slot] = TRY(or_no_memory(new SignalTimer(process_, clock, notice, entry)));
   return {};
 }
 
 Result<> ProcessTimers::create_interval_timer(int which) {
-  Holding holding(lock_);
-  if (find(which)) return {};
-  if (which == ITIMER_REAL) return install(which, Clock(), {SIGALRM});
+  auto table = table_.lock();
+  if (table->at(which)) return {};
+  if (which == ITIMER_REAL) return install(*table, which, Clock(), {SIGALRM});
   bool user_only = which == ITIMER_VIRTUAL;
   Clock clock(Clock::Kind::kProcess, process_.pid(),
               user_only ? Clock::Measure::kSampledUser : Clock::Measure::kSampled);
-  return install(which, clock, {user_only ? SIGVTALRM : SIGPROF});
+  return install(*table, which, clock, {user_only ? SIGVTALRM : SIGPROF});
 }
 
 Result<int> ProcessTimers::create_posix_timer(const Task& creator, Clock clock,
                                               SignalTimer::Notice notice, bool id_as_value) {
-  Holding holding(lock_);
-  while (find(lowest_free_)) lowest_free_++;
+  auto table = table_.lock();
+  while (table->at(table->lowest_free)) table->lowest_free++;
   siginfo_t info = blank_signal(notice.signal, SI_TIMER);
-  info.si_tid = static_cast<int>(lowest_free_ - kFirstPosixTimer);
+  info.si_tid = static_cast<int>(table->lowest_free - kFirstPosixTimer);
   info.si_value = notice.value;
   if (id_as_value) info.si_int = info.si_tid;
 
   QueuedSignal* entry =
       QueuedSignal::create(info, *creator.credentials().account, process_.limit(RLIMIT_SIGPENDING));
-  if (entry && install(lowest_free_, clock, notice, entry)) return info.si_tid;
+  if (entry && install(*table, table->lowest_free, clock, notice, entry)) return info.si_tid;
   if (entry) entry->drop();
   return Error(EAGAIN);
 }
 
 Result<> ProcessTimers::delete_posix_timer(int id) {
-  Holding holding(lock_);
+  auto table = table_.lock();
   i64 slot = posix_slot(id);
-  if (!find(slot)) return Error(EINVAL);
-  delete std::exchange(slots_[slot], nullptr);
-  lowest_free_ = std::min<size_t>(lowest_free_, slot);
+  if (!table->at(slot)) return Error(EINVAL);
+  delete std::exchange(table->slots[slot], nullptr);
+  table->lowest_free = std::min<size_t>(table->lowest_free, slot);
   return {};
 }
 
@@ -102,47 +102,47 @@ void ProcessTimers::delete_posix_timers() { delete_from(kFirstPosixTimer); }
 void ProcessTimers::delete_from(size_t first) {
   constexpr size_t kBatch = 256;
   for (size_t slot = first;; yield_point()) {
-    Holding holding(lock_);
-    for (size_t end = std::min(slot + kBatch, slots_.size()); slot < end; slot++)
-      delete std::exchange(slots_[slot], nullptr);
-    lowest_free_ = kFirstPosixTimer;
-    if (slot >= slots_.size()) return;
+    auto table = table_.lock();
+    for (size_t end = std::min(slot + kBatch, table->slots.size()); slot < end; slot++)
+      delete std::exchange(table->slots[slot], nullptr);
+    table->lowest_free = kFirstPosixTimer;
+    if (slot >= table->slots.size()) return;
   }
 }
 
 void ProcessTimers::note_delivery(siginfo_t& info) {
-  Holding holding(lock_);
+  auto table = table_.lock();
   // The interval timer's signal may have merged with any other SIGALRM.
-  if (SignalTimer* timer = info.si_signo == SIGALRM ? find(ITIMER_REAL) : nullptr)
+  if (SignalTimer* timer = info.si_signo == SIGALRM ? table->at(ITIMER_REAL) : nullptr)
     timer->note_delivery(info);
-  if (SignalTimer* timer = info.si_code == SI_TIMER ? find(posix_slot(info.si_tid)) : nullptr)
+  if (SignalTimer* timer = info.si_code == SI_TIMER ? table->at(posix_slot(info.si_tid)) : nullptr)
     timer->note_delivery(info);
 }
 
 void ProcessTimers::resume(SignalSet signals) {
   if (!signals) return;
-  Holding holding(lock_);
-  for (SignalTimer* timer : slots_) {
+  auto table = table_.lock();
+  for (SignalTimer* timer : table->slots) {
     if (timer) timer->resume(signals);
   }
 }
 
 void ProcessTimers::fire_due(ProcessorTimers& timers, const ResourceUsage& usage) {
-  Holding holding(lock_);
+  auto table = table_.lock();
   for (size_t measure = 0; measure < timers.size(); measure++)
     timers[measure].fire_due(Clock::measured(usage, static_cast<Clock::Measure>(measure)));
 }
 
 void ProcessTimers::forget(Task& thread) {
-  Holding holding(lock_);
+  auto table = table_.lock();
   for (TimerHeap& heap : thread.signals.processor_timers) {
     while (Timer* timer = heap.first()) heap.remove(*timer);
   }
 }
 
 void ProcessTimers::follow_wall_clock() {
-  Holding holding(lock_);
-  for (SignalTimer* timer : slots_) {
+  auto table = table_.lock();
+  for (SignalTimer* timer : table->slots) {
     if (timer) timer->follow_wall_clock();
   }
 }
@@ -151,7 +151,7 @@ void ProcessTimers::follow_wall_clock() {
 static void check_cpu_timers(Thread& thread) {
   Task& task = *as_task(&thread);
   Process& process = task.process();
-  ProcessTimers* timers = process.signals.timers.load(acquire);
+  ProcessTimers* timers = ProcessTimers::find(process);
   if (ProcessorTimers& own = task.signals.processor_timers; timers && has_any(own))
     timers->fire_due(own, task.usage_now());
 

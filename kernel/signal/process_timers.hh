@@ -8,6 +8,10 @@ class ProcessTimers final : public Retirable, public SlabAllocated<ProcessTimers
   // The first IDs belong to setitimer, and are its ITIMER_ constants.
   static constexpr int kFirstPosixTimer = 3;
 
+  // Null if the process has never had one. Acquire: pairs with of().
+  static ProcessTimers* find(const Process& process) {
+    return process.signals.timers.load(acquire);
+  }
   // Makes them on first use.
   static Result<ProcessTimers*> of(Process& process);
   explicit ProcessTimers(Process& process) : process_(process) {}
@@ -23,9 +27,9 @@ class ProcessTimers final : public Retirable, public SlabAllocated<ProcessTimers
   // Returns the Result of use(SignalTimer&), or EINVAL if the slot is empty.
   template <class Use>
   auto with_timer(i64 slot, Use use) -> std::invoke_result_t<Use, SignalTimer&> {
-    Holding holding(lock_);
-    if (!find(slot)) return Error(EINVAL);
-    return use(*find(slot));
+    auto table = table_.lock();
+    if (!table->at(slot)) return Error(EINVAL);
+    return use(*table->at(slot));
   }
   static i64 posix_slot(int id) { return id < 0 ? -1 : i64{id} + kFirstPosixTimer; }
 
@@ -38,18 +42,22 @@ class ProcessTimers final : public Retirable, public SlabAllocated<ProcessTimers
   void forget(Task& thread);
   void follow_wall_clock();
 
-  ProcessorTimers processor_timers;
+  ProcessorTimers processor_timers;  // a tick looks whether they are empty without the lock
 
  private:
-  SignalTimer* find(i64 slot) const {
-    return static_cast<u64>(slot) < slots_.size() ? slots_[slot] : nullptr;
-  }
-  Result<> install(size_t slot, Clock clock, const SignalTimer::Notice& notice,
+  struct Table {
+    HeapArray<SignalTimer*> slots;
+    size_t lowest_free = kFirstPosixTimer;  // no free slot is lower
+
+    SignalTimer* at(i64 slot) const {
+      return static_cast<u64>(slot) < slots.size() ? slots[slot] : nullptr;
+    }
+  };
+
+  Result<> install(Table& table, size_t slot, Clock clock, const SignalTimer::Notice& notice,
                    QueuedSignal* entry = nullptr);
   void delete_from(size_t first);
 
   Process& process_;
-  SpinLock lock_;
-  HeapArray<SignalTimer*> slots_;
-  size_t lowest_free_ = kFirstPosixTimer;  // no free slot is lower
+  Guarded<Table> table_;  // its lock also guards the timers, and the heaps on processor time
 };

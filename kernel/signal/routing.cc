@@ -6,11 +6,11 @@
 
 namespace {
 
-SignalSet welcome_signals(const Task& task) {
+SignalSet accepted_signals(const Task& task) {
   return ~task.signals.blocked.load() | task.signals.awaited.load();
 }
 
-void get_attention(Task& task) {
+void alert_for_signal(Task& task) {
   if (&task == running_thread.get()) {
     request_attention();
   } else {
@@ -22,8 +22,8 @@ void get_attention(Task& task) {
   auto threads = process.threads.lock();
   for (ThreadLink& link : threads->live) {
     Task& thread = static_cast<Task&>(link);
-    if (SignalSet taken = signals & welcome_signals(thread)) {
-      get_attention(thread);
+    if (SignalSet taken = signals & accepted_signals(thread)) {
+      alert_for_signal(thread);
       if (!(signals &= ~taken)) return;
     }
   }
@@ -32,7 +32,7 @@ void get_attention(Task& task) {
 // For a signal that will stop or end them all. None may run on while one waits for its turn.
 [[gnu::noinline]] void alert_all_takers(Process& process, SignalSet signal) {
   process.for_each_thread([&](Task& thread) {
-    if (welcome_signals(thread) & signal) get_attention(thread);
+    if (accepted_signals(thread) & signal) alert_for_signal(thread);
   });
 }
 
@@ -58,8 +58,8 @@ Result<bool> route(Process& process, int signal, auto enqueue) {
 
   if (process.fatal_or_stop_signals() & ~first->signals.blocked.load() & signal_set(signal)) {
     alert_all_takers(process, signal_set(signal));
-  } else if (welcome_signals(*first) & signal_set(signal)) {
-    get_attention(*first);
+  } else if (accepted_signals(*first) & signal_set(signal)) {
+    alert_for_signal(*first);
   } else {
     pass_on_signals(process, signal_set(signal));
   }
@@ -71,7 +71,7 @@ Result<bool> route(Task& task, int signal, auto enqueue) {
   apply_job_control(task.process(), signal);
   if (is_dropped(task, signal) || !TRY(enqueue(task.signals.queue, task))) return false;
 
-  if (welcome_signals(task) & signal_set(signal)) get_attention(task);
+  if (accepted_signals(task) & signal_set(signal)) alert_for_signal(task);
   task.process().signals.arrivals.wake_all();
   return true;
 }
@@ -150,7 +150,7 @@ void pass_on_signals(Process& process, SignalSet signals) {
   std::atomic<SignalSet>& ignored = process.signals.ignored_from_timers;
   if (!(ignored.load() & signals)) return;
   signals &= ignored.fetch_and(~signals);
-  if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->resume(signals);
+  if (ProcessTimers* timers = ProcessTimers::find(process)) timers->resume(signals);
 }
 
 std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted) {
@@ -158,7 +158,7 @@ std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted) {
   SignalQueue& queue = task.signals.queue.pending() & wanted ? task.signals.queue : shared.queue;
   std::optional<siginfo_t> info = queue.take(wanted);
   if (info && (info->si_code == SI_TIMER || info->si_signo == SIGALRM)) {
-    if (ProcessTimers* timers = shared.timers.load(acquire)) timers->note_delivery(*info);
+    if (ProcessTimers* timers = ProcessTimers::find(task.process())) timers->note_delivery(*info);
   }
   return info;
 }

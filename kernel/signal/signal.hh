@@ -12,13 +12,13 @@ void send_signal(Process& process, int signal);
 void send_signal(Task& task, int signal);
 void send_signal_to_group(int group, int signal);
 // Makes the signal reach any child that the process is now forking. Membership is frozen.
-void extend_to_unborn_children(Process& process, int signal);
+void extend_to_forks_in_progress(Process& process, int signal);
 // For a signal to many processes, which no fork may outrun. send(Process&) is called for every
 // process, and returns whether it has sent the signal there.
 void broadcast_signal(int signal, auto send) {
   MembershipFreeze freeze;
   for_each_process([&](Process& process) {
-    if (send(process) && is_signal(signal)) extend_to_unborn_children(process, signal);
+    if (send(process) && is_signal(signal)) extend_to_forks_in_progress(process, signal);
   });
 }
 // For the calling task's own fault. If the signal is blocked or ignored, it kills.

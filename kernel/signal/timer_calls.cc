@@ -19,7 +19,7 @@ itimerspec to_itimerspec(TimerSetting setting) {
 }
 
 Result<ProcessTimers*> existing_timers(Task& task) {
-  ProcessTimers* timers = task.process().signals.timers.load(acquire);
+  ProcessTimers* timers = ProcessTimers::find(task.process());
   if (!timers) return Error(EINVAL);
   return timers;
 }

@@ -49,7 +49,7 @@ void DeltaCache::flush() {
 }
 
 [[gnu::noinline]] bool Refcounted::try_ref() {
-  i64 before = state_.load(acquire), after;
+  i64 before = state_.load(acquire), after;  // pairs with apply_in_any_mode()
   do {
     if (before & kExpired) return false;
     if (!(before & kScalable)) {
@@ -83,7 +83,7 @@ bool Refcounted::begin_sole_review() {
 
 // A grace period has passed since the object expired, or since it came under review.
 void Refcounted::reclaim() {
-  i64 before = state_.load(acquire), after;
+  i64 before = state_.load(acquire), after;  // pairs with apply_in_any_mode()
   if (before & kExpired) {
     delete this;
     return;

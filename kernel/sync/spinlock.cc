@@ -23,11 +23,11 @@ PER_CORE PerCore<Waiter> waiter;
   u16 ticket = this_core() + 1;
   if (u16 ahead = last_waiter_.exchange(ticket)) {
     waiter.on(ahead - 1).next.store(&self, release);
-    while (!self.first.load(acquire)) relax();
+    while (!self.first.load(acquire)) relax();  // pairs with the last line, on the core ahead
   }
-  while (held() || held_.exchange(true, acquire)) relax();
+  while (held() || held_.exchange(true, acquire)) relax();  // pairs with unlock()
 
   if (last_waiter_.compare_exchange_strong(ticket, 0)) return;
-  while (!self.next.load(acquire)) relax();
+  while (!self.next.load(acquire)) relax();  // pairs with the store above, on the core behind
   self.next.load(relaxed)->first.store(true, release);
 }

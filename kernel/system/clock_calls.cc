@@ -25,7 +25,7 @@ Result<> set_time(const Task& task, Nanoseconds now) {
   // Sleepers and timers keep no list for this rare event, so everyone looks again.
   for_each_process([](Process& process) {
     process.for_each_thread([](Task& thread) { wake(thread); });
-    if (ProcessTimers* timers = process.signals.timers.load(acquire)) timers->follow_wall_clock();
+    if (ProcessTimers* timers = ProcessTimers::find(process)) timers->follow_wall_clock();
   });
   clock_set_hooks.call();
   return {};

@@ -31,7 +31,7 @@ void Process::set_group(Ref<ProcessGroup> group) {
 }
 
 Borrowed<Process> Process::parent() const {
-  Task* thread = parent_thread.load(acquire);
+  Task* thread = parent_thread.load(acquire);  // pairs with move_child()
   return thread ? &thread->process() : nullptr;
 }
 
@@ -41,6 +41,7 @@ int Process::parent_pid() const {
 }
 
 Borrowed<Task> Process::any_thread() {
+  // Acquire: pairs with TaskBuilder::publish_process().
   if (Task* first = id.task.load(acquire)) return first;
   return static_cast<Task*>(threads.lock()->live.front());
 }

@@ -48,14 +48,14 @@ void SignalActions::read_consistently(auto read) const {
   for (;; relax()) {
     u32 version = version_.load(acquire);  // pairs with the end of a Change
     read();
-    std::atomic_thread_fence(acquire);
+    std::atomic_thread_fence(acquire);  // pairs with the start of a Change
     if (version % 2 == 0 && version_.load(relaxed) == version) return;
   }
 }
 
 // The two sets overrule the table, so that going back to the default needs no memory.
 sigaction SignalActions::current(int signal) const {
-  const Table* table = table_.load(acquire);
+  const Table* table = table_.load(acquire);  // pairs with exchange()
   sigaction action = table ? table->entries[signal - 1] : sigaction{};
   if (!(caught() & signal_set(signal))) {
     action.sa_handler = ignored() & signal_set(signal) ? SIG_IGN : SIG_DFL;
@@ -115,7 +115,7 @@ void SignalActions::inherit(const SignalActions& parent) {
   auto read = [&] {
     caught_.store(parent.caught(), relaxed);
     ignored_.store(parent.ignored(), relaxed);
-    table = parent.table_.load(acquire);
+    table = parent.table_.load(acquire);  // pairs with exchange()
     shareable = !table || table->frozen.load(relaxed);
   };
   parent.read_consistently(read);

@@ -1,7 +1,5 @@
 #include "kernel/time/clock.hh"
 
-#include "kernel/arch/cpu/core.hh"
-
 ClockPage clock_page;
 
 namespace {
@@ -15,7 +13,7 @@ void set_wall_clock(Nanoseconds now) {
 
 // Many cores tick, but the line is written at most twice in a tick.
 void update_coarse_clock(Nanoseconds monotonic) {
-  Timestamp shown = clock_page.coarse_wall.load(acquire);
+  Timestamp shown = clock_page.coarse_wall.load(acquire);  // pairs with set_wall_clock()
   Nanoseconds now = monotonic + wall_clock_offset();
   if (now - since_1970(shown) < kTick / 2) return;
   clock_page.coarse_wall.compare_exchange_strong(shown, timestamp_at(now));

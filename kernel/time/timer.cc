@@ -93,7 +93,7 @@ void Timer::start(Nanoseconds deadline, u64 slack) {
 }
 
 void Timer::cancel() {
-  if (deadline_.load(acquire) == kForever) return;
+  if (deadline_.load(acquire) == kForever) return;  // pairs with fire_due()
   auto heap = timers.on(core_).heap.lock();
   if (deadline() != kForever) heap->remove(*this);
 }
