@@ -5,7 +5,8 @@
 #include "kernel/tty/terminal.hh"
 
 void hang_up_session(Session& session) {
-  if (Terminal* terminal = session.terminal.load(acquire)) terminal->leave(session);
+  // Acquire: pairs with adopt().
+  if (Borrowed<Terminal> terminal = session.terminal.load(acquire)) terminal->leave(session);
 }
 
 static const Hook on_leader_exit(process_exit_hooks, [](Task& last) {

@@ -143,18 +143,14 @@ Result<bool> Terminal::take_input(IoBuffer& to) {
 }
 
 Result<size_t> Terminal::read(File& file, IoBuffer& to) {
-  Blocking blocking(file, to);
-  TRY(blocking.pause());
+  Ref<File> held = TRY(file.hold());
   const ReadTimeouts timeouts = read_timeouts();
   auto has_news = [&] { return Holding(lock_), hung_up_ || discipline_.readable(1); };
 
   while (to.remaining() && !hung_up_) {
     if (to.done() == 0) TRY(check_foreground(SIGTTIN));
     Result<bool> finished = take_input(to);
-    if (!finished) {
-      if (!blocking.page_in(Error(finished.error()))) return to.done_or(finished.error());
-      continue;
-    }
+    if (!finished) return to.done_or(finished.error());
     catch_up_on_input();
     if (*finished) break;
     if (to.done() >= timeouts.minimum || !to.remaining()) break;
@@ -202,8 +198,7 @@ Result<size_t> Terminal::write(File& file, IoBuffer& from) {
     if (hung_up_) return Error(EIO);
     char bytes[kLargestWriteBatch];
     size_t count = std::min(write_batch(), from.remaining());
-    if (Result<> copied = IoBuffer(from).get(bytes, count); !copied)
-      return blocking.page_in(copied);
+    TRY(IoBuffer(from).get(bytes, count));
 
     size_t sent = 0;
     if (Holding holding(lock_); accepts_output()) {

@@ -160,32 +160,6 @@ TEST(timeout) {
   EXPECT_TAKES(20 * MILLISECOND, FAILS(read(pair.reader, &(char){0}, 1), EAGAIN));
 }
 
-struct rights {
-  struct cmsghdr header;
-  int fd;
-};
-
-static long send_descriptor(int socket, int fd) {
-  struct rights rights = {
-      {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, fd};
-  const struct msghdr message = {.msg_iov = &(struct iovec){"x", 1},
-                                 .msg_iovlen = 1,
-                                 .msg_control = &rights,
-                                 .msg_controllen = sizeof rights};
-  return sendmsg(socket, &message, 0);
-}
-
-static int receive_descriptor(int socket) {
-  struct rights rights;
-  struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
-                           .msg_iovlen = 1,
-                           .msg_control = &rights,
-                           .msg_controllen = sizeof rights};
-  EXPECT_EQ(recvmsg(socket, &message, 0), 1);
-  EXPECT_EQ(rights.header.cmsg_type, SCM_RIGHTS);
-  return rights.fd;
-}
-
 TEST(passes_descriptors) {
   struct ends pair = make_socket_pair(SOCK_STREAM);
   struct ends pipe = make_pipe(O_NONBLOCK);

@@ -61,7 +61,7 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
 
   std::optional<std::span<const u8>> receive() override {
     Descriptor& descriptor = input_.descriptor();
-    u8 status = descriptor.status.load(acquire);
+    u8 status = descriptor.status.load(acquire);  // the card writes it after the frame
     if (!(status & Descriptor::kDone)) return {};
     bool whole = status & Descriptor::kWholeFrame && !descriptor.errors;
     std::span<const u8> frame(input_.buffer(), whole ? descriptor.size : 0);
@@ -72,6 +72,7 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
 
   // One descriptor stays unused, or a full ring would look empty.
   u8* transmit_buffer() override {
+    // Acquire: the card writes the status once it has read the buffer.
     bool full = !(output_.descriptor(1).status.load(acquire) & Descriptor::kDone);
     return full ? nullptr : output_.buffer();
   }

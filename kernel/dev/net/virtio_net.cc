@@ -86,6 +86,7 @@ class Queue {
 
   // A buffer that the device has finished with.
   std::optional<vring_used_elem> take() {
+    // Acquire: the device writes the count after the entry and its buffer.
     if (taken_ == shared_->used.count.load(acquire)) return {};
     auto [id, bytes] = shared_->used.entries[taken_++ % size_];
     return vring_used_elem{id % size_, bytes};

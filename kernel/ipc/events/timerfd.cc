@@ -36,7 +36,7 @@ class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
     return is_due() ? POLLIN : 0;
   }
 
-  itimerspec get() { return Holding(lock_), describe_setting(); }
+  itimerspec get() { return describe_setting(*setting_.lock()); }
   // Returns the old setting.
   itimerspec set(Nanoseconds value, Nanoseconds period, int flags);
   void follow_wall_clock();
@@ -44,25 +44,30 @@ class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
   ListLink<TimerFile> wall_link;
 
  private:
+  struct Setting {
+    Deadline next;
+    Nanoseconds period = 0;
+    int flags = 0;
+  };
+
   void closed() override;
   Nanoseconds fire(Nanoseconds) override {
     expired_.wake_all(POLLIN);
     return kForever;
   }
   bool is_due() const { return canceled_ || monotonic_now() >= due_; }
-  u64 periods_passed(Nanoseconds now) const;
-  itimerspec describe_setting() const;
-  void schedule();
+  u64 periods_passed(const Setting& setting, Nanoseconds now) const;
+  itimerspec describe_setting(const Setting& setting) const;
+  void schedule(const Setting& setting);
   Result<bool> collect(IoBuffer& to);
 
   const int clock_;
   const bool wall_clock_;
-  int setting_flags_ = 0;
+
   std::atomic<bool> canceled_ = false;
-  SpinLock lock_;
-  Deadline next_;
-  std::atomic<Nanoseconds> due_ = kForever;  // next_, on the monotonic clock
-  Nanoseconds period_ = 0;
+  Guarded<Setting> setting_;
+  std::atomic<Nanoseconds> due_ = kForever;  // the next expiry, on the monotonic clock
+
   WaitQueue expired_;
 };
 
@@ -80,62 +85,65 @@ void TimerFile::closed() {
   cancel();
 }
 
-void TimerFile::schedule() {
+void TimerFile::schedule(const Setting& setting) {
   cancel();
-  due_ = next_.monotonic();
+  due_ = setting.next.monotonic();
   start(due_);
 }
 
-u64 TimerFile::periods_passed(Nanoseconds now) const {
-  return now < due_ ? 0 : 1 + (period_ ? (now - due_) / period_ : 0);
+u64 TimerFile::periods_passed(const Setting& setting, Nanoseconds now) const {
+  return now < due_ ? 0 : 1 + (setting.period ? (now - due_) / setting.period : 0);
 }
 
-itimerspec TimerFile::describe_setting() const {
+itimerspec TimerFile::describe_setting(const Setting& setting) const {
   Nanoseconds now = monotonic_now(), left = due_ == kForever ? 0 : due_ - now;
-  if (due_ <= now) left = period_ ? period_ - (now - due_) % period_ : 0;
-  return {.it_interval = to_timespec(period_), .it_value = to_timespec(left)};
+  if (due_ <= now) left = setting.period ? setting.period - (now - due_) % setting.period : 0;
+  return {.it_interval = to_timespec(setting.period), .it_value = to_timespec(left)};
 }
 
 void TimerFile::print_details(TextSink& text) {
-  Holding holding(lock_);
-  auto [period, left] = describe_setting();
+  auto setting = setting_.lock();
+  auto [period, left] = describe_setting(*setting);
   text.print("clockid: %d\nticks: %lu\nsettime flags: 0%o\n", clock_,
-             periods_passed(monotonic_now()), setting_flags_);
+             periods_passed(*setting, monotonic_now()), setting->flags);
   text.print("it_value: (%ld, %ld)\nit_interval: (%ld, %ld)\n", left.tv_sec, left.tv_nsec,
              period.tv_sec, period.tv_nsec);
 }
 
 itimerspec TimerFile::set(Nanoseconds value, Nanoseconds period, int flags) {
-  Holding holding(lock_);
-  itimerspec old = describe_setting();
+  auto setting = setting_.lock();
+  itimerspec old = describe_setting(*setting);
   bool absolute = flags & TFD_TIMER_ABSTIME;
-  next_ = value == 0 ? Deadline()
-          : absolute ? Deadline{value, wall_clock_}
-                     : Deadline::after(value);
-  period_ = period;
-  setting_flags_ = flags;
+  setting->next = value == 0 ? Deadline()
+                  : absolute ? Deadline{value, wall_clock_}
+                             : Deadline::after(value);
+  setting->period = period;
+  setting->flags = flags;
   canceled_ = false;
-  schedule();
+  schedule(*setting);
   return old;
 }
 
 void TimerFile::follow_wall_clock() {
-  Holding holding(lock_);
-  schedule();
-  if (setting_flags_ != kSettingFlags) return;
+  auto setting = setting_.lock();
+  schedule(*setting);
+  if (setting->flags != kSettingFlags) return;
   canceled_ = true;
   expired_.wake_all(POLLIN);
 }
 
 // Returns false if the timer has yet to expire.
 Result<bool> TimerFile::collect(IoBuffer& to) {
-  Holding holding(lock_);
+  auto setting = setting_.lock();
   if (canceled_.exchange(false)) return Error(ECANCELED);
-  u64 count = periods_passed(monotonic_now());
+  u64 count = periods_passed(*setting, monotonic_now());
   if (count == 0) return false;
   TRY(to.put(&count, sizeof count));
-  next_.time = period_ ? later_by(next_.time + (count - 1) * period_, period_) : kForever;
-  schedule();
+  setting->next.time =
+      setting->period
+          ? later_by(setting->next.time + (count - 1) * setting->period, setting->period)
+          : kForever;
+  schedule(*setting);
   return true;
 }
 

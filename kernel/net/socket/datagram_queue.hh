@@ -22,7 +22,7 @@ class Datagram : Pinned {
   std::span<const u8> sender() const {
     return {reinterpret_cast<const u8*>(this + 1), sender_size_};
   }
-  // What it counts for against a datagrams's capacity.
+  // What it counts for against a queue's capacity.
   u32 cost() const { return size_ + kOverhead; }
   // Copies as much of the payload as fits.
   Result<size_t> copy_out(IoBuffer& to, IncomingMessage& message);

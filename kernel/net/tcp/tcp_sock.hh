@@ -64,7 +64,7 @@ class TcpSock : public StreamSock<InetSock> {
     if (has_local_peer) count_loopback_traffic(bytes);
   }
 
-  // Listening: see listen.cc. The first two may sleep.
+  // Listening: see listen.cc. The first two, and note_accepted(), may sleep.
   Result<> listen(unsigned backlog);
   void stop_listening();
   // The sock for this listener's end of a new connection.

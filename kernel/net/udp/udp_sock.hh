@@ -1,4 +1,4 @@
-// The sock of a UDP socket. Each of its datagrams has a  DatagramHeader in place of the sender's
+// The sock of a UDP socket. Each of its datagrams has a DatagramHeader in place of the sender's
 // address.
 #pragma once
 

@@ -63,3 +63,29 @@ int await_events(int fd, int events) {
   EXPECT_EQ(poll(&(struct pollfd){.fd = fd, .events = events}, 1, -1), 1);
   return ready_events(fd);
 }
+
+struct rights {
+  struct cmsghdr header;
+  int fd;
+};
+
+long send_descriptor(int socket, int fd) {
+  struct rights rights = {
+      {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, fd};
+  const struct msghdr message = {.msg_iov = &(struct iovec){"x", 1},
+                                 .msg_iovlen = 1,
+                                 .msg_control = &rights,
+                                 .msg_controllen = sizeof rights};
+  return sendmsg(socket, &message, 0);
+}
+
+int receive_descriptor(int socket) {
+  struct rights rights;
+  struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                           .msg_iovlen = 1,
+                           .msg_control = &rights,
+                           .msg_controllen = sizeof rights};
+  EXPECT_EQ(recvmsg(socket, &message, 0), 1);
+  EXPECT_EQ(rights.header.cmsg_type, SCM_RIGHTS);
+  return rights.fd;
+}

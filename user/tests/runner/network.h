@@ -31,6 +31,10 @@ const char* peer_name(int fd);
 int get_option(int fd, int level, int name);
 void set_option(int fd, int level, int name, int value);
 
+/* One descriptor, with one byte, through a Unix socket. */
+long send_descriptor(int socket, int fd);
+int receive_descriptor(int socket);
+
 /* Waits for any of the events, and returns all that ready_events then reports. */
 int await_events(int fd, int events);
 
