@@ -5,6 +5,7 @@
 #include "kernel/process/exit.hh"
 #include "kernel/signal/frame.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/task/task_work.hh"
 
 namespace {
@@ -49,9 +50,10 @@ void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
   TaskSignals& signals = task.signals;
   SignalSet blocked = signals.blocked.load(relaxed);
   resolve_restart(task.frame(), &action);
-  if (!enter_handler(task, action, info, signals.usual_mask.value_or(blocked))) {
-    return fail_to_handle(task, info.si_signo);
-  }
+  auto enter = [&] {
+    return enter_handler(task, action, info, signals.usual_mask.value_or(blocked));
+  };
+  if (!write_through(task, enter)) return fail_to_handle(task, info.si_signo);
   signals.usual_mask.reset();
   if (!(action.sa_flags & SA_NODEFER)) blocked |= signal_set(info.si_signo);
   set_signal_mask(task, blocked | action.sa_mask);
