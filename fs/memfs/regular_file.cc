@@ -185,7 +185,7 @@ void RegularFile::zero_within_page(u64 offset, u64 end) {
 void RegularFile::drop_pages(Range range, PageSlot left, u64 revoked_end) {
   PageList dropped;
   if (u64 count = pages_.take(range, left, dropped)) count_pages(-count);
-  revoke_pages(dropped, range.first, revoked_end);
+  revoke_pages(dropped, {range.first, revoked_end}, revoked_end == FilePages::kMaxPages);
 }
 
 Result<> RegularFile::truncate(u64 new_size) {
@@ -200,7 +200,8 @@ Result<> RegularFile::truncate(u64 new_size) {
   pages_.unmark({new_size >> kPageShift, size() >> kPageShift});
   u64 old_end = pages_for(size_.exchange(new_size));
   if (new_size % kPageSize != 0) zero_within_page(new_size, kMaxSize);
-  drop_pages({pages_for(new_size), overhangs_ ? FilePages::kMaxPages : old_end}, {}, kTruncated);
+  drop_pages({pages_for(new_size), overhangs_ ? FilePages::kMaxPages : old_end}, {},
+             FilePages::kMaxPages);
   return {};
 }
 

@@ -1,24 +1,35 @@
 // A directory's entries: a hash table in which calls on different names share no cache line.
 //
-// Each bucket has a line and a lock of its own. Readers take no lock. A writer looks first, and
-// then commits with what it expects to find; EAGAIN tells it to look again.
+// Each bucket has a line and a lock of its own, and a chain of entries in hash order. Readers take
+// no lock and write nothing. A writer looks first, and then locks the bucket and commits with what
+// it expects to find; EAGAIN tells it to look again. A removed entry is retired, so a reader that
+// stands on it can go on.
 //
 // Entries are in hash order at every size, so a hash is a cursor that survives a change of size.
 //
-// Size. A table is replaced by a larger one when a chain gets long, when cores keep taking turns
-// at different names in a bucket, and when a name keeps coming and going beside another, whose
-// readers it disturbs. It is replaced by a smaller one when memory is wanted. Either is done with
-// every bucket locked. Cutting a chain can hide an entry from a reader but never invent one, so
-// only a reader that misses has to check that its table is still current.
+// Two names change in one step, for rename, because the entry of the old name is first marked as
+// *unsettled*. A reader that finds such an entry waits until it has settled or gone. So nobody can
+// see the new name and then the old one, or neither.
 //
-// Lock order: large_, resize_lock_, then buckets by table address and hash.
+// The table grows when a chain gets long, when cores keep taking turns at different names in a
+// bucket, and when a name keeps coming and going beside another, whose readers it disturbs. It
+// shrinks when memory is wanted.
+//
+//   name_entry.hh          an entry
+//   name_buckets.hh        the buckets, at one size
+//   resizable_buckets.hh   changing the size, and closing the table
+//   this file              finding and changing names, and when to grow
+//
+// Every acquire here pairs with the release that links, retargets or settles an entry.
 #pragma once
 
-#include "fs/name_table/name_buckets.hh"
-#include "kernel/lib/list.hh"
+#include "fs/name_table/resizable_buckets.hh"
 
-template <class Target>
-class NameTable : Pinned {
+template <class Target, NameTableSizes kSizes = NameTableSizes{}>
+class NameTable : public ResizableBuckets<Target, kSizes> {
+  using Base = ResizableBuckets<Target, kSizes>;
+  using Base::first_buckets, Base::is_stale, Base::look_again, Base::successor_for;
+
  public:
   // A name in a table, and what the caller last saw under it: null for nothing.
   struct Expected {
@@ -26,14 +37,6 @@ class NameTable : Pinned {
     const Name& name;
     Target* target;
   };
-
-  NameTable() = default;
-  ~NameTable() {
-    if (is_listed_.load(relaxed)) large_.lock()->remove(this);
-    Buckets* buckets = buckets_.load(relaxed);
-    if (buckets) buckets->all_of([](Entry& entry) { return delete &entry, true; });
-    delete buckets;
-  }
 
   Target* find(const Name& name) const {
     Entry* entry = find_entry(name);
@@ -44,7 +47,8 @@ class NameTable : Pinned {
 
   // Whether a name with this hash stands for the target. It never waits, and says no if in doubt.
   bool surely_holds(u64 hash, const Target& target) const {
-    Buckets* buckets = buckets_.load(acquire);
+    Buckets* buckets = first_buckets();
+    if (Buckets* successor = buckets ? successor_for(*buckets, hash) : nullptr) buckets = successor;
     Entry* entry = buckets ? buckets->of(hash).head.load(acquire) : nullptr;
     for (; entry; entry = entry->next.load(acquire)) {
       if (entry->hash == hash && entry->target.load(acquire) == &target) break;
@@ -68,21 +72,24 @@ class NameTable : Pinned {
   // Calls visit(hash, name, Target&) in hash order, from `from` on, until it returns false. An
   // entry that is there throughout is visited exactly once.
   void for_each(u64 from, auto visit) const {
-    while (from >> Name::kHashBits == 0) {
-      Buckets* buckets = buckets_.load(acquire);
+    while (from < Base::kEndOfHashes) {
+      auto [buckets, end] = this->part_from(from);
       if (!buckets) return;
-      size_t index = from >> buckets->shift;
-      Entry* entry = (*buckets)[index].head.load(acquire);
+      size_t index = buckets->next_in_use(buckets->index_of(from), end);
+      Entry* entry = index < end ? (*buckets)[index].head.load(acquire) : nullptr;
+      u64 start = from;
+      // A bucket that was passed as empty may only have been moved.
+      if (is_stale(*buckets, start)) entry = nullptr;
       for (; entry; entry = entry->next.load(acquire)) {
         if (entry->hash < from) continue;
         if (entry->unsettled.load(acquire)) break;  // it may stay, if it is being exchanged
         if (!visit(entry->hash, entry->name(), *entry->target.load(acquire))) return;
         from = entry->hash + 1;
       }
-      if (entry || buckets->superseded.load(acquire)) {
+      if (entry || is_stale(*buckets, start)) {
         relax();
       } else {
-        from = std::max(from, u64{index + 1} << buckets->shift);
+        from = std::max(from, buckets->first_hash_of(std::min(index + 1, end)));
       }
     }
   }
@@ -146,36 +153,8 @@ class NameTable : Pinned {
     return {};
   }
 
-  // If there is no entry, makes sure that there never is one again.
-  bool close_if_empty() {
-    Buckets* buckets = buckets_.load(acquire);
-    if (buckets && !buckets->empty()) return false;
-    Holding resizing(resize_lock_);
-    if ((buckets = buckets_.load(relaxed))) {
-      Holding all(*buckets);
-      if (!buckets->empty()) return false;
-      buckets->superseded.store(true);
-      buckets_.store(nullptr, release);
-      buckets->retire();
-    }
-    closed_.store(true, relaxed);
-    return true;
-  }
-  bool closed() const { return closed_.load(relaxed); }
-
-  // Gives back the buckets that large tables no longer need.
-  static void shrink_all() {
-    auto tables = large_.lock();
-    for (NameTable& table : *tables) table.shrink();
-  }
-
-  size_t bucket_count() const {
-    Buckets* buckets = buckets_.load(acquire);
-    return buckets ? buckets->size() : 0;
-  }
-
  private:
-  using Buckets = NameBuckets<Target>;
+  using Buckets = Base::Buckets;
   using Bucket = Buckets::Bucket;
   using Entry = Buckets::Entry;
   using Position = Buckets::Position;
@@ -186,12 +165,13 @@ class NameTable : Pinned {
       bool swapped = &a.table == &b.table ? b.name.hash() < a.name.hash() : &b.table < &a.table;
       const Expected& low = swapped ? b : a;
       const Expected& high = swapped ? a : b;
-      if (!high.table.buckets_.load(relaxed)) TRY(high.table.start());
+      if (!high.table.first_buckets()) TRY(high.table.start());
       tables_ = {&a.table, &b.table};
 
       Position& first = positions[swapped] = TRY(low.table.lock(low.name));
       Position& second = positions[!swapped];
-      if (&a.table == &b.table && &first.buckets->of(high.name.hash()) == first.bucket) {
+      if (&a.table == &b.table &&
+          first.buckets->index_of(high.name.hash()) == first.buckets->index_of(first.hash)) {
         second = first;
         second.seek(high.name);
       } else {
@@ -201,9 +181,10 @@ class NameTable : Pinned {
     }
     ~LockedPair() {
       auto& [a, b] = positions;
-      unsigned a_growth = a.bucket && a.bucket != b.bucket ? unlock(a) : 0;
+      bool is_apart = a.bucket && a.bucket != b.bucket;
+      unsigned a_growth = is_apart ? unlock(a) : 0;
       if (b.bucket) tables_[1]->unlock_and_tune(b);
-      if (a_growth) tables_[0]->grow(*a.buckets, a_growth);
+      if (is_apart) tables_[0]->tune(a, a_growth);
     }
 
     std::array<Position, 2> positions;
@@ -212,34 +193,32 @@ class NameTable : Pinned {
     std::array<NameTable*, 2> tables_{};
   };
 
-  static constexpr unsigned kFirstBits = 2, kMaxBits = 24;
   // Contention grows a table only so far.
   static constexpr size_t kBucketsPerCore = 1024, kMaxBucketsForContention = 16384;
   static constexpr unsigned kHandoffLimit = 8;
   static constexpr Nanoseconds kHandoffWindow = 250 * kMillisecond;
 
   Entry* find_entry(const Name& name) const {
-    for (;; relax()) {
-      Buckets* buckets = buckets_.load(acquire);
-      if (!buckets) return nullptr;
+    for (Buckets* buckets = first_buckets(); buckets; buckets = look_again(*buckets, name.hash())) {
       Entry* entry = buckets->of(name.hash()).head.load(acquire);
       while (entry && !entry->is(name)) entry = entry->next.load(acquire);
-      if (!(entry ? entry->unsettled : buckets->superseded).load(acquire)) return entry;
+      if (!(entry ? entry->unsettled.load(acquire) : is_stale(*buckets, name.hash()))) return entry;
     }
+    return nullptr;
   }
 
   template <bool kMayStart = true>
   Result<Position> lock(const Name& name) {
-    for (;;) {
-      Buckets* buckets = buckets_.load(acquire);
-      if (!buckets) [[unlikely]] {
+    for (Buckets* buckets = first_buckets();; buckets = look_again(*buckets, name.hash())) {
+      while (!buckets) [[unlikely]] {
         if (!kMayStart) return Error(ENOENT);
-        TRY(start());
-        continue;
+        TRY(this->start());
+        buckets = first_buckets();
       }
       Position position = {buckets, &buckets->of(name.hash())};
       position.bucket->lock.lock();
-      if (!buckets->superseded.load(relaxed)) [[likely]] {
+      buckets->mark_in_use(name.hash());
+      if (!is_stale(*buckets, name.hash())) [[likely]] {
         position.seek(name);
         return position;
       }
@@ -267,9 +246,10 @@ class NameTable : Pinned {
     bucket.lock.unlock();
     return growth;
   }
-  void unlock_and_tune(const Position& position) {
-    if (unsigned growth = unlock(position)) [[unlikely]]
-      grow(*position.buckets, growth);
+  void unlock_and_tune(const Position& position) { tune(position, unlock(position)); }
+  void tune(const Position& position, unsigned growth) {
+    position.buckets->unmark_if_empty(position.hash);
+    this->after_write(*position.buckets, growth);
   }
 
   // No size helps cores that want the same name.
@@ -282,48 +262,4 @@ class NameTable : Pinned {
     size_t most = std::min(kBucketsPerCore * core_count(), kMaxBucketsForContention);
     return bucket.handoffs >= kHandoffLimit && size_t{1} << bits < most && !memory_is_short();
   }
-
-  [[gnu::noinline]] Result<> start() {
-    Holding resizing(resize_lock_);
-    if (closed()) return Error(ENOENT);
-    if (buckets_.load(relaxed)) return {};
-    buckets_.store(TRY(or_no_memory(Buckets::create(kFirstBits))), release);
-    return {};
-  }
-
-  // If memory is out, the table stays as it is.
-  void resize(Buckets& old, unsigned bits) {
-    Holding resizing(resize_lock_);
-    if (old.superseded.load(relaxed) || bits > kMaxBits) return;
-    Buckets* resized = Buckets::create(bits);
-    if (!resized) return;
-
-    Holding all(old);
-    old.superseded.store(true);
-    resized->take_over(old);
-    buckets_.store(resized, release);
-    old.retire();
-  }
-
-  [[gnu::noinline]] void grow(Buckets& old, unsigned more_bits) {
-    resize(old, old.bits() + more_bits);
-    if (bucket_count() <= Buckets::kSegment || is_listed_.exchange(true)) return;
-    large_.lock()->push_back(this);
-  }
-
-  [[gnu::noinline]] void shrink() {
-    Buckets* old = buckets_.load(acquire);
-    if (!old) return;
-    unsigned bits = old->bits();
-    while (bits >= kFirstBits + 2 && old->would_fit(bits - 2)) bits -= 2;
-    if (bits < old->bits()) resize(*old, bits);
-  }
-
-  std::atomic<Buckets*> buckets_ = nullptr;
-  SpinLock resize_lock_;
-  std::atomic<bool> is_listed_ = false, closed_ = false;
-  ListLink<NameTable> link_;
-
-  // The tables that have ever taken more than a page.
-  alignas(kCacheLine) static inline Guarded<List<NameTable, &NameTable::link_>> large_;
 };

@@ -172,7 +172,7 @@ void may_fault() {
   for (const Held::Run& run : held->all()) {
     if (has_faulted[run.named].load(relaxed)) continue;
     has_faulted[run.named].store(true, relaxed);
-    return task->space().inspect(kStackPages, [](Range, const Mapping&, bool) {});
+    return task->space().inspect({0, 1}, [](Range, const Mapping&, bool) {});
   }
 }
 

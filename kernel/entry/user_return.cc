@@ -18,6 +18,7 @@ extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
     // A fatal signal ended its wait in vfork, and the child has its memory.
     if (!task.address_space)
       task.signals.must_exit ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
+    task.space().await_fork();
     task.sequences.resume(task);
     deliver_signals(task);
     // The return itself would fault, in the kernel, on an address that is not canonical.

@@ -131,7 +131,7 @@ Result<Futex> Futex::at(Task& task, u64 address, bool is_private) {
   if (address % sizeof(u32)) return Error(EINVAL);
   if (!is_user_range(address, sizeof(u32))) return Error(EFAULT);
   Futex futex;
-  futex.key_ = is_private ? Key{&task.space(), address} : TRY(task.space().locate(address));
+  futex.key_ = is_private ? Key{&task.space(), address} : TRY(task.space().identify_word(address));
   futex.word_ = UserInOut<u32>(address);
   return futex;
 }

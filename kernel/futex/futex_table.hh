@@ -15,7 +15,7 @@
 
 class Futex {
  public:
-  using Key = AddressSpace::Location;
+  using Key = AddressSpace::WordId;
 
   constexpr Futex() = default;
   // A futex that is not private is the same wherever its page is mapped.

@@ -45,7 +45,7 @@ struct alignas(kCacheLine) Cache {
   PageStack<kLargestCache / kChunkPages> chunks;
   PageStack<kLargestCache / kLargePages> large;
 
-  PageList retired, waiting;
+  PageList retired, waiting, ripe;
   u64 waiting_until;
 };
 PER_CORE PerCore<Cache> cache;
@@ -181,16 +181,26 @@ void free_zeroed_page(Page* page) {
 
 void retire_pages(PageList& pages) { cache->retired.take_all_from(pages); }
 
-bool reap_retired_pages() {
+void ripen_retired_pages() {
   Cache& own = *cache;
   if (own.foreign.size() >= kBatch / 2) own.foreign.shrink_to(0);
   if (epoch::now() >= own.waiting_until) {
-    while (Page* page = own.waiting.pop_front()) free_page(page);
+    own.ripe.take_all_from(own.waiting);
     own.waiting.take_all_from(own.retired);
     std::atomic_thread_fence(std::memory_order_seq_cst);
     if (!own.waiting.empty()) own.waiting_until = epoch::now() + epoch::kGrace;
   }
-  return !own.waiting.empty();
+}
+
+bool free_ripe_pages() {
+  PageList& ripe = cache->ripe;
+  for (unsigned left = kSanitized ? 128 : 512; left > 0 && !ripe.empty(); left--)
+    free_page(ripe.pop_front());
+  return !ripe.empty();
+}
+
+bool has_retired_pages() {
+  return !cache->retired.empty() || !cache->waiting.empty() || !cache->ripe.empty();
 }
 
 Page* allocate_chunk() {

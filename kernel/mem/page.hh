@@ -106,8 +106,11 @@ MemoryUsage memory_usage();
 
 // Whether memory is low enough to be worth reclaiming. It reads a line that seldom changes.
 bool memory_is_short();
-// Frees this core's retired pages that are due, and sends other nodes' pages home before a call has
-// to. Returns whether any still wait.
-bool reap_retired_pages();
+// Finds which of this core's retired pages are due, and sends other nodes' pages home before a call
+// has to.
+void ripen_retired_pages();
+// Frees a few hundred of those. Returns whether it left any.
+bool free_ripe_pages();
+bool has_retired_pages();
 // Gives this core's cached pages back to the pool.
 void drain_page_cache();

@@ -47,6 +47,7 @@ struct RemoteFrees {
   CoreSet owners;
 };
 PER_CORE PerCore<RemoteFrees> remote_frees;
+PER_CORE PerCore<FreeObject*> arrived;  // from other cores, and not yet back in their slabs
 
 struct alignas(kCacheLine) ReturnedObjects {
   std::atomic<FreeObject*> first;
@@ -102,12 +103,14 @@ void return_to_slab(Page* slab, void* object) {
   }
 }
 
-void return_all(FreeObject* object) {
-  while (object) {
+// Returns those that are left.
+FreeObject* return_some(FreeObject* object, size_t most) {
+  for (; object && most > 0; most--) {
     FreeObject* next = object->next;
     return_to_slab(Page::containing(object), object);
     object = next;
   }
+  return object;
 }
 
 [[gnu::noinline]] void free_remotely(unsigned core, void* object) {
@@ -192,27 +195,34 @@ void free_object(void* object, SlabKind kind) {
   ready = new (object) FreeObject{ready};
 }
 
-void exchange_freed_objects() {
+void send_freed_objects() {
   std::exchange(remote_frees->owners, {}).for_each([](unsigned core) {
     auto [first, last] = std::exchange(remote_frees->batches[core], {});
     std::atomic<FreeObject*>& theirs = returned.on(core).first;
     last->next = theirs.load(relaxed);
     while (!theirs.compare_exchange_weak(last->next, first, release, relaxed)) continue;
   });
-  // Acquire: pairs with the exchange above, on the core that freed them.
-  if (returned->first.load(relaxed)) return_all(returned->first.exchange(nullptr, acquire));
+}
+
+bool take_in_freed_objects() {
+  FreeObject* objects = arrived.get();
+  // Acquire: pairs with send_freed_objects().
+  if (!objects && returned->first.load(relaxed))
+    objects = returned->first.exchange(nullptr, acquire);
+  arrived.set(return_some(objects, kSanitized ? 256 : 1024));
+  return arrived.get();
 }
 
 void drain_slabs() {
   while (void* object = kSanitized ? checker::leave_quarantine(checker::Freed::kObjects) : nullptr)
     give_object(Page::containing(object), object);
-  if (kSanitized) exchange_freed_objects();
+  if (kSanitized) send_freed_objects();
   for (KindCache& cache : std::span(caches->data(), kind_count)) {
-    return_all(std::exchange(cache.ready, nullptr));
-    for (Page& slab : cache.partial) {
-      if (slab.slab_used > 0) continue;
-      cache.partial.remove(&slab);
-      free_slab(&slab);
+    return_some(std::exchange(cache.ready, nullptr), kPageSize);
+    // A slab stays empty only if it was alone on the list, and later ones go in front of it.
+    if (Page* slab = cache.partial.back(); slab && slab->slab_used == 0) {
+      cache.partial.remove(slab);
+      free_slab(slab);
     }
   }
 }

@@ -23,8 +23,10 @@ void free_object(void* object);
 // The same, but quicker when objects of a kind come and go.
 void free_object(void* object, SlabKind kind);
 
-// Sends home what this core freed for others, and takes in what they freed for it.
-void exchange_freed_objects();
+// Sends home what this core freed for others.
+void send_freed_objects();
+// Takes in a thousand or so of those that they freed for it. Returns whether it left any.
+bool take_in_freed_objects();
 // Gives up this core's empty slabs.
 void drain_slabs();
 

@@ -121,6 +121,8 @@ void attend_to_tick() {
 [[gnu::noinline]] void yield_point() {
   cpu::take_interrupts();
   attend_to_tick();
+  if (take_hastened_turn()) [[unlikely]]
+    yield();
 }
 
 void start_thread(Thread& thread, Placement placement) { run_queue::add(thread, placement); }

@@ -1,6 +1,8 @@
 #include "kernel/sched/tick.hh"
 
 #include "kernel/arch/irq/shootdown.hh"
+#include "kernel/mem/page.hh"
+#include "kernel/sched/run_queue.hh"
 #include "kernel/sched/tick_work.hh"
 #include "kernel/time/timer.hh"
 
@@ -57,7 +59,10 @@ void handle_timer_interrupt(const TrapFrame& frame) {
     own.next = now + kTick;
     request_tick_work();
   }
+  unsigned before = run_queue::length(this_core());
   run_timers(now, own.next);
+  if (unsigned waiting = run_queue::length(this_core()); waiting > before)
+    hastened_turns.set(waiting);
 }
 
 Nanoseconds next_tick(unsigned core) {

@@ -1,17 +1,22 @@
 #include "kernel/sched/tick_work.hh"
 
+#include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/irq/shootdown.hh"
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/mem/stack.hh"
 #include "kernel/sched/run_queue.hh"
+#include "kernel/sched/scheduler.hh"
 #include "kernel/sched/tick.hh"
+#include "kernel/sched/work.hh"
+
+PER_CORE PerCore<unsigned> hastened_turns;
 
 namespace {
 
 struct alignas(kCacheLine) TickWork {
-  bool slice_over, has_retired_pages;
+  bool slice_over;
 
   // Other cores' requests, and the answers.
   std::atomic<bool> is_due, had_backlog;
@@ -37,16 +42,42 @@ void announce_shortage() {
   }
 }
 
+// Returns whether more is due.
+bool free_batch() { return epoch::reclaim_batch() || free_ripe_pages() || take_in_freed_objects(); }
+
+// What is due, beyond what the thread that happened to be running should be kept for.
+class Leftovers final : public Work {
+  void run() override {
+    while (run_leftover_batch()) yield_point();
+  }
+  // mtrace knows this function by its name.
+  [[gnu::noipa]] static bool run_leftover_batch() { return free_batch(); }
+};
+PER_CORE PerCore<std::optional<Leftovers>> leftovers;
+
+// Waking the worker might drive the running thread to another core, so while that has the core to
+// itself it does a few milliseconds' worth.
+void free_what_is_due() {
+  constexpr unsigned kMostBatches = 64;
+  for (unsigned batches = 1; free_batch(); batches++) {
+    cpu::take_interrupts();
+    note_safe_point();
+    if (batches == kMostBatches || run_queue::length(this_core()) > 0)
+      return (*leftovers ? **leftovers : leftovers->emplace()).queue();
+  }
+}
+
 void pass_epoch_and_free() {
   announce_shortage();
   u64 drains = drains_wanted.load(acquire);  // pairs with drain_every_core()
   bool asked = drains != tick_work->drains_done.load(relaxed);
   if (asked || memory_is_short()) drain_stack_cache();
   tick_hooks.call();
-  epoch::pass();
+  epoch::report_safe_point();
   serve_eventual_flushes();
-  tick_work->has_retired_pages = reap_retired_pages();
-  exchange_freed_objects();
+  ripen_retired_pages();
+  free_what_is_due();
+  send_freed_objects();
   if (asked || memory_is_short()) {
     drain_slabs();
     drain_page_cache();
@@ -93,8 +124,6 @@ bool tick_work_is_due() { return tick_work->is_due.load(relaxed); }
   run_queue::balance();
   return std::exchange(tick_work->slice_over, false);
 }
-
-bool has_retired_pages() { return tick_work->has_retired_pages; }
 
 bool drain_every_core() {
   u64 request = drains_wanted.fetch_add(1) + 1;

@@ -56,6 +56,11 @@ void flush_work() {
   for (unsigned core = 0; core < core_count(); core++) workers.on(core)->flush();
 }
 
+void flush_own_work() {
+  note_safe_point();
+  workers.get()->flush();
+}
+
 u64 count_finished_work() {
   u64 count = 0;
   for (unsigned core = 0; core < core_count(); core++) count += workers.on(core)->finished();

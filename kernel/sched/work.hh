@@ -27,6 +27,8 @@ class Work {
 // Sleeps until all that has been queued, on any core, has run. A worker may be waiting for the
 // caller, if that is a worker or holds a Mutex. Such a caller passes over workers that are asleep.
 void flush_work();
+// The same for this core alone.
+void flush_own_work();
 // How many items have run. It reads a line of every core's.
 u64 count_finished_work();
 

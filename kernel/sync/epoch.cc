@@ -3,6 +3,7 @@
 // the first value.
 #include "kernel/sync/epoch.hh"
 
+#include "kernel/lib/check.hh"
 #include "kernel/sync/refcache.hh"
 
 class RetiredList {
@@ -22,10 +23,10 @@ class RetiredList {
     first_ = std::exchange(other.first_, nullptr);
   }
 
-  void reclaim_all() {
-    for (Retirable* object = std::exchange(first_, nullptr); object;) {
-      std::exchange(object, object->next_retired_)->reclaim();
-    }
+  void reclaim(unsigned most) {
+    Retirable* object = first_;
+    for (; object && most > 0; most--) std::exchange(object, object->next_retired_)->reclaim();
+    first_ = object;
   }
 
  private:
@@ -49,6 +50,7 @@ struct Backlog {
   };
   RetiredList fresh;  // since the last pass
   std::array<Batch, epoch::kGrace + 1> batches;
+  RetiredList ripe;
 };
 PER_CORE PerCore<Backlog> backlog;
 
@@ -79,7 +81,7 @@ constinit Quorum quorum;
 
 u64 now() { return epoch_clock.value.load(); }
 
-void pass() {
+void report_safe_point() {
   u64 present = now();
   delta_cache->flush();
 
@@ -88,8 +90,7 @@ void pass() {
   u64 due = now() + kGrace;
   Backlog& own = *backlog;
   Backlog::Batch& newest = own.batches[due % own.batches.size()];
-  RetiredList ripe;
-  if (newest.due != due) ripe.take_all_from(newest.objects);
+  if (newest.due != due) own.ripe.take_all_from(newest.objects);
   newest.objects.take_all_from(own.fresh);
   newest.due = due;
 
@@ -97,14 +98,19 @@ void pass() {
   try_to_advance(present);
 
   for (Backlog::Batch& batch : own.batches) {
-    if (batch.due <= now()) ripe.take_all_from(batch.objects);
+    if (batch.due <= now()) own.ripe.take_all_from(batch.objects);
   }
-  ripe.reclaim_all();
+}
+
+bool reclaim_batch() {
+  constexpr unsigned kBatch = kSanitized ? 32 : 256;
+  backlog->ripe.reclaim(kBatch);
+  return !backlog->ripe.empty();
 }
 
 bool has_backlog() {
   auto waits = [](const Backlog::Batch& batch) { return !batch.objects.empty(); };
-  return !backlog->fresh.empty() || !delta_cache->empty() ||
+  return !backlog->fresh.empty() || !backlog->ripe.empty() || !delta_cache->empty() ||
          std::ranges::any_of(backlog->batches, waits);
 }
 

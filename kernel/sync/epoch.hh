@@ -28,8 +28,14 @@ class Retirable : Pinned {
 
 // These are for the scheduler, which calls them at safe points.
 namespace epoch {
-// Reports a safe point, advances the clock if it can, and reclaims what is due.
-void pass();
+// Advances the clock if it can, and finds what has become due.
+void report_safe_point();
+// Reclaims a few hundred of those objects. Returns whether it left any.
+bool reclaim_batch();
+// Both, to the end.
+inline void pass() {
+  for (report_safe_point(); reclaim_batch();) continue;
+}
 // Whether anything that this core retired still waits.
 bool has_backlog();
 // An idle core leaves, so that it holds nobody up. This fails while the core has a backlog.

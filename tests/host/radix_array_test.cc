@@ -121,11 +121,20 @@ class Trial {
   void copy(const Array::Locked& locked) const {
     Array duplicate(height_);
     u64 unaccounted = 0;
-    auto copied = locked.copy_to(duplicate, [&](Value value, u64 keys) -> Result<Value> {
+    auto translate = [&](Value value, u64 keys) -> Result<Value> {
       if (one_in(200)) return Error(ENOMEM);
       unaccounted += keys;
       return value;
-    });
+    };
+    Result<> copied;
+    for (Range left = array_.keys(); copied && !left.empty();) {
+      Range step = {left.first, locked.end_of_step(left, 1 + random_below(1000))};
+      CHECK(!step.empty() && left.covers(step));
+      if (one_in(2)) step.end = std::min(step.end, *std::ranges::upper_bound(cuts_, step.first));
+      Array::Locked target(duplicate, step);
+      copied = locked.copy_to(target, step, translate);
+      left.first = step.end;
+    }
     if (copied) compare(duplicate, Array::Locked(duplicate, duplicate.keys()), everything());
     duplicate.drain([&](Value, u64 keys) { unaccounted -= keys; });
     CHECK(unaccounted == 0);

@@ -30,7 +30,7 @@ PLANTED = {
     ),
     "lookups_meet_growth": (
         *("explore", "fs/name_table/name_table.hh"),
-        *("(!(entry ? entry->unsettled : buckets->superseded)", "(!entry || !entry->unsettled"),
+        *(": is_stale(*buckets, name.hash())", ": false"),
     ),
     "damaged_programs": ("parsers", "kernel/exec/elf.cc", "(!in_file ||", "("),
     "damaged_archives": (

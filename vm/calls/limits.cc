@@ -19,11 +19,13 @@ u64 most_data(const Process& process) {
 }
 
 [[gnu::cold, gnu::noinline]] bool exceeds_limits(const Process& process, AddressSpace& space,
-                                                 u64 pages, bool data, Range replaced) {
+                                                 u64 pages, const Mapping& mapping,
+                                                 Range replaced) {
+  MappingHold held(mapping);
   u64 kept =
       space.mapped_pages() - count_pages(space, replaced, [](const Mapping&) { return true; });
   if (kept + pages > process.limit(RLIMIT_AS) >> kPageShift) return true;
-  if (!data || kept + pages <= most_data(process)) return false;
+  if (!is_data(mapping) || kept + pages <= most_data(process)) return false;
   return count_pages(space, kUserPages, is_data) - count_pages(space, replaced, is_data) + pages >
          most_data(process);
 }
@@ -43,7 +45,7 @@ u64 most_data(const Process& process) {
 
 Result<> check_room(Task& task, u64 pages, const Mapping& mapping, Range replaced) {
   if (has_size_limit(task.process()) &&
-      exceeds_limits(task.process(), task.space(), pages, is_data(mapping), replaced)) {
+      exceeds_limits(task.process(), task.space(), pages, mapping, replaced)) {
     return Error(ENOMEM);
   }
   if (mapping.shared || !(mapping.protection & PROT_WRITE)) return {};
@@ -64,7 +66,7 @@ Range writable_part(Task& task, Range range) {
 }
 
 bool fits_limits(const Process& process, AddressSpace& space) {
-  return !has_size_limit(process) || !exceeds_limits(process, space, 0, true, {});
+  return !has_size_limit(process) || !exceeds_limits(process, space, 0, {PROT_WRITE}, {});
 }
 
 Result<> check_may_lock(const Task& task) {

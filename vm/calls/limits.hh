@@ -1,5 +1,5 @@
 // The limits on a process's mappings: RLIMIT_AS, RLIMIT_DATA, RLIMIT_MEMLOCK and overcommitment.
-// No total is looked at unless a limit is in force.
+// No total is looked at unless a limit is in force. Then all but grow_stack() may have safe points.
 #pragma once
 
 #include "kernel/task/task.hh"

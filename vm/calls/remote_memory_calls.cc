@@ -1,4 +1,5 @@
 // Reading and writing the memory of another process.
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
@@ -21,7 +22,9 @@ struct Transfer {
   // run under the other space's lock.
   Result<> copy_part(Task& caller, IoBuffer& local, u64 address, size_t size) const {
     std::array<u8, kPageSize> bytes;
-    Borrowed<AddressSpace> space = TRY(space_of(caller, pid));
+    Ref<AddressSpace> space = Ref<AddressSpace>::upgrade(TRY(space_of(caller, pid)));
+    if (!space) return Error(ESRCH);
+    space->await_fork();
     if (access == Access::kRead) {
       TRY(space->read(address, {bytes.data(), size}));
       return local.put_some(bytes.data(), size);
@@ -34,12 +37,16 @@ struct Transfer {
   }
 
   Result<> copy(Task& caller, IoBuffer& local, const HeapArray<iovec>& remote) const {
+    bool may_reclaim = true;
     for (const iovec& piece : remote) {
       u64 address = reinterpret_cast<u64>(piece.iov_base);
       for (u64 left = std::min<u64>(piece.iov_len, local.remaining()); left > 0;) {
         size_t size = std::min(left, kPageSize - address % kPageSize);
-        TRY(copy_part(caller, local, address, size));
-        address += size, left -= size;
+        size_t before = local.done();
+        Result<> copied = copy_part(caller, local, address, size);
+        address += local.done() - before, left -= local.done() - before;
+        if (int error = copied ? 0 : prepare_retry(copied.error(), may_reclaim))
+          return Error(copied.error() == ERESTARTWAIT && error != EINTR ? EFAULT : error);
         yield_point();
         if (interrupted(caller, Interrupt::kFatalSignal)) return Error(EINTR);
       }

@@ -39,7 +39,6 @@ Range mapped_part(Task& task, Range range) {
 Result<> populate(Task& task, Range range, Access access) {
   for (u64 page = range.first; page < range.end; page = step_from(page, range).end) {
     TRY(with_retry([&] { return task.space().populate(step_from(page, range), access); }));
-    yield_point();
     if (interrupted(task, Interrupt::kFatalSignal)) return Error(EINTR);
   }
   return {};
@@ -75,7 +74,8 @@ Result<> wipe_on_fork(AddressSpace& space, Range range) {
 }
 
 Result<> remove_from_files(Task& task, Range range) {
-  for (Range rest = range; std::optional<Area> area = task.space().first_area(rest);) {
+  for (Range rest = range; std::optional<Area> area = task.space().first_area(rest);
+       yield_point()) {
     const Mapping& mapping = area->mapping;
     if (!mapping.source || is_locked(mapping)) return Error(EINVAL);
     if (!mapping.shared || !mapping.may_write()) return Error(EACCES);
@@ -92,6 +92,7 @@ Result<> populate_as_advised(Task& task, Range range, Access access) {
   switch (populated.error()) {
     case ENOENT: return Error(ENOMEM);
     case EACCES: return Error(EINVAL);
+    case EIO:
     case ENOSPC: return Error(EFAULT);
     default: return populated;
   }

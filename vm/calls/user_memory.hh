@@ -33,7 +33,8 @@ u64 count_pages(AddressSpace& space, Range range, auto test) {
 
 // The part of the range that precedes the first area for which test(Area) is true.
 Range before_first(const AddressSpace& space, Range range, auto test) {
-  for (Range rest = range; std::optional<AddressSpace::Area> area = space.first_area(rest);) {
+  for (Range rest = range; std::optional<AddressSpace::Area> area = space.first_area(rest);
+       yield_point()) {
     if (test(*area)) return {range.first, area->range.first};
     rest.first = area->range.end;
   }

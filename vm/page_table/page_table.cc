@@ -22,6 +22,7 @@ class Table {
   u64& used_lines() const { return Page::containing(this)->used_lines; }
 
   // From a root: the bits of the entry that points to the leaf table for `page`, or zero.
+  // Acquire: pairs with prepare(), so that a table is seen zeroed.
   u64 find_leaf(u64 page) {
     u64 bits = at(page, kRootLevel).load(acquire);
     if (bits) bits = below(bits)->at(page, 2).load(acquire);
@@ -90,22 +91,41 @@ class Table {
   }
 
   // Above level 0.
-  Result<> fork_into(Table& copy, unsigned level, i64& tables) {
+  Result<> fork_into(Table& copy, unsigned level, Range range, i64& tables) {
     Result<> outcome;
-    copy.used_lines() |= used_lines();
-    for_each_table(level, [&](std::atomic<u64>& entry) {
-      if (outcome) outcome = fork_child(entry, copy, level, tables);
+    u64 lines =
+        used_lines() & lines_of(index_of(range.first, level), index_of(range.end - 1, level));
+    copy.used_lines() |= lines;
+    for_each_table(lines, [&](std::atomic<u64>& entry) {
+      if (outcome) outcome = fork_child(entry, copy, level, range, tables);
     });
     return outcome;
   }
 
+  struct Step {
+    u64 end;
+    i64 tables;
+  };
+  // Counts down the tables that lie wholly within the range, and ends the step with the last.
+  template <unsigned kLevel>
+  void measure(Range range, Step& step) {
+    for_each_present<kLevel>(range, [&](std::atomic<u64>&, u64 bits, Range pages) {
+      if (step.tables <= 0 || bits & Entry::kWhole) return;
+      if constexpr (kLevel > 1) below(bits)->measure<kLevel - 1>(range & pages, step);
+      if (step.tables > 0 && range.covers(pages) && --step.tables == 0) step.end = pages.end;
+    });
+  }
+
   // Frees the table and those beneath it, and returns their number.
-  size_t free() {
+  size_t free(PageTable::Pause pause = nullptr) {
     Page* page = Page::containing(this);
     size_t freed = 1;
     if (page->table_level > 0) {
-      for_each_table(page->table_level, [&](std::atomic<u64>& entry) {
-        if (u64 bits = entry.load(relaxed); !(bits & Entry::kWhole)) freed += below(bits)->free();
+      u64 lines = used_lines() & (page->table_level == kRootLevel ? kUserLines : ~u64{0});
+      for_each_table(lines, [&](std::atomic<u64>& entry) {
+        u64 bits = entry.load(relaxed);
+        if (!(bits & Entry::kWhole)) freed += below(bits)->free(pause);
+        if (pause) pause();
       });
     }
     auto [offset, size] = used_bytes();
@@ -220,26 +240,31 @@ class Table {
   }
 
   [[gnu::noinline]] Result<> fork_child(std::atomic<u64>& entry, Table& copy, unsigned level,
-                                        i64& tables) {
-    std::atomic<u64>& twin_entry =
-        copy.entries_[reinterpret_cast<Entry*>(&entry) - entries_.data()].bits_;
+                                        Range range, i64& tables) {
+    u64 index = reinterpret_cast<Entry*>(&entry) - entries_.data();
+    u64 span = u64{1} << level * kIndexBits;
+    u64 first = round_down(range.first, span * kEntries) + index * span;
+    range = range & Range{first, first + span};
+    if (range.empty()) return {};
+
+    std::atomic<u64>& copied_entry = copy.entries_[index].bits_;
     u64 bits = entry.load(relaxed);
     if (level == 1) entry.store(bits & ~kWriteRights, relaxed);
     if (bits & Entry::kWhole) {
-      twin_entry.store(bits & ~kWriteRights, relaxed);
+      copied_entry.store(bits & ~kWriteRights, relaxed);
       return {};
     }
-    Table* child = below(bits);
-    Table* twin = TRY(allocate(level - 1, Use::kProgram));
-    tables++;
-    if (level > 1) {
-      twin_entry.store(twin->as_entry(), relaxed);
-      return child->fork_into(*twin, level - 1, tables);
+    u64 copied_bits = copied_entry.load(relaxed);
+    if (!copied_bits) {
+      copied_bits = TRY(allocate(level - 1, Use::kProgram))->as_entry();
+      copied_entry.store(level > 1 ? copied_bits : copied_bits & ~kWritable, relaxed);
+      tables++;
     }
-    auto [offset, size] = child->used_bytes();
-    copy_bytes(reinterpret_cast<u8*>(twin) + offset, reinterpret_cast<u8*>(child) + offset, size);
-    twin->used_lines() = child->used_lines();
-    twin_entry.store(twin->as_entry() & ~kWritable, relaxed);
+    Table *from = below(bits), *to = below(copied_bits);
+    if (level > 1) return from->fork_into(*to, level - 1, range, tables);
+    auto [offset, size] = from->used_bytes();
+    copy_bytes(reinterpret_cast<u8*>(to) + offset, reinterpret_cast<u8*>(from) + offset, size);
+    to->used_lines() = from->used_lines();
     return {};
   }
 
@@ -251,12 +276,11 @@ class Table {
     }
   }
 
-  void for_each_table(unsigned level, auto visit) {
-    for_each_in(used_lines() & (level == kRootLevel ? kUserLines : ~u64{0}),
-                [&](std::atomic<u64>& entry) {
-                  if (entry.load(relaxed)) [[unlikely]]
-                    visit(entry);
-                });
+  void for_each_table(u64 lines, auto visit) {
+    for_each_in(lines, [&](std::atomic<u64>& entry) {
+      if (entry.load(relaxed)) [[unlikely]]
+        visit(entry);
+    });
   }
 
   // Calls visit(entry, its bits, the pages that it spans). The range lies within this table.
@@ -268,7 +292,7 @@ class Table {
     for (unsigned line : SetBits(used_lines() & lines_of(first, last))) {
       unsigned end = std::min(last + 1, (line + 1) * kPerLine);
       for (unsigned i = std::max(first, line * kPerLine); i < end; i++) {
-        u64 bits = entries_[i].bits_.load(acquire);
+        u64 bits = entries_[i].bits_.load(acquire);  // pairs with prepare()
         if (bits) visit(entries_[i].bits_, bits, Range{base + i * kSpan, base + (i + 1) * kSpan});
       }
     }
@@ -298,11 +322,11 @@ void Entry::grant_zeros(Rights rights) {
   bits_.store(bits_for(table, rights) | kWhole, release);
 }
 
-size_t PageTable::destroy() {
+size_t PageTable::destroy(Pause pause) {
   if (loaded_table.get() == this) load_none();
   Table* root = root_.load(relaxed);
   root_.store(nullptr, relaxed);
-  return root ? root->free() : 0;
+  return root ? root->free(pause) : 0;
 }
 
 // Loading a root flushes the TLB, so a table that is not loaded needs no shootdown.
@@ -310,7 +334,7 @@ void PageTable::load() {
   if (loaded_here()) return;
   PageTable* previous = loaded_table.get();
   loaded_on_.store(this_core());  // pairs with the fence in loaded_on()
-  Table* root = root_.load(acquire);
+  Table* root = current_root();
   load_root(root ? physical_address(root) : kernel_root());
   loaded_table.set(this);
   if (previous && previous != this) previous->leave();
@@ -362,15 +386,21 @@ Result<Entry*> PageTable::entry_for_block(u64 page, Use use, i64& tables) {
   return TRY(root_table(use, tables))->entry_for_block(page, use, tables);
 }
 
-Result<> PageTable::fork_from(PageTable& parent, i64& tables) {
+Result<> PageTable::fork_from(PageTable& parent, Range range, i64& tables) {
   Table* original = parent.root_.load(relaxed);
   if (!original) return {};
   Table* root = TRY(root_table(Use::kProgram, tables));
-  return original->fork_into(*root, Table::kRootLevel, tables);
+  return original->fork_into(*root, Table::kRootLevel, range, tables);
+}
+
+u64 PageTable::end_of_step(Range range, i64 tables) {
+  Table::Step step = {range.end, tables};
+  if (Table* root = current_root()) root->measure<Table::kRootLevel>(range, step);
+  return step.end;
 }
 
 bool PageTable::change(Range range, auto how, PageList* unlinked) {
-  Table* root = root_.load(acquire);
+  Table* root = current_root();
   return root && root->change_from_root(range, how, unlinked);
 }
 
@@ -400,13 +430,13 @@ bool PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
 }
 
 u64 PageTable::count_file_pages(Range range) {
-  Table* root = root_.load(acquire);
+  Table* root = current_root();
   return root ? root->count_file_pages<Table::kRootLevel>(range) : 0;
 }
 
 bool PageTable::prune(Range range, PageList& unlinked) {
   Page* before = unlinked.front();
-  if (Table* root = root_.load(acquire)) root->prune<Table::kRootLevel>(range, unlinked);
+  if (Table* root = current_root()) root->prune<Table::kRootLevel>(range, unlinked);
   return unlinked.front() != before;
 }
 

@@ -74,9 +74,12 @@ class PageTable : Pinned {
     std::atomic<u64> bits_;
   };
 
-  // No other core may have the table loaded. Returns how many pages that frees.
-  size_t destroy();
+  // No other core may have the table loaded. Returns how many pages that frees. If there is a
+  // `pause`, it is called between them.
+  using Pause = void (*)();
+  size_t destroy(Pause pause = nullptr);
 
+  bool exists() const { return current_root(); }
   void load();
   static void load_none();
   bool loaded_here() const { return loaded_on_.load(relaxed) == this_core(); }
@@ -88,9 +91,14 @@ class PageTable : Pinned {
   Result<Entry*> entries_for(Range range, bool to_write, Use use, i64& tables);
   // The same for the entry that stands for the whole block.
   Result<Entry*> entry_for_block(u64 page, Use use, i64& tables);
-  // Fills an empty table with the entries of `parent`, whose private pages become read-only in
-  // both. Even after a failure, the parent's TLB needs flushing.
-  Result<> fork_from(PageTable& parent, i64& tables);
+  // Copies the entries of `parent`, whose private pages become read-only in both, for each block
+  // of 512 pages that overlaps the range. This table has none there yet. Even after a failure, the
+  // parent's TLB needs flushing.
+  Result<> fork_from(PageTable& parent, Range range, i64& tables);
+
+  // Where a step of work on the range should end, if it is to visit so many tables. That is the
+  // range's end, or else the end of a table that lies wholly within the range.
+  u64 end_of_step(Range range, i64 tables);
 
   // Each returns whether it took anything away, in which case TLBs need flushing. Tables that they
   // unlink go on `unlinked`, for free_tables() after that.
@@ -109,7 +117,9 @@ class PageTable : Pinned {
  private:
   static constexpr unsigned kNowhere = ~0U;
 
-  Result<class Table*> root_table(Use use, i64& tables);
+  // Acquire: pairs with make_root().
+  class Table* current_root() const { return root_.load(acquire); }
+  Result<Table*> root_table(Use use, i64& tables);
   Result<Table*> make_root(Use use);
   bool change(Range range, auto how, PageList* unlinked = nullptr);
   void leave();

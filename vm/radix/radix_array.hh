@@ -12,6 +12,8 @@
 //
 // Collapse. Filling a slot's whole range drops its subtree, and collapse() drops subtrees that
 // have become uniform. Dropped nodes are retired, because lockers and peek() walk without locks.
+//
+// This file has what needs no lock. radix_range.hh has all that does.
 #pragma once
 
 #include "kernel/lib/result.hh"
@@ -30,6 +32,8 @@ struct Range {
   Range operator&(Range other) const {
     return {std::max(first, other.first), std::min(end, other.end)};
   }
+  // The least range that covers both.
+  Range hull(Range other) const { return {std::min(first, other.first), std::max(end, other.end)}; }
 };
 
 // Value is one or two words of plain data. All-zero means absent. If it has a method
@@ -48,10 +52,13 @@ class RadixArray : Pinned {
   }
 
   // Empties the array, and calls visit(Value, u64 keys) for what it held, in no particular order.
-  // Nobody else may be using it.
-  void drain(auto visit) {
-    auto [bits, keys] = drain_slot(root_, root_shift_, visit);
+  // Nobody else may be using it, so pause(), which follows each node, may be a safe point.
+  void drain(auto visit, auto pause) {
+    auto [bits, keys] = drain_slot(root_, root_shift_, visit, pause);
     visit_present(bits, keys, visit);
+  }
+  void drain(auto visit) {
+    drain(visit, [] {});
   }
 
   Range keys() const { return {0, u64{1} << root_shift_}; }
@@ -82,7 +89,8 @@ class RadixArray : Pinned {
   // test(Range, Value), and whoever wrote them had finished. It writes nothing, so a call that
   // would change nothing can return without locking. The array is shared.
   //
-  // The look ends early at a value for which is_last(Value) is true.
+  // The look ends early at a value for which is_last(Value) is true. It gives up on a range of
+  // many slots.
   bool has_settled(Range range, auto test, auto is_last) const {
     Place leaf = find_leaf(range.first);
     return test(Range{range.first, range.first + 1},
@@ -96,10 +104,13 @@ class RadixArray : Pinned {
   class Locked;  // in radix_range.hh
 
  private:
+  class RangeLock;
+  class RangeReader;
+  class RangeEditor;
+
   using Words = std::array<u64, sizeof(Value) / sizeof(u64)>;
   static_assert(Words().size() <= 2);
   struct Node;
-  class RangeLock;  // in radix_lock.hh
 
   struct alignas(kCacheLine) Slot {
     std::atomic<bool> locked;
@@ -117,7 +128,7 @@ class RadixArray : Pinned {
     }
     Words own_bits() const {
       Words copy;
-      for (size_t i = 0; i < copy.size(); i++) copy[i] = words[i].load(acquire);
+      for (size_t i = 0; i < copy.size(); i++) copy[i] = words[i].load(acquire);  // as above
       return copy;
     }
     Value value(const Slot& parent) const { return std::bit_cast<Value>(bits(parent)); }
@@ -151,11 +162,17 @@ class RadixArray : Pinned {
     u64 size() const { return u64{1} << shift; }
     Range keys() const { return {key, key + size()}; }
     Value value() const { return slot->value(*parent); }
+    // For the slot's holder.
+    Node* child() const { return slot->child.load(relaxed); }
     Place below(Node* node, unsigned index) const {
       unsigned lower = shift - kLevelBits;
       return {&node->slots[index], slot, key + (u64{index} << lower), lower};
     }
     void advance() { slot++, key += size(); }
+  };
+  // One of a leaf's. Code that is given this in place of a Place loses its branches.
+  struct LeafPlace : Place {
+    static constexpr Node* child() { return nullptr; }
   };
 
   // It lives in a dropped node's spare bytes until no walker can be in the node.
@@ -215,26 +232,32 @@ class RadixArray : Pinned {
     return node;
   }
 
+  struct Pass {
+    Range left;  // the keys yet to be tested
+    u64 digest = 0;
+    unsigned slots_allowed = kSanitized ? 256 : 1024;
+  };
+
   // As under a sequence lock: if two passes find the same slots, free and with the same count of
   // unlocks, then nobody held any of them in between.
   [[gnu::noinline]] bool passes_twice(Range range, auto test, auto is_last) const {
     Slot* root = const_cast<Slot*>(&root_);
-    auto pass = [&](u64& digest) {
-      Range left = range;
-      return passes({root, root, 0, root_shift_}, left, digest, test, is_last);
+    auto make = [&](Pass& pass) {
+      return passes({root, root, 0, root_shift_}, pass, test, is_last);
     };
-    u64 first = 0, second = 0;
-    return pass(first) && pass(second) && first == second;
+    Pass first = {range}, second = {range};
+    return make(first) && make(second) && first.digest == second.digest;
   }
 
-  // Tests what the slot has of the keys that are `left`, and takes those out.
-  static bool passes(Place place, Range& left, u64& digest, auto& test, auto& is_last) {
-    if (place.slot->locked.load()) return false;
+  // Tests what the slot has of the keys that are left, and takes those out.
+  static bool passes(Place place, Pass& pass, auto& test, auto& is_last) {
+    auto& [left, digest, slots_allowed] = pass;
+    if (place.slot->locked.load() || --slots_allowed == 0) return false;
     digest = hash_word(digest ^ reinterpret_cast<u64>(place.slot), 64) + place.slot->unlocks.load();
     if (Node* node = place.slot->child.load()) {
       while (!(left & place.keys()).empty()) {
         Place below = place.below(node, index_of(left.first, place.shift - kLevelBits));
-        if (!passes(below, left, digest, test, is_last)) return false;
+        if (!passes(below, pass, test, is_last)) return false;
       }
       return true;
     }
@@ -246,10 +269,11 @@ class RadixArray : Pinned {
 
   // Leaves the slot as zeros, so that its node need not be cleared for its next use. Returns its
   // value, and how many keys had that.
-  static std::pair<Words, u64> drain_slot(Slot& slot, unsigned shift, const auto& visit) {
+  static std::pair<Words, u64> drain_slot(Slot& slot, unsigned shift, const auto& visit,
+                                          const auto& pause) {
     u64 keys = u64{1} << shift;
     if (slot.child.load(relaxed)) {
-      keys = drain_node(slot, shift - kLevelBits, visit);
+      keys = drain_node(slot, shift - kLevelBits, visit, pause);
       slot.child.store(nullptr, relaxed);
       slot.uniform.store(false, relaxed);
     }
@@ -261,7 +285,8 @@ class RadixArray : Pinned {
   }
 
   // Neighbours with one value make one visit. Returns how many keys inherit the slot's own value.
-  [[gnu::noinline, gnu::flatten]] static u64 drain_node(Slot& slot, unsigned shift, auto visit) {
+  [[gnu::noinline, gnu::flatten]] static u64 drain_node(Slot& slot, unsigned shift, auto visit,
+                                                        auto pause) {
     Node* node = slot.child.load(relaxed);
     u64 heirs = kFanOut, count = 0;
     Words current = {};
@@ -269,7 +294,7 @@ class RadixArray : Pinned {
       node->slots[index].unlocks.store(0, relaxed);
       if (!node->slots[index].written.load(relaxed)) continue;
       heirs--;
-      auto [bits, keys] = drain_slot(node->slots[index], shift, visit);
+      auto [bits, keys] = drain_slot(node->slots[index], shift, visit, pause);
       if (!same(bits, current)) {
         visit_present(std::exchange(current, bits), std::exchange(count, 0), visit);
       }
@@ -278,6 +303,7 @@ class RadixArray : Pinned {
     visit_present(current, count, visit);
     label_page<void>(node);
     free_zeroed_page(Page::containing(node));
+    pause();
     return heirs << shift;
   }
 

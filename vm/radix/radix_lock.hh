@@ -21,7 +21,7 @@ class RadixArray<Value>::RangeLock : Pinned {
     void set(Value value) { slot_->set(value); }
 
     Slot* slot_ = nullptr;
-    const Slot* parent_ = nullptr;
+    Slot* parent_ = nullptr;
   };
 
  protected:
@@ -65,10 +65,28 @@ class RadixArray<Value>::RangeLock : Pinned {
     }
   }
 
+  // Calls visit(place) for each locked slot that overlaps the range. Most locks are on one slot of
+  // a leaf, for which the visit is compiled apart, in line.
   void for_each_held(Range range, auto visit) const {
-    for_each_run(range, [&](Run run) {
-      for (Place place = run.first; place.key < run.end; place.advance()) visit(place);
-    });
+    if (!leaf_.slot_) return for_each_in_runs(range, visit);
+    if (!range.empty()) visit(held_leaf(range.first));
+  }
+  // Returns use(place), of the locked slot that holds the key.
+  auto with_held(u64 key, auto use) const {
+    return leaf_.slot_ ? use(held_leaf(key)) : use(held_place(key));
+  }
+
+  // The slots of a place's child that overlap the range.
+  static Run children(Place place, Range range) {
+    return Run{place.below(place.child(), 0), place.keys().end}.within(range);
+  }
+  // Calls visit(Place) for those that have been touched, once their holders have left.
+  static void for_each_touched(Place place, Range range, auto visit) {
+    Node* node = place.child();
+    for (unsigned index : SetBits(place.slot->touched.load() & children(place, range).mask())) {
+      node->slots[index].await_unlocked();
+      visit(place.below(node, index));
+    }
   }
 
   // The locked slot that holds the key, or one with a null `slot`.
@@ -100,6 +118,14 @@ class RadixArray<Value>::RangeLock : Pinned {
  private:
   // Those that this core holds.
   std::span<const Run> runs() const { return {runs_, run_count_}; }
+
+  LeafPlace held_leaf(u64 key) const { return {{leaf_.slot_, leaf_.parent_, key, 0}}; }
+
+  [[gnu::noinline, gnu::flatten]] void for_each_in_runs(Range range, auto visit) const {
+    for_each_run(range, [&](Run run) {
+      for (Place place = run.first; place.key < run.end; place.advance()) visit(place);
+    });
+  }
 
   // Returns false if the array has become shared.
   bool lock_root() {

@@ -5,11 +5,17 @@
 // and the array records which cores have used each page. So unmapping what only this core has
 // touched interrupts nobody.
 //
-// Nothing here sleeps. Ranges, hints and places are page numbers; an `address` is in bytes.
+// A call on a range that holds much memory works in steps, with safe points between them: steps.hh
+// says how. So the caller of anything that takes a range of over kShortPages holds no spin lock,
+// borrows nothing, and has a reference to the space. Faults and stack growth have no safe point.
+//
+// Ranges, hints and places are page numbers; an `address` is in bytes.
 #pragma once
 
 #include "kernel/mem/slab.hh"
-#include "kernel/sync/spinlock.hh"
+#include "kernel/sched/mutex.hh"
+#include "kernel/sched/pacer.hh"
+#include "kernel/sched/work.hh"
 #include "vm/page_table/page_table.hh"
 #include "vm/radix/radix_array.hh"
 #include "vm/space/page_state.hh"
@@ -22,7 +28,12 @@ inline constexpr Range kStackPages = {0x7ff80'0000, 0x7ffff'ffc0};
 // A stack grows no closer than this to an accessible mapping.
 inline constexpr u64 kStackGuardPages = 256;
 
-class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace> {
+// Whatever so many pages hold, a call deals with them in one step.
+inline constexpr u64 kShortPages = paced(kLargePages);
+
+class ForkProgress;
+
+class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>, private Work {
  public:
   // What belongs to the running program, most of it from its loader. Fork copies it.
   struct Image {
@@ -39,7 +50,20 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   };
 
   AddressSpace() : Refcounted(Mode::kEager) {}
+  // A large space is taken apart by deferred work, which may outlast the grace period.
+  static void operator delete(AddressSpace* space, std::destroying_delete_t) { space->let_go(); }
+  // Whether the last reference will leave such work.
+  bool is_slow_to_free() const { return overhead_pages() > kSmallOverhead; }
+
   Result<Ref<AddressSpace>> fork();
+  // Sleeps while a long fork is under way. Whoever changes the space calls this before the next
+  // change, so that the fork can catch up: a thread does so on its way to user mode.
+  void await_fork() {
+    if (!is_forking()) [[likely]]
+      return;
+    Holding waiting(fork_and_break_lock_);
+  }
+  bool is_forking() const { return fork_progress_.load(relaxed); }
   // Call it before a second thread can run here. The space is the caller's own.
   Result<> prepare_for_threads();
 
@@ -61,8 +85,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> protect(Range range, u8 protection);
   // These two skip holes, and then fail with ENOMEM.
   Result<> set_flag(Range range, u8 flag, bool value);
-  // Forgets private pages, so that they read as zeros or as the file again. It does nothing, and
-  // fails with EINVAL, if any page has one of the flags, or has a source when that is refused.
+  // Forgets private pages, so that they read as zeros or as the file again. It fails with
+  // EINVAL, and leaves at least the rest, at a page with one of the flags or a refused source.
   Result<> discard(Range range, u8 refused_flags, bool refuse_sources);
 
   // Gives a mapping a new size, and a new place if one is named or if it may move and must.
@@ -75,14 +99,15 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   };
   Result<u64> remap(const Remapping& request);
 
-  u64 current_break() { return heap_.lock()->end; }
+  u64 current_break() const { return break_.load(relaxed); }
   Result<> set_break(u64 address, const Mapping& mapping);
-  void start_heap(u64 address) { *heap_.lock() = {address, address}; }
+  void start_heap(u64 address) { break_.store(heap_start_ = address, relaxed); }
 
   // Fails with ENOENT for an unmapped page, EACCES for a forbidden access, EFAULT past the end of
-  // a file, ENOSPC, or ENOMEM. `use` says how deep into the reserves it may reach.
+  // a file, ENOSPC, ENOMEM, or ERESTARTWAIT if the file's page is on its way. `use` says how deep
+  // into the reserves it may reach.
   Result<> fault(u64 address, Access access, Use use);
-  // Takes the faults of the range in advance, up to the first that fails.
+  // Takes the faults of the range in advance, up to the first that fails. It is a safe point.
   Result<> populate(Range range, Access access);
 
   // Neighbouring pages that are mapped alike, as Linux has them in one vm_area_struct.
@@ -90,7 +115,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     Range range;
     Mapping mapping;
   };
-  // These take no lock, so another thread's call may be seen half done.
+  // These take no lock, so another thread's call may be seen half done. All but the first may have
+  // safe points.
   std::optional<Mapping> mapping_of(u64 page) const;
   u64 next_mapped(Range range) const;  // or else the range's end
   std::optional<Area> first_area(Range range) const;
@@ -105,25 +131,28 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
 
   // What a word is, whatever address it is seen at: the source and offset of a shared mapping, and
   // otherwise this space and the address. EFAULT if it is not mapped. It writes nothing.
-  struct Location {
+  struct WordId {
     const void* object = nullptr;
     u64 offset = 0;
-    bool operator==(const Location&) const = default;
+    bool operator==(const WordId&) const = default;
   };
-  Result<Location> locate(u64 address) const;
+  Result<WordId> identify_word(u64 address) const;
 
   // What follows works on any borrowed space.
 
   Result<> read(u64 address, std::span<u8> to);
   Result<> write(u64 address, std::span<const u8> from);
 
+  // Takes the range out of the page tables, and drops the private copies of one mapping's pages.
+  void revoke(Range range, const FileMapping* copies_of);
+
   // Each reads a line of every core's.
-  u64 mapped_pages() const { return total(&Usage::mapped); }
-  u64 resident_pages() const { return total(&Usage::resident); }
-  u64 overhead_pages() const { return total(&Usage::overhead); }
-  u64 file_pages() const { return total(&Usage::file); }
-  u64 data_pages() const { return total(&Usage::data); }
-  u64 locked_pages() const { return total(&Usage::locked); }
+  u64 mapped_pages() const { return total(&PageCounts::mapped); }
+  u64 resident_pages() const { return total(&PageCounts::resident); }
+  u64 overhead_pages() const { return total(&PageCounts::overhead); }
+  u64 file_pages() const { return total(&PageCounts::file); }
+  u64 data_pages() const { return total(&PageCounts::data); }
+  u64 locked_pages() const { return total(&PageCounts::locked); }
   // The most pages that it has had. usage.cc says how exact they are.
   struct Sizes {
     u64 mapped, in_memory;
@@ -133,21 +162,20 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   struct Heap {
     u64 start = 0, end = 0;
   };
-  Heap heap() { return *heap_.lock(); }
+  Heap heap() const { return {heap_start_, current_break()}; }
 
-  // For long walks, by a caller with a reference. A step covers a few thousand slots at most.
-  u64 end_of_step(u64 page) const;
   struct Residency {
     u64 file = 0, anonymous = 0;
     u64 shared_anonymous = 0, large = 0;  // of the anonymous pages
     u64 anonymous_share = 0;              // in bytes, with each page divided among its owners
   };
   void add_residency(Range range, Residency& sum);
+  u64 end_of_step(u64 page) const { return round_up(pages_.peek_run(page).keys.end, 4096); }
 
   // Calls visit(Range, const Mapping&, bool resident, context) for the mapped parts of the range,
-  // in order and under its lock. `resident` is true of private pages. Neighbours are not merged.
-  using Visitor = void (*)(Range, const Mapping&, bool, void*);
-  void inspect(Range range, Visitor visit, void* context);
+  // in order, each under its lock. `resident` is true of private pages. Neighbours are not merged.
+  using Inspector = void (*)(Range, const Mapping&, bool, void*);
+  void inspect(Range range, Inspector visit, void* context);
   template <class Visit>
   void inspect(Range range, Visit visit) {
     auto forward = [](Range part, const Mapping& mapping, bool resident, void* self) {
@@ -168,20 +196,21 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   friend class LockedRange;
   friend class DeferredUnmap;
   friend class ForkCopier;
+  friend class LongCall;
 
   // Pages gained, less pages lost.
-  struct Usage {
+  struct PageCounts {
     i64 mapped = 0;
     i64 resident = 0;  // private pages
     i64 overhead = 0;  // radix nodes and page tables
-    i64 file = 0;      // sources' pages in the page tables, as their first users count them
+    i64 file = 0;      // sources' pages in the page tables, counted by the first core to use each
     i64 data = 0;      // mapped privately for writing
     i64 locked = 0;
 
     i64 in_memory() const { return resident + file; }
   };
 
-  // How high one of a core_state's counts has been, since it last had the peaks raised.
+  // How high one of a core's counts has been, since it last had the peaks raised.
   struct Watermark {
     i64 high = 0;
     i64 last_fall = 0;
@@ -190,33 +219,47 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   static constexpr i64 kPeakBatch = 256;
 
   static constexpr i64 kSweepInterval = 128;
+  // With no more nodes and page tables than this, a whole space is one step's work.
+  static constexpr i64 kSmallOverhead = paced(48);
 
-  // What one core keeps for itself. A space with one thread has a single core_state.
+  // What one core keeps for itself. A space with one thread has just one of these.
   struct alignas(kCacheLine) CoreState {
     PageTable table;
-    Usage usage;
+    PageCounts counts;
     Watermark mapped_mark, in_memory_mark;
     u64 cursor = 0;                 // the next mapping goes just below this page
     Range streak;                   // the neighbouring chunks that its last faults have mapped
     i64 sweep_at = kSweepInterval;  // the overhead at which to look for garbage
+    std::atomic<unsigned> long_calls = 0;  // that began on this core, and are half done
   };
 
   ~AddressSpace() override = default;
   void expire() override;
+  void run() override;
+  void free_contents(auto pause, PageTable::Pause table_pause);
+  void let_go();
 
+  // Acquire: pairs with prepare_for_threads(), so that the cores' states are visible.
   bool threaded() const { return threaded_.load(acquire); }
   CoreState& core_state() { return threaded() ? core_states_[this_core()] : sole_state_; }
   // Whether the range is as a call would leave it. Without threads, locking it meets nobody.
   bool has_settled(Range range, auto... tests) const {
     return threaded() && pages_.has_settled(range, tests...);
   }
-  Result<WeakSpace*> anchor();
+  bool is_small() const { return !threaded() && sole_state_.counts.overhead <= kSmallOverhead; }
+  bool has_long_calls() const;
+  Result<> change_in_steps(Range range, auto step);
+  void visit_in_steps(Range range, auto step);
+  Result<> map_in_steps(Range range, const Mapping& mapping, IfMapped if_mapped);
+  u64 next_mapped(Range range, auto pause) const;
+  u64 end_of_area(Range range, const Mapping& mapping, auto pause) const;
+  Result<WeakSpace*> weak_self();
   Result<Ref<AddressSpace>> pin();
-  void account(Usage change);
-  void account_as_visitor(Usage change);
-  void note_fall(Watermark& mark, i64 level, Usage change);
-  Sizes raise_peaks(Usage change);
-  u64 total(i64 Usage::* field) const;
+  void account(PageCounts change);
+  void account_remotely(PageCounts change);
+  void note_fall(Watermark& mark, i64 level, PageCounts change);
+  Sizes raise_peaks(PageCounts change);
+  u64 total(i64 PageCounts::* field) const;
 
   void fault_around(u64 page);
   Result<u64> fault_in_bulk(u64 page, Access access, Use use);
@@ -225,28 +268,36 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   void note_stack(Range range);
 
   Range arena() const;
-  Result<u64> find_room(u64 pages, auto claim);
-  Result<u64> search(Range region, u64 pages, auto claim);
-  u64 below_obstacle(Range range);
+  Result<u64> find_room(u64 pages, const Mapping& mapping, auto claim);
+  Result<u64> search(Range region, u64 pages, const Mapping& mapping, auto claim);
+  u64 below_obstacle(Range range, const Mapping& mapping);
   void reuse_addresses(Range range);
   void sweep_if_due(u64 page);
   void sweep_arena(u64 page);
   Result<u64> move_anywhere(const Remapping& request);
   Result<> move(const Remapping& request, u64 destination, IfMapped if_mapped);
+  Result<> move_at_once(const Remapping& request, u64 destination, IfMapped if_mapped);
+  Result<> move_in_steps(const Remapping& request, u64 destination, IfMapped if_mapped);
+  Result<u64> move_step(Range from, u64 destination, bool keep_old);
+  Result<Mapping> single_mapping(Range range);
   Result<> grow_in_place(Range old, u64 pages);
   Result<> access_bytes(u64 address, size_t size, Access access, auto copy);
 
   // Every call reads these, and none writes them once there are threads.
   std::atomic<bool> threaded_ = false;
-  std::atomic<bool> has_other_stacks_ = false;  // written once, if a second is ever made
+  std::atomic<bool> has_other_stacks_ = false;          // written once, if a second is ever made
+  std::atomic<ForkProgress*> fork_progress_ = nullptr;  // but for this, during a long fork
   HeapArray<CoreState> core_states_;
   Ref<WeakSpace> weak_self_;
   RadixArray<PageState> pages_{RadixArray<PageState>::kMaxHeight};
 
   CoreState sole_state_;
-  Guarded<Heap> heap_;
-  // What fork gave it. With threads, cores that are not running here change it atomically.
-  Usage visitors_usage_;
+  Mutex fork_and_break_lock_;
+  u64 heap_start_ = 0;
+  std::atomic<u64> break_ = 0;  // it is read without the lock
+  // With threads, what cores that are not running here have changed, atomically.
+  PageCounts remote_counts_;
   std::atomic<u64> mapped_peak_ = 0, in_memory_peak_ = 0;  // with threads
-  u64 forks_ = 0;
+  u64 copy_number_ = 0;                                    // see FileMapping::child_copy
+  std::atomic<bool> awaits_work_ = false;
 };

@@ -1,64 +1,72 @@
 // Unmapping without interrupting anyone.
 //
-// The call only marks the pages as lingering: they take no more faults, and their addresses are
-// not handed out. A grace period later they leave the other cores' page tables. Those cores flush
-// their TLBs as they pass an epoch, so after a second grace period the pages are freed.
-#include "vm/space/locked_range.hh"
+// The call only marks the pages as being unmapped: they take no more faults, and their addresses
+// are not handed out. A grace period later they leave the other cores' page tables. Those cores
+// flush their TLBs as they pass an epoch, so after a second grace period the pages are freed.
+#include "vm/space/steps.hh"
 
 using Kind = PageState::Kind;
 
-class DeferredUnmap final : public Retirable, public SlabAllocated<DeferredUnmap> {
+class DeferredUnmap final : public Retirable, public SlabAllocated<DeferredUnmap>, private Work {
  public:
-  DeferredUnmap(WeakSpace& anchor, Range range) : weak_self_(anchor), range_(range) {}
+  DeferredUnmap(WeakSpace& space, Range range) : space_(space), range_(range) {}
   ~DeferredUnmap() override = default;
 
  private:
+  // A few pages are not worth a switch to the worker.
   void reclaim() override {
-    Ref<AddressSpace> space = weak_self_->upgrade();
+    constexpr u64 kFewPages = 8;
+    range_.size() <= kFewPages ? run() : queue();
+  }
+
+  // A stage that runs out of memory is taken again.
+  void run() override {
+    Ref<AddressSpace> space = space_->upgrade();
     size_t freed = PageTable::free_tables(unlinked_);
-    if (space && !take_next_step(*space, freed)) return retire();
+    if (space && !(take_next_stage(*space, freed) && std::exchange(withdrawn_, true)))
+      return retire();
     delete this;
   }
 
-  // Returns true after the last. A step that runs out of memory is taken again.
-  bool take_next_step(AddressSpace& space, size_t freed_tables) {
-    LockedRange locked(space, range_);
-    locked.usage.overhead -= freed_tables;
-    Range stretch = {range_.first, range_.first};
-    while (!(stretch = next_stretch(locked, stretch.end)).empty()) {
-      if (!(withdrawn_ ? locked.unmap(stretch) : withdraw_lazily(locked, stretch))) return false;
-    }
-    return std::exchange(withdrawn_, true);
-  }
-
   // The program may have mapped over parts of the range since.
-  Range next_stretch(const LockedRange& locked, u64 from) const {
-    Range stretch;
-    if (from == range_.end) return stretch;
-    locked.for_each({from, range_.end}, [&](Range run, PageState state) {
-      if (state.kind() != Kind::kUnmapping) return;
-      if (stretch.empty()) stretch = run;
-      if (stretch.end == run.first) stretch.end = run.end;
+  Result<> take_next_stage(AddressSpace& space, size_t freed_tables) {
+    Result<> outcome;
+    space.visit_in_steps(range_, [&](LockedRange& locked, Range part) {
+      locked.counts.overhead -= std::exchange(freed_tables, 0);
+      while (outcome && !part.empty()) {
+        Range run = {end_of_run(locked, part, false), part.end};
+        part.first = run.end = end_of_run(locked, run, true);
+        if (!run.empty()) outcome = withdrawn_ ? locked.unmap(run) : withdraw_lazily(locked, run);
+      }
     });
-    return stretch;
+    return outcome;
   }
 
-  Result<> withdraw_lazily(LockedRange& locked, Range stretch) {
-    TRY(locked.carve(stretch));
-    locked.for_each_table(locked.survey(stretch).users, [&](PageTable& table) {
-      if (!table.clear(stretch, unlinked_, locked.usage.file)) return;
+  static u64 end_of_run(const LockedRange& locked, Range range, bool being_unmapped) {
+    while (!range.empty()) {
+      auto [state, keys] = locked.get_run(range.first);
+      if ((state.kind() == Kind::kUnmapping) != being_unmapped) return range.first;
+      range.first = keys.end;
+    }
+    return range.end;
+  }
+
+  Result<> withdraw_lazily(LockedRange& locked, Range run) {
+    TRY(locked.carve(run));
+    locked.for_each_table(locked.survey(run).cores, [&](PageTable& table) {
+      if (!table.clear(run, unlinked_, locked.counts.file)) return;
       if (table.loaded_here()) return paging::flush_tlb();
       if (auto core = table.loaded_on()) flush_eventually(*core);
     });
     u64 now = epoch::now();
-    locked.update(stretch, [&](Range, PageState state) {
+    locked.update(run, [&](Range, PageState state) {
       state.set_flags(now);
       return state;
     });
     return {};
   }
 
-  const Ref<WeakSpace> weak_self_;
+  const Ref<WeakSpace> space_;
   const Range range_;
   bool withdrawn_ = false;
   PageList unlinked_;
@@ -68,21 +76,21 @@ Result<> AddressSpace::unmap_eventually(Range range) {
   if (!threaded()) return unmap(range);
   if (has_settled(range, [](Range, PageState state) { return !state.mapped(); })) return {};
 
-  LockedRange locked(*this, range);
-  if (locked.survey(range).users.at_most(this_core())) {
-    TRY(locked.unmap(range));
-    reuse_addresses(range);
+  bool is_free_now = true;
+  TRY(change_in_steps(range, [&](LockedRange& locked, Range part) -> Result<> {
+    if (locked.survey(part).cores.at_most(this_core())) return locked.unmap(part);
+    is_free_now = false;
+    TRY(locked.cut(part));
+    TRY(or_no_memory(new DeferredUnmap(*weak_self_, part)))->retire();
+    locked.withdraw(part, {.cores = SmallCoreSet::only(this_core())});
+    locked.update(part, [&](Range run, PageState state) {
+      if (!state.mapped()) return state;
+      locked.count_mapped(state, -run.size());
+      state.set_kind(Kind::kUnmapping);
+      return state;
+    });
     return {};
-  }
-
-  TRY(locked.cut(range));
-  TRY(or_no_memory(new DeferredUnmap(*weak_self_, range)))->retire();
-  locked.withdraw(range, {.users = SmallCoreSet::only(this_core())});
-  locked.update(range, [&](Range run, PageState state) {
-    if (!state.mapped()) return state;
-    locked.count_mapped(state, -run.size());
-    state.set_kind(Kind::kUnmapping);
-    return state;
-  });
+  }));
+  if (is_free_now) reuse_addresses(range);
   return {};
 }

@@ -48,7 +48,7 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
     in_bulk = suits_chunks(state, slot);
     if (!in_bulk) {
       was_ready = access == Access::kWrite ? state.frame() && may_write_in_place(state)
-                                           : state.frame() || state.view;
+                                           : state.frame() || state.file;
       TRY(locked.fault_in(page, state, access, use));
     }
   }
@@ -78,7 +78,7 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
                       ? streak.size() >= kLargePages
                       : !streak.empty() || access != Access::kWrite || pages_.peek(page).is_chunk();
   auto extend_streak = [&](Range mapped) {
-    streak = {std::min(streak.first, mapped.first), std::max(streak.end, mapped.end)};
+    streak = streak.hull(mapped);
     return mapped.end;
   };
 
@@ -95,7 +95,7 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
 }
 
 [[gnu::noinline, gnu::flatten]] Result<> AddressSpace::populate(Range range, Access access) {
-  for (u64 page = range.first; page < range.end;) {
+  for (u64 page = range.first; page < range.end; yield_point()) {
     Range block = range & aligned_around(page, kChunkPages);
     for (LockedRange locked(*this, block); page < block.end; page++) {
       auto [state, slot] = locked.get_run(page);
@@ -110,15 +110,15 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
 
 Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use) {
   Resolved resolved = TRY(resolve(page, state, access == Access::kWrite, use));
-  if (space_.threaded() && !state.users().contains(this_core())) {
-    state.add_user(this_core());
+  if (space_.threaded() && !state.cores().contains(this_core())) {
+    state.add_core(this_core());
     TRY(entry(page, use)).set(state);
   }
   PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
   auto rights = rights_of(state, resolved.writable);
-  if (!state.frame() && state.view && !hardware->present() && state.users().at_most(this_core())) {
+  if (!state.frame() && state.file && !hardware->present() && state.cores().at_most(this_core())) {
     rights.counted = true;
-    usage.file++;
+    counts.file++;
   }
   hardware->grant(*resolved.page, rights);
   return {};
@@ -133,12 +133,12 @@ Result<bool> LockedRange::fault_in_chunk(Range block, PageState state, Access ac
     Page* chunk = allocate_chunk();
     if (!chunk) return false;
     zero_bytes(chunk->data(), kChunkPages * kPageSize);
-    withdraw(block, {.users = state.users()});
+    withdraw(block, {.cores = state.cores()});
     state.set_frame(chunk->frame(), true);
-    state.set_users({});
+    state.set_cores({});
     count_new_pages(kChunkPages);
   }
-  if (space_.threaded()) state.add_user(this_core());
+  if (space_.threaded()) state.add_core(this_core());
   fill(block, state);
 
   std::span<PageTable::Entry, kChunkPages> entries(TRY(entries_for(block, access, use)),
@@ -157,11 +157,11 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
   const u32 first_frame = get(block.first).frame();
   u64 alike = 0, contiguous = 0, resident = 0;
   bool exclusive = true;
-  SmallCoreSet users;
+  SmallCoreSet cores;
   for_each(block, [&](Range run, PageState other) {
     if (!other.is_mapped_like(state) || !suits_chunks(other, run)) return;
     alike += run.size();
-    users.add(other.users());
+    cores.add(other.cores());
     if (!other.is_chunk()) return;
     resident += kChunkPages;
     contiguous += other.frame() == first_frame + (run.first - block.first) ? kChunkPages : 0;
@@ -170,20 +170,20 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
   bool write = access == Access::kWrite;
   if (alike < kLargePages || (write && !exclusive)) return false;
   if (contiguous < kLargePages || first_frame % kLargePages) {
-    if (write ? state.is_chunk() || !users.at_most(this_core()) : resident > 0) return false;
+    if (write ? state.is_chunk() || !cores.at_most(this_core()) : resident > 0) return false;
     if (write && !TRY(gather_large_page(block, use))) return false;
   }
 
   if (space_.threaded()) {
     TRY(carve(block, use));
     update(block, [](Range, PageState used) {
-      used.add_user(this_core());
+      used.add_core(this_core());
       return used;
     });
   }
   PageTable::Entry* entry =
-      TRY(space_.core_state().table.entry_for_block(block.first, use, usage.overhead));
-  if (entry->is_table()) withdraw(block, {.users = SmallCoreSet::only(this_core())});
+      TRY(space_.core_state().table.entry_for_block(block.first, use, counts.overhead));
+  if (entry->is_table()) withdraw(block, {.cores = SmallCoreSet::only(this_core())});
   if (write || resident > 0) {
     entry->grant_large(*Page::at_frame(get(block.first).frame()),
                        rights_of(state, exclusive && state.permits(Access::kWrite)));
@@ -198,7 +198,7 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
   TRY(carve(block, use));
   Page* to = allocate_large_page();
   if (!to) return false;
-  withdraw(block, {.users = SmallCoreSet::only(this_core())});
+  withdraw(block, {.cores = SmallCoreSet::only(this_core())});
   for (u64 page = block.first; page < block.end; page += kChunkPages, to += kChunkPages) {
     PageState state = get(page);
     if (state.is_chunk()) {
@@ -216,7 +216,7 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
 
 Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, Use use) {
   return space_.core_state().table.entries_for(range, access == Access::kWrite, use,
-                                               usage.overhead);
+                                               counts.overhead);
 }
 
 Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write,
@@ -228,8 +228,8 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
     original = state.private_page(page);
     bool writable = may_write_in_place(state);
     if (writable || !write) return Resolved{original, writable};
-  } else if (state.view) {
-    original = TRY(state.view->page_for_fault(page, write && state.shared()));
+  } else if (state.file) {
+    original = TRY(state.file->page_for_fault(page, write && state.shared()));
     if (state.shared() || !write) return Resolved{original, write};
   } else if (!write) {
     return Resolved{zero_page, false};
@@ -243,11 +243,11 @@ Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* 
   Page* copy = TRY(or_no_memory(original ? allocate_page(use) : allocate_zeroed_page(use)));
   if (original) copy_page(copy->data(), original->data());
 
-  withdraw({page, page + 1}, {.users = state.users()});
+  withdraw({page, page + 1}, {.cores = state.cores()});
   if (state.frame()) drop_frame(state);
   count_new_pages(1);
   state.set_frame(copy->frame(), false);
-  state.set_users(space_.threaded() ? SmallCoreSet::only(this_core()) : SmallCoreSet());
+  state.set_cores(space_.threaded() ? SmallCoreSet::only(this_core()) : SmallCoreSet());
   slot.set(state);
   return copy;
 }
@@ -256,12 +256,12 @@ Result<> LockedRange::map_neighbours(Range window) {
   bool threaded = space_.threaded();
   auto wanted = [&](const PageState& state) {
     return check(state, threaded ? Access::kExecute : Access::kRead) &&
-           (state.frame() || state.view);
+           (state.frame() || state.file);
   };
   if (threaded) {
     TRY(carve(window));
     update(window, [&](Range, PageState state) {
-      if (wanted(state)) state.add_user(this_core());
+      if (wanted(state)) state.add_core(this_core());
       return state;
     });
   }
@@ -275,14 +275,14 @@ Result<> LockedRange::map_neighbours(Range window) {
                           rights_of(state, may_write_in_place(state)));
     }
     auto rights = rights_of(state, false);
-    rights.counted = state.users().at_most(this_core());
+    rights.counted = state.cores().at_most(this_core());
     std::array<Page*, kNeighbourhoodPages> pages;
     std::span found(pages.data(), run.size());
-    state.view->resident_pages(run.first, found);
+    state.file->resident_pages(run.first, found);
     for (Page* resident : found) {
       if (resident && !entry->present()) {
         entry->grant(*resident, rights);
-        usage.file += rights.counted;
+        counts.file += rights.counted;
       }
       entry++;
     }

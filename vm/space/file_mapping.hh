@@ -21,9 +21,9 @@ class WeakSpace final : public Refcounted, public SlabAllocated<WeakSpace> {
 
 // One mapping of a source into one address space. It has a reference for each page that shows it.
 //
-// Every view is on a list from which truncation finds it. The lists are per core, not per file,
-// so that running one program on many cores shares nothing. A view leaves its list only when it is
-// freed, so unmapping does not write the list of the core that mapped.
+// Every mapping is on a list from which truncation finds it. The lists are per core, not per file,
+// so that running one program on many cores shares nothing. A mapping leaves its list only when it
+// is freed, so unmapping does not write the list of the core that mapped.
 class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
  public:
   struct Shape {
@@ -36,9 +36,15 @@ class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
     bool may_write_source() const { return shared && max_protection & PROT_WRITE; }
     bool operator==(const Shape&) const = default;
   };
-  FileMapping(WeakSpace& anchor, Range pages, const Shape& shape);
+  FileMapping(WeakSpace& space, Range pages, const Shape& shape);
 
   u64 index_of(u64 page) const { return page - shape.origin; }
+  // The pages that it was made to show these indices at.
+  Range pages_at(Range indices) const {
+    indices = indices & Range{index_of(pages.first), index_of(pages.end)};
+    return indices.empty() ? Range()
+                           : Range{indices.first + shape.origin, indices.end + shape.origin};
+  }
 
   // The source's page, which stays valid while the caller has `page` locked or in a page table.
   Result<Page*> page_for_fault(u64 page, bool will_write) const;
@@ -53,12 +59,12 @@ class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
 
   const Shape shape;
   const Range pages;  // those that it was made for
-  WeakSpace& anchor;
+  WeakSpace& space;
   ListLink<FileMapping> link;
 
-  // What stands for this view in the child of the space's `fork_number`th fork.
-  FileMapping* twin = nullptr;
-  u64 fork_number = 0;
+  // What stands for it in the child of a fork, for as long as the space has this `copy_number`.
+  FileMapping* child_copy = nullptr;
+  u64 copy_number = 0;
 
  private:
   ~FileMapping() override;

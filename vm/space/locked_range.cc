@@ -2,23 +2,37 @@
 
 using Kind = PageState::Kind;
 
+// A step ends on a boundary of page tables, so that unmapping frees them.
+[[gnu::noinline]] Range LockedRange::measure_step(Range range, SmallCoreSet also,
+                                                  unsigned steps) const {
+  const i64 slots = paced(1280) * steps, tables = paced(32) * steps;
+  auto up_to = [&range](u64 end) { range.end = std::min(range.end, round_up(end, kShortPages)); };
+  up_to(end_of_step(range, slots));
+
+  SmallCoreSet cores = survey_cores(range).cores;
+  cores.add(also);
+  i64 sharing = 0;
+  for_each_table(cores, [&](PageTable& table) { sharing += table.exists(); });
+  for_each_table(cores, [&](PageTable& table) {
+    Range pages = range & kUserPages;
+    if (pages.empty() || !table.exists()) return;
+    u64 end = table.end_of_step(pages, std::max<i64>(tables / std::max<i64>(sharing, 1), 1));
+    if (end < pages.end) up_to(end);
+  });
+  return range;
+}
+
 [[gnu::flatten]] LockedRange::Survey LockedRange::survey(Range range) const {
   Survey found;
   for_each(range, [&](Range, PageState state) {
     found.occupied = true;
-    found.users.add(state.users());
+    found.cores.add(state.cores());
     if (state.kind() == Kind::kUnmapping) [[unlikely]] {
       found.unflushed |=
           (epoch::now() - state.flags()) % (1 << PageState::kFlagBits) < epoch::kGrace;
     }
   });
   return found;
-}
-
-bool LockedRange::fully_mapped(Range range) const {
-  u64 pages = 0;
-  for_each(range, [&](Range run, PageState state) { pages += state.mapped() ? run.size() : 0; });
-  return pages == range.size();
 }
 
 Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped) {
@@ -37,7 +51,7 @@ Result<> LockedRange::map(Range range, const Mapping& mapping, AddressSpace::IfM
 }
 
 Result<> LockedRange::unmap(Range range) {
-  Survey found = get(range.first).mapped() ? survey_users(range) : survey(range);
+  Survey found = get(range.first).mapped() ? survey_cores(range) : survey(range);
   if (!found.occupied) return {};
   TRY(cut(range));
 
@@ -45,6 +59,44 @@ Result<> LockedRange::unmap(Range range) {
   release(range);
   fill(range, PageState());
   return {};
+}
+
+Result<> LockedRange::protect(Range range, u8 protection) {
+  TRY(get(range.first).may_have(protection));
+  TRY(cut(range));
+  struct {
+    Result<> outcome;
+    u8 differences = 0;
+    SmallCoreSet cores;
+    i64 private_pages = 0;  // whose right to write changes
+  } seen;
+  update(range, [&seen, protection](Range run, PageState state) {
+    if (!seen.outcome) return state;
+    if (Result<> refused = state.may_have(protection); !refused) {
+      seen.outcome = refused;
+      return state;
+    }
+    seen.differences |= state.protection() ^ protection;
+    if ((state.protection() ^ protection) & PROT_WRITE && !state.shared())
+      seen.private_pages += run.size();
+    seen.cores.add(state.cores());
+    state.set_protection(protection);
+    return state;
+  });
+
+  counts.data += protection & PROT_WRITE ? seen.private_pages : -seen.private_pages;
+
+  // After a failure, withdrawing is right for the pages that did not change too.
+  u8 lost = seen.differences & ~protection;
+  if (!seen.outcome || lost & ~PROT_WRITE || (lost && protection == PROT_NONE)) {
+    withdraw(range, {.cores = seen.cores});
+  } else if (lost) {
+    edit_tables(range, seen.cores,
+                [&](PageTable& table, PageList&) { return table.suspend_writing(range); });
+  } else if (seen.differences & PROT_WRITE) {
+    space_.core_state().table.resume_writing(range);
+  }
+  return seen.outcome;
 }
 
 Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
@@ -58,9 +110,9 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
   if (mapping.source) {
     FileMapping::Shape shape = {mapping.source, range.first - mapping.first_index, mapping.shared,
                                 mapping.max_protection, mapping.path};
-    WeakSpace* anchor = TRY(space_.anchor());
-    state.view = TRY(or_no_memory(new FileMapping(*anchor, range, shape)));
-    if (range.size() > 1) state.view->ref(range.size() - 1);
+    WeakSpace* weak = TRY(space_.weak_self());
+    state.file = TRY(or_no_memory(new FileMapping(*weak, range, shape)));
+    if (range.size() > 1) state.file->ref(range.size() - 1);
   }
   return state;
 }
@@ -70,10 +122,10 @@ void LockedRange::release(Range range) {
   for_each(range, [this, range](Range run, PageState state) {
     if (state.mapped()) count_mapped(state, -run.size());
     if (state.frame()) drop_frame(state);
-    if (state.view) {
+    if (state.file) {
       // Other threads may be about to unmap its other parts.
-      if (space_.threaded() && !range.covers(state.view->pages)) state.view->make_scalable();
-      state.view->unref(run.size());
+      if (space_.threaded() && !range.covers(state.file->pages)) state.file->make_scalable();
+      state.file->unref(run.size());
     }
   });
 }
@@ -81,21 +133,21 @@ void LockedRange::release(Range range) {
 [[gnu::flatten]] void LockedRange::forget_private_pages(Range range, const FileMapping* only) {
   for_each_entry(range, [this, only](Entry entry) {
     PageState state = entry.get();
-    if (!state.mapped() || (only && state.view != only)) return;
+    if (!state.mapped() || (only && state.file != only)) return;
     if (state.frame()) {
       drop_frame(state);
-    } else if (!state.view || !state.users().bits()) {
+    } else if (!state.file || !state.cores().bits()) {
       return;
     }
     state.forget_frame();
-    state.set_users({});
+    state.set_cores({});
     entry.set(state);
   });
 }
 
 void LockedRange::withdraw(Range range, Survey found) {
-  edit_tables(range, found.users, [&](PageTable& table, PageList& unlinked) {
-    return table.clear(range, unlinked, usage.file) || found.unflushed;
+  edit_tables(range, found.cores, [&](PageTable& table, PageList& unlinked) {
+    return table.clear(range, unlinked, counts.file) || found.unflushed;
   });
 }
 

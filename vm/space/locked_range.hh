@@ -1,34 +1,53 @@
 // A locked range of an address space, and the edits that keep its page states, page tables, TLBs,
-// pages and views in step.
+// pages and file mappings consistent.
 //
 // The invariant: a page table or TLB holds a page, with some right, only if the page's state gives
-// that right and names that table among its users. So an edit first withdraws the old entries, and
+// that right and names that table's core. So an edit first withdraws the old entries, and
 // only then frees what they pointed to.
 #pragma once
 
 #include "kernel/arch/irq/shootdown.hh"
 #include "vm/radix/radix_range.hh"
 #include "vm/space/address_space.hh"
+#include "vm/space/fork_progress.hh"
 
 class LockedRange : public RadixArray<PageState>::Locked {
  public:
-  LockedRange(AddressSpace& space, Range range) : Locked(space.pages_, range), space_(space) {}
+  LockedRange(AddressSpace& space, Range range) : LockedRange(space, range, Unchanging()) {
+    if (ForkProgress* fork = space.fork_progress_.load(acquire)) [[unlikely]]  // pairs with fork.cc
+      fork->note_change(range);
+  }
+  // For a holder that changes nothing that a fork would copy.
+  struct Unchanging {};
+  LockedRange(AddressSpace& space, Range range, Unchanging)
+      : Locked(space.pages_, range), space_(space) {}
   ~LockedRange() {
-    usage.overhead += growth();
-    space_.account(usage);
+    counts.overhead += growth();
+    space_.account(counts);
   }
 
+  // As much of the range's start as may be dealt with under one hold of the lock. That counts the
+  // page tables of the cores that have used it, and of `also`.
+  Range first_step(Range range, SmallCoreSet also = {}) const {
+    if (range.size() <= kShortPages || space_.is_small()) [[likely]]
+      return range;
+    return measure_step(range, also, 1);
+  }
+  Range measure_step(Range range, SmallCoreSet also, unsigned steps) const;
+  bool is_one_step(Range range) const { return first_step(range).end == range.end; }
+
   struct Survey {
-    SmallCoreSet users;
+    SmallCoreSet cores;
     bool occupied = false;
-    bool unflushed = false;  // a lingering page may be in a TLB, though in no page table
+    bool unflushed =
+        false;  // a page whose unmapping is deferred may be in a TLB, though in no page table
   };
   Survey survey(Range range) const;
   // Enough of it for withdraw(), which without threads needs no look.
-  Survey survey_users(Range range) const {
+  Survey survey_cores(Range range) const {
     return space_.threaded() ? survey(range) : Survey{.occupied = true};
   }
-  bool fully_mapped(Range range) const;
+  void add_residency(Range range, AddressSpace::Residency& sum) const;
 
   // carve(), for a caller that will change how the range is mapped.
   Result<> cut(Range range) {
@@ -37,11 +56,12 @@ class LockedRange : public RadixArray<PageState>::Locked {
   }
   Result<> map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped);
   Result<> unmap(Range range);
-  // They have been withdrawn, and no chunk straddles an end. If a view is named, only the pages
+  Result<> protect(Range range, u8 protection);
+  // They have been withdrawn, and no chunk straddles an end. If a mapping is named, only the pages
   // that were copied from it go.
   void forget_private_pages(Range range, const FileMapping* only = nullptr);
 
-  // Takes the range out of the users' page tables and TLBs.
+  // Takes the range out of the cores' page tables and TLBs.
   void withdraw(Range range, Survey found);
   // Frees the radix nodes and page tables that say nothing. Returns how many nodes remain.
   size_t sweep(Range range);
@@ -61,43 +81,43 @@ class LockedRange : public RadixArray<PageState>::Locked {
   // Does the same for the pages of the window that are in memory.
   Result<> map_neighbours(Range window);
 
-  // Calls edit(PageTable&, PageList& unlinked) for the users' tables, and then flushes the TLBs of
+  // Calls edit(PageTable&, PageList& unlinked) for the cores' tables, and then flushes the TLBs of
   // those for which it returned true.
-  void edit_tables(Range range, SmallCoreSet users, auto edit) {
+  void edit_tables(Range range, SmallCoreSet cores, auto edit) {
     bool threaded = space_.threaded();
-    if (threaded && users.bits() == 0) return;
+    if (threaded && cores.bits() == 0) return;
     PageList unlinked;
     PageTable& own = space_.core_state().table;
-    if (!own.loaded_here() || (threaded && !users.at_most(this_core()))) {
-      edit_with_others(range, users, edit, unlinked);
+    if (!own.loaded_here() || (threaded && !cores.at_most(this_core()))) {
+      edit_with_others(range, cores, edit, unlinked);
     } else if (edit(own, unlinked)) {
       flush_locally(range);
     }
-    if (!unlinked.empty()) usage.overhead -= PageTable::free_tables(unlinked);
+    if (!unlinked.empty()) counts.overhead -= PageTable::free_tables(unlinked);
   }
 
-  void for_each_table(SmallCoreSet users, auto visit) {
+  void for_each_table(SmallCoreSet cores, auto visit) const {
     bool threaded = space_.threaded();
-    (threaded ? users : SmallCoreSet::only(0)).for_each([&](unsigned core) {
+    (threaded ? cores : SmallCoreSet::only(0)).for_each([&](unsigned core) {
       visit((threaded ? space_.core_states_[core] : space_.sole_state_).table);
     });
   }
 
   // Adds so many pages that are mapped like this to the counts, or takes them away.
   void count_mapped(const PageState& state, i64 pages) {
-    usage.mapped += pages;
-    if (state.is_data()) usage.data += pages;
+    counts.mapped += pages;
+    if (state.is_data()) counts.data += pages;
     if (state.flags() & Mapping::kLocked) [[unlikely]]
-      space_.core_state().usage.locked += pages;
+      space_.core_state().counts.locked += pages;
   }
 
-  AddressSpace::Usage usage;
+  AddressSpace::PageCounts counts;
 
  private:
-  [[gnu::noinline]] void edit_with_others(Range range, SmallCoreSet users, auto edit,
+  [[gnu::noinline]] void edit_with_others(Range range, SmallCoreSet cores, auto edit,
                                           PageList& unlinked) {
     std::optional<CoreSet> others;
-    for_each_table(users, [&](PageTable& table) {
+    for_each_table(cores, [&](PageTable& table) {
       if (!edit(table, unlinked)) return;
       if (table.loaded_here()) return flush_locally(range);
       if (auto core = table.loaded_on()) (others ? *others : others.emplace()).add(*core);
@@ -109,12 +129,12 @@ class LockedRange : public RadixArray<PageState>::Locked {
   Result<PageState> state_for(Range range, const Mapping& mapping);
   void release(Range range);
   void count_new_pages(i64 pages) {
-    usage.resident += pages;
+    counts.resident += pages;
     vmstat.anonymous_pages.add(pages);
   }
   void drop_frame(const PageState& state) {
     state.drop_frame();
-    usage.resident -= state.private_pages();
+    counts.resident -= state.private_pages();
   }
   Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
   Result<bool> gather_large_page(Range block, Use use);
@@ -123,15 +143,15 @@ class LockedRange : public RadixArray<PageState>::Locked {
   AddressSpace& space_;
 };
 
-// Without threads, the caller's lock covers the whole space, and so its core_state.
-inline void AddressSpace::account(Usage change) {
+// Without threads, the caller's lock covers the whole space, and so its counts.
+inline void AddressSpace::account(PageCounts change) {
   CoreState& own = core_state();
-  if (threaded() && !own.table.loaded_here()) return account_as_visitor(change);
-  own.usage.mapped += change.mapped;
-  own.usage.data += change.data;
-  own.usage.resident += change.resident;
-  own.usage.file += change.file;
-  own.usage.overhead += change.overhead;
+  if (threaded() && !own.table.loaded_here()) return account_remotely(change);
+  own.counts.mapped += change.mapped;
+  own.counts.data += change.data;
+  own.counts.resident += change.resident;
+  own.counts.file += change.file;
+  own.counts.overhead += change.overhead;
   auto follow = [&](Watermark& mark, i64 level, i64 gain) {
     if (gain > 0) {
       mark.high = std::max(mark.high, level);
@@ -139,6 +159,6 @@ inline void AddressSpace::account(Usage change) {
       note_fall(mark, level, change);
     }
   };
-  follow(own.mapped_mark, own.usage.mapped, change.mapped);
-  follow(own.in_memory_mark, own.usage.in_memory(), change.in_memory());
+  follow(own.mapped_mark, own.counts.mapped, change.mapped);
+  follow(own.in_memory_mark, own.counts.in_memory(), change.in_memory());
 }

@@ -6,11 +6,13 @@
 
 #include "kernel/mem/page.hh"
 #include "kernel/sync/refcache.hh"
+#include "vm/radix/radix_array.hh"
 
 class PageSource : public Refcounted {
  public:
   // The page at `index`, filling a hole if need be. EFAULT past the end of the file, and ENOMEM
-  // or ENOSPC if there is no room. `will_write` means through a shared mapping.
+  // or ENOSPC if there is no room, and would_block() if the page is on its way. `will_write` means
+  // through a shared mapping.
   // Both run under the faulting range's lock, and possibly inside a copy to or from user memory.
   virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
   // The page if it is there, or null. It writes nothing.
@@ -28,18 +30,18 @@ class PageSource : public Refcounted {
     u64 number = 0;
   };
   virtual Label label() const { return {}; }
-  // How many mappings were made over the page at `index`. It looks on every core.
+  // How many mappings were made over the page at `index`. It looks on every core, with safe
+  // points.
   u64 count_mappings(u64 index) const;
 
  protected:
   using Refcounted::Refcounted;
 
-  // `pages` were at indices in [first, end). Removes them from every page table, and retires them.
-  // If `end` is kTruncated, private copies of them go too. The caller holds no lock that
-  // page_for_fault() takes. A source that has expired has no mappings, and need not call this.
-  static constexpr u64 kTruncated = ~u64{0};
-  void revoke_pages(PageList& pages, u64 first, u64 end);
-  // Whether a shared mapping could write to the source. It looks on every core.
+  // `pages`, a few thousand at most, were among these indices. Removes them from every page table,
+  // and retires them. It may sleep. A source that has expired has no mappings, and need not call
+  // it.
+  void revoke_pages(PageList& pages, Range indices, bool private_copies_too);
+  // Whether a shared mapping could write to the source. It looks on every core, with safe points.
   bool is_mapped_for_writing() const;
 };
 

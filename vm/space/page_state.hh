@@ -68,7 +68,32 @@ struct Mapping {
 
   bool may_write() const { return max_protection & PROT_WRITE; }
 
+  // What continues it, so many pages on.
+  Mapping after(u64 pages) const {
+    Mapping sequel = *this;
+    if (source) sequel.first_index += pages;
+    return sequel;
+  }
+
   bool operator==(const Mapping&) const = default;
+};
+
+// Keeps what a Mapping points to alive across safe points. Those objects are borrowed now.
+class MappingHold : Pinned {
+ public:
+  explicit MappingHold(const Mapping& mapping)
+      : source_(Ref<PageSource>::upgrade(mapping.source)),
+        mount_(Ref<Refcounted>::upgrade(mapping.path.mount)),
+        name_(Ref<Refcounted>::upgrade(mapping.path.name)),
+        is_whole_(source_.get() == mapping.source && mount_.get() == mapping.path.mount &&
+                  name_.get() == mapping.path.name) {}
+  // False if one had expired.
+  explicit operator bool() const { return is_whole_; }
+
+ private:
+  Ref<PageSource> source_;
+  Ref<Refcounted> mount_, name_;
+  bool is_whole_;
 };
 
 enum class Access : u8 { kRead = PROT_READ, kWrite = PROT_WRITE, kExecute = PROT_EXEC };
@@ -84,9 +109,9 @@ class PageState {
   };
   static constexpr unsigned kFlagBits = 5;
 
-  FileMapping* view = nullptr;  // null for anonymous memory
+  FileMapping* file = nullptr;  // null for anonymous memory
 
-  // Of a private page, which takes precedence over the view.
+  // Of a private page, which takes precedence over the file's.
   u32 frame() const { return get(kFrame); }
   // The frame starts a chunk, which fills this slot of the array.
   bool is_chunk() const { return has(kChunk); }
@@ -97,18 +122,18 @@ class PageState {
   void set_protection(u8 protection) { set(kProtection, protection); }
   Kind kind() const { return static_cast<Kind>(get(kKind)); }
   void set_kind(Kind kind) { set(kKind, static_cast<u32>(kind)); }
-  // A Mapping's; for a lingering page, the epoch when it left the page tables.
+  // A Mapping's; for a page whose unmapping is deferred, the epoch when it left the page tables.
   u8 flags() const { return get(kFlags); }
   void set_flags(u8 flags) { set(kFlags, flags); }
   // Part of a large anonymous mapping, which chunks may fill.
   bool is_large() const { return has(kLarge); }
   void set_large(bool is_large) { set(kLarge, is_large); }
   // Kept only in a space with threads.
-  SmallCoreSet users() const { return SmallCoreSet(get(kUsers)); }
-  void set_users(SmallCoreSet users) { set(kUsers, users.bits()); }
+  SmallCoreSet cores() const { return SmallCoreSet(get(kCores)); }
+  void set_cores(SmallCoreSet cores) { set(kCores, cores.bits()); }
 
   bool mapped() const { return kind() == Kind::kMapped || kind() == Kind::kStack; }
-  bool shared() const { return view && view->shape.shared; }
+  bool shared() const { return file && file->shape.shared; }
   bool is_data() const { return permits(Access::kWrite) && !shared(); }
 
   // These are for a state with a frame.
@@ -151,26 +176,33 @@ class PageState {
                                    : protection() & static_cast<u8>(access);
   }
 
-  void add_user(unsigned core) {
-    SmallCoreSet more = users();
+  // As mprotect judges it.
+  Result<> may_have(u8 protection) const {
+    if (!mapped()) return Error(ENOMEM);
+    if (file && protection & ~file->shape.max_protection) return Error(EACCES);
+    return {};
+  }
+
+  void add_core(unsigned core) {
+    SmallCoreSet more = cores();
     more.add(SmallCoreSet::only(core));
-    set_users(more);
+    set_cores(more);
   }
 
   bool is_mapped_like(const PageState& other) const {
-    return view == other.view && !((bits_ ^ other.bits_) & (kProtection | kKind | kFlags));
+    return file == other.file && !((bits_ ^ other.bits_) & (kProtection | kKind | kFlags));
   }
 
   // What would map `page` like this.
   Mapping mapping_at(u64 page) const {
     Mapping mapping = {
         .protection = protection(), .is_stack = kind() == Kind::kStack, .flags = flags()};
-    if (view) {
-      mapping.source = view->shape.source;
-      mapping.first_index = view->index_of(page);
-      mapping.shared = view->shape.shared;
-      mapping.max_protection = view->shape.max_protection;
-      mapping.path = view->shape.path;
+    if (file) {
+      mapping.source = file->shape.source;
+      mapping.first_index = file->index_of(page);
+      mapping.shared = file->shape.shared;
+      mapping.max_protection = file->shape.max_protection;
+      mapping.path = file->shape.path;
     }
     return mapping;
   }
@@ -182,7 +214,7 @@ class PageState {
  private:
   static constexpr u64 kProtection = 7, kKind = 3 << 3, kFlags = ((1 << kFlagBits) - 1) << 5,
                        kLarge = 1 << 10, kChunk = 1 << 11,
-                       kUsers = ((u64{1} << SmallCoreSet::kBits) - 1) << 12, kFrame = ~u64{0} << 32;
+                       kCores = ((u64{1} << SmallCoreSet::kBits) - 1) << 12, kFrame = ~u64{0} << 32;
 
   bool has(u64 field) const { return bits_ & field; }
   u32 get(u64 field) const { return (bits_ & field) >> std::countr_zero(field); }

@@ -4,7 +4,7 @@
 // the cursor back, so a map-and-unmap loop stays on one slot. Any other pattern leaves a trail of
 // empty radix nodes and page tables, which a sweep collects.
 #include "vm/space/aslr.hh"
-#include "vm/space/locked_range.hh"
+#include "vm/space/steps.hh"
 
 namespace {
 
@@ -43,43 +43,50 @@ Range AddressSpace::arena() const {
 
 // Offers claim(Range) one place after another, from the top, while it fails with EEXIST. So does
 // this, when it runs out of places.
-Result<u64> AddressSpace::search(Range region, u64 pages, auto claim) {
+Result<u64> AddressSpace::search(Range region, u64 pages, const Mapping& mapping, auto claim) {
   u64 alignment = alignment_for(pages);
   while (region.end >= round_up(region.first, alignment) + pages) {
     u64 first = round_down(region.end - pages, alignment);
     Result<> claimed = claim(Range{first, first + pages});
     if (claimed) return first;
     if (claimed.error() != EEXIST) return Error(claimed.error());
-    region.end = below_obstacle({first, first + pages});
+    region.end = below_obstacle({first, first + pages}, mapping);
   }
   return Error(EEXIST);
 }
 
-// The bottom of whatever occupies the range.
-[[gnu::noinline]] u64 AddressSpace::below_obstacle(Range range) {
-  u64 lowest = range.end;
-  LockedRange(*this, range).for_each(range, [&](Range run, PageState) {
-    lowest = std::min(lowest, run.first);
-  });
-  while (lowest > 0) {
+// The bottom of whatever occupies the range. A claim that fails may have taken a step's work.
+[[gnu::noinline]] u64 AddressSpace::below_obstacle(Range range, const Mapping& mapping) {
+  MappingHold held(mapping);
+  yield_point();
+  Pacer pacer(kPeeksPerStep);
+  auto is_free = [](PageState state) { return state.kind() == PageState::Kind::kUnmapped; };
+  u64 lowest = range.first;
+  for (; lowest < range.end; pacer.step()) {
+    auto [state, run] = pages_.peek_run(lowest);
+    if (!is_free(state)) break;
+    lowest = std::min(run.end, range.end);
+  }
+  for (; lowest > 0; pacer.step()) {
     auto [state, run] = pages_.peek_run(lowest - 1);
-    if (state.kind() == PageState::Kind::kUnmapped) break;
+    if (is_free(state)) break;
     lowest = run.first;
   }
   return lowest;
 }
 
-Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
+// The thread may be on another core by the end, and then leaves that core's cursor alone.
+Result<u64> AddressSpace::find_room(u64 pages, const Mapping& mapping, auto claim) {
   Range own = arena();
-  u64& cursor = core_state().cursor;
-  if (cursor == 0) [[unlikely]]
-    cursor = random_start(own, image.is_random);
+  CoreState& start = core_state();
+  if (start.cursor == 0) [[unlikely]]
+    start.cursor = random_start(own, image.is_random);
 
   const Range regions[] = {
-      {own.first, cursor}, own, {kCommons.first, kCommons.end - image.stack_gap}};
+      {own.first, start.cursor}, own, {kCommons.first, kCommons.end - image.stack_gap}};
   for (size_t i = pages > kArenaPages / 8 ? 2 : 0; i < std::size(regions); i++) {
-    Result<u64> found = search(regions[i], pages, claim);
-    if (found && *found >= own.first) cursor = *found;
+    Result<u64> found = search(regions[i], pages, mapping, claim);
+    if (found && *found >= own.first && &core_state() == &start) start.cursor = *found;
     if (found.error() != EEXIST) return found;
   }
   return Error(ENOMEM);
@@ -89,20 +96,20 @@ Result<u64> AddressSpace::find_room(u64 pages, auto claim) {
                                                         u64 hint) {
   auto claim = [&](Range range) { return map_at(range, mapping, IfMapped::kFail); };
   if (hint && claim({hint, hint + pages})) return hint;
-  u64 first = TRY(find_room(pages, claim));
+  u64 first = TRY(find_room(pages, mapping, claim));
   if (mapping.is_stack && core_state().cursor == first) [[unlikely]]
     core_state().cursor -= kStackGuardPages;
   return first;
 }
 
 Result<u64> AddressSpace::map_within(Range region, u64 pages, const Mapping& mapping) {
-  Result<u64> found =
-      search(region, pages, [&](Range range) { return map_at(range, mapping, IfMapped::kFail); });
+  Result<u64> found = search(region, pages, mapping,
+                             [&](Range range) { return map_at(range, mapping, IfMapped::kFail); });
   return found.error() == EEXIST ? Error(ENOMEM) : found;
 }
 
 Result<u64> AddressSpace::move_anywhere(const Remapping& request) {
-  return find_room(request.pages,
+  return find_room(request.pages, {},
                    [&](Range range) { return move(request, range.first, IfMapped::kFail); });
 }
 
@@ -117,14 +124,20 @@ void AddressSpace::reuse_addresses(Range range) {
 
 // A sweep costs as much as there are nodes in the arena, so it waits for as many new ones.
 void AddressSpace::sweep_if_due(u64 page) {
-  if (core_state().usage.overhead >= core_state().sweep_at) [[unlikely]]
+  if (core_state().counts.overhead >= core_state().sweep_at) [[unlikely]]
     sweep_arena(page);
 }
 
+// Each step locks the whole arena, since the nodes that it folds may begin before it.
 [[gnu::noinline]] void AddressSpace::sweep_arena(u64 page) {
-  CoreState& own = core_state();
   u64 first = round_down(page, kArenaPages);
-  Range range = {first, first + kArenaPages};
-  i64 nodes = LockedRange(*this, range).sweep(range);
-  own.sweep_at = own.usage.overhead + nodes + kSweepInterval;
+  const Range whole = {first, first + kArenaPages};
+  i64 nodes = 0;
+  for (Range left = whole;; yield_point()) {
+    LockedRange locked(*this, whole, LockedRange::Unchanging());
+    Range part = locked.first_step(left, SmallCoreSet::all());
+    nodes += locked.sweep(part);
+    if ((left.first = part.end) == left.end) break;
+  }
+  core_state().sweep_at = core_state().counts.overhead + nodes + kSweepInterval;
 }

@@ -12,7 +12,7 @@ namespace private_page {
 
 inline void share(Page& page) { page.sharers.fetch_add(1, relaxed); }
 
-// Acquire: the last other owner has finished copying it.
+// Acquire: pairs with drop(), so that the last other owner has finished copying it.
 inline bool is_exclusive(const Page& page) { return page.sharers.load(acquire) == 0; }
 
 inline void drop(Page& page) {
@@ -31,18 +31,10 @@ inline constexpr u32 kDivided = 1, kOne = 2;
 
 inline void share(Page& chunk) { chunk.chunk_sharers.fetch_add(kOne, relaxed); }
 inline u32 sharers(const Page& chunk) { return chunk.chunk_sharers.load(relaxed) / kOne; }
+// These acquires pair with drop(), as a page's does.
 inline bool is_exclusive(const Page& chunk) { return chunk.chunk_sharers.load(acquire) == 0; }
 
-[[gnu::noinline]] inline void drop(Page& chunk) {
-  u32 sharers = chunk.chunk_sharers.load(acquire);
-  if (sharers >= kOne && (sharers = chunk.chunk_sharers.fetch_sub(kOne)) >= kOne) return;
-  chunk.chunk_sharers.store(0, relaxed);
-  if (!(sharers & kDivided)) {
-    vmstat.anonymous_pages.add(-i64{kChunkPages});
-    return free_chunk(&chunk);
-  }
-  for (Page& page : std::span(&chunk, kChunkPages)) private_page::drop(page);
-}
+void drop(Page& chunk);
 
 // Trades a claim on the chunk for one on each of its pages.
 inline void divide(Page& chunk) {

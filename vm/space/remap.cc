@@ -1,5 +1,8 @@
 // Growing, shrinking and moving mappings.
-#include "vm/space/locked_range.hh"
+//
+// Each is first tried under one hold of the lock. If that would take too long, the attempt changes
+// nothing, and the call goes in steps instead.
+#include "vm/space/steps.hh"
 
 namespace {
 
@@ -9,7 +12,9 @@ namespace {
 }
 
 // What is mapped at `first`, if all of `checked` continues it. Linux would call that one area.
-[[gnu::flatten]] Result<Mapping> single_mapping(LockedRange& locked, u64 first, Range checked) {
+// EAGAIN if that takes another step to find out.
+[[gnu::flatten]] Result<Mapping> try_single_mapping(LockedRange& locked, u64 first, Range checked) {
+  constexpr i64 kNodes = paced(64);
   PageState start = locked.get(first);
   if (!start.mapped()) return Error(EFAULT);
   Mapping mapping = start.mapping_at(first);
@@ -17,7 +22,21 @@ namespace {
   auto is_alike = [start](PageState state) {
     return state.is_mapped_like(start) || has_same_shape(state, start);
   };
-  return locked.is_uniform(checked, is_alike) ? Result(mapping) : Error(EFAULT);
+  std::optional<bool> is_uniform = locked.is_uniform(checked, is_alike, kNodes);
+  return !is_uniform ? Error(EAGAIN) : *is_uniform ? Result(mapping) : Error(EFAULT);
+}
+
+// As much of the range's start as one step can move. Unless whole slots change places, each private
+// page is moved by itself.
+Range first_step_of_move(const LockedRange& locked, Range from, u64 destination) {
+  if (from.size() <= kShortPages) return from;
+  from = locked.first_step(from);
+  if ((destination - from.first) % kChunkPages == 0 && !locked.get(from.first).file) return from;
+  u64 pages = 0, end = from.end;
+  locked.for_each(from, [&](Range run, PageState state) {
+    if (state.frame() && (pages += run.size()) > kShortPages) end = std::min(end, run.first);
+  });
+  return {from.first, end};
 }
 
 // Makes the private pages of `from` appear at `destination` too, without counting them twice.
@@ -47,9 +66,9 @@ void disown_private_pages(LockedRange& locked, Range range) {
 
 // Hands the private pages of `from` to a new mapping of the same kind, or else changes nothing.
 Result<> move_private_pages(LockedRange& locked, Range from, u64 destination) {
-  locked.withdraw(from, locked.survey_users(from));
+  locked.withdraw(from, locked.survey_cores(from));
   Range to = {destination, destination + from.size()};
-  if (locked.get(from.first).view) {
+  if (locked.get(from.first).file) {
     Result<> aliased = alias_private_pages(locked, from, destination);
     disown_private_pages(locked, aliased ? from : to);
     return aliased;
@@ -84,36 +103,98 @@ Result<u64> AddressSpace::remap(const Remapping& request) {
   return request.may_move ? move_anywhere(request) : Error(ENOMEM);
 }
 
+Result<Mapping> AddressSpace::single_mapping(Range range) {
+  for (;; yield_point()) {
+    LockedRange locked(*this, {range.first, std::max(range.end, range.first + 1)},
+                       LockedRange::Unchanging());
+    Result<Mapping> mapping = try_single_mapping(locked, range.first, range);
+    if (mapping.error() != EAGAIN) return mapping;
+  }
+}
+
 // EEXIST if there is no room.
 [[gnu::flatten]] Result<> AddressSpace::grow_in_place(Range old, u64 pages) {
   Range added = {old.end, old.first + pages};
-  LockedRange locked(*this, Range{old.first, added.end} & pages_.keys());
-  Mapping mapping = TRY(single_mapping(locked, old.first, old));
-  if (added.end > kUserPages.end) return Error(EEXIST);
-  if (mapping.source) mapping.first_index += old.size();
-  return locked.map(added, mapping, IfMapped::kFail);
+  for (Result<Mapping> mapping = Mapping();; yield_point()) {
+    {
+      LockedRange locked(*this, Range{old.first, added.end} & pages_.keys());
+      if ((mapping = try_single_mapping(locked, old.first, old)).error() == EAGAIN) continue;
+      TRY(mapping);
+      if (added.end > kUserPages.end) return Error(EEXIST);
+      if (locked.is_one_step(added))
+        return locked.map(added, mapping->after(old.size()), IfMapped::kFail);
+    }
+    return map_in_steps(added, mapping->after(old.size()), IfMapped::kFail);
+  }
 }
 
-// A core locks one range at a time, so this locks all that lies between the two.
-[[gnu::flatten]] Result<> AddressSpace::move(const Remapping& request, u64 destination,
-                                             IfMapped if_mapped) {
-  Range old = request.old, target = {destination, destination + request.pages};
-  Range moved = old & Range{old.first, old.first + request.pages};
-  {
-    Range hull = {std::min(old.first, target.first),
-                  std::max({old.first + 1, old.end, target.end})};
-    LockedRange locked(*this, hull);
-    Mapping mapping = TRY(single_mapping(locked, old.first, moved));
-    TRY(locked.carve(old));
-    TRY(locked.carve(moved));
-    TRY(locked.map(target, mapping, if_mapped));
-    if (old.empty()) return {};
-
-    // Both ranges are carved, so unmapping either cannot fail.
-    Result<> outcome = move_private_pages(locked, moved, destination);
-    if (!outcome || !request.keep_old) TRY(locked.unmap(outcome ? old : target));
-    TRY(outcome);
-  }
+Result<> AddressSpace::move(const Remapping& request, u64 destination, IfMapped if_mapped) {
+  Result<> moved = move_at_once(request, destination, if_mapped);
+  TRY(moved.error() == EAGAIN ? move_in_steps(request, destination, if_mapped) : moved);
   sweep_if_due(destination);
   return {};
+}
+
+// EAGAIN if it is too much for one step. A core locks one range at a time, so this locks all that
+// lies between the two.
+[[gnu::flatten]] Result<> AddressSpace::move_at_once(const Remapping& request, u64 destination,
+                                                     IfMapped if_mapped) {
+  Range old = request.old, target = {destination, destination + request.pages};
+  Range moved = old & Range{old.first, old.first + request.pages};
+  LockedRange locked(*this, target.hull({old.first, std::max(old.first + 1, old.end)}));
+  Mapping mapping = TRY(try_single_mapping(locked, old.first, moved));
+  if (first_step_of_move(locked, old, destination).end < old.end || !locked.is_one_step(target))
+    return Error(EAGAIN);
+  TRY(locked.carve(old));
+  TRY(locked.carve(moved));
+  TRY(locked.map(target, mapping, if_mapped));
+  if (old.empty()) return {};
+
+  // Both ranges are carved, so unmapping either cannot fail.
+  Result<> outcome = move_private_pages(locked, moved, destination);
+  if (!outcome || !request.keep_old) TRY(locked.unmap(outcome ? old : target));
+  return outcome;
+}
+
+// Once some pages have moved there is no going back, so it waits for memory. Each step frees about
+// as much as it takes.
+[[gnu::noinline]] Result<> AddressSpace::move_in_steps(const Remapping& request, u64 destination,
+                                                       IfMapped if_mapped) {
+  Range old = request.old, target = {destination, destination + request.pages};
+  Range left = old & Range{old.first, old.first + request.pages};
+  Mapping mapping = TRY(single_mapping(left));
+  LongCall call;
+  call.begin(*this);
+  TRY(map_in_steps(target, mapping, if_mapped));
+
+  for (; !left.empty(); yield_point()) {
+    Result<u64> end = move_step(left, destination + (left.first - old.first), request.keep_old);
+    if (end) {
+      left.first = *end;
+    } else if (left.first == old.first) {
+      static_cast<void>(unmap(target));
+      return Error(end.error());
+    } else if (end.error() != ENOMEM || interrupted(current_thread(), Interrupt::kFatalSignal)) {
+      return Error(end.error());
+    } else {
+      reclaim_memory();
+    }
+  }
+  return request.keep_old ? Result<>() : unmap({left.end, old.end});
+}
+
+// Returns where it stopped. Another thread may have changed either range since the last step.
+Result<u64> AddressSpace::move_step(Range from, u64 destination, bool keep_old) {
+  LockedRange locked(*this, from.hull({destination, destination + from.size()}));
+  from = first_step_of_move(locked, from, destination);
+  Range to = locked.first_step({destination, destination + from.size()});
+  from.end = from.first + to.size();
+
+  Result<Mapping> mapping = try_single_mapping(locked, from.first, from);
+  if (mapping.error() == EAGAIN) return from.first;
+  TRY(locked.carve(from));
+  TRY(locked.map(to, TRY(mapping), IfMapped::kReplace));
+  TRY(move_private_pages(locked, from, destination));
+  if (!keep_old) TRY(locked.unmap(from));
+  return from.end;
 }

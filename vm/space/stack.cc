@@ -1,5 +1,5 @@
 // Stacks: the first thread's, and mappings made with MAP_GROWSDOWN. A fault below one extends it.
-#include "vm/space/locked_range.hh"
+#include "vm/space/steps.hh"
 
 [[gnu::noinline]] void AddressSpace::note_stack(Range range) {
   bool is_other = range.first < stack_floor() || range.first >= image.stack_end;
@@ -12,15 +12,15 @@ std::optional<AddressSpace::Area> AddressSpace::stack_growth(u64 page, u64 limit
   if (!near_first_stack && !has_other_stacks_.load(relaxed)) return std::nullopt;
   if (page < kUserPages.first || page >= kUserPages.end) return std::nullopt;
 
-  u64 bottom = next_mapped({page, kUserPages.end});
+  auto no_pause = [] {};
+  u64 highest = page + (limit >> kPageShift);  // that the stack's end may be
+  u64 bottom = next_mapped({page, std::min(highest, kUserPages.end)}, no_pause);
   std::optional<Mapping> mapping = mapping_of(bottom);
   if (!mapping || !mapping->is_stack) return std::nullopt;
-  u64 highest = page + (limit >> kPageShift);  // that the stack's end may be
   if (highest < kUserPages.end) {
-    std::optional<Area> stack = near_first_stack
-                                    ? Area{{bottom, image.stack_end}}
-                                    : first_area({bottom, std::max(bottom, highest) + 1});
-    if (!stack || stack->range.end > highest) return std::nullopt;
+    u64 end =
+        near_first_stack ? image.stack_end : end_of_area({bottom, highest + 1}, *mapping, no_pause);
+    if (end > highest) return std::nullopt;
   }
   return Area{{page, bottom}, *mapping};
 }
@@ -40,5 +40,6 @@ std::optional<AddressSpace::Area> AddressSpace::stack_growth(u64 page, u64 limit
   TRY(locked.carve(added, use));
   Result<> mapped = locked.map(added, growth.mapping, IfMapped::kFail);
   if (mapped.error() != EEXIST) return mapped;
-  return next_mapped(added) < added.end ? Result<>() : Error(ENOENT);  // or else pages linger
+  // What is in the way is another thread's mapping, or else is waiting to be unmapped.
+  return next_mapped(added, [] {}) < added.end ? Result<>() : Error(ENOENT);
 }

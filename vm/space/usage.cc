@@ -1,30 +1,30 @@
 // What an address space uses, and the most that it has used.
 //
-// Each core_state keeps its own counts, and how high they have been. Without threads there is one
-// core_state, so the peaks are exact. With threads the counts must be added up before they fall,
+// Each core keeps its own counts, and how high they have been. Without threads there is one set
+// of them, so the peaks are exact. With threads the counts must be added up before they fall,
 // and that reads every core's line. So a core does it only when its own count has fallen by more
 // than a batch, and not if it has just done so for as large a fall. A peak can therefore be too
 // low, by up to that fall for each core, but never too high.
 #include "kernel/time/units.hh"
-#include "vm/space/locked_range.hh"
+#include "vm/space/steps.hh"
 
-[[gnu::noinline]] void AddressSpace::account_as_visitor(Usage change) {
+[[gnu::noinline]] void AddressSpace::account_remotely(PageCounts change) {
   if (std::min(change.mapped, change.in_memory()) < -kPeakBatch) raise_peaks({});
-  for (auto field :
-       {&Usage::mapped, &Usage::data, &Usage::resident, &Usage::file, &Usage::overhead}) {
-    if (change.*field) std::atomic_ref(visitors_usage_.*field).fetch_add(change.*field, relaxed);
+  for (auto field : {&PageCounts::mapped, &PageCounts::data, &PageCounts::resident,
+                     &PageCounts::file, &PageCounts::overhead}) {
+    if (change.*field) std::atomic_ref(remote_counts_.*field).fetch_add(change.*field, relaxed);
   }
 }
 
-u64 AddressSpace::total(i64 Usage::* field) const {
-  i64 sum = visitors_usage_.*field + sole_state_.usage.*field;
+u64 AddressSpace::total(i64 PageCounts::* field) const {
+  i64 sum = remote_counts_.*field + sole_state_.counts.*field;
   if (threaded()) {
-    for (const CoreState& core_state : core_states_) sum += core_state.usage.*field;
+    for (const CoreState& state : core_states_) sum += state.counts.*field;
   }
   return std::max<i64>(sum, 0);
 }
 
-[[gnu::noinline]] void AddressSpace::note_fall(Watermark& mark, i64 level, Usage change) {
+[[gnu::noinline]] void AddressSpace::note_fall(Watermark& mark, i64 level, PageCounts change) {
   constexpr Nanoseconds kRest = 64 * kMillisecond;
   Nanoseconds now = monotonic_now();
   i64 fall = mark.high - level;
@@ -34,7 +34,7 @@ u64 AddressSpace::total(i64 Usage::* field) const {
 }
 
 // To the sizes before the change, if that was a fall.
-AddressSpace::Sizes AddressSpace::raise_peaks(Usage change) {
+AddressSpace::Sizes AddressSpace::raise_peaks(PageCounts change) {
   auto raise = [](std::atomic<u64>& peak, u64 size) {
     u64 old = peak.load(relaxed);
     while (old < size && !peak.compare_exchange_weak(old, size, relaxed)) continue;
@@ -47,21 +47,19 @@ AddressSpace::Sizes AddressSpace::raise_peaks(Usage change) {
 
 AddressSpace::Sizes AddressSpace::peaks() {
   if (threaded()) return raise_peaks({});
-  return {static_cast<u64>(visitors_usage_.mapped + sole_state_.mapped_mark.high),
-          static_cast<u64>(visitors_usage_.in_memory() + sole_state_.in_memory_mark.high)};
+  return {static_cast<u64>(sole_state_.mapped_mark.high),
+          static_cast<u64>(sole_state_.in_memory_mark.high)};
 }
 
-u64 AddressSpace::end_of_step(u64 page) const {
-  constexpr u64 kStepPages = RadixArray<PageState>::kFanOut * RadixArray<PageState>::kFanOut;
-  return round_up(pages_.peek_run(page).keys.end, kStepPages);
+void AddressSpace::add_residency(Range range, Residency& sum) {
+  visit_in_steps(range, [&](LockedRange& locked, Range part) { locked.add_residency(part, sum); });
 }
 
-[[gnu::flatten]] void AddressSpace::add_residency(Range range, Residency& sum) {
-  LockedRange locked(*this, range);
+void LockedRange::add_residency(Range range, AddressSpace::Residency& sum) const {
   bool has_file = false;
   u64 contiguous = 0, next_frame = 0;
-  locked.for_each(range, [&](Range run, PageState state) {
-    has_file |= state.view != nullptr;
+  for_each(range, [&](Range run, PageState state) {
+    has_file |= state.file != nullptr;
     if (!state.frame() || !state.mapped()) return;
     u64 owners = state.owners(run.first), frame = state.private_page(run.first)->frame();
     sum.anonymous += run.size();
@@ -74,6 +72,6 @@ u64 AddressSpace::end_of_step(u64 page) const {
     next_frame = frame + run.size();
   });
   if (!has_file) return;
-  locked.for_each_table(locked.survey_users(range).users,
-                        [&](PageTable& table) { sum.file += table.count_file_pages(range); });
+  for_each_table(survey_cores(range).cores,
+                 [&](PageTable& table) { sum.file += table.count_file_pages(range); });
 }

@@ -15,7 +15,7 @@ PATTERNS: dict[Kernel, dict[str, str]] = {
         "shootdown": "shootdown_entry",
         "timer": "timer_entry|nmi_entry",
         "interrupt": r"wake_entry|trap_entry_\w+",
-        "tick-work": r"(\w+::)*run_tick_work",
+        "tick-work": r"(.+::)?(run_tick_work|run_leftover_batch)",
         "copy": r"(\w+::)*(copy_user_bytes|copy_page|clear_page)",
         "label": r"(\w+::)*label_page<.*>",
     },
