@@ -8,7 +8,8 @@
 template <class Step>
 class SteppedWork final : public Work {
  public:
-  explicit SteppedWork(Step&& step) : step_(std::move(step)) {}
+  // It takes the step over.
+  explicit SteppedWork(Step& step) : step_(std::move(step)) {}
   static void* operator new(size_t size) noexcept { return allocate_bytes(size); }
   static void operator delete(void* work) { free_object(work); }
 
@@ -26,7 +27,7 @@ class SteppedWork final : public Work {
 template <class Step>
 void run_in_steps(Step step) {
   while (step()) {
-    if (auto* work = new SteppedWork<Step>(std::move(step))) return work->queue();
+    if (auto* work = new SteppedWork<Step>(step)) return work->queue();
   }
 }
 
