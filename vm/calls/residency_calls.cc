@@ -35,10 +35,19 @@ Range mapped_part(Task& task, Range range) {
   return {range.first, end};
 }
 
+// After a failure it goes a page at a time. A source may forget one page while it loads another, so
+// starting the whole step again might never end.
+Result<> populate_step(Task& task, Range step, Access access) {
+  if (task.space().populate(step, access)) return {};
+  for (u64 page = step.first; page < step.end; page++)
+    TRY(with_retry([&] { return task.space().populate({page, page + 1}, access); }));
+  return {};
+}
+
 // Faults the range in, up to the first page that fails.
 Result<> populate(Task& task, Range range, Access access) {
   for (u64 page = range.first; page < range.end; page = step_from(page, range).end) {
-    TRY(with_retry([&] { return task.space().populate(step_from(page, range), access); }));
+    TRY(populate_step(task, step_from(page, range), access));
     if (interrupted(task, Interrupt::kFatalSignal)) return Error(EINTR);
   }
   return {};
