@@ -32,9 +32,9 @@ LAYERS = """
     fs/io
     fs/name_table
     fs/vfs
-    fs/mount
-    fs/names
     fs/fd
+    fs/names
+    fs/mount
     fs/memfs
     fs/slowfs
     fs/synthetic
@@ -72,8 +72,8 @@ LAYERS = """
     kernel/net/proc
     kernel/net/lwip
     kernel/splice
-    fs/procfs
     kernel/debug
+    fs/procfs
     kernel/check
     kernel/boot
 """.split()  # noqa: SIM905

@@ -6,7 +6,7 @@
 #include "fs/calls/ioctl_calls.hh"
 #include "fs/calls/lock_calls.hh"
 #include "fs/calls/user_path.hh"
-#include "fs/memfs/open_regular_file.hh"
+#include "fs/memfs/shmem.hh"
 #include "fs/names/open.hh"
 #include "kernel/ipc/poll/io_signal.hh"
 #include "kernel/log/unimplemented.hh"
@@ -34,12 +34,11 @@ Result<long> change_flags(File& file, int fd, int mask, int values) {
 // On a pipe, O_DIRECT asks for packets.
 bool takes_direct(const File& file) {
   return file.file_type().format == S_IFIFO ||
-         (file.file_type().format == S_IFREG && !is_nameless(*file.inode()));
+         (file.file_type().format == S_IFREG && !is_shmem_file(*file.inode()));
 }
 
 [[gnu::noinline]] Result<long> set_rare_flags(Task& task, File& file, int fd, int flags) {
-  if (flags & ~file.flags() & O_NOATIME &&
-      !TRY(file.location()).inode->owned_by(task.credentials())) {
+  if (flags & ~file.flags() & O_NOATIME && !TRY(file.path()).inode->owned_by(task.credentials())) {
     return Error(EPERM);
   }
   if (flags & O_DIRECT && !takes_direct(file)) return Error(EINVAL);
@@ -68,7 +67,7 @@ Result<long> set_status_flags(Task& task, int fd, int flags) {
   return Error(is_full ? EMFILE : error);
 }
 
-Result<long> open_path(Task& task, int directory, UserString string, int flags, u32 mode) {
+Result<long> open_user_path(Task& task, int directory, UserString string, int flags, u32 mode) {
   UserPath path;
   TRY(path.load(task, directory, string));
   PathWalk walk = path.walk(task);
@@ -112,7 +111,7 @@ Result<long> open_path(Task& task, int directory, UserString string, int flags, 
 }  // namespace
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(openat, int directory, UserString string, int flags, u32 mode) {
-  Result<long> fd = open_path(task, directory, string, flags, mode);
+  Result<long> fd = open_user_path(task, directory, string, flags, mode);
   if (fd) [[likely]]
     return fd;
   return refuse_open(task, string, flags, fd.error());
@@ -137,17 +136,13 @@ REPEATABLE_SYSCALL(memfd_create, UserString string, unsigned flags) {
   auto name =
       string.read_string(std::span(buffer).subspan(kPrefix.copy(buffer.data(), kPrefix.size())));
   if (name.error() == ENAMETOOLONG) return Error(EINVAL);
-  auto label = TRY(HeapArray<char>::create(kPrefix.size() + TRY(name).size()));
-  copy_bytes(label.data(), buffer.data(), label.size());
-
-  Ref<RegularFile> inode = TRY(create_nameless_file(task.credentials()));
-  inode->make_memfd(std::move(label), flags & (MFD_ALLOW_SEALING | kNeverExecutable));
+  Ref<MemfsFile> inode = TRY(create_shmem_file({buffer.data(), kPrefix.size() + TRY(name).size()}));
+  if (flags & (MFD_ALLOW_SEALING | kNeverExecutable)) inode->allow_seals();
   if (flags & kNeverExecutable) {
     inode->set_permissions(0666);
     TRY(inode->add_seals(kSealExecute));
   }
-  Ref<File> file = TRY(inode->open(O_RDWR | O_LARGEFILE));
-  file->set_location({inode.get()});
+  Ref<File> file = TRY(open_path(PathRef(shmem_path(*inode)), O_RDWR | O_LARGEFILE));
   return task.fds().add(std::move(file), flags & MFD_CLOEXEC ? O_CLOEXEC : 0);
 }
 

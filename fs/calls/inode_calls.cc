@@ -1,11 +1,11 @@
 // Calls that change a file's permissions, owner, times or size.
 #include <linux/falloc.h>
-#include <linux/magic.h>
 #include <linux/utime.h>
 
 #include "fs/calls/user_path.hh"
-#include "fs/memfs/open_regular_file.hh"
 #include "fs/vfs/anonymous_inode.hh"
+#include "fs/vfs/changes.hh"
+#include "fs/vfs/regular_file.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/time/units.hh"
 
@@ -18,38 +18,36 @@ constexpr Times kBothNow = {{{0, kTimeNow}, {0, kTimeNow}}};
 
 constexpr u32 kUnchanged = -1;
 
-[[gnu::noinline]] Result<Inode*> late_inode_of(StandIn& stand_in) {
-  if (stand_in.file().file_type().has_fixed_attributes) return Error(EPERM);
-  return stand_in.file().make_inode();
+[[gnu::noinline]] Result<Inode*> anonymous_inode_of(File& file) {
+  if (file.file_type().has_fixed_attributes) return Error(EPERM);
+  return file.make_inode();
 }
 
 // The inode that keeps the attributes of the one that was found.
-Result<Inode*> inode_to_change(Inode& found) {
-  TRY(found.check_writable());
-  if (found.is_stand_in()) [[unlikely]]
-    return late_inode_of(static_cast<StandIn&>(found));
-  return &found;
+Result<Inode*> inode_to_change(const Path& found) {
+  TRY(found.mount->check_writable());
+  if (ProxyInode* proxy = found.inode->as_proxy()) [[unlikely]]
+    return anonymous_inode_of(proxy->file());
+  return found.inode.get();
 }
 
 // Likewise, but an inode that is made afresh at each lookup would forget a new mode or owner.
-Result<Inode*> lasting_inode(Inode& found) {
-  u32 magic = found.file_system().magic;
-  if (magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC) return Error(EPERM);
+Result<Inode*> lasting_inode(const Path& found) {
+  if (found.inode->superblock().traits.is_synthetic) return Error(EPERM);
   return inode_to_change(found);
 }
 
-Result<long> change_mode(const Credentials& who, Inode& found, u32 mode) {
+Result<long> change_mode(const Credentials& who, const Path& found, u32 mode) {
   Inode& inode = *TRY(lasting_inode(found));
   if (inode.is_link()) return Error(EOPNOTSUPP);
   if (!inode.owned_by(who)) return Error(EPERM);
-  RegularFile* file = inode.as_regular();
-  if (file && file->seals() & kSealExecute && (file->mode() ^ mode) & 0111) return Error(EPERM);
+  if (RegularFile* file = inode.as_regular()) TRY(file->check_new_permissions(mode));
   if (!who.privileged_for_files() && !who.in_group(inode.group())) mode &= ~S_ISGID;
   inode.set_permissions(mode & 07777);
   return 0;
 }
 
-Result<long> change_owner(const Credentials& who, Inode& found, u32 user, u32 group) {
+Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u32 group) {
   Inode& inode = *TRY(lasting_inode(found));
   if ((user != kUnchanged || group != kUnchanged) && !inode.owned_by(who)) return Error(EPERM);
   if (user == kUnchanged) user = inode.user();
@@ -79,8 +77,8 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
   if (both_are(kTimeOmit)) return 0;
   bool by_descriptor = !path && directory != AT_FDCWD;
   if (flags & ~(by_descriptor ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
-  Inode& found =
-      *TRY(by_descriptor ? inode_of(task, directory) : inode_at(task, directory, path, flags));
+  Path found =
+      TRY(by_descriptor ? path_of(task, directory) : path_at(task, directory, path, flags));
   for (auto [seconds, fraction] : times) {
     if (fraction != kTimeNow && fraction != kTimeOmit && (fraction < 0 || fraction >= kSecond)) {
       return Error(EINVAL);
@@ -91,7 +89,7 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
     if (!both_are(kTimeNow)) return Error(EPERM);
     TRY(inode.permit(task.credentials(), kMayWrite));
   }
-  inode.note_change();
+  changes::note_attributes(inode);
   if (times[0].tv_nsec != kTimeOmit)
     inode.counters.set_time(InodeCounters::kAccessed, to_timestamp(times[0]));
   if (times[1].tv_nsec != kTimeOmit)
@@ -116,22 +114,21 @@ bool is_allocation_mode(int mode) {
 }  // namespace
 
 REPEATABLE_SYSCALL(fchmod, int fd, u32 mode) {
-  return change_mode(task.credentials(), *TRY(inode_of(task, fd)), mode);
+  return change_mode(task.credentials(), TRY(path_of(task, fd)), mode);
 }
 REPEATABLE_SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
-  return change_mode(task.credentials(), *TRY(inode_at(task, directory, path)), mode);
+  return change_mode(task.credentials(), TRY(path_at(task, directory, path)), mode);
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(chmod, UserString path, u32 mode) {
   return sys_fchmodat(task, AT_FDCWD, path, mode);
 }
 
 REPEATABLE_SYSCALL(fchown, int fd, u32 user, u32 group) {
-  return change_owner(task.credentials(), *TRY(inode_of(task, fd)), user, group);
+  return change_owner(task.credentials(), TRY(path_of(task, fd)), user, group);
 }
 REPEATABLE_SYSCALL(fchownat, int directory, UserString path, u32 user, u32 group, int flags) {
   if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
-  return change_owner(task.credentials(), *TRY(inode_at(task, directory, path, flags)), user,
-                      group);
+  return change_owner(task.credentials(), TRY(path_at(task, directory, path, flags)), user, group);
 }
 REPEATABLE_SYSCALL(chown, UserString path, u32 user, u32 group) {
   return sys_fchownat(task, AT_FDCWD, path, user, group, 0);
@@ -164,9 +161,11 @@ REPEATABLE_SYSCALL(utime, UserString path, UserIn<utimbuf> given) {
 
 REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   if (size < 0) return Error(EINVAL);
-  Inode& inode = *TRY(inode_at(task, AT_FDCWD, path));
+  Path found = TRY(path_at(task, AT_FDCWD, path));
+  Inode& inode = *found.inode;
   if (inode.type() != S_IFREG) return Error(inode.is_directory() ? EISDIR : EINVAL);
-  TRY(inode.permit(task.credentials(), kMayWrite));
+  TRY(found.permit(task.credentials(), kMayWrite));
+  WritingPath writing(found);
   if (RegularFile* file = inode.as_regular()) TRY(file->use_as_data());
   return zero_or_error(resize_file(inode, size));
 }
@@ -175,7 +174,7 @@ REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
   if (size < 0) return Error(EINVAL);
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);
-  return zero_or_error(resize_file(*file->inode(), size));
+  return zero_or_error(resize_file(*Ref<Inode>(*file->inode()), size));
 }
 
 REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
@@ -183,7 +182,6 @@ REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
   if (offset < 0 || length <= 0) return Error(EINVAL);
   if (!is_allocation_mode(mode)) return Error(EOPNOTSUPP);
   if (!file->writable()) return Error(EBADF);
-  auto* regular = file->as<OpenRegularFile>();
-  if (!regular) return Error(file->file_type().format == S_IFIFO ? ESPIPE : ENODEV);
-  return zero_or_error(regular->allocate(mode, offset, static_cast<u64>(offset) + length));
+  if (file->file_type().format == S_IFIFO) return Error(ESPIPE);
+  return zero_or_error(file->allocate(mode, offset, static_cast<u64>(offset) + length));
 }

@@ -1,9 +1,9 @@
 // Calls that read, write, seek and flush.
 #include <linux/fadvise.h>
 
-#include "fs/memfs/open_regular_file.hh"
 #include "fs/vfs/open_directory.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/task.hh"
 
 namespace {
 
@@ -37,12 +37,29 @@ Result<size_t> counted(Task& task, u32 access, Result<size_t> moved) {
   return (access == kMayRead ? task.usage.reads : task.usage.writes).count(moved);
 }
 
+// A stream has stopped short at a page of the buffer that is not loaded.
+[[gnu::cold, gnu::noinline]] size_t finish_writing(Task& task, int fd, IoBuffer& from) {
+  Result<File*> file = file_for(task, fd, kMayWrite);
+  Ref<File> held = Ref<File>::upgrade(*file);
+  while (held && from.remaining() > 0 && is_blocked() && await_blocker() && held->write(from)) {
+  }
+  return from.done();
+}
+
+Result<size_t> write_all(Task& task, int fd, File& file, IoBuffer& from) {
+  Result<size_t> written = file.write(from);
+  if (task.blocker && written) [[unlikely]]
+    return finish_writing(task, fd, from);
+  return written;
+}
+
 // `access` is kMayRead or kMayWrite. The offset is kAtPosition, or is not negative.
 Result<size_t> transfer(Task& task, int fd, u32 access, IoBuffer& buffer, i64 offset) {
   Result<File*> file = file_for(task, fd, access);
   if (offset == kAtPosition)
-    return counted(task, access,
-                   access == kMayRead ? TRY(file)->read(buffer) : TRY(file)->write(buffer));
+    return counted(
+        task, access,
+        access == kMayRead ? TRY(file)->read(buffer) : write_all(task, fd, *TRY(file), buffer));
   if (!file || static_cast<i64>(offset + buffer.remaining()) < 0) [[unlikely]]
     return stop_early(task, fd, access, offset, EINVAL);
   return counted(
@@ -67,17 +84,11 @@ Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_
     return Error(EOPNOTSUPP);
   if (flags & RWF_APPEND && flags & kNoAppend) return Error(EINVAL);
   buffer.dont_wait = flags & RWF_NOWAIT;
-  auto* file = TRY(file_for(task, fd, access))->as<OpenRegularFile>();
-  if (file && access == kMayWrite) {
-    if (flags & RWF_APPEND)
-      return counted(task, access, file->append(buffer, offset == kAtPosition));
-    if (flags & kNoAppend) {
-      return counted(
-          task, access,
-          offset == kAtPosition ? file->overwrite(buffer) : file->overwrite_at(buffer, offset));
-    }
-  }
-  return transfer(task, fd, access, buffer, offset);
+  if (access == kMayRead || !(flags & (RWF_APPEND | kNoAppend)))
+    return transfer(task, fd, access, buffer, offset);
+  auto place = offset == kAtPosition ? std::nullopt : std::optional<u64>(offset);
+  File& file = *TRY(file_for(task, fd, access));
+  return counted(task, access, file.write_appending(buffer, place, flags & RWF_APPEND));
 }
 
 Result<size_t> transfer_vectors(Task& task, int fd, u32 access, UserIn<iovec> vectors, u32 count,

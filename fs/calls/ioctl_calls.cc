@@ -18,7 +18,7 @@ bool has_storage(const File& file) {
 // Linux keeps pipes, sockets and the other files without names in three file systems.
 bool share_file_system(const File& one, const File& other) {
   if (one.inode() && other.inode())
-    return &one.inode()->file_system() == &other.inode()->file_system();
+    return &one.inode()->superblock() == &other.inode()->superblock();
   return !one.inode() && !other.inode() && one.identity().mode == other.identity().mode;
 }
 
@@ -39,10 +39,10 @@ Result<long> report_bytes_used(File& file, UserOut<i64> out) {
   return zero_or_error(out.store(status.st_blocks * kBlockSize));
 }
 
-Result<long> set_inode_flags(Task& task, Inode& inode, UserIn<int> in) {
+Result<long> set_inode_flags(Task& task, const Path& path, UserIn<int> in) {
   int flags = TRY(in.load());
-  TRY(inode.check_writable());
-  if (!inode.owned_by(task.credentials())) return Error(EPERM);
+  TRY(path.mount->check_writable());
+  if (!path.inode->owned_by(task.credentials())) return Error(EPERM);
   if (flags) return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "the inode flags of chattr");
   return 0;
 }
@@ -69,13 +69,13 @@ Result<long> control_storage(Task& task, File& file, u32 request, u64 argument) 
     case FITHAW: return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "freezing a file system");
     case FS_IOC_FSGETXATTR:
     case FS_IOC_FSSETXATTR:
-      if (!has_storage(file) || !file.inode()->is_stored()) break;
+      if (!has_storage(file) || !file.inode()->superblock().traits.has_xattrs) break;
       return UNIMPLEMENTED(ENOTTY, "ioctl", "the inode flags of XFS");
     case FS_IOC_GETFLAGS:
     case FS_IOC_SETFLAGS:
-      if (!has_storage(file) || !file.inode()->is_stored()) break;
+      if (!has_storage(file) || !file.inode()->superblock().traits.has_xattrs) break;
       if (request == FS_IOC_GETFLAGS) return zero_or_error(UserOut<int>(argument).store(0));
-      return set_inode_flags(task, *file.inode(), UserIn<int>(argument));
+      return set_inode_flags(task, *file.path(), UserIn<int>(argument));
   }
   return file.ioctl(request, argument);
 }

@@ -2,10 +2,11 @@
 
 #include <linux/fs.h>
 
-#include "fs/memfs/regular_file.hh"
 #include "fs/vfs/inode_extras.hh"
+#include "fs/vfs/regular_file.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/hooks.hh"
 
 namespace {
 
@@ -53,6 +54,16 @@ Result<LockTable*> locks_of(File& file) {
   return &(*extras)->locks;
 }
 
+// Closing any descriptor of a file drops the process's record locks on it.
+const Hook release_at_close(descriptor_close_hooks, [](const FdTable& table, File& file) {
+  Task* task = running_task();
+  if (!task || task->fd_table.get() != &table || file.flags() & O_PATH) return;
+  release_record_locks(&task->process(), file.any_inode());
+  file.descriptor_closed();
+});
+const Hook release_at_exit(process_exit_hooks,
+                           [](Task& last) { release_record_locks(&last.process()); });
+
 }  // namespace
 
 Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument) {
@@ -90,7 +101,7 @@ Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument
   if (!is_record || lock.type == F_UNLCK) return {};
 
   // Another thread may have closed the descriptor meanwhile, and so missed this lock.
-  Result<> noted = note_record_locks(task.process(), *file->any_inode());
+  Result<> noted = note_record_locks(lock.owner, *file->any_inode());
   if (noted && task.fds().get(fd)->get() != file.get()) noted = Error(EBADF);
   if (!noted) locks.release_all(lock.owner);
   return noted;

@@ -3,16 +3,12 @@
 
 #include "fs/calls/user_path.hh"
 #include "fs/names/naming.hh"
+#include "fs/names/path_text.hh"
 #include "fs/vfs/symbolic_link.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
-
-// An inode reached through a descriptor may have lost the name by which it was opened.
-[[gnu::noinline]] bool still_has_name(const Location& location) {
-  return location.parent && !location.parent->name_of(*location.inode, location.name_hash).empty();
-}
 
 // Keeps as much text as fits in a program's buffer.
 class UserText final : public TextSink {
@@ -72,13 +68,15 @@ REPEATABLE_SYSCALL(symlink, UserString target, UserString path) {
 REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path,
                    int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
-  int lookup = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
+  bool by_descriptor = flags & AT_EMPTY_PATH && TRY(old_path.load()) == 0;
+  Follow follow = flags & AT_SYMLINK_FOLLOW ? Follow::kYes : Follow::kNo;
   return zero_or_error(until_settled([&]() -> Result<> {
-    Location old = TRY(locate_at(task, old_directory, old_path, lookup, task.credentials()));
-    if (flags && !still_has_name(old)) old.parent = nullptr;
-    UserLeaf leaf;
+    UserLeaf old_leaf, leaf;
+    Path old = TRY(by_descriptor ? path_at(task, old_directory, old_path, AT_EMPTY_PATH)
+                                 : old_leaf.resolve(task, old_directory, old_path, follow));
     TRY(leaf.find(task, directory, path));
-    return create_hard_link(task.credentials(), leaf, old);
+    return create_hard_link(task.credentials(), leaf, old,
+                            old_leaf.directory ? &old_leaf : nullptr);
   }));
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(link, UserString old_path, UserString path) {
@@ -119,7 +117,8 @@ REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int direct
 
 REPEATABLE_SYSCALL(readlinkat, int directory, UserString path, u64 buffer, int size) {
   if (size <= 0) return Error(EINVAL);
-  Inode* inode = TRY(inode_at(task, directory, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
+  Borrowed<Inode> inode =
+      TRY(path_at(task, directory, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)).inode;
   if (!inode->is_link()) return Error(TRY(path.load()) == 0 ? ENOENT : EINVAL);
   auto& link = static_cast<Link&>(*inode);
   UserText text(TRY(IoBuffer::of_user(buffer, size)));

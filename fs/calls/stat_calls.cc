@@ -3,8 +3,6 @@
 #include <linux/mount.h>
 
 #include "fs/calls/user_path.hh"
-#include "fs/memfs/directory.hh"
-#include "fs/memfs/regular_file.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -31,45 +29,52 @@ statx_timestamp statx_time(u64 seconds, u64 nanoseconds) {
   return {static_cast<i64>(seconds), static_cast<u32>(nanoseconds), 0};
 }
 
-// glibc's fstat is a call with an empty path, which needs no walk.
-Result<> describe_at(Task& task, int directory, UserString path, int flags, Status& status,
-                     u32 fields) {
+// glibc's fstat is a call with an empty path, which needs no walk. Returns the path, unless it is a
+// descriptor's that has none.
+Result<Path> describe_at(Task& task, int directory, UserString path, int flags, Status& status,
+                         u32 fields) {
   if (flags & ~kLookupFlags) return Error(EINVAL);
-  Inode* inode = nullptr;
+  Path found;
   if (!(flags & AT_EMPTY_PATH) || (path && TRY(path.load()) != 0)) {
-    inode = TRY(inode_at(task, directory, path, flags));
+    found = TRY(path_at(task, directory, path, flags));
   } else if (directory == AT_FDCWD) {
-    inode = &task.fs().working_directory();
+    found = task.fs().working_directory();
   } else {
-    TRY(task.fds().get_any(directory))->describe(status, fields);
-    return {};
+    File& file = *TRY(task.fds().get_any(directory));
+    file.describe(status, fields);
+    return file.inode() ? file.path() : found;
   }
-  inode->describe(status, fields);
-  return {};
+  found.inode->describe(status, fields);
+  return found;
 }
 
-Result<long> report_file_system(const Inode& inode, UserOut<struct statfs> out) {
-  // statfs has its own names for the MS_ flags, with the same values, and a bit to vouch for them.
-  constexpr long kFlagsAreValid = 0x20;
-  const FileSystem& file_system = inode.file_system();
-  MemoryUsage memory = inode.is_stored() ? memory_usage() : MemoryUsage{};
-  auto total = static_cast<long>(memory.total_pages),
-       free = static_cast<long>(memory.free_for_files);
-  // Only memory limits the number of files. As on tmpfs, the root and each name use up one.
-  auto files = static_cast<long>(memory.total_pages * (kPageSize / sizeof(RegularFile)));
-  long used = files ? static_cast<long>(1 + count_names(file_system)) : 0;
+// statfs has its own names for the MS_ flags, most with the same values, and a bit to vouch for
+// them.
+long statfs_flags(const Mount& mount) {
+  constexpr long kValid = 0x20, kRelativeTimes = 0x1000, kNoLinks = 0x2000;
+  constexpr u32 kSame =
+      MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_SYNCHRONOUS | MS_NOATIME | MS_NODIRATIME;
+  u32 flags = mount.flags() | mount.superblock().flags;
+  return kValid | (flags & kSame) | (flags & MS_RELATIME ? kRelativeTimes : 0) |
+         (flags & MS_NOSYMFOLLOW ? kNoLinks : 0);
+}
+
+Result<long> report_file_system(const Mount& mount, UserOut<struct statfs> out) {
+  long flags = statfs_flags(mount);
+  Ref<Superblock> superblock(mount.superblock());
+  Superblock::Capacity capacity = superblock->capacity();
   return zero_or_error(out.store({
-      .f_type = file_system.magic,
+      .f_type = superblock->traits.magic,
       .f_bsize = kPageSize,
-      .f_blocks = total,
-      .f_bfree = free,
-      .f_bavail = free,
-      .f_files = files,
-      .f_ffree = std::max(files - used, 0L),
-      .f_fsid = {{static_cast<int>(file_system.device), 0}},
+      .f_blocks = static_cast<long>(capacity.blocks),
+      .f_bfree = static_cast<long>(capacity.free_blocks),
+      .f_bavail = static_cast<long>(capacity.free_blocks),
+      .f_files = static_cast<long>(capacity.inodes),
+      .f_ffree = static_cast<long>(capacity.free_inodes),
+      .f_fsid = {{static_cast<int>(superblock->device()), 0}},
       .f_namelen = Name::kMaxLength,
       .f_frsize = kPageSize,
-      .f_flags = file_system.flags.load(relaxed) | kFlagsAreValid,
+      .f_flags = flags,
   }));
 }
 
@@ -112,10 +117,11 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
   fields =
       (fields & STATX_BASIC_STATS) | STATX_TYPE | STATX_MODE | STATX_UID | STATX_GID | STATX_INO;
   Status status;
-  TRY(describe_at(task, directory, path, flags, status, fields));
+  Path found = TRY(describe_at(task, directory, path, flags, status, fields));
   return zero_or_error(out.store({
-      .stx_mask = fields,
+      .stx_mask = fields | (found.mount ? STATX_MNT_ID : 0),
       .stx_blksize = kPageSize,
+      .stx_attributes = found.mount && found.is_mount_root() ? STATX_ATTR_MOUNT_ROOT : 0U,
       .stx_nlink = static_cast<u32>(status.st_nlink),
       .stx_uid = status.st_uid,
       .stx_gid = status.st_gid,
@@ -123,6 +129,7 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
       .stx_ino = status.st_ino,
       .stx_size = static_cast<u64>(status.st_size),
       .stx_blocks = static_cast<u64>(status.st_blocks),
+      .stx_attributes_mask = STATX_ATTR_MOUNT_ROOT,
       .stx_atime = statx_time(status.st_atime, status.st_atime_nsec),
       .stx_ctime = statx_time(status.st_ctime, status.st_ctime_nsec),
       .stx_mtime = statx_time(status.st_mtime, status.st_mtime_nsec),
@@ -130,14 +137,15 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
       .stx_rdev_minor = minor_of(status.st_rdev),
       .stx_dev_major = major_of(status.st_dev),
       .stx_dev_minor = minor_of(status.st_dev),
+      .stx_mnt_id = found.mount ? found.mount->id() : 0,
   }));
 }
 
 REPEATABLE_SYSCALL(statfs, UserString path, UserOut<struct statfs> out) {
-  return report_file_system(*TRY(inode_at(task, AT_FDCWD, path)), out);
+  return report_file_system(*TRY(path_at(task, AT_FDCWD, path)).mount, out);
 }
 REPEATABLE_SYSCALL(fstatfs, int fd, UserOut<struct statfs> out) {
-  return report_file_system(*TRY(TRY(task.fds().get_any(fd))->location()).inode, out);
+  return report_file_system(*TRY(TRY(task.fds().get_any(fd))->path()).mount, out);
 }
 
 REPEATABLE_SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int flags) {
@@ -152,11 +160,10 @@ REPEATABLE_SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int f
     real->group.fs = real->group.real;
     who = real.get();
   }
-  Inode& inode = *TRY(locate_at(task, directory, path, flags, *who)).inode;
-  if (wanted & kMayExecute && inode.as_regular() && inode.file_system().flags & MS_NOEXEC) {
+  Path found = TRY(path_at(task, directory, path, flags, *who));
+  if (wanted & kMayExecute && found.inode->type() == S_IFREG && found.mount->flags() & MS_NOEXEC)
     return Error(EACCES);
-  }
-  return zero_or_error(inode.permit(*who, wanted));
+  return zero_or_error(found.permit(*who, wanted));
 }
 REPEATABLE_SYSCALL(faccessat, int directory, UserString path, u32 wanted) {
   return sys_faccessat2(task, directory, path, wanted, 0);

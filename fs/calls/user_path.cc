@@ -1,14 +1,13 @@
 #include "fs/calls/user_path.hh"
 
 // Not inlined, so that its buffer is gone from the stack when the caller needs one.
-[[gnu::noinline, gnu::flatten]] Result<Location> locate_at(Task& task, int directory,
-                                                           UserString string, int flags,
-                                                           const Credentials& who) {
+[[gnu::noinline, gnu::flatten]] Result<Path> path_at(Task& task, int directory, UserString string,
+                                                     int flags, const Credentials& who) {
   UserPath path;
   TRY(path.load(task, directory, string));
   if (path.text().empty() && flags & AT_EMPTY_PATH) {
-    if (directory == AT_FDCWD) return task.fs().working_directory().location();
-    return TRY(task.fds().get_any(directory))->location();
+    if (directory == AT_FDCWD) return Path(task.fs().working_directory());
+    return TRY(task.fds().get_any(directory))->path();
   }
   return path.walk(task, who).find(path.text(), follow_for(flags));
 }

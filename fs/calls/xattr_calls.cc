@@ -2,6 +2,7 @@
 #include <linux/xattr.h>
 
 #include "fs/calls/user_path.hh"
+#include "fs/vfs/changes.hh"
 #include "fs/vfs/inode_extras.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
@@ -17,8 +18,9 @@ Result<std::string_view> read_name(UserString string, NameBuffer& buffer) {
 }
 
 // Checks that the task may read or write that attribute.
-Result<> admit(Task& task, Inode& inode, std::string_view name, u32 access) {
-  if (access == kMayWrite) TRY(inode.check_writable());
+Result<> admit(Task& task, const Path& path, std::string_view name, u32 access) {
+  if (access == kMayWrite) TRY(path.mount->check_writable());
+  Inode& inode = *path.inode;
 
   const Credentials& who = task.credentials();
   Error refusal(access == kMayWrite ? EPERM : ENODATA);
@@ -35,12 +37,12 @@ Result<> admit(Task& task, Inode& inode, std::string_view name, u32 access) {
     if (!name.starts_with(XATTR_SYSTEM_PREFIX)) TRY(inode.permit(who, access));
     return Error(EOPNOTSUPP);
   }
-  if (!inode.is_stored()) return Error(EOPNOTSUPP);
+  if (!inode.superblock().traits.has_xattrs) return Error(EOPNOTSUPP);
   if (name.find('.') == name.size() - 1) return Error(EINVAL);
   return {};
 }
 
-// Calls that change an attribute read all their arguments before they call find() for the inode.
+// Calls that change an attribute read all their arguments before they call find() for the path.
 Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size_t size,
                  int flags) {
   if (flags & ~(XATTR_CREATE | XATTR_REPLACE)) return Error(EINVAL);
@@ -52,44 +54,48 @@ Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size
     value = TRY(HeapArray<u8>::create(size));
     TRY(from.read(value.data(), size));
   }
-  Inode* inode = TRY(find());
-  TRY(admit(task, *inode, name, kMayWrite));
-  TRY(TRY(inode->make_extras())->attributes.set(name, std::move(value), flags));
-  inode->note_change();
+  Path path = TRY(find());
+  Borrowed<Inode> inode = path.inode;
+  TRY(admit(task, path, name, kMayWrite));
+  TRY(TRY(inode->make_extras())->xattrs.set(name, std::move(value), flags));
+  changes::note_attributes(*inode);
   return 0;
 }
 
-Result<long> get(Task& task, Inode* inode, UserString string, u64 value, size_t size) {
+Result<long> get(Task& task, const Path& path, UserString string, u64 value, size_t size) {
   NameBuffer buffer;
   std::string_view name = TRY(read_name(string, buffer));
-  TRY(admit(task, *inode, name, kMayRead));
+  TRY(admit(task, path, name, kMayRead));
+  Borrowed<Inode> inode = path.inode;
   if (!inode->extras()) return Error(ENODATA);
   IoBuffer to = TRY(IoBuffer::of_user(value, std::min<size_t>(size, XATTR_SIZE_MAX)));
-  return inode->extras()->attributes.get(name, to);
+  return inode->extras()->xattrs.get(name, to);
 }
 
-Result<long> list(Task& task, Inode* inode, u64 names, size_t size) {
-  if (inode->is_stand_in() && inode->type() == S_IFSOCK)
+Result<long> list(Task& task, const Path& path, u64 names, size_t size) {
+  Borrowed<Inode> inode = path.inode;
+  if (inode->as_proxy() && inode->type() == S_IFSOCK)
     return UNIMPLEMENTED(EOPNOTSUPP, "flistxattr", "the attributes of sockets");
   if (!inode->extras()) return 0;
   IoBuffer to = TRY(IoBuffer::of_user(names, std::min<size_t>(size, XATTR_LIST_MAX)));
-  return inode->extras()->attributes.list(to, task.credentials().privileged());
+  return inode->extras()->xattrs.list(to, task.credentials().privileged());
 }
 
 Result<long> remove(Task& task, auto find, UserString string) {
   NameBuffer buffer;
   std::string_view name = TRY(read_name(string, buffer));
-  Inode* inode = TRY(find());
-  TRY(admit(task, *inode, name, kMayWrite));
+  Path path = TRY(find());
+  Borrowed<Inode> inode = path.inode;
+  TRY(admit(task, path, name, kMayWrite));
   if (!inode->extras()) return Error(ENODATA);
-  TRY(inode->extras()->attributes.remove(name));
-  inode->note_change();
+  TRY(inode->extras()->xattrs.remove(name));
+  changes::note_attributes(*inode);
   return 0;
 }
 
-Result<Inode*> target(Task& task, UserString path) { return inode_at(task, AT_FDCWD, path); }
-Result<Inode*> link(Task& task, UserString path) {
-  return inode_at(task, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+Result<Path> target(Task& task, UserString path) { return path_at(task, AT_FDCWD, path); }
+Result<Path> link(Task& task, UserString path) {
+  return path_at(task, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
 }
 
 }  // namespace
@@ -104,7 +110,7 @@ REPEATABLE_SYSCALL(lsetxattr, UserString path, UserString name, UserIn<u8> value
 }
 REPEATABLE_SYSCALL(fsetxattr, int fd, UserString name, UserIn<u8> value, size_t size, int flags) {
   TRY(task.fds().get(fd));
-  return set(task, [&] { return inode_of(task, fd); }, name, value, size, flags);
+  return set(task, [&] { return path_of(task, fd); }, name, value, size, flags);
 }
 
 REPEATABLE_SYSCALL(getxattr, UserString path, UserString name, u64 value, size_t size) {
@@ -114,7 +120,7 @@ REPEATABLE_SYSCALL(lgetxattr, UserString path, UserString name, u64 value, size_
   return get(task, TRY(link(task, path)), name, value, size);
 }
 REPEATABLE_SYSCALL(fgetxattr, int fd, UserString name, u64 value, size_t size) {
-  return get(task, TRY(inode_of(task, fd)), name, value, size);
+  return get(task, TRY(path_of(task, fd)), name, value, size);
 }
 
 REPEATABLE_SYSCALL(listxattr, UserString path, u64 names, size_t size) {
@@ -124,7 +130,7 @@ REPEATABLE_SYSCALL(llistxattr, UserString path, u64 names, size_t size) {
   return list(task, TRY(link(task, path)), names, size);
 }
 REPEATABLE_SYSCALL(flistxattr, int fd, u64 names, size_t size) {
-  return list(task, TRY(inode_of(task, fd)), names, size);
+  return list(task, TRY(path_of(task, fd)), names, size);
 }
 
 REPEATABLE_SYSCALL(removexattr, UserString path, UserString name) {
@@ -135,5 +141,5 @@ REPEATABLE_SYSCALL(lremovexattr, UserString path, UserString name) {
 }
 REPEATABLE_SYSCALL(fremovexattr, int fd, UserString name) {
   TRY(task.fds().get(fd));
-  return remove(task, [&] { return inode_of(task, fd); }, name);
+  return remove(task, [&] { return path_of(task, fd); }, name);
 }

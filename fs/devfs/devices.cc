@@ -2,82 +2,37 @@
 
 #include <linux/magic.h>
 
-#include "fs/names/mount.hh"
-#include "fs/names/naming.hh"
+#include "fs/devfs/devpts.hh"
+#include "fs/memfs/superblock.hh"
+#include "fs/mount/types.hh"
+#include "fs/vfs/directory.hh"
 
 namespace {
 
-struct Driver {
-  u32 first, count;
-  OpenDevice open;
-};
-std::array<Driver, 32> drivers;
-unsigned driver_count;
+Mount* devfs;
 
-FileSystem device_file_system = {"devtmpfs", TMPFS_MAGIC, device_number(0, 3)};
-MemfsDirectory* root;
+const FileSystemType devtmpfs("devtmpfs", [] { return devfs->clone(devfs->root()); });
 
-Result<> add_node(MemfsDirectory& directory, const Name& name, u32 mode, u32 user = 0,
-                  u32 group = 0, u32 device = 0) {
-  InodeAttributes attributes = {&device_file_system, mode, user, group};
-  return directory.add(name, TRY(make_inode(attributes, directory, name, device)));
-}
-
-// The first call comes during boot, before any other core can make one.
-MemfsDirectory& stored_root() {
-  if (root) return *root;
-  root = create_stored_root(device_file_system, 0755)->leak();
-  if (!root || !add_node(*root, Name("pts"), S_IFDIR | 0755) ||
-      !add_node(*root, Name("shm"), S_IFDIR | S_ISVTX | 0777)) {
-    panic("no memory for /dev");
-  }
-  return *root;
-}
-
-// Leaves the last component in `path`.
-Result<MemfsDirectory*> parent_of(std::string_view& path) {
-  size_t slash = path.find('/');
-  if (slash == path.npos) return &stored_root();
-  Inode& inode = *TRY(stored_root().lookup(Name({path.begin(), slash})));
-  if (!inode.is_directory()) return Error(ENOTDIR);
-  path.remove_prefix(slash + 1);
-  return static_cast<MemfsDirectory*>(&inode);
+Result<> add_node(std::string_view name, u32 mode, u32 device = 0) {
+  Superblock& superblock = devfs->superblock();
+  InodeAttributes attributes = {&superblock, mode, 0, 0, S_ISDIR(mode) ? 2U : 1U};
+  return static_cast<Directory&>(superblock.root())
+      .add(Name(name), TRY(superblock.create_inode(attributes, device)));
 }
 
 }  // namespace
 
-void register_driver(u32 first, u32 count, OpenDevice open) {
-  if (driver_count == drivers.size()) panic("too many device drivers");
-  drivers[driver_count++] = {first, count, open};
+Result<> start_devfs() {
+  Superblock::Traits traits = MemfsSuperblock::kTmpfs;
+  traits.type = "devtmpfs";
+  devfs = TRY(mount_memfs(traits, 0755)).leak();
+  TRY(add_node("pts", S_IFDIR | 0755));
+  TRY(add_node("shm", S_IFDIR | S_ISVTX | 0777));
+  add_memory_devices();
+  return start_devpts();
 }
 
-Result<Ref<File>> open_device(u32 device, int flags) {
-  for (const Driver& driver : std::span(drivers.data(), driver_count)) {
-    if (major_of(device) == major_of(driver.first) &&
-        minor_of(device) - minor_of(driver.first) < driver.count) {
-      return driver.open(device, flags);
-    }
-  }
-  return Error(ENXIO);
-}
-
-Directory& device_directory() { return stored_root(); }
-
-Result<> add_device_node(std::string_view name, u32 device, u32 permissions, u32 user, u32 group) {
-  MemfsDirectory* directory = TRY(parent_of(name));
-  return add_node(*directory, Name(name), S_IFCHR | permissions, user, group, device);
-}
-
-Result<Borrowed<Inode>> find_device_node(std::string_view name) {
-  MemfsDirectory* directory = TRY(parent_of(name));
-  return directory->lookup(Name(name));
-}
-
-void remove_device_node(std::string_view name) {
-  Result<MemfsDirectory*> directory = parent_of(name);
-  if (!directory) return;
-  // The node may have been removed already, by root.
-  if (auto node = (*directory)->lookup(Name(name))) {
-    static_cast<void>((*directory)->remove(Name(name), **node));
-  }
+void add_device(std::string_view name, u32 device, u32 permissions, OpenDevice open) {
+  register_driver(device, 1, open);
+  if (!add_node(name, S_IFCHR | permissions, device)) panic("no memory for /dev");
 }

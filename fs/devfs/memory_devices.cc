@@ -3,9 +3,10 @@
 #include <linux/random.h>
 
 #include "fs/devfs/devices.hh"
+#include "fs/memfs/shmem.hh"
 #include "kernel/cred/caller.hh"
-#include "kernel/exec/program.hh"
 #include "kernel/random/random.hh"
+#include "vm/space/page_state.hh"
 
 namespace {
 
@@ -25,7 +26,10 @@ constexpr Node kNodes[] = {{"null", kNull},
 Result<size_t> transfer(IoBuffer& buffer, Result<> (*step)(IoBuffer&)) {
   constexpr size_t kBytesBetweenYields = 1 << 18;
   while (buffer.remaining() > 0) {
-    if (!step(buffer)) return buffer.done_or(EFAULT);
+    if (!step(buffer)) {
+      if (is_blocked() && await_blocker()) continue;
+      return buffer.done_or(EFAULT);
+    }
     if (buffer.done() % kBytesBetweenYields != 0) continue;
     yield_point();
     if (interrupted(current_thread(), Interrupt::kAnySignal)) break;
@@ -78,7 +82,7 @@ class EmptyDevice final : public MemoryDevice, public SlabAllocated<EmptyDevice>
   Result<Ref<PageSource>> pages_to_map(Mapping& mapping) override {
     if (minor_ != kZero) return Error(ENODEV);
     if (!mapping.shared) return Ref<PageSource>();
-    return create_anonymous_source(UINT64_MAX, Use::kProgram);
+    return map_shared_zeros(mapping, UINT64_MAX);
   }
 };
 
@@ -111,7 +115,9 @@ class RandomDevice final : public MemoryDevice, public SlabAllocated<RandomDevic
   }
 
  private:
-  static Result<> require_root() { return serving_root() ? Result<>() : Error(EPERM); }
+  static Result<> require_root() {
+    return current_caller().credentials().privileged() ? Result<>() : Error(EPERM);
+  }
 
   static Result<> check_credit(u64 address) {
     TRY(require_root());
@@ -143,8 +149,6 @@ Result<Ref<File>> open_memory_device(u32 device, int flags) {
 
 void add_memory_devices() {
   for (const Node& node : kNodes) {
-    u32 device = device_number(MEM_MAJOR, node.minor);
-    register_driver(device, 1, open_memory_device);
-    if (!add_device_node(node.name, device, 0666)) panic("no memory for /dev");
+    add_device(node.name, device_number(MEM_MAJOR, node.minor), 0666, open_memory_device);
   }
 }

@@ -1,7 +1,5 @@
 #include "fs/fd/fd_table.hh"
-
-#include "fs/vfs/locks.hh"
-#include "kernel/task/task.hh"
+#include "kernel/cred/caller.hh"
 
 namespace {
 
@@ -222,7 +220,7 @@ Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit, bool
 }
 
 Result<FdReservation> FdTable::reserve(int flags, unsigned lowest) {
-  unsigned limit = std::min<u64>(current_task().process().limit(RLIMIT_NOFILE), kMaxDescriptors);
+  unsigned limit = std::min<u64>(current_caller().limit(RLIMIT_NOFILE), kMaxDescriptors);
   unsigned from = flags & O_ANYFD ? own_share_start(limit) : lowest;
   Result<Place> place = claim_lowest(from, limit, shared_ && !(flags & O_ANYFD));
   if (!place && from != lowest) [[unlikely]]
@@ -246,15 +244,9 @@ Result<long> FdTable::add(Ref<File> file, int flags) {
   return TRY(reserve(flags)).install(std::move(file));
 }
 
-// Closing any descriptor of a file drops the process's record locks on it.
 void FdTable::drop(File& file) const {
-  if (Inode* inode = file.any_inode(); inode && inode->extras()) [[unlikely]] {
-    Task& task = current_task();
-    if (task.fd_table.get() == this && !(file.flags() & O_PATH)) {
-      release_record_locks(task.process(), *inode);
-      file.descriptor_closed();
-    }
-  }
+  if (Inode* inode = file.any_inode(); inode && inode->extras()) [[unlikely]]
+    descriptor_close_hooks.call(*this, file);
   file.unref();
 }
 

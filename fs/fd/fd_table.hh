@@ -19,8 +19,13 @@
 #include <abel/abi.h>
 
 #include "fs/vfs/file.hh"
+#include "kernel/lib/hook.hh"
 
 class FdReservation;
+class FdTable;
+
+// A descriptor has been closed, and its file's inode has extras, such as locks.
+inline HookList<void(const FdTable&, File&)> descriptor_close_hooks;
 
 class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
  public:

@@ -1,7 +1,7 @@
 #include "fs/initramfs/initramfs.hh"
 
 #include "fs/initramfs/cpio.hh"
-#include "fs/memfs/regular_file.hh"
+#include "fs/memfs/file.hh"
 #include "fs/names/naming.hh"
 #include "kernel/dev/console/console.hh"
 
@@ -40,7 +40,7 @@ class Unpacker : Pinned {
     Result<Inode*> inode = place(header, name, contents);
     if (inode.error() == ENOMEM || inode.error() == ENOSPC) out_of_memory();
     if (inode) {
-      if (RegularFile* file = (*inode)->as_regular()) fill(*file, contents, contents_offset);
+      if ((*inode)->as_regular()) fill(static_cast<MemfsFile&>(**inode), contents, contents_offset);
       set_attributes(**inode, header);
     } else {
       log_warning("initramfs: cannot create %s (error %d)", name.begin(), inode.error());
@@ -52,33 +52,33 @@ class Unpacker : Pinned {
     Leaf leaf;
     PathWalk walk(context_, root_user_);
     TRY(walk.find_leaf(path, leaf));
-    if (Result<Location> old = walk.resolve(leaf, Follow::kNo)) {
+    if (Result<Path> old = walk.resolve(leaf, Follow::kNo)) {
       bool was_directory = old->inode->is_directory();
-      if (was_directory && S_ISDIR(header.mode)) return old->inode;
+      if (was_directory && S_ISDIR(header.mode)) return old->inode.get();
       TRY(was_directory ? remove_directory(root_user_, leaf) : remove_file(root_user_, leaf));
     }
 
-    Inode* twin = find_twin(header);
+    Inode* linked = find_linked(header);
     u32 device = device_number(header.represented_major, header.represented_minor);
-    if (twin) {
-      TRY(create_hard_link(root_user_, leaf, {twin}));
+    if (linked) {
+      TRY(create_hard_link(root_user_, leaf, Path::of(*leaf.mount, *linked)));
     } else if (S_ISLNK(header.mode)) {
       if (contents.size() >= PATH_MAX) damaged("a symbolic link is too long");
       TRY(create_symbolic_link(root_user_, leaf, up_to_terminator(contents)));
     } else {
       TRY(create_node(root_user_, leaf, header.mode & 0xffff, device));
     }
-    Inode* inode = TRY(leaf.directory->lookup(leaf.name)).get();
-    if (!twin && (header.links > 1 || inode->is_directory())) remember(header, *inode);
+    Inode* inode = &TRY(leaf.directory->lookup(leaf.name))->inode();
+    if (!linked && (header.links > 1 || inode->is_directory())) remember(header, *inode);
     return inode;
   }
 
-  void fill(RegularFile& file, std::string_view contents, size_t contents_offset) {
+  void fill(MemfsFile& file, std::string_view contents, size_t contents_offset) {
     auto* bytes = reinterpret_cast<u8*>(const_cast<char*>(contents.data()));
     IoBuffer from = IoBuffer::of_kernel({bytes, contents.size()});
     while (from.remaining() > 0) {
       size_t count = std::min(from.remaining(), kBytesBetweenReleases);
-      if (!file.write(from, from.done(), count, RegularFile::kMaxSize)) out_of_memory();
+      if (!file.write(from, from.done(), count, MemfsFile::kMaxSize)) out_of_memory();
       release_up_to(contents_offset + from.done());
     }
   }
@@ -104,7 +104,7 @@ class Unpacker : Pinned {
   }
 
   // The inode that an earlier entry made, if this one is another link to it.
-  Inode* find_twin(const Header& header) {
+  Inode* find_linked(const Header& header) {
     if (header.links < 2 || S_ISDIR(header.mode)) return nullptr;
     for (Remembered* entry = chain_of(header); entry; entry = entry->next) {
       const Header& other = entry->header;

@@ -1,27 +1,18 @@
 #include "fs/memfs/directory.hh"
 
-#include "fs/memfs/regular_file.hh"
-#include "kernel/mem/vmstat.hh"
+#include "fs/memfs/superblock.hh"
+#include "fs/vfs/regular_file.hh"
 
 namespace {
 
 // Keeps the shape of the tree still while a move is checked for cycles.
 alignas(kCacheLine) SpinLock moves_between_directories;
 
-// For each file system, by its minor number.
-alignas(kCacheLine) PER_CORE std::array<PerCoreCounter, 512> name_counts;
-PerCoreCounter& names_in(const FileSystem& file_system) {
-  return name_counts[minor_of(file_system.device)];
-}
-
-MemfsDirectory* directory_in(Inode* inode) {
-  return inode && inode->is_directory() ? static_cast<MemfsDirectory*>(inode) : nullptr;
-}
-
 // Holds a lock, if there is one to hold.
+template <class Lock>
 class MaybeHolding : Pinned {
  public:
-  explicit MaybeHolding(SpinLock* lock) : lock_(lock) {
+  [[gnu::always_inline]] explicit MaybeHolding(Lock* lock) : lock_(lock) {
     if (lock_) lock_->lock();
   }
   ~MaybeHolding() {
@@ -29,180 +20,160 @@ class MaybeHolding : Pinned {
   }
 
  private:
-  SpinLock* lock_;
+  Lock* lock_;
 };
 
 }  // namespace
 
-u64 count_names(const FileSystem& file_system) { return names_in(file_system).total(); }
+// Null unless the dentry names a directory.
+MemfsDirectory* MemfsDirectory::of(const Dentry* dentry) {
+  return dentry ? static_cast<MemfsDirectory*>(as_directory(&dentry->inode())) : nullptr;
+}
 
-void MemfsDirectory::list(Listing& listing) {
-  entries_.for_each(listing.position(), [&](u64 hash, std::string_view name, Inode& inode) {
-    return listing.add(hash, name, inode.type(), inode.number());
+Result<> MemfsDirectory::list(Listing& listing) {
+  names_.for_each(listing.position(), [&](u64 hash, std::string_view name, Dentry& child) {
+    return listing.add(hash, name, child.inode().type(), child.inode().number());
   });
-}
-
-std::string_view MemfsDirectory::name_of(const Inode& child, u64 hash) {
-  std::string_view found;
-  entries_.for_each(hash, [&](u64 its_hash, std::string_view name, Inode& inode) {
-    if (its_hash == hash && &inode == &child) found = name;
-    return false;
-  });
-  return found;
-}
-
-Result<> MemfsDirectory::add(const Name& name, Ref<Inode> inode) {
-  TRY(entries_.insert(name, *inode));
-  if (inode.leak()->is_directory()) add_links(1);
-  names_in(file_system()).add(1);
-  note_write();
   return {};
 }
 
-Result<> MemfsDirectory::link(const Name& name, const Location& old) {
-  Ref<Inode> inode(*old.inode);
-  MemfsDirectory* home = old.parent ? old.parent->as_stored() : nullptr;
-  auto insert = [&] {
-    return entries_.insert_if(name, *inode, [&]() -> Result<> {
-      if (home && !home->entries_.surely_holds(old.name_hash, *inode)) return Error(EAGAIN);
-      return {};
-    });
-  };
-  RegularFile* file = inode->as_regular();
-  bool is_first = !home && file && file->linkable;
-  TRY(home || is_first ? inode->counters.add_link_if(insert)
-                       : inode->counters.add_another_link_if(insert));
-  if (is_first) file->linkable = false;
-  inode->note_change();
-  static_cast<void>(inode.leak());
-  names_in(file_system()).add(1);
-  note_write();
-  return {};
-}
-
-Result<> MemfsDirectory::remove(const Name& name, Inode& inode) {
-  MemfsDirectory* child = directory_in(&inode);
-  MaybeHolding placed(child ? &child->place_lock_ : nullptr);
-  if (child) {
-    if (entries_.find(name) != child) return Error(EAGAIN);
-    if (!child->entries_.close_if_empty()) return Error(ENOTEMPTY);
-  }
-  TRY(entries_.remove(name, inode));
-  forget(inode);
-  note_write();
-  return {};
-}
-
-// An entry for the inode has gone.
-void MemfsDirectory::forget(Inode& inode) {
-  names_in(file_system()).add(-1);
-  if (inode.is_directory()) {
-    add_links(-1);
-    inode.add_links(-2);
-  } else {
-    inode.add_links(-1);
-  }
-  inode.unref();
-}
-
-Result<> MemfsDirectory::rename(const Side& from, const Side& to, bool exchange) {
-  if (directory_in(from.inode) || directory_in(to.inode)) {
-    return rename_directories(from, to, exchange);
-  }
-  return move_entry(from, to, exchange);
-}
-
-Result<> MemfsDirectory::move_entry(const Side& from, const Side& to, bool exchange) {
-  TRY(Entries::move(from.expected(), to.expected(),
-                    exchange ? Entries::Displaced::kExchanged : Entries::Displaced::kDropped));
-  from.inode->note_change();
-  if (to.inode) exchange ? to.inode->note_change() : to.directory.forget(*to.inode);
-  from.directory.note_write();
-  if (&to.directory != &from.directory) to.directory.note_write();
-  return {};
-}
-
-[[gnu::noinline]] Result<> MemfsDirectory::rename_directories(const Side& from, const Side& to,
-                                                              bool exchange) {
-  MemfsDirectory* moved = directory_in(from.inode);
-  MemfsDirectory* other = directory_in(to.inode);
-  bool crosses = &from.directory != &to.directory;
-  MaybeHolding tree(crosses ? &moves_between_directories : nullptr);
-  auto [low, high] = std::minmax(moved, other);
-  MaybeHolding first(low ? &low->place_lock_ : nullptr);
-  MaybeHolding second(&high->place_lock_);
-
-  for (const Side* side : {&from, &to}) {
-    if (side->directory.entries_.find(side->name) != side->inode) return Error(EAGAIN);
-  }
-  if (crosses && moved && to.directory.is_within(*moved)) return Error(EINVAL);
-  if (crosses && other && from.directory.is_within(*other)) {
-    return Error(exchange ? EINVAL : ENOTEMPTY);
-  }
-  // A directory displaces only another, and with both places locked the move cannot then fail.
-  if (other && !exchange && !other->entries_.close_if_empty()) return Error(ENOTEMPTY);
-  TRY(move_entry(from, to, exchange));
-  if (moved) to.directory.take_in(*moved, to.name);
-  if (other && exchange) from.directory.take_in(*other, from.name);
-  return {};
-}
-
-void MemfsDirectory::take_in(MemfsDirectory& child, const Name& name) {
-  if (&child.parent() != this) {
-    add_links(1);
-    child.parent().add_links(-1);
-  }
-  child.move_to(*this, name.hash());
-}
-
-Inode* MemfsDirectory::first_entry(u64 from, Name& name) const {
-  Inode* first = nullptr;
-  entries_.for_each(from, [&](u64, std::string_view text, Inode& inode) {
+Dentry* MemfsDirectory::first_entry(u64 from, Name& name) const {
+  Dentry* first = nullptr;
+  names_.for_each(from, [&](u64, std::string_view text, Dentry& child) {
     name = Name(text);
-    first = &inode;
+    first = &child;
     return false;
   });
   return first;
 }
 
-// These two walk the tree by its parent pointers, since it may be deeper than any stack.
-
-void MemfsDirectory::dismantle() {
-  MemfsDirectory* directory = this;
-  for (u64 cursor = 0;;) {
-    Name name;
-    Inode* inode = directory->first_entry(cursor, name);
-    if (!inode && !directory->entries_.close_if_empty()) {
-      cursor = 0;
-    } else if (!inode) {
-      if (directory == this) return;
-      cursor = directory->name_hash();
-      directory = directory->parent().as_stored();
-    } else if (directory->remove(name, *inode).error() == ENOTEMPTY) {
-      directory = directory_in(inode);
-      cursor = 0;
-    } else {
-      cursor = name.hash();
-    }
-  }
+Result<> MemfsDirectory::insert_counted(auto insert) {
+  Quota& quota = memfs_of(*this).names;
+  if (!quota.take(1)) return Error(ENOSPC);
+  Result<> inserted = insert();
+  if (!inserted) quota.give_back(1);
+  return inserted;
 }
 
-std::optional<Location> MemfsDirectory::search(Inode& wanted) {
+[[gnu::flatten]] Result<> MemfsDirectory::add_entry(const Name& name, Ref<Inode> inode) {
+  TRY(inode->dentry.set_name(*this, name));
+  TRY(insert_counted([&] { return names_.insert(name, inode->dentry); }));
+  if (inode.leak()->is_directory()) add_links(1);
+  return {};
+}
+
+[[gnu::flatten]] Result<> MemfsDirectory::link_entry(const Name& name, Inode& inode,
+                                                     const Binding* old) {
+  Ref<HardLink> link = TRY(make_ref<HardLink>(inode));
+  TRY(link->set_name(*this, name));
+  auto old_name_stands = [old]() -> Result<> {
+    if (!old || cached(*old).table.surely_holds(old->name.hash(), *old->dentry)) return {};
+    return Error(EAGAIN);
+  };
+  auto insert = [&] { return names_.insert_if(name, *link, old_name_stands); };
+  RegularFile* file = inode.as_regular();
+  bool is_first = !old && file && file->linkable;
+  TRY(insert_counted([&] {
+    return old || is_first ? inode.counters.add_link_if(insert)
+                           : inode.counters.add_another_link_if(insert);
+  }));
+  if (is_first) file->linkable = false;
+  static_cast<void>(link.leak());
+  return {};
+}
+
+// Every walk through a directory reads its dentry, so this looks for entries before it locks that.
+[[gnu::flatten]] Result<> MemfsDirectory::remove_entry(const Name& name, Dentry& child) {
+  MemfsDirectory* directory = of(&child);
+  auto unless_moved = [&](int error) {
+    return Error(names_.find(name) == &child ? error : EAGAIN);
+  };
+  if (child.is_mount_point()) return unless_moved(EBUSY);
+  if (Name any; directory && directory->first_entry(0, any)) return unless_moved(ENOTEMPTY);
+
+  Holding locked(child);
+  if (child.is_mount_point()) return Error(EAGAIN);
+  if (directory && (names_.find(name) != &child || !directory->names_.close_if_empty()))
+    return Error(EAGAIN);
+  TRY(names_.remove(name, child));
+  forget(child);
+  return {};
+}
+
+// The locked dentry has left the table.
+void MemfsDirectory::forget(Dentry& child) {
+  Inode& inode = child.inode();
+  child.mark_unlinked();
+  memfs_of(*this).names.give_back(1);
+  if (inode.is_directory()) add_links(-1);
+  inode.add_links(inode.is_directory() ? -2 : -1);
+  inode.holder_of(child).unref();
+}
+
+[[gnu::flatten]] Result<> MemfsDirectory::rename_entry(const Binding& from, const Binding& to,
+                                                       bool exchange) {
+  auto& destination = static_cast<MemfsDirectory&>(to.directory);
+  Dentry::NewName new_name, old_name;
+  TRY(new_name.prepare(to.name));
+  if (exchange) TRY(old_name.prepare(from.name));
+
+  bool moves_directory = of(from.dentry) || of(to.dentry);
+  MaybeHolding tree(moves_directory && this != &destination ? &moves_between_directories : nullptr);
+  auto [low, high] = std::minmax(from.dentry, to.dentry);
+  MaybeHolding first(low);
+  Holding second(*high);
+  if (high->is_mount_point() || (low && low->is_mount_point())) return Error(EBUSY);
+  if (moves_directory) TRY(check_directory_move(from, to, exchange));
+
+  TRY(Names::move(cached(from), cached(to),
+                  exchange ? Names::Displaced::kExchanged : Names::Displaced::kDropped));
+  destination.take_in(*from.dentry, to.name, new_name);
+  if (to.dentry)
+    exchange ? take_in(*to.dentry, from.name, old_name) : destination.forget(*to.dentry);
+  return {};
+}
+
+// It closes a directory that is to be displaced: with both dentries locked, the move cannot fail.
+[[gnu::noinline]] Result<> MemfsDirectory::check_directory_move(const Binding& from,
+                                                                const Binding& to, bool exchange) {
+  for (const Binding* entry : {&from, &to}) {
+    if (cached(*entry).table.find(entry->name) != entry->dentry) return Error(EAGAIN);
+  }
+  MemfsDirectory *moved = of(from.dentry), *other = of(to.dentry);
+  if (&from.directory != &to.directory) {
+    if (moved && to.directory.is_within(*moved)) return Error(EINVAL);
+    if (other && from.directory.is_within(*other)) return Error(exchange ? EINVAL : ENOTEMPTY);
+  }
+  if (other && !exchange && !other->names_.close_if_empty()) return Error(ENOTEMPTY);
+  return {};
+}
+
+void MemfsDirectory::take_in(Dentry& child, const Name& name, Dentry::NewName& prepared) {
+  if (child.parent() != this && child.inode().is_directory()) {
+    add_links(1);
+    child.parent()->add_links(-1);
+  }
+  child.move(*this, name, prepared);
+}
+
+// It climbs by parent pointers, since the tree may be deeper than any stack.
+void MemfsDirectory::remove_everything() {
   MemfsDirectory* directory = this;
-  for (u64 cursor = 0;;) {
+  for (u64 cursor = 0;; yield_point()) {
     Name name;
-    Inode* inode = directory->first_entry(cursor, name);
-    if (inode == &wanted) return Location{inode, directory, name.hash()};
-    if (MemfsDirectory* child = directory_in(inode)) {
-      directory = child;
+    Dentry* child = directory->first_entry(cursor, name);
+    if (child && directory->remove_entry(name, *child).error() == ENOTEMPTY) {
+      directory = of(child);
       cursor = 0;
-    } else if (inode) {
-      cursor = name.hash() + 1;
-    } else if (directory == this || directory == &directory->parent()) {
-      return std::nullopt;
+    } else if (child) {
+      cursor = name.hash();
+    } else if (directory == this) {
+      return;
     } else {
-      cursor = directory->name_hash() + 1;
-      directory = directory->parent().as_stored();
+      std::array<char, Name::kMaxLength> text;
+      auto [parent, length] = directory->dentry.copy_name(text);
+      cursor = Name({text.end() - length, length}).hash();
+      directory = static_cast<MemfsDirectory*>(parent);
     }
   }
 }

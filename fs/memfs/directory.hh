@@ -1,69 +1,36 @@
-// A directory of ScaleFS. Its methods keep link counts and timestamps right, and check no
-// permissions: naming.hh does that. EAGAIN means that a name no longer stands for the inode given.
+// A directory of the memory file system. Its table of names is all that there is of it.
 //
-// Lock order: the lock on moves between directories, then place locks by address, then tables.
+// Lock order: the lock on moves between directories, then dentries by address, then tables.
 #pragma once
 
-#include "fs/name_table/name_table.hh"
 #include "fs/vfs/directory.hh"
 
-class MemfsDirectory final : public Directory, public SlabAllocated<MemfsDirectory> {
+class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
  public:
-  // `attributes.links` should be 2.
-  MemfsDirectory(const InodeAttributes& attributes, Directory* parent, u64 name_hash)
-      : Directory(attributes, parent, name_hash, Class::kStoredDirectory) {}
+  explicit MemfsDirectory(const InodeAttributes& attributes, Caching caching = Caching::kAllNames)
+      : Directory(attributes, caching) {}
 
-  bool removed() const { return entries_.closed(); }
-  void list(Listing& listing) override;
-  std::string_view name_of(const Inode& child, u64 hash) override;
+  Result<> list(Listing& listing) override;
 
-  // The inode's link count already includes this name.
-  Result<> add(const Name& name, Ref<Inode> inode);
-  // If `old` has a parent, the new name appears while the old one still stands. Otherwise it is
-  // enough that the inode has some name, or is linkable; ENOENT if not.
-  Result<> link(const Name& name, const Location& old);
-  // ENOTEMPTY for a directory with entries.
-  Result<> remove(const Name& name, Inode& inode);
-  // Removes everything beneath.
-  void dismantle();
-  // Searches everything beneath for a name of the inode.
-  std::optional<Location> search(Inode& wanted);
+  // For a tree that nothing else can reach. It has safe points.
+  void remove_everything();
 
-  struct Side {
-    MemfsDirectory& directory;
-    const Name& name;
-    Inode* inode;  // null for a name that is free
-
-    NameTable<Inode>::Expected expected() const { return {directory.entries_, name, inode}; }
-  };
-  // The two inodes differ. EINVAL if a directory would come to contain itself.
-  static Result<> rename(const Side& from, const Side& to, bool exchange);
-  // Whether both names stood for their inodes at one moment.
-  static bool held_together(const Side& one, const Side& other) {
-    return Entries::held_together(one.expected(), other.expected());
-  }
-
-  // Gives back the memory of tables that are larger than their entries need.
-  static void shrink_all() { Entries::shrink_all(); }
-
- private:
-  friend class Directory;
-  class AncestorReview;  // in removed_directories.cc
-  using Entries = NameTable<Inode>;
-
+ protected:
   ~MemfsDirectory() override;
 
-  static Result<> rename_directories(const Side& from, const Side& to, bool exchange);
-  static Result<> move_entry(const Side& from, const Side& to, bool exchange);
-  void take_in(MemfsDirectory& child, const Name& name);
-  void forget(Inode& inode);
-  Inode* first_entry(u64 from, Name& name) const;
-  Contents describe_contents() const override { return {kPageSize}; }
+ private:
+  class AncestorReview;  // in removed_directories.cc
 
-  Entries entries_;
-  // Held by whoever removes or moves the entry that names this directory.
-  alignas(kCacheLine) SpinLock place_lock_;
+  Result<> add_entry(const Name& name, Ref<Inode> inode) final;
+  Result<> link_entry(const Name& name, Inode& inode, const Binding* old) final;
+  Result<> remove_entry(const Name& name, Dentry& child) final;
+  Result<> rename_entry(const Binding& from, const Binding& to, bool exchange) final;
+  Contents describe_contents(bool) const final { return {kPageSize}; }
+
+  static MemfsDirectory* of(const Dentry* dentry);
+  static Result<> check_directory_move(const Binding& from, const Binding& to, bool exchange);
+  Result<> insert_counted(auto insert);
+  void take_in(Dentry& child, const Name& name, Dentry::NewName& prepared);
+  void forget(Dentry& child);
+  Dentry* first_entry(u64 from, Name& name) const;
 };
-
-// The entries in all its directories. It reads a line of every core's.
-u64 count_names(const FileSystem& file_system);

@@ -1,16 +1,39 @@
 #include "fs/memfs/file_pages.hh"
+#include "fs/memfs/superblock.hh"
 
-u64 FilePages::destroy() {
+u64 FilePages::Later::destroy(auto pause) {
   u64 count = 0;
   auto free = [&count](PageSlot slot, u64) {
     if (slot.page()) free_page(slot.page()), count++;
   };
-  free(first_.peek(0), 1);
-  Later* later = later_.load(relaxed).arrays();
-  if (!later) return count;
-  for (Array& array : later->arrays) array.drain(free);
-  delete later;
+  for (Array& array : arrays) array.drain(free, pause);
+  delete this;
   return count;
+}
+
+void FilePages::Later::run() {
+  auto owner = Ref<MemfsSuperblock>::adopt(superblock);
+  owner->uncharge_pages(destroy([] { yield_point(); }));
+}
+
+void FilePages::destroy(MemfsSuperblock& superblock, bool may_be_large) {
+  u64 count = 0;
+  if (Page* page = first_.peek(0).page()) free_page(page), count++;
+  Later* later = later_.load(relaxed).arrays();
+  if (later && may_be_large) {
+    later->superblock = Ref<MemfsSuperblock>(superblock).leak();
+    later->queue();
+  } else if (later) {
+    count += later->destroy([] {});
+  }
+  if (count > 0) superblock.uncharge_pages(count);
+}
+
+FilePages::Array::Peeked FilePages::peek_run(u64 index) const {
+  Later* later = later_.load(acquire).arrays();  // pairs with add_later()
+  if (index == 0) return first_.peek_run(0);
+  if (!later) return {{}, {index, kMaxPages}};
+  return later->holding(index).peek_run(index);
 }
 
 Result<FilePages::Array*> FilePages::array_for(u64 index) {
@@ -66,8 +89,11 @@ void FilePages::unmark(Range range) {
   });
 }
 
+void FilePages::end_holes_at(u64 end) {
+  move_holes_end(end, [&](u64 now) { return now > end; });
+}
+
 u64 FilePages::take(Range range, PageSlot left, PageList& taken) {
-  if (left.vacant()) move_holes_end(range.first, [&](u64 now) { return now > range.first; });
   u64 count = 0;
   for_each_array(range, [&](Array& array, Range part) {
     count += take_from(array, part, left, taken);
@@ -107,24 +133,4 @@ void FilePages::collapse_around(Array& array, u64 index) {
     }
     Array::Locked(array, node).collapse(node);
   }
-}
-
-u64 FilePages::next_page(u64 from) {
-  if (peek(from).page()) return from;
-  u64 found = kMaxPages;
-  // The window widens, so that the cost follows the distance to the answer.
-  for (u64 width = Array::kFanOut; found == kMaxPages && from < kMaxPages; width *= 2) {
-    for_each_array({from, from + width}, [&](Array& array, Range part) {
-      Array::Locked(array, array.keys()).for_each(part, [&](Range at, PageSlot slot) {
-        if (slot.page()) found = std::min(found, at.first);
-      });
-    });
-    from += width;
-  }
-  return found;
-}
-
-u64 FilePages::next_hole(u64 from) const {
-  while (peek(from).page()) from++;
-  return from;
 }

@@ -7,6 +7,9 @@
 #pragma once
 
 #include "kernel/mem/slab.hh"
+#include "kernel/sched/pacer.hh"
+#include "kernel/sched/work.hh"
+#include "kernel/sync/refcache.hh"
 #include "vm/radix/radix_range.hh"
 
 // A page, a hole, or neither, in one word.
@@ -27,6 +30,8 @@ class PageSlot {
   u64 word_ = 0;
 };
 
+class MemfsSuperblock;
+
 class FilePages : Pinned {
   using Array = RadixArray<PageSlot>;
 
@@ -34,8 +39,9 @@ class FilePages : Pinned {
   static constexpr u64 kMaxPages = u64{1} << (Array::kMaxHeight * Array::kLevelBits);
 
   FilePages() = default;
-  // The last thing done to it. Frees the pages, which nobody may still be using, and counts them.
-  u64 destroy();
+  // The last thing done to it. Frees the pages, which nobody may still be using, and tells the
+  // superblock. If there may be many, deferred work does that.
+  void destroy(MemfsSuperblock& superblock, bool may_be_large);
 
   PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
 
@@ -60,19 +66,45 @@ class FilePages : Pinned {
   void add_holes(Range range);
   // Makes the range's pages no longer whole.
   void unmark(Range range);
-  // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many. A
-  // range that is left vacant reaches the end of the file.
+  // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
   u64 take(Range range, PageSlot left, PageList& taken);
-  // The first page, or the first hole, at or after `from`. kMaxPages if there is none.
-  u64 next_page(u64 from);
-  u64 next_hole(u64 from) const;
+  // Before the end of the file is left vacant.
+  void end_holes_at(u64 end);
+
+  // These go through a range of any size, with safe points, until `visit` returns false.
+  // The first calls visit(Range) for parts that have at most kStepPages pages.
+  static constexpr u64 kStepPages = paced(512);
+  void for_each_step(Range range, auto visit) {
+    while (!range.empty()) {
+      Range part = range & Range{0, round_up(peek_run(range.first).keys.end, kStepPages)};
+      if (!visit(part)) return;
+      range.first = part.end;
+      if (!range.empty()) yield_point();
+    }
+  }
+  // The second calls visit(Range, bool has_page) for each page, and for runs that have none.
+  void for_each_run(Range range, auto visit) {
+    for_each_step(range, [&](Range part) {
+      while (!part.empty()) {
+        auto [slot, keys] = peek_run(part.first);
+        if (!visit(keys & part, slot.page() != nullptr)) return false;
+        part.first = keys.end;
+      }
+      return true;
+    });
+  }
 
  private:
-  struct Later : SlabAllocated<Later> {
+  struct Later final : Work, SlabAllocated<Later> {
     std::array<Array, 4> arrays = {Array(1), Array(2), Array(3), Array(Array::kMaxHeight)};
     Array& holding(u64 index) {
       return arrays[std::min<size_t>((std::bit_width(index) - 1) / Array::kLevelBits, 3)];
     }
+
+    // Frees the pages and itself, calling pause() now and then. run() does that as deferred work.
+    u64 destroy(auto pause);
+    void run() override;
+    MemfsSuperblock* superblock = nullptr;  // counted, while it waits to run
 
     template <bool kWiden = true>
     void for_each_array(Range range, auto visit) {
@@ -97,6 +129,8 @@ class FilePages : Pinned {
     if (!later.arrays()) return index < later.holes_end() ? PageSlot::hole() : PageSlot();
     return index < kMaxPages ? later.arrays()->holding(index).peek(index) : PageSlot();
   }
+  Array::Peeked peek_run(u64 index) const;
+
   // Does nothing if the later arrays exist.
   void move_holes_end(u64 end, auto is_needed);
   static bool mark_holes(Array& array, Range range);

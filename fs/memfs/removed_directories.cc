@@ -18,13 +18,12 @@ class MemfsDirectory::AncestorReview final : public Retirable,
   ~AncestorReview() override = default;
 
  private:
-  static constexpr unsigned kMostLevels = 8192;  // between safe points
+  static constexpr unsigned kMostLevels = 2048;  // between safe points
 
   explicit AncestorReview(Ref<Directory> lowest) : lowest_(std::move(lowest)) {}
 
   static bool is_removed(Directory& directory) {
-    return directory.as_stored() && directory.as_stored()->removed() &&
-           &directory.parent() != &directory;
+    return directory.is_removed() && directory.dentry.parent();
   }
 
   void begin() {
@@ -40,9 +39,9 @@ class MemfsDirectory::AncestorReview final : public Retirable,
     bool unreachable = true;
     Directory* next = lowest_.get();
     for (unsigned level = 0; level < levels_; level++) {
-      MemfsDirectory& directory = *std::exchange(next, &next->parent())->as_stored();
+      Directory& directory = *std::exchange(next, &next->parent());
       unreachable &= directory.end_sole_review();
-      if (unreachable) lowest_ = directory.take_parent();
+      if (unreachable) lowest_ = directory.dentry.take_parent();
     }
     if (unreachable && std::exchange(levels_, 0) == kMostLevels) return begin();
     delete this;
@@ -53,5 +52,5 @@ class MemfsDirectory::AncestorReview final : public Retirable,
 };
 
 MemfsDirectory::~MemfsDirectory() {
-  if (&parent() != this) AncestorReview::start(take_parent());
+  if (dentry.parent()) AncestorReview::start(dentry.take_parent());
 }

@@ -1,22 +1,33 @@
 #include "fs/names/context.hh"
 
-FsContext::FsContext(Directory& root, Directory& working, u32 umask)
-    : Refcounted(Mode::kEager), root_(&root), working_(&working), umask_(umask) {
-  root.ref();
-  working.ref();
-}
+FsContext::FsContext(DirectoryPath root, DirectoryPath working, u32 umask)
+    : Refcounted(Mode::kEager), root_(root), working_(working), umask_(umask) {}
 
 void FsContext::expire() {
-  root().unref();
-  working_directory().unref();
+  PathRef::adopt(root());
+  PathRef::adopt(working_directory());
 }
 
 Result<Ref<FsContext>> FsContext::copy() const {
   return make_ref<FsContext>(root(), working_directory(), umask());
 }
 
-void FsContext::replace(std::atomic<Directory*>& place, Directory& directory) {
-  if (place.load(relaxed) == &directory) return;
-  directory.ref();
-  place.exchange(&directory)->unref();
+FsContext::SharedPath::SharedPath(DirectoryPath path)
+    : mount_(path.mount.get()), directory_(path.directory.get()) {
+  PathRef(path).leak();
+}
+
+void FsContext::SharedPath::replace(DirectoryPath path) {
+  for (;; relax()) {
+    u32 version = version_.load(acquire) & ~1U;  // pairs with the last store below
+    DirectoryPath old = load();
+    if (old == path) return;
+    if (!version_.compare_exchange_weak(version, version + 1)) continue;
+    mount_.store(path.mount.get(), release);
+    directory_.store(path.directory.get(), release);
+    version_.store(version + 2, release);
+    if (old.mount.get() != path.mount.get()) path.mount->ref(), old.mount->unref();
+    path.directory->ref(), old.directory->unref();
+    return;
+  }
 }

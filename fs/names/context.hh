@@ -2,26 +2,63 @@
 #pragma once
 
 #include "fs/vfs/directory.hh"
+#include "fs/vfs/path.hh"
+
+// A path that is known to be a directory's.
+struct DirectoryPath {
+  // ENOTDIR if it is not.
+  static Result<DirectoryPath> of(const Path& path) {
+    Directory* directory = as_directory(path.inode.get());
+    if (!directory) return Error(ENOTDIR);
+    return DirectoryPath{path.mount, directory};
+  }
+  operator Path() const { return Path::of(*mount, static_cast<Inode&>(*directory)); }
+  bool operator==(const DirectoryPath& other) const { return Path(*this) == Path(other); }
+
+  Borrowed<Mount> mount;
+  Borrowed<Directory> directory;
+};
 
 class FsContext final : public Refcounted, public SlabAllocated<FsContext> {
  public:
-  FsContext(Directory& root, Directory& working, u32 umask);
+  FsContext(DirectoryPath root, DirectoryPath working, u32 umask);
   Result<Ref<FsContext>> copy() const;
 
-  // Borrowed: another thread may replace them.
-  Directory& root() const { return *root_.load(acquire); }
-  Directory& working_directory() const { return *working_.load(acquire); }
-  void set_root(Directory& directory) { replace(root_, directory); }
-  void set_working_directory(Directory& directory) { replace(working_, directory); }
+  // Another thread may replace them.
+  DirectoryPath root() const { return root_.load(); }
+  DirectoryPath working_directory() const { return working_.load(); }
+  void set_root(DirectoryPath path) { root_.replace(path); }
+  void set_working_directory(DirectoryPath path) { working_.replace(path); }
 
   u32 umask() const { return umask_.load(relaxed); }
   u32 exchange_umask(u32 mask) { return umask_.exchange(mask, relaxed); }
 
  private:
-  void expire() override;
-  static void replace(std::atomic<Directory*>& place, Directory& directory);
+  // A kept path whose two words change together, under a sequence lock. The version is odd while
+  // a writer is at work.
+  class SharedPath {
+   public:
+    explicit SharedPath(DirectoryPath path);
+    // The acquires pair with replace().
+    DirectoryPath load() const {
+      for (;; relax()) {
+        u32 before = version_.load(acquire) & ~1U;
+        DirectoryPath path = {mount_.load(acquire), directory_.load(acquire)};
+        if (version_.load(relaxed) == before) [[likely]]
+          return path;
+      }
+    }
+    void replace(DirectoryPath path);
 
-  alignas(kCacheLine) std::atomic<Directory*> root_;
-  std::atomic<Directory*> working_;
+   private:
+    std::atomic<Mount*> mount_;
+    std::atomic<Directory*> directory_;
+    std::atomic<u32> version_ = 0;
+  };
+
+  void expire() override;
+
+  alignas(kCacheLine) SharedPath root_;
+  SharedPath working_;
   std::atomic<u32> umask_;
 };

@@ -1,10 +1,7 @@
 #include "fs/names/open.hh"
 
-#include <linux/magic.h>
-#include <linux/mount.h>
-
-#include "fs/memfs/open_regular_file.hh"
 #include "fs/names/naming.hh"
+#include "fs/vfs/regular_file.hh"
 
 namespace {
 
@@ -13,36 +10,29 @@ class PathFile final : public File, public SlabAllocated<PathFile> {
   explicit PathFile(int flags) : File(flags | O_PATH, LastClose::kUnobserved) {}
 };
 
-FileSystem nameless_files = {"tmpfs", TMPFS_MAGIC, device_number(0, 2)};
-
-// It may sleep.
-[[gnu::noinline]] Result<Ref<File>> open_special(Location location, int flags) {
-  Inode& inode = *location.inode;
-  if (inode.is_stand_in()) return inode.open(flags);
-  Ref<Inode> held(inode);
-  Ref<Inode> held_parent(location.parent ? *location.parent : inode);
-  Ref<File> file = TRY(inode.open(flags));
-  file->set_location(location);
-  if (flags & O_DIRECT) return Error(EINVAL);
-  return file;
+// The search for programs that run the file has safe points, in which the mount may change.
+[[gnu::noinline]] Result<> prepare_text_for_writing(RegularFile& file, Mount& mount) {
+  TRY(file.use_as_data());
+  return mount.check_writable();
 }
 
 // One attempt to open a path.
 class Opening : Pinned {
  public:
+  static constexpr int kRareFlags = O_PATH | __O_TMPFILE | O_CREAT;
+
   // `table` is null if the caller wants no descriptor.
   Opening(PathWalk& walk, int flags, u32 mode, FdTable* table)
       : walk_(walk), flags_(flags | O_LARGEFILE), mode_(mode), table_(table) {}
 
   Result<Ref<File>> run(std::string_view path) {
     if (!are_valid_open_flags(flags_)) return Error(EINVAL);
-    if (flags_ & O_PATH) return open_location(TRY(walk_.find(path, follow())), flags_);
+    if (flags_ & O_PATH) return open_path_only(TRY(walk_.find(path, follow())), flags_);
     if (flags_ & __O_TMPFILE) return create_temporary(path);
     if (flags_ & O_CREAT) return open_or_create(path);
-    return run_plainly(path);
+    return find_and_open(path);
   }
-  static constexpr int kUnplainFlags = O_PATH | __O_TMPFILE | O_CREAT;
-  Result<Ref<File>> run_plainly(std::string_view path) {
+  Result<Ref<File>> find_and_open(std::string_view path) {
     return open_existing(TRY(walk_.find(path, follow())));
   }
 
@@ -61,49 +51,52 @@ class Opening : Pinned {
 
   const Credentials& who() const { return walk_.credentials(); }
   Follow follow() const { return flags_ & O_NOFOLLOW ? Follow::kNo : Follow::kYes; }
-
-  InodeAttributes birth_of_file(Directory& directory) const {
+  InodeAttributes attributes_of_file(Directory& directory) const {
     return attributes_in(directory, who(), S_IFREG | (mode_ & 07777), walk_.context().umask());
   }
 
-  Result<Ref<File>> open_regular(const Location& location) {
+  Result<Ref<File>> open_checked(PathRef path) {
     TRY(reserve_descriptor());
-    Ref<File> file = TRY(make_ref<OpenRegularFile>(flags_));
-    file->set_location(location);
-    return file;
+    return open_path(std::move(path), flags_);
   }
 
-  Result<Ref<File>> open_other(const Location& location) {
-    Inode& inode = *location.inode;
-    if (inode.type() == S_IFCHR && inode.file_system().flags.load(relaxed) & MS_NODEV) {
-      return Error(EACCES);
-    }
-    TRY(reserve_descriptor());
-    return open_special(location, flags_);
-  }
-
-  Result<Ref<File>> open_existing(const Location& location) {
-    Inode& inode = *location.inode;
+  Result<Ref<File>> open_existing(const Path& path) {
+    Inode& inode = *path.inode;
     u32 wanted = access_for(flags_);
     if (inode.is_directory()) {
       if (wanted & kMayWrite || flags_ & O_CREAT) return Error(EISDIR);
     } else if (flags_ & O_DIRECTORY) {
       return Error(ENOTDIR);
     }
-    TRY(inode.permit(who(), wanted));
+    TRY(path.permit(who(), wanted));
     if (flags_ & O_NOATIME && !inode.owned_by(who())) return Error(EPERM);
-    if (!inode.as_regular()) return open_other(location);
-    if (wanted & kMayWrite) TRY(inode.as_regular()->use_as_data());
+    RegularFile* regular = inode.as_regular();
+    if (!regular) return open_other(path);
 
-    Ref<File> file = TRY(open_regular(location));
+    PathRef kept(path);
+    if (wanted & kMayWrite && regular->is_text())
+      TRY(prepare_text_for_writing(*regular, *path.mount));
+    Ref<File> file = TRY(open_checked(std::move(kept)));
     if (flags_ & O_TRUNC) TRY(resize_file(inode, 0));
     return file;
   }
 
+  Result<Ref<File>> open_other(const Path& path) {
+    Inode& inode = *path.inode;
+    if (path.mount->flags() & MS_NODEV && (S_ISCHR(inode.mode()) || S_ISBLK(inode.mode())))
+      return Error(EACCES);
+    if (inode.as_proxy()) return TRY(reserve_descriptor()), inode.open(flags_);
+    Ref<File> file = TRY(open_checked(PathRef(path)));
+    if (flags_ & O_DIRECT) return Error(EINVAL);
+    return file;
+  }
+
+  // The name comes last, since it cannot be taken back.
   Result<Ref<File>> create(const Leaf& leaf) {
-    MemfsDirectory& directory = *TRY(directory_to_add_to(who(), leaf));
-    Ref<Inode> inode = TRY(make_ref<RegularFile>(birth_of_file(directory)));
-    Ref<File> file = TRY(open_regular({inode.get(), &directory, leaf.name.hash()}));
+    TRY(check_may_add(who(), leaf));
+    Directory& directory = *leaf.directory;
+    Ref<Inode> inode = TRY(directory.superblock().create_inode(attributes_of_file(directory)));
+    Ref<File> file = TRY(open_checked(PathRef(Path::of(*leaf.mount, *inode))));
     TRY(directory.add(leaf.name, std::move(inode)));
     return file;
   }
@@ -113,28 +106,35 @@ class Opening : Pinned {
     TRY(walk_.find_leaf(path, leaf));
     if (leaf.trailing_slash && leaf.is_plain()) return Error(EISDIR);
     if (flags_ & O_EXCL) {
-      if (!leaf.is_plain() || leaf.directory->contains(leaf.name)) return Error(EEXIST);
+      TRY(leaf.is_plain() ? leaf.directory->check_absent(leaf.name) : Error(EEXIST));
       return create(leaf);
     }
     for (;;) {
-      Result<Location> found = walk_.resolve(leaf, follow());
+      Result<Path> found = walk_.resolve(leaf, follow());
       if (found) return open_existing(*found);
-      if (found.error() != ENOENT || !leaf.directory) return Error(found.error());
+      if (found.error() != ENOENT || !leaf.directory || !leaf.is_plain())
+        return Error(found.error());
       if (leaf.trailing_slash) return Error(EISDIR);
       Result<Ref<File>> created = create(leaf);
       if (created.error() != EEXIST) return created;
     }
   }
 
+  // As on Linux, the file is named after its number, and has been unlinked from the start.
   [[gnu::noinline]] Result<Ref<File>> create_temporary(std::string_view path) {
     Leaf leaf = {TRY(walk_.find_directory(path))};
-    if (!leaf.directory->as_stored()) return Error(EOPNOTSUPP);
-    MemfsDirectory& directory = *TRY(directory_to_add_to(who(), leaf));
-    InodeAttributes attributes = birth_of_file(directory);
+    Directory& directory = *leaf.directory;
+    if (directory.superblock().traits.is_synthetic) return Error(EOPNOTSUPP);
+    TRY(check_may_add(who(), leaf));
+    InodeAttributes attributes = attributes_of_file(directory);
     attributes.links = 0;
-    Ref<RegularFile> inode = TRY(make_ref<RegularFile>(attributes));
-    inode->linkable = !(flags_ & O_EXCL);
-    return open_regular({inode.get(), &directory});
+    Ref<Inode> inode = TRY(directory.superblock().create_inode(attributes));
+    inode->as_regular()->linkable = !(flags_ & O_EXCL);
+    FixedText<24> name;
+    name.print("#%lu", inode->number());
+    TRY(inode->dentry.set_name(directory, Name(name.view())));
+    inode->dentry.mark_unlinked();
+    return open_checked(PathRef(Path::of(*leaf.mount, *inode)));
   }
 
   PathWalk& walk_;
@@ -145,38 +145,35 @@ class Opening : Pinned {
 };
 
 // Apart, so that a plain open keeps its state in registers.
-[[gnu::noinline]] Result<long> open_unplainly(FdTable& table, PathWalk walk, std::string_view path,
-                                              int flags, u32 mode) {
+[[gnu::noinline]] Result<long> open_slowly(FdTable& table, PathWalk walk, std::string_view path,
+                                           int flags, u32 mode) {
   Opening opening(walk, flags, mode, &table);
   return opening.install(opening.run(path));
 }
 
 }  // namespace
 
-[[gnu::noinline]] Result<Ref<File>> open_location(const Location& location, int flags) {
-  if (location.inode->is_stand_in()) return Error(ENXIO);
-  if (flags & O_DIRECTORY && !location.inode->is_directory()) return Error(ENOTDIR);
-  Ref<File> file = TRY(make_ref<PathFile>(flags & (O_DIRECTORY | O_NOFOLLOW)));
-  file->set_location(location);
+Result<Ref<File>> open_path(PathRef path, int flags) {
+  Ref<File> file = TRY(path.get().inode->open(flags));
+  file->set_path(std::move(path));
   return file;
 }
 
-Result<Ref<File>> open_file(PathWalk& walk, std::string_view path, int flags, u32 mode) {
+[[gnu::noinline]] Result<Ref<File>> open_path_only(const Path& path, int flags) {
+  if (path.inode->as_proxy()) return Error(ENXIO);
+  if (flags & O_DIRECTORY && !path.inode->is_directory()) return Error(ENOTDIR);
+  Ref<File> file = TRY(make_ref<PathFile>(flags & (O_DIRECTORY | O_NOFOLLOW)));
+  file->set_path(PathRef(path));
+  return file;
+}
+
+Result<Ref<File>> open_file(PathWalk walk, std::string_view path, int flags, u32 mode) {
   return Opening(walk, flags, mode, nullptr).run(path);
 }
 
 Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view path, int flags,
                              u32 mode) {
-  if (flags & Opening::kUnplainFlags) return open_unplainly(table, walk, path, flags, mode);
+  if (flags & Opening::kRareFlags) return open_slowly(table, walk, path, flags, mode);
   Opening opening(walk, flags, mode, &table);
-  return opening.install(opening.run_plainly(path));
+  return opening.install(opening.find_and_open(path));
 }
-
-Result<Ref<RegularFile>> create_nameless_file(const Credentials& who) {
-  Ref<RegularFile> file = TRY(make_ref<RegularFile>(
-      InodeAttributes{&nameless_files, S_IFREG | 0777, who.user.fs, who.group.fs, 0}));
-  file->use = Use::kObject;
-  return file;
-}
-
-bool is_nameless(const Inode& inode) { return &inode.file_system() == &nameless_files; }

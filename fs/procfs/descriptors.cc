@@ -33,8 +33,8 @@ std::optional<SubjectId> select_descriptor(int fd, const Subject& subject) {
   return subject.id.numbered(fd);
 }
 
-Result<Location> location_of(const Subject& subject) {
-  return TRY(file_of(subject, subject.index))->location();
+Result<Path> path_of(const Subject& subject) {
+  return TRY(file_of(subject, subject.index))->path();
 }
 
 // The link's permissions say how the file is open.
@@ -52,7 +52,7 @@ Result<> print_descriptor(TextSink& text, const Subject& subject) {
   Status status;
   file.describe(status, STATX_INO);
   text.print("pos:\t%lu\nflags:\t0%o\nmnt_id:\t%u\nino:\t%lu\n", *file.seek(0, SEEK_CUR),
-             file.flags() | (closes_on_exec ? O_CLOEXEC : 0), minor_of(status.st_dev),
+             file.flags() | (closes_on_exec ? O_CLOEXEC : 0), TRY(file.path()).mount->id(),
              status.st_ino);
   print_locks_through(text, file, *subject.process);
   file.print_details(text);
@@ -81,7 +81,7 @@ u64 descriptor_capacity(const Subject& subject) {
 
 constinit const Series kDescriptorLinks = {
     {.mode = S_IFLNK,
-     .destination = location_of,
+     .destination = path_of,
      .adjust = show_access,
      .size = [](const Subject&) { return kLinkSize; }},
     list_descriptors,

@@ -43,7 +43,7 @@ Result<> print_auxiliary_vector(TextSink& text, const Subject& subject);
 Result<> print_maps(TextSink& text, const Subject& subject);
 Result<> print_maps_with_sizes(TextSink& text, const Subject& subject);
 Result<> print_sizes_of_maps(TextSink& text, const Subject& subject);
-Result<Location> executable_of(const Subject& subject);
+Result<Path> executable_of(const Subject& subject);
 
 // About its descriptors.
 extern const Series kDescriptorLinks, kDescriptorDetails;
@@ -66,7 +66,7 @@ void print_processors(TextSink& text);
 extern const Series kProcesses;
 extern const std::array<Entry, 15> kNetworkFiles;
 extern const std::array<Entry, 4> kSettings;
-// /proc/abel, which kernel/debug defines.
+// /proc/abel.
 extern const std::array<Entry, 3> kDebugging;
 
 }  // namespace proc

@@ -7,7 +7,7 @@ namespace {
 
 void print_lock(TextSink& text, u64 ordinal, const Inode& inode, const FileLock& lock) {
   constexpr std::array kKinds = {"POSIX", "OFDLCK", "FLOCK"};
-  u32 device = inode.file_system().device;
+  u32 device = inode.superblock().device();
   text.print("%lu: %-6s ADVISORY  %s %d %02x:%02x:%lu %lu ", ordinal,
              kKinds[std::to_underlying(lock.kind)], lock.type == F_WRLCK ? "WRITE" : "READ",
              lock.pid, major_of(device), minor_of(device), inode.number(), lock.start);

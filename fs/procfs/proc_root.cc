@@ -1,4 +1,7 @@
 // The top of /proc.
+#include <linux/magic.h>
+
+#include "fs/mount/types.hh"
 #include "fs/procfs/files.hh"
 #include "kernel/arch/firmware/boot_info.hh"
 #include "kernel/dev/power/power.hh"
@@ -14,6 +17,8 @@ void print_self(TextSink& text) { text.print("%d", current_task().process().pid(
 void print_thread_self(TextSink& text) {
   text.print("%d/task/%d", current_task().process().pid(), current_task().tid);
 }
+
+void print_own_mounts(TextSink& text) { text.append("self/mounts"); }
 
 void print_version(TextSink& text) {
   new_utsname name = system_name();
@@ -57,8 +62,8 @@ constexpr std::array kEntries = {
     file<print_processors>("cpuinfo"),
     file<print_version>("version"),
     file<print_command_line>("cmdline"),
-    file<print_mounts>("mounts"),
-    file<print_file_system_types>("filesystems"),
+    link<print_own_mounts>("mounts"),
+    file<FileSystemType::print_all>("filesystems"),
     fixed("swaps", "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"),
     fixed("diskstats", ""),
     fixed("partitions", ""),
@@ -68,9 +73,7 @@ constexpr std::array kEntries = {
 
 constexpr Entry kRoot = directory("", kEntries, &kProcesses);
 
+const FileSystemType type("proc", [] { return mount_table_of(kRoot, "proc", PROC_SUPER_MAGIC); });
+
 }  // namespace
 }  // namespace proc
-
-Result<Ref<Directory>> create_proc_root(FileSystem& file_system) {
-  return proc::create_root(file_system, proc::kRoot);
-}

@@ -1,4 +1,5 @@
 // The layout of /proc/PID.
+#include "fs/mount/listing.hh"
 #include "fs/procfs/files.hh"
 #include "kernel/task/targets.hh"
 
@@ -11,12 +12,16 @@ Result<FsContext*> context_of(const Subject& subject) {
   return context;
 }
 
-Result<Location> root_of(const Subject& subject) {
-  return TRY(context_of(subject))->root().location();
+Result<Path> root_of(const Subject& subject) { return Path(TRY(context_of(subject))->root()); }
+
+Result<Path> working_directory_of(const Subject& subject) {
+  return Path(TRY(context_of(subject))->working_directory());
 }
 
-Result<Location> working_directory_of(const Subject& subject) {
-  return TRY(context_of(subject))->working_directory().location();
+template <auto kPrint>
+Result<> print_from_root(TextSink& text, const Subject& subject) {
+  Result<Path> root = subject.task ? root_of(subject) : Error(ENOENT);
+  return root ? kPrint(text, PathRef(*root)) : Error(EINVAL);
 }
 
 void print_children(TextSink& text, const Subject& subject) {
@@ -81,8 +86,8 @@ constexpr std::array kEntries = {
     fixed("sessionid", "4294967295"),
     fixed("uid_map", "         0          0 4294967295\n"),
     fixed("gid_map", "         0          0 4294967295\n"),
-    file<print_mounts>("mounts"),
-    file<print_mount_details>("mountinfo"),
+    file<print_from_root<print_mounts>>("mounts"),
+    file<print_from_root<print_mount_details>>("mountinfo"),
     shortcut("exe", executable_of),
     shortcut("cwd", working_directory_of),
     shortcut("root", root_of),

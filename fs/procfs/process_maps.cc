@@ -1,40 +1,11 @@
 // /proc/PID/maps, smaps and smaps_rollup.
-#include "fs/names/path.hh"
+#include "fs/names/path_text.hh"
 #include "fs/procfs/files.hh"
 #include "fs/procfs/regions.hh"
 #include "kernel/vdso/vdso.hh"
 
 namespace proc {
 namespace {
-
-// A mapping does not remember the name by which its file was opened. So the file is sought,
-// starting where the last one was found.
-class FileNamer {
- public:
-  explicit FileNamer(const AddressSpace& space)
-      : program_(static_cast<File*>(space.image.executable.get())) {}
-
-  void print(TextSink& text, Inode& inode) {
-    Directory& root = current_task().fs().root();
-    Location location = {&inode, last_parent_.get(), last_hash_};
-    if (&inode != last_.get()) {
-      location = program_ && &inode == program_->inode()
-                     ? *program_->location()
-                     : Location{&inode, location.parent ?: &root};
-      if (find_name(location).empty()) location.parent = nullptr;
-      last_ = Ref<Inode>(inode);
-      last_parent_ = Ref<Directory>::upgrade(location.parent);
-      last_hash_ = location.name_hash;
-    }
-    static_cast<void>(print_path(text, location, root));
-  }
-
- private:
-  File* program_;
-  Ref<Inode> last_;
-  Ref<Directory> last_parent_;
-  u64 last_hash_ = 0;
-};
 
 const char* special_name(AddressSpace& space, const Region& region) {
   if (is_vdso(region.source.get())) return region.mapping.first_index == 0 ? "[vvar]" : "[vdso]";
@@ -64,13 +35,13 @@ void print_place(TextSink& text, Range range, const Mapping& mapping, bool is_na
     text.append(" ");
 }
 
-void print_heading(TextSink& text, AddressSpace& space, const Region& region, FileNamer& namer) {
+void print_heading(TextSink& text, AddressSpace& space, const Region& region) {
   const char* name = special_name(space, region);
   print_place(text, region.range, region.mapping, name || region.inode());
   if (name) {
     text.append(name);
   } else if (region.inode()) {
-    namer.print(text, *region.inode());
+    static_cast<void>(print_path(text, region.path.get(), current_task().fs().root(), "\n"));
   }
   text.append("\n");
 }
@@ -137,7 +108,7 @@ void print_flags(TextSink& text, const Mapping& mapping) {
       {"sh", mapping.shared && mapping.may_write()},
       {"mr", true},
       {"mw", mapping.may_write()},
-      {"me", true},
+      {"me", (mapping.max_protection & PROT_EXEC) != 0},
       {"ms", mapping.shared},
       {"gd", mapping.is_stack},
       {"lo", has(Mapping::kLocked)},
@@ -169,9 +140,8 @@ void print_details(TextSink& text, AddressSpace& space, const Region& region) {
 Result<> print_regions(TextSink& text, const Subject& subject, bool with_details) {
   auto space = Ref<AddressSpace>::upgrade(TRY(subject.private_space()));
   if (!space) return {};
-  FileNamer namer(*space);
   for_each_region(*space, [&](const Region& region) {
-    print_heading(text, *space, region, namer);
+    print_heading(text, *space, region);
     if (with_details) print_details(text, *space, region);
   });
   return {};

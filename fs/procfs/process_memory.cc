@@ -113,11 +113,11 @@ Result<> print_auxiliary_vector(TextSink& text, const Subject& subject) {
   return {};
 }
 
-Result<Location> executable_of(const Subject& subject) {
+Result<Path> executable_of(const Subject& subject) {
   AddressSpace* space = subject.space();
   auto* file = static_cast<File*>(space ? space->image.executable.get() : nullptr);
   if (!file) return Error(ENOENT);
-  return file->location();
+  return file->path();
 }
 
 }  // namespace proc

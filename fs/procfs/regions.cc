@@ -32,10 +32,6 @@ void extend(AddressSpace& space, Region& region) {
 
 }  // namespace
 
-Inode* Region::inode() const {
-  return source && source->label().number ? static_cast<Inode*>(source.get()) : nullptr;
-}
-
 std::optional<Region> next_region(AddressSpace& space, u64 from) {
   while (from < kUserPages.end) {
     yield_point();
@@ -45,6 +41,8 @@ std::optional<Region> next_region(AddressSpace& space, u64 from) {
     if (!area) continue;
     Region region = {area->range, area->mapping, Ref<PageSource>::upgrade(area->mapping.source)};
     if (region.source.get() != area->mapping.source) continue;  // it has just been unmapped
+    if (region.mapping.path.mount)
+      region.path = PathRef(from_mapped(region.mapping.path, *region.source));
     extend(space, region);
     return region;
   }

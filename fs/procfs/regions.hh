@@ -10,10 +10,11 @@ struct Region {
   Range range;
   Mapping mapping;
   Ref<PageSource> source;  // keeps the mapping's alive
+  PathRef path;
 
   // The file that it maps, if any.
-  Inode* inode() const;
-  bool is_shmem() const { return inode() && inode()->file_system().is_shmem; }
+  Inode* inode() const { return path ? path.get().inode.get() : nullptr; }
+  bool is_shmem() const { return inode() && inode()->superblock().traits.is_shmem; }
 };
 
 // The caller of these has a reference to the space.

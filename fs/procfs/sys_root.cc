@@ -1,4 +1,7 @@
 // /sys, as far as programs read it to find the processors and choose a clock.
+#include <linux/magic.h>
+
+#include "fs/mount/types.hh"
 #include "fs/procfs/topology.hh"
 
 namespace proc {
@@ -15,9 +18,7 @@ constexpr std::array kDevices = {directory("system", kSystem)};
 constexpr std::array kEntries = {directory("devices", kDevices)};
 constexpr Entry kRoot = directory("", kEntries);
 
+const FileSystemType type("sysfs", [] { return mount_table_of(kRoot, "sysfs", SYSFS_MAGIC); });
+
 }  // namespace
 }  // namespace proc
-
-Result<Ref<Directory>> create_sys_root(FileSystem& file_system) {
-  return proc::create_root(file_system, proc::kRoot);
-}

@@ -3,6 +3,8 @@
 #include <linux/magic.h>
 
 #include "fs/procfs/files.hh"
+#include "kernel/log/unimplemented.hh"
+#include "kernel/process/pidfd.hh"
 #include "kernel/task/targets.hh"
 
 namespace proc {
@@ -49,17 +51,17 @@ class Shortcut final : public Link, public SlabAllocated<Shortcut> {
   Shortcut(const InodeAttributes& attributes, const Entry& entry, SubjectId subject)
       : Link(attributes), entry_(entry), subject_(subject) {}
 
-  Result<Location> destination() override {
+  Result<Path> destination() override {
     Result<Subject> subject = subject_.find();
     if (!subject || !subject->task) return Error(ENOENT);
     TRY(subject->check_access());
-    Location location = TRY(entry_.destination(*subject));
+    Path path = TRY(entry_.destination(*subject));
     TRY(subject->check_access());  // it may have run a set-ID program meanwhile
-    return location;
+    return path;
   }
 
  private:
-  Contents describe_contents() const override { return {size_of(entry_, subject_)}; }
+  Contents describe_contents(bool) const override { return {size_of(entry_, subject_)}; }
 
   const Entry& entry_;
   SubjectId subject_;
@@ -89,16 +91,12 @@ bool belongs_to_user(const Entry& entry, const Subject& subject) {
 
 class TableDirectory final : public SyntheticDirectory, public SlabAllocated<TableDirectory> {
  public:
-  TableDirectory(FileSystem& file_system, const Entry& entry)
-      : SyntheticDirectory(file_system),
-        entry_(entry),
-        has_settings_(file_system.magic == SYSFS_MAGIC) {}
-  TableDirectory(TableDirectory& parent, std::string_view name, const InodeAttributes& attributes,
-                 const Entry& entry, SubjectId subject)
-      : SyntheticDirectory(parent, name, attributes),
+  TableDirectory(const InodeAttributes& attributes, const Entry& entry, SubjectId subject,
+                 bool is_among_settings)
+      : SyntheticDirectory(attributes),
         entry_(entry),
         subject_(subject),
-        has_settings_(parent.has_settings_ || entry.children.data() == kSettings.data()) {}
+        has_settings_(is_among_settings || entry.children.data() == kSettings.data()) {}
 
   Result<Borrowed<Process>> process() const {
     if (&entry_ != &kProcesses.entry) return Error(EBADF);
@@ -111,18 +109,19 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
     return entry_.name == "fd" && subject && subject->process == &current_task().process();
   }
 
-  void list(Listing& listing) override {
+  Result<> list(Listing& listing) override {
     u64 position = Listing::kFirstPosition;
     Result<Subject> subject = subject_.find();
-    if (!subject) return;
+    if (!subject) return {};
     for (const Entry& child : entry_.children) {
-      if (!add_entry(listing, position++, child.name, child.mode & S_IFMT)) return;
+      if (!list_entry(listing, position++, child.name, child.mode & S_IFMT)) return {};
     }
     if (entry_.series) list_series(listing, position, *subject);
+    return {};
   }
 
  private:
-  Contents describe_contents() const override { return {size_of(entry_, subject_)}; }
+  Contents describe_contents(bool) const override { return {size_of(entry_, subject_)}; }
 
   void list_series(Listing& listing, u64 base, const Subject& subject) const {
     const Entry& model = entry_.series->entry;
@@ -133,7 +132,7 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
         FixedText<32> name;
         name.append(model.name);
         name.print("%u", number);
-        if (!add_entry(listing, base + number, name.view(), model.mode & S_IFMT)) return;
+        if (!list_entry(listing, base + number, name.view(), model.mode & S_IFMT)) return;
         from = number + 1;
       }
       if (!batch.full()) return;
@@ -167,7 +166,7 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
     attributes.links += std::ranges::count_if(
         entry.children, [](const Entry& child) { return S_ISDIR(child.mode); });
     if (entry.adjust) entry.adjust(attributes, subject);
-    if (S_ISDIR(entry.mode)) return make_ref<TableDirectory>(*this, name, attributes, entry, id);
+    if (S_ISDIR(entry.mode)) return make_ref<TableDirectory>(attributes, entry, id, has_settings_);
     if (S_ISREG(entry.mode)) return make_ref<TableFile>(attributes, entry, id, has_settings_);
     if (entry.destination) return make_ref<Shortcut>(attributes, entry, id);
     FixedText<32> target;
@@ -179,6 +178,29 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
   SubjectId subject_;
   bool has_settings_;
 };
+
+class TableSuperblock final : public Superblock, public SlabAllocated<TableSuperblock> {
+ public:
+  TableSuperblock(const char* type, u32 magic) : Superblock({type, magic, true}) {}
+
+  Result<> configure(MountOptions options) override {
+    return options.for_each([this](MountOption option) -> Result<> {
+      auto [name, value] = option;
+      if (traits.magic != PROC_SUPER_MAGIC) return Error(EINVAL);
+      if (name == "hidepid" && (value == "0" || value == "off")) return {};
+      if (name != "hidepid" && name != "gid" && name != "subset") return Error(EINVAL);
+      return UNIMPLEMENTED(EINVAL, "mount", "hiding parts of /proc");
+    });
+  }
+};
+
+Result<Borrowed<Process>> process_of_directory(const File& file) {
+  Inode* inode = file.inode();
+  if (!inode || !inode->is_directory() || inode->superblock().traits.magic != PROC_SUPER_MAGIC)
+    return Error(EBADF);
+  return static_cast<TableDirectory*>(inode)->process();
+}
+[[maybe_unused]] const auto is_registered = process_shown_by = process_of_directory;
 
 }  // namespace
 
@@ -194,16 +216,11 @@ std::span<const u32> Batch::sorted() {
   return {heap_.data(), size_};
 }
 
-Result<Borrowed<Process>> process_shown_by(const File& file) {
-  Inode* inode = file.inode();
-  if (!inode || !inode->is_directory() || inode->file_system().magic != PROC_SUPER_MAGIC) {
-    return Error(EBADF);
-  }
-  return static_cast<TableDirectory*>(inode)->process();
-}
-
-Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root) {
-  return make_ref<TableDirectory>(file_system, root);
+Result<Ref<Mount>> mount_table_of(const Entry& root, const char* type, u32 magic) {
+  Ref<Superblock> superblock = TRY(make_ref<TableSuperblock>(type, magic));
+  InodeAttributes attributes = {superblock.get(), root.mode, 0, 0, 2};
+  return Mount::create(
+      TRY(make_ref<TableDirectory>(attributes, root, SubjectId(), magic == SYSFS_MAGIC)));
 }
 
 }  // namespace proc

@@ -18,7 +18,7 @@ struct Entry {
   Result<> (*store)(std::string_view, const Subject&) = nullptr;
   std::string_view text;  // if it has no `print`
   // A link that leads straight to a file.
-  Result<Location> (*destination)(const Subject&) = nullptr;
+  Result<Path> (*destination)(const Subject&) = nullptr;
   // A directory.
   std::span<const Entry> children;
   const Series* series = nullptr;
@@ -114,10 +114,8 @@ constexpr Entry constant(std::string_view name) {
   return entry;
 }
 
-Result<Ref<Directory>> create_root(FileSystem& file_system, const Entry& root);
-
-// For an open /proc/PID. EBADF for any other file, and ESRCH if the process has gone.
-Result<Borrowed<Process>> process_shown_by(const File& file);
+// A new file system that shows the table, and its first mount.
+Result<Ref<Mount>> mount_table_of(const Entry& root, const char* type, u32 magic);
 
 // What a program wrote, less its final newline.
 constexpr std::string_view line_of(std::string_view text) {

@@ -65,11 +65,6 @@ class OpenSyntheticFile final : public SeekableFile, public SlabAllocated<OpenSy
   std::atomic<bool> has_snapshot_ = false;
 };
 
-InodeAttributes as_directory(InodeAttributes attributes) {
-  attributes.links++;  // for "."
-  return attributes;
-}
-
 }  // namespace
 
 Result<Ref<File>> SyntheticFile::open(int flags) {
@@ -77,33 +72,21 @@ Result<Ref<File>> SyntheticFile::open(int flags) {
   return make_ref<OpenSyntheticFile>(flags);
 }
 
-SyntheticDirectory::SyntheticDirectory(FileSystem& file_system)
-    : Directory(as_directory({&file_system, S_IFDIR | 0555}), nullptr, 0) {}
-
-SyntheticDirectory::SyntheticDirectory(SyntheticDirectory& parent, std::string_view name,
-                                       const InodeAttributes& attributes)
-    : Directory(as_directory(attributes), &parent, 0) {
-  name_size_ = name.copy(name_.data(), name_.size());
+InodeAttributes SyntheticDirectory::attributes_of(std::string_view name, u32 mode) const {
+  return {&superblock(), mode, 0, 0, S_ISDIR(mode) ? 2U : 1U, number_in(*this, name)};
 }
 
-InodeAttributes SyntheticDirectory::attributes_of(std::string_view name, u32 mode, u32 user,
-                                                  u32 group) const {
-  return {&file_system(), mode, user, group, 1, number_in(*this, name)};
+// A scalable inode outlives its last reference by a grace period, so the caller can borrow it. One
+// that has something mounted on it must be the same each time, and its mount keeps it.
+Result<Borrowed<Dentry>> SyntheticDirectory::lookup_uncached(Name name) {
+  Ref<Inode> child = TRY(find(name.text()));
+  if (Borrowed<Inode> point = superblock().find_mount_point(child->number()))
+    return Borrowed(&point->dentry);
+  TRY(child->dentry.set_name(*this, name));
+  return Borrowed(&child->dentry);
 }
 
-// A scalable inode outlives its last reference by a grace period, so the caller can borrow it.
-Result<Borrowed<Inode>> SyntheticDirectory::make_up(Name name) {
-  return Borrowed<Inode>(TRY(find(name.text())).get());
-}
-
-bool SyntheticDirectory::add_entry(Listing& listing, u64 position, std::string_view name,
-                                   u32 type) const {
+bool SyntheticDirectory::list_entry(Listing& listing, u64 position, std::string_view name,
+                                    u32 type) const {
   return listing.add(position, name, type, number_in(*this, name));
-}
-
-// Only directories remember their names.
-std::string_view SyntheticDirectory::name_of(const Inode& child, u64) {
-  if (!child.is_directory()) return {};
-  const auto& directory = static_cast<const SyntheticDirectory&>(child);
-  return {directory.name_.data(), directory.name_size_};
 }

@@ -1,4 +1,4 @@
-// Files and directories whose contents are made up on demand, for /proc and /sys.
+// Files and directories whose contents are synthesised on demand, for /proc and /sys.
 //
 // A lookup makes a new inode, which lives as long as someone uses it. Its number comes from its
 // parent's and its name, and so is the same each time. Each final class derives from
@@ -27,33 +27,18 @@ class SyntheticFile : public Inode {
 
 class SyntheticDirectory : public Directory {
  public:
-  Result<Borrowed<Inode>> make_up(Name name) final;
-  std::string_view name_of(const Inode& child, u64 hash) final;
-
   // For the constructor of a child. `mode` has the type and the permissions.
-  InodeAttributes attributes_of(std::string_view name, u32 mode, u32 user = 0, u32 group = 0) const;
+  InodeAttributes attributes_of(std::string_view name, u32 mode) const;
 
  protected:
-  // A root, and a directory below one.
-  explicit SyntheticDirectory(FileSystem& file_system);
-  SyntheticDirectory(SyntheticDirectory& parent, std::string_view name,
-                     const InodeAttributes& attributes);
+  explicit SyntheticDirectory(const InodeAttributes& attributes)
+      : Directory(attributes, Caching::kSomeNames) {}
 
   // Makes the child, or fails with ENOENT. It must not sleep, and neither must list().
   virtual Result<Ref<Inode>> find(std::string_view name) = 0;
   // For list(): adds the entry with the number that attributes_of() would give it.
-  bool add_entry(Listing& listing, u64 position, std::string_view name, u32 type) const;
+  bool list_entry(Listing& listing, u64 position, std::string_view name, u32 type) const;
 
  private:
-  std::array<char, 31> name_;
-  u8 name_size_ = 0;
+  Result<Borrowed<Dentry>> lookup_uncached(Name name) final;
 };
-
-// fs/proc defines these. Each mount has its own root.
-Result<Ref<Directory>> create_proc_root(FileSystem& file_system);
-Result<Ref<Directory>> create_sys_root(FileSystem& file_system);
-
-// The text of /proc/mounts, /proc/PID/mountinfo and /proc/filesystems.
-void print_mounts(TextSink& text);
-void print_mount_details(TextSink& text);
-void print_file_system_types(TextSink& text);

@@ -1,64 +1,82 @@
-// A pipe, a socket or the like is made without an inode. It gets one late, when a program first
-// locks it or changes its mode, owner or times. As on Linux, both ends of a pipe have the same one,
-// and so do all the files that have no number: eventfds, epolls and their kin.
+#include "fs/vfs/anonymous_inode.hh"
+
 #include <linux/magic.h>
 
-#include "fs/vfs/anonymous_inode.hh"
 #include "fs/vfs/inode_extras.hh"
 
 namespace {
 
-FileSystem nameless = {"anon_inodefs", ANON_INODE_FS_MAGIC, device_number(0, 1)};
-
-class LateInode final : public Inode, public SlabAllocated<LateInode> {
+class AnonymousSuperblock final : public Superblock, public SlabAllocated<AnonymousSuperblock> {
  public:
-  explicit LateInode(const File::Identity& who)
-      : Inode({&nameless, who.mode, who.user, who.group, 1, who.number}) {}
+  AnonymousSuperblock() : Superblock({"anon_inodefs", ANON_INODE_FS_MAGIC}) {}
+};
+
+class AnonymousInode final : public Inode, public SlabAllocated<AnonymousInode> {
+ public:
+  explicit AnonymousInode(const InodeAttributes& attributes) : Inode(attributes) {}
   Result<Ref<File>> open(int) override { return Error(ENXIO); }
 };
 
+Mount* anonymous_mount;
 Inode* shared_inode;
 
 }  // namespace
 
-Inode*& File::late_inode_slot() { return identity().number ? late_inode_ : shared_inode; }
+Result<> start_anonymous_inodes() {
+  Ref<Superblock> superblock = TRY(make_ref<AnonymousSuperblock>());
+  Ref<Inode> root = TRY(make_ref<AnonymousInode>(InodeAttributes{superblock.get(), 0}));
+  anonymous_mount = TRY(Mount::create(std::move(root))).leak();
+  return {};
+}
 
-[[gnu::noinline]] Inode* File::find_late_inode() {
-  return std::atomic_ref(late_inode_slot()).load(acquire);  // pairs with make_inode()
+ProxyInode* Inode::as_proxy() {
+  return class_ == Class::kProxy ? static_cast<ProxyInode*>(this) : nullptr;
+}
+
+Inode*& File::anonymous_inode_slot() { return identity().number ? anonymous_inode_ : shared_inode; }
+
+[[gnu::noinline]] Inode* File::find_anonymous_inode() {
+  return std::atomic_ref(anonymous_inode_slot()).load(acquire);  // pairs with make_inode()
 }
 
 Result<Inode*> File::make_inode() {
   Inode* existing = any_inode();
   if (existing) return existing;
-  Ref<Inode> made = TRY(make_ref<LateInode>(identity()));
+  Identity who = identity();
+  Ref<Inode> made = TRY(make_ref<AnonymousInode>(InodeAttributes{
+      &anonymous_mount->superblock(), who.mode, who.user, who.group, 1, who.number}));
   // The reference keeps the last close from passing over the slot too soon.
   Ref<File> held = TRY(hold());
-  if (!late_inodes_exist_.load(relaxed)) late_inodes_exist_.store(true);
-  if (!std::atomic_ref(late_inode_slot()).compare_exchange_strong(existing, made.get()))
+  if (!anonymous_inodes_exist_.load(relaxed)) anonymous_inodes_exist_.store(true);
+  if (!std::atomic_ref(anonymous_inode_slot()).compare_exchange_strong(existing, made.get()))
     return existing;
   return made.leak();
 }
 
-[[gnu::noinline]] void File::leave_late_inode() {
-  Inode* inode = find_late_inode();
+[[gnu::noinline]] void File::leave_anonymous_inode() {
+  Inode* inode = find_anonymous_inode();
   if (inode && inode->extras()) inode->extras()->locks.release_all(this);
-  if (late_inode_) late_inode_->unref();
+  if (anonymous_inode_) anonymous_inode_->unref();
 }
 
-[[gnu::noinline]] Result<Location> File::stand_in() {
-  Identity who = identity();
+[[gnu::noinline]] Result<Path> File::proxy_path() {
   Status status;
   describe_without_inode(status, STATX_BASIC_STATS);
-  who.mode = status.st_mode, who.user = status.st_uid, who.group = status.st_gid;
+  InodeAttributes attributes = {&anonymous_mount->superblock(),
+                                status.st_mode,
+                                status.st_uid,
+                                status.st_gid,
+                                1,
+                                status.st_ino};
   // A scalable inode outlives its last reference by a grace period.
-  Inode* inode = TRY(make_ref<StandIn>(nameless, *this, who)).get();
+  Inode& inode = *TRY(make_ref<ProxyInode>(attributes, *this));
   if (any_inode()) {
-    inode->counters.set_time(InodeCounters::kAccessed,
-                             make_timestamp(status.st_atime, status.st_atime_nsec));
-    inode->counters.set_time(InodeCounters::kChanged,
-                             make_timestamp(status.st_mtime, status.st_mtime_nsec));
+    inode.counters.set_time(InodeCounters::kAccessed,
+                            make_timestamp(status.st_atime, status.st_atime_nsec));
+    inode.counters.set_time(InodeCounters::kChanged,
+                            make_timestamp(status.st_mtime, status.st_mtime_nsec));
   }
-  return Location{inode};
+  return Path::of(*anonymous_mount, inode);
 }
 
 [[gnu::noinline]] void File::describe_without_inode(Status& status, u32 fields) {
@@ -68,7 +86,7 @@ Result<Inode*> File::make_inode() {
     status.st_ino = who.number;
     return;
   }
-  status.st_dev = nameless.device;
+  status.st_dev = anonymous_mount->superblock().device();
   status.st_ino = who.number;
   status.st_mode = who.mode;
   status.st_uid = who.user;

@@ -1,21 +1,25 @@
-// The inode at which /proc/PID/fd/N arrives when the descriptor is a pipe, a socket or the like.
-// It only borrows the file, so nothing may keep it.
+// Inodes for pipes, sockets and the other files that no file system names.
+//
+// Such a file is made without an inode. It gets an anonymous one when a program first locks it or
+// changes its mode, owner or times. As on Linux, both ends of a pipe have the same one, and so do
+// all the files that have no number: eventfds, epolls and their kin.
 #pragma once
 
 #include "fs/vfs/file.hh"
 
-class StandIn final : public Inode, public SlabAllocated<StandIn> {
+// What a walk finds at /proc/PID/fd/N for such a file, so that looking makes no anonymous inode.
+// It only borrows the file, so nothing may keep it.
+class ProxyInode final : public Inode, public SlabAllocated<ProxyInode> {
  public:
-  StandIn(FileSystem& file_system, File& file, const File::Identity& who)
-      : Inode({&file_system, who.mode, who.user, who.group, 1, who.number}, Class::kStandIn),
-        file_(&file),
-        identity_(who) {}
+  ProxyInode(const InodeAttributes& attributes, File& file)
+      : Inode(attributes, Class::kProxy), file_(&file) {}
 
   File& file() const { return *file_; }
-  const File::Identity& identity() const { return identity_; }
   Result<Ref<File>> open(int flags) override { return file_->reopen(flags); }
 
  private:
   Borrowed<File> file_;
-  const File::Identity identity_;
 };
+
+// At boot.
+Result<> start_anonymous_inodes();

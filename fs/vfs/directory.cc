@@ -1,49 +1,53 @@
 #include "fs/vfs/directory.hh"
 
-#include "fs/memfs/directory.hh"
+#include "fs/vfs/changes.hh"
 #include "fs/vfs/open_directory.hh"
+#include "kernel/mem/shrinker.hh"
 
-Directory::Directory(const InodeAttributes& attributes, Directory* parent, u64 name_hash,
-                     Class own_class)
-    : Inode(attributes, own_class), parent_(parent ? parent : this), name_hash_(name_hash) {
-  if (parent) parent->ref();
+namespace {
+const Hook shrink_tables(shrinkers, NameTable<Dentry>::shrink_all);
+}  // namespace
+
+Result<> Directory::check_absent(const Name& name) {
+  if (class_ == Class::kCachedDirectory) [[likely]]
+    return names_.contains(name) ? Error(EEXIST) : Result<>();
+  int error = lookup_uncached(name).error();
+  return error == ENOENT ? Result<>() : Error(error ?: EEXIST);
 }
 
-Directory::~Directory() {
-  if (&parent() != this) parent().unref();
+Result<> Directory::add(const Name& name, Ref<Inode> inode) {
+  TRY(add_entry(name, std::move(inode)));
+  changes::note_entries(*this);
+  return {};
 }
 
-MemfsDirectory* Directory::as_stored() {
-  return class_ == Class::kStoredDirectory ? static_cast<MemfsDirectory*>(this) : nullptr;
+Result<> Directory::link(const Name& name, Inode& inode, const Binding* old) {
+  TRY(link_entry(name, inode, old));
+  changes::note_attributes(inode);
+  changes::note_entries(*this);
+  return {};
 }
 
-Result<Borrowed<Inode>> Directory::lookup(const Name& name) {
-  MemfsDirectory* stored = as_stored();
-  if (!stored) [[unlikely]]
-    return make_up(name);
-  Inode* inode = stored->entries_.find(name);
-  if (!inode) return Error(ENOENT);
-  return Borrowed<Inode>(inode);
+Result<> Directory::remove(const Name& name, Dentry& child) {
+  TRY(remove_entry(name, child));
+  changes::note_attributes(child.inode());
+  changes::note_entries(*this);
+  return {};
 }
 
-bool Directory::contains(const Name& name) {
-  MemfsDirectory* stored = as_stored();
-  return stored ? stored->entries_.contains(name) : static_cast<bool>(make_up(name));
+Result<> Directory::rename(const Binding& from, const Binding& to, bool exchange) {
+  TRY(from.directory.rename_entry(from, to, exchange));
+  changes::note_attributes(from.dentry->inode());
+  if (to.dentry) changes::note_attributes(to.dentry->inode());
+  changes::note_entries(from.directory);
+  if (&to.directory != &from.directory) changes::note_entries(to.directory);
+  return {};
 }
 
-void Directory::move_to(Directory& parent, u64 name_hash) {
-  name_hash_.store(name_hash, relaxed);
-  if (&parent == &this->parent()) return;
-  parent.ref();
-  parent_.exchange(&parent)->unref();
-}
-
-bool Directory::is_within(const Directory& ancestor) const {
-  for (const Directory* directory = this; directory != &ancestor;) {
-    if (directory == &directory->parent()) return false;
-    directory = &directory->parent();
-  }
-  return true;
+bool Directory::is_within(const Inode& ancestor) const {
+  const Directory* directory = this;
+  while (directory && directory != &ancestor) directory = directory->dentry.parent();
+  return directory;
 }
 
 Result<Ref<File>> Directory::open(int flags) { return make_ref<OpenDirectory>(flags); }

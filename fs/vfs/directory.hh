@@ -1,7 +1,11 @@
-// What every directory can do, whether its entries are stored or made up on demand.
+// A directory, and the operations that a file system gives it.
+//
+// Each has a table of names. If that holds them all, a lookup is only a search of it, with no
+// virtual call. The operations that change names check no permissions: fs/names does that. They
+// fail with EAGAIN if a name no longer stands for the dentry given.
 #pragma once
 
-#include "fs/name_table/name.hh"
+#include "fs/name_table/name_table.hh"
 #include "fs/vfs/inode.hh"
 
 // Receives a directory's entries, in ascending order of position. Positions 0 and 1 are taken by
@@ -21,41 +25,76 @@ class Listing {
 
 class Directory : public Inode {
  public:
-  // The name is not "." or "..". ENOENT if it is not there.
-  Result<Borrowed<Inode>> lookup(const Name& name);
-  bool contains(const Name& name);
-  virtual void list(Listing& listing) = 0;
-  // The name of `child`, which was last known by a name with this hash. Empty if it has none here.
-  virtual std::string_view name_of(const Inode& child, u64 hash) = 0;
-  // Null unless entries can be added and removed.
-  class MemfsDirectory* as_stored();
+  // The name is not "." or "..". ENOENT if it is not there. These three may answer "would block".
+  Result<Borrowed<Dentry>> lookup(const Name& name) {
+    if (class_ != Class::kCachedDirectory) [[unlikely]]
+      return lookup_uncached(name);
+    return lookup_cached(name);
+  }
+  // EEXIST if the name is there. It does not read what the name stands for.
+  Result<> check_absent(const Name& name);
+  virtual Result<> list(Listing& listing) = 0;
 
+  // The inode has no name yet, and its link count already includes this one.
+  Result<> add(const Name& name, Ref<Inode> inode);
+  // A name in a directory, with what it stood for when it was looked up.
+  struct Binding {
+    Directory& directory;
+    const Name& name;
+    Dentry* dentry;  // null for a name that is free
+  };
+  // If there is an `old` entry, the new name appears while that still stands. Otherwise it is
+  // enough that the inode has some name, or is linkable; ENOENT if not.
+  Result<> link(const Name& name, Inode& inode, const Binding* old);
+  // ENOTEMPTY for a directory with entries, and EBUSY for a mount point.
+  Result<> remove(const Name& name, Dentry& child);
+  // The two inodes differ. EINVAL if a directory would come to contain itself.
+  static Result<> rename(const Binding& from, const Binding& to, bool exchange);
+  // Whether both names stood for their dentries at one moment.
+  static bool held_together(const Binding& one, const Binding& other) {
+    return Names::held_together(cached(one), cached(other));
+  }
+
+  bool is_removed() const { return names_.closed(); }
   // The root of a file system is its own parent.
-  Directory& parent() const { return *parent_.load(acquire); }
-  u64 name_hash() const { return name_hash_.load(relaxed); }
-  bool is_within(const Directory& ancestor) const;
-  Location location() { return {this, &parent(), name_hash()}; }
+  Directory& parent() { return *(dentry.parent() ?: this); }
+  bool is_within(const Inode& ancestor) const;
 
   Result<Ref<File>> open(int flags) final;
   Result<> truncate(u64) final { return Error(EISDIR); }
 
-  // The table of mounts keeps these, and counts their references.
-  std::atomic<Directory*> mounted = nullptr;      // the root that covers this directory
-  std::atomic<Directory*> mount_point = nullptr;  // the directory that this root covers
-
  protected:
-  // `parent` is null for a root.
-  Directory(const InodeAttributes& attributes, Directory* parent, u64 name_hash,
-            Class own_class = Class::kOther);
-  ~Directory() override;
-  // How a directory that stores nothing looks a name up. It is passed by value, so that a walk can
-  // keep its own in registers.
-  virtual Result<Borrowed<Inode>> make_up(Name /*name*/) { return Error(ENOENT); }
-  void move_to(Directory& parent, u64 name_hash);
-  // For a directory that is not a root, and that nothing can reach any more.
-  Ref<Directory> take_parent() { return Ref<Directory>::adopt(parent_.exchange(this)); }
+  using Names = NameTable<Dentry>;
+  enum class Caching : bool { kSomeNames, kAllNames };
 
- private:
-  std::atomic<Directory*> parent_;  // counted, unless it is this
-  std::atomic<u64> name_hash_;
+  Directory(const InodeAttributes& attributes, Caching caching)
+      : Inode(attributes, caching == Caching::kAllNames ? Class::kCachedDirectory : Class::kOther) {
+  }
+
+  Result<Borrowed<Dentry>> lookup_cached(const Name& name) const {
+    Dentry* found = names_.find(name);
+    if (!found) return Error(ENOENT);
+    return Borrowed<Dentry>(found);
+  }
+  static Names::Expected cached(const Binding& entry) {
+    return {entry.directory.names_, entry.name, entry.dentry};
+  }
+
+  // The name is passed by value, so that a walk can keep its own in registers.
+  virtual Result<Borrowed<Dentry>> lookup_uncached(Name name) { return lookup_cached(name); }
+  // The operations behind add(), link(), remove() and rename(). They keep the link counts right,
+  // and leave the timestamps to their callers. `from` is in this directory.
+  virtual Result<> add_entry(const Name& /*name*/, Ref<Inode> /*inode*/) { return Error(EPERM); }
+  virtual Result<> link_entry(const Name&, Inode&, const Binding* /*old*/) { return Error(EPERM); }
+  virtual Result<> remove_entry(const Name& /*name*/, Dentry& /*child*/) { return Error(EPERM); }
+  virtual Result<> rename_entry(const Binding& /*from*/, const Binding& /*to*/, bool /*exchange*/) {
+    return Error(EPERM);
+  }
+
+  Names names_;  // each counts a reference to its dentry's holder
 };
+
+// Null if the inode is null, or is something else.
+inline Directory* as_directory(Inode* inode) {
+  return inode && inode->is_directory() ? static_cast<Directory*>(inode) : nullptr;
+}

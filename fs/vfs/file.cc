@@ -1,7 +1,8 @@
 #include "fs/vfs/file.hh"
 
-#include "fs/vfs/directory.hh"
+#include "fs/vfs/changes.hh"
 #include "fs/vfs/inode_extras.hh"
+#include "vm/space/page_state.hh"
 
 namespace {
 
@@ -23,18 +24,28 @@ void FileOperations::change_flags(int mask, int values) {
   }
 }
 
-void File::set_location(const Location& location) {
+void File::set_path(PathRef path) {
   ASSERT(!inode_);
-  inode_ = location.inode;
-  inode_->ref();
-  parent_ = location.parent;
-  if (parent_) parent_->ref();
-  name_hash_ = location.name_hash;
+  Path kept = path.leak();
+  inode_ = kept.inode.get(), mount_ = kept.mount.get(), dentry_ = kept.dentry.get();
+  if (writes_to_mount()) mount_->add_writers(1);
 }
 
-[[gnu::noinline]] Result<Location> File::location() {
-  if (inode_) return Location{inode_, parent_, name_hash_};
-  return stand_in();
+void File::note_access() const {
+  if (!(flags() & O_NOATIME)) changes::note_access(*inode_, *mount_);
+}
+
+Result<Ref<PageSource>> File::prepare_mapping(Mapping& mapping) {
+  if (mapping.shared && !writable()) mapping.max_protection &= ~PROT_WRITE;
+  if (!readable() || mapping.protection & ~mapping.max_protection) return Error(EACCES);
+  if (inode_ && mount_->flags() & MS_NOEXEC) {
+    if (mapping.protection & PROT_EXEC) return Error(EPERM);
+    mapping.max_protection &= ~PROT_EXEC;
+  }
+  Ref<PageSource> source = TRY(pages_to_map(mapping));
+  mapping.source = source.get();
+  if (source && source.get() == inode_) mapping.path = to_mapped(*path());
+  return source;
 }
 
 void File::describe(Status& status, u32 fields) {
@@ -92,13 +103,13 @@ bool File::remove_watcher(CloseWatcher& watcher) {
   if (!watchers_.empty()) tell_watchers();
   closed();
   if (!inode_) {
-    if (late_inodes_exist_.load(relaxed)) leave_late_inode();
+    if (anonymous_inodes_exist_.load(relaxed)) leave_anonymous_inode();
     return;
   }
   if (InodeExtras* extras = inode_->extras(); extras && last_close_ == LastClose::kObserved) {
     extras->locks.release_all(this);
   }
-  // These outlive every borrower of the file, because they are scalable.
-  inode_->unref();
-  if (parent_) parent_->unref();
+  if (writes_to_mount()) mount_->add_writers(-1);
+  // The path outlives every borrower of the file, because its parts are scalable.
+  PathRef::adopt({mount_, dentry_, inode_});
 }

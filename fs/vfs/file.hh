@@ -15,7 +15,7 @@
 #include <linux/poll.h>
 
 #include "fs/io/io_buffer.hh"
-#include "fs/vfs/inode.hh"
+#include "fs/vfs/path.hh"
 #include "kernel/sched/wait_queue.hh"
 
 struct Mapping;
@@ -75,6 +75,15 @@ class FileOperations {
   virtual Result<size_t> write_at(IoBuffer& /*from*/, u64 /*offset*/) { return Error(ESPIPE); }
   virtual Result<u64> seek(i64 /*offset*/, int /*whence*/) { return Error(ESPIPE); }
 
+  // For RWF_APPEND and RWF_NOAPPEND, which take the place of O_APPEND. With no offset, it uses and
+  // moves the position.
+  virtual Result<size_t> write_appending(IoBuffer& from, std::optional<u64> offset,
+                                         bool /*append*/) {
+    return offset ? write_at(from, *offset) : write(from);
+  }
+  // As fallocate, for a file that is open for writing. It may sleep.
+  virtual Result<> allocate(int /*mode*/, u64 /*offset*/, u64 /*end*/) { return Error(ENODEV); }
+
   // The POLL bits that hold now. If there is a poller, first shows it the queues to watch.
   virtual u32 poll(Poller* /*poller*/) { return POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM; }
   // Each gets the requests that not all files share.
@@ -119,13 +128,13 @@ class FileOperations {
   friend class File;
   std::atomic<int> flags_;
   const u32 access_;
-  // Counted until the last close.
+  // The path, which is counted until the last close.
   Inode* inode_ = nullptr;
+  Mount* mount_ = nullptr;
   union {
-    Directory* parent_ = nullptr;
-    Inode* late_inode_;  // if there is no inode_
+    Dentry* dentry_ = nullptr;
+    Inode* anonymous_inode_;  // if there is no inode_
   };
-  u64 name_hash_ = 0;
   [[maybe_unused]] u8 rest_of_line_[24];
 };
 
@@ -161,18 +170,28 @@ class File : public FileOperations, public Refcounted {
   }
 
   // The inode that has its locks and attributes. If inode() is null, so is this until the first
-  // call of make_inode(): see late_inode.cc.
+  // call of make_inode(): see anonymous_inode.hh.
   Inode* any_inode() {
     if (inode_) return inode_;
-    return late_inodes_exist_.load(relaxed) ? find_late_inode() : nullptr;
+    return anonymous_inodes_exist_.load(relaxed) ? find_anonymous_inode() : nullptr;
   }
   Result<Inode*> make_inode();
 
   void describe(Status& status, u32 fields);
-  // Before the file is published.
-  void set_location(const Location& location);
-  // A file with no inode gets a stand-in, which is good only while the file is borrowed.
-  Result<Location> location();
+  // Before the file is published. If it is to write, the caller has just checked the mount.
+  void set_path(PathRef path);
+  // A file with no inode gets a proxy, which is good only while the file is borrowed.
+  Result<Path> path() {
+    if (inode_) return Path{mount_, dentry_, inode_};
+    return proxy_path();
+  }
+  // For a file that has an inode and is being read.
+  void note_access() const;
+
+  // Checks the open mode and the mount against the mapping's `protection` and `shared`, and fills
+  // in its source, path and `max_protection`. The reference keeps the source alive until it is
+  // mapped; it is null, like the source, for a private mapping of /dev/zero.
+  Result<Ref<PageSource>> prepare_mapping(Mapping& mapping);
 
   struct alignas(u64) SignalOwner {
     int id;        // a process or a thread, or minus a process group
@@ -194,17 +213,18 @@ class File : public FileOperations, public Refcounted {
   // The last reference has gone, though borrowers may remain. It must not sleep.
   virtual void closed() {}
   // Whoever has the slot counts a reference to the inode in it.
-  virtual Inode*& late_inode_slot();
+  virtual Inode*& anonymous_inode_slot();
 
  private:
   void expire() final;
   void tell_watchers();
-  Inode* find_late_inode();
-  void leave_late_inode();
-  Result<Location> stand_in();
+  Inode* find_anonymous_inode();
+  void leave_anonymous_inode();
+  Result<Path> proxy_path();
+  bool writes_to_mount() const { return writable() && !inode_->is_special(); }
   void describe_without_inode(Status& status, u32 fields);
 
-  static inline std::atomic<bool> late_inodes_exist_ = false;
+  static inline std::atomic<bool> anonymous_inodes_exist_ = false;
 
   std::atomic<LastClose> last_close_;
   SpinLock lock_;  // for the watchers, and for changes of mode

@@ -1,9 +1,6 @@
 #include "fs/vfs/inode.hh"
 
-#include <linux/magic.h>
-#include <linux/mount.h>
-
-#include "fs/memfs/regular_file.hh"
+#include "fs/vfs/changes.hh"
 #include "fs/vfs/inode_extras.hh"
 
 namespace {
@@ -28,13 +25,14 @@ Inode::Inode(const InodeAttributes& attributes, Class own_class)
       user_(attributes.user),
       group_(attributes.group),
       number_(attributes.number ? attributes.number : allocate_inode_number()),
-      file_system_(attributes.file_system),
-      counters(serial_of(number_), attributes.links, timestamp_now()) {}
+      superblock_(*attributes.superblock),
+      counters(serial_of(number_), attributes.links, timestamp_now()) {
+  superblock_.ref();
+}
 
-Inode::~Inode() { delete extras(); }
-
-RegularFile* Inode::as_regular() {
-  return class_ == Class::kRegular ? static_cast<RegularFile*>(this) : nullptr;
+Inode::~Inode() {
+  delete extras();
+  superblock_.unref();
 }
 
 Result<InodeExtras*> Inode::make_extras() {
@@ -44,16 +42,6 @@ Result<InodeExtras*> Inode::make_extras() {
   if (extras_.compare_exchange_strong(existing, made)) return made;
   delete made;
   return existing;
-}
-
-bool Inode::is_stored() const {
-  return file_system_->magic == TMPFS_MAGIC || file_system_->magic == RAMFS_MAGIC;
-}
-
-Result<> Inode::check_writable() const {
-  if (!(file_system_->flags.load(relaxed) & MS_RDONLY)) return {};
-  if (type() == S_IFREG || is_directory() || is_link()) return Error(EROFS);
-  return {};
 }
 
 [[gnu::noinline]] Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
@@ -73,13 +61,13 @@ Result<> Inode::check_writable() const {
 void Inode::set_permissions(u32 permissions) {
   u32 wanted = type() | (permissions & ~S_IFMT);
   if (mode() != wanted) mode_.store(wanted, relaxed);
-  note_change();
+  changes::note_attributes(*this);
 }
 
 void Inode::set_owner(u32 new_user, u32 new_group) {
   if (user() != new_user) user_.store(new_user, relaxed);
   if (group() != new_group) group_.store(new_group, relaxed);
-  note_change();
+  changes::note_attributes(*this);
 }
 
 // Without group execution, the set-group-ID bit grants nothing, and a member of the group leaves
@@ -90,13 +78,12 @@ void Inode::drop_set_id_bits(const Credentials& who) {
 }
 
 void Inode::describe(Status& status, u32 fields) {
-  status.st_dev = file_system_->device;
+  status.st_dev = superblock_.device();
   status.st_ino = number_;
   status.st_mode = mode();
   status.st_uid = user();
   status.st_gid = group();
-  RegularFile* file = as_regular();
-  Contents contents = file ? Contents{fields & STATX_SIZE ? file->size() : 0} : describe_contents();
+  Contents contents = describe_contents(fields & STATX_SIZE);
   status.st_size = static_cast<i64>(contents.size);
   status.st_rdev = contents.represented_device;
 

@@ -1,15 +1,16 @@
 #include "fs/vfs/inode_counters.hh"
 
 #include "kernel/sched/scheduler.hh"
+#include "kernel/sched/tick.hh"
 #include "kernel/sync/wait_statistics.hh"
 
 namespace {
 
 // One core's records for one inode.
 struct Slot {
-  // Set while either record is in use. It spares a reader of both books half its polling.
+  // Set while either record is in use. It spares a reader of both groups half its polling.
   alignas(kCacheLine) std::atomic<InodeCounters*> owner;
-  InodeCounters::ByBook<InodeCounters::Record> records;
+  InodeCounters::PerGroup<InodeCounters::Record> records;
 };
 
 // How often this core has polled for an inode in one epoch. The pointer is only compared.
@@ -48,13 +49,16 @@ bool copy_is(const std::atomic<InodeCounters*>& word, u64 offset, const InodeCou
   return equal;
 }
 
+const Hook flush_stale(tick_hooks, [] { InodeCounters::flush(InodeCounters::Flush::kStale); });
+const Hook flush_all(tick_stop_hooks, [] { InodeCounters::flush(InodeCounters::Flush::kAll); });
+
 }  // namespace
 
 // Makes writers wait, so that a reader can finish.
 class InodeCounters::Freeze : Pinned {
  public:
-  Freeze(InodeCounters& counters, Book book)
-      : locked_(counters.home_[book].lock), frozen_(counters.frozen_[book]) {
+  Freeze(InodeCounters& counters, Group group)
+      : locked_(counters.home_[group].lock), frozen_(counters.frozen_[group]) {
     frozen_.store(true);
   }
   ~Freeze() { frozen_.store(false, release); }
@@ -77,16 +81,16 @@ InodeCounters::InodeCounters(u64 serial, u32 links, Timestamp now)
   home_[kLinks].stamps[kChanged].store(now, relaxed);
 }
 
-InodeCounters::Record& InodeCounters::visit(Book book) {
-  if (book == kLinks && shares_links_.load(relaxed)) return home_[book];
-  Record& record = tables->slots[slot_].records[book];
+InodeCounters::Record& InodeCounters::remote_record(Group group) {
+  if (group == kLinks && shares_links_.load(relaxed)) return home_[group];
+  Record& record = tables->slots[slot_].records[group];
   if (record.owner.load(relaxed) != this) [[unlikely]]
-    begin_visit(book);
+    claim_slot(group);
   record.is_fresh = true;
   return record;
 }
 
-[[gnu::noinline]] void InodeCounters::begin_visit(Book book) {
+[[gnu::noinline]] void InodeCounters::claim_slot(Group group) {
   Table& table = *tables;
   Slot& slot = table.slots[slot_];
   if (InodeCounters* previous = slot.owner.load(relaxed); previous != this) {
@@ -95,9 +99,9 @@ InodeCounters::Record& InodeCounters::visit(Book book) {
     slot.owner.store(this, relaxed);
   }
   // A fence: either watch() finds this record, or this core sees the watch.
-  slot.records[book].owner.store(this);
-  if (watches_[book].is_on(epoch::now())) {
-    add_to(watches_[book].visitors, CoreMask{1} << this_core() % 64);
+  slot.records[group].owner.store(this);
+  if (watches_[group].is_on(epoch::now())) {
+    add_to(watches_[group].remote_cores, CoreMask{1} << this_core() % 64);
   }
 }
 
@@ -106,15 +110,15 @@ InodeCounters::Record& InodeCounters::visit(Book book) {
 bool InodeCounters::fold_slot(unsigned index, Flush which) {
   Slot& slot = tables->slots[index];
   bool is_free = true;
-  for (Book book : {kLinks, kContents}) {
-    Record& record = slot.records[book];
+  for (Group group : {kLinks, kContents}) {
+    Record& record = slot.records[group];
     InodeCounters* owner = record.owner.load(relaxed);
     if (!owner) continue;
     if (std::exchange(record.is_fresh, false) && which == Flush::kStale) {
       is_free = false;
       continue;
     }
-    Record& home = owner->home_[book];
+    Record& home = owner->home_[group];
     Holding locked(home.lock);
     home.word.fetch_add(record.word.load(relaxed) + kOneChange);
     for (Stamp stamp : {kChanged, kAccessed}) {
@@ -137,9 +141,9 @@ void InodeCounters::flush(Flush which) {
   }
 }
 
-InodeCounters::Record& InodeCounters::change(Book book, u64 difference) {
-  Record& own = record(book);
-  spin_while([&] { return frozen_[book].load(relaxed); });
+InodeCounters::Record& InodeCounters::change(Group group, u64 difference) {
+  Record& own = record(group);
+  spin_while([&] { return frozen_[group].load(relaxed); });
   own.word.fetch_add(difference);
   return own;
 }
@@ -153,7 +157,7 @@ InodeCounters::Record& InodeCounters::change(Book book, u64 difference) {
 }
 
 // Idle cores have flushed, so only groups of cores with a member of the quorum are asked.
-InodeCounters::CoreMask InodeCounters::poll(Books wanted) const {
+InodeCounters::CoreMask InodeCounters::poll(Groups wanted) const {
   constexpr unsigned kAtOnce = 16;
   Slot& slot = tables.on(0).slots[slot_];
   const std::atomic<InodeCounters*>& owner = !wanted[kLinks]      ? slot.records[kContents].owner
@@ -182,38 +186,38 @@ InodeCounters::CoreMask InodeCounters::poll(Books wanted) const {
   return found;
 }
 
-[[gnu::noinline, gnu::flatten]] auto InodeCounters::poll_and_perhaps_watch(Books wanted)
-    -> ByBook<CoreMask> {
+[[gnu::noinline, gnu::flatten]] auto InodeCounters::poll_and_perhaps_watch(Groups wanted)
+    -> PerGroup<CoreMask> {
   Polls& polls = tables->polls[slot_];
   u32 now = epoch::now();
   if (polls.counters != this || polls.epoch != now) polls = {this, now, 0};
   if (++polls.count >= kPollsBeforeWatch) {
-    for (Book book : {kLinks, kContents}) {
-      if (wanted[book]) watch(book);
+    for (Group group : {kLinks, kContents}) {
+      if (wanted[group]) watch(group);
     }
   }
   CoreMask found = poll(wanted);
   return {found, found};
 }
 
-[[gnu::noinline]] void InodeCounters::watch(Book book) {
-  Watch& watch = watches_[book];
+[[gnu::noinline]] void InodeCounters::watch(Group group) {
+  Watch& watch = watches_[group];
   auto end = static_cast<i64>(epoch::now() + kWatchEpochs);
-  watch.end.store(-end);  // a fence, which pairs with begin_visit()
-  add_to(watch.visitors, poll(only(book)));
+  watch.end.store(-end);  // a fence, which pairs with claim_slot()
+  add_to(watch.remote_cores, poll(only(group)));
   watch.end.store(end, release);
 }
 
-void InodeCounters::for_each_record(Book book, CoreMask visitors, auto visit) const {
-  for (unsigned first : SetBits(visitors)) {
+void InodeCounters::for_each_record(Group group, CoreMask remote_cores, auto visit) const {
+  for (unsigned first : SetBits(remote_cores)) {
     for (unsigned core = first; core < core_count(); core += 64) {
-      Record& record = tables.on(core).slots[slot_].records[book];
+      Record& record = tables.on(core).slots[slot_].records[group];
       if (record.owner.load(acquire) == this) visit(core, record);
     }
   }
 }
 
-InodeCounters::Pass InodeCounters::collect(Book book, CoreMask visitors) const {
+InodeCounters::Pass InodeCounters::collect(Group group, CoreMask remote_cores) const {
   Pass pass;
   auto add = [&](const Record& record) {
     for (Stamp stamp : {kChanged, kAccessed}) {
@@ -223,44 +227,45 @@ InodeCounters::Pass InodeCounters::collect(Book book, CoreMask visitors) const {
     pass.sum += word;
     return word;
   };
-  for_each_record(book, visitors, [&](unsigned core, const Record& record) {
+  for_each_record(group, remote_cores, [&](unsigned core, const Record& record) {
     if (add(record) && core != this_core()) pass.others_have_counted = true;
   });
-  pass.home_word = add(home_[book]);  // last, because every fold changes it
+  pass.home_word = add(home_[group]);  // last, because every fold changes it
   return pass;
 }
 
 // Every change of a count and every fold raises a tally, so two equal readings of the words saw
 // them standing still. One pass is enough if only the home record's word could have moved.
-auto InodeCounters::try_gather(Book book, u64 before, CoreMask visitors, u64 own_pending)
+auto InodeCounters::try_gather(Group group, u64 before, CoreMask remote_cores, u64 own_pending)
     -> std::optional<Totals> {
-  Pass pass = collect(book, visitors);
+  Pass pass = collect(group, remote_cores);
   if (pass.home_word != before || pending_in(pass.sum) != own_pending) return std::nullopt;
-  if (pass.others_have_counted && collect(book, find_visitors(only(book))[book]).sum != pass.sum) {
+  if (pass.others_have_counted &&
+      collect(group, find_remote_cores(only(group))[group]).sum != pass.sum) {
     return std::nullopt;
   }
   return Totals{count_in(pass.sum), pass.stamps};
 }
 
-[[gnu::noinline, gnu::flatten]] InodeCounters::Totals InodeCounters::gather(Book book, u64 before,
-                                                                            CoreMask visitors) {
+[[gnu::noinline, gnu::flatten]] InodeCounters::Totals InodeCounters::gather(Group group, u64 before,
+                                                                            CoreMask remote_cores) {
   constexpr int kPoliteTries = 3;
   for (int i = 0; i < kPoliteTries; i++) {
-    if (!home_[book].lock.held()) {
-      if (std::optional<Totals> totals = try_gather(book, before, visitors, 0)) return *totals;
+    if (!home_[group].lock.held()) {
+      if (std::optional<Totals> totals = try_gather(group, before, remote_cores, 0)) return *totals;
     }
-    before = home_[book].word.load(acquire);
-    visitors = find_visitors(only(book))[book];
+    before = home_[group].word.load(acquire);
+    remote_cores = find_remote_cores(only(group))[group];
   }
-  Freeze freeze(*this, book);
-  return gather_frozen(book, 0);
+  Freeze freeze(*this, group);
+  return gather_frozen(group, 0);
 }
 
-[[gnu::noinline]] InodeCounters::Totals InodeCounters::gather_frozen(Book book, u64 own_pending) {
+[[gnu::noinline]] InodeCounters::Totals InodeCounters::gather_frozen(Group group, u64 own_pending) {
   for (;; relax()) {
-    u64 before = home_[book].word.load(acquire);
-    CoreMask visitors = find_visitors(only(book))[book];
-    if (auto totals = try_gather(book, before, visitors, own_pending)) return *totals;
+    u64 before = home_[group].word.load(acquire);
+    CoreMask remote_cores = find_remote_cores(only(group))[group];
+    if (auto totals = try_gather(group, before, remote_cores, own_pending)) return *totals;
   }
 }
 
@@ -268,7 +273,7 @@ void InodeCounters::set_time(Stamp stamp, Timestamp time) {
   Record& home = home_[kContents];
   Holding locked(home.lock);
   set_times_[stamp].store(time, relaxed);
-  for_each_record(kContents, find_visitors(only(kContents))[kContents],
+  for_each_record(kContents, find_remote_cores(only(kContents))[kContents],
                   [&](unsigned, Record& record) { record.stamps[stamp].store(0, relaxed); });
   home.stamps[stamp].store(0, release);
 }
@@ -277,5 +282,5 @@ void InodeCounters::share_link_count() {
   shares_links_.store(true);
   await_grace_period();  // after which no core's record is fresh
   await_grace_period();  // in which each is folded
-  watches_[kLinks].visitors.store(0);
+  watches_[kLinks].remote_cores.store(0);
 }

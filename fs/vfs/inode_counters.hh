@@ -2,15 +2,16 @@
 //
 // As in Refcache, each core notes its changes in a record of its own, and folds them into the inode
 // once they have rested for an epoch. The core that made the inode has its records in the inode.
-// Any other core, a visitor, uses a slot in its own direct-mapped table. So link, unlink, read and
-// write, even the first on their core, write only lines that no call but stat reads.
+// Any other core, a remote one, uses a slot in its own direct-mapped table. So link, unlink, read
+// and write, even the first on their core, write only lines that no call but stat reads.
 //
 // Unlike Refcache, a reader needs the true total now, so it polls the slot of every core that is
 // not idle. That is a load for each, which a stream of reads avoids by putting a watch on the inode
-// for some epochs. While the watch lasts, a new visitor adds itself to a mask in the inode, and
+// for some epochs. While the watch lasts, a new remote core adds itself to a mask in the inode, and
 // readers go by the mask.
 //
-// Links and contents have separate records, so that asking about one does not read the other.
+// The counters are in two groups, links and contents, with separate records, so that asking about
+// one does not read the other.
 #pragma once
 
 #include "kernel/lib/result.hh"
@@ -20,14 +21,14 @@
 
 class InodeCounters : Pinned {
  public:
-  enum Book : u8 { kLinks, kContents };
+  enum Group : u8 { kLinks, kContents };
   enum Stamp : u8 { kChanged, kAccessed };
   template <class T>
-  using ByBook = std::array<T, 2>;
-  // A set of books.
-  struct Books {
+  using PerGroup = std::array<T, 2>;
+  // A set of groups.
+  struct Groups {
     bool links, contents;
-    bool operator[](Book book) const { return book == kLinks ? links : contents; }
+    bool operator[](Group group) const { return group == kLinks ? links : contents; }
   };
 
   struct alignas(kCacheLine) Record {
@@ -35,8 +36,8 @@ class InodeCounters : Pinned {
     // which readers notice a race.
     std::atomic<u64> word = 0;
     std::array<std::atomic<Timestamp>, 2> stamps{};  // zero for never
-    std::atomic<InodeCounters*> owner = nullptr;     // of a visitor's record
-    bool is_fresh = false;                           // a visitor has used it since the last flush
+    std::atomic<InodeCounters*> owner = nullptr;     // of a remote record
+    bool is_fresh = false;                           // its core has used it since the last flush
     SpinLock lock;  // of the inode's own: held to fold into it, and to freeze the count
   };
   static constexpr unsigned kSlots = 256;
@@ -48,14 +49,14 @@ class InodeCounters : Pinned {
   enum class Flush : bool { kStale, kAll };
   static void flush(Flush which);
 
-  void add(Book book, i64 delta) { change(book, kOneChange + delta * kOne); }
-  void stamp(Book book, Stamp stamp) {
-    std::atomic<Timestamp>& time = record(book).stamps[stamp];
+  void add(Group group, i64 delta) { change(group, kOneChange + delta * kOne); }
+  void stamp(Group group, Stamp stamp) {
+    std::atomic<Timestamp>& time = record(group).stamps[stamp];
     if (Timestamp now = timestamp_now(); time.load(relaxed) != now) time.store(now, relaxed);
   }
 
   // Counts one more link if attempt() succeeds, and as if before it. Readers wait for the outcome,
-  // so the attempt must not sleep or use any counters.
+  // so the attempt must not sleep or use any inode's counters.
   Result<> add_link_if(auto attempt) {
     Record& own = change(kLinks, kNewLink);
     return settle(own, attempt());
@@ -70,17 +71,19 @@ class InodeCounters : Pinned {
     i64 count = 0;                      // exact, at some moment during the call
     std::array<Timestamp, 2> stamps{};  // the last of each, or zero if there was none
   };
-  // A book that is not wanted is not read.
-  ByBook<Totals> totals(Books wanted) {
-    auto home_word = [&](Book book) { return wanted[book] ? home_[book].word.load(acquire) : 0; };
-    ByBook<u64> before = {home_word(kLinks), home_word(kContents)};
-    ByBook<CoreMask> visitors = find_visitors(wanted);
-    auto total = [&](Book book) {
-      return wanted[book] ? add_up(book, before[book], visitors[book]) : Totals();
+  // A group that is not wanted is not read.
+  PerGroup<Totals> totals(Groups wanted) {
+    auto home_word = [&](Group group) {
+      return wanted[group] ? home_[group].word.load(acquire) : 0;
+    };
+    PerGroup<u64> before = {home_word(kLinks), home_word(kContents)};
+    PerGroup<CoreMask> remote_cores = find_remote_cores(wanted);
+    auto total = [&](Group group) {
+      return wanted[group] ? add_up(group, before[group], remote_cores[group]) : Totals();
     };
     return {total(kLinks), total(kContents)};
   }
-  i64 count(Book book) { return totals(only(book))[book].count; }
+  i64 count(Group group) { return totals(only(group))[group].count; }
 
   // A file's own times are the contents' stamps, or what was last set if they are unstamped.
   Timestamp time(const Totals& contents, Stamp stamp) const {
@@ -105,13 +108,15 @@ class InodeCounters : Pinned {
   static i64 count_in(u64 word) {
     return static_cast<i64>(word << (64 - kPendingBits - kCountBits)) >> (64 - kCountBits);
   }
-  static Books only(Book book) { return {book == kLinks, book == kContents}; }
+  static Groups only(Group group) { return {group == kLinks, group == kContents}; }
 
-  Record& record(Book book) { return this_core() == home_core_ ? home_[book] : visit(book); }
-  Record& visit(Book book);
-  void begin_visit(Book book);
+  Record& record(Group group) {
+    return this_core() == home_core_ ? home_[group] : remote_record(group);
+  }
+  Record& remote_record(Group group);
+  void claim_slot(Group group);
   static bool fold_slot(unsigned index, Flush which);
-  Record& change(Book book, u64 difference);
+  Record& change(Group group, u64 difference);
   Result<Record*> begin_another_link();
   static Result<> settle(Record& own, Result<> outcome) {
     own.word.fetch_add(kOneChange - kOnePending - (outcome ? 0 : kOne));
@@ -119,38 +124,42 @@ class InodeCounters : Pinned {
   }
 
   // At least the cores that had a record when the call began, and have it still.
-  ByBook<CoreMask> find_visitors(Books wanted) {
+  PerGroup<CoreMask> find_remote_cores(Groups wanted) {
     if (epoch::quorum_size() == 1 && this_core() == home_core_) [[likely]]
       return {};
     i64 now = static_cast<i64>(epoch::now());
-    auto needs_poll = [&](Book book) { return wanted[book] && !watches_[book].is_complete(now); };
+    auto needs_poll = [&](Group group) {
+      return wanted[group] && !watches_[group].is_complete(now);
+    };
     if (needs_poll(kLinks) || needs_poll(kContents)) return poll_and_perhaps_watch(wanted);
-    auto announced = [&](Book book) { return wanted[book] ? watches_[book].visitors.load() : 0; };
+    auto announced = [&](Group group) {
+      return wanted[group] ? watches_[group].remote_cores.load() : 0;
+    };
     return {announced(kLinks), announced(kContents)};
   }
-  ByBook<CoreMask> poll_and_perhaps_watch(Books wanted);
-  CoreMask poll(Books wanted) const;
-  void watch(Book book);
-  void for_each_record(Book book, CoreMask visitors, auto visit) const;
+  PerGroup<CoreMask> poll_and_perhaps_watch(Groups wanted);
+  CoreMask poll(Groups wanted) const;
+  void watch(Group group);
+  void for_each_record(Group group, CoreMask remote_cores, auto visit) const;
 
-  // `before` is the home record's word, from before the visitors were found.
-  Totals add_up(Book book, u64 before, CoreMask visitors) {
-    const Record& home = home_[book];
+  // `before` is the home record's word, from before the remote cores were found.
+  Totals add_up(Group group, u64 before, CoreMask remote_cores) {
+    const Record& home = home_[group];
     Totals totals = {count_in(before),
                      {home.stamps[0].load(acquire), home.stamps[1].load(acquire)}};
-    if (!(visitors | pending_in(before)) && home.word.load(acquire) == before) [[likely]]
+    if (!(remote_cores | pending_in(before)) && home.word.load(acquire) == before) [[likely]]
       return totals;
-    return gather(book, before, visitors);
+    return gather(group, before, remote_cores);
   }
-  Totals gather(Book book, u64 before, CoreMask visitors);
-  Totals gather_frozen(Book book, u64 own_pending);
-  std::optional<Totals> try_gather(Book book, u64 before, CoreMask visitors, u64 own_pending);
-  Pass collect(Book book, CoreMask visitors) const;
+  Totals gather(Group group, u64 before, CoreMask remote_cores);
+  Totals gather_frozen(Group group, u64 own_pending);
+  std::optional<Totals> try_gather(Group group, u64 before, CoreMask remote_cores, u64 own_pending);
+  Pass collect(Group group, CoreMask remote_cores) const;
 
   struct Watch {
-    // The epoch at which it ends, negated until the mask has the visitors from before it.
+    // The epoch at which it ends, negated until the mask has the remote cores from before it.
     std::atomic<i64> end = 0;
-    std::atomic<CoreMask> visitors = 0;
+    std::atomic<CoreMask> remote_cores = 0;
 
     bool is_complete(i64 now) const { return now < end.load(acquire); }  // pairs with watch()
     // It outlasts the call of any reader that found it complete.
@@ -160,12 +169,12 @@ class InodeCounters : Pinned {
     }
   };
 
-  ByBook<Watch> watches_;
+  PerGroup<Watch> watches_;
   std::array<std::atomic<Timestamp>, 2> set_times_;
   const u16 home_core_;
   const u8 slot_;
-  ByBook<std::atomic<bool>> frozen_{};
+  PerGroup<std::atomic<bool>> frozen_{};
   std::atomic<bool> shares_links_ = false;
 
-  ByBook<Record> home_;
+  PerGroup<Record> home_;
 };

@@ -14,7 +14,7 @@ struct InodeExtras : SlabAllocated<InodeExtras> {
   static Ref<Inode> next_inode(unsigned core, const Inode* previous);
 
   LockTable locks;
-  alignas(kCacheLine) Xattrs attributes;
+  alignas(kCacheLine) Xattrs xattrs;
   alignas(kCacheLine) ListLink<InodeExtras> link;
 
  private:

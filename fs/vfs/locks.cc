@@ -1,7 +1,7 @@
 #include "fs/vfs/locks.hh"
 
+#include "fs/vfs/inode.hh"
 #include "fs/vfs/inode_extras.hh"
-#include "kernel/exec/program.hh"
 
 namespace {
 
@@ -24,7 +24,7 @@ bool leads_back(const Waiters& all, const void* start, const void* blocker) {
 }
 
 struct LockedFile : SlabAllocated<LockedFile> {
-  const Process* process;
+  const void* owner;
   Ref<Inode> inode;
   ListLink<LockedFile> link;
 };
@@ -32,46 +32,40 @@ struct alignas(kCacheLine) LockedFiles {
   std::atomic<unsigned> count;  // so that an exit can look without writing
   Guarded<List<LockedFile, &LockedFile::link>> list;
 };
-constexpr unsigned kProcessHashBits = 9;
-std::array<LockedFiles, 1 << kProcessHashBits> locked_files;
+constexpr unsigned kOwnerHashBits = 9;
+std::array<LockedFiles, 1 << kOwnerHashBits> locked_files;
 
-LockedFiles& files_locked_by(const Process& process) {
-  return locked_files[hash_word(reinterpret_cast<u64>(&process), kProcessHashBits)];
-}
-
-// `only` is null for every file.
-void release_locked_files(const Process& process, const Inode* only) {
-  LockedFiles& files = files_locked_by(process);
-  if (files.count.load(relaxed) == 0) return;
-  auto list = files.list.lock();
-  for (LockedFile& file : *list) {
-    if (file.process != &process || (only && file.inode.get() != only)) continue;
-    file.inode->extras()->locks.release_all(&process);
-    list->remove(&file);
-    files.count--;
-    delete &file;
-  }
+LockedFiles& files_locked_by(const void* owner) {
+  return locked_files[hash_word(reinterpret_cast<u64>(owner), kOwnerHashBits)];
 }
 
 }  // namespace
 
-Result<> note_record_locks(const Process& process, Inode& inode) {
-  LockedFiles& files = files_locked_by(process);
+Result<> note_record_locks(const void* owner, Inode& inode) {
+  LockedFiles& files = files_locked_by(owner);
   auto list = files.list.lock();
   for (LockedFile& file : *list) {
-    if (file.process == &process && file.inode.get() == &inode) return {};
+    if (file.owner == owner && file.inode.get() == &inode) return {};
   }
-  auto* file = new LockedFile{{}, &process, Ref<Inode>(inode), {}};
+  auto* file = new LockedFile{{}, owner, Ref<Inode>(inode), {}};
   if (!file) return Error(ENOLCK);
   list->push_front(file);
   files.count++;
   return {};
 }
 
-[[gnu::noinline]] void release_record_locks(const Process& process, Inode& inode) {
-  release_locked_files(process, &inode);
+[[gnu::noinline]] void release_record_locks(const void* owner, const Inode* only) {
+  LockedFiles& files = files_locked_by(owner);
+  if (files.count.load(relaxed) == 0) return;
+  auto list = files.list.lock();
+  for (LockedFile& file : *list) {
+    if (file.owner != owner || (only && file.inode.get() != only)) continue;
+    file.inode->extras()->locks.release_all(owner);
+    list->remove(&file);
+    files.count--;
+    delete &file;
+  }
 }
-void release_record_locks(Process& process) { release_locked_files(process, nullptr); }
 
 LockTable::~LockTable() {
   auto state = state_.lock();

@@ -7,7 +7,6 @@
 #include "kernel/sched/wait_queue.hh"
 
 class Inode;
-class Process;
 
 struct FileLock {
   // Locks of flock never meet those of fcntl. A record lock belongs to a process, and the other
@@ -81,6 +80,7 @@ class LockTable : Pinned {
   WaitQueue released_;
 };
 
-// A process notes the files on which it takes record locks, so that its exit can find them.
-Result<> note_record_locks(const Process& process, Inode& inode);
-void release_record_locks(const Process& process, Inode& inode);
+// The owner of record locks notes the files on which it takes them, so that its exit can find them.
+Result<> note_record_locks(const void* owner, Inode& inode);
+// `only` is null for every file. It is cheap if the owner has no locks.
+void release_record_locks(const void* owner, const Inode* only = nullptr);

@@ -1,6 +1,6 @@
 #include "fs/vfs/open_directory.hh"
 
-#include "fs/memfs/directory.hh"
+#include "fs/vfs/directory.hh"
 
 namespace {
 
@@ -66,17 +66,18 @@ class RecordWriter final : public Listing {
 }  // namespace
 
 Result<size_t> OpenDirectory::read_entries(IoBuffer& to, Format format) {
+  constexpr size_t kLongestRead = 1 << 16;  // which bounds the work under the lock
   auto& directory = static_cast<Directory&>(*inode());
-  if (auto* stored = directory.as_stored(); stored && stored->removed()) return Error(ENOENT);
-
+  if (directory.is_removed()) return Error(ENOENT);
+  to.limit(kLongestRead);
   Holding locked(position_lock_);
   RecordWriter writer(to, format, position());
   if (writer.add(0, ".", S_IFDIR, directory.number()) &&
       writer.add(1, "..", S_IFDIR, directory.parent().number())) {
-    directory.list(writer);
+    TRY(directory.list(writer));
   }
   writer.flush();
   set_position(writer.delivered());
-  if (!(flags() & O_NOATIME)) directory.note_read();
+  note_access();
   return to.done_or(writer.error());
 }

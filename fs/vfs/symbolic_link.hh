@@ -8,7 +8,7 @@ class Link : public Inode {
   // The path to follow. It is empty for a link that leads straight to its destination(), as those
   // in /proc/PID/fd do.
   virtual std::string_view target() const { return {}; }
-  virtual Result<Location> destination() { return Error(ENOENT); }
+  virtual Result<Path> destination() { return Error(ENOENT); }
 
   Result<Ref<File>> open(int) final { return Error(ELOOP); }
 
@@ -24,7 +24,7 @@ class SymbolicLink final : public Link, public SlabAllocated<SymbolicLink> {
  private:
   SymbolicLink(const InodeAttributes& attributes, HeapArray<char> target)
       : Link(attributes), target_(std::move(target)) {}
-  Contents describe_contents() const override { return {target_.size()}; }
+  Contents describe_contents(bool) const override { return {target_.size()}; }
 
   HeapArray<char> target_;
 };

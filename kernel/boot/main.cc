@@ -1,4 +1,6 @@
 // Booting: from the first C++ to /init.
+#include "fs/initramfs/root.hh"
+#include "fs/names/open.hh"
 #include "kernel/arch/cpu/gdt.hh"
 #include "kernel/arch/cpu/model.hh"
 #include "kernel/arch/firmware/topology.hh"
@@ -13,7 +15,6 @@
 #include "kernel/dev/console/display.hh"
 #include "kernel/entry/entry.hh"
 #include "kernel/exec/loader.hh"
-#include "kernel/exec/program.hh"
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/boot_memory.hh"
@@ -64,15 +65,15 @@ Result<> start_init(std::string_view path) {
   running_thread.set(&init.task());  // what follows is done in its name
 
   PhysicalRange archive = boot_info().initramfs;
-  init->fs_context =
-      mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs);
+  init->fs_context = TRY(
+      mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs));
   release_initramfs(archive.end - archive.start);
   start_terminals();
   add_trace_device();
 
   init->fd_table = TRY(FdTable::create());
   Ref<File> console =
-      TRY(open_path(init->fs(), init->credentials(), "/dev/console", O_RDWR | O_NOCTTY, 0));
+      TRY(open_file({init->fs(), init->credentials()}, "/dev/console", O_RDWR | O_NOCTTY, 0));
   for (int fd : {0, 1, 2}) TRY(init->fds().install_at(fd, console, false, 3));
 
   Arguments arguments(init->process().limit(RLIMIT_STACK));

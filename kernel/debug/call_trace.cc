@@ -130,6 +130,5 @@ Result<Ref<File>> open_trace(u32, int flags) {
 
 void add_trace_device() {
   constexpr u32 kDevice = device_number(MISC_MAJOR, 240);  // the first of those for local use
-  register_driver(kDevice, 1, open_trace);
-  if (!add_device_node("ktrace", kDevice, 0600)) panic("no memory for /dev");
+  add_device("ktrace", kDevice, 0600, open_trace);
 }

@@ -19,7 +19,7 @@ u64 program_base(bool is_random) {
 
 Result<elf64_hdr> read_header(const Executable& file) {
   elf64_hdr header;
-  TRY(read_executable(file, 0, &header, sizeof header));
+  TRY(file.read(0, &header, sizeof header));
   bool valid = __builtin_memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
                header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_X86_64 &&
                (header.e_type == ET_EXEC || header.e_type == ET_DYN) &&
@@ -71,7 +71,7 @@ Result<> map_segment(AddressSpace& space, const Executable& file, const elf64_ph
   u8 protection = protection_of(segment);
   if (segment.p_filesz > 0) {
     Range stored = pages_of(start, segment.p_filesz);
-    TRY(space.map_at(stored, {protection, file.pages.get(), segment.p_offset >> kPageShift}));
+    TRY(space.map_at(stored, file.mapping(protection, segment.p_offset >> kPageShift)));
     zeros.first = stored.end;
     size_t slack = round_up(zeros_start, kPageSize) - zeros_start;
     if (segment.p_memsz > segment.p_filesz && protection & PROT_WRITE && slack > 0) {
@@ -84,24 +84,11 @@ Result<> map_segment(AddressSpace& space, const Executable& file, const elf64_ph
 
 }  // namespace
 
-Result<> read_executable(const Executable& file, u64 offset, void* to, size_t size) {
-  if (size > file.size || offset > file.size - size) return Error(ENOEXEC);
-  for (size_t done = 0; done < size;) {
-    u64 at = offset + done;
-    size_t part = std::min(size - done, kPageSize - at % kPageSize);
-    Page* page = file.pages->resident_page(at >> kPageShift);
-    if (!page) page = TRY(file.pages->page_for_fault(at >> kPageShift, false));
-    copy_bytes(static_cast<u8*>(to) + done, page->data() + at % kPageSize, part);
-    done += part;
-  }
-  return {};
-}
-
 Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole role) {
   elf64_hdr header = TRY(read_header(file));
   std::array<elf64_phdr, kMostHeaders> storage;
   std::span segments(storage.data(), header.e_phnum);
-  TRY(read_executable(file, header.e_phoff, segments.data(), segments.size_bytes()));
+  TRY(file.read(header.e_phoff, segments.data(), segments.size_bytes()));
   Range span = TRY(check_segments(segments, file.size));
 
   u64 first = span.first, pages = span.end - span.first;

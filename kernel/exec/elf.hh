@@ -3,10 +3,7 @@
 
 #include <linux/elf.h>
 
-#include "kernel/exec/program.hh"
-
-// ENOEXEC if the file ends too soon, and ERESTARTWAIT if a page is not loaded.
-Result<> read_executable(const Executable& file, u64 offset, void* to, size_t size);
+#include "kernel/exec/executable.hh"
 
 // Addresses are where it was mapped.
 struct ElfImage {

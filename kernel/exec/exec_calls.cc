@@ -1,8 +1,8 @@
 // Running a new program: in place of the caller's, or in a new process.
 #include <linux/limits.h>
 
+#include "fs/names/open.hh"
 #include "kernel/exec/loader.hh"
-#include "kernel/exec/program.hh"
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/process/exit.hh"
@@ -12,8 +12,6 @@
 #include "kernel/syscall/syscall.hh"
 
 namespace {
-
-using PathBuffer = std::array<char, PATH_MAX>;
 
 Result<LoadedProgram> load_with_vectors(const Task& task, const ProgramPath& where,
                                         UserIn<u64> argv, UserIn<u64> envp) {
@@ -82,6 +80,13 @@ class FileActions {
     return parent_.fds().get_any(fd);
   }
 
+  PathWalk walk() const { return {child_.fs(), child_.credentials()}; }
+
+  Result<> change_directory(Result<DirectoryPath> found) {
+    child_.fs().set_working_directory(TRY(found));
+    return {};
+  }
+
   Result<> install(int fd, Ref<File> file, bool close_on_exec) {
     if (!file) return Error(EBADF);
     opened_close_on_exec_ |= close_on_exec;
@@ -95,10 +100,9 @@ class FileActions {
     PathBuffer buffer;
     std::string_view path = TRY(read_path(reinterpret_cast<u64>(action.path), buffer));
     if (action.kind == ABEL_SPAWN_CHDIR)
-      return with_retry([&] { return change_directory(child_.fs(), child_.credentials(), path); });
-    Ref<File> file = TRY(with_retry([&] {
-      return open_path(child_.fs(), child_.credentials(), path, action.flags, action.mode);
-    }));
+      return with_retry([&] { return change_directory(walk().find_directory(path)); });
+    Ref<File> file =
+        TRY(with_retry([&] { return open_file(walk(), path, action.flags, action.mode); }));
     return install(action.fd, std::move(file), action.flags & O_CLOEXEC);
   }
 
@@ -111,9 +115,10 @@ class FileActions {
                        false);
       case ABEL_SPAWN_OPEN:
       case ABEL_SPAWN_CHDIR: return apply_with_path(action);
-      case ABEL_SPAWN_FCHDIR:
-        return change_directory(child_.fs(), child_.credentials(),
-                                *TRY(with_retry([&] { return file_at(action.fd); })));
+      case ABEL_SPAWN_FCHDIR: {
+        File& file = *TRY(with_retry([&] { return file_at(action.fd); }));
+        return change_directory(searchable(directory_of(file), child_.credentials()));
+      }
       default: return Error(EINVAL);
     }
   }

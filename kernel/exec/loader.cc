@@ -48,12 +48,12 @@ Result<Executable> find_binary(const Task& task, Executable file, const ProgramP
                                Arguments& arguments) {
   for (unsigned depth = 0;; depth++) {
     std::array<char, BINPRM_BUF_SIZE> start;
-    TRY(read_executable(file, 0, start.data(), 2));
+    TRY(file.read(0, start.data(), 2));
     if (start[0] != '#' || start[1] != '!') return file;
     if (depth == kMostScripts) return Error(ELOOP);
 
     size_t size = std::min(file.size, start.size());
-    TRY(read_executable(file, 0, start.data(), size));
+    TRY(file.read(0, start.data(), size));
     ScriptLine line = TRY(parse_script_line({&start[2], size - 2}, file.size > size));
     if (!where.is_reachable) return Error(ENOENT);
     if (depth == 0) {
@@ -71,7 +71,7 @@ Result<Executable> find_binary(const Task& task, Executable file, const ProgramP
   auto [offset, size] = *image.interpreter;
   std::array<char, PATH_MAX> path;
   if (size < 2 || size > path.size()) return Error(ENOEXEC);
-  TRY(read_executable(file, offset, path.data(), size));
+  TRY(file.read(offset, path.data(), size));
   if (path[size - 1] != '\0') return Error(ENOEXEC);
   return find_executable(task.fs(), task.credentials(), nullptr, path.data(), 0);
 }
@@ -102,7 +102,7 @@ u64 stack_limit_for(const Process& process, const Credentials& identity) {
 
 [[gnu::cold]] Error refuse_program(const Executable& file, int error) {
   std::array<u8, EI_CLASS + 1> start;
-  if (read_executable(file, 0, start.data(), start.size()) && start[EI_CLASS] == ELFCLASS32 &&
+  if (file.read(0, start.data(), start.size()) && start[EI_CLASS] == ELFCLASS32 &&
       __builtin_memcmp(start.data(), ELFMAG, SELFMAG) == 0) {
     return UNIMPLEMENTED(ENOEXEC, "execve execveat", "32-bit programs");
   }
@@ -258,7 +258,7 @@ Result<LoadedProgram> load_program(const Task& task, Executable found, const Pro
   if (!fits_limits(task.process(), *program.space)) program.entry = 0;
   program.space->image.dumpable =
       file.readable && !program.identity->is_set_id() && !task.credentials().is_set_id();
-  program.space->image.executable = std::move(file.identity);
+  program.space->image.executable = std::move(file.file);
   return program;
 }
 

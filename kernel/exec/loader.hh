@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernel/exec/arguments.hh"
-#include "kernel/exec/program.hh"
+#include "kernel/exec/executable.hh"
 #include "kernel/task/task.hh"
 
 struct LoadedProgram {

@@ -1,6 +1,5 @@
 #include "kernel/process/exit.hh"
 
-#include "kernel/exec/program.hh"
 #include "kernel/futex/futex.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
@@ -119,7 +118,6 @@ Process& make_zombie(Process& process, int status) {
 void end_process(Task& last, int status) {
   Process& process = last.process();
   release_signals(process);
-  release_record_locks(process);
   process_exit_hooks.call(last);
   give_up_children(last, reparent_child);
 

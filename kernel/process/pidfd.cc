@@ -2,7 +2,6 @@
 
 #include <linux/pidfd.h>
 
-#include "fs/procfs/tree.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
@@ -51,7 +50,7 @@ SYSCALL(pidfd_send_signal, int fd, int signal, UserIn<siginfo_t> given, unsigned
     return Error(EINVAL);
   File& file = *TRY(task.fds().get(fd));
   ProcessFile* handle = file.as<ProcessFile>();
-  Result<Borrowed<Process>> target = handle ? handle->process() : proc::process_shown_by(file);
+  Result<Borrowed<Process>> target = handle ? handle->process() : process_shown_by(file);
   if (target.error() == EBADF) return Error(EBADF);
 
   siginfo_t info = signal_from(task, signal, scope == kThread ? SI_TKILL : SI_USER);

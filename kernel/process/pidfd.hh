@@ -27,3 +27,7 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
  private:
   Ref<Process> process_;
 };
+
+// An open /proc/PID stands for its process too, and procfs sets this to find it. EBADF for any
+// other file, and ESRCH if the process has gone.
+inline Result<Borrowed<Process>> (*process_shown_by)(const File& file) = nullptr;

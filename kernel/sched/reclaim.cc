@@ -1,16 +1,8 @@
 // Getting back all the memory that is only waiting: in caches, for a grace period, or for a worker.
-#include "fs/memfs/directory.hh"
 #include "kernel/mem/shrinker.hh"
 #include "kernel/sched/scheduler.hh"
-#include "kernel/sched/tick.hh"
 #include "kernel/sched/tick_work.hh"
 #include "kernel/sched/work.hh"
-
-const Hook shrink_directories(shrinkers, MemfsDirectory::shrink_all);
-const Hook flush_stale_counters(tick_hooks,
-                                [] { InodeCounters::flush(InodeCounters::Flush::kStale); });
-const Hook flush_all_counters(tick_stop_hooks,
-                              [] { InodeCounters::flush(InodeCounters::Flush::kAll); });
 
 // Freeing one object may retire another or queue work, and an object may have to go home to be
 // freed. Cores that stay busy always have a backlog, so there is a limit.

@@ -1,5 +1,7 @@
 // Calls that copy from one file to another. They make their checks in Linux's order.
-#include "fs/memfs/open_regular_file.hh"
+#include <linux/fs.h>
+
+#include "fs/vfs/regular_file.hh"
 #include "kernel/net/socket/socket.hh"
 #include "kernel/process/pidfd.hh"
 #include "kernel/splice/splice.hh"
@@ -130,7 +132,7 @@ REPEATABLE_SYSCALL(copy_file_range, int from_fd, UserInOut<i64> from_offset, int
   if (!from || !to || from->type() != S_IFREG || to->type() != S_IFREG) return Error(EINVAL);
   TRY(ends.check_modes());
   if (sink.file->flags() & O_APPEND) return Error(EBADF);
-  if (&from->file_system() != &to->file_system()) return Error(EXDEV);
+  if (&from->superblock() != &to->superblock()) return Error(EXDEV);
   if (source.offset + count < count || sink.offset + count < count) return Error(EOVERFLOW);
 
   i64 size = from->as_regular() ? from->as_regular()->size() : 0;

@@ -73,14 +73,14 @@ class Borrowed {
   template <std::derived_from<T> U>
   Borrowed(Borrowed<U> other) : object_(other.get()) {}
 
-  T* get() const {
+  T* get() const { return object_ ? operator->() : nullptr; }
+  T* operator->() const {
 #ifdef ABEL_CHECKED
-    if (object_ && stamp_ != epoch::stamp()) panic("a borrowed pointer outlived a safe point");
+    if (stamp_ != epoch::stamp()) panic("a borrowed pointer outlived a safe point");
 #endif
     return object_;
   }
-  T* operator->() const { return get(); }
-  T& operator*() const { return *get(); }
+  T& operator*() const { return *operator->(); }
   explicit operator bool() const { return object_ != nullptr; }
 
  private:

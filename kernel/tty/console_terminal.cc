@@ -116,11 +116,6 @@ Result<Ref<File>> open_controlling_terminal(u32, int flags) {
   return terminal->open(flags | O_NOCTTY);
 }
 
-void add_device(std::string_view name, u32 device, u32 permissions, OpenDevice open) {
-  register_driver(device, 1, open);
-  if (!add_device_node(name, device, permissions)) panic("no memory for the terminals");
-}
-
 }  // namespace
 
 void start_terminals() {

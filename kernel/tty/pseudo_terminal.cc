@@ -2,8 +2,8 @@
 
 #include <linux/major.h>
 
-#include "fs/devfs/devices.hh"
-#include "fs/vfs/directory.hh"
+#include "fs/devfs/devpts.hh"
+#include "fs/vfs/special_node.hh"
 #include "kernel/ipc/wait/blocking.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/tty/terminal.hh"
@@ -15,12 +15,6 @@ constexpr size_t kBeyondRecall = 4095;
 
 constexpr char kStopKey = 'S' - '@', kStartKey = 'Q' - '@';
 
-FixedText<24> slave_name(const char* directory, u32 index) {
-  FixedText<24> name;
-  name.print("%s/%u", directory, index);
-  return name;
-}
-
 // A terminal whose keyboard and screen are a file, the master.
 class PseudoTerminal final : public Terminal {
  public:
@@ -31,7 +25,7 @@ class PseudoTerminal final : public Terminal {
   Result<size_t> read_screen(File& master, IoBuffer& to);
   Result<size_t> type(File& master, IoBuffer& from);
   u32 poll_master(Poller* poller);
-  Result<long> control_master(u32 request, u64 argument);
+  Result<long> control_master(File& master, u32 request, u64 argument);
   void close_master();
 
  private:
@@ -53,7 +47,7 @@ class PseudoTerminal final : public Terminal {
   Result<long> control_line(u32 request, u64 argument) override;
 
   Result<size_t> take_screen(IoBuffer& to);
-  Result<long> open_peer(int flags);
+  Result<long> open_peer(File& master, int flags);
   void set_packet_mode(bool on);
   Result<> flush_master(u64 queues);
   Result<> control_master_flow(u64 action);
@@ -102,7 +96,7 @@ void PseudoTerminal::file_closed() {
 
 void PseudoTerminal::close_master() {
   locked_ = true;
-  remove_device_node(slave_name("pts", index()).view());
+  remove_slave_node(device());
   hang_up();
 }
 
@@ -223,18 +217,17 @@ Result<> PseudoTerminal::control_master_flow(u64 action) {
 }
 
 // It takes no path, so it works where /dev cannot be seen.
-Result<long> PseudoTerminal::open_peer(int flags) {
+Result<long> PseudoTerminal::open_peer(File& master, int flags) {
   flags &= O_ACCMODE | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
   FdReservation slot = TRY(current_task().fds().reserve(flags));
-  auto name = slave_name("pts", index());
-  Inode& node = *TRY(find_device_node(name.view()));
-  auto& directory = static_cast<Directory&>(*TRY(device_directory().lookup(Name("pts"))));
+  Path own_path = TRY(master.path());
+  PathRef node(TRY(find_slave_node(device(), &own_path)));
   Ref<File> file = TRY(open(flags));
-  file->set_location({&node, &directory, Name(name.view().substr(sizeof "pts")).hash()});
+  file->set_path(std::move(node));
   return slot.install(std::move(file));
 }
 
-Result<long> PseudoTerminal::control_master(u32 request, u64 argument) {
+Result<long> PseudoTerminal::control_master(File& master, u32 request, u64 argument) {
   switch (request) {
     case FIONREAD: return answer<int>(argument, (Holding(lock_), size_t(delivered_)));
     case TIOCPKT: set_packet_mode(TRY(UserIn<int>(argument).load())); return 0;
@@ -246,7 +239,7 @@ Result<long> PseudoTerminal::control_master(u32 request, u64 argument) {
       if (argument != SIGINT && argument != SIGQUIT && argument != SIGTSTP) return Error(EINVAL);
       signal_foreground(argument);
       return 0;
-    case TIOCGPTPEER: return open_peer(static_cast<int>(argument));
+    case TIOCGPTPEER: return open_peer(master, static_cast<int>(argument));
     case TCFLSH: return zero_or_error(flush_master(argument));
     case TCXONC: return zero_or_error(control_master_flow(argument));
     case TIOCSCTTY:
@@ -265,7 +258,7 @@ class Master final : public File, public SlabAllocated<Master> {
   Result<size_t> write(IoBuffer& from) override { return terminal_->type(*this, from); }
   u32 poll(Poller* poller) override { return terminal_->poll_master(poller); }
   Result<long> ioctl(u32 request, u64 argument) override {
-    return terminal_->control_master(request, argument);
+    return terminal_->control_master(*this, request, argument);
   }
 
  private:
@@ -278,8 +271,9 @@ Result<Ref<File>> open_slave(u32 device, int flags) {
   auto terminal = Ref<PseudoTerminal>::upgrade(terminals[minor_of(device)].load(acquire));
   if (!terminal) return Error(EIO);
   // The caller may have kept the node of an earlier terminal with this number.
-  Result<Borrowed<Inode>> node = find_device_node(slave_name("pts", minor_of(device)).view());
-  if (!node || !(*node)->permit(current_task().credentials(), access_for(flags))) return Error(EIO);
+  Result<Path> node = find_slave_node(device);
+  if (!node || !node->inode->permit(current_task().credentials(), access_for(flags)))
+    return Error(EIO);
   return terminal->open(flags);
 }
 
@@ -288,9 +282,7 @@ Result<Ref<File>> open_slave(u32 device, int flags) {
 Result<Ref<File>> open_pseudo_terminal_master(u32, int flags) {
   Ref<PseudoTerminal> terminal = TRY(PseudoTerminal::create());
   Ref<File> master = TRY(make_ref<Master>(*terminal, flags));
-  const Credentials& owner = current_task().credentials();
-  TRY(add_device_node(slave_name("pts", minor_of(terminal->device())).view(), terminal->device(),
-                      0600, owner.user.fs, owner.group.fs));
+  TRY(add_slave_node(terminal->device()));
   return master;
 }
 

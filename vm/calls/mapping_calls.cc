@@ -1,5 +1,5 @@
 // System calls that change the map of an address space.
-#include "kernel/exec/program.hh"
+#include "fs/memfs/shmem.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
@@ -43,9 +43,7 @@ Result<Ref<PageSource>> find_anonymous_source(Mapping& mapping, u64 pages, u64 f
   mapping.first_index = 0;
   if (!mapping.shared) return Ref<PageSource>();
   TRY(check_commitment(pages, mapping));
-  Ref<PageSource> source = TRY(create_anonymous_source(pages << kPageShift, Use::kProgram));
-  mapping.source = source.get();
-  return source;
+  return map_shared_zeros(mapping, pages << kPageShift);
 }
 
 Result<Ref<PageSource>> find_file_source(File& file, Mapping& mapping, u64 pages, u64 flags) {
@@ -55,7 +53,7 @@ Result<Ref<PageSource>> find_file_source(File& file, Mapping& mapping, u64 pages
     return Error(EOVERFLOW);
   if (type != MAP_PRIVATE && !mapping.shared) return Error(EINVAL);
   if (type == MAP_SHARED_VALIDATE && flags & ~kKnownFlags) return Error(EOPNOTSUPP);
-  Ref<PageSource> source = TRY(prepare_mapping(file, mapping));
+  Ref<PageSource> source = TRY(file.prepare_mapping(mapping));
   if (flags & MAP_GROWSDOWN) return Error(EINVAL);
   if (!source) mapping.first_index = 0;
   return source;

@@ -2,8 +2,9 @@
 // name, its permissions and its lifetime.
 #include <linux/mqueue.h>
 
-#include "fs/names/mount.hh"
+#include "fs/memfs/superblock.hh"
 #include "fs/names/naming.hh"
+#include "fs/names/open.hh"
 #include "fs/vfs/seekable_file.hh"
 #include "kernel/ipc/poll/limits.hh"
 #include "kernel/ipc/wait/blocking.hh"
@@ -212,8 +213,6 @@ Result<> PosixQueue::subscribe(Subscriber subscriber) {
   return {};
 }
 
-FileSystem queue_names = {"mqueue", 0x19800202, device_number(0, 4)};  // Linux has no header for it
-
 class QueueFile final : public SeekableFile, public SlabAllocated<QueueFile> {
  public:
   static constexpr FileType kType = {.transfers = kMayRead};
@@ -268,12 +267,16 @@ class QueueFile final : public SeekableFile, public SlabAllocated<QueueFile> {
 
 Result<Ref<File>> PosixQueue::open(int flags) { return make_ref<QueueFile>(*this, flags); }
 
-Result<MemfsDirectory*> directory() {
-  static constinit std::atomic<MemfsDirectory*> root = nullptr;
-  if (MemfsDirectory* existing = root.load(acquire)) return existing;
-  Ref<MemfsDirectory> made = TRY(create_stored_root(queue_names, S_ISVTX | 0777));
-  MemfsDirectory* existing = nullptr;
-  return root.compare_exchange_strong(existing, made.get()) ? made.leak() : existing;
+// The acquire pairs with the exchange.
+Result<DirectoryPath> directory() {
+  constexpr u32 kMagic = 0x19800202;  // Linux has no header for it
+  static constinit std::atomic<Mount*> mount = nullptr;
+  if (!mount.load(acquire)) {
+    Ref<Mount> made = TRY(mount_memfs({"mqueue", kMagic}, S_ISVTX | 0777));
+    if (Mount* none = nullptr; mount.compare_exchange_strong(none, made.get()))
+      static_cast<void>(made.leak());
+  }
+  return DirectoryPath::of(Path::root_of(*mount.load(acquire)));
 }
 
 Result<Leaf> load_name(UserString string, std::span<char> buffer) {
@@ -285,15 +288,14 @@ Result<Leaf> load_name(UserString string, std::span<char> buffer) {
 }
 
 Result<Ref<File>> open_queue(Inode& queue, const Leaf& leaf, int flags) {
-  Ref<File> file = TRY(queue.open(flags & (O_ACCMODE | O_NONBLOCK)));
-  file->set_location({&queue, leaf.directory, leaf.name.hash()});
-  return file;
+  return open_path(PathRef(Path::of(*leaf.mount, queue)), flags & (O_ACCMODE | O_NONBLOCK));
 }
 
 // The name comes last, since it cannot be taken back.
 Result<Ref<File>> create_queue(Task& task, const Leaf& leaf, int flags, u32 mode, Capacity wanted) {
   const Credentials& who = task.credentials();
-  MemfsDirectory& home = *TRY(directory_to_add_to(who, leaf));
+  TRY(check_may_add(who, leaf));
+  Directory& home = *leaf.directory;
   Capacity most = who.privileged() ? kLargestCapacity : kUsualCapacity;
   if (wanted.count <= 0 || wanted.size <= 0 || wanted.count > most.count || wanted.size > most.size)
     return Error(EINVAL);
@@ -311,12 +313,12 @@ Result<Ref<File>> create_queue(Task& task, const Leaf& leaf, int flags, u32 mode
 Result<Ref<File>> open_or_create(Task& task, const Leaf& leaf, int flags, u32 mode,
                                  Capacity wanted) {
   for (;;) {
-    if (Result<Borrowed<Inode>> found = leaf.directory->lookup(leaf.name)) {
+    if (Result<Borrowed<Dentry>> found = leaf.directory->lookup(leaf.name)) {
       if (flags & O_CREAT && flags & O_EXCL) return Error(EEXIST);
       int access = flags & O_ACCMODE;
       if (access == O_ACCMODE) return Error(EINVAL);
-      TRY((*found)->permit(task.credentials(), access_for(access)));
-      return open_queue(**found, leaf, flags);
+      TRY((*found)->inode().permit(task.credentials(), access_for(access)));
+      return open_queue((*found)->inode(), leaf, flags);
     }
     if (!(flags & O_CREAT)) return Error(ENOENT);
     Result<Ref<File>> created = create_queue(task, leaf, flags, mode, wanted);

@@ -3,6 +3,7 @@
 #include <asm/ioctls.h>
 #include <linux/limits.h>
 
+#include "fs/vfs/changes.hh"
 #include "kernel/ipc/poll/limits.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/signal.hh"
@@ -108,7 +109,7 @@ Result<> PipeEnd::take(IoBuffer& to) {
     Result<> taken = take(to);
     if (taken && !to.done()) continue;  // another reader came first
     pipe_->readers.acted.wake_all(kOutputReady);
-    if (inode()) inode()->note_read();
+    if (inode()) note_access();
     return to.done_or(taken.error());
   }
   return 0;
@@ -156,7 +157,7 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
     pipe_->writers.acted.wake_all(kInputReady);
     if (outcome && from.remaining()) outcome = blocking.pause();
   }
-  if (inode() && from.done()) inode()->note_write();
+  if (inode() && from.done()) changes::note_contents(*inode());
   return from.done_or(outcome.error());
 }
 
@@ -206,7 +207,7 @@ File::Identity PipeEnd::identity() const {
 
 Result<Ref<File>> PipeEnd::reopen(int flags) { return make_ref<PipeEnd>(pipe_, flags); }
 
-Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
+static Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
   int access = flags & O_ACCMODE;
   if (access == O_ACCMODE) return Error(EINVAL);
   Ref<Pipe> pipe;
@@ -226,6 +227,7 @@ Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
   if (!(flags & O_NONBLOCK)) TRY(end->await_other_side());
   return end;
 }
+[[maybe_unused]] static const auto is_registered = SpecialNode::open_fifo = open_fifo;
 
 REPEATABLE_SYSCALL(pipe2, UserOut<int> numbers, int flags) {
   if (flags & ~kPipeFlags) return refuse_pipe_flags(flags);

@@ -25,7 +25,7 @@ class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
   static Result<Ref<Pipe>> create();
   Pipe();
   ~Pipe() override {
-    if (late_inode) late_inode->unref();
+    if (anonymous_inode) anonymous_inode->unref();
   }
 
   // Counts a file in, or out.
@@ -33,7 +33,7 @@ class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
   void leave(const File& end);
 
   Ref<SpecialNode> node;  // of a FIFO
-  Inode* late_inode = nullptr;
+  Inode* anonymous_inode = nullptr;
   const u64 number;
   const u32 user, group;
 
@@ -67,7 +67,7 @@ class PipeEnd final : public File, public SlabAllocated<PipeEnd> {
   Result<> await_other_side();
 
  private:
-  Inode*& late_inode_slot() override { return pipe_->late_inode; }
+  Inode*& anonymous_inode_slot() override { return pipe_->anonymous_inode; }
   void closed() override { pipe_->leave(*this); }
   Result<size_t> read_slowly(IoBuffer& to);
   Result<size_t> write_slowly(IoBuffer& from);

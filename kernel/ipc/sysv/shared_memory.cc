@@ -4,7 +4,7 @@
 // count. IPC_STAT finds them by looking through the address spaces.
 #include <linux/shm.h>
 
-#include "kernel/exec/program.hh"
+#include "fs/memfs/shmem.hh"
 #include "kernel/ipc/sysv/object.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
@@ -23,9 +23,10 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
       return UNIMPLEMENTED(ENOMEM, "shmget", "huge pages that are set aside");
     if (!(flags & SHM_NORESERVE) && pages_for(size) > memory_usage().total_pages)
       return Error(ENOMEM);
-    return make_ref<Segment>(TRY(create_anonymous_source(round_up(size, kPageSize))), size);
+    return make_ref<Segment>(TRY(create_shared_zeros(round_up(size, kPageSize), Use::kObject)),
+                             size);
   }
-  Segment(Ref<PageSource> memory, size_t size)
+  Segment(Ref<MemfsFile> memory, size_t size)
       : PageSource(Mode::kScalable), memory_(std::move(memory)), size_(size) {}
 
   size_t size() const { return size_; }
@@ -51,7 +52,7 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
   void expire() override;
   u64 count_attachments() const;
 
-  Ref<PageSource> memory_;
+  Ref<MemfsFile> memory_;
   size_t size_;
   int creator_ = current_task().process().pid();
   std::optional<u32> locked_by_;  // a user
@@ -154,9 +155,7 @@ shmid64_ds Segment::status_with(u64 attachments) const {
   return status;
 }
 
-u64 Segment::count_resident() {
-  return static_cast<Inode&>(*memory_).counters.count(InodeCounters::kContents);
-}
+u64 Segment::count_resident() { return memory_->counters.count(InodeCounters::kContents); }
 
 Result<long> report_limits(u64 address) {
   shminfo64 limits = {.shmmax = kLargestSegment,

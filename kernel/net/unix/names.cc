@@ -2,8 +2,10 @@
 // hash table. Looking either up writes nothing.
 #include <linux/un.h>
 
+#include "fs/names/socket_node.hh"
 #include "kernel/net/unix/unix_sock.hh"
 #include "kernel/random/random.hh"
+#include "kernel/task/task.hh"
 
 namespace {
 
@@ -31,9 +33,11 @@ Result<std::string_view> path_in(const SocketAddress& address) {
   return text.substr(0, text.find('\0'));
 }
 
+PathWalk callers_walk() { return {current_task().fs(), current_task().credentials()}; }
+
 // Linux finds out that a socket has a name only after it has looked at the new path.
 Error refuse_second_name(std::string_view path) {
-  int error = path.empty() ? 0 : check_socket_path(path).error();
+  int error = path.empty() ? 0 : check_socket_path(callers_walk(), path).error();
   return Error(error == EEXIST ? EADDRINUSE : error ?: EINVAL);
 }
 
@@ -56,9 +60,10 @@ Result<> UnixSock::check_address(const SocketAddress& address) {
 
 Result<Borrowed<UnixSock>> UnixSock::find(const SocketAddress& address, int type) {
   std::string_view path = TRY(path_in(address));
-  UnixSock* sock =
-      path.empty() ? find_abstract(address.bytes(), type)
-                   : static_cast<UnixSock*>(TRY(find_socket_node(path))->endpoint.load(acquire));
+  UnixSock* sock = path.empty()
+                       ? find_abstract(address.bytes(), type)
+                       : static_cast<UnixSock*>(
+                             TRY(find_socket_node(callers_walk(), path))->endpoint.load(acquire));
   if (!sock) return Error(ECONNREFUSED);
   if (sock->type != type) return Error(EPROTOTYPE);
   return Borrowed(sock);
@@ -88,7 +93,7 @@ Result<> UnixSock::bind(const SocketAddress& address) {
     u8 terminated[sizeof(sockaddr_un) + 1] = {};
     copy_bytes(terminated, address.bytes().data(), kPathOffset + path.size());
     name_.assign({terminated, kPathOffset + path.size() + 1});
-    Result<Ref<SpecialNode>> node = create_socket_node(path, *this);
+    Result<PathRef> node = create_socket_node(callers_walk(), path, *this);
     if (!node) return Error(node.error() == EEXIST ? EADDRINUSE : node.error());
     node_ = node.take();
   }
@@ -112,7 +117,7 @@ Result<> UnixSock::bind_automatically() {
 
 void UnixSock::unbind() {
   leave_listener();
-  if (node_) node_->endpoint.store(nullptr, release);
+  if (node_) static_cast<SpecialNode&>(*node_.get().inode).endpoint.store(nullptr, release);
   if (!abstract_) return;
   Bucket& bucket = bucket_for(name_.bytes());
   Holding holding(bucket.lock);

@@ -56,7 +56,7 @@ class UnixSock : public Sock {
   std::atomic<bool> naming_ = false;  // someone has set the name, or is setting it
   std::atomic<bool> named_ = false;
   bool abstract_ = false;
-  Ref<SpecialNode> node_;
+  PathRef node_;
   std::atomic<UnixSock*> next_abstract_ = nullptr;
   SocketAddress name_;
 };

@@ -14,22 +14,29 @@ inline constexpr Range kUserPages = {1 << 4, 0x7fff'ffff'f},
                        kStackPages = {0x7ff80'0000, 0x7ffff'ffc0};
 
 struct PageSource {
-  struct alignas(kPageSize) Contents : std::array<u8, kPageSize> {};
+  struct Contents : std::array<u8, kPageSize> {};
   std::vector<Contents> pages;
-
-  Page* resident_page(u64 index) { return Page::containing(&pages.at(index)); }
-  Result<Page*> page_for_fault(u64 index, bool) { return resident_page(index); }
-};
-
-struct Executable {
-  Borrowed<PageSource> pages;
-  u64 size;
 };
 
 struct Mapping {
   u8 protection = PROT_NONE;
   PageSource* source = nullptr;
   u64 first_index = 0;
+};
+
+struct Executable {
+  Result<> read(u64 offset, void* to, size_t count) const {
+    if (count > size || offset > size - count) return Error(ENOEXEC);
+    std::copy_n(reinterpret_cast<const u8*>(source->pages.data()) + offset, count,
+                static_cast<u8*>(to));
+    return {};
+  }
+  Mapping mapping(u8 protection, u64 first_index) const {
+    return {protection, source, first_index};
+  }
+
+  PageSource* source;
+  u64 size;
 };
 
 class AddressSpace {

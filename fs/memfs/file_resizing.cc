@@ -1,0 +1,116 @@
+// Changing the extent of a file other than by writing: truncation, holes and allocation.
+#include "fs/memfs/file.hh"
+#include "fs/memfs/superblock.hh"
+
+// While one lasts, no other pages are removed, and no write goes past the end.
+class MemfsFile::Removal : ::Pinned {
+ public:
+  explicit Removal(MemfsFile& file) : file_(file), alone_(file.removal_mutex_) {
+    Holding locked(file.resize_lock_);
+    file.is_removing_.store(true, relaxed);
+  }
+  ~Removal() { file_.is_removing_.store(false, release); }  // pairs with extend()
+
+ private:
+  MemfsFile& file_;
+  Holding<Mutex> alone_;
+};
+
+// Where the range is left vacant, private copies of its pages go too.
+void MemfsFile::drop_pages(Range range, PageSlot left) {
+  if (left.vacant()) pages_.end_holes_at(range.first);
+  pages_.for_each_step(range, [&](Range part) {
+    PageList dropped;
+    if (u64 count = pages_.take(part, left, dropped)) {
+      counters.add(InodeCounters::kContents, -static_cast<i64>(count));
+      memfs_of(*this).uncharge_pages(count);
+      revoke_pages(dropped, part, left.vacant());
+    }
+    return true;
+  });
+}
+
+Result<> MemfsFile::truncate(u64 new_size) {
+  if (new_size > kMaxSize) return Error(EFBIG);
+  if (new_size == size()) return {};
+  if (new_size > size()) return grow_to(new_size);
+  if (new_size % kPageSize != 0) TRY(require(new_size, 1));
+
+  Removal removal(*this);
+  if (new_size >= size()) return {};  // another truncation got ahead, and counts as the later
+  if (seals() & F_SEAL_SHRINK) return Error(EPERM);
+  // Readers of these pages must look at the size, so that they all see it change at one moment.
+  pages_.for_each_step({new_size >> kPageShift, size() >> kPageShift},
+                       [this](Range part) { return pages_.unmark(part), true; });
+  u64 old_end = pages_for(size_.exchange(new_size));
+  if (new_size % kPageSize != 0) zero_within_page(new_size, kMaxSize);
+  drop_pages({pages_for(new_size), overhangs_ ? FilePages::kMaxPages : old_end}, {});
+  return {};
+}
+
+Result<> MemfsFile::grow_to(u64 new_size) {
+  for (;; await_removal()) {
+    Holding locked(resize_lock_);
+    if (is_removing_.load(acquire)) continue;  // pairs with ~Removal()
+    if (new_size <= size()) return {};
+    if (seals() & F_SEAL_GROW) return Error(EPERM);
+    prepare_gap(new_size);
+    raise_size(new_size);
+    return {};
+  }
+}
+
+Result<> MemfsFile::allocate(Range pages) {
+  if (!overhangs_) overhangs_ = true;
+  for (u64 index = pages.first; index < pages.end; index++) {
+    if (!pages_.peek(index).page()) TRY(fill_hole(index, PastEnd::kAllow));
+  }
+  return {};
+}
+
+Result<> MemfsFile::punch_hole(u64 offset, u64 end) {
+  if (seals() & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) return Error(EPERM);
+  for (u64 edge : {offset, end}) {
+    if (edge % kPageSize != 0) TRY(require(edge, 1));
+  }
+  Removal removal(*this);
+  Range whole = {pages_for(offset), end >> kPageShift};
+  if (offset % kPageSize != 0) zero_within_page(offset, end);
+  if (whole.first <= whole.end) zero_within_page(whole.end << kPageShift, end);
+  drop_pages(whole, PageSlot::hole());
+  return {};
+}
+
+Result<u64> MemfsFile::find(Sought sought, u64 offset) {
+  u64 end = size(), found = pages_for(end);
+  if (offset >= end) return Error(ENXIO);
+  pages_.for_each_run({offset >> kPageShift, found}, [&](Range run, bool has_page) {
+    if (has_page != (sought == Sought::kData)) return true;
+    found = run.first;
+    return false;
+  });
+  offset = std::clamp(found << kPageShift, offset, end);
+  if (offset == end && sought == Sought::kData) return Error(ENXIO);
+  return offset;
+}
+
+u64 MemfsFile::count_holes(Range pages) {
+  u64 holes = 0;
+  pages_.for_each_run(pages, [&](Range run, bool has_page) {
+    if (!has_page) holes += run.size();
+    return true;
+  });
+  return holes;
+}
+
+Result<> MemfsFile::add_seals(u32 added) {
+  Removal nothing_changes_size(*this);
+  if (seals() & F_SEAL_SEAL) return Error(EPERM);
+  if (added & ~seals() & F_SEAL_WRITE && is_mapped_for_writing()) return Error(EBUSY);
+  seals_.fetch_or(added);
+  return {};
+}
+
+Result<> MemfsFile::check_new_permissions(u32 permissions) const {
+  return seals() & kSealExecute && (mode() ^ permissions) & 0111 ? Error(EPERM) : Result<>();
+}

@@ -1,0 +1,8 @@
+// The text of /proc/PID/mounts and /proc/PID/mountinfo. Each lists the mounts that can be reached
+// from this root, and may sleep.
+#pragma once
+
+#include "fs/vfs/path.hh"
+
+Result<> print_mounts(TextSink& text, const PathRef& root);
+Result<> print_mount_details(TextSink& text, const PathRef& root);
