@@ -3,7 +3,8 @@
 #include <linux/msg.h>
 
 #include "fs/procfs/files.hh"
-#include "kernel/ipc/poll/limits.hh"
+#include "kernel/ipc/mqueue/queue.hh"
+#include "kernel/ipc/pipe/pipe.hh"
 #include "kernel/ipc/sysv/listing.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/pool.hh"

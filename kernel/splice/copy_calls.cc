@@ -33,7 +33,7 @@ struct Ends {
     // Of all sources, only a Unix socket heeds the pipe's wish not to wait.
     Socket* socket = source.file->as<Socket>();
     source.dont_wait = socket && socket->family() == AF_UNIX && !may_wait(flags);
-    return splice_to_pipe(source, *sink.pipe, count, may_wait(flags));
+    return splice_to_pipe(source, sink, count, may_wait(flags));
   }
 
   SpliceEnd source, sink;
@@ -87,12 +87,13 @@ REPEATABLE_SYSCALL(vmsplice, int fd, UserIn<iovec> vectors, size_t count, unsign
   buffer.dont_wait = true;
   Blocking blocking(file, !(flags & kSpliceNonblocking));
   for (;;) {
-    if (end->writable()) {
-      TRY(end->await_room(blocking, std::min(buffer.remaining(), kPageSize)));
-    } else {
-      TRY(end->await_data(blocking));
+    if (!buffer.done()) {
+      u32 least = std::min(buffer.remaining(), kPageSize);
+      TRY(end->writable() ? end->await_room(blocking, least)
+                          : Error(end->await_data(blocking).error()));
     }
     Result<size_t> moved = end->writable() ? end->write(buffer) : end->read(buffer);
+    if (is_blocked() && buffer.remaining() && blocking.page_in(Error(EFAULT))) continue;
     if (moved.error() != EAGAIN) return moved;
     TRY(blocking.pause());
   }

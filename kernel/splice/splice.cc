@@ -25,11 +25,21 @@ Result<HeapArray<u8>> create_buffer(size_t count) {
   return buffer || count <= kPageSize ? std::move(buffer) : HeapArray<u8>::create(kPageSize);
 }
 
-// Runs step(most, done), which returns the bytes that it moved, until it moves fewer than `most`.
-Result<size_t> move_in_steps(size_t count, size_t step_size, auto step) {
+// Every transfer is this loop. A source gives bytes with read(), and keeps them until advance().
+// They go through a buffer, because the sink may sleep and so cannot be given the source's own
+// pages.
+Result<size_t> copy(auto& source, SpliceEnd& sink, size_t count, HeapArray<u8> buffer) {
+  auto step = [&](size_t most) -> Result<size_t> {
+    IoBuffer to = IoBuffer::of_kernel({buffer.data(), most});
+    if (TRY(source.read(to)) == 0) return 0;
+    IoBuffer from = IoBuffer::of_kernel({buffer.data(), to.done()});
+    size_t moved = TRY(sink.write(from));
+    source.advance(moved);
+    return moved;
+  };
   for (size_t done = 0;;) {
-    size_t most = std::min(count - done, step_size);
-    Result<size_t> moved = step(most, done);
+    size_t most = std::min(count - done, buffer.size());
+    Result<size_t> moved = step(most);
     if (!moved) return done ? done : moved;
     done += *moved;
     if (*moved < most || done == count) return done;
@@ -46,68 +56,48 @@ Result<size_t> await_room_for(PipeEnd& sink, size_t count, bool may_wait) {
   return std::clamp<size_t>(round_down(sink.pipe().stream.room(), kPageSize), least, count);
 }
 
-// The bytes go in even if another writer has taken the room meanwhile.
-Result<size_t> put_in_pipe(Pipe& pipe, std::span<u8> bytes, ByteStream::Reservation& reserved) {
-  IoBuffer from = IoBuffer::of_kernel(bytes);
-  Result<> added = ByteStream::Writer(pipe.stream).append_all(from, reserved);
-  if (from.done()) pipe.writers.acted.wake_all(kInputReady);
-  return from.done_or(added.error());
-}
-
-// The first bytes of a pipe, which no other reader can have until the loan ends.
-class Loan : Pinned {
+// The first bytes of a pipe, which no other reader can have while this lasts.
+class PipeSource : Pinned {
  public:
-  explicit Loan(Pipe& pipe) : pipe_(pipe) {
+  PipeSource(Pipe& pipe, PipeContents contents) : pipe_(pipe), contents_(contents) {
     ByteStream::Reader exclusion(pipe.stream);
-    granted_ = !pipe.lent.exchange(true);
+    is_granted_ = !pipe.is_splicing.exchange(true);
   }
-  ~Loan() {
-    if (!granted_) return;
-    pipe_.lent = false;
-    pipe_.writers.acted.wake_all(0);  // only readers have waited for this
+  ~PipeSource() {
+    if (!is_granted_) return;
+    pipe_.is_splicing = false;
+    pipe_.writers.waiters.wake_all(0);  // only readers have waited for this
   }
-  explicit operator bool() const { return granted_; }
+  explicit operator bool() const { return is_granted_; }
 
-  // Copies what there is after the first `skipped` bytes.
-  std::span<u8> copy(size_t skipped, std::span<u8> to) {
+  Result<size_t> read(IoBuffer& to) {
     ByteStream::Reader reader(pipe_.stream);
-    pass(reader, skipped, nullptr);
-    return to.first(pass(reader, to.size(), to.data()));
+    skip(reader, kept_);
+    while (size_t size = std::min(to.remaining(), reader.front().size())) {
+      TRY(to.put(reader.front().data(), size));
+      reader.skip(size);
+    }
+    return to.done();
   }
-  void consume(size_t count) {
+  void advance(size_t count) {
+    if (contents_ == PipeContents::kKeep) return void(kept_ += count);
     ByteStream::Reader reader(pipe_.stream);
-    pass(reader, count, nullptr);
+    skip(reader, count);
     reader.commit();
-    pipe_.readers.acted.wake_all(kOutputReady);
+    pipe_.readers.waiters.wake_all(kOutputReady);
   }
 
  private:
-  static size_t pass(ByteStream::Reader& reader, size_t count, u8* copy) {
-    size_t done = 0;
-    while (size_t size = std::min(count - done, reader.front().size())) {
-      if (copy) copy_bytes(copy + done, reader.front().data(), size);
+  static void skip(ByteStream::Reader& reader, size_t count) {
+    for (size_t size; (size = std::min(count, reader.front().size())); count -= size)
       reader.skip(size);
-      done += size;
-    }
-    return done;
   }
 
   Pipe& pipe_;
-  bool granted_;
+  const PipeContents contents_;
+  size_t kept_ = 0;
+  bool is_granted_;
 };
-
-Result<size_t> drain(Loan& loan, SpliceEnd& sink, size_t count, PipeContents contents) {
-  HeapArray<u8> buffer = TRY(create_buffer(count));
-  return move_in_steps(count, buffer.size(), [&](size_t most, size_t done) -> Result<size_t> {
-    bool keeps = contents == PipeContents::kKeep;
-    std::span<u8> bytes = loan.copy(keeps ? done : 0, {buffer.data(), most});
-    IoBuffer from = IoBuffer::of_kernel(bytes);
-    ByteStream::Reservation none;
-    size_t moved = TRY(sink.pipe ? put_in_pipe(sink.pipe->pipe(), bytes, none) : sink.write(from));
-    if (!keeps) loan.consume(moved);
-    return moved;
-  });
-}
 
 }  // namespace
 
@@ -135,6 +125,12 @@ Result<> SpliceEnd::check_kind(u32 access) const {
 }
 
 Result<size_t> SpliceEnd::write(IoBuffer& from) {
+  if (pipe) {
+    Result<> added = ByteStream::Writer(pipe->pipe().stream).append_all(from, reserved);
+    if (from.done()) pipe->pipe().writers.waiters.wake_all(kInputReady);
+    return from.done_or(added.error());
+  }
+  TRY(check_kind(kMayWrite));
   if (!pointer_) return file->write(from);
   size_t count = TRY(file->write_at(from, offset));
   advance(count);
@@ -149,24 +145,16 @@ void SpliceEnd::advance(size_t count) {
            : static_cast<void>(file->seek(offset, SEEK_SET));
 }
 
-Result<size_t> splice_to_pipe(SpliceEnd& source, PipeEnd& sink, size_t count, bool may_wait) {
-  count = TRY(await_room_for(sink, count, may_wait));
+Result<size_t> splice_to_pipe(SpliceEnd& source, SpliceEnd& sink, size_t count, bool may_wait) {
+  count = TRY(await_room_for(*sink.pipe, count, may_wait));
   if (count == 0) return 0;
   TRY(source.check_kind(kMayRead));
   TRY(source.probe_offset());
 
   // What a socket or a terminal gives cannot be put back, and a datagram must be read whole.
-  ByteStream::Reservation reserved;
-  if (!source.is_seekable) TRY(reserved.cover(count = std::min(count, kSpliceStep)));
-  auto buffer = TRY(source.is_seekable ? create_buffer(count) : HeapArray<u8>::create(count));
-  return move_in_steps(count, buffer.size(), [&](size_t most, size_t) -> Result<size_t> {
-    IoBuffer to = IoBuffer::of_kernel({buffer.data(), most});
-    to.dont_wait = source.dont_wait;
-    TRY(source.read(to));
-    size_t moved = TRY(put_in_pipe(sink.pipe(), {buffer.data(), to.done()}, reserved));
-    source.advance(moved);
-    return moved;
-  });
+  if (source.is_seekable) return copy(source, sink, count, TRY(create_buffer(count)));
+  TRY(sink.reserved.cover(count = std::min(count, kSpliceStep)));
+  return copy(source, sink, count, TRY(HeapArray<u8>::create(count)));
 }
 
 Result<size_t> splice_from_pipe(PipeEnd& source, SpliceEnd& sink, size_t count, bool may_wait,
@@ -177,25 +165,14 @@ Result<size_t> splice_from_pipe(PipeEnd& source, SpliceEnd& sink, size_t count, 
     size_t most = std::min<size_t>(count, source.pipe().stream.size());
     if (sink.pipe) most = TRY(await_room_for(*sink.pipe, most, may_wait));
     if (!has_data) return 0;
-    Loan loan(source.pipe());
+    PipeSource first_bytes(source.pipe(), contents);
     most = std::min<size_t>(most, source.pipe().stream.size());
-    if (loan && most) return drain(loan, sink, most, contents);  // or another reader came first
+    if (first_bytes && most) return copy(first_bytes, sink, most, TRY(create_buffer(most)));
+    // Another reader came first.
   }
 }
 
-// The bytes go through a buffer, because the sink may sleep and so cannot be given the source's own
-// pages.
 Result<size_t> splice_directly(SpliceEnd& source, SpliceEnd& sink, size_t count) {
   count = std::min(count, IoBuffer::kMaxTransfer);
-  if (count == 0) return 0;
-  HeapArray<u8> buffer = TRY(create_buffer(count));
-  return move_in_steps(count, buffer.size(), [&](size_t most, size_t) -> Result<size_t> {
-    IoBuffer to = IoBuffer::of_kernel({buffer.data(), most});
-    if (TRY(source.read(to)) == 0) return 0;
-    TRY(sink.check_kind(kMayWrite));
-    IoBuffer from = IoBuffer::of_kernel({buffer.data(), to.done()});
-    size_t moved = TRY(sink.write(from));
-    source.advance(moved);
-    return moved;
-  });
+  return count ? copy(source, sink, count, TRY(create_buffer(count))) : 0;
 }

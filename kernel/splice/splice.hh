@@ -24,8 +24,10 @@ class SpliceEnd {
 
   // Reading a seekable file takes nothing from it until advance().
   Result<size_t> read(IoBuffer& to) const {
+    to.dont_wait = dont_wait;
     return is_seekable ? file->read_at(to, offset) : file->read(to);
   }
+  // A pipe takes the bytes even if another writer has had the room meanwhile.
   Result<size_t> write(IoBuffer& from);
   void advance(size_t count);
 
@@ -33,13 +35,14 @@ class SpliceEnd {
   PipeEnd* pipe = nullptr;
   bool is_seekable = false, dont_wait = false;
   i64 offset = 0;
+  ByteStream::Reservation reserved;  // for writing to a pipe
 
  private:
   UserInOut<i64> pointer_;
 };
 
 // `may_wait` is about the pipes, and only the first bytes are worth waiting for.
-Result<size_t> splice_to_pipe(SpliceEnd& source, PipeEnd& sink, size_t count, bool may_wait);
+Result<size_t> splice_to_pipe(SpliceEnd& source, SpliceEnd& sink, size_t count, bool may_wait);
 enum class PipeContents : u8 { kConsume, kKeep };
 Result<size_t> splice_from_pipe(PipeEnd& source, SpliceEnd& sink, size_t count, bool may_wait,
                                 PipeContents contents);

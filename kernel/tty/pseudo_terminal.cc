@@ -11,7 +11,7 @@
 namespace {
 
 // What a flush leaves of the output that the master has been offered, as on Linux.
-constexpr size_t kBeyondRecall = 4095;
+constexpr size_t kKeptByFlush = 4095;
 
 constexpr char kStopKey = 'S' - '@', kStartKey = 'Q' - '@';
 
@@ -22,8 +22,8 @@ class PseudoTerminal final : public Terminal {
   explicit PseudoTerminal(u32 index)
       : Terminal(device_number(UNIX98_PTY_SLAVE_MAJOR, index), CS8 | CREAD, 38400) {}
 
-  Result<size_t> read_screen(File& master, IoBuffer& to);
-  Result<size_t> type(File& master, IoBuffer& from);
+  Result<size_t> read_output(File& master, IoBuffer& to);
+  Result<size_t> write_input(File& master, IoBuffer& from);
   u32 poll_master(Poller* poller);
   Result<long> control_master(File& master, u32 request, u64 argument);
   void close_master();
@@ -35,18 +35,18 @@ class PseudoTerminal final : public Terminal {
   bool notices_last_close() const override { return true; }
   void expire() override;
 
-  size_t output_room() const override { return screen_.room(); }
-  void append(std::string_view text) override { screen_.push(text); }
+  size_t output_room() const override { return output_.room(); }
+  void append(std::string_view text) override { output_.push(text); }
   void deliver_output() override;
   void discard_output() override {
-    delivered_ = std::min(delivered_, kBeyondRecall);
-    screen_.drop_back(screen_.size() - delivered_);
+    delivered_ = std::min(delivered_, kKeptByFlush);
+    output_.drop_back(output_.size() - delivered_);
   }
   Result<> adapt(termios2& wanted, const termios2& old) override;
   void report(u8 event) override;
   Result<long> control_line(u32 request, u64 argument) override;
 
-  Result<size_t> take_screen(IoBuffer& to);
+  Result<size_t> take_output(IoBuffer& to);
   Result<long> open_peer(File& master, int flags);
   void set_packet_mode(bool on);
   Result<> flush_master(u64 queues);
@@ -54,13 +54,13 @@ class PseudoTerminal final : public Terminal {
 
   bool locked_ = true;
   unsigned slave_files_ = 0;
-  bool deserted_ = false;  // there were slave files, and all are closed
+  bool slaves_closed_ = false;  // there were slave files, and all are closed
   bool in_packet_mode_ = false;
-  std::atomic<bool> typing_suspended_ = false;
+  std::atomic<bool> input_suspended_ = false;
   u8 events_ = 0;         // for the master's next read, in packet mode
-  size_t delivered_ = 0;  // how much of the screen the master can read
-  WaitQueue screen_changed_;
-  Ring<char, 16384> screen_;
+  size_t delivered_ = 0;  // how much of the output the master can read
+  WaitQueue output_ready_;
+  Ring<char, 16384> output_;
 };
 
 // It counts no references.
@@ -82,15 +82,15 @@ void PseudoTerminal::expire() { terminals[index()].store(nullptr, release); }
 Result<> PseudoTerminal::admit_file() {
   if (locked_) return Error(EIO);
   slave_files_++;
-  deserted_ = false;
+  slaves_closed_ = false;
   return {};
 }
 
 void PseudoTerminal::file_closed() {
   Holding holding(lock_);
-  deserted_ = --slave_files_ == 0;
-  if (!deserted_) return;
-  screen_changed_.wake_all();
+  slaves_closed_ = --slave_files_ == 0;
+  if (!slaves_closed_) return;
+  output_ready_.wake_all();
   input_drained_.wake_all();
 }
 
@@ -101,8 +101,8 @@ void PseudoTerminal::close_master() {
 }
 
 void PseudoTerminal::deliver_output() {
-  if (std::exchange(delivered_, screen_.size()) != screen_.size())
-    screen_changed_.wake_all(kInputReady);
+  if (std::exchange(delivered_, output_.size()) != output_.size())
+    output_ready_.wake_all(kInputReady);
 }
 
 Result<> PseudoTerminal::adapt(termios2& wanted, const termios2& old) {
@@ -124,7 +124,7 @@ void PseudoTerminal::report(u8 event) {
     if (event & pair) events_ &= ~pair;
   }
   events_ |= event;
-  if (!old) screen_changed_.wake_all(kInputReady | POLLPRI);
+  if (!old) output_ready_.wake_all(kInputReady | POLLPRI);
 }
 
 void PseudoTerminal::set_packet_mode(bool on) {
@@ -145,54 +145,54 @@ Result<long> PseudoTerminal::control_line(u32 request, u64) {
 }
 
 // In packet mode a read gives one byte of events, or else a zero and then data.
-Result<size_t> PseudoTerminal::take_screen(IoBuffer& to) {
+Result<size_t> PseudoTerminal::take_output(IoBuffer& to) {
   if (in_packet_mode_) TRY(to.put(&events_, sizeof events_));
   if (std::exchange(events_, 0)) return to.done();
   Result<> copied;
   while (copied && to.remaining() && delivered_) {
-    size_t count = std::min({to.remaining(), screen_.front_run().size(), delivered_});
-    if ((copied = to.put(screen_.front_run().data(), count)))
-      screen_.drop_front(count), delivered_ -= count;
+    size_t count = std::min({to.remaining(), output_.front_run().size(), delivered_});
+    if ((copied = to.put(output_.front_run().data(), count)))
+      output_.drop_front(count), delivered_ -= count;
   }
   output_drained_.wake_all(kOutputReady);
   return to.done_or(copied.error());
 }
 
-Result<size_t> PseudoTerminal::read_screen(File& master, IoBuffer& to) {
+Result<size_t> PseudoTerminal::read_output(File& master, IoBuffer& to) {
   Blocking blocking(master, to);
   while (to.remaining()) {
     if (Holding holding(lock_); delivered_ || events_) {
-      return take_screen(to);
-    } else if (deserted_) {
+      return take_output(to);
+    } else if (slaves_closed_) {
       return Error(EIO);
     }
-    TRY(blocking.until(screen_changed_, [&] { return poll_master(nullptr) & (POLLIN | POLLHUP); }));
+    TRY(blocking.until(output_ready_, [&] { return poll_master(nullptr) & (POLLIN | POLLHUP); }));
   }
   return 0;
 }
 
-Result<size_t> PseudoTerminal::type(File& master, IoBuffer& from) {
+Result<size_t> PseudoTerminal::write_input(File& master, IoBuffer& from) {
   Blocking blocking(master, from);
-  auto type_batch = [&]() -> Result<> {
+  auto input_batch = [&]() -> Result<> {
     char bytes[1024];
     size_t count = std::min(sizeof bytes, from.remaining());
     TRY(IoBuffer(from).get(bytes, count));
-    size_t taken = typing_suspended_ ? 0 : receive({bytes, count});
+    size_t taken = input_suspended_ ? 0 : receive({bytes, count});
     from.skip(taken);
     if (taken) return from.remaining() ? blocking.pause() : Result<>();
     return blocking.until(input_drained_, [&] { return poll_master(nullptr) & POLLOUT; });
   };
   while (from.remaining()) {
-    if (Result<> typed = type_batch(); !typed) return from.done_or(typed.error());
+    if (Result<> typed = input_batch(); !typed) return from.done_or(typed.error());
   }
   return from.done();
 }
 
 u32 PseudoTerminal::poll_master(Poller* poller) {
-  watch_both_ways(poller, screen_changed_, input_drained_);
+  watch_both_ways(poller, output_ready_, input_drained_);
   Holding holding(lock_);
   return (delivered_ ? kInputReady : 0) | (events_ ? kInputReady | POLLPRI : 0) |
-         (can_receive() && !typing_suspended_ ? kOutputReady : 0) | (deserted_ ? POLLHUP : 0);
+         (can_receive() && !input_suspended_ ? kOutputReady : 0) | (slaves_closed_ ? POLLHUP : 0);
 }
 
 // The master's input is the terminal's output, and the reverse.
@@ -200,7 +200,7 @@ Result<> PseudoTerminal::flush_master(u64 queues) {
   if (queues != TCIFLUSH && queues != TCOFLUSH && queues != TCIOFLUSH) return Error(EINVAL);
   Holding holding(lock_);
   if (queues != TCIFLUSH) discard_typing();
-  if (queues != TCOFLUSH) screen_.drop_front(std::exchange(delivered_, 0));
+  if (queues != TCOFLUSH) output_.drop_front(std::exchange(delivered_, 0));
   output_drained_.wake_all(kOutputReady);
   return {};
 }
@@ -211,7 +211,7 @@ Result<> PseudoTerminal::control_master_flow(u64 action) {
     return {};
   }
   if (action != TCOOFF && action != TCOON) return Error(EINVAL);
-  typing_suspended_ = action == TCOOFF;
+  input_suspended_ = action == TCOOFF;
   input_drained_.wake_all(kOutputReady);
   return {};
 }
@@ -254,8 +254,8 @@ class Master final : public File, public SlabAllocated<Master> {
       : File(flags, LastClose::kObserved), terminal_(terminal) {}
 
   const FileType& file_type() const override { return kTerminalFile; }
-  Result<size_t> read(IoBuffer& to) override { return terminal_->read_screen(*this, to); }
-  Result<size_t> write(IoBuffer& from) override { return terminal_->type(*this, from); }
+  Result<size_t> read(IoBuffer& to) override { return terminal_->read_output(*this, to); }
+  Result<size_t> write(IoBuffer& from) override { return terminal_->write_input(*this, from); }
   u32 poll(Poller* poller) override { return terminal_->poll_master(poller); }
   Result<long> ioctl(u32 request, u64 argument) override {
     return terminal_->control_master(*this, request, argument);
@@ -268,6 +268,7 @@ class Master final : public File, public SlabAllocated<Master> {
 };
 
 Result<Ref<File>> open_slave(u32 device, int flags) {
+  // Acquire: pairs with create().
   auto terminal = Ref<PseudoTerminal>::upgrade(terminals[minor_of(device)].load(acquire));
   if (!terminal) return Error(EIO);
   // The caller may have kept the node of an earlier terminal with this number.

@@ -4,7 +4,7 @@
 #include <linux/limits.h>
 
 #include "fs/vfs/changes.hh"
-#include "kernel/ipc/poll/limits.hh"
+
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
@@ -37,15 +37,15 @@ Result<Ref<Pipe>> Pipe::create() {
 void Pipe::join(const File& end) {
   auto join_side = [](Side& side) {
     side.files++, side.opens++;
-    side.acted.wake_all(0);
+    side.waiters.wake_all(0);
   };
   if (end.readable()) join_side(readers);
   if (end.writable()) join_side(writers);
 }
 
 void Pipe::leave(const File& end) {
-  if (end.readable() && --readers.files == 0) readers.acted.wake_all();
-  if (end.writable() && --writers.files == 0) writers.acted.wake_all();
+  if (end.readable() && --readers.files == 0) readers.waiters.wake_all();
+  if (end.writable() && --writers.files == 0) writers.waiters.wake_all();
   if (!node) return;
 
   // A FIFO that nobody has open forgets its contents.
@@ -63,28 +63,29 @@ PipeEnd::PipeEnd(Ref<Pipe> pipe, int flags)
 Result<> PipeEnd::await_other_side() {
   if (!opened_alone_) return {};
   Pipe::Side& other = readable() ? pipe_->writers : pipe_->readers;
-  return other.acted.wait([&] { return other.opens != *opened_alone_; });
+  return other.waiters.wait([&] { return other.opens != *opened_alone_; });
 }
 
-// Reading.
+// Reading. Here and in writing, the general path stays out of the flattened fast one.
 
 Result<bool> PipeEnd::await_data(Blocking& blocking) {
   Pipe& pipe = *pipe_;
-  auto has_data = [&] { return !pipe.stream.empty() && !pipe.lent.load(relaxed); };
+  auto has_data = [&] { return !pipe.stream.empty() && !pipe.is_splicing.load(relaxed); };
   auto has_ended = [&] { return pipe.writers.gone() && pipe.stream.empty(); };
   while (!has_data()) {
     if (has_ended()) return false;
-    TRY(blocking.until(pipe.writers.acted, [&] { return has_data() || has_ended(); }));
+    TRY(blocking.until(pipe.writers.waiters, [&] { return has_data() || has_ended(); }));
   }
   return true;
 }
 
-Result<> PipeEnd::take(IoBuffer& to) {
+Result<> PipeEnd::read_some(IoBuffer& to) {
   ByteStream::Reader reader(pipe_->stream);
-  if (pipe_->lent.load(relaxed)) return {};
+  if (pipe_->is_splicing.load(relaxed)) return {};
   AtExit commit([&] { reader.commit(); });
-  TRY(reader.copy_unmarked(to, to.remaining()));
-  if (!to.remaining()) return {};
+  size_t most = std::min(to.remaining(), ByteStream::kLargestCopy), stop = to.done() + most;
+  TRY(reader.copy_unmarked(to, most));
+  if (to.done() == stop) return {};
 
   // What does not fit of a packet is lost.
   std::span<const u8> packet = reader.front();
@@ -96,9 +97,10 @@ Result<> PipeEnd::take(IoBuffer& to) {
 
 [[gnu::flatten]] Result<size_t> PipeEnd::read(IoBuffer& to) {
   Pipe& pipe = *pipe_;
-  if (inode() || !pipe.stream.read_fast(to, [&] { return pipe.lent.load(relaxed); })) [[unlikely]]
+  if (inode() || !pipe.stream.read_fast(to, [&] { return pipe.is_splicing.load(relaxed); }))
+      [[unlikely]]
     return read_slowly(to);
-  pipe.readers.acted.wake_all(kOutputReady);
+  pipe.readers.waiters.wake_all(kOutputReady);
   return to.done();
 }
 
@@ -106,9 +108,14 @@ Result<> PipeEnd::take(IoBuffer& to) {
   if (!to.remaining()) return 0;
   Blocking blocking(*this, to);
   while (TRY(await_data(blocking))) {
-    Result<> taken = take(to);
+    Result<> taken = read_some(to);
+    for (size_t whole = ByteStream::kLargestCopy;
+         to.done() == whole && to.remaining() && blocking.pause();
+         whole += ByteStream::kLargestCopy) {
+      taken = read_some(to);
+    }
     if (taken && !to.done()) continue;  // another reader came first
-    pipe_->readers.acted.wake_all(kOutputReady);
+    pipe_->readers.waiters.wake_all(kOutputReady);
     if (inode()) note_access();
     return to.done_or(taken.error());
   }
@@ -120,15 +127,15 @@ Result<> PipeEnd::take(IoBuffer& to) {
 Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
   Pipe& pipe = *pipe_;
   auto can_go_on = [&] { return pipe.readers.gone() || pipe.stream.has_room(bytes); };
-  if (!can_go_on()) TRY(blocking.until(pipe.readers.acted, can_go_on));
+  if (!can_go_on()) TRY(blocking.until(pipe.readers.waiters, can_go_on));
   if (!pipe.readers.gone()) return {};
   send_signal(current_task(), SIGPIPE);
   return Error(EPIPE);
 }
 
-[[gnu::flatten]] Result<> PipeEnd::give(IoBuffer& from, u32 at_least) {
+[[gnu::flatten]] Result<> PipeEnd::write_some(IoBuffer& from, u32 at_least) {
   ByteStream::Writer writer(pipe_->stream);
-  u32 count = writer.room_for(from.remaining());
+  u32 count = writer.room_for(std::min(from.remaining(), ByteStream::kLargestCopy));
   if (count < at_least) return {};
   ByteStream::Mark mark = {.packet = (flags() & O_DIRECT) != 0};
   while (count) count -= TRY(writer.append(count, mark, from));
@@ -140,7 +147,7 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
   if (inode() || flags() & O_DIRECT || pipe.readers.gone() || !pipe.stream.write_fast(from))
       [[unlikely]]
     return write_slowly(from);
-  pipe.writers.acted.wake_all(kInputReady);
+  pipe.writers.waiters.wake_all(kInputReady);
   return from.done();
 }
 
@@ -153,8 +160,8 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
     // Going a page at a time keeps small writes whole, and a writer from waking for every byte.
     u32 piece = std::min<size_t>(from.remaining(), PIPE_BUF);
     if (!(outcome = await_room(blocking, piece))) break;
-    outcome = give(from, piece);
-    pipe_->writers.acted.wake_all(kInputReady);
+    outcome = write_some(from, piece);
+    pipe_->writers.waiters.wake_all(kInputReady);
     if (outcome && from.remaining()) outcome = blocking.pause();
   }
   if (inode() && from.done()) changes::note_contents(*inode());
@@ -167,12 +174,12 @@ u32 PipeEnd::poll(Poller* poller) {
   Pipe& pipe = *pipe_;
   u32 events = 0;
   if (readable()) {
-    if (poller) poller->watch(pipe.writers.acted);
+    if (poller) poller->watch(pipe.writers.waiters);
     if (pipe.writers.gone() && opened_alone_ != pipe.writers.opens.load()) events |= POLLHUP;
     if (!pipe.stream.empty()) events |= kInputReady;
   }
   if (writable()) {
-    if (poller) poller->watch(pipe.readers.acted);
+    if (poller) poller->watch(pipe.readers.waiters);
     if (pipe.readers.gone()) events |= POLLERR;
     if (pipe.stream.has_room(PIPE_BUF)) events |= kOutputReady;
   }
@@ -197,7 +204,7 @@ Result<long> PipeEnd::fcntl(int command, u64 argument) {
   if (capacity > kMostPrivilegedCapacity) return Error(ENOMEM);
   if (capacity < stream.size()) return Error(EBUSY);
   stream.set_capacity(capacity);
-  pipe_->readers.acted.wake_all(kOutputReady);
+  pipe_->readers.waiters.wake_all(kOutputReady);
   return capacity;
 }
 

@@ -9,17 +9,21 @@
 #include "kernel/ipc/stream/byte_stream.hh"
 #include "kernel/ipc/wait/blocking.hh"
 
+// The most that an ordinary user may ask for, as on Linux.
+inline constexpr u32 kMostPipeCapacity = 1 << 20;
+
 class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
  public:
   static constexpr u32 kDefaultCapacity = 16 * kPageSize;
 
   // The readers or the writers.
   struct alignas(kCacheLine) Side {
+    // Acquire: pairs with leave(), so that all that the side wrote is visible.
     bool gone() const { return files.load(acquire) == 0; }
 
     std::atomic<u32> files = 0;
     std::atomic<u32> opens = 0;  // ever
-    WaitQueue acted;             // where the other side waits for this one
+    WaitQueue waiters;           // where the other side waits for this one
   };
 
   static Result<Ref<Pipe>> create();
@@ -39,7 +43,7 @@ class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
 
   Side readers, writers;
   // A splice has taken a copy of the first bytes, and other readers must wait for it.
-  alignas(kCacheLine) std::atomic<bool> lent = false;
+  alignas(kCacheLine) std::atomic<bool> is_splicing = false;
   ByteStream stream{kDefaultCapacity};
 };
 
@@ -71,8 +75,8 @@ class PipeEnd final : public File, public SlabAllocated<PipeEnd> {
   void closed() override { pipe_->leave(*this); }
   Result<size_t> read_slowly(IoBuffer& to);
   Result<size_t> write_slowly(IoBuffer& from);
-  Result<> take(IoBuffer& to);
-  Result<> give(IoBuffer& from, u32 at_least);
+  Result<> read_some(IoBuffer& to);
+  Result<> write_some(IoBuffer& from, u32 at_least);
 
   alignas(kCacheLine) Ref<Pipe> pipe_;  // away from the count of descriptors
   // The other side's count of opens, if that side was absent when this end was opened.

@@ -207,7 +207,7 @@ Result<> print_segments(TextSink& text) {
   text.append(
       "       key      shmid perms                  size  cpid  lpid nattch   uid   gid  cuid  cgid"
       "      atime      dtime      ctime                   rss                  swap\n");
-  segments.for_each([&](Segment& segment) {
+  segments.for_each_slowly([&](Segment& segment) {
     Tally* tally = tally_of(&segment);
     if (!tally || (segment.removed() && tally->attachments == 0)) return;
     shmid64_ds status = segment.status_with(tally->attachments);

@@ -45,6 +45,7 @@ Error refuse_second_name(std::string_view path) {
 
 // Each type of socket has abstract names of its own.
 UnixSock* UnixSock::find_abstract(std::span<const u8> name, int type) {
+  // Acquire: these pair with claim_abstract_name() and unbind().
   UnixSock* sock = bucket_for(name).first.load(acquire);
   while (sock && !(sock->type == type && std::ranges::equal(sock->name_.bytes(), name))) {
     sock = sock->next_abstract_.load(acquire);
@@ -60,6 +61,7 @@ Result<> UnixSock::check_address(const SocketAddress& address) {
 
 Result<Borrowed<UnixSock>> UnixSock::find(const SocketAddress& address, int type) {
   std::string_view path = TRY(path_in(address));
+  // Acquire: pairs with the making of the node.
   UnixSock* sock = path.empty()
                        ? find_abstract(address.bytes(), type)
                        : static_cast<UnixSock*>(
