@@ -32,6 +32,8 @@ class ConsoleTerminal final : public Terminal {
  private:
   void append(std::string_view text) override { console::write(text); }
   size_t output_room() const override { return console::room(); }
+  size_t output_queued() const override { return console::bytes_queued(); }
+  Result<> drain_output() override { return console::drain(); }
   void discard_output() override { console::discard(); }
   // Short enough that an emulator's port takes it all at once.
   size_t write_batch() const override { return 256; }
