@@ -66,9 +66,3 @@ bool __wrap_copy_user_bytes(void* to, const void* from, size_t size) {
   return __real_copy_user_bytes(to, from, size);
 }
 }
-
-namespace std {
-void __glibcxx_assert_fail(const char*, int, const char*, const char* condition) noexcept {
-  panic("undefined behaviour: the standard library needs %s", condition);
-}
-}  // namespace std

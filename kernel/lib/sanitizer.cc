@@ -47,3 +47,9 @@ UNDEFINED(missing_return, "no value returned")
 u64 __stack_chk_guard = 0x5afe'57ac'0000'0aff;
 void __stack_chk_fail() { panic("write out of bounds, on the stack"); }
 }
+
+namespace std {
+void __glibcxx_assert_fail(const char*, int, const char*, const char* condition) noexcept {
+  panic("undefined behaviour: the standard library needs %s", condition);
+}
+}  // namespace std
