@@ -151,13 +151,7 @@ REPEATABLE_SYSCALL(memfd_create, UserString string, unsigned flags) {
 REPEATABLE_SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   if (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) || first > last) return Error(EINVAL);
   if (flags & CLOSE_RANGE_UNSHARE && !task.fds().unique()) task.fd_table = TRY(task.fds().copy());
-  FdTable& table = task.fds();
-  for (auto fd = table.next_open(first); fd && static_cast<unsigned>(*fd) <= last;
-       fd = table.next_open(*fd + 1)) {
-    // Another thread may have closed it meanwhile.
-    static_cast<void>(flags & CLOSE_RANGE_CLOEXEC ? table.set_close_on_exec(*fd, true)
-                                                  : table.close(*fd));
-  }
+  task.fds().close_range(first, last, flags & CLOSE_RANGE_CLOEXEC);
   return 0;
 }
 

@@ -38,20 +38,16 @@ FdTable::Group::~Group() {
   }
 }
 
-FdTable::~FdTable() {
-  Groups* groups = groups_.load(relaxed);
-  if (!groups) return;
-  for (Group* group : *groups) delete group;
-  free_object(groups);
-}
-
-// Calls visit(Place) for the first slot of each page.
-void FdTable::for_each_page(auto visit) const {
-  for (unsigned index = 0; index < group_count_.load(acquire); index++) {
+// Calls visit(Place) for the first slot of each page, in the groups that hold these descriptors.
+// Beyond the first group, it has safe points.
+void FdTable::for_each_page(auto visit, unsigned first, unsigned last) const {
+  for (unsigned index = first / kGroupSlots;
+       index < group_count_.load(relaxed) && index <= last / kGroupSlots; index++) {
     Group* group = group_of(index * kGroupSlots);
     for (unsigned page = 0; group && page < kGroupPages; page++) {
       if (Slot* slots = group->pages[page].load(acquire)) {
         visit(Place{group, slots, index * kGroupSlots + page * kPageSlots});
+        if (index > 0) yield_point();
       }
     }
   }
@@ -59,33 +55,56 @@ void FdTable::for_each_page(auto visit) const {
 
 // Calls visit(fd, Slot&, word) for each slot that is not empty. Most are, so it tests eight at
 // once.
-void FdTable::for_each_used(auto visit) const {
+void FdTable::for_each_used(auto visit, auto... bounds) const {
   constexpr unsigned kAtOnce = 8;
-  for_each_page([&](Place place) {
-    for (Slot* end = place.slot + kPageSlots; place.slot < end;
-         place.slot += kAtOnce, place.fd += kAtOnce) {
-      u64 any = 0;
+  for_each_page(
+      [&](Place place) {
+        for (Slot* end = place.slot + kPageSlots; place.slot < end;
+             place.slot += kAtOnce, place.fd += kAtOnce) {
+          u64 any = 0;
 #pragma GCC unroll 8
-      for (unsigned i = 0; i < kAtOnce; i++) any |= place.slot[i].word.load(relaxed);
-      for (unsigned i = 0; any && i < kAtOnce; i++) {
-        if (u64 word = place.slot[i].word.load(acquire)) visit(place.fd + i, place.slot[i], word);
-      }
-    }
-  });
+          for (unsigned i = 0; i < kAtOnce; i++) any |= place.slot[i].word.load(relaxed);
+          for (unsigned i = 0; any && i < kAtOnce; i++) {
+            if (u64 word = place.slot[i].word.load(acquire))
+              visit(place.fd + i, place.slot[i], word);
+          }
+        }
+      },
+      bounds...);
+}
+
+// It leaves zeros, so that the page need not be cleared for its next use.
+void FdTable::close_for_ever(Slot& slot, u64 word) {
+  slot.word.store(0, relaxed);
+  slot.history.store(0, relaxed);
+  if (File* file = file_in(word)) file->unref();
 }
 
 [[gnu::flatten]] void FdTable::expire() {
-  for_each_used([](unsigned, Slot& slot, u64 word) {
-    slot.word.store(0, relaxed);
-    slot.history.store(0, relaxed);
-    if (File* file = file_in(word)) file->unref();
-  });
+  for_each_used([](unsigned, Slot& slot, u64 word) { close_for_ever(slot, word); }, 0, 0);
+  if (is_large()) groups_.exchange(nullptr)->queue();
+}
+
+void FdTable::Groups::run() {
+  for (Group* group : *this) {
+    if (!group) continue;
+    for (Slot* page : group->pages) {
+      for (Slot& slot : std::span(page, page ? kPageSlots : 0))
+        close_for_ever(slot, slot.word.load(relaxed));
+      yield_point();
+    }
+  }
+  await_grace_period();  // for those who have borrowed the table
+  for (Group* group : *this) {
+    if (group) delete group, yield_point();
+  }
+  free_object(this);
 }
 
 [[gnu::noinline]] Result<> FdTable::extend(unsigned fd) {
   if (!group_of(fd)) {
     if (!groups_.load(acquire)) {
-      auto* groups = ::new (TRY(or_no_memory(allocate_bytes(sizeof(Groups))))) Groups{};
+      auto* groups = ::new (TRY(or_no_memory(allocate_bytes(sizeof(Groups))))) Groups();
       if (!publish(groups_, groups)) free_object(groups);
     }
     unsigned index = fd / kGroupSlots;
@@ -308,6 +327,15 @@ std::optional<int> FdTable::next_open(unsigned from) const {
     }
   }
   return std::nullopt;
+}
+
+// Another thread may have closed any of them meanwhile.
+void FdTable::close_range(unsigned first, unsigned last, bool only_on_exec) {
+  auto visit = [=, this](unsigned fd, Slot&, u64) {
+    if (fd >= first && fd <= last)
+      static_cast<void>(only_on_exec ? set_close_on_exec(fd, true) : close(fd));
+  };
+  for_each_used(visit, first, last);
 }
 
 void FdTable::close_on_exec() {

@@ -20,6 +20,7 @@
 
 #include "fs/vfs/file.hh"
 #include "kernel/lib/hook.hh"
+#include "kernel/sched/work.hh"
 
 class FdReservation;
 class FdTable;
@@ -32,12 +33,16 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   static constexpr unsigned kMaxDescriptors = 1 << 20;
 
   static Result<Ref<FdTable>> create();
+  // These four have safe points if the table is large.
   // For fork and unshare.
   Result<Ref<FdTable>> copy() const;
   // For spawn and execve: only what survives an exec. Opening and closing close-on-exec
   // descriptors writes nothing that this reads.
   Result<Ref<FdTable>> copy_inheritable() const;
   void close_on_exec();
+  void close_range(unsigned first, unsigned last, bool only_on_exec);
+  // The last reference to a large table leaves most of its descriptors to deferred work.
+  bool is_large() const { return groups_.load(relaxed); }
   // Before a second task is given the table.
   void share() {
     if (!shared_) shared_ = true;
@@ -122,7 +127,9 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     FullMarks* full_groups = nullptr;  // those with its bit; the first group has none
     ~Group();
   };
-  struct Groups : std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots> {
+  // All but the first. As work, they close their descriptors and free themselves.
+  struct Groups final : std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots>, Work {
+    void run() override;
     alignas(kCacheLine) std::array<FullMarks, kMaxDescriptors / kGroupSlots / 64> full;
   };
 
@@ -143,7 +150,7 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   };
 
   FdTable() : Refcounted(Mode::kEager) {}
-  ~FdTable() override;
+  ~FdTable() override = default;
   void expire() override;
 
   Group* group_of(unsigned fd) const {
@@ -170,8 +177,9 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   Result<Place> find_free_further(unsigned from, unsigned limit, auto& digest);
   Result<Place> find_lowest_among_threads(unsigned from, unsigned limit);
   Result<Place> claim_lowest(unsigned from, unsigned limit, bool exactly);
-  void for_each_page(auto visit) const;
-  void for_each_used(auto visit) const;
+  void for_each_page(auto visit, unsigned first = 0, unsigned last = kMaxDescriptors) const;
+  void for_each_used(auto visit, auto... bounds) const;
+  static void close_for_ever(Slot& slot, u64 word);
   static Result<Ref<FdTable>> create_from(auto for_each);
   void drop(File& file) const;
 

@@ -215,6 +215,7 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
         TRY(this->start());
         buckets = first_buckets();
       }
+      if (is_stale(*buckets, name.hash())) continue;
       Position position = {buckets, &buckets->of(name.hash())};
       position.bucket->lock.lock();
       buckets->mark_in_use(name.hash());

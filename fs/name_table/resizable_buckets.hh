@@ -21,7 +21,7 @@ class ResizableBuckets : Pinned {
   // If there is no entry, makes sure that there never is one again.
   bool close_if_empty() {
     for (; !has_entry(); relax()) {
-      if (try_to_close()) return true;
+      if (is_unused() && try_to_close()) return true;
     }
     return false;
   }
@@ -134,6 +134,12 @@ class ResizableBuckets : Pinned {
     });
   }
 
+  bool is_unused() const {
+    return all_parts([](Buckets& part, size_t first, size_t end) {
+      return part.next_in_use(first, end) == end;
+    });
+  }
+
   // Making every bucket stale keeps new writers out. It fails if it finds an entry, or a writer
   // that came earlier, which may be waiting for a second bucket.
   bool try_to_close() {
@@ -144,11 +150,8 @@ class ResizableBuckets : Pinned {
         buckets->stale_below.store(old_end);
         if (successor) successor->stale_below.store(new_end);
       };
-      auto is_unused = [](Buckets& part, size_t first, size_t end) {
-        return part.next_in_use(first, end) == end;
-      };
       make_stale_below(kEndOfHashes, kEndOfHashes);
-      if (!all_parts(is_unused)) {
+      if (!is_unused()) {
         make_stale_below(buckets->moved_below.load(relaxed), 0);
         return false;
       }

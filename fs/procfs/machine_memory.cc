@@ -10,7 +10,7 @@ namespace {
 // In pages.
 struct Census {
   Census() {
-    for_each_process([&](Process& process) {
+    for_each_process_slowly([&](Process& process) {
       Borrowed<Task> thread = process.any_thread();
       const AddressSpace* space = thread ? thread->address_space.get() : nullptr;
       if (!space) return;

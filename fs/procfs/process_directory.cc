@@ -25,7 +25,7 @@ Result<> print_from_root(TextSink& text, const Subject& subject) {
 }
 
 void print_children(TextSink& text, const Subject& subject) {
-  for_each_process([&](Process& process) {
+  for_each_process_slowly([&](Process& process) {
     if (process.parent_thread.load(relaxed) == subject.task) text.print("%d ", process.pid());
   });
 }

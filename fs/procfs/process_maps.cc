@@ -52,7 +52,7 @@ struct Figures {
   u64 anonymous_share = 0, file_share = 0, shmem_share = 0, locked_share = 0;
 
   void add(AddressSpace& space, const Region& region) {
-    AddressSpace::Residency found = residency_of(space, region.range);
+    AddressSpace::Residency found = space.residency(region.range);
     // A file's pages do not count their users, so its mappings stand in for them.
     u64 middle = region.mapping.first_index + region.range.size() / 2;
     u64 users =

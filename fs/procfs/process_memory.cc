@@ -38,7 +38,7 @@ struct Kinds {
       } else if (mapping.protection & PROT_EXEC) {
         executable += pages;
       }
-      if (region.is_shmem()) resident_shmem += residency_of(space, region.range).file;
+      if (region.is_shmem()) resident_shmem += space.residency(region.range).file;
     });
   }
   u64 stack = 0, data = 0, executable = 0, resident_shmem = 0;

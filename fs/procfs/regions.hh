@@ -19,7 +19,6 @@ struct Region {
 
 // The caller of these has a reference to the space.
 std::optional<Region> next_region(AddressSpace& space, u64 from);
-AddressSpace::Residency residency_of(AddressSpace& space, Range range);
 
 void for_each_region(AddressSpace& space, auto visit) {
   for (u64 page = kUserPages.first; std::optional<Region> region = next_region(space, page);) {

@@ -28,6 +28,19 @@ inline constexpr u64 kStaleWord = 0xa11c'0de5'7a1e'b17e;
 
 Result<abel_census> census(unsigned kind);
 
+// A stretch is what a core runs between two safe points.
+void begin_stretch();
+// Panics if the stretch has grown too long.
+void check_stretch();
+// The first system call ends the boot, which is exempt.
+void start_timing_stretches();
+// A checker's own work, which does not count. It checks the stretch so far.
+class Untimed : Pinned {
+ public:
+  Untimed();
+  ~Untimed();
+};
+
 void expect_no_locks(const char* when);
 // Notes that a page fault could happen under the locks now held.
 void may_fault();

@@ -36,6 +36,7 @@ void fill_with_stale_words(void* memory, size_t size) {
 }  // namespace
 
 static void on_check_access(const void* memory, size_t size, const char* verb) {
+  Untimed untimed;
   const u8* bad = first_poisoned(memory, size);
   if (!bad) return;
   bool freed = shadow_of(bad) == kFreePage || shadow_of(bad) == kFreeObject;
@@ -46,12 +47,14 @@ static void on_check_access(const void* memory, size_t size, const char* verb) {
 }
 
 static void on_pages_allocated(void* first, size_t count, bool stale) {
+  Untimed untimed;
   allow(first, count * kPageSize);
   loose_pages() += static_cast<long>(count);
   if (stale) fill_with_stale_words(first, count * kPageSize);
 }
 
 static void on_pages_freed(void* first, size_t count) {
+  Untimed untimed;
   if (shadow_of(first) == kFreePage) report("freed twice", first);
   bool was_slab = shadow_of(first) != 0;
   if (!was_slab) loose_pages() -= static_cast<long>(count);
@@ -61,11 +64,13 @@ static void on_pages_freed(void* first, size_t count) {
 static void on_kind_registered(unsigned kind, std::string_view type) { kinds[kind].type = type; }
 
 static void on_slab_made(void* page) {
+  Untimed untimed;
   poison(page, kPageSize, kRedZonePoison);
   loose_pages()--;
 }
 
 static void on_object_allocated(void* object, size_t size, unsigned kind) {
+  Untimed untimed;
   poison(object, round_up(std::max(size, size_t{1}), kCacheLine), kRedZonePoison);
   allow(object, size);
   fill_with_stale_words(object, size);
@@ -73,6 +78,7 @@ static void on_object_allocated(void* object, size_t size, unsigned kind) {
 }
 
 static void on_object_freed(void* object, size_t slot_size, unsigned kind) {
+  Untimed untimed;
   if (shadow_of(object) == kFreeObject) report("freed twice", object);
   poison(object, slot_size, kFreeObject);
   kinds[kind].live--;

@@ -26,7 +26,10 @@ long make_call(const TrapFrame& frame) {
   if (chosen) failure.in_call.store(failure.waiting.exchange(nullptr));
   // A call that never returned may have left the address of a task that is now this one.
   if (!chosen && failure.in_call.load() == task) failure.in_call.store(nullptr);
+  start_timing_stretches();
+  begin_stretch();
   long result = calls[frame.code](frame);
+  check_stretch();
   if (chosen) failure.in_call.store(nullptr);
   expect_no_locks("returning");
   return result;
@@ -74,6 +77,7 @@ static bool on_allocation_fails() {
 
 // Most pauses are short, and a few are long enough for another core to make a whole call.
 static void on_perhaps_delay() {
+  Untimed untimed;
   constexpr unsigned kLongestPauseBits = 19;  // in cycles
   unsigned odds = delay_odds.load(relaxed);
   if (odds == 0) return;

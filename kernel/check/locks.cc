@@ -131,6 +131,7 @@ PER_CORE PerCore<Spin> spin;
 }  // namespace
 
 static void on_locking(LockClass& lock) {
+  Untimed untimed;
   perhaps_delay();
   Site site = static_cast<const u8*>(__builtin_return_address(0)) - text_start;
   std::atomic_ref named(lock);
@@ -146,6 +147,7 @@ static void on_locking(LockClass& lock) {
 }
 
 static void on_unlocking(LockClass& lock) {
+  Untimed untimed;
   Held& own = *held;
   for (size_t at = own.depth; at-- > 0;) {
     if (order.find(own.runs[at].named) != order.find(lock)) continue;
@@ -163,7 +165,11 @@ void expect_no_locks(const char* when) {
     panic("%s with a lock, taken at\n  %p", when, text_start + held->runs[0].site);
 }
 
-static void on_safe_point() { expect_no_locks("sleeping"); }
+static void on_safe_point() {
+  expect_no_locks("sleeping");
+  check_stretch();
+  begin_stretch();
+}
 
 // Taking the address space's lock once, under each class, is enough to put the two in order.
 void may_fault() {
@@ -190,6 +196,7 @@ void watch_locks() {
   unlocking = on_unlocking;
   spinning = on_spinning;
   safe_point = on_safe_point;
+  entered_kernel = begin_stretch;
 }
 
 }  // namespace checker

@@ -117,6 +117,13 @@ constexpr std::array kMistakes = {
               return object->value;
             }),
     MISTAKE("leak", { return TRY(specimen())->value; }),
+    // Only a counted run sees this one.
+    MISTAKE("long-stretch",
+            {
+              for (int turn = 0; turn < 300'000; turn++) turn = hidden(turn);
+              yield_point();
+              return 0;
+            }),
     // For fault injection: these two are right unless an allocation fails.
     MISTAKE("leak-on-failure",
             {

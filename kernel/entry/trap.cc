@@ -19,6 +19,8 @@ long take_no_shortcut(const TrapFrame& frame);
 
 namespace {
 
+bool is_idle() { return running_thread.get() && current_thread().kind == Thread::Kind::kIdle; }
+
 void page_fault(TrapFrame& frame) {
   count_event(Event::kPageFault);
   u64 address;
@@ -65,6 +67,7 @@ void step_over_halt(TrapFrame& frame) {
 
 extern "C" [[gnu::used]] void handle_trap(TrapFrame& frame) {
   constexpr u64 kExceptions = 32;
+  if (kSanitized && (frame.from_user() || is_idle())) checker::entered_kernel();
   if (frame.vector == kPageFaultVector) return page_fault(frame);
   if (frame.vector < kExceptions) return exception(frame);
   interrupt(frame);

@@ -8,7 +8,7 @@ namespace {
 
 bool any_thread_that(auto test) {
   bool found = false;
-  for_each_process([&](Process& process) {
+  for_each_process_slowly([&](Process& process) {
     if (Borrowed<Task> thread = process.any_thread(); thread && !found) found = test(*thread);
   });
   return found;

@@ -14,7 +14,7 @@ constexpr std::array<u8, kPageSize> kZeros{};
 // The first page of a position-independent program.
 u64 program_base(bool is_random) {
   constexpr u64 kLowest = 0x5500'0000'0000, kStep = 2 << 20, kPlaces = 1 << 21;
-  return (kLowest + layout_dice(is_random) % kPlaces * kStep) >> kPageShift;
+  return (kLowest + aslr_random(is_random) % kPlaces * kStep) >> kPageShift;
 }
 
 Result<elf64_hdr> read_header(const Executable& file) {

@@ -43,11 +43,13 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   }
   task.note_memory();
   finish_with_space(task);
+  bool leaves_work = task.space().unique() && task.space().is_slow_to_free();
   AddressSpace::deactivate();
   install_program(task, std::move(program), where.path.empty() ? where.public_name : where.path);
   task.space().activate();
   task.context.load_segment_bases();
   fpu::restore(fpu::initial_state());
+  if (leaves_work) flush_own_work();
   request_attention();
   return 0;
 }

@@ -156,8 +156,8 @@ Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::st
                      const ElfImage& image, u64 interpreter_base, u64 limit) {
   constexpr u64 kLeaf = RadixArray<PageState>::kFanOut, kLargestGap = kPageSize / 2;
   AddressSpace& space = *program.space;
-  u64 dice = layout_dice(space.image.is_random);
-  space.image.stack_end -= round_down(dice % (kStackPages.size() / 2), kLeaf) + kVdsoPages;
+  u64 noise = aslr_random(space.image.is_random);
+  space.image.stack_end -= round_down(noise % (kStackPages.size() / 2), kLeaf) + kVdsoPages;
 
   const std::array<u64, 3> extras = {random_word(), random_word(), load_unaligned<u64>("x86_64\0")};
   constexpr size_t kAuxiliaryCount = 21;
@@ -166,7 +166,7 @@ Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::st
   size_t words = 1 + count + 2 + 2 * kAuxiliaryCount;
   u64 top = space.image.stack_end << kPageShift, strings = top - sizeof(u64) - text.size();
   program.stack_pointer =
-      round_down(strings - (dice >> 32) % kLargestGap - words * sizeof(u64) - sizeof extras, 16);
+      round_down(strings - (noise >> 32) % kLargestGap - words * sizeof(u64) - sizeof extras, 16);
 
   TRY(map_stack(space, top - program.stack_pointer, limit, image.executable_stack));
   TRY(space.write(strings, {reinterpret_cast<const u8*>(text.data()), text.size()}));
@@ -242,7 +242,7 @@ Result<LoadedProgram> load_program(const Task& task, Executable found, const Pro
   if (!image.code.empty()) program.space->image.code = image.code;
   program.space->image.data = image.data;
   constexpr u64 kHeapPlaces = 256;
-  u64 heap_gap = layout_dice(random == Randomization::kAll) % kHeapPlaces;
+  u64 heap_gap = aslr_random(random == Randomization::kAll) % kHeapPlaces;
   program.space->start_heap(image.end + heap_gap * kPageSize);
 
   u64 interpreter_base = 0;

@@ -51,6 +51,8 @@ inline void (*locking)(LockClass& lock);
 inline void (*unlocking)(LockClass& lock);
 inline void (*spinning)();
 inline void (*safe_point)();
+// The core comes from user mode, or from being idle.
+inline void (*entered_kernel)();
 
 using Call = long (*)(const TrapFrame&);
 // Returns what to put in the call table.

@@ -170,10 +170,20 @@ void finish_with_space(Task& task) {
   std::exchange(task.vfork_done, nullptr)->complete();
 }
 
+// A process's memory is free by the time that its parent hears of its end.
+static void free_large_space(Task& task) {
+  if (!task.address_space || !task.space().is_slow_to_free()) return;
+  AddressSpace::deactivate();
+  task.address_space = nullptr;
+  flush_own_work();
+}
+
 void exit_thread(Task& task, int status) {
   task.exiting.store(true);
   release_signals(task);
+  bool leaves_work = task.fds().is_large() && task.fds().unique();
   task.fd_table = nullptr;
+  if (leaves_work) flush_own_work();
   task.fs_context = nullptr;
   thread_exit_hooks.call(task);
   // Until its robust locks are marked, whoever wants one must still find its owner.
@@ -182,7 +192,10 @@ void exit_thread(Task& task, int status) {
   // pthread_join returns once the word is clear, and the thread should be gone by then.
   std::optional<int> process_status = leave_process(task, status);
   finish_with_space(task);
-  if (process_status) end_process(task, *process_status);
+  if (process_status) {
+    free_large_space(task);
+    end_process(task, *process_status);
+  }
   switch_after_exit();
 }
 

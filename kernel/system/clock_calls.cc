@@ -23,7 +23,7 @@ Result<> set_time(const Task& task, Nanoseconds now) {
   if (now < monotonic_now()) return Error(EINVAL);
   set_wall_clock(now);
   // Sleepers and timers keep no list for this rare event, so everyone looks again.
-  for_each_process([](Process& process) {
+  for_each_process_slowly([](Process& process) {
     process.for_each_thread([](Task& thread) { wake(thread); });
     if (ProcessTimers* timers = ProcessTimers::find(process)) timers->follow_wall_clock();
   });

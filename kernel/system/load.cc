@@ -41,6 +41,6 @@ unsigned count_runnable_tasks() {
 
 unsigned count_tasks() {
   unsigned count = 0;
-  for_each_process([&](Process& process) { count += process.threads.lock()->count; });
+  for_each_process_slowly([&](Process& process) { count += process.threads.lock()->count; });
   return count;
 }

@@ -1,6 +1,7 @@
 #include "kernel/task/pid.hh"
 
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/sched/pacer.hh"
 #include "kernel/sync/spinlock.hh"
 
 class alignas(kCacheLine) PidTable {
@@ -47,12 +48,13 @@ class alignas(kCacheLine) PidTable {
     return nullptr;
   }
 
-  void for_each(auto visit) {
+  // Keeps no pointer across a visit: it goes through each chain in the order of the numbers.
+  void for_each_process(auto visit) {
     if (count_.load(relaxed) == 0) return;
     for (size_t word = 0; word < in_use_.size(); word++) {
       for (unsigned bit : SetBits(in_use_[word].load(relaxed))) {
-        PidEntry* entry = chains_[word * 64 + bit].load(acquire);
-        for (; entry; entry = entry->next_.load(acquire)) visit(*entry);
+        for (int number = 0; Process* process = next_process(chains_[word * 64 + bit], number);)
+          visit(*process);
       }
     }
   }
@@ -62,6 +64,18 @@ class alignas(kCacheLine) PidTable {
 
   static unsigned index_of(unsigned number) { return number / core_count() % kChains; }
   std::atomic<PidEntry*>& chain(int number) { return chains_[index_of(number)]; }
+
+  // The chain's process with the least number above this one, which it updates.
+  // Acquire: pairs with link(), and with the publishing of the process.
+  static Process* next_process(const std::atomic<PidEntry*>& chain, int& number) {
+    Process* found = nullptr;
+    int above = number;
+    for (PidEntry* entry = chain.load(acquire); entry; entry = entry->next_.load(acquire)) {
+      if (entry->number_ <= above || (found && entry->number_ >= number)) continue;
+      if (Process* process = entry->process.load(acquire)) found = process, number = entry->number_;
+    }
+    return found;
+  }
 
   void link(PidEntry& entry, int number) {
     entry.number_ = number;
@@ -122,9 +136,16 @@ PidHistory pid_history() {
 }
 
 void for_each_process(void (*visit)(Process&, void*), void* context) {
+  for (unsigned core = 0; core < core_count(); core++)
+    tables.on(core).for_each_process([&](Process& process) { visit(process, context); });
+}
+
+void for_each_process_slowly(void (*visit)(Process&, void*), void* context) {
+  Pacer pacer(32);
   for (unsigned core = 0; core < core_count(); core++) {
-    tables.on(core).for_each([&](PidEntry& entry) {
-      if (Process* process = entry.process.load(acquire)) visit(*process, context);
+    tables.on(core).for_each_process([&](Process& process) {
+      visit(process, context);
+      pacer.step();
     });
   }
 }

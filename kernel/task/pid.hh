@@ -54,3 +54,12 @@ void for_each_process(Visit visit) {
   for_each_process([](Process& process, void* self) { (*static_cast<Visit*>(self))(process); },
                    &visit);
 }
+
+// The same with safe points, for a caller that can sleep. `visit` borrows the process, and may have
+// safe points too. A process that exists throughout is visited exactly once.
+void for_each_process_slowly(void (*visit)(Process&, void*), void* context);
+template <class Visit>
+void for_each_process_slowly(Visit visit) {
+  for_each_process_slowly(
+      [](Process& process, void* self) { (*static_cast<Visit*>(self))(process); }, &visit);
+}

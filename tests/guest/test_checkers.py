@@ -11,6 +11,7 @@ from abel.fuzz import crashes
 pytestmark = pytest.mark.abel
 
 SANITIZED = qemu.Machine(memory_mib=128, sanitized=True)
+COUNTED = qemu.Machine(memory_mib=512, sanitized=True, icount=True, timeout=600)
 
 REPORTS = {
     "use-after-free": r"read after free: .*Specimen",
@@ -29,20 +30,21 @@ REPORTS = {
     "sleep-with-borrow": "a borrowed pointer outlived a safe point",
     "leak": r"leaked: 1 of .*Specimen",
 }
+REPORTS_WHEN_COUNTED = {"long-stretch": r"no safe point for \d+ instructions(.|\n)*planted.cc"}
 REPORTS_AFTER_A_FAILURE = {
     "leak-on-failure": r"leaked: 1 of .*Specimen",
     "half-done": "failed, but changed identity",
 }
 
 
-def finding_from(mistake, *, inject=False):
+def finding_from(mistake, *, inject=False, machine=SANITIZED):
     program = [f'check ABEL_CHECK_PLANT "{mistake}" OUT']
-    return crashes.run_batch(SANITIZED, [program], inject=inject).finding
+    return crashes.run_batch(machine, [program], inject=inject).finding
 
 
 def test_every_planted_mistake_is_tried():
     planted = re.findall(r'MISTAKE\(\s*"(.*?)"', (ROOT / "kernel/check/planted.cc").read_text())
-    assert planted == [*REPORTS, *REPORTS_AFTER_A_FAILURE]
+    assert planted == [*REPORTS, *REPORTS_WHEN_COUNTED, *REPORTS_AFTER_A_FAILURE]
 
 
 @pytest.mark.parametrize("mistake", REPORTS)
@@ -55,6 +57,17 @@ def test_mistake_is_caught(mistake):
 def test_mistake_is_caught_only_by_injection(mistake):
     assert finding_from(mistake) is None
     assert re.search(REPORTS_AFTER_A_FAILURE[mistake], finding_from(mistake, inject=True).report)
+
+
+@pytest.mark.parametrize("mistake", REPORTS_WHEN_COUNTED)
+def test_mistake_is_caught_only_when_counted(mistake):
+    assert finding_from(mistake) is None
+    report = finding_from(mistake, machine=COUNTED).report
+    assert re.search(REPORTS_WHEN_COUNTED[mistake], report), report
+
+
+def test_large_calls_have_safe_points():
+    qemu.run(COUNTED, ["guesttest", "large_calls"]).check()
 
 
 @pytest.mark.alone

@@ -15,6 +15,9 @@ namespace {
 
 struct File {};
 using Table = NameTable<File>;
+// It changes size eight buckets at a time, and so is usually in the middle of that.
+using SlowTable =
+    NameTable<File, NameTableSizes{.segment_bits = 1, .step_bits = 3, .unmarked_bits = 4}>;
 using enum Table::Displaced;
 
 std::array<File, 64> files;
@@ -32,7 +35,7 @@ Name name(u64 number) {
 }
 
 // Reads a few entries at a time, as getdents does.
-std::map<std::string, File*> list(const Table& table) {
+std::map<std::string, File*> list(const auto& table) {
   std::map<std::string, File*> seen;
   for (u64 cursor = 0, before = 1; cursor != before; epoch::pass()) {
     before = cursor;
@@ -47,7 +50,9 @@ std::map<std::string, File*> list(const Table& table) {
 }
 
 // One core's random changes to names of its own, in tables that other cores may share.
+template <class Table>
 void churn(std::array<Table, 2>& tables, u64 first_name, u64 name_count) {
+  constexpr auto kExchanged = Table::Displaced::kExchanged, kDropped = Table::Displaced::kDropped;
   std::map<std::pair<u64, u64>, File*> model;
   auto pick = [&] { return std::pair(random_below(2), first_name + random_below(name_count)); };
   for (int step = 0; step < 10000; step++) {
@@ -74,6 +79,7 @@ void churn(std::array<Table, 2>& tables, u64 first_name, u64 name_count) {
       if (!error) other = std::exchange(file, displaced == kExchanged ? other : nullptr);
     }
     if (one_in(8)) epoch::pass();
+    if (one_in(2000)) Table::shrink_all();
   }
   std::array listed = {list(tables[0]), list(tables[1])};
   for (auto [place, file] : model) {
@@ -94,6 +100,42 @@ TEST(name_table_survives_failed_allocations) {
   fail_allocations(4);
   std::array<Table, 2> tables;
   on_every_core([&] { churn(tables, this_core() * 500, 500); });
+}
+
+TEST(name_table_matches_its_model_while_changing_size_in_steps) {
+  for (unsigned odds : {0, 4}) {
+    fail_allocations(odds);
+    std::array<SlowTable, 2> tables;
+    on_every_core([&] { churn(tables, this_core() * 500, 500); });
+  }
+  on_every_core(settle);
+}
+
+TEST(name_table_empties_and_fills_in_steps_under_readers) {
+  constexpr u64 kLasting = 10, kEach = 400;
+  SlowTable table;
+  for (u64 i = 0; i < kLasting; i++) CHECK(table.insert(name(i), files[i]));
+  auto check_lasting = [&] {
+    auto listed = list(table);
+    for (u64 i = 0; i < kLasting; i++)
+      CHECK(table.find(name(i)) == &files[i] && listed.contains(std::string(name(i).text())));
+    CHECK(!table.close_if_empty());
+  };
+  on_every_core([&] {
+    u64 first = kLasting + this_core() * kEach;
+    for (int round = 0; round < 4; round++, SlowTable::shrink_all()) {
+      for (u64 i = 0; i < 2 * kEach; i++, epoch::pass()) {
+        Name own = name(first + i % kEach);
+        CHECK(i < kEach ? table.insert(own, files[0]) : table.remove(own, files[0]));
+        if (one_in(100)) check_lasting();
+      }
+    }
+  });
+  SlowTable::shrink_all();
+  CHECK(list(table).size() == kLasting && table.bucket_count() <= 64);
+  for (u64 i = 0; i < kLasting; i++) CHECK(table.remove(name(i), files[i]));
+  CHECK(table.close_if_empty());
+  on_every_core(settle);
 }
 
 TEST(name_table_grows_under_readers) {

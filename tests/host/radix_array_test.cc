@@ -231,8 +231,10 @@ TEST(radix_array_knows_which_ranges_are_uniform) {
     u64 first = model[asked.first];
     bool expected =
         u64(std::count(&model[asked.first], model.data() + asked.end, first)) == asked.size();
-    CHECK(locked.is_uniform(asked, [&](Value value) { return value.version == first; }) ==
-          expected);
+    auto is_alike = [&](Value value) { return value.version == first; };
+    std::optional<bool> answer;
+    while (!answer) answer = locked.is_uniform(asked, is_alike, random_below(40));
+    CHECK(*answer == expected);
     uniform += expected;
   }
   CHECK(uniform > 100 && uniform < 900);

@@ -13,7 +13,7 @@ namespace {
 // A process that is already dying still counts, so that one shortage costs one life.
 OomVictim worst_process(std::optional<u32> user) {
   OomVictim victim;
-  for_each_process([&](Process& process) {
+  for_each_process_slowly([&](Process& process) {
     if (user && user_ids_of(process).real != *user) return;
     std::optional<i64> badness = oom_badness(process);
     if (!badness) return;
@@ -27,7 +27,7 @@ OomVictim worst_process(std::optional<u32> user) {
 
 std::optional<u64> pages_of(Process& process) {
   Borrowed<Task> thread = process.any_thread();
-  const AddressSpace* space = thread ? thread->address_space.get() : nullptr;
+  const AddressSpace* space = thread ? thread->address_space.borrow().get() : nullptr;
   if (!space) return std::nullopt;
   return space->resident_pages() + space->file_pages() + space->overhead_pages();
 }

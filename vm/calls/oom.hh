@@ -15,5 +15,5 @@ struct OomVictim {
   // It does nothing if there is none.
   void kill() const;
 };
-// `task` is the one that found no memory.
+// `task` is the one that found no memory. It has safe points.
 OomVictim choose_oom_victim(const Task& task);

@@ -73,7 +73,10 @@ class RadixArray<Value>::RangeLock : Pinned {
   }
   // Returns use(place), of the locked slot that holds the key.
   auto with_held(u64 key, auto use) const {
-    return leaf_.slot_ ? use(held_leaf(key)) : use(held_place(key));
+    if (leaf_.slot_) return use(held_leaf(key));
+    Place place = held_place(key);
+    if (!place.slot) __builtin_unreachable();
+    return use(place);
   }
 
   // The slots of a place's child that overlap the range.

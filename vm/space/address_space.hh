@@ -169,8 +169,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     u64 shared_anonymous = 0, large = 0;  // of the anonymous pages
     u64 anonymous_share = 0;              // in bytes, with each page divided among its owners
   };
-  void add_residency(Range range, Residency& sum);
-  u64 end_of_step(u64 page) const { return round_up(pages_.peek_run(page).keys.end, 4096); }
+  Residency residency(Range range);
 
   // Calls visit(Range, const Mapping&, bool resident, context) for the mapped parts of the range,
   // in order, each under its lock. `resident` is true of private pages. Neighbours are not merged.

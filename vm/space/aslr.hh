@@ -7,4 +7,4 @@
 enum class Randomization : u8 { kNone, kAllButHeap, kAll };
 inline std::atomic<Randomization> randomization = Randomization::kAll;
 
-inline u64 layout_dice(bool is_random) { return is_random ? random_word() : 0; }
+inline u64 aslr_random(bool is_random) { return is_random ? random_word() : 0; }

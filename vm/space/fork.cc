@@ -54,8 +54,15 @@ class ForkCopier : Pinned {
   }
 
  private:
-  // Sharing a page costs less than freeing it.
-  static constexpr unsigned kStepsAtOnce = 2;
+  // Sharing a page costs less than freeing it, but copying a file mapping costs more. Each of those
+  // has a reference to the parent's WeakSpace, whose count can be read until there are threads.
+  Range first_step(const LockedRange& from, Range range) const {
+    constexpr i64 kFewFileMappings = paced(512);
+    const WeakSpace* weak = parent_.weak_self_.get();
+    bool is_cheap = !weak || (!weak->scalable() && weak->eager_count() < kFewFileMappings);
+    if (!parent_.is_slow_to_free() && (is_cheap || parent_.threaded())) return range;
+    return from.measure_step(range, SmallCoreSet::all(), is_cheap ? 2 : 1);
+  }
 
   Result<> copy_in_steps(Range range) {
     for (;; yield_point()) {
@@ -67,21 +74,22 @@ class ForkCopier : Pinned {
   // Returns where it stopped.
   [[gnu::noinline]] Result<u64> copy_step(Range range) {
     LockedRange from(parent_, range, LockedRange::Unchanging());
-    Range part = range;
-    if (parent_.is_slow_to_free())
-      part.end =
-          round_up(from.measure_step(range, SmallCoreSet::all(), kStepsAtOnce).end, kLargePages);
+    Range part = first_step(from, range);
     LockedRange to(child_, range);
     if (is_catching_up_) {
-      part.end = round_up(to.first_step(part).end, kLargePages);
+      part = to.first_step(part);
       TRY(clear(to, part));
     }
 
-    tables_suit_child_ = !parent_.threaded() && !is_catching_up_;
+    // A leaf table is copied whole, by the step that finishes it.
+    bool copies_tables = !parent_.threaded() && !is_catching_up_;
+    Range blocks = {round_down(part.first, kLargePages), round_down(part.end, kLargePages)};
+    if (blocks.first == part.first || !copies_tables) tables_suit_child_ = copies_tables;
     TRY(from.copy_to(to, part, [this, &to](PageState state, u64 pages) {
       return translate(state, pages, to.counts);
     }));
-    if (Range pages = part & kUserPages; !pages.empty()) TRY(copy_tables(from, to, pages));
+    if (Range pages = (copies_tables ? blocks : part) & kUserPages; !pages.empty())
+      TRY(copy_tables(from, to, pages));
 
     if (!progress_ && part.end == range.end && !parent_.has_long_calls()) {
       publish_child();
@@ -175,7 +183,7 @@ class ForkCopier : Pinned {
   AddressSpace &parent_, &child_;
   ForkProgress* progress_ = nullptr;
   bool is_catching_up_ = false;
-  bool tables_suit_child_ = false;  // in this step
+  bool tables_suit_child_ = false;  // since the last that were dealt with
   bool may_hold_revoked_pages_ = false;
 };
 

@@ -26,7 +26,7 @@ u64 alignment_for(u64 pages) {
 }
 
 [[gnu::noinline]] u64 random_start(Range arena, bool is_random) {
-  return arena.end - round_down(layout_dice(is_random) % (kArenaPages / 8), Pages::kFanOut);
+  return arena.end - round_down(aslr_random(is_random) % (kArenaPages / 8), Pages::kFanOut);
 }
 
 }  // namespace

@@ -51,8 +51,10 @@ AddressSpace::Sizes AddressSpace::peaks() {
           static_cast<u64>(sole_state_.in_memory_mark.high)};
 }
 
-void AddressSpace::add_residency(Range range, Residency& sum) {
+AddressSpace::Residency AddressSpace::residency(Range range) {
+  Residency sum;
   visit_in_steps(range, [&](LockedRange& locked, Range part) { locked.add_residency(part, sum); });
+  return sum;
 }
 
 void LockedRange::add_residency(Range range, AddressSpace::Residency& sum) const {

@@ -111,7 +111,7 @@ class IpcTable : public IpcDirectory {
   template <class Status>
   Result<long> report_at(int index, const Credentials& caller, u32 access,
                          UserInOut<Status> status) const {
-    auto* object = static_cast<T*>(index < 0 ? nullptr : at(index % kCapacity));
+    auto object = Ref<T>::upgrade(static_cast<T*>(index < 0 ? nullptr : at(index % kCapacity)));
     if (!object || object->is_gone()) return Error(EINVAL);
     TRY(object->check_access(caller, access));
     TRY(status.store(object->status()));
@@ -136,10 +136,10 @@ class IpcTable : public IpcDirectory {
       if (IpcObject* object = at(index)) visit(*static_cast<T*>(object));
     }
   }
-  // With a safe point after each, for visits that may be long.
+  // With a safe point after each, for visits that may be long, or have safe points themselves.
   void for_each_slowly(auto visit) const {
     for_each([&](T& object) {
-      visit(object);
+      if (Ref<T> held = Ref<T>::upgrade(&object)) visit(object);
       yield_point();
     });
   }

@@ -23,8 +23,9 @@ void SockSnapshot::add(Sock& sock) {
 // A table is borrowed anew after each safe point, since a reference would delay its files' close.
 void SockSnapshot::add_open(bool (*is_wanted)(int family)) {
   constexpr int kFilesBetweenSafePoints = 256;
-  for_each_process([&](Process& process) {
-    for (int next = 0;;) {
+  for_each_process_slowly([&](Process& process) {
+    Ref<Process> held = Ref<Process>::upgrade(&process);
+    for (int next = 0; held; yield_point()) {
       Borrowed<Task> task = process.any_thread();
       Borrowed<FdTable> table = task ? task->fd_table.borrow() : nullptr;
       for (int count = 0; count < kFilesBetweenSafePoints; count++) {

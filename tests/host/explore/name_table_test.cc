@@ -28,8 +28,14 @@ Name name(size_t number) {
   return Name(texts.at(number));
 }
 
-struct FullTable : Table {
-  FullTable() {
+// It grows in two steps, into buckets that have marks.
+using SlowTable =
+    NameTable<File, NameTableSizes{.segment_bits = 1, .step_bits = 1, .unmarked_bits = 2}>;
+
+template <class Base>
+struct Full : Base {
+  using Base::insert, Base::bucket_count;
+  Full() {
     for (size_t number = 0; number < kFit; number++) CHECK(insert(name(number), file));
     CHECK(bucket_count() == 4);
   }
@@ -38,6 +44,7 @@ struct FullTable : Table {
     for (int pass = 0; pass < 2; pass++) epoch::pass();
   }
 };
+using FullTable = Full<Table>;
 
 }  // namespace
 
@@ -71,6 +78,40 @@ TEST(changes_meet_growth) {
     FullTable table;
     auto change = [&] { CHECK(table.insert(name(kFit + 1), file) && table.remove(name(0), file)); };
     race({[&] { table.make_grow(); }, change});
+    for (size_t number = 0; number < kFit + 2; number++)
+      CHECK(table.contains(name(number)) == (number > 0));
+  });
+}
+
+TEST(readers_meet_steps_of_growth) {
+  for (bool lists : {false, true}) {
+    explore([lists] {
+      Full<SlowTable> table;
+      std::set<std::string_view> seen;
+      auto grow = [&] {
+        table.make_grow();
+        CHECK(table.bucket_count() == 4 && table.remove(name(kFit), file));
+      };
+      auto look = [&] {
+        CHECK(lists || (table.contains(name(0)) && table.contains(name(kFit - 1))));
+        if (!lists) return;
+        table.for_each(0, [&](u64, std::string_view text, File&) {
+          CHECK(seen.insert(text).second);
+          return true;
+        });
+        for (size_t number = 0; number < kFit; number++) CHECK(seen.contains(name(number).text()));
+      };
+      race({grow, look});
+      CHECK(table.bucket_count() > 4);
+    });
+  }
+}
+
+TEST(changes_meet_steps_of_growth) {
+  explore([] {
+    Full<SlowTable> table;
+    auto change = [&] { CHECK(table.insert(name(kFit + 1), file) && table.remove(name(0), file)); };
+    race({[&] { CHECK(table.insert(name(kFit), file)); }, change});
     for (size_t number = 0; number < kFit + 2; number++)
       CHECK(table.contains(name(number)) == (number > 0));
   });
