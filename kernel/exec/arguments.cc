@@ -1,6 +1,10 @@
 #include "kernel/exec/arguments.hh"
 
 #include "kernel/lib/string.hh"
+#include "kernel/sched/pacer.hh"
+
+// How many bytes are copied between safe points, at least.
+constexpr size_t kBytesInOneStep = paced(64 << 10);
 
 Result<> Arguments::check_total() const {
   return size_ + count_ * sizeof(u64) <= largest_total_ ? Result<>() : Error(E2BIG);
@@ -9,7 +13,10 @@ Result<> Arguments::check_total() const {
 Result<> Arguments::make_room(size_t bytes) {
   if (size_ + bytes <= buffer_.size()) return {};
   auto larger = TRY(HeapArray<char>::create(std::max(std::bit_ceil(size_ + bytes), kPageSize)));
-  copy_bytes(larger.data(), buffer_.data(), size_);
+  for (size_t done = 0; done < size_; done += kBytesInOneStep) {
+    if (done > 0) yield_point();
+    copy_bytes(&larger[done], &buffer_[done], std::min(size_ - done, kBytesInOneStep));
+  }
   buffer_ = std::move(larger);
   return {};
 }
@@ -68,7 +75,9 @@ Result<> Arguments::read_string(UserString string) {
 }
 
 Result<> Arguments::read_vector(UserIn<u64> vector) {
-  for (; vector; vector = vector + 1) {
+  Pacer strings(1024);
+  for (size_t paused_at = size_; vector; vector = vector + 1) {
+    if (strings.is_due() || size_ - paused_at >= kBytesInOneStep) paused_at = size_, yield_point();
     UserString string(TRY(vector.load()));
     if (!string) break;
     TRY(read_string(string));

@@ -137,6 +137,7 @@ class WordWriter {
     return {};
   }
   Result<> flush() {
+    pacer_.step();
     size_t size = std::exchange(count_, 0) * sizeof(u64);
     return space_.write(std::exchange(address_, address_ + size),
                         {reinterpret_cast<u8*>(words_.data()), size});
@@ -147,6 +148,7 @@ class WordWriter {
   u64 address_;
   size_t count_ = 0;
   std::array<u64, 128> words_;
+  Pacer pacer_{8};
 };
 
 // From the stack pointer up: the number of arguments, pointers to them and to the variables, the

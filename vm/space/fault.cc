@@ -294,7 +294,8 @@ Result<> LockedRange::map_neighbours(Range window) {
 Result<> AddressSpace::access_bytes(u64 address, size_t size, Access access, auto copy) {
   if (size > USER_LIMIT || address > USER_LIMIT - size) return Error(EFAULT);
   Ref<AddressSpace> pinned = TRY(pin());
-  for (size_t done = 0; done < size;) {
+  Pacer pacer(128);
+  for (size_t done = 0; done < size; pacer.step()) {
     u64 page = (address + done) >> kPageShift, offset = (address + done) % kPageSize;
     LockedRange locked(*this, {page, page + 1});
     PageState state = locked.get(page);

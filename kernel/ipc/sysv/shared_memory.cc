@@ -67,7 +67,7 @@ void Segment::expire() { segments.erase(*this); }
 
 // Calls visit(source) for each place where a source that is wanted has been mapped.
 void for_each_attachment(auto is_wanted, auto visit) {
-  for_each_process([&](Process& process) {
+  for_each_process_slowly([&](Process& process) {
     Borrowed<Task> thread = process.any_thread();
     auto space = Ref<AddressSpace>::upgrade(thread ? thread->address_space.get() : nullptr);
     if (!space) return;
