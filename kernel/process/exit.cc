@@ -51,8 +51,9 @@ struct Move {
 // Moves one of the dying thread's children, if it has any. The new parent's process is locked.
 Move move_child(Task& dying, ThreadLink& new_parent_link) {
   auto children = dying.children.lock();
-  Process* child = children->list.pop_front();
+  Process* child = children->list.front();
   if (!child) return {};
+  children->remove(*child);
   Task& new_parent = static_cast<Task&>(new_parent_link);
   auto adopted = new_parent.children.lock();
   child->parent_thread.store(&new_parent);  // before its threads' wishes are read; pairs with prctl
@@ -156,7 +157,7 @@ std::optional<int> leave_process(Task& task, int status) {
 }  // namespace
 
 void Task::Children::reap(Process& child) {
-  list.remove(&child);
+  remove(child);
   child.charge = {};
   child.parent_thread.store(nullptr, release);
   child.id.release();

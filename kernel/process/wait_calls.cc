@@ -32,9 +32,12 @@ class Wait {
     });
   }
 
-  // In any group, if none is named.
+  // In any group, if none is named. As on Linux, the caller's own children come first. They are
+  // searched again with the other threads', since one that is exiting may hand some over meanwhile.
   Result<Report> for_any(std::optional<int> group) {
     return until_report(task_.process().any_child_changed, [&] {
+      search(*task_.children.lock(), group);
+      if (report_.pid) return;
       task_.process().for_each_thread([&](Task& thread) {
         if (!report_.pid && listens_to(thread)) search(*thread.children.lock(), group);
       });
@@ -47,9 +50,17 @@ class Wait {
   }
 
   void search(Task::Children& children, std::optional<int> group) {
-    for (Process& child : children.list) {
-      if (report_.pid || (has_candidates_ && !child.report)) return;
+    auto visit = [&](Process& child) {
       if (!group || child.group()->id() == *group) consider(child, children);
+    };
+    for (Process* child = children.reporting.front(); child;
+         child = children.reporting.after(child)) {
+      visit(*child);
+      if (report_.pid) return;
+    }
+    for (Process& child : children.list) {
+      if (has_candidates_) return;
+      visit(child);
     }
   }
 

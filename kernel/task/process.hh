@@ -9,6 +9,7 @@
 
 #include "fs/vfs/file.hh"
 #include "kernel/cred/caller.hh"
+#include "kernel/lib/tree.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/sched/wait_queue.hh"
 #include "kernel/task/pid.hh"
@@ -153,6 +154,8 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
 
   // The parent thread's `children` lock guards these.
   alignas(kCacheLine) ListLink<Process> sibling;
+  TreeLink<Process> report_link;
+  u64 birth_order = 0;        // among that thread's children
   std::optional<int> report;  // a status that wait() has not yet collected
   TaskCharge charge;          // its first thread's, which lasts until it is reaped
   ResourceUsage total_usage;  // of a zombie and its reaped children

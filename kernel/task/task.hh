@@ -74,14 +74,29 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   Guarded<ReportedTimes> reported_times;
 
   struct Children {
-    List<Process, &Process::sibling> list;  // those with something to report come first
+    static bool is_older(const Process& one, const Process& other) {
+      return one.birth_order < other.birth_order;
+    }
+
+    // Both have the oldest first, and an orphan is as old as its adoption.
+    List<Process, &Process::sibling> list;
+    Tree<Process, &Process::report_link, is_older> reporting;  // those that have a report
+    u64 births = 0;
     ResourceUsage reaped;
 
-    void add(Process& child) { child.report ? list.push_front(&child) : list.push_back(&child); }
-    void set_report(Process& child, std::optional<int> status) {
+    void add(Process& child) {
+      child.birth_order = births++;
+      list.push_back(&child);
+      if (child.report) reporting.insert(&child);
+    }
+    void remove(Process& child) {
       list.remove(&child);
+      if (child.report) reporting.remove(&child);
+    }
+    void set_report(Process& child, std::optional<int> status) {
+      if (child.report) reporting.remove(&child);
       child.report = status;
-      add(child);
+      if (child.report) reporting.insert(&child);
     }
     // Removes the last trace of a zombie.
     void reap(Process& child);

@@ -22,6 +22,27 @@ TEST(exit_status_is_one_byte) {
   EXPECT_EXIT(child, 0x34);
 }
 
+TEST(wait_reaps_the_oldest_zombie_first) {
+  enum { CHILDREN = 23, STRIDE = 7 };
+  pid_t children[CHILDREN];
+  CHILD(survivor) { sleep_for_ever(); }
+  for (int index = 0; index < CHILDREN; index++) {
+    CHILD(child) { sleep_for_ever(); }
+    children[index] = child;
+  }
+  for (int turn = 1; turn <= CHILDREN; turn++) {
+    pid_t child = children[turn * STRIDE % CHILDREN];
+    OK(kill(child, SIGKILL));
+    OK(waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOWAIT));
+  }
+  for (int index = 1; index < CHILDREN; index += 3) EXPECT_KILLED(children[index], SIGKILL);
+  for (int index = 0; index < CHILDREN; index++) {
+    if (index % 3 != 1) EXPECT_EQ(wait(NULL), children[index]);
+  }
+  EXPECT_EQ(waitpid(-1, NULL, WNOHANG), 0);
+  kill_and_reap(survivor);
+}
+
 TEST(wait_chooses) {
   CHILD(sleeper) { sleep_for_ever(); }
   CHILD(first) {}
