@@ -83,7 +83,7 @@ Result<> start_init(std::string_view path) {
                   path);
   init->context.vectors_are_initial = true;
   init.publish_process(nullptr);
-  start_thread(init.task(), Placement::kNext);
+  start_thread(init.task(), Placement::kBehindCaller);
   return {};
 }
 

@@ -80,7 +80,7 @@ void run_until_exec(Task& child, Task& parent) {
   parent.lent_space.store(parent.address_space.get());
   Ref<AddressSpace> space = parent.address_space.exchange(nullptr);
   AtExit then([&] { parent.lent_space.store(nullptr); });  // a fence too, for membarrier
-  start_thread(child, Placement::kNext);
+  start_thread(child, Placement::kBehindCaller);
   if (!done->wait()) {
     AddressSpace::deactivate();
     return request_attention();

@@ -40,8 +40,8 @@ Result<> TaskBuilder::inherit_from(const Task& parent) {
 
 // This comes last, so that a change to a whole group or user misses no task.
 void TaskBuilder::inherit_priority(const Task& parent) {
-  task_->nice = parent.resets_on_fork ? std::max(parent.nice, 0) : parent.nice;
-  task_->policy = parent.policy;
+  task_->set_priority(parent.policy,
+                      parent.resets_on_fork ? std::max(parent.nice, 0) : parent.nice);
   task_->io_priority = parent.io_priority;
 }
 

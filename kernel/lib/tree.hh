@@ -30,8 +30,7 @@ class Tree : Pinned {
   // The elements that pass the test must all precede those that fail it.
   T* last_that(auto test) const {
     T* found = nullptr;
-    for (T* item = root_; item;)
-      item = test(*item) ? link(found = item).right : link(item).left;
+    for (T* item = root_; item;) item = test(*item) ? link(found = item).right : link(item).left;
     return found;
   }
 

@@ -53,7 +53,7 @@ Result<> set_nice(const Task& caller, Task& target, int nice) {
   if (!may_reschedule(caller, target)) return Error(EPERM);
   nice = std::clamp(nice, PRIO_MIN, PRIO_MAX - 1);
   if (nice < target.nice && !may_have_nice(caller, target, nice)) return Error(EACCES);
-  target.nice = nice;
+  target.set_priority(target.policy, nice);
   return {};
 }
 
@@ -113,8 +113,7 @@ Result<long> set_attributes(const Task& caller, Task& target, const sched_attr& 
 
   target.resets_on_fork = wanted.sched_flags & SCHED_FLAG_RESET_ON_FORK;
   if (wanted.sched_flags & SCHED_FLAG_KEEP_PARAMS) return 0;
-  if (policy != SCHED_IDLE) target.nice = wanted.sched_nice;
-  target.policy = policy;
+  target.set_priority(policy, policy == SCHED_IDLE ? target.nice : wanted.sched_nice);
   return 0;
 }
 

@@ -1,137 +1,100 @@
 #include "kernel/sched/run_queue.hh"
 
-#include "kernel/arch/cpu/counters.hh"
-#include "kernel/arch/irq/vectors.hh"
-#include "kernel/sync/spinlock.hh"
+#include <linux/sched.h>
 
-namespace run_queue {
-namespace {
+PER_CORE PerCore<RunQueue> run_queues;
 
-// How many cores a waker looks at. Neighbours in number are usually neighbours in the machine.
-constexpr unsigned kNeighbourhood = 16;
+void RunQueue::count(const Thread& thread, int change) {
+  length_.store(length() + change, relaxed);
+  waiting_weight_.store(waiting_weight_.load(relaxed) + i64{change} * thread.queued_weight,
+                        relaxed);
+  if (thread.queued_as_movable) movable_.store(movable_.load(relaxed) + change, relaxed);
+}
 
-using Threads = List<Thread, &Thread::queue_link>;
+void RunQueue::remove(Threads& locked, Thread& thread) {
+  locked.remove(&thread);
+  count(thread, -1);
+}
 
-// The atomics are written under the lock, and are hints to anyone who reads them without it.
-struct alignas(kCacheLine) Queue {
-  Guarded<Threads> threads;
-  std::atomic<unsigned> length;
-  std::atomic<bool> idle;
-  alignas(kCacheLine) std::atomic<unsigned> movable;
-  unsigned last_compared;
+void RunQueue::advance_clock(VirtualTime to) {
+  if (lead_over(to, clock_.load(relaxed)) > 0) clock_.store(to, relaxed);
+}
 
-  void count(const Thread& thread, int change) {
-    length.store(length.load(relaxed) + change, relaxed);
-    if (thread.queued_as_movable) movable.store(movable.load(relaxed) + change, relaxed);
+// It goes on from where the last thread to exit left off, so that a series of short lives gets no
+// more than one long one. A light thread pays in advance for a tick that is more than its share.
+Nanoseconds RunQueue::first_lead(const Thread& thread) const {
+  Nanoseconds slice = to_virtual(kTick, thread.weight);
+  return std::clamp(lead_over(last_exit_.load(relaxed), clock_.load(relaxed)),
+                    std::max<Nanoseconds>(slice - kTick, 0), slice);
+}
+
+RunQueue::Effect RunQueue::add(Thread& thread, Nanoseconds lead, Arrival arrival) {
+  bool is_woken = arrival == Arrival::kWoken,
+       may_preempt = is_woken && thread.policy == SCHED_NORMAL;
+  Nanoseconds least = is_woken && !may_preempt ? 0 : -kSleeperCredit;
+  auto threads = threads_.lock();
+  bool was_idle = is_idle();
+  if (was_idle) {
+    idle_.store(false, relaxed);
+    lead = least;  // there is nobody to owe anything to
   }
-  Thread* remove(Threads& locked, Thread* entry) {
-    if (!entry) return nullptr;
-    locked.remove(entry);
-    count(*entry, -1);
-    return entry;
-  }
-};
-PER_CORE PerCore<Queue> queues;
-
-void push(Thread& thread, unsigned core, bool first = false) {
-  Queue& queue = queues.on(core);
-  bool was_idle;
-  {
-    auto threads = queue.threads.lock();
-    was_idle = queue.idle.load(relaxed);
-    queue.idle.store(false, relaxed);
-    thread.queued_as_movable = thread.movable && !first;
-    first ? threads->push_front(&thread) : threads->push_back(&thread);
-    queue.count(thread, +1);
-  }
-  if (was_idle && core != this_core()) interrupt_core(core);
+  thread.virtual_time = clock_.load(relaxed) + std::clamp(lead, least, kLongestLead);
+  thread.queued_weight = thread.weight;
+  thread.queued_as_movable = thread.movable && arrival != Arrival::kBound;
+  thread.may_preempt = may_preempt;
+  threads->insert(&thread);
+  count(thread, +1);
+  if (was_idle) return Effect::kEndsIdleness;
+  return may_preempt && threads->front() == &thread ? Effect::kMayPreempt : Effect::kNone;
 }
 
-// The first of the `count` cores from `start` onwards that is acceptable.
-std::optional<unsigned> search(unsigned start, unsigned count, auto acceptable) {
-  for (unsigned core = start, left = std::min(count, core_count()); left > 0; left--) {
-    if (acceptable(core)) return core;
-    if (++core == core_count()) core = 0;
-  }
-  return std::nullopt;
+Thread* RunQueue::take_first(Threads& locked) {
+  Thread* first = locked.front();
+  if (!first) return nullptr;
+  remove(locked, *first);
+  running_weight_.store(first->queued_weight, relaxed);
+  advance_clock(first->virtual_time);
+  return first;
 }
 
-bool is_idle(unsigned core) { return queues.on(core).idle.load(relaxed); }
-
-unsigned allowed_core(const Thread& thread, unsigned preferred) {
-  auto allowed = [&](unsigned core) { return thread.affinity.contains(core); };
-  return search(preferred, kMaxCores, allowed).value_or(preferred);
+Thread* RunQueue::take_or_idle() {
+  auto threads = threads_.lock();
+  idle_.store(threads->empty(), relaxed);
+  running_weight_.store(0, relaxed);
+  return take_first(*threads);
 }
 
-unsigned idle_core(const Thread& thread, unsigned preferred, unsigned reach) {
-  preferred = allowed_core(thread, preferred);
-  if (!thread.movable) return preferred;
-  auto free = [&](unsigned core) { return thread.affinity.contains(core) && is_idle(core); };
-  return search(preferred, reach, free).value_or(preferred);
+// Light threads that are many turns ahead do not count, or yielding would bring their turns on.
+Thread* RunQueue::take_due(Thread& running) {
+  auto threads = threads_.lock();
+  Thread* last = threads->last_that([&](Thread& thread) { return lead_of(thread) <= 2 * kTick; });
+  if (!last) return nullptr;
+  if (is_behind(running, *last)) running.virtual_time = last->virtual_time;
+  return take_first(*threads);
 }
 
-Thread* take_movable(unsigned from, unsigned to) {
-  Queue& queue = queues.on(from);
-  if (queue.movable.load(relaxed) == 0) return nullptr;
-  auto threads = queue.threads.lock();
-  for (Thread& thread : *threads) {
-    if (!thread.queued_as_movable || !thread.affinity.contains(to)) continue;
-    count_event(Event::kTaskMoved);
-    return queue.remove(*threads, &thread);
-  }
-  return nullptr;
+void RunQueue::adopt(Thread& thread, Nanoseconds lead) {
+  thread.virtual_time = clock_.load(relaxed) + lead;
+  running_weight_.store(thread.weight, relaxed);
 }
 
-}  // namespace
-
-void add(Thread& thread, Placement placement) {
-  if (placement == Placement::kNext) return push(thread, this_core(), true);
-  bool stays = placement == Placement::kThisCore && queues->length.load(relaxed) == 0;
-  push(thread,
-       stays ? allowed_core(thread, this_core()) : idle_core(thread, this_core(), kMaxCores));
+// Many threads that take turns to sleep could keep the clock still, each living on its credit, and
+// so starve a thread that never sleeps. The clock therefore creeps on whenever a tick finds one.
+bool RunQueue::tick(Thread& running) {
+  bool has_slept =
+      std::exchange(running.sleeps_at_tick, running.usage.sleeps) != running.usage.sleeps;
+  running_weight_.store(running.weight, relaxed);
+  auto threads = threads_.lock();
+  Thread* first = threads->front();
+  if (first && has_slept) advance_clock(clock_.load(relaxed) + to_virtual(kTick / 2, load()));
+  bool is_over = first && is_behind(*first, running);
+  advance_clock(is_over ? first->virtual_time : running.virtual_time);
+  return is_over;
 }
 
-void add_woken(Thread& thread) {
-  unsigned last = thread.core.load(relaxed);
-  bool about_to_be_free = last == this_core() && current_thread().exiting.load(relaxed);
-  push(thread,
-       about_to_be_free ? allowed_core(thread, last) : idle_core(thread, last, kNeighbourhood));
+std::optional<Nanoseconds> RunQueue::lead_of_woken(const Thread& running) {
+  auto threads = threads_.lock();
+  Thread* first = threads->front();
+  if (!first || !first->may_preempt) return std::nullopt;
+  return lead_over(first->virtual_time, running.virtual_time);
 }
-
-Thread* take() {
-  Queue& queue = *queues;
-  if (queue.length.load(relaxed) == 0) return nullptr;
-  auto threads = queue.threads.lock();
-  return queue.remove(*threads, threads->front());
-}
-
-Thread* take_or_steal() {
-  Thread* thread = take();
-  auto steal = [&](unsigned core) { return (thread = take_movable(core, this_core())) != nullptr; };
-  Queue& queue = *queues;
-  if (!thread && !queue.idle.load(relaxed)) search(this_core(), kMaxCores, steal);
-  if (thread) return thread;
-
-  auto threads = queue.threads.lock();
-  queue.idle.store(threads->empty(), relaxed);
-  return queue.remove(*threads, threads->front());
-}
-
-void balance() {
-  Queue& queue = *queues;
-  auto hand_over = [&](unsigned core) {
-    if (Thread* thread = take_movable(this_core(), core)) push(*thread, core);
-    return queue.movable.load(relaxed) == 0;
-  };
-  if (queue.movable.load(relaxed) == 0) return;
-  if (search(this_core(), kMaxCores,
-             [&](unsigned core) { return is_idle(core) && hand_over(core); }))
-    return;
-
-  unsigned other = ++queue.last_compared % core_count();
-  if (length(other) + 1 < length(this_core())) hand_over(other);
-}
-
-unsigned length(unsigned core) { return queues.on(core).length.load(relaxed); }
-
-}  // namespace run_queue

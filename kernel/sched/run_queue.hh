@@ -1,25 +1,90 @@
-// The queues of runnable threads, one for each core, and the choice of core.
+// The threads that are waiting for one core, in order of virtual time.
 //
-// Threads that are pinned to their cores write only those cores' queues. Others are spread out by
-// waking them on idle cores, by cores that steal as they fall idle, and by busy cores at each tick.
+// The queue's clock follows the least virtual time among them and the running thread, and never
+// goes back. A thread's lead over the clock is what it owes the others. It keeps that when it
+// sleeps, and takes it along to another core.
 #pragma once
 
-#include "kernel/sched/scheduler.hh"
+#include "kernel/sched/thread.hh"
+#include "kernel/sync/spinlock.hh"
 
-namespace run_queue {
+class alignas(kCacheLine) RunQueue {
+ public:
+  enum class Arrival : u8 {
+    kRunnable,
+    kWoken,
+    kBound,  // no other core may take it
+  };
 
-// The thread is off its core.
-void add(Thread& thread, Placement placement);
-// Back where it last ran, unless that core is busy and another is idle.
-void add_woken(Thread& thread);
+  // These are hints to any core but the queue's own.
+  unsigned length() const { return length_.load(relaxed); }
+  bool has_movable() const { return movable_.load(relaxed) > 0; }
+  bool is_idle() const { return idle_.load(relaxed); }
+  // The weight of the waiting threads and the running one.
+  u64 load() const { return waiting_weight_.load(relaxed) + running_weight_.load(relaxed); }
 
-Thread* take();
-// For the idle loop. If this returns null, the next thread to be added here interrupts the core.
-Thread* take_or_steal();
+  Nanoseconds lead_of(const Thread& thread) const {
+    return lead_over(thread.virtual_time, clock_.load(relaxed));
+  }
+  // The lead with which a new thread begins here.
+  Nanoseconds first_lead(const Thread& thread) const;
 
-// Hands a waiting thread to a core that has less to do.
-void balance();
+  enum class Effect : u8 { kNone, kEndsIdleness, kMayPreempt };
+  // The thread is off its core.
+  Effect add(Thread& thread, Nanoseconds lead, Arrival arrival);
+  // Removes the first thread that may move and is `wanted`. It looks at only the first few.
+  Thread* take_movable(auto wanted);
 
-unsigned length(unsigned core);
+  // The rest are for the queue's own core.
+  Thread* take() { return length() > 0 ? take_first(*threads_.lock()) : nullptr; }
+  // If this returns null, the next add() says that it ends idleness.
+  Thread* take_or_idle();
+  // Also puts the running thread behind all whose turns are due, for when it is added again.
+  Thread* take_for_yield(Thread& running) { return length() > 0 ? take_due(running) : nullptr; }
+  // For a thread that is about to run here, and was not waiting here.
+  void adopt(Thread& thread, Nanoseconds lead);
 
-}  // namespace run_queue
+  void note_exit(const Thread& thread) { last_exit_.store(thread.virtual_time, relaxed); }
+  // Returns whether the running thread's turn is over.
+  bool tick(Thread& running);
+  // The lead over the running thread of the first in the queue, if that one may preempt it.
+  std::optional<Nanoseconds> lead_of_woken(const Thread& running);
+
+ private:
+  static bool is_behind(const Thread& one, const Thread& other) {
+    return lead_over(one.virtual_time, other.virtual_time) < 0;
+  }
+  using Threads = Tree<Thread, &Thread::queue_link, is_behind>;
+
+  Thread* take_due(Thread& running);
+  Thread* take_first(Threads& locked);
+  void remove(Threads& locked, Thread& thread);
+  void count(const Thread& thread, int change);
+  void advance_clock(VirtualTime to);
+
+  Guarded<Threads> threads_;
+  // Written under the lock.
+  std::atomic<unsigned> length_ = 0;
+  std::atomic<bool> idle_ = false;
+  std::atomic<u64> waiting_weight_ = 0;
+  // Written by the queue's core.
+  std::atomic<unsigned> running_weight_ = 0;
+  std::atomic<VirtualTime> clock_ = 0, last_exit_ = 0;
+  // Under the lock too. Cores that look for work read it, and pinned threads never change it.
+  alignas(kCacheLine) std::atomic<unsigned> movable_ = 0;
+};
+
+extern PerCore<RunQueue> run_queues;
+
+Thread* RunQueue::take_movable(auto wanted) {
+  constexpr unsigned kMostSeen = 64;
+  if (!has_movable()) return nullptr;
+  auto threads = threads_.lock();
+  Thread* thread = threads->front();
+  for (unsigned seen = 0; thread && seen < kMostSeen; seen++, thread = Threads::after(thread)) {
+    if (!thread->queued_as_movable || !wanted(*thread)) continue;
+    remove(*threads, *thread);
+    return thread;
+  }
+  return nullptr;
+}

@@ -4,8 +4,8 @@
 
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/irq/vectors.hh"
-#include "kernel/sched/run_queue.hh"
-#include "kernel/sched/shares.hh"
+#include "kernel/sched/placement.hh"
+#include "kernel/sched/preemption.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/sched/tick_work.hh"
 #include "kernel/time/timer.hh"
@@ -25,8 +25,8 @@ struct alignas(kCacheLine) Scheduler {
 PER_CORE PerCore<Scheduler> scheduler;
 
 // Stops one thread's run clock, and starts another's.
-void move_run_clocks(Thread* leaving, Thread& coming) {
-  Nanoseconds bias = monotonic_now() + 1;
+void move_run_clocks(Thread* leaving, Thread& coming, Nanoseconds now) {
+  Nanoseconds bias = now + 1;
   if (leaving) leaving->run_clock.store(leaving->run_clock.load(relaxed) + bias, relaxed);
   coming.run_clock.store(coming.run_clock.load(relaxed) - bias, relaxed);
 }
@@ -39,7 +39,9 @@ void move_run_clocks(Thread* leaving, Thread& coming) {
   own.leaving = leaving;
   own.switches++;
 
-  move_run_clocks(&thread, next);
+  Nanoseconds now = monotonic_now();
+  move_run_clocks(&thread, next, now);
+  begin_turn(thread, now);
   if (next.core.load(relaxed) != this_core()) {
     next.core.store(this_core(), relaxed);
     request_attention();  // it may have a record of its core
@@ -52,6 +54,12 @@ void move_run_clocks(Thread* leaving, Thread& coming) {
   thread.context.switch_to(next.context, leaving == Leaving::kToExit);
   finish_switch();
   if (needed_attention || thread.alerted.load()) request_attention();
+}
+
+// The thread stays runnable, and `next` may be null only if it must leave this core.
+void give_way(Thread& thread, Thread* next) {
+  thread.usage.preemptions++;
+  switch_to(next, Leaving::kStillRunnable);
 }
 
 class Alarm final : public Timer {
@@ -67,8 +75,10 @@ class Alarm final : public Timer {
 void finish_switch() {
   Thread& previous = *scheduler->previous;
   previous.on_core.store(false, release);  // pairs with wake()
-  if (scheduler->leaving == Leaving::kStillRunnable) run_queue::add_woken(previous);
-  if (scheduler->leaving == Leaving::kToExit) previous.finish_exit();
+  if (scheduler->leaving == Leaving::kStillRunnable) return requeue_runnable(previous);
+  if (scheduler->leaving != Leaving::kToExit) return;
+  run_queues->note_exit(previous);
+  previous.finish_exit();
 }
 
 [[gnu::noinline]] void sleep_until(Nanoseconds deadline) {
@@ -79,7 +89,7 @@ void finish_switch() {
   thread.wait_channel = __builtin_return_address(0);
   if (State awake = State::kAwake; thread.state.compare_exchange_strong(awake, State::kAsleep)) {
     thread.usage.sleeps++;
-    switch_to(run_queue::take(), Leaving::kToWait);
+    switch_to(run_queues->take(), Leaving::kToWait);
   } else {
     thread.state.store(State::kAwake);
   }
@@ -93,7 +103,7 @@ void finish_switch() {
     continue;
   if (state != State::kAsleep) return;
   while (thread.on_core.load(acquire)) relax();  // pairs with finish_switch()
-  run_queue::add_woken(thread);
+  requeue_woken(thread);
 }
 
 void alert(Thread& thread) {
@@ -106,35 +116,37 @@ void alert(Thread& thread) {
 void yield() {
   Thread& thread = current_thread();
   note_safe_point();
-  Thread* next = run_queue::take();
+  Thread* next = run_queues->take_for_yield(thread);
   if (!next && thread.affinity.contains(this_core())) return;
-  thread.usage.preemptions++;
-  switch_to(next, Leaving::kStillRunnable);
+  give_way(thread, next);
 }
 
 void attend_to_tick() {
   note_safe_point();
+  bool has_ticked = tick_work_is_due() && run_tick_work();
+  if (!has_ticked && !turn_is_contested()) [[likely]]
+    return;
   // Before its idle thread exists, a core is booting and has nothing to switch to.
-  if (tick_work_is_due() && run_tick_work() && scheduler->idle) end_slice(current_thread());
+  if (!scheduler->idle || &current_thread() == scheduler->idle || !turn_is_over(has_ticked)) return;
+  Thread* next = run_queues->take();
+  if (!next) return;
+  if (run_queues->length() > 0) review_next_turn();
+  give_way(current_thread(), next);
 }
 
 [[gnu::noinline]] void yield_point() {
   cpu::take_interrupts();
   attend_to_tick();
-  if (take_hastened_turn()) [[unlikely]]
-    yield();
 }
 
-void start_thread(Thread& thread, Placement placement) { run_queue::add(thread, placement); }
-
 void switch_after_exit() {
-  switch_to(run_queue::take(), Leaving::kToExit);
+  switch_to(run_queues->take(), Leaving::kToExit);
   panic("a dead thread ran");
 }
 
 void run_scheduler() {
   Thread idle(Thread::Kind::kIdle);
-  move_run_clocks(nullptr, idle);
+  move_run_clocks(nullptr, idle, monotonic_now());
   idle.on_core = true;
   scheduler->idle = &idle;
   running_thread.set(&idle);
@@ -142,14 +154,14 @@ void run_scheduler() {
   for (u64 switches_at_tick = 0;;) {
     note_safe_point();
     bool ticked = tick_work_is_due() && run_tick_work();
-    if (Thread* next = run_queue::take_or_steal()) {
+    if (Thread* next = take_or_steal()) {
       resume_ticking();
       switch_to(next, Leaving::kToWait);
       continue;
     }
     if (ticked && std::exchange(switches_at_tick, scheduler->switches) == scheduler->switches)
       try_to_stop_ticking();
-    if (run_queue::length(this_core()) == 0) cpu::wait_for_interrupt();  // a hook may queue work
+    if (run_queues->length() == 0) cpu::wait_for_interrupt();  // a hook may queue work
   }
 }
 
@@ -176,5 +188,5 @@ CoreTimes core_times(unsigned core) {
           system,
           theirs.idle->cpu_time(),
           theirs.switches,
-          running + run_queue::length(core)};
+          running + run_queues.on(core).length()};
 }

@@ -23,8 +23,8 @@ void alert(Thread& thread);
 
 // Lets other runnable threads go first.
 void yield();
-// For long loops: takes interrupts, passes an epoch if one is due, and yields if the slice is
-// over. It costs some tens of instructions.
+// For long loops: takes interrupts, passes an epoch if one is due, and gives way if the thread's
+// turn is over. It costs some tens of instructions.
 void yield_point();
 // The same, for a core that has just taken its interrupts.
 void attend_to_tick();
@@ -46,8 +46,8 @@ CoreTimes core_times(unsigned core);
 
 // For the code that makes and ends threads.
 enum class Placement : u8 {
-  kNext,      // on this core, as soon as the caller gives it up
-  kThisCore,  // unless others are already waiting here
+  kBehindCaller,  // on this core and no other, so not before the caller gives it up
+  kThisCore,      // unless others are already waiting here
   kIdleCore,
 };
 void start_thread(Thread& thread, Placement placement);

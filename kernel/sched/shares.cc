@@ -2,31 +2,22 @@
 
 #include <linux/sched.h>
 
-#include "kernel/sched/run_queue.hh"
-
 namespace {
 
-constexpr int kUsualWeight = 1024, kIdleWeight = 3;
+constexpr int kLeastNice = -20, kNiceLevels = 40;
 
 // As on Linux, each step of niceness is a factor of 5/4.
-int weight_of(const Thread& thread) {
-  if (thread.policy == SCHED_IDLE) return kIdleWeight;
-  int weight = kUsualWeight;
-  for (int nice = thread.nice; nice > 0; nice--) weight = weight * 4 / 5;
-  for (int nice = thread.nice; nice < 0; nice++) weight = weight * 5 / 4;
-  return weight;
-}
+constexpr auto kWeights = [] {
+  std::array<unsigned, kNiceLevels> weights{};
+  weights[-kLeastNice] = kUsualWeight;
+  for (int level = -kLeastNice; level > 0; level--) weights[level - 1] = weights[level] * 5 / 4;
+  for (int level = -kLeastNice + 1; level < kNiceLevels; level++)
+    weights[level] = (weights[level - 1] * 4 + 2) / 5;
+  return weights;
+}();
 
 }  // namespace
 
-// A tick costs the usual weight, and each time slice earns the thread's own.
-void end_slice(Thread& thread) {
-  for (thread.slice_debt += kUsualWeight; thread.slice_debt > 0;
-       thread.slice_debt -= weight_of(thread)) {
-    if (run_queue::length(this_core()) == 0 || interrupted(thread, Interrupt::kFatalSignal)) {
-      thread.slice_debt = 0;
-      return yield();
-    }
-    yield();
-  }
+unsigned weight_of(int policy, int nice) {
+  return policy == SCHED_IDLE ? kIdleWeight : kWeights[nice - kLeastNice];
 }

@@ -4,7 +4,9 @@
 
 #include "kernel/arch/cpu/context.hh"
 #include "kernel/lib/list.hh"
+#include "kernel/lib/tree.hh"
 #include "kernel/sched/resource_usage.hh"
+#include "kernel/sched/shares.hh"
 #include "kernel/sync/refcache.hh"
 
 class Completion;
@@ -23,6 +25,9 @@ class Thread : public Retirable {
   bool is_user() const { return kind == Kind::kUser; }
   // Exact. Any core may ask.
   Nanoseconds cpu_time() const;
+  void set_priority(int new_policy, int new_nice) {
+    weight = weight_of(policy = new_policy, nice = new_nice);
+  }
 
   virtual bool has_signal(Interrupt) const { return false; }
   // It is about to run on this core.
@@ -32,12 +37,15 @@ class Thread : public Retirable {
 
   // Whoever wakes, queues or switches it writes these.
   Context context;
-  ListLink<Thread> queue_link;
+  TreeLink<Thread> queue_link;
+  VirtualTime virtual_time = 0;
+  unsigned queued_weight = 0;
   std::atomic<State> state = State::kAwake;
   std::atomic<bool> on_core = false;  // its registers are not yet saved
   std::atomic<bool> alerted = false;  // since it last came through before_user_return()
   bool movable = true;                // the affinity has more than one core
   bool queued_as_movable = false;
+  bool may_preempt = false;        // it is in its queue because it has woken
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
   // Off its core, how long it has run. On it, that less the time and less one, which is negative.
   // So one load tells another core both.
@@ -49,13 +57,14 @@ class Thread : public Retirable {
   alignas(kCacheLine) ResourceUsage usage;
   u64 timer_slack = 50 * kMicrosecond;  // how late it may be woken, to share another's interrupt
   Ref<Completion> blocker;              // see completion.hh
-  int slice_debt = 0;                   // see shares.hh
+  u64 sleeps_at_tick = 0;               // when a tick last found it running
   unsigned mutexes_held = 0;
 
   // Read by other cores, and written seldom.
   alignas(kCacheLine) std::array<char, 16> name{};
   int nice = 0;
   int policy = 0;  // SCHED_NORMAL, SCHED_BATCH or SCHED_IDLE
+  unsigned weight = kUsualWeight;
   std::atomic<bool> exiting = false;
   const Kind kind;
 };

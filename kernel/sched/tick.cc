@@ -2,6 +2,7 @@
 
 #include "kernel/arch/irq/shootdown.hh"
 #include "kernel/mem/page.hh"
+#include "kernel/sched/preemption.hh"
 #include "kernel/sched/run_queue.hh"
 #include "kernel/sched/tick_work.hh"
 #include "kernel/time/timer.hh"
@@ -59,10 +60,8 @@ void handle_timer_interrupt(const TrapFrame& frame) {
     own.next = now + kTick;
     request_tick_work();
   }
-  unsigned before = run_queue::length(this_core());
   run_timers(now, own.next);
-  if (unsigned waiting = run_queue::length(this_core()); waiting > before)
-    hastened_turns.set(waiting);
+  if (run_queues->length() > 0) request_preemption(this_core());
 }
 
 Nanoseconds next_tick(unsigned core) {

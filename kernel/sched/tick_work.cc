@@ -6,12 +6,10 @@
 #include "kernel/mem/page.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/mem/stack.hh"
-#include "kernel/sched/run_queue.hh"
+#include "kernel/sched/placement.hh"
 #include "kernel/sched/scheduler.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/sched/work.hh"
-
-PER_CORE PerCore<unsigned> hastened_turns;
 
 namespace {
 
@@ -62,7 +60,7 @@ void free_what_is_due() {
   for (unsigned batches = 1; free_batch(); batches++) {
     cpu::take_interrupts();
     note_safe_point();
-    if (batches == kMostBatches || run_queue::length(this_core()) > 0)
+    if (batches == kMostBatches || run_queues->length() > 0)
       return (*leftovers ? **leftovers : leftovers->emplace()).queue();
   }
 }
@@ -121,7 +119,7 @@ bool tick_work_is_due() { return tick_work->is_due.load(relaxed); }
 [[gnu::noipa]] bool run_tick_work() {
   tick_work->is_due.store(false);
   pass_epoch_and_free();
-  run_queue::balance();
+  balance_load();
   return std::exchange(tick_work->slice_over, false);
 }
 

@@ -2,17 +2,6 @@
 // balances its run queue. A thread that waits for memory asks other cores to do that early.
 #pragma once
 
-#include "kernel/arch/cpu/core.hh"
-
-// How many turns come before that of a thread that a timer has woken here. A long loop in the
-// kernel ends its turn early while there are any.
-extern PerCore<unsigned> hastened_turns;
-inline bool take_hastened_turn() {
-  unsigned turns = hastened_turns.get();
-  if (turns > 0) hastened_turns.set(turns - 1);
-  return turns > 0;
-}
-
 // For the tick, which also ends the time slice.
 void request_tick_work();
 // Whether a tick, or another core, has left work for run_tick_work().

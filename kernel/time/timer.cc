@@ -98,6 +98,10 @@ void Timer::cancel() {
   if (deadline() != kForever) heap->remove(*this);
 }
 
+void interrupt_by(Nanoseconds deadline) {
+  if (deadline < timers->alarm) move_alarm(deadline);
+}
+
 void run_timers(Nanoseconds now, Nanoseconds next_tick) {
   auto heap = timers->heap.lock();
   bool finished = heap->fire_due(now);

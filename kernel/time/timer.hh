@@ -55,5 +55,7 @@ class TimerHeap : Pinned {
 // The wall clock has been set, so timers that follow it must move.
 inline HookList<void()> clock_set_hooks;
 
+// Makes sure that this core has a timer interrupt no later than `deadline`. It takes no lock.
+void interrupt_by(Nanoseconds deadline);
 // Fires this core's timers that are due, and sets the hardware for the next or for `next_tick`.
 void run_timers(Nanoseconds now, Nanoseconds next_tick);

@@ -118,7 +118,7 @@ def show_cores(_: str) -> None:
     """List every core, with its run queue's length, its epoch and its task."""
     print(f"{'CORE':>4} {'QUEUED':>6} {'EPOCH':>9} TASK")
     for core in cores():
-        queued = int(load(on_core(variable("run_queue::queues"), core)["length"]))
+        queued = int(load(on_core(variable("run_queues"), core)["length_"]))
         epoch = int(load(on_core(variable("seen", "Epoch"), core)["value"])) or "-"
         print(f"{core:4} {queued:6} {epoch:>9} {title(running_on(core))}")
 
