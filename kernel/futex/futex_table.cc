@@ -166,8 +166,13 @@ int Futex::wake(int count, u32 bitset) const {
 [[gnu::noinline]] Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
                                              std::optional<u32> expected) const {
   Bucket& home = bucket();
+  auto compare = [&]() -> Result<> {
+    return expected && TRY(word_.load()) != *expected ? Error(EAGAIN) : Result<>();
+  };
+  TRY(compare());
+  if (!home.may_have_waiters()) return 0;
   BucketPair holding(home, target.bucket());
-  if (expected && TRY(word_.load()) != *expected) return Error(EAGAIN);
+  TRY(compare());
   int woken = wakes ? home.wake(key_, wakes) : 0;
   return woken + home.move(key_, moves, target.bucket(), target.key_);
 }

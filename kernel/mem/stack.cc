@@ -1,18 +1,49 @@
+// Mapping a stack takes a lock of the whole machine's, and unmapping one has every core flush its
+// TLB, so each core keeps spares. Threads often end on another core than the one that made them. A
+// core with enough spares therefore returns a stack to the core that last gave it out.
 #include "kernel/mem/stack.hh"
 
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/mem/vmalloc.hh"
 #include "kernel/mem/vmstat.hh"
+#include "kernel/sync/spinlock.hh"
 
 namespace {
 
 constexpr size_t kStackPages = 6, kStackBytes = kStackPages * kPageSize;
 
-struct Spares {
-  std::array<u8*, 16> tops;
-  size_t count;
+template <size_t kCapacity>
+class Stacks {
+ public:
+  u8* take() { return count_ > 0 ? tops_[--count_] : nullptr; }
+  bool add(u8* top) {
+    if (count_ == kCapacity) return false;
+    tops_[count_++] = top;
+    return true;
+  }
+
+ private:
+  size_t count_ = 0;
+  std::array<u8*, kCapacity> tops_{};
 };
-PER_CORE PerCore<Spares> spares;
+PER_CORE PerCore<Stacks<16>> spares;
+
+struct alignas(kCacheLine) Returned {
+  Guarded<Stacks<64>> stacks;
+};
+PER_CORE PerCore<Returned> returned;
+
+u8* take_returned() { return returned->stacks.lock()->take(); }
+
+// It is kept in the stack's last word, which only an overflow would reach.
+unsigned& home_of(u8* top) { return *reinterpret_cast<unsigned*>(top - kStackBytes); }
+
+u8* map_stack() {
+  u8* bottom = vmalloc(kStackPages);
+  if (!bottom) return nullptr;
+  vmstat.stack_pages.add(kStackPages);
+  return bottom + kStackBytes;
+}
 
 void unmap_stack(u8* top) {
   vmstat.stack_pages.add(-i64{kStackPages});
@@ -22,20 +53,15 @@ void unmap_stack(u8* top) {
 }  // namespace
 
 u8* allocate_stack() {
-  Spares& own = *spares;
-  if (own.count > 0) return own.tops[--own.count];
-  u8* bottom = vmalloc(kStackPages);
-  if (!bottom) return nullptr;
-  vmstat.stack_pages.add(kStackPages);
-  return bottom + kStackBytes;
+  u8* top = spares->take() ?: take_returned() ?: map_stack();
+  if (top) home_of(top) = this_core();
+  return top;
 }
 
 void free_stack(u8* top) {
-  Spares& own = *spares;
-  if (own.count == own.tops.size()) return unmap_stack(top);
-  own.tops[own.count++] = top;
+  if (!spares->add(top) && !returned.on(home_of(top)).stacks.lock()->add(top)) unmap_stack(top);
 }
 
 void drain_stack_cache() {
-  for (Spares& own = *spares; own.count > 0;) unmap_stack(own.tops[--own.count]);
+  while (u8* top = spares->take() ?: take_returned()) unmap_stack(top);
 }
