@@ -31,7 +31,6 @@ HEADINGS = {
     Verdict.OBEYED: "Obeyed",
     Verdict.HINT: "Hints",
     Verdict.UNIMPLEMENTED: "Lacking",
-    Verdict.IGNORED: "Ignored",
     Verdict.IGNORED_BY_LINUX: "Ignored, as on Linux",
     Verdict.REFUSED_BY_LINUX: "Refused, as on Linux",
     **{fault: fault.value.capitalize() for fault in flags.FAULTS},
@@ -84,7 +83,6 @@ the [guest tests](guest-tests.md) and the [fuzzer](fuzzing.md) check that it is 
 | Obeyed | Abel accepts it, and the kernel's source acts on it. |
 | Hints | It is only advice, and Abel may do nothing. `scripts/flags.toml` gives the reasons. |
 | Lacking | Abel refuses it, and names what is missing. |
-| Ignored | Abel accepts it and does nothing, although Linux obeys it. |
 | Ignored, as on Linux | It means nothing to this call on either kernel. |
 | Refused, as on Linux | Both kernels answer the probe with the same error. |
 
@@ -130,7 +128,7 @@ def page(findings: Sequence[Finding]) -> str:
     if unknown := partial - declared:
         raise SystemExit(f"UNIMPLEMENTED names calls that do not exist: {listed(unknown)}")
     # Code that several calls share may name only some of them.
-    wanting = {Verdict.UNIMPLEMENTED, Verdict.IGNORED, *flags.FAULTS}
+    wanting = {Verdict.UNIMPLEMENTED, *flags.FAULTS}
     others = {call for each in findings if each.verdict in wanting for call in each.family.calls}
     gaps["some of the names that are listed [below](#flag-by-flag)", ""] = others - partial
     partial |= others

@@ -29,7 +29,6 @@ class Verdict(enum.Enum):
     OBEYED = "obeyed"
     HINT = "hints"
     UNIMPLEMENTED = "lacking"
-    IGNORED = "ignored"
     IGNORED_BY_LINUX = "ignored_by_linux"
     REFUSED_BY_LINUX = "refused_by_linux"
     UNHANDLED = "accepted, but nothing acts on it"

@@ -39,6 +39,8 @@ Result<size_t> OpenMemfsFile::transfer(IoBuffer& buffer, auto step) {
       contents().await_removal();
     } else if (error == ENOSPC && !std::exchange(has_reclaimed, true)) {
       reclaim_memory();  // the pages of deleted files take a few epochs to come back
+    } else if (error == ERESTARTWAIT && buffer.dont_wait) {
+      return buffer.done_or(EAGAIN);
     } else if ((error == ERESTARTWAIT || error == EFAULT) && is_blocked()) {
       if (Result<> loaded = await_blocker(); !loaded)
         return buffer.done_or(error == EFAULT ? EFAULT : loaded.error());

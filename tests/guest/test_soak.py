@@ -58,6 +58,12 @@ def test_failed_allocations_change_nothing(capsys, calls):
     assert int(re.search(r"(\d+) allocations failed", output)[1]) > calls / 20
 
 
+@pytest.mark.parametrize("calls", [3000, at_length(200_000)])
+def test_late_and_failed_loads_break_nothing(capsys, calls):
+    subjects = "--subjects=files,contents,memory,exec,mounts"
+    fuzz(capsys, "--sanitized", "--slowfs", subjects, f"--calls={calls}")
+
+
 @pytest.mark.linux
 @pytest.mark.parametrize("calls", [2000, at_length(500_000)])
 def test_random_programs_do_what_they_do_on_linux(capsys, calls):

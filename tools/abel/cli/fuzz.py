@@ -47,6 +47,13 @@ def register(subparsers: options.Subparsers) -> None:
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--compare", action="store_true", help="search for differences from Linux instead")
     mode("--inject", action="store_true", help="fail each allocation in turn; implies --sanitized")
+    add(
+        "--slowfs",
+        nargs="?",
+        const="fail=50",
+        metavar="OPTIONS",
+        help="run in a file system that answers late and sometimes fails (default: %(const)s)",
+    )
     add("--keep-going", action="store_true", help="save every kind of finding, and shrink none")
     add("--coverage", action="store_true", help="say which lines of the kernel ran")
     add(
@@ -58,13 +65,13 @@ def register(subparsers: options.Subparsers) -> None:
     parser.set_defaults(handler=_fuzz)
 
 
-def _replay(machine: qemu.Machine, path: Path, *, compare: bool, inject: bool) -> int:
+def _replay(machine: qemu.Machine, path: Path, hazards: crashes.Hazards, *, compare: bool) -> int:
     programs = from_text(path.read_text(errors="replace"))
     if not programs:
         raise AbelError(f"{path} holds no program")
     if compare:
         return int(differences.show(machine, programs))
-    finding = crashes.run_batch(machine, programs, inject=inject).finding
+    finding = crashes.run_batch(machine, programs, hazards).finding
     print(finding.report if finding else "nothing went wrong")
     return int(finding is not None)
 
@@ -80,9 +87,12 @@ def _fuzz(arguments: argparse.Namespace) -> int:
     machine = qemu.Machine(cpus=cpus, memory_mib=256, sanitized=sanitized)
     if arguments.compare and arguments.coverage:
         raise AbelError("give --compare or --coverage, not both")
+    if arguments.slowfs is not None and (arguments.compare or arguments.inject):
+        raise AbelError("--slowfs goes with neither --compare nor --inject")
+    hazards = crashes.Hazards(arguments.inject, arguments.slowfs)
     if arguments.replay:
         return _replay(
-            machine, arguments.replay, compare=arguments.compare, inject=arguments.inject
+            machine, arguments.replay, hazards, compare=arguments.compare
         )
 
     folder = build_directory() / "fuzz"
@@ -91,7 +101,7 @@ def _fuzz(arguments: argparse.Namespace) -> int:
     search = (
         differences.Search(machine, arguments.seed, arguments.subjects)
         if arguments.compare
-        else crashes.Search(machine, arguments.seed, arguments.subjects, inject=arguments.inject)
+        else crashes.Search(machine, arguments.seed, arguments.subjects, hazards)
     )
     most, calls_in_each = (
         (COMPARED_PROGRAMS_PER_BOOT, COMPARED_CALLS_PER_PROGRAM)

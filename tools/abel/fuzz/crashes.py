@@ -33,6 +33,24 @@ class Batch:
     others: Sequence[Finding]  # of further kinds
 
 
+@dataclass(frozen=True)
+class Hazards:
+    """What is made to go wrong beneath the programs."""
+
+    failed_allocations: bool = False
+    slowfs: str | None = None  # the options of the file system that they run in
+
+    def command(self) -> list[str]:
+        words = ["fuzz-run", "--inject" if self.failed_allocations else "--explore", "/root/programs"]
+        if self.slowfs is None:
+            return words
+        script = 'mount -t slowfs -o "$0" slowfs /tmp && cd /tmp && exec "$@"'
+        return ["sh", "-c", script, self.slowfs, *words]
+
+
+NO_HAZARDS = Hazards()
+
+
 def understood(result: qemu.Result) -> qemu.Result:
     """Raises if fuzz-run could not read a program."""
     if complaint := re.search(rb"cannot parse .*", result.stderr):
@@ -59,11 +77,11 @@ def _with_sources(report: str, machine: qemu.Machine) -> str:
     return re.sub(r"(?m)^ +(0xffffffff8\w+).*", locate, report)
 
 
-def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool = False) -> Batch:
+def run_batch(machine: qemu.Machine, programs: Sequence[Lines], hazards: Hazards = NO_HAZARDS) -> Batch:
     output = bytearray()
     trace = session.run(
         replace(machine, timeout=BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs)),
-        ["fuzz-run", "--inject" if inject else "--explore", "programs"],
+        hazards.command(),
         {"programs": encode(programs)},
         {"mode": "coverage"},
         on_stdout=output.extend,
@@ -95,12 +113,12 @@ def run_batch(machine: qemu.Machine, programs: Sequence[Lines], *, inject: bool 
     return Batch(calls, [window["reached"] for window in trace.windows], finding, failures, others)
 
 
-def shrunk(machine: qemu.Machine, finding: Finding, *, inject: bool = False) -> Finding:
+def shrunk(machine: qemu.Machine, finding: Finding, hazards: Hazards = NO_HAZARDS) -> Finding:
     """Keeps the programs that it takes and, if that is one, the lines."""
 
     def fails(programs: Sequence[Lines]) -> bool:
         nonlocal finding
-        found = run_batch(machine, programs, inject=inject).finding
+        found = run_batch(machine, programs, hazards).finding
         if found is None or found.kind != finding.kind:
             return False
         finding = found
@@ -122,10 +140,9 @@ class Search:
         machine: qemu.Machine,
         seed: int,
         subjects: Sequence[str] = (),
-        *,
-        inject: bool = False,
+        hazards: Hazards = NO_HAZARDS,
     ) -> None:
-        self._inject = inject
+        self._hazards = hazards
         self._machine = machine
         self._generator = Generator(seed, subjects)
         self._corpus: list[Program] = []
@@ -135,7 +152,7 @@ class Search:
     def step(self, count: int) -> list[Finding]:
         programs = [self._generator.next(self._corpus) for _ in range(count)]
         batch = run_batch(
-            self._machine, [program.lines for program in programs], inject=self._inject
+            self._machine, [program.lines for program in programs], self._hazards
         )
         self.failures += batch.failures
         self.calls += batch.calls
@@ -147,4 +164,4 @@ class Search:
 
     def shrunk(self, findings: Sequence[Finding]) -> list[Finding]:
         """Only the first, since it takes many boots."""
-        return [shrunk(self._machine, findings[0], inject=self._inject), *findings[1:]]
+        return [shrunk(self._machine, findings[0], self._hazards), *findings[1:]]
