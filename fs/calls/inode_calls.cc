@@ -170,7 +170,7 @@ REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   return zero_or_error(resize_file(inode, size));
 }
 
-REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
   if (size < 0) return Error(EINVAL);
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);

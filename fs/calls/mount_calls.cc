@@ -89,11 +89,11 @@ REPEATABLE_SYSCALL(umount2, UserString target, unsigned flags) {
   TRY(check_privilege(task, target, at_flags));
 
   auto table = mount_table.lock();
-  UserPath path;
-  TRY(path.load(task, AT_FDCWD, target));
+  PathBuffer buffer;
+  UserPath path = TRY(UserPath::load(task, AT_FDCWD, target, buffer));
   PathWalk walk = path.walk(task);
   walk.leave_mounts_unused();
-  Path root = TRY(walk.find(path.text(), follow_for(at_flags)));
+  Path root = TRY(walk.find(path.text, follow_for(at_flags)));
   if (flags & kExpire && flags & (kForce | kDetach)) return Error(EINVAL);
   using enum MountTable::Unmounting;
   return zero_or_error(table->unmount(root,

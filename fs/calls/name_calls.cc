@@ -30,8 +30,8 @@ class UserText final : public TextSink {
 }  // namespace
 
 REPEATABLE_SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
-  UserLeaf leaf;
-  TRY(leaf.find(task, directory, path));
+  PathBuffer buffer;
+  Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   mode &= (S_ISVTX | 0777) & ~task.fs().umask();
   return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
 }
@@ -45,8 +45,8 @@ REPEATABLE_SYSCALL(mknodat, int directory, UserString path, u16 mode, u32 device
   if (!S_ISREG(mode) && !S_ISCHR(mode) && !S_ISBLK(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode)) {
     return Error(EINVAL);
   }
-  UserLeaf leaf;
-  TRY(leaf.find(task, directory, path));
+  PathBuffer buffer;
+  Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(create_node(task.credentials(), leaf, mode, device, task.fs().umask()));
 }
 REPEATABLE_SYSCALL(mknod, UserString path, u16 mode, u32 device) {
@@ -54,14 +54,14 @@ REPEATABLE_SYSCALL(mknod, UserString path, u16 mode, u32 device) {
 }
 
 REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path) {
-  PathBuffer buffer;
-  std::string_view text = TRY(target.read_string(buffer));
+  PathBuffer target_buffer;
+  std::string_view text = TRY(target.read_string(target_buffer));
   if (text.empty()) return Error(ENOENT);
-  UserLeaf leaf;
-  TRY(leaf.find(task, directory, path));
+  PathBuffer buffer;
+  Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(create_symbolic_link(task.credentials(), leaf, text));
 }
-REPEATABLE_SYSCALL(symlink, UserString target, UserString path) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(symlink, UserString target, UserString path) {
   return sys_symlinkat(task, target, AT_FDCWD, path);
 }
 
@@ -71,10 +71,16 @@ REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory
   bool by_descriptor = flags & AT_EMPTY_PATH && TRY(old_path.load()) == 0;
   Follow follow = flags & AT_SYMLINK_FOLLOW ? Follow::kYes : Follow::kNo;
   return zero_or_error(until_settled([&]() -> Result<> {
-    UserLeaf old_leaf, leaf;
-    Path old = TRY(by_descriptor ? path_at(task, old_directory, old_path, AT_EMPTY_PATH)
-                                 : old_leaf.resolve(task, old_directory, old_path, follow));
-    TRY(leaf.find(task, directory, path));
+    PathBuffer old_buffer, buffer;
+    Leaf old_leaf;
+    auto find_old = [&]() -> Result<Path> {
+      if (by_descriptor) return path_at(task, old_directory, old_path, AT_EMPTY_PATH);
+      UserPath given = TRY(UserPath::load(task, old_directory, old_path, old_buffer));
+      PathWalk walk = given.walk(task);
+      return walk.resolve(old_leaf = TRY(walk.find_leaf(given.text)), follow);
+    };
+    Path old = TRY(find_old());
+    Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
     return create_hard_link(task.credentials(), leaf, old,
                             old_leaf.directory ? &old_leaf : nullptr);
   }));
@@ -85,8 +91,8 @@ REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(unlinkat, int directory, UserString path, int flags) {
   if (flags & ~AT_REMOVEDIR) return Error(EINVAL);
-  UserLeaf leaf;
-  TRY(leaf.find(task, directory, path));
+  PathBuffer buffer;
+  Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(flags ? remove_directory(task.credentials(), leaf)
                              : remove_file(task.credentials(), leaf));
 }
@@ -102,9 +108,9 @@ REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int direct
   if ((flags & ~RENAME_NOREPLACE) == RENAME_WHITEOUT) [[unlikely]]
     return UNIMPLEMENTED(EINVAL, "renameat2", "RENAME_WHITEOUT");
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
-  UserLeaf from, to;
-  TRY(from.find(task, old_directory, old_path));
-  TRY(to.find(task, directory, path));
+  PathBuffer old_buffer, buffer;
+  Leaf from = TRY(leaf_at(task, old_directory, old_path, old_buffer));
+  Leaf to = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(rename_leaf(task.credentials(), from, to, flags));
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(renameat, int old_directory, UserString old_path, int directory,

@@ -3,11 +3,11 @@
 // Not inlined, so that its buffer is gone from the stack when the caller needs one.
 [[gnu::noinline, gnu::flatten]] Result<Path> path_at(Task& task, int directory, UserString string,
                                                      int flags, const Credentials& who) {
-  UserPath path;
-  TRY(path.load(task, directory, string));
-  if (path.text().empty() && flags & AT_EMPTY_PATH) {
+  PathBuffer buffer;
+  UserPath path = TRY(UserPath::load(task, directory, string, buffer));
+  if (path.text.empty() && flags & AT_EMPTY_PATH) {
     if (directory == AT_FDCWD) return Path(task.fs().working_directory());
     return TRY(task.fds().get_any(directory))->path();
   }
-  return path.walk(task, who).find(path.text(), follow_for(flags));
+  return path.walk(task, who).find(path.text, follow_for(flags));
 }

@@ -4,45 +4,26 @@
 #include "fs/names/walk.hh"
 #include "kernel/task/task.hh"
 
-class UserPath : Pinned {
- public:
-  UserPath() {}  // NOLINT(modernize-use-equals-default): the buffer must stay uncleared
-
-  Result<> load(Task& task, int directory, UserString path) {
-    text_ = TRY(path.read_string(buffer_));
-    if (directory != AT_FDCWD && !text_.empty() && text_[0] != '/')
-      start_ = TRY(directory_of(*TRY(task.fds().get_any(directory))));
-    return {};
+// Its text lies in a buffer of the caller's.
+struct UserPath {
+  static Result<UserPath> load(Task& task, int directory, UserString string, PathBuffer& buffer) {
+    UserPath path = {TRY(string.read_string(buffer))};
+    if (directory != AT_FDCWD && !path.text.empty() && path.text[0] != '/')
+      path.start = TRY(directory_of(*TRY(task.fds().get_any(directory))));
+    return path;
   }
 
-  std::string_view text() const { return text_; }
-  PathWalk walk(Task& task) const { return {task.fs(), task.credentials(), start_}; }
-  PathWalk walk(Task& task, const Credentials& who) const { return {task.fs(), who, start_}; }
+  PathWalk walk(Task& task) const { return {task.fs(), task.credentials(), start}; }
+  PathWalk walk(Task& task, const Credentials& who) const { return {task.fs(), who, start}; }
 
- private:
-  std::string_view text_;
-  DirectoryPath start_;
-  PathBuffer buffer_;
+  std::string_view text;
+  DirectoryPath start;
 };
 
-// A leaf, with the text that its name points into.
-class UserLeaf : public Leaf {
- public:
-  Result<> find(Task& task, int fd, UserString path) {
-    TRY(path_.load(task, fd, path));
-    return path_.walk(task).find_leaf(path_.text(), *this);
-  }
-  // Also looks it up, as PathWalk::resolve() does.
-  Result<Path> resolve(Task& task, int fd, UserString path, Follow follow) {
-    TRY(path_.load(task, fd, path));
-    PathWalk walk = path_.walk(task);
-    TRY(walk.find_leaf(path_.text(), *this));
-    return walk.resolve(*this, follow);
-  }
-
- private:
-  UserPath path_;
-};
+inline Result<Leaf> leaf_at(Task& task, int directory, UserString string, PathBuffer& buffer) {
+  UserPath path = TRY(UserPath::load(task, directory, string, buffer));
+  return path.walk(task).find_leaf(path.text);
+}
 
 // Of `flags` it heeds AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH.
 Result<Path> path_at(Task& task, int directory, UserString string, int flags,

@@ -26,7 +26,7 @@ constexpr Node kNodes[] = {{"null", kNull},
 Result<size_t> transfer(IoBuffer& buffer, Result<> (*step)(IoBuffer&)) {
   constexpr size_t kBytesBetweenYields = 1 << 18;
   while (buffer.remaining() > 0) {
-    if (!step(buffer)) {
+    if (!step(buffer)) [[unlikely]] {
       if (is_blocked() && await_blocker()) continue;
       return buffer.done_or(EFAULT);
     }
@@ -70,7 +70,7 @@ class EmptyDevice final : public MemoryDevice, public SlabAllocated<EmptyDevice>
  public:
   EmptyDevice(int flags, u32 minor) : MemoryDevice(flags, minor) {}
 
-  Result<size_t> read(IoBuffer& to) override {
+  [[gnu::flatten]] Result<size_t> read(IoBuffer& to) override {
     return minor_ == kNull ? 0 : transfer(to, put_zeros);
   }
   Result<size_t> write(IoBuffer& from) override {

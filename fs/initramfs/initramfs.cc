@@ -49,9 +49,8 @@ class Unpacker : Pinned {
   }
 
   Result<Inode*> place(const Header& header, std::string_view path, std::string_view contents) {
-    Leaf leaf;
     PathWalk walk(context_, root_user_);
-    TRY(walk.find_leaf(path, leaf));
+    Leaf leaf = TRY(walk.find_leaf(path));
     if (Result<Path> old = walk.resolve(leaf, Follow::kNo)) {
       bool was_directory = old->inode->is_directory();
       if (was_directory && S_ISDIR(header.mode)) return old->inode.get();

@@ -18,8 +18,7 @@ constexpr u32 kDefaultUmask = 022;
 
 // The archive may have made the mount point already.
 Result<> mount_on(PathWalk walk, std::string_view path, std::string_view type) {
-  Leaf leaf;
-  TRY(walk.find_leaf(path, leaf));
+  Leaf leaf = TRY(walk.find_leaf(path));
   if (leaf.directory->check_absent(leaf.name))
     TRY(create_node(walk.credentials(), leaf, S_IFDIR | 0755));
   auto table = mount_table.lock();
@@ -29,8 +28,7 @@ Result<> mount_on(PathWalk walk, std::string_view path, std::string_view type) {
 }
 
 Result<> link(PathWalk walk, std::string_view path, std::string_view target) {
-  Leaf leaf;
-  TRY(walk.find_leaf(path, leaf));
+  Leaf leaf = TRY(walk.find_leaf(path));
   return create_symbolic_link(walk.credentials(), leaf, target);
 }
 

@@ -30,7 +30,7 @@ MemfsDirectory* MemfsDirectory::of(const Dentry* dentry) {
   return dentry ? static_cast<MemfsDirectory*>(as_directory(&dentry->inode())) : nullptr;
 }
 
-Result<> MemfsDirectory::list(Listing& listing) {
+[[gnu::flatten]] Result<> MemfsDirectory::list(Listing& listing) {
   names_.for_each(listing.position(), [&](u64 hash, std::string_view name, Dentry& child) {
     return listing.add(hash, name, child.inode().type(), child.inode().number());
   });
@@ -55,10 +55,10 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
   return inserted;
 }
 
-[[gnu::flatten]] Result<> MemfsDirectory::add_entry(const Name& name, Ref<Inode> inode) {
-  TRY(inode->dentry.set_name(*this, name));
-  TRY(insert_counted([&] { return names_.insert(name, inode->dentry); }));
-  if (inode.leak()->is_directory()) add_links(1);
+[[gnu::flatten]] Result<> MemfsDirectory::add_entry(const Name& name, Inode& inode) {
+  TRY(inode.dentry.set_name(*this, name));
+  TRY(insert_counted([&] { return names_.insert(name, inode.dentry); }));
+  if (inode.is_directory()) add_links(1);
   return {};
 }
 
@@ -83,18 +83,26 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
 }
 
 // Every walk through a directory reads its dentry, so this looks for entries before it locks that.
-[[gnu::flatten]] Result<> MemfsDirectory::remove_entry(const Name& name, Dentry& child) {
-  MemfsDirectory* directory = of(&child);
-  auto unless_moved = [&](int error) {
-    return Error(names_.find(name) == &child ? error : EAGAIN);
-  };
-  if (child.is_mount_point()) return unless_moved(EBUSY);
-  if (Name any; directory && directory->first_entry(0, any)) return unless_moved(ENOTEMPTY);
+[[gnu::noinline, gnu::flatten]] Result<> MemfsDirectory::remove_directory(const Name& name,
+                                                                          MemfsDirectory& child) {
+  int refusal = child.dentry.is_mount_point() ? EBUSY : 0;
+  if (Name any; !refusal && child.first_entry(0, any)) refusal = ENOTEMPTY;
+  if (refusal) return Error(names_.find(name) == &child.dentry ? refusal : EAGAIN);
 
-  Holding locked(child);
-  if (child.is_mount_point()) return Error(EAGAIN);
-  if (directory && (names_.find(name) != &child || !directory->names_.close_if_empty()))
+  Holding locked(child.dentry);
+  if (child.dentry.is_mount_point() || names_.find(name) != &child.dentry ||
+      !child.names_.close_if_empty()) {
     return Error(EAGAIN);
+  }
+  TRY(names_.remove(name, child.dentry));
+  forget(child.dentry);
+  return {};
+}
+
+[[gnu::flatten]] Result<> MemfsDirectory::remove_entry(const Name& name, Dentry& child) {
+  if (child.inode().is_directory()) return remove_directory(name, *of(&child));
+  Holding locked(child);
+  if (child.is_mount_point()) return Error(EBUSY);
   TRY(names_.remove(name, child));
   forget(child);
   return {};
@@ -105,9 +113,11 @@ void MemfsDirectory::forget(Dentry& child) {
   Inode& inode = child.inode();
   child.mark_unlinked();
   memfs_of(*this).names.give_back(1);
-  if (inode.is_directory()) add_links(-1);
-  inode.add_links(inode.is_directory() ? -2 : -1);
-  inode.holder_of(child).unref();
+  bool is_directory = inode.is_directory();
+  if (is_directory) add_links(-1);
+  inode.add_links(is_directory ? -2 : -1);
+  // An inode's count lies beside what stat reads, but a later link's is by itself.
+  &child == &inode.dentry ? inode.unref_scalable() : inode.holder_of(child).unref_last();
 }
 
 [[gnu::flatten]] Result<> MemfsDirectory::rename_entry(const Binding& from, const Binding& to,
@@ -117,7 +127,7 @@ void MemfsDirectory::forget(Dentry& child) {
   TRY(new_name.prepare(to.name));
   if (exchange) TRY(old_name.prepare(from.name));
 
-  bool moves_directory = of(from.dentry) || of(to.dentry);
+  bool moves_directory = from.dentry->inode().is_directory() || of(to.dentry);
   MaybeHolding tree(moves_directory && this != &destination ? &moves_between_directories : nullptr);
   auto [low, high] = std::minmax(from.dentry, to.dentry);
   MaybeHolding first(low);

@@ -21,7 +21,7 @@ class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
  private:
   class AncestorReview;  // in removed_directories.cc
 
-  Result<> add_entry(const Name& name, Ref<Inode> inode) final;
+  Result<> add_entry(const Name& name, Inode& inode) final;
   Result<> link_entry(const Name& name, Inode& inode, const Binding* old) final;
   Result<> remove_entry(const Name& name, Dentry& child) final;
   Result<> rename_entry(const Binding& from, const Binding& to, bool exchange) final;
@@ -29,6 +29,7 @@ class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
 
   static MemfsDirectory* of(const Dentry* dentry);
   static Result<> check_directory_move(const Binding& from, const Binding& to, bool exchange);
+  Result<> remove_directory(const Name& name, MemfsDirectory& child);
   Result<> insert_counted(auto insert);
   void take_in(Dentry& child, const Name& name, Dentry::NewName& prepared);
   void forget(Dentry& child);

@@ -23,9 +23,14 @@ Result<Page*> or_no_space(Page* page) {
 
 }  // namespace
 
-MemfsFile::~MemfsFile() {
+[[gnu::flatten]] MemfsFile::~MemfsFile() {
   bool may_be_large = overhangs_ || pages_for(size()) > FilePages::kStepPages;
   pages_.destroy(memfs_of(*this), may_be_large);
+}
+
+[[gnu::noinline]] Result<> MemfsFile::require_from_backing(u64 offset, size_t count) {
+  Range pages = {offset >> kPageShift, pages_for(offset + count)};
+  return is_loaded(pages) ? Result<>() : start_loading(pages);
 }
 
 Result<> MemfsFile::count_new_page() {

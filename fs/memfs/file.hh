@@ -100,11 +100,11 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
 
   bool is_missing(Range pages) { return backing_ != Backing::kNone && !is_loaded(pages); }
   Result<> require(u64 offset, size_t count) {
-    Range pages = {offset >> kPageShift, pages_for(offset + count)};
-    if (is_missing(pages)) [[unlikely]]
-      return start_loading(pages);
+    if (backing_ != Backing::kNone) [[unlikely]]
+      return require_from_backing(offset, count);
     return {};
   }
+  Result<> require_from_backing(u64 offset, size_t count);
 
   Contents describe_contents(bool wants_size) const final { return {wants_size ? size() : 0}; }
   Result<size_t> admit_write(u64 offset, size_t count, u64 limit);

@@ -1,7 +1,7 @@
 #include "fs/memfs/file_pages.hh"
 #include "fs/memfs/superblock.hh"
 
-u64 FilePages::Later::destroy(auto pause) {
+[[gnu::noinline]] u64 FilePages::Later::destroy(auto pause) {
   u64 count = 0;
   auto free = [&count](PageSlot slot, u64) {
     if (slot.page()) free_page(slot.page()), count++;
@@ -29,7 +29,7 @@ void FilePages::destroy(MemfsSuperblock& superblock, bool may_be_large) {
   if (count > 0) superblock.uncharge_pages(count);
 }
 
-FilePages::Array::Peeked FilePages::peek_run(u64 index) const {
+[[gnu::noinline]] FilePages::Array::Peeked FilePages::peek_run(u64 index) const {
   Later* later = later_.load(acquire).arrays();  // pairs with add_later()
   if (index == 0) return first_.peek_run(0);
   if (!later) return {{}, {index, kMaxPages}};
@@ -123,7 +123,7 @@ u64 FilePages::take_from(Array& array, Range range, PageSlot left, PageList& tak
 }
 
 // Frees the nodes above an index, for as long as they have neither a page nor a child.
-void FilePages::collapse_around(Array& array, u64 index) {
+[[gnu::noinline]] void FilePages::collapse_around(Array& array, u64 index) {
   for (u64 step = 1; step < array.keys().end; step *= Array::kFanOut) {
     u64 first = round_down(index, step * Array::kFanOut);
     Range node = {first, first + step * Array::kFanOut};

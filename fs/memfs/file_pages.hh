@@ -76,7 +76,7 @@ class FilePages : Pinned {
   static constexpr u64 kStepPages = paced(512);
   void for_each_step(Range range, auto visit) {
     while (!range.empty()) {
-      Range part = range & Range{0, round_up(peek_run(range.first).keys.end, kStepPages)};
+      Range part = range & Range{0, end_of_step(range.first)};
       if (!visit(part)) return;
       range.first = part.end;
       if (!range.empty()) yield_point();
@@ -130,6 +130,10 @@ class FilePages : Pinned {
     return index < kMaxPages ? later.arrays()->holding(index).peek(index) : PageSlot();
   }
   Array::Peeked peek_run(u64 index) const;
+  u64 end_of_step(u64 index) const {
+    if (!later_.load(relaxed).arrays()) return kMaxPages;
+    return round_up(peek_run(index).keys.end, kStepPages);
+  }
 
   // Does nothing if the later arrays exist.
   void move_holes_end(u64 end, auto is_needed);

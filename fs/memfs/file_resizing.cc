@@ -30,7 +30,7 @@ void MemfsFile::drop_pages(Range range, PageSlot left) {
   });
 }
 
-Result<> MemfsFile::truncate(u64 new_size) {
+[[gnu::flatten]] Result<> MemfsFile::truncate(u64 new_size) {
   if (new_size > kMaxSize) return Error(EFBIG);
   if (new_size == size()) return {};
   if (new_size > size()) return grow_to(new_size);
@@ -48,7 +48,7 @@ Result<> MemfsFile::truncate(u64 new_size) {
   return {};
 }
 
-Result<> MemfsFile::grow_to(u64 new_size) {
+[[gnu::noinline]] Result<> MemfsFile::grow_to(u64 new_size) {
   for (;; await_removal()) {
     Holding locked(resize_lock_);
     if (is_removing_.load(acquire)) continue;  // pairs with ~Removal()

@@ -17,6 +17,12 @@ FsContext::SharedPath::SharedPath(DirectoryPath path)
   PathRef(path).leak();
 }
 
+[[gnu::noinline]] DirectoryPath FsContext::SharedPath::load_again() const {
+  DirectoryPath path;
+  while (!try_load(path)) relax();
+  return path;
+}
+
 void FsContext::SharedPath::replace(DirectoryPath path) {
   for (;; relax()) {
     u32 version = version_.load(acquire) & ~1U;  // pairs with the last store below
@@ -26,8 +32,9 @@ void FsContext::SharedPath::replace(DirectoryPath path) {
     mount_.store(path.mount.get(), release);
     directory_.store(path.directory.get(), release);
     version_.store(version + 2, release);
-    if (old.mount.get() != path.mount.get()) path.mount->ref(), old.mount->unref();
-    path.directory->ref(), old.directory->unref();
+    if (old.mount.get() != path.mount.get())
+      path.mount->ref_scalable(), old.mount->unref_scalable();
+    path.directory->ref_scalable(), old.directory->unref_scalable();
     return;
   }
 }

@@ -39,18 +39,21 @@ class FsContext final : public Refcounted, public SlabAllocated<FsContext> {
   class SharedPath {
    public:
     explicit SharedPath(DirectoryPath path);
-    // The acquires pair with replace().
     DirectoryPath load() const {
-      for (;; relax()) {
-        u32 before = version_.load(acquire) & ~1U;
-        DirectoryPath path = {mount_.load(acquire), directory_.load(acquire)};
-        if (version_.load(relaxed) == before) [[likely]]
-          return path;
-      }
+      DirectoryPath path;
+      return try_load(path) ? path : load_again();
     }
     void replace(DirectoryPath path);
 
    private:
+    // The acquires pair with replace().
+    bool try_load(DirectoryPath& path) const {
+      u32 before = version_.load(acquire) & ~1U;
+      path = {mount_.load(acquire), directory_.load(acquire)};
+      return __builtin_expect(version_.load(relaxed) == before, 1);
+    }
+    DirectoryPath load_again() const;
+
     std::atomic<Mount*> mount_;
     std::atomic<Directory*> directory_;
     std::atomic<u32> version_ = 0;

@@ -27,10 +27,7 @@ class Opening : Pinned {
 
   Result<Ref<File>> run(std::string_view path) {
     if (!are_valid_open_flags(flags_)) return Error(EINVAL);
-    if (flags_ & O_PATH) return open_path_only(TRY(walk_.find(path, follow())), flags_);
-    if (flags_ & __O_TMPFILE) return create_temporary(path);
-    if (flags_ & O_CREAT) return open_or_create(path);
-    return find_and_open(path);
+    return (flags_ & kRareFlags) == O_CREAT ? open_or_create(path) : open_otherwise(path);
   }
   Result<Ref<File>> find_and_open(std::string_view path) {
     return open_existing(TRY(walk_.find(path, follow())));
@@ -101,27 +98,30 @@ class Opening : Pinned {
     return file;
   }
 
-  [[gnu::noinline, gnu::flatten]] Result<Ref<File>> open_or_create(std::string_view path) {
-    Leaf leaf;
-    TRY(walk_.find_leaf(path, leaf));
+  Result<Ref<File>> open_or_create(std::string_view path) {
+    Leaf leaf = TRY(walk_.find_leaf(path));
     if (leaf.trailing_slash && leaf.is_plain()) return Error(EISDIR);
-    if (flags_ & O_EXCL) {
+    bool is_exclusive = flags_ & O_EXCL;
+    if (is_exclusive)
       TRY(leaf.is_plain() ? leaf.directory->check_absent(leaf.name) : Error(EEXIST));
-      return create(leaf);
-    }
     for (;;) {
-      Result<Path> found = walk_.resolve(leaf, follow());
+      Result<Path> found = is_exclusive ? Error(ENOENT) : walk_.resolve(leaf, follow());
       if (found) return open_existing(*found);
       if (found.error() != ENOENT || !leaf.directory || !leaf.is_plain())
         return Error(found.error());
       if (leaf.trailing_slash) return Error(EISDIR);
       Result<Ref<File>> created = create(leaf);
-      if (created.error() != EEXIST) return created;
+      if (created.error() != EEXIST || is_exclusive) return created;
     }
   }
 
+  [[gnu::noinline]] Result<Ref<File>> open_otherwise(std::string_view path) {
+    if (flags_ & O_PATH) return open_path_only(TRY(walk_.find(path, follow())), flags_);
+    return flags_ & __O_TMPFILE ? create_temporary(path) : find_and_open(path);
+  }
+
   // As on Linux, the file is named after its number, and has been unlinked from the start.
-  [[gnu::noinline]] Result<Ref<File>> create_temporary(std::string_view path) {
+  Result<Ref<File>> create_temporary(std::string_view path) {
     Leaf leaf = {TRY(walk_.find_directory(path))};
     Directory& directory = *leaf.directory;
     if (directory.superblock().traits.is_synthetic) return Error(EOPNOTSUPP);
@@ -145,8 +145,9 @@ class Opening : Pinned {
 };
 
 // Apart, so that a plain open keeps its state in registers.
-[[gnu::noinline]] Result<long> open_slowly(FdTable& table, PathWalk walk, std::string_view path,
-                                           int flags, u32 mode) {
+[[gnu::noinline, gnu::flatten]] Result<long> open_slowly(FdTable& table, PathWalk walk,
+                                                         std::string_view path, int flags,
+                                                         u32 mode) {
   Opening opening(walk, flags, mode, &table);
   return opening.install(opening.run(path));
 }

@@ -4,21 +4,20 @@
 
 namespace {
 
-Result<> find_free_leaf(PathWalk& walk, std::string_view path, Leaf& leaf) {
-  TRY(walk.find_leaf(path, leaf));
-  return check_new_name(walk.credentials(), leaf, false);
+Result<Leaf> find_free_leaf(PathWalk& walk, std::string_view path) {
+  Leaf leaf = TRY(walk.find_leaf(path));
+  TRY(check_new_name(walk.credentials(), leaf, false));
+  return leaf;
 }
 
 }  // namespace
 
 Result<> check_socket_path(PathWalk walk, std::string_view path) {
-  Leaf leaf;
-  return find_free_leaf(walk, path, leaf);
+  return Error(find_free_leaf(walk, path).error());
 }
 
 Result<PathRef> create_socket_node(PathWalk walk, std::string_view path, Refcounted& endpoint) {
-  Leaf leaf;
-  TRY(find_free_leaf(walk, path, leaf));
+  Leaf leaf = TRY(find_free_leaf(walk, path));
   InodeAttributes attributes =
       attributes_in(*leaf.directory, walk.credentials(), S_IFSOCK | 0777, walk.context().umask());
   Ref<Inode> node = TRY(attributes.superblock->create_inode(attributes));

@@ -29,11 +29,6 @@ const char* skip_slashes(const char* at, const char* end) {
 
 }  // namespace
 
-[[gnu::noinline]] Error refuse_long_name(Directory& directory) {
-  bool holds_names = !directory.superblock().traits.is_synthetic && !directory.is_removed();
-  return Error(holds_names ? ENAMETOOLONG : ENOENT);
-}
-
 Result<> PathWalk::admit_link(const Mount& mount) {
   if (++links_followed_ > kMaxLinks || mount.flags() & MS_NOSYMFOLLOW) return Error(ELOOP);
   return {};
@@ -51,8 +46,7 @@ Result<> PathWalk::admit_link(const Mount& mount) {
   return path;
 }
 
-Result<> PathWalk::walk(DirectoryPath place, std::string_view path, Leaf& leaf) {
-  leaf.directory = nullptr;
+Result<Leaf> PathWalk::walk(DirectoryPath place, std::string_view path) {
   if (path.empty()) return Error(ENOENT);
 
   // What remains of each path that a link in its middle has interrupted.
@@ -68,22 +62,19 @@ Result<> PathWalk::walk(DirectoryPath place, std::string_view path, Leaf& leaf) 
       place = context_.root();
       at = skip_slashes(at, end);
     }
-    leaf.name = Name::first_in(at, end);
-    const char* slash = leaf.name.text().end();
+    Name name = Name::first_in(at, end);
+    const char* slash = name.text().end();
     if (slash > at) TRY(place.directory->permit(credentials_, kMayExecute));
     at = skip_slashes(slash, end);
     if (at == end) {
-      if (depth == 0) {
-        static_cast<DirectoryPath&>(leaf) = place;
-        leaf.trailing_slash = slash < end;
-        return {};
-      }
+      if (depth == 0) return Leaf{place, name, slash < end};
       depth--;
       at = interrupted[depth].at, end = interrupted[depth].end;
     }
 
-    Path found = TRY(step(place, leaf.name));
-    if (found.inode->is_link()) {
+    Path found = TRY(step(place, name));
+    if (!found.inode->is_directory()) [[unlikely]] {
+      if (!found.inode->is_link()) return Error(ENOTDIR);
       TRY(admit_link(*found.mount));
       auto& link = static_cast<Link&>(*found.inode);
       if (std::string_view target = link.target(); !target.empty()) {
@@ -91,19 +82,19 @@ Result<> PathWalk::walk(DirectoryPath place, std::string_view path, Leaf& leaf) 
         at = target.begin(), end = target.end();
         continue;
       }
-      found = TRY(link.destination());
+      found = TRY(DirectoryPath::of(TRY(link.destination())));
     }
-    place = TRY(DirectoryPath::of(found));
+    place = {found.mount, static_cast<Directory*>(found.inode.get())};
   }
 }
 
-[[gnu::noinline, gnu::flatten]] Result<> PathWalk::walk_link(DirectoryPath start,
-                                                             std::string_view path, Leaf& leaf) {
-  return walk(start, path, leaf);
+[[gnu::noinline, gnu::flatten]] auto PathWalk::walk_link(PathWalk walk, DirectoryPath start,
+                                                         std::string_view path) -> LinkWalk {
+  return {walk.walk(start, path), walk.links_followed_};
 }
 
-Result<> PathWalk::find_leaf(std::string_view path, Leaf& leaf) {
-  return walk(start_.directory ? start_ : context_.working_directory(), path, leaf);
+Result<Leaf> PathWalk::find_leaf(std::string_view path) {
+  return walk(start_.directory ? start_ : context_.working_directory(), path);
 }
 
 Result<Path> PathWalk::resolve(Leaf& leaf, Follow follow) {
@@ -113,17 +104,15 @@ Result<Path> PathWalk::resolve(Leaf& leaf, Follow follow) {
     if (found.inode->is_link() && (follow == Follow::kYes || wants_directory)) {
       TRY(admit_link(*found.mount));
       auto& link = static_cast<Link&>(*found.inode);
+      DirectoryPath start = leaf;
+      leaf.directory = nullptr;
       if (std::string_view target = link.target(); !target.empty()) {
-        Leaf next;
-        PathWalk onward = *this;  // copies, so that the common path can keep these in registers
-        Result<> walked = onward.walk_link(leaf, target, next);
-        links_followed_ = onward.links_followed_;
-        leaf = next;
-        TRY(walked);
+        LinkWalk onward = walk_link(*this, start, target);
+        links_followed_ = onward.links_followed;
+        leaf = TRY(onward.leaf);
         leaf.trailing_slash |= wants_directory;
         continue;
       }
-      leaf.directory = nullptr;
       found = TRY(link.destination());
     }
     if (wants_directory && !found.inode->is_directory()) return Error(ENOTDIR);
@@ -132,8 +121,7 @@ Result<Path> PathWalk::resolve(Leaf& leaf, Follow follow) {
 }
 
 Result<Path> PathWalk::find(std::string_view path, Follow follow) {
-  Leaf leaf;
-  TRY(find_leaf(path, leaf));
+  Leaf leaf = TRY(find_leaf(path));
   return resolve(leaf, follow);
 }
 

@@ -26,13 +26,17 @@ inline Result<DirectoryPath> searchable(Result<DirectoryPath> path, const Creden
   return path;
 }
 
-[[gnu::cold]] Error refuse_long_name(Directory& directory);
+inline Error refuse_long_name(const Directory& directory) {
+  bool holds_names = !directory.superblock().traits.is_synthetic && !directory.is_removed();
+  return Error(holds_names ? ENAMETOOLONG : ENOENT);
+}
 
 // As on Linux, a name is found to be too long only when it is looked up.
 inline Result<Borrowed<Dentry>> look_up(Directory& directory, const Name& name) {
   Result<Borrowed<Dentry>> found = directory.lookup(name);
-  if (!found && name.text().size() > Name::kMaxLength) return refuse_long_name(directory);
-  return found;
+  if (found) [[likely]]
+    return *found;
+  return name.text().size() > Name::kMaxLength ? refuse_long_name(directory) : Error(found.error());
 }
 
 // The last component of a path, and the directory in which to look for it.
@@ -60,14 +64,19 @@ class PathWalk {
   Result<DirectoryPath> find_directory(std::string_view path);
 
   // Walks all but the last component, and checks that its directory may be searched.
-  Result<> find_leaf(std::string_view path, Leaf& leaf);
+  Result<Leaf> find_leaf(std::string_view path);
   // Looks the leaf up. If it is a link to follow, the leaf becomes that of the link's target. So
   // after ENOENT, the leaf is where a new file would go, unless its directory is null.
   Result<Path> resolve(Leaf& leaf, Follow follow);
 
  private:
-  Result<> walk(DirectoryPath place, std::string_view path, Leaf& leaf);
-  Result<> walk_link(DirectoryPath start, std::string_view path, Leaf& leaf);
+  Result<Leaf> walk(DirectoryPath place, std::string_view path);
+  struct LinkWalk {
+    Result<Leaf> leaf;
+    unsigned links_followed;
+  };
+  // It takes a copy, so that the common path can keep its own walk in registers.
+  static LinkWalk walk_link(PathWalk walk, DirectoryPath start, std::string_view path);
   Result<Path> step(DirectoryPath from, const Name& name) const;
   Result<> admit_link(const Mount& mount);
 

@@ -9,7 +9,10 @@ struct Dentry::LongName final : Retirable {
   char* text() { return reinterpret_cast<char*>(this + 1); }
 };
 
-Dentry::NewName::~NewName() { delete long_name_; }
+Dentry::NewName::~NewName() {
+  if (long_name_) [[unlikely]]
+    delete long_name_;
+}
 
 [[gnu::noinline]] Result<> Dentry::NewName::allocate(const Name& name) {
   std::string_view text = name.text();
@@ -20,7 +23,7 @@ Dentry::NewName::~NewName() { delete long_name_; }
 
 Dentry::~Dentry() {
   if (is_long(length_)) delete long_name_;
-  if (Directory* directory = parent_.load(relaxed)) directory->unref();
+  if (Directory* directory = parent_.load(relaxed)) directory->unref_scalable();
 }
 
 void Dentry::store_name(const Name& name, NewName& prepared) {
@@ -36,7 +39,7 @@ Result<> Dentry::set_name(Directory& parent, const Name& name) {
   NewName prepared;
   TRY(prepared.prepare(name));
   store_name(name, prepared);
-  parent.ref();
+  parent.ref_scalable();
   parent_.store(&parent, relaxed);
   return {};
 }
@@ -46,9 +49,9 @@ void Dentry::move(Directory& parent, const Name& name, NewName& prepared) {
   store_name(name, prepared);
   Directory* old = parent_.load(relaxed);
   if (old == &parent) return;
-  parent.ref();
+  parent.ref_scalable();
   parent_.store(&parent, release);
-  old->unref();
+  old->unref_scalable();
 }
 
 Ref<Directory> Dentry::take_parent() {
@@ -73,6 +76,8 @@ Dentry::Snapshot Dentry::copy_name(std::span<char> buffer) const {
   }
 }
 
-HardLink::HardLink(Inode& inode) : Refcounted(Mode::kScalable), Dentry(inode) { inode.ref(); }
+HardLink::HardLink(Inode& inode) : Refcounted(Mode::kScalableWithoutWeakReferences), Dentry(inode) {
+  inode.ref_scalable();
+}
 
-void HardLink::expire() { inode().unref(); }
+[[gnu::flatten]] HardLink::~HardLink() { inode().unref_scalable(); }

@@ -97,5 +97,5 @@ class HardLink final : public Refcounted, public Dentry, public SlabAllocated<Ha
   explicit HardLink(Inode& inode);
 
  private:
-  void expire() override;
+  ~HardLink() override;
 };

@@ -16,7 +16,8 @@ Result<> Directory::check_absent(const Name& name) {
 }
 
 Result<> Directory::add(const Name& name, Ref<Inode> inode) {
-  TRY(add_entry(name, std::move(inode)));
+  TRY(add_entry(name, *inode));
+  static_cast<void>(inode.leak());
   changes::note_entries(*this);
   return {};
 }

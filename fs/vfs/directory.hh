@@ -83,8 +83,9 @@ class Directory : public Inode {
   // The name is passed by value, so that a walk can keep its own in registers.
   virtual Result<Borrowed<Dentry>> lookup_uncached(Name name) { return lookup_cached(name); }
   // The operations behind add(), link(), remove() and rename(). They keep the link counts right,
-  // and leave the timestamps to their callers. `from` is in this directory.
-  virtual Result<> add_entry(const Name& /*name*/, Ref<Inode> /*inode*/) { return Error(EPERM); }
+  // and leave the timestamps to their callers. The first takes over a reference if it
+  // succeeds. `from` is in this directory.
+  virtual Result<> add_entry(const Name& /*name*/, Inode& /*inode*/) { return Error(EPERM); }
   virtual Result<> link_entry(const Name&, Inode&, const Binding* /*old*/) { return Error(EPERM); }
   virtual Result<> remove_entry(const Name& /*name*/, Dentry& /*child*/) { return Error(EPERM); }
   virtual Result<> rename_entry(const Binding& /*from*/, const Binding& /*to*/, bool /*exchange*/) {

@@ -26,13 +26,17 @@ Inode::Inode(const InodeAttributes& attributes, Class own_class)
       group_(attributes.group),
       number_(attributes.number ? attributes.number : allocate_inode_number()),
       superblock_(*attributes.superblock),
-      counters(serial_of(number_), attributes.links, timestamp_now()) {
+      counters(serial_of(number_), attributes.links, timestamp_now()) {}
+
+void Inode::become_root() {
   superblock_.ref();
+  is_root_ = true;
 }
 
 Inode::~Inode() {
-  delete extras();
-  superblock_.unref();
+  if (extras()) [[unlikely]]
+    delete extras();
+  if (is_root_) superblock_.unref();
 }
 
 Result<InodeExtras*> Inode::make_extras() {

@@ -67,6 +67,9 @@ class Inode : public PageSource {
     return who.privileged_for_files() || who.user.fs == user();
   }
 
+  // The root keeps the superblock alive, and every named inode keeps its parent.
+  void become_root();
+
   // These check nothing.
   void set_permissions(u32 permissions);
   void set_owner(u32 user, u32 group);
@@ -122,9 +125,10 @@ class Inode : public PageSource {
  private:
   Result<> permit_by_class(const Credentials& who, u32 wanted) const;
 
+  bool is_root_ = false;
   std::atomic<u32> mode_, user_, group_;
   const u64 number_;
-  Superblock& superblock_;  // counted
+  Superblock& superblock_;
   std::atomic<InodeExtras*> extras_ = nullptr;
 
  public:

@@ -30,6 +30,7 @@ Result<Ref<Mount>> Mount::allocate(Dentry& root) {
 Result<Ref<Mount>> Mount::create(Ref<Inode> root) {
   Superblock& superblock = root->superblock();
   Ref<Mount> mount = TRY(allocate(root->dentry));
+  root->become_root();
   superblock.root_ = root.leak();
   TRY(superblock.allocate_device());
   mount->id_ = TRY(mount_ids.allocate());

@@ -37,8 +37,8 @@ class PathRef {
   PathRef() = default;
   explicit PathRef(const Path& path)
       : inode_(path.inode.get()), mount_(path.mount.get()), dentry_(path.dentry.get()) {
-    mount_->ref();
-    path.name_holder().ref();
+    mount_->ref_scalable();
+    path.name_holder().ref_scalable();
   }
   PathRef(PathRef&& other) noexcept
       : inode_(std::exchange(other.inode_, nullptr)),
@@ -51,8 +51,8 @@ class PathRef {
   }
   ~PathRef() {
     if (!inode_) return;
-    inode_->holder_of(*dentry_).unref();
-    mount_->unref();
+    inode_->holder_of(*dentry_).unref_scalable();
+    mount_->unref_scalable();
   }
 
   explicit operator bool() const { return inode_ != nullptr; }

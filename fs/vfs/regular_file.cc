@@ -30,7 +30,7 @@ void note_modification(Inode& inode) {
   if (!who.privileged_for_files()) inode.drop_set_id_bits(who);
 }
 
-[[gnu::noinline]] Result<> resize_file(Inode& inode, u64 size) {
+[[gnu::noinline, gnu::flatten]] Result<> resize_file(Inode& inode, u64 size) {
   RegularFile* file = inode.as_regular();
   if (file && size > current_caller().limit(RLIMIT_FSIZE) && size > file->size())
     return exceed_size_limit();

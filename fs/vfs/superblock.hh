@@ -1,7 +1,7 @@
 // A superblock: one file system, wherever it is mounted and however often.
 //
-// Its inodes and its mounts count references to it. When the last mount has gone, deferred work
-// takes the tree apart, and the superblock goes with its last inode.
+// Its root counts a reference to it. When the last mount has gone, deferred work takes the tree
+// apart, and the superblock goes with its last inode.
 #pragma once
 
 #include "fs/vfs/mount_options.hh"

@@ -63,6 +63,11 @@ void DeltaCache::flush() {
   return true;
 }
 
+void Refcounted::unref_last() {
+  i64 sole = kOne | kScalable | (state_.load(relaxed) & kNoWeakReferences);
+  state_.compare_exchange_strong(sole, sole - kOne + kUnderReview) ? retire() : unref();
+}
+
 void Refcounted::make_scalable() {
   if (!scalable()) state_.fetch_or(kScalable);
 }
@@ -95,6 +100,9 @@ void Refcounted::reclaim() {
     if (zero) after |= doubtful ? kUnderReview : kExpired;
   } while (!state_.compare_exchange_weak(before, after));
 
-  if (after & kExpired) expire();
+  if (after & kExpired) {
+    if (after & kNoWeakReferences) return delete this;
+    expire();
+  }
   if (after & (kExpired | kUnderReview)) retire();
 }

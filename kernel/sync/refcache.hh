@@ -18,11 +18,18 @@
 
 class Refcounted : public Retirable {
  public:
-  enum class Mode : u8 { kEager, kScalable };
+  // The last is for an object that no uncounted pointer leads to, which is deleted in place of
+  // expiring.
+  enum class Mode : u8 { kEager, kScalable, kScalableWithoutWeakReferences };
 
   // The caller has a reference, or has borrowed a scalable object from something that counts it.
   void ref(i64 count = 1) { adjust(count); }
   void unref(i64 count = 1) { adjust(-count); }
+  // The same for an object that is always scalable. They do not read it.
+  void ref_scalable();
+  void unref_scalable();
+  // For a reference that is probably the last. It writes the object, and saves a flush.
+  void unref_last();
   // For any borrowed pointer. Fails if the object has expired.
   bool try_ref();
 
@@ -49,7 +56,9 @@ class Refcounted : public Retirable {
 
  protected:
   // The creator has the first reference.
-  explicit Refcounted(Mode mode) : state_(kOne | (mode == Mode::kScalable ? kScalable : 0)) {}
+  explicit Refcounted(Mode mode)
+      : state_(kOne | (mode != Mode::kEager ? kScalable : 0) |
+               (mode == Mode::kScalableWithoutWeakReferences ? kNoWeakReferences : 0)) {}
 
   // The last reference is gone, though borrowers may remain. For an eager object this runs inside
   // unref(), under whatever locks that caller holds. It must not sleep.
@@ -59,7 +68,8 @@ class Refcounted : public Retirable {
   friend class DeltaCache;
 
   // The state word is the global count times kOne, plus these flags.
-  static constexpr i64 kScalable = 1, kUnderReview = 2, kDirty = 4, kExpired = 8, kOne = 16;
+  static constexpr i64 kScalable = 1, kUnderReview = 2, kDirty = 4, kExpired = 8,
+                       kNoWeakReferences = 16, kOne = 32;
   static constexpr i64 kTransitionBias = i64{1} << 52;
 
   void adjust(i64 delta);
@@ -96,6 +106,9 @@ class DeltaCache {
 };
 
 extern PerCore<DeltaCache> delta_cache;
+
+inline void Refcounted::ref_scalable() { delta_cache->add(this, 1); }
+inline void Refcounted::unref_scalable() { delta_cache->add(this, -1); }
 
 inline void Refcounted::adjust(i64 delta) {
   if (scalable()) {
