@@ -68,10 +68,10 @@ Result<long> set_status_flags(Task& task, int fd, int flags) {
 }
 
 Result<long> open_user_path(Task& task, int directory, UserString string, int flags, u32 mode) {
-  UserPath path;
-  TRY(path.load(task, directory, string));
+  PathBuffer buffer;
+  UserPath path = TRY(UserPath::load(task, directory, string, buffer));
   PathWalk walk = path.walk(task);
-  return open_descriptor(task.fds(), walk, path.text(), flags, mode);
+  return open_descriptor(task.fds(), walk, path.text, flags, mode);
 }
 
 // The commands that need more than a descriptor opened with O_PATH.

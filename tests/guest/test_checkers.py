@@ -39,7 +39,7 @@ REPORTS_AFTER_A_FAILURE = {
 
 def finding_from(mistake, *, inject=False, machine=SANITIZED):
     program = [f'check ABEL_CHECK_PLANT "{mistake}" OUT']
-    return crashes.run_batch(machine, [program], inject=inject).finding
+    return crashes.run_batch(machine, [program], crashes.Hazards(inject)).finding
 
 
 def test_every_planted_mistake_is_tried():
