@@ -10,6 +10,13 @@
 
 namespace {
 
+[[gnu::noinline]] Result<> link_descriptor(Task& task, int fd, UserString empty, int directory,
+                                           UserString path) {
+  Path old = TRY(path_at(task, fd, empty, AT_EMPTY_PATH));
+  PathBuffer buffer;
+  return create_hard_link(task.credentials(), TRY(leaf_at(task, directory, path, buffer)), old);
+}
+
 // Keeps as much text as fits in a program's buffer.
 class UserText final : public TextSink {
  public:
@@ -68,18 +75,14 @@ REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path)
 REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path,
                    int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
-  bool by_descriptor = flags & AT_EMPTY_PATH && TRY(old_path.load()) == 0;
-  Follow follow = flags & AT_SYMLINK_FOLLOW ? Follow::kYes : Follow::kNo;
+  if (flags & AT_EMPTY_PATH && TRY(old_path.load()) == 0)
+    return zero_or_error(link_descriptor(task, old_directory, old_path, directory, path));
   return zero_or_error(until_settled([&]() -> Result<> {
     PathBuffer old_buffer, buffer;
-    Leaf old_leaf;
-    auto find_old = [&]() -> Result<Path> {
-      if (by_descriptor) return path_at(task, old_directory, old_path, AT_EMPTY_PATH);
-      UserPath given = TRY(UserPath::load(task, old_directory, old_path, old_buffer));
-      PathWalk walk = given.walk(task);
-      return walk.resolve(old_leaf = TRY(walk.find_leaf(given.text)), follow);
-    };
-    Path old = TRY(find_old());
+    UserPath given = TRY(UserPath::load(task, old_directory, old_path, old_buffer));
+    PathWalk walk = given.walk(task);
+    Leaf old_leaf = TRY(walk.find_leaf(given.text));
+    Path old = TRY(walk.resolve(old_leaf, flags & AT_SYMLINK_FOLLOW ? Follow::kYes : Follow::kNo));
     Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
     return create_hard_link(task.credentials(), leaf, old,
                             old_leaf.directory ? &old_leaf : nullptr);

@@ -30,9 +30,10 @@ MemfsDirectory* MemfsDirectory::of(const Dentry* dentry) {
   return dentry ? static_cast<MemfsDirectory*>(as_directory(&dentry->inode())) : nullptr;
 }
 
-[[gnu::flatten]] Result<> MemfsDirectory::list(Listing& listing) {
+Result<> MemfsDirectory::list(Listing& listing) {
   names_.for_each(listing.position(), [&](u64 hash, std::string_view name, Dentry& child) {
-    return listing.add(hash, name, child.inode().type(), child.inode().number());
+    const Inode& inode = child.inode();
+    return listing.add(hash, name, inode.type(), inode.number());
   });
   return {};
 }
@@ -62,17 +63,18 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
   return {};
 }
 
-[[gnu::flatten]] Result<> MemfsDirectory::link_entry(const Name& name, Inode& inode,
-                                                     const Binding* old) {
+[[gnu::flatten]] Result<> MemfsDirectory::link_entry(const Name& name, const LinkSource& source) {
+  Inode& inode = source.dentry.inode();
+  auto* old = static_cast<MemfsDirectory*>(source.directory);
   Ref<HardLink> link = TRY(make_ref<HardLink>(inode));
   TRY(link->set_name(*this, name));
-  auto old_name_stands = [old]() -> Result<> {
-    if (!old || cached(*old).table.surely_holds(old->name.hash(), *old->dentry)) return {};
+  auto old_name_stands = [&]() -> Result<> {
+    if (!old || old->names_.surely_holds(source.hash, source.dentry)) return {};
     return Error(EAGAIN);
   };
   auto insert = [&] { return names_.insert_if(name, *link, old_name_stands); };
-  RegularFile* file = inode.as_regular();
-  bool is_first = !old && file && file->linkable;
+  RegularFile* file = old ? nullptr : inode.as_regular();
+  bool is_first = file && file->linkable;
   TRY(insert_counted([&] {
     return old || is_first ? inode.counters.add_link_if(insert)
                            : inode.counters.add_another_link_if(insert);
@@ -100,7 +102,8 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
 }
 
 [[gnu::flatten]] Result<> MemfsDirectory::remove_entry(const Name& name, Dentry& child) {
-  if (child.inode().is_directory()) return remove_directory(name, *of(&child));
+  if (child.inode().is_directory())
+    return remove_directory(name, static_cast<MemfsDirectory&>(child.inode()));
   Holding locked(child);
   if (child.is_mount_point()) return Error(EBUSY);
   TRY(names_.remove(name, child));

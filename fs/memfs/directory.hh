@@ -22,7 +22,7 @@ class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
   class AncestorReview;  // in removed_directories.cc
 
   Result<> add_entry(const Name& name, Inode& inode) final;
-  Result<> link_entry(const Name& name, Inode& inode, const Binding* old) final;
+  Result<> link_entry(const Name& name, const LinkSource& source) final;
   Result<> remove_entry(const Name& name, Dentry& child) final;
   Result<> rename_entry(const Binding& from, const Binding& to, bool exchange) final;
   Contents describe_contents(bool) const final { return {kPageSize}; }

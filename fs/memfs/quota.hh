@@ -47,7 +47,10 @@ class Quota : Pinned {
   };
 
   std::atomic<i64>& own_share() const { return shares_[this_core()].left; }
-  void count(i64 change) const { own_share().store(own_share().load(relaxed) + change, relaxed); }
+  void count(i64 change) const {
+    std::atomic<i64>& share = own_share();
+    share.store(share.load(relaxed) + change, relaxed);
+  }
   bool take_within_limit(i64 amount);
   i64 collect();
   void divide(i64 left);

@@ -241,11 +241,14 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
   // Returns by how many bits the table should grow.
   static unsigned unlock(const Position& position) {
     Bucket& bucket = *position.bucket;
-    unsigned bits = position.buckets->bits();
-    unsigned growth = bucket.length > Buckets::longest_chain(bits) ? 1 + (bits < 6) : 0;
-    if (bucket.last_writer != this_core() && note_handoff(bucket, position.hash, bits)) growth = 2;
+    bool is_calm = bucket.length <= Buckets::longest_chain(0) && bucket.last_writer == this_core();
+    unsigned growth = is_calm ? 0 : growth_for(bucket, position.hash, position.buckets->bits());
     bucket.lock.unlock();
     return growth;
+  }
+  [[gnu::noinline]] static unsigned growth_for(Bucket& bucket, u64 hash, unsigned bits) {
+    if (bucket.last_writer != this_core() && note_handoff(bucket, hash, bits)) return 2;
+    return bucket.length > Buckets::longest_chain(bits) ? 1 + (bits < 6) : 0;
   }
   void unlock_and_tune(const Position& position) { tune(position, unlock(position)); }
   void tune(const Position& position, unsigned growth) {
@@ -254,7 +257,7 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
   }
 
   // No size helps cores that want the same name.
-  [[gnu::noinline]] static bool note_handoff(Bucket& bucket, u64 hash, unsigned bits) {
+  static bool note_handoff(Bucket& bucket, u64 hash, unsigned bits) {
     bool has_readers = std::exchange(bucket.last_writer, this_core()) == kMaxCores;
     if (std::exchange(bucket.handed_for, hash) == hash && !has_readers) return false;
     Nanoseconds now = coarse_now();

@@ -128,9 +128,9 @@ Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Path& 
   TRY(check_new_name(who, leaf, false));
   if (old.mount.get() != leaf.mount.get()) return Error(EXDEV);
   if (old.inode->is_directory()) return Error(EPERM);
-  if (!old_leaf) return leaf.directory->link(leaf.name, *old.inode, nullptr);
-  Directory::Binding entry = {*old_leaf->directory, old_leaf->name, old.dentry.get()};
-  return leaf.directory->link(leaf.name, *old.inode, &entry);
+  Directory::LinkSource source = {*old.dentry};
+  if (old_leaf) source.directory = old_leaf->directory.get(), source.hash = old_leaf->name.hash();
+  return leaf.directory->link(leaf.name, source);
 }
 
 Result<> remove_file(const Credentials& who, const Leaf& leaf) {

@@ -22,9 +22,9 @@ Result<> Directory::add(const Name& name, Ref<Inode> inode) {
   return {};
 }
 
-Result<> Directory::link(const Name& name, Inode& inode, const Binding* old) {
-  TRY(link_entry(name, inode, old));
-  changes::note_attributes(inode);
+Result<> Directory::link(const Name& name, const LinkSource& source) {
+  TRY(link_entry(name, source));
+  changes::note_attributes(source.dentry.inode());
   changes::note_entries(*this);
   return {};
 }

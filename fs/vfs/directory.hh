@@ -43,9 +43,15 @@ class Directory : public Inode {
     const Name& name;
     Dentry* dentry;  // null for a name that is free
   };
-  // If there is an `old` entry, the new name appears while that still stands. Otherwise it is
-  // enough that the inode has some name, or is linkable; ENOENT if not.
-  Result<> link(const Name& name, Inode& inode, const Binding* old);
+  // What a link is made to. If it has a directory, the new name appears while the dentry still has
+  // a name with this hash there. Otherwise it is enough that its inode has some name, or is
+  // linkable; ENOENT if not.
+  struct LinkSource {
+    Dentry& dentry;
+    Directory* directory = nullptr;
+    u64 hash = 0;
+  };
+  Result<> link(const Name& name, const LinkSource& source);
   // ENOTEMPTY for a directory with entries, and EBUSY for a mount point.
   Result<> remove(const Name& name, Dentry& child);
   // The two inodes differ. EINVAL if a directory would come to contain itself.
@@ -86,7 +92,9 @@ class Directory : public Inode {
   // and leave the timestamps to their callers. The first takes over a reference if it
   // succeeds. `from` is in this directory.
   virtual Result<> add_entry(const Name& /*name*/, Inode& /*inode*/) { return Error(EPERM); }
-  virtual Result<> link_entry(const Name&, Inode&, const Binding* /*old*/) { return Error(EPERM); }
+  virtual Result<> link_entry(const Name& /*name*/, const LinkSource& /*source*/) {
+    return Error(EPERM);
+  }
   virtual Result<> remove_entry(const Name& /*name*/, Dentry& /*child*/) { return Error(EPERM); }
   virtual Result<> rename_entry(const Binding& /*from*/, const Binding& /*to*/, bool /*exchange*/) {
     return Error(EPERM);

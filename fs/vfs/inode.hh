@@ -50,7 +50,9 @@ class Inode : public PageSource {
   bool is_directory() const { return type() == S_IFDIR; }
   bool is_link() const { return type() == S_IFLNK; }
   // A device, a FIFO or a socket, whose contents are not the file system's.
-  bool is_special() const { return type() != S_IFREG && !is_directory() && !is_link(); }
+  bool is_special() const {
+    return class_ != Class::kRegular && type() != S_IFREG && !is_directory() && !is_link();
+  }
   u32 user() const { return user_.load(relaxed); }
   u32 group() const { return group_.load(relaxed); }
   u64 number() const { return number_; }
@@ -60,7 +62,9 @@ class Inode : public PageSource {
   Result<> permit(const Credentials& who, u32 wanted) const {
     u32 everyone = wanted * (S_IXUSR | S_IXGRP | S_IXOTH);
     u32 denied = ~mode() & everyone;
-    if (!denied || (!(denied & S_IRWXU) && who.user.fs == user())) return {};
+    if (!denied) return {};
+    if (who.user.fs == user() && !(denied & S_IRWXU)) [[likely]]
+      return {};
     return permit_by_class(who, wanted);
   }
   bool owned_by(const Credentials& who) const {
