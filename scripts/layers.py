@@ -1,4 +1,4 @@
-"""Checks that the kernel's dependencies point one way, in its includes and in its linked symbols."""
+"""Checks that the kernel's dependencies point one way, in its includes and its linked symbols."""
 
 import argparse
 import re

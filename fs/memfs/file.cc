@@ -24,8 +24,9 @@ Result<Page*> or_no_space(Page* page) {
 }  // namespace
 
 [[gnu::flatten]] MemfsFile::~MemfsFile() {
-  bool may_be_large = overhangs_ || pages_for(size()) > FilePages::kStepPages;
-  pages_.destroy(memfs_of(*this), may_be_large);
+  pages_.destroy_first(memfs_of(*this));
+  if (pages_.has_later())
+    pages_.destroy_later(memfs_of(*this), overhangs_ || pages_for(size()) > FilePages::kStepPages);
 }
 
 [[gnu::noinline]] Result<> MemfsFile::require_from_backing(u64 offset, size_t count) {

@@ -16,17 +16,15 @@ void FilePages::Later::run() {
   owner->uncharge_pages(destroy([] { yield_point(); }));
 }
 
-void FilePages::destroy(MemfsSuperblock& superblock, bool may_be_large) {
-  u64 count = 0;
-  if (Page* page = first_.peek(0).page()) free_page(page), count++;
+void FilePages::destroy_first(MemfsSuperblock& superblock) {
+  if (Page* page = first_.peek(0).page()) free_page(page), superblock.uncharge_pages(1);
+}
+
+[[gnu::noinline]] void FilePages::destroy_later(MemfsSuperblock& superblock, bool may_be_large) {
   Later* later = later_.load(relaxed).arrays();
-  if (later && may_be_large) {
-    later->superblock = Ref<MemfsSuperblock>(superblock).leak();
-    later->queue();
-  } else if (later) {
-    count += later->destroy([] {});
-  }
-  if (count > 0) superblock.uncharge_pages(count);
+  if (!may_be_large) return superblock.uncharge_pages(later->destroy([] {}));
+  later->superblock = Ref<MemfsSuperblock>(superblock).leak();
+  later->queue();
 }
 
 [[gnu::noinline]] FilePages::Array::Peeked FilePages::peek_run(u64 index) const {

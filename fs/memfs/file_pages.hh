@@ -39,9 +39,11 @@ class FilePages : Pinned {
   static constexpr u64 kMaxPages = u64{1} << (Array::kMaxHeight * Array::kLevelBits);
 
   FilePages() = default;
-  // The last thing done to it. Frees the pages, which nobody may still be using, and tells the
+  // The last things done to it. They free the pages, which nobody may still be using, and tell the
   // superblock. If there may be many, deferred work does that.
-  void destroy(MemfsSuperblock& superblock, bool may_be_large);
+  void destroy_first(MemfsSuperblock& superblock);
+  bool has_later() const { return later_.load(relaxed).arrays(); }
+  void destroy_later(MemfsSuperblock& superblock, bool may_be_large);
 
   PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
 
@@ -131,7 +133,7 @@ class FilePages : Pinned {
   }
   Array::Peeked peek_run(u64 index) const;
   u64 end_of_step(u64 index) const {
-    if (!later_.load(relaxed).arrays()) return kMaxPages;
+    if (!has_later()) return kMaxPages;
     return round_up(peek_run(index).keys.end, kStepPages);
   }
 

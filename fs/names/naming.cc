@@ -5,11 +5,15 @@
 namespace {
 
 // In a sticky directory, only an owner may take a name away.
-Result<> check_may_remove(const Credentials& who, Directory& directory, const Inode& inode) {
-  TRY(directory.permit(who, kMayWrite));
+Result<> check_sticky(const Credentials& who, const Directory& directory, const Inode& inode) {
   if (directory.mode() & S_ISVTX && !inode.owned_by(who) && !directory.owned_by(who))
     return Error(EPERM);
   return {};
+}
+
+Result<> check_may_remove(const Credentials& who, Directory& directory, const Inode& inode) {
+  TRY(directory.permit(who, kMayWrite));
+  return check_sticky(who, directory, inode);
 }
 
 // For a name that is not there.
@@ -45,7 +49,8 @@ Result<> check_rename(const Credentials& who, const Leaf& from, Inode& source, c
   }
 
   TRY(check_may_remove(who, old_home, source));
-  TRY(target ? check_may_remove(who, new_home, *target) : new_home.permit(who, kMayWrite));
+  if (&new_home != &old_home) TRY(new_home.permit(who, kMayWrite));
+  if (target) TRY(check_sticky(who, new_home, *target));
   if (target && !exchange && source.is_directory() != target->is_directory())
     return Error(source.is_directory() ? ENOTDIR : EISDIR);
   TRY(check_may_move(who, source, old_home, new_home));

@@ -60,7 +60,7 @@ void print_stat(TextSink& text, const Subject& subject) {
   text.print("%d (%s) %c", subject.number(), subject.name(), *subject.state());           // 1-3
   print_job(text, process);                                                               // 4-8
   print_numbers(text, {flags_of(subject), own.page_faults, children.page_faults, 0, 0});  // 9-13
-  for (const ResourceUsage& usage : {own, children}) {                                            // 14-17
+  for (const ResourceUsage& usage : {own, children}) {                                    // 14-17
     text.print(" %ld %ld", usage.user_time / kUserTick, usage.system_time / kUserTick);
   }
   text.print(" %d %d %u 0 %ld", PRIO_MAX + nice, nice, subject.threads(),  // 18-22
@@ -86,7 +86,8 @@ void print_stat(TextSink& text, const Subject& subject) {
 
 // The second figure is the time spent waiting for a core, which is not kept.
 void print_turns(TextSink& text, const Subject& subject) {
-  ResourceUsage usage = subject.task ? subject.task->sampled_usage() : subject.process->sampled_usage();
+  ResourceUsage usage =
+      subject.task ? subject.task->sampled_usage() : subject.process->sampled_usage();
   bool is_running = subject.task && subject.task->on_core.load(relaxed);
   text.print("%ld 0 %lu\n", usage.run_time, usage.sleeps + usage.preemptions + is_running);
 }

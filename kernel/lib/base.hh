@@ -97,3 +97,7 @@ class SetBits {
 constexpr size_t hash_word(u64 word, unsigned bits) {
   return (word * 0x9e3779b97f4a7c15) >> (64 - bits);
 }
+// The same by the low half alone, which needs no register for the constant.
+constexpr size_t hash_half_word(u32 word, unsigned bits) {
+  return (word * 0x9e3779b1) >> (32 - bits);
+}

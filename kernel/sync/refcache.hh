@@ -84,7 +84,7 @@ class Refcounted : public Retirable {
 class DeltaCache {
  public:
   void add(Refcounted* object, i64 delta) {
-    Way& way = ways_[hash_word(reinterpret_cast<u64>(object), kWayBits)];
+    Way& way = ways_[hash_half_word(reinterpret_cast<u64>(object), kWayBits)];
     if (way.object != object) [[unlikely]]
       return replace(way, object, delta);
     way.delta += delta;

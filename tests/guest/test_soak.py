@@ -69,7 +69,8 @@ def test_late_and_failed_loads_break_nothing(capsys, calls):
 def test_random_programs_do_what_they_do_on_linux(capsys, calls):
     fuzz(capsys, "--compare", f"--calls={calls}")
 
-#Cores that take turns switch at each injected delay, so their calls overlap on any host.
+
+# Cores that take turns switch at each injected delay, so their calls overlap on any host.
 @pytest.mark.parametrize(
     ("histories", "parallel"), [(300, False), at_length(20_000, False), at_length(20_001, True)]
 )

@@ -32,8 +32,8 @@ def glyphs():
     )
     ink = np.array([[dot == "#" for dot in f"{line} "] for line in sheet])
     shapes = ink.reshape(6, 8, 16, 6).swapaxes(1, 2).reshape(96, 8, 6)
-    return {shape.tobytes(): chr(32 + number) for number, shape in enumerate(shapes)
-}
+    return {shape.tobytes(): chr(32 + number) for number, shape in enumerate(shapes)}
+
 
 def pixel_screen(monitor):
     _, size, _, pixels = monitor.saved_by("screendump").split(b"\n", 3)
@@ -77,7 +77,7 @@ def test_benchmarks_and_shell_on_the_screen(firmware, read, monitor, tmp_path):
             "openbench",
             "mailbench",
         }
-#A few keys at a time, since the keyboard's queue is short and the host may be busy.
+        # A few keys at a time, since the keyboard's queue is short and the host may be busy.
         for keys, expected in [
             ("c l e a r ret", r"\AAbel:~# "),
             ("e c h x backspace o", r"\AAbel:~# echo"),

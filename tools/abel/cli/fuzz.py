@@ -91,9 +91,7 @@ def _fuzz(arguments: argparse.Namespace) -> int:
         raise AbelError("--slowfs goes with neither --compare nor --inject")
     hazards = crashes.Hazards(arguments.inject, arguments.slowfs)
     if arguments.replay:
-        return _replay(
-            machine, arguments.replay, hazards, compare=arguments.compare
-        )
+        return _replay(machine, arguments.replay, hazards, compare=arguments.compare)
 
     folder = build_directory() / "fuzz"
     folder.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,11 @@ class Hazards:
     slowfs: str | None = None  # the options of the file system that they run in
 
     def command(self) -> list[str]:
-        words = ["fuzz-run", "--inject" if self.failed_allocations else "--explore", "/root/programs"]
+        words = [
+            "fuzz-run",
+            "--inject" if self.failed_allocations else "--explore",
+            "/root/programs",
+        ]
         if self.slowfs is None:
             return words
         script = 'mount -t slowfs -o "$0" slowfs /tmp && cd /tmp && exec "$@"'
@@ -77,7 +81,9 @@ def _with_sources(report: str, machine: qemu.Machine) -> str:
     return re.sub(r"(?m)^ +(0xffffffff8\w+).*", locate, report)
 
 
-def run_batch(machine: qemu.Machine, programs: Sequence[Lines], hazards: Hazards = NO_HAZARDS) -> Batch:
+def run_batch(
+    machine: qemu.Machine, programs: Sequence[Lines], hazards: Hazards = NO_HAZARDS
+) -> Batch:
     output = bytearray()
     trace = session.run(
         replace(machine, timeout=BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs)),
@@ -151,9 +157,7 @@ class Search:
 
     def step(self, count: int) -> list[Finding]:
         programs = [self._generator.next(self._corpus) for _ in range(count)]
-        batch = run_batch(
-            self._machine, [program.lines for program in programs], self._hazards
-        )
+        batch = run_batch(self._machine, [program.lines for program in programs], self._hazards)
         self.failures += batch.failures
         self.calls += batch.calls
         for program, reached in zip(programs, batch.reached, strict=False):
