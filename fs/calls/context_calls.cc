@@ -40,7 +40,7 @@ REPEATABLE_SYSCALL(chroot, UserString path) {
   size_t prefix = is_reachable ? 0 : kUnreachable.size(), total = prefix + text.size() + 1;
   if (total > size) return Error(ERANGE);
   if (prefix) TRY(out.write(kUnreachable.data(), prefix));
-  TRY((out + prefix).write(text.data(), text.size() + 1));
+  TRY((out + prefix).write(buffer.end() - text.size() - 1, text.size() + 1));
   return total;
 }
 

@@ -38,7 +38,7 @@ class MemfsSuperblock : public Superblock, public SlabAllocated<MemfsSuperblock>
     Result<> parse(MountOption option);
   };
   Settings settings() const;
-  Result<> apply(const Settings& settings);
+  Result<> apply(const Settings& wanted);
 
  private:
   void dismantle() final;

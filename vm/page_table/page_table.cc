@@ -112,7 +112,8 @@ class Table {
     for_each_present<kLevel>(range, [&](std::atomic<u64>&, u64 bits, Range pages) {
       if (step.tables <= 0 || bits & Entry::kWhole) return;
       if constexpr (kLevel > 1) below(bits)->measure<kLevel - 1>(range & pages, step);
-      if (step.tables > 0 && range.covers(pages) && --step.tables == 0) step.end = pages.end;
+      if (step.tables <= 0 || !range.covers(pages)) return;
+      if (--step.tables == 0) step.end = pages.end;
     });
   }
 
