@@ -75,21 +75,23 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
     while (from < Base::kEndOfHashes) {
       auto [buckets, end] = this->part_from(from);
       if (!buckets) return;
-      size_t index = buckets->next_in_use(buckets->index_of(from), end);
-      Entry* entry = index < end ? (*buckets)[index].head.load(acquire) : nullptr;
-      u64 start = from;
-      // A bucket that was passed as empty may only have been moved.
-      if (is_stale(*buckets, start)) entry = nullptr;
-      for (; entry; entry = entry->next.load(acquire)) {
-        if (entry->hash < from) continue;
-        if (entry->unsettled.load(acquire)) break;  // it may stay, if it is being exchanged
-        if (!visit(entry->hash, entry->name(), *entry->target.load(acquire))) return;
-        from = entry->hash + 1;
-      }
-      if (entry || is_stale(*buckets, start)) {
-        relax();
-      } else {
-        from = std::max(from, buckets->first_hash_of(std::min(index + 1, end)));
+      for (size_t index = buckets->index_of(from); index < end;) {
+        index = buckets->next_in_use(index, end);
+        Entry* entry = index < end ? (*buckets)[index++].head.load(acquire) : nullptr;
+        u64 start = from;
+        // A bucket that was passed as empty may only have been moved.
+        if (is_stale(*buckets, start)) entry = nullptr;
+        for (; entry; entry = entry->next.load(acquire)) {
+          if (entry->hash < from) continue;
+          if (entry->unsettled.load(acquire)) break;  // it may stay, if it is being exchanged
+          if (!visit(entry->hash, entry->name(), *entry->target.load(acquire))) return;
+          from = entry->hash + 1;
+        }
+        if (entry || is_stale(*buckets, start)) {
+          relax();
+          break;
+        }
+        from = std::max(from, buckets->first_hash_of(index));
       }
     }
   }
@@ -163,21 +165,9 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
    public:
     Result<> lock(const Expected& a, const Expected& b) {
       bool swapped = &a.table == &b.table ? b.name.hash() < a.name.hash() : &b.table < &a.table;
-      const Expected& low = swapped ? b : a;
-      const Expected& high = swapped ? a : b;
-      if (!high.table.first_buckets()) TRY(high.table.start());
       tables_ = {&a.table, &b.table};
-
-      Position& first = positions[swapped] = TRY(low.table.lock(low.name));
-      Position& second = positions[!swapped];
-      if (&a.table == &b.table &&
-          first.buckets->index_of(high.name.hash()) == first.buckets->index_of(first.hash)) {
-        second = first;
-        second.seek(high.name);
-      } else {
-        second = TRY(high.table.template lock<false>(high.name));
-      }
-      return {};
+      auto& [of_a, of_b] = positions;
+      return swapped ? lock_in_order(b, of_b, a, of_a) : lock_in_order(a, of_a, b, of_b);
     }
     ~LockedPair() {
       auto& [a, b] = positions;
@@ -190,6 +180,20 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
     std::array<Position, 2> positions;
 
    private:
+    static Result<> lock_in_order(const Expected& low, Position& first, const Expected& high,
+                                  Position& second) {
+      if (!high.table.first_buckets()) TRY(high.table.start());
+      first = TRY(low.table.lock(low.name));
+      if (&low.table == &high.table &&
+          first.buckets->index_of(high.name.hash()) == first.buckets->index_of(first.hash)) {
+        second = first;
+        second.seek(high.name);
+      } else {
+        second = TRY(high.table.template lock<false>(high.name));
+      }
+      return {};
+    }
+
     std::array<NameTable*, 2> tables_{};
   };
 
