@@ -167,7 +167,12 @@ void MemfsFile::raise_size(u64 new_size) {
 // mapping, or a write that raced with truncation, may have left others in the last page.
 [[gnu::noinline]] void MemfsFile::prepare_gap(u64 end) {
   zero_within_page(size(), end);
-  pages_.add_holes({pages_for(size()), pages_for(end)});
+  Range gap = {pages_for(size()), pages_for(end)};
+  if (!(gap & preallocated_).empty()) [[unlikely]] {
+    pages_.add_holes({gap.first, preallocated_.first});
+    gap.first = preallocated_.end;
+  }
+  pages_.add_holes(gap);
 }
 
 void MemfsFile::zero_within_page(u64 offset, u64 end) {

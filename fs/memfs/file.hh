@@ -117,6 +117,7 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   void drop_pages(Range range, PageSlot left);
   enum class PastEnd : bool { kRefuse, kAllow };
   Result<Page*> fill_hole(u64 index, PastEnd past_end);
+  Result<> fill_holes(Range pages);
 
   const Backing backing_;
   std::atomic<u32> seals_ = F_SEAL_SEAL;
@@ -125,6 +126,7 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   std::atomic<bool> overhangs_ = false;    // there may be pages past the end
   std::atomic<bool> is_removing_ = false;  // set under the resize lock
   std::atomic<u64> size_ = 0;
+  Range preallocated_;  // under the resize lock: indices that are known to have pages
   Mutex removal_mutex_;
   FilePages pages_;
 };

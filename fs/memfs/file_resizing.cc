@@ -8,6 +8,7 @@ class MemfsFile::Removal : ::Pinned {
   explicit Removal(MemfsFile& file) : file_(file), alone_(file.removal_mutex_) {
     Holding locked(file.resize_lock_);
     file.is_removing_.store(true, relaxed);
+    file.preallocated_ = {};
   }
   ~Removal() { file_.is_removing_.store(false, release); }  // pairs with extend()
 
@@ -60,8 +61,19 @@ void MemfsFile::drop_pages(Range range, PageSlot left) {
   }
 }
 
+// It notes the pages past the end, so that growing over them need not look at each.
 Result<> MemfsFile::allocate(Range pages) {
   if (!overhangs_) overhangs_ = true;
+  if (pages.end <= pages_for(size())) return fill_holes(pages);
+  Holding no_removal(removal_mutex_);
+  TRY(fill_holes(pages));
+  Holding locked(resize_lock_);
+  bool adjoins = pages.first <= preallocated_.end && preallocated_.first <= pages.end;
+  preallocated_ = adjoins ? preallocated_.hull(pages) : pages;
+  return {};
+}
+
+Result<> MemfsFile::fill_holes(Range pages) {
   for (u64 index = pages.first; index < pages.end; index++) {
     if (!pages_.peek(index).page()) TRY(fill_hole(index, PastEnd::kAllow));
   }
