@@ -18,7 +18,7 @@ LINUX_CALLS = next(Path("/usr/include").glob("**/asm/unistd_64.h"))
 LINUX_VERSION = Path("/usr/include/linux/version.h")
 
 DECLARATION = re.compile(r"^(?:\[\[[\w:, ]+\]\] )?(?:REPEATABLE_)?SYSCALL\((\w+)", re.MULTILINE)
-REFUSAL = re.compile(r'\bLACKING\(\s*(\w+),\s*"([^"]+)",\s*"([^"]+)"\)')
+REFUSAL = re.compile(r'\bUNIMPLEMENTED\(\s*(\w+),\s*"([^"]+)",\s*"([^"]+)"\)')
 
 # Linux keeps their numbers, and answers ENOSYS too.
 RETIRED = {
