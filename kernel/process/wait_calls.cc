@@ -36,7 +36,8 @@ class Wait {
   // searched again with the other threads', since one that is exiting may hand some over meanwhile.
   Result<Report> for_any(std::optional<int> group) {
     return until_report(task_.process().any_child_changed, [&] {
-      search(*task_.children.lock(), group);
+      bool is_listed_first = task_.tid == task_.process().pid();
+      if (!is_listed_first) search(*task_.children.lock(), group);
       if (report_.pid) return;
       task_.process().for_each_thread([&](Task& thread) {
         if (!report_.pid && listens_to(thread)) search(*thread.children.lock(), group);

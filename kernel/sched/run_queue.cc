@@ -48,7 +48,7 @@ RunQueue::Effect RunQueue::add(Thread& thread, Nanoseconds lead, Arrival arrival
   return may_preempt && threads->front() == &thread ? Effect::kMayPreempt : Effect::kNone;
 }
 
-Thread* RunQueue::take_first(Threads& locked) {
+[[gnu::flatten]] Thread* RunQueue::take_first(Threads& locked) {
   Thread* first = locked.front();
   if (!first) return nullptr;
   remove(locked, *first);
@@ -65,7 +65,7 @@ Thread* RunQueue::take_or_idle() {
 }
 
 // Light threads that are many turns ahead do not count, or yielding would bring their turns on.
-Thread* RunQueue::take_due(Thread& running) {
+[[gnu::flatten]] Thread* RunQueue::take_due(Thread& running) {
   auto threads = threads_.lock();
   Thread* last = threads->last_that([&](Thread& thread) { return lead_of(thread) <= 2 * kTick; });
   if (!last) return nullptr;
