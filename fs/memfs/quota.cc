@@ -2,6 +2,19 @@
 
 #include "kernel/sched/scheduler.hh"
 
+// While one lasts, the shares do not add up, and the version is odd.
+class Quota::Collection : ::Pinned {
+ public:
+  explicit Collection(Quota& quota) : locked_(quota.collection_lock_), version_(quota.version_) {
+    version_++;
+  }
+  ~Collection() { version_++; }
+
+ private:
+  Holding<SpinLock> locked_;
+  std::atomic<u32>& version_;
+};
+
 Result<> Quota::allocate_shares() {
   shares_ = TRY(HeapArray<Share>::create(core_count()));
   return {};
@@ -25,7 +38,7 @@ void Quota::divide(i64 left) {
   for (i64 left = share.load(relaxed); left >= amount;) {
     if (share.compare_exchange_weak(left, left - amount, relaxed)) return true;
   }
-  Holding locked(collection_lock_);
+  Collection collection(*this);
   i64 left = collect();
   bool fits = left >= amount || limit() == kUnlimited;
   divide(fits ? left - amount : left);
@@ -33,10 +46,17 @@ void Quota::divide(i64 left) {
 }
 
 u64 Quota::used() {
+  auto add_up = [this] {
+    i64 used = static_cast<i64>(limit());
+    for (const Share& share : shares_) used -= share.left.load(relaxed);
+    return std::max<i64>(used, 0);
+  };
+  u32 version = version_.load(acquire);  // pairs with ~Collection()
+  u64 used = add_up();
+  std::atomic_thread_fence(acquire);  // pairs with Collection()
+  if (version % 2 == 0 && version_.load(relaxed) == version) return used;
   Holding locked(collection_lock_);
-  i64 used = static_cast<i64>(limit());
-  for (const Share& share : shares_) used -= share.left.load(relaxed);
-  return std::max<i64>(used, 0);
+  return add_up();
 }
 
 void Quota::set_limit(u64 limit) {
@@ -45,7 +65,7 @@ void Quota::set_limit(u64 limit) {
     mode_ = Mode::kCountingAtomically;
     await_grace_period();
   }
-  Holding locked(collection_lock_);
+  Collection collection(*this);
   divide(collect() + static_cast<i64>(limit - limit_.exchange(limit)));
   mode_ = limit == kUnlimited ? Mode::kCountingAtomically : Mode::kLimiting;
 }

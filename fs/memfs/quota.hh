@@ -33,13 +33,14 @@ class Quota : Pinned {
   }
 
   u64 limit() const { return limit_.load(relaxed); }
-  // It reads a line of every core's.
+  // It reads a line of every core's, and writes nothing unless it meets a collection.
   u64 used();
   // The caller keeps calls apart. It may sleep. While more than the limit is used, nothing can be
   // taken.
   void set_limit(u64 limit);
 
  private:
+  class Collection;
   // Once there has been a limit, other cores may collect a share, so it changes atomically.
   enum class Mode : u8 { kCounting, kCountingAtomically, kLimiting };
   struct alignas(kCacheLine) Share {
@@ -59,4 +60,5 @@ class Quota : Pinned {
   std::atomic<Mode> mode_ = Mode::kCounting;
   std::atomic<u64> limit_ = kUnlimited;
   alignas(kCacheLine) SpinLock collection_lock_;
+  std::atomic<u32> version_ = 0;
 };

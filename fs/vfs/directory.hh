@@ -75,6 +75,7 @@ class Directory : public Inode {
 
   Directory(const InodeAttributes& attributes, Caching caching)
       : Inode(attributes, caching == Caching::kAllNames ? Class::kCachedDirectory : Class::kOther) {
+    expect_long_life();  // each child counts, and the count lies in a line that every walk reads
   }
 
   Result<Borrowed<Dentry>> lookup_cached(const Name& name) const {

@@ -71,7 +71,7 @@ static void on_slab_made(void* page) {
 
 static void on_object_allocated(void* object, size_t size, unsigned kind) {
   Untimed untimed;
-  poison(object, round_up(std::max(size, size_t{1}), kCacheLine), kRedZonePoison);
+  poison(object, std::min(round_up(size + kRedZone, kCacheLine), kPageSize), kRedZonePoison);
   allow(object, size);
   fill_with_stale_words(object, size);
   kinds[kind].live++;

@@ -138,6 +138,10 @@ REPEATABLE_SYSCALL(copy_file_range, int from_fd, UserInOut<i64> from_offset, int
 
   i64 size = from->as_regular() ? from->as_regular()->size() : 0;
   count = source.offset < size ? std::min<u64>(count, size - static_cast<u64>(source.offset)) : 0;
+  if (u64 limit = task.limit(RLIMIT_FSIZE); sink.offset >= 0) {
+    if (static_cast<u64>(sink.offset) >= limit) return exceed_size_limit();
+    count = std::min(count, limit - sink.offset);
+  }
   TRY(source.check_range(count));
   if (count > 0 && sink.offset == INT64_MAX) return Error(EFBIG);
   TRY(sink.check_range(0));

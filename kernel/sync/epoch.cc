@@ -110,11 +110,12 @@ bool reclaim_batch() {
 
 bool has_backlog() {
   auto waits = [](const Backlog::Batch& batch) { return !batch.objects.empty(); };
-  return !backlog->fresh.empty() || !backlog->ripe.empty() || !delta_cache->empty() ||
+  return !backlog->fresh.empty() || !backlog->ripe.empty() || delta_cache->needs_flush() ||
          std::ranges::any_of(backlog->batches, waits);
 }
 
 bool try_leave() {
+  delta_cache->flush_held_back();
   if (has_backlog()) return false;
   seen->value.store(kAbsent);
   set_membership(false);

@@ -11,11 +11,27 @@ PER_CORE PerCore<DeltaCache> delta_cache;
   }
 }
 
-void DeltaCache::flush() {
+// Applying a delta can add others, so those that are held back are listed again only at the end.
+void DeltaCache::flush_all_but(unsigned most_held_back) {
+  std::array<u16, kMostHeldBack> held;
+  held_back_ = 0;
   while (occupied_count_ > 0) {
-    Way way = std::exchange(ways_[occupied_[--occupied_count_]], {});
-    way.object->apply_in_any_mode(way.delta);
+    u16 index = occupied_[--occupied_count_];
+    Way way = ways_[index];
+    if (held_back_ < most_held_back && way.object->may_hold_back(way.delta)) {
+      held[held_back_++] = index;
+    } else {
+      ways_[index] = {};
+      way.object->apply_in_any_mode(way.delta);
+    }
   }
+  for (u16 index : std::span(held).first(held_back_)) occupied_[occupied_count_++] = index;
+}
+
+bool Refcounted::may_hold_back(i64 delta) const {
+  if (delta <= 0) return false;
+  i64 state = state_.load(relaxed);
+  return state >= kOne && state % kOne == (kScalable | kLongLived);
 }
 
 [[gnu::noinline]] void Refcounted::apply(i64 delta) {

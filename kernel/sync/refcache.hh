@@ -6,6 +6,9 @@
 // only a suspicion: the object is reviewed after every core has flushed again. If the count is
 // then still zero, and no flush has touched it since (a dirty zero), the true count is zero.
 //
+// A flush writes the object. So for a *long-lived* one, a core holds back a positive delta for as
+// long as the global count is positive too: the true count cannot then be zero.
+//
 // An eager object keeps its whole count in the global word, and so sees zero at once. That suits
 // an object that one core uses, and one whose end a program can observe.
 //
@@ -60,6 +63,9 @@ class Refcounted : public Retirable {
       : state_(kOne | (mode != Mode::kEager ? kScalable : 0) |
                (mode == Mode::kScalableWithoutWeakReferences ? kNoWeakReferences : 0)) {}
 
+  // For a constructor.
+  void expect_long_life() { state_.store(state_.load(relaxed) | kLongLived, relaxed); }
+
   // The last reference is gone, though borrowers may remain. For an eager object this runs inside
   // unref(), under whatever locks that caller holds. It must not sleep.
   virtual void expire() {}
@@ -69,9 +75,10 @@ class Refcounted : public Retirable {
 
   // The state word is the global count times kOne, plus these flags.
   static constexpr i64 kScalable = 1, kUnderReview = 2, kDirty = 4, kExpired = 8,
-                       kNoWeakReferences = 16, kOne = 32;
+                       kNoWeakReferences = 16, kLongLived = 32, kOne = 64;
   static constexpr i64 kTransitionBias = i64{1} << 52;
 
+  bool may_hold_back(i64 delta) const;
   void adjust(i64 delta);
   void apply(i64 delta);
   void apply_in_any_mode(i64 delta);
@@ -89,20 +96,25 @@ class DeltaCache {
       return replace(way, object, delta);
     way.delta += delta;
   }
-  void flush();
-  bool empty() const { return occupied_count_ == 0; }
+  void flush() { flush_all_but(kMostHeldBack); }
+  // For a core that will not flush again soon.
+  void flush_held_back() {
+    if (held_back_ > 0) flush_all_but(0);
+  }
+  bool needs_flush() const { return occupied_count_ > held_back_; }
 
  private:
-  static constexpr unsigned kWayBits = 12;
+  static constexpr unsigned kWayBits = 12, kMostHeldBack = 16;
   struct Way {
     Refcounted* object;
     i64 delta;
   };
   void replace(Way& way, Refcounted* object, i64 delta);
+  void flush_all_but(unsigned most_held_back);
 
   std::array<Way, 1 << kWayBits> ways_;
   std::array<u16, 1 << kWayBits> occupied_;
-  unsigned occupied_count_;
+  unsigned occupied_count_, held_back_;
 };
 
 extern PerCore<DeltaCache> delta_cache;

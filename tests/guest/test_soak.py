@@ -60,7 +60,7 @@ def test_failed_allocations_change_nothing(capsys, calls):
 
 @pytest.mark.parametrize("calls", [3000, at_length(200_000)])
 def test_late_and_failed_loads_break_nothing(capsys, calls):
-    subjects = "--subjects=files,contents,memory,exec,mounts"
+    subjects = "--subjects=files,contents,memory,failed_exec,mounts"
     fuzz(capsys, "--sanitized", "--slowfs", subjects, f"--calls={calls}")
 
 

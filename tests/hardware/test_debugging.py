@@ -83,7 +83,7 @@ def test_build_with_statistics_counts_calls_and_finds_the_contended_lock():
         sanitized=True,
     )
     assert re.search(
-        r"^\d+ waits, .* in\n(  .*\n)*  \w+ OpenRegularFile::write", output, re.MULTILINE
+        r"^\d+ waits, .* in\n(  .*\n)*  \w+ OpenMemfsFile::write", output, re.MULTILINE
     ), output
     assert 10_000 < int(counters(output)["1"]["syscalls"]) < 10_200
 

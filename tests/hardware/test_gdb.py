@@ -59,7 +59,7 @@ def test_break_in_a_system_call_on_a_secondary_core():
         r"^ +\d+ +\d+ asleep +\d+ sleep$",
         r"^ +1 +0 +\d+ \d+ mkdir$",
         r"^#\d+ .*ppoll",
-        r"^ +000000401000-\w+ mapped r-x view 0x",
+        r"^ +000000401000-\w+ mapped r-x file 0x",
         r"^ +7f\w+-\w+ stack rw- anonymous page at 0x",
         r"^\$1 = 1\n\$2 = 1$",
     ]:

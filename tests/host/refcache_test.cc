@@ -14,6 +14,7 @@ using enum Refcounted::Mode;
 class Thing final : public Refcounted, public SlabAllocated<Thing> {
  public:
   Thing(Mode mode, std::atomic<Thing*>* home = nullptr) : Refcounted(mode), home_(home) {}
+  using Refcounted::expect_long_life;
 
   std::atomic<int> holders = 0;  // the test's own count, which is never above the true one
   bool intact = true;            // plain memory, for the sanitizers to watch
@@ -62,6 +63,22 @@ TEST(eager_object_expires_at_once_and_outlives_its_borrowers) {
   CHECK(thing->expired() && !thing->try_ref());
   Lockstep::run(2);
   CHECK(thing->intact);
+  Lockstep::run();
+  CHECK(live_allocations() == 0);
+}
+
+TEST(deltas_that_are_held_back_still_count) {
+  Lockstep lockstep;
+  auto* thing = new Thing(kScalable);
+  thing->expect_long_life();
+  as_core(1, [&] { thing->ref(2); });
+  Lockstep::run();
+  CHECK(thing->eager_count() == 1);
+  thing->unref(2);
+  Lockstep::run();
+  CHECK(!thing->expired());
+  as_core(1, [&] { thing->ref(); });
+  thing->unref(2);
   Lockstep::run();
   CHECK(live_allocations() == 0);
 }

@@ -17,10 +17,13 @@ struct alignas(64) Area {
   u8 x87_status[22]{};
   u32 mxcsr = 0x1f80;
   u32 mxcsr_mask = 0;
-  u8 legacy_registers[480]{};
+  u8 legacy_registers[384]{};
+  u8 unused[96]{};
   u64 present = 0;  // the components that are not in their initial state
   u64 reserved[7]{};
-  u8 extended_registers[kMaxSize - 576]{};
+  u8 avx_registers[256]{};
+  u8 gap[256]{};  // on some processors with AVX-512
+  u8 later_registers[kMaxSize - 1088]{};
 };
 constexpr Area kInitial;
 
@@ -43,8 +46,11 @@ const void* initial_state() { return &kInitial; }
 
 void prepare(void* area) {
   Area& state = *static_cast<Area*>(area);
+  // A signal frame shows the whole area, including what the processor never writes.
+  zero_bytes(state.unused, sizeof state.unused);
   state.present = 0;
   zero_bytes(state.reserved, sizeof state.reserved);
+  if (area_size > offsetof(Area, gap)) zero_bytes(state.gap, sizeof state.gap);
 }
 
 void save(void* area) {

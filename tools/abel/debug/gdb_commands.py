@@ -170,7 +170,7 @@ def describe(state: gdb.Value) -> str:
     if field("kKind"):
         rights = field("kProtection")
         words += ["".join(name if rights >> bit & 1 else "-" for bit, name in enumerate("rwx"))]
-        words += [f"view {int(state['view']):#x}" if state["view"] else "anonymous"]
+        words += [f"file {int(state['file']):#x}" if state["file"] else "anonymous"]
     if frame := field("kFrame"):
         words += [f"{'chunk' if field('kChunk') else 'page'} at {frame << PAGE_SHIFT:#x}"]
     return " ".join(words)
