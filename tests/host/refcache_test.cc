@@ -185,6 +185,7 @@ TEST(references_race_on_many_cores) {
     Thing* thing = Ref<Thing>::upgrade(seen).leak();
     if (!thing) {
       thing = new Thing(one_in(2) ? kEager : kScalable, &home);
+      if (one_in(2)) thing->expect_long_life();
       home.store(thing, release);
     }
     thing->holders.fetch_add(1, relaxed);
