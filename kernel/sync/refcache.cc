@@ -79,8 +79,12 @@ bool Refcounted::may_hold_back(i64 delta) const {
   return true;
 }
 
+i64 Refcounted::state_when_sole() const {
+  return kOne | kScalable | (state_.load(relaxed) & (kNoWeakReferences | kLongLived));
+}
+
 void Refcounted::unref_last() {
-  i64 sole = kOne | kScalable | (state_.load(relaxed) & kNoWeakReferences);
+  i64 sole = state_when_sole();
   state_.compare_exchange_strong(sole, sole - kOne + kUnderReview) ? retire() : unref();
 }
 
@@ -98,7 +102,7 @@ bool Refcounted::begin_eager() {
 }
 
 bool Refcounted::begin_sole_review() {
-  i64 sole = kOne | kScalable;
+  i64 sole = state_when_sole();
   return state_.compare_exchange_strong(sole, sole | kUnderReview);
 }
 

@@ -54,7 +54,7 @@ class Refcounted : public Retirable {
   // caller knows of one that stays, and calls the second a grace period after the first succeeds.
   [[nodiscard]] bool begin_sole_review();
   [[nodiscard]] bool end_sole_review() {
-    return state_.fetch_and(~(kUnderReview | kDirty)) == (kOne | kScalable | kUnderReview);
+    return state_.fetch_and(~(kUnderReview | kDirty)) == (state_when_sole() | kUnderReview);
   }
 
  protected:
@@ -78,6 +78,7 @@ class Refcounted : public Retirable {
                        kNoWeakReferences = 16, kLongLived = 32, kOne = 64;
   static constexpr i64 kTransitionBias = i64{1} << 52;
 
+  i64 state_when_sole() const;
   bool may_hold_back(i64 delta) const;
   void adjust(i64 delta);
   void apply(i64 delta);

@@ -53,7 +53,7 @@ def test_failed_loads():
         mkdir /m; mount -t slowfs slowfs /m; cd /m; echo text >file; cp /bin/busybox true; ls
         exec 3<file; mount -o remount,fail=1 /m
         cat <&3; ./true; mount -o remount,fail=0 /m
-        : >other; mount -o remount,fail=1 /m
+        ls >/dev/null; mount -o remount,fail=1 /m; : >other
         ls; rm file; mv other file; mkdir new; mount -o remount,fail=0 /m
         ls; cat <&3; ./true && echo ran
     """
