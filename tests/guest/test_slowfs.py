@@ -59,4 +59,5 @@ def test_failed_loads():
     """
     result = qemu.run(qemu.Machine(), ["sh", "-c", script]).check()
     assert result.stdout.split() == b"file true file other true text ran".split()
-    assert result.stderr.count(b"Input/output error") == 6, result.stderr.decode()
+    # BusyBox's ls says nothing of a listing that fails.
+    assert result.stderr.count(b"Input/output error") == 5, result.stderr.decode()
