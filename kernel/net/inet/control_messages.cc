@@ -66,7 +66,7 @@ int interface_of(u32 address) {
 Result<> check_socket_control(int type) {
   if (type == SCM_RIGHTS || type == SCM_CREDENTIALS) return {};  // Linux passes over these too
   if (type != SO_MARK && type != SO_TIMESTAMPING && type != SCM_TXTIME) return Error(EINVAL);
-  return UNIMPLEMENTED(EINVAL, "sendmsg", "control messages for ip and times of sending");
+  return UNIMPLEMENTED(EINVAL, "sendmsg", "control messages for marks and times of sending");
 }
 
 Result<> SendOptions::amend(const OutgoingMessage& message, bool is_ipv6) {

@@ -16,8 +16,9 @@ constexpr std::array kReadOnly = {SO_DOMAIN, SO_TYPE,     SO_PROTOCOL, SO_ACCEPT
                                   SO_ERROR,  SO_SNDLOWAT, SO_PEERCRED};
 
 Error unknown_option() {
-  return UNIMPLEMENTED(ENOPROTOOPT, "getsockopt setsockopt",
-                       "socket options for filters, ip, devices, pacing, polling and peek offsets");
+  return UNIMPLEMENTED(
+      ENOPROTOOPT, "getsockopt setsockopt",
+      "socket options for filters, marks, devices, pacing, polling and peek offsets");
 }
 
 Result<Nanoseconds> load_timeout(const OptionIn& value) {
