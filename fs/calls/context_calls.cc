@@ -39,8 +39,8 @@ REPEATABLE_SYSCALL(chroot, UserString path) {
       TRY(path_text(working, task.fs().root(), {buffer.data(), buffer.size() - 1}));
   size_t prefix = is_reachable ? 0 : kUnreachable.size(), total = prefix + text.size() + 1;
   if (total > size) return Error(ERANGE);
-  if (prefix) TRY(out.write(kUnreachable.data(), prefix));
-  TRY((out + prefix).write(buffer.end() - text.size() - 1, text.size() + 1));
+  if (prefix) TRY(out.write(kUnreachable.begin(), prefix));
+  TRY((out + prefix).write(text.begin(), text.size() + 1));
   return total;
 }
 

@@ -8,11 +8,11 @@ from abel import qemu
 
 pytestmark = pytest.mark.abel
 
-FAMILIES = (
-    "busy_text data descriptors directories exec file_errors kept_paths link_counts loading locks "
-    "mapped_files mappings mremap names partial_transfers paths permissions rename residency "
-    "sparse_files spawn splice storage stress_files timestamps"
-).split()  # noqa: SIM905
+FAMILIES = """
+    busy_text data descriptors directories exec file_errors kept_paths link_counts loading locks
+    mapped_files mappings mremap names partial_transfers paths permissions rename residency
+    sparse_files spawn splice storage stress_files timestamps
+""".split()  # noqa: SIM905
 
 
 def run_on_slowfs(machine, options, *command):
