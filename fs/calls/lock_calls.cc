@@ -6,7 +6,6 @@
 #include "fs/vfs/regular_file.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/task/hooks.hh"
 
 namespace {
 
@@ -30,7 +29,7 @@ Result<FileLock> decode(File& file, const flock& given) {
   if (given.l_type != F_RDLCK && given.l_type != F_WRLCK && given.l_type != F_UNLCK) {
     return Error(EINVAL);
   }
-  FileLock lock = {.type = given.l_type, .start = static_cast<u64>(start)};
+  FileLock lock = {.type = static_cast<u8>(given.l_type), .start = static_cast<u64>(start)};
   if (given.l_len > 0) lock.end = lock.start + given.l_len;
   if (given.l_len < 0) lock.end = std::exchange(lock.start, start + given.l_len);
   return lock;
@@ -46,28 +45,52 @@ flock encode(const FileLock& lock) {
   return result;
 }
 
-Result<LockTable*> locks_of(File& file) {
+// Null if the file has never been locked.
+LockSet* find_set(File& file, const FileLock& lock) {
+  Inode* inode = file.any_inode();
+  InodeExtras* extras = inode ? inode->extras() : nullptr;
+  return extras ? &extras->locks.set_for(lock) : nullptr;
+}
+
+[[gnu::noinline]] Result<LockSet*> make_set(File& file, const FileLock& lock) {
   Result<Inode*> inode = file.inode() ? file.inode() : file.make_inode();
   if (!inode) return Error(ENOLCK);
   Result<InodeExtras*> extras = (*inode)->make_extras();
   if (!extras) return Error(ENOLCK);
-  return &(*extras)->locks;
+  return &(*extras)->locks.set_for(lock);
 }
 
-// Closing any descriptor of a file drops the process's record locks on it.
-const Hook release_at_close(descriptor_close_hooks, [](const FdTable& table, File& file) {
+// The file is borrowed, and `held` gets a reference only if the call needs one. It may then sleep.
+Result<> set_lock(File& file, Ref<File>& held, const FileLock& lock, bool may_wait) {
+  LockSet* locks = find_set(file, lock);
+  if (!locks && lock.type == F_UNLCK) return {};
+  if (!locks) locks = TRY(make_set(file, lock));
+  Result<bool> changes = locks->would_change(lock);
+  if (changes ? !*changes : !may_wait) return Error(changes.error());
+
+  // An open file's lock must be in place before its last close.
+  if (lock.kind != FileLock::Kind::kRecord && lock.type != F_UNLCK) {
+    if (!held) held = TRY(file.hold());
+    file.expose_last_close();
+  }
+  Result<> outcome = locks->try_set(lock);
+  if (outcome.error() != EAGAIN || !may_wait) return outcome;
+  if (!held) held = TRY(file.hold());
+  return locks->set(lock);
+}
+
+// Closing any descriptor of a file drops the table's record locks on it.
+const Hook release_at_close(descriptor_close_hooks, [](u64 table_id, File& file) {
+  if (file.flags() & O_PATH) return;
+  file.any_inode()->extras()->locks.ranges.release_all(table_id);
   Task* task = running_task();
-  if (!task || task->fd_table.get() != &table || file.flags() & O_PATH) return;
-  release_record_locks(&task->process(), file.any_inode());
-  file.descriptor_closed();
+  if (task && task->fd_table && task->fds().id() == table_id) file.descriptor_closed();
 });
-const Hook release_at_exit(process_exit_hooks,
-                           [](Task& last) { release_record_locks(&last.process()); });
 
 }  // namespace
 
 Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument) {
-  Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
+  File* file = TRY(task.fds().get(fd)).get();
   flock given = TRY(argument.load());
   if (command == F_GETLK && given.l_type != F_RDLCK && given.l_type != F_WRLCK)
     return Error(EINVAL);
@@ -78,49 +101,44 @@ Result<> control_lock(Task& task, int fd, int command, UserInOut<flock> argument
       lock.type == F_UNLCK || (lock.type == F_RDLCK ? file->readable() : file->writable());
   if (!only_asks && !is_open_for_it) return Error(EBADF);
   if (is_record) {
-    lock.owner = &task.process();
+    lock.owner = task.fds().id();
     lock.pid = task.process().pid();
   } else {
     if (given.l_pid != 0) return Error(EINVAL);
     lock.kind = FileLock::Kind::kOpenFile;
-    lock.owner = file.get();
+    lock.owner = FileLock::owner_for(*file);
   }
 
   if (only_asks) {
-    Inode* inode = file->any_inode();
-    InodeExtras* extras = inode ? inode->extras() : nullptr;
-    auto find = lock.type == F_UNLCK ? &LockTable::find_own : &LockTable::find_conflict;
-    auto found = extras ? (extras->locks.*find)(lock) : std::nullopt;
+    LockSet* locks = find_set(*file, lock);
+    auto find = lock.type == F_UNLCK ? &LockSet::find_own : &LockSet::find_conflict;
+    auto found = locks ? (locks->*find)(lock) : std::nullopt;
     given.l_type = F_UNLCK;
     return argument.store(found ? encode(*found) : given);
   }
 
-  LockTable& locks = *TRY(locks_of(*file));
-  if (!is_record) file->expose_last_close();
-  TRY(command == F_SETLKW || command == F_OFD_SETLKW ? locks.set(lock) : locks.try_set(lock));
-  if (!is_record || lock.type == F_UNLCK) return {};
+  Ref<File> held;
+  TRY(set_lock(*file, held, lock, command == F_SETLKW || command == F_OFD_SETLKW));
+  if (!is_record || lock.type == F_UNLCK || task.fds().get(fd)->get() == file) return {};
 
-  // Another thread may have closed the descriptor meanwhile, and so missed this lock.
-  Result<> noted = note_record_locks(lock.owner, *file->any_inode());
-  if (noted && task.fds().get(fd)->get() != file.get()) noted = Error(EBADF);
-  if (!noted) locks.release_all(lock.owner);
-  return noted;
+  // Another thread has closed the descriptor meanwhile, and may have missed this lock.
+  find_set(*file, lock)->release_all(lock.owner);
+  return Error(EBADF);
 }
 
 REPEATABLE_SYSCALL(flock, int fd, int operation) {
   if (operation & LOCK_MAND) return UNIMPLEMENTED(EINVAL, "flock", "mandatory locks");
   int kind = operation & ~LOCK_NB;
   if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN) return Error(EINVAL);
-  Ref<File> file = TRY(TRY(task.fds().get(fd))->hold());
-  if (kind != LOCK_UN && !file->readable() && !file->writable()) return Error(EBADF);
-  LockTable& locks = *TRY(locks_of(*file));
-  int type = kind == LOCK_SH ? F_RDLCK : kind == LOCK_EX ? F_WRLCK : F_UNLCK;
-  FileLock lock = {FileLock::Kind::kFlock, type, file.get(), task.process().pid()};
-  if (type != F_UNLCK) file->expose_last_close();
+  File& file = *TRY(task.fds().get(fd));
+  if (kind != LOCK_UN && !file.readable() && !file.writable()) return Error(EBADF);
+  u8 type = kind == LOCK_SH ? F_RDLCK : kind == LOCK_EX ? F_WRLCK : F_UNLCK;
+  FileLock lock = {FileLock::Kind::kFlock, type, task.process().pid(), FileLock::owner_for(file)};
 
-  Result<> taken = locks.try_set(lock);
+  Ref<File> held;
+  Result<> taken = set_lock(file, held, lock, false);
   if (taken.error() != EAGAIN) return zero_or_error(taken);
   // A conversion that has to wait gives up the old lock, or two such would wait for each other.
-  TRY(locks.try_set({FileLock::Kind::kFlock, F_UNLCK, file.get()}));
-  return zero_or_error(operation & LOCK_NB ? taken : locks.set(lock));
+  find_set(file, lock)->release_all(lock.owner);
+  return zero_or_error(operation & LOCK_NB ? taken : set_lock(file, held, lock, true));
 }

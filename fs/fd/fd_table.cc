@@ -28,6 +28,8 @@ bool publish(std::atomic<T*>& pointer, T* value) {
 
 }  // namespace
 
+FdTable::FdTable() : Refcounted(Mode::kEager), id_(fresh_vacancy()) {}
+
 Result<Ref<FdTable>> FdTable::create() { return or_no_memory(Ref<FdTable>::adopt(new FdTable)); }
 
 FdTable::Group::~Group() {
@@ -74,15 +76,18 @@ void FdTable::for_each_used(auto visit, auto... bounds) const {
 }
 
 // It leaves zeros, so that the page need not be cleared for its next use.
-void FdTable::close_for_ever(Slot& slot, u64 word) {
+void FdTable::close_for_ever(u64 table_id, Slot& slot, u64 word) {
   slot.word.store(0, relaxed);
   slot.history.store(0, relaxed);
-  if (File* file = file_in(word)) file->unref();
+  if (File* file = file_in(word)) drop(table_id, *file);
 }
 
 [[gnu::flatten]] void FdTable::expire() {
-  for_each_used([](unsigned, Slot& slot, u64 word) { close_for_ever(slot, word); }, 0, 0);
-  if (is_large()) groups_.exchange(nullptr)->queue();
+  for_each_used([this](unsigned, Slot& slot, u64 word) { close_for_ever(id_, slot, word); }, 0, 0);
+  if (!is_large()) return;
+  Groups* groups = groups_.exchange(nullptr);
+  groups->table_id = id_;
+  groups->queue();
 }
 
 void FdTable::Groups::run() {
@@ -90,7 +95,7 @@ void FdTable::Groups::run() {
     if (!group) continue;
     for (Slot* page : group->pages) {
       for (Slot& slot : std::span(page, page ? kPageSlots : 0))
-        close_for_ever(slot, slot.word.load(relaxed));
+        close_for_ever(table_id, slot, slot.word.load(relaxed));
       yield_point();
     }
   }
@@ -263,9 +268,9 @@ Result<long> FdTable::add(Ref<File> file, int flags) {
   return TRY(reserve(flags)).install(std::move(file));
 }
 
-void FdTable::drop(File& file) const {
+void FdTable::drop(u64 table_id, File& file) {
   if (Inode* inode = file.any_inode(); inode && inode->extras()) [[unlikely]]
-    descriptor_close_hooks.call(*this, file);
+    descriptor_close_hooks.call(table_id, file);
   file.unref();
 }
 
@@ -280,7 +285,7 @@ Result<> FdTable::install_at(int fd, Ref<File> file, bool close_on_exec, u64 lim
     if (is_vacancy(old)) place.slot->history.store(old, relaxed);
   } while (!place.slot->word.compare_exchange_weak(old, word));
   static_cast<void>(file.leak());
-  if (File* replaced = file_in(old)) drop(*replaced);
+  if (File* replaced = file_in(old)) drop(id_, *replaced);
   return {};
 }
 
@@ -294,7 +299,7 @@ Result<> FdTable::close(int fd) {
   if (kSanitized) checker::perhaps_delay();
   place.note_free();
   if (shared_) place.slot->word.store(fresh_vacancy(), release);
-  drop(*file_in(word));
+  drop(id_, *file_in(word));
   return {};
 }
 

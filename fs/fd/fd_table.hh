@@ -26,7 +26,7 @@ class FdReservation;
 class FdTable;
 
 // A descriptor has been closed, and its file's inode has extras, such as locks.
-inline HookList<void(const FdTable&, File&)> descriptor_close_hooks;
+inline HookList<void(u64 table_id, File&)> descriptor_close_hooks;
 
 class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
  public:
@@ -43,6 +43,8 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   void close_range(unsigned first, unsigned last, bool only_on_exec);
   // The last reference to a large table leaves most of its descriptors to deferred work.
   bool is_large() const { return groups_.load(relaxed); }
+  // It is never used again, and is neither zero nor an address. Record locks belong to it.
+  u64 id() const { return id_; }
   // Before a second task is given the table.
   void share() {
     if (!shared_) shared_ = true;
@@ -130,6 +132,7 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   // All but the first. As work, they close their descriptors and free themselves.
   struct Groups final : std::array<std::atomic<Group*>, kMaxDescriptors / kGroupSlots>, Work {
     void run() override;
+    u64 table_id = 0;
     alignas(kCacheLine) std::array<FullMarks, kMaxDescriptors / kGroupSlots / 64> full;
   };
 
@@ -149,7 +152,7 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     unsigned past_full_groups(auto& digest) const;
   };
 
-  FdTable() : Refcounted(Mode::kEager) {}
+  FdTable();
   ~FdTable() override = default;
   void expire() override;
 
@@ -179,13 +182,14 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   Result<Place> claim_lowest(unsigned from, unsigned limit, bool exactly);
   void for_each_page(auto visit, unsigned first = 0, unsigned last = kMaxDescriptors) const;
   void for_each_used(auto visit, auto... bounds) const;
-  static void close_for_ever(Slot& slot, u64 word);
+  static void close_for_ever(u64 table_id, Slot& slot, u64 word);
   static Result<Ref<FdTable>> create_from(auto for_each);
-  void drop(File& file) const;
+  static void drop(u64 table_id, File& file);
 
   alignas(kCacheLine) std::atomic<Groups*> groups_ = nullptr;
   std::atomic<unsigned> group_count_ = 1;
   bool shared_ = false;
+  const u64 id_;
   mutable Group first_;
 };
 

@@ -47,14 +47,16 @@ void show_access(InodeAttributes& attributes, const Subject& subject) {
 
 Result<> print_descriptor(TextSink& text, const Subject& subject) {
   const FdTable* table = descriptors_of(subject);
-  File& file = *TRY(file_of(subject, subject.index));
+  Ref<File> held = Ref<File>::upgrade(TRY(file_of(subject, subject.index)));
+  if (!held) return Error(ENOENT);
+  File& file = *held;
   bool closes_on_exec = table && *table->closes_on_exec(subject.index);
   Status status;
   file.describe(status, STATX_INO);
   text.print("pos:\t%lu\nflags:\t0%o\nmnt_id:\t%u\nino:\t%lu\n", *file.seek(0, SEEK_CUR),
              file.flags() | (closes_on_exec ? O_CLOEXEC : 0), TRY(file.path()).mount->id(),
              status.st_ino);
-  print_locks_through(text, file, *subject.process);
+  print_locks_through(text, file, table ? table->id() : 0);
   file.print_details(text);
   return {};
 }

@@ -47,7 +47,8 @@ Result<Path> executable_of(const Subject& subject);
 
 // About its descriptors.
 extern const Series kDescriptorLinks, kDescriptorDetails;
-void print_locks_through(TextSink& text, File& file, const Process& process);
+// It has safe points, so the caller holds the file.
+void print_locks_through(TextSink& text, File& file, u64 table_id);
 u64 count_descriptors(const Subject& subject);
 // The size that Linux's table would have.
 u64 descriptor_capacity(const Subject& subject);

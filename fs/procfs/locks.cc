@@ -20,21 +20,25 @@ void print_locks(TextSink& text) {
   u64 count = 0;
   for (unsigned core = 0; core < core_count(); core++) {
     for (Ref<Inode> inode; (inode = InodeExtras::next_inode(core, inode.get())); yield_point()) {
-      inode->extras()->locks.for_each(
-          [&](const FileLock& lock) { print_lock(text, ++count, *inode, lock); });
+      auto print = [&](const FileLock& lock) { print_lock(text, ++count, *inode, lock); };
+      inode->extras()->locks.flocks.for_each(print);
+      inode->extras()->locks.ranges.for_each(print);
     }
   }
 }
 
-void print_locks_through(TextSink& text, File& file, const Process& process) {
+void print_locks_through(TextSink& text, File& file, u64 table_id) {
   Inode* inode = file.any_inode();
   if (!inode || !inode->extras()) return;
   u64 count = 0;
-  inode->extras()->locks.for_each([&](const FileLock& lock) {
-    if (lock.owner != &file && lock.owner != &process) return;
+  auto print = [&](const FileLock& lock) {
     text.append("lock:\t");
     print_lock(text, ++count, *inode, lock);
-  });
+  };
+  LockTable& locks = inode->extras()->locks;
+  FileLock::Owner own = FileLock::owner_for(file);
+  locks.flocks.for_each(print, own, own);
+  for (FileLock::Owner owner : {table_id, own}) locks.ranges.for_each(print, owner, owner);
 }
 
 }  // namespace proc

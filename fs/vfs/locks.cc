@@ -1,197 +1,151 @@
 #include "fs/vfs/locks.hh"
 
-#include "fs/vfs/inode.hh"
-#include "fs/vfs/inode_extras.hh"
+#include "fs/vfs/deadlock.hh"
 
-namespace {
-
-// Who waits for whom, among processes that sleep for record locks.
-using Waiters = List<LockWaiter, &LockWaiter::among_all>;
-alignas(kCacheLine) Guarded<Waiters> all_waiters;
-
-// Like Linux, this gives up on a long chain, which threads can turn into a loop.
-bool leads_back(const Waiters& all, const void* start, const void* blocker) {
-  constexpr int kLongestChain = 12;
-  for (int length = 0; blocker && length < kLongestChain; length++) {
-    if (blocker == start) return true;
-    const void* next = nullptr;
-    for (const LockWaiter& waiter : all) {
-      if (waiter.owner == blocker) next = waiter.blocker;
-    }
-    blocker = next;
-  }
-  return false;
-}
-
-struct LockedFile : SlabAllocated<LockedFile> {
-  const void* owner;
-  Ref<Inode> inode;
-  ListLink<LockedFile> link;
-};
-struct alignas(kCacheLine) LockedFiles {
-  std::atomic<unsigned> count;  // so that an exit can look without writing
-  Guarded<List<LockedFile, &LockedFile::link>> list;
-};
-constexpr unsigned kOwnerHashBits = 9;
-std::array<LockedFiles, 1 << kOwnerHashBits> locked_files;
-
-LockedFiles& files_locked_by(const void* owner) {
-  return locked_files[hash_word(reinterpret_cast<u64>(owner), kOwnerHashBits)];
-}
-
-}  // namespace
-
-Result<> note_record_locks(const void* owner, Inode& inode) {
-  LockedFiles& files = files_locked_by(owner);
-  auto list = files.list.lock();
-  for (LockedFile& file : *list) {
-    if (file.owner == owner && file.inode.get() == &inode) return {};
-  }
-  auto* file = new LockedFile{{}, owner, Ref<Inode>(inode), {}};
-  if (!file) return Error(ENOLCK);
-  list->push_front(file);
-  files.count++;
-  return {};
-}
-
-[[gnu::noinline]] void release_record_locks(const void* owner, const Inode* only) {
-  LockedFiles& files = files_locked_by(owner);
-  if (files.count.load(relaxed) == 0) return;
-  auto list = files.list.lock();
-  for (LockedFile& file : *list) {
-    if (file.owner != owner || (only && file.inode.get() != only)) continue;
-    file.inode->extras()->locks.release_all(owner);
-    list->remove(&file);
-    files.count--;
-    delete &file;
-  }
-}
-
-LockTable::~LockTable() {
+LockSet::~LockSet() {
   auto state = state_.lock();
-  while (Held* held = state->locks.pop_front()) delete held;
+  while (Held* held = state->owners.any()) state->remove(held);
 }
 
-LockTable::Held* LockTable::first_in_way(Locks& locks, const FileLock& wanted) {
-  Held* first = nullptr;
-  for (Held& held : locks) {
-    if (held.blocks(wanted) && (!first || held.start < first->start)) first = &held;
+// Searching.
+
+const LockSet::Held* LockSet::State::first_in_way(const FileLock& wanted) const {
+  if (wanted.type == F_UNLCK) return nullptr;
+  return first_in_way(wanted, [](const FileLock&) { return true; });
+}
+
+// An owner's locks are disjoint, so their ends are in the same order as their starts.
+LockSet::Held* LockSet::State::first_own(FileLock::Owner owner, u64 start, u64 end) const {
+  Held* held = owners.lower_bound(std::pair(owner, start + 1));
+  return held && held->owner == owner && held->start < end ? held : nullptr;
+}
+
+std::optional<FileLock> LockSet::find_conflict(const FileLock& wanted) {
+  return state_.read([&](const State& state) { return copy_of(state.first_in_way(wanted)); });
+}
+
+std::optional<FileLock> LockSet::find_own(const FileLock& range) {
+  return state_.read([&](const State& state) {
+    return copy_of(state.first_own(range.owner, range.start, range.end));
+  });
+}
+
+std::optional<FileLock> LockSet::next_after(FileLock::Owner owner, u64 end) {
+  return state_.read([&](const State& state) {
+    return copy_of(state.owners.lower_bound(std::pair(owner, end + 1)));
+  });
+}
+
+[[gnu::flatten]] Result<bool> LockSet::would_change(const FileLock& wanted) {
+  return state_.read([&](const State& state) -> Result<bool> {
+    const Held* own = state.first_own(wanted.owner, wanted.start, wanted.end);
+    if (wanted.type == F_UNLCK) return own != nullptr;
+    if (state.first_in_way(wanted)) return Error(EAGAIN);
+    return !own || own->type != wanted.type || own->start > wanted.start || own->end < wanted.end;
+  });
+}
+
+// Changing.
+
+void LockSet::State::add(Held* held) {
+  (held->type == F_WRLCK ? writers : readers).insert(held);
+  owners.insert(held);
+}
+
+void LockSet::State::remove(Held* held) {
+  (held->type == F_WRLCK ? writers : readers).remove(held);
+  owners.remove(held);
+  held->retire();
+}
+
+// The owner's locks at either edge are merged with the new one, or else cut short.
+Result<> LockSet::State::replace(FileLock wanted) {
+  std::array<Held*, 3> made{};
+  size_t count = 0;
+  auto make = [&](const FileLock& like, u64 start, u64 end) {
+    made[count++] = new Held({like.kind, like.type, like.pid, like.owner, start, end}, tickets++);
+  };
+  auto own_at = [&](u64 byte) { return first_own(wanted.owner, byte, byte + 1); };
+
+  if (const Held* before = wanted.start > 0 ? own_at(wanted.start - 1) : nullptr) {
+    if (before->type == wanted.type) wanted.start = before->start;
+    if (before->type != wanted.type && before->end > wanted.start)
+      make(*before, before->start, wanted.start);
   }
-  return first;
+  if (const Held* after = wanted.end < FileLock::kEndOfFile ? own_at(wanted.end) : nullptr) {
+    if (after->type == wanted.type) wanted.end = after->end;
+    if (after->type != wanted.type && after->start < wanted.end)
+      make(*after, wanted.end, after->end);
+  }
+  if (wanted.type != F_UNLCK) make(wanted, wanted.start, wanted.end);
+
+  std::span parts(made.data(), count);
+  if (!std::ranges::all_of(parts, std::identity())) [[unlikely]] {
+    for (Held* part : parts) delete part;
+    return Error(ENOLCK);
+  }
+  while (Held* old = first_own(wanted.owner, wanted.start, wanted.end)) remove(old);
+  for (Held* part : parts) add(part);
+  return {};
 }
 
-std::optional<FileLock> LockTable::find_own(const FileLock& range) {
-  std::optional<FileLock> first;
+[[gnu::flatten]] Result<> LockSet::try_set(const FileLock& wanted) {
   auto state = state_.lock();
-  for (const FileLock& held : state->locks) {
-    bool is_own = held.owner == range.owner && held.shares_space_with(range);
-    if (is_own && held.overlaps(range) && (!first || held.start < first->start)) first = held;
-  }
-  return first;
-}
-
-std::optional<FileLock> LockTable::find_conflict(const FileLock& wanted) {
-  if (auto state = state_.lock(); Held* held = first_in_way(state->locks, wanted)) return *held;
-  return std::nullopt;
-}
-
-// The owner's locks are disjoint, so at most one of them is cut in two.
-Result<> LockTable::replace(Locks& locks, FileLock wanted) {
-  Held* added = nullptr;
-  if (wanted.type != F_UNLCK && !(added = new Held)) return Error(ENOLCK);
-  for (Held& held : locks) {
-    if (held.owner != wanted.owner || !held.shares_space_with(wanted)) continue;
-    if (held.type == wanted.type && held.start <= wanted.end && wanted.start <= held.end) {
-      wanted.start = std::min(wanted.start, held.start);
-      wanted.end = std::max(wanted.end, held.end);
-    }
-    if (!held.overlaps(wanted)) continue;
-
-    if (held.start < wanted.start && wanted.end < held.end) {
-      Held* tail = new Held(held);
-      if (!tail) return delete added, Error(ENOLCK);
-      tail->start = wanted.end;
-      locks.push_front(tail);
-    }
-    if (held.start < wanted.start) {
-      held.end = wanted.start;
-    } else if (wanted.end < held.end) {
-      held.start = wanted.end;
-    } else {
-      locks.remove(&held);
-      delete &held;
-    }
-  }
-  if (added) {
-    static_cast<FileLock&>(*added) = wanted;
-    locks.push_front(added);
-  }
+  if (state->first_in_way(wanted)) return Error(EAGAIN);
+  TRY(state->replace(wanted));
+  if (!state->waiters.empty()) state->wake_waiters(wanted.start, wanted.end);
   return {};
 }
 
-// A waiter is on the lists only while its blocker really holds what it wants: one that has been
-// woken, and has not run yet, is no part of a deadlock.
-Result<> LockTable::State::block(LockWaiter& waiter, const void* blocker) {
-  auto all = all_waiters.lock();
-  if (leads_back(*all, waiter.owner, blocker)) return Error(EDEADLK);
-  waiter.blocker = blocker;
-  all->push_back(&waiter);
-  waiters.push_back(&waiter);
-  return {};
+[[gnu::noinline]] void LockSet::release_all(FileLock::Owner owner) {
+  FileLock everything = {.owner = owner};
+  if (find_own(everything)) static_cast<void>(try_set(everything));  // it needs no memory
 }
 
-void LockTable::State::unblock(LockWaiter& waiter) {
-  if (!waiter.blocker) return;
-  waiters.remove(&waiter);
-  auto all = all_waiters.lock();
-  all->remove(&waiter);
-  waiter.blocker = nullptr;
+[[gnu::noinline]] void LockTable::release_all(const File* file) {
+  ranges.release_all(FileLock::owner_for(*file));
+  flocks.release_all(FileLock::owner_for(*file));
 }
 
-void LockTable::State::unblock_waiters_for(const void* owner) {
-  for (LockWaiter& waiter : waiters) {
-    if (waiter.blocker == owner) unblock(waiter);
+// Waiting.
+
+// If any lock is in the way of a queue, only a waiter with the same owner has a chance.
+LockSet::Waiter* LockSet::State::next_to_proceed(Waiter& first) const {
+  FileLock wanted = {.type = first.type, .start = first.start, .end = first.end};
+  const Held* held = first_in_way(wanted);
+  if (!held) return &first;
+  Waiter* own = waiting_owners.lower_bound(
+      std::array<u64, 5>{held->owner, wanted.start, wanted.end, wanted.type, 0});
+  return own && own->queue() == first.queue() && !first_in_way(*own) ? own : nullptr;
+}
+
+[[gnu::noinline]] void LockSet::State::wake_waiters(u64 start, u64 end) const {
+  Waiter* first = nullptr;
+  auto is_done = [&](const Waiter& waiter) { return first && waiter.queue() <= first->queue(); };
+  while ((first = waiters.first_overlapping(start, end, [](auto&) { return true; }, is_done))) {
+    Waiter* next = next_to_proceed(*first);
+    if (next && !next->is_woken.exchange(true)) wake(next->thread);
   }
 }
 
-Result<> LockTable::try_set(const FileLock& wanted, LockWaiter* waiter) {
-  bool may_release = wanted.type != F_WRLCK;
-  {
+Result<> LockSet::set(const FileLock& wanted) {
+  Waiter self(wanted, *this);
+  if (auto state = state_.lock(); true) {
+    self.ticket = state->tickets++;
+    state->waiters.insert(&self);
+    state->waiting_owners.insert(&self);
+  }
+  AtExit leave([&] {
+    LockSleepers::leave(self);
     auto state = state_.lock();
-    if (waiter) state->unblock(*waiter);
-    if (Held* held = wanted.type == F_UNLCK ? nullptr : first_in_way(state->locks, wanted)) {
-      if (waiter) TRY(state->block(*waiter, held->owner));
-      return Error(EAGAIN);
-    }
-    TRY(replace(state->locks, wanted));
-    if (may_release) state->unblock_waiters_for(wanted.owner);
+    state->waiters.remove(&self);
+    state->waiting_owners.remove(&self);
+    state->wake_waiters(wanted.start, wanted.end);
+  });
+  for (;;) {
+    if (Result<> outcome = try_set(wanted); outcome.error() != EAGAIN) return outcome;
+    if (wanted.kind == FileLock::Kind::kRecord) TRY(LockSleepers::join(self));
+    TRY(sleep_for_condition([&] { return self.is_woken.exchange(false); }, kForever,
+                            Interrupt::kAnySignal));
   }
-  if (may_release) released_.wake_all();
-  return {};
-}
-
-Result<> LockTable::set(const FileLock& wanted) {
-  Result<> outcome = try_set(wanted);
-  if (outcome.error() != EAGAIN) return outcome;
-
-  LockWaiter self = {wanted.owner};
-  LockWaiter* waiter = wanted.kind == FileLock::Kind::kRecord ? &self : nullptr;
-  AtExit leave([&] { state_.lock()->unblock(self); });
-  TRY(released_.wait([&] { return (outcome = try_set(wanted, waiter)).error() != EAGAIN; }));
-  return outcome;
-}
-
-[[gnu::noinline]] void LockTable::release_all(const void* owner) {
-  bool released = false;
-  {
-    auto state = state_.lock();
-    for (Held& held : state->locks) {
-      if (held.owner != owner) continue;
-      state->locks.remove(&held);
-      delete &held;
-      released = true;
-    }
-    state->unblock_waiters_for(owner);
-  }
-  if (released) released_.wake_all();
 }

@@ -1,86 +1,135 @@
 // The advisory locks on one file: byte ranges for fcntl, and the whole file for flock.
+//
+// Locks and waiters are in search trees. A call that fails, only asks, or changes nothing writes
+// nothing. Waiters that want the same lock form a queue, of which a change wakes at most one, and
+// only if it can proceed. That one wakes the next as it leaves.
+//
+// Lock order: the sleepers of deadlock.hh, then a LockSet.
 #pragma once
 
 #include <linux/fcntl.h>
 
+#include "kernel/sync/rcu_tree.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/sched/wait_queue.hh"
+#include "kernel/sync/epoch.hh"
+#include "kernel/sync/seqlock.hh"
 
-class Inode;
+class File;
 
 struct FileLock {
-  // Locks of flock never meet those of fcntl. A record lock belongs to a process, and the other
-  // kinds to an open file.
+  // As on Linux, a record lock belongs to a table of descriptors. The other kinds belong to an open
+  // file.
   enum class Kind : u8 { kRecord, kOpenFile, kFlock };
+  using Owner = u64;  // FdTable::id(), or owner_for() a file
+  static constexpr Owner kNobody = 0;
   static constexpr u64 kEndOfFile = u64{1} << 63;
 
+  static Owner owner_for(const File& file) { return reinterpret_cast<Owner>(&file); }
+
   Kind kind = Kind::kRecord;
-  int type = F_UNLCK;  // or F_RDLCK or F_WRLCK
-  const void* owner = nullptr;
+  u8 type = F_UNLCK;  // or F_RDLCK or F_WRLCK
   int pid = -1;
+  Owner owner = kNobody;
   u64 start = 0, end = kEndOfFile;
-
-  bool shares_space_with(const FileLock& other) const {
-    return (kind == Kind::kFlock) == (other.kind == Kind::kFlock);
-  }
-  bool overlaps(const FileLock& other) const { return start < other.end && other.start < end; }
-  bool blocks(const FileLock& other) const {
-    return owner != other.owner && shares_space_with(other) && overlaps(other) &&
-           (type == F_WRLCK || other.type == F_WRLCK);
-  }
 };
 
-// A process that sleeps for a record lock, and the owner that it waits for.
-struct LockWaiter {
-  const void* owner = nullptr;
-  const void* blocker = nullptr;
-  ListLink<LockWaiter> in_table, among_all;
-};
-
-// Lock order: a table's lock, then that of the list of all waiters.
-class LockTable : Pinned {
+class alignas(kCacheLine) LockSet : Pinned {
  public:
-  ~LockTable();
+  ~LockSet();
 
   // The first lock that stands in the way.
   std::optional<FileLock> find_conflict(const FileLock& wanted);
   // The first lock in the range that its owner has.
   std::optional<FileLock> find_own(const FileLock& range);
+  // Whether try_set() would change anything. EAGAIN if a lock is in the way.
+  Result<bool> would_change(const FileLock& wanted);
   // Replaces whatever the owner had in the range. EAGAIN if a lock is in the way.
-  Result<> try_set(const FileLock& wanted) { return try_set(wanted, nullptr); }
+  Result<> try_set(const FileLock& wanted);
   // Waits instead, or fails with EDEADLK. The caller keeps the inode alive.
   Result<> set(const FileLock& wanted);
-  void release_all(const void* owner);
-  // Calls visit(const FileLock&) for each lock that is held, under the table's own lock.
-  void for_each(auto visit) {
-    auto state = state_.lock();
-    for (const Held& held : state->locks) visit(held);
+  void release_all(FileLock::Owner owner);
+
+  // Calls visit(const FileLock&) for each lock of these owners, with safe points. The caller keeps
+  // the inode alive.
+  void for_each(auto visit, FileLock::Owner first = 0, FileLock::Owner last = UINT64_MAX) {
+    for (auto lock = next_after(first, 0); lock && lock->owner <= last;
+         lock = next_after(lock->owner, lock->end)) {
+      visit(*lock);
+      yield_point();
+    }
   }
 
  private:
-  struct Held : FileLock, SlabAllocated<Held> {
-    ListLink<Held> link;
+  // It never changes, so that it can be read without the set's lock.
+  struct Held final : Retirable, FileLock, SlabAllocated<Held> {
+    Held(const FileLock& lock, u64 ticket) : FileLock(lock), ticket(ticket) {}
+    std::pair<u64, u64> place_key() const { return {start, ticket}; }
+    std::pair<Owner, u64> owner_key() const { return {owner, end}; }
+
+    const u64 ticket;
+    IntervalLink<Held> by_place;
+    RcuTreeLink<Held> by_owner;
   };
-  using Locks = List<Held, &Held::link>;
+
+  struct Waiter : FileLock {
+    Waiter(const FileLock& wanted, LockSet& locks) : FileLock(wanted), locks(locks) {}
+    std::array<u64, 3> queue() const { return {start, end, type}; }
+    std::array<u64, 4> place_key() const { return {start, end, type, ticket}; }
+    std::array<u64, 5> owner_key() const { return {owner, start, end, type, ticket}; }
+    std::pair<Owner, const Waiter*> sleeper_key() const { return {owner, this}; }
+
+    LockSet& locks;
+    Thread& thread = current_thread();
+    u64 ticket = 0;
+    std::atomic<bool> is_woken = false;
+    bool is_sleeper = false;
+    IntervalLink<Waiter> by_place;
+    RcuTreeLink<Waiter> by_owner, among_sleepers;
+  };
+  friend class LockSleepers;
+
   struct State {
-    Locks locks;
-    List<LockWaiter, &LockWaiter::in_table> waiters;
+    using Places = RcuTree<Held, &Held::by_place, &Held::place_key>;
 
-    Result<> block(LockWaiter& waiter, const void* blocker);
-    void unblock(LockWaiter& waiter);
-    void unblock_waiters_for(const void* owner);
+    // Of the locks for which accept(const FileLock&) is true.
+    const Held* first_in_way(const FileLock& wanted, auto accept) const {
+      auto counts = [&](const Held& held) { return held.owner != wanted.owner && accept(held); };
+      const Held* writer = writers.first_overlapping(wanted.start, wanted.end, counts);
+      if (wanted.type != F_WRLCK) return writer;
+      const Held* reader = readers.first_overlapping(wanted.start, wanted.end, counts);
+      return !writer || (reader && reader->start < writer->start) ? reader : writer;
+    }
+    const Held* first_in_way(const FileLock& wanted) const;
+    Held* first_own(FileLock::Owner owner, u64 start, u64 end) const;
+    Result<> replace(FileLock wanted);
+    void add(Held* held);
+    void remove(Held* held);
+    Waiter* next_to_proceed(Waiter& first) const;
+    void wake_waiters(u64 start, u64 end) const;
+
+    Places readers, writers;
+    RcuTree<Held, &Held::by_owner, &Held::owner_key> owners;
+    RcuTree<Waiter, &Waiter::by_place, &Waiter::place_key> waiters;
+    RcuTree<Waiter, &Waiter::by_owner, &Waiter::owner_key> waiting_owners;
+    u64 tickets = 0;  // they give the order of arrival
   };
 
-  // If there is a waiter, a failure also notes whom it waits for, or is EDEADLK.
-  Result<> try_set(const FileLock& wanted, LockWaiter* waiter);
-  static Held* first_in_way(Locks& locks, const FileLock& wanted);
-  static Result<> replace(Locks& locks, FileLock wanted);
+  static std::optional<FileLock> copy_of(const Held* held) {
+    return held ? std::optional<FileLock>(*held) : std::nullopt;
+  }
+  std::optional<FileLock> next_after(FileLock::Owner owner, u64 end);
 
-  Guarded<State> state_;
-  WaitQueue released_;
+  SeqGuarded<State> state_;
 };
 
-// The owner of record locks notes the files on which it takes them, so that its exit can find them.
-Result<> note_record_locks(const void* owner, Inode& inode);
-// `only` is null for every file. It is cheap if the owner has no locks.
-void release_record_locks(const void* owner, const Inode* only = nullptr);
+// Locks of flock never meet those of fcntl.
+struct LockTable {
+  LockSet& set_for(const FileLock& lock) {
+    return lock.kind == FileLock::Kind::kFlock ? flocks : ranges;
+  }
+  // For its last close.
+  void release_all(const File* file);
+
+  LockSet ranges, flocks;
+};
