@@ -66,7 +66,7 @@ class PipeSource : Pinned {
   ~PipeSource() {
     if (!is_granted_) return;
     pipe_.is_splicing = false;
-    pipe_.writers.waiters.wake_all(0);  // only readers have waited for this
+    pipe_.wake_next_reader();
   }
   explicit operator bool() const { return is_granted_; }
 
@@ -84,7 +84,7 @@ class PipeSource : Pinned {
     ByteStream::Reader reader(pipe_.stream);
     skip(reader, count);
     reader.commit();
-    pipe_.readers.waiters.wake_all(kOutputReady);
+    pipe_.readers.waiters.wake_one(kOutputReady);
   }
 
  private:
@@ -127,7 +127,7 @@ Result<> SpliceEnd::check_kind(u32 access) const {
 Result<size_t> SpliceEnd::write(IoBuffer& from) {
   if (pipe) {
     Result<> added = ByteStream::Writer(pipe->pipe().stream).append_all(from, reserved);
-    if (from.done()) pipe->pipe().writers.waiters.wake_all(kInputReady);
+    if (from.done()) pipe->pipe().writers.waiters.wake_one(kInputReady);
     return from.done_or(added.error());
   }
   TRY(check_kind(kMayWrite));

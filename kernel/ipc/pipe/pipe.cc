@@ -63,12 +63,13 @@ PipeEnd::PipeEnd(Ref<Pipe> pipe, int flags)
 Result<> PipeEnd::await_other_side() {
   if (!opened_alone_) return {};
   Pipe::Side& other = readable() ? pipe_->writers : pipe_->readers;
+  AtExit pass_on([&] { readable() ? pipe_->wake_next_reader() : pipe_->wake_next_writer(); });
   return other.waiters.wait([&] { return other.opens != *opened_alone_; });
 }
 
 // Reading. Here and in writing, the general path stays out of the flattened fast one.
 
-Result<bool> PipeEnd::await_data(Blocking& blocking) {
+Result<bool> PipeEnd::wait_for_data(Blocking& blocking) {
   Pipe& pipe = *pipe_;
   auto has_data = [&] { return !pipe.stream.empty() && !pipe.is_splicing.load(relaxed); };
   auto has_ended = [&] { return pipe.writers.gone() && pipe.stream.empty(); };
@@ -77,6 +78,13 @@ Result<bool> PipeEnd::await_data(Blocking& blocking) {
     TRY(blocking.until(pipe.writers.waiters, [&] { return has_data() || has_ended(); }));
   }
   return true;
+}
+
+// The caller may take nothing, or sleep again first, so the next reader need not wait for it.
+Result<bool> PipeEnd::await_data(Blocking& blocking) {
+  Result<bool> has_data = wait_for_data(blocking);
+  if (blocking.has_waited()) pipe_->wake_next_reader();
+  return has_data;
 }
 
 Result<> PipeEnd::read_some(IoBuffer& to) {
@@ -100,14 +108,17 @@ Result<> PipeEnd::read_some(IoBuffer& to) {
   if (inode() || !pipe.stream.read_fast(to, [&] { return pipe.is_splicing.load(relaxed); }))
       [[unlikely]]
     return read_slowly(to);
-  pipe.readers.waiters.wake_all(kOutputReady);
+  pipe.readers.waiters.wake_one(kOutputReady);
   return to.done();
 }
 
 [[gnu::noinline, gnu::flatten]] Result<size_t> PipeEnd::read_slowly(IoBuffer& to) {
   if (!to.remaining()) return 0;
   Blocking blocking(*this, to);
-  while (TRY(await_data(blocking))) {
+  AtExit pass_on([&] {
+    if (blocking.has_waited()) pipe_->wake_next_reader();
+  });
+  while (TRY(wait_for_data(blocking))) {
     Result<> taken = read_some(to);
     for (size_t whole = ByteStream::kLargestCopy;
          to.done() == whole && to.remaining() && blocking.pause();
@@ -115,7 +126,7 @@ Result<> PipeEnd::read_some(IoBuffer& to) {
       taken = read_some(to);
     }
     if (taken && !to.done()) continue;  // another reader came first
-    pipe_->readers.waiters.wake_all(kOutputReady);
+    pipe_->readers.waiters.wake_one(kOutputReady);
     if (inode()) note_access();
     return to.done_or(taken.error());
   }
@@ -124,13 +135,19 @@ Result<> PipeEnd::read_some(IoBuffer& to) {
 
 // Writing.
 
-Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
+Result<> PipeEnd::wait_for_room(Blocking& blocking, u32 bytes) {
   Pipe& pipe = *pipe_;
   auto can_go_on = [&] { return pipe.readers.gone() || pipe.stream.has_room(bytes); };
   if (!can_go_on()) TRY(blocking.until(pipe.readers.waiters, can_go_on));
   if (!pipe.readers.gone()) return {};
   send_signal(current_task(), SIGPIPE);
   return Error(EPIPE);
+}
+
+Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
+  Result<> outcome = wait_for_room(blocking, bytes);
+  if (blocking.has_waited()) pipe_->wake_next_writer();
+  return outcome;
 }
 
 [[gnu::flatten]] Result<> PipeEnd::write_some(IoBuffer& from, u32 at_least) {
@@ -147,7 +164,7 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
   if (inode() || flags() & O_DIRECT || pipe.readers.gone() || !pipe.stream.write_fast(from))
       [[unlikely]]
     return write_slowly(from);
-  pipe.writers.waiters.wake_all(kInputReady);
+  pipe.writers.waiters.wake_one(kInputReady);
   return from.done();
 }
 
@@ -159,11 +176,12 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
   while (outcome && from.remaining()) {
     // Going a page at a time keeps small writes whole, and a writer from waking for every byte.
     u32 piece = std::min<size_t>(from.remaining(), PIPE_BUF);
-    if (!(outcome = await_room(blocking, piece))) break;
+    if (!(outcome = wait_for_room(blocking, piece))) break;
     outcome = write_some(from, piece);
-    pipe_->writers.waiters.wake_all(kInputReady);
+    pipe_->writers.waiters.wake_one(kInputReady);
     if (outcome && from.remaining()) outcome = blocking.pause();
   }
+  if (blocking.has_waited()) pipe_->wake_next_writer();
   if (inode() && from.done()) changes::note_contents(*inode());
   return from.done_or(outcome.error());
 }
@@ -204,7 +222,7 @@ Result<long> PipeEnd::fcntl(int command, u64 argument) {
   if (capacity > kMostPrivilegedCapacity) return Error(ENOMEM);
   if (capacity < stream.size()) return Error(EBUSY);
   stream.set_capacity(capacity);
-  pipe_->readers.waiters.wake_all(kOutputReady);
+  pipe_->readers.waiters.wake_one(kOutputReady);
   return capacity;
 }
 

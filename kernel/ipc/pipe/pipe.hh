@@ -3,6 +3,9 @@
 // A read and a write of a pipe that holds data share no written line: see ByteStream. Nor do the
 // last closes of its two ends, because each side's count has a line of its own and the pipe's
 // references are scalable.
+//
+// A read or a write wakes one sleeper of the other side. A call that has slept wakes the next, if it
+// leaves data or room behind.
 #pragma once
 
 #include "fs/vfs/special_node.hh"
@@ -35,6 +38,14 @@ class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
   // Counts a file in, or out.
   void join(const File& end);
   void leave(const File& end);
+
+  // Only sleepers hear these, since nothing new has happened.
+  void wake_next_reader() {
+    if (writers.waiters.has_listeners() && !stream.empty()) writers.waiters.wake_one(0);
+  }
+  void wake_next_writer() {
+    if (readers.waiters.has_listeners() && stream.has_room(1)) readers.waiters.wake_one(0);
+  }
 
   Ref<SpecialNode> node;  // of a FIFO
   Inode* anonymous_inode = nullptr;
@@ -73,6 +84,8 @@ class PipeEnd final : public File, public SlabAllocated<PipeEnd> {
  private:
   Inode*& anonymous_inode_slot() override { return pipe_->anonymous_inode; }
   void closed() override { pipe_->leave(*this); }
+  Result<bool> wait_for_data(Blocking& blocking);
+  Result<> wait_for_room(Blocking& blocking, u32 bytes);
   Result<size_t> read_slowly(IoBuffer& to);
   Result<size_t> write_slowly(IoBuffer& from);
   Result<> read_some(IoBuffer& to);
