@@ -3,6 +3,7 @@
 // truncation sees kPerhaps and visits every mapping, where it waits for the fault's range lock.
 #include "vm/space/file_mapping.hh"
 
+#include "vm/space/counted_source.hh"
 #include "vm/space/steps.hh"
 
 namespace {
@@ -91,6 +92,7 @@ Ref<AddressSpace> WeakSpace::upgrade() const { return Ref<AddressSpace>::upgrade
     : Refcounted(Mode::kEager), shape(shape), pages(pages), space(space), home_core_(this_core()) {
   space.ref();
   shape.source->ref();
+  if (CountedSource* counted = CountedSource::from(shape.source)) counted->note_mapping_made();
   if (shape.path.mount) shape.path.mount->ref(), shape.path.name->ref();
   mappings_of(shape.source, home_core_).lock()->push_front(this);
 }
@@ -98,6 +100,7 @@ Ref<AddressSpace> WeakSpace::upgrade() const { return Ref<AddressSpace>::upgrade
 FileMapping::~FileMapping() { mappings_of(shape.source, home_core_).lock()->remove(this); }
 
 void FileMapping::expire() {
+  if (CountedSource* counted = CountedSource::from(shape.source)) counted->note_mapping_ended();
   shape.source->unref();
   if (shape.path.mount) shape.path.mount->unref(), shape.path.name->unref();
   space.unref();

@@ -33,9 +33,12 @@ class PageSource : public Refcounted {
   // How many mappings were made over the page at `index`. It looks on every core, with safe
   // points.
   u64 count_mappings(u64 index) const;
+  // Whether it is a CountedSource.
+  bool is_counted() const { return is_counted_; }
 
  protected:
-  using Refcounted::Refcounted;
+  explicit PageSource(Mode mode, bool is_counted = false)
+      : Refcounted(mode), is_counted_(is_counted) {}
 
   // `pages`, a few thousand at most, were among these indices. Removes them from every page table,
   // and retires them. It may sleep. A source that has expired has no mappings, and need not call
@@ -43,6 +46,9 @@ class PageSource : public Refcounted {
   void revoke_pages(PageList& pages, Range indices, bool private_copies_too);
   // Whether a shared mapping could write to the source. It looks on every core, with safe points.
   bool is_mapped_for_writing() const;
+
+ private:
+  const bool is_counted_;
 };
 
 // The path by which a mapped file was opened, as the file system's objects. A mapping counts a

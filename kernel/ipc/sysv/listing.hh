@@ -12,5 +12,5 @@ inline constexpr u64 kLargestSegment = USER_LIMIT,
 
 void print_message_queues(TextSink& text);
 void print_semaphore_sets(TextSink& text);
-Result<> print_segments(TextSink& text);
+void print_segments(TextSink& text);
 void print_semaphore_limits(TextSink& text);

@@ -1,7 +1,7 @@
 // System V message queues. A message goes straight to a receiver that is waiting for it.
 #include <linux/msg.h>
 
-#include "kernel/ipc/sysv/object.hh"
+#include "kernel/ipc/sysv/table.hh"
 #include "kernel/ipc/wait/handoff.hh"
 #include "kernel/sched/steps.hh"
 #include "kernel/syscall/syscall.hh"
@@ -77,11 +77,12 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
   Result<> try_to_send(TypedMessage* message, int pid);
   Result<size_t> await_message(Receiver& receiver);
 
-  Guarded<State> state_;
+  alignas(kCacheLine) Guarded<State> state_;
   WaitQueue drained_;
 };
 
-constinit IpcTable<MessageQueue> queues;
+PER_CORE PerCore<unsigned> first_free_queue;
+constinit IpcTable<MessageQueue> queues(first_free_queue);
 
 void MessageQueue::after_removal() {
   queues.erase(*this);
@@ -187,7 +188,7 @@ Result<> MessageQueue::configure(const Credentials& caller, const msqid64_ds& wa
 
 msqid64_ds MessageQueue::status() {
   msqid64_ds current = state_.lock()->status;
-  current.msg_perm = permissions_, current.msg_ctime = change_time_;
+  current.msg_perm = permissions(), current.msg_ctime = change_time();
   return current;
 }
 
@@ -213,7 +214,7 @@ void print_message_queues(TextSink& text) {
   text.append(
       "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid"
       "      stime      rtime      ctime\n");
-  queues.for_each_slowly([&](MessageQueue& queue) {
+  queues.for_each([&](MessageQueue& queue) {
     msqid64_ds status = queue.status();
     queue.print_name(text, status.msg_perm);
     text.print("  %10lu %10lu %5u %5u", status.msg_cbytes, status.msg_qnum, status.msg_lspid,

@@ -52,7 +52,7 @@ Result<long> report_limits(u64 address, bool with_usage) {
 void print_semaphore_sets(TextSink& text) {
   text.append(
       "       key      semid perms      nsems   uid   gid  cuid  cgid      otime      ctime\n");
-  semaphore_sets.for_each_slowly([&](SemaphoreSet& set) {
+  semaphore_sets.for_each([&](SemaphoreSet& set) {
     semid64_ds status = set.status();
     set.print_name(text, status.sem_perm);
     text.print(" %10lu", status.sem_nsems);

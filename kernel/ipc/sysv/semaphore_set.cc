@@ -2,7 +2,8 @@
 
 #include "kernel/ipc/wait/timeout.hh"
 
-constinit IpcTable<SemaphoreSet> semaphore_sets;
+static PER_CORE PerCore<unsigned> first_free_set;
+constinit IpcTable<SemaphoreSet> semaphore_sets(first_free_set);
 
 Undo::Undo(SemaphoreSet& set, HeapArray<short> amounts) : set(set), amounts(std::move(amounts)) {}
 Undo::~Undo() = default;
@@ -72,7 +73,7 @@ void SemaphoreSet::after_removal() {
 }
 
 semid64_ds SemaphoreSet::status() const {
-  semid64_ds status = {.sem_perm = permissions_, .sem_ctime = change_time_, .sem_nsems = size()};
+  semid64_ds status = {.sem_perm = permissions(), .sem_ctime = change_time(), .sem_nsems = size()};
   for (const Member& member : members_)
     status.sem_otime = std::max(status.sem_otime, member.operation_time);
   return status;
@@ -222,7 +223,7 @@ void SemaphoreSet::set(u16 first, std::span<const u16> values, int pid) {
   }
   for (size_t done = 0; done < values.size(); done++) serve_member(first + done);
   serve_whole();
-  change_time_ = seconds_now();
+  note_change();
 }
 
 // SEM_UNDO.

@@ -10,8 +10,9 @@
 
 #include <linux/sem.h>
 
-#include "kernel/ipc/sysv/object.hh"
+#include "kernel/ipc/sysv/table.hh"
 #include "kernel/ipc/wait/handoff.hh"
+#include "kernel/sync/rcu_tree.hh"
 
 class SemaphoreSet;
 
@@ -19,10 +20,12 @@ class SemaphoreSet;
 struct Undo final : Retirable, SlabAllocated<Undo> {
   Undo(SemaphoreSet& set, HeapArray<short> amounts);
   ~Undo() override;
+  const SemaphoreSet* key() const { return set.get(); }
 
   Ref<SemaphoreSet> set;
   HeapArray<short> amounts;  // each under its member's lock
-  ListLink<Undo> in_set, in_list;
+  ListLink<Undo> in_set;
+  RcuTreeLink<Undo> in_list;
 };
 // In the task's undo list. It lasts until the task leaves that list or the set is removed.
 Result<Undo*> find_undo(Task& task, SemaphoreSet& set);

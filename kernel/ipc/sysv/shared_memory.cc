@@ -1,21 +1,22 @@
 // System V shared memory.
 //
-// Nothing counts a segment's attachments, because every fork and exit would have to write the
-// count. IPC_STAT finds them by looking through the address spaces.
+// A segment's attachments are its mappings, which each core counts for itself: see CountedSource.
 #include <linux/shm.h>
 
 #include "fs/memfs/shmem.hh"
-#include "kernel/ipc/sysv/object.hh"
+#include "kernel/ipc/sysv/table.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/hooks.hh"
 #include "vm/calls/user_memory.hh"
+#include "vm/space/counted_source.hh"
 
 namespace {
 
 // In the mode that IPC_STAT reports. Linux keeps these out of its UAPI headers.
 constexpr u32 kToBeDestroyed = 01000, kLocked = 02000;
 
-class Segment final : public PageSource, public IpcObject, public SlabAllocated<Segment> {
+class Segment final : public CountedSource, public IpcObject, public SlabAllocated<Segment> {
  public:
   static Result<Ref<Segment>> create(size_t size, int flags) {
     if (size == 0 || size > kLargestSegment) return Error(EINVAL);
@@ -27,11 +28,12 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
                              size);
   }
   Segment(Ref<MemfsFile> memory, size_t size)
-      : PageSource(Mode::kScalable), memory_(std::move(memory)), size_(size) {}
+      : memory_(std::move(memory)), size_(size) {}
 
   size_t size() const { return size_; }
-  void after_removal() {}  // the identifier lasts as long as the attachments do
-  bool is_gone() const { return removed() && count_attachments() == 0; }
+  // The identifier lasts as long as the attachments do.
+  void after_removal();
+  bool is_gone() const { return removed() && mappings() == 0; }
 
   Result<u64> attach(Task& task, u64 address, int flags);
   // Whether the segment is attached with its first page here.
@@ -39,8 +41,7 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
   // There is no swap, so pages stay in memory either way.
   Result<> lock(Task& task);
   Result<> unlock(const Credentials& caller);
-  shmid64_ds status() const { return status_with(count_attachments()); }
-  shmid64_ds status_with(u64 attachments) const;
+  shmid64_ds status();
   u64 count_resident();
 
   Result<Page*> page_for_fault(u64 index, bool will_write) override {
@@ -50,40 +51,46 @@ class Segment final : public PageSource, public IpcObject, public SlabAllocated<
 
  private:
   void expire() override;
-  u64 count_attachments() const;
 
-  Ref<MemfsFile> memory_;
-  size_t size_;
-  int creator_ = current_task().process().pid();
-  std::optional<u32> locked_by_;  // a user
+  struct State {
+    std::optional<u32> locked_by;  // a user
+    int last_user = 0;
+    long attach_time = 0, detach_time = 0;
+  };
+  void note_use(Task& task, long State::* time);
+  State state() {
+    return state_.read([](const State& state) { return state; });
+  }
 
-  alignas(kCacheLine) int last_user_ = 0;
-  long attach_time_ = 0, detach_time_ = 0;
+  const Ref<MemfsFile> memory_;
+  const size_t size_;
+  const int creator_ = current_task().process().pid();
+  alignas(kCacheLine) SeqGuarded<State> state_;
 };
 
-constinit IpcTable<Segment> segments;
+PER_CORE PerCore<unsigned> first_free_segment;
+constinit IpcTable<Segment> segments(first_free_segment);
 
-void Segment::expire() { segments.erase(*this); }
-
-// Calls visit(source) for each place where a source that is wanted has been mapped.
-void for_each_attachment(auto is_wanted, auto visit) {
-  for_each_process_slowly([&](Process& process) {
-    Borrowed<Task> thread = process.any_thread();
-    auto space = Ref<AddressSpace>::upgrade(thread ? thread->address_space.get() : nullptr);
-    if (!space) return;
-    std::pair<const PageSource*, u64> last;
-    space->inspect(kUserPages, [&](Range part, const Mapping& mapping, bool) {
-      decltype(last) place = {mapping.source, part.first - mapping.first_index};
-      if (is_wanted(mapping.source) && std::exchange(last, place) != place) visit(mapping.source);
-    });
-  });
+void Segment::after_removal() {
+  if (is_gone()) segments.erase(*this);
 }
 
-u64 Segment::count_attachments() const {
-  u64 count = 0;
-  for_each_attachment([this](const PageSource* source) { return source == this; },
-                      [&](const PageSource*) { count++; });
-  return count;
+// For one whose last attachment went in some other way than by shmdt.
+void Segment::expire() { segments.erase(*this); }
+
+// A process's attachments are gone by the time that its parent hears of its end.
+const Hook detach_at_exit(process_exit_hooks, [](Task& last) {
+  if (!last.address_space || !last.space().image.has_attached_segments) return;
+  AddressSpace::deactivate();
+  last.address_space = nullptr;
+});
+
+void Segment::note_use(Task& task, long State::* time) {
+  int pid = task.process().pid();
+  long now = seconds_now();
+  if (State seen = state(); seen.last_user == pid && seen.*time == now) return;
+  auto state = state_.lock();
+  state->last_user = pid, (*state).*time = now;
 }
 
 Result<u64> Segment::attach(Task& task, u64 address, int flags) {
@@ -101,7 +108,8 @@ Result<u64> Segment::attach(Task& task, u64 address, int flags) {
   u64 placement = !address ? 0 : flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
   Result<u64> mapped = map_memory(task, first << kPageShift, pages, placement, mapping);
   if (!mapped) return Error(mapped.error() == EEXIST ? EINVAL : mapped.error());
-  last_user_ = task.process().pid(), attach_time_ = seconds_now();
+  if (bool& has_any = task.space().image.has_attached_segments; !has_any) has_any = true;
+  note_use(task, &State::attach_time);
   return *mapped << kPageShift;
 }
 
@@ -117,8 +125,9 @@ bool Segment::detach(Task& task, u64 first_page) {
     });
     if (run.end == 0 || !task.space().unmap(run)) break;
     rest.first = run.end;
-    last_user_ = task.process().pid(), detach_time_ = seconds_now();
+    note_use(task, &State::detach_time);
   }
+  after_removal();
   return rest.first != first_page;
 }
 
@@ -128,30 +137,32 @@ Result<> Segment::lock(Task& task) {
   TRY(check_owner(caller));
   u64 limit = caller.privileged() ? RLIM64_INFINITY : task.process().limit(RLIMIT_MEMLOCK);
   if (limit == 0) return Error(EPERM);
-  if (locked_by_) return {};
+  if (state().locked_by) return {};
   u64 pages = pages_for(size_);
   segments.for_each([&](Segment& other) {
-    if (other.locked_by_ == caller.user.real) pages += pages_for(other.size_);
+    if (other.state().locked_by == caller.user.real) pages += pages_for(other.size_);
   });
   if (pages > limit >> kPageShift) return Error(ENOMEM);
-  locked_by_ = caller.user.real;
+  state_.lock()->locked_by = caller.user.real;
   return {};
 }
 
 Result<> Segment::unlock(const Credentials& caller) {
   TRY(check_owner(caller));
-  locked_by_.reset();
+  state_.lock()->locked_by.reset();
   return {};
 }
 
-shmid64_ds Segment::status_with(u64 attachments) const {
+shmid64_ds Segment::status() {
+  State current = state();
   shmid64_ds status;
   zero_bytes(&status, sizeof status);
-  status.shm_perm = permissions_;
-  status.shm_perm.mode |= (removed() * kToBeDestroyed) | (locked_by_ ? kLocked : 0);
-  status.shm_segsz = size_, status.shm_nattch = attachments;
-  status.shm_atime = attach_time_, status.shm_dtime = detach_time_, status.shm_ctime = change_time_;
-  status.shm_cpid = creator_, status.shm_lpid = last_user_;
+  status.shm_perm = permissions();
+  status.shm_perm.mode |= (removed() * kToBeDestroyed) | (current.locked_by ? kLocked : 0);
+  status.shm_segsz = size_, status.shm_nattch = mappings();
+  status.shm_atime = current.attach_time, status.shm_dtime = current.detach_time;
+  status.shm_ctime = change_time();
+  status.shm_cpid = creator_, status.shm_lpid = current.last_user;
   return status;
 }
 
@@ -182,35 +193,22 @@ Result<Ref<Segment>> find_segment(int id) {
   return segment;
 }
 
+// The segment that is mapped at `page`, if it was attached at `origin`.
+Ref<Segment> segment_at(const AddressSpace& space, u64 page, u64 origin) {
+  std::optional<Mapping> mapping = space.mapping_of(page);
+  if (!mapping || page - mapping->first_index != origin) return nullptr;
+  return Ref<Segment>::upgrade(static_cast<Segment*>(CountedSource::from(mapping->source)));
+}
+
 }  // namespace
 
-// One walk over the address spaces serves all the segments.
-Result<> print_segments(TextSink& text) {
-  struct Tally {
-    const PageSource* segment;
-    u64 attachments;
-  };
-  auto storage = TRY(HeapArray<Tally>::create(kMostIpcObjects));
-  size_t count = 0;
-  segments.for_each([&](Segment& segment) { storage[count++] = {&segment, 0}; });
-  std::span tallies(storage.data(), count);
-  std::ranges::sort(tallies, {}, &Tally::segment);
-  auto tally_of = [&](const PageSource* source) {
-    auto found = std::ranges::lower_bound(tallies, source, {}, &Tally::segment);
-    return found != tallies.end() && found->segment == source ? &*found : nullptr;
-  };
-  if (count > 0) {
-    for_each_attachment([&](const PageSource* source) { return tally_of(source) != nullptr; },
-                        [&](const PageSource* source) { tally_of(source)->attachments++; });
-  }
-
+void print_segments(TextSink& text) {
   text.append(
       "       key      shmid perms                  size  cpid  lpid nattch   uid   gid  cuid  cgid"
       "      atime      dtime      ctime                   rss                  swap\n");
-  segments.for_each_slowly([&](Segment& segment) {
-    Tally* tally = tally_of(&segment);
-    if (!tally || (segment.removed() && tally->attachments == 0)) return;
-    shmid64_ds status = segment.status_with(tally->attachments);
+  segments.for_each([&](Segment& segment) {
+    if (segment.is_gone()) return;
+    shmid64_ds status = segment.status();
     segment.print_name(text, status.shm_perm);
     text.print(" %21lu %5u %5u  %5lu", status.shm_segsz, status.shm_cpid, status.shm_lpid,
                status.shm_nattch);
@@ -218,7 +216,6 @@ Result<> print_segments(TextSink& text) {
     text.print(" %10ld %10ld %10ld %21lu %21d\n", status.shm_atime, status.shm_dtime,
                status.shm_ctime, segment.count_resident() * kPageSize, 0);
   });
-  return {};
 }
 
 REPEATABLE_SYSCALL(shmget, int key, size_t size, int flags) {
@@ -233,12 +230,13 @@ REPEATABLE_SYSCALL(shmat, int id, u64 address, int flags) {
 
 REPEATABLE_SYSCALL(shmdt, u64 address) {
   u64 page = address >> kPageShift;
-  if (address % kPageSize || page < kUserPages.first) return Error(EINVAL);
-  bool detached = false;
-  segments.for_each_slowly(
-      [&](Segment& segment) { detached = detached || segment.detach(task, page); });
-  if (!detached) return Error(EINVAL);
-  return 0;
+  if (address % kPageSize || page < kUserPages.first || page >= kUserPages.end) return Error(EINVAL);
+  for (u64 next = page; auto area = task.space().first_area({next, kUserPages.end});
+       next = area->range.end, yield_point()) {
+    Ref<Segment> segment = segment_at(task.space(), area->range.first, page);
+    if (segment && segment->detach(task, page)) return 0;
+  }
+  return Error(EINVAL);
 }
 
 SYSCALL(shmctl, int id, int command, UserInOut<shmid64_ds> status) {

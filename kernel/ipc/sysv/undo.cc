@@ -15,23 +15,42 @@ class UndoList final : public Refcounted, public SlabAllocated<UndoList> {
   std::atomic<int> last_to_leave = 0;  // a process
 
  private:
+  struct Records {
+    void carry_out(Undo& undo, int pid) {
+      by_set.remove(&undo);
+      undo.set->carry_out(undo, pid);
+    }
+    void forget_some_removed();
+
+    RcuTree<Undo, &Undo::in_list, &Undo::key> by_set;
+    const SemaphoreSet* next_to_check = nullptr;
+  };
+
   void expire() override {
-    while (Undo* undo = records_.lock()->pop_front()) undo->set->carry_out(*undo, last_to_leave);
+    auto records = records_.lock();
+    while (Undo* undo = records->by_set.any()) records->carry_out(*undo, last_to_leave);
   }
 
-  Guarded<List<Undo, &Undo::in_list>> records_;
+  Guarded<Records> records_;
 };
+
+// It checks more records than are added, so those of removed sets cannot pile up.
+void UndoList::Records::forget_some_removed() {
+  constexpr int kChecks = 4;
+  for (int count = 0; count < kChecks; count++) {
+    Undo* undo = by_set.lower_bound(next_to_check);
+    next_to_check = undo ? undo->key() + 1 : nullptr;
+    if (undo && undo->set->removed()) carry_out(*undo, 0);
+  }
+}
 
 Result<Undo*> UndoList::record_for(SemaphoreSet& set) {
   auto records = records_.lock();
-  for (Undo& undo : *records) {
-    if (undo.set.get() == &set) return &undo;
-    if (!undo.set->removed()) continue;
-    records->remove(&undo);
-    undo.set->carry_out(undo, 0);
-  }
-  Undo* undo = TRY(set.add_undo());
-  records->push_front(undo);
+  Undo* undo = records->by_set.lower_bound(&set);
+  if (undo && undo->key() == &set) return undo;
+  records->forget_some_removed();
+  undo = TRY(set.add_undo());
+  records->by_set.insert(undo);
   return undo;
 }
 
