@@ -1,23 +1,29 @@
 #include "kernel/net/inet/inet_sock.hh"
 
+#include <numeric>
+
+#include "kernel/random/random.hh"
 #include "kernel/task/task.hh"
 
 namespace {
 
 constexpr u32 kFirstUnprivileged = 1024, kFirstEphemeral = 32768, kEphemeralCount = 28160;
 
-// An interrupt walks a bucket for each packet, so only root may make one longer than this.
+// An interrupt walks a chain for each packet, so only root may make a bucket larger than this.
 constexpr u32 kFullBucket = 4096;
 
 struct alignas(kCacheLine) Bucket {
   SpinLock lock;
-  u32 size = 0;  // under the lock, which readers of the chain do not take
-  std::atomic<InetSock*> first;
+  u32 size = 0;  // under the lock, which readers of the chains do not take
+  std::array<std::atomic<InetSock*>, InetSock::kChainsInBucket> chains;
 };
 std::array<Bucket, InetSock::kBuckets> buckets;
 static_assert(kFirstEphemeral % kMaxCores == 0 && kEphemeralCount % kMaxCores == 0);
 
 Bucket& bucket_for(u16 port) { return buckets[port % buckets.size()]; }
+std::atomic<InetSock*>& chain_for(u16 port) {
+  return bucket_for(port).chains[port / buckets.size() % InetSock::kChainsInBucket];
+}
 
 // Ephemeral ports are dealt out among this many cores, like cards.
 u32 ephemeral_stride() { return std::bit_ceil(core_count()); }
@@ -26,14 +32,16 @@ PER_CORE PerCore<u32> ephemeral_cursor;
 }  // namespace
 
 InetSock* InetSock::first_bound(u16 port) {
-  return bucket_for(port).first.load(acquire);  // pairs with claim()
+  return chain_for(port).load(acquire);  // pairs with claim()
 }
 
 void InetSock::add_all_to(SockSnapshot& snapshot) {
   for (unsigned bucket = 0; bucket < kBuckets; bucket++, yield_point()) {
-    // Acquire: pairs with claim().
-    for (InetSock* sock = first_bound(bucket); sock; sock = sock->next_bound_.load(acquire))
-      snapshot.add(*sock);
+    for (std::atomic<InetSock*>& chain : buckets[bucket].chains) {
+      // Acquire: both pair with claim().
+      for (InetSock* sock = chain.load(acquire); sock; sock = sock->next_bound_.load(acquire))
+        snapshot.add(*sock);
+    }
   }
   snapshot.add_open([](int family) { return family == AF_INET || family == AF_INET6; });
 }
@@ -68,10 +76,15 @@ bool InetSock::clashes_with(const InetSock& other, u32 address, bool may_share) 
          other.state == State::kListening;
 }
 
+bool InetSock::has_other_peer_than(const InetSock& other) const {
+  return only_peer_.port && other.only_peer_.port &&
+         (only_peer_.port != other.only_peer_.port || only_peer_.address != other.only_peer_.address);
+}
+
 bool InetSock::is_taken(Endpoint wanted, bool may_share) const {
   bool taken = false;
   for_each_on_port(wanted.port, [&](const InetSock& other) {
-    taken = taken || clashes_with(other, wanted.address, may_share);
+    taken = taken || (!has_other_peer_than(other) && clashes_with(other, wanted.address, may_share));
   });
   return taken;
 }
@@ -86,31 +99,47 @@ bool InetSock::claim(Endpoint wanted, bool may_share) {
   local = wanted;
   bound_address_ = wanted.address;
   hashed_port_.store(wanted.port, relaxed);
-  next_bound_.store(bucket.first.load(relaxed), release);  // pairs with for_each_on_port()
-  bucket.first.store(this, release);
+  std::atomic<InetSock*>& first = chain_for(wanted.port);
+  next_bound_.store(first.load(relaxed), release);  // pairs with for_each_on_port()
+  first.store(this, release);
   bound_.store(true, release);
   return true;
 }
 
+// Once the core's own ports seem used up, it tries them all in a random order, so that the search
+// stays short until very few are left.
 bool InetSock::claim_ephemeral(u32 address) {
-  u32 stride = ephemeral_stride();
-  for (u32 step = 0; step < stride; step++) {
-    for (u32 tries = 0; tries < kEphemeralCount / stride; tries++) {
-      u32 offset = (++*ephemeral_cursor * stride + (this_core() + step) % stride) % kEphemeralCount;
-      if (claim({address, static_cast<u16>(kFirstEphemeral + offset)}, false)) return true;
-      yield_point();
-    }
+  constexpr unsigned kOwnTries = 8;
+  auto claim_at = [&](u32 offset) {
+    return claim({address, static_cast<u16>(kFirstEphemeral + offset % kEphemeralCount)}, false);
+  };
+  for (unsigned tries = 0; tries < kOwnTries; tries++, yield_point()) {
+    if (claim_at(++*ephemeral_cursor * ephemeral_stride() + this_core())) return true;
+  }
+
+  u64 draw = random_word();
+  u32 start = (draw >> 32) % kEphemeralCount, step = draw % kEphemeralCount;
+  while (std::gcd(step, kEphemeralCount) != 1) step++;
+  for (u32 tries = 0; tries < kEphemeralCount; tries++, yield_point()) {
+    if (claim_at(start + tries * step)) return true;
   }
   return false;
 }
 
-Result<> InetSock::bind(Endpoint wanted) {
+Result<> InetSock::bind(Endpoint wanted) { return bind_for(wanted, {}); }
+
+Result<> InetSock::bind_to_reach(Endpoint peer) {
+  return bound() ? Result<>() : bind_for({bound_address_}, peer);
+}
+
+Result<> InetSock::bind_for(Endpoint wanted, Endpoint only_peer) {
   if (wanted.port && wanted.port < kFirstUnprivileged &&
       !current_task().credentials().privileged()) {
     return Error(EACCES);
   }
   if (has_port() || binding_.exchange(true)) return Error(EINVAL);
   is_ephemeral_ = !wanted.port;
+  only_peer_ = only_peer;
   if (is_ephemeral_ ? claim_ephemeral(wanted.address)
                     : !is_taken_by_connection(wanted) && claim(wanted, true))
     return {};
@@ -124,7 +153,7 @@ void InetSock::unbind() {
   Bucket& bucket = bucket_for(port);
   Holding holding(bucket.lock);
   if (!bound() || port != hashed_port_.load(relaxed)) return;
-  std::atomic<InetSock*>* link = &bucket.first;
+  std::atomic<InetSock*>* link = &chain_for(port);
   while (link->load(relaxed) != this) link = &link->load(relaxed)->next_bound_;
   link->store(next_bound_.load(relaxed), release);
   bucket.size--;

@@ -1,7 +1,7 @@
 // What the socks of TCP and UDP share: their endpoints, and the table of those that have a port.
 //
 // The table is a hash table by port. Lookups take no lock, and each core picks ephemeral ports that
-// fall in buckets of its own.
+// fall in buckets of its own. Connections to different peers can have the same ephemeral port.
 #pragma once
 
 #include "kernel/net/address/ipv6.hh"
@@ -11,7 +11,8 @@
 
 class InetSock : public Sock {
  public:
-  static constexpr unsigned kBuckets = 2 * kMaxCores;
+  static constexpr unsigned kBuckets = 2 * kMaxCores, kChainsInBucket = 7;
+  static constexpr unsigned kChains = kBuckets * kChainsInBucket;
 
   // What the socket's options say, for whoever sees only the sock.
   struct Settings {
@@ -55,6 +56,8 @@ class InetSock : public Sock {
   // Port zero asks for any free one. EINVAL if the sock has one already. It may sleep.
   virtual Result<> bind(Endpoint wanted);
   Result<> bind_if_unbound() { return bound() ? Result<>() : bind({bound_address_}); }
+  // The same, for a sock that will have the port only while it is connected to `peer`.
+  Result<> bind_to_reach(Endpoint peer);
   // For a sock that is no longer connected. False if the program chose its port, which it keeps.
   bool give_up_ephemeral();
 
@@ -89,14 +92,14 @@ class InetSock : public Sock {
 
  private:
   static void add_all_to(SockSnapshot& snapshot);
-  // The first in the bucket for a port.
+  // The first in the chain for a port.
   static InetSock* first_bound(u16 port);
-  // A sock that is bound anew under a reader leads it into another bucket, and it starts again.
+  // A sock that is bound anew under a reader leads it into another chain, and it starts again.
   static void for_each_on_port(u16 port, auto visit) {
     for (InetSock* sock = first_bound(port); sock;) {
       if (sock->hashed_port_.load(relaxed) == port) visit(*sock);
       InetSock* next = sock->next_bound_.load(acquire);  // pairs with claim()
-      bool has_moved = (sock->hashed_port_.load(relaxed) ^ port) % kBuckets;
+      bool has_moved = sock->hashed_port_.load(relaxed) % kChains != port % kChains;
       sock = has_moved ? first_bound(port) : next;
     }
   }
@@ -107,13 +110,16 @@ class InetSock : public Sock {
     return remote.address == from.address && (remote.port == from.port || !remote.port);
   }
 
+  bool has_other_peer_than(const InetSock& other) const;
   bool is_taken(Endpoint wanted, bool may_share) const;
 
+  Result<> bind_for(Endpoint wanted, Endpoint only_peer);
   bool claim(Endpoint wanted, bool may_share);
   bool claim_ephemeral(u32 address);
 
   std::atomic<bool> bound_ = false, binding_ = false;
   bool is_ephemeral_ = false;
+  Endpoint only_peer_;  // its port is zero unless the sock was bound by connecting
 
   std::atomic<u16> hashed_port_ = 0;  // in the table
 

@@ -50,7 +50,7 @@ Result<> TcpSocket::start_connecting(const SocketAddress& address) {
   Route way = TRY(route(TRY(parse(address))));
   if (has_listened_) return Error(EINVAL);
   if (is_broadcast(way.to.address)) return Error(ENETUNREACH);
-  if (!sock.bind_if_unbound()) return Error(EADDRNOTAVAIL);
+  if (!sock.bind_to_reach(way.to)) return Error(EADDRNOTAVAIL);
   sock.local.address = way.source;
   sock.remote = way.to;
   sock.has_local_peer = is_local_address(way.to.address);
