@@ -8,7 +8,8 @@ bool LockSleepers::closes_cycle(const Sleepers& sleepers, const Waiter& newcomer
   int count = 1, locks_seen = 0;
 
   auto sleeper_of = [&](FileLock::Owner owner) {
-    const Waiter* found = sleepers.lower_bound(std::pair<FileLock::Owner, const Waiter*>(owner, {}));
+    const Waiter* found =
+        sleepers.lower_bound(std::pair<FileLock::Owner, const Waiter*>(owner, {}));
     return found && found->owner == owner ? found : nullptr;
   };
   auto is_of_interest = [&](const FileLock& lock) {

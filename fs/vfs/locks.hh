@@ -9,13 +9,14 @@
 
 #include <linux/fcntl.h>
 
-#include "kernel/sync/rcu_tree.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/sched/wait_queue.hh"
 #include "kernel/sync/epoch.hh"
+#include "kernel/sync/rcu_tree.hh"
 #include "kernel/sync/seqlock.hh"
 
 class File;
+class Inode;
 
 struct FileLock {
   // As on Linux, a record lock belongs to a table of descriptors. The other kinds belong to an open

@@ -17,7 +17,8 @@ void WaitQueue::notify(u32 events, bool only_one) {
   Holding holding(lock_);
   bool used_up = false;
   for (Listener& listener : listeners_) {
-    if (!(used_up && listener.exclusive) && listener.notify(events)) used_up = only_one;
+    if (used_up && listener.exclusive) break;  // so are all the rest
+    if (listener.notify(events)) used_up = only_one;
   }
 }
 

@@ -1,5 +1,6 @@
-// A search tree, or an interval tree, that can be read without a lock. Its links live in the elements.
-// It is a treap (Seidel and Aragon, 1996), in which an element's priority is a hash of its address.
+// A search tree, or an interval tree, that can be read without a lock. Its links live in the
+// elements. It is a treap (Seidel and Aragon, 1996), in which an element's priority is a hash of
+// its address.
 //
 // Every link leads to a lower priority, even in the middle of a change. So a search that takes no
 // lock always ends, though it may give a wrong answer: see SeqGuarded.

@@ -1,4 +1,5 @@
 /* Advisory locks. */
+#include <sched.h>
 #include <sys/file.h>
 
 #include "tests/test.h"
@@ -102,5 +103,87 @@ TEST(taking_turns_is_no_deadlock) {
     OK(fcntl(fd, F_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1}));
     OK(lockf(fd, F_ULOCK, 0));
     EXPECT_EXIT(other, 0);
+  }
+}
+
+/* Either of the two may be refused. */
+TEST(deadlock_behind_another_lock_is_refused) {
+  int fd = open_with("file", "");
+  CHILD(bystander) {
+    OK(lock(fd, F_SETLK, F_RDLCK, 0, 1));
+    sleep_for_ever();
+  }
+  await_state(bystander, 'S');
+  atomic_int* counts = (atomic_int*)map_shared(PAGE);
+  pid_t upgraders[2];
+  for (int i = 0; i < 2; i++) {
+    if ((upgraders[i] = OK(fork()))) continue;
+    OK(lock(fd, F_SETLK, F_RDLCK, 0, 1));
+    counts[0]++;
+    await_count(&counts[0], 2);
+    counts[1] += !MAY_FAIL(lock(fd, F_SETLKW, F_WRLCK, 0, 1), EDEADLK);
+    _exit(0);
+  }
+  await_count(&counts[0], 2);
+  sleep_for(10 * MILLISECOND);
+  kill_and_reap(bystander);
+  for (int i = 0; i < 2; i++) EXPECT_EXIT(upgraders[i], 0);
+  EXPECT_EQ(counts[1], 1);
+}
+
+TEST(an_upgrade_passes_those_whom_it_blocks) {
+  int fd = open_with("file", ""), other = OK(open("file", O_RDWR));
+  OK(lock(fd, F_SETLK, F_RDLCK, 0, 1));
+  OK(lock(other, F_OFD_SETLK, F_RDLCK, 0, 1));
+  CHILD(first) { OK(lock(fd, F_SETLKW, F_WRLCK, 0, 1)); }
+  await_state(first, 'S');
+  CHILD(upgrader) { OK(lock(other, F_OFD_SETLKW, F_WRLCK, 0, 1)); }
+  await_state(upgrader, 'S');
+  OK(lock(fd, F_SETLK, F_UNLCK, 0, 1));
+  EXPECT_EXIT(upgrader, 0);
+  OK(lock(other, F_OFD_SETLK, F_UNLCK, 0, 1));
+  EXPECT_EXIT(first, 0);
+}
+
+TEST(ranges_belong_to_the_table_of_descriptors) {
+  int fd = open_with("file", "");
+  pid_t sharer = OK(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0));
+  if (is_child(sharer)) _exit(lock(fd, F_SETLK, F_WRLCK, 0, 0));
+  EXPECT_EXIT(sharer, 0);
+  IN_CHILD { FAILS(lock(fd, F_SETLK, F_RDLCK, 0, 0), EAGAIN); }
+  OK(lock(fd, F_SETLK, F_UNLCK, 0, 0));
+  IN_CHILD { OK(lock(fd, F_SETLK, F_RDLCK, 0, 0)); }
+}
+
+TEST(exit_releases_ranges_through_a_high_descriptor) {
+  enum { HIGH = 3000 };
+  OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){HIGH + 1, HIGH + 1}));
+  int fd = open_with("file", "");
+  IN_CHILD {
+    OK(dup2(fd, HIGH));
+    OK(close(fd));
+    OK(lock(HIGH, F_SETLK, F_WRLCK, 0, 0));
+  }
+  OK(lock(fd, F_SETLK, F_WRLCK, 0, 0));
+}
+
+TEST(random_ranges_follow_a_model) {
+  enum { OWNERS = 3, BYTES = 400, LONGEST = 12, CALLS = 5000 };
+  static const short types[] = {F_UNLCK, F_RDLCK, F_WRLCK};
+  static int held[OWNERS][BYTES]; /* indices into the types */
+  int fds[OWNERS];
+  for (int owner = 0; owner < OWNERS; owner++) fds[owner] = open_with("file", "");
+  unsigned seed = 1;
+  for (int call = 0; call < CALLS; call++) {
+    int owner = rand_r(&seed) % OWNERS, type = rand_r(&seed) % COUNT_OF(types);
+    int start = rand_r(&seed) % (BYTES - LONGEST), length = 1 + rand_r(&seed) % LONGEST;
+    bool is_blocked = false;
+    for (int other = 0; other < OWNERS; other++) {
+      for (int byte = start; other != owner && byte < start + length; byte++)
+        is_blocked |= type + held[other][byte] > 2;
+    }
+    EXPECT_EQ(MAY_FAIL(lock(fds[owner], F_OFD_SETLK, types[type], start, length), EAGAIN),
+              !is_blocked);
+    for (int byte = start; !is_blocked && byte < start + length; byte++) held[owner][byte] = type;
   }
 }

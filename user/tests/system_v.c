@@ -103,3 +103,37 @@ TEST(locked_segments_count_against_their_user) {
   OK(shmctl(first, IPC_RMID, NULL));
   OK(shmctl(second, IPC_RMID, NULL));
 }
+
+static long attachments(int id) {
+  struct shmid_ds status;
+  OK(shmctl(id, IPC_STAT, &status));
+  return status.shm_nattch;
+}
+
+TEST(attachments_follow_fork_and_exit) {
+  int id = OK(shmget(IPC_PRIVATE, 2 * PAGE, 0600));
+  char* memory = OK(shmat(id, NULL, 0));
+  OK(shmctl(id, IPC_RMID, NULL));
+  for (int round = 0; round < 20; round++) {
+    IN_CHILD { EXPECT_EQ(attachments(id), 2); }
+    EXPECT_EQ(attachments(id), 1);
+  }
+  OK(munmap(memory, PAGE));
+  EXPECT_EQ(attachments(id), 1);
+  FAILS(shmdt(memory + PAGE), EINVAL);
+  OK(shmdt(memory));
+  FAILS(shmat(id, NULL, 0), EINVAL);
+}
+
+TEST(many_keys_are_told_apart) {
+  enum { KEYS = 1500 };
+  static int ids[KEYS];
+  const key_t first = getpid() << 12 | 1;
+  for (int i = 0; i < KEYS; i++) ids[i] = OK(msgget(first + i, IPC_CREAT | IPC_EXCL | 0600));
+  for (int i = 0; i < KEYS; i += 2) OK(msgctl(ids[i], IPC_RMID, NULL));
+  for (int i = 0; i < KEYS; i += 2) {
+    FAILS(msgget(first + i, 0), ENOENT);
+    EXPECT_EQ(msgget(first + i + 1, 0), ids[i + 1]);
+    OK(msgctl(ids[i + 1], IPC_RMID, NULL));
+  }
+}

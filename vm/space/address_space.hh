@@ -47,7 +47,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     bool is_random = false;      // whether the layout is
     bool refuses_huge_pages = false;
     bool has_attached_segments = false;  // ever
-    u16 barrier_registrations = 0;  // membarrier commands
+    u16 barrier_registrations = 0;       // membarrier commands
   };
 
   AddressSpace() : Refcounted(Mode::kEager) {}

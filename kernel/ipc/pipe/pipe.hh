@@ -4,8 +4,8 @@
 // last closes of its two ends, because each side's count has a line of its own and the pipe's
 // references are scalable.
 //
-// A read or a write wakes one sleeper of the other side. A call that has slept wakes the next, if it
-// leaves data or room behind.
+// A read or a write wakes one sleeper of the other side. A call that has slept wakes the next, if
+// it leaves data or room behind.
 #pragma once
 
 #include "fs/vfs/special_node.hh"

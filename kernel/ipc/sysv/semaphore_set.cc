@@ -2,7 +2,7 @@
 
 #include "kernel/ipc/wait/timeout.hh"
 
-static PER_CORE PerCore<unsigned> first_free_set;
+PER_CORE static PerCore<unsigned> first_free_set;
 constinit IpcTable<SemaphoreSet> semaphore_sets(first_free_set);
 
 Undo::Undo(SemaphoreSet& set, HeapArray<short> amounts) : set(set), amounts(std::move(amounts)) {}

@@ -27,8 +27,7 @@ class Segment final : public CountedSource, public IpcObject, public SlabAllocat
     return make_ref<Segment>(TRY(create_shared_zeros(round_up(size, kPageSize), Use::kObject)),
                              size);
   }
-  Segment(Ref<MemfsFile> memory, size_t size)
-      : memory_(std::move(memory)), size_(size) {}
+  Segment(Ref<MemfsFile> memory, size_t size) : memory_(std::move(memory)), size_(size) {}
 
   size_t size() const { return size_; }
   // The identifier lasts as long as the attachments do.
@@ -230,13 +229,16 @@ REPEATABLE_SYSCALL(shmat, int id, u64 address, int flags) {
 
 REPEATABLE_SYSCALL(shmdt, u64 address) {
   u64 page = address >> kPageShift;
-  if (address % kPageSize || page < kUserPages.first || page >= kUserPages.end) return Error(EINVAL);
-  for (u64 next = page; auto area = task.space().first_area({next, kUserPages.end});
-       next = area->range.end, yield_point()) {
+  if (address % kPageSize || page < kUserPages.first || page >= kUserPages.end)
+    return Error(EINVAL);
+  // The program may have unmapped the segment's first pages.
+  for (Range rest = {page, kUserPages.end};; yield_point()) {
+    std::optional<AddressSpace::Area> area = task.space().first_area(rest);
+    if (!area) return Error(EINVAL);
     Ref<Segment> segment = segment_at(task.space(), area->range.first, page);
     if (segment && segment->detach(task, page)) return 0;
+    rest.first = area->range.end;
   }
-  return Error(EINVAL);
 }
 
 SYSCALL(shmctl, int id, int command, UserInOut<shmid64_ds> status) {

@@ -78,13 +78,15 @@ bool InetSock::clashes_with(const InetSock& other, u32 address, bool may_share) 
 
 bool InetSock::has_other_peer_than(const InetSock& other) const {
   return only_peer_.port && other.only_peer_.port &&
-         (only_peer_.port != other.only_peer_.port || only_peer_.address != other.only_peer_.address);
+         (only_peer_.port != other.only_peer_.port ||
+          only_peer_.address != other.only_peer_.address);
 }
 
 bool InetSock::is_taken(Endpoint wanted, bool may_share) const {
   bool taken = false;
   for_each_on_port(wanted.port, [&](const InetSock& other) {
-    taken = taken || (!has_other_peer_than(other) && clashes_with(other, wanted.address, may_share));
+    taken =
+        taken || (!has_other_peer_than(other) && clashes_with(other, wanted.address, may_share));
   });
   return taken;
 }

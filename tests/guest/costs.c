@@ -1,0 +1,145 @@
+/* costs JOB COUNT: makes COUNT objects or waiters, and prints how many nanoseconds a few more
+ * operations then take. */
+#define _GNU_SOURCE
+#include <err.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { TIMED = 40, SERVERS = 4, FIRST_PORT = 7000, MOST_FILES = 100000 };
+
+#define MUST(call) must((long)(call), #call)
+static long must(long result, const char* call) {
+  if (result == -1) err(EXIT_FAILURE, "%s", call);
+  return result;
+}
+
+static long now(void) {
+  struct timespec time;
+  MUST(clock_gettime(CLOCK_MONOTONIC, &time));
+  return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static int open_numbered(int number) {
+  char path[32];
+  MUST(snprintf(path, sizeof path, "/tmp/%d", number));
+  return MUST(open(path, O_RDWR | O_CREAT, 0600));
+}
+
+static int file, ends[2], servers[SERVERS];
+
+/* Jobs in which each step adds an object. */
+
+static void lock_a_range(int step) {
+  MUST(fcntl(file, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 2L * step, .l_len = 1}));
+}
+
+static void lock_a_file(int step) {
+  MUST(lockf(open_numbered(step + 1), F_LOCK, 0));
+  MUST(close(open_numbered(0)));
+}
+
+static void use_a_semaphore(int step) {
+  MUST(semop(MUST(semget(step + 1, 1, IPC_CREAT)), &(struct sembuf){0, 1, SEM_UNDO}, 1));
+}
+
+static void use_a_segment(int step) {
+  int id = MUST(shmget(step + 1, 1, IPC_CREAT));
+  MUST(shmat(id, NULL, 0));
+  MUST(shmdt((void*)MUST(shmat(id, NULL, 0))));
+  MUST(shmctl(id, IPC_STAT, &(struct shmid_ds){0}));
+}
+
+static void connect_to_a_server(int step) {
+  struct sockaddr_in address = {
+      AF_INET, htons(FIRST_PORT + step % SERVERS), {htonl(INADDR_LOOPBACK)}, {0}};
+  if (step < SERVERS) {
+    servers[step] = MUST(socket(AF_INET, SOCK_STREAM, 0));
+    MUST(bind(servers[step], (struct sockaddr*)&address, sizeof address));
+    MUST(listen(servers[step], 1));
+  }
+  MUST(connect(MUST(socket(AF_INET, SOCK_STREAM, 0)), (struct sockaddr*)&address, sizeof address));
+  MUST(close(MUST(accept(servers[step % SERVERS], NULL, NULL))));
+}
+
+/* Jobs in which processes wait, and each step lets one through. */
+
+static void take_flock(void) { MUST(flock(open_numbered(0), LOCK_EX)); }
+static void take_range(void) { MUST(lockf(file, F_LOCK, 0)); }
+static void take_byte(void) { MUST(read(ends[0], &(char){0}, 1)); }
+
+static void serve_a_waiter(int step) {
+  if (step == 0) MUST(flock(file, LOCK_UN)), MUST(lockf(file, F_ULOCK, 0));
+  MUST(write(ends[1], "x", 1));
+  MUST(wait(NULL));
+}
+
+static void start_waiters(void (*take)(void), int count) {
+  MUST(flock(file, LOCK_EX));
+  take_range();
+  for (int started = 0; started < count; started++) {
+    if (MUST(fork())) continue;
+    take();
+    usleep(10);
+    _exit(EXIT_SUCCESS);
+  }
+  sleep(1);
+}
+
+static const struct job {
+  const char* name;
+  void (*step)(int step);
+  void (*take)(void);
+} jobs[] = {
+    {"ranges", lock_a_range, NULL},
+    {"locked-files", lock_a_file, NULL},
+    {"semaphores", use_a_semaphore, NULL},
+    {"segments", use_a_segment, NULL},
+    {"connections", connect_to_a_server, NULL},
+    {"flock-waiters", serve_a_waiter, take_flock},
+    {"range-waiters", serve_a_waiter, take_range},
+    {"pipe-readers", serve_a_waiter, take_byte},
+    {0},
+};
+
+static void remove_system_v_objects(int count) {
+  for (int key = 1; key <= count; key++) {
+    semctl(semget(key, 0, 0), 0, IPC_RMID);
+    shmctl(shmget(key, 0, 0), IPC_RMID, NULL);
+  }
+}
+
+int main(int argc, char** argv) {
+  const struct job* job = jobs;
+  while (argc == 3 && job->name && strcmp(job->name, argv[1]) != 0) job++;
+  if (argc != 3 || !job->name) errx(EXIT_FAILURE, "usage: costs JOB COUNT");
+  const int count = (int)strtol(argv[2], NULL, 10);
+  MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, MOST_FILES}));
+  MUST(setpgid(0, 0));
+  MUST(pipe(ends));
+  file = open_numbered(0);
+
+  int step = 0;
+  if (job->take) start_waiters(job->take, count);
+  while (!job->take && step < count) job->step(step++);
+  const long start = now();
+  for (int done = 0; done < TIMED; done++) job->step(step++);
+  MUST(printf("%ld\n", now() - start));
+
+  remove_system_v_objects(step);
+  MUST(signal(SIGTERM, SIG_IGN));
+  MUST(kill(0, SIGTERM));
+  while (wait(NULL) > 0) continue;
+  return EXIT_SUCCESS;
+}
