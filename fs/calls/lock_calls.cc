@@ -46,7 +46,7 @@ flock encode(const FileLock& lock) {
 }
 
 // Null if the file has never been locked.
-LockSet* find_set(File& file, const FileLock& lock) {
+[[gnu::always_inline]] inline LockSet* find_set(File& file, const FileLock& lock) {
   Inode* inode = file.any_inode();
   InodeExtras* extras = inode ? inode->extras() : nullptr;
   return extras ? &extras->locks.set_for(lock) : nullptr;
@@ -61,7 +61,8 @@ LockSet* find_set(File& file, const FileLock& lock) {
 }
 
 // The file is borrowed, and `held` gets a reference only if the call needs one. It may then sleep.
-Result<> set_lock(File& file, Ref<File>& held, const FileLock& lock, bool may_wait) {
+[[gnu::always_inline]] inline Result<> set_lock(File& file, Ref<File>& held, const FileLock& lock,
+                                                bool may_wait) {
   LockSet* locks = find_set(file, lock);
   if (!locks && lock.type == F_UNLCK) return {};
   if (!locks) locks = TRY(make_set(file, lock));

@@ -20,6 +20,14 @@ LockSet::Held* LockSet::State::first_own(FileLock::Owner owner, u64 start, u64 e
   return held && held->owner == owner && held->start < end ? held : nullptr;
 }
 
+// Null unless there is just one lock, which the range's owner has, and the range covers it.
+LockSet::Held* LockSet::State::sole_lock_within(const FileLock& range) const {
+  Held* held = owners.any();
+  bool is_within =
+      held && held->owner == range.owner && held->start >= range.start && held->end <= range.end;
+  return is_within && owners.has_only(held) ? held : nullptr;
+}
+
 std::optional<FileLock> LockSet::find_conflict(const FileLock& wanted) {
   return state_.read([&](const State& state) { return copy_of(state.first_in_way(wanted)); });
 }
@@ -38,6 +46,8 @@ std::optional<FileLock> LockSet::next_after(FileLock::Owner owner, u64 end) {
 
 [[gnu::flatten]] Result<bool> LockSet::would_change(const FileLock& wanted) {
   return state_.read([&](const State& state) -> Result<bool> {
+    if (state.owners.empty()) return wanted.type != F_UNLCK;
+    if (wanted.type == F_UNLCK && state.sole_lock_within(wanted)) return true;
     const Held* own = state.first_own(wanted.owner, wanted.start, wanted.end);
     if (wanted.type == F_UNLCK) return own != nullptr;
     if (state.first_in_way(wanted)) return Error(EAGAIN);
@@ -59,7 +69,8 @@ void LockSet::State::remove(Held* held) {
 }
 
 // The owner's locks at either edge are merged with the new one, or else cut short.
-Result<> LockSet::State::replace(FileLock wanted) {
+[[gnu::noinline]] Result<> LockSet::State::replace(FileLock wanted) {
+  if (first_in_way(wanted)) return Error(EAGAIN);
   std::array<Held*, 3> made{};
   size_t count = 0;
   auto make = [&](const FileLock& like, u64 start, u64 end) {
@@ -89,10 +100,18 @@ Result<> LockSet::State::replace(FileLock wanted) {
   return {};
 }
 
+// Most files have one lock at a time, which needs no search.
 [[gnu::flatten]] Result<> LockSet::try_set(const FileLock& wanted) {
   auto state = state_.lock();
-  if (state->first_in_way(wanted)) return Error(EAGAIN);
-  TRY(state->replace(wanted));
+  if (wanted.type != F_UNLCK && state->owners.empty()) {
+    Held* first = new Held(wanted, state->tickets++);
+    if (!first) return Error(ENOLCK);
+    state->add(first);
+  } else if (Held* last = wanted.type == F_UNLCK ? state->sole_lock_within(wanted) : nullptr) {
+    state->remove(last);
+  } else {
+    TRY(state->replace(wanted));
+  }
   if (!state->waiters.empty()) state->wake_waiters(wanted.start, wanted.end);
   return {};
 }

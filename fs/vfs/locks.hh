@@ -103,6 +103,7 @@ class alignas(kCacheLine) LockSet : Pinned {
     }
     const Held* first_in_way(const FileLock& wanted) const;
     Held* first_own(FileLock::Owner owner, u64 start, u64 end) const;
+    Held* sole_lock_within(const FileLock& range) const;
     Result<> replace(FileLock wanted);
     void add(Held* held);
     void remove(Held* held);

@@ -30,9 +30,10 @@ class RcuTree : Pinned {
  public:
   T* any() const { return follow(root_); }
   bool empty() const { return !any(); }
+  bool has_only(T* item) const { return any() == item && !left(item) && !right(item); }
 
-  void insert(T* item) { set(root_, with(any(), item)); }
-  void remove(T* item) { set(root_, without(any(), item)); }
+  void insert(T* item) { set(root_, empty() ? attach(nullptr, item, nullptr) : with(any(), item)); }
+  void remove(T* item) { set(root_, has_only(item) ? nullptr : without(any(), item)); }
 
   // The first whose key is at least this.
   T* lower_bound(const auto& key) const {
@@ -85,7 +86,7 @@ class RcuTree : Pinned {
     if (priority(low) > priority(high)) return attach(left(low), low, join(right(low), high));
     return attach(join(low, left(high)), high, right(high));
   }
-  static T* with(T* node, T* item) {
+  [[gnu::noinline]] static T* with(T* node, T* item) {
     if (!node) return attach(nullptr, item, nullptr);
     if (priority(item) > priority(node)) {
       auto [low, high] = split(node, item);
@@ -94,13 +95,13 @@ class RcuTree : Pinned {
     if (key_of(item) < key_of(node)) return attach(with(left(node), item), node, right(node));
     return attach(left(node), node, with(right(node), item));
   }
-  static T* without(T* node, T* item) {
+  [[gnu::noinline]] static T* without(T* node, T* item) {
     if (node == item) return join(left(node), right(node));
     if (key_of(item) < key_of(node)) return attach(without(left(node), item), node, right(node));
     return attach(left(node), node, without(right(node), item));
   }
 
-  static T* search(T* node, u64 start, u64 end, auto& accept, auto& is_early) {
+  [[gnu::noinline]] static T* search(T* node, u64 start, u64 end, auto& accept, auto& is_early) {
     for (; reach(node) > start; node = right(node)) {
       if (is_early(*node)) continue;
       if (T* found = search(left(node), start, end, accept, is_early)) return found;

@@ -41,10 +41,10 @@ class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
 
   // Only sleepers hear these, since nothing new has happened.
   void wake_next_reader() {
-    if (writers.waiters.has_listeners() && !stream.empty()) writers.waiters.wake_one(0);
+    if (!stream.empty()) writers.waiters.wake_one(0);
   }
   void wake_next_writer() {
-    if (readers.waiters.has_listeners() && stream.has_room(1)) readers.waiters.wake_one(0);
+    if (stream.has_room(1)) readers.waiters.wake_one(0);
   }
 
   Ref<SpecialNode> node;  // of a FIFO

@@ -23,8 +23,7 @@ class Segment final : public CountedSource, public IpcObject, public SlabAllocat
     if (size == 0 || size > kLargestSegment) return Error(EINVAL);
     if (flags & SHM_HUGETLB)
       return UNIMPLEMENTED(ENOMEM, "shmget", "huge pages that are set aside");
-    if (!(flags & SHM_NORESERVE) && pages_for(size) > pool::total_pages())
-      return Error(ENOMEM);
+    if (!(flags & SHM_NORESERVE) && pages_for(size) > pool::total_pages()) return Error(ENOMEM);
     return make_ref<Segment>(TRY(create_shared_zeros(round_up(size, kPageSize), Use::kObject)),
                              size);
   }

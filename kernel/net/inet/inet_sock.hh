@@ -11,7 +11,7 @@
 
 class InetSock : public Sock {
  public:
-  static constexpr unsigned kBuckets = 2 * kMaxCores, kChainsInBucket = 7;
+  static constexpr unsigned kBuckets = 2 * kMaxCores, kChainsInBucket = 4;
   static constexpr unsigned kChains = kBuckets * kChainsInBucket;
 
   // What the socket's options say, for whoever sees only the sock.
