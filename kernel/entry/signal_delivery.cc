@@ -66,17 +66,31 @@ void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
   stop_process(process, signal, continuations);
 }
 
+// The signal in the task's hand comes first. The others arrived after it.
 [[gnu::noinline, gnu::flatten]] void act_on_one_of(Task& task, SignalSet ready) {
   Process& process = task.process();
   u32 continuations = process.signals.continuations.load();
-  std::optional<siginfo_t> info = take_signal(task, ready);
-  if (!info) return;
-  sigaction action = process.signals.actions.use(info->si_signo);
-  if (is_handler(action)) {
-    run_handler(task, action, *info);
-  } else if (action.sa_handler == SIG_DFL) {
-    take_default_action(task, info->si_signo, continuations);
+  siginfo_t info;
+  if (task.signals.in_hand.signal) {
+    take_signal_in_hand(task, info);
+  } else if (!take_signal(task, ready, info)) {
+    return;
   }
+  Result<sigaction> action = with_retry([&] { return process.signals.actions.use(info.si_signo); });
+  if (!action) {
+    fail_to_handle(task, info.si_signo);
+  } else if (is_handler(*action)) {
+    run_handler(task, *action, info);
+  } else if (action->sa_handler == SIG_DFL) {
+    take_default_action(task, info.si_signo, continuations);
+  }
+}
+
+bool any_stops_or_ends(const Process& process, SignalSet signals) {
+  for (unsigned bit : SetBits(signals)) {
+    if (stops_or_ends(process.effect_of(static_cast<int>(bit) + 1))) return true;
+  }
+  return false;
 }
 
 // Returns false if there was nothing to do.
@@ -91,9 +105,10 @@ bool act_once(Task& task) {
     sleep_until();
     return true;
   }
-  if (!ready) return false;
+  if (!ready && !task.signals.in_hand.signal)
+    return task.signals.offered.load(relaxed) && review_offers(task);
   // Between the taking of such a signal and its effect, no other thread may begin a fork.
-  bool fatal_or_stop = ready & process.fatal_or_stop_signals();
+  bool fatal_or_stop = any_stops_or_ends(process, ready);
   if (fatal_or_stop) process.signals.acting_by_default.fetch_add(1);
   act_on_one_of(task, ready);
   if (fatal_or_stop) process.signals.acting_by_default.fetch_sub(1);
@@ -115,8 +130,10 @@ bool act_once(Task& task) {
 
 void deliver_signals(Task& task) {
   run_task_work();
-  if (deliverable_signals(task) || task.signals.must_exit.load() || is_stopped(task.process()) ||
-      task.signals.fatal_fault || task.signals.usual_mask || wants_restart(task.frame())) {
+  const TaskSignals& signals = task.signals;
+  if (signals.offered.load() || signals.in_hand.signal || signals.must_exit.load() ||
+      is_stopped(task.process()) || signals.fatal_fault || signals.usual_mask ||
+      wants_restart(task.frame())) {
     deliver_all(task);
   }
 }

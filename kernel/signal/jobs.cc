@@ -19,9 +19,9 @@ siginfo_t child_signal(Process& child, int signal, int status) {
 
 [[gnu::noinline]] void gather_child_signals(Process& process) {
   process.for_each_thread([&](Task& thread) {
-    if (auto info = thread.signals.queue.take(kChildSignal)) {
-      static_cast<void>(
-          process.signals.queue.add(*info, *thread.credentials().account, RLIM64_INFINITY));
+    if (siginfo_t info; thread.signals.queue.take(kChildSignal, info)) {
+      static_cast<void>(process.signals.queue.of(SIGCHLD).add(info, *thread.credentials().account,
+                                                              RLIM64_INFINITY));
     }
   });
   pass_on_signals(process, kChildSignal);
@@ -34,12 +34,13 @@ siginfo_t child_signal(Process& child, int signal, int status) {
 void send_child_signal(Task& thread, Process& child, int status) {
   Process& parent = thread.process();
   ProcessSignals& signals = parent.signals;
-  if (signals.actions.ignored() & kChildSignal) return;
-  if (signals.actions.caught() & kChildSignal || signals.watches_children.load()) {
+  __sighandler_t handler = signals.actions.handler(SIGCHLD);
+  if (handler == SIG_IGN) return;
+  if (handler != SIG_DFL || signals.watches_children.load()) {
     static_cast<void>(post_signal(parent, child_signal(child, SIGCHLD, status)));
     return;
   }
-  if (!(thread.signals.blocked.load() & kChildSignal)) return;
+  if (!thread.signals.blocks(SIGCHLD)) return;
   static_cast<void>(post_signal(thread, child_signal(child, SIGCHLD, status)));
   if (signals.watches_children.load()) gather_child_signals(parent);
 }

@@ -106,6 +106,7 @@ Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info
 }
 
 [[gnu::flatten]] SYSCALL(kill, int pid, int signal) {
+  if (pid == task.process().pid() && signal_own_process(task, signal)) return 0;
   siginfo_t info = signal_from(task, signal, SI_USER);
   if (pid > 0) return zero_or_error(send_to_process(task, pid, info));
   if (pid == -1) {
@@ -118,11 +119,13 @@ Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info
 }
 
 [[gnu::flatten]] SYSCALL(tkill, int tid, int signal) {
+  if (tid == task.tid && signal_own_thread(task, signal)) return 0;
   return zero_or_error(send_to_thread(task, 0, tid, signal_from(task, signal, SI_TKILL)));
 }
 
 [[gnu::flatten]] SYSCALL(tgkill, int pid, int tid, int signal) {
   if (pid <= 0) return Error(EINVAL);
+  if (tid == task.tid && pid == task.process().pid() && signal_own_thread(task, signal)) return 0;
   return zero_or_error(send_to_thread(task, pid, tid, signal_from(task, signal, SI_TKILL)));
 }
 

@@ -6,13 +6,11 @@ namespace {
 
 // Whether some thread has yet to act on a signal that stops or ends them all.
 bool is_about_to_stop_or_end(Process& process) {
-  if (SignalSet fatal_or_stop = process.signals.queue.pending() & process.fatal_or_stop_signals())
-      [[unlikely]] {
-    bool is_unblocked = false;
-    process.for_each_thread([&](Task& thread) {
-      is_unblocked |= (fatal_or_stop & ~thread.signals.blocked.load()) != 0;
-    });
-    if (is_unblocked) return true;
+  for (unsigned bit : SetBits(process.signals.queue.pending())) {
+    int signal = static_cast<int>(bit) + 1;
+    if (stops_or_ends(process.effect_of(signal)) &&
+        find_thread(process, [&](Task& thread) { return !thread.signals.blocks(signal); }))
+      return true;
   }
   return process.signals.acting_by_default.load();
 }
@@ -51,7 +49,7 @@ void inherit_signals(Process& child, const Process& parent) {
 }
 
 void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack) {
-  child.signals.blocked.store(parent.signals.blocked.load(relaxed), relaxed);
+  child.signals.store_mask(parent.signals.blocked.load(relaxed));
   if (keep_alternate_stack) child.signals.alternate_stack = parent.signals.alternate_stack;
 }
 
@@ -68,7 +66,7 @@ void reset_signals_for_exec(Task& task) {
 }
 
 void restore_default_actions(Process& process, u64 signals) {
-  process.signals.actions.restore_defaults(signals);
+  process.signals.actions.reset_for_exec(signals);
 }
 
 void order_thread_to_exit(Task& task) {
@@ -77,10 +75,11 @@ void order_thread_to_exit(Task& task) {
 }
 
 void release_signals(Task& task) {
-  task.signals.blocked.store(kAllSignals);
-  pass_on_signals(task.process(), kAllSignals);
+  task.signals.store_mask(kAllSignals);
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with offer()
+  if (SignalSet offered = task.signals.offered.load()) pass_on_signals(task.process(), offered);
   // A SIGCHLD may be waiting here on the whole process's behalf.
-  declare_interest(task.process(), task.signals.queue.pending());
+  declare_interest(task.process(), task.signals.queue.pending(signal_set(SIGCHLD)));
   task.signals.queue.close();
   if (ProcessTimers* timers = task.process().signals.timers.load()) timers->forget(task);
 }

@@ -6,40 +6,35 @@
 
 namespace {
 
-SignalSet accepted_signals(const Task& task) {
-  return ~task.signals.blocked.load() | task.signals.awaited.load();
-}
-
-void alert_for_signal(Task& task) {
-  if (&task == running_thread.get()) {
-    request_attention();
-  } else {
-    alert(task);
-  }
-}
-
-[[gnu::noinline]] void alert_takers(Process& process, SignalSet signals) {
-  auto threads = process.threads.lock();
-  for (ThreadLink& link : threads->live) {
-    Task& thread = static_cast<Task&>(link);
-    if (SignalSet taken = signals & accepted_signals(thread)) {
-      alert_for_signal(thread);
-      if (!(signals &= ~taken)) return;
+// Returns whether the thread will look for the signal, which is pending.
+bool offer(Task& task, int signal) {
+  TaskSignals& signals = task.signals;
+  if (!signals.blocks(signal)) {
+    signals.offered.fetch_or(signal_set(signal));
+    // If it has blocked the signal meanwhile, it may have missed the offer.
+    if (!signals.blocks(signal)) {
+      &task == running_thread.get() ? request_attention() : alert(task);
+      return true;
     }
   }
+  if (!signals.awaits(signal)) return false;
+  wake(task);
+  return true;
+}
+
+[[gnu::noinline]] void offer_to_any(Process& process, int signal) {
+  find_thread(process, [&](Task& thread) { return offer(thread, signal); });
 }
 
 // For a signal that will stop or end them all. None may run on while one waits for its turn.
-[[gnu::noinline]] void alert_all_takers(Process& process, SignalSet signal) {
-  process.for_each_thread([&](Task& thread) {
-    if (accepted_signals(thread) & signal) alert_for_signal(thread);
-  });
+[[gnu::noinline]] void offer_to_all(Process& process, int signal) {
+  process.for_each_thread([&](Task& thread) { offer(thread, signal); });
 }
 
-// A blocked signal is kept, since its action may change before it is unblocked.
-bool is_dropped(const Task& receiver, int signal) {
-  return receiver.process().ignored_signals() & ~receiver.signals.blocked.load() &
-         signal_set(signal);
+// Nothing for a blocked signal, which is kept since its action may change before it is unblocked.
+std::optional<SignalEffect> effect_now(const Task& receiver, int signal) {
+  if (receiver.signals.blocks(signal)) return std::nullopt;
+  return receiver.process().effect_of(signal);
 }
 
 // These happen at sending, whatever the signal's action is.
@@ -50,42 +45,63 @@ void apply_job_control(Process& process, int signal) {
 
 // enqueue(SignalQueue&, Task& receiver) returns whether it has added the signal.
 Result<bool> route(Process& process, int signal, auto enqueue) {
-  apply_job_control(process, signal);
-  Borrowed<Task> first = find_task(process.pid());
-  if (!first) first = process.any_thread();
-  if (!first || is_dropped(*first, signal)) return false;
-  if (!TRY(enqueue(process.signals.queue, *first))) return false;
+  Borrowed<Task> first = process.any_thread();
+  if (!first) return false;
+  SignalEffect effect = effect_now(*first, signal).value_or(SignalEffect::kHandler);
+  if (effect == SignalEffect::kNone || !TRY(enqueue(process.signals.queue.of(signal), *first)))
+    return false;
 
-  if (process.fatal_or_stop_signals() & ~first->signals.blocked.load() & signal_set(signal)) {
-    alert_all_takers(process, signal_set(signal));
-  } else if (accepted_signals(*first) & signal_set(signal)) {
-    alert_for_signal(*first);
-  } else {
-    pass_on_signals(process, signal_set(signal));
+  if (stops_or_ends(effect)) {
+    offer_to_all(process, signal);
+  } else if (!offer(*first, signal)) {
+    offer_to_any(process, signal);
   }
   process.signals.arrivals.wake_all();
   return true;
 }
 
 Result<bool> route(Task& task, int signal, auto enqueue) {
-  apply_job_control(task.process(), signal);
-  if (is_dropped(task, signal) || !TRY(enqueue(task.signals.queue, task))) return false;
-
-  if (accepted_signals(task) & signal_set(signal)) alert_for_signal(task);
+  if (effect_now(task, signal) == SignalEffect::kNone ||
+      !TRY(enqueue(task.signals.queue.of(signal), task)))
+    return false;
+  offer(task, signal);
   task.process().signals.arrivals.wake_all();
   return true;
 }
 
+Process& process_of(Process& process) { return process; }
+Process& process_of(Task& task) { return task.process(); }
+
 Result<bool> route(auto& target, const siginfo_t& info) {
-  return route(target, info.si_signo, [&](SignalQueue& queue, Task& receiver) {
+  int signal = info.si_signo;
+  apply_job_control(process_of(target), signal);
+  if (target.signals.queue.of(signal).would_merge(signal)) return false;
+  return route(target, signal, [&](SignalQueue& queue, Task& receiver) {
     return queue.add(info, *receiver.credentials().account,
                      receiver.process().limit(RLIMIT_SIGPENDING));
   });
 }
 
 bool route(auto& target, QueuedSignal& entry) {
+  apply_job_control(process_of(target), entry.signal());
   return *route(target, entry.signal(),
                 [&](SignalQueue& queue, Task&) { return Result<bool>(queue.borrow(entry)); });
+}
+
+// A real-time signal counts against a limit, and those of job control act on the whole process.
+bool may_skip_the_queue(const Task& task, int signal) {
+  return signal > 0 && signal < SIGRTMIN &&
+         !(signal_set(signal) &
+           (task.signals.blocked.load(relaxed) | kStopsByDefault | signal_set(SIGCONT)));
+}
+
+bool keep_in_hand(Task& task, int signal, int code) {
+  SignalEffect effect = task.process().effect_of(signal);
+  if (effect != SignalEffect::kHandler) return effect == SignalEffect::kNone;
+  u64 sender = u64{task.credentials().user.real} << 32 | task.process().pid();
+  task.signals.in_hand = {signal, code, sender};
+  request_attention();
+  return true;
 }
 
 const Hook on_raise(raise_hooks, [](Task& task, int signal) { send_signal(task, signal); });
@@ -112,18 +128,28 @@ void send_signal(Task& task, int signal) {
   static_cast<void>(post_signal(task, blank_signal(signal, SI_KERNEL)));
 }
 
+bool signal_own_process(Task& task, int signal) {
+  if (!may_skip_the_queue(task, signal)) return false;
+  // As on Linux, the first thread has the first claim.
+  const Task* first = task.process().id.task.load(acquire);  // pairs with publish_process()
+  if (first && first != &task && (!first->signals.blocks(signal) || first->signals.awaits(signal)))
+    return false;
+  return keep_in_hand(task, signal, SI_USER);
+}
+
+bool signal_own_thread(Task& task, int signal) {
+  return may_skip_the_queue(task, signal) && keep_in_hand(task, signal, SI_TKILL);
+}
+
 [[gnu::noinline]] void force_signal(Task& task, int signal, int code, u64 address) {
   request_attention();
-  SignalSet handled = task.process().signals.actions.caught() & ~task.signals.blocked.load(relaxed);
-  if (!(handled & signal_set(signal))) {
-    log_info("%s[%d]: signal %d at address %lx, rip %lx, rsp %lx", task.name.data(), task.tid,
-             signal, address, task.frame().rip, task.frame().rsp);
-    task.signals.fatal_fault = signal;
+  if (effect_now(task, signal) == SignalEffect::kHandler) {
+    task.signals.in_hand = {signal, code, address};
     return;
   }
-  siginfo_t info = blank_signal(signal, code);
-  info.si_addr = reinterpret_cast<void*>(address);
-  static_cast<void>(task.signals.queue.add(info, *task.credentials().account, RLIM64_INFINITY));
+  log_info("%s[%d]: signal %d at address %lx, rip %lx, rsp %lx", task.name.data(), task.tid, signal,
+           address, task.frame().rip, task.frame().rsp);
+  task.signals.fatal_fault = signal;
 }
 
 void send_signal_to_group(int group, int signal) {
@@ -134,15 +160,18 @@ void send_signal_to_group(int group, int signal) {
   });
 }
 
-void pass_on_signals(Process& process, SignalSet signals) {
-  signals &= process.signals.queue.pending();
-  if (signals) alert_takers(process, signals);
+[[gnu::noinline]] void pass_on_signals(Process& process, SignalSet signals) {
+  for (unsigned bit : SetBits(process.signals.queue.pending(signals)))
+    offer_to_any(process, static_cast<int>(bit) + 1);
 }
 
 [[gnu::noinline]] void discard_signals(Process& process, SignalSet signals) {
-  process.signals.queue.discard(signals);
-  process.for_each_thread([&](Task& thread) { thread.signals.queue.discard(signals); });
-  if (process.signals.timers.load(relaxed)) process.signals.ignored_from_timers.fetch_or(signals);
+  SignalSet from_timers = process.signals.queue.discard(signals);
+  find_thread(process, [&](Task& thread) {
+    from_timers |= thread.signals.queue.discard(signals);
+    return false;
+  });
+  if (from_timers) process.signals.ignored_from_timers.fetch_or(from_timers);
 }
 
 [[gnu::noinline]] void resume_timers(Process& process, SignalSet signals) {
@@ -153,26 +182,45 @@ void pass_on_signals(Process& process, SignalSet signals) {
   if (ProcessTimers* timers = ProcessTimers::find(process)) timers->resume(signals);
 }
 
-std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted) {
-  ProcessSignals& shared = task.process().signals;
-  SignalQueue& queue = task.signals.queue.pending() & wanted ? task.signals.queue : shared.queue;
-  std::optional<siginfo_t> info = queue.take(wanted);
-  if (info && (info->si_code == SI_TIMER || info->si_signo == SIGALRM)) {
-    if (ProcessTimers* timers = ProcessTimers::find(task.process())) timers->note_delivery(*info);
+bool take_signal(Task& task, SignalSet wanted, siginfo_t& info) {
+  if (!task.signals.queue.take(wanted, info) && !task.process().signals.queue.take(wanted, info))
+    return false;
+  if (info.si_code == SI_TIMER || info.si_signo == SIGALRM) {
+    if (ProcessTimers* timers = ProcessTimers::find(task.process())) timers->note_delivery(info);
   }
-  return info;
+  return true;
+}
+
+void take_signal_in_hand(Task& task, siginfo_t& info) {
+  SignalInHand& held = task.signals.in_hand;
+  info = blank_signal(std::exchange(held.signal, 0), held.code);
+  info.si_addr = reinterpret_cast<void*>(held.origin);
+}
+
+bool review_offers(Task& task) {
+  TaskSignals& signals = task.signals;
+  SignalSet ready =
+      pending_signals(task, signals.offered.exchange(0) & ~signals.blocked.load(relaxed));
+  if (ready) signals.offered.fetch_or(ready);
+  return ready;
 }
 
 void set_signal_mask(Task& task, u64 mask) {
+  TaskSignals& signals = task.signals;
   mask &= ~kUnblockable;
-  SignalSet old = task.signals.blocked.load(relaxed);
+  SignalSet old = signals.blocked.load(relaxed);
   if (mask == old) return;
-  task.signals.blocked.store(mask);
-  if (task.process().signals.ignored_from_timers.load() & mask) [[unlikely]]
-    resume_timers(task.process(), mask & ~old);
-  if (SignalSet pending = pending_signals(task)) [[unlikely]] {
-    pass_on_signals(task.process(), mask & ~old);
-    if (pending & ~mask) request_attention();
+  signals.store_mask(mask);
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with offer()
+  if (SignalSet blocked = mask & ~old) {
+    if (task.process().signals.ignored_from_timers.load() & blocked) [[unlikely]]
+      resume_timers(task.process(), blocked);
+    if (SignalSet refused = signals.offered.load() & blocked) [[unlikely]]
+      pass_on_signals(task.process(), refused);
+  }
+  if (SignalSet ready = old & ~mask ? pending_signals(task, old & ~mask) : 0) [[unlikely]] {
+    signals.offered.fetch_or(ready);
+    request_attention();
   }
 }
 
@@ -184,6 +232,5 @@ void use_mask_for_this_call(Task& task, u64 mask) {
 }
 
 bool blocks_or_ignores(const Task& task, int signal) {
-  return (task.signals.blocked.load() | task.process().signals.actions.ignored()) &
-         signal_set(signal);
+  return task.signals.blocks(signal) || task.process().signals.actions.handler(signal) == SIG_IGN;
 }

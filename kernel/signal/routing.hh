@@ -1,14 +1,24 @@
 // How a signal gets from its sender to a thread.
 //
-// A sender queues the signal, and then alerts one thread that does not block it. A thread that
-// blocks a signal, or ends, stores its mask and then passes on whatever is pending. Both orders are
-// sequentially consistent, so no signal is left with nobody alerted.
+// A sender queues the signal, and then offers it to one thread that does not block it. A thread
+// looks only for the signals that it has been offered, and for those that it has just unblocked.
+// One that blocks a signal, or ends, stores its mask and then passes on what it was offered. Each
+// side has a fence between its store and its loads, so no signal is left with nobody to take it.
 //
 // Lock order: ProcessTimers, a core's timer heap, MembershipFreeze, job_lock, Process::threads,
 // a SignalQueue.
 #pragma once
 
 #include "kernel/signal/signal.hh"
+
+// Returns whether test(Task&) holds for some thread.
+bool find_thread(Process& process, auto test) {
+  auto threads = process.threads.lock();
+  for (ThreadLink& thread : threads->live) {
+    if (test(static_cast<Task&>(thread))) return true;
+  }
+  return false;
+}
 
 // These two return false if the signal was ignored, or merged with a pending one. EAGAIN if a
 // real-time signal would exceed RLIMIT_SIGPENDING.
@@ -18,10 +28,19 @@ Result<bool> post_signal(Task& task, const siginfo_t& info);
 bool post_signal(Process& process, QueuedSignal& entry);
 bool post_signal(Task& task, QueuedSignal& entry);
 
-// Removes one of `wanted`, the task's own first.
-std::optional<siginfo_t> take_signal(Task& task, SignalSet wanted);
+// For kill and tkill, when they name the caller's process or the caller. If the caller would take
+// the signal at once, these leave it in its hand and touch no queue. Otherwise they return false.
+bool signal_own_process(Task& task, int signal);
+bool signal_own_thread(Task& task, int signal);
 
-// Alerts other threads to those of `signals` that are pending for the process.
+// Removes one of `wanted`, the task's own first. Returns false if there is none.
+bool take_signal(Task& task, SignalSet wanted, siginfo_t& info);
+// The task has one in its hand.
+void take_signal_in_hand(Task& task, siginfo_t& info);
+// Forgets the offers that no longer stand. Returns whether any does.
+bool review_offers(Task& task);
+
+// Offers to other threads those of `signals` that are pending for the process.
 void pass_on_signals(Process& process, SignalSet signals);
 // From the process's queue and from every thread's.
 void discard_signals(Process& process, SignalSet signals);

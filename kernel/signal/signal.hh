@@ -43,6 +43,7 @@ void inherit_signals(Task& child, const Task& parent, bool keep_alternate_stack)
 // The task is alone in its process, and need not be the caller: spawn uses this on its child.
 void reset_signals_for_exec(Task& task);
 void set_signal_mask(Task& task, u64 mask);
+// For spawn's child, which is about to lose its handlers too.
 void restore_default_actions(Process& process, u64 signals);
 // Makes a thread call exit_thread() soon, even if it is stopped. May be called under `threads`.
 void order_thread_to_exit(Task& task);

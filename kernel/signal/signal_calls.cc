@@ -17,7 +17,7 @@ Result<sigaction> change_action(Process& process, int signal, sigaction action) 
   action.sa_mask &= ~kUnblockable;
   if (is_handler(action)) declare_interest(process, set);
   sigaction old = TRY(process.signals.actions.exchange(signal, action));
-  if (process.signals.actions.without_effect() & set) {
+  if (effect_of(signal, action.sa_handler) == SignalEffect::kNone) {
     discard_signals(process, set);
   } else if (process.signals.timers.load(relaxed)) {
     resume_timers(process, set);
@@ -30,15 +30,24 @@ Result<long> await_handler() {
   return Error(ERESTARTNOHAND);
 }
 
-Result<siginfo_t> await_signal(Task& task, SignalSet wanted, Nanoseconds deadline) {
+// Senders then wake the task for these signals, although it blocks them.
+void set_awaited(Task& task, SignalSet signals, bool awaits) {
+  task.signals.masks.for_each(signals,
+                              [&](MaskLane& lane) { lane.awaited.store(awaits ? signals : 0); });
+}
+
+Result<> await_signal(Task& task, SignalSet wanted, Nanoseconds duration, siginfo_t& info) {
   declare_interest(task.process(), wanted);
-  task.signals.awaited.store(wanted);
-  std::optional<siginfo_t> info;
-  auto take = [&] { return (info = take_signal(task, wanted)).has_value(); };
+  auto take = [&] { return take_signal(task, wanted, info); };
+  if (take()) return {};
+  if (duration == 0) return Error(EAGAIN);
+
+  Nanoseconds deadline = duration == kForever ? kForever : later_by(monotonic_now(), duration);
+  set_awaited(task, wanted, true);
   Result<> waited = sleep_for_condition(take, deadline, Interrupt::kAnySignal);
-  task.signals.awaited.store(0);
+  set_awaited(task, wanted, false);
   pass_on_signals(task.process(), wanted);
-  if (info) return *info;
+  if (waited) return {};
   return Error(waited.error() == ETIMEDOUT ? EAGAIN : EINTR);
 }
 
@@ -79,7 +88,7 @@ SYSCALL(rt_sigpending, UserOut<u8> set, size_t size) {
   if (size > sizeof(SignalSet)) return Error(EINVAL);
   SignalSet blocked = task.signals.blocked.load(relaxed);
   declare_interest(task.process(), blocked);
-  SignalSet pending = pending_signals(task) & blocked;
+  SignalSet pending = pending_signals(task, blocked);
   return zero_or_error(set.write(reinterpret_cast<u8*>(&pending), size));
 }
 
@@ -101,9 +110,9 @@ SYSCALL(rt_sigsuspend, UserIn<SignalSet> mask, size_t size) {
 [[gnu::flatten]] SYSCALL(rt_sigtimedwait, UserIn<SignalSet> set, UserOut<siginfo_t> out,
                          UserIn<timespec> timeout, size_t size) {
   SignalSet wanted = TRY(load_signal_set(set, size));
-  Nanoseconds deadline = kForever;
-  if (timeout) deadline = later_by(monotonic_now(), TRY(to_nanoseconds(TRY(timeout.load()))));
-  siginfo_t info = TRY(await_signal(task, wanted, deadline));
+  Nanoseconds duration = timeout ? TRY(to_nanoseconds(TRY(timeout.load()))) : kForever;
+  siginfo_t info;
+  TRY(await_signal(task, wanted, duration, info));
   TRY(out.store_unless_null(info));
   return info.si_signo;
 }

@@ -99,7 +99,7 @@ bool SignalTimer::send() {
   } else if (!send() && awaits_delivery_ && interval_) {
     // Whoever has just caught or blocked the signal sees this, or else the second try succeeds.
     process_.signals.ignored_from_timers.fetch_or(signal_set(signal_));
-    if (entry_ || !(process_.signals.queue.pending() & signal_set(signal_))) send();
+    if (entry_ || !process_.signals.queue.pending(signal_set(signal_))) send();
   }
 }
 

@@ -77,14 +77,14 @@ class SignalFile final : public File, public SlabAllocated<SignalFile> {
     declare_interest(task.process(), signals_);
     Ref<File> held;
     while (to.remaining() >= sizeof(signalfd_siginfo)) {
-      if (std::optional<siginfo_t> info = take_signal(task, signals_)) {
-        signalfd_siginfo record = to_record(*info);
+      if (siginfo_t info; take_signal(task, signals_, info)) {
+        signalfd_siginfo record = to_record(info);
         if (!to.put(&record, sizeof record)) return to.done_or(EFAULT);
         continue;
       }
       if (to.done() || !may_wait(to)) return to.done_or(EAGAIN);
       if (!held) held = TRY(hold());
-      TRY(task.process().signals.arrivals.wait([&] { return pending_signals(task) & signals_; }));
+      TRY(task.process().signals.arrivals.wait([&] { return pending_signals(task, signals_); }));
     }
     return to.done();
   }
@@ -96,7 +96,7 @@ class SignalFile final : public File, public SlabAllocated<SignalFile> {
       poller->watch(pollers_);
       if (!relay_from(task.process())) return POLLERR;
     }
-    return pending_signals(task) & signals_ ? POLLIN | POLLRDNORM : 0;
+    return pending_signals(task, signals_) ? POLLIN | POLLRDNORM : 0;
   }
 
  private:

@@ -4,6 +4,7 @@
 //   guarded.lock()->count++;
 #pragma once
 
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/sync/spinlock.hh"
 
 template <class T>
@@ -23,6 +24,12 @@ class SeqGuarded {
   };
 
   [[gnu::always_inline]] Guard lock() { return Guard(*this); }
+  // For data that no other core can reach yet, or that no longer changes.
+  T& unshared() { return value_; }
+  void await_writer() const {
+    while (lock_.held()) relax();
+    std::atomic_thread_fence(acquire);  // pairs with releasing the lock
+  }
 
   // Returns look(const T&). That may see a change half made, and is then called again under the
   // lock. So whatever the data points to is freed by retiring.

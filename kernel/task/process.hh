@@ -87,12 +87,9 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   bool is_zombie() const { return zombie.load(acquire); }  // pairs with make_zombie()
 
   // Init gets only the signals that it catches.
-  SignalSet ignored_signals() const {
-    return pid() == 1 ? ~signals.actions.caught() : signals.actions.without_effect();
-  }
-  // Those that are neither caught nor ignored.
-  SignalSet fatal_or_stop_signals() const {
-    return ~(signals.actions.caught() | ignored_signals());
+  SignalEffect effect_of(int signal) const {
+    SignalEffect effect = ::effect_of(signal, signals.actions.handler(signal));
+    return stops_or_ends(effect) && pid() == 1 ? SignalEffect::kNone : effect;
   }
 
   // Calls visit(Task&) for each thread, under the `threads` lock. Defined in task.hh.

@@ -1,29 +1,61 @@
-// Readers take no lock: they try again if `version_` moved. A table that fork has shared is frozen
-// for good, and the next change copies it. So only the first fork after a change writes the parent.
-#include "kernel/task/signal_state.hh"
+// A table that fork has shared is frozen for good, and the next change copies it. So only the first
+// fork after a change writes the parent.
+#include "kernel/task/signal_actions.hh"
+
+#include "kernel/mem/slab.hh"
+#include "kernel/sync/refcache.hh"
+#include "kernel/sync/seqlock.hh"
 
 class SignalActions::Table final : public Refcounted, public SlabAllocated<Table> {
  public:
-  explicit Table(const Table* original) : Refcounted(Mode::kScalable) {
-    if (original) {
-      entries = original->entries;
-    } else {
-      entries = {};
-    }
+  explicit Table(SignalSet ignored) : Refcounted(Mode::kScalable) {
+    for (unsigned bit : SetBits(ignored))
+      entry(static_cast<int>(bit) + 1).unshared().sa_handler = SIG_IGN;
+  }
+  // The original is frozen.
+  explicit Table(Table& original) : Refcounted(Mode::kScalable) {
+    for (size_t i = 0; i < entries_.size(); i++)
+      entries_[i].unshared() = original.entries_[i].unshared();
   }
 
-  std::atomic<bool> frozen = false;
-  std::array<sigaction, kLastSignal> entries;
-};
+  SeqGuarded<sigaction>& entry(int signal) { return entries_[kPlaces[signal]]; }
+  // One word is never half changed.
+  __sighandler_t handler(int signal) {
+    return std::atomic_ref(entry(signal).unshared().sa_handler).load();
+  }
+  SignalSet select(auto by_handler) {
+    SignalSet signals = 0;
+    for (int signal = kLastSignal; signal > 0; signal--)
+      signals = signals << 1 | SignalSet{by_handler(handler(signal))};
+    return signals;
+  }
 
-// Makes readers wait, and try again. The caller holds the lock.
-class SignalActions::Change : Pinned {
- public:
-  explicit Change(SignalActions& actions) : version_(actions.version_) { version_.fetch_add(1); }
-  ~Change() { version_.store(version_.load(relaxed) + 1, release); }
+  // A writer asks this with its entry locked. Pairs with freeze().
+  bool is_open() const { return state_.load() == State::kOpen; }
+  bool is_frozen() const { return state_.load(acquire) == State::kFrozen; }
+  void freeze() {
+    if (!is_open()) return;
+    state_.store(State::kFreezing);
+    for (Entry& each : entries_) each.await_writer();
+    state_.store(State::kFrozen, release);  // pairs with is_frozen()
+  }
 
  private:
-  std::atomic<u32>& version_;
+  enum class State : u8 { kOpen, kFreezing, kFrozen };
+  struct alignas(kCacheLine) Entry : SeqGuarded<sigaction> {};
+
+  // SIGKILL and SIGSTOP, which never change, share an entry. That makes the table fit in a page.
+  static constexpr auto kPlaces = [] {
+    std::array<u8, kLastSignal + 1> places{};
+    u8 next = 1;
+    for (int signal = 1; signal <= kLastSignal; signal++) {
+      if (!(signal_set(signal) & kUnblockable)) places[signal] = next++;
+    }
+    return places;
+  }();
+
+  std::atomic<State> state_ = State::kOpen;
+  std::array<Entry, kLastSignal - 1> entries_;
 };
 
 namespace {
@@ -33,105 +65,92 @@ bool same(const sigaction& a, const sigaction& b) {
          a.sa_restorer == b.sa_restorer && a.sa_mask == b.sa_mask;
 }
 
-void assign(std::atomic<SignalSet>& set, SignalSet signals, bool present) {
-  SignalSet old = set.load(relaxed);
-  set.store(present ? old | signals : old & ~signals, relaxed);
-}
-
 }  // namespace
 
 SignalActions::~SignalActions() {
   if (Table* table = table_.load(relaxed)) table->unref();
 }
 
-void SignalActions::read_consistently(auto read) const {
-  for (;; relax()) {
-    u32 version = version_.load(acquire);  // pairs with the end of a Change
-    read();
-    std::atomic_thread_fence(acquire);  // pairs with the start of a Change
-    if (version % 2 == 0 && version_.load(relaxed) == version) return;
-  }
-}
-
-// The two sets overrule the table, so that going back to the default needs no memory.
-sigaction SignalActions::current(int signal) const {
-  const Table* table = table_.load(acquire);  // pairs with exchange()
-  sigaction action = table ? table->entries[signal - 1] : sigaction{};
-  if (!(caught() & signal_set(signal))) {
-    action.sa_handler = ignored() & signal_set(signal) ? SIG_IGN : SIG_DFL;
-  }
-  return action;
-}
-
+// Each acquire of table_ pairs with make_own_table() or reset_for_exec().
 sigaction SignalActions::get(int signal) const {
-  sigaction action;
-  read_consistently([&] { action = current(signal); });
-  return action;
+  Table* table = table_.load(acquire);
+  if (!table) return {.sa_handler = handler_without_table(signal)};
+  return table->entry(signal).read([](const sigaction& action) { return action; });
+}
+
+__sighandler_t SignalActions::handler(int signal) const {
+  Table* table = table_.load(acquire);
+  return table ? table->handler(signal) : handler_without_table(signal);
+}
+
+SignalSet SignalActions::caught() const {
+  Table* table = table_.load(acquire);
+  return table ? table->select([](__sighandler_t handler) { return is_handler({handler}); }) : 0;
+}
+
+SignalSet SignalActions::ignored() const {
+  Table* table = table_.load(acquire);
+  return table ? table->select([](__sighandler_t handler) { return handler == SIG_IGN; })
+               : ignored_without_table_.load(relaxed);
+}
+
+[[gnu::noinline]] Result<> SignalActions::make_own_table() {
+  Holding holding(lock_);
+  Table* shared = table_.load(relaxed);
+  if (shared && shared->is_open()) return {};
+  Table* own = shared ? new Table(*shared) : new Table(ignored_without_table_.load(relaxed));
+  table_.store(TRY(or_no_memory(own)), release);
+  if (shared) shared->unref();
+  return {};
+}
+
+// Applies change(sigaction&), and returns the old action.
+Result<sigaction> SignalActions::update(int signal, auto change) {
+  for (;;) {
+    if (Table* table = table_.load(acquire); table && table->is_open()) {
+      auto action = table->entry(signal).lock();
+      if (table->is_open()) {
+        sigaction old = *action;
+        change(*action);
+        return old;
+      }
+    }
+    TRY(make_own_table());
+  }
 }
 
 Result<sigaction> SignalActions::exchange(int signal, const sigaction& action) {
   if (same(get(signal), action)) return action;
-
-  Holding holding(lock_);
-  sigaction old = current(signal);
-  Table* table = table_.load(relaxed);
-  Ref<Table> replaced;
-  if (!table || table->frozen.load(relaxed)) {
-    Table* copy = TRY(or_no_memory(new Table(table)));
-    replaced = Ref<Table>::adopt(std::exchange(table, copy));
-  }
-
-  Change change(*this);
-  table->entries[signal - 1] = action;
-  table_.store(table, release);
-  assign(ignored_, signal_set(signal), action.sa_handler == SIG_IGN);
-  assign(caught_, signal_set(signal), is_handler(action));
-  return old;
+  return update(signal, [&](sigaction& current) { current = action; });
 }
 
-sigaction SignalActions::use(int signal) {
-  sigaction action = get(signal);
-  if (!(action.sa_flags & SA_RESETHAND)) return action;
-
-  Holding holding(lock_);
-  action = current(signal);
-  if (action.sa_flags & SA_RESETHAND) {
-    Change change(*this);
-    assign(caught_, signal_set(signal), false);
-  }
-  return action;
-}
-
-void SignalActions::restore_defaults(SignalSet signals) {
-  Holding holding(lock_);
-  Change change(*this);
-  assign(caught_, signals, false);
-  assign(ignored_, signals, false);
+Result<sigaction> SignalActions::use(int signal) {
+  auto is_used_once = [](const sigaction& action) {
+    return action.sa_flags & SA_RESETHAND && is_handler(action);
+  };
+  if (sigaction action = get(signal); !is_used_once(action)) [[likely]]
+    return action;
+  return update(signal, [&](sigaction& action) {
+    if (is_used_once(action)) action.sa_handler = SIG_DFL;
+  });
 }
 
 void SignalActions::inherit(const SignalActions& parent) {
-  Table* table = nullptr;
-  bool shareable = false;
-  auto read = [&] {
-    caught_.store(parent.caught(), relaxed);
-    ignored_.store(parent.ignored(), relaxed);
-    table = parent.table_.load(acquire);  // pairs with exchange()
-    shareable = !table || table->frozen.load(relaxed);
-  };
-  parent.read_consistently(read);
-  if (!shareable) {
+  Table* table = parent.table_.load(acquire);
+  if (table && !table->is_frozen()) {
     Holding holding(parent.lock_);
-    read();
-    table->frozen.store(true, relaxed);
+    table = parent.table_.load(relaxed);
+    table->freeze();
   }
   if (table) table->ref();
+  ignored_without_table_.store(parent.ignored_without_table_.load(relaxed), relaxed);
   table_.store(table, release);
 }
 
-void SignalActions::reset_for_exec() {
-  caught_.store(0, relaxed);
+void SignalActions::reset_for_exec(SignalSet to_default) {
+  ignored_without_table_.store(ignored() & ~to_default, relaxed);
   if (Table* table = table_.load(relaxed)) {
-    table_.store(nullptr, relaxed);
+    table_.store(nullptr, release);
     table->unref();
   }
 }

@@ -1,10 +1,4 @@
-#include "kernel/task/signal_state.hh"
-
-namespace {
-
-constexpr SignalSet kFaults = signal_set(SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGSYS);
-
-}  // namespace
+#include "kernel/task/signal_queue.hh"
 
 QueuedSignal* QueuedSignal::create(const siginfo_t& info, UserAccount& user, u64 limit) {
   SignalCharge charge(user);
@@ -35,7 +29,7 @@ QueuedSignal* SignalQueue::pop(int signal) {
     next->later_.take_all_from(entry->later_);
     oldest_.push_front(next);
   } else {
-    clear(signal_set(signal));
+    pending_.store(pending() & ~signal_set(signal));  // pairs with would_merge()
   }
   return entry;
 }
@@ -64,36 +58,37 @@ bool SignalQueue::borrow(QueuedSignal& entry) {
   return true;
 }
 
-std::optional<siginfo_t> SignalQueue::take(SignalSet wanted) {
-  if (!(pending() & wanted)) return std::nullopt;
+bool SignalQueue::take(int signal, siginfo_t& info) {
   Holding holding(lock_);
-  SignalSet ready = pending() & wanted;
-  if (!ready) return std::nullopt;
-  int signal = std::countr_zero(ready & kFaults ? ready & kFaults : ready) + 1;
-
+  if (!(pending() & signal_set(signal))) return false;
   QueuedSignal* entry = pop(signal);
-  if (!entry) return blank_signal(signal, SI_USER);
-  AtExit then([&] { entry->drop(); });
-  return entry->info_;
+  info = entry ? entry->info_ : blank_signal(signal, SI_USER);
+  if (entry) entry->drop();
+  return true;
 }
 
-void SignalQueue::erase_all(SignalSet signals) {
-  for (unsigned bit : SetBits(pending() & signals)) {
-    while (QueuedSignal* entry = pop(static_cast<int>(bit) + 1)) entry->drop();
+SignalSet SignalQueue::erase_all(SignalSet signals) {
+  signals &= pending();
+  SignalSet from_timers = signals & signal_set(SIGALRM);
+  for (unsigned bit : SetBits(signals)) {
+    while (QueuedSignal* entry = pop(static_cast<int>(bit) + 1)) {
+      if (entry->info_.si_code == SI_TIMER) from_timers |= signal_set(entry->signal());
+      entry->drop();
+    }
   }
+  return from_timers;
 }
 
-void SignalQueue::discard(SignalSet signals) {
-  if (!(pending() & signals)) return;
+SignalSet SignalQueue::discard(SignalSet signals) {
   Holding holding(lock_);
-  erase_all(signals);
+  return erase_all(signals);
 }
 
 void SignalQueue::discard_timer_signals() {
   Holding holding(lock_);
   QueuedSignal::Chain all;
   while (QueuedSignal* first = oldest_.pop_front()) {
-    clear(signal_set(first->signal()));
+    pending_.fetch_and(~signal_set(first->signal()));
     all.push_back(first);
     all.take_all_from(first->later_);
   }
@@ -110,5 +105,5 @@ void SignalQueue::discard_timer_signals() {
 void SignalQueue::close() {
   Holding holding(lock_);
   closed_ = true;
-  erase_all(kAllSignals);
+  if (pending()) erase_all(kAllSignals);
 }

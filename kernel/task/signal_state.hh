@@ -1,141 +1,22 @@
 // The parts of a process and of a task that belong to signals and interval timers.
 //
-// There is no lock over all of a process's signals. Each queue has its own, the actions have one
-// for writers, and masks are atomic words. So a thread that changes its mask, or forks, or is sent
-// a signal of its own, writes nothing that its siblings read.
+// There is no lock over all of a process's signals, and no word that stands for them all. A sender
+// touches its signal's action, and its signal's lane in the receivers. So does a thread that
+// blocks, unblocks or takes that signal.
 #pragma once
 
 #include <linux/signal.h>
 
-#include "kernel/cred/user_account.hh"
-#include "kernel/lib/string.hh"
 #include "kernel/sched/wait_queue.hh"
+#include "kernel/task/signal_actions.hh"
+#include "kernel/task/signal_queue.hh"
 #include "kernel/time/timer.hh"
 
 class Task;
 
-// Bit n - 1 stands for signal n.
-using SignalSet = u64;
-inline constexpr int kLastSignal = 64;
-
-constexpr bool is_signal(int number) { return number >= 1 && number <= kLastSignal; }
-constexpr SignalSet signal_set(std::same_as<int> auto... signals) {
-  return ((SignalSet{1} << (signals - 1)) | ...);
-}
-
-inline constexpr SignalSet kAllSignals = ~SignalSet{0};
-inline constexpr SignalSet kUnblockable = signal_set(SIGKILL, SIGSTOP);
-inline constexpr SignalSet kStopsByDefault = signal_set(SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU);
-inline constexpr SignalSet kIgnoredByDefault = signal_set(SIGCHLD, SIGCONT, SIGURG, SIGWINCH);
-
-// Programs see every byte of a siginfo_t, so each starts from this.
-inline siginfo_t blank_signal(int signal, int code) {
-  siginfo_t info;
-  zero_bytes(&info, sizeof info);
-  info.si_signo = signal;
-  info.si_code = code;
-  return info;
-}
-
-// The details of a pending signal. A POSIX timer has one of its own, which it lends to a queue.
-class QueuedSignal : Pinned, public SlabAllocated<QueuedSignal> {
- public:
-  // Null if the user has `limit` of them already, or if memory is out.
-  static QueuedSignal* create(const siginfo_t& info, UserAccount& user, u64 limit);
-  // The queue and the timer each call this when they have finished with it.
-  void drop();
-
-  int signal() const { return info_.si_signo; }
-  bool is_lent() const { return holders_.load(acquire) > 1; }  // pairs with drop()
-
- private:
-  friend class SignalQueue;
-  QueuedSignal(const siginfo_t& info, SignalCharge charge)
-      : info_(info), charge_(std::move(charge)) {}
-
-  siginfo_t info_;
-  SignalCharge charge_;
-  std::atomic<u8> holders_ = 1;
-  ListLink<QueuedSignal> link_;
-  using Chain = List<QueuedSignal, &QueuedSignal::link_>;
-  Chain later_;  // of the same number, if this is the oldest
-};
-
-// Signals that have been sent and not yet taken. A standard signal is pending at most once, and
-// real-time signals queue. Adding or taking one costs the same however many are queued.
-class SignalQueue : Pinned {
- public:
-  // Sequentially consistent, like a change of mask: of a sender and a thread that unblocks the
-  // signal, at least one sees the other.
-  SignalSet pending() const { return pending_.load(); }
-
-  // Returns false if the signal merged with one that was pending. EAGAIN if a real-time signal
-  // finds that the user has `limit` queued, or no memory.
-  Result<bool> add(const siginfo_t& info, UserAccount& user, u64 limit);
-  // For a timer's entry, which is in no queue. Returns false if this one is closed.
-  bool borrow(QueuedSignal& entry);
-  // Faults come first, and then the lowest number.
-  std::optional<siginfo_t> take(SignalSet wanted);
-  void discard(SignalSet signals);
-  void discard_timer_signals();
-  // Frees everything, and drops whatever is sent later.
-  void close();
-
- private:
-  QueuedSignal* oldest(int signal) const;
-  void push(QueuedSignal& entry);
-  QueuedSignal* pop(int signal);
-  void clear(SignalSet signals) { pending_.store(pending() & ~signals, relaxed); }
-  void erase_all(SignalSet signals);
-
-  std::atomic<SignalSet> pending_ = 0;
-  QueuedSignal::Chain oldest_;  // one for each pending signal, unless there was no room for it
-  SpinLock lock_;
-  bool closed_ = false;
-};
-
-// Timers on one thread's or process's processor time, in a heap for each way to measure that. The
-// lock of the process's ProcessTimers guards them.
+// Timers on one thread's or process's processor time, in a heap for each way to measure that. A
+// lock in the process's ProcessTimers guards them.
 using ProcessorTimers = std::array<TimerHeap, 3>;
-
-inline bool is_handler(const sigaction& action) {
-  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-}
-
-// What a process does with each signal. Two sets say which signals are caught and which ignored.
-// The details are in a table that fork shares, copy-on-write, and that exec drops.
-class SignalActions : Pinned {
- public:
-  ~SignalActions();
-
-  SignalSet caught() const { return caught_.load(); }
-  SignalSet ignored() const { return ignored_.load(); }
-  // Ignored on request or by default.
-  SignalSet without_effect() const { return ignored() | (kIgnoredByDefault & ~caught()); }
-
-  // Takes no lock.
-  sigaction get(int signal) const;
-  // Returns the old action.
-  Result<sigaction> exchange(int signal, const sigaction& action);
-  // The action for a signal that is being delivered. It applies SA_RESETHAND.
-  sigaction use(int signal);
-  void restore_defaults(SignalSet signals);
-
-  // No other thread is using this object during these two.
-  void inherit(const SignalActions& parent);
-  void reset_for_exec();
-
- private:
-  class Table;
-  class Change;
-  sigaction current(int signal) const;
-  void read_consistently(auto read) const;
-
-  std::atomic<SignalSet> caught_ = 0, ignored_ = 0;
-  std::atomic<Table*> table_ = nullptr;
-  std::atomic<u32> version_ = 0;  // odd during a change
-  mutable SpinLock lock_;
-};
 
 class alignas(kCacheLine) ProcessSignals {
  public:
@@ -150,7 +31,8 @@ class alignas(kCacheLine) ProcessSignals {
   std::atomic<u32> continuations = 0;  // how many SIGCONTs have been sent
   std::atomic<SignalSet> ignored_from_timers = 0;  // those timers wait until someone would notice
 
-  alignas(kCacheLine) SignalQueue queue;
+  PendingSignals queue;
+
   WaitQueue arrivals;  // of a signal for the process or any of its threads, for signalfd
   std::atomic<u32> acting_by_default = 0;  // threads that may be stopping or ending the process
 };
@@ -175,20 +57,48 @@ struct AlternateStack {
   Result<> change(const stack_t& wanted, u64 stack_pointer);
 };
 
-class alignas(kCacheLine) TaskSignals {
- public:
-  // Senders read these. Only the task changes its two sets.
+// A thread's mask, as senders see it. Only the thread changes the two sets, and they are right only
+// for this lane's signals.
+struct MaskLane {
   std::atomic<SignalSet> blocked = 0;
   std::atomic<SignalSet> awaited = 0;  // by sigtimedwait
+};
+
+// A signal that a thread has caused itself, and will handle before it runs the program again.
+struct SignalInHand {
+  int signal = 0;  // none if zero
+  int code = 0;
+  u64 origin = 0;  // a siginfo_t's first word of details: the sender, or the address of a fault
+};
+
+class alignas(kCacheLine) TaskSignals {
+ public:
+  // For any core.
+  bool blocks(int signal) const { return masks.of(signal).blocked.load() & signal_set(signal); }
+  bool awaits(int signal) const { return masks.of(signal).awaited.load() & signal_set(signal); }
+  // For the task itself. A sender may see the old mask until the task's next fence.
+  void store_mask(SignalSet mask) {
+    masks.for_each(blocked.load(relaxed) ^ mask,
+                   [&](MaskLane& lane) { lane.blocked.store(mask, relaxed); });
+    blocked.store(mask, relaxed);
+  }
+
+  SignalLanes<MaskLane> masks;
+  PendingSignals queue;
+
+  // Whoever writes these two alerts the task. The rest of their line is seldom used.
+  std::atomic<SignalSet> offered = 0;  // it looks for no other signals
   std::atomic<bool> must_exit = false;
   std::atomic<u8> parent_death_signal = 0;
-  SignalQueue queue;
-  SignalSet broadcast_during_fork = 0;  // the membership lock guards it
+  Restart restart;
 
   // The task's own.
-  int fatal_fault = 0;                  // a signal that it can neither handle nor survive
+  alignas(kCacheLine) std::atomic<SignalSet> blocked = 0;
   std::optional<SignalSet> usual_mask;  // while one call runs with another
+  SignalInHand in_hand;
+  int fatal_fault = 0;                  // a signal that it can neither handle nor survive
+  u32 timer_probes = 0;                 // how many IDs it has tried for new timers
+  SignalSet broadcast_during_fork = 0;  // the membership lock guards it
   AlternateStack alternate_stack;
-  Restart restart;
   ProcessorTimers processor_timers;
 };

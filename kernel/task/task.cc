@@ -7,13 +7,17 @@ void Task::load_address_space() { address_space ? space().activate() : AddressSp
 
 bool Task::has_signal(Interrupt by) const {
   if (signals.must_exit.load()) return true;
-  SignalSet ready = deliverable_signals(*this);
-  if (by == Interrupt::kFatalSignal)
-    return ready & process().fatal_or_stop_signals() & ~kStopsByDefault;
-  // A sender may queue an ignored signal just after it is unblocked, and that interrupts nothing.
-  // One that only this call's own mask lets in does, as on Linux.
-  if (ready) ready &= ~process().ignored_signals() | signals.usual_mask.value_or(0);
-  return ready || is_stopped(process());
+  for (unsigned bit : SetBits(deliverable_signals(*this))) {
+    int signal = static_cast<int>(bit) + 1;
+    SignalEffect effect = process().effect_of(signal);
+    if (effect == SignalEffect::kEnd) return true;
+    if (by == Interrupt::kFatalSignal) continue;
+    // A sender may queue an ignored signal just after it is unblocked, and that interrupts nothing.
+    // One that only this call's own mask lets in does, as on Linux.
+    if (effect != SignalEffect::kNone || signals.usual_mask.value_or(0) & signal_set(signal))
+      return true;
+  }
+  return by != Interrupt::kFatalSignal && is_stopped(process());
 }
 
 void Task::raise(int signal) { raise_hooks.call(*this, signal); }

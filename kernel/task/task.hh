@@ -121,11 +121,13 @@ inline Task* as_task(Thread* thread) {
 inline Task* running_task() { return as_task(running_thread.get()); }
 
 // Sent to the task or to its process.
-inline SignalSet pending_signals(const Task& task) {
-  return task.signals.queue.pending() | task.process().signals.queue.pending();
+inline SignalSet pending_signals(const Task& task, SignalSet among) {
+  SignalSet own = task.signals.queue.pending(among);
+  return own | task.process().signals.queue.pending(among & ~own);
 }
 inline SignalSet deliverable_signals(const Task& task) {
-  return pending_signals(task) & ~task.signals.blocked.load(relaxed);
+  SignalSet offered = task.signals.offered.load() & ~task.signals.blocked.load(relaxed);
+  return offered ? pending_signals(task, offered) : 0;
 }
 
 void Process::for_each_thread(auto visit) {

@@ -25,6 +25,68 @@ TEST(goes_to_a_thread_that_does_not_block_it) {
   EXPECT_EQ(receiver, id);
 }
 
+static void* signal_own_process(void* may_send) {
+  await_count(may_send, 1);
+  OK(kill(getpid(), SIGUSR1));
+  sleep_for_ever();
+}
+
+TEST(first_thread_comes_before_the_sender) {
+  atomic_int may_send = 0;
+  set_handler(SIGUSR1, note_receiver, 0);
+  start_thread(signal_own_process, &may_send);
+  may_send = 1; /* pthread_create blocks every signal for a while */
+  await_count(&receiver, 1);
+  EXPECT_EQ(receiver, gettid());
+}
+
+static void* receive_second_signal(void* id) {
+  unblock(SIGUSR2);
+  *(atomic_int*)id = gettid();
+  sleep_for_ever();
+}
+
+static void await_receiver(int signal) { await_count(&receiver, signal != 0); }
+
+/* Both arrive while the first thread takes them, and its handler for one blocks the other. */
+TEST(handler_passes_on_what_it_blocks) {
+  struct sigaction action = {.sa_handler = await_receiver, .sa_mask = *SIGNALS(SIGUSR2)};
+  OK(sigaction(SIGUSR1, &action, NULL));
+  set_handler(SIGUSR2, note_receiver, 0);
+  atomic_int id = 0;
+  block(SIGUSR1);
+  start_thread(receive_second_signal, &id);
+  await_count(&id, 1);
+  const pid_t parent = getpid();
+  CHILD(child) {
+    await_state(parent, 'S');
+    OK(kill(parent, SIGSTOP));
+    await_state(parent, 'T');
+    OK(syscall(SYS_tgkill, parent, parent, SIGUSR1));
+    OK(kill(parent, SIGUSR2));
+    OK(kill(parent, SIGCONT));
+  }
+  FAILS(sigsuspend(SIGNALS(0)), EINTR);
+  EXPECT_EQ(receiver, id);
+  EXPECT_EXIT(child, 0);
+}
+
+TEST(every_number_waits_while_blocked) {
+  for (int signal = 1; signal <= SIGRTMAX; signal++) {
+    if (signal == SIGKILL || signal == SIGSTOP || (signal > SIGSYS && signal < SIGRTMIN)) continue;
+    count_signal(signal, 0);
+    block(signal);
+    OK(kill(getpid(), signal));
+    OK(syscall(SYS_tkill, gettid(), signal));
+    EXPECT(is_pending(signal) && deliveries[signal] == 0);
+    unblock(signal);
+    OK(kill(getpid(), signal));
+    OK(syscall(SYS_tkill, gettid(), signal));
+    EXPECT_EQ(deliveries[signal], 4);
+    EXPECT(last_delivery.si_pid == getpid() && last_delivery.si_code == SI_TKILL);
+  }
+}
+
 enum { ROUNDS = 2000 };
 
 static void send_or_flip_mask(int index) {
@@ -101,6 +163,46 @@ TEST(actions_part_ways_after_fork) {
   count_signal(SIGUSR1, 0);
   PUT(changed.writer, "x");
   EXPECT_EXIT(child, 0);
+}
+
+/* The handler and the flags change together, and each thread has a signal of its own. */
+static void change_action_or_fork(int index) {
+  static atomic_bool finished;
+  struct sigaction action;
+  for (int round = 0; index == 0 ? round < 50 : !finished; round++) {
+    if (index != 0) {
+      set_handler(SIGRTMIN + index, round % 2 ? note_receiver : SIG_IGN, round % 2 * SA_RESTART);
+      OK(sigaction(SIGRTMIN + index, NULL, &action));
+      EXPECT_EQ(action.sa_handler == note_receiver, round % 2);
+      sched_yield();
+      continue;
+    }
+    IN_CHILD {
+      OK(sigaction(SIGRTMIN + 1, NULL, &action));
+      const struct sigaction inherited = action;
+      EXPECT_EQ(action.sa_handler == note_receiver, (action.sa_flags & SA_RESTART) != 0);
+      sched_yield();
+      OK(sigaction(SIGRTMIN + 1, NULL, &action));
+      EXPECT(action.sa_handler == inherited.sa_handler);
+    }
+  }
+  finished = true;
+}
+
+TEST(actions_change_during_forks) {
+  set_handler(SIGRTMIN + 1, SIG_IGN, 0);
+  run_threads(3, change_action_or_fork);
+}
+
+TEST(one_shot_handler_is_reset_only_where_it_ran) {
+  count_signal(SIGUSR1, SA_RESETHAND);
+  DIES_OF(SIGUSR1) {
+    OK(raise(SIGUSR1));
+    EXPECT_EQ(deliveries[SIGUSR1], 1);
+    OK(raise(SIGUSR1));
+  }
+  OK(raise(SIGUSR1));
+  EXPECT_EQ(deliveries[SIGUSR1], 1);
 }
 
 TEST(epoll_outlives_the_process_that_added_a_signalfd) {
