@@ -61,12 +61,12 @@ flock encode(const FileLock& lock) {
 }
 
 // The file is borrowed, and `held` gets a reference only if the call needs one. It may then sleep.
-[[gnu::always_inline]] inline Result<> set_lock(File& file, Ref<File>& held, const FileLock& lock,
-                                                bool may_wait) {
+[[gnu::noinline]] Result<> ask_for_lock(File& file, Ref<File>& held, const FileLock& lock,
+                                        bool may_wait) {
   LockSet* locks = find_set(file, lock);
   if (!locks && lock.type == F_UNLCK) return {};
   if (!locks) locks = TRY(make_set(file, lock));
-  Result<bool> changes = locks->would_change(lock);
+  Result<bool> changes = locks->may_change(lock);
   if (changes ? !*changes : !may_wait) return Error(changes.error());
 
   // An open file's lock must be in place before its last close.
@@ -78,6 +78,14 @@ flock encode(const FileLock& lock) {
   if (outcome.error() != EAGAIN || !may_wait) return outcome;
   if (!held) held = TRY(file.hold());
   return locks->set(lock);
+}
+
+// An open file's last close recalls its leases, so a lock under one cannot outlast it.
+[[gnu::always_inline]] inline Result<> set_lock(File& file, Ref<File>& held, const FileLock& lock,
+                                                bool may_wait) {
+  LockSet* locks = find_set(file, lock);
+  if (locks && locks->try_under_lease(lock)) return {};
+  return ask_for_lock(file, held, lock, may_wait);
 }
 
 // Closing any descriptor of a file drops the table's record locks on it.
@@ -141,5 +149,5 @@ REPEATABLE_SYSCALL(flock, int fd, int operation) {
   if (taken.error() != EAGAIN) return zero_or_error(taken);
   // A conversion that has to wait gives up the old lock, or two such would wait for each other.
   find_set(file, lock)->release_all(lock.owner);
-  return zero_or_error(operation & LOCK_NB ? taken : set_lock(file, held, lock, true));
+  return zero_or_error(operation & LOCK_NB ? taken : ask_for_lock(file, held, lock, true));
 }

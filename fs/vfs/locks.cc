@@ -4,7 +4,7 @@
 
 LockSet::~LockSet() {
   auto state = state_.lock();
-  while (Held* held = state->owners.any()) state->remove(held);
+  while (Held* held = state->owners.any()) state->remove(held), held->retire();
 }
 
 // Searching.
@@ -14,62 +14,74 @@ const LockSet::Held* LockSet::State::first_in_way(const FileLock& wanted) const 
   return first_in_way(wanted, [](const FileLock&) { return true; });
 }
 
-// An owner's locks are disjoint, so their ends are in the same order as their starts.
-LockSet::Held* LockSet::State::first_own(FileLock::Owner owner, u64 start, u64 end) const {
-  Held* held = owners.lower_bound(std::pair(owner, start + 1));
-  return held && held->owner == owner && held->start < end ? held : nullptr;
-}
-
-// Null unless there is just one lock, which the range's owner has, and the range covers it.
-LockSet::Held* LockSet::State::sole_lock_within(const FileLock& range) const {
-  Held* held = owners.any();
-  bool is_within =
-      held && held->owner == range.owner && held->start >= range.start && held->end <= range.end;
-  return is_within && owners.has_only(held) ? held : nullptr;
+LockSet::State::Obstacle LockSet::State::find_obstacle(const FileLock& wanted) const {
+  Obstacle found = {copy_of(first_in_way(wanted))};
+  int passed = 0;
+  leases.first_overlapping(wanted.start, wanted.end, [&](const Held& lease) {
+    if (!lease.excludes(wanted)) return false;
+    FileLock held = lease.in_use();
+    if (!held.excludes(wanted)) return !(found.is_sure = ++passed == 1);
+    if (!found.lock || held.start < found.lock->start) found.lock = held;
+    return true;
+  });
+  return found;
 }
 
 std::optional<FileLock> LockSet::find_conflict(const FileLock& wanted) {
-  return state_.read([&](const State& state) { return copy_of(state.first_in_way(wanted)); });
+  auto found = state_.read([&](const State& state) { return state.find_obstacle(wanted); });
+  if (found.is_sure) return found.lock;
+  auto state = state_.lock();
+  state->recall_leases(wanted);
+  return copy_of(state->first_in_way(wanted));
 }
 
 std::optional<FileLock> LockSet::find_own(const FileLock& range) {
-  return state_.read([&](const State& state) {
-    return copy_of(state.first_own(range.owner, range.start, range.end));
-  });
+  auto state = state_.lock();
+  state->recall_leases(range);
+  return copy_of(state->first_own(range.owner, range.start, range.end));
 }
 
-std::optional<FileLock> LockSet::next_after(FileLock::Owner owner, u64 end) {
-  return state_.read([&](const State& state) {
-    return copy_of(state.owners.lower_bound(std::pair(owner, end + 1)));
+std::optional<FileLock> LockSet::next_after(FileLock& place) {
+  using Found = std::optional<std::pair<FileLock, FileLock>>;
+  Found found = state_.read([&](const State& state) -> Found {
+    const Held* held = state.owners.lower_bound(std::pair(place.owner, place.end + 1));
+    if (!held) return {};
+    return {{*held, held->is_lease ? held->in_use() : FileLock(*held)}};
   });
+  if (!found) return {};
+  place = found->first;
+  return found->second;
 }
 
-[[gnu::flatten]] Result<bool> LockSet::would_change(const FileLock& wanted) {
+Result<bool> LockSet::may_change(const FileLock& wanted) {
   return state_.read([&](const State& state) -> Result<bool> {
     if (state.owners.empty()) return wanted.type != F_UNLCK;
-    if (wanted.type == F_UNLCK && state.sole_lock_within(wanted)) return true;
     const Held* own = state.first_own(wanted.owner, wanted.start, wanted.end);
     if (wanted.type == F_UNLCK) return own != nullptr;
-    if (state.first_in_way(wanted)) return Error(EAGAIN);
-    return !own || own->type != wanted.type || own->start > wanted.start || own->end < wanted.end;
+    if (state.find_obstacle(wanted).lock) return Error(EAGAIN);
+    return !own || own->is_lease || own->type != wanted.type || !own->covers(wanted);
   });
 }
 
 // Changing.
 
 void LockSet::State::add(Held* held) {
-  (held->type == F_WRLCK ? writers : readers).insert(held);
+  tree_for(*held).insert(held);
   owners.insert(held);
+  lease_count += held->is_lease;
 }
 
 void LockSet::State::remove(Held* held) {
-  (held->type == F_WRLCK ? writers : readers).remove(held);
+  tree_for(*held).remove(held);
   owners.remove(held);
-  held->retire();
+  lease_count -= held->is_lease;
 }
 
 // The owner's locks at either edge are merged with the new one, or else cut short.
-[[gnu::noinline]] Result<> LockSet::State::replace(FileLock wanted) {
+Result<> LockSet::State::replace(FileLock wanted) {
+  const Held* first = first_own(wanted.owner, 0, FileLock::kEndOfFile);
+  bool has_moved = first && first->is_lease;
+  recall_leases(wanted);
   if (first_in_way(wanted)) return Error(EAGAIN);
   std::array<Held*, 3> made{};
   size_t count = 0;
@@ -95,30 +107,24 @@ void LockSet::State::remove(Held* held) {
     for (Held* part : parts) delete part;
     return Error(ENOLCK);
   }
-  while (Held* old = first_own(wanted.owner, wanted.start, wanted.end)) remove(old);
-  for (Held* part : parts) add(part);
+  while (Held* old = first_own(wanted.owner, wanted.start, wanted.end)) remove(old), old->retire();
+  for (Held* part : parts) {
+    if (part == parts.back() && wanted.type != F_UNLCK) offer_lease(*part, has_moved);
+    add(part);
+  }
   return {};
 }
 
-// Most files have one lock at a time, which needs no search.
-[[gnu::flatten]] Result<> LockSet::try_set(const FileLock& wanted) {
+Result<> LockSet::try_set(const FileLock& wanted) {
   auto state = state_.lock();
-  if (wanted.type != F_UNLCK && state->owners.empty()) {
-    Held* first = new Held(wanted, state->tickets++);
-    if (!first) return Error(ENOLCK);
-    state->add(first);
-  } else if (Held* last = wanted.type == F_UNLCK ? state->sole_lock_within(wanted) : nullptr) {
-    state->remove(last);
-  } else {
-    TRY(state->replace(wanted));
-  }
+  TRY(state->replace(wanted));
   if (!state->waiters.empty()) state->wake_waiters(wanted.start, wanted.end);
   return {};
 }
 
 [[gnu::noinline]] void LockSet::release_all(FileLock::Owner owner) {
   FileLock everything = {.owner = owner};
-  if (find_own(everything)) static_cast<void>(try_set(everything));  // it needs no memory
+  if (*may_change(everything)) static_cast<void>(try_set(everything));  // it needs no memory
 }
 
 [[gnu::noinline]] void LockTable::release_all(const File* file) {
@@ -150,6 +156,7 @@ LockSet::Waiter* LockSet::State::next_to_proceed(Waiter& first) const {
 Result<> LockSet::set(const FileLock& wanted) {
   Waiter self(wanted, *this);
   if (auto state = state_.lock(); true) {
+    state->recall_leases(wanted);
     self.ticket = state->tickets++;
     state->waiters.insert(&self);
     state->waiting_owners.insert(&self);

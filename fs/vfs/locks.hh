@@ -4,36 +4,19 @@
 // nothing. Waiters that want the same lock form a queue, of which a change wakes at most one, and
 // only if it can proceed. That one wakes the next as it leaves.
 //
-// Lock order: the sleepers of deadlock.hh, then a LockSet.
+// A new lock comes with a lease, which stays in the trees when the lock is released. Its owner then
+// locks and unlocks by writing the lease's own line, until a call that the lease is in the way of
+// recalls it. Leases exclude each other as locks do. None is in a waiter's way, so a release under
+// one has nobody to wake, and none touches anything else of its owner's, so there is nothing to
+// merge.
+//
+// Lock order: the sleepers of deadlock.hh, a LockSet, a lease.
 #pragma once
 
-#include <linux/fcntl.h>
-
-#include "kernel/mem/slab.hh"
+#include "fs/vfs/file_lock.hh"
 #include "kernel/sched/wait_queue.hh"
-#include "kernel/sync/epoch.hh"
-#include "kernel/sync/rcu_tree.hh"
-#include "kernel/sync/seqlock.hh"
 
-class File;
 class Inode;
-
-struct FileLock {
-  // As on Linux, a record lock belongs to a table of descriptors. The other kinds belong to an open
-  // file.
-  enum class Kind : u8 { kRecord, kOpenFile, kFlock };
-  using Owner = u64;  // FdTable::id(), or owner_for() a file
-  static constexpr Owner kNobody = 0;
-  static constexpr u64 kEndOfFile = u64{1} << 63;
-
-  static Owner owner_for(const File& file) { return reinterpret_cast<Owner>(&file); }
-
-  Kind kind = Kind::kRecord;
-  u8 type = F_UNLCK;  // or F_RDLCK or F_WRLCK
-  int pid = -1;
-  Owner owner = kNobody;
-  u64 start = 0, end = kEndOfFile;
-};
 
 class alignas(kCacheLine) LockSet : Pinned {
  public:
@@ -43,8 +26,14 @@ class alignas(kCacheLine) LockSet : Pinned {
   std::optional<FileLock> find_conflict(const FileLock& wanted);
   // The first lock in the range that its owner has.
   std::optional<FileLock> find_own(const FileLock& range);
-  // Whether try_set() would change anything. EAGAIN if a lock is in the way.
-  Result<bool> would_change(const FileLock& wanted);
+  // Does what try_set() would, if a lease allows it.
+  bool try_under_lease(const FileLock& wanted) {
+    // The search may go wrong while the trees change, but the lease has the last word.
+    Held* own = state_.unchecked().first_own(wanted.owner, wanted.start, wanted.end);
+    return own && own->try_to_use(wanted);
+  }
+  // Whether try_set() might change anything. EAGAIN if a lock is in the way.
+  Result<bool> may_change(const FileLock& wanted);
   // Replaces whatever the owner had in the range. EAGAIN if a lock is in the way.
   Result<> try_set(const FileLock& wanted);
   // Waits instead, or fails with EDEADLK. The caller keeps the inode alive.
@@ -54,24 +43,15 @@ class alignas(kCacheLine) LockSet : Pinned {
   // Calls visit(const FileLock&) for each lock of these owners, with safe points. The caller keeps
   // the inode alive.
   void for_each(auto visit, FileLock::Owner first = 0, FileLock::Owner last = UINT64_MAX) {
-    for (auto lock = next_after(first, 0); lock && lock->owner <= last;
-         lock = next_after(lock->owner, lock->end)) {
-      visit(*lock);
-      yield_point();
+    for (FileLock place = {.owner = first, .end = 0};; yield_point()) {
+      std::optional<FileLock> lock = next_after(place);
+      if (!lock || lock->owner > last) return;
+      if (lock->type != F_UNLCK) visit(*lock);
     }
   }
 
  private:
-  // It never changes, so that it can be read without the set's lock.
-  struct Held final : Retirable, FileLock, SlabAllocated<Held> {
-    Held(const FileLock& lock, u64 ticket) : FileLock(lock), ticket(ticket) {}
-    std::pair<u64, u64> place_key() const { return {start, ticket}; }
-    std::pair<Owner, u64> owner_key() const { return {owner, end}; }
-
-    const u64 ticket;
-    IntervalLink<Held> by_place;
-    RcuTreeLink<Held> by_owner;
-  };
+  using Held = GrantedLock;
 
   struct Waiter : FileLock {
     Waiter(const FileLock& wanted, LockSet& locks) : FileLock(wanted), locks(locks) {}
@@ -93,7 +73,7 @@ class alignas(kCacheLine) LockSet : Pinned {
   struct State {
     using Places = RcuTree<Held, &Held::by_place, &Held::place_key>;
 
-    // Of the locks for which accept(const FileLock&) is true.
+    // Of the locks that are not under a lease, and for which accept(const FileLock&) is true.
     const Held* first_in_way(const FileLock& wanted, auto accept) const {
       auto counts = [&](const Held& held) { return held.owner != wanted.owner && accept(held); };
       const Held* writer = writers.first_overlapping(wanted.start, wanted.end, counts);
@@ -102,25 +82,48 @@ class alignas(kCacheLine) LockSet : Pinned {
       return !writer || (reader && reader->start < writer->start) ? reader : writer;
     }
     const Held* first_in_way(const FileLock& wanted) const;
-    Held* first_own(FileLock::Owner owner, u64 start, u64 end) const;
-    Held* sole_lock_within(const FileLock& range) const;
+    // The first lock in the way. It is not sure of there being none after passing several leases,
+    // among which a lock may have moved.
+    struct Obstacle {
+      std::optional<FileLock> lock;
+      bool is_sure = true;
+    };
+    Obstacle find_obstacle(const FileLock& wanted) const;
+    // An owner's locks and leases are disjoint, so their ends are in the order of their starts.
+    Held* first_own(FileLock::Owner owner, u64 start, u64 end) const {
+      Held* held = owners.lower_bound(std::pair(owner, start + 1));
+      return held && held->owner == owner && held->start < end ? held : nullptr;
+    }
+
     Result<> replace(FileLock wanted);
+    Places& tree_for(const Held& held) {
+      return held.is_lease ? leases : held.type == F_WRLCK ? writers : readers;
+    }
     void add(Held* held);
     void remove(Held* held);
+
+    // These are in leases.cc.
+    void offer_lease(Held& held, bool may_widen) const;
+    // Afterwards no lease excludes the lock, or touches its range and has its owner.
+    void recall_leases(const FileLock& wanted);
+    void recall(Held* lease, const FileLock& range);
+
     Waiter* next_to_proceed(Waiter& first) const;
     void wake_waiters(u64 start, u64 end) const;
 
-    Places readers, writers;
+    Places readers, writers, leases;
     RcuTree<Held, &Held::by_owner, &Held::owner_key> owners;
     RcuTree<Waiter, &Waiter::by_place, &Waiter::place_key> waiters;
     RcuTree<Waiter, &Waiter::by_owner, &Waiter::owner_key> waiting_owners;
+    unsigned lease_count = 0;
     u64 tickets = 0;  // they give the order of arrival
   };
 
   static std::optional<FileLock> copy_of(const Held* held) {
     return held ? std::optional<FileLock>(*held) : std::nullopt;
   }
-  std::optional<FileLock> next_after(FileLock::Owner owner, u64 end);
+  // Moves `place` on to the next lock or lease.
+  std::optional<FileLock> next_after(FileLock& place);
 
   SeqGuarded<State> state_;
 };

@@ -30,10 +30,9 @@ class RcuTree : Pinned {
  public:
   T* any() const { return follow(root_); }
   bool empty() const { return !any(); }
-  bool has_only(T* item) const { return any() == item && !left(item) && !right(item); }
 
   void insert(T* item) { set(root_, empty() ? attach(nullptr, item, nullptr) : with(any(), item)); }
-  void remove(T* item) { set(root_, has_only(item) ? nullptr : without(any(), item)); }
+  void remove(T* item) { set(root_, without(any(), item)); }
 
   // The first whose key is at least this.
   T* lower_bound(const auto& key) const {
@@ -48,6 +47,18 @@ class RcuTree : Pinned {
   }
   T* first_overlapping(u64 start, u64 end, auto accept) const {
     return first_overlapping(start, end, accept, [](const T&) { return false; });
+  }
+
+  T* first_overlapping(u64 start, u64 end) const {
+    return first_overlapping(start, end, [](const T&) { return true; });
+  }
+  // The highest end of those that start below a place, or zero.
+  u64 reach_before(u64 place) const {
+    u64 highest = 0;
+    for (T* node = any(); node; node = node->start < place ? right(node) : left(node)) {
+      if (node->start < place) highest = std::max({highest, reach(left(node)), node->end});
+    }
+    return highest;
   }
 
  private:

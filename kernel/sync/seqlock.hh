@@ -44,6 +44,9 @@ class SeqGuarded {
     return seen;
   }
 
+  // For a guess that the caller checks in some other way.
+  const T& unchecked() const { return value_; }
+
  private:
   [[gnu::noinline]] auto read_locked(auto look) {
     Holding holding(lock_);

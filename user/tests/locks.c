@@ -167,23 +167,98 @@ TEST(exit_releases_ranges_through_a_high_descriptor) {
   OK(lock(fd, F_SETLK, F_WRLCK, 0, 0));
 }
 
-TEST(random_ranges_follow_a_model) {
-  enum { OWNERS = 3, BYTES = 400, LONGEST = 12, CALLS = 5000 };
-  static const short types[] = {F_UNLCK, F_RDLCK, F_WRLCK};
-  static int held[OWNERS][BYTES]; /* indices into the types */
-  int fds[OWNERS];
+enum { OWNERS = 3, BYTES = 400, LONGEST = 12 };
+enum { UNLOCKED, READ_LOCKED, WRITE_LOCKED };
+static const short lock_types[] = {F_UNLCK, F_RDLCK, F_WRLCK};
+static int held[OWNERS][BYTES + 1];
+
+static bool is_excluded(int owner, int type, int start, int length) {
+  for (int other = 0; other < OWNERS; other++) {
+    for (int byte = start; other != owner && byte < start + length; byte++) {
+      if (type + held[other][byte] > WRITE_LOCKED) return true;
+    }
+  }
+  return false;
+}
+
+/* Whether the lock is somebody's, and as long as it can be. */
+static bool is_whole_lock(const struct flock* found) {
+  int start = (int)found->l_start, end = start + (int)found->l_len;
+  for (int owner = 0; owner < OWNERS; owner++) {
+    int type = held[owner][start], last = start;
+    while (last < end && held[owner][last] == type) last++;
+    if (lock_types[type] == found->l_type && last == end && held[owner][end] != type &&
+        (start == 0 || held[owner][start - 1] != type)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Each call keeps its owner's last range, except for one in `repeats`. */
+static void follow_model(int repeats) {
+  int fds[OWNERS], starts[OWNERS] = {0}, lengths[OWNERS] = {0};
   for (int owner = 0; owner < OWNERS; owner++) fds[owner] = open_with("file", "");
   unsigned seed = 1;
-  for (int call = 0; call < CALLS; call++) {
-    int owner = rand_r(&seed) % OWNERS, type = rand_r(&seed) % COUNT_OF(types);
-    int start = rand_r(&seed) % (BYTES - LONGEST), length = 1 + rand_r(&seed) % LONGEST;
-    bool is_blocked = false;
-    for (int other = 0; other < OWNERS; other++) {
-      for (int byte = start; other != owner && byte < start + length; byte++)
-        is_blocked |= type + held[other][byte] > 2;
+  for (int call = 0; call < 5000; call++) {
+    int owner = rand_r(&seed) % OWNERS, type = rand_r(&seed) % COUNT_OF(lock_types);
+    if (!lengths[owner] || rand_r(&seed) % repeats == 0) {
+      if (repeats > 1 && lengths[owner] && rand_r(&seed) % 16) {
+        OK(lock(fds[owner], F_OFD_SETLK, F_UNLCK, starts[owner], lengths[owner]));
+        memset(&held[owner][starts[owner]], UNLOCKED, lengths[owner] * sizeof(int));
+      }
+      starts[owner] = rand_r(&seed) % (BYTES - LONGEST);
+      lengths[owner] = 1 + rand_r(&seed) % LONGEST;
     }
-    EXPECT_EQ(MAY_FAIL(lock(fds[owner], F_OFD_SETLK, types[type], start, length), EAGAIN),
-              !is_blocked);
-    for (int byte = start; !is_blocked && byte < start + length; byte++) held[owner][byte] = type;
+    int start = starts[owner], length = lengths[owner];
+    bool blocked = is_excluded(owner, type, start, length);
+    EXPECT_EQ(MAY_FAIL(lock(fds[owner], F_OFD_SETLK, lock_types[type], start, length), EAGAIN),
+              !blocked);
+    for (int byte = start; !blocked && byte < start + length; byte++) held[owner][byte] = type;
+
+    start = rand_r(&seed) % BYTES, length = 1 + rand_r(&seed) % (BYTES - start);
+    struct flock found = {.l_type = F_RDLCK, .l_start = start, .l_len = length};
+    OK(fcntl(fds[owner], F_OFD_GETLK, &found));
+    EXPECT_EQ(found.l_type != F_UNLCK, is_excluded(owner, READ_LOCKED, start, length));
+    EXPECT(found.l_type == F_UNLCK || is_whole_lock(&found));
   }
+}
+
+TEST(random_ranges_follow_a_model) { follow_model(1); }
+TEST(repeated_ranges_follow_a_model) { follow_model(3); }
+
+TEST(a_lock_taken_again_wakes_its_waiter) {
+  int fd = open_with("file", "");
+  for (int start = 0; start < 30; start += 10) {
+    OK(lock(fd, F_SETLK, F_WRLCK, start, 1));
+    OK(lock(fd, F_SETLK, F_UNLCK, start, 1));
+  }
+  OK(lock(fd, F_SETLK, F_WRLCK, 40, 1));
+  IN_CHILD { OK(lock(fd, F_SETLK, F_WRLCK, 41, 0)); }
+  CHILD(waiter) { OK(lock(fd, F_SETLKW, F_RDLCK, 0, 0)); }
+  await_state(waiter, 'S');
+  OK(lock(fd, F_SETLK, F_UNLCK, 40, 1));
+  EXPECT_EXIT(waiter, 0);
+}
+
+/* Each process keeps mostly to its own part of the file. */
+TEST(wandering_writers_exclude_each_other) {
+  enum { WRITERS = 4, PART = 16, TURNS = 3000 };
+  int fd = open_with("file", "");
+  atomic_int* inside = (atomic_int*)map_shared(PAGE);
+  pid_t writers[WRITERS];
+  for (unsigned index = 0; index < WRITERS; index++) {
+    if ((writers[index] = OK(fork()))) continue;
+    for (unsigned turn = 0, seed = index; turn < TURNS; turn++) {
+      int part = turn % 8 ? (int)index : rand_r(&seed) % WRITERS;
+      int start = part * PART + rand_r(&seed) % PART, end = start + 1 + rand_r(&seed) % 4;
+      OK(lock(fd, F_SETLKW, F_WRLCK, start, end - start));
+      for (int byte = start; byte < end; byte++) EXPECT_EQ(inside[byte]++, 0);
+      if (turn % 64 == 0) OK(sched_yield());
+      for (int byte = start; byte < end; byte++) inside[byte]--;
+      OK(lock(fd, F_SETLK, F_UNLCK, start, end - start));
+    }
+    _exit(0);
+  }
+  for (int index = 0; index < WRITERS; index++) EXPECT_EXIT(writers[index], 0);
 }
