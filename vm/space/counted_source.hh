@@ -30,7 +30,7 @@ class CountedSource : public PageSource {
   Counts& own_counts();
   u64 sum(std::atomic<u64> Counts::* field) const;
 
-  const unsigned home_core_ = this_core();
+  alignas(kCacheLine) const unsigned home_core_ = this_core();
   std::atomic<Counts*> other_counts_ = nullptr;  // by core
   Counts home_counts_;                           // also for any core, if memory is short
 };

@@ -77,7 +77,7 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
   Result<> try_to_send(TypedMessage* message, int pid);
   Result<size_t> await_message(Receiver& receiver);
 
-  alignas(kCacheLine) Guarded<State> state_;
+  alignas(kCacheLine) SeqGuarded<State> state_;
   WaitQueue drained_;
 };
 
@@ -140,6 +140,9 @@ TypedMessage* MessageQueue::State::choose(const Receiver& receiver) const {
 }
 
 Result<size_t> MessageQueue::receive(Receiver& receiver) {
+  auto is_empty = [](const State& state) { return state.status.msg_qnum == 0; };
+  if (receiver.flags & IPC_NOWAIT && state_.read(is_empty))
+    return Error(removed() ? EIDRM : ENOMSG);
   if (auto state = state_.lock(); removed()) {
     return Error(EIDRM);
   } else if (TypedMessage* message = state->choose(receiver)) {
@@ -187,7 +190,7 @@ Result<> MessageQueue::configure(const Credentials& caller, const msqid64_ds& wa
 }
 
 msqid64_ds MessageQueue::status() {
-  msqid64_ds current = state_.lock()->status;
+  msqid64_ds current = state_.read([](const State& state) { return state.status; });
   current.msg_perm = permissions(), current.msg_ctime = change_time();
   return current;
 }

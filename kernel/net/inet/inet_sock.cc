@@ -29,6 +29,11 @@ std::atomic<InetSock*>& chain_for(u16 port) {
 u32 ephemeral_stride() { return std::bit_ceil(core_count()); }
 PER_CORE PerCore<u32> ephemeral_cursor;
 
+Result<> check_privilege(u16 port) {
+  bool is_reserved = port && port < kFirstUnprivileged;
+  return is_reserved && !current_task().credentials().privileged() ? Error(EACCES) : Result<>();
+}
+
 }  // namespace
 
 InetSock* InetSock::first_bound(u16 port) {
@@ -77,7 +82,7 @@ bool InetSock::clashes_with(const InetSock& other, u32 address, bool may_share) 
 }
 
 bool InetSock::has_other_peer_than(const InetSock& other) const {
-  return only_peer_.port && other.only_peer_.port &&
+  return binding_ && only_peer_.port && other.only_peer_.port &&
          (only_peer_.port != other.only_peer_.port ||
           only_peer_.address != other.only_peer_.address);
 }
@@ -128,6 +133,13 @@ bool InetSock::claim_ephemeral(u32 address) {
   return false;
 }
 
+Result<> InetSock::check_bind(Endpoint wanted) const {
+  TRY(check_privilege(wanted.port));
+  if (state == State::kConnected) return {};  // its connection may have ended, and freed its port
+  if (has_port()) return Error(EINVAL);
+  return wanted.port && is_taken(wanted, true) ? Error(EADDRINUSE) : Result<>();
+}
+
 Result<> InetSock::bind(Endpoint wanted) { return bind_for(wanted, {}); }
 
 Result<> InetSock::bind_to_reach(Endpoint peer) {
@@ -135,10 +147,6 @@ Result<> InetSock::bind_to_reach(Endpoint peer) {
 }
 
 Result<> InetSock::bind_for(Endpoint wanted, Endpoint only_peer) {
-  if (wanted.port && wanted.port < kFirstUnprivileged &&
-      !current_task().credentials().privileged()) {
-    return Error(EACCES);
-  }
   if (has_port() || binding_.exchange(true)) return Error(EINVAL);
   is_ephemeral_ = !wanted.port;
   only_peer_ = only_peer;

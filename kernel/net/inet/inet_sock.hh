@@ -53,6 +53,8 @@ class InetSock : public Sock {
   bool bound() const { return bound_.load(acquire); }  // pairs with claim()
   virtual bool has_port() const { return bound(); }
   u32 bound_address() const { return bound_address_; }
+  // Fails as bind() would, if that shows without writing anything.
+  Result<> check_bind(Endpoint wanted) const;
   // Port zero asks for any free one. EINVAL if the sock has one already. It may sleep.
   virtual Result<> bind(Endpoint wanted);
   Result<> bind_if_unbound() { return bound() ? Result<>() : bind({bound_address_}); }

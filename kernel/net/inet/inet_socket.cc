@@ -84,6 +84,8 @@ Result<> InetSocket::bind(const SocketAddress& address) {
     return UNIMPLEMENTED(EADDRNOTAVAIL, "bind", "multicast addresses");
   if (wanted.address && !is_local_address(wanted.address) && !is_broadcast(wanted.address))
     return Error(EADDRNOTAVAIL);
+  TRY(sock().check_bind(wanted));
+  Ref<File> held = TRY(hold());
   return sock().bind(wanted);
 }
 

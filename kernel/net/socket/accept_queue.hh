@@ -21,6 +21,7 @@ class AcceptQueue : Pinned {
   bool is_open() const {
     return listener_.state == Sock::State::kListening && !listener_.receive_shut;
   }
+  bool is_open_with(unsigned backlog) const { return is_open() && this->backlog() == backlog; }
   void set_backlog(unsigned backlog) {
     auto locked = connections_.lock();
     backlog_.store(backlog, relaxed);

@@ -7,8 +7,10 @@ void Sock::set_peer(Ref<Sock> peer) {
 }
 
 Result<> Sock::start_listening() {
-  State old = State::kUnconnected;
-  if (state.compare_exchange_strong(old, State::kListening) || old == State::kListening) return {};
+  State old = state;
+  if (old == State::kUnconnected && state.compare_exchange_strong(old, State::kListening))
+    return {};
+  if (old == State::kListening) return {};
   return Error(EINVAL);
 }
 
@@ -27,8 +29,8 @@ void Sock::finish_connecting() {
 }
 
 void Sock::shut(bool receiving, bool sending) {
-  if (receiving) receive_shut.store(true, release);
-  if (sending) send_shut.store(true, release);
+  if (receiving && !receive_shut) receive_shut.store(true, release);
+  if (sending && !send_shut) send_shut.store(true, release);
   state_changed();
 }
 

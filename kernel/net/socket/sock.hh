@@ -72,7 +72,6 @@ class Sock : public Refcounted {
   // Read by every transfer, and written seldom.
   const int type;
   std::atomic<State> state = State::kUnconnected;
-  std::atomic<bool> receive_shut = false, send_shut = false;
   bool wants_credentials = false;  // SO_PASSCRED
   bool needs_slow_path = false;    // for what it sends, or is sent
   std::atomic<int> error = 0;
@@ -85,8 +84,11 @@ class Sock : public Refcounted {
   std::atomic<Sock*> peer_ = nullptr;  // counted
 
  public:
+  // A line for each direction.
   alignas(kCacheLine) WaitQueue readable;
+  std::atomic<bool> receive_shut = false;
   alignas(kCacheLine) WaitQueue writable;
+  std::atomic<bool> send_shut = false;
 
  protected:
   explicit Sock(int type) : Refcounted(Mode::kEager), type(type) {}

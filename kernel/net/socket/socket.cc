@@ -45,6 +45,12 @@ File::Identity Socket::identity() const {
           group_};
 }
 
+Result<> Socket::check_for_connection() {
+  if (type_ != SOCK_STREAM && type_ != SOCK_SEQPACKET) return {};
+  if (sock().state != Sock::State::kListening) return Error(EINVAL);
+  return nonblocking() && !(poll(nullptr) & POLLIN) ? Error(EAGAIN) : Result<>();
+}
+
 Result<size_t> Socket::read(IoBuffer& to) {
   if (!to.remaining()) return 0;
   IncomingMessage message;

@@ -19,11 +19,15 @@ class Socket : public File {
     int family, type, protocol, flags;
   };
 
+  // The socket is only borrowed for bind, connect and listen. Each looks whether it has anything to
+  // change, and then holds the socket so that it does not close meanwhile.
   virtual Result<> bind(const SocketAddress& address) = 0;
   virtual Result<> connect(const SocketAddress& address) = 0;
   // For socketpair. Both sockets are new, and alike.
   virtual Result<> pair_with(Socket& /*other*/) { return Error(EOPNOTSUPP); }
   virtual Result<> listen(unsigned /*backlog*/) { return Error(EOPNOTSUPP); }
+  // Fails as accept() would at once, for want of a connection. It writes nothing.
+  Result<> check_for_connection();
   // It prepares the address. If it fails, the client still waits.
   virtual Result<Ref<Socket>> accept(int /*flags*/, AddressOut& /*peer*/) {
     return Error(EOPNOTSUPP);

@@ -128,24 +128,29 @@ REPEATABLE_SYSCALL(socketpair, int family, int type, int protocol, UserOut<int> 
 }
 
 REPEATABLE_SYSCALL(bind, int fd, UserIn<u8> address, int size) {
-  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  Borrowed<Socket> socket = TRY(find_socket(task, fd));
   return zero_or_error(socket->bind(TRY(SocketAddress::load(address, size))));
 }
 
 REPEATABLE_SYSCALL(connect, int fd, UserIn<u8> address, int size) {
-  Result<Ref<Socket>> socket = hold_socket(task, fd);
+  Result<Borrowed<Socket>> socket = find_socket(task, fd);
   if (socket.error() == EBADF) return Error(EBADF);
   SocketAddress to = TRY(SocketAddress::load(address, size));
-  return zero_or_error(TRY(std::move(socket))->connect(to));
+  return zero_or_error(TRY(socket)->connect(to));
 }
 
 REPEATABLE_SYSCALL(listen, int fd, unsigned backlog) {
-  return zero_or_error(TRY(hold_socket(task, fd))->listen(std::min<unsigned>(backlog, SOMAXCONN)));
+  return zero_or_error(TRY(find_socket(task, fd))->listen(std::min<unsigned>(backlog, SOMAXCONN)));
 }
 
 REPEATABLE_SYSCALL(accept4, int fd, UserOut<u8> address, UserInOut<int> capacity, int flags) {
   Borrowed<Socket> listener = TRY(task.fds().get(fd))->as<Socket>();
   if (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD)) return Error(EINVAL);
+  // EMFILE comes before the other errors, but cannot arise while the highest descriptor is free.
+  if (u64 limit = task.process().limit(RLIMIT_NOFILE);
+      listener && limit > 0 && !task.fds().get_any(limit - 1)) {
+    TRY(listener->check_for_connection());
+  }
   FdReservation slot = TRY(task.fds().reserve(flags));
   if (!listener) return Error(ENOTSOCK);
   AddressOut peer(address, capacity);

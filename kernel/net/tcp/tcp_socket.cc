@@ -88,6 +88,7 @@ Result<> TcpSocket::connect(const SocketAddress& address, Blocking& blocking) {
 }
 
 Result<> TcpSocket::connect(const SocketAddress& address) {
+  Ref<File> held = TRY(hold());
   Blocking blocking(*this, !nonblocking(), options_.send_timeout);
   return connect(address, blocking);
 }
@@ -108,6 +109,8 @@ Result<> TcpSocket::listen(unsigned backlog) {
   if (attempting_ || sock().remote.address ||
       (sock().state != kUnconnected && sock().state != kListening))
     return Error(EINVAL);
+  if (sock().accept_queue.is_open_with(backlog)) return {};
+  Ref<File> held = TRY(hold());
   TRY(sock().bind_if_unbound());
   sock().clear_shutdown();
   TRY(sock().listen(backlog));
@@ -138,11 +141,11 @@ Result<> TcpSocket::shut_down(bool receiving, bool sending) {
   if (sock.state == kConnecting && disconnect()) return {};
   Borrowed<TcpSock> peer = sock.peer();
   bool has_ended = !peer || sock.tcp_state() == kTcpClose;
-  if (sock.state == kConnected) attempting_ = false;
+  if (sock.state == kConnected && attempting_) attempting_ = false;
   sock.shut(receiving, sending);
   if (has_ended) return Error(ENOTCONN);
   if (sending) peer->end_input();
-  sock.needs_slow_path = sock.receive_shut && sock.send_shut;
+  if (sock.receive_shut && sock.send_shut) sock.needs_slow_path = true;
   return {};
 }
 

@@ -95,6 +95,7 @@ Result<InetSocket::Route> UdpSocket::permitted_route(Endpoint to, const SendOpti
 }
 
 Result<> UdpSocket::connect(const SocketAddress& address) {
+  Ref<File> held = TRY(hold());
   if (address.family() == AF_UNSPEC) {
     sock().state = kUnconnected;
     sock().remote = {};

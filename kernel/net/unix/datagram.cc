@@ -83,12 +83,11 @@ Result<> UnixDatagramSocket::connect(const SocketAddress& address) {
   if (!sock().is_datagram()) return UnixSocket::connect(address);
   Ref<UnixDatagramSock> target;
   if (address.family() != AF_UNSPEC) {
-    TRY(UnixSock::check_address(address));
-    if (sock().wants_credentials) TRY(sock().bind_automatically());
-    target = Ref<UnixDatagramSock>::upgrade(TRY(UnixDatagramSock::find(address)));
-    if (!target) return Error(ECONNREFUSED);
+    target = Ref<UnixDatagramSock>::adopt(
+        static_cast<UnixDatagramSock*>(TRY(find_target(address)).leak()));
     TRY(check_may_send(*target));
   }
+  Ref<File> held = TRY(hold());
   change_peer(std::move(target));
   return {};
 }

@@ -15,13 +15,17 @@ struct alignas(kCacheLine) Bucket {
   SpinLock lock;
   std::atomic<UnixSock*> first;
 };
-constexpr unsigned kBucketBits = 8;
+constexpr unsigned kBucketBits = 12;
 std::array<Bucket, 1 << kBucketBits> buckets;
 
 Bucket& bucket_for(std::span<const u8> name) {
   u64 hash = 0;
   for (u8 byte : name) hash = hash * 131 + byte;
   return buckets[hash_word(hash, kBucketBits)];
+}
+
+bool asks_for_any_name(const SocketAddress& address) {
+  return address.bytes().size() == kPathOffset && address.family() == AF_UNIX;
 }
 
 // The path in an address, which is empty if the name is abstract.
@@ -81,9 +85,15 @@ Result<> UnixSock::claim_abstract_name() {
   return {};
 }
 
+Result<> UnixSock::check_bind(const SocketAddress& address) const {
+  if (asks_for_any_name(address)) return {};
+  std::string_view path = TRY(path_in(address));
+  if (naming_) return refuse_second_name(path);
+  return path.empty() && find_abstract(address.bytes(), type) ? Error(EADDRINUSE) : Result<>();
+}
+
 Result<> UnixSock::bind(const SocketAddress& address) {
-  if (address.bytes().size() == kPathOffset && address.family() == AF_UNIX)
-    return bind_automatically();
+  if (asks_for_any_name(address)) return bind_automatically();
   std::string_view path = TRY(path_in(address));
   if (naming_.exchange(true)) return refuse_second_name(path);
   AtExit give_up([&] { naming_ = false; });

@@ -14,6 +14,8 @@ class UnixSock : public Sock {
   // EINVAL unless it could name a sock.
   static Result<> check_address(const SocketAddress& address);
   static Result<Borrowed<UnixSock>> find(const SocketAddress& address, int type);
+  // Fails as bind() would, if that shows without writing anything.
+  Result<> check_bind(const SocketAddress& address) const;
   Result<> bind(const SocketAddress& address);
   // Picks an abstract name, unless the sock has a name.
   Result<> bind_automatically();

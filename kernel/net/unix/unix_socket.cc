@@ -41,11 +41,28 @@ Result<> UnixSocket::pair_with(Socket& other) {
   return {};
 }
 
-Result<> UnixSocket::connect(const SocketAddress& address) {
+Result<> UnixSocket::bind(const SocketAddress& address) {
+  TRY(sock().check_bind(address));
+  Ref<File> held = TRY(hold());
+  return sock().bind(address);
+}
+
+Result<Ref<UnixSock>> UnixSocket::find_target(const SocketAddress& address) {
   TRY(UnixSock::check_address(address));
-  if (sock().wants_credentials) TRY(sock().bind_automatically());
-  auto listener = Ref<UnixSock>::upgrade(TRY(UnixSock::find(address, type())));
-  if (!listener) return Error(ECONNREFUSED);
+  if (sock().wants_credentials) {
+    Ref<File> held = TRY(hold());
+    TRY(sock().bind_automatically());
+  }
+  Borrowed<UnixSock> found = TRY(UnixSock::find(address, type()));
+  bool is_reachable = found->is_datagram() || found->accept_queue.is_open();
+  Ref<UnixSock> target = is_reachable ? Ref<UnixSock>::upgrade(found) : nullptr;
+  if (!target) return Error(ECONNREFUSED);
+  return target;
+}
+
+Result<> UnixSocket::connect(const SocketAddress& address) {
+  Ref<UnixSock> listener = TRY(find_target(address));
+  Ref<File> held = TRY(hold());
   Blocking blocking(*this, !nonblocking(), options_.send_timeout);
   TRY(sock().connect(*listener, own_identity(), blocking));
   options_changed();
@@ -55,7 +72,11 @@ Result<> UnixSocket::connect(const SocketAddress& address) {
 Result<> UnixSocket::listen(unsigned backlog) {
   if (sock().is_datagram()) return Error(EOPNOTSUPP);
   if (sock().name().empty() || sock().peer()) return Error(EINVAL);
-  sock().peer_identity = own_identity();
+  ucred identity = own_identity();
+  bool is_same_caller = std::ranges::equal(bytes_of(identity), bytes_of(sock().peer_identity));
+  if (is_same_caller && sock().accept_queue.is_open_with(backlog)) return {};
+  Ref<File> held = TRY(hold());
+  sock().peer_identity = identity;
   sock().accept_queue.set_backlog(backlog);
   TRY(sock().start_listening());
   sock().writable.wake_all(0);

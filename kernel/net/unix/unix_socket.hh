@@ -13,7 +13,7 @@ class UnixSocket : public Socket {
   }
   UnixSock& sock() const { return static_cast<UnixSock&>(Socket::sock()); }
 
-  Result<> bind(const SocketAddress& address) final { return sock().bind(address); }
+  Result<> bind(const SocketAddress& address) final;
   Result<> connect(const SocketAddress& address) override;
   Result<> pair_with(Socket& other) final;
   Result<> listen(unsigned backlog) final;
@@ -26,6 +26,9 @@ class UnixSocket : public Socket {
  protected:
   UnixSocket(const Parameters& parameters, Ref<UnixSock> sock)
       : Socket(parameters, std::move(sock)) {}
+
+  // What connect() reaches at an address: a datagram sock, or else a listener.
+  Result<Ref<UnixSock>> find_target(const SocketAddress& address);
 
   // For poll. If the peer has no room, the sock's `writable` queue is woken when that changes.
   virtual u32 input_events() const = 0;
