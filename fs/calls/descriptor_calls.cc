@@ -150,7 +150,10 @@ REPEATABLE_SYSCALL(memfd_create, UserString string, unsigned flags) {
 
 REPEATABLE_SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
   if (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) || first > last) return Error(EINVAL);
-  if (flags & CLOSE_RANGE_UNSHARE && !task.fds().unique()) task.fd_table = TRY(task.fds().copy());
+  if (flags & CLOSE_RANGE_UNSHARE) {
+    task.process().threads.settle_references();
+    if (!task.fds().unique()) task.fd_table = TRY(task.fds().copy());
+  }
   task.fds().close_range(first, last, flags & CLOSE_RANGE_CLOEXEC);
   return 0;
 }

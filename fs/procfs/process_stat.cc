@@ -24,11 +24,8 @@ u32 flags_of(const Subject& subject) {
          (subject.space() && subject.space()->image.is_random ? kRandomized : 0);
 }
 
-int exit_status_of(Process& process) {
-  int status = 0;
-  if (!process.is_zombie()) return status;
-  process.with_parent([&](Task&, Task::Children&) { status = process.report.value_or(0); });
-  return status;
+int exit_status_of(const Process& process) {
+  return process.is_zombie() ? process.report.load(relaxed) : 0;
 }
 
 void print_job(TextSink& text, const Process& process) {
@@ -87,7 +84,7 @@ void print_stat(TextSink& text, const Subject& subject) {
 // The second figure is the time spent waiting for a core, which is not kept.
 void print_turns(TextSink& text, const Subject& subject) {
   ResourceUsage usage =
-      subject.task ? subject.task->sampled_usage() : subject.process->sampled_usage();
+      subject.task ? subject.task->sampled_usage() : subject.process->own_usage();
   bool is_running = subject.task && subject.task->on_core.load(relaxed);
   text.print("%ld 0 %lu\n", usage.run_time, usage.sleeps + usage.preemptions + is_running);
 }

@@ -28,6 +28,7 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
     return Error(EAGAIN);
   task.exceeded_task_limit = false;
   LoadedProgram program = TRY(load_with_vectors(task, where, argv, envp));
+  task.process().threads.settle_references();
   // A table that another process shares must be copied, and that may fail, so it comes first.
   bool has_threads = task.process().threads.lock()->count > 1;
   Ref<FdTable> fds = task.fds().unique() ? nullptr : TRY(task.fds().copy_inheritable());

@@ -271,7 +271,7 @@ void install_program(Task& task, LoadedProgram program, std::string_view path) {
     process.limits[RLIMIT_STACK].rlim_cur = stack_limit_for(process, *program.identity);
   }
   process.has_execed = true;
-  process.exit_signal = SIGCHLD;
+  if (process.exit_signal != SIGCHLD) process.exit_signal = SIGCHLD;  // its parent reads it
   task.address_space = nullptr;  // the order of these three matters to space_to_inspect()
   task.identity = std::move(program.identity);
   task.address_space = std::move(program.space);

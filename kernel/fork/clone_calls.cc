@@ -60,16 +60,17 @@ void copy_registers(Task& child, const Task& parent, const Request& request) {
 }
 
 Result<> give_resources(Task& child, Task& parent, u64 flags) {
+  ThreadSet& threads = child.process().threads;
   if (flags & CLONE_FILES) parent.fds().share();
-  child.fd_table = flags & CLONE_FILES ? parent.fd_table.copy() : TRY(parent.fds().copy());
-  child.fs_context = flags & CLONE_FS ? parent.fs_context.copy() : TRY(parent.fs().copy());
+  child.fd_table = flags & CLONE_FILES ? threads.share(parent.fds()) : TRY(parent.fds().copy());
+  child.fs_context = flags & CLONE_FS ? threads.share(parent.fs()) : TRY(parent.fs().copy());
   TRY(clone_hooks.try_call(parent, child, flags));
   if (flags & CLONE_VFORK) {
     child.vfork_done = TRY(make_ref<Completion>());
   } else if (flags & CLONE_VM) {
     TRY(parent.space().prepare_for_threads());
   }
-  child.address_space = flags & CLONE_VM ? parent.address_space.copy() : TRY(parent.space().fork());
+  child.address_space = flags & CLONE_VM ? threads.share(parent.space()) : TRY(parent.space().fork());
   return {};
 }
 
@@ -166,6 +167,7 @@ REPEATABLE_SYSCALL(unshare, u64 flags) {
   constexpr u64 kOnlyIfAlone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
   if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return refuse_flags(flags);
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
+  task.process().threads.settle_references();
   Ref<FdTable> fds =
       flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table.copy();
   Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context.copy();

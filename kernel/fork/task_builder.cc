@@ -13,8 +13,12 @@ TaskBuilder::~TaskBuilder() {
   if (u8* stack = task_->context.stack_top()) free_stack(stack);
   task_->thread_charge = {};
   clone_failure_hooks.call(*task_);
-  task_->fd_table = nullptr;
-  task_->address_space = nullptr;
+  if (task_->owner) {
+    ThreadSet& threads = task_->process().threads;
+    threads.release(task_->fd_table.exchange(nullptr));
+    threads.release(task_->fs_context.exchange(nullptr));
+    threads.release(task_->address_space.exchange(nullptr));
+  }
   task_->retire();
 }
 
@@ -60,15 +64,15 @@ Result<> TaskBuilder::add_process() {
   Process& process = task_->process();
   process.name = task_->name;
   process.start_time = monotonic_now();
-  auto threads = process.threads.lock();
-  threads->live.push_back(task_);
-  threads->count = 1;
+  process.threads.add_first(*task_);
   return {};
 }
 
-Result<> TaskBuilder::create_thread(const Task& parent) {
+Result<> TaskBuilder::create_thread(Task& parent) {
+  Process& process = parent.process();
+  TRY(process.threads.prepare_for(parent));
   TRY(inherit_from(parent));
-  task_->set_process(parent.owner);
+  task_->set_process(process.threads.share(process));
   task_->start_time = monotonic_now();
   TRY(task_->thread_id.claim_new());
   id_ = &task_->thread_id;
@@ -112,13 +116,13 @@ Result<> TaskBuilder::create_init() {
 }
 
 Result<> TaskBuilder::publish_thread(const Task& parent) {
-  auto threads = task_->process().threads.lock();
-  if (threads->exit_status || threads->exec_thread) return Error(ERESTARTNOINTR);
-  inherit_priority(parent);
-  threads->live.push_back(task_);
-  threads->count++;
-  id_->task.store(task_, release);
-  published_ = true;
+  MembershipChange change;
+  published_ = task_->process().threads.add(*task_, [&] {
+    inherit_priority(parent);
+    id_->task.store(task_, release);
+  });
+  if (!published_) return Error(ERESTARTNOINTR);
+  live_tasks.add(1);
   return {};
 }
 
@@ -127,16 +131,14 @@ void TaskBuilder::publish_process(Task* relative, bool as_sibling) {
   process.charge = std::move(task_->thread_charge);
   MembershipChange change;
   if (relative) catch_up_with(*relative);
-  auto adopt = [&](Task& parent, Task::Children& children) {
-    process.ref();  // until it is reaped
-    process.parent_thread.store(&parent, relaxed);
-    children.add(process);
-  };
+  auto adopt = [&](Task& parent, Children& children) { children.add(parent, process); };
   if (as_sibling) {
     relative->process().with_parent(adopt);
   } else if (relative) {
     adopt(*relative, *relative->children.lock());
   }
+  add_member(process);
+  live_tasks.add(1);
   id_->task.store(task_, release);
   id_->process.store(&process, release);
   published_ = true;

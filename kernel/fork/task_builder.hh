@@ -10,7 +10,7 @@ class TaskBuilder : Pinned {
 
   // Each gives the task a stack, an ID, and the parent's identity. The caller
   // provides its memory, descriptors, directories and registers.
-  Result<> create_thread(const Task& parent);
+  Result<> create_thread(Task& parent);
   // It gives way, with ERESTARTNOINTR, to a signal that has come first.
   Result<> create_process(Task& parent, int exit_signal);
   Result<> create_init();

@@ -21,6 +21,11 @@ class List : Pinned {
   void push_front(T* item) { link(nullptr, item, first_); }
   void push_back(T* item) { link(last_, item, nullptr); }
 
+  // A null position is the end.
+  void insert_before(T* position, T* item) {
+    link(position ? (position->*kLink).previous : last_, item, position);
+  }
+
   void remove(T* item) {
     auto [next, previous] = item->*kLink;
     (previous ? (previous->*kLink).next : first_) = next;

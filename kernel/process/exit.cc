@@ -8,10 +8,11 @@
 
 namespace {
 
-void order_others_to_exit(Process::Threads& threads, const Task& caller) {
-  for (ThreadLink& thread : threads.live) {
-    if (&thread != &caller) order_thread_to_exit(static_cast<Task&>(thread));
-  }
+// The process makes no more threads by now.
+void order_others_to_exit(Process& process) {
+  process.threads.for_each_slowly([](Task& thread) {
+    if (&thread != &current_task()) order_thread_to_exit(thread);
+  });
 }
 
 // Nothing would ever continue the stopped members of a group that has lost its last outside parent.
@@ -21,19 +22,18 @@ void check_for_orphaning(ProcessGroup& group, const ProcessGroup& above) {
   if (!group.has_stopped.load(relaxed)) return;
   {
     MembershipFreeze freeze;
-    bool any_stopped = false;
-    for_each_process([&](Process& member) {
-      any_stopped |= member.group().get() == &group && is_stopped(member) && !member.is_zombie();
-    });
-    if (!any_stopped || !group.is_orphaned()) return;
+    auto has_stopped = [](Process& member) { return is_stopped(member) && !member.is_zombie(); };
+    if (!any_member(group.id(), has_stopped) || !group.is_orphaned()) return;
   }
   send_signal_to_group(group.id(), SIGHUP);
   send_signal_to_group(group.id(), SIGCONT);
 }
 
-// The child has its exit status, and this is under its parent's lock.
-void reap_if_unwanted(Process& parent, Task::Children& children, Process& child) {
-  if (child.exit_signal == SIGCHLD && discards_children(parent)) children.reap(child);
+// Under the zombie's family lock. Returns whether it is reaped.
+bool reap_if_unwanted(const Process& parent, Process& zombie) {
+  bool is_unwanted = zombie.exit_signal == SIGCHLD && discards_children(parent);
+  if (is_unwanted) reap(zombie);
+  return is_unwanted;
 }
 
 // Both are borrowed, and the child may have been reaped already.
@@ -46,25 +46,29 @@ struct Move {
   Process* child = nullptr;
   Task* new_parent = nullptr;
   std::optional<int> exit_status;  // one that ends after the move tells its new parent itself
+  bool has_reaped = false;
 };
 
 // Moves one of the dying thread's children, if it has any. The new parent's process is locked.
 Move move_child(Task& dying, ThreadLink& new_parent_link) {
-  auto children = dying.children.lock();
-  Process* child = children->list.front();
-  if (!child) return {};
-  children->remove(*child);
   Task& new_parent = static_cast<Task&>(new_parent_link);
-  auto adopted = new_parent.children.lock();
-  child->parent_thread.store(&new_parent);  // before its threads' wishes are read; pairs with prctl
-  adopted->add(*child);
-  if (&new_parent.process() == &dying.process()) return {child, &new_parent};
-
-  child->exit_signal = SIGCHLD;
-  if (!child->is_zombie()) return {child, &new_parent};
-  Move move = {child, &new_parent, child->report};
-  reap_if_unwanted(new_parent.process(), *adopted, *child);
-  return move;
+  auto children = dying.children.lock();
+  for (ChildLink& link : children->list) {
+    auto& child = static_cast<Process&>(link);
+    auto adopted = new_parent.children.lock();
+    Holding holding(child.family_lock);
+    if (child.is_reaped()) {
+      children->detach(dying, child);
+      continue;
+    }
+    bool is_orphan = &new_parent.process() != &dying.process();
+    if (is_orphan) child.exit_signal = SIGCHLD;
+    children->hand_over(dying, child, *adopted, new_parent);
+    if (!is_orphan || !child.is_zombie()) return {&child, &new_parent};
+    return {&child, &new_parent, child.report.load(relaxed),
+            reap_if_unwanted(new_parent.process(), child)};
+  }
+  return {};
 }
 
 // The nearest ancestor that takes in orphans and is still alive gets it.
@@ -73,9 +77,9 @@ Move reparent_child(Task& dying) {
        new_parent = new_parent->parent()) {
     if (!new_parent->adopts_orphans.load(relaxed)) continue;
     auto threads = new_parent->threads.lock();
-    if (threads->count > 0) return move_child(dying, *threads->live.front());
+    if (threads->count > 0) return move_child(dying, *threads->live.anchor());
   }
-  return move_child(dying, *init_process().threads.lock()->live.front());
+  return move_child(dying, *init_process().threads.lock()->live.anchor());
 }
 
 // Does nothing if every thread of the process is on its way out.
@@ -90,8 +94,9 @@ Move move_child_to_sibling(Task& dying) {
 // Moves the children one at a time, for as long as move(dying) finds them a home.
 void give_up_children(Task& dying, Move (*move)(Task&)) {
   for (; !dying.children.lock()->list.empty(); yield_point()) {
-    auto [child, new_parent, status] = move(dying);
+    auto [child, new_parent, status, has_reaped] = move(dying);
     if (!child) return;
+    if (has_reaped) unlink_reaped(*child);
     if (status) {
       signal_child_exit(*new_parent, *child, *status);
       wake_waiters(new_parent->process(), *child);
@@ -104,15 +109,20 @@ void give_up_children(Task& dying, Move (*move)(Task&)) {
 
 // Returns the parent. The job lock keeps wait() from returning before the signal is there.
 Process& make_zombie(Process& process, int status) {
-  Holding holding(process.signals.job_lock);
   Task* parent = nullptr;
-  process.with_parent([&](Task& thread, Task::Children& children) {
-    parent = &thread;
-    process.zombie.store(true, release);
-    children.set_report(process, status);
-    reap_if_unwanted(thread.process(), children, process);
-  });
-  signal_child_exit(*parent, process, status);
+  bool is_reaped = false;
+  {
+    Holding holding(process.signals.job_lock);
+    {
+      Holding family(process.family_lock);
+      parent = process.parent_thread.load(relaxed);
+      process.set_report(status);
+      process.life.store(Process::Life::kZombie, release);
+      is_reaped = reap_if_unwanted(parent->process(), process);
+    }
+    signal_child_exit(*parent, process, status);
+  }
+  if (is_reaped) unlink_reaped(process);
   return parent->process();
 }
 
@@ -127,42 +137,50 @@ void end_process(Task& last, int status) {
   wake_waiters(parent, process);
 }
 
+void release_thread_id(Task& task) {
+  task.thread_id.release();
+  task.thread_charge = {};
+}
+
+// Fails if the thread has anything to hand over to the others.
+bool leave_quietly(Task& task) {
+  return task.process().threads.try_remove(task, [&] {
+    if (auto children = task.children.lock(); !children->list.empty() || children->has_reaped)
+      return false;
+    release_thread_id(task);
+    return true;
+  });
+}
+
 // Returns the process's exit status if this was its last thread.
 std::optional<int> leave_process(Task& task, int status) {
+  live_tasks.add(-1);
+  if (leave_quietly(task)) return std::nullopt;
   Process& process = task.process();
   auto threads = process.threads.lock();
-  threads->live.remove(&task);
   if (threads->count == 1) task.note_memory();
-  threads->past += task.usage_now();
+  threads.remove(task);
   if (task.tid == process.pid()) {
     if (!threads->exec_thread && !process.ended_first_thread.load(relaxed))
       process.ended_first_thread.store(&task, release);
     process.id.task.store(nullptr, release);
   } else {
-    task.thread_id.release();
-    task.thread_charge = {};
+    release_thread_id(task);
   }
-  bool last = --threads->count == 0;
+  bool last = threads->count == 0;
   if (last && &process == &init_process()) panic("init ended, with wait status 0x%x", status);
-  while (!last && move_child(task, *threads->live.front()).child) continue;
-  threads->past_children += task.children.lock()->reaped;
+  while (!last && move_child(task, *threads->live.anchor()).child) continue;
+  if (auto children = task.children.lock(); children->has_reaped)
+    threads->past_children += children->reaped;
   if (threads->exec_thread && threads->count == 1) wake(*threads->exec_thread);
   if (!last) return std::nullopt;
   process.last_user = task.credentials().user;
-  threads->reported.scale(process.total_usage = threads->past);
+  threads->reported.scale(process.total_usage = threads->sum());
   process.total_usage += threads->past_children;
   return threads->exit_status.value_or(status);
 }
 
 }  // namespace
-
-void Task::Children::reap(Process& child) {
-  remove(child);
-  child.charge = {};
-  child.parent_thread.store(nullptr, release);
-  child.id.release();
-  child.unref();
-}
 
 void finish_with_space(Task& task) {
   release_futexes(task);
@@ -182,10 +200,12 @@ static void free_large_space(Task& task) {
 void exit_thread(Task& task, int status) {
   task.exiting.store(true);
   release_signals(task);
+  ThreadSet& threads = task.process().threads;
+  if (task.tid == task.process().pid()) threads.settle_references();
   bool leaves_work = task.fds().is_large() && task.fds().unique();
-  task.fd_table = nullptr;
+  threads.release(task.fd_table.exchange(nullptr));
   if (leaves_work) flush_own_work();
-  task.fs_context = nullptr;
+  threads.release(task.fs_context.exchange(nullptr));
   thread_exit_hooks.call(task);
   // Until its robust locks are marked, whoever wants one must still find its owner.
   abandon_robust_locks(task);
@@ -201,14 +221,16 @@ void exit_thread(Task& task, int status) {
 }
 
 void exit_process(Task& task, int status) {
+  bool has_others = false;
   {
     auto threads = task.process().threads.lock();
     // A thread that execve is ending takes nothing with it.
     if (!threads->exit_status && (!threads->exec_thread || threads->exec_thread == &task)) {
       threads->exit_status = status;
-      order_others_to_exit(*threads, task);
+      has_others = threads->count > 1;
     }
   }
+  if (has_others) order_others_to_exit(task.process());
   exit_thread(task, status);
 }
 
@@ -219,8 +241,8 @@ Result<> end_other_threads(Task& task) {
     if (threads->exit_status || threads->exec_thread) return Error(ERESTARTNOINTR);
     if (threads->count == 1 && task.tid == process.pid()) return {};
     threads->exec_thread = &task;
-    order_others_to_exit(*threads, task);
   }
+  order_others_to_exit(process);
   while (process.threads.lock()->count > 1) sleep_until();
   process.threads.lock()->exec_thread = nullptr;
 

@@ -16,7 +16,7 @@ Result<Borrowed<Process>> process_named(Task& caller, int pid) {
 void move_to(Process& process, Ref<ProcessGroup> group) {
   MembershipChange change;
   if (is_stopped(process)) group->has_stopped.store(true);
-  process.set_group(std::move(group));
+  change_group(process, std::move(group));
 }
 
 }  // namespace

@@ -29,9 +29,7 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
                              : static_cast<int>(caller.credentials().user.real);
   }
   Result<> outcome = Error(ESRCH);
-  MembershipFreeze freeze;
-  for_each_process([&](Process& process) {
-    if (which == PRIO_PGRP && process.group()->id() != who) return;
+  auto visit_threads = [&](Process& process) {
     auto consider = [&](Task& thread) {
       if (which == PRIO_USER && thread.credentials().user.real != static_cast<u32>(who)) return;
       visit(thread);
@@ -40,7 +38,9 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
     process.for_each_thread(consider);
     // Acquire: pairs with leave_process().
     if (Task* ended = process.ended_first_thread.load(acquire)) consider(*ended);
-  });
+  };
+  MembershipFreeze freeze;
+  which == PRIO_PGRP ? for_each_member(who, visit_threads) : for_each_process(visit_threads);
   return outcome;
 }
 

@@ -1,5 +1,5 @@
-// Collecting what children report. Waiting for one child touches only that child and the thread
-// that made it.
+// Collecting what children report. Waiting for one child touches only that child, and a call that
+// finds nothing to collect writes nothing of any child's.
 #include <linux/wait.h>
 
 #include "kernel/process/pidfd.hh"
@@ -23,77 +23,115 @@ class Wait {
   Wait(Task& task, int options) : task_(task), options_(options) {}
 
   Result<Report> for_child(Borrowed<Process> borrowed) {
-    Ref<Process> child = Ref<Process>::upgrade(borrowed);
-    if (!child) return Error(ECHILD);
-    return until_report(child->changed, [&] {
-      child->with_parent([&](Task& parent, Task::Children& children) {
-        if (listens_to(parent)) consider(*child, children);
-      });
-    });
+    if (!borrowed) return Error(ECHILD);
+    Process& child = *borrowed;
+    Ref<Process> held;
+    auto hold = [&] { return static_cast<bool>(held = Ref<Process>::upgrade(borrowed)); };
+    return until_report(child.changed, hold, [&] { consider(child); });
   }
 
-  // In any group, if none is named. As on Linux, the caller's own children come first. They are
-  // searched again with the other threads', since one that is exiting may hand some over meanwhile.
+  // In any group, if none is named.
   Result<Report> for_any(std::optional<int> group) {
-    return until_report(task_.process().any_child_changed, [&] {
-      bool is_listed_first = task_.tid == task_.process().pid();
-      if (!is_listed_first) search(*task_.children.lock(), group);
-      if (report_.pid) return;
-      task_.process().for_each_thread([&](Task& thread) {
-        if (!report_.pid && listens_to(thread)) search(*thread.children.lock(), group);
-      });
+    group_ = group;
+    return until_report(task_.process().any_child_changed, [] { return true; }, [&] {
+      look_for_report();
+      if (!report_.pid && !has_candidates_) look_for_candidate();
     });
   }
 
  private:
+  static int option_for(int status) {
+    if (status == kContinuedStatus) return WCONTINUED;
+    return (status & 0xff) == kStoppedStatus ? WSTOPPED : WEXITED;
+  }
+
   bool listens_to(const Task& parent) const {
     return options_ & __WNOTHREAD ? &parent == &task_ : &parent.process() == &task_.process();
   }
 
-  void search(Task::Children& children, std::optional<int> group) {
-    auto visit = [&](Process& child) {
-      if (!group || child.group()->id() == *group) consider(child, children);
-    };
-    for (Process* child = children.reporting.front(); child;
-         child = children.reporting.after(child)) {
-      visit(*child);
-      if (report_.pid) return;
-    }
-    for (Process& child : children.list) {
-      if (has_candidates_) return;
-      visit(child);
-    }
-  }
-
-  int option_for(const Process& child) const {
-    if (child.is_zombie()) return WEXITED;
-    return *child.report == kContinuedStatus ? WCONTINUED : WSTOPPED;
-  }
-
-  void consider(Process& child, Task::Children& children) {
+  // Without the child's family lock, these two give an answer that was true a moment ago.
+  bool is_candidate(const Process& child) const {
+    const Task* parent = child.parent_thread.load(acquire);  // pairs with Children::append()
+    if (!parent || !listens_to(*parent) || child.is_reaped()) return false;
     bool is_clone = child.exit_signal != SIGCHLD;
-    if (!(options_ & __WALL) && is_clone != ((options_ & __WCLONE) != 0)) return;
-    if (child.is_zombie() && !(options_ & WEXITED)) return;
+    if (!(options_ & __WALL) && is_clone != ((options_ & __WCLONE) != 0)) return false;
+    return (options_ & WEXITED || !child.is_zombie()) &&
+           (!group_ || child.group()->id() == *group_);
+  }
+  bool has_news(const Process& child) const {
+    int status = child.report.load();
+    return status != Process::kNoReport && options_ & option_for(status);
+  }
+
+  void consider(Process& child) {
+    if (!is_candidate(child)) return;
+    if (!has_news(child)) {
+      has_candidates_ = true;
+    } else if (collect(child)) {
+      task_.children.lock()->note_reaped(report_.usage);
+      unlink_reaped(child);
+    }
+  }
+
+  // Returns whether it has reaped the child.
+  bool collect(Process& child) {
+    Holding holding(child.family_lock);
+    if (!is_candidate(child)) return false;
     has_candidates_ = true;
-    if (!child.report || !(options_ & option_for(child))) return;
+    if (!has_news(child)) return false;
 
     found_ = &child;
     report_.pid = child.pid();
-    report_.status = *child.report;
+    report_.status = child.report.load(relaxed);
     if (child.is_zombie()) report_.usage = child.total_usage;
-    if (options_ & WNOWAIT) return;
-    if (!child.is_zombie()) return children.set_report(child, std::nullopt);
-    children.reaped += report_.usage;
-    children.reap(child);
+    if (options_ & WNOWAIT) return false;
+    child.is_zombie() ? reap(child) : child.set_report(Process::kNoReport);
+    return child.is_zombie();
   }
 
-  Result<Report> until_report(WaitQueue& queue, auto look) {
+  // Null if it has ended. Acquire: pairs with TaskBuilder::publish_process().
+  Task* first_thread() const { return task_.process().id.task.load(acquire); }
+
+  // As on Linux, the caller's own children come first, and then the first thread's. If the eldest of
+  // those has a report, no other child matters.
+  void look_for_report() {
+    Process* eldest = task_.eldest_child.load(acquire);  // pairs with Children::append()
+    if (Task* first = first_thread(); !eldest && first) eldest = first->eldest_child.load(acquire);
+    if (eldest) consider(*eldest);
+
+    auto is_wanted = [&](ChildLink& link) {
+      return has_news(static_cast<Process&>(link)) && is_candidate(static_cast<Process&>(link));
+    };
+    while (!report_.pid) {
+      ChildLink* child = task_.process().reports.find(task_.start_time, is_wanted);
+      if (!child) return;
+      consider(static_cast<Process&>(*child));
+    }
+  }
+
+  // The first thread is searched again with the others, since they may hand children over meanwhile.
+  void look_for_candidate() {
+    auto search = [&](Task& thread) {
+      if (has_candidates_ || !listens_to(thread) || !thread.eldest_child.load()) return;
+      auto children = thread.children.lock();
+      for (ChildLink& child : children->list) {
+        if ((has_candidates_ = is_candidate(static_cast<Process&>(child)))) return;
+      }
+    };
+    Task* first = first_thread();
+    if (first) search(*first);
+    if (!has_candidates_ && (!first || task_.process().reports.has_later_parents()))
+      task_.process().for_each_thread(search);
+  }
+
+  // hold() keeps the queue alive for a sleep, and fails if its child has gone.
+  Result<Report> until_report(WaitQueue& queue, auto hold, auto look) {
     auto done = [&] {
       has_candidates_ = false;
       look();
       return report_.pid || !has_candidates_ || options_ & WNOHANG;
     };
-    if (!done()) TRY(queue.wait(done));
+    if (!done()) TRY(hold() ? queue.wait(done) : Error(ECHILD));
     if (!has_candidates_) return Error(ECHILD);
     if (!found_) return report_;
 
@@ -106,6 +144,7 @@ class Wait {
 
   Task& task_;
   int options_;
+  std::optional<int> group_;
   bool has_candidates_ = false;
   Process* found_ = nullptr;  // borrowed
   Report report_;

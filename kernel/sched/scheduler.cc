@@ -24,11 +24,12 @@ struct alignas(kCacheLine) Scheduler {
 };
 PER_CORE PerCore<Scheduler> scheduler;
 
-// Stops one thread's run clock, and starts another's.
-void move_run_clocks(Thread* leaving, Thread& coming, Nanoseconds now) {
-  Nanoseconds bias = now + 1;
-  if (leaving) leaving->run_clock.store(leaving->run_clock.load(relaxed) + bias, relaxed);
-  coming.run_clock.store(coming.run_clock.load(relaxed) - bias, relaxed);
+void move_run_clocks(Thread& leaving, Thread& coming, Nanoseconds now) {
+  leaving.run_clock.stop(now);
+  coming.run_clock.start(now);
+  if (leaving.process_times == coming.process_times) return;
+  if (leaving.process_times) leaving.process_times[this_core()].run_clock.stop(now);
+  if (coming.process_times) coming.process_times[this_core()].run_clock.start(now);
 }
 
 [[gnu::noinline]] void switch_to(Thread* chosen, Leaving leaving) {
@@ -40,7 +41,7 @@ void move_run_clocks(Thread* leaving, Thread& coming, Nanoseconds now) {
   own.switches++;
 
   Nanoseconds now = monotonic_now();
-  move_run_clocks(&thread, next, now);
+  move_run_clocks(thread, next, now);
   begin_turn(thread, now);
   if (next.core.load(relaxed) != this_core()) {
     next.core.store(this_core(), relaxed);
@@ -146,7 +147,7 @@ void switch_after_exit() {
 
 void run_scheduler() {
   Thread idle(Thread::Kind::kIdle);
-  move_run_clocks(nullptr, idle, monotonic_now());
+  idle.run_clock.start(monotonic_now());
   idle.on_core = true;
   scheduler->idle = &idle;
   running_thread.set(&idle);

@@ -6,6 +6,7 @@
 #include "kernel/lib/list.hh"
 #include "kernel/lib/tree.hh"
 #include "kernel/sched/resource_usage.hh"
+#include "kernel/sched/run_clock.hh"
 #include "kernel/sched/shares.hh"
 #include "kernel/sync/refcache.hh"
 
@@ -24,7 +25,7 @@ class Thread : public Retirable {
 
   bool is_user() const { return kind == Kind::kUser; }
   // Exact. Any core may ask.
-  Nanoseconds cpu_time() const;
+  Nanoseconds cpu_time() const { return run_clock.read(); }
   void set_priority(int new_policy, int new_nice) {
     weight = weight_of(policy = new_policy, nice = new_nice);
   }
@@ -47,9 +48,8 @@ class Thread : public Retirable {
   bool queued_as_movable = false;
   bool may_preempt = false;        // it is in its queue because it has woken
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
-  // Off its core, how long it has run. On it, that less the time and less one, which is negative.
-  // So one load tells another core both.
-  std::atomic<Nanoseconds> run_clock = 0;
+  RunClock run_clock;
+  TimesOnCore* process_times = nullptr;  // one for each core, if its process has had other threads
   const void* wait_channel = nullptr;  // where its last sleep returns to
   CoreSet affinity;
 

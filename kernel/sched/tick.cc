@@ -22,6 +22,10 @@ void charge(Thread& thread, Nanoseconds elapsed, const TrapFrame& frame) {
   bool in_user_mode = frame.from_user() && frame.rip != frame.rcx;
   (in_user_mode ? thread.usage.user_time : thread.usage.system_time) += elapsed;
   (in_user_mode ? ticker->times.user : ticker->times.system) += elapsed;
+  if (thread.process_times) {
+    TimesOnCore& times = thread.process_times[this_core()];
+    (in_user_mode ? times.user_time : times.system_time) += elapsed;
+  }
   if (in_user_mode && thread.nice > 0) ticker->times.nice += elapsed;
   if (thread.is_user() && !thread.exiting.load(relaxed)) user_tick_hooks.call(thread);
 }

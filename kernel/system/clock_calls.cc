@@ -24,8 +24,9 @@ Result<> set_time(const Task& task, Nanoseconds now) {
   set_wall_clock(now);
   // Sleepers and timers keep no list for this rare event, so everyone looks again.
   for_each_process_slowly([](Process& process) {
-    process.for_each_thread([](Task& thread) { wake(thread); });
     if (ProcessTimers* timers = ProcessTimers::find(process)) timers->follow_wall_clock();
+    if (Ref<Process> held = Ref<Process>::upgrade(&process))
+      held->threads.for_each_slowly([](Task& thread) { wake(thread); });
   });
   clock_set_hooks.call();
   return {};

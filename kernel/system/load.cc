@@ -39,8 +39,4 @@ unsigned count_runnable_tasks() {
   return count;
 }
 
-unsigned count_tasks() {
-  unsigned count = 0;
-  for_each_process_slowly([&](Process& process) { count += process.threads.lock()->count; });
-  return count;
-}
+unsigned count_tasks() { return live_tasks.total(); }

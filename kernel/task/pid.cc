@@ -4,44 +4,49 @@
 #include "kernel/sched/pacer.hh"
 #include "kernel/sync/spinlock.hh"
 
+// Numbers that are handed out one after another fall in different buckets, and each bucket is a
+// cache line with its own lock. So another core can release one without meeting the table's own.
 class alignas(kCacheLine) PidTable {
  public:
   static PidTable& holding(int number);
 
   Result<> add_new(PidEntry& entry) {
-    Holding holding(lock_);
     unsigned turns = kPidLimit / core_count();
     for (unsigned tries = 0; tries < turns; tries++) {
       if (++last_turn_ == turns) last_turn_ = 1;
       int number = static_cast<int>(last_turn_ * core_count() + this_core());
+      Place place = place_of(number);
+      Holding holding(place.lock);
       if (number == 1 || find(number, [](PidEntry& any) { return &any; })) continue;
-      link(entry, number);
+      link(entry, number, place);
       history_ = {history_.count + 1, number, cpu::timestamp()};
       return {};
     }
     return Error(EAGAIN);
   }
 
-  // Read without the lock, it may be a moment old.
+  // Read without a lock, it may be a moment old.
   PidHistory history() const { return history_; }
 
   void add(PidEntry& entry, int number) {
-    Holding holding(lock_);
-    link(entry, number);
+    Place place = place_of(number);
+    Holding holding(place.lock);
+    link(entry, number, place);
   }
 
   // A reader that stands on the entry can still go on from it.
   void remove(PidEntry& entry) {
-    Holding holding(lock_);
-    std::atomic<PidEntry*>* place = &chain(entry.number_);
-    while (place->load(relaxed) != &entry) place = &place->load(relaxed)->next_;
-    place->store(entry.next_.load(relaxed), release);
-    note_change(entry.number_, -1);
+    Place place = place_of(entry.number_);
+    Holding holding(place.lock);
+    std::atomic<PidEntry*>* link = &place.chain;
+    while (link->load(relaxed) != &entry) link = &link->load(relaxed)->next_;
+    link->store(entry.next_.load(relaxed), release);
   }
 
   // The first pointer that `select` gives, among the entries for the number.
   auto find(int number, auto select) -> decltype(select(std::declval<PidEntry&>())) {
-    for (PidEntry* entry = chain(number).load(acquire); entry; entry = entry->next_.load(acquire)) {
+    for (PidEntry* entry = place_of(number).chain.load(acquire); entry;
+         entry = entry->next_.load(acquire)) {
       if (entry->number_ != number) continue;
       if (auto found = select(*entry)) return found;
     }
@@ -49,21 +54,40 @@ class alignas(kCacheLine) PidTable {
   }
 
   // Keeps no pointer across a visit: it goes through each chain in the order of the numbers.
-  void for_each_process(auto visit) {
-    if (count_.load(relaxed) == 0) return;
-    for (size_t word = 0; word < in_use_.size(); word++) {
-      for (unsigned bit : SetBits(in_use_[word].load(relaxed))) {
-        for (int number = 0; Process* process = next_process(chains_[word * 64 + bit], number);)
-          visit(*process);
+  void for_each_process(auto visit, auto pause) {
+    for (size_t word = 0; word < used_.size(); word++) {
+      for (unsigned bit : SetBits(used_[word].load(relaxed))) {
+        unsigned index = word * 64 + bit;
+        pause();
+        if (unmark_if_empty(index)) continue;
+        for (const std::atomic<PidEntry*>& chain : buckets_[index].chains) {
+          for (int number = 0; Process* process = next_process(chain, number);) visit(*process);
+        }
       }
     }
   }
 
  private:
-  static constexpr unsigned kChains = 4096;
+  static constexpr unsigned kBuckets = 1024, kChains = 4;
+  struct alignas(kCacheLine) Bucket {
+    bool empty() const {
+      return std::ranges::none_of(chains, [](auto& chain) { return chain.load(relaxed); });
+    }
 
-  static unsigned index_of(unsigned number) { return number / core_count() % kChains; }
-  std::atomic<PidEntry*>& chain(int number) { return chains_[index_of(number)]; }
+    std::array<std::atomic<PidEntry*>, kChains> chains;
+    SpinLock lock;
+    bool is_marked;  // in `used_`
+  };
+  struct Place {
+    unsigned index;
+    SpinLock& lock;
+    std::atomic<PidEntry*>& chain;
+  };
+
+  Place place_of(unsigned number) {
+    unsigned turn = number / core_count(), index = turn % kBuckets;
+    return {index, buckets_[index].lock, buckets_[index].chains[turn / kBuckets % kChains]};
+  }
 
   // The chain's process with the least number above this one, which it updates.
   // Acquire: pairs with link(), and with the publishing of the process.
@@ -77,26 +101,30 @@ class alignas(kCacheLine) PidTable {
     return found;
   }
 
-  void link(PidEntry& entry, int number) {
+  void link(PidEntry& entry, int number, Place place) {
+    if (!std::exchange(buckets_[place.index].is_marked, true))
+      used_[place.index / 64].fetch_or(u64{1} << place.index % 64);
     entry.number_ = number;
-    entry.next_.store(chain(number).load(relaxed), relaxed);
-    chain(number).store(&entry, release);
-    note_change(number, 1);
+    entry.next_.store(place.chain.load(relaxed), relaxed);
+    place.chain.store(&entry, release);
   }
 
-  void note_change(int number, int entries) {
-    count_.store(count_.load(relaxed) + entries, relaxed);
-    unsigned index = index_of(number);
-    u64 bit = u64{1} << index % 64, others = in_use_[index / 64].load(relaxed) & ~bit;
-    in_use_[index / 64].store(chains_[index].load(relaxed) ? others | bit : others, relaxed);
+  bool unmark_if_empty(unsigned index) {
+    Bucket& bucket = buckets_[index];
+    if (!bucket.empty()) return false;
+    Holding holding(bucket.lock);
+    if (!bucket.empty()) return false;
+    bucket.is_marked = false;
+    used_[index / 64].fetch_and(~(u64{1} << index % 64));
+    return true;
   }
 
-  SpinLock lock_;
+  // Only the table's core writes these two.
   unsigned last_turn_ = 0;
   PidHistory history_;
-  std::atomic<unsigned> count_ = 0;
-  std::array<std::atomic<u64>, kChains / 64> in_use_{};  // a bit for each chain with entries
-  std::array<std::atomic<PidEntry*>, kChains> chains_{};
+  // The buckets that have had an entry since a walk last found them empty.
+  alignas(kCacheLine) std::array<std::atomic<u64>, kBuckets / 64> used_{};
+  std::array<Bucket, kBuckets> buckets_{};
 };
 
 namespace {
@@ -137,15 +165,15 @@ PidHistory pid_history() {
 
 void for_each_process(void (*visit)(Process&, void*), void* context) {
   for (unsigned core = 0; core < core_count(); core++)
-    tables.on(core).for_each_process([&](Process& process) { visit(process, context); });
+    tables.on(core).for_each_process([&](Process& process) { visit(process, context); }, [] {});
 }
 
 void for_each_process_slowly(void (*visit)(Process&, void*), void* context) {
-  Pacer pacer(32);
+  Pacer pacer(64);
   for (unsigned core = 0; core < core_count(); core++) {
     tables.on(core).for_each_process([&](Process& process) {
       visit(process, context);
       pacer.step();
-    });
+    }, [&] { pacer.step(); });
   }
 }

@@ -1,22 +1,12 @@
 #include "kernel/task/process.hh"
 
+#include "kernel/task/membership.hh"
 #include "kernel/task/task.hh"
 
 static Process* init;
 
 Process& init_process() { return *init; }
 void set_init_process(Process& process) { init = &process; }
-
-void ReportedTimes::scale(ResourceUsage& usage) {
-  steady(usage);
-  if (usage.system_time > 0) {
-    Nanoseconds sampled = usage.user_time + usage.system_time;
-    auto share = static_cast<Nanoseconds>(__int128{run_time_} * usage.system_time / sampled);
-    system_time_ = std::clamp(share, system_time_, run_time_ - user_time_);
-  }
-  usage.system_time = system_time_;
-  usage.user_time = user_time_ = run_time_ - system_time_;
-}
 
 Process::~Process() {
   set_group(nullptr);
@@ -27,11 +17,12 @@ Process::~Process() {
 }
 
 void Process::set_group(Ref<ProcessGroup> group) {
-  Ref<ProcessGroup>::adopt(group_.exchange(group.leak()));
+  auto old = Ref<ProcessGroup>::adopt(group_.load(relaxed));
+  group_.store(group.leak(), release);
 }
 
 Borrowed<Process> Process::parent() const {
-  Task* thread = parent_thread.load(acquire);  // pairs with move_child()
+  Task* thread = parent_thread.load(acquire);  // pairs with Children::append()
   return thread ? &thread->process() : nullptr;
 }
 
@@ -43,18 +34,12 @@ int Process::parent_pid() const {
 Borrowed<Task> Process::any_thread() {
   // Acquire: pairs with TaskBuilder::publish_process().
   if (Task* first = id.task.load(acquire)) return first;
-  return static_cast<Task*>(threads.lock()->live.front());
-}
-
-ResourceUsage Process::Threads::sum() const {
-  ResourceUsage sum = past;
-  for (ThreadLink& thread : live) sum += static_cast<Task&>(thread).usage_now();
-  return sum;
+  return static_cast<Task*>(threads.lock()->live.anchor());
 }
 
 ResourceUsage Process::sampled_usage() {
   auto locked = threads.lock();
-  ResourceUsage sum = locked->sum();
+  ResourceUsage sum = locked->times();
   locked->reported.steady(sum);
   return sum;
 }
@@ -73,26 +58,33 @@ ResourceUsage Process::children_usage() {
   return sum;
 }
 
+// A report that replaces another stays in the same queue, where no search can miss it.
+void Process::set_report(int status) {
+  report.store(status, relaxed);
+  if (status == kNoReport) {
+    std::exchange(report_queue, nullptr)->remove(*this);
+  } else if (!report_queue) {
+    (report_queue = &parent()->reports.queue_here())->add(*this);
+  }
+}
+
 void Process::report_job_change(int status) {
-  Process* told = nullptr;
-  with_parent([&](Task& parent, Task::Children& children) {
-    if (is_zombie()) return;
-    children.set_report(*this, status);
-    told = &parent.process();
-  });
-  if (!told) return;
+  Borrowed<Process> told;
+  {
+    Holding holding(family_lock);
+    told = parent();
+    if (!told || is_zombie()) return;
+    set_report(status);
+  }
   changed.wake_all();
   told->any_child_changed.wake_all();
 }
 
 bool ProcessGroup::is_orphaned() const {
-  bool anchored = false;
-  for_each_process([&](Process& member) {
-    if (member.group().get() != this || member.is_zombie()) return;
+  return !any_member(id(), [&](Process& member) {
     Borrowed<Process> parent = member.parent();
-    if (!parent || parent.get() == &init_process()) return;
+    if (member.is_zombie() || !parent || parent.get() == &init_process()) return false;
     Borrowed<ProcessGroup> above = parent->group();
-    anchored |= above.get() != this && &above->session() == &session();
+    return above.get() != this && &above->session() == &session();
   });
-  return !anchored;
 }

@@ -1,23 +1,24 @@
 // A process: the threads that share an ID, signal actions and limits.
 //
-// There is no lock over the tree of processes. A child belongs to the thread that made it, whose
-// `children` lock guards the child's `report`. So threads of one process can spawn and reap
-// children without meeting.
+// There is no lock over the tree of processes. A child belongs to the thread that made it, as
+// children.hh describes.
 //
-// Lock order: MembershipFreeze, then Process::threads, then Task::children, then wait queues.
+// Lock order: MembershipFreeze, a core's table of members, Process::threads, Task::children,
+// Process::family_lock, and then wait queues.
 #pragma once
 
 #include "fs/vfs/file.hh"
 #include "kernel/cred/caller.hh"
-#include "kernel/lib/tree.hh"
 #include "kernel/mem/slab.hh"
 #include "kernel/sched/wait_queue.hh"
 #include "kernel/task/pid.hh"
+#include "kernel/task/reports.hh"
 #include "kernel/task/signal_state.hh"
+#include "kernel/task/thread_set.hh"
 #include "vm/space/address_space.hh"
 
-// Sessions and process groups keep no list of members, which every fork would have to write. To
-// find the members, visit every process.
+// Sessions and process groups keep no list of members, which every fork would have to write.
+// membership.hh finds them.
 class Session final : public Refcounted, public SlabAllocated<Session> {
  public:
   explicit Session(int id) : Refcounted(Mode::kScalable) { id_.claim(id); }
@@ -52,27 +53,11 @@ class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup>
   Ref<Session> session_;
 };
 
-// The times that programs have been told, of a thread or a process. They are never told less.
-class ReportedTimes {
+class Process final : public Refcounted, public ChildLink, public SlabAllocated<Process> {
  public:
-  // A thread that is read as it leaves its core may seem to have run a little longer than it has.
-  void steady(ResourceUsage& usage) {
-    usage.run_time = run_time_ = std::max(run_time_, usage.run_time);
-  }
-  // Also divides the exact run time in the proportion that the ticks found.
-  void scale(ResourceUsage& usage);
+  enum class Life : u8 { kAlive, kZombie, kReaped };
+  static constexpr int kNoReport = -1;
 
- private:
-  Nanoseconds run_time_ = 0, user_time_ = 0, system_time_ = 0;
-};
-
-// A thread, as its process sees it. Task, in task.hh, is the whole of it.
-struct alignas(kCacheLine) ThreadLink {
-  ListLink<ThreadLink> sibling;
-};
-
-class Process final : public Refcounted, public SlabAllocated<Process> {
- public:
   Process() : Refcounted(Mode::kEager) {}
 
   int pid() const { return id.number(); }
@@ -81,10 +66,13 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   Borrowed<Process> parent() const;
   // Acquire: pairs with set_group().
   Borrowed<ProcessGroup> group() const { return group_.load(acquire); }
+  // Once the process is published, only change_group() calls this.
   void set_group(Ref<ProcessGroup> group);
 
   u64 limit(int resource) const { return limits[resource].rlim_cur; }
-  bool is_zombie() const { return zombie.load(acquire); }  // pairs with make_zombie()
+  // It stays one when it is reaped. Acquire: these pair with make_zombie() and reap().
+  bool is_zombie() const { return life.load(acquire) != Life::kAlive; }
+  bool is_reaped() const { return life.load(acquire) == Life::kReaped; }
 
   // Init gets only the signals that it catches.
   SignalEffect effect_of(int signal) const {
@@ -97,8 +85,8 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   // Some live thread, the first by preference. Null for a zombie.
   Borrowed<Task> any_thread();
 
-  // Summed over all threads, past and present. The first has user and system times as the ticks
-  // sampled them, and the second scales them to the run time.
+  // Summed over all threads, past and present. The first is sure to have only the times, with user
+  // and system times as the ticks sampled them. The second scales those to the run time.
   ResourceUsage sampled_usage();
   ResourceUsage own_usage();
   ResourceUsage children_usage();
@@ -107,15 +95,24 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
   // is as wait4 gives it. The caller sends SIGCHLD, and holds no lock.
   void report_job_change(int status);
 
-  // Calls act(Task& parent, Task::Children&) under the parent thread's lock. Defined in task.hh.
+  // Under the family lock. The process has a parent.
+  void set_report(int status);
+
+  // Calls act(Task& parent, Children&) under the parent thread's lock. Defined in task.hh.
   void with_parent(auto act);
 
   // Read often and written seldom.
-  PidEntry id;
-  std::atomic<Task*> parent_thread = nullptr;
-  ResourceLimits limits{};
-  Nanoseconds start_time = 0;
+  alignas(kCacheLine) PidEntry id;
+  std::atomic<Task*> parent_thread = nullptr;  // null for init, and some time after it is reaped
   int exit_signal = 0;
+  const unsigned home_core = this_core();  // whose table of members has it
+  Nanoseconds start_time = 0;
+
+ private:
+  std::atomic<ProcessGroup*> group_ = nullptr;
+
+ public:
+  ResourceLimits limits{};
   Credentials::Ids last_user;  // of a zombie, which has no threads to ask
   // In thousandths of memory, for oom_badness(). Only root may set it below the floor.
   struct OomAdjustment {
@@ -133,30 +130,21 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
 
   ProcessSignals signals;
 
-  struct Threads {
-    List<ThreadLink, &ThreadLink::sibling> live;
-    unsigned count = 0;
-    ResourceUsage past, past_children;  // of the threads that have ended
-    std::optional<int> exit_status;     // set once the whole process is on its way out
-    Task* exec_thread = nullptr;        // the thread whose execve is ending the others
-    ReportedTimes reported;
-    Nanoseconds next_sum = 0;  // before this, no tick adds up the threads' times
+  using Threads = ThreadSet::Threads;
+  alignas(kCacheLine) ThreadSet threads;
 
-    ResourceUsage sum() const;
-  };
-  alignas(kCacheLine) Guarded<Threads> threads;
-
+  Reports reports;
   // Tasks that wait for any of this process's children.
-  alignas(kCacheLine) WaitQueue any_child_changed;
+  WaitQueue any_child_changed;
 
-  // The parent thread's `children` lock guards these.
-  alignas(kCacheLine) ListLink<Process> sibling;
-  TreeLink<Process> report_link;
-  u64 birth_order = 0;        // among that thread's children
-  std::optional<int> report;  // a status that wait() has not yet collected
-  TaskCharge charge;          // its first thread's, which lasts until it is reaped
-  ResourceUsage total_usage;  // of a zombie and its reaped children
-  std::atomic<bool> zombie = false;
+  // The family lock guards changes to these, and to `parent_thread`.
+  alignas(kCacheLine) SpinLock family_lock;
+  std::atomic<int> report = kNoReport;  // a status that wait() has not yet collected
+  std::atomic<Life> life = Life::kAlive;
+  bool is_member = false;               // under the lock of its table of members
+  ReportQueue* report_queue = nullptr;  // that has it
+  TaskCharge charge;                    // its first thread's, which lasts until it is reaped
+  ResourceUsage total_usage;            // of a zombie and its reaped children
   // It is deleted with the process, and so gives up its reference instead of being reclaimed.
   std::atomic<Task*> ended_first_thread = nullptr;
   // Tasks that wait for this very process.
@@ -164,8 +152,6 @@ class Process final : public Refcounted, public SlabAllocated<Process> {
 
  private:
   ~Process() override;
-
-  std::atomic<ProcessGroup*> group_ = nullptr;
 };
 
 // Wait statuses. A stop has its signal in the next byte.

@@ -1,6 +1,7 @@
 // Finding the task or process that a call names, and asking whose it is.
 #pragma once
 
+#include "kernel/task/membership.hh"
 #include "kernel/task/task.hh"
 
 // Zero names the caller. ESRCH if there is no such task. A first thread that has ended is found
@@ -25,8 +26,9 @@ inline Borrowed<ProcessGroup> find_group(int id) {
   Borrowed<Process> leader = find_process(id);
   if (leader && leader->group()->id() == id) return leader->group();
   Borrowed<ProcessGroup> found;
-  for_each_process([&](Process& process) {
-    if (Borrowed<ProcessGroup> group = process.group(); group->id() == id) found = group;
+  any_member(id, [&](Process& member) {
+    found = member.group();
+    return true;
   });
   return found;
 }

@@ -3,6 +3,8 @@
 #include "kernel/mem/stack.hh"
 #include "kernel/task/hooks.hh"
 
+alignas(kCacheLine) PER_CORE PerCoreCounter live_tasks;
+
 void Task::load_address_space() { address_space ? space().activate() : AddressSpace::deactivate(); }
 
 bool Task::has_signal(Interrupt by) const {
@@ -24,12 +26,17 @@ void Task::raise(int signal) { raise_hooks.call(*this, signal); }
 
 void Task::finish_exit() {
   free_stack(context.stack_top());
-  address_space = nullptr;
+  process().threads.release(address_space.exchange(nullptr));
   retire();
 }
 
 void Task::reclaim() {
-  if (owner && owner->ended_first_thread.load(relaxed) == this) return owner->unref();
+  if (owner) {
+    if (owner->ended_first_thread.load(relaxed) == this) return owner->unref();
+    ThreadSet& threads = owner->threads;
+    threads.forget(*this);
+    threads.release(std::move(owner));
+  }
   delete this;
 }
 

@@ -7,7 +7,9 @@
 #include "fs/fd/fd_table.hh"
 #include "fs/names/context.hh"
 #include "kernel/cred/caller.hh"
+#include "kernel/mem/vmstat.hh"
 #include "kernel/sched/completion.hh"
+#include "kernel/task/children.hh"
 #include "kernel/task/deferred_writes.hh"
 #include "kernel/task/process.hh"
 #include "kernel/task/rseq.hh"
@@ -54,6 +56,8 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   RcuRef<FsContext> fs_context;
   Nanoseconds start_time = 0;  // unless it is its process's first thread
   PidEntry thread_id;          // unused by a process's first thread, which has the process's ID
+  // Null if it has none. It changes under the lock of `children`, and may be borrowed without.
+  std::atomic<Process*> eldest_child = nullptr;
   u16 io_priority = 0;
   bool resets_on_fork = false;  // its children get no negative niceness
 
@@ -73,34 +77,6 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   std::atomic<u16> pi_bucket = 0;    // where it last waited for a PI futex
   Guarded<ReportedTimes> reported_times;
 
-  struct Children {
-    static bool is_older(const Process& one, const Process& other) {
-      return one.birth_order < other.birth_order;
-    }
-
-    // Both have the oldest first, and an orphan is as old as its adoption.
-    List<Process, &Process::sibling> list;
-    Tree<Process, &Process::report_link, is_older> reporting;  // those that have a report
-    u64 births = 0;
-    ResourceUsage reaped;
-
-    void add(Process& child) {
-      child.birth_order = births++;
-      list.push_back(&child);
-      if (child.report) reporting.insert(&child);
-    }
-    void remove(Process& child) {
-      list.remove(&child);
-      if (child.report) reporting.remove(&child);
-    }
-    void set_report(Process& child, std::optional<int> status) {
-      if (child.report) reporting.remove(&child);
-      child.report = status;
-      if (child.report) reporting.insert(&child);
-    }
-    // Removes the last trace of a zombie.
-    void reap(Process& child);
-  };
   Guarded<Children> children;
 
   ~Task() override = default;
@@ -110,6 +86,9 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   void finish_exit() override;
   void reclaim() override;
 };
+
+// How many tasks have been published and have not left their processes.
+extern PerCoreCounter live_tasks;
 
 // For a system call or a page fault.
 inline Task& current_task() { return static_cast<Task&>(current_caller()); }
@@ -136,7 +115,7 @@ void Process::for_each_thread(auto visit) {
 }
 
 void Process::with_parent(auto act) {
-  while (Task* parent = parent_thread.load(acquire)) {  // pairs with move_child()
+  while (Task* parent = parent_thread.load(acquire)) {  // pairs with Children::append()
     auto children = parent->children.lock();
     if (parent == parent_thread.load(relaxed)) return act(*parent, *children);
   }
