@@ -1,6 +1,7 @@
 // Mapping a stack takes a lock of the whole machine's, and unmapping one has every core flush its
 // TLB, so each core keeps spares. Threads often end on another core than the one that made them. A
-// core with enough spares therefore returns a stack to the core that last gave it out.
+// core with enough spares therefore returns stacks to the cores that last gave them out, a few at
+// a time.
 #include "kernel/mem/stack.hh"
 
 #include "kernel/arch/cpu/core.hh"
@@ -27,6 +28,7 @@ class Stacks {
   std::array<u8*, kCapacity> tops_{};
 };
 PER_CORE PerCore<Stacks<16>> spares;
+PER_CORE PerCore<Stacks<8>> outgoing;
 
 struct alignas(kCacheLine) Returned {
   Guarded<Stacks<64>> stacks;
@@ -53,15 +55,18 @@ void unmap_stack(u8* top) {
 }  // namespace
 
 u8* allocate_stack() {
-  u8* top = spares->take() ?: take_returned() ?: map_stack();
+  u8* top = spares->take() ?: outgoing->take() ?: take_returned() ?: map_stack();
   if (top) home_of(top) = this_core();
   return top;
 }
 
 void free_stack(u8* top) {
-  if (!spares->add(top) && !returned.on(home_of(top)).stacks.lock()->add(top)) unmap_stack(top);
+  if (spares->add(top) || outgoing->add(top)) return;
+  for (; top; top = outgoing->take()) {
+    if (!returned.on(home_of(top)).stacks.lock()->add(top)) unmap_stack(top);
+  }
 }
 
 void drain_stack_cache() {
-  while (u8* top = spares->take() ?: take_returned()) unmap_stack(top);
+  while (u8* top = spares->take() ?: outgoing->take() ?: take_returned()) unmap_stack(top);
 }

@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <sys/prctl.h>
 
 #include <asm/prctl.h>
@@ -133,6 +134,111 @@ TEST(stop_halts_them_all) {
   await_count(&progress[0], 1);
   await_count(&progress[1], 1);
   kill_and_reap(child);
+}
+
+static void* sleep_on_a_cpu(void* number) {
+  pin_to_cpu((int)(long)number);
+  sleep_for_ever();
+}
+
+enum { MANY_THREADS = 300 };
+
+TEST(exit_ends_hundreds) {
+  struct ends pipe = make_pipe(O_NONBLOCK);
+  CHILD(child) {
+    cpu_count();
+    for (long index = 0; index < MANY_THREADS; index++) start_thread(sleep_on_a_cpu, (void*)index);
+  }
+  OK(close(pipe.writer));
+  EXPECT_EXIT(child, 0);
+  RETURNS(read(pipe.reader, &(char){0}, 1), 0);
+}
+
+static void* work_on_a_cpu(void* number) {
+  pin_to_cpu((int)(long)number);
+  while (now_on(CLOCK_THREAD_CPUTIME_ID) < MILLISECOND) continue;
+  *map_private(PAGE) = 1;
+  return NULL;
+}
+
+enum { MAKERS = 4, ROUNDS = 10 };
+
+static void make_threads_for_other_cpus(int index) {
+  for (long round = 0; round < ROUNDS; round++)
+    join_thread(start_thread(work_on_a_cpu, (void*)(index + round)));
+}
+
+static void await_being_alone(void) {
+  while (strcmp(listing("/proc/self/task"), FORMAT("%d", getpid())) != 0) sleep_for(MILLISECOND);
+}
+
+TEST(totals_include_those_that_have_ended) {
+  struct rusage before, after;
+  OK(getrusage(RUSAGE_SELF, &before));
+  long began = now_on(CLOCK_PROCESS_CPUTIME_ID), wall = now_on(CLOCK_MONOTONIC);
+  run_threads(MAKERS, make_threads_for_other_cpus);
+  await_being_alone();
+  long taken = now_on(CLOCK_PROCESS_CPUTIME_ID) - began;
+  EXPECT_GE(taken, MILLISECOND * MAKERS * ROUNDS);
+  EXPECT_GE((now_on(CLOCK_MONOTONIC) - wall + 10 * MILLISECOND) * cpu_count(), taken);
+  OK(getrusage(RUSAGE_SELF, &after));
+  EXPECT_GE(after.ru_minflt - before.ru_minflt, MAKERS * ROUNDS);
+}
+
+TEST(descriptors_are_unshared_once_threads_have_ended) {
+  run_threads(MAKERS, make_threads_for_other_cpus);
+  await_being_alone();
+  sleep_for(10 * MILLISECOND);
+  int fd = OK(open("file", O_RDWR | O_CREAT, 0600));
+  OK(lockf(fd, F_LOCK, 0));
+  OK(unshare(CLONE_FILES)); /* a copy would close the old table, and so drop the lock */
+  IN_CHILD { FAILS(lockf(fd, F_TLOCK, 0), EAGAIN); }
+}
+
+static void* make_threads_and_leave(void* unused) {
+  await_state(getpid(), 'Z');
+  run_threads(MAKERS, make_threads_for_other_cpus);
+  return unused;
+}
+
+TEST(the_last_to_end_ends_the_process) {
+  CHILD(child) {
+    cpu_count();
+    for (int index = 0; index < 3; index++) start_thread(make_threads_and_leave, NULL);
+    pthread_exit(NULL);
+  }
+  EXPECT_EXIT(child, 0);
+}
+
+static atomic_int children_reaped;
+
+/* A thread often reaps another's child, but there is always one left for each that has forked. */
+static void fork_and_reap_any(int index) {
+  for (int round = 0; round < 2 * ROUNDS; round++) {
+    CHILD(child) { pin_to_cpu(index + round); }
+    OK(wait(NULL));
+    children_reaped++;
+  }
+}
+
+TEST(threads_reap_each_others_children) {
+  run_threads(MAKERS, fork_and_reap_any);
+  EXPECT_EQ(children_reaped, 2 * MAKERS * ROUNDS);
+  FAILS(waitpid(-1, NULL, WNOHANG), ECHILD);
+}
+
+static void* reap_elsewhere(void* pid) {
+  pin_to_cpu(1);
+  EXPECT_EXIT(*(pid_t*)pid, 0);
+  FAILS(kill(-*(pid_t*)pid, 0), ESRCH);
+  FAILS(waitpid(-1, NULL, WNOHANG), ECHILD);
+  return NULL;
+}
+
+TEST(child_that_another_thread_reaps_is_gone_at_once) {
+  pin_to_cpu(0);
+  CHILD(child) { OK(setpgid(0, 0)); }
+  join_thread(start_thread(reap_elsewhere, &(pid_t){child}));
 }
 
 TEST(name) {
