@@ -83,8 +83,7 @@ void print_stat(TextSink& text, const Subject& subject) {
 
 // The second figure is the time spent waiting for a core, which is not kept.
 void print_turns(TextSink& text, const Subject& subject) {
-  ResourceUsage usage =
-      subject.task ? subject.task->sampled_usage() : subject.process->own_usage();
+  ResourceUsage usage = subject.task ? subject.task->sampled_usage() : subject.process->own_usage();
   bool is_running = subject.task && subject.task->on_core.load(relaxed);
   text.print("%ld 0 %lu\n", usage.run_time, usage.sleeps + usage.preemptions + is_running);
 }

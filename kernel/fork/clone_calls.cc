@@ -70,7 +70,8 @@ Result<> give_resources(Task& child, Task& parent, u64 flags) {
   } else if (flags & CLONE_VM) {
     TRY(parent.space().prepare_for_threads());
   }
-  child.address_space = flags & CLONE_VM ? threads.share(parent.space()) : TRY(parent.space().fork());
+  child.address_space =
+      flags & CLONE_VM ? threads.share(parent.space()) : TRY(parent.space().fork());
   return {};
 }
 

@@ -33,10 +33,12 @@ class Wait {
   // In any group, if none is named.
   Result<Report> for_any(std::optional<int> group) {
     group_ = group;
-    return until_report(task_.process().any_child_changed, [] { return true; }, [&] {
-      look_for_report();
-      if (!report_.pid && !has_candidates_) look_for_candidate();
-    });
+    return until_report(
+        task_.process().any_child_changed, [] { return true; },
+        [&] {
+          look_for_report();
+          if (!report_.pid && !has_candidates_) look_for_candidate();
+        });
   }
 
  private:
@@ -92,8 +94,8 @@ class Wait {
   // Null if it has ended. Acquire: pairs with TaskBuilder::publish_process().
   Task* first_thread() const { return task_.process().id.task.load(acquire); }
 
-  // As on Linux, the caller's own children come first, and then the first thread's. If the eldest of
-  // those has a report, no other child matters.
+  // As on Linux, the caller's own children come first, and then the first thread's. If the eldest
+  // of those has a report, no other child matters.
   void look_for_report() {
     Process* eldest = task_.eldest_child.load(acquire);  // pairs with Children::append()
     if (Task* first = first_thread(); !eldest && first) eldest = first->eldest_child.load(acquire);
@@ -109,7 +111,8 @@ class Wait {
     }
   }
 
-  // The first thread is searched again with the others, since they may hand children over meanwhile.
+  // The first thread is searched again with the others, since they may hand children over
+  // meanwhile.
   void look_for_candidate() {
     auto search = [&](Task& thread) {
       if (has_candidates_ || !listens_to(thread) || !thread.eldest_child.load()) return;

@@ -50,7 +50,7 @@ class Thread : public Retirable {
   std::atomic<unsigned> core = 0;  // where it runs, or last ran
   RunClock run_clock;
   TimesOnCore* process_times = nullptr;  // one for each core, if its process has had other threads
-  const void* wait_channel = nullptr;  // where its last sleep returns to
+  const void* wait_channel = nullptr;    // where its last sleep returns to
   CoreSet affinity;
 
   // Only the thread itself writes these.

@@ -48,7 +48,7 @@ void send_child_signal(Task& thread, Process& child, int status) {
 // The caller holds job_lock.
 void report(Process& child, int status) {
   child.report_job_change(status);
-  Task* parent = child.parent_thread.load(acquire);  // pairs with move_child()
+  Task* parent = child.parent_thread.load(acquire);  // pairs with Children::append()
   if (parent && !(parent->process().signals.actions.get(SIGCHLD).sa_flags & SA_NOCLDSTOP)) {
     send_child_signal(*parent, child, status);
   }

@@ -46,11 +46,13 @@ Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
   return send_as_user(sender, *target, info);
 }
 
-// Succeeds if any of the chosen processes could be signalled.
-[[gnu::noinline]] Result<> send_to_each(const Task& sender, const siginfo_t& info, auto chosen) {
+// With no group, it is for every process but init and the sender's. It succeeds if any could be
+// signalled.
+[[gnu::noinline]] Result<> send_to_each(const Task& sender, std::optional<i64> group,
+                                        const siginfo_t& info) {
   Result<> outcome = Error(ESRCH);
-  broadcast_signal(info.si_signo, [&](Process& target) {
-    if (!chosen(target)) return false;
+  broadcast_signal(group, info.si_signo, [&](Process& target) {
+    if (!group && (target.pid() == 1 || &target == &sender.process())) return false;
     Result<> sent = send_as_user(sender, target, info);
     if (!outcome) outcome = sent;
     return static_cast<bool>(sent);
@@ -61,7 +63,7 @@ Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
 }  // namespace
 
 Result<> send_to_group(const Task& sender, i64 group, const siginfo_t& info) {
-  return send_to_each(sender, info, [&](Process& other) { return other.group()->id() == group; });
+  return send_to_each(sender, group, info);
 }
 
 Result<> send_to_thread(const Task& sender, int pid, int tid, const siginfo_t& info) {
@@ -110,8 +112,7 @@ Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info
   siginfo_t info = signal_from(task, signal, SI_USER);
   if (pid > 0) return zero_or_error(send_to_process(task, pid, info));
   if (pid == -1) {
-    auto is_other = [&](Process& other) { return other.pid() != 1 && &other != &task.process(); };
-    Result<> sent = send_to_each(task, info, is_other);
+    Result<> sent = send_to_each(task, std::nullopt, info);
     return sent.error() == EPERM ? 0 : zero_or_error(sent);
   }
   i64 wanted = pid == 0 ? task.process().group()->id() : -i64{pid};

@@ -153,10 +153,9 @@ bool signal_own_thread(Task& task, int signal) {
 }
 
 void send_signal_to_group(int group, int signal) {
-  broadcast_signal(signal, [&](Process& process) {
-    bool is_member = process.group()->id() == group;
-    if (is_member) send_signal(process, signal);
-    return is_member;
+  broadcast_signal(group, signal, [&](Process& member) {
+    send_signal(member, signal);
+    return true;
   });
 }
 

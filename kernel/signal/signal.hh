@@ -13,13 +13,14 @@ void send_signal(Task& task, int signal);
 void send_signal_to_group(int group, int signal);
 // Makes the signal reach any child that the process is now forking. Membership is frozen.
 void extend_to_forks_in_progress(Process& process, int signal);
-// For a signal to many processes, which no fork may outrun. send(Process&) is called for every
-// process, and returns whether it has sent the signal there.
-void broadcast_signal(int signal, auto send) {
-  MembershipFreeze freeze;
-  for_each_process([&](Process& process) {
+// For a signal to many processes, which no fork may outrun. send(Process&) is called for each
+// member of the group, or else for every process, and returns whether it has sent the signal there.
+void broadcast_signal(std::optional<i64> group, int signal, auto send) {
+  auto visit = [&](Process& process) {
     if (send(process) && is_signal(signal)) extend_to_forks_in_progress(process, signal);
-  });
+  };
+  MembershipFreeze freeze;
+  group ? for_each_member(*group, visit) : for_each_process(visit);
 }
 // For the calling task's own fault. If the signal is blocked or ignored, it kills.
 void force_signal(Task& task, int signal, int code, u64 address);

@@ -1,8 +1,8 @@
 // The children of one thread.
 //
-// A child's `family_lock` guards its report, so ending or reaping one needs no lock of its parent's.
-// A reaped child is still linked to its siblings. If their lines are another core's, it is unlinked
-// later with a few others, and until then every search passes it by.
+// A child's `family_lock` guards its report, so ending or reaping one needs no lock of its
+// parent's. A reaped child is still linked to its siblings. If their lines are another core's, it
+// is unlinked later with a few others, and until then every search passes it by.
 //
 // Lock order: Process::threads, Task::children, Process::family_lock, a queue of reports.
 #pragma once

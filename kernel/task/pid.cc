@@ -171,9 +171,11 @@ void for_each_process(void (*visit)(Process&, void*), void* context) {
 void for_each_process_slowly(void (*visit)(Process&, void*), void* context) {
   Pacer pacer(64);
   for (unsigned core = 0; core < core_count(); core++) {
-    tables.on(core).for_each_process([&](Process& process) {
-      visit(process, context);
-      pacer.step();
-    }, [&] { pacer.step(); });
+    tables.on(core).for_each_process(
+        [&](Process& process) {
+          visit(process, context);
+          pacer.step();
+        },
+        [&] { pacer.step(); });
   }
 }

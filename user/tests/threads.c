@@ -205,7 +205,7 @@ TEST(the_last_to_end_ends_the_process) {
   CHILD(child) {
     cpu_count();
     for (int index = 0; index < 3; index++) start_thread(make_threads_and_leave, NULL);
-    pthread_exit(NULL);
+    syscall(SYS_exit, 0); /* after a fork, some versions of musl hang in pthread_exit */
   }
   EXPECT_EXIT(child, 0);
 }

@@ -25,9 +25,8 @@ class IoSignaller final : public FileListener, public SlabAllocated<IoSignaller>
     auto [owner, sender] = file.signal_owner.load(relaxed);
     if (owner == 0) return;
     if (owner < 0) {
-      broadcast_signal(info.si_signo, [&](Process& process) {
-        return process.group()->id() == -owner && signal(process, process, sender, info);
-      });
+      broadcast_signal(-owner, info.si_signo,
+                       [&](Process& member) { return signal(member, member, sender, info); });
     } else if (file.signal_owner_type.load(relaxed) == F_OWNER_TID) {
       if (Borrowed<Task> task = find_task(owner)) signal(*task, task->process(), sender, info);
     } else if (Borrowed<Process> process = find_process_or_owner(owner)) {
