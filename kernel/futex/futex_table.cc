@@ -21,6 +21,9 @@ class alignas(kCacheLine) Futex::Bucket {
     return count_.load(relaxed);
   }
 
+  // Only a guess without the lock.
+  bool has_at_most(int waiters) const { return count_.load(relaxed) <= static_cast<u32>(waiters); }
+
   // The rest need the lock.
   void add(Waiter& waiter) {
     waiters_.push_back(&waiter);
@@ -144,6 +147,7 @@ Futex::Bucket& Futex::bucket() const {
 
 Result<> Futex::wait(u32 expected, u32 bitset, Deadline deadline) const {
   if (TRY(word_.load()) != expected) return Error(EAGAIN);
+  if (deadline.time != kForever && deadline.monotonic() <= monotonic_now()) return Error(ETIMEDOUT);
   Waiter waiter{key_, bitset};
   {
     Bucket& home = bucket();
@@ -171,6 +175,12 @@ int Futex::wake(int count, u32 bitset) const {
   };
   TRY(compare());
   if (!home.may_have_waiters()) return 0;
+  // If none will be left to move, the target's bucket is spared.
+  if (home.has_at_most(wakes)) {
+    Holding holding(home);
+    TRY(compare());
+    if (home.has_at_most(wakes)) return home.wake(key_, wakes);
+  }
   BucketPair holding(home, target.bucket());
   TRY(compare());
   int woken = wakes ? home.wake(key_, wakes) : 0;

@@ -61,6 +61,7 @@ void reset_signals_for_exec(Task& task) {
     shared.queue.discard_timer_signals();
     task.signals.queue.discard_timer_signals();
   }
+  task.signals.timer_probes = 0;
   task.signals.alternate_stack = {};
   task.signals.restart.resume = nullptr;
 }

@@ -45,106 +45,88 @@ Result<ProcessTimers*> ProcessTimers::of(Process& process) {
 }
 
 void ProcessTimers::destroy() {
-  delete_from(0);
+  for (TimerSlot& slot : interval_timers_) slot.clear();
+  delete_posix_timers();
   retire();
 }
 
-[[gnu::noinline]] Result<> ProcessTimers::install(Table& table, size_t slot, Clock clock,
-                                                  const SignalTimer::Notice& notice,
-                                                  QueuedSignal* entry) {
-  if (slot >= table.slots.size()) {
-    auto larger = TRY(HeapArray<SignalTimer*>::create(std::max<size_t>(2 * slot, 8)));
-    std::ranges::fill(std::ranges::copy(table.slots, larger.begin()).out, larger.end(), nullptr);
-    table.slots = std::move(larger);
-  }
-  table.slots[slot] = TRY(or_no_memory(new SignalTimer(process_, clock, notice, entry)));
-  return {};
-}
-
 Result<> ProcessTimers::create_interval_timer(int which) {
-  auto table = table_.lock();
-  if (table->at(which)) return {};
-  if (which == ITIMER_REAL) return install(*table, which, Clock(), {SIGALRM});
+  if (!interval_slot(which).is_empty()) return {};
   bool user_only = which == ITIMER_VIRTUAL;
   Clock clock(Clock::Kind::kProcess, process_.pid(),
               user_only ? Clock::Measure::kSampledUser : Clock::Measure::kSampled);
-  return install(*table, which, clock, {user_only ? SIGVTALRM : SIGPROF});
-}
+  SignalTimer::Notice notice{user_only ? SIGVTALRM : SIGPROF};
+  if (which == ITIMER_REAL) clock = Clock(), notice.signal = SIGALRM;
 
-Result<int> ProcessTimers::create_posix_timer(const Task& creator, Clock clock,
-                                              SignalTimer::Notice notice, bool id_as_value) {
-  auto table = table_.lock();
-  while (table->at(table->lowest_free)) table->lowest_free++;
-  siginfo_t info = blank_signal(notice.signal, SI_TIMER);
-  info.si_tid = static_cast<int>(table->lowest_free - kFirstPosixTimer);
-  info.si_value = notice.value;
-  if (id_as_value) info.si_int = info.si_tid;
-
-  QueuedSignal* entry =
-      QueuedSignal::create(info, *creator.credentials().account, process_.limit(RLIMIT_SIGPENDING));
-  if (entry && install(*table, table->lowest_free, clock, notice, entry)) return info.si_tid;
-  if (entry) entry->drop();
-  return Error(EAGAIN);
-}
-
-Result<> ProcessTimers::delete_posix_timer(int id) {
-  auto table = table_.lock();
-  i64 slot = posix_slot(id);
-  if (!table->at(slot)) return Error(EINVAL);
-  delete std::exchange(table->slots[slot], nullptr);
-  table->lowest_free = std::min<size_t>(table->lowest_free, slot);
+  auto timer = interval_slot(which).lock();
+  if (!*timer) *timer = TRY(or_no_memory(new SignalTimer(*this, clock, notice, nullptr)));
   return {};
 }
 
-void ProcessTimers::delete_posix_timers() { delete_from(kFirstPosixTimer); }
+Result<int> ProcessTimers::create_posix_timer(Task& creator, Clock clock,
+                                              SignalTimer::Notice notice, bool id_as_value) {
+  if (clock.kind() == Clock::Kind::kThread && !has_thread_timers_.load())
+    has_thread_timers_.store(true);
+  for (;;) {
+    int id = TRY(posix_timers_.find_empty(creator));
+    auto timer = posix_slot(id)->lock();
+    if (*timer) continue;
 
-// It is a safe point if there are many.
-void ProcessTimers::delete_from(size_t first) {
-  constexpr size_t kBatch = 256;
-  for (size_t slot = first;; yield_point()) {
-    auto table = table_.lock();
-    for (size_t end = std::min(slot + kBatch, table->slots.size()); slot < end; slot++)
-      delete std::exchange(table->slots[slot], nullptr);
-    table->lowest_free = kFirstPosixTimer;
-    if (slot >= table->slots.size()) return;
+    siginfo_t info = blank_signal(notice.signal, SI_TIMER);
+    info.si_tid = id;
+    info.si_value = notice.value;
+    if (id_as_value) info.si_int = id;
+    QueuedSignal* entry = QueuedSignal::create(info, *creator.credentials().account,
+                                               process_.limit(RLIMIT_SIGPENDING));
+    if (!entry) return Error(EAGAIN);
+    if ((*timer = new SignalTimer(*this, clock, notice, entry))) return id;
+    entry->drop();
+    return Error(EAGAIN);
   }
 }
 
-void ProcessTimers::note_delivery(siginfo_t& info) {
-  auto table = table_.lock();
+void ProcessTimers::delete_posix_timers() {
+  constexpr int kBatch = 256;
+  for (int id = 0; id < posix_timers_.size(); id++) {
+    posix_slot(id)->clear();
+    if (id % kBatch == kBatch - 1) yield_point();
+  }
+}
+
+void ProcessTimers::for_each_timer(auto use) {
+  for (TimerSlot& slot : interval_timers_) slot.with_timer(use);
+  for (int id = 0; id < posix_timers_.size(); id++) posix_slot(id)->with_timer(use);
+}
+
+[[gnu::noinline]] void ProcessTimers::note_delivery(siginfo_t& info) {
+  auto note = [&](SignalTimer& timer) { timer.note_delivery(info); };
   // The interval timer's signal may have merged with any other SIGALRM.
-  if (SignalTimer* timer = info.si_signo == SIGALRM ? table->at(ITIMER_REAL) : nullptr)
-    timer->note_delivery(info);
-  if (SignalTimer* timer = info.si_code == SI_TIMER ? table->at(posix_slot(info.si_tid)) : nullptr)
-    timer->note_delivery(info);
+  if (info.si_signo == SIGALRM) interval_slot(ITIMER_REAL).with_timer(note);
+  if (TimerSlot* slot = info.si_code == SI_TIMER ? posix_slot(info.si_tid) : nullptr)
+    slot->with_timer(note);
 }
 
 void ProcessTimers::resume(SignalSet signals) {
-  if (!signals) return;
-  auto table = table_.lock();
-  for (SignalTimer* timer : table->slots) {
-    if (timer) timer->resume(signals);
-  }
+  if (signals) for_each_timer([&](SignalTimer& timer) { timer.resume(signals); });
 }
 
 void ProcessTimers::fire_due(ProcessorTimers& timers, const ResourceUsage& usage) {
-  auto table = table_.lock();
+  Holding holding(processor_lock);
   for (size_t measure = 0; measure < timers.size(); measure++)
     timers[measure].fire_due(Clock::measured(usage, static_cast<Clock::Measure>(measure)));
 }
 
 void ProcessTimers::forget(Task& thread) {
-  auto table = table_.lock();
+  // Of this and a first such timer, which looks whether the thread is exiting, one sees the other.
+  if (!has_thread_timers_.load()) return;
+  Holding holding(processor_lock);
   for (TimerHeap& heap : thread.signals.processor_timers) {
     while (Timer* timer = heap.first()) heap.remove(*timer);
   }
 }
 
 void ProcessTimers::follow_wall_clock() {
-  auto table = table_.lock();
-  for (SignalTimer* timer : table->slots) {
-    if (timer) timer->follow_wall_clock();
-  }
+  for_each_timer([](SignalTimer& timer) { timer.follow_wall_clock(); });
 }
 
 // Processor-time timers and RLIMIT_CPU.

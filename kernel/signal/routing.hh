@@ -5,7 +5,7 @@
 // One that blocks a signal, or ends, stores its mask and then passes on what it was offered. Each
 // side has a fence between its store and its loads, so no signal is left with nobody to take it.
 //
-// Lock order: ProcessTimers, a core's timer heap, MembershipFreeze, job_lock, Process::threads,
+// Lock order: a TimerSlot, a heap of timers, MembershipFreeze, job_lock, Process::threads,
 // a SignalQueue.
 #pragma once
 

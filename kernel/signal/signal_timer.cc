@@ -16,9 +16,10 @@ Borrowed<Task> thread_of(const Process& process, int tid) {
 
 }  // namespace
 
-SignalTimer::~SignalTimer() {
+void SignalTimer::destroy() {
   disarm();
   if (entry_) entry_->drop();
+  retire();
 }
 
 Nanoseconds SignalTimer::now() const {
@@ -30,9 +31,8 @@ Nanoseconds SignalTimer::now() const {
 // Null if the clock's thread has ended.
 TimerHeap* SignalTimer::processor_heap() const {
   auto measure = static_cast<size_t>(clock_.measure());
-  if (clock_.kind() == Clock::Kind::kProcess)
-    return &process_.signals.timers.load(relaxed)->processor_timers[measure];
-  Borrowed<Task> thread = thread_of(process_, clock_.owner());
+  if (clock_.kind() == Clock::Kind::kProcess) return &owner_.processor_timers[measure];
+  Borrowed<Task> thread = thread_of(owner_.process(), clock_.owner());
   return thread && !thread->exiting.load() ? &thread->signals.processor_timers[measure] : nullptr;
 }
 
@@ -40,23 +40,35 @@ TimerHeap* SignalTimer::processor_heap() const {
 void SignalTimer::arm(Nanoseconds earliest) {
   if (awaits_delivery_ || expiry_ == kForever || !signal_) return;
   if (!clock_.counts_processor_time()) return start(std::max(next_deadline(), earliest));
+  Holding holding(owner_.processor_lock);
   heap_ = processor_heap();
   if (heap_) heap_->insert(*this, expiry_);
 }
 
 void SignalTimer::disarm() {
   if (!clock_.counts_processor_time()) return cancel();
+  Holding holding(owner_.processor_lock);
   if (deadline() != kForever) heap_->remove(*this);
 }
 
 TimerSetting SignalTimer::get() const {
-  Nanoseconds expiry = expiry_;
-  if (expiry == kForever) return {0, interval_};
+  Nanoseconds expiry = expiry_, interval = interval_;
+  if (expiry == kForever) return {0, interval};
   if (clock_.counts_processor_time() && !processor_heap()) return {};
   Nanoseconds left = expiry - now();
-  if (left <= 0 && interval_) left = interval_ + left % interval_;
+  if (left <= 0 && interval) left = interval + left % interval;
   if (left <= 0 && !signal_) return {};
-  return {std::max(left, kMicrosecond), interval_};
+  return {std::max(left, kMicrosecond), interval};
+}
+
+bool SignalTimer::is_set_to(TimerSetting setting, bool absolute) const {
+  bool is_running = deadline() != kForever;
+  if (is_running != (setting.value != 0) || clock_.counts_processor_time()) return false;
+  std::atomic_thread_fence(acquire);  // pairs with the end of a firing, in fire_due()
+  if (awaits_delivery_ || overruns_ || last_overrun) return false;
+  if (!is_running) return expiry_ == kForever && interval_ == 0;
+  return absolute && on_wall_ == (clock_.kind() == Clock::Kind::kWall) &&
+         expiry_ == setting.value && interval_ == setting.interval && now() < setting.value;
 }
 
 Result<> SignalTimer::set(TimerSetting setting, bool absolute) {
@@ -65,11 +77,12 @@ Result<> SignalTimer::set(TimerSetting setting, bool absolute) {
   overruns_ = last_overrun = 0;
   awaits_delivery_ = false;
   on_wall_ = absolute && clock_.kind() == Clock::Kind::kWall;
-  interval_ = setting.value ? setting.interval : 0;
-  expiry_ = kForever;
+  interval_.store(setting.value ? setting.interval : 0, relaxed);
+  expiry_.store(kForever, relaxed);
   if (setting.value == 0) return {};
   Nanoseconds time = now();
-  expiry_ = std::min(absolute ? setting.value : later_by(time, setting.value), kForever - 1);
+  expiry_.store(std::min(absolute ? setting.value : later_by(time, setting.value), kForever - 1),
+                relaxed);
   if (expiry_ <= time && signal_) expire(time);
   arm();
   return {};
@@ -77,16 +90,16 @@ Result<> SignalTimer::set(TimerSetting setting, bool absolute) {
 
 // Moves past `now`. Returns how many expiries were due, beyond the first.
 i64 SignalTimer::advance(Nanoseconds now) {
-  Nanoseconds late = now - expiry_;
-  expiry_ = interval_ ? later_by(now - late % interval_, interval_) : kForever;
-  return interval_ ? std::min<i64>(late / interval_, INT32_MAX) : 0;
+  Nanoseconds late = now - expiry_, interval = interval_;
+  expiry_ = interval ? later_by(now - late % interval, interval) : kForever;
+  return interval ? std::min<i64>(late / interval, INT32_MAX) : 0;
 }
 
 // Returns whether the signal has been queued.
 bool SignalTimer::send() {
-  if (!entry_) return *post_signal(process_, blank_signal(signal_, SI_KERNEL));
-  if (!thread_) return post_signal(process_, *entry_);
-  Borrowed<Task> thread = thread_of(process_, thread_);
+  if (!entry_) return *post_signal(owner_.process(), blank_signal(signal_, SI_KERNEL));
+  if (!thread_) return post_signal(owner_.process(), *entry_);
+  Borrowed<Task> thread = thread_of(owner_.process(), thread_);
   return thread && post_signal(*thread, *entry_);
 }
 
@@ -98,8 +111,8 @@ bool SignalTimer::send() {
     overruns_++;
   } else if (!send() && awaits_delivery_ && interval_) {
     // Whoever has just caught or blocked the signal sees this, or else the second try succeeds.
-    process_.signals.ignored_from_timers.fetch_or(signal_set(signal_));
-    if (entry_ || !process_.signals.queue.pending(signal_set(signal_))) send();
+    owner_.process().signals.ignored_from_timers.fetch_or(signal_set(signal_));
+    if (entry_ || !owner_.process().signals.queue.pending(signal_set(signal_))) send();
   }
 }
 

@@ -15,8 +15,11 @@ struct TimerSetting {
   Nanoseconds interval = 0;
 };
 
-// The caller of each method holds the lock of its ProcessTimers.
-class SignalTimer final : public Timer, public SlabAllocated<SignalTimer> {
+class ProcessTimers;
+
+// The caller of each method holds the lock of its slot. One that is const may also run without, if
+// its result is then checked.
+class SignalTimer final : public Timer, Retirable, public SlabAllocated<SignalTimer> {
  public:
   struct Notice {
     int signal = 0;  // none if zero
@@ -25,15 +28,18 @@ class SignalTimer final : public Timer, public SlabAllocated<SignalTimer> {
   };
 
   // A POSIX timer has an entry for its signal, and takes it over. An interval timer has none.
-  SignalTimer(Process& process, Clock clock, const Notice& notice, QueuedSignal* entry)
-      : process_(process),
+  SignalTimer(ProcessTimers& owner, Clock clock, const Notice& notice, QueuedSignal* entry)
+      : owner_(owner),
         clock_(clock),
         signal_(notice.signal),
         thread_(notice.thread),
         entry_(entry) {}
-  ~SignalTimer();
+  // Stops it at once, and frees it when no reader can have it.
+  void destroy();
 
   TimerSetting get() const;
+  // Whether set() would change nothing.
+  bool is_set_to(TimerSetting setting, bool absolute) const;
   // ESRCH if its clock is that of a thread that has ended.
   Result<> set(TimerSetting setting, bool absolute);
   void follow_wall_clock();
@@ -45,6 +51,7 @@ class SignalTimer final : public Timer, public SlabAllocated<SignalTimer> {
   int last_overrun = 0;
 
  private:
+  ~SignalTimer() override = default;
   Nanoseconds fire(Nanoseconds time) override;
   Nanoseconds now() const;
   i64 advance(Nanoseconds now);
@@ -56,7 +63,7 @@ class SignalTimer final : public Timer, public SlabAllocated<SignalTimer> {
   void disarm();
   Nanoseconds next_deadline() const { return Deadline{expiry_, on_wall_}.monotonic(); }
 
-  Process& process_;
+  ProcessTimers& owner_;
   Clock clock_;
   int signal_, thread_;
   QueuedSignal* entry_;
@@ -65,6 +72,5 @@ class SignalTimer final : public Timer, public SlabAllocated<SignalTimer> {
   bool on_wall_ = false;
   bool awaits_delivery_ = false;
   i64 overruns_ = 0;  // for that delivery
-  Nanoseconds interval_ = 0;
-  std::atomic<Nanoseconds> expiry_ = kForever;
+  std::atomic<Nanoseconds> interval_ = 0, expiry_ = kForever;
 };

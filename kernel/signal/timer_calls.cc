@@ -18,26 +18,37 @@ itimerspec to_itimerspec(TimerSetting setting) {
   return {to_timespec(setting.interval), to_timespec(setting.value)};
 }
 
-Result<ProcessTimers*> existing_timers(Task& task) {
+Result<TimerSlot*> posix_slot(Task& task, int id) {
   ProcessTimers* timers = ProcessTimers::find(task.process());
-  if (!timers) return Error(EINVAL);
-  return timers;
+  TimerSlot* slot = timers ? timers->posix_slot(id) : nullptr;
+  if (!slot) return Error(EINVAL);
+  return slot;
 }
 
-Result<TimerSetting> get_timer(Task& task, i64 slot) {
-  return TRY(existing_timers(task))->with_timer(slot, [](SignalTimer& it) {
-    return Result(it.get());
-  });
+// Returns look(const SignalTimer&), and writes nothing. EINVAL if the slot is empty.
+template <class Look>
+auto inspect(TimerSlot& slot, Look look) {
+  using Seen = Result<std::invoke_result_t<Look, const SignalTimer&>>;
+  return slot.read(
+      [&](const SignalTimer* timer) { return timer ? Seen(look(*timer)) : Error(EINVAL); });
 }
 
-// Returns the old setting.
-Result<TimerSetting> set_timer(Task& task, i64 slot, TimerSetting setting, bool absolute) {
-  auto exchange = [&](SignalTimer& timer) -> Result<TimerSetting> {
-    TimerSetting old = timer.get();
-    TRY(timer.set(setting, absolute));
-    return old;
+Result<TimerSetting> get_timer(TimerSlot& slot) {
+  return inspect(slot, [](const SignalTimer& timer) { return timer.get(); });
+}
+
+// Gives the old setting, unless `old` is null.
+Result<> set_timer(TimerSlot& slot, TimerSetting setting, bool absolute, TimerSetting* old) {
+  auto is_unchanged = [&](const SignalTimer& timer) {
+    if (!timer.is_set_to(setting, absolute)) return false;
+    if (old) *old = timer.get();
+    return true;
   };
-  return TRY(existing_timers(task))->with_timer(slot, exchange);
+  if ((absolute || !setting.value) && TRY(inspect(slot, is_unchanged))) return {};
+  auto timer = slot.lock();
+  if (!*timer) return Error(EINVAL);
+  if (old) *old = (*timer)->get();
+  return (*timer)->set(setting, absolute);
 }
 
 bool is_interval_timer(int which) { return which >= ITIMER_REAL && which <= ITIMER_PROF; }
@@ -45,8 +56,10 @@ bool is_interval_timer(int which) { return which >= ITIMER_REAL && which <= ITIM
 // An interval timer that was never started does not exist, and reads as off.
 Result<TimerSetting> set_interval_timer(Task& task, int which, TimerSetting setting) {
   if (setting.value) TRY(TRY(ProcessTimers::of(task.process()))->create_interval_timer(which));
-  Result<TimerSetting> old = set_timer(task, which, setting, false);
-  return old ? *old : TimerSetting{};
+  TimerSetting old;
+  if (ProcessTimers* timers = ProcessTimers::find(task.process()))
+    static_cast<void>(set_timer(timers->interval_slot(which), setting, false, &old));
+  return old;
 }
 
 bool is_own_thread(const Task& task, int tid) {
@@ -79,7 +92,8 @@ REPEATABLE_SYSCALL(alarm, unsigned seconds) {
 
 SYSCALL(getitimer, int which, UserOut<itimerval> out) {
   if (!is_interval_timer(which)) return Error(EINVAL);
-  Result<TimerSetting> setting = get_timer(task, which);
+  ProcessTimers* timers = ProcessTimers::find(task.process());
+  Result<TimerSetting> setting = timers ? get_timer(timers->interval_slot(which)) : TimerSetting{};
   return zero_or_error(out.store(to_itimerval(setting ? *setting : TimerSetting{})));
 }
 
@@ -107,16 +121,17 @@ REPEATABLE_SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<i
   ProcessTimers* timers = TRY(ProcessTimers::of(task.process()));
   int id = TRY(timers->create_posix_timer(task, clock, notice, !event));
   Result<> stored = out.store(id);
-  if (!stored) static_cast<void>(timers->delete_posix_timer(id));
+  if (!stored) timers->posix_slot(id)->clear();
   return zero_or_error(stored);
 }
 
 SYSCALL(timer_delete, int id) {
-  return zero_or_error(TRY(existing_timers(task))->delete_posix_timer(id));
+  if (!TRY(posix_slot(task, id))->clear()) return Error(EINVAL);
+  return 0;
 }
 
 SYSCALL(timer_gettime, int id, UserOut<itimerspec> out) {
-  TimerSetting setting = TRY(get_timer(task, ProcessTimers::posix_slot(id)));
+  TimerSetting setting = TRY(get_timer(*TRY(posix_slot(task, id))));
   return zero_or_error(out.store(to_itimerspec(setting)));
 }
 
@@ -124,12 +139,13 @@ SYSCALL(timer_gettime, int id, UserOut<itimerspec> out) {
                          UserOut<itimerspec> old) {
   if (!given) return Error(EINVAL);
   TimerSetting setting = TRY(to_setting(TRY(given.load())));
-  TimerSetting previous =
-      TRY(set_timer(task, ProcessTimers::posix_slot(id), setting, flags & TIMER_ABSTIME));
-  return zero_or_error(old.store_unless_null(to_itimerspec(previous)));
+  TimerSetting previous;
+  TRY(set_timer(*TRY(posix_slot(task, id)), setting, flags & TIMER_ABSTIME,
+                old ? &previous : nullptr));
+  return old ? zero_or_error(old.store(to_itimerspec(previous))) : 0;
 }
 
 SYSCALL(timer_getoverrun, int id) {
-  auto overrun = [](SignalTimer& timer) { return Result<long>(timer.last_overrun); };
-  return TRY(existing_timers(task))->with_timer(ProcessTimers::posix_slot(id), overrun);
+  return inspect(*TRY(posix_slot(task, id)),
+                 [](const SignalTimer& timer) { return timer.last_overrun; });
 }

@@ -1,5 +1,6 @@
 /* Timers and clocks beyond the everyday: processor time, a clock that is set, and the vDSO. */
 #include <sys/auxv.h>
+#include <sys/timerfd.h>
 
 #include "tests/test.h"
 
@@ -125,6 +126,49 @@ TEST(goes_on_once_its_signal_is_heeded) {
   sleep_for(10 * MILLISECOND);
   count_signal(SIGUSR1, 0);
   await_count(&deliveries[SIGUSR1], 3);
+}
+
+/* Enough of them that any table of timers must grow while the other threads use it. */
+static void keep_own_timers(int index) {
+  enum { COUNT = 300 };
+  timer_t timers[COUNT];
+  struct itimerspec setting;
+  for (int i = 0; i < COUNT; i++) {
+    OK(timer_create(CLOCK_MONOTONIC, NULL, &timers[i]));
+    setting = (struct itimerspec){.it_interval = {index, i}, .it_value.tv_sec = 1000};
+    OK(timer_settime(timers[i], 0, &setting, NULL));
+  }
+  for (int i = 0; i < COUNT; i++) {
+    OK(timer_gettime(timers[i], &setting));
+    EXPECT_EQ(nanoseconds_of(setting.it_interval), index * SECOND + i);
+    OK(timer_delete(timers[i]));
+  }
+}
+
+TEST(threads_keep_their_own) { run_threads(3, keep_own_timers); }
+
+TEST(setting_the_same_time_again) {
+  const struct itimerspec past = {.it_value.tv_nsec = 1};
+  const struct itimerspec distant = {.it_interval.tv_sec = 7, .it_value.tv_sec = 1L << 30};
+  struct itimerspec old;
+  timer_t timer;
+  count_signal(SIGALRM, 0);
+  OK(timer_create(CLOCK_MONOTONIC, NULL, &timer));
+  int fd = OK(timerfd_create(CLOCK_MONOTONIC, 0));
+  for (int round = 0; round < 2; round++) {
+    OK(timer_settime(timer, TIMER_ABSTIME, &distant, &old));
+    EXPECT(old.it_interval.tv_sec == 7 * round && (old.it_value.tv_sec > 0) == round);
+    OK(timerfd_settime(fd, TFD_TIMER_ABSTIME, &distant, &old));
+    EXPECT(old.it_interval.tv_sec == 7 * round && (old.it_value.tv_sec > 0) == round);
+  }
+  for (int round = 1; round <= 2; round++) {
+    uint64_t expiries;
+    OK(timer_settime(timer, TIMER_ABSTIME, &past, NULL));
+    await_count(&deliveries[SIGALRM], round);
+    OK(timerfd_settime(fd, TFD_TIMER_ABSTIME, &past, NULL));
+    OK(read(fd, &expiries, sizeof expiries));
+    EXPECT_EQ(expiries, 1);
+  }
 }
 
 TEST(silent_one_still_runs_down) {

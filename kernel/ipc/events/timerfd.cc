@@ -6,6 +6,7 @@
 #include "kernel/ipc/wait/blocking.hh"
 #include "kernel/lib/format.hh"
 #include "kernel/log/unimplemented.hh"
+#include "kernel/sync/seqlock.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/clock_id.hh"
 #include "kernel/time/timer.hh"
@@ -36,18 +37,27 @@ class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
     return is_due() ? POLLIN : 0;
   }
 
-  itimerspec get() { return describe_setting(*setting_.lock()); }
-  // Returns the old setting.
-  itimerspec set(Nanoseconds value, Nanoseconds period, int flags);
+  itimerspec get() { return describe(snapshot()); }
+  // Gives the old setting, unless `old` is null.
+  void set(Nanoseconds value, Nanoseconds period, int flags, itimerspec* old);
   void follow_wall_clock();
 
   ListLink<TimerFile> wall_link;
 
  private:
   struct Setting {
-    Deadline next;
-    Nanoseconds period = 0;
-    int flags = 0;
+    Nanoseconds next = kForever, period = 0;
+    bool on_wall = false;  // or else `next` is on the monotonic clock
+    bool cancels = false;  // when the wall clock is set
+
+    bool operator==(const Setting&) const = default;
+  };
+  struct Schedule {
+    Nanoseconds due, period;
+
+    u64 periods_passed(Nanoseconds now) const {
+      return now < due ? 0 : 1 + (period ? (now - due) / period : 0);
+    }
   };
 
   void closed() override;
@@ -56,115 +66,130 @@ class TimerFile final : public File, Timer, public SlabAllocated<TimerFile> {
     return kForever;
   }
   bool is_due() const { return canceled_ || monotonic_now() >= due_; }
-  u64 periods_passed(const Setting& setting, Nanoseconds now) const;
-  itimerspec describe_setting(const Setting& setting) const;
+  Schedule snapshot() {
+    return setting_.read([&](const Setting& setting) { return Schedule{due_, setting.period}; });
+  }
+  static itimerspec describe(Schedule schedule);
   void schedule(const Setting& setting);
   Result<bool> collect(IoBuffer& to);
 
   const int clock_;
   const bool wall_clock_;
+  const unsigned home_core_ = this_core();  // whose list has it, if it is on the wall clock
+  std::atomic<int> last_flags_ = 0;         // only /proc shows them
 
-  std::atomic<bool> canceled_ = false;
-  Guarded<Setting> setting_;
+  // The lock guards changes to the next three too.
+  alignas(kCacheLine) SeqGuarded<Setting> setting_;
   std::atomic<Nanoseconds> due_ = kForever;  // the next expiry, on the monotonic clock
+  std::atomic<bool> canceled_ = false;
+  bool closed_ = false;  // though a call may still have borrowed it
 
   WaitQueue expired_;
 };
 
-constinit Guarded<List<TimerFile, &TimerFile::wall_link>> wall_timers;
+struct alignas(kCacheLine) WallTimers : Guarded<List<TimerFile, &TimerFile::wall_link>> {};
+PER_CORE PerCore<WallTimers> wall_timers;
 
 TimerFile::TimerFile(int clock, int flags)
     : File(O_RDWR | (flags & TFD_NONBLOCK), LastClose::kUnobserved),
       clock_(clock),
       wall_clock_(is_wall_clock(clock)) {
-  if (wall_clock_) wall_timers.lock()->push_back(this);
+  if (wall_clock_) wall_timers->lock()->push_back(this);
 }
 
 void TimerFile::closed() {
-  if (wall_clock_) wall_timers.lock()->remove(this);
+  if (wall_clock_) wall_timers.on(home_core_).lock()->remove(this);
+  auto setting = setting_.lock();
+  closed_ = true;
   cancel();
 }
 
 void TimerFile::schedule(const Setting& setting) {
   cancel();
-  due_ = setting.next.monotonic();
-  start(due_);
+  Nanoseconds due = Deadline{setting.next, setting.on_wall}.monotonic();
+  due_.store(due, relaxed);
+  if (!closed_) start(due);
 }
 
-u64 TimerFile::periods_passed(const Setting& setting, Nanoseconds now) const {
-  return now < due_ ? 0 : 1 + (setting.period ? (now - due_) / setting.period : 0);
-}
-
-itimerspec TimerFile::describe_setting(const Setting& setting) const {
-  Nanoseconds now = monotonic_now(), left = due_ == kForever ? 0 : due_ - now;
-  if (due_ <= now) left = setting.period ? setting.period - (now - due_) % setting.period : 0;
-  return {.it_interval = to_timespec(setting.period), .it_value = to_timespec(left)};
+itimerspec TimerFile::describe(Schedule schedule) {
+  auto [due, period] = schedule;
+  Nanoseconds now = monotonic_now(), left = due == kForever ? 0 : due - now;
+  if (due <= now) left = period ? period - (now - due) % period : 0;
+  return {.it_interval = to_timespec(period), .it_value = to_timespec(left)};
 }
 
 void TimerFile::print_details(TextSink& text) {
-  auto setting = setting_.lock();
-  auto [period, left] = describe_setting(*setting);
+  Schedule current = snapshot();
+  auto [period, left] = describe(current);
   text.print("clockid: %d\nticks: %lu\nsettime flags: 0%o\n", clock_,
-             periods_passed(*setting, monotonic_now()), setting->flags);
+             current.periods_passed(monotonic_now()), last_flags_.load(relaxed));
   text.print("it_value: (%ld, %ld)\nit_interval: (%ld, %ld)\n", left.tv_sec, left.tv_nsec,
              period.tv_sec, period.tv_nsec);
 }
 
-itimerspec TimerFile::set(Nanoseconds value, Nanoseconds period, int flags) {
-  auto setting = setting_.lock();
-  itimerspec old = describe_setting(*setting);
+void TimerFile::set(Nanoseconds value, Nanoseconds period, int flags, itimerspec* old) {
+  if (last_flags_.load(relaxed) != flags) last_flags_.store(flags, relaxed);
   bool absolute = flags & TFD_TIMER_ABSTIME;
-  setting->next = value == 0 ? Deadline()
-                  : absolute ? Deadline{value, wall_clock_}
-                             : Deadline::after(value);
-  setting->period = period;
-  setting->flags = flags;
-  canceled_ = false;
-  schedule(*setting);
-  return old;
+  Setting wanted = {.period = period, .cancels = flags == kSettingFlags};
+  if (value) wanted.next = absolute ? value : later_by(monotonic_now(), value);
+  wanted.on_wall = value && absolute && wall_clock_;
+
+  // An event loop often sets the time that is set already.
+  auto is_unchanged = [&](const Setting& setting) {
+    if (setting != wanted || canceled_ || is_due()) return false;
+    if (old) *old = describe({due_, period});
+    return true;
+  };
+  if ((absolute || !value) && setting_.read(is_unchanged)) return;
+
+  auto setting = setting_.lock();
+  if (old) *old = describe({due_, setting->period});
+  *setting = wanted;
+  canceled_.store(false, relaxed);
+  schedule(wanted);
 }
 
 void TimerFile::follow_wall_clock() {
   auto setting = setting_.lock();
   schedule(*setting);
-  if (setting->flags != kSettingFlags) return;
+  if (!setting->cancels) return;
   canceled_ = true;
   expired_.wake_all(POLLIN);
 }
 
 // Returns false if the timer has yet to expire.
 Result<bool> TimerFile::collect(IoBuffer& to) {
+  if (!is_due()) return false;
   auto setting = setting_.lock();
   if (canceled_.exchange(false)) return Error(ECANCELED);
-  u64 count = periods_passed(*setting, monotonic_now());
+  u64 count = Schedule{due_, setting->period}.periods_passed(monotonic_now());
   if (count == 0) return false;
   TRY(to.put(&count, sizeof count));
-  setting->next.time =
-      setting->period
-          ? later_by(setting->next.time + (count - 1) * setting->period, setting->period)
-          : kForever;
+  setting->next = setting->period
+                      ? later_by(setting->next + (count - 1) * setting->period, setting->period)
+                      : kForever;
   schedule(*setting);
   return true;
 }
 
 Result<size_t> TimerFile::read(IoBuffer& to) {
   if (to.remaining() < sizeof(u64)) return Error(EINVAL);
-  Ref<File> held = TRY(hold());  // or the timer could start after closed()
   Blocking blocking(*this, to);
   while (!TRY(collect(to))) TRY(blocking.until(expired_, [&] { return is_due(); }));
   return to.done();
 }
 
-Result<Ref<TimerFile>> hold_timer(Task& task, int fd) {
+Result<TimerFile*> timer_at(Task& task, int fd) {
   auto* timer = TRY(task.fds().get(fd))->as<TimerFile>();
   if (!timer) return Error(EINVAL);
-  if (!timer->try_ref()) return Error(EBADF);
-  return Ref<TimerFile>::adopt(timer);
+  return timer;
 }
 
 const Hook follow_wall_clock(clock_set_hooks, [] {
-  auto timers = wall_timers.lock();
-  for (TimerFile& timer : *timers) timer.follow_wall_clock();
+  for (unsigned core = 0; core < core_count(); core++) {
+    auto timers = wall_timers.on(core).lock();
+    for (TimerFile& timer : *timers) timer.follow_wall_clock();
+  }
 });
 
 }  // namespace
@@ -179,14 +204,17 @@ REPEATABLE_SYSCALL(timerfd_create, int clock, int flags) {
   return task.fds().add(TRY(make_ref<TimerFile>(clock, flags)), flags);
 }
 
-SYSCALL(timerfd_settime, int fd, int flags, UserIn<itimerspec> wanted, UserOut<itimerspec> old) {
+[[gnu::flatten]] SYSCALL(timerfd_settime, int fd, int flags, UserIn<itimerspec> wanted,
+                         UserOut<itimerspec> old) {
   itimerspec setting = TRY(wanted.load());
   if (flags & ~kSettingFlags) return Error(EINVAL);
   Nanoseconds value = TRY(to_nanoseconds(setting.it_value));
   Nanoseconds period = TRY(to_nanoseconds(setting.it_interval));
-  return zero_or_error(old.store_unless_null(TRY(hold_timer(task, fd))->set(value, period, flags)));
+  itimerspec previous;
+  TRY(timer_at(task, fd))->set(value, period, flags, old ? &previous : nullptr);
+  return zero_or_error(old.store_unless_null(previous));
 }
 
 SYSCALL(timerfd_gettime, int fd, UserOut<itimerspec> setting) {
-  return zero_or_error(setting.store(TRY(hold_timer(task, fd))->get()));
+  return zero_or_error(setting.store(TRY(timer_at(task, fd))->get()));
 }
