@@ -8,39 +8,13 @@
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/lib/string.hh"
+#include "kernel/random/chacha.hh"
 #include "kernel/sync/spinlock.hh"
 
 namespace {
 
-using Key = std::array<u32, 8>;
-using Block = std::array<u32, 16>;
-
-[[gnu::always_inline]] inline void quarter_round(u32& a, u32& b, u32& c, u32& d) {
-  a += b, d = std::rotl(d ^ a, 16);
-  c += d, b = std::rotl(b ^ c, 12);
-  a += b, d = std::rotl(d ^ a, 8);
-  c += d, b = std::rotl(b ^ c, 7);
-}
-
-constexpr unsigned kDoubleRounds = 10;
-
-void chacha20(const Key& key, u32 counter, Block& out) {
-  const Block input = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574, key[0], key[1], key[2],
-                       key[3],     key[4],     key[5],     key[6],     key[7], counter};
-  Block x = input;
-  for (unsigned round = 0; round < kDoubleRounds; round++) {
-    quarter_round(x[0], x[4], x[8], x[12]);
-    quarter_round(x[1], x[5], x[9], x[13]);
-    quarter_round(x[2], x[6], x[10], x[14]);
-    quarter_round(x[3], x[7], x[11], x[15]);
-    quarter_round(x[0], x[5], x[10], x[15]);
-    quarter_round(x[1], x[6], x[11], x[12]);
-    quarter_round(x[2], x[7], x[8], x[13]);
-    quarter_round(x[3], x[4], x[9], x[14]);
-  }
-#pragma GCC unroll 16
-  for (size_t i = 0; i < x.size(); i++) out[i] = x[i] + input[i];
-}
+using chacha20::Block;
+using chacha20::Key;
 
 constexpr cpu::Feature kRdrand{1, &cpu::Leaf::ecx, 30};
 
@@ -57,7 +31,7 @@ void seed(Block& key) {
   bool hardware = cpu::has(kRdrand);
   for (unsigned i = 0; i < (hardware ? 2 * sizeof(Key) : kJitterSamples); i++) {
     key[i % Key().size()] ^= cpu::timestamp() + (hardware ? rdrand() : this_core());
-    if (!hardware) chacha20(load_unaligned<Key>(&key), 0, key);
+    if (!hardware) chacha20::make_block(load_unaligned<Key>(&key), 0, key);
   }
 }
 
@@ -66,7 +40,7 @@ static_assert(kEntropyBits == 8 * sizeof(Key));
 // Makes the block's first words a one-way function of themselves and of `extra`.
 void absorb(Block& block, const Key& extra) {
   for (size_t i = 0; i < extra.size(); i++) block[i] ^= extra[i];
-  chacha20(load_unaligned<Key>(&block), 0, block);
+  chacha20::make_block(load_unaligned<Key>(&block), 0, block);
 }
 
 struct alignas(kCacheLine) {
@@ -91,18 +65,11 @@ class Generator {
   }
 
  private:
-  void step() {
-    Key key = load_unaligned<Key>(batch_.data());
-    for (u32 counter = 0; counter < batch_.size(); counter++) {
-      chacha20(key, counter, batch_[counter]);
-    }
-  }
-
-  void refill() {
+  [[gnu::noinline]] void refill() {
     if (!std::exchange(seeded_, true)) seed(batch_[0]);
     if (generation_ != pool.generation.load(relaxed)) [[unlikely]]
       draw_from_pool();
-    step();
+    chacha20::make_batch(load_unaligned<Key>(batch_.data()), batch_);
     left_ = sizeof batch_ - sizeof(Key);
   }
 
@@ -112,7 +79,7 @@ class Generator {
     absorb(batch_[0], load_unaligned<Key>(&*hash));
   }
 
-  std::array<Block, 8> batch_;
+  chacha20::Batch batch_;
   size_t left_;
   u64 generation_;
   bool seeded_;

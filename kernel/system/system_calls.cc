@@ -83,7 +83,7 @@ SYSCALL(sysinfo, UserOut<struct sysinfo> out) {
   return zero_or_error(out.store(info));
 }
 
-SYSCALL(getrandom, UserOut<u8> out, size_t size, unsigned flags) {
+[[gnu::flatten]] SYSCALL(getrandom, UserOut<u8> out, size_t size, unsigned flags) {
   if (flags & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE)) return Error(EINVAL);
   if (flags & GRND_RANDOM && flags & GRND_INSECURE) return Error(EINVAL);
   size = std::min<size_t>(size, INT32_MAX);

@@ -144,6 +144,22 @@ TEST(vector_state_survives_a_handler) {
   IN_CHILD { EXPECT_EQ(__builtin_ia32_stmxcsr() & ROUND_TO_ZERO, ROUND_TO_ZERO); }
 }
 
+/* The kernel's cipher may borrow the registers. */
+TEST(vector_state_survives_getrandom) {
+  char vectors[16][16];
+  long random[256], result = SYS_getrandom;
+  memset(vectors, 1, sizeof vectors);
+  __asm__ volatile(EACH_VECTOR("movdqu \\n*16(%1), %%xmm\\n") "syscall;" EACH_VECTOR(
+                       "movdqu %%xmm\\n, \\n*16(%1)")
+                   : "+a"(result)
+                   : "r"(vectors), "D"(random), "S"(sizeof random), "d"(0)
+                   : "memory", "rcx", "r11", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6",
+                     "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+  EXPECT_EQ(result, sizeof random);
+  EXPECT_FILLED(vectors, sizeof vectors, 1);
+  for (int i = 1; i < 256; i++) EXPECT(!memmem(random, i * sizeof(long), &random[i], sizeof(long)));
+}
+
 TEST(vector_state_survives_preemption) {
   atomic_int* done = (atomic_int*)map_shared(PAGE);
   pin_to_cpu(0);

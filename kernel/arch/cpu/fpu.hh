@@ -1,5 +1,6 @@
-// The floating-point and vector registers. The kernel does not use them, so while a task runs,
-// its values are in the registers. An area is fpu::size() bytes, aligned to 64.
+// The floating-point and vector registers. While a task runs, its values are in the registers,
+// so the rare kernel code that uses them saves and restores them. An area is fpu::size() bytes,
+// aligned to 64.
 #pragma once
 
 #include "kernel/lib/base.hh"
