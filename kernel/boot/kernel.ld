@@ -32,6 +32,9 @@ SECTIONS {
     smap_sites_start = .;
     KEEP(*(.smap_sites))
     smap_sites_end = .;
+    inline_copies_start = .;
+    KEEP(*(.inline_copies))
+    inline_copies_end = .;
   }
 
   /* scripts/backtrace_table.py fills this in. */

@@ -1,11 +1,14 @@
-// Page faults in the routines of kernel/arch/mmu/copy.S. Their callers may hold spin locks, so such
-// a fault never waits. It is resolved at once, or its bytes are kept for later, or the routine
-// fails.
+// Page faults in the copies of kernel/arch/mmu. Their callers may hold spin locks, so such a fault
+// never waits. It is resolved at once, or its bytes are kept for later, or the copy fails.
+#include <asm/processor-flags.h>
+
+#include "kernel/arch/mmu/inline_copy.hh"
 #include "kernel/entry/handlers.hh"
 #include "vm/calls/page_fault.hh"
 
 extern "C" const u8 user_access_start[], user_zero_start[], user_zero_end[], user_access_end[];
 extern "C" void user_access_failed();
+extern "C" InlineCopy inline_copies_start[], inline_copies_end[];
 
 namespace {
 
@@ -44,12 +47,37 @@ bool resolve_or_defer(TrapFrame& frame, u64 address) {
   return false;
 }
 
+const InlineCopy* inline_copy_at(u64 instruction) {
+  const InlineCopy* copy = std::ranges::lower_bound(inline_copies_start, inline_copies_end,
+                                                    instruction, {}, &InlineCopy::end);
+  return copy != inline_copies_end && copy->start <= instruction ? copy : nullptr;
+}
+
+// Anything that is not simple is left to the routine that the caller tries next.
+void resolve_or_give_up(TrapFrame& frame, u64 address, const InlineCopy& copy) {
+  Task& task = current_task();
+  if (!task.deferred_writes.has_page_of(address)) {
+    if (resolve_copy_fault(frame, address)) return;
+    task.blocker = nullptr;
+  }
+  frame.rflags &= ~(X86_EFLAGS_CF | X86_EFLAGS_ZF);
+  frame.rip = copy.end;
+}
+
 }  // namespace
 
+void sort_inline_copies() {
+  std::ranges::sort(inline_copies_start, inline_copies_end, {}, &InlineCopy::end);
+}
+
 void handle_kernel_fault(TrapFrame& frame, u64 address) {
-  if (!is_within(frame, user_access_start, user_access_end) || address >= USER_LIMIT + kPageSize)
-    panic("page fault at 0x%lx, with error code %lx", address, frame.code);
-  if (address < USER_LIMIT && resolve_or_defer(frame, address)) return;
-  frame.rax = frame.rip >= reinterpret_cast<u64>(copy_user_string) ? -1 : 0;
-  frame.rip = reinterpret_cast<u64>(user_access_failed);
+  if (is_within(frame, user_access_start, user_access_end) && address < USER_LIMIT + kPageSize) {
+    if (address < USER_LIMIT && resolve_or_defer(frame, address)) return;
+    frame.rax = frame.rip >= reinterpret_cast<u64>(copy_user_string) ? -1 : 0;
+    frame.rip = reinterpret_cast<u64>(user_access_failed);
+    return;
+  }
+  const InlineCopy* copy = address < USER_LIMIT ? inline_copy_at(frame.rip) : nullptr;
+  if (!copy) panic("page fault at 0x%lx, with error code %lx", address, frame.code);
+  resolve_or_give_up(frame, address, *copy);
 }

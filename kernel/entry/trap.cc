@@ -82,5 +82,6 @@ extern "C" [[gnu::used]] void handle_nmi(TrapFrame& frame) {
 
 void prepare_entries() {
   prepare_traps(trap_entries, syscall_entry);
+  sort_inline_copies();
   start_syscalls(take_no_shortcut);
 }

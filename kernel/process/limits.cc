@@ -56,7 +56,8 @@ SYSCALL(setrlimit, unsigned resource, UserIn<rlimit64> wanted) {
   return exchange_limit(task, task.process(), resource, TRY(wanted.load()), {});
 }
 
-SYSCALL(prlimit64, int pid, unsigned resource, UserIn<rlimit64> given, UserOut<rlimit64> old) {
+[[gnu::flatten]] SYSCALL(prlimit64, int pid, unsigned resource, UserIn<rlimit64> given,
+                         UserOut<rlimit64> old) {
   std::optional<rlimit64> wanted;
   if (given) wanted = TRY(given.load());
   Borrowed<Process> target = pid ? find_process_or_owner(pid) : &task.process();

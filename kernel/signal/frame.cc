@@ -141,7 +141,7 @@ Result<> enter_handler(Task& task, const sigaction& action, const siginfo_t& inf
 Result<> leave_handler(Task& task) {
   TrapFrame& registers = task.frame();
   ucontext context;
-  TRY(UserIn<ucontext>(registers.rsp).read(&context, 1));  // `ret` took the return address
+  TRY(UserIn<ucontext>(registers.rsp).load_into(context));  // `ret` took the return address
   const sigcontext& machine = context.uc_mcontext;
   if (machine.rip >= USER_LIMIT) return Error(EFAULT);  // or the return would fault in the kernel
   TRY(load_vector_state(task, reinterpret_cast<u64>(machine.fpstate)));

@@ -23,15 +23,17 @@ Nanoseconds ordered_now() {
 extern "C" {
 
 int __vdso_clock_gettime(int clock, timespec* out) {
-  constexpr unsigned kMonotonic = 1 << CLOCK_MONOTONIC | 1 << CLOCK_MONOTONIC_RAW |
-                                  1 << CLOCK_MONOTONIC_COARSE | 1 << CLOCK_BOOTTIME;
-  if (clock == CLOCK_REALTIME) {
-    *out = to_timespec(ordered_now() + wall_clock_offset());
-  } else if (static_cast<unsigned>(clock) < MAX_CLOCKS && kMonotonic >> clock & 1) {
+  constexpr unsigned kLikeMonotonic =
+      1 << CLOCK_MONOTONIC_RAW | 1 << CLOCK_MONOTONIC_COARSE | 1 << CLOCK_BOOTTIME;
+  if (clock == CLOCK_MONOTONIC) [[likely]] {
     *out = to_timespec(ordered_now());
   } else if (clock == CLOCK_REALTIME_COARSE) {
     Timestamp now = timestamp_now();
     *out = {seconds_of(now), nanoseconds_of(now)};
+  } else if (clock == CLOCK_REALTIME) {
+    *out = to_timespec(ordered_now() + wall_clock_offset());
+  } else if (static_cast<unsigned>(clock) < MAX_CLOCKS && kLikeMonotonic >> clock & 1) {
+    *out = to_timespec(ordered_now());
   } else {
     return ask_kernel(__NR_clock_gettime, clock, out);
   }

@@ -5,7 +5,8 @@
 #include "kernel/lib/assembly.hh"
 
 .text
-// Only the code from here to user_access_end may fault on a program's memory.
+// Only the code from here to user_access_end, and that of inline_copy.hh, may fault on a program's
+// memory.
 .globl user_access_start, user_zero_start, user_zero_end, user_access_end
 user_access_start:
 

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "kernel/arch/cpu/layout.hh"
+#include "kernel/arch/mmu/inline_copy.hh"
 #include "kernel/lib/result.hh"
 
 // In copy.S. The first three return false after a bad address.
@@ -50,8 +51,24 @@ class UserPointer {
     requires kReadable
   {
     T value;
-    TRY(read(&value, 1));
+    TRY(load_into(value));
     return value;
+  }
+  // For a large object, which load() would copy twice.
+  [[gnu::always_inline]] Result<> load_into(T& value) const
+    requires kReadable
+  {
+    if constexpr (CopiedInline<T>) {
+      if (load_inline(value, address_)) [[likely]]
+        return {};
+      if constexpr (InRegisters<T>::kFits) {
+        T slowly;  // so that only this path needs it in memory
+        TRY(read(&slowly, 1));
+        value = slowly;
+        return {};
+      }
+    }
+    return read(&value, 1);
   }
 
   Result<> write(const T* from, size_t count) const
@@ -67,10 +84,10 @@ class UserPointer {
     if constexpr (!std::has_unique_object_representations_v<T>) {
       T clean = value;
       __builtin_clear_padding(&clean);
-      return write(&clean, 1);
+      return store_as_is(clean);
     }
 #endif
-    return write(&value, 1);
+    return store_as_is(value);
   }
   Result<> store_unless_null(const T& value) const
     requires kWritable
@@ -104,6 +121,18 @@ class UserPointer {
   }
 
  private:
+  [[gnu::always_inline]] Result<> store_as_is(const T& value) const {
+    if constexpr (CopiedInline<T>) {
+      if (store_inline(address_, value)) [[likely]]
+        return {};
+      if constexpr (InRegisters<T>::kFits) {
+        T slowly = value;  // as in load_into()
+        return write(&slowly, 1);
+      }
+    }
+    return write(&value, 1);
+  }
+
   static Result<> outcome(bool copied) { return copied ? Result<>() : Error(EFAULT); }
   bool spans(size_t count) const {
     return count <= USER_LIMIT / sizeof(T) && address_ <= USER_LIMIT - count * sizeof(T);
