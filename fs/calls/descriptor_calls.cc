@@ -16,10 +16,8 @@ namespace {
 
 u64 descriptor_limit(Task& task) { return task.process().limit(RLIMIT_NOFILE); }
 
-Result<Ref<File>> hold_any(Task& task, int fd) { return TRY(task.fds().get_any(fd))->hold(); }
-
 Result<long> duplicate(Task& task, int fd, unsigned lowest, int flags) {
-  Ref<File> file = TRY(hold_any(task, fd));
+  Ref<File> file = TRY(TRY(task.fds().get_any(fd))->duplicate());
   return TRY(task.fds().reserve(flags, lowest)).install(std::move(file));
 }
 
@@ -162,7 +160,8 @@ REPEATABLE_SYSCALL(close_range, unsigned first, unsigned last, unsigned flags) {
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(dup3, int from, int to, int flags) {
   if (flags & ~O_CLOEXEC || from == to) return Error(EINVAL);
-  TRY(task.fds().install_at(to, TRY(hold_any(task, from)), flags, descriptor_limit(task)));
+  FdTable& table = task.fds();
+  TRY(table.duplicate_at(to, *TRY(table.get_any(from)), flags, descriptor_limit(task)));
   return to;
 }
 

@@ -54,10 +54,20 @@ void File::describe(Status& status, u32 fields) {
   describe_without_inode(status, fields);
 }
 
-Ref<File> File::inherit() {
-  if (scalable()) return Ref<File>(*this);
+Ref<File> File::inherit() { return scalable() ? Ref<File>(*this) : copy_while_eager(0); }
+
+// One copy often only moves a file to another number, and a later lock would have to undo this.
+Result<Ref<File>> File::duplicate() {
+  Ref<File> copy = scalable() ? Ref<File>(*this) : copy_while_eager(1);
+  if (!copy) return Error(EBADF);
+  return copy;
+}
+
+[[gnu::noinline]] Ref<File> File::copy_while_eager(u8 copies_before_scalable) {
   if (!try_ref()) return nullptr;
-  if (!scalable() && last_close_.load(relaxed) == LastClose::kUnobserved) {
+  u8 copies = copies_.load(relaxed);
+  if (copies < kManyCopies) copies_.store(copies + 1, relaxed);
+  if (copies >= copies_before_scalable && last_close_.load(relaxed) == LastClose::kUnobserved) {
     Holding locked(lock_);
     if (last_close_.load(relaxed) == LastClose::kUnobserved) make_scalable();
   }
@@ -75,10 +85,11 @@ void File::expose_last_close() {
   finish_eager();
 }
 
-void File::add_watcher(CloseWatcher& watcher) {
+bool File::add_watcher(CloseWatcher& watcher) {
   Holding locked(lock_);
+  if (expired()) return false;
   watchers_.push_back(&watcher);
-  watcher.watching_ = true;
+  return watcher.watching_ = true;
 }
 
 bool File::remove_watcher(CloseWatcher& watcher) {
@@ -99,8 +110,10 @@ bool File::remove_watcher(CloseWatcher& watcher) {
 }
 
 [[gnu::flatten]] void File::expire() {
-  // No watcher can be added now, so an empty list stays empty.
-  if (!watchers_.empty()) tell_watchers();
+  // Whoever takes the lock after this finds that the file has expired, and adds no watcher.
+  bool is_locked = lock_.held();
+  std::atomic_thread_fence(acquire);  // pairs with unlock()
+  if (is_locked || !watchers_.empty()) tell_watchers();
   closed();
   if (!inode_) {
     if (anonymous_inodes_exist_.load(relaxed)) leave_anonymous_inode();

@@ -1,8 +1,8 @@
 // An open file description: what a descriptor refers to.
 //
 // System calls borrow a File from the descriptor table. An operation that sleeps first takes a
-// reference with hold(). The last close is immediate while the file is eager. Inheriting a file
-// whose last close nobody can observe makes it scalable.
+// reference with hold(). The last close is immediate while the file is eager. A file whose last
+// close nobody can observe becomes scalable when it is inherited, or duplicated a second time.
 //
 //   class Bell final : public File, public SlabAllocated<Bell> {
 //    public:
@@ -147,6 +147,13 @@ class File : public FileOperations, public Refcounted {
   }
   // A reference for another process's table. Null if the file has just been closed.
   Ref<File> inherit();
+  // One for another descriptor in the caller's. EBADF if the file has just been closed.
+  Result<Ref<File>> duplicate();
+  // Whether it has to stay eager, and yet keeps being inherited: see FileShare.
+  bool is_often_inherited() const {
+    return last_close_.load(relaxed) == LastClose::kObserved &&
+           copies_.load(relaxed) == kManyCopies;
+  }
 
   // T is a class with a FileType of its own, T::kType. Null if the file is of another.
   template <class T>
@@ -156,8 +163,11 @@ class File : public FileOperations, public Refcounted {
 
   // Makes the last close immediate from now on. The caller has a reference. It may sleep.
   void expose_last_close();
-  // The caller has a reference, and has exposed the last close.
-  void add_watcher(CloseWatcher& watcher);
+  bool is_last_close_exposed() const {
+    return last_close_.load(relaxed) == LastClose::kObserved && !scalable();
+  }
+  // The last close is exposed. False if it has happened, which it can if the file is borrowed.
+  bool add_watcher(CloseWatcher& watcher);
   // False if the watcher has been told, or is about to be. The file may be borrowed.
   bool remove_watcher(CloseWatcher& watcher);
   bool is_watched() const { return !watchers_.empty(); }
@@ -217,6 +227,7 @@ class File : public FileOperations, public Refcounted {
 
  private:
   void expire() final;
+  Ref<File> copy_while_eager(u8 copies_before_scalable);
   void tell_watchers();
   Inode* find_anonymous_inode();
   void leave_anonymous_inode();
@@ -226,7 +237,10 @@ class File : public FileOperations, public Refcounted {
 
   static inline std::atomic<bool> anonymous_inodes_exist_ = false;
 
+  static constexpr u8 kManyCopies = 4;
+
   std::atomic<LastClose> last_close_;
-  SpinLock lock_;  // for the watchers, and for changes of mode
+  std::atomic<u8> copies_ = 0;  // roughly, and up to kManyCopies
+  SpinLock lock_;               // for the watchers, and for changes of mode
   List<CloseWatcher, &CloseWatcher::watcher_link_> watchers_;
 };

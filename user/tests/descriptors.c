@@ -149,3 +149,45 @@ TEST(lowest_is_chosen_among_thousands) {
     EXPECT_EQ(dup(0), COUNT + round);
   }
 }
+
+static void fork_many_times(void) {
+  for (int round = 0; round < 10; round++) IN_CHILD {
+    }
+}
+
+TEST(last_close_is_prompt_after_many_forks) {
+  struct ends pipe = make_pipe(O_NONBLOCK), gate = make_pipe(0);
+  fork_many_times();
+  CHILD(keeper) {
+    fork_many_times();
+    OK(close(gate.writer));
+    take(gate.reader, 1);
+  }
+  int copy = OK(dup(pipe.writer));
+  EXPECT_EQ(dup2(gate.reader, pipe.writer), pipe.writer);
+  OK(close(copy));
+  FAILS(read(pipe.reader, &(char){0}, 1), EAGAIN);
+  OK(close(gate.writer));
+  EXPECT_EXIT(keeper, 0);
+  EXPECT_EQ(read(pipe.reader, &(char){0}, 1), 0);
+}
+
+TEST(fork_copies_a_part_of_the_table_that_was_empty) {
+  enum { HIGH = 2100 };
+  OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){2 * HIGH, 2 * HIGH}));
+  OK(close(OK(dup2(0, HIGH))));
+  IN_CHILD { FAILS(fcntl(HIGH, F_GETFD), EBADF); }
+  OK(dup2(0, HIGH));
+  IN_CHILD { OK(close(HIGH)); }
+  OK(close(HIGH));
+  IN_CHILD {}
+  EXPECT_EQ(fcntl(0, F_DUPFD, HIGH), HIGH);
+  IN_CHILD { OK(close(HIGH)); }
+}
+
+TEST(dup2_over_the_same_file_releases_record_locks) {
+  int fd = open_with("file", ""), copy = OK(dup(fd));
+  OK(lockf(fd, F_LOCK, 0));
+  OK(dup2(fd, copy));
+  IN_CHILD { OK(lockf(fd, F_TLOCK, 0)); }
+}
