@@ -126,6 +126,53 @@ TEST(epoll_takes_turns) {
   EXPECT_EQ(next_ready(epoll, 0), first + second - reported);
 }
 
+TEST(epoll_reports_in_order_of_arrival) {
+  enum { COUNTERS = 40, STRIDE = 7 };
+  int epoll = OK(epoll_create1(0)), first = epoll + 1;
+  for (int i = 0; i < COUNTERS; i++) OK(control(epoll, EPOLL_CTL_ADD, OK(eventfd(0, 0)), EPOLLIN));
+  for (int i = 0; i < COUNTERS; i++) OK(eventfd_write(first + i * STRIDE % COUNTERS, 1));
+  for (int i = 0; i < 2 * COUNTERS; i++)
+    EXPECT_EQ(next_ready(epoll, 0), first + i * STRIDE % COUNTERS);
+
+  for (int i = 1; i < COUNTERS; i++) OK(control(epoll, EPOLL_CTL_DEL, first + i, 0));
+  OK(control(epoll, EPOLL_CTL_ADD, first + 1, EPOLLIN));
+  for (int i = 0; i < 4; i++) EXPECT_EQ(next_ready(epoll, 0), first + i % 2);
+}
+
+TEST(epoll_rearms_an_edge_that_is_asked_for_again) {
+  int counter = OK(eventfd(1, 0)), epoll = watch(counter, EPOLLIN | EPOLLET);
+  EXPECT_EQ(next_ready(epoll, 0), counter);
+  EXPECT_EQ(next_ready(epoll, 0), -1);
+  OK(control(epoll, EPOLL_CTL_MOD, counter, EPOLLIN | EPOLLET));
+  EXPECT_EQ(next_ready(epoll, 0), counter);
+}
+
+static int common_epoll;
+static atomic_int reports[64];
+
+/* Any thread may collect an item's one report, and its owner waits until one has. */
+static void watch_own_counters(int index) {
+  for (int round = 1; round <= 500; round++) {
+    int counter = OK(eventfd(round % 2, 0));
+    struct epoll_event event = {EPOLLIN | EPOLLONESHOT, {.u32 = index}};
+    OK(epoll_ctl(common_epoll, EPOLL_CTL_ADD, counter, &event));
+    if (round % 2 == 0) OK(eventfd_write(counter, 1));
+    while (reports[index] < round) {
+      if (OK(epoll_wait(common_epoll, &event, 1, 0))) reports[event.data.u32]++;
+      sched_yield();
+    }
+    EXPECT_EQ(reports[index], round);
+    if (round % 3 == 0) OK(epoll_ctl(common_epoll, EPOLL_CTL_DEL, counter, NULL));
+    OK(close(counter));
+  }
+}
+
+TEST(epoll_reports_one_shot_once_among_threads) {
+  common_epoll = OK(epoll_create1(0));
+  run_threads(4, watch_own_counters);
+  EXPECT_EQ(next_ready(common_epoll, 0), -1);
+}
+
 TEST(epoll_forgets_at_last_close) {
   int writer = make_pipe(0).writer;
   int epoll = watch(writer, EPOLLOUT);

@@ -1,26 +1,28 @@
 // epoll. Each item listens to its file, and joins the ready list at every event. A waiter polls the
 // items on that list, and leaves there those that are level-triggered and still ready.
 //
-// Events only add to the end of the list. Taking an item off, or changing the order, needs the lock
-// on the items too. So the holder of that one can walk as many as `ready_count_` says, and poll
-// their files, without the lock that those files' events take.
+// The items are divided into shards by descriptor, so calls on different files meet only if their
+// descriptors fall in one shard. A call that fails, or would change nothing, takes no lock.
 //
-// Lock order: the mutex on nesting, Epoll::items_, the locks of the watched files, their wait
-// queues, Epoll::ready_lock_.
+// Lock order: the mutex on nesting, a shard, the ready list's lock on collecting, the locks of the
+// watched files, their wait queues, the ready list's lanes.
 #pragma once
 
-#include "kernel/ipc/epoll/item_table.hh"
+#include "kernel/ipc/epoll/item_tree.hh"
+#include "kernel/ipc/epoll/ready_list.hh"
 #include "kernel/ipc/wait/blocking.hh"
 
 // It outlives its file, if it has more items than the last close should stop to remove.
 class Epoll final : public Refcounted, public SlabAllocated<Epoll> {
  public:
+  static Result<Ref<Epoll>> create();
   Epoll() : Refcounted(Mode::kEager) {}
   // Null for any other file.
   static Epoll* of(File& file);
 
-  // To add an item, the caller holds both files.
+  // Both files may be borrowed. EAGAIN if the target's last close must be exposed first.
   Result<> control(int operation, File& target, int fd, const epoll_event& event);
+  // Adds an epoll. The caller holds both files.
   Result<> nest(File& inner, int fd, const epoll_event& event);
   // `own` is this epoll's file.
   Result<long> wait(File& own, UserOut<epoll_event> to, int capacity, Nanoseconds deadline);
@@ -32,9 +34,16 @@ class Epoll final : public Refcounted, public SlabAllocated<Epoll> {
   friend struct EpollItem;
   friend class EpollFile;
 
-  Result<> add(EpollItemTable& items, File& target, int fd, const epoll_event& event);
+  static constexpr unsigned kShards = 16;
+  struct alignas(kCacheLine) Shard : SeqGuarded<ItemTree> {};
+  Shard& shard_of(unsigned fd) { return shards_[fd % kShards]; }
+  static u64 key_for(const File& file, unsigned fd);
+
+  Result<> add(ItemTree& items, const ItemTree::Found& found, File& target, int fd,
+               const epoll_event& event);
   void configure(EpollItem& item, const epoll_event& event);
-  void remove(EpollItemTable& items, EpollItem& item);
+  void remove(ItemTree& items, const ItemTree::Found& found);
+  void mark_ready(EpollItem& item);
 
   // A copy of an item, for a walk that holds no lock.
   struct ItemCopy {
@@ -43,8 +52,8 @@ class Epoll final : public Refcounted, public SlabAllocated<Epoll> {
     epoll_event event{};
   };
   struct Place {
-    size_t bucket = 0;
-    const EpollItem* last = nullptr;  // a bucket's items are visited in order of address
+    unsigned shard = 0;
+    u64 last_key = 0;
   };
   // Returns false at the end. The copy has no file if there was nothing at this place.
   bool copy_next(Place& place, ItemCopy& copy);
@@ -57,20 +66,6 @@ class Epoll final : public Refcounted, public SlabAllocated<Epoll> {
     }
   }
 
-  // One call's walk over the ready list.
-  struct Collection {
-    UserOut<epoll_event> to;
-    long capacity, count = 0;
-    size_t unseen = SIZE_MAX;  // the items at the front of the list that it has yet to poll
-  };
-  bool may_have_events() const { return ready_count_.load(relaxed) != 0; }
-  void mark_ready(EpollItem& item);
-  void dequeue(EpollItem& item);
-  void dequeue_unless_notified(EpollItem& item, u32 event_count);
-  void rotate_to(EpollItem& first);
-  Result<> collect_batch(Collection& collection);
-  Result<long> collect_many(File& own, UserOut<epoll_event> to, int capacity);
-  Result<long> collect(File& own, UserOut<epoll_event> to, int capacity);
   Result<long> sleep_and_collect(File& own, UserOut<epoll_event> to, int capacity,
                                  Nanoseconds deadline);
 
@@ -82,17 +77,13 @@ class Epoll final : public Refcounted, public SlabAllocated<Epoll> {
   bool has_few_paths_below(Walk walk);
   static bool has_few_paths(File& target);
 
-  Guarded<EpollItemTable> items_;
-  std::atomic<File*> file_ = nullptr;  // not counted, and cleared at its last close
-
-  SpinLock ready_lock_;
-  u32 reorderings_ = 0;  // of the ready list, other than additions; written under both locks
-  std::atomic<size_t> ready_count_ = 0;
-  List<EpollItem, &EpollItem::ready_link> ready_;
+  alignas(kCacheLine) std::atomic<File*> file_ = nullptr;  // not counted; cleared at its last close
   WaitQueue waiters_;
-
   Walk last_walk_ = 0;
   unsigned chain_ = 0;  // what that walk found
+
+  ReadyList ready_;
+  std::array<Shard, kShards> shards_;
 };
 
 class EpollFile final : public File, public SlabAllocated<EpollFile> {
@@ -111,7 +102,7 @@ class EpollFile final : public File, public SlabAllocated<EpollFile> {
   }
   Result<long> ioctl(u32 request, u64 argument) override;
 
-  const Ref<Epoll> epoll;
+  alignas(kCacheLine) const Ref<Epoll> epoll;  // away from the count, which a waiter writes
 
  private:
   void closed() override { epoll->close(); }

@@ -15,14 +15,27 @@ Result<long> EpollFile::ioctl(u32 request, u64) {
 
 namespace {
 
-// That a file is always ready comes before whatever else is wrong.
+// That a file is always ready comes before whatever else is wrong. One with no inode never is.
 [[gnu::cold, gnu::noinline]] Error refuse(File& file, int error) {
+  if (!file.inode()) return Error(error);
   struct Probe final : Poller {
     void watch(WaitQueue&) override { has_queue = true; }
     bool has_queue = false;
   } probe;
   file.poll(&probe);
   return Error(probe.has_queue ? error : EPERM);
+}
+
+// The additions that may sleep.
+[[gnu::noinline]] Result<long> add_slowly(File& own, File& file, int fd, const epoll_event& event) {
+  Ref<File> held_epoll = TRY(own.hold()), held_file = TRY(file.hold());
+  Epoll& epoll = *Epoll::of(own);
+  if (Epoll::of(file)) return zero_or_error(epoll.nest(file, fd, event));
+  file.expose_last_close();
+  for (;; relax()) {  // another call may still be exposing it
+    Result<> outcome = epoll.control(EPOLL_CTL_ADD, file, fd, event);
+    if (outcome.error() != EAGAIN) return outcome ? Result<long>(0) : refuse(file, outcome.error());
+  }
 }
 
 Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int capacity,
@@ -39,7 +52,7 @@ Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int ca
 
 REPEATABLE_SYSCALL(epoll_create1, int flags) {
   if (flags & ~EPOLL_CLOEXEC) return Error(EINVAL);
-  return task.fds().add(TRY(make_ref<EpollFile>(TRY(make_ref<Epoll>()))), flags);
+  return task.fds().add(TRY(make_ref<EpollFile>(TRY(Epoll::create()))), flags);
 }
 
 REPEATABLE_SYSCALL(epoll_create, int size) {
@@ -63,16 +76,11 @@ REPEATABLE_SYSCALL(epoll_create, int size) {
       return refuse(file, EINVAL);
     }
   }
-  // Neither file may close until a new item is in place, and hears of it.
-  Ref<File> held_epoll, held_file;
-  if (operation == EPOLL_CTL_ADD) {
-    held_epoll = TRY(own.hold());
-    held_file = TRY(file.hold());
-    file.expose_last_close();
-    if (Epoll::of(file)) return zero_or_error(epoll->nest(file, fd, event));
-  }
-  Result<> outcome = epoll->control(operation, file, fd, event);
-  return outcome ? Result<long>(0) : refuse(file, outcome.error());
+  bool nests = operation == EPOLL_CTL_ADD && Epoll::of(file);
+  Result<> outcome = nests ? Error(EAGAIN) : epoll->control(operation, file, fd, event);
+  if (outcome) return 0;
+  if (outcome.error() == EAGAIN) return add_slowly(own, file, fd, event);
+  return refuse(file, outcome.error());
 }
 
 [[gnu::flatten]] SYSCALL(epoll_wait, int fd, UserOut<epoll_event> to, int capacity, int timeout) {

@@ -1,128 +1,176 @@
-// An epoll's ready list, and waiting for it.
-#include "kernel/ipc/epoll/epoll.hh"
-#include "kernel/ipc/wait/timeout.hh"
+#include "kernel/ipc/epoll/ready_list.hh"
+
+#include "kernel/arch/cpu/cpu.hh"
 
 namespace {
+
+// A collector reads every lane.
+constexpr unsigned kMostLanes = 16;
 // How many items are polled without a safe point.
-constexpr size_t kBatch = 1024;
+constexpr unsigned kItemsInBatch = 1024;
+
+u32 poll_item(EpollItem& item, const EpollItem::Request& request) {
+  return item.is_removed.load(relaxed) ? 0 : item.file.poll(nullptr) & request.interest();
+}
+
+// Unless the program has armed it again since.
+[[gnu::noinline]] void disarm(EpollItem& item, u32 edition) {
+  auto request = item.request.lock();
+  if (request->edition == edition) request->events &= kEpollModes;
+}
+
 }  // namespace
 
-[[gnu::flatten]] void EpollItem::on_events(u32 occurred) {
-  if (occurred & interest()) owner.mark_ready(*this);
+Result<> ReadyList::initialize() {
+  lanes_ = TRY(HeapArray<Lane>::create(std::min(std::bit_ceil(core_count()), kMostLanes)));
+  return {};
 }
 
-void Epoll::mark_ready(EpollItem& item) {
-  if (Holding holding(ready_lock_); true) {
-    item.event_count.store(item.event_count.load(relaxed) + 1, release);
-    if (!std::exchange(item.is_ready, true)) {
-      ready_.push_back(&item);
-      ready_count_.store(ready_count_.load(relaxed) + 1, release);
+void ReadyList::add(EpollItem& item) {
+  Lane& lane = lane_of(item);
+  Holding locked(lane.lock);
+  item.event_count.store(item.event_count.load(relaxed) + 1, release);
+  if (item.place.load(relaxed) != Place::kNone) return;
+  item.place.store(Place::kInLane, relaxed);
+  item.queued_at = cpu::timestamp();
+  if (lane.items.empty()) lane.oldest.store(item.queued_at, relaxed);
+  lane.items.push_back(&item);
+}
+
+void ReadyList::Lane::remove(EpollItem& item) {
+  items.remove(&item);
+  oldest.store(items.empty() ? kNever : items.front()->queued_at, release);
+}
+
+void ReadyList::remove(EpollItem& item) {
+  item.is_removed.store(true, relaxed);
+  if (item.place.load(acquire) == Place::kNone) return item.retire();  // pairs with the drop
+  Lane& lane = lane_of(item);
+  Holding locked(lane.lock);
+  Place place = item.place.load(relaxed);
+  if (place == Place::kInLane) lane.remove(item);
+  place == Place::kKept ? item.place.store(Place::kAbandoned, relaxed) : item.retire();
+}
+
+void ReadyList::begin(Collection& collection) {
+  collection.number = ++collections_;
+  collection.lanes = occupied_lanes();
+}
+
+// The oldest item, which is then the first that is kept. What lies behind an item that the
+// collection has seen came after the collection began, or has been seen by a later one.
+EpollItem* ReadyList::next_unseen(Collection& collection) {
+  EpollItem* kept = kept_.front();
+  if (kept && kept->seen_in >= collection.number) kept = nullptr;
+  if (!collection.lanes) return kept;
+  return keep_if_older(collection, kept ? kept->queued_at : kNever) ?: kept;
+}
+
+EpollItem* ReadyList::keep_if_older(Collection& collection, u64 than) {
+  while (collection.lanes) {
+    unsigned chosen = kMostLanes;
+    u64 oldest = than;
+    for (unsigned index : SetBits(collection.lanes)) {
+      if (u64 time = lanes_[index].oldest.load(relaxed); time < oldest)
+        oldest = time, chosen = index;
     }
+    if (chosen == kMostLanes) break;
+
+    Lane& lane = lanes_[chosen];
+    Holding locked(lane.lock);
+    EpollItem* item = lane.items.front();
+    bool is_unseen = item && item->seen_in < collection.number;
+    if (!is_unseen || item == lane.items.back()) collection.lanes &= ~(1U << chosen);
+    if (!is_unseen) continue;
+    has_kept_.store(true, relaxed);
+    lane.remove(*item);
+    item->place.store(Place::kKept, relaxed);
+    kept_.push_front(item);
+    return item;
   }
-  waiters_.wake_one(kInputReady);
+  return nullptr;
 }
 
-// The caller holds both locks.
-void Epoll::dequeue(EpollItem& item) {
-  ready_.remove(&item);
-  item.is_ready = false;
-  reorderings_++;
-  ready_count_.store(ready_count_.load(relaxed) - 1, relaxed);
+// It goes behind all that are waiting, in the lanes too.
+void ReadyList::keep_for_later(EpollItem& item, const Collection& collection) {
+  item.seen_in = collection.number;
+  item.queued_at = cpu::timestamp();
+  if (&item != kept_.back()) kept_.push_back(kept_.pop_front());
 }
 
-// `event_count` was read before the file was polled.
-void Epoll::dequeue_unless_notified(EpollItem& item, u32 event_count) {
-  if (Holding holding(ready_lock_); item.event_count.load(relaxed) == event_count) dequeue(item);
+// `event_count` was read before the item's request, and before its file was polled.
+void ReadyList::drop_unless_notified(EpollItem& item, u32 event_count,
+                                     const Collection& collection) {
+  Holding locked(lane_of(item).lock);
+  bool is_abandoned = item.place.load(relaxed) == Place::kAbandoned;
+  if (!is_abandoned && item.event_count.load(relaxed) != event_count)
+    return keep_for_later(item, collection);
+  item.seen_in = collection.number;
+  kept_.remove(&item);
+  has_kept_.store(!kept_.empty(), relaxed);
+  is_abandoned ? item.retire() : item.place.store(Place::kNone, release);
 }
 
-// Those that a waiter has not come to are first next time.
-[[gnu::noinline]] void Epoll::rotate_to(EpollItem& first) {
-  Holding holding(ready_lock_);
-  reorderings_++;
-  while (ready_.front() != &first) ready_.push_back(ready_.pop_front());
-}
-
-// The caller holds the lock on the items.
-Result<> Epoll::collect_batch(Collection& collection) {
-  auto& [to, capacity, count, unseen] = collection;
-  unseen = std::min(unseen, ready_count_.load(acquire));  // pairs with mark_ready()
-  const size_t left_over = unseen - std::min(unseen, kBatch);
-  for (EpollItem* next = ready_.front(); unseen; unseen--) {
-    if (count == capacity || unseen == left_over) return rotate_to(*next), Result<>();
-    EpollItem& item = *std::exchange(next, ready_.after(next));
-    u32 event_count = item.event_count.load(acquire);  // pairs with mark_ready()
-    u32 wanted = item.events.load(relaxed),
-        events = item.file.poll(nullptr) & wanted & ~kEpollModes;
-    if (events) {
-      TRY((to + count).store({events, item.data}));
-      count++;
-      if (!(wanted & (EPOLLET | EPOLLONESHOT))) continue;
-      if (wanted & EPOLLONESHOT) item.events.store(wanted & kEpollModes, relaxed);
+// The caller holds the lock on collecting.
+Result<> ReadyList::collect_batch(Collection& collection, UserOut<epoll_event> to, int capacity) {
+  for (unsigned polls = 0; polls < kItemsInBatch; polls++) {
+    EpollItem* item = collection.count < capacity ? next_unseen(collection) : nullptr;
+    if (!item) return collection.is_finished = true, Result<>();
+    u32 event_count = item->event_count.load(acquire);  // pairs with add()
+    EpollItem::Request request = item->current_request();
+    if (u32 events = poll_item(*item, request)) {
+      TRY((to + collection.count).store({events, request.data}));
+      collection.count++;
+      if (request.is_level_triggered()) {
+        keep_for_later(*item, collection);
+        continue;
+      }
+      if (request.events & EPOLLONESHOT) disarm(*item, request.edition);
     }
-    dequeue_unless_notified(item, event_count);
+    drop_unless_notified(*item, event_count, collection);
   }
   return {};
 }
 
-// If another call reorders the list between batches, this one can no longer tell which items it has
-// reported. It then returns those that it has.
-[[gnu::noinline]] Result<long> Epoll::collect_many(File& own, UserOut<epoll_event> to,
-                                                   int capacity) {
-  Ref<File> held = TRY(own.hold());
-  Collection collection = {to, capacity};
-  for (u32 reorderings = 0; collection.unseen && collection.count < capacity; yield_point()) {
-    auto items = items_.lock();
-    if (reorderings != reorderings_) {
-      if (collection.count) break;
-      collection.unseen = SIZE_MAX;
-    }
-    if (!collect_batch(collection))
-      return collection.count ? Result<long>(collection.count) : Error(EFAULT);
-    reorderings = reorderings_;
+// Other collectors may come between the batches, and hide ready items from this one. So it starts
+// again if it has nothing to show.
+[[gnu::noinline]] Result<> ReadyList::collect_rest(File& own, Collection& collection,
+                                                   UserOut<epoll_event> to, int capacity) {
+  Result<Ref<File>> held = own.hold();
+  while (held && !collection.is_finished) {
+    yield_point();
+    Holding locked(collecting_);
+    if (collection.count == 0 && collection.number != collections_) begin(collection);
+    TRY(collect_batch(collection, to, capacity));
   }
-  return collection.count;
+  return Error(held.error());
 }
 
-[[gnu::flatten]] Result<long> Epoll::collect(File& own, UserOut<epoll_event> to, int capacity) {
-  Collection collection = {to, capacity, 0, ready_count_.load(relaxed)};
-  if (collection.unseen > kBatch) [[unlikely]]
-    return collect_many(own, to, capacity);
-  auto items = items_.lock();
-  return collect_batch(collection) || collection.count ? Result<long>(collection.count)
-                                                       : Error(EFAULT);
-}
-
-[[gnu::noinline]] Result<long> Epoll::sleep_and_collect(File& own, UserOut<epoll_event> to,
-                                                        int capacity, Nanoseconds deadline) {
-  Ref<File> held = TRY(own.hold());
-  for (;;) {
-    Result<> waited = waiters_.wait([&] { return may_have_events(); }, deadline);
-    if (!waited) return waited.error() == ETIMEDOUT ? Result<long>(0) : Error(EINTR);
-    Result<long> count = collect(own, to, capacity);
-    // An event wakes only one waiter, which passes it on if there may be more to have.
-    if (may_have_events()) waiters_.wake_one(0);
-    if (!count || *count) return count;
+[[gnu::flatten]] Result<long> ReadyList::collect(File& own, UserOut<epoll_event> to, int capacity) {
+  Collection collection;
+  Result<> outcome;
+  if (Holding locked(collecting_); true) {
+    begin(collection);
+    outcome = collect_batch(collection, to, capacity);
   }
-}
-
-Result<long> Epoll::wait(File& own, UserOut<epoll_event> to, int capacity, Nanoseconds deadline) {
-  long count = may_have_events() ? TRY(collect(own, to, capacity)) : 0;
-  return count || deadline == kAtOnce ? count : sleep_and_collect(own, to, capacity, deadline);
-}
-
-// A poll has no safe point. After a batch of items that are no longer ready, it answers that one of
-// the rest may be.
-u32 Epoll::poll(Poller* poller) {
-  if (poller) poller->watch(waiters_);
-  if (!may_have_events()) return 0;
-  auto items = items_.lock();
-  const size_t ready = ready_count_.load(acquire);  // pairs with mark_ready()
-  EpollItem* next = ready_.front();
-  for (size_t polled = 0; polled < ready; polled++) {
-    EpollItem& item = *std::exchange(next, ready_.after(next));
-    u32 event_count = item.event_count.load(acquire);  // likewise
-    if (polled == kBatch || item.file.poll(nullptr) & item.interest()) return kInputReady;
-    dequeue_unless_notified(item, event_count);
+  if (outcome && !collection.is_finished) [[unlikely]] {
+    Collection rest = collection;  // a copy, so that the first can stay in registers
+    outcome = collect_rest(own, rest, to, capacity);
+    collection.count = rest.count;
   }
-  return 0;
+  return outcome || collection.count ? Result<long>(collection.count) : Error(outcome.error());
+}
+
+[[gnu::noinline]] bool ReadyList::has_events() {
+  Holding locked(collecting_);
+  Collection collection;
+  begin(collection);
+  for (unsigned polls = 0; polls < kItemsInBatch; polls++) {
+    EpollItem* item = next_unseen(collection);
+    if (!item) return false;
+    u32 event_count = item->event_count.load(acquire);  // pairs with add()
+    if (poll_item(*item, item->current_request())) return true;
+    drop_unless_notified(*item, event_count, collection);
+  }
+  return true;
 }

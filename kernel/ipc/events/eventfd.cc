@@ -10,7 +10,7 @@ constexpr int EFD_SEMAPHORE = 1;  // not in Linux's UAPI headers until 6.5
 class EventCounter final : public File, public SlabAllocated<EventCounter> {
  public:
   EventCounter(u64 count, int flags)
-      : File(O_RDWR | (flags & O_NONBLOCK), LastClose::kUnobserved),
+      : File(O_RDWR | (flags & O_NONBLOCK), LastClose::kObserved),
         is_semaphore_(flags & EFD_SEMAPHORE),
         count_(count) {}
 
@@ -76,7 +76,8 @@ class EventCounter final : public File, public SlabAllocated<EventCounter> {
 
   const bool is_semaphore_;
   std::atomic<u64> count_;
-  WaitQueue raised_, lowered_;
+  WaitQueue lowered_;
+  alignas(kCacheLine) WaitQueue raised_;  // which epolls join and leave, and a read does not need
 };
 
 }  // namespace

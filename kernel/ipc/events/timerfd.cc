@@ -91,7 +91,7 @@ struct alignas(kCacheLine) WallTimers : Guarded<List<TimerFile, &TimerFile::wall
 PER_CORE PerCore<WallTimers> wall_timers;
 
 TimerFile::TimerFile(int clock, int flags)
-    : File(O_RDWR | (flags & TFD_NONBLOCK), LastClose::kUnobserved),
+    : File(O_RDWR | (flags & TFD_NONBLOCK), LastClose::kObserved),
       clock_(clock),
       wall_clock_(is_wall_clock(clock)) {
   if (wall_clock_) wall_timers->lock()->push_back(this);

@@ -19,8 +19,6 @@ class FileListener : public Retirable, public CloseWatcher, Poller {
     }
   }
 
-  File& file;
-
  protected:
   explicit FileListener(File& file) : file(file) {}
   // Runs under the lock of one of the file's wait queues.
@@ -47,4 +45,7 @@ class FileListener : public Retirable, public CloseWatcher, Poller {
   }
 
   std::array<Entry, 2> entries_;
+
+ public:
+  File& file;  // away from the first entry, which other listeners of the file write
 };
