@@ -82,10 +82,15 @@ REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory
     UserPath given = TRY(UserPath::load(task, old_directory, old_path, old_buffer));
     PathWalk walk = given.walk(task);
     Leaf old_leaf = TRY(walk.find_leaf(given.text));
-    Path old = TRY(walk.resolve(old_leaf, flags & AT_SYMLINK_FOLLOW ? Follow::kYes : Follow::kNo));
+    Follow follow = flags & AT_SYMLINK_FOLLOW ? Follow::kYes : Follow::kNo;
+    // If both names exist the call fails, and need not read what a rename may be replacing.
+    bool is_there = follow == Follow::kNo && old_leaf.is_plain() && !old_leaf.trailing_slash &&
+                    old_leaf.directory->check_absent(old_leaf.name).error() == EEXIST;
+    Path old = is_there ? Path() : TRY(walk.resolve(old_leaf, follow));
     Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
-    return create_hard_link(task.credentials(), leaf, old,
-                            old_leaf.directory ? &old_leaf : nullptr);
+    TRY(check_new_name(task.credentials(), leaf, false));
+    if (is_there) old = TRY(walk.resolve(old_leaf, follow));
+    return add_hard_link(leaf, old, old_leaf.directory ? &old_leaf : nullptr);
   }));
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(link, UserString old_path, UserString path) {

@@ -5,8 +5,8 @@
 
 namespace {
 
-// Keeps the shape of the tree still while a move is checked for cycles.
-alignas(kCacheLine) SpinLock moves_between_directories;
+// Moves that have got in each other's way take turns.
+alignas(kCacheLine) SpinLock colliding_moves;
 
 // Holds a lock, if there is one to hold.
 template <class Lock>
@@ -22,6 +22,19 @@ class MaybeHolding : Pinned {
  private:
   Lock* lock_;
 };
+
+// EINVAL if the locked directory would come to lie within itself. EDEADLK if that cannot be told,
+// because another call has locked one of its new ancestors.
+//
+// Of any moves that together would make a loop, consider the last to lock its directory. It finds
+// each of the others either locked or done, and so either gives way or climbs round to itself.
+Result<> check_no_loop(const Directory& moved, const Directory& new_parent) {
+  for (const Directory* above = &new_parent; above; above = above->dentry.parent()) {
+    if (above == &moved) return Error(EINVAL);
+    if (above->dentry.is_locked()) return Error(EDEADLK);
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -88,7 +101,7 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
 [[gnu::noinline, gnu::flatten]] Result<> MemfsDirectory::remove_directory(const Name& name,
                                                                           MemfsDirectory& child) {
   int refusal = child.dentry.is_mount_point() ? EBUSY : 0;
-  if (Name any; !refusal && child.first_entry(0, any)) refusal = ENOTEMPTY;
+  if (!refusal && child.names_.has_any_name()) refusal = ENOTEMPTY;
   if (refusal) return Error(names_.find(name) == &child.dentry ? refusal : EAGAIN);
 
   Holding locked(child.dentry);
@@ -125,13 +138,25 @@ void MemfsDirectory::forget(Dentry& child) {
 
 [[gnu::flatten]] Result<> MemfsDirectory::rename_entry(const Binding& from, const Binding& to,
                                                        bool exchange) {
+  Result<> renamed = try_rename(from, to, exchange);
+  return renamed.error() == EDEADLK ? rename_in_turn(from, to, exchange) : renamed;
+}
+
+[[gnu::noinline]] Result<> MemfsDirectory::rename_in_turn(const Binding& from, const Binding& to,
+                                                          bool exchange) {
+  for (Holding turn(colliding_moves);; relax()) {
+    if (Result<> renamed = try_rename(from, to, exchange); renamed.error() != EDEADLK)
+      return renamed;
+  }
+}
+
+Result<> MemfsDirectory::try_rename(const Binding& from, const Binding& to, bool exchange) {
   auto& destination = static_cast<MemfsDirectory&>(to.directory);
   Dentry::NewName new_name, old_name;
   TRY(new_name.prepare(to.name));
   if (exchange) TRY(old_name.prepare(from.name));
 
   bool moves_directory = from.dentry->inode().is_directory() || of(to.dentry);
-  MaybeHolding tree(moves_directory && this != &destination ? &moves_between_directories : nullptr);
   auto [low, high] = std::minmax(from.dentry, to.dentry);
   MaybeHolding first(low);
   Holding second(*high);
@@ -154,8 +179,8 @@ void MemfsDirectory::forget(Dentry& child) {
   }
   MemfsDirectory *moved = of(from.dentry), *other = of(to.dentry);
   if (&from.directory != &to.directory) {
-    if (moved && to.directory.is_within(*moved)) return Error(EINVAL);
-    if (other && from.directory.is_within(*other)) return Error(exchange ? EINVAL : ENOTEMPTY);
+    if (moved) TRY(check_no_loop(*moved, to.directory));
+    if (other && exchange) TRY(check_no_loop(*other, from.directory));
   }
   if (other && !exchange && !other->names_.close_if_empty()) return Error(ENOTEMPTY);
   return {};

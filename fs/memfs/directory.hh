@@ -1,6 +1,6 @@
 // A directory of the memory file system. Its table of names is all that there is of it.
 //
-// Lock order: the lock on moves between directories, then dentries by address, then tables.
+// Lock order: the lock on moves that have collided, then dentries by address, then tables.
 #pragma once
 
 #include "fs/vfs/directory.hh"
@@ -29,6 +29,8 @@ class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
 
   static MemfsDirectory* of(const Dentry* dentry);
   static Result<> check_directory_move(const Binding& from, const Binding& to, bool exchange);
+  Result<> try_rename(const Binding& from, const Binding& to, bool exchange);
+  Result<> rename_in_turn(const Binding& from, const Binding& to, bool exchange);
   Result<> remove_directory(const Name& name, MemfsDirectory& child);
   Result<> insert_counted(auto insert);
   void take_in(Dentry& child, const Name& name, Dentry::NewName& prepared);

@@ -45,6 +45,7 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
     std::atomic<Entry*>* link = nullptr;
     Entry* entry = nullptr;
     u64 hash = 0;
+    bool has_removed = false;
 
     void seek(const Name& name) {
       hash = name.hash();
@@ -65,6 +66,7 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
       link->store(entry->next.load(relaxed), release);
       if (--bucket->length > 0) note_neighbours();
       entry->retire();
+      has_removed = true;
     }
     // Their readers leave no trace, so one is presumed to have had the line in between.
     void note_neighbours() {
@@ -106,6 +108,17 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
   Bucket& operator[](size_t index) const { return segments_[index / kSegment][index % kSegment]; }
   Bucket& of(u64 hash) const { return (*this)[index_of(hash)]; }
 
+  // Skips the segments that are known to be empty. The result may be beyond `end`.
+  size_t next_marked(size_t index, size_t end) const {
+    for (; marks_.data() && index < end; index = round_up(index + 1, 64 * kSegment)) {
+      auto [word, bit] = mark_of(index);
+      if (u64 marks = word.load() & -bit) {
+        return std::max(index,
+                        round_down(index, 64 * kSegment) + std::countr_zero(marks) * kSegment);
+      }
+    }
+    return index;
+  }
   // The first bucket that has an entry or a writer, among those from `index` up to `end`, or `end`.
   size_t next_in_use(size_t index, size_t end) const {
     while ((index = next_marked(index, end)) < end) {
@@ -139,6 +152,16 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
       longest = std::max(longest, length = index == before ? length + 1 : 1);
     });
     return longest < longest_chain(fewer_bits);
+  }
+
+  // Whether the hash's segment has so few entries that the table is probably far too large.
+  bool is_sparse_around(u64 hash) const {
+    constexpr unsigned kFewInSegment = kSegment / 32;
+    unsigned used = 0;
+    for (Bucket& bucket : std::span(segments_[index_of(hash) / kSegment], kSegment)) {
+      if (bucket.head.load(relaxed) && ++used > kFewInSegment) return false;
+    }
+    return true;
   }
 
   // Hands the entries below `end` to the successor, which has buckets for them.
@@ -204,16 +227,6 @@ class NameBuckets final : public Retirable, public SlabAllocated<NameBuckets<Tar
 
   std::pair<std::atomic<u64>&, u64> mark_of(size_t index) const {
     return {marks_[index / kSegment / 64], u64{1} << index / kSegment % 64};
-  }
-  size_t next_marked(size_t index, size_t end) const {
-    for (; marks_.data() && index < end; index = round_up(index + 1, 64 * kSegment)) {
-      auto [word, bit] = mark_of(index);
-      if (u64 marks = word.load() & -bit) {
-        return std::max(index,
-                        round_down(index, 64 * kSegment) + std::countr_zero(marks) * kSegment);
-      }
-    }
-    return index;
   }
   // A step of a change of size fills whole segments, so none of these is being filled.
   [[gnu::noinline]] void unmark_segment(size_t first) {

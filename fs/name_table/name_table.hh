@@ -13,7 +13,7 @@
 //
 // The table grows when a chain gets long, when cores keep taking turns at different names in a
 // bucket, and when a name keeps coming and going beside another, whose readers it disturbs. It
-// shrinks when memory is wanted.
+// shrinks when it is large and nearly empty, and when memory is wanted.
 //
 //   name_entry.hh          an entry
 //   name_buckets.hh        the buckets, at one size
@@ -72,28 +72,15 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
   // Calls visit(hash, name, Target&) in hash order, from `from` on, until it returns false. An
   // entry that is there throughout is visited exactly once.
   void for_each(u64 from, auto visit) const {
-    while (from < Base::kEndOfHashes) {
-      auto [buckets, end] = this->part_from(from);
-      if (!buckets) return;
-      for (size_t index = buckets->index_of(from); index < end;) {
-        index = buckets->next_in_use(index, end);
-        Entry* entry = index < end ? (*buckets)[index++].head.load(acquire) : nullptr;
-        u64 start = from;
-        // A bucket that was passed as empty may only have been moved.
-        if (is_stale(*buckets, start)) entry = nullptr;
-        for (; entry; entry = entry->next.load(acquire)) {
-          if (entry->hash < from) continue;
-          if (entry->unsettled.load(acquire)) break;  // it may stay, if it is being exchanged
-          if (!visit(entry->hash, entry->name(), *entry->target.load(acquire))) return;
-          from = entry->hash + 1;
-        }
-        if (entry || is_stale(*buckets, start)) {
-          relax();
-          break;
-        }
-        from = std::max(from, buckets->first_hash_of(index));
-      }
-    }
+    for_each_entry(from, [&](Entry& entry) {
+      return visit(entry.hash, entry.name(), *entry.target.load(acquire));
+    });
+  }
+  // It does not read what the name stands for.
+  bool has_any_name() const {
+    bool found = false;
+    for_each_entry(0, [&](Entry&) { return !(found = true); });
+    return found;
   }
 
   // EEXIST, ENOMEM, or ENOENT if the table is closed.
@@ -172,7 +159,7 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
     ~LockedPair() {
       auto& [a, b] = positions;
       bool is_apart = a.bucket && a.bucket != b.bucket;
-      unsigned a_growth = is_apart ? unlock(a) : 0;
+      unsigned a_growth = is_apart ? tables_[0]->unlock(a) : 0;
       if (b.bucket) tables_[1]->unlock_and_tune(b);
       if (is_apart) tables_[0]->tune(a, a_growth);
     }
@@ -201,6 +188,45 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
   static constexpr size_t kBucketsPerCore = 1024, kMaxBucketsForContention = 16384;
   static constexpr unsigned kHandoffLimit = 8;
   static constexpr Nanoseconds kHandoffWindow = 250 * kMillisecond;
+
+  void for_each_entry(u64 from, auto visit) const {
+    while (from < Base::kEndOfHashes) {
+      auto [buckets, end] = this->part_from(from);
+      if (!buckets) return;
+      for (size_t index = buckets->index_of(from); index < end;) {
+        index = buckets->next_marked(index, end);
+        size_t stop = std::min(end, round_up(index + 1, Buckets::kSegment));
+        // A bucket that was passed as empty may only have been moved.
+        const u64 start = from;
+        auto is_current = [&] { return !is_stale(*buckets, start); };
+        Walk walk = index < stop
+                        ? walk_chains({&(*buckets)[index], stop - index}, from, is_current, visit)
+                    : is_current() ? Walk::kGoOn
+                                   : Walk::kLookAgain;
+        if (walk == Walk::kStop) return;
+        if (walk == Walk::kLookAgain) {
+          relax();
+          break;
+        }
+        from = std::max(from, buckets->first_hash_of(index = stop));
+      }
+    }
+  }
+
+  // It leaves `from` just past the last entry that it has visited.
+  enum class Walk : u8 { kGoOn, kLookAgain, kStop };
+  static Walk walk_chains(std::span<Bucket> buckets, u64& from, auto is_current, auto& visit) {
+    for (Bucket& bucket : buckets) {
+      for (Entry* entry = bucket.head.load(acquire); entry; entry = entry->next.load(acquire)) {
+        if (entry->hash < from) continue;
+        // One that is unsettled may stay, if it is being exchanged.
+        if (entry->unsettled.load(acquire) || !is_current()) return Walk::kLookAgain;
+        if (!visit(*entry)) return Walk::kStop;
+        from = entry->hash + 1;
+      }
+    }
+    return is_current() ? Walk::kGoOn : Walk::kLookAgain;
+  }
 
   Entry* find_entry(const Name& name) const {
     for (Buckets* buckets = first_buckets(); buckets; buckets = look_again(*buckets, name.hash())) {
@@ -243,21 +269,23 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
   }
 
   // Returns by how many bits the table should grow.
-  static unsigned unlock(const Position& position) {
+  unsigned unlock(const Position& position) {
     Bucket& bucket = *position.bucket;
     bool is_calm = bucket.length <= Buckets::longest_chain(0) && bucket.last_writer == this_core();
     unsigned growth = is_calm ? 0 : growth_for(bucket, position.hash, position.buckets->bits());
     bucket.lock.unlock();
     return growth;
   }
-  [[gnu::noinline]] static unsigned growth_for(Bucket& bucket, u64 hash, unsigned bits) {
-    if (bucket.last_writer != this_core() && note_handoff(bucket, hash, bits)) return 2;
+  [[gnu::noinline]] unsigned growth_for(Bucket& bucket, u64 hash, unsigned bits) {
+    if (bucket.last_writer != this_core() && note_handoff(bucket, hash, bits))
+      return this->keep_bits(bits + 2), 2;
     return bucket.length > Buckets::longest_chain(bits) ? 1 + (bits < 6) : 0;
   }
   void unlock_and_tune(const Position& position) { tune(position, unlock(position)); }
   void tune(const Position& position, unsigned growth) {
     position.buckets->unmark_if_empty(position.hash);
     this->after_write(*position.buckets, growth);
+    if (position.has_removed) this->after_removal(*position.buckets, position.hash);
   }
 
   // No size helps cores that want the same name.

@@ -111,8 +111,20 @@ class ResizableBuckets : Pinned {
       grow(buckets, more_bits);
   }
 
+  // For one that has just removed a name. Nobody counts the entries, so a sample of the removals
+  // look at their neighbours. That is how listing a table stays cheap as it empties.
+  void after_removal(Buckets& buckets, u64 hash) {
+    constexpr unsigned kRemovalsInSample = 32;
+    if (buckets.bits() > kLastingBits && hash / 4 % kRemovalsInSample == 0) [[unlikely]]
+      shrink_if_sparse(buckets, hash);
+  }
+  // Cores have met in a table that was smaller than this, so it should not shrink by itself.
+  void keep_bits(unsigned bits) { kept_bits_.store(bits, relaxed); }
+
  private:
   static constexpr unsigned kFirstBits = 2, kMaxBits = 24;
+  // Up to this size a table is quick to list, and is left for the directory's next use.
+  static constexpr unsigned kLastingBits = 10;
 
   // Calls test(Buckets&, first, end) for the buckets that hold the entries, until that fails.
   bool all_parts(auto test) const {
@@ -203,6 +215,16 @@ class ResizableBuckets : Pinned {
       large_.lock()->tables.push_front(this);
   }
 
+  // A segment can mislead, but the table would then only grow again.
+  [[gnu::noinline]] void shrink_if_sparse(Buckets& seen, u64 hash) {
+    unsigned bits = std::max({seen.bits() - 2, kLastingBits, unsigned{kept_bits_.load(relaxed)}});
+    if (bits >= seen.bits() || is_changing_size_.load(relaxed) || !seen.is_sparse_around(hash))
+      return;
+    Holding resizing(resizing_);
+    if (buckets_.load(relaxed) != &seen || seen.successor.load(relaxed)) return;
+    if (bits >= fewest_bits_after(seen.bits()) && begin_change(seen, bits)) take_step(seen);
+  }
+
   // First finds how small the table could be, and then makes it so. Returns whether to go on.
   bool take_shrinking_step() {
     Holding resizing(resizing_);
@@ -231,6 +253,7 @@ class ResizableBuckets : Pinned {
   // It is held to replace the buckets, to give them a successor and to take a step.
   SpinLock resizing_;
   std::atomic<bool> is_changing_size_ = false, is_listed_ = false, closed_ = false;
+  std::atomic<u8> kept_bits_ = 0;
   struct {
     u32 index = 0;  // the buckets before this would fit in a table of
     u32 bits = 0;   // this size

@@ -128,9 +128,12 @@ Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::str
   return add_inode(leaf, attributes_in(*leaf.directory, who, S_IFLNK | 0777), 0, target);
 }
 
-Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Path& old,
-                          const Leaf* old_leaf) {
+Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Path& old) {
   TRY(check_new_name(who, leaf, false));
+  return add_hard_link(leaf, old, nullptr);
+}
+
+Result<> add_hard_link(const Leaf& leaf, const Path& old, const Leaf* old_leaf) {
   if (old.mount.get() != leaf.mount.get()) return Error(EXDEV);
   if (old.inode->is_directory()) return Error(EPERM);
   Directory::LinkSource source = {*old.dentry};

@@ -16,9 +16,10 @@ InodeAttributes attributes_in(Directory& directory, const Credentials& who, u32 
 Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device = 0,
                      u32 umask = 0);
 Result<> create_symbolic_link(const Credentials& who, const Leaf& leaf, std::string_view target);
-// If `old` was found under a leaf, this fails with EAGAIN once it has lost that name.
-Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Path& old,
-                          const Leaf* old_leaf = nullptr);
+Result<> create_hard_link(const Credentials& who, const Leaf& leaf, const Path& old);
+// The same, after check_new_name(). If `old` was found under a leaf, this fails with EAGAIN once it
+// has lost that name.
+Result<> add_hard_link(const Leaf& leaf, const Path& old, const Leaf* old_leaf);
 
 // Repeats an attempt for as long as it finds that a name changed under it.
 Result<> until_settled(auto attempt) {

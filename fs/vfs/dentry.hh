@@ -63,6 +63,12 @@ class alignas(kCacheLine) Dentry : Pinned {
     version_.store(version_.load(relaxed) + 1, release);  // pairs with copy_name()
     lock_.unlock();
   }
+  // If it is not, the last holder's changes are visible.
+  bool is_locked() const {
+    bool held = lock_.held();
+    std::atomic_thread_fence(acquire);  // pairs with unlock()
+    return held;
+  }
   // These two need the lock, unless nobody else can see it.
   void move(Directory& parent, const Name& name, NewName& prepared);
   void mark_unlinked() { is_unlinked_.store(true, relaxed); }

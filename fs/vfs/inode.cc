@@ -21,12 +21,13 @@ u64 allocate_inode_number() {
 Inode::Inode(const InodeAttributes& attributes, Class own_class)
     : PageSource(Mode::kScalable),
       class_(own_class),
-      mode_(attributes.mode),
-      user_(attributes.user),
-      group_(attributes.group),
+      type_(attributes.mode & S_IFMT),
       number_(attributes.number ? attributes.number : allocate_inode_number()),
       superblock_(*attributes.superblock),
-      counters(serial_of(number_), attributes.links, timestamp_now()) {}
+      counters(serial_of(number_), attributes.links, timestamp_now()),
+      mode_(attributes.mode),
+      user_(attributes.user),
+      group_(attributes.group) {}
 
 void Inode::become_root() {
   superblock_.ref();

@@ -46,7 +46,7 @@ inline constexpr u32 kMayExecute = 1, kMayWrite = 2, kMayRead = 4;
 class Inode : public PageSource {
  public:
   u32 mode() const { return mode_.load(relaxed); }
-  u32 type() const { return mode() & S_IFMT; }
+  u32 type() const { return type_; }
   bool is_directory() const { return type() == S_IFDIR; }
   bool is_link() const { return type() == S_IFLNK; }
   // A device, a FIFO or a socket, whose contents are not the file system's.
@@ -130,7 +130,7 @@ class Inode : public PageSource {
   Result<> permit_by_class(const Credentials& who, u32 wanted) const;
 
   bool is_root_ = false;
-  std::atomic<u32> mode_, user_, group_;
+  const u32 type_;
   const u64 number_;
   Superblock& superblock_;
   std::atomic<InodeExtras*> extras_ = nullptr;
@@ -138,4 +138,8 @@ class Inode : public PageSource {
  public:
   Dentry dentry{*this};  // its first name
   InodeCounters counters;
+
+ private:
+  // Away from what a listing or an unlink reads. A derived class fills the rest of their line.
+  std::atomic<u32> mode_, user_, group_;
 };
