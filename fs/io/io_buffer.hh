@@ -20,6 +20,12 @@ class IoBuffer {
   static IoBuffer of_kernel(std::span<u8> bytes) {
     return {reinterpret_cast<u64>(bytes.data()), bytes.size(), bytes.size(), nullptr};
   }
+  // The pieces have `size` bytes in all, which are good only until the next safe point.
+  static IoBuffer of_borrowed(const iovec* pieces, size_t size) {
+    IoBuffer buffer(reinterpret_cast<u64>(pieces->iov_base), pieces->iov_len, size, pieces + 1);
+    buffer.is_borrowed = true;
+    return buffer;
+  }
   IoBuffer() = default;
 
   size_t remaining() const { return size_ - done_; }
@@ -48,6 +54,8 @@ class IoBuffer {
 
   // From MSG_DONTWAIT or RWF_NOWAIT. A file that would sleep tests File::may_wait().
   bool dont_wait = false;
+  // Only pipes and memory files are given such a buffer, and they then pass no safe point.
+  bool is_borrowed = false;
 
  private:
   friend class IoVectors;

@@ -24,9 +24,11 @@ Result<Page*> or_no_space(Page* page) {
 }  // namespace
 
 [[gnu::flatten]] MemfsFile::~MemfsFile() {
+  if (frontier_.load(relaxed)) lock_and_close_frontier();
   pages_.destroy_first(memfs_of(*this));
   if (pages_.has_later())
-    pages_.destroy_later(memfs_of(*this), overhangs_ || pages_for(size()) > FilePages::kStepPages);
+    pages_.destroy_later(memfs_of(*this),
+                         overhangs_ || pages_for(known_size()) > FilePages::kStepPages);
 }
 
 [[gnu::noinline]] Result<> MemfsFile::require_from_backing(u64 offset, size_t count) {
@@ -67,6 +69,18 @@ Result<> MemfsFile::read(IoBuffer& to, u64 offset, size_t count) {
   return {};
 }
 
+size_t MemfsFile::lend(u64 offset, size_t count, std::span<iovec> pieces) {
+  if (backing_ != Backing::kNone) return 0;
+  size_t lent = 0;
+  for (iovec& piece : pieces) {
+    auto [bytes, length] = look(offset + lent);
+    if (!bytes) break;
+    piece = {bytes, std::min(length, count - lent)};
+    if ((lent += piece.iov_len) == count) break;
+  }
+  return lent;
+}
+
 // Returns how many of the bytes may be written.
 Result<size_t> MemfsFile::admit_write(u64 offset, size_t count, u64 limit) {
   limit = std::min(limit, kMaxSize);
@@ -84,35 +98,61 @@ Result<> MemfsFile::write(IoBuffer& from, u64 offset, size_t count, u64 limit) {
   while (count > 0) {
     size_t length = std::min(count, rest_of_page(offset));
     PageSlot slot = pages_.peek(offset >> kPageShift);
-    if (!slot.whole() && offset + length > size()) break;
+    if (!slot.whole() && offset + length > known_size()) break;
     Result<Page*> page = slot.page();
     if (!*page) page = fill_hole(offset >> kPageShift, PastEnd::kRefuse);
     if (page.error() == EFAULT) break;  // the file has just shrunk
     TRY(write_into(*TRY(page), from, offset, length));
     offset += length, count -= length;
   }
-  if (count == 0) return {};
-  Holding locked(resize_lock_);
-  return extend(from, offset, count);
+  while (count > 0) {
+    if (frontier_.load(relaxed)) [[unlikely]] {
+      if (std::optional<Result<>> written = extend_frontier(from, offset, count)) return *written;
+    }
+    Holding locked(resize_lock_);
+    if (frontier_.load(relaxed)) continue;
+    bool is_scattered = offset != known_size();
+    TRY(extend(from, offset, count));
+    if (is_scattered) note_scattered_write();
+    break;
+  }
+  return {};
 }
 
 Result<> MemfsFile::append(IoBuffer& from, u64& offset, size_t count, u64 limit) {
   Holding locked(resize_lock_);
-  offset = size();
+  close_frontier();
+  offset = known_size();
   return extend(from, offset, TRY(admit_write(offset, count, limit)));
 }
 
-// A write that may go past the end, under the resize lock.
+// A write that may go past the end, under the resize lock and with no frontier.
 Result<> MemfsFile::extend(IoBuffer& from, u64 offset, size_t count) {
   if (is_removing_.load(acquire)) return Error(EBUSY);  // pairs with ~Removal()
-  if (offset > size()) prepare_gap(offset);
+  if (offset > known_size()) prepare_gap(offset);
+  return write_raising(size_, from, offset, count);
+}
+
+// It gives nothing if the frontier has been closed.
+[[gnu::noinline]] std::optional<Result<>> MemfsFile::extend_frontier(IoBuffer& from, u64 offset,
+                                                                     size_t count) {
+  Frontier* frontier = frontier_.load(acquire);  // pairs with note_scattered_write()
+  if (!frontier) return std::nullopt;
+  Frontier::Lane& lane = frontier->own_lane();
+  Holding locked(lane.lock);
+  if (lane.is_closed) return std::nullopt;
+  return write_raising(lane.end, from, offset, count);
+}
+
+// `end` is the size or a lane's end, and is locked.
+Result<> MemfsFile::write_raising(std::atomic<u64>& end, IoBuffer& from, u64 offset, size_t count) {
   while (count > 0) {
     size_t length = std::min(count, rest_of_page(offset));
     u64 index = offset >> kPageShift;
     if (Page* page = pages_.peek(index).page()) {
       size_t before = from.done();
       Result<> written = write_into(*page, from, offset, length);
-      if (from.done() > before) raise_size(offset + from.done() - before);
+      if (from.done() > before) raise(end, offset + from.done() - before);
       TRY(written);
       if (length == rest_of_page(offset)) {
         TRY(pages_.edit(index, use, [&](FilePages::Entry entry) {
@@ -121,7 +161,9 @@ Result<> MemfsFile::extend(IoBuffer& from, u64 offset, size_t count) {
         }));
       }
     } else {
-      TRY(write_new_page(from, offset, length));
+      Result<> written = write_new_page(end, from, offset, length);
+      if (written.error() == EEXIST) continue;
+      TRY(written);
     }
     offset += length, count -= length;
   }
@@ -129,7 +171,9 @@ Result<> MemfsFile::extend(IoBuffer& from, u64 offset, size_t count) {
 }
 
 // Fills the page before anyone can see it, which saves clearing one that is overwritten whole.
-[[gnu::noinline]] Result<> MemfsFile::write_new_page(IoBuffer& from, u64 offset, size_t count) {
+// EEXIST if another core has filled the hole meanwhile.
+[[gnu::noinline]] Result<> MemfsFile::write_new_page(std::atomic<u64>& end, IoBuffer& from,
+                                                     u64 offset, size_t count) {
   Page* page = TRY(or_no_space((count == kPageSize ? allocate_page : allocate_zeroed_page)(use)));
   AtExit discard([page] { free_page(page); });
   IoBuffer rest = from;
@@ -142,32 +186,24 @@ Result<> MemfsFile::extend(IoBuffer& from, u64 offset, size_t count) {
   }
 
   Result<> added = pages_.edit(offset >> kPageShift, use, [&](FilePages::Entry entry) -> Result<> {
-    Page* holder = entry.get().page();
-    if (holder) {  // a fault has filled the hole meanwhile
-      copy_bytes(holder->data() + offset % kPageSize, bytes, count);
-    } else {
-      TRY(count_new_page());
-      discard.dismiss();
-      entry.set({holder = page, false});
-    }
-    raise_size(offset + count);
-    if (size() >= offset + rest_of_page(offset)) entry.set({holder, true});
+    if (entry.get().page()) return Error(EEXIST);
+    TRY(count_new_page());
+    discard.dismiss();
+    entry.set({page, false});
+    raise(end, offset + count);
+    if (end.load(relaxed) >= offset + rest_of_page(offset)) entry.set({page, true});
     return Result<>();
   });
-  if (!added) return Error(ENOSPC);
+  if (!added) return Error(added.error() == EEXIST ? EEXIST : ENOSPC);
   from = rest;
   return copied;
-}
-
-void MemfsFile::raise_size(u64 new_size) {
-  if (new_size > size()) size_.store(new_size, release);
 }
 
 // The bytes from the size up to `end` are about to be part of the file, and must read as zeros. A
 // mapping, or a write that raced with truncation, may have left others in the last page.
 [[gnu::noinline]] void MemfsFile::prepare_gap(u64 end) {
-  zero_within_page(size(), end);
-  Range gap = {pages_for(size()), pages_for(end)};
+  zero_within_page(known_size(), end);
+  Range gap = {pages_for(known_size()), pages_for(end)};
   if (!(gap & preallocated_).empty()) [[unlikely]] {
     pages_.add_holes({gap.first, preallocated_.first});
     gap.first = preallocated_.end;
@@ -188,8 +224,8 @@ void MemfsFile::zero_within_page(u64 offset, u64 end) {
   Page* holder = nullptr;
   Result<> filled = pages_.edit(index, use, [&](FilePages::Entry entry) -> Result<> {
     bool may_be_shrinking = is_removing_.load();
-    u64 end = size();
-    if (past_end == PastEnd::kRefuse && index >= pages_for(end)) return Error(EFAULT);
+    u64 end = known_size();
+    if (past_end == PastEnd::kRefuse && !has_index(index)) return Error(EFAULT);
     if ((holder = entry.get().page())) return {};
     TRY(count_new_page());
     discard.dismiss();
@@ -203,22 +239,21 @@ void MemfsFile::zero_within_page(u64 offset, u64 end) {
 Page* MemfsFile::resident_page(u64 index) {
   if (is_missing({index, index + 1})) return nullptr;
   PageSlot slot = pages_.peek(index);
-  return slot.whole() || (slot.page() && index < pages_for(size())) ? slot.page() : nullptr;
+  return slot.whole() || (slot.page() && has_index(index)) ? slot.page() : nullptr;
 }
 
 [[gnu::flatten]] void MemfsFile::resident_pages(u64 first, std::span<Page*> pages) {
   if (backing_ != Backing::kNone) return PageSource::resident_pages(first, pages);
   std::ranges::fill(pages, nullptr);
   pages_.peek_each({first, first + pages.size()}, [&](u64 index, PageSlot slot) {
-    if (slot.whole() || (slot.page() && index < pages_for(size())))
-      pages[index - first] = slot.page();
+    if (slot.whole() || (slot.page() && has_index(index))) pages[index - first] = slot.page();
   });
 }
 
 Result<Page*> MemfsFile::page_for_fault(u64 index, bool will_write) {
   Page* page = resident_page(index);
   if (!page) {
-    if (pages_.proves_end(pages_.peek(index)) || index >= pages_for(size())) return Error(EFAULT);
+    if (pages_.proves_end(pages_.peek(index)) || !has_index(index)) return Error(EFAULT);
     TRY(require(index << kPageShift, 1));
     Result<Page*> filled = fill_hole(index, PastEnd::kRefuse);
     if (filled.error() == ENOSPC && use == Use::kProgram) return Error(ENOMEM);

@@ -4,18 +4,23 @@
 // does a read beyond the last page, so both keep clear of appends and truncation.
 // A write locks each page as it copies, and locks the size only if it goes past the end.
 //
+// If cores keep taking turns to write past the end, the file gets a Frontier, and they no longer
+// lock the size. Whoever needs the size takes that away again.
+//
 // Pages are removed in steps, with safe points, under a mutex. Meanwhile nothing may grow the file.
 //
 // The pages can also be a cache of some slower store. A class derived for that is asked to load
 // each range before it is used, and may answer "would block".
 //
-// Lock order: removal_mutex_, resize_lock_, a page's write_lock, a range of the pages. A page fault
-// takes only the last, so the others may be held across a copy to or from user memory.
+// Lock order: removal_mutex_, resize_lock_, a lane of the frontier, a page's write_lock, a range of
+// the pages. A page fault takes only the last, so the others may be held across a copy to or from
+// user memory.
 #pragma once
 
 #include <linux/fcntl.h>
 
 #include "fs/memfs/file_pages.hh"
+#include "fs/memfs/frontier.hh"
 #include "fs/vfs/file.hh"
 #include "fs/vfs/regular_file.hh"
 #include "kernel/sched/mutex.hh"
@@ -31,12 +36,17 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
       : RegularFile(attributes), backing_(backing) {}
   ~MemfsFile() override;
 
-  // Acquire: pairs with raise_size(), so that the bytes below the size are there.
-  u64 size() const final { return size_.load(acquire); }
+  // It may take the resize lock, so a page fault uses has_index().
+  u64 size() const final {
+    if (frontier_.load(acquire)) [[unlikely]]  // pairs with close_frontier()
+      lock_and_close_frontier();
+    return known_size();
+  }
   bool ends_by(u64 offset) const { return !look(offset).length; }
 
   // These move up to `count` bytes, and the buffer says how many they did. They do not sleep.
   Result<> read(IoBuffer& to, u64 offset, size_t count) final;
+  size_t lend(u64 offset, size_t count, std::span<iovec> pieces) final;
   // EFBIG if the first byte is not below `limit`. EBUSY if the file would have to grow while pages
   // are being removed: call await_removal(), and try again.
   Result<> write(IoBuffer& from, u64 offset, size_t count, u64 limit);
@@ -98,6 +108,19 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   }
   Extent look_near_end(u64 offset) const;
 
+  // The size, or less if there is a frontier.
+  // Acquire: pairs with raise(), so that the bytes below the size are there.
+  u64 known_size() const { return size_.load(acquire); }
+  bool has_index(u64 index) const {
+    Frontier* frontier = frontier_.load(acquire);  // pairs with close_frontier()
+    return index < pages_for(known_size()) ||
+           (frontier && index < FilePages::kMaxPages && frontier->has_passed(index << kPageShift));
+  }
+  // These two need the resize lock.
+  void note_scattered_write();
+  void close_frontier() const;
+  void lock_and_close_frontier() const;
+
   bool is_missing(Range pages) { return backing_ != Backing::kNone && !is_loaded(pages); }
   Result<> require(u64 offset, size_t count) {
     if (backing_ != Backing::kNone) [[unlikely]]
@@ -109,9 +132,13 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   Contents describe_contents(bool wants_size) const final { return {wants_size ? size() : 0}; }
   Result<size_t> admit_write(u64 offset, size_t count, u64 limit);
   Result<> extend(IoBuffer& from, u64 offset, size_t count);
-  Result<> write_new_page(IoBuffer& from, u64 offset, size_t count);
+  std::optional<Result<>> extend_frontier(IoBuffer& from, u64 offset, size_t count);
+  Result<> write_raising(std::atomic<u64>& end, IoBuffer& from, u64 offset, size_t count);
+  Result<> write_new_page(std::atomic<u64>& end, IoBuffer& from, u64 offset, size_t count);
   Result<> count_new_page();
-  void raise_size(u64 size);
+  static void raise(std::atomic<u64>& end, u64 value) {
+    if (value > end.load(relaxed)) end.store(value, release);
+  }
   void prepare_gap(u64 end);
   void zero_within_page(u64 offset, u64 end);
   void drop_pages(Range range, PageSlot left);
@@ -121,11 +148,13 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
 
   const Backing backing_;
   std::atomic<u32> seals_ = F_SEAL_SEAL;
+  mutable std::atomic<Frontier*> frontier_ = nullptr;  // changed under the resize lock
 
-  alignas(kCacheLine) SpinLock resize_lock_;
+  alignas(kCacheLine) mutable SpinLock resize_lock_;
   std::atomic<bool> overhangs_ = false;    // there may be pages past the end
   std::atomic<bool> is_removing_ = false;  // set under the resize lock
-  std::atomic<u64> size_ = 0;
+  u8 last_extender_ = 0, handoffs_ = 0;    // among writes that leave or fill gaps; under the lock
+  mutable std::atomic<u64> size_ = 0;
   Range preallocated_;  // under the resize lock: indices that are known to have pages
   Mutex removal_mutex_;
   FilePages pages_;

@@ -75,7 +75,7 @@ void FilePages::add_holes(Range range) {
   if (range.empty()) return;
   if (range.end > 1) move_holes_end(range.end, [&](u64 now) { return now < range.end; });
   for_each_array(range, [this](Array& array, Range part) {
-    if (!mark_holes(array, part)) has_unmarked_holes_.store(true);
+    if (!mark_holes(array, part)) stop_marking_holes();
   });
 }
 

@@ -66,6 +66,7 @@ class FilePages : Pinned {
   // Makes a hole of each index in the range that has no page, or for want of memory gives up
   // marking holes.
   void add_holes(Range range);
+  void stop_marking_holes() { has_unmarked_holes_.store(true); }
   // Makes the range's pages no longer whole.
   void unmark(Range range);
   // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.

@@ -1,4 +1,4 @@
-// Changing the extent of a file other than by writing: truncation, holes and allocation.
+// Changing the extent of a file other than by writing: truncation, holes, allocation and frontiers.
 #include "fs/memfs/file.hh"
 #include "fs/memfs/superblock.hh"
 
@@ -7,6 +7,7 @@ class MemfsFile::Removal : ::Pinned {
  public:
   explicit Removal(MemfsFile& file) : file_(file), alone_(file.removal_mutex_) {
     Holding locked(file.resize_lock_);
+    file.close_frontier();
     file.is_removing_.store(true, relaxed);
     file.preallocated_ = {};
   }
@@ -16,6 +17,31 @@ class MemfsFile::Removal : ::Pinned {
   MemfsFile& file_;
   Holding<Mutex> alone_;
 };
+
+// A frontier costs a visit to every core's lane, so it takes about as many handoffs to get one.
+// Writes through it mark no holes, and find the rest of the last page cleared already.
+[[gnu::noinline]] void MemfsFile::note_scattered_write() {
+  if (std::exchange(last_extender_, this_core()) == static_cast<u8>(this_core())) return;
+  if (++handoffs_ < std::clamp(core_count(), 16U, 255U)) return;
+  handoffs_ = 0;
+  zero_within_page(known_size(), kMaxSize);
+  pages_.stop_marking_holes();
+  frontier_.store(Frontier::create(), release);
+}
+
+void MemfsFile::close_frontier() const {
+  Frontier* frontier = frontier_.load(relaxed);
+  if (!frontier) [[likely]]
+    return;
+  raise(size_, frontier->close());
+  frontier_.store(nullptr, release);
+  frontier->retire();
+}
+
+[[gnu::noinline]] void MemfsFile::lock_and_close_frontier() const {
+  Holding locked(resize_lock_);
+  close_frontier();
+}
 
 // Where the range is left vacant, private copies of its pages go too.
 void MemfsFile::drop_pages(Range range, PageSlot left) {
@@ -33,15 +59,14 @@ void MemfsFile::drop_pages(Range range, PageSlot left) {
 
 [[gnu::flatten]] Result<> MemfsFile::truncate(u64 new_size) {
   if (new_size > kMaxSize) return Error(EFBIG);
-  if (new_size == size()) return {};
-  if (new_size > size()) return grow_to(new_size);
+  if (u64 now = size(); new_size >= now) return new_size == now ? Result<>() : grow_to(new_size);
   if (new_size % kPageSize != 0) TRY(require(new_size, 1));
 
   Removal removal(*this);
-  if (new_size >= size()) return {};  // another truncation got ahead, and counts as the later
+  if (new_size >= known_size()) return {};  // another truncation got ahead, and counts as the later
   if (seals() & F_SEAL_SHRINK) return Error(EPERM);
   // Readers of these pages must look at the size, so that they all see it change at one moment.
-  pages_.for_each_step({new_size >> kPageShift, size() >> kPageShift},
+  pages_.for_each_step({new_size >> kPageShift, known_size() >> kPageShift},
                        [this](Range part) { return pages_.unmark(part), true; });
   u64 old_end = pages_for(size_.exchange(new_size));
   if (new_size % kPageSize != 0) zero_within_page(new_size, kMaxSize);
@@ -53,10 +78,11 @@ void MemfsFile::drop_pages(Range range, PageSlot left) {
   for (;; await_removal()) {
     Holding locked(resize_lock_);
     if (is_removing_.load(acquire)) continue;  // pairs with ~Removal()
-    if (new_size <= size()) return {};
+    close_frontier();
+    if (new_size <= known_size()) return {};
     if (seals() & F_SEAL_GROW) return Error(EPERM);
     prepare_gap(new_size);
-    raise_size(new_size);
+    raise(size_, new_size);
     return {};
   }
 }

@@ -32,6 +32,7 @@ Result<size_t> OpenMemfsFile::transfer(IoBuffer& buffer, auto step) {
 [[gnu::noinline, gnu::flatten]] Result<size_t> OpenMemfsFile::transfer_in_steps(IoBuffer& buffer,
                                                                                 auto step,
                                                                                 int error) {
+  if (buffer.is_borrowed) return buffer.done_or(error);
   Ref<File> held = Ref<File>::upgrade(this);
   if (!held) return buffer.done_or(EBADF);
   for (bool has_reclaimed = false;;) {

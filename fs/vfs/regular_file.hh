@@ -11,6 +11,9 @@ class RegularFile : public Inode {
   // Moves up to `count` bytes, and the buffer says how many it did. It does not sleep, but may
   // answer "would block".
   virtual Result<> read(IoBuffer& to, u64 offset, size_t count) = 0;
+  // Describes where up to `count` of its bytes lie, as far as the first that is not in memory. They
+  // are borrowed. Returns how many there are.
+  virtual size_t lend(u64 offset, size_t count, std::span<iovec> pieces) = 0;
   // EPERM if the file is sealed against these permissions.
   virtual Result<> check_new_permissions(u32 /*permissions*/) const { return {}; }
 

@@ -3,6 +3,8 @@
 #include <linux/fs.h>
 #include <linux/major.h>
 
+#include "fs/memfs/open_file.hh"
+
 namespace {
 
 // The most that goes through the kernel's buffer at a time.
@@ -25,7 +27,7 @@ Result<HeapArray<u8>> create_buffer(size_t count) {
   return buffer || count <= kPageSize ? std::move(buffer) : HeapArray<u8>::create(kPageSize);
 }
 
-// Every transfer is this loop. A source gives bytes with read(), and keeps them until advance().
+// Most transfers are this loop. A source gives bytes with read(), and keeps them until advance().
 // They go through a buffer, because the sink may sleep and so cannot be given the source's own
 // pages.
 Result<size_t> copy(auto& source, SpliceEnd& sink, size_t count, HeapArray<u8> buffer) {
@@ -46,6 +48,36 @@ Result<size_t> copy(auto& source, SpliceEnd& sink, size_t count, HeapArray<u8> b
     yield_point();
     if (interrupted(current_thread(), Interrupt::kFatalSignal)) return done;
   }
+}
+
+// Between a file's pages and a sink that need not sleep, one copy is enough. This stops at anything
+// unusual, such as a hole or an error, and leaves that to the general loop.
+size_t copy_from_pages(RegularFile& file, SpliceEnd& source, SpliceEnd& sink, size_t count) {
+  for (size_t done = 0;; yield_point()) {
+    std::array<iovec, kSpliceStep / kPageSize> pieces;
+    size_t lent = file.lend(source.offset, count - done, pieces);
+    if (lent == 0) return done;
+    IoBuffer from = IoBuffer::of_borrowed(pieces.data(), lent);
+    size_t moved = *sink.write(from);
+    source.advance(moved);
+    done += moved;
+    if (moved < lent || done == count) return done;
+    if (interrupted(current_thread(), Interrupt::kFatalSignal)) return done;
+  }
+}
+
+Result<size_t> copy_from_seekable(SpliceEnd& source, SpliceEnd& sink, size_t count) {
+  RegularFile* file = source.file->inode()->as_regular();
+  size_t done = 0;
+  if (file && (sink.pipe || (sink.file->as<OpenMemfsFile>() && sink.file->inode() != file))) {
+    source.file->note_access();
+    done = copy_from_pages(*file, source, sink, count);
+    if (done == count || static_cast<u64>(source.offset) >= file->size()) return done;
+  }
+  Result<HeapArray<u8>> buffer = create_buffer(count - done);
+  Result<size_t> rest =
+      buffer ? copy(source, sink, count - done, buffer.take()) : Error(buffer.error());
+  return rest || done ? done + *rest : rest;
 }
 
 // Returns how many of the bytes to offer, which is some.
@@ -152,7 +184,7 @@ Result<size_t> splice_to_pipe(SpliceEnd& source, SpliceEnd& sink, size_t count, 
   TRY(source.probe_offset());
 
   // What a socket or a terminal gives cannot be put back, and a datagram must be read whole.
-  if (source.is_seekable) return copy(source, sink, count, TRY(create_buffer(count)));
+  if (source.is_seekable) return copy_from_seekable(source, sink, count);
   TRY(sink.reserved.cover(count = std::min(count, kSpliceStep)));
   return copy(source, sink, count, TRY(HeapArray<u8>::create(count)));
 }
@@ -174,5 +206,5 @@ Result<size_t> splice_from_pipe(PipeEnd& source, SpliceEnd& sink, size_t count, 
 
 Result<size_t> splice_directly(SpliceEnd& source, SpliceEnd& sink, size_t count) {
   count = std::min(count, IoBuffer::kMaxTransfer);
-  return count ? copy(source, sink, count, TRY(create_buffer(count))) : 0;
+  return count ? copy_from_seekable(source, sink, count) : 0;
 }

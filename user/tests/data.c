@@ -162,6 +162,20 @@ TEST(sendfile) {
   FAILS(sendfile(pipe.reader, source, NULL, 1), EBADF);
 }
 
+TEST(sendfile_crosses_holes) {
+  enum { SIZE = 40 * PAGE + 5 };
+  char *sent = map_private(SIZE), *received = map_private(SIZE);
+  int from = open_with("from", ""), to = open_with("to", "abc");
+  for (long at = 0; at < SIZE; at += PAGE) {
+    long size = MIN(PAGE, SIZE - at);
+    if (at != 20 * PAGE) OK(pwrite(from, memset(sent + at, 1 + at / PAGE, size), size, at));
+  }
+  off_t offset = 3;
+  while (OK(sendfile(to, from, &offset, MIB))) continue;
+  EXPECT_EQ(pread(to, received, SIZE, 0), SIZE - 3);
+  EXPECT_EQ(memcmp(received, sent + 3, SIZE - 3), 0);
+}
+
 TEST(sync) {
   int fd = open_with("file", "text");
   OK(fsync(fd));

@@ -110,6 +110,26 @@ TEST(renames_make_no_loop) {
   EXPECT_EQ(STAT(".").st_nlink, 4);
 }
 
+/* Each moves its own directory into the next, so all of them at once would make a ring. */
+static void join_ring(int index) {
+  int next = fd + (index + 1) % THREADS;
+  const char* own = FORMAT("%d", index);
+  for (int round = 0; round < ROUNDS; round++) {
+    if (!MAY_FAIL(renameat(AT_FDCWD, own, next, own), EINVAL)) continue;
+    OK(renameat(next, own, AT_FDCWD, own));
+    EXPECT_EQ(FSTAT(fd + index).st_ino, STAT(own).st_ino);
+  }
+}
+
+TEST(renames_make_no_ring) {
+  for (int index = 0; index < THREADS; index++) {
+    OK(mkdir(FORMAT("%d", index), 0755));
+    fd = OK(open(FORMAT("%d", index), O_RDONLY)) - index;
+  }
+  run_threads(THREADS, join_ring);
+  EXPECT_TEXT(listing("."), "0 1 2 3");
+}
+
 static void fill_or_remove(int index) {
   const char* own = FORMAT("directory/%d", index);
   for (int round = 0; round < ROUNDS; round++) {
@@ -167,6 +187,55 @@ TEST(shared_offset_moves_atomically) {
   fd = open_with("file", "");
   run_threads(THREADS, write_records);
   check_records(OK(open("file", O_RDONLY)));
+}
+
+/* A write's end shows in the size at once, to a reader and to a mapping. */
+static void extend_with_own_records(int index) {
+  char record[RECORD];
+  memset(record, index + 1, RECORD);
+  const char* mapped = map_file(fd, (long)THREADS * ROUNDS * RECORD, MAP_SHARED);
+  for (long round = 0; round < ROUNDS; round++) {
+    long offset = (round * THREADS + index) * RECORD;
+    EXPECT_EQ(pwrite(fd, record, RECORD, offset), RECORD);
+    EXPECT_EQ(peek(mapped + offset + RECORD - 1), index + 1);
+    if (round % 100 == 99) EXPECT_GE(FSTAT(fd).st_size, offset + RECORD);
+    if (round % 100 == 49) EXPECT_EQ(pread(fd, record, RECORD, offset), RECORD);
+  }
+}
+
+TEST(scattered_writes_extend_a_file) {
+  fd = open_with("file", "");
+  run_threads(THREADS, extend_with_own_records);
+  EXPECT_EQ(FSTAT(fd).st_size, THREADS * ROUNDS * RECORD);
+  check_records(fd);
+}
+
+/* Leaves gaps from alternate CPUs, and returns the size. */
+static long extend_from_all_cpus(void) {
+  enum { WRITES = 600, GAP = 3000 };
+  long end = lseek(fd, 0, SEEK_END);
+  for (int count = 0; count < WRITES; count++, end++) {
+    pin_to_cpu(count % cpu_count());
+    EXPECT_EQ(pwrite(fd, "x", 1, end += GAP), 1);
+  }
+  return end;
+}
+
+TEST(size_is_exact_after_writes_from_several_cpus) {
+  fd = open_with("file", "");
+  int appender = OK(open("file", O_WRONLY | O_APPEND));
+  long size = extend_from_all_cpus();
+  PUT(appender, "y");
+  EXPECT_EQ(lseek(fd, size - 2, SEEK_SET), size - 2);
+  EXPECT_EQ(memcmp(take(fd, 10), "\0xy", 3), 0);
+  size = extend_from_all_cpus();
+  OK(ftruncate(fd, size - 1));
+  OK(ftruncate(fd, size));
+  EXPECT_EQ(lseek(fd, -1, SEEK_END), size - 1);
+  EXPECT_EQ(*take(fd, 1), 0);
+  size = extend_from_all_cpus();
+  EXPECT_EQ(FSTAT(fd).st_size, size);
+  extend_from_all_cpus();
 }
 
 TEST(small_pipe_writes_do_not_mix) {
