@@ -2,13 +2,16 @@
 
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/topology.hh"
+#include "kernel/lib/string.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/mem/refusal.hh"
+#include "kernel/mem/surplus.hh"
 #include "kernel/sync/epoch.hh"
 
 namespace {
 
 constexpr size_t kBatch = 64;
+constexpr unsigned kTicksInSurplusPeriod = 64;
 
 template <size_t kCapacity>
 class PageStack {
@@ -18,14 +21,20 @@ class PageStack {
   bool full() const { return size_ == kCapacity; }
   void push(Page* page) { pages_[size_++] = page; }
   Page* pop() { return pages_[--size_]; }
+  Page* pop_oldest() {
+    Page* oldest = pages_[0];
+    move_bytes(pages_.data(), &pages_[1], --size_ * sizeof(uintptr_t));
+    return oldest;
+  }
   Page* below_top(size_t depth) const { return pages_[size_ - 1 - depth]; }
   void discard(size_t count) { size_ -= count; }
 
-  void refill(size_t count) {
-    size_ = pool::take_pages(processor_of(this_core()).node, {pages_.data(), count});
+  void refill(size_t count, Surplus& surplus) {
+    while (size_ < count && surplus.size() > 0) push(surplus.take());
+    if (empty()) size_ = pool::take_pages(processor_of(this_core()).node, {pages_.data(), count});
   }
   void shrink_to(size_t size) {
-    if (size_ > size) pool::give_pages({&pages_[size], std::exchange(size_, size) - size});
+    if (size_ > size) pool::give_blocks({&pages_[size], std::exchange(size_, size) - size}, 0);
   }
 
  private:
@@ -44,6 +53,13 @@ struct alignas(kCacheLine) Cache {
   PageStack<kBatch> foreign;  // on their way back to other nodes
   PageStack<kLargestCache / kChunkPages> chunks;
   PageStack<kLargestCache / kLargePages> large;
+
+  Surplus more_pages, more_chunks, more_large;
+  unsigned ticks_in_period;
+  std::array<Surplus*, 3> surpluses() { return {&more_pages, &more_chunks, &more_large}; }
+  u64 surplus_pages() const {
+    return more_pages.size() + more_chunks.size() * kChunkPages + more_large.size() * kLargePages;
+  }
 
   PageList retired, waiting, ripe;
   u64 waiting_until;
@@ -70,7 +86,7 @@ void size_cache(Cache& own) {
 [[gnu::noinline]] Page* refill_and_allocate() {
   Cache& own = *cache;
   size_cache(own);
-  own.used.refill(allowed(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1);
+  own.used.refill(allowed(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1, own.more_pages);
   if (!own.used.empty()) return own.used.pop();
   return own.zeroed.empty() ? refuse() : own.zeroed.pop();
 }
@@ -81,11 +97,31 @@ void size_cache(Cache& own) {
   if (page->node != own.node) {
     own.foreign.push(page);
     if (own.foreign.full()) own.foreign.shrink_to(0);
-  } else {
-    if (own.used.size() >= own.limit)
-      own.used.shrink_to(own.limit - std::min(kBatch, own.limit / 2));
-    own.used.push(page);
+    return;
   }
+  if (own.used.size() >= own.limit) {
+    size_t kept = own.limit - std::min(kBatch, own.limit / 2);
+    while (own.used.size() > kept && pool::has_plenty(own.node)) {
+      own.used.below_top(0)->order = 0;
+      own.more_pages.keep(own.used.pop());
+    }
+    own.used.shrink_to(kept);
+  }
+  own.used.push(page);
+}
+
+void age_surplus(Cache& own) {
+  bool is_new_period = ++own.ticks_in_period % kTicksInSurplusPeriod == 0;
+  for (Surplus* surplus : own.surpluses()) {
+    if (is_new_period) surplus->end_period();
+    if (!pool::has_plenty(own.node)) surplus->make_all_due();
+  }
+}
+
+bool return_surplus(Cache& own) {
+  bool is_more_due = false;
+  for (Surplus* surplus : own.surpluses()) is_more_due |= surplus->return_batch();
+  return is_more_due;
 }
 
 void forget_use(Page* page) {
@@ -126,7 +162,7 @@ void rejoin_chunks(Cache& own) {
   Page* first = own.chunks.below_top(kCount - 1);
   own.chunks.discard(kCount);
   first->order = kLargeOrder;
-  own.large.size() < own.limit / kLargePages ? own.large.push(first) : pool::give_block(first);
+  own.large.size() < own.limit / kLargePages ? own.large.push(first) : own.more_large.keep(first);
 }
 
 void cache_page(Page* page) {
@@ -183,6 +219,7 @@ void retire_pages(PageList& pages) { cache->retired.take_all_from(pages); }
 
 void ripen_retired_pages() {
   Cache& own = *cache;
+  if (own.surplus_pages() > 0) age_surplus(own);
   if (own.foreign.size() >= kBatch / 2) own.foreign.shrink_to(0);
   if (epoch::now() >= own.waiting_until) {
     own.ripe.take_all_from(own.waiting);
@@ -196,11 +233,12 @@ bool free_ripe_pages() {
   PageList& ripe = cache->ripe;
   for (unsigned left = kSanitized ? 128 : 512; left > 0 && !ripe.empty(); left--)
     free_page(ripe.pop_front());
-  return !ripe.empty();
+  return !ripe.empty() || (cache->surplus_pages() > 0 && return_surplus(*cache));
 }
 
 bool has_retired_pages() {
-  return !cache->retired.empty() || !cache->waiting.empty() || !cache->ripe.empty();
+  return !cache->retired.empty() || !cache->waiting.empty() || !cache->ripe.empty() ||
+         cache->surplus_pages() > 0;
 }
 
 Page* allocate_chunk() {
@@ -208,15 +246,20 @@ Page* allocate_chunk() {
   Cache& own = *cache;
   if (!own.chunks.empty()) return hand_out(own.chunks.pop(), kChunkPages);
   size_cache(own);
-  return hand_out(pool::take_block(own.node, kChunkOrder), kChunkPages);
+  return hand_out(own.more_chunks.take() ?: pool::take_block(own.node, kChunkOrder), kChunkPages);
 }
 
 void free_chunk(Page* first) {
   take_back(first, kChunkPages);
   Cache& own = *cache;
   first->order = kChunkOrder;
-  if (own.chunks.size() >= own.limit / kChunkPages || first->node != own.node)
-    return pool::give_block(first);
+  if (first->node != own.node) return pool::give_block(first);
+  // The oldest makes way, since the latest may be about to form a large page.
+  size_t room = pool::has_plenty(own.node) ? std::max(own.limit, kLargePages) : own.limit;
+  if (own.chunks.size() >= room / kChunkPages) {
+    if (own.chunks.empty()) return own.more_chunks.keep(first);
+    own.more_chunks.keep(own.chunks.pop_oldest());
+  }
   own.chunks.push(first);
   rejoin_chunks(own);
 }
@@ -226,7 +269,7 @@ Page* allocate_large_page() {
   Cache& own = *cache;
   if (!own.large.empty()) return hand_out(own.large.pop(), kLargePages);
   size_cache(own);
-  return hand_out(pool::take_block(own.node, kLargeOrder), kLargePages);
+  return hand_out(own.more_large.take() ?: pool::take_block(own.node, kLargeOrder), kLargePages);
 }
 
 Page* allocate_block(unsigned order) {
@@ -245,6 +288,8 @@ void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << fi
   own.foreign.shrink_to(0);
   while (!own.chunks.empty()) pool::give_block(own.chunks.pop());
   while (!own.large.empty()) pool::give_block(own.large.pop());
+  for (Surplus* surplus : own.surpluses()) surplus->make_all_due();
+  return_surplus(own);
 }
 
 MemoryUsage memory_usage() {
@@ -253,6 +298,7 @@ MemoryUsage memory_usage() {
     const Cache& theirs = cache.on(core);
     free += theirs.used.size() + theirs.zeroed.size() + theirs.foreign.size();
     free += theirs.chunks.size() * kChunkPages + theirs.large.size() * kLargePages;
+    free += theirs.surplus_pages();
   }
   return {pool::total_pages(), free, free - std::min(free, pool::reserve_against(Use::kFile))};
 }

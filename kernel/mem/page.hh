@@ -1,5 +1,6 @@
 // Physical pages. Each core allocates from a cache of its own, and goes to its NUMA node's pool
-// only for a batch. Nothing here sleeps, and anything here may return null.
+// only for a batch. What overflows the cache is its surplus (surplus.hh). Nothing here sleeps, and
+// anything here may return null.
 #pragma once
 
 #include "kernel/arch/cpu/layout.hh"
@@ -18,8 +19,9 @@ struct alignas(kCacheLine) Page {
   // A private page: how many other address spaces share it, copy-on-write.
   std::atomic<u32> sharers;
   std::atomic<u32> chunk_sharers;  // the same for a whole chunk that starts here
-  // A file's page: whether a page table may point to it. A free page's is kNever.
-  enum class Mapped : u8 { kNever, kPerhaps, kRevoked };
+  // A file's page: whether a page table may point to it. A free page's is kNever. Any other value
+  // is one more than the core that made every mapping through which it has been used.
+  enum class Mapped : u16 { kNever, kByManyCores = 0xfffe, kRevoked };
   std::atomic<Mapped> mapped;
   SpinLock write_lock;  // keeps two calls to write() from mixing their bytes
 
@@ -109,8 +111,9 @@ bool memory_is_short();
 // Finds which of this core's retired pages are due, and sends other nodes' pages home before a call
 // has to.
 void ripen_retired_pages();
-// Frees a few hundred of those. Returns whether it left any.
+// Frees a few hundred of those, or of the surplus that is due. Returns whether it left any.
 bool free_ripe_pages();
+// Whether this core has to go on calling those two.
 bool has_retired_pages();
-// Gives this core's cached pages back to the pool.
+// Gives this core's cached pages back to the pool, and makes all its surplus due.
 void drain_page_cache();

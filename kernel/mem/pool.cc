@@ -107,9 +107,13 @@ struct alignas(kCacheLine) Node {
   Guarded<Buddies> buddies;
   std::array<u8, kMaxNodes> by_distance;
   u64 total;
+  alignas(kCacheLine) std::atomic<bool> has_plenty;
 
   void count(i64 pages) {
-    free.store(free.load(relaxed) + pages, relaxed);
+    u64 now = free.load(relaxed) + pages;
+    free.store(now, relaxed);
+    if (bool plenty = now > total / 4; plenty != has_plenty.load(relaxed))
+      has_plenty.store(plenty, relaxed);
     count_event(Event::kPoolVisit);
   }
 };
@@ -154,8 +158,8 @@ void add(PhysicalRange range) {
     Node& node = nodes[number];
     auto buddies = node.buddies.lock();
     buddies->add(first, last, number);
-    node.count(static_cast<i64>(last - first));
     node.total += last - first;
+    node.count(static_cast<i64>(last - first));
     total += last - first;
     review_allowance(node);
   }
@@ -192,25 +196,22 @@ size_t take_pages(unsigned home, std::span<Page*> pages) {
   return 0;
 }
 
-void give_block(Page* first) {
-  Node& node = nodes[first->node];
-  auto buddies = node.buddies.lock();
-  node.count(i64{1} << first->order);
-  buddies->give(first, first->order);
-  review_allowance(node);
-}
+void give_block(Page* first) { give_blocks({&first, 1}, first->order); }
 
-void give_pages(std::span<Page* const> pages) {
-  for (size_t next = 0; next < pages.size();) {
-    unsigned number = pages[next]->node;
+void give_blocks(std::span<Page* const> blocks, unsigned order) {
+  for (size_t next = 0; next < blocks.size();) {
+    unsigned number = blocks[next]->node;
     Node& node = nodes[number];
     auto buddies = node.buddies.lock();
     size_t first = next;
-    while (next < pages.size() && pages[next]->node == number) buddies->give(pages[next++], 0);
-    node.count(static_cast<i64>(next - first));
+    while (next < blocks.size() && blocks[next]->node == number)
+      buddies->give(blocks[next++], order);
+    node.count(static_cast<i64>((next - first) << order));
     review_allowance(node);
   }
 }
+
+bool has_plenty(unsigned node) { return nodes[node].has_plenty.load(relaxed); }
 
 u64 total_pages() { return total; }
 

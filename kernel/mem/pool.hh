@@ -14,7 +14,7 @@ Page* take_block(unsigned home, unsigned order);
 // Returns how many it got.
 size_t take_pages(unsigned home, std::span<Page*> pages);
 void give_block(Page* first);
-void give_pages(std::span<Page* const> pages);
+void give_blocks(std::span<Page* const> blocks, unsigned order);
 
 u64 total_pages();
 u64 free_pages();
@@ -22,6 +22,9 @@ struct NodePages {
   u64 total, free;
 };
 NodePages pages_of(unsigned node);
+
+// Whether over a quarter of the node's memory is here. It reads a line that seldom changes.
+bool has_plenty(unsigned node);
 
 // How many free pages are kept from each use.
 u64 reserve_against(Use use);
