@@ -30,8 +30,8 @@ Result<> AddressSpace::prepare_for_threads() {
 void AddressSpace::free_contents(auto pause, PageTable::Pause table_pause) {
   sole_state_.table.destroy(table_pause);
   for (CoreState& state : core_states_) state.table.destroy(table_pause);
-  auto release = [](PageState state, u64 pages) {
-    if (state.frame()) state.drop_frame();
+  auto release = [this](PageState state, u64 pages) {
+    if (state.frame()) drop_frame(state);
     if (state.file) state.file->unref(pages);
   };
   pages_.drain(release, pause);

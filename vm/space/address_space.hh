@@ -28,6 +28,9 @@ inline constexpr Range kStackPages = {0x7ff80'0000, 0x7ffff'ffc0};
 // A stack grows no closer than this to an accessible mapping.
 inline constexpr u64 kStackGuardPages = 256;
 
+// Each core places mappings in an arena of its own, if they are not too large.
+inline constexpr u64 kArenaPages = u64{1} << 25, kLargestInArena = kArenaPages / 8;
+
 // Whatever so many pages hold, a call deals with them in one step.
 inline constexpr u64 kShortPages = paced(kLargePages);
 
@@ -144,8 +147,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> read(u64 address, std::span<u8> to);
   Result<> write(u64 address, std::span<const u8> from);
 
-  // Takes the range out of the page tables, and drops the private copies of one mapping's pages.
-  void revoke(Range range, const FileMapping* copies_of);
+  // Takes a borrowed mapping's pages out of the page tables. It may sleep.
+  void revoke(Range range, FileMapping& file, bool private_copies_too);
 
   // Each reads a line of every core's.
   u64 mapped_pages() const { return total(&PageCounts::mapped); }
@@ -218,6 +221,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   };
   static constexpr i64 kPeakBatch = 256;
 
+  static constexpr u8 kGrandchild = 2;
   static constexpr i64 kSweepInterval = 128;
   // With no more nodes and page tables than this, a whole space is one step's work.
   static constexpr i64 kSmallOverhead = paced(48);
@@ -227,7 +231,9 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     PageTable table;
     PageCounts counts;
     Watermark mapped_mark, in_memory_mark;
-    u64 cursor = 0;                 // the next mapping goes just below this page
+    u64 cursor = 0;                       // the next mapping goes just below this page
+    u64 commons_cursor = 0;               // the same, for those that do not fit in the arena
+    u64 too_large = kLargestInArena + 1;  // for the arena, until this core unmaps something there
     Range streak;                   // the neighbouring chunks that its last faults have mapped
     i64 sweep_at = kSweepInterval;  // the overhead at which to look for garbage
     std::atomic<unsigned> long_calls = 0;  // that began on this core, and are half done
@@ -238,6 +244,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   void run() override;
   void free_contents(auto pause, PageTable::Pause table_pause);
   void let_go();
+  void drop_frame(PageState state) const;
 
   // Acquire: pairs with prepare_for_threads(), so that the cores' states are visible.
   bool threaded() const { return threaded_.load(acquire); }
@@ -268,7 +275,9 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   void note_stack(Range range);
 
   Range arena() const;
+  Range commons() const;
   Result<u64> find_room(u64 pages, const Mapping& mapping, auto claim);
+  Result<u64> find_room_elsewhere(u64 pages, const Mapping& mapping, auto claim);
   Result<u64> search(Range region, u64 pages, const Mapping& mapping, auto claim);
   u64 below_obstacle(Range range, const Mapping& mapping);
   void reuse_addresses(Range range);
@@ -285,7 +294,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
 
   // Every call reads these, and none writes them once there are threads.
   std::atomic<bool> threaded_ = false;
-  std::atomic<bool> has_other_stacks_ = false;          // written once, if a second is ever made
+  std::atomic<bool> has_other_stacks_ = false;  // written once, if a second is ever made
+  u8 generation_ = 0;                           // forks since the last execve, up to kGrandchild
   std::atomic<ForkProgress*> fork_progress_ = nullptr;  // but for this, during a long fork
   HeapArray<CoreState> core_states_;
   Ref<WeakSpace> weak_self_;

@@ -1,6 +1,7 @@
 // Page tables hold no reference to a file's page, so a fault and a truncation meet on the page's
 // `mapped` word instead. Either the fault sees kRevoked and asks the source again, or the
-// truncation sees kPerhaps and visits every mapping, where it waits for the fault's range lock.
+// truncation sees the mark and visits the file's mappings, where it waits for the fault's range
+// lock. The mark names the core whose index has those mappings, if there is only one.
 #include "vm/space/file_mapping.hh"
 
 #include "vm/space/counted_source.hh"
@@ -8,102 +9,118 @@
 
 namespace {
 
-using MappingList = List<FileMapping, &FileMapping::link>;
+using Mapped = Page::Mapped;
+
+// A source's mappings are neighbours in an index.
+using Key = std::pair<uintptr_t, uintptr_t>;
+Key key_of(const PageSource* source, const FileMapping* file) {
+  return {reinterpret_cast<uintptr_t>(source), reinterpret_cast<uintptr_t>(file)};
+}
+Key key_of(const FileMapping& file) { return key_of(file.shape.source, &file); }
+bool precedes(const FileMapping& one, const FileMapping& other) {
+  return key_of(one) < key_of(other);
+}
+using MappingTree = Tree<FileMapping, &FileMapping::link, precedes>;
 
 // A visit to more pages of a mapping is followed by a safe point.
 constexpr u64 kPagesPerVisit = 32;
 
 constexpr unsigned kBucketBits = 5;
 struct alignas(kCacheLine) Bucket {
-  Guarded<MappingList> mappings;
+  Guarded<MappingTree> mappings;
 };
 PER_CORE PerCore<std::array<Bucket, 1 << kBucketBits>> buckets;
 
-struct alignas(kCacheLine) {
-  std::atomic<unsigned> count;
-} revocations;
-
-Guarded<MappingList>& mappings_of(const PageSource* source, unsigned core) {
+Guarded<MappingTree>& mappings_of(const PageSource* source, unsigned core) {
   return buckets.on(core)[hash_word(reinterpret_cast<u64>(source), kBucketBits)].mappings;
 }
 
-bool mark_mapped(Page& page) {
-  Page::Mapped seen = page.mapped.load();
-  if (seen == Page::Mapped::kPerhaps) [[likely]]
-    return true;
-  if (seen == Page::Mapped::kNever)
-    page.mapped.compare_exchange_strong(seen, Page::Mapped::kPerhaps);
-  return seen != Page::Mapped::kRevoked;
+Mapped joined(Mapped one, Mapped other) {
+  if (one == Mapped::kNever || one == other) return other;
+  return other == Mapped::kNever ? one : Mapped::kByManyCores;
 }
 
-// A walk over lists of mappings, with a safe point now and then.
-//
-// A list's lock comes after range locks, so the walk drops it at each mapping. That stays on its
-// list while it is borrowed, even if it expires, and across a safe point the walk holds it.
+// A walk over mappings, with a safe point now and then. A bucket's lock comes after range locks, so
+// the walk drops it at each mapping, and finds its place again by the key.
 class MappingWalk {
  public:
-  // Calls visit(FileMapping&) for those that are wanted and have not expired, until that returns
-  // false. It may have safe points of its own once it has called hold().
-  bool all_of(Guarded<MappingList>& list, auto is_wanted, auto visit) {
-    for (FileMapping* file = nullptr; (file = next(list, file, is_wanted));) {
-      if (is_wanted(*file)) {
-        if (!visit(*file)) return false;
-        is_due_ |= visits_.is_due();
-      }
-      if (is_due_ && hold(*file)) is_due_ = false, yield_point();
+  // These call visit(FileMapping&) for those that have not expired, until that returns false. The
+  // mapping is borrowed. A null source stands for any.
+  bool all_of(Guarded<MappingTree>& bucket, const PageSource* source, auto visit) {
+    for (Key key = key_of(source, nullptr);; pacer_.step()) {
+      FileMapping* file = first_after(*bucket.lock(), key);
+      if (!file || (source && file->shape.source != source)) return true;
+      key = key_of(*file);
+      if (!file->expired() && !visit(*file)) return false;
     }
-    return true;
   }
 
-  bool all_of(const PageSource* source, auto visit) {
-    auto is_wanted = [source](const FileMapping& file) { return file.shape.source == source; };
+  bool all_of(const PageSource* source, Mapped mark, auto visit) {
+    if (mark != Mapped::kByManyCores)
+      return all_of(mappings_of(source, std::to_underlying(mark) - 1), source, visit);
     for (unsigned core = 0; core < core_count(); core++) {
-      if (!all_of(mappings_of(source, core), is_wanted, visit)) return false;
+      if (!all_of(mappings_of(source, core), source, visit)) return false;
     }
     return true;
-  }
-
-  // Fails if the mapping has expired.
-  bool hold(FileMapping& file) {
-    return static_cast<bool>(held_ = Ref<FileMapping>::upgrade(&file));
   }
 
  private:
-  FileMapping* next(Guarded<MappingList>& list, FileMapping* previous, auto is_wanted) {
-    auto mappings = list.lock();
-    FileMapping* file = previous ? MappingList::after(previous) : mappings->front();
-    for (; file; file = MappingList::after(file)) {
-      is_due_ |= looks_.is_due();
-      if ((is_due_ || is_wanted(*file)) && !file->expired()) break;
-    }
-    return file;
+  static FileMapping* first_after(const MappingTree& tree, Key key) {
+    FileMapping* last =
+        tree.last_that([key](const FileMapping& file) { return key_of(file) <= key; });
+    return last ? MappingTree::after(last) : tree.front();
   }
 
-  Pacer looks_{4096}, visits_{32};
-  bool is_due_ = false;
-  Ref<FileMapping> held_;
+  Pacer pacer_{32};
 };
 
 }  // namespace
 
 Ref<AddressSpace> WeakSpace::upgrade() const { return Ref<AddressSpace>::upgrade(space.load()); }
 
+// Either the second look finds the space, or the fork that publishes it sees the flag.
+Borrowed<AddressSpace> WeakSpace::borrow_to_revoke() {
+  if (AddressSpace* found = space.load()) return found;
+  was_passed_over.store(true);
+  return space.load();
+}
+
 [[gnu::noinline]] FileMapping::FileMapping(WeakSpace& space, Range pages, const Shape& shape)
-    : Refcounted(Mode::kEager), shape(shape), pages(pages), space(space), home_core_(this_core()) {
+    : Refcounted(Mode::kEager), shape(shape), home_core(this_core()), pages(pages), space(space) {
   space.ref();
   shape.source->ref();
   if (CountedSource* counted = CountedSource::from(shape.source)) counted->note_mapping_made();
   if (shape.path.mount) shape.path.mount->ref(), shape.path.name->ref();
-  mappings_of(shape.source, home_core_).lock()->push_front(this);
+  mappings_of(shape.source, home_core).lock()->insert(this);
 }
 
-FileMapping::~FileMapping() { mappings_of(shape.source, home_core_).lock()->remove(this); }
+FileMapping::~FileMapping() { leave_index(); }
+
+void FileMapping::leave_index() {
+  if (std::exchange(is_in_index_, false)) mappings_of(shape.source, home_core).lock()->remove(this);
+}
 
 void FileMapping::expire() {
+  if (this_core() == home_core) leave_index();
   if (CountedSource* counted = CountedSource::from(shape.source)) counted->note_mapping_ended();
   shape.source->unref();
   if (shape.path.mount) shape.path.mount->unref(), shape.path.name->unref();
   space.unref();
+}
+
+void FileMapping::succeed(const FileMapping& other) const {
+  std::atomic<bool>& handed_on = shape.source->has_handed_pages_on_;
+  if (home_core != other.home_core && !handed_on.load()) handed_on.store(true);
+}
+
+// Fails if the page has been revoked.
+bool FileMapping::mark_mapped(Page& page) const {
+  const auto own = static_cast<Mapped>(home_core + 1);
+  for (Mapped seen = page.mapped.load(); seen != Mapped::kByManyCores && seen != own;) {
+    if (seen == Mapped::kRevoked) return false;
+    if (page.mapped.compare_exchange_strong(seen, joined(seen, own))) break;
+  }
+  return true;
 }
 
 [[gnu::noinline]] Result<Page*> FileMapping::page_for_fault(u64 page, bool will_write) const {
@@ -121,59 +138,57 @@ void FileMapping::resident_pages(u64 first, std::span<Page*> found) const {
 }
 
 bool FileMapping::any_writes_through(const Refcounted& mount) {
-  auto writes = [&mount](const FileMapping& file) {
-    return file.shape.path.mount == &mount && file.shape.may_write_source();
+  auto is_harmless = [&mount](const FileMapping& file) {
+    return file.shape.path.mount != &mount || !file.shape.may_write_source();
   };
   MappingWalk walk;
   for (unsigned core = 0; core < core_count(); core++, yield_point()) {
     for (Bucket& bucket : buckets.on(core)) {
-      if (!walk.all_of(bucket.mappings, writes, [](FileMapping&) { return false; })) return true;
+      if (!walk.all_of(bucket.mappings, nullptr, is_harmless)) return true;
     }
   }
   return false;
 }
 
-bool FileMapping::revocation_in_progress() { return revocations.count.load() > 0; }
-
-void AddressSpace::revoke(Range range, const FileMapping* copies_of) {
-  static_cast<void>(change_in_steps(range, [copies_of](LockedRange& locked, Range part) {
+void AddressSpace::revoke(Range range, FileMapping& file, bool private_copies_too) {
+  auto pinned = pin();
+  bool is_long = range.size() > kPagesPerVisit || is_forking();
+  auto held = is_long ? Ref<FileMapping>::upgrade(&file) : nullptr;
+  if (!pinned || (is_long && !held)) return;
+  if (is_long) await_fork();
+  static_cast<void>(change_in_steps(range, [&](LockedRange& locked, Range part) {
     locked.withdraw(part, locked.survey_cores(part));
-    if (copies_of) locked.forget_private_pages(part, copies_of);
+    if (private_copies_too) locked.forget_private_pages(part, &file);
     return Result<>();
   }));
+  if (is_long) yield_point();
 }
 
 void PageSource::revoke_pages(PageList& pages, Range indices, bool private_copies_too) {
-  bool mapped = false;
-  for (Page& page : pages) {
-    mapped |= page.mapped.exchange(Page::Mapped::kRevoked) == Page::Mapped::kPerhaps;
-  }
-  if (mapped) {
-    revocations.count++;
-    MappingWalk walk;
-    walk.all_of(this, [&](FileMapping& file) {
+  Mapped mark = Mapped::kNever;
+  for (Page& page : pages) mark = joined(mark, page.mapped.exchange(Mapped::kRevoked));
+  if (mark != Mapped::kNever) {
+    revocations_++;
+    if (has_handed_pages_on_.load()) mark = Mapped::kByManyCores;
+    MappingWalk().all_of(this, mark, [&](FileMapping& file) {
       Range range = file.pages_at(indices);
-      Ref<AddressSpace> space = range.empty() ? nullptr : file.space.upgrade();
-      bool is_long = range.size() > kPagesPerVisit || (space && space->is_forking());
-      if (!space || (is_long && !walk.hold(file))) return true;
-      if (is_long) space->await_fork();
-      space->revoke(range, private_copies_too ? &file : nullptr);
-      if (is_long) yield_point();
+      Borrowed<AddressSpace> space = range.empty() ? nullptr : file.space.borrow_to_revoke();
+      if (space) space->revoke(range, file, private_copies_too);
       return true;
     });
-    revocations.count--;
+    revocations_--;
   }
   retire_pages(pages);
 }
 
 bool PageSource::is_mapped_for_writing() const {
-  return !MappingWalk().all_of(this,
+  return !MappingWalk().all_of(this, Mapped::kByManyCores,
                                [](FileMapping& file) { return !file.shape.may_write_source(); });
 }
 
 u64 PageSource::count_mappings(u64 index) const {
   u64 count = 0;
-  MappingWalk().all_of(this, [&](FileMapping& file) {
+  MappingWalk().all_of(this, Mapped::kByManyCores, [&](FileMapping& file) {
     count += !file.pages_at({index, index + 1}).empty();
     return true;
   });

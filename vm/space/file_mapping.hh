@@ -3,6 +3,7 @@
 
 #include <linux/mman.h>
 
+#include "kernel/lib/tree.hh"
 #include "kernel/mem/slab.hh"
 #include "vm/radix/radix_array.hh"
 #include "vm/space/page_source.hh"
@@ -16,14 +17,18 @@ class WeakSpace final : public Refcounted, public SlabAllocated<WeakSpace> {
   // Null once the space has expired.
   Ref<AddressSpace> upgrade() const;
 
-  std::atomic<AddressSpace*> space;
+  // The same without a reference, for truncation. If there is none, it sets `was_passed_over`.
+  Borrowed<AddressSpace> borrow_to_revoke();
+
+  std::atomic<AddressSpace*> space;  // null too until a fork has made it
+  std::atomic<bool> was_passed_over = false;
 };
 
 // One mapping of a source into one address space. It has a reference for each page that shows it.
 //
-// Every mapping is on a list from which truncation finds it. The lists are per core, not per file,
-// so that running one program on many cores shares nothing. A mapping leaves its list only when it
-// is freed, so unmapping does not write the list of the core that mapped.
+// Every mapping is in an index from which truncation finds it. Each core has one, for the mappings
+// that it made, so that running one program on many cores shares nothing. A mapping that another
+// core unmaps stays in the index until it is freed, so that the call does not write there.
 class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
  public:
   struct Shape {
@@ -51,24 +56,31 @@ class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
   // The same for consecutive pages, with null for each that is not in memory.
   void resident_pages(u64 first, std::span<Page*> found) const;
 
-  // Whether any source is dropping pages that page tables may still hold.
-  static bool revocation_in_progress();
+  // Call it before taking over the other's private pages or page table entries.
+  void succeed(const FileMapping& other) const;
+  // Whether its source is dropping pages that page tables may still hold. If not, any later
+  // truncation will find this mapping.
+  bool is_being_revoked() const { return shape.source->revocations_.load() > 0; }
 
   // Whether a shared mapping could write to a file of this mount. It has safe points.
   static bool any_writes_through(const Refcounted& mount);
 
   const Shape shape;
-  const Range pages;  // those that it was made for
+  const u16 home_core;  // which made it
+  const Range pages;    // those that it was made for
   WeakSpace& space;
-  ListLink<FileMapping> link;
 
   // What stands for it in the child of a fork, for as long as the space has this `copy_number`.
   FileMapping* child_copy = nullptr;
   u64 copy_number = 0;
+  TreeLink<FileMapping> link;
 
  private:
   ~FileMapping() override;
   void expire() override;
 
-  const unsigned home_core_;
+  bool mark_mapped(Page& page) const;
+  void leave_index();
+
+  bool is_in_index_ = true;
 };

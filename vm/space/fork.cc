@@ -8,6 +8,7 @@
 //
 // That moment comes, because whoever has made pages stale sleeps in await_fork() before going on.
 #include "kernel/arch/irq/vectors.hh"
+#include "vm/space/spare_claims.hh"
 #include "vm/space/steps.hh"
 
 [[gnu::noinline]] void ForkProgress::note_change(Range range) {
@@ -119,7 +120,7 @@ class ForkCopier : Pinned {
     }
     if (state.file) state.file = TRY(child_copy_of(*state.file, pages));
     if (state.frame()) {
-      state.share_frame();
+      parent_.generation_ > 0 ? spare_claims::share(state) : state.share_frame();
       counts.resident += pages;
     }
     counts.mapped += pages;
@@ -133,6 +134,8 @@ class ForkCopier : Pinned {
       file.child_copy =
           TRY(or_no_memory(new FileMapping(*child_.weak_self_, file.pages, file.shape)));
       file.copy_number = parent_.copy_number_;
+      file.child_copy->succeed(file);
+      may_hold_revoked_pages_ |= file.is_being_revoked();
       pages--;
     }
     if (pages > 0) file.child_copy->ref(pages);
@@ -177,7 +180,7 @@ class ForkCopier : Pinned {
   // Lets truncation into the child. One that has yet to reach the parent may have passed it by.
   void publish_child() {
     child_.weak_self_->space.store(&child_);
-    may_hold_revoked_pages_ |= FileMapping::revocation_in_progress();
+    may_hold_revoked_pages_ |= child_.weak_self_->was_passed_over.load();
   }
 
   AddressSpace &parent_, &child_;
@@ -191,10 +194,13 @@ Result<Ref<AddressSpace>> AddressSpace::fork() {
   Ref<AddressSpace> child = TRY(make_ref<AddressSpace>());
   child->weak_self_ = TRY(make_ref<WeakSpace>(nullptr));
 
+  child->generation_ = std::min<u8>(generation_ + 1, kGrandchild);
+
   Holding forking(fork_and_break_lock_);
   TRY(ForkCopier(*this, *child).copy());
   child->image = image;
   child->sole_state_.cursor = sole_state_.cursor;
+  child->sole_state_.commons_cursor = sole_state_.commons_cursor;
   child->has_other_stacks_.store(has_other_stacks_.load(relaxed), relaxed);
   child->heap_start_ = heap_start_;
   child->break_.store(current_break(), relaxed);

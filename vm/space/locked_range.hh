@@ -10,6 +10,7 @@
 #include "vm/radix/radix_range.hh"
 #include "vm/space/address_space.hh"
 #include "vm/space/fork_progress.hh"
+#include "vm/space/spare_claims.hh"
 
 class LockedRange : public RadixArray<PageState>::Locked {
  public:
@@ -133,7 +134,7 @@ class LockedRange : public RadixArray<PageState>::Locked {
     vmstat.anonymous_pages.add(pages);
   }
   void drop_frame(const PageState& state) {
-    state.drop_frame();
+    space_.drop_frame(state);
     counts.resident -= state.private_pages();
   }
   Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
@@ -142,6 +143,10 @@ class LockedRange : public RadixArray<PageState>::Locked {
 
   AddressSpace& space_;
 };
+
+inline void AddressSpace::drop_frame(PageState state) const {
+  if (generation_ < kGrandchild || !spare_claims::keep(state)) state.drop_frame();
+}
 
 // Without threads, the caller's lock covers the whole space, and so its counts.
 inline void AddressSpace::account(PageCounts change) {

@@ -84,7 +84,10 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
 
 [[gnu::noinline, gnu::flatten]] Result<> AddressSpace::discard(Range range, u8 refused_flags,
                                                                bool refuse_sources) {
-  if (range.empty()) return {};
+  auto has_nothing = [=](Range, PageState state) {
+    return state.mapped() && !state.frame() && !state.file && !(state.flags() & refused_flags);
+  };
+  if (range.empty() || has_settled(range, has_nothing)) return {};
   u64 mapped = 0;
   TRY(change_in_steps(range, [&](LockedRange& locked, Range part) -> Result<> {
     SmallCoreSet cores;

@@ -48,7 +48,12 @@ class PageSource : public Refcounted {
   bool is_mapped_for_writing() const;
 
  private:
+  friend class FileMapping;
+
   const bool is_counted_;
+  // Whether a mapping has taken over pages from one that another core made. It is set once.
+  std::atomic<bool> has_handed_pages_on_ = false;
+  std::atomic<u32> revocations_ = 0;  // that are under way
 };
 
 // The path by which a mapped file was opened, as the file system's objects. A mapping counts a

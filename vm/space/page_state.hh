@@ -139,6 +139,11 @@ class PageState {
   // These are for a state with a frame.
   u64 private_pages() const { return is_chunk() ? kChunkPages : 1; }
   Page* private_page(u64 page) const { return Page::at_frame(frame() + page % private_pages()); }
+  // The other claims on the page, or on the chunk as a whole.
+  u32 sharers() const {
+    const Page& first = *Page::at_frame(frame());
+    return is_chunk() ? private_chunk::sharers(first) : first.sharers.load(relaxed);
+  }
   bool is_exclusive() const {
     const Page& first = *Page::at_frame(frame());
     return is_chunk() ? private_chunk::is_exclusive(first) : private_page::is_exclusive(first);

@@ -3,6 +3,9 @@
 // Each core has an arena, and hands it out from the top down. Unmapping the latest mapping moves
 // the cursor back, so a map-and-unmap loop stays on one slot. Any other pattern leaves a trail of
 // empty radix nodes and page tables, which a sweep collects.
+//
+// What does not fit in the arena goes in the commons, below all the arenas. There each core has a
+// second cursor, which any unmapping above it moves back, so that the commons stay packed.
 #include "vm/space/aslr.hh"
 #include "vm/space/steps.hh"
 
@@ -10,7 +13,6 @@ namespace {
 
 using Pages = RadixArray<PageState>;
 
-constexpr u64 kArenaPages = u64{1} << 25;  // 128 GiB
 constexpr u64 kTopOfArenas = round_up(kUserPages.end, kArenaPages);
 // For what is too large for an arena. It leaves the first 4 GiB to programs and their heaps.
 constexpr Range kCommons = {u64{1} << 20, kTopOfArenas - (kMaxCores + 1) * kArenaPages};
@@ -40,6 +42,8 @@ Range AddressSpace::arena() const {
   u64 top = kTopOfArenas - (threaded() ? this_core() + 1 : 0) * kArenaPages;
   return {top - kArenaPages - image.stack_gap, std::min(top, kStackPages.first) - image.stack_gap};
 }
+
+Range AddressSpace::commons() const { return {kCommons.first, kCommons.end - image.stack_gap}; }
 
 // Offers claim(Range) one place after another, from the top, while it fails with EEXIST. So does
 // this, when it runs out of places.
@@ -75,18 +79,32 @@ Result<u64> AddressSpace::search(Range region, u64 pages, const Mapping& mapping
   return lowest;
 }
 
-// The thread may be on another core by the end, and then leaves that core's cursor alone.
+// In these two, the thread may be on another core by the end, and then leaves the cursors alone.
 Result<u64> AddressSpace::find_room(u64 pages, const Mapping& mapping, auto claim) {
   Range own = arena();
   CoreState& start = core_state();
   if (start.cursor == 0) [[unlikely]]
     start.cursor = random_start(own, image.is_random);
 
-  const Range regions[] = {
-      {own.first, start.cursor}, own, {kCommons.first, kCommons.end - image.stack_gap}};
-  for (size_t i = pages > kArenaPages / 8 ? 2 : 0; i < std::size(regions); i++) {
-    Result<u64> found = search(regions[i], pages, mapping, claim);
-    if (found && *found >= own.first && &core_state() == &start) start.cursor = *found;
+  if (pages < start.too_large) {
+    for (Range region : {Range{own.first, start.cursor}, own}) {
+      Result<u64> found = search(region, pages, mapping, claim);
+      if (found && &core_state() == &start) start.cursor = *found;
+      if (found.error() != EEXIST) return found;
+    }
+    if (&core_state() == &start) start.too_large = pages;
+  }
+  return find_room_elsewhere(pages, mapping, claim);
+}
+
+// The arena comes last, since another core may have made room there.
+[[gnu::noinline]] Result<u64> AddressSpace::find_room_elsewhere(u64 pages, const Mapping& mapping,
+                                                                auto claim) {
+  Range all = commons();
+  CoreState& start = core_state();
+  for (Range region : {Range{all.first, start.commons_cursor}, all, arena()}) {
+    Result<u64> found = search(region, pages, mapping, claim);
+    if (found && *found < all.end && &core_state() == &start) start.commons_cursor = *found;
     if (found.error() != EEXIST) return found;
   }
   return Error(ENOMEM);
@@ -115,10 +133,16 @@ Result<u64> AddressSpace::move_anywhere(const Remapping& request) {
 
 // Aligning a mapping leaves a gap above it, and so above the cursor once it has gone.
 void AddressSpace::reuse_addresses(Range range) {
-  u64& cursor = core_state().cursor;
-  if (range.first - cursor < alignment_for(range.size()) && range.end <= arena().end &&
-      cursor != 0) {
-    cursor = range.end;
+  CoreState& own = core_state();
+  if (range.first < commons().end) {
+    if (own.commons_cursor != 0)
+      own.commons_cursor = std::clamp(range.end, own.commons_cursor, commons().end);
+    return;
+  }
+  own.too_large = kLargestInArena + 1;
+  if (range.first - own.cursor < alignment_for(range.size()) && range.end <= arena().end &&
+      own.cursor != 0) {
+    own.cursor = range.end;
   }
 }
 

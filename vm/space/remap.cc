@@ -69,6 +69,10 @@ Result<> move_private_pages(LockedRange& locked, Range from, u64 destination) {
   locked.withdraw(from, locked.survey_cores(from));
   Range to = {destination, destination + from.size()};
   if (locked.get(from.first).file) {
+    // Separate calls may have mapped its parts.
+    locked.for_each(from, [heir = locked.get(destination).file](Range, PageState state) {
+      if (state.frame()) heir->succeed(*state.file);
+    });
     Result<> aliased = alias_private_pages(locked, from, destination);
     disown_private_pages(locked, aliased ? from : to);
     return aliased;
