@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
@@ -61,6 +62,26 @@ static void use_a_segment(int step) {
   MUST(shmctl(id, IPC_STAT, &(struct shmid_ds){0}));
 }
 
+static void reserve_gibibytes(int step) {
+  size_t size = (step % 2 ? 4UL : 20UL) << 30;
+  MUST(mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+static char* map_first_page(int fd) {
+  MUST(ftruncate(fd, 1));
+  return (char*)MUST(mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
+}
+
+static void truncate_beside_mappings(int step) {
+  int other = open_numbered(step + 1);
+  for (int count = 0; count < 8; count++) map_first_page(other);
+  MUST(close(other));
+  char* page = map_first_page(file);
+  *page = 1;
+  MUST(munmap(page, 1));
+  MUST(ftruncate(file, 0));
+}
+
 static void connect_to_a_server(int step) {
   struct sockaddr_in address = {
       AF_INET, htons(FIRST_PORT + step % SERVERS), {htonl(INADDR_LOOPBACK)}, {0}};
@@ -106,6 +127,8 @@ static const struct job {
     {"locked-files", lock_a_file, NULL},
     {"semaphores", use_a_semaphore, NULL},
     {"segments", use_a_segment, NULL},
+    {"reservations", reserve_gibibytes, NULL},
+    {"truncations", truncate_beside_mappings, NULL},
     {"connections", connect_to_a_server, NULL},
     {"flock-waiters", serve_a_waiter, take_flock},
     {"range-waiters", serve_a_waiter, take_range},

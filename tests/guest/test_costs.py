@@ -14,6 +14,8 @@ MANY = {
     "locked-files": 3000,
     "semaphores": 2000,
     "segments": 2000,
+    "reservations": 3000,
+    "truncations": 6000,
     "connections": 30_000,  # more than there are ephemeral ports
     "flock-waiters": 600,
     "range-waiters": 600,

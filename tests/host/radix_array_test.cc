@@ -121,18 +121,22 @@ class Trial {
   void copy(const Array::Locked& locked) const {
     Array duplicate(height_);
     u64 unaccounted = 0;
-    auto translate = [&](Value value, u64 keys) -> Result<Value> {
-      if (one_in(200)) return Error(ENOMEM);
-      unaccounted += keys;
-      return value;
-    };
+    struct {
+      Result<Value> translate(Value value, u64 keys) {
+        if (one_in(200)) return Error(ENOMEM);
+        unaccounted += keys;
+        return value;
+      }
+      static Value inherit(Value value, Value) { return value; }
+      u64& unaccounted;
+    } copier = {unaccounted};
     Result<> copied;
     for (Range left = array_.keys(); copied && !left.empty();) {
       Range step = {left.first, locked.end_of_step(left, 1 + random_below(1000))};
       CHECK(!step.empty() && left.covers(step));
       if (one_in(2)) step.end = std::min(step.end, *std::ranges::upper_bound(cuts_, step.first));
       Array::Locked target(duplicate, step);
-      copied = locked.copy_to(target, step, translate);
+      copied = locked.copy_to(target, step, copier);
       left.first = step.end;
     }
     if (copied) compare(duplicate, Array::Locked(duplicate, duplicate.keys()), everything());
@@ -186,7 +190,7 @@ TEST(radix_array_keeps_a_large_range_folded) {
   CHECK(live_allocations() == 0);
 }
 
-TEST(radix_array_exchanges_ranges_or_changes_nothing) {
+TEST(radix_array_moves_ranges_or_changes_nothing) {
   for (int round = 0; round < 200; round++) {
     fail_allocations(0);
     Array array(3);
@@ -194,13 +198,13 @@ TEST(radix_array_exchanges_ranges_or_changes_nothing) {
     u64 first = random_below(5000),
         distance = (20'000 + random_below(20'000)) >> round % 13 << round % 13;
     Range from = {first, first + 1 + random_below(10'000)};
-    CHECK(locked.carve(from) && locked.carve({from.first + distance, from.end + distance}));
+    CHECK(locked.carve(from));
     std::set<u64> keys;
     for (int i = 0; i < 100; i++) keys.insert(from.first + random_below(from.size()));
     for (u64 key : keys) locked.entry(key)->set({.version = key + 1});
 
     fail_allocations(one_in(2) ? 30 : 0);
-    u64 moved_by = locked.exchange(from, distance) ? distance : 0;
+    u64 moved_by = locked.move(from, distance, {}) ? distance : 0;
     locked.for_each(array.keys(), [&](Range run, Value value) {
       CHECK(run.size() == 1 && run.first == value.version - 1 + moved_by);
       CHECK(keys.erase(value.version - 1) == 1);

@@ -103,6 +103,33 @@ TEST(truncation_reaches_inherited_and_moved_mappings) {
   EXPECT_EQ(read_fault(page), SIGBUS);
 }
 
+TEST(truncation_reaches_mappings_made_on_another_cpu) {
+  for (int use_both = 0; use_both < 2; use_both++) {
+    int fd = file_of(PAGE, 1);
+    pin_to_cpu(0);
+    char* first = map_file(fd, PAGE, MAP_SHARED);
+    EXPECT_EQ(peek(first), 1);
+    pin_to_cpu(1);
+    char* second = map_file(fd, PAGE, MAP_SHARED);
+    if (use_both) EXPECT_EQ(peek(second), 1);
+    OK(ftruncate(fd, 0));
+    EXPECT_EQ(read_fault(first), SIGBUS);
+    EXPECT_EQ(read_fault(second), SIGBUS);
+  }
+}
+
+TEST(truncation_reaches_a_child_forked_on_another_cpu) {
+  int fd = file_of(PAGE, 1);
+  pin_to_cpu(0);
+  char* page = map_file(fd, PAGE, MAP_SHARED);
+  EXPECT_EQ(peek(page), 1);
+  pin_to_cpu(1);
+  IN_CHILD {
+    OK(ftruncate(fd, 0));
+    EXPECT_EQ(read_fault(page), SIGBUS);
+  }
+}
+
 TEST(access_mode) {
   make_file("file", "a");
   int reader = OK(open("file", O_RDONLY));

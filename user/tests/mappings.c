@@ -226,3 +226,87 @@ TEST(agrees_with_a_model) {
     }
   }
 }
+
+static void number_pages(char* memory, long count, int start) {
+  for (long page = 0; page < count; page++) poke(memory + page * PAGE, (char)(start + page));
+}
+
+static void expect_numbered(const char* memory, long count, int start) {
+  for (long page = 0; page < count; page++)
+    EXPECT_EQ(peek(memory + page * PAGE), (char)(start + page));
+}
+
+TEST(writing_in_a_row_respects_what_lies_ahead) {
+  for (long length = 4; length < 24; length++) {
+    char* memory = map_private((length + 3) * PAGE);
+    char* ahead = memory + length * PAGE;
+    poke(ahead + 2 * PAGE, 9);
+    OK(mprotect(ahead, PAGE, PROT_READ));
+    OK(munmap(ahead + PAGE, PAGE));
+    number_pages(memory, length, 1);
+    EXPECT_EQ(write_fault(ahead), SIGSEGV);
+    EXPECT_EQ(read_fault(ahead + PAGE), SIGSEGV);
+    EXPECT_EQ(peek(ahead + 2 * PAGE), 9);
+  }
+}
+
+TEST(writing_in_a_row_after_reading_and_after_fork) {
+  char* memory = map_private(100 * PAGE);
+  EXPECT_FILLED(memory, 100 * PAGE, 0);
+  number_pages(memory, 100, 1);
+  IN_CHILD {
+    number_pages(memory, 40, 20);
+    expect_numbered(memory, 40, 20);
+    expect_numbered(memory + 40 * PAGE, 60, 41);
+  }
+  expect_numbered(memory, 100, 1);
+}
+
+/* A kernel may describe a small address space in another way than a large one. */
+TEST(every_number_of_areas_survives_fork) {
+  enum { AREAS = 130 };
+  char* memory = map_private(AREAS * PAGE);
+  for (long count = 1; count <= AREAS; count++) {
+    char* page = memory + (count - 1) * PAGE;
+    poke(page, (char)count);
+    if (count % 2) OK(mprotect(page, PAGE, PROT_READ));
+    IN_CHILD {
+      expect_numbered(memory, count, 1);
+      EXPECT_EQ(write_fault(page), count % 2 ? SIGSEGV : 0);
+    }
+  }
+}
+
+static void fork_again_and_again(char* memory, int start) {
+  for (int round = 0; round < 20; round++) {
+    IN_CHILD {
+      expect_numbered(memory, 8, 1);
+      number_pages(memory, 2, start);
+    }
+  }
+  number_pages(memory, 8, start);
+  expect_numbered(memory, 8, start);
+}
+
+TEST(cousins_keep_their_memory_apart) {
+  char* memory = map_private(8 * PAGE);
+  number_pages(memory, 8, 1);
+  CHILD(first) fork_again_and_again(memory, 20);
+  CHILD(second) fork_again_and_again(memory, 40);
+  EXPECT_EXIT(first, 0);
+  EXPECT_EXIT(second, 0);
+  sleep_for(50 * MILLISECOND);
+  memset(map_private(MIB), 7, MIB);
+  expect_numbered(memory, 8, 1);
+}
+
+TEST(room_for_huge_reservations_is_used_again) {
+  const size_t size = 1024 * GIB;
+  char* kept = OK(mmap(NULL, size, PROT_NONE, ANONYMOUS, -1, 0));
+  for (int round = 0; round < 200; round++) {
+    char* next = OK(mmap(NULL, size, PROT_NONE, ANONYMOUS, -1, 0));
+    OK(munmap(kept, size));
+    kept = next;
+  }
+  OK(mmap(NULL, 32 * size, PROT_NONE, ANONYMOUS, -1, 0));
+}

@@ -60,3 +60,27 @@ TEST(errors) {
   FAILS(mremap(memory + PAGE, PAGE, 2 * PAGE, MREMAP_MAYMOVE), EFAULT);
   FAILS(mremap(memory, 3 * PAGE, 8 * PAGE, MREMAP_MAYMOVE), EFAULT);
 }
+
+TEST(moves_any_size_over_any_distance) {
+  static const long sizes[] = {1, 63, 250, 700}, offsets[] = {0, 1, 37, 64};
+  for (int round = 0; round < 16; round++) {
+    long pages = sizes[round / 4];
+    char* from = map_private(pages * PAGE);
+    char* around = map_private((pages + 66) * PAGE);
+    char* to = around + offsets[round % 4] * PAGE + PAGE;
+    poke(to - PAGE, 1);
+    poke(to + pages * PAGE, 2);
+    poke(to + pages / 2 * PAGE, 3);
+    for (long page = 0; page < pages; page += 3) poke(from + page * PAGE, (char)(page | 1));
+
+    EXPECT_EQ(mremap(from, pages * PAGE, pages * PAGE, MOVE_TO, to), to);
+    for (long page = 0; page < pages; page++)
+      EXPECT_EQ(peek(to + page * PAGE), page % 3 ? 0 : (char)(page | 1));
+    EXPECT_EQ(peek(to - PAGE), 1);
+    EXPECT_EQ(peek(to + pages * PAGE), 2);
+    EXPECT_EQ(read_fault(from + pages / 2 * PAGE), SIGSEGV);
+
+    OK(munmap(to + pages / 2 * PAGE, PAGE));
+    FAILS(mremap(to, pages * PAGE, (pages + 100) * PAGE, MREMAP_MAYMOVE), EFAULT);
+  }
+}

@@ -16,7 +16,8 @@
 #include "kernel/arch/mmu/paging.hh"
 #include "kernel/lib/result.hh"
 #include "kernel/mem/page.hh"
-#include "vm/radix/radix_array.hh"
+#include "vm/page_table/rights.hh"
+#include "vm/radix/range.hh"
 
 // Programs read it in place of memory that they have not written.
 extern Page* const zero_page;
@@ -25,11 +26,7 @@ class PageTable : Pinned {
  public:
   class Entry {
    public:
-    struct Rights {
-      bool write, execute;
-      bool shared;   // writing stays allowed after a fork
-      bool counted;  // it is a source's page, which counts as resident while this entry lasts
-    };
+    using Rights = PageRights;
     bool present() const { return bits_.load(relaxed) != 0; }
     // The entry is absent or has this page already. It never loses a right, so needs no flush.
     void grant(const Page& page, Rights rights) {
@@ -43,6 +40,20 @@ class PageTable : Pinned {
 #pragma GCC unroll 16
       for (Entry& entry : entries)
         entry.bits_.store(std::exchange(bits, bits + stride * kPageSize), release);
+    }
+
+    // Gives each absent entry, from this one on, the page that page_of(index) returns, unless that
+    // is null. Returns how many got one.
+    size_t grant_absent(size_t count, Rights rights, auto page_of) {
+      const u64 flags = flags_for(rights);
+      size_t granted = 0;
+      for (size_t index = 0; index < count; index++) {
+        const Page* page = page_of(index);
+        if (!page || this[index].present()) continue;
+        this[index].bits_.store(page->physical() | flags, release);
+        granted++;
+      }
+      return granted;
     }
 
     // These are for an entry one level up.
@@ -65,10 +76,13 @@ class PageTable : Pinned {
     static constexpr u64 kCounted = u64{1} << 52;
 
     static u64 bits_for(const Page& page, Rights rights) {
+      return page.physical() | flags_for(rights);
+    }
+    static u64 flags_for(Rights rights) {
       using namespace paging;
-      return page.physical() | kPresent | kUser | kAccessed | kDirty |
-             (rights.write ? kWritable : 0) | (rights.execute ? 0 : kNoExecute) |
-             (rights.shared ? 0 : kPrivate) | (rights.counted ? kCounted : 0);
+      return kPresent | kUser | kAccessed | kDirty | (rights.write ? kWritable : 0) |
+             (rights.execute ? 0 : kNoExecute) | (rights.shared ? 0 : kPrivate) |
+             (rights.counted ? kCounted : 0);
     }
 
     std::atomic<u64> bits_;

@@ -17,28 +17,15 @@
 #pragma once
 
 #include "kernel/lib/result.hh"
+#include "kernel/lib/string.hh"
 #include "kernel/mem/label.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/sync/epoch.hh"
 #include "kernel/sync/wait_statistics.hh"
+#include "vm/radix/range.hh"
+#include "vm/radix/value_bits.hh"
 
-// The keys from `first` up to, but not including, `end`.
-struct Range {
-  u64 first = 0, end = 0;
-
-  u64 size() const { return end - first; }
-  bool empty() const { return first >= end; }
-  bool covers(Range other) const { return first <= other.first && other.end <= end; }
-  Range operator&(Range other) const {
-    return {std::max(first, other.first), std::min(end, other.end)};
-  }
-  // The least range that covers both.
-  Range hull(Range other) const { return {std::min(first, other.first), std::max(end, other.end)}; }
-};
-
-// Value is one or two words of plain data. All-zero means absent. If it has a method
-// divide(set_part), that may give the children of a slot that is being expanded values of their
-// own.
+// value_bits.hh says what a Value is.
 template <class Value>
 class RadixArray : Pinned {
  public:
@@ -51,11 +38,17 @@ class RadixArray : Pinned {
     drain([](Value, u64) {});
   }
 
-  // Empties the array, and calls visit(Value, u64 keys) for what it held, in no particular order.
-  // Nobody else may be using it, so pause(), which follows each node, may be a safe point.
+  // Empties the array, in no particular order. It calls visit(Value, u64 keys) with the common bits
+  // of each series, and visit_own(Value) for each value that has more. Nobody else may be using the
+  // array, so pause(), which follows each node, may be a safe point.
+  void drain(auto visit, auto pause, auto visit_own) {
+    drain_series(&root_, &root_ + 1, root_shift_, visit, pause, visit_own);
+    root_.set(Value());
+    root_.child.store(nullptr, relaxed);
+    root_.uniform.store(false, relaxed);
+  }
   void drain(auto visit, auto pause) {
-    auto [bits, keys] = drain_slot(root_, root_shift_, visit, pause);
-    visit_present(bits, keys, visit);
+    drain(visit, pause, [](Value) {});
   }
   void drain(auto visit) {
     drain(visit, [] {});
@@ -108,8 +101,8 @@ class RadixArray : Pinned {
   class RangeReader;
   class RangeEditor;
 
-  using Words = std::array<u64, sizeof(Value) / sizeof(u64)>;
-  static_assert(Words().size() <= 2);
+  using Bits = ValueBits<Value>;
+  using Words = typename Bits::Words;
   struct Node;
 
   struct alignas(kCacheLine) Slot {
@@ -124,9 +117,9 @@ class RadixArray : Pinned {
 
     // Acquire: pairs with set(), so that what a value points to is visible to peek().
     Words bits(const Slot& parent) const {
-      return (written.load(acquire) ? *this : parent).own_bits();
+      return (written.load(acquire) ? *this : parent).stored_bits();
     }
-    Words own_bits() const {
+    Words stored_bits() const {
       Words copy;
       for (size_t i = 0; i < copy.size(); i++) copy[i] = words[i].load(acquire);  // as above
       return copy;
@@ -168,7 +161,7 @@ class RadixArray : Pinned {
       unsigned lower = shift - kLevelBits;
       return {&node->slots[index], slot, key + (u64{index} << lower), lower};
     }
-    void advance() { slot++, key += size(); }
+    void advance(u64 count = 1) { slot += count, key += count << shift; }
   };
   // One of a leaf's. Code that is given this in place of a Place loses its branches.
   struct LeafPlace : Place {
@@ -185,11 +178,50 @@ class RadixArray : Pinned {
   };
 
   static unsigned index_of(u64 key, unsigned shift) { return (key >> shift) % kFanOut; }
-  // Comparing arrays would compile to a loop.
-  static bool same(Words one, Words other) {
-    return ((one.front() ^ other.front()) | (one.back() ^ other.back())) == 0;
+  static u64 bits_between(unsigned first, unsigned end) {
+    return (u64{2} << (end - 1)) - (u64{1} << first);
   }
-  static bool absent(Words words) { return same(words, Words()); }
+  // Calls visit(first, end) for each stretch of set bits.
+  static void for_each_stretch(u64 mask, auto visit) {
+    while (mask) {
+      unsigned first = std::countr_zero(mask), end = first + std::countr_one(mask >> first);
+      mask &= ~bits_between(first, end);
+      visit(first, end);
+    }
+  }
+
+  // The end of the series that starts with a childless slot, which nobody else is changing. With
+  // kExact its values agree in every bit. Either all of its slots have been written, or none has.
+  template <bool kExact = false>
+  static Slot* end_of_series(Slot* slot, const Slot* limit, unsigned shift) {
+    auto compared = [](const Slot* next) {
+      return kExact ? next->stored_bits() : Bits::common(next->stored_bits());
+    };
+    const Words model = compared(slot);
+    auto extend_while = [&](auto is_alike) {
+      while (++slot != limit && is_alike(slot)) continue;
+      return slot;
+    };
+    if (!slot->written.load(relaxed))
+      return extend_while([](const Slot* next) { return !next->written.load(relaxed); });
+    if (shift == 0 && !Bits::absent(model))
+      return extend_while([=](const Slot* next) { return Bits::same(compared(next), model); });
+    if (!Bits::absent(model)) {
+      return extend_while([=](const Slot* next) {
+        return Bits::same(compared(next), model) && !next->child.load(relaxed);
+      });
+    }
+    return extend_while([=](const Slot* next) {
+      return Bits::absent(compared(next)) && next->written.load(relaxed) &&
+             !next->child.load(relaxed);
+    });
+  }
+
+  static void visit_own_bits(const Slot* first, const Slot* end, auto visit) {
+    for (const Slot* slot = first; slot != end; slot++) {
+      if (Words bits = slot->stored_bits(); Bits::has_own(bits)) visit(Bits::to_value(bits));
+    }
+  }
 
   // Goes down towards `key`, as far as a slot of at most 2^shift keys.
   template <bool kStopAtLocks = false>
@@ -267,48 +299,38 @@ class RadixArray : Pinned {
     return true;
   }
 
-  // Leaves the slot as zeros, so that its node need not be cleared for its next use. Returns its
-  // value, and how many keys had that.
-  static std::pair<Words, u64> drain_slot(Slot& slot, unsigned shift, const auto& visit,
-                                          const auto& pause) {
-    u64 keys = u64{1} << shift;
-    if (slot.child.load(relaxed)) {
-      keys = drain_node(slot, shift - kLevelBits, visit, pause);
-      slot.child.store(nullptr, relaxed);
-      slot.uniform.store(false, relaxed);
+  // Returns how many of the slots had been written.
+  static u64 drain_series(Slot* slot, Slot* limit, unsigned shift, const auto& visit,
+                          const auto& pause, const auto& visit_own) {
+    u64 written = 0;
+    for (Slot* end = nullptr; slot != limit; slot = end) {
+      bool has_child = slot->child.load(relaxed);
+      end = has_child ? slot + 1 : end_of_series(slot, limit, shift);
+      if (!slot->written.load(relaxed)) continue;
+      written += end - slot;
+      u64 keys = has_child ? drain_node(*slot, shift - kLevelBits, visit, pause, visit_own)
+                           : u64(end - slot) << shift;
+      if (!has_child) visit_own_bits(slot, end, visit_own);
+      if (Words bits = Bits::common(slot->stored_bits()); keys > 0 && !Bits::absent(bits))
+        visit(Bits::to_value(bits), keys);
     }
-    Words bits = slot.own_bits();
-    slot.written.store(false, relaxed);
-    slot.touched.store(0, relaxed);
-    for (std::atomic<u64>& word : slot.words) word.store(0, relaxed);
-    return {bits, keys};
+    return written;
   }
 
-  // Neighbours with one value make one visit. Returns how many keys inherit the slot's own value.
+  // Leaves the node as zeros, so that it need not be cleared for its next use. Returns how many
+  // keys inherit the slot's own value.
   [[gnu::noinline, gnu::flatten]] static u64 drain_node(Slot& slot, unsigned shift, auto visit,
-                                                        auto pause) {
-    Node* node = slot.child.load(relaxed);
-    u64 heirs = kFanOut, count = 0;
-    Words current = {};
-    for (unsigned index : SetBits(slot.touched.load(relaxed))) {
-      node->slots[index].unlocks.store(0, relaxed);
-      if (!node->slots[index].written.load(relaxed)) continue;
-      heirs--;
-      auto [bits, keys] = drain_slot(node->slots[index], shift, visit, pause);
-      if (!same(bits, current)) {
-        visit_present(std::exchange(current, bits), std::exchange(count, 0), visit);
-      }
-      count += keys;
-    }
-    visit_present(current, count, visit);
-    label_page<void>(node);
-    free_zeroed_page(Page::containing(node));
+                                                        auto pause, auto visit_own) {
+    Slot* slots = slot.child.load(relaxed)->slots.data();
+    u64 heirs = kFanOut;
+    for_each_stretch(slot.touched.load(relaxed), [&](unsigned first, unsigned end) {
+      heirs -= drain_series(slots + first, slots + end, shift, visit, pause, visit_own);
+      zero_bytes(slots + first, (end - first) * sizeof(Slot));
+    });
+    label_page<void>(slots);
+    free_zeroed_page(Page::containing(slots));
     pause();
     return heirs << shift;
-  }
-
-  static void visit_present(Words bits, u64 keys, const auto& visit) {
-    if (keys > 0 && !absent(bits)) visit(std::bit_cast<Value>(bits), keys);
   }
 
   Slot root_{};

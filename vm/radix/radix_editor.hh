@@ -16,11 +16,46 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
   }
 
   void fill(Range range, Value value) {
-    rewrite_range<true>(range, [=](Range, Value) { return value; });
+    for_each_held(range, [=, this](auto place) { this->fill_slot(place, range, value); });
   }
 
-  // Replaces each value, present or not, with change(Range, Value), in ascending order.
-  void update(Range range, auto change) { rewrite_range<false>(range, change); }
+  // Replaces the common bits of each series, present or not, with change(Range, Value), in
+  // ascending order.
+  void update(Range range, auto change) {
+    this->template walk_range<false>(range, [=, this](Run run) {
+      ASSERT(range.covers(RangeReader::keys_of(run)));
+      Words old = Bits::common(run.first.slot->bits(*run.first.parent));
+      Value value = change(RangeReader::keys_of(run), Bits::to_value(old));
+      if (!run.first.slot->written.load(relaxed)) return fill_run(run, value);
+      Words changed = Bits::toggled(old, Bits::of(value));
+      for (size_t i = 0; i < changed.size(); i++) {
+        if (changed[i] == 0) continue;
+#pragma GCC unroll 4
+        for (Slot& slot : std::span(run.first.slot, run.count()))
+          slot.words[i].store(slot.words[i].load(relaxed) ^ changed[i], release);
+      }
+    });
+  }
+
+  // Replaces each key's value with change(Value). The keys lie within one leaf, and have been read
+  // under this lock. Failure changes no value.
+  Result<> change_each(Range range, Use use, auto change) {
+    Entry first = TRY(entry(range.first, use));
+    unsigned index = index_of(range.first, 0);
+    touch(*first.parent_, bits_between(index, index + range.size()));
+    for (Slot& slot : std::span(first.slot_, range.size()))
+      slot.set(change(slot.value(*first.parent_)));
+    return {};
+  }
+
+  // Fills an empty array that is not shared. run_at(key) gives the Peeked of a key, in nearly
+  // ascending order. After a failure the array has only some of the values.
+  Result<> load(Use use, auto run_at) {
+    auto [value, run] = run_at(0);
+    if (!run.covers(array_.keys())) return load_node(this->holder_of(0), use, run_at);
+    fill(array_.keys(), value);
+    return {};
+  }
 
   // One key's slot, expanded for the purpose: the quick way to read a value and replace it.
   Result<Entry> entry(u64 key, Use use = Use::kProgram) {
@@ -73,9 +108,13 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
     return place;
   }
 
-  i64 growth_ = 0;
+  // The slots have no children.
+  void fill_run(Run run, Value value) {
+    touch(*run.first.parent, run.mask());
+#pragma GCC unroll 4
+    for (Slot& slot : std::span(run.first.slot, run.count())) slot.set(value);
+  }
 
- private:
   [[gnu::noinline, gnu::flatten]] Result<Node*> add_node(Place place, Use use) {
     Node* node = TRY(allocate_node(use));
     growth_++;
@@ -92,6 +131,29 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
     return node;
   }
 
+  i64 growth_ = 0;
+
+ private:
+  // If one run has half of the place's keys, it is the value that the node's slots inherit.
+  [[gnu::noinline]] Result<> load_node(Place place, Use use, auto& run_at) {
+    Node* node = TRY(add_node(place, use));
+    auto [base, first_run] = run_at(place.key);
+    if (first_run.end - place.key < place.size() / 2) base = Value();
+    place.slot->set(base);
+    for (Place below = place.below(node, 0); below.key < place.keys().end;) {
+      auto [value, run] = run_at(below.key);
+      u64 whole = (std::min(run.end, place.keys().end) - below.key) >> below.shift;
+      if (whole == 0) {
+        touch(below);
+        TRY(load_node(below, use, run_at));
+      } else if (!Bits::same(Bits::of(value), Bits::of(base))) {
+        fill_run({below, below.key + (whole << below.shift)}, value);
+      }
+      below.advance(std::max<u64>(whole, 1));
+    }
+    return {};
+  }
+
   [[gnu::noinline, gnu::flatten]] Result<> split_ends(Range range, Use use) {
     for (u64 key : {range.first, range.end}) {
       Place place = held_place(key);
@@ -100,46 +162,38 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
     return {};
   }
 
-  // With kFold, `change` gives one value whatever it is asked.
-  template <bool kFold>
-  void rewrite_range(Range range, auto change) {
-    for_each_held(range,
-                  [=, this](auto place) { this->template rewrite<kFold>(place, range, change); });
-  }
-
-  template <bool kFold>
-  void rewrite(auto place, Range range, const auto& change) {
-    if (place.child()) return rewrite_node<kFold>(place, range, change);
+  void fill_slot(auto place, Range range, Value value) {
+    if (place.child()) return fill_node(place, range, value);
     ASSERT(range.covers(place.keys()));
-    place.slot->set(change(place.keys(), kFold ? Value() : place.value()));
+    place.slot->set(value);
   }
 
-  template <bool kFold>
-  [[gnu::noinline, gnu::flatten]] void rewrite_node(Place place, Range range, auto change) {
-    if (kFold && range.covers(place.keys()))
-      return fold(*place.slot, change(place.keys(), Value()));
-    Run run = children(place, range);
+  [[gnu::noinline, gnu::flatten]] void fill_node(Place place, Range range, Value value) {
+    if (range.covers(place.keys())) return fold(place, value);
+    Run run = this->enter(place, range);
+    if (run.first.key >= run.end) return;
+    if (run.first.shift == 0) return fill_run(run, value);
     touch(*place.slot, run.mask());
-    for (Place below = run.first; below.key < run.end; below.advance()) {
-      below.slot->await_unlocked();
-      rewrite<kFold>(below, range, change);
-    }
+    for (Place below = run.first; below.key < run.end; below.advance())
+      fill_slot(below, range, value);
   }
 
-  void fold(Slot& slot, Value value) {
-    drop_subtree(slot);
-    slot.set(value);
-    slot.child.store(nullptr, release);
-    slot.uniform.store(false, relaxed);
+  void fold(Place place, Value value) {
+    drop_subtree(place);
+    place.slot->set(value);
+    place.slot->child.store(nullptr, release);
+    place.slot->uniform.store(false, relaxed);
   }
 
-  [[gnu::noinline]] void drop_subtree(Slot& slot) {
-    Node* node = slot.child.load(relaxed);
-    for (unsigned index : SetBits(slot.touched.load())) {
-      node->slots[index].await_unlocked();
-      if (node->slots[index].child.load(relaxed)) drop_subtree(node->slots[index]);
+  [[gnu::noinline]] void drop_subtree(Place place) {
+    if (place.shift > kLevelBits || !this->holds_root()) {
+      Node* node = place.child();
+      for (unsigned index : SetBits(place.slot->touched.load())) {
+        node->slots[index].await_unlocked();
+        if (node->slots[index].child.load(relaxed)) drop_subtree(place.below(node, index));
+      }
     }
-    (::new (node->slots[0].spare) DroppedNode)->retire();
+    (::new (place.child()->slots[0].spare) DroppedNode)->retire();
     growth_--;
   }
 
@@ -151,10 +205,10 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
     auto differs = [&](const Slot& slot) {
       slot.await_unlocked();
       return slot.child.load(relaxed) ||
-             !same(slot.bits(*place.slot), node->slots[0].bits(*place.slot));
+             !Bits::same(slot.bits(*place.slot), node->slots[0].bits(*place.slot));
     };
     if (nodes > 0 || std::ranges::any_of(node->slots, differs)) return nodes + 1;
-    fold(*place.slot, node->slots[0].value(*place.slot));
+    fold(place, node->slots[0].value(*place.slot));
     return 0;
   }
 

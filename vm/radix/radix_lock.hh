@@ -46,7 +46,12 @@ class RadixArray<Value>::RangeLock : Pinned {
   RangeLock(RadixArray& array, Range range) : array_(array) {
     if (kSanitized) checker::locking(array.lock_class_);
     holds_root_ = !array.shared_.load(relaxed) && lock_root();
-    if (range.size() > 1 || !hold_leaf(range.first)) hold_runs(range);
+    if (range.size() == 1 && hold_leaf(range.first)) return;
+    if (holds_root_ && !array.root_.child.load(relaxed)) {
+      runs_[run_count_++] = {{&array.root_, &array.root_, 0, array.root_shift_}, array.keys().end};
+    } else {
+      hold_runs(range);
+    }
   }
   ~RangeLock() {
     if (kSanitized) checker::unlocking(array_.lock_class_);
@@ -74,14 +79,22 @@ class RadixArray<Value>::RangeLock : Pinned {
   // Returns use(place), of the locked slot that holds the key.
   auto with_held(u64 key, auto use) const {
     if (leaf_.slot_) return use(held_leaf(key));
-    Place place = held_place(key);
-    if (!place.slot) __builtin_unreachable();
-    return use(place);
+    return use(holder_of(key));
   }
 
   // The slots of a place's child that overlap the range.
   static Run children(Place place, Range range) {
     return Run{place.below(place.child(), 0), place.keys().end}.within(range);
+  }
+  // The same, once their holders have left.
+  Run enter(Place place, Range range) const {
+    Run run = children(place, range);
+    if (run.first.key < run.end) await_unlocked(run.first.slot, run.count());
+    return run;
+  }
+  void await_unlocked(const Slot* first, u64 count) const {
+    if (holds_root_) return;
+    for (const Slot& slot : std::span(first, count)) slot.await_unlocked();
   }
   // Calls visit(Place) for those that have been touched, once their holders have left.
   static void for_each_touched(Place place, Range range, auto visit) {
@@ -100,6 +113,13 @@ class RadixArray<Value>::RangeLock : Pinned {
     return {};
   }
 
+  // The same for a key that is locked.
+  Place holder_of(u64 key) const {
+    Place place = held_place(key);
+    if (!place.slot) __builtin_unreachable();
+    return place;
+  }
+
   void touch(Slot& slot, u64 mask) {
     u64 touched = slot.touched.load();
     if (!(~touched & mask)) return;
@@ -111,9 +131,8 @@ class RadixArray<Value>::RangeLock : Pinned {
       touch(*place.parent, u64{1} << index_of(place.key, place.shift));
   }
 
-  static u64 bits_between(unsigned first, unsigned end) {
-    return (u64{2} << (end - 1)) - (u64{1} << first);
-  }
+  // Then the array is not shared, and no other slot is ever locked.
+  bool holds_root() const { return holds_root_; }
 
   RadixArray& array_;
   Entry leaf_;  // what is held, if that is one slot of a leaf; otherwise there are runs

@@ -27,147 +27,170 @@
 
 template <class Value>
 class RadixArray<Value>::Locked : public RangeEditor {
-  using RangeEditor::bits_between, RangeEditor::children, RangeEditor::touch, RangeEditor::expand;
-  using RangeEditor::for_each_held, RangeEditor::for_each_run, RangeEditor::held_place;
+  using RangeEditor::children, RangeEditor::touch, RangeEditor::expand;
+  using RangeEditor::for_each_held, RangeEditor::for_each_run;
   using typename RangeEditor::Run;
 
  public:
   // The range is not empty. Every range given to a method lies within it.
   Locked(RadixArray& array, Range range) : RangeEditor(array, range) {}
 
-  // Swaps what has been written in the range with what lies `distance` keys away, modulo 2^64, a
-  // whole subtree at a time. It passes over any childless slot that would land out of alignment.
-  // Both ranges are carved, and have been read under this lock. Failure changes no value.
-  Result<> exchange(Range range, u64 distance) {
-    Exchange progress = {range, distance};
-    for_each_run(range, [&](Run run) { exchange_run(run, progress); });
-    if (progress.range.end == range.end) return {};
-    if (!progress.range.empty()) TRY(exchange(progress.range, distance));
-    return Error(ENOMEM);
+  // Moves the range's values `distance` keys on, modulo 2^64, and fills it with `left`. Where the
+  // distance allows, whole subtrees move. The range is uniform and carved, and does not overlap its
+  // target. Both have been read under this lock. Failure changes no value.
+  Result<> move(Range range, u64 distance, Value left) {
+    Result<> prepared;
+    for_each_run(range, [&](Run run) {
+      if (prepared) prepared = move_run<false>(run, range, distance);
+    });
+    TRY(prepared);
+    for_each_run(range, [&](Run run) { static_cast<void>(move_run<true>(run, range, distance)); });
+    this->fill(range, left);
+    return {};
   }
 
   // Copies the range into an array of the same height, which is not shared and has no value or node
-  // within the range. translate(Value, u64 keys) returns the Result<Value> that stands for so many
-  // keys in the copy. After a failure the copy has only the values that were translated.
-  Result<> copy_to(Locked& copy, Range range, auto&& translate) const {
+  // within the range. copier.translate(Value, u64 keys) is given the common bits of a series, and
+  // returns the Result<Value> that stands for them in the copy. A value that has more becomes
+  // copier.inherit(Value, Value translated). After a failure the copy has only the values that were
+  // translated.
+  Result<> copy_to(Locked& copy, Range range, auto& copier) const {
     Result<> outcome;
     for_each_held(range, [&](Place place) {
-      if (outcome) outcome = copy.copy_part(place, range, translate);
+      if (outcome) outcome = copy_part(place, copy, range, copier);
     });
     return outcome;
   }
 
- private:
-  struct Exchange {
-    Range range;  // a failure cuts it short
-    u64 distance;
-  };
+  // The same for one value, which is present.
+  static Result<Value> copy_value(Value value, u64 keys, auto& copier) {
+    Words bits = Bits::of(value);
+    Value common = TRY(translated(bits, keys, copier));
+    return Bits::has_own(bits) ? copier.inherit(value, common) : common;
+  }
 
-  [[gnu::noinline, gnu::flatten]] void exchange_run(Run run, Exchange& progress) {
-    Place other = {};
-    for (Place place = run.first; place.key < std::min(run.end, progress.range.end);
-         place.advance()) {
-      if (!place.slot->written.load(relaxed)) continue;
-      if (progress.distance % place.size() || !progress.range.covers(place.keys())) {
-        if (place.child()) exchange_run(children(place, progress.range), progress);
+ private:
+  // The first pass makes every node that the second needs.
+  template <bool kCommit>
+  [[gnu::noinline, gnu::flatten]] Result<> move_run(Run run, Range range, u64 distance) {
+    for (Place place = run.first; place.key < run.end;) {
+      u64 whole = place.key < range.first ? 0 : (run.end - place.key) >> place.shift;
+      u64 key = place.key + distance;
+      if (whole > 0 && distance % place.size() == 0) {
+        u64 count = std::min<u64>(whole, kFanOut - index_of(key, place.shift));
+        Place to = TRY(expand(this->holder_of(key), key, place.shift, Use::kProgram));
+        if (kCommit) move_slots(place, {to, key + (count << to.shift)}, range, distance);
+        place.advance(count);
         continue;
       }
-      u64 key = place.key + progress.distance;
-      if (other.slot && other.key == key && index_of(key, place.shift) > 0) {
-        touch(other);
-      } else if (Result<Place> found = expand(held_place(key), key, place.shift, Use::kProgram)) {
-        other = *found;
+      if (!place.child() && Bits::has_parts(place.value()))
+        TRY(this->add_node(place, Use::kProgram));
+      if (place.child()) {
+        TRY(move_run<kCommit>(children(place, range), range, distance));
+      } else if (kCommit) {
+        this->fill({key, key + place.size()}, place.value());
       } else {
-        progress.range.end = place.key;
-        return;
+        TRY(this->carve({key, key + place.size()}));
       }
-      swap(place, other);
-      other.advance();
+      place.advance();
     }
+    return {};
   }
 
-  static void swap(Place one, Place other) {
-    Value value = one.value();
-    Node* child = one.slot->child.load(relaxed);
-    u64 touched = one.slot->touched.load(relaxed);
-    one.slot->set(other.value());
-    one.slot->touched.store(other.slot->touched.load(relaxed), relaxed);
-    one.slot->child.store(other.slot->child.load(relaxed), release);
-    other.slot->set(value);
-    other.slot->touched.store(touched, relaxed);
-    other.slot->child.store(child, release);
-    one.slot->uniform.store(false, relaxed);
-    other.slot->uniform.store(false, relaxed);
+  void move_slots(Place from, Run to, Range range, u64 distance) {
+    touch(*to.first.parent, to.mask());
+    const u64 node_size = to.first.size() * kFanOut, node_key = round_down(to.first.key, node_size);
+    if (Range{range.first + distance, range.end + distance}.covers(
+            {node_key, node_key + node_size}))
+      this->mark_uniform(*to.first.parent);
+
+    Slot* source = from.slot;
+    std::span targets(to.first.slot, to.count());
+    if (from.shift > 0) {
+      touch(*from.parent, Run{from, from.key + (targets.size() << from.shift)}.mask());
+      for (Slot& target : targets) move_subtree(*source++, *from.parent, target);
+      return;
+    }
+#pragma GCC unroll 4
+    for (Slot& target : targets) target.set(source++->value(*from.parent));
   }
 
-  static Result<Value> translated(Words bits, u64 keys, auto& translate) {
-    if (keys == 0 || absent(bits)) return Value();
-    return translate(std::bit_cast<Value>(bits), keys);
+  // The source gets the target's old nodes, for fill() to drop.
+  static void move_subtree(Slot& source, const Slot& parent, Slot& target) {
+    target.set(source.value(parent));
+    Node *child = source.child.load(relaxed), *old = target.child.load(relaxed);
+    if (!child && !old) return;
+    u64 touched = source.touched.load(relaxed);
+    source.set(Value());
+    source.touched.store(target.touched.load(relaxed), relaxed);
+    source.child.store(old, release);
+    target.touched.store(touched, relaxed);
+    target.child.store(child, release);
+    target.uniform.store(source.uniform.load(relaxed), relaxed);
+    source.uniform.store(false, relaxed);
   }
 
-  // Takes in what another array's slot has of the range.
-  [[gnu::noinline]] Result<> copy_part(Place from, Range range, auto& translate) {
+  static Result<Value> translated(Words bits, u64 keys, auto& copier) {
+    if (keys == 0 || Bits::absent(bits)) return Value();
+    return copier.translate(Bits::to_value(Bits::common(bits)), keys);
+  }
+
+  [[gnu::noinline]] Result<> copy_part(Place from, Locked& copy, Range range, auto& copier) const {
     Range keys = from.keys() & range;
     if (!from.child()) {
-      Words bits = from.slot->bits(*from.parent);
-      if (absent(bits)) return {};
-      TRY(this->carve(keys));
-      this->fill(keys, TRY(translated(bits, keys.size(), translate)));
+      if (Bits::absent(from.slot->bits(*from.parent))) return {};
+      TRY(copy.carve(keys));
+      copy.fill(keys, TRY(copy_value(from.value(), keys.size(), copier)));
     } else if (keys.size() == from.size()) {
-      Place to = TRY(expand(held_place(from.key), from.key, from.shift, Use::kProgram));
-      TRY(copy_node(*from.slot, from.shift, *to.slot, translate));
+      Place to = TRY(copy.expand(copy.holder_of(from.key), from.key, from.shift, Use::kProgram));
+      TRY(copy_node(*from.slot, from.shift - kLevelBits, copy, *to.slot, copier));
     } else {
-      Run run = children(from, range);
-      for (Place below = run.first; below.key < run.end; below.advance()) {
-        below.slot->await_unlocked();
-        TRY(copy_part(below, range, translate));
-      }
+      Run run = this->enter(from, range);
+      for (Place below = run.first; below.key < run.end; below.advance())
+        TRY(copy_part(below, copy, range, copier));
     }
     return {};
   }
 
-  // For a slot with a child. Neighbours with one value are translated once.
-  [[gnu::noinline, gnu::flatten]] Result<> copy_node(const Slot& from, unsigned shift, Slot& to,
-                                                     auto& translate) {
-    const Slot* slots = from.child.load(relaxed)->slots.data();
-    Node* copy = TRY(allocate_node(Use::kProgram));
-    this->growth_++;
+  // For a slot with a child, whose own slots have 2^shift keys.
+  [[gnu::noinline, gnu::flatten]] Result<> copy_node(const Slot& from, unsigned shift, Locked& copy,
+                                                     Slot& to, auto& copier) const {
+    Slot* slots = from.child.load(relaxed)->slots.data();
+    Node* node = TRY(allocate_node(Use::kProgram));
+    copy.growth_++;
     to.written.store(true, relaxed);
-    to.child.store(copy, relaxed);
+    to.child.store(node, relaxed);
 
-    shift -= kLevelBits;
     u64 heirs = kFanOut;
-    for (u64 left = from.touched.load(); left;) {
-      unsigned first = std::countr_zero(left), end = first + 1;
-      const Slot& slot = slots[first];
-      slot.await_unlocked();
-      if (slot.written.load(relaxed)) {
-        bool has_child = slot.child.load(relaxed);
-        if (!has_child) end = end_of_run(slots, first);
+    auto copy_stretch = [&](unsigned first, unsigned limit) -> Result<> {
+      this->await_unlocked(slots + first, limit - first);
+      for (unsigned end = 0; first < limit; first = end) {
+        Slot* slot = slots + first;
+        bool has_child = slot->child.load(relaxed);
+        end = has_child ? first + 1 : end_of_series(slot, slots + limit, shift) - slots;
+        if (!slot->written.load(relaxed)) continue;
         heirs -= end - first;
         to.touched.store(to.touched.load(relaxed) | bits_between(first, end), relaxed);
-        if (has_child) {
-          TRY(copy_node(slot, shift, copy->slots[first], translate));
-        } else {
-          Value value = TRY(translated(slot.own_bits(), u64{end - first} << shift, translate));
-          for (Slot& copied : std::span(&copy->slots[first], end - first)) copied.set(value);
-        }
+        TRY(has_child ? copy_node(*slot, shift - kLevelBits, copy, node->slots[first], copier)
+                      : copy_series(slot, {&node->slots[first], end - first}, shift, copier));
       }
-      left &= ~bits_between(0, end);
-    }
-    to.set(TRY(translated(from.own_bits(), heirs << shift, translate)));
+      return {};
+    };
+    Result<> outcome;
+    for_each_stretch(from.touched.load(), [&](unsigned first, unsigned end) {
+      if (outcome) outcome = copy_stretch(first, end);
+    });
+    TRY(outcome);
+    to.set(TRY(translated(from.stored_bits(), heirs << shift, copier)));
     return {};
   }
 
-  static unsigned end_of_run(const Slot* slots, unsigned first) {
-    Words bits = slots[first].own_bits();
-    const Slot* slot = slots + first + 1;
-    for (; slot != slots + kFanOut; slot++) {
-      slot->await_unlocked();
-      if (!same(slot->own_bits(), bits) || !slot->written.load(relaxed) ||
-          slot->child.load(relaxed))
-        break;
+  static Result<> copy_series(const Slot* from, std::span<Slot> to, unsigned shift, auto& copier) {
+    const Value common = TRY(translated(from->stored_bits(), to.size() << shift, copier));
+    for (Slot& copied : to) {
+      Words bits = from++->stored_bits();
+      copied.set(Bits::has_own(bits) ? copier.inherit(Bits::to_value(bits), common) : common);
     }
-    return slot - slots;
+    return {};
   }
 };

@@ -11,8 +11,27 @@ class RadixArray<Value>::RangeReader : public RangeLock {
   // Calls visit(Range, Value) in ascending order for runs of present values. Runs in different
   // nodes are not merged.
   void for_each(Range range, auto visit) const {
-    if (!leaf_.slot_) return walk_held(range, visit);
-    if (!range.empty()) visit_run(range, leaf_.slot_->bits(*leaf_.parent_), visit);
+    walk_range<true>(range, [=](Run run) {
+      if (Words bits = run.first.slot->bits(*run.first.parent); !Bits::absent(bits))
+        visit(keys_of(run) & range, Bits::to_value(bits));
+    });
+  }
+  // The same for series, with their common bits. It first calls visit_own(Value) for each of the
+  // series's values that has more.
+  void for_each_series(Range range, auto visit, auto visit_own) const {
+    walk_range<false>(range, [=](Run run) {
+      Words bits = Bits::common(run.first.slot->bits(*run.first.parent));
+      if (Bits::absent(bits)) return;
+      if (run.first.slot->written.load(relaxed))
+        visit_own_bits(run.first.slot, run.first.slot + run.count(), visit_own);
+      visit(keys_of(run) & range, Bits::to_value(bits));
+    });
+  }
+  void for_each_series(Range range, auto visit) const {
+    walk_range<false>(range, [=](Run run) {
+      if (Words bits = Bits::common(run.first.slot->bits(*run.first.parent)); !Bits::absent(bits))
+        visit(keys_of(run) & range, Bits::to_value(bits));
+    });
   }
 
   Value get(u64 key) const { return get_run(key).value; }
@@ -42,9 +61,9 @@ class RadixArray<Value>::RangeReader : public RangeLock {
   }
 
   // Whether every value in the range, present or not, passes a test for one class of an
-  // equivalence, which is always the same. Whole subtrees remember that they were uniform, so
-  // asking again costs only as much as the range's ends do. There is no answer if that would take
-  // more than so many new nodes, and the next call then gets further.
+  // equivalence on common bits, which is always the same. Whole subtrees remember that they were
+  // uniform, so asking again costs only as much as the range's ends do. There is no answer if that
+  // would take more than so many new nodes, and the next call then gets further.
   std::optional<bool> is_uniform(Range range, auto is_alike, i64 nodes) {
     bool uniform = true;
     for_each_held(range, [&, range, is_alike](auto place) {
@@ -60,41 +79,56 @@ class RadixArray<Value>::RangeReader : public RangeLock {
 
  protected:
   using RangeLock::array_, RangeLock::leaf_, RangeLock::children, RangeLock::for_each_touched;
+  using RangeLock::enter;
   using RangeLock::for_each_held, RangeLock::for_each_run, RangeLock::with_held;
   using RangeLock::RangeLock;
   using typename RangeLock::Run;
 
- private:
-  static void visit_run(Range keys, Words bits, const auto& visit) {
-    if (!absent(bits)) visit(keys, std::bit_cast<Value>(bits));
+  // Calls visit(Run) in ascending order for each series of childless slots, present or not.
+  template <bool kExact>
+  void walk_range(Range range, auto visit) const {
+    if (!leaf_.slot_) return walk_held<kExact>(range, visit);
+    if (!range.empty()) visit(Run{{leaf_.slot_, leaf_.parent_, range.first, 0}, range.first + 1});
   }
 
-  // Neighbours with one value make one visit.
-  template <bool kHeld>
-  static void walk(Run run, Range range, const auto& visit) {
-    Words current = {};
-    u64 first = 0;
-    for (Place place = run.first;; place.advance()) {
-      bool done = place.key >= run.end;
-      if (!done && !kHeld) place.slot->await_unlocked();
-      bool has_value = !done && !place.child();
-      if (Words bits = has_value ? place.slot->bits(*place.parent) : Words();
-          !same(bits, current)) {
-        visit_run(Range{first, place.key} & range, current, visit);
-        current = bits;
-        first = place.key;
+  void mark_uniform(Slot& slot) {
+    slot.uniform.store(true, relaxed);
+    if (!array_.has_uniform_slots_.load(relaxed)) array_.has_uniform_slots_.store(true, relaxed);
+  }
+
+  static Range keys_of(Run run) { return {run.first.key, run.end}; }
+
+  // Of the run's slots from this childless one on.
+  template <bool kExact = false>
+  static u64 series_length(Place place, const Slot* limit) {
+    return end_of_series<kExact>(place.slot, limit, place.shift) - place.slot;
+  }
+
+ private:
+  template <bool kExact>
+  void walk(Run run, Range range, const auto& visit) const {
+    if (run.first.key >= run.end) return;
+    const Slot* limit = run.first.slot + run.count();
+    for (Place place = run.first; place.slot != limit;) {
+      Place first = place;
+      if (place.child()) {
+        place.advance();
+        walk_node<kExact>(first, range, visit);
+      } else {
+        place.advance(series_length<kExact>(place, limit));
+        visit(Run{first, place.key});
       }
-      if (done) return;
-      if (!has_value) walk_node(place, range, visit);
     }
   }
 
+  template <bool kExact>
   [[gnu::noinline, gnu::flatten]] void walk_held(Range range, auto visit) const {
-    for_each_run(range, [&](Run run) { walk<true>(run, range, visit); });
+    for_each_run(range, [&](Run run) { walk<kExact>(run, range, visit); });
   }
 
-  [[gnu::noinline, gnu::flatten]] static void walk_node(Place place, Range range, auto visit) {
-    walk<false>(children(place, range), range, visit);
+  template <bool kExact>
+  [[gnu::noinline, gnu::flatten]] void walk_node(Place place, Range range, auto visit) const {
+    walk<kExact>(enter(place, range), range, visit);
   }
 
   static void visit_entries(auto place, Range range, const auto& visit) {
@@ -136,14 +170,16 @@ class RadixArray<Value>::RangeReader : public RangeLock {
     // An editor that is still at work below clears the mark before it changes anything.
     bool is_known = place.slot->uniform.load(relaxed);
     Run run = children(place, range);
-    for (Place below = run.first; below.key < run.end; below.advance()) {
-      below.slot->await_unlocked();
+    if (is_known) run.end = run.first.key + 1;
+    const Slot* limit = run.first.slot + run.count();
+    this->await_unlocked(run.first.slot, run.count());
+    for (Place below = run.first; below.slot != limit;) {
       if (!all_alike(below, range, is_alike, nodes)) return false;
-      if (is_known) return true;
+      below.advance(below.child() ? 1 : series_length(below, limit));
     }
+    if (is_known) return true;
     if (!range.covers(place.keys())) return true;
-    place.slot->uniform.store(true, relaxed);
-    if (!array_.has_uniform_slots_.load(relaxed)) array_.has_uniform_slots_.store(true, relaxed);
+    mark_uniform(*place.slot);
     return --nodes >= 0;
   }
 

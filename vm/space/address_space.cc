@@ -7,6 +7,7 @@ Result<> AddressSpace::prepare_for_threads() {
   if (threaded()) return {};
   HeapArray<CoreState> core_states = TRY(HeapArray<CoreState>::create(core_count()));
   TRY(weak_self())->make_scalable();
+  TRY(LockedRange(*this, pages_.keys()).make_radix());
   Sizes so_far = peaks();
 
   // Nobody recorded what the single table holds, so it cannot become a core's.
@@ -30,11 +31,10 @@ Result<> AddressSpace::prepare_for_threads() {
 void AddressSpace::free_contents(auto pause, PageTable::Pause table_pause) {
   sole_state_.table.destroy(table_pause);
   for (CoreState& state : core_states_) state.table.destroy(table_pause);
-  auto release = [this](PageState state, u64 pages) {
-    if (state.frame()) drop_frame(state);
+  auto release_file = [](PageState state, u64 pages) {
     if (state.file) state.file->unref(pages);
   };
-  pages_.drain(release, pause);
+  pages_.drain(release_file, pause, [this](PageState state) { drop_frame(state); });
   weak_self_ = nullptr;
   image.executable = nullptr;
 }

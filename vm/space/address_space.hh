@@ -1,9 +1,9 @@
 // RadixVM: an address space in which calls on disjoint ranges share no written cache line.
 //
-// A radix array, indexed by page number, is the truth. Page tables are caches of it. A process
-// with one thread carries one table wherever it runs; once it has more, each core has its own,
-// and the array records which cores have used each page. So unmapping what only this core has
-// touched interrupts nobody.
+// A radix array, indexed by page number, is the truth; a small space has a list in its place. Page
+// tables are caches of it. A process with one thread carries one table wherever it runs; once it
+// has more, each core has its own, and the array records which cores have used each page. So
+// unmapping what only this core has touched interrupts nobody.
 //
 // A call on a range that holds much memory works in steps, with safe points between them: steps.hh
 // says how. So the caller of anything that takes a range of over kShortPages holds no spin lock,
@@ -17,7 +17,7 @@
 #include "kernel/sched/pacer.hh"
 #include "kernel/sched/work.hh"
 #include "vm/page_table/page_table.hh"
-#include "vm/radix/radix_array.hh"
+#include "vm/radix/adaptive_array.hh"
 #include "vm/space/page_state.hh"
 
 inline constexpr Range kUserPages = {1 << 4, USER_LIMIT >> kPageShift};  // null stays unmapped
@@ -119,7 +119,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     Range range;
     Mapping mapping;
   };
-  // These take no lock, so another thread's call may be seen half done. All but the first may have
+  // These hold no lock, so another thread's call may be seen half done. All but the first may have
   // safe points.
   std::optional<Mapping> mapping_of(u64 page) const;
   u64 next_mapped(Range range) const;  // or else the range's end
@@ -268,7 +268,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Sizes raise_peaks(PageCounts change);
   u64 total(i64 PageCounts::* field) const;
 
-  void fault_around(u64 page);
+  void fault_around(u64 page, bool with_zeros);
+  void write_ahead(PageState state, Use use);
   Result<u64> fault_in_bulk(u64 page, Access access, Use use);
 
   u64 stack_floor() const { return kStackPages.first - image.stack_gap; }
@@ -299,9 +300,10 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   std::atomic<ForkProgress*> fork_progress_ = nullptr;  // but for this, during a long fork
   HeapArray<CoreState> core_states_;
   Ref<WeakSpace> weak_self_;
-  RadixArray<PageState> pages_{RadixArray<PageState>::kMaxHeight};
+  AdaptiveArray<PageState> pages_;
 
   CoreState sole_state_;
+  Range written_;  // without threads, the neighbouring pages that the last faults made private
   Mutex fork_and_break_lock_;
   u64 heap_start_ = 0;
   std::atomic<u64> break_ = 0;  // it is read without the lock

@@ -4,29 +4,12 @@
 
 namespace {
 
-constexpr u64 kNeighbourhoodPages = 16;
-
-Range aligned_around(u64 page, u64 pages) {
-  return {round_down(page, pages), round_down(page, pages) + pages};
-}
-
-Result<> check(const PageState& state, Access access) {
-  if (!state.mapped()) return Error(ENOENT);
-  if (!state.permits(access)) return Error(EACCES);
-  return {};
-}
-
-bool may_write_in_place(const PageState& state) {
-  return state.permits(Access::kWrite) && state.is_exclusive();
-}
+// So many writes to one page after another are a sign that more will follow.
+constexpr u64 kShortestStreak = 4;
 
 bool suits_chunks(const PageState& state, Range slot) {
   return slot.size() >= kChunkPages &&
          (state.is_chunk() || (state.is_large() && !(state.flags() & Mapping::kNoChunks)));
-}
-
-PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
-  return {.write = writable, .execute = state.permits(Access::kExecute), .shared = state.shared()};
 }
 
 }  // namespace
@@ -36,32 +19,37 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
   if (page >= kUserPages.end) return Error(ENOENT);
   if (threaded()) {
     Result<> verdict;
-    auto refuses = [&](Range, PageState state) { return !(verdict = check(state, access)); };
+    auto refuses = [&](Range, PageState state) { return !(verdict = state.allows(access)); };
     if (pages_.has_settled({page, page + 1}, refuses)) return verdict;
   }
 
+  PageState found;
   bool in_bulk = false, was_ready = false;
   {
     LockedRange locked(*this, {page, page + 1});
     auto [state, slot] = locked.get_run(page);
-    TRY(check(state, access));
+    TRY(state.allows(access));
+    found = state;
     in_bulk = suits_chunks(state, slot);
     if (!in_bulk) {
-      was_ready = access == Access::kWrite ? state.frame() && may_write_in_place(state)
-                                           : state.frame() || state.file;
+      was_ready = access != Access::kWrite || (state.frame() && state.may_write_in_place());
       TRY(locked.fault_in(page, state, access, use));
     }
   }
-  if (in_bulk) TRY(fault_in_bulk(page, access, use));
-  // A page that was in memory, ready for this access, probably has neighbours that are too. A
-  // thread keeps off them, unless they are code.
-  if (was_ready && (!threaded() || access == Access::kExecute)) fault_around(page);
-  return {};
-}
 
-[[gnu::noinline, gnu::flatten]] void AddressSpace::fault_around(u64 page) {
-  LockedRange locked(*this, aligned_around(page, kChunkPages));  // which is one slot
-  static_cast<void>(locked.map_neighbours(aligned_around(page, kNeighbourhoodPages)));
+  // A page that was ready for this access probably has neighbours that are too. A thread keeps off
+  // them, unless they are code.
+  if (in_bulk) {
+    TRY(fault_in_bulk(page, access, use));
+  } else if (threaded()) {
+    if (access == Access::kExecute) fault_around(page, false);
+  } else if (was_ready) {
+    fault_around(page, !found.frame() && !found.file);
+  } else if (!found.file) {
+    written_ = {page == written_.end ? written_.first : page, page + 1};
+    if (written_.size() >= kShortestStreak) write_ahead(found, use);
+  }
+  return {};
 }
 
 // Returns the page after those that it maps.
@@ -83,9 +71,10 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
   };
 
   LockedRange locked(*this, go_large ? large : chunk);
+  bool has_slots = !image.refuses_huge_pages && locked.make_radix(use);
   auto [state, slot] = locked.get_run(page);
-  TRY(check(state, access));
-  if (suits_chunks(state, slot) && (state.is_chunk() || !image.refuses_huge_pages)) {
+  TRY(state.allows(access));
+  if (suits_chunks(state, slot) && (state.is_chunk() || has_slots)) {
     if (go_large && TRY(locked.fault_in_large_page(large, state, access, use)))
       return extend_streak(large);
     if (TRY(locked.fault_in_chunk(chunk, state, access, use))) return extend_streak(chunk);
@@ -97,11 +86,15 @@ PageTable::Entry::Rights rights_of(const PageState& state, bool writable) {
 [[gnu::noinline, gnu::flatten]] Result<> AddressSpace::populate(Range range, Access access) {
   for (u64 page = range.first; page < range.end; yield_point()) {
     Range block = range & aligned_around(page, kChunkPages);
-    for (LockedRange locked(*this, block); page < block.end; page++) {
+    for (LockedRange locked(*this, block); page < block.end;) {
       auto [state, slot] = locked.get_run(page);
-      TRY(check(state, access));
+      TRY(state.allows(access));
       if (suits_chunks(state, slot)) break;
-      TRY(locked.fault_in(page, state, access, Use::kProgram));
+      u64 end = access == Access::kWrite && !state.file
+                    ? locked.fault_in_for_writing({page, block.end}, state, Use::kProgram)
+                    : page;
+      if (end == page) TRY(locked.fault_in(end++, state, access, Use::kProgram));
+      page = end;
     }
     if (page < block.end) page = TRY(fault_in_bulk(page, access, Use::kProgram));
   }
@@ -112,10 +105,11 @@ Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use
   Resolved resolved = TRY(resolve(page, state, access == Access::kWrite, use));
   if (space_.threaded() && !state.cores().contains(this_core())) {
     state.add_core(this_core());
-    TRY(entry(page, use)).set(state);
+    TRY(isolate(page, use));
+    set_isolated(state);
   }
   PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
-  auto rights = rights_of(state, resolved.writable);
+  auto rights = state.rights(resolved.writable);
   if (!state.frame() && state.file && !hardware->present() && state.cores().at_most(this_core())) {
     rights.counted = true;
     counts.file++;
@@ -145,9 +139,9 @@ Result<bool> LockedRange::fault_in_chunk(Range block, PageState state, Access ac
                                                    kChunkPages);
   if (state.is_chunk()) {
     PageTable::Entry::grant_all(entries, *state.private_page(0), 1,
-                                rights_of(state, may_write_in_place(state)));
+                                state.rights(state.may_write_in_place()));
   } else {
-    PageTable::Entry::grant_all(entries, *zero_page, 0, rights_of(state, false));
+    PageTable::Entry::grant_all(entries, *zero_page, 0, state.rights(false));
   }
   return true;
 }
@@ -186,9 +180,9 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
   if (entry->is_table()) withdraw(block, {.cores = SmallCoreSet::only(this_core())});
   if (write || resident > 0) {
     entry->grant_large(*Page::at_frame(get(block.first).frame()),
-                       rights_of(state, exclusive && state.permits(Access::kWrite)));
+                       state.rights(exclusive && state.permits(Access::kWrite)));
   } else {
-    entry->grant_zeros(rights_of(state, false));
+    entry->grant_zeros(state.rights(false));
   }
   return true;
 }
@@ -221,12 +215,12 @@ Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, U
 
 Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write,
                                                    Use use) {
-  if (state.is_chunk() && write && !state.is_exclusive()) state = TRY(entry(page, use)).get();
+  if (state.is_chunk() && write && !state.is_exclusive()) state = TRY(isolate(page, use));
 
   Page* original = nullptr;
   if (state.frame()) {
     original = state.private_page(page);
-    bool writable = may_write_in_place(state);
+    bool writable = state.may_write_in_place();
     if (writable || !write) return Resolved{original, writable};
   } else if (state.file) {
     original = TRY(state.file->page_for_fault(page, write && state.shared()));
@@ -237,86 +231,14 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
   return Resolved{TRY(make_private(page, state, original, use)), true};
 }
 
-// `original` is null for zeros.
 Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* original, Use use) {
-  Entry slot = TRY(entry(page, use));
-  Page* copy = TRY(or_no_memory(original ? allocate_page(use) : allocate_zeroed_page(use)));
-  if (original) copy_page(copy->data(), original->data());
-
+  TRY(isolate(page, use));
+  Page* copy = TRY(or_no_memory(private_page::allocate_copy(original, use)));
   withdraw({page, page + 1}, {.cores = state.cores()});
   if (state.frame()) drop_frame(state);
   count_new_pages(1);
   state.set_frame(copy->frame(), false);
   state.set_cores(space_.threaded() ? SmallCoreSet::only(this_core()) : SmallCoreSet());
-  slot.set(state);
+  set_isolated(state);
   return copy;
-}
-
-Result<> LockedRange::map_neighbours(Range window) {
-  bool threaded = space_.threaded();
-  auto wanted = [&](const PageState& state) {
-    return check(state, threaded ? Access::kExecute : Access::kRead) &&
-           (state.frame() || state.file);
-  };
-  if (threaded) {
-    TRY(carve(window));
-    update(window, [&](Range, PageState state) {
-      if (wanted(state)) state.add_core(this_core());
-      return state;
-    });
-  }
-
-  PageTable::Entry* entries = TRY(entries_for(window, Access::kRead, Use::kProgram));
-  for_each(window, [&](Range run, PageState state) {
-    if (!wanted(state)) return;
-    PageTable::Entry* entry = entries + (run.first - window.first);
-    if (state.frame()) {
-      return entry->grant(*state.private_page(run.first),
-                          rights_of(state, may_write_in_place(state)));
-    }
-    auto rights = rights_of(state, false);
-    rights.counted = state.cores().at_most(this_core());
-    std::array<Page*, kNeighbourhoodPages> pages;
-    std::span found(pages.data(), run.size());
-    state.file->resident_pages(run.first, found);
-    for (Page* resident : found) {
-      if (resident && !entry->present()) {
-        entry->grant(*resident, rights);
-        counts.file += rights.counted;
-      }
-      entry++;
-    }
-  });
-  return {};
-}
-
-// Calls copy(u8* bytes, size_t done, size_t size) for each page's part.
-Result<> AddressSpace::access_bytes(u64 address, size_t size, Access access, auto copy) {
-  if (size > USER_LIMIT || address > USER_LIMIT - size) return Error(EFAULT);
-  Ref<AddressSpace> pinned = TRY(pin());
-  Pacer pacer(128);
-  for (size_t done = 0; done < size; pacer.step()) {
-    u64 page = (address + done) >> kPageShift, offset = (address + done) % kPageSize;
-    LockedRange locked(*this, {page, page + 1});
-    PageState state = locked.get(page);
-    if (!check(state, access)) return Error(EFAULT);
-    Page* found = TRY(locked.resolve(page, state, access == Access::kWrite, Use::kProgram)).page;
-
-    size_t part = std::min(size - done, kPageSize - offset);
-    copy(found->data() + offset, done, part);
-    done += part;
-  }
-  return {};
-}
-
-Result<> AddressSpace::read(u64 address, std::span<u8> to) {
-  return access_bytes(address, to.size(), Access::kRead, [&](u8* bytes, size_t done, size_t size) {
-    copy_bytes(&to[done], bytes, size);
-  });
-}
-
-Result<> AddressSpace::write(u64 address, std::span<const u8> from) {
-  return access_bytes(
-      address, from.size(), Access::kWrite,
-      [&](u8* bytes, size_t done, size_t size) { copy_bytes(bytes, &from[done], size); });
 }

@@ -16,7 +16,7 @@ using Key = std::pair<uintptr_t, uintptr_t>;
 Key key_of(const PageSource* source, const FileMapping* file) {
   return {reinterpret_cast<uintptr_t>(source), reinterpret_cast<uintptr_t>(file)};
 }
-Key key_of(const FileMapping& file) { return key_of(file.shape.source, &file); }
+Key key_of(const FileMapping& file) { return key_of(file.indexed_source, &file); }
 bool precedes(const FileMapping& one, const FileMapping& other) {
   return key_of(one) < key_of(other);
 }
@@ -48,10 +48,15 @@ class MappingWalk {
   // mapping is borrowed. A null source stands for any.
   bool all_of(Guarded<MappingTree>& bucket, const PageSource* source, auto visit) {
     for (Key key = key_of(source, nullptr);; pacer_.step()) {
-      FileMapping* file = first_after(*bucket.lock(), key);
-      if (!file || (source && file->shape.source != source)) return true;
-      key = key_of(*file);
-      if (!file->expired() && !visit(*file)) return false;
+      FileMapping* file = nullptr;
+      {
+        auto mappings = bucket.lock();
+        file = first_after(*mappings, key);
+        if (!file || (source && file->indexed_source != source)) return true;
+        key = key_of(*file);
+        if (file->expired()) continue;  // it may be freed as soon as the lock is dropped
+      }
+      if (!visit(*file)) return false;
     }
   }
 
@@ -86,7 +91,12 @@ Borrowed<AddressSpace> WeakSpace::borrow_to_revoke() {
 }
 
 [[gnu::noinline]] FileMapping::FileMapping(WeakSpace& space, Range pages, const Shape& shape)
-    : Refcounted(Mode::kEager), shape(shape), home_core(this_core()), pages(pages), space(space) {
+    : Refcounted(Mode::kEager),
+      shape(shape),
+      home_core(this_core()),
+      pages(pages),
+      space(space),
+      indexed_source(shape.source) {
   space.ref();
   shape.source->ref();
   if (CountedSource* counted = CountedSource::from(shape.source)) counted->note_mapping_made();

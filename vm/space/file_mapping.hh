@@ -73,7 +73,10 @@ class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
   // What stands for it in the child of a fork, for as long as the space has this `copy_number`.
   FileMapping* child_copy = nullptr;
   u64 copy_number = 0;
-  TreeLink<FileMapping> link;
+
+  // What its home core uses to index other mappings, wherever this one's process runs.
+  alignas(kCacheLine) TreeLink<FileMapping> link;
+  const PageSource* const indexed_source;
 
  private:
   ~FileMapping() override;

@@ -55,6 +55,23 @@ class ForkCopier : Pinned {
   }
 
  private:
+  struct StateCopier {
+    Result<PageState> translate(PageState state, u64 pages) {
+      return fork.translate(state, pages, counts);
+    }
+    PageState inherit(PageState original, PageState copy) {
+      if (!copy.mapped() || copy.flags() & Mapping::kWipeOnFork) return copy;
+      may_have_spares ? spare_claims::share(original) : original.share_frame();
+      counts.resident += original.private_pages();
+      copy.set_frame(original.frame(), original.is_chunk());
+      return copy;
+    }
+
+    ForkCopier& fork;
+    AddressSpace::PageCounts& counts;
+    bool may_have_spares;
+  };
+
   // Sharing a page costs less than freeing it, but copying a file mapping costs more. Each of those
   // has a reference to the parent's WeakSpace, whose count can be read until there are threads.
   Range first_step(const LockedRange& from, Range range) const {
@@ -86,9 +103,8 @@ class ForkCopier : Pinned {
     bool copies_tables = !parent_.threaded() && !is_catching_up_;
     Range blocks = {round_down(part.first, kLargePages), round_down(part.end, kLargePages)};
     if (blocks.first == part.first || !copies_tables) tables_suit_child_ = copies_tables;
-    TRY(from.copy_to(to, part, [this, &to](PageState state, u64 pages) {
-      return translate(state, pages, to.counts);
-    }));
+    StateCopier states = {*this, to.counts, parent_.generation_ > 0};
+    TRY(from.copy_to(to, part, states));
     if (Range pages = (copies_tables ? blocks : part) & kUserPages; !pages.empty())
       TRY(copy_tables(from, to, pages));
 
@@ -119,10 +135,6 @@ class ForkCopier : Pinned {
       state.set_flags(state.flags() & ~Mapping::kLocked);
     }
     if (state.file) state.file = TRY(child_copy_of(*state.file, pages));
-    if (state.frame()) {
-      parent_.generation_ > 0 ? spare_claims::share(state) : state.share_frame();
-      counts.resident += pages;
-    }
     counts.mapped += pages;
     if (state.is_data()) counts.data += pages;
     state.set_cores({});

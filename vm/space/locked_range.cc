@@ -24,7 +24,7 @@ using Kind = PageState::Kind;
 
 [[gnu::flatten]] LockedRange::Survey LockedRange::survey(Range range) const {
   Survey found;
-  for_each(range, [&](Range, PageState state) {
+  for_each_series(range, [&](Range, PageState state) {
     found.occupied = true;
     found.cores.add(state.cores());
     if (state.kind() == Kind::kUnmapping) [[unlikely]] {
@@ -99,6 +99,16 @@ Result<> LockedRange::protect(Range range, u8 protection) {
   return seen.outcome;
 }
 
+Result<> LockedRange::move_states(Range from, u64 destination, PageState left) {
+  Range to = {destination, destination + from.size()};
+  if (get(from.first).kind() == Kind::kStack) [[unlikely]]
+    space_.note_stack(to);
+  forget_uniformity(from);
+  forget_uniformity(to);
+  withdraw(from, survey_cores(from));
+  return move(from, destination - from.first, left);
+}
+
 Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
   PageState state;
   state.set_protection(mapping.protection);
@@ -119,19 +129,18 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
 
 // Drops what the states refer to. The caller is about to overwrite them.
 void LockedRange::release(Range range) {
-  for_each(range, [this, range](Range run, PageState state) {
+  auto release_common = [this, range](Range run, PageState state) {
     if (state.mapped()) count_mapped(state, -run.size());
-    if (state.frame()) drop_frame(state);
-    if (state.file) {
-      // Other threads may be about to unmap its other parts.
-      if (space_.threaded() && !range.covers(state.file->pages)) state.file->make_scalable();
-      state.file->unref(run.size());
-    }
-  });
+    if (!state.file) return;
+    // Other threads may be about to unmap its other parts.
+    if (space_.threaded() && !range.covers(state.file->pages)) state.file->make_scalable();
+    state.file->unref(run.size());
+  };
+  for_each_series(range, release_common, [this](PageState state) { drop_frame(state); });
 }
 
 [[gnu::flatten]] void LockedRange::forget_private_pages(Range range, const FileMapping* only) {
-  for_each_entry(range, [this, only](Entry entry) {
+  for_each_entry(range, [this, only](auto entry) {
     PageState state = entry.get();
     if (!state.mapped() || (only && state.file != only)) return;
     if (state.frame()) {

@@ -7,12 +7,12 @@
 #pragma once
 
 #include "kernel/arch/irq/shootdown.hh"
-#include "vm/radix/radix_range.hh"
+#include "vm/radix/adaptive_range.hh"
 #include "vm/space/address_space.hh"
 #include "vm/space/fork_progress.hh"
 #include "vm/space/spare_claims.hh"
 
-class LockedRange : public RadixArray<PageState>::Locked {
+class LockedRange : public AdaptiveArray<PageState>::Locked {
  public:
   LockedRange(AddressSpace& space, Range range) : LockedRange(space, range, Unchanging()) {
     if (ForkProgress* fork = space.fork_progress_.load(acquire)) [[unlikely]]  // pairs with fork.cc
@@ -58,6 +58,9 @@ class LockedRange : public RadixArray<PageState>::Locked {
   Result<> map(Range range, const Mapping& mapping, AddressSpace::IfMapped if_mapped);
   Result<> unmap(Range range);
   Result<> protect(Range range, u8 protection);
+  // Moves the states of an anonymous mapping over others, which refer to nothing, and leaves `left`
+  // behind. It changes no count. `from` is carved, and the target has been read.
+  Result<> move_states(Range from, u64 destination, PageState left);
   // They have been withdrawn, and no chunk straddles an end. If a mapping is named, only the pages
   // that were copied from it go.
   void forget_private_pages(Range range, const FileMapping* only = nullptr);
@@ -79,8 +82,12 @@ class LockedRange : public RadixArray<PageState>::Locked {
   // otherwise return false.
   Result<bool> fault_in_chunk(Range block, PageState state, Access access, Use use);
   Result<bool> fault_in_large_page(Range block, PageState state, Access access, Use use);
-  // Does the same for the pages of the window that are in memory.
-  Result<> map_neighbours(Range window);
+  // Does the same for the pages of the window that are in memory, and perhaps for those that read
+  // as zeros.
+  Result<> map_neighbours(Range window, bool with_zeros);
+  // Takes the write faults of the range's first pages, for as long as they are anonymous memory
+  // `like` this and need a page. Returns where it stopped. The range lies within one leaf.
+  u64 fault_in_for_writing(Range range, PageState like, Use use);
 
   // Calls edit(PageTable&, PageList& unlinked) for the cores' tables, and then flushes the TLBs of
   // those for which it returned true.
@@ -138,6 +145,7 @@ class LockedRange : public RadixArray<PageState>::Locked {
     counts.resident -= state.private_pages();
   }
   Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
+  void map_resident_pages(Range run, PageState state, PageTable::Entry* entries);
   Result<bool> gather_large_page(Range block, Use use);
   Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use);
 

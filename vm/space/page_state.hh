@@ -3,6 +3,7 @@
 
 #include <linux/mman.h>
 
+#include "vm/page_table/rights.hh"
 #include "vm/space/file_mapping.hh"
 #include "vm/space/private_memory.hh"
 
@@ -162,10 +163,13 @@ class PageState {
     is_chunk() ? private_chunk::drop(first) : private_page::drop(first);
   }
 
-  // The radix array calls this as it expands a slot. Only a chunk's pages differ from their parent.
+  // These three are for the arrays: see value_bits.hh. Only a chunk's pages differ from their
+  // parent.
+  static constexpr std::array<u64, 2> own_bits() { return {0, kFrame}; }
+  bool has_parts() const { return is_chunk(); }
   void divide(auto set_part) const {
     static_assert(kChunkPages == RadixArray<PageState>::kFanOut);
-    if (!is_chunk()) [[likely]]
+    if (!has_parts()) [[likely]]
       return;
     private_chunk::divide(*Page::at_frame(frame()));
     PageState part = *this;
@@ -179,6 +183,18 @@ class PageState {
   bool permits(Access access) const {
     return access == Access::kRead ? protection() != PROT_NONE
                                    : protection() & static_cast<u8>(access);
+  }
+
+  // As a fault judges it.
+  Result<> allows(Access access) const {
+    if (!mapped()) return Error(ENOENT);
+    if (!permits(access)) return Error(EACCES);
+    return {};
+  }
+  // For a state with a frame.
+  bool may_write_in_place() const { return permits(Access::kWrite) && is_exclusive(); }
+  PageRights rights(bool writable) const {
+    return {.write = writable, .execute = permits(Access::kExecute), .shared = shared()};
   }
 
   // As mprotect judges it.

@@ -10,6 +10,13 @@
 
 namespace private_page {
 
+// `original` is null for zeros.
+inline Page* allocate_copy(const Page* original, Use use) {
+  Page* copy = original ? allocate_page(use) : allocate_zeroed_page(use);
+  if (copy && original) copy_page(copy->data(), original->data());
+  return copy;
+}
+
 inline void share(Page& page) { page.sharers.fetch_add(1, relaxed); }
 
 // Acquire: pairs with drop(), so that the last other owner has finished copying it.

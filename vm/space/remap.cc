@@ -44,20 +44,19 @@ Result<> alias_private_pages(LockedRange& locked, Range from, u64 destination) {
   Result<> outcome;
   locked.for_each(from, [&](Range run, PageState old) {
     if (!old.frame() || !outcome) return;
-    Result<LockedRange::Entry> entry = locked.entry(run.first - from.first + destination);
-    if (!entry) {
+    Result<PageState> state = locked.isolate(run.first - from.first + destination);
+    if (!state) {
       outcome = Error(ENOMEM);
       return;
     }
-    PageState state = entry->get();
-    state.set_frame(old.frame(), false);
-    entry->set(state);
+    state->set_frame(old.frame(), false);
+    locked.set_isolated(*state);
   });
   return outcome;
 }
 
 void disown_private_pages(LockedRange& locked, Range range) {
-  locked.for_each_entry(range, [](LockedRange::Entry entry) {
+  locked.for_each_entry(range, [](auto entry) {
     PageState state = entry.get();
     state.forget_frame();
     entry.set(state);
@@ -66,28 +65,17 @@ void disown_private_pages(LockedRange& locked, Range range) {
 
 // Hands the private pages of `from` to a new mapping of the same kind, or else changes nothing.
 Result<> move_private_pages(LockedRange& locked, Range from, u64 destination) {
-  locked.withdraw(from, locked.survey_cores(from));
-  Range to = {destination, destination + from.size()};
-  if (locked.get(from.first).file) {
-    // Separate calls may have mapped its parts.
-    locked.for_each(from, [heir = locked.get(destination).file](Range, PageState state) {
-      if (state.frame()) heir->succeed(*state.file);
-    });
-    Result<> aliased = alias_private_pages(locked, from, destination);
-    disown_private_pages(locked, aliased ? from : to);
-    return aliased;
-  }
+  PageState fresh = locked.get(destination);
+  // Anonymous states say nothing of their place, so they can simply move.
+  if (!fresh.file) return locked.move_states(from, destination, fresh);
 
-  // Anonymous states say nothing of their place, so they can simply change places.
-  Result<> divided;
-  if ((destination - from.first) % kChunkPages) {
-    locked.for_each(from, [&](Range run, PageState state) {
-      if (state.is_chunk() && !locked.entry(run.first)) divided = Error(ENOMEM);
-    });
-  }
-  TRY(divided);
-  TRY(locked.carve(to));
-  return locked.exchange(from, destination - from.first);
+  locked.withdraw(from, locked.survey_cores(from));
+  locked.for_each(from, [fresh](Range, PageState state) {
+    if (state.frame()) fresh.file->succeed(*state.file);
+  });
+  Result<> aliased = alias_private_pages(locked, from, destination);
+  disown_private_pages(locked, aliased ? from : Range{destination, destination + from.size()});
+  return aliased;
 }
 
 }  // namespace
@@ -149,7 +137,13 @@ Result<> AddressSpace::move(const Remapping& request, u64 destination, IfMapped 
   Mapping mapping = TRY(try_single_mapping(locked, old.first, moved));
   if (first_step_of_move(locked, old, destination).end < old.end || !locked.is_one_step(target))
     return Error(EAGAIN);
+  TRY(locked.make_radix());
   TRY(locked.carve(old));
+  if (!mapping.source && !request.keep_old && old.size() == target.size()) {
+    if (locked.survey(target).occupied)
+      TRY(if_mapped == IfMapped::kFail ? Error(EEXIST) : locked.unmap(target));
+    return locked.move_states(old, destination, PageState());
+  }
   TRY(locked.carve(moved));
   TRY(locked.map(target, mapping, if_mapped));
   if (old.empty()) return {};
@@ -196,6 +190,7 @@ Result<u64> AddressSpace::move_step(Range from, u64 destination, bool keep_old) 
 
   Result<Mapping> mapping = try_single_mapping(locked, from.first, from);
   if (mapping.error() == EAGAIN) return from.first;
+  TRY(locked.make_radix());
   TRY(locked.carve(from));
   TRY(locked.map(to, TRY(mapping), IfMapped::kReplace));
   TRY(move_private_pages(locked, from, destination));

@@ -88,12 +88,10 @@ PER_CORE PerCore<std::optional<Spares>> spares;
 
 }  // namespace
 
-void share(PageState state) {
-  if (state.sharers() == 0 || !*spares || !(*spares)->take(state)) state.share_frame();
-}
+[[gnu::noinline]] bool take_spare(PageState state) { return *spares && (*spares)->take(state); }
 
-bool keep(PageState state) {
-  return state.sharers() >= 2 && (*spares ? **spares : spares->emplace()).keep(state);
+[[gnu::noinline]] bool add_spare(PageState state) {
+  return (*spares ? **spares : spares->emplace()).keep(state);
 }
 
 }  // namespace spare_claims

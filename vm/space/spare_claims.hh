@@ -13,9 +13,14 @@
 // The states have frames.
 namespace spare_claims {
 
+bool take_spare(PageState state);
+bool add_spare(PageState state);
+
 // In place of share_frame().
-void share(PageState state);
+inline void share(PageState state) {
+  if (state.sharers() == 0 || !take_spare(state)) state.share_frame();
+}
 // In place of drop_frame(), unless it returns false.
-bool keep(PageState state);
+inline bool keep(PageState state) { return state.sharers() >= 2 && add_spare(state); }
 
 }  // namespace spare_claims

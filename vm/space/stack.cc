@@ -41,5 +41,7 @@ std::optional<AddressSpace::Area> AddressSpace::stack_growth(u64 page, u64 limit
   Result<> mapped = locked.map(added, growth.mapping, IfMapped::kFail);
   if (mapped.error() != EEXIST) return mapped;
   // What is in the way is another thread's mapping, or else is waiting to be unmapped.
-  return next_mapped(added, [] {}) < added.end ? Result<>() : Error(ENOENT);
+  bool is_mapped = false;
+  locked.for_each_series(added, [&](Range, PageState state) { is_mapped |= state.mapped(); });
+  return is_mapped ? Result<>() : Error(ENOENT);
 }

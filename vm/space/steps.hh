@@ -54,7 +54,7 @@ void AddressSpace::visit_in_steps(Range range, auto step) {
   }
 }
 
-// These two take no lock, and call pause() after each slot.
+// The caller of these two holds no range. They call pause() after each slot.
 u64 AddressSpace::next_mapped(Range range, auto pause) const {
   for (u64 page = range.first; page < range.end; pause()) {
     auto [state, run] = pages_.peek_run(page);
