@@ -1,4 +1,7 @@
 # Each client sends its messages over SMTP to a mailbox of its own.
+#
+# A delivery waits for its mailbox in fcntl. By default Exim would sleep for three seconds whenever
+# it found the mailbox locked, and chance would decide the time.
 
 prepare() {
   echo "Debian-exim:x:100:100::/:/bin/false" >>/etc/passwd
@@ -31,6 +34,8 @@ mailbox:
   driver = appendfile
   file = /tmp/work/mail/$address_data
   user = user
+  use_lockfile = false
+  lock_fcntl_timeout = 10m
 END
   seq "$clients" | sed 's/.*/box&: box&/' >mailboxes
   in_parallel compose

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from statistics import median
 
 from abel import qemu
 from abel.apps.catalog import Application
@@ -14,6 +15,7 @@ MEMORY_MIB = 2048
 TIMEOUT = 1200
 SHARING_CPUS = 8
 LINES_KEPT = 10
+TIMED_RUNS = 5  # of which the median counts; a quick measurement has one
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def seconds(case: Case, timeout: float = TIMEOUT) -> float:
 
 def figures(kernel: qemu.Kernel, application: Application, quick: bool) -> Figures:
     alone = Case(kernel, application, 1, quick)
-    time = seconds(alone)
+    time = median(seconds(alone) for _ in range(1 if quick else TIMED_RUNS))
     result, counts = count.run(*alone.traced_job(), late_start=True)
     result.check()
     crowd = Case(kernel, application, SHARING_CPUS, quick)

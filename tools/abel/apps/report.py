@@ -40,6 +40,12 @@ MEASURES = (
         lambda figures: figures.contended_lines,
         f"traced in the kernel on {SHARING_CPUS} vCPUs",
     ),
+    Measure(
+        "transfers",
+        "line_transfers",
+        lambda figures: figures.transfers,
+        "an upper bound on how often those lines change cores",
+    ),
 )
 
 
@@ -110,12 +116,12 @@ def _write_csv(results: Results, path: Path) -> None:
     columns = [measure.column for measure in MEASURES]
     tables.write_csv(
         path,
-        ["kernel", "application", "unit", *columns, "user_instructions", "line_transfers"],
+        ["kernel", "application", "unit", *columns, "user_instructions"],
         (
             [
                 *(kernel, name, APPLICATIONS[name].unit),
                 *(f"{measure.value_of(figures):.1f}" for measure in MEASURES),
-                *(f"{figures.user_instructions:.1f}", f"{figures.transfers:.1f}"),
+                f"{figures.user_instructions:.1f}",
             ]
             for (name, kernel), figures in results.figures.items()
         ),
