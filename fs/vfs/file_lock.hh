@@ -63,7 +63,7 @@ struct GrantedLock final : Retirable, FileLock, SlabAllocated<GrantedLock> {
   alignas(kCacheLine) mutable SeqGuarded<FileLock> use;
 };
 
-inline bool GrantedLock::try_to_use(const FileLock& wanted) {
+[[gnu::always_inline]] inline bool GrantedLock::try_to_use(const FileLock& wanted) {
   enum class Effect : u8 { kRefused, kNone, kChange };
   auto effect_on = [&](const FileLock& held) {
     if (!is_lease || !covers(wanted)) return Effect::kRefused;
@@ -74,11 +74,11 @@ inline bool GrantedLock::try_to_use(const FileLock& wanted) {
     if (held.type == wanted.type && held.covers(wanted)) return Effect::kNone;
     return wanted.covers(held) ? Effect::kChange : Effect::kRefused;
   };
-  if (Effect effect = use.read(effect_on); effect != Effect::kChange)
-    return effect == Effect::kNone;
-  auto held = use.lock();
-  Effect effect = effect_on(*held);
-  if (effect == Effect::kChange && wanted.type == F_UNLCK) held->type = F_UNLCK;
-  if (effect == Effect::kChange && wanted.type != F_UNLCK) *held = wanted;
+  Effect effect = Effect::kRefused;
+  use.change_if([&](const FileLock& held) { return (effect = effect_on(held)) == Effect::kChange; },
+                [&](FileLock& held) {
+                  if (wanted.type != F_UNLCK) held = wanted;
+                  held.type = wanted.type;
+                });
   return effect != Effect::kRefused;
 }

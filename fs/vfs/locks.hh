@@ -27,7 +27,7 @@ class alignas(kCacheLine) LockSet : Pinned {
   // The first lock in the range that its owner has.
   std::optional<FileLock> find_own(const FileLock& range);
   // Does what try_set() would, if a lease allows it.
-  bool try_under_lease(const FileLock& wanted) {
+  [[gnu::always_inline]] bool try_under_lease(const FileLock& wanted) {
     // The search may go wrong while the trees change, but the lease has the last word.
     Held* own = state_.unchecked().first_own(wanted.owner, wanted.start, wanted.end);
     return own && own->try_to_use(wanted);

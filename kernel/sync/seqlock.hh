@@ -44,6 +44,14 @@ class SeqGuarded {
     return seen;
   }
 
+  // Calls change(T&) under the lock if wants(const T&) is true there. If it is false to begin with,
+  // nothing is written.
+  [[gnu::always_inline]] void change_if(auto wants, auto change) {
+    u64 version = version_.load(acquire);  // pairs with ~Guard()
+    if (!read(wants)) return;
+    Guard value = lock();
+    if (version_.load(relaxed) == version || wants(std::as_const(*value))) change(*value);
+  }
   // For a guess that the caller checks in some other way.
   const T& unchecked() const { return value_; }
 

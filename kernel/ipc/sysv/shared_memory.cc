@@ -231,12 +231,16 @@ REPEATABLE_SYSCALL(shmdt, u64 address) {
   u64 page = address >> kPageShift;
   if (address % kPageSize || page < kUserPages.first || page >= kUserPages.end)
     return Error(EINVAL);
+  auto detach_from = [&](u64 mapped) {
+    Ref<Segment> segment = segment_at(task.space(), mapped, page);
+    return segment && segment->detach(task, page);
+  };
+  if (detach_from(page)) return 0;
   // The program may have unmapped the segment's first pages.
   for (Range rest = {page, kUserPages.end};; yield_point()) {
     std::optional<AddressSpace::Area> area = task.space().first_area(rest);
     if (!area) return Error(EINVAL);
-    Ref<Segment> segment = segment_at(task.space(), area->range.first, page);
-    if (segment && segment->detach(task, page)) return 0;
+    if (detach_from(area->range.first)) return 0;
     rest.first = area->range.end;
   }
 }

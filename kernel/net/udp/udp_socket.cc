@@ -8,6 +8,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/net/inet/inet_socket.hh"
 #include "kernel/net/interface/interface_info.hh"
+#include "kernel/net/socket/datagram_socket.hh"
 #include "kernel/net/udp/udp_sock.hh"
 
 namespace {
@@ -21,10 +22,11 @@ size_t largest_payload(u32 address) {
                                   : UINT16_MAX - kIpv4Headers;
 }
 
-class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
+class UdpSocket final : public DatagramSocket<InetSocket, UdpSocket>,
+                        public SlabAllocated<UdpSocket> {
  public:
   UdpSocket(const Parameters& parameters, Ref<UdpSock> sock)
-      : InetSocket(parameters, std::move(sock)) {}
+      : DatagramSocket(parameters, std::move(sock)) {}
 
   Result<> connect(const SocketAddress& address) override;
 
@@ -55,6 +57,7 @@ class UdpSocket final : public InetSocket, public SlabAllocated<UdpSocket> {
   u32 unsent() const override { return corked_cost_.load(relaxed); }
 
  private:
+  friend DatagramSocket;
   ~UdpSocket() override { delete *corked_.lock(); }
 
   UdpSock& sock() const { return static_cast<UdpSock&>(Socket::sock()); }
@@ -161,7 +164,8 @@ Result<size_t> UdpSocket::transmit(IoBuffer& from, const OutgoingMessage& messag
 }
 
 // The first part decides where the datagram goes. One that grows too long is thrown away.
-Result<size_t> UdpSocket::add_to_corked(IoBuffer& from, const OutgoingMessage& message) {
+[[gnu::noinline]] Result<size_t> UdpSocket::add_to_corked(IoBuffer& from,
+                                                          const OutgoingMessage& message) {
   Result<DatagramHeader> wanted = address(message);
   if (auto corked = corked_.lock(); true) {
     Datagram* old = *corked;
@@ -214,7 +218,7 @@ Result<> UdpSocket::dispatch(Datagram* datagram) {
 }
 
 // As if ICMP had said that the port is unreachable, quoting what fits in the least MTU.
-void UdpSocket::refuse(Datagram& datagram) {
+[[gnu::noinline]] void UdpSocket::refuse(Datagram& datagram) {
   constexpr size_t kIpv4Quote = 520, kIpv6Quote = 1184;
   constexpr u8 kNetworkControl = 0xc0;
   DatagramHeader sent = UdpSock::header_of(datagram);

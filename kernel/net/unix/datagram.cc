@@ -1,20 +1,22 @@
 // Unix datagram and sequenced-packet sockets.
+#include "kernel/net/socket/datagram_socket.hh"
 #include "kernel/net/unix/unix_socket.hh"
 
 namespace {
 
 constexpr u32 kSendBufferOverhead = 32;  // as on Linux
 
-class UnixDatagramSocket final : public UnixSocket,
+class UnixDatagramSocket final : public DatagramSocket<UnixSocket, UnixDatagramSocket>,
                                  WaitQueue::Listener,
                                  public SlabAllocated<UnixDatagramSocket> {
  public:
   UnixDatagramSocket(const Parameters& parameters, Ref<UnixDatagramSock> sock)
-      : UnixSocket(parameters, std::move(sock)) {}
+      : DatagramSocket(parameters, std::move(sock)) {}
   Result<> connect(const SocketAddress& address) override;
   Result<size_t> receive(IoBuffer& to, IncomingMessage& message) override;
 
  private:
+  friend DatagramSocket;
   ~UnixDatagramSocket() override { relay_from(nullptr); }
   UnixDatagramSock& sock() const { return static_cast<UnixDatagramSock&>(Socket::sock()); }
   Result<Ref<UnixSocket>> create_for(UnixSock& accepted, int flags) const override {
@@ -68,7 +70,7 @@ Result<> UnixDatagramSocket::check_may_send(UnixDatagramSock& target) {
 }
 
 // What the old peer sent is thrown away, and it hears of that.
-void UnixDatagramSocket::change_peer(Ref<UnixDatagramSock> peer) {
+[[gnu::noinline]] void UnixDatagramSocket::change_peer(Ref<UnixDatagramSock> peer) {
   Borrowed<UnixDatagramSock> old = sock().peer();
   if (old && old.get() != peer.get() && !sock().datagrams.empty()) {
     sock().datagrams.discard_all();
@@ -163,7 +165,7 @@ bool UnixDatagramSocket::peer_has_room() {
   return peer->datagrams.has_room();
 }
 
-void UnixDatagramSocket::relay_from(Borrowed<UnixDatagramSock> peer) {
+[[gnu::noinline]] void UnixDatagramSocket::relay_from(Borrowed<UnixDatagramSock> peer) {
   auto locked = relayed_.lock();
   Ref<UnixDatagramSock>& relayed = *locked;
   if (relayed.get() == peer.get()) return;
