@@ -95,14 +95,19 @@ constexpr std::array kEntries = {
     file<print_children>("children"),
 };
 
+bool has_thread(const Subject& subject, int tid) {
+  Borrowed<Task> thread = find_task(tid);
+  return thread && &thread->process() == subject.process;
+}
+
 constinit const Series kThreads = {
     directory("", std::span(kEntries).subspan(1)),
     [](Batch& batch, const Subject& subject) {
+      if (batch.probe(subject.threads(), [&](int tid) { return has_thread(subject, tid); })) return;
       subject.process->for_each_thread([&](Task& thread) { batch.offer(thread.tid); });
     },
     [](int tid, const Subject& subject) -> std::optional<SubjectId> {
-      Borrowed<Task> thread = find_task(tid);
-      if (!thread || &thread->process() != subject.process) return std::nullopt;
+      if (!has_thread(subject, tid)) return std::nullopt;
       return SubjectId(*subject.process, tid);
     },
 };
@@ -113,6 +118,7 @@ constinit const Series kThreads = {
 constinit const Series kProcesses = {
     directory("", std::span(kEntries).first(kEntries.size() - 1)),
     [](Batch& batch, const Subject&) {
+      if (batch.probe(live_tasks.total(), [](int pid) { return find_process(pid); })) return;
       for_each_process([&](Process& process) { batch.offer(process.pid()); });
     },
     [](int id, const Subject&) -> std::optional<SubjectId> {

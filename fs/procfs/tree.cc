@@ -135,7 +135,7 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
         if (!list_entry(listing, base + number, name.view(), model.mode & S_IFMT)) return;
         from = number + 1;
       }
-      if (!batch.full()) return;
+      if (!batch.may_have_more()) return;
     }
   }
 

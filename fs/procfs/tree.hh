@@ -4,6 +4,7 @@
 
 #include "fs/procfs/subject.hh"
 #include "fs/synthetic/synthetic.hh"
+#include "kernel/task/pid.hh"
 
 namespace proc {
 
@@ -35,11 +36,26 @@ class Batch {
   explicit Batch(u64 from) : from_(from) {}
   u64 from() const { return from_; }
   bool full() const { return size_ == heap_.size(); }
+  bool may_have_more() const { return full() || is_probed_; }
   void offer(u32 number);
+  // Tries one number after another, which among many is quicker than being offered them all. It
+  // gives up, and keeps nothing, if that would take longer than for `population` offers.
+  bool probe(u64 population, auto exists) {
+    constexpr u64 kEnough = 64, kMostTries = 8192;
+    if (population < 2 * kEnough) return false;
+    u64 end = std::min<u64>(from_ + std::min(population, kMostTries), kPidLimit);
+    for (u64 number = from_; number < end && size_ < kEnough; number++) {
+      if (exists(static_cast<int>(number))) offer(number);
+    }
+    is_probed_ = size_ >= kEnough / 2;
+    if (!is_probed_) size_ = 0;
+    return is_probed_;
+  }
   std::span<const u32> sorted();
 
  private:
   u64 from_;
+  bool is_probed_ = false;
   std::array<u32, 512> heap_;
   size_t size_ = 0;
 };

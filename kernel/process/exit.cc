@@ -91,9 +91,10 @@ Move move_child_to_sibling(Task& dying) {
   return {};
 }
 
-// Moves the children one at a time, for as long as move(dying) finds them a home.
+// Moves the children one at a time, for as long as move(dying) finds them a home. A thread with
+// none gets more only under its process's lock, so leave_process() sees any that this misses.
 void give_up_children(Task& dying, Move (*move)(Task&)) {
-  for (; !dying.children.lock()->list.empty(); yield_point()) {
+  for (; dying.eldest_child.load(relaxed); yield_point()) {
     auto [child, new_parent, status, has_reaped] = move(dying);
     if (!child) return;
     if (has_reaped) unlink_reaped(*child);
@@ -145,8 +146,7 @@ void release_thread_id(Task& task) {
 // Fails if the thread has anything to hand over to the others.
 bool leave_quietly(Task& task) {
   return task.process().threads.try_remove(task, [&] {
-    if (auto children = task.children.lock(); !children->list.empty() || children->has_reaped)
-      return false;
+    if (task.eldest_child.load(relaxed) || task.has_reaped) return false;
     release_thread_id(task);
     return true;
   });
@@ -170,8 +170,7 @@ std::optional<int> leave_process(Task& task, int status) {
   bool last = threads->count == 0;
   if (last && &process == &init_process()) panic("init ended, with wait status 0x%x", status);
   while (!last && move_child(task, *threads->live.anchor()).child) continue;
-  if (auto children = task.children.lock(); children->has_reaped)
-    threads->past_children += children->reaped;
+  if (task.has_reaped) threads->past_children += task.children.lock()->reaped;
   if (threads->exec_thread && threads->count == 1) wake(*threads->exec_thread);
   if (!last) return std::nullopt;
   process.last_user = task.credentials().user;

@@ -70,7 +70,8 @@ class Wait {
     if (!has_news(child)) {
       has_candidates_ = true;
     } else if (collect(child)) {
-      task_.children.lock()->note_reaped(report_.usage);
+      task_.has_reaped = true;
+      task_.children.lock()->reaped += report_.usage;
       unlink_reaped(child);
     }
   }

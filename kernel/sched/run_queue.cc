@@ -80,13 +80,18 @@ void RunQueue::adopt(Thread& thread, Nanoseconds lead) {
 
 // Many threads that take turns to sleep could keep the clock still, each living on its credit, and
 // so starve a thread that never sleeps. The clock therefore creeps on whenever a tick finds one.
+// If the next tick finds one too, they have had a whole turn between them, and are charged for it.
 bool RunQueue::tick(Thread& running) {
   bool has_slept =
       std::exchange(running.sleeps_at_tick, running.usage.sleeps) != running.usage.sleeps;
   running_weight_.store(running.weight, relaxed);
   auto threads = threads_.lock();
   Thread* first = threads->front();
-  if (first && has_slept) advance_clock(clock_.load(relaxed) + to_virtual(kTick / 2, load()));
+  bool is_again = std::exchange(tick_found_sleeper_, first && has_slept);
+  if (tick_found_sleeper_) {
+    u64 weight = is_again ? std::max(running.weight, first->queued_weight) : 2 * load();
+    advance_clock(clock_.load(relaxed) + to_virtual(kTick, std::max<u64>(weight, kUsualWeight)));
+  }
   bool is_over = first && is_behind(*first, running);
   advance_clock(is_over ? first->virtual_time : running.virtual_time);
   return is_over;

@@ -66,6 +66,7 @@ class alignas(kCacheLine) RunQueue {
   // Written under the lock.
   std::atomic<unsigned> length_ = 0;
   std::atomic<bool> idle_ = false;
+  bool tick_found_sleeper_ = false;  // running, while others waited
   std::atomic<u64> waiting_weight_ = 0;
   // Written by the queue's core.
   std::atomic<unsigned> running_weight_ = 0;

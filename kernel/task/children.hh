@@ -17,12 +17,10 @@ class Children {
   void hand_over(Task& parent, Process& child, Children& to, Task& new_parent);
   // The child has been reaped.
   void detach(Task& parent, Process& child);
-  void note_reaped(const ResourceUsage& usage) { reaped += usage, has_reaped = true; }
 
   List<ChildLink, &ChildLink::sibling> list;  // with the oldest first
   // The usage of the children that this thread has reaped, whoever made them.
   ResourceUsage reaped;
-  bool has_reaped = false;
 
  private:
   void append(Task& parent, Process& child);

@@ -74,7 +74,8 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   u64 default_timer_slack = timer_slack;
   TaskCharge thread_charge;
   bool exceeded_task_limit = false;  // when it last changed its user
-  std::atomic<u16> pi_bucket = 0;    // where it last waited for a PI futex
+  bool has_reaped = false;
+  std::atomic<u16> pi_bucket = 0;  // where it last waited for a PI futex
   Guarded<ReportedTimes> reported_times;
 
   Guarded<Children> children;

@@ -111,6 +111,34 @@ TEST(short_sleeps_earn_no_more_than_a_share) { EXPECT_GT(share_left_by(work_and_
 
 TEST(short_lives_earn_no_more_than_a_share) { EXPECT_GT(share_left_by(work_in_a_child), 20); }
 
+/* Each process of the ring sleeps nearly always, but one of them is always awake. */
+TEST(ring_of_sleepers_earns_no_more_than_a_few_shares) {
+  enum { RING = 200 };
+  pid_t members[RING];
+  pin_to_cpu(0);
+  const struct ends first = make_pipe(0);
+  for (int index = 0, from = first.reader; index < RING; index++) {
+    const struct ends next = index == RING - 1 ? first : make_pipe(0);
+    CHILD(member) {
+      for (char byte; OK(read(from, &byte, 1));) OK(write(next.writer, &byte, 1));
+    }
+    members[index] = member;
+    OK(close(from));
+    if (index < RING - 1) OK(close(next.writer));
+    from = next.reader;
+  }
+  const pid_t hog = start_hog();
+  OK(write(first.writer, "x", 1));
+  sleep_for(50 * MILLISECOND);
+  const long start = now_on(CLOCK_MONOTONIC), before = cpu_time_of(hog);
+  sleep_for(500 * MILLISECOND);
+  const long share = 100 * (cpu_time_of(hog) - before) / (now_on(CLOCK_MONOTONIC) - start);
+  for (int index = 0; index < RING; index++) OK(kill(members[index], SIGKILL));
+  kill_and_reap(hog);
+  printf("[%ld] ", share);
+  EXPECT_GT(share, 18);
+}
+
 TEST(idle_policy_gets_next_to_nothing) {
   pin_to_cpu(0);
   const pid_t hog = start_hog();
@@ -127,11 +155,12 @@ TEST(idle_policy_gets_next_to_nothing) {
   OK(kill(hog, SIGKILL));
 }
 
-/* Two tasks on each CPU is even by number, but here both of the heavy ones start on the first. */
+/* Two tasks on each CPU is even by number, but here both of the heavy ones start on the first. The
+ * other CPU is the last, which is in another socket if there is one. */
 TEST(heavy_tasks_get_cpus_of_their_own) {
   if (cpu_count() < 2) return;
   cpu_set_t both, second;
-  pin_to_cpu(1);
+  pin_to_cpu(cpu_count() - 1);
   OK(sched_getaffinity(0, sizeof second, &second));
   const pid_t light[] = {start_hog(), start_hog()};
   for (int index = 0; index < 2; index++) OK(setpriority(PRIO_PROCESS, light[index], 15));
