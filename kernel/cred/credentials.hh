@@ -16,7 +16,7 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
     bool operator==(const Ids&) const = default;
   };
 
-  Credentials() : Refcounted(Mode::kScalable) {}
+  Credentials() : Refcounted(Mode::kScalable) { expect_long_life(); }
   // A copy that the caller may edit before anyone else sees it.
   Result<Ref<Credentials>> copy() const;
 

@@ -27,7 +27,9 @@ UserAccount::UserAccount(u32 user, HeapArray<Core> cores)
     : Refcounted(Mode::kScalable),
       user_(user),
       batch_(default_user_limit() / (2 * cores.size()) + 1),
-      cores_(std::move(cores)) {}
+      cores_(std::move(cores)) {
+  expect_long_life();
+}
 
 Result<Ref<UserAccount>> UserAccount::of(u32 user) {
   auto find = [user](auto& accounts) -> Ref<UserAccount> {

@@ -175,7 +175,7 @@ std::optional<int> leave_process(Task& task, int status) {
   if (!last) return std::nullopt;
   process.last_user = task.credentials().user;
   threads->reported.scale(process.total_usage = threads->sum());
-  process.total_usage += threads->past_children;
+  if (threads->past_children.run_time) process.total_usage += threads->past_children;
   return threads->exit_status.value_or(status);
 }
 

@@ -175,7 +175,7 @@ Result<> set_affinity(Thread& thread, const CoreSet& cores) {
   if (count == 0) return Error(EINVAL);
   thread.affinity = running;
   thread.movable = count > 1;
-  alert(thread);
+  if (&thread != &current_thread() || !running.contains(this_core())) alert(thread);
   return {};
 }
 

@@ -17,7 +17,7 @@ class alignas(kCacheLine) PidTable {
       int number = static_cast<int>(last_turn_ * core_count() + this_core());
       Place place = place_of(number);
       Holding holding(place.lock);
-      if (number == 1 || find(number, [](PidEntry& any) { return &any; })) continue;
+      if (number == 1 || find(place.chain, number, [](PidEntry& any) { return &any; })) continue;
       link(entry, number, place);
       history_ = {history_.count + 1, number, cpu::timestamp()};
       return {};
@@ -44,14 +44,7 @@ class alignas(kCacheLine) PidTable {
   }
 
   // The first pointer that `select` gives, among the entries for the number.
-  auto find(int number, auto select) -> decltype(select(std::declval<PidEntry&>())) {
-    for (PidEntry* entry = place_of(number).chain.load(acquire); entry;
-         entry = entry->next_.load(acquire)) {
-      if (entry->number_ != number) continue;
-      if (auto found = select(*entry)) return found;
-    }
-    return nullptr;
-  }
+  auto find(int number, auto select) { return find(place_of(number).chain, number, select); }
 
   // Keeps no pointer across a visit: it goes through each chain in the order of the numbers.
   void for_each_process(auto visit, auto pause) {
@@ -87,6 +80,15 @@ class alignas(kCacheLine) PidTable {
   Place place_of(unsigned number) {
     unsigned turn = number / core_count(), index = turn % kBuckets;
     return {index, buckets_[index].lock, buckets_[index].chains[turn / kBuckets % kChains]};
+  }
+
+  static auto find(const std::atomic<PidEntry*>& chain, int number, auto select)
+      -> decltype(select(std::declval<PidEntry&>())) {
+    for (PidEntry* entry = chain.load(acquire); entry; entry = entry->next_.load(acquire)) {
+      if (entry->number_ != number) continue;
+      if (auto found = select(*entry)) return found;
+    }
+    return nullptr;
   }
 
   // The chain's process with the least number above this one, which it updates.

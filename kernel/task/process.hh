@@ -36,6 +36,7 @@ class ProcessGroup final : public Refcounted, public SlabAllocated<ProcessGroup>
  public:
   ProcessGroup(int id, Ref<Session> session)
       : Refcounted(Mode::kScalable), session_(std::move(session)) {
+    expect_long_life();
     id_.claim(id);
   }
   int id() const { return id_.number(); }
@@ -112,7 +113,7 @@ class Process final : public Refcounted, public ChildLink, public SlabAllocated<
   std::atomic<ProcessGroup*> group_ = nullptr;
 
  public:
-  ResourceLimits limits{};
+  ResourceLimits limits;
   Credentials::Ids last_user;  // of a zombie, which has no threads to ask
   // In thousandths of memory, for oom_badness(). Only root may set it below the floor.
   struct OomAdjustment {

@@ -135,7 +135,6 @@ TEST(ring_of_sleepers_earns_no_more_than_a_few_shares) {
   const long share = 100 * (cpu_time_of(hog) - before) / (now_on(CLOCK_MONOTONIC) - start);
   for (int index = 0; index < RING; index++) OK(kill(members[index], SIGKILL));
   kill_and_reap(hog);
-  printf("[%ld] ", share);
   EXPECT_GT(share, 18);
 }
 
