@@ -1,6 +1,7 @@
 /* costs JOB COUNT: makes COUNT objects or waiters, and prints how many nanoseconds a few more
  * operations then take. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <err.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -8,12 +9,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -94,6 +98,52 @@ static void connect_to_a_server(int step) {
   MUST(close(MUST(accept(servers[step % SERVERS], NULL, NULL))));
 }
 
+/* Jobs in which a crowd is made first, and each step is the same. */
+
+/* A directory keeps some buckets for its next use, so even the smaller crowd is large. */
+static void fill_and_empty_directory(int count) {
+  enum { LEAST_NAMES = 3000 };
+  MUST(chdir(mkdtemp((char[]){"/tmp/emptiedXXXXXX"})));
+  for (int step = 0; step < 2 * (LEAST_NAMES + count); step++) {
+    char name[16];
+    MUST(snprintf(name, sizeof name, "%d", step % (LEAST_NAMES + count)));
+    MUST(step < LEAST_NAMES + count ? mknod(name, 0600, 0) : unlink(name));
+  }
+}
+
+static void list_directory(int step) {
+  (void)step;
+  DIR* directory = opendir(".");
+  while (readdir(directory)) continue;
+  MUST(closedir(directory));
+}
+
+static void fork_and_wait(int step) {
+  (void)step;
+  if (!MUST(fork())) _exit(EXIT_SUCCESS);
+  MUST(wait(NULL));
+}
+
+static void open_and_close_descriptors(int count) {
+  for (int step = 0; step < count; step++) MUST(dup(file));
+  for (int step = 1; step <= count; step++) MUST(close(file + step));
+  fork_and_wait(0);
+}
+
+static int epoll;
+
+static void watch_ready_counters(int count) {
+  epoll = MUST(epoll_create1(0));
+  for (int step = 0; step < count; step++)
+    MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, eventfd(1, 0), &(struct epoll_event){.events = EPOLLIN}));
+}
+
+static void collect_events(int step) {
+  (void)step;
+  enum { EVENTS = 8 };
+  MUST(epoll_wait(epoll, (struct epoll_event[EVENTS]){0}, EVENTS, 0));
+}
+
 /* Jobs in which processes wait, and each step lets one through. */
 
 static void take_flock(void) { MUST(flock(open_numbered(0), LOCK_EX)); }
@@ -122,17 +172,21 @@ static const struct job {
   const char* name;
   void (*step)(int step);
   void (*take)(void);
+  void (*make_crowd)(int count);
 } jobs[] = {
-    {"ranges", lock_a_range, NULL},
-    {"locked-files", lock_a_file, NULL},
-    {"semaphores", use_a_semaphore, NULL},
-    {"segments", use_a_segment, NULL},
-    {"reservations", reserve_gibibytes, NULL},
-    {"truncations", truncate_beside_mappings, NULL},
-    {"connections", connect_to_a_server, NULL},
-    {"flock-waiters", serve_a_waiter, take_flock},
-    {"range-waiters", serve_a_waiter, take_range},
-    {"pipe-readers", serve_a_waiter, take_byte},
+    {"ranges", .step = lock_a_range},
+    {"locked-files", .step = lock_a_file},
+    {"semaphores", .step = use_a_semaphore},
+    {"segments", .step = use_a_segment},
+    {"reservations", .step = reserve_gibibytes},
+    {"truncations", .step = truncate_beside_mappings},
+    {"connections", .step = connect_to_a_server},
+    {"flock-waiters", .step = serve_a_waiter, .take = take_flock},
+    {"range-waiters", .step = serve_a_waiter, .take = take_range},
+    {"pipe-readers", .step = serve_a_waiter, .take = take_byte},
+    {"emptied-directory", .step = list_directory, .make_crowd = fill_and_empty_directory},
+    {"closed-descriptors", .step = fork_and_wait, .make_crowd = open_and_close_descriptors},
+    {"ready-items", .step = collect_events, .make_crowd = watch_ready_counters},
     {0},
 };
 
@@ -155,7 +209,8 @@ int main(int argc, char** argv) {
 
   int step = 0;
   if (job->take) start_waiters(job->take, count);
-  while (!job->take && step < count) job->step(step++);
+  if (job->make_crowd) job->make_crowd(count);
+  while (!job->take && !job->make_crowd && step < count) job->step(step++);
   const long start = now();
   for (int done = 0; done < TIMED; done++) job->step(step++);
   MUST(printf("%ld\n", now() - start));

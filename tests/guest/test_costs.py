@@ -20,6 +20,9 @@ MANY = {
     "flock-waiters": 600,
     "range-waiters": 600,
     "pipe-readers": 600,
+    "emptied-directory": 40_000,
+    "closed-descriptors": 90_000,
+    "ready-items": 20_000,
 }
 
 
