@@ -229,8 +229,14 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
     return place;
   }
   u64 word_of(int fd) const {
-    Slot* slot = find(fd).slot;
-    return slot ? slot->word.load(acquire) : 0;  // pairs with fill()
+    auto number = static_cast<unsigned>(fd);
+    Slot* page = nullptr;
+    if (number < kGroupSlots) [[likely]] {
+      page = first_.pages[number / kPageSlots].load(acquire);
+    } else if (Group* group = group_of(number)) {
+      page = group->pages[number / kPageSlots % kGroupPages].load(acquire);
+    }
+    return page ? page[number % kPageSlots].word.load(acquire) : 0;  // pairs with fill()
   }
   File* peek(int fd) const { return file_in(word_of(fd)); }
 
@@ -256,8 +262,10 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   void cancel(unsigned fd);
 
   void for_each_group(auto visit, unsigned first = 0, unsigned last = kMaxDescriptors) const;
+  static constexpr unsigned kBlockSlots = 8;
   static bool walk_group(Group& group, unsigned first_fd, auto visit);
-  void for_each_claimed(auto visit, auto... bounds) const;
+  void for_each_block(auto visit, auto... bounds) const;
+  static auto each_slot(auto visit);
   void begin_sharing();
   static void close_for_ever(u64 table_id, Slot& slot);
   class Copy;

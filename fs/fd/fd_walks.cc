@@ -10,31 +10,34 @@ void FdTable::for_each_group(auto visit, unsigned first, unsigned last) const {
   }
 }
 
-// Calls visit(Place) for each slot whose claim is not zero, and returns whether any was taken. Most
-// are zero, so it tests eight at once. Beyond the first group, it has safe points.
+// Calls visit(Place) for the first slot of each block that has a claim other than zero, which most
+// have not. Returns whether any slot was taken. Beyond the first group, it has safe points.
 bool FdTable::walk_group(Group& group, unsigned first_fd, auto visit) {
-  constexpr unsigned kAtOnce = 8;
   u64 all = 0;
   for (unsigned page = 0; page < group.page_count.load(acquire); page++) {  // pairs with extend()
     Slot* slots = group.pages[page].load(acquire);
     if (!slots) continue;
-    for (unsigned at = 0; at < kPageSlots; at += kAtOnce) {
+    for (unsigned at = 0; at < kPageSlots; at += kBlockSlots) {
       u64 any = 0;
 #pragma GCC unroll 8
-      for (unsigned i = 0; i < kAtOnce; i++) any |= slots[at + i].claim.load(relaxed);
-      if (!any) continue;
+      for (unsigned i = 0; i < kBlockSlots; i++) any |= slots[at + i].claim.load(relaxed);
       all |= any;
-      for (unsigned i = at; i < at + kAtOnce; i++) {
-        if (slots[i].claim.load(relaxed))
-          visit(Place{&group, &slots[i], first_fd + page * kPageSlots + i});
-      }
+      if (any) visit(Place{&group, &slots[at], first_fd + page * kPageSlots + at});
     }
     if (first_fd > 0) yield_point();
   }
   return !is_vacancy(all);
 }
 
-void FdTable::for_each_claimed(auto visit, auto... bounds) const {
+// Turns a visitor of slots into one of blocks.
+auto FdTable::each_slot(auto visit) {
+  return [visit](Place place) {
+    for (Slot* end = place.slot + kBlockSlots; place.slot != end; place.slot++, place.fd++)
+      visit(place);
+  };
+}
+
+void FdTable::for_each_block(auto visit, auto... bounds) const {
   for_each_group(
       [&](Group& group, unsigned first_fd) {
         if (!walk_group(group, first_fd, visit) && first_fd > 0) group.review_use();
@@ -61,7 +64,7 @@ void FdTable::close_for_ever(u64 table_id, Slot& slot) {
 }
 
 [[gnu::flatten]] void FdTable::expire() {
-  walk_group(first_, 0, [this](Place place) { close_for_ever(id_, *place.slot); });
+  walk_group(first_, 0, each_slot([id = id_](Place place) { close_for_ever(id, *place.slot); }));
   if (!is_large()) return;
   Groups* groups = groups_.exchange(nullptr);
   groups->table_id = id_;
@@ -71,7 +74,8 @@ void FdTable::close_for_ever(u64 table_id, Slot& slot) {
 void FdTable::Groups::run() {
   for (Group* group : *this) {
     if (!group) continue;
-    walk_group(*group, kGroupSlots, [this](Place place) { close_for_ever(table_id, *place.slot); });
+    walk_group(*group, kGroupSlots,
+               each_slot([this](Place place) { close_for_ever(table_id, *place.slot); }));
   }
   await_grace_period();  // for those who have borrowed the table
   for (Group* group : *this) {
@@ -86,29 +90,30 @@ void FdTable::close_range(unsigned first, unsigned last, bool only_on_exec) {
     if (place.fd >= first && place.fd <= last)
       static_cast<void>(only_on_exec ? set_close_on_exec(place.fd, true) : close(place.fd));
   };
-  for_each_claimed(visit, first, last);
+  for_each_block(each_slot(visit), first, last);
 }
 
 void FdTable::close_on_exec() {
-  for_each_claimed([this](Place place) {
+  for_each_block(each_slot([this](Place place) {
     if (place.slot->word.load(relaxed) & kCloseOnExec) static_cast<void>(close(place.fd));
-  });
+  }));
 }
 
 [[gnu::noinline, gnu::flatten]] void FdTable::begin_sharing() {
   for (unsigned index = 0; index < group_count_.load(relaxed); index++) {
     Group* group = group_of(index * kGroupSlots);
     if (!group || !(group->inheritable = new InheritableMarks)) continue;
-    walk_group(*group, index * kGroupSlots, [](Place place) {
-      if (!(place.slot->word.load(relaxed) & kCloseOnExec)) place.note_inheritable();
-    });
+    walk_group(*group, index * kGroupSlots, each_slot([](Place place) {
+      u64 word = place.slot->word.load(relaxed);
+      if (word && !(word & kCloseOnExec)) place.note_inheritable();
+    }));
   }
   shared_ = true;
 }
 
 // Counts a child in this table's share of the slot's file, and makes that share if there is none.
 // Null if the file is better counted by itself.
-[[gnu::noinline]] FileShare* FdTable::share_for_child(Slot& slot, u64 word) const {
+FileShare* FdTable::share_for_child(Slot& slot, u64 word) const {
   File& file = *file_in(word);
   FileShare* share = word & kInShare ? slot.share.load(acquire) : nullptr;  // pairs with below
   if (share && share->is_of(id_, file) && share->try_ref()) return share;
@@ -133,25 +138,24 @@ class FdTable::Copy : ::Pinned {
  public:
   Copy(const FdTable& source, Ref<FdTable> table) : source_(source), table_(std::move(table)) {}
 
-  // Takes the descriptor, unless it is closed or its word has one of these flags.
-  void add(Place from, u64 unwanted) {
-    u64 word = from.slot->word.load(acquire);  // pairs with fill()
-    if (!word || word & unwanted) return;
-    if (from.fd - first_fd_ >= kPageSlots && !turn_to(from.fd)) [[unlikely]]
-      return;
-    Slot& slot = page_[from.fd - first_fd_];
-    File& file = *file_in(word);
-    u64 copy = word & ~(kLocked | kInShare);
-    if (file.scalable()) {
-      file.ref_scalable();
-    } else if (FileShare* share = source_.share_for_child(*from.slot, word)) {
-      slot.share.store(share, relaxed);
-      copy |= kInShare;
-    } else if (!file.inherit().leak()) {
-      return;
+  // Takes so many descriptors of one page, but not those whose words have one of these flags.
+  void add(Place first, unsigned count, u64 unwanted) {
+    Slot *from = first.slot, *end = first.slot + count;
+    auto is_wanted = [=](u64 word) { return word && !(word & unwanted); };
+    while (!is_wanted(from->word.load(relaxed))) {
+      if (++from == end) return;
     }
-    slot.claim.store(kAssigned, relaxed);
-    slot.word.store(copy, relaxed);
+    Slot* to = find_slot(first.fd + (from - first.slot));
+    for (; to && from != end; from++, to++) {
+      u64 word = from->word.load(acquire);  // pairs with fill()
+      if (!is_wanted(word)) continue;
+      if (File& file = *file_in(word); file.scalable()) [[likely]] {
+        file.ref_scalable();
+        assign(*to, word & ~kLocked);
+      } else {
+        add_eager(*from, word, *to);
+      }
+    }
   }
 
   Result<Ref<FdTable>> finish() {
@@ -160,34 +164,41 @@ class FdTable::Copy : ::Pinned {
   }
 
  private:
-  bool turn_to(unsigned fd) {
-    Result<Place> page = table_->find_or_extend(round_down(fd, kPageSlots));
-    if (!page) return is_short_of_memory_ = true, false;
-    page_ = page->slot, first_fd_ = page->fd;
-    return true;
+  Slot* find_slot(unsigned fd) {
+    Result<Place> place = table_->find_or_extend(fd);
+    if (!place) is_short_of_memory_ = true;
+    return place->slot;
+  }
+  static void assign(Slot& slot, u64 word) {
+    slot.claim.store(kAssigned, relaxed);
+    slot.word.store(word, relaxed);
+  }
+  [[gnu::noinline]] void add_eager(Slot& from, u64 word, Slot& to) const {
+    FileShare* share = source_.share_for_child(from, word);
+    if (!share && !file_in(word)->inherit().leak()) return;
+    to.share.store(share, relaxed);
+    assign(to, (word & ~(kLocked | kInShare)) | (share ? kInShare : 0));
   }
 
   const FdTable& source_;
   Ref<FdTable> table_;
-  Slot* page_ = nullptr;
-  unsigned first_fd_ = kMaxDescriptors;  // of that page
   bool is_short_of_memory_ = false;
 };
 
 [[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy() const {
   Copy copy(*this, TRY(create()));
-  for_each_claimed([&](Place place) { copy.add(place, 0); });
+  for_each_block([&](Place first) { copy.add(first, kBlockSlots, 0); });
   return copy.finish();
 }
 
 [[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy_inheritable() const {
   Copy copy(*this, TRY(create()));
-  auto add = [&](Place place) { copy.add(place, kCloseOnExec); };
+  auto add_block = [&](Place first) { copy.add(first, kBlockSlots, kCloseOnExec); };
   for_each_group([&](Group& group, unsigned first_fd) {
-    if (!group.inheritable) return void(walk_group(group, first_fd, add));
+    if (!group.inheritable) return void(walk_group(group, first_fd, add_block));
     for (unsigned line = 0; line < InheritableMarks::kLines; line++) {
       for (unsigned bit : SetBits(group.inheritable->lines[line].bits.load(acquire)))
-        add(find(first_fd + bit * InheritableMarks::kLines + line));
+        copy.add(find(first_fd + bit * InheritableMarks::kLines + line), 1, kCloseOnExec);
     }
     if (first_fd > 0) yield_point();
   });

@@ -57,8 +57,42 @@ MemfsFile::Extent MemfsFile::look_near_end(u64 offset) const {
           std::min(rest_of_page(offset), end - offset)};
 }
 
+// Calls use_page(Page&) until it fails, or a page is not whole. Finding a run's pages together is
+// quicker, but a run cannot end early, so its last page is tested first.
+size_t MemfsFile::for_whole_pages(u64 offset, size_t count, auto use_page) {
+  constexpr u64 kRunPages = 32;
+  if (offset % kPageSize != 0) return 0;
+  const u64 first = offset >> kPageShift, end = first + (count >> kPageShift);
+  u64 next = first;
+  for (u64 stop = first; next == stop && next < end;) {
+    stop = std::min(end, next + kRunPages);
+    if (!pages_.peek(stop - 1).whole()) break;
+    pages_.peek_each({next, stop}, [&](u64 index, PageSlot slot) {
+      if (index == next && slot.whole() && use_page(*slot.page())) next++;
+    });
+  }
+  return (next - first) << kPageShift;
+}
+
+[[gnu::noinline, gnu::flatten]] size_t MemfsFile::read_whole_pages(IoBuffer& to, u64 offset,
+                                                                   size_t count) {
+  return for_whole_pages(offset, count, [&](Page& page) { return to.put(page.data(), kPageSize); });
+}
+
+[[gnu::noinline, gnu::flatten]] size_t MemfsFile::write_whole_pages(IoBuffer& from, u64 offset,
+                                                                    size_t count) {
+  return for_whole_pages(offset, count, [&](Page& page) {
+    Holding locked(page.write_lock);
+    return from.get(page.data(), kPageSize);
+  });
+}
+
 Result<> MemfsFile::read(IoBuffer& to, u64 offset, size_t count) {
   TRY(require(offset, count));
+  if (count >= kShortestRun) [[unlikely]] {
+    size_t moved = read_whole_pages(to, offset, count);
+    offset += moved, count -= moved;
+  }
   while (count > 0) {
     auto [bytes, length] = look(offset);
     if (length == 0) break;
@@ -69,14 +103,16 @@ Result<> MemfsFile::read(IoBuffer& to, u64 offset, size_t count) {
   return {};
 }
 
-size_t MemfsFile::lend(u64 offset, size_t count, std::span<iovec> pieces) {
+[[gnu::flatten]] size_t MemfsFile::lend(u64 offset, size_t count, std::span<iovec> pieces) {
   if (backing_ != Backing::kNone) return 0;
-  size_t lent = 0;
-  for (iovec& piece : pieces) {
+  auto piece = pieces.begin();
+  size_t lent =
+      for_whole_pages(offset, std::min(count, pieces.size() * kPageSize),
+                      [&](Page& page) { return *piece++ = {page.data(), kPageSize}, true; });
+  for (; piece != pieces.end() && lent < count; lent += piece++->iov_len) {
     auto [bytes, length] = look(offset + lent);
     if (!bytes) break;
-    piece = {bytes, std::min(length, count - lent)};
-    if ((lent += piece.iov_len) == count) break;
+    *piece = {bytes, std::min(length, count - lent)};
   }
   return lent;
 }
@@ -95,6 +131,10 @@ Result<size_t> MemfsFile::admit_write(u64 offset, size_t count, u64 limit) {
 
 Result<> MemfsFile::write(IoBuffer& from, u64 offset, size_t count, u64 limit) {
   count = TRY(admit_write(offset, count, limit));
+  if (count >= kShortestRun) [[unlikely]] {
+    size_t moved = write_whole_pages(from, offset, count);
+    offset += moved, count -= moved;
+  }
   while (count > 0) {
     size_t length = std::min(count, rest_of_page(offset));
     PageSlot slot = pages_.peek(offset >> kPageShift);

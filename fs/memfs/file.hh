@@ -108,6 +108,12 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   }
   Extent look_near_end(u64 offset) const;
 
+  // The first part of a long transfer goes by runs of pages. These return how many bytes that was.
+  static constexpr size_t kShortestRun = 4 * kPageSize;
+  size_t for_whole_pages(u64 offset, size_t count, auto use_page);
+  size_t read_whole_pages(IoBuffer& to, u64 offset, size_t count);
+  size_t write_whole_pages(IoBuffer& from, u64 offset, size_t count);
+
   // The size, or less if there is a frontier.
   // Acquire: pairs with raise(), so that the bytes below the size are there.
   u64 known_size() const { return size_.load(acquire); }

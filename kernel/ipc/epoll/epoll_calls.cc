@@ -42,10 +42,10 @@ Result<long> wait_for_events(Task& task, int fd, UserOut<epoll_event> to, int ca
                              Nanoseconds deadline) {
   if (capacity <= 0 || capacity > INT32_MAX / int{sizeof(epoll_event)}) return Error(EINVAL);
   if (!is_user_range(to.address(), capacity * sizeof(epoll_event))) return Error(EFAULT);
-  Borrowed<File> file = TRY(task.fds().get(fd));
-  Borrowed<Epoll> epoll = Epoll::of(*file);
-  if (!epoll) return Error(EINVAL);
-  return epoll->wait(*file, to, capacity, deadline);
+  Borrowed<File> file = TRY(task.fds().get_any(fd));
+  EpollFile* own = file->as<EpollFile>();
+  if (!own) return Error(file->flags() & O_PATH ? EBADF : EINVAL);
+  return own->epoll->wait(*file, to, capacity, deadline);
 }
 
 }  // namespace
@@ -67,16 +67,17 @@ REPEATABLE_SYSCALL(epoll_create, int size) {
   // These are held before anything sleeps.
   File& own = *TRY(task.fds().get(epoll_fd));
   File& file = *TRY(task.fds().get(fd));
-  if (u32 format = file.file_type().format; format == S_IFREG || format == S_IFDIR)
-    return Error(EPERM);
+  const FileType& type = file.file_type();
+  if (type.format == S_IFREG || type.format == S_IFDIR) return Error(EPERM);
   Epoll* epoll = Epoll::of(own);
   if (!epoll || &own == &file) return refuse(file, EINVAL);
+  bool is_epoll = &type == &EpollFile::kType;
   if (event.events & EPOLLEXCLUSIVE) {
-    if (operation != EPOLL_CTL_ADD || Epoll::of(file) || event.events & ~kWithExclusive) {
+    if (operation != EPOLL_CTL_ADD || is_epoll || event.events & ~kWithExclusive) {
       return refuse(file, EINVAL);
     }
   }
-  bool nests = operation == EPOLL_CTL_ADD && Epoll::of(file);
+  bool nests = operation == EPOLL_CTL_ADD && is_epoll;
   Result<> outcome = nests ? Error(EAGAIN) : epoll->control(operation, file, fd, event);
   if (outcome) return 0;
   if (outcome.error() == EAGAIN) return add_slowly(own, file, fd, event);

@@ -1,5 +1,6 @@
 // Some of an epoll's items, in a digital search tree (Knuth, section 6.3): the low bits of a key
 // spell the path to its item. It never needs memory or balancing, and its depth is at most 64.
+// The lowest bits choose among a few roots, which fill the cache line.
 //
 // It can be searched without a lock, though the answer may then be wrong: see SeqGuarded.
 #pragma once
@@ -17,8 +18,8 @@ class ItemTree {
     u64 changes;
   };
   Found find(u64 key) const {
-    const Link* link = &root_;
-    for (u64 path = key;; path >>= 1) {
+    const Link* link = &roots_[key % kRoots];
+    for (u64 path = key / kRoots;; path >>= 1) {
       EpollItem* item = link->load(acquire);  // pairs with set()
       if (!item || item->key == key) return {item, link, changes_};
       link = &item->children[path & 1];
@@ -32,7 +33,7 @@ class ItemTree {
   void erase(const Found& found) {
     Link* last = nullptr;
     EpollItem* leaf = found.item;
-    for (Link* link; (link = first_child(*leaf)); last = link) leaf = link->load(relaxed);
+    for (Link* link; (link = first_of(leaf->children)); last = link) leaf = link->load(relaxed);
     if (!last) return set(found, nullptr);
     last->store(nullptr, relaxed);
     for (int side : {0, 1})
@@ -40,26 +41,34 @@ class ItemTree {
     set(found, leaf);
   }
 
-  Found any() const { return {root_.load(relaxed), &root_, changes_}; }
+  Found any() {
+    Link* link = first_of(roots_);
+    return {link ? link->load(relaxed) : nullptr, link, changes_};
+  }
   // The next in an order in which zero is the first key.
   EpollItem* after(u64 key) const {
     EpollItem *next = nullptr, *later = nullptr;
     auto consider = [&](EpollItem* item) {
       if (precedes(key, item->key) && (!next || precedes(item->key, next->key))) next = item;
     };
-    u64 path = key;
-    for (EpollItem* item = root_; item; item = item->children[path & 1], path >>= 1) {
+    auto consider_least = [&](EpollItem* item) {
+      for (; item; item = item->children[item->children[0] ? 0 : 1]) consider(item);
+    };
+    u64 path = key / kRoots;
+    for (EpollItem* item = roots_[key % kRoots]; item;
+         item = item->children[path & 1], path >>= 1) {
       consider(item);
       if (!(path & 1) && item->children[1]) later = item->children[1];
     }
-    for (; later; later = later->children[later->children[0] ? 0 : 1]) consider(later);
+    consider_least(later);
+    for (const Link& root : roots_) consider_least(root);
     return next;
   }
 
  private:
   static bool precedes(u64 a, u64 b) { return (a ^ b) & -(a ^ b) & b; }
-  static Link* first_child(EpollItem& item) {
-    for (Link& link : item.children) {
+  static Link* first_of(std::span<Link> links) {
+    for (Link& link : links) {
       if (link.load(relaxed)) return &link;
     }
     return nullptr;
@@ -69,6 +78,7 @@ class ItemTree {
     changes_++;
   }
 
-  Link root_ = nullptr;
+  static constexpr unsigned kRoots = 4;
+  std::array<Link, kRoots> roots_{};
   u64 changes_ = 0;
 };

@@ -54,7 +54,7 @@ void ReadyList::remove(EpollItem& item) {
 
 void ReadyList::begin(Collection& collection) {
   collection.number = ++collections_;
-  collection.lanes = occupied_lanes();
+  collection.lanes = has_arrivals() ? (1U << lanes_.size()) - 1 : 0;
 }
 
 // The oldest item, which is then the first that is kept. What lies behind an item that the
@@ -63,49 +63,56 @@ EpollItem* ReadyList::next_unseen(Collection& collection) {
   EpollItem* kept = kept_.front();
   if (kept && kept->seen_in >= collection.number) kept = nullptr;
   if (!collection.lanes) return kept;
-  return keep_if_older(collection, kept ? kept->queued_at : kNever) ?: kept;
+  auto [oldest, lanes] = keep_oldest(kept, collection.lanes, collection.number);
+  collection.lanes = lanes;
+  return oldest;
 }
 
-EpollItem* ReadyList::keep_if_older(Collection& collection, u64 than) {
-  while (collection.lanes) {
+// Chooses between `kept` and the first in each of these lanes. It also returns those of the lanes
+// that are still worth a look.
+[[gnu::noinline]] std::pair<EpollItem*, u32> ReadyList::keep_oldest(EpollItem* kept, u32 lanes,
+                                                                    u64 collection) {
+  for (;;) {
     unsigned chosen = kMostLanes;
-    u64 oldest = than;
-    for (unsigned index : SetBits(collection.lanes)) {
-      if (u64 time = lanes_[index].oldest.load(relaxed); time < oldest)
-        oldest = time, chosen = index;
+    u64 oldest = kept ? kept->queued_at : kNever;
+    for (unsigned index : SetBits(lanes)) {
+      u64 time = lanes_[index].oldest.load(relaxed);
+      if (time == kNever) lanes &= ~(1U << index);
+      if (time < oldest) oldest = time, chosen = index;
     }
-    if (chosen == kMostLanes) break;
+    if (chosen == kMostLanes) return {kept, lanes};
 
     Lane& lane = lanes_[chosen];
     Holding locked(lane.lock);
     EpollItem* item = lane.items.front();
-    bool is_unseen = item && item->seen_in < collection.number;
-    if (!is_unseen || item == lane.items.back()) collection.lanes &= ~(1U << chosen);
+    bool is_unseen = item && item->seen_in < collection;
+    if (!is_unseen || item == lane.items.back()) lanes &= ~(1U << chosen);
     if (!is_unseen) continue;
     has_kept_.store(true, relaxed);
     lane.remove(*item);
     item->place.store(Place::kKept, relaxed);
     kept_.push_front(item);
-    return item;
+    return {item, lanes};
   }
-  return nullptr;
 }
 
-// It goes behind all that are waiting, in the lanes too.
-void ReadyList::keep_for_later(EpollItem& item, const Collection& collection) {
-  item.seen_in = collection.number;
+// It goes behind all that are waiting, in the lanes too. Returns whether any other is kept.
+bool ReadyList::keep_for_later(EpollItem& item, u64 collection) {
+  item.seen_in = collection;
   item.queued_at = cpu::timestamp();
-  if (&item != kept_.back()) kept_.push_back(kept_.pop_front());
+  if (&item == kept_.back()) return false;
+  kept_.push_back(kept_.pop_front());
+  return true;
 }
 
 // `event_count` was read before the item's request, and before its file was polled.
-void ReadyList::drop_unless_notified(EpollItem& item, u32 event_count,
-                                     const Collection& collection) {
+[[gnu::noinline]] void ReadyList::drop_unless_notified(EpollItem& item, u32 event_count,
+                                                       u64 collection) {
   Holding locked(lane_of(item).lock);
   bool is_abandoned = item.place.load(relaxed) == Place::kAbandoned;
   if (!is_abandoned && item.event_count.load(relaxed) != event_count)
-    return keep_for_later(item, collection);
-  item.seen_in = collection.number;
+    return void(keep_for_later(item, collection));
+  item.seen_in = collection;
   kept_.remove(&item);
   has_kept_.store(!kept_.empty(), relaxed);
   is_abandoned ? item.retire() : item.place.store(Place::kNone, release);
@@ -122,12 +129,12 @@ Result<> ReadyList::collect_batch(Collection& collection, UserOut<epoll_event> t
       TRY((to + collection.count).store({events, request.data}));
       collection.count++;
       if (request.is_level_triggered()) {
-        keep_for_later(*item, collection);
-        continue;
+        if (keep_for_later(*item, collection.number) || collection.lanes) continue;
+        return collection.is_finished = true, Result<>();
       }
       if (request.events & EPOLLONESHOT) disarm(*item, request.edition);
     }
-    drop_unless_notified(*item, event_count, collection);
+    drop_unless_notified(*item, event_count, collection.number);
   }
   return {};
 }
@@ -170,7 +177,7 @@ Result<> ReadyList::collect_batch(Collection& collection, UserOut<epoll_event> t
     if (!item) return false;
     u32 event_count = item->event_count.load(acquire);  // pairs with add()
     if (poll_item(*item, item->current_request())) return true;
-    drop_unless_notified(*item, event_count, collection);
+    drop_unless_notified(*item, event_count, collection.number);
   }
   return true;
 }

@@ -20,7 +20,7 @@ class ReadyList : Pinned {
 
   // An item is kept before it leaves its lane, so the second look at the kept ones cannot miss it.
   bool may_have_events() const {
-    return has_kept_.load(relaxed) || occupied_lanes() || has_kept_.load(relaxed);
+    return has_kept_.load(relaxed) || has_arrivals() || has_kept_.load(relaxed);
   }
   // Reports each item once at most. It may have safe points, for which it holds `own`.
   Result<long> collect(File& own, UserOut<epoll_event> to, int capacity);
@@ -48,18 +48,18 @@ class ReadyList : Pinned {
   };
 
   Lane& lane_of(const EpollItem& item) const { return lanes_[item.fd & (lanes_.size() - 1)]; }
-  u32 occupied_lanes() const {
-    u32 lanes = 0;
-    // Acquire: pairs with Lane::remove().
-    for (size_t index = lanes_.size(); index-- > 0;)
-      lanes = 2 * lanes + (lanes_[index].oldest.load(acquire) != kNever);
-    return lanes;
+  bool has_arrivals() const {
+    const Lane* lane = lanes_.begin();
+    do {
+      if (lane->oldest.load(acquire) != kNever) return true;  // pairs with Lane::remove()
+    } while (++lane != lanes_.end());
+    return false;
   }
   void begin(Collection& collection);
   EpollItem* next_unseen(Collection& collection);
-  EpollItem* keep_if_older(Collection& collection, u64 than);
-  void keep_for_later(EpollItem& item, const Collection& collection);
-  void drop_unless_notified(EpollItem& item, u32 event_count, const Collection& collection);
+  std::pair<EpollItem*, u32> keep_oldest(EpollItem* kept, u32 lanes, u64 collection);
+  bool keep_for_later(EpollItem& item, u64 collection);
+  void drop_unless_notified(EpollItem& item, u32 event_count, u64 collection);
   Result<> collect_batch(Collection& collection, UserOut<epoll_event> to, int capacity);
   Result<> collect_rest(File& own, Collection& collection, UserOut<epoll_event> to, int capacity);
 

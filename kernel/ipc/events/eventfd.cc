@@ -39,14 +39,19 @@ class EventCounter final : public File, public SlabAllocated<EventCounter> {
     return sizeof added;
   }
 
-  u32 poll(Poller* poller) override {
-    watch_both_ways(poller, raised_, lowered_);
-    u64 count = count_.load();
-    return (count > 0 ? POLLIN : 0) | (count < kLargest ? POLLOUT : 0);
-  }
+  u32 poll(Poller* poller) override { return poller ? watch_and_poll(*poller) : events(); }
 
  private:
   static constexpr u64 kLargest = UINT64_MAX - 1;
+
+  u32 events() const {
+    u64 count = count_.load();
+    return count == 0 ? POLLOUT : count < kLargest ? POLLIN | POLLOUT : POLLIN;
+  }
+  [[gnu::noinline]] u32 watch_and_poll(Poller& poller) {
+    watch_both_ways(&poller, raised_, lowered_);
+    return events();
+  }
 
   // Returns how much it took.
   u64 try_to_take() {
