@@ -67,13 +67,13 @@ void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
 }
 
 // The signal in the task's hand comes first. The others arrived after it.
-[[gnu::noinline, gnu::flatten]] void act_on_one_of(Task& task, SignalSet ready) {
+[[gnu::noinline, gnu::flatten]] void act_on_one(Task& task) {
   Process& process = task.process();
   u32 continuations = process.signals.continuations.load();
   siginfo_t info;
   if (task.signals.in_hand.signal) {
     take_signal_in_hand(task, info);
-  } else if (!take_signal(task, ready, info)) {
+  } else if (!take_offered_signal(task, info)) {
     return;
   }
   Result<sigaction> action = with_retry([&] { return process.signals.actions.use(info.si_signo); });
@@ -99,18 +99,17 @@ bool act_once(Task& task) {
   if (task.signals.must_exit.load()) exit_thread(task, SIGKILL);
   if (task.signals.fatal_fault) exit_process(task, task.signals.fatal_fault);
 
-  SignalSet ready = deliverable_signals(task);
-  if (ready & signal_set(SIGKILL)) exit_process(task, SIGKILL);
+  SignalSet offered = task.signals.offered.load();
+  if (offered & signal_set(SIGKILL)) exit_process(task, SIGKILL);
   if (is_stopped(process)) {
     sleep_until();
     return true;
   }
-  if (!ready && !task.signals.in_hand.signal)
-    return task.signals.offered.load(relaxed) && review_offers(task);
+  if (!offered && !task.signals.in_hand.signal) return false;
   // Between the taking of such a signal and its effect, no other thread may begin a fork.
-  bool fatal_or_stop = any_stops_or_ends(process, ready);
+  bool fatal_or_stop = any_stops_or_ends(process, offered);
   if (fatal_or_stop) process.signals.acting_by_default.fetch_add(1);
-  act_on_one_of(task, ready);
+  act_on_one(task);
   if (fatal_or_stop) process.signals.acting_by_default.fetch_sub(1);
   return true;
 }

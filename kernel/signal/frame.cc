@@ -122,7 +122,7 @@ Result<> enter_handler(Task& task, const sigaction& action, const siginfo_t& inf
   frame.context.uc_mcontext.fpstate = reinterpret_cast<_fpstate*>(vector_state);
   u64 info_address = address + offsetof(SignalFrame, info);
   TRY(UserOut<u8>(address).write(reinterpret_cast<u8*>(&frame), offsetof(SignalFrame, info)));
-  if (action.sa_flags & SA_SIGINFO) TRY(UserOut<siginfo_t>(info_address).store(info));
+  if (action.sa_flags & SA_SIGINFO) TRY(UserOut<siginfo_t>(info_address).write(&info, 1));
   TRY(store_vector_state(task, vector_state));
   TRY(task.deferred_writes.flush());
 

@@ -5,9 +5,6 @@
 
 namespace {
 
-// Linux keeps this much of a siginfo_t, which covers every field that has a meaning.
-constexpr size_t kInfoBytes = 48;
-
 bool same_session(const Process& a, const Process& b) {
   Borrowed<ProcessGroup> first = a.group(), second = b.group();
   return first && second && &first->session() == &second->session();
@@ -41,7 +38,8 @@ bool has_known_layout(const siginfo_t& info) {
 }
 
 Result<> send_to_process(const Task& sender, int pid, const siginfo_t& info) {
-  Borrowed<Process> target = find_process_or_owner(pid);
+  Process& own = sender.process();
+  Borrowed<Process> target = pid == own.pid() ? &own : find_process_or_owner(pid);
   if (!target) return Error(ESRCH);
   return send_as_user(sender, *target, info);
 }
@@ -69,7 +67,7 @@ Result<> send_to_group(const Task& sender, i64 group, const siginfo_t& info) {
 Result<> send_to_thread(const Task& sender, int pid, int tid, const siginfo_t& info) {
   if (tid <= 0) return Error(EINVAL);
   Borrowed<Task> target = find_task(tid);
-  Borrowed<Process> process = find_process_or_owner(tid);
+  Borrowed<Process> process = target ? &target->process() : find_process(tid);
   if (!process || (pid != 0 && process->pid() != pid)) return Error(ESRCH);
   TRY(check_permission(sender, *process, target.get(), info.si_signo));
   // A first thread that has ended stays as a zombie, which signals do not affect.

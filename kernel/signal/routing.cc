@@ -88,6 +88,16 @@ bool route(auto& target, QueuedSignal& entry) {
                 [&](SignalQueue& queue, Task&) { return Result<bool>(queue.borrow(entry)); });
 }
 
+// Unlike pending_signals(), it reads the process's lanes whatever the task's own have.
+SignalSet pending_for(const Task& task, SignalSet among) {
+  return task.signals.queue.pending_here_or_in(task.process().signals.queue, among);
+}
+
+[[gnu::noinline]] void note_blocking(Task& task, SignalSet signals) {
+  resume_timers(task.process(), signals);
+  pass_on_signals(task.process(), task.signals.offered.load() & signals);
+}
+
 // A real-time signal counts against a limit, and those of job control act on the whole process.
 bool may_skip_the_queue(const Task& task, int signal) {
   return signal > 0 && signal < SIGRTMIN &&
@@ -192,16 +202,17 @@ bool take_signal(Task& task, SignalSet wanted, siginfo_t& info) {
 
 void take_signal_in_hand(Task& task, siginfo_t& info) {
   SignalInHand& held = task.signals.in_hand;
-  info = blank_signal(std::exchange(held.signal, 0), held.code);
+  make_blank(info, std::exchange(held.signal, 0), held.code);
   info.si_addr = reinterpret_cast<void*>(held.origin);
 }
 
-bool review_offers(Task& task) {
+// An offer of a signal that the task blocks has been passed on already.
+bool take_offered_signal(Task& task, siginfo_t& info) {
   TaskSignals& signals = task.signals;
-  SignalSet ready =
-      pending_signals(task, signals.offered.exchange(0) & ~signals.blocked.load(relaxed));
-  if (ready) signals.offered.fetch_or(ready);
-  return ready;
+  SignalSet wanted = signals.offered.exchange(0) & ~signals.blocked.load(relaxed);
+  if (!take_signal(task, wanted, info)) return false;
+  if (SignalSet more = pending_for(task, wanted)) signals.offered.fetch_or(more);
+  return true;
 }
 
 void set_signal_mask(Task& task, u64 mask) {
@@ -211,16 +222,16 @@ void set_signal_mask(Task& task, u64 mask) {
   if (mask == old) return;
   signals.store_mask(mask);
   std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with offer()
-  if (SignalSet blocked = mask & ~old) {
-    if (task.process().signals.ignored_from_timers.load() & blocked) [[unlikely]]
-      resume_timers(task.process(), blocked);
-    if (SignalSet refused = signals.offered.load() & blocked) [[unlikely]]
-      pass_on_signals(task.process(), refused);
+  if (SignalSet unblocked = old & ~mask) {
+    if (SignalSet ready = pending_for(task, unblocked)) [[unlikely]] {
+      signals.offered.fetch_or(ready);
+      request_attention();
+    }
   }
-  if (SignalSet ready = old & ~mask ? pending_signals(task, old & ~mask) : 0) [[unlikely]] {
-    signals.offered.fetch_or(ready);
-    request_attention();
-  }
+  SignalSet blocked = mask & ~old;
+  if (blocked && (signals.offered.load() | task.process().signals.ignored_from_timers.load()) &
+                     blocked) [[unlikely]]
+    note_blocking(task, blocked);
 }
 
 void use_mask_for_this_call(Task& task, u64 mask) {

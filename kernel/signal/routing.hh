@@ -11,13 +11,9 @@
 
 #include "kernel/signal/signal.hh"
 
-// Returns whether test(Task&) holds for some thread.
+// Returns whether test(Task&) holds for some thread, as ThreadSet::find() does.
 bool find_thread(Process& process, auto test) {
-  auto threads = process.threads.lock();
-  for (ThreadLink& thread : threads->live) {
-    if (test(static_cast<Task&>(thread))) return true;
-  }
-  return false;
+  return process.threads.find([&](ThreadLink& thread) { return test(static_cast<Task&>(thread)); });
 }
 
 // These two return false if the signal was ignored, or merged with a pending one. EAGAIN if a
@@ -37,8 +33,8 @@ bool signal_own_thread(Task& task, int signal);
 bool take_signal(Task& task, SignalSet wanted, siginfo_t& info);
 // The task has one in its hand.
 void take_signal_in_hand(Task& task, siginfo_t& info);
-// Forgets the offers that no longer stand. Returns whether any does.
-bool review_offers(Task& task);
+// Removes one that the task has been offered, and forgets the offers that then no longer stand.
+bool take_offered_signal(Task& task, siginfo_t& info);
 
 // Offers to other threads those of `signals` that are pending for the process.
 void pass_on_signals(Process& process, SignalSet signals);

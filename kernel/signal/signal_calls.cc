@@ -113,7 +113,7 @@ SYSCALL(rt_sigsuspend, UserIn<SignalSet> mask, size_t size) {
   Nanoseconds duration = timeout ? TRY(to_nanoseconds(TRY(timeout.load()))) : kForever;
   siginfo_t info;
   TRY(await_signal(task, wanted, duration, info));
-  TRY(out.store_unless_null(info));
+  if (out) TRY(out.write(&info, 1));
   return info.si_signo;
 }
 

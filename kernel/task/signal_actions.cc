@@ -30,6 +30,11 @@ class SignalActions::Table final : public Refcounted, public SlabAllocated<Table
     return signals;
   }
 
+  SignalSet ignored() {
+    return is_frozen() ? ignored_when_frozen_
+                       : select([](__sighandler_t handler) { return handler == SIG_IGN; });
+  }
+
   // A writer asks this with its entry locked. Pairs with freeze().
   bool is_open() const { return state_.load() == State::kOpen; }
   bool is_frozen() const { return state_.load(acquire) == State::kFrozen; }
@@ -37,6 +42,7 @@ class SignalActions::Table final : public Refcounted, public SlabAllocated<Table
     if (!is_open()) return;
     state_.store(State::kFreezing);
     for (Entry& each : entries_) each.await_writer();
+    ignored_when_frozen_ = ignored();
     state_.store(State::kFrozen, release);  // pairs with is_frozen()
   }
 
@@ -55,6 +61,7 @@ class SignalActions::Table final : public Refcounted, public SlabAllocated<Table
   }();
 
   std::atomic<State> state_ = State::kOpen;
+  SignalSet ignored_when_frozen_ = 0;  // which spares each child's exec the search
   std::array<Entry, kLastSignal - 1> entries_;
 };
 
@@ -90,8 +97,7 @@ SignalSet SignalActions::caught() const {
 
 SignalSet SignalActions::ignored() const {
   Table* table = table_.load(acquire);
-  return table ? table->select([](__sighandler_t handler) { return handler == SIG_IGN; })
-               : ignored_without_table_.load(relaxed);
+  return table ? table->ignored() : ignored_without_table_.load(relaxed);
 }
 
 [[gnu::noinline]] Result<> SignalActions::make_own_table() {
@@ -105,7 +111,7 @@ SignalSet SignalActions::ignored() const {
 }
 
 // Applies change(sigaction&), and returns the old action.
-Result<sigaction> SignalActions::update(int signal, auto change) {
+[[gnu::noinline]] Result<sigaction> SignalActions::update(int signal, auto change) {
   for (;;) {
     if (Table* table = table_.load(acquire); table && table->is_open()) {
       auto action = table->entry(signal).lock();
@@ -121,7 +127,7 @@ Result<sigaction> SignalActions::update(int signal, auto change) {
 
 Result<sigaction> SignalActions::exchange(int signal, const sigaction& action) {
   if (same(get(signal), action)) return action;
-  return update(signal, [&](sigaction& current) { current = action; });
+  return update(signal, [action](sigaction& current) { current = action; });
 }
 
 Result<sigaction> SignalActions::use(int signal) {

@@ -62,8 +62,10 @@ bool SignalQueue::take(int signal, siginfo_t& info) {
   Holding holding(lock_);
   if (!(pending() & signal_set(signal))) return false;
   QueuedSignal* entry = pop(signal);
-  info = entry ? entry->info_ : blank_signal(signal, SI_USER);
-  if (entry) entry->drop();
+  make_blank(info, signal, SI_USER);
+  if (!entry) return true;
+  copy_bytes(&info, &entry->info_, kInfoBytes);
+  entry->drop();
   return true;
 }
 
@@ -72,7 +74,7 @@ SignalSet SignalQueue::erase_all(SignalSet signals) {
   SignalSet from_timers = signals & signal_set(SIGALRM);
   for (unsigned bit : SetBits(signals)) {
     while (QueuedSignal* entry = pop(static_cast<int>(bit) + 1)) {
-      if (entry->info_.si_code == SI_TIMER) from_timers |= signal_set(entry->signal());
+      if (entry->info_.code == SI_TIMER) from_timers |= signal_set(entry->signal());
       entry->drop();
     }
   }
@@ -93,7 +95,7 @@ void SignalQueue::discard_timer_signals() {
     all.take_all_from(first->later_);
   }
   while (QueuedSignal* entry = all.pop_front()) {
-    if (entry->info_.si_code == SI_TIMER) {
+    if (entry->info_.code == SI_TIMER) {
       entry->drop();
     } else {
       push(*entry);

@@ -9,12 +9,18 @@
 #include "kernel/sync/spinlock.hh"
 #include "kernel/task/signal_set.hh"
 
+// The fields that have a meaning all lie within this much of a siginfo_t, as on Linux.
+inline constexpr size_t kInfoBytes = 48;
+
 // Programs see every byte of a siginfo_t, so each starts from this.
-inline siginfo_t blank_signal(int signal, int code) {
-  siginfo_t info;
+inline void make_blank(siginfo_t& info, int signal, int code) {
   zero_bytes(&info, sizeof info);
   info.si_signo = signal;
   info.si_code = code;
+}
+inline siginfo_t blank_signal(int signal, int code) {
+  siginfo_t info;
+  make_blank(info, signal, code);
   return info;
 }
 
@@ -26,15 +32,21 @@ class QueuedSignal : Pinned, public SlabAllocated<QueuedSignal> {
   // The queue and the timer each call this when they have finished with it.
   void drop();
 
-  int signal() const { return info_.si_signo; }
+  int signal() const { return info_.signal; }
   bool is_lent() const { return holders_.load(acquire) > 1; }  // pairs with drop()
 
  private:
   friend class SignalQueue;
   QueuedSignal(const siginfo_t& info, SignalCharge charge)
-      : info_(info), charge_(std::move(charge)) {}
+      : info_(load_unaligned<Info>(&info)), charge_(std::move(charge)) {}
 
-  siginfo_t info_;
+  struct Info {
+    int signal, error, code, unused;
+    std::array<u64, 4> details;
+  };
+  static_assert(sizeof(Info) == kInfoBytes);
+
+  Info info_;
   SignalCharge charge_;
   std::atomic<u8> holders_ = 1;
   ListLink<QueuedSignal> link_;
@@ -88,7 +100,16 @@ class PendingSignals : public SignalLanes<SignalQueue> {
   // It reads only the lanes of `among`.
   SignalSet pending(SignalSet among = kAllSignals) const {
     SignalSet found = 0;
-    for_each(among, [&](const SignalQueue& queue) { found |= queue.pending(); });
+    for_each_number(among, [&](unsigned lane) { found |= numbered(lane).pending(); });
+    return found & among;
+  }
+
+  // The same for two queues at once.
+  SignalSet pending_here_or_in(const PendingSignals& other, SignalSet among) const {
+    SignalSet found = 0;
+    for_each_number(among, [&](unsigned lane) {
+      found |= numbered(lane).pending() | other.numbered(lane).pending();
+    });
     return found & among;
   }
 

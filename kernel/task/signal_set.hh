@@ -28,21 +28,24 @@ class SignalLanes : Pinned {
   const Lane& of(int signal) const { return lanes_[(signal - 1U) % kLanes]; }
 
   // Calls visit(Lane&) for each lane that has one of the signals, and touches no other.
-  void for_each(SignalSet signals, auto visit) { visit_lanes(lanes_, signals, visit); }
-  void for_each(SignalSet signals, auto visit) const { visit_lanes(lanes_, signals, visit); }
+  void for_each(SignalSet signals, auto visit) {
+    for_each_number(signals, [&](unsigned lane) { visit(lanes_[lane]); });
+  }
+
+ protected:
+  const Lane& numbered(unsigned lane) const { return lanes_[lane]; }
+  static void for_each_number(SignalSet signals, auto visit) {
+    auto folded = static_cast<u32>(signals | signals >> 32);
+#pragma GCC unroll kLanes
+    for (unsigned lane = 0; lane < kLanes; lane++) {
+      if (folded & kFirstLane << lane) visit(lane);
+    }
+  }
 
  private:
   static constexpr unsigned kLanes = 4;
   static constexpr u32 kFirstLane = UINT32_MAX / ((1U << kLanes) - 1);  // every kLanes-th bit
   struct alignas(kCacheLine) Line : Lane {};
-
-  static void visit_lanes(auto& lanes, SignalSet signals, auto& visit) {
-    auto folded = static_cast<u32>(signals | signals >> 32);
-#pragma GCC unroll kLanes
-    for (unsigned lane = 0; lane < kLanes; lane++) {
-      if (folded & kFirstLane << lane) visit(lanes[lane]);
-    }
-  }
 
   std::array<Line, kLanes> lanes_;
 };

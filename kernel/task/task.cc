@@ -34,7 +34,10 @@ void Task::reclaim() {
   if (owner) {
     if (owner->ended_first_thread.load(relaxed) == this) return owner->unref();
     ThreadSet& threads = owner->threads;
-    threads.forget(*this);
+    if (shard) {
+      threads.forget(*this);
+      return retire();  // ThreadSet::find() may have come upon it
+    }
     threads.release(std::move(owner));
   }
   delete this;

@@ -140,13 +140,15 @@ void ThreadSet::remove(Task& thread) {
 }
 
 void ThreadSet::forget(ThreadLink& thread) {
-  if (thread.shard) with_lock_of(*thread.shard, [&] { unlink(thread); });
+  with_lock_of(*thread.shard, [&] { unlink(thread); });
 }
 
 // A link that has "left" keeps the place in a list while the lock is free.
 void ThreadSet::for_each_slowly(void (*visit)(Task&)) {
   constexpr unsigned kThreadsInOneStep = paced(128);
   ThreadLink place = {.has_left = true};
+  slow_walks_begun_++;
+  AtExit finish([&] { slow_walks_ended_++; });
   for (size_t index = 0;; yield_point()) {
     Guard guard(*this);
     LiveThreads& live = threads_.live;

@@ -136,12 +136,16 @@ class ThreadSet : Pinned {
   // The second fails if the thread must take the whole lock instead, or if withdraw() does.
   bool add(Task& thread, auto publish);
   bool try_remove(Task& thread, auto withdraw);
-  // When a thread that has left is reclaimed.
+  // When a thread that has left is reclaimed, and is still listed.
   void forget(ThreadLink& thread);
 
   // Calls visit(Task&), under the lock, for each thread that lives throughout, with safe points in
   // between. The caller keeps the process alive.
   void for_each_slowly(void (*visit)(Task&));
+
+  // Returns whether test(ThreadLink&) holds for some thread. It usually writes nothing. It may miss
+  // a thread that has just begun, and see one twice or one that has just left.
+  bool find(auto test);
 
   // For the references that the threads hold.
   template <class T>
@@ -176,6 +180,7 @@ class ThreadSet : Pinned {
 
   SpinLock lock_;
   u32 count_in_shards_ = 0;  // when they were last added up
+  std::atomic<u32> slow_walks_begun_ = 0, slow_walks_ended_ = 0;
   Threads threads_;
   Common common_{};  // what the shards count references to, or nulls
 };
@@ -193,6 +198,30 @@ auto ThreadSet::with_lock_of(ThreadShard& shard, auto act) {
   std::atomic_thread_fence(acquire);  // pairs with the unlocking of the whole
   AtExit unlock([&] { shard.lock.unlock(); });
   return act();
+}
+
+// A thread that is unlinked keeps its link to the rest, and is freed a grace period later. Not so
+// the place of a slow walk, so each link is followed only if no such walk can have made it.
+bool ThreadSet::find(auto test) {
+  LiveThreads& live = threads_.live;
+  if (ThreadLink* first = std::atomic_ref(live.first_).load(acquire); first && test(*first))
+    return true;
+  if (!is_sharded()) return false;
+  u32 walks = slow_walks_ended_.load();
+  for (ThreadShard& shard : std::span(live.shards_.data(), core_count())) {
+    for (ThreadLink* thread = shard.list.front(); thread; thread = thread->sibling.next) {
+      std::atomic_thread_fence(acquire);  // pairs with the taking of the lock that guards the link
+      if (slow_walks_begun_.load() != walks) [[unlikely]] {
+        Guard guard(*this);
+        for (ThreadLink& each : live) {
+          if (test(each)) return true;
+        }
+        return false;
+      }
+      if (!thread->has_left && test(*thread)) return true;
+    }
+  }
+  return false;
 }
 
 bool ThreadSet::add(Task& thread, auto publish) {

@@ -16,8 +16,10 @@ constexpr Nanoseconds later_by(Nanoseconds time, Nanoseconds duration) {
 
 // EINVAL if a field is out of range. Centuries become kForever.
 constexpr Result<Nanoseconds> to_nanoseconds(const timespec& time) {
-  if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= kSecond) return Error(EINVAL);
-  return time.tv_sec >= kForever / kSecond ? kForever : time.tv_sec * kSecond + time.tv_nsec;
+  if (static_cast<u64>(time.tv_nsec) >= kSecond) return Error(EINVAL);
+  if (static_cast<u64>(time.tv_sec) < kForever / kSecond) [[likely]]
+    return time.tv_sec * kSecond + time.tv_nsec;
+  return time.tv_sec < 0 ? Error(EINVAL) : Result(kForever);
 }
 constexpr Result<Nanoseconds> to_nanoseconds(const timeval& time) {
   if (time.tv_usec < 0 || time.tv_usec >= kSecond / kMicrosecond) return Error(EINVAL);
