@@ -11,17 +11,32 @@
 
 namespace {
 
+constexpr int kMustChange = -1;
+
 // What a call returns, if it has nothing to change. A level-triggered item is on the ready list
 // whenever its file is ready, so the same request again needs no poll.
-std::optional<int> error_unless_change(int operation, EpollItem* item, const epoll_event& event) {
-  if (operation == EPOLL_CTL_ADD) return item ? std::optional(EEXIST) : std::nullopt;
+int error_unless_change(int operation, EpollItem* item, const epoll_event& event) {
+  if (operation == EPOLL_CTL_ADD) return item ? EEXIST : kMustChange;
   if (operation != EPOLL_CTL_DEL && operation != EPOLL_CTL_MOD) return EINVAL;
   if (!item) return ENOENT;
-  if (operation == EPOLL_CTL_DEL) return std::nullopt;
+  if (operation == EPOLL_CTL_DEL) return kMustChange;
   EpollItem::Request request = item->current_request();
   if (request.events & EPOLLEXCLUSIVE) return EINVAL;
   bool is_same = request.events == (event.events | kAlwaysReported) && request.data == event.data;
-  return is_same && request.is_level_triggered() ? std::optional(0) : std::nullopt;
+  return is_same && request.is_level_triggered() ? 0 : kMustChange;
+}
+
+struct Look {
+  ItemTree::Found found;
+  int error;
+};
+Look look(const ItemTree& items, u64 key, int operation, const epoll_event& event) {
+  ItemTree::Found found = items.find(key);
+  return {found, error_unless_change(operation, found.item, event)};
+}
+[[gnu::cold, gnu::noinline]] Look look_again(const ItemTree& items, u64 key, int operation,
+                                             epoll_event event) {
+  return look(items, key, operation, event);
 }
 
 }  // namespace
@@ -90,19 +105,17 @@ void Epoll::remove(ItemTree& items, const ItemTree::Found& found) {
 
 Result<> Epoll::control(int operation, File& target, int fd, const epoll_event& event) {
   Shard& shard = shard_of(fd);
-  auto look = [&](const ItemTree& items) {
-    ItemTree::Found found = items.find(key_for(target, fd));
-    return std::pair(found, error_unless_change(operation, found.item, event));
-  };
-  for (;;) {
-    auto [found, error] = shard.read(look);
-    if (error) return Error(*error);
-    auto items = shard.lock();
-    if (!items->still_holds(found)) continue;
-    if (operation == EPOLL_CTL_ADD) return add(*items, found, target, fd, event);
-    operation == EPOLL_CTL_DEL ? remove(*items, found) : configure(*found.item, event);
-    return {};
+  const u64 key = key_for(target, fd);
+  Look seen = shard.read([&](const ItemTree& items) { return look(items, key, operation, event); });
+  if (seen.error != kMustChange) return Error(seen.error);
+  auto items = shard.lock();
+  if (!items->still_holds(seen.found)) [[unlikely]] {
+    seen = look_again(*items, key, operation, event);
+    if (seen.error != kMustChange) return Error(seen.error);
   }
+  if (operation == EPOLL_CTL_ADD) return add(*items, seen.found, target, fd, event);
+  operation == EPOLL_CTL_DEL ? remove(*items, seen.found) : configure(*seen.found.item, event);
+  return {};
 }
 
 // The items that a collector has kept are freed by the next.

@@ -65,12 +65,14 @@ REPEATABLE_SYSCALL(epoll_create, int size) {
       EPOLLIN | EPOLLOUT | kAlwaysReported | (kEpollModes & ~EPOLLONESHOT);
   epoll_event event = operation == EPOLL_CTL_DEL ? epoll_event{} : TRY(address.load());
   // These are held before anything sleeps.
-  File& own = *TRY(task.fds().get(epoll_fd));
-  File& file = *TRY(task.fds().get(fd));
+  FdTable& table = task.fds();
+  File& own = *TRY(table.get_any(epoll_fd));
+  EpollFile* set = own.as<EpollFile>();
+  if (!set && own.flags() & O_PATH) return Error(EBADF);
+  File& file = *TRY(table.get(fd));
   const FileType& type = file.file_type();
   if (type.format == S_IFREG || type.format == S_IFDIR) return Error(EPERM);
-  Epoll* epoll = Epoll::of(own);
-  if (!epoll || &own == &file) return refuse(file, EINVAL);
+  if (!set || &own == &file) return refuse(file, EINVAL);
   bool is_epoll = &type == &EpollFile::kType;
   if (event.events & EPOLLEXCLUSIVE) {
     if (operation != EPOLL_CTL_ADD || is_epoll || event.events & ~kWithExclusive) {
@@ -78,7 +80,7 @@ REPEATABLE_SYSCALL(epoll_create, int size) {
     }
   }
   bool nests = operation == EPOLL_CTL_ADD && is_epoll;
-  Result<> outcome = nests ? Error(EAGAIN) : epoll->control(operation, file, fd, event);
+  Result<> outcome = nests ? Error(EAGAIN) : set->epoll->control(operation, file, fd, event);
   if (outcome) return 0;
   if (outcome.error() == EAGAIN) return add_slowly(own, file, fd, event);
   return refuse(file, outcome.error());

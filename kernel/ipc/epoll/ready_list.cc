@@ -23,6 +23,7 @@ u32 poll_item(EpollItem& item, const EpollItem::Request& request) {
 
 Result<> ReadyList::initialize() {
   lanes_ = TRY(HeapArray<Lane>::create(std::min(std::bit_ceil(core_count()), kMostLanes)));
+  last_lane_ = lanes_.size() - 1;
   return {};
 }
 
@@ -96,11 +97,11 @@ EpollItem* ReadyList::next_unseen(Collection& collection) {
   }
 }
 
-// It goes behind all that are waiting, in the lanes too. Returns whether any other is kept.
-bool ReadyList::keep_for_later(EpollItem& item, u64 collection) {
+// It goes behind all that are waiting, in these lanes too. Returns whether there are any.
+bool ReadyList::keep_for_later(EpollItem& item, u64 collection, u32 lanes) {
   item.seen_in = collection;
+  if (!lanes && &item == kept_.back()) return false;
   item.queued_at = cpu::timestamp();
-  if (&item == kept_.back()) return false;
   kept_.push_back(kept_.pop_front());
   return true;
 }
@@ -111,7 +112,7 @@ bool ReadyList::keep_for_later(EpollItem& item, u64 collection) {
   Holding locked(lane_of(item).lock);
   bool is_abandoned = item.place.load(relaxed) == Place::kAbandoned;
   if (!is_abandoned && item.event_count.load(relaxed) != event_count)
-    return void(keep_for_later(item, collection));
+    return void(keep_for_later(item, collection, 0));
   item.seen_in = collection;
   kept_.remove(&item);
   has_kept_.store(!kept_.empty(), relaxed);
@@ -121,20 +122,25 @@ bool ReadyList::keep_for_later(EpollItem& item, u64 collection) {
 // The caller holds the lock on collecting.
 Result<> ReadyList::collect_batch(Collection& collection, UserOut<epoll_event> to, int capacity) {
   for (unsigned polls = 0; polls < kItemsInBatch; polls++) {
-    EpollItem* item = collection.count < capacity ? next_unseen(collection) : nullptr;
+    EpollItem* item = next_unseen(collection);
     if (!item) return collection.is_finished = true, Result<>();
     u32 event_count = item->event_count.load(acquire);  // pairs with add()
     EpollItem::Request request = item->current_request();
     if (u32 events = poll_item(*item, request)) {
       TRY((to + collection.count).store({events, request.data}));
       collection.count++;
+      bool has_more = true;
       if (request.is_level_triggered()) {
-        if (keep_for_later(*item, collection.number) || collection.lanes) continue;
-        return collection.is_finished = true, Result<>();
+        has_more = keep_for_later(*item, collection.number, collection.lanes);
+      } else {
+        if (request.events & EPOLLONESHOT) disarm(*item, request.edition);
+        drop_unless_notified(*item, event_count, collection.number);
       }
-      if (request.events & EPOLLONESHOT) disarm(*item, request.edition);
+      if (!has_more || collection.count == capacity)
+        return collection.is_finished = true, Result<>();
+    } else {
+      drop_unless_notified(*item, event_count, collection.number);
     }
-    drop_unless_notified(*item, event_count, collection.number);
   }
   return {};
 }

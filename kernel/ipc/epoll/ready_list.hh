@@ -44,26 +44,26 @@ class ReadyList : Pinned {
     u64 number = 0;
     u32 lanes = 0;  // those that may have an item which it has not seen
     bool is_finished = false;
-    long count = 0;
+    int count = 0;
   };
 
-  Lane& lane_of(const EpollItem& item) const { return lanes_[item.fd & (lanes_.size() - 1)]; }
+  Lane& lane_of(const EpollItem& item) const { return lanes_[item.fd & last_lane_]; }
   bool has_arrivals() const {
-    const Lane* lane = lanes_.begin();
-    do {
+    for (const Lane* lane = &lanes_[last_lane_];; lane--) {
       if (lane->oldest.load(acquire) != kNever) return true;  // pairs with Lane::remove()
-    } while (++lane != lanes_.end());
-    return false;
+      if (lane == lanes_.begin()) return false;
+    }
   }
   void begin(Collection& collection);
   EpollItem* next_unseen(Collection& collection);
   std::pair<EpollItem*, u32> keep_oldest(EpollItem* kept, u32 lanes, u64 collection);
-  bool keep_for_later(EpollItem& item, u64 collection);
+  bool keep_for_later(EpollItem& item, u64 collection, u32 lanes);
   void drop_unless_notified(EpollItem& item, u32 event_count, u64 collection);
   Result<> collect_batch(Collection& collection, UserOut<epoll_event> to, int capacity);
   Result<> collect_rest(File& own, Collection& collection, UserOut<epoll_event> to, int capacity);
 
   HeapArray<Lane> lanes_;
+  size_t last_lane_ = 0;  // one less than a power of two
 
   alignas(kCacheLine) SpinLock collecting_;
   std::atomic<bool> has_kept_ = false;

@@ -14,8 +14,10 @@ class FileListener : public Retirable, public CloseWatcher, Poller {
   // False for a file that is always ready, and so has no events.
   bool is_listening() const { return entries_[0].queue; }
   void cancel() {
+#pragma GCC unroll 2
     for (Entry& entry : entries_) {
-      if (entry.queue) std::exchange(entry.queue, nullptr)->remove(entry);
+      if (!entry.queue) return;  // they are used in order
+      std::exchange(entry.queue, nullptr)->remove(entry);
     }
   }
 
