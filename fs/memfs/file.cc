@@ -290,10 +290,15 @@ Page* MemfsFile::resident_page(u64 index) {
   });
 }
 
+bool MemfsFile::ends_before(u64 index) {
+  PageSlot slot = pages_.peek(index);
+  return !slot.whole() && (pages_.proves_end(slot) || !has_index(index));
+}
+
 Result<Page*> MemfsFile::page_for_fault(u64 index, bool will_write) {
   Page* page = resident_page(index);
   if (!page) {
-    if (pages_.proves_end(pages_.peek(index)) || !has_index(index)) return Error(EFAULT);
+    if (ends_before(index)) return Error(EFAULT);
     TRY(require(index << kPageShift, 1));
     Result<Page*> filled = fill_hole(index, PastEnd::kRefuse);
     if (filled.error() == ENOSPC && use == Use::kProgram) return Error(ENOMEM);

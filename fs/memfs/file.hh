@@ -78,6 +78,7 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
 
   Result<Ref<File>> open(int flags) override;
   Result<Page*> page_for_fault(u64 index, bool will_write) final;
+  bool ends_before(u64 index) final;
   Page* resident_page(u64 index) final;
   void resident_pages(u64 first, std::span<Page*> pages) final;
   Result<> remove_pages(u64 first, u64 end) final {

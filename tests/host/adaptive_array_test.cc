@@ -50,7 +50,8 @@ class Trial {
   void copy_and_drain() {
     struct {
       Result<Value> translate(Value value, u64 count) { return keys += count, value; }
-      Value inherit(Value value, Value common) { return owns++, Value{common.kind, value.own}; }
+      static bool keeps_own_bits(Value) { return true; }
+      void share(Value) { owns++; }
       u64 keys = 0, owns = 0;
     } copier;
     Array copy;

@@ -127,7 +127,8 @@ class Trial {
         unaccounted += keys;
         return value;
       }
-      static Value inherit(Value value, Value) { return value; }
+      static bool keeps_own_bits(Value) { return false; }
+      static void share(Value) {}
       u64& unaccounted;
     } copier = {unaccounted};
     Result<> copied;

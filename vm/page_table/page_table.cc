@@ -60,6 +60,14 @@ class Table {
     return change<kRootLevel>(range, how, unlinked);
   }
 
+  // From a root, for a range within one leaf table that has no entries.
+  void forget_lines(Range range) {
+    range = {round_up(range.first, kPerLine), round_down(range.end, kPerLine)};
+    u64 leaf = range.empty() ? 0 : find_leaf(range.first);
+    if (leaf && !(leaf & Entry::kWhole))
+      below(leaf)->used_lines() &= ~lines_of(index_of(range.first, 0), index_of(range.end - 1, 0));
+  }
+
   // Returns whether the table has anything left within the range.
   template <unsigned kLevel>
   bool prune(Range range, PageList& unlinked) {
@@ -176,11 +184,13 @@ class Table {
   [[gnu::noinline, gnu::flatten]] bool change(Range range, auto how, PageList* unlinked) {
     u64 taken = 0;
     if constexpr (kLevel == 0) {
-      auto [offset, size] = used_bytes();
-      size_t first = std::max<size_t>(index_of(range.first, 0), offset / sizeof(Entry));
-      size_t end =
-          std::min<size_t>(index_of(range.end - 1, 0) + 1, (offset + size) / sizeof(Entry));
-      for (size_t i = first; i < end; i++) taken |= change_entry(entries_[i].bits_, how);
+      size_t first = index_of(range.first, 0), end = index_of(range.end - 1, 0) + 1;
+      for (u64 lines = used_lines() & lines_of(first, end - 1); lines;) {
+        size_t line = std::countr_zero(lines), after = line + std::countr_one(lines >> line);
+        lines &= ~lines_of(0, after * kPerLine - 1);
+        for (size_t i = std::max(first, line * kPerLine); i < std::min(end, after * kPerLine); i++)
+          taken |= change_entry(entries_[i].bits_, how);
+      }
     } else {
       for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
         if (kLevel == 1 && bits & Entry::kWhole) {
@@ -428,6 +438,14 @@ bool PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
     return u64{0};
   };
   return change(range, remove, &unlinked);
+}
+
+// The leaf tables between its ends have been unlinked.
+void PageTable::note_cleared(Range range) {
+  Table* root = current_root();
+  if (!root) return;
+  root->forget_lines(range & aligned_around(range.first, kEntries));
+  root->forget_lines(range & aligned_around(range.end - 1, kEntries));
 }
 
 u64 PageTable::count_file_pages(Range range) {

@@ -120,6 +120,8 @@ class PageTable : Pinned {
   bool suspend_writing(Range range);
   // This one also takes the counted entries that it removes from `file_pages`.
   bool clear(Range range, PageList& unlinked, i64& file_pages);
+  // After clear(), it spares later changes a look at the range. Nobody else may be adding entries.
+  void note_cleared(Range range);
   u64 count_file_pages(Range range);
   // Gives back what suspend_writing() took, unless there has been a fork since.
   void resume_writing(Range range);

@@ -12,7 +12,9 @@ class AdaptiveArray<Value>::Locked : private Radix::Locked {
 
  public:
   Locked(AdaptiveArray& array, Range range)
-      : Tree(array.radix_, range), array_(array), list_(array.list_.load(relaxed)) {}
+      : Tree(array.radix_, range, [&array] { return array.list_.load(relaxed); }),
+        array_(array),
+        list_(array.list_.load(relaxed)) {}
 
   // These find nothing to do in the empty radix array beside a list.
   using Tree::end_of_step, Tree::forget_uniformity, Tree::collapse, Tree::growth;
@@ -106,6 +108,11 @@ class AdaptiveArray<Value>::Locked : private Radix::Locked {
     if (!list_) {
       TRY(copy.make_radix());
       return Tree::copy_to(copy, range, copier);
+    }
+    if (copy.list_ && copy.list_->is_empty() && range.covers(array_.keys())) {
+      return list_->copy_to(*copy.list_, [&](Range keys, Value value) __attribute__((flatten)) {
+        return Tree::copy_value(value, keys.size(), copier);
+      });
     }
     Result<> outcome;
     for_each(range, [&](Range keys, Value value) {

@@ -42,7 +42,9 @@ class RadixArray : Pinned {
   // of each series, and visit_own(Value) for each value that has more. Nobody else may be using the
   // array, so pause(), which follows each node, may be a safe point.
   void drain(auto visit, auto pause, auto visit_own) {
-    drain_series(&root_, &root_ + 1, root_shift_, visit, pause, visit_own);
+    Series series;
+    drain_slot(root_, root_shift_, series, visit, pause, visit_own);
+    series.end(visit);
     root_.set(Value());
     root_.child.store(nullptr, relaxed);
     root_.uniform.store(false, relaxed);
@@ -85,9 +87,7 @@ class RadixArray : Pinned {
   // The look ends early at a value for which is_last(Value) is true. It gives up on a range of
   // many slots.
   bool has_settled(Range range, auto test, auto is_last) const {
-    Place leaf = find_leaf(range.first);
-    return test(Range{range.first, range.first + 1},
-                leaf.slot ? leaf.value() : peek(range.first)) &&
+    return test(Range{range.first, range.first + 1}, peek(range.first)) &&
            passes_twice(range, test, is_last);
   }
   bool has_settled(Range range, auto test) const {
@@ -129,6 +129,11 @@ class RadixArray : Pinned {
       auto copy = std::bit_cast<Words>(value);
       for (size_t i = 0; i < copy.size(); i++) words[i].store(copy[i], release);
       written.store(true, release);
+    }
+    // Makes it inherit again. The parent's value is absent, so no reader can see a mixture.
+    void unset() {
+      written.store(false, release);
+      for (std::atomic<u64>& word : words) word.store(0, relaxed);
     }
     void unlock() {
       unlocks.store(unlocks.load(relaxed) + 1, relaxed);
@@ -198,6 +203,7 @@ class RadixArray : Pinned {
       return kExact ? next->stored_bits() : Bits::common(next->stored_bits());
     };
     const Words model = compared(slot);
+    if (slot + 1 == limit || !Bits::same(compared(slot + 1), model)) return slot + 1;
     auto extend_while = [&](auto is_alike) {
       while (++slot != limit && is_alike(slot)) continue;
       return slot;
@@ -226,30 +232,16 @@ class RadixArray : Pinned {
   // Goes down towards `key`, as far as a slot of at most 2^shift keys.
   template <bool kStopAtLocks = false>
   Place descend(u64 key, unsigned shift = 0) const {
-    Slot* parent = const_cast<Slot*>(&root_);
-    Slot* slot = parent;
-    unsigned level = root_shift_;
-    while (level > shift && !(kStopAtLocks && slot->locked.load())) {
-      Node* node = slot->child.load();
-      if (!node) break;
-      level -= kLevelBits;
-      parent = std::exchange(slot, &node->slots[index_of(key, level)]);
-    }
-    return {slot, parent, key >> level << level, level};
-  }
-
-  // The same as far as a leaf, with a null `slot` if that cannot be reached.
-  template <bool kStopAtLocks = false>
-  Place find_leaf(u64 key) const {
     auto from = [&](unsigned level) __attribute__((always_inline)) -> Place {
       Slot* parent = const_cast<Slot*>(&root_);
       Slot* slot = parent;
 #pragma GCC unroll 6
       for (; level > 0; level -= kLevelBits) {
         // The lock first: its holder could drop a child that was read earlier, and let go.
-        Node* node = kStopAtLocks && slot->locked.load() ? nullptr : slot->child.load();
+        bool stops = level <= shift || (kStopAtLocks && slot->locked.load());
+        Node* node = stops ? nullptr : slot->child.load();
         if (!node) [[unlikely]]
-          return {};
+          return {slot, parent, key >> level << level, level};
         parent = std::exchange(slot, &node->slots[index_of(key, level - kLevelBits)]);
       }
       return {slot, parent, key, 0};
@@ -299,22 +291,30 @@ class RadixArray : Pinned {
     return true;
   }
 
-  // Returns how many of the slots had been written.
-  static u64 drain_series(Slot* slot, Slot* limit, unsigned shift, const auto& visit,
-                          const auto& pause, const auto& visit_own) {
-    u64 written = 0;
-    for (Slot* end = nullptr; slot != limit; slot = end) {
-      bool has_child = slot->child.load(relaxed);
-      end = has_child ? slot + 1 : end_of_series(slot, limit, shift);
-      if (!slot->written.load(relaxed)) continue;
-      written += end - slot;
-      u64 keys = has_child ? drain_node(*slot, shift - kLevelBits, visit, pause, visit_own)
-                           : u64(end - slot) << shift;
-      if (!has_child) visit_own_bits(slot, end, visit_own);
-      if (Words bits = Bits::common(slot->stored_bits()); keys > 0 && !Bits::absent(bits))
-        visit(Bits::to_value(bits), keys);
+  struct Series {
+    Words bits = {};
+    u64 keys = 0;
+
+    void end(const auto& visit) {
+      if (keys > 0 && !Bits::absent(bits)) visit(Bits::to_value(bits), keys);
     }
-    return written;
+  };
+
+  // Adds the slot, which has been written, to the series, or starts another with it.
+  static void drain_slot(Slot& slot, unsigned shift, Series& series, const auto& visit,
+                         const auto& pause, const auto& visit_own) {
+    u64 keys = u64{1} << shift;
+    Words bits = slot.stored_bits();
+    if (slot.child.load(relaxed)) [[unlikely]] {
+      keys = drain_node(slot, shift - kLevelBits, visit, pause, visit_own);
+    } else if (Bits::has_own(bits)) {
+      visit_own(Bits::to_value(bits));
+    }
+    if (!Bits::same(Bits::common(bits), series.bits)) {
+      series.end(visit);
+      series = {Bits::common(bits)};
+    }
+    series.keys += keys;
   }
 
   // Leaves the node as zeros, so that it need not be cleared for its next use. Returns how many
@@ -323,10 +323,17 @@ class RadixArray : Pinned {
                                                         auto pause, auto visit_own) {
     Slot* slots = slot.child.load(relaxed)->slots.data();
     u64 heirs = kFanOut;
+    Series series;
     for_each_stretch(slot.touched.load(relaxed), [&](unsigned first, unsigned end) {
-      heirs -= drain_series(slots + first, slots + end, shift, visit, pause, visit_own);
-      zero_bytes(slots + first, (end - first) * sizeof(Slot));
+      std::span stretch(slots + first, end - first);
+      for (Slot& below : stretch) {
+        if (!below.written.load(relaxed)) continue;
+        heirs--;
+        drain_slot(below, shift, series, visit, pause, visit_own);
+      }
+      zero_bytes(stretch.data(), stretch.size_bytes());
     });
+    series.end(visit);
     label_page<void>(slots);
     free_zeroed_page(Page::containing(slots));
     pause();

@@ -48,9 +48,10 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
     return {};
   }
 
-  // Fills an empty array that is not shared. run_at(key) gives the Peeked of a key, in nearly
+  // Fills an array that was locked as empty. run_at(key) gives the Peeked of a key, in nearly
   // ascending order. After a failure the array has only some of the values.
   Result<> load(Use use, auto run_at) {
+    this->hold_again(array_.keys());
     auto [value, run] = run_at(0);
     if (!run.covers(array_.keys())) return load_node(this->holder_of(0), use, run_at);
     fill(array_.keys(), value);
@@ -111,8 +112,14 @@ class RadixArray<Value>::RangeEditor : public RangeReader {
   // The slots have no children.
   void fill_run(Run run, Value value) {
     touch(*run.first.parent, run.mask());
+    std::span slots(run.first.slot, run.count());
+    if (Bits::absent(Bits::of(value)) && Bits::absent(run.first.parent->stored_bits())) {
 #pragma GCC unroll 4
-    for (Slot& slot : std::span(run.first.slot, run.count())) slot.set(value);
+      for (Slot& slot : slots) slot.unset();  // which later walks pass over sooner
+    } else {
+#pragma GCC unroll 4
+      for (Slot& slot : slots) slot.set(value);
+    }
   }
 
   [[gnu::noinline, gnu::flatten]] Result<Node*> add_node(Place place, Use use) {

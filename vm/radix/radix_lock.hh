@@ -43,15 +43,17 @@ class RadixArray<Value>::RangeLock : Pinned {
     }
   };
 
-  RangeLock(RadixArray& array, Range range) : array_(array) {
+  // If the array is not shared and is_empty() says so under the lock, no slot is looked for. Every
+  // operation then does nothing, until hold_again() is called.
+  RangeLock(RadixArray& array, Range range, auto is_empty) : array_(array) {
     if (kSanitized) checker::locking(array.lock_class_);
     holds_root_ = !array.shared_.load(relaxed) && lock_root();
-    if (range.size() == 1 && hold_leaf(range.first)) return;
-    if (holds_root_ && !array.root_.child.load(relaxed)) {
-      runs_[run_count_++] = {{&array.root_, &array.root_, 0, array.root_shift_}, array.keys().end};
-    } else {
-      hold_runs(range);
-    }
+    if (holds_root_ && is_empty()) return;
+    if (range.size() > 1 || !hold_key(range.first)) hold_runs(range);
+  }
+  void hold_again(Range range) {
+    run_count_ = 0;
+    hold_runs(range);
   }
   ~RangeLock() {
     if (kSanitized) checker::unlocking(array_.lock_class_);
@@ -160,15 +162,19 @@ class RadixArray<Value>::RangeLock : Pinned {
     return false;
   }
 
-  // The short way, for one key that has a slot of its own. It gives up at any obstacle.
-  bool hold_leaf(u64 key) {
-    Place place = array_.find_leaf(key);
-    if (!place.slot) return false;
+  // The short way, for one key. In a shared array it needs a slot of its own, and gives up at any
+  // obstacle.
+  bool hold_key(u64 key) {
+    Place place = array_.descend(key);
+    if (place.shift > 0) [[unlikely]] {
+      if (holds_root_) hold_spanning(place);
+      return holds_root_;
+    }
     if (holds_root_) {
       touch(place);
     } else if (place.slot->locked.exchange(true)) {
       return false;
-    } else if (array_.template find_leaf<true>(key).slot != place.slot) {
+    } else if (array_.template descend<true>(key).slot != place.slot) {
       place.slot->locked.store(false, release);
       return false;
     }
@@ -183,7 +189,10 @@ class RadixArray<Value>::RangeLock : Pinned {
       return;
     }
     unsigned differing = std::bit_width(range.first ^ (range.end - 1));
-    Place place = array_.descend(range.first, differing + kLevelBits - 1);
+    hold_spanning(array_.descend(range.first, differing + kLevelBits - 1));
+  }
+
+  void hold_spanning(Place place) {
     touch(place);
     runs_[run_count_++] = {place, place.keys().end};
   }

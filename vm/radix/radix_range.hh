@@ -33,27 +33,31 @@ class RadixArray<Value>::Locked : public RangeEditor {
 
  public:
   // The range is not empty. Every range given to a method lies within it.
-  Locked(RadixArray& array, Range range) : RangeEditor(array, range) {}
+  Locked(RadixArray& array, Range range) : Locked(array, range, [] { return false; }) {}
+  // For an owner that keeps its values elsewhere until it calls load(), and is_empty() until then.
+  Locked(RadixArray& array, Range range, auto is_empty) : RangeEditor(array, range, is_empty) {}
 
   // Moves the range's values `distance` keys on, modulo 2^64, and fills it with `left`. Where the
   // distance allows, whole subtrees move. The range is uniform and carved, and does not overlap its
   // target. Both have been read under this lock. Failure changes no value.
   Result<> move(Range range, u64 distance, Value left) {
+    Move move = {range, distance};
     Result<> prepared;
     for_each_run(range, [&](Run run) {
-      if (prepared) prepared = move_run<false>(run, range, distance);
+      if (prepared) prepared = move_run<false>(run, move);
     });
     TRY(prepared);
-    for_each_run(range, [&](Run run) { static_cast<void>(move_run<true>(run, range, distance)); });
+    move.target = {};
+    for_each_run(range, [&](Run run) { static_cast<void>(move_run<true>(run, move)); });
     this->fill(range, left);
     return {};
   }
 
   // Copies the range into an array of the same height, which is not shared and has no value or node
   // within the range. copier.translate(Value, u64 keys) is given the common bits of a series, and
-  // returns the Result<Value> that stands for them in the copy. A value that has more becomes
-  // copier.inherit(Value, Value translated). After a failure the copy has only the values that were
-  // translated.
+  // returns the Result<Value> that stands for them in the copy. If copier.keeps_own_bits() of that,
+  // each value that has any takes them along, and is shown to copier.share(). After a failure the
+  // copy has only the values that were translated.
   Result<> copy_to(Locked& copy, Range range, auto& copier) const {
     Result<> outcome;
     for_each_held(range, [&](Place place) {
@@ -66,19 +70,29 @@ class RadixArray<Value>::Locked : public RangeEditor {
   static Result<Value> copy_value(Value value, u64 keys, auto& copier) {
     Words bits = Bits::of(value);
     Value common = TRY(translated(bits, keys, copier));
-    return Bits::has_own(bits) ? copier.inherit(value, common) : common;
+    return copier.keeps_own_bits(common) ? with_own_bits(common, bits, copier) : common;
   }
 
  private:
+  struct Move {
+    Range range;
+    u64 distance;
+    Place target = {};  // the slot after the last that was moved to
+  };
+
   // The first pass makes every node that the second needs.
   template <bool kCommit>
-  [[gnu::noinline, gnu::flatten]] Result<> move_run(Run run, Range range, u64 distance) {
+  [[gnu::noinline, gnu::flatten]] Result<> move_run(Run run, Move& move) {
+    const auto [range, distance, _] = move;
     for (Place place = run.first; place.key < run.end;) {
       u64 whole = place.key < range.first ? 0 : (run.end - place.key) >> place.shift;
       u64 key = place.key + distance;
       if (whole > 0 && distance % place.size() == 0) {
         u64 count = std::min<u64>(whole, kFanOut - index_of(key, place.shift));
-        Place to = TRY(expand(this->holder_of(key), key, place.shift, Use::kProgram));
+        Place to = move.target;
+        if (!to.slot || to.key != key || to.shift != place.shift || index_of(key, to.shift) == 0)
+          to = TRY(expand(this->holder_of(key), key, place.shift, Use::kProgram));
+        (move.target = to).advance(count);
         if (kCommit) move_slots(place, {to, key + (count << to.shift)}, range, distance);
         place.advance(count);
         continue;
@@ -86,7 +100,7 @@ class RadixArray<Value>::Locked : public RangeEditor {
       if (!place.child() && Bits::has_parts(place.value()))
         TRY(this->add_node(place, Use::kProgram));
       if (place.child()) {
-        TRY(move_run<kCommit>(children(place, range), range, distance));
+        TRY(move_run<kCommit>(children(place, range), move));
       } else if (kCommit) {
         this->fill({key, key + place.size()}, place.value());
       } else {
@@ -111,8 +125,19 @@ class RadixArray<Value>::Locked : public RangeEditor {
       for (Slot& target : targets) move_subtree(*source++, *from.parent, target);
       return;
     }
-#pragma GCC unroll 4
-    for (Slot& target : targets) target.set(source++->value(*from.parent));
+    if (!this->holds_root()) {
+      for (Slot& target : targets) target.set(source++->value(*from.parent));
+      return;
+    }
+    // Such slots have nothing in them but their values.
+    Words inherited = from.parent->stored_bits();
+    if (!Bits::same(inherited, to.first.parent->stored_bits())) {
+      for (Slot& slot : std::span(source, targets.size())) {
+        if (!slot.written.load(relaxed)) slot.set(Bits::to_value(inherited));
+      }
+      touch(*from.parent, Run{from, from.key + targets.size()}.mask());
+    }
+    copy_bytes(targets.data(), source, targets.size_bytes());
   }
 
   // The source gets the target's old nodes, for fill() to drop.
@@ -128,6 +153,13 @@ class RadixArray<Value>::Locked : public RangeEditor {
     target.child.store(child, release);
     target.uniform.store(source.uniform.load(relaxed), relaxed);
     source.uniform.store(false, relaxed);
+  }
+
+  static Value with_own_bits(Value common, Words original, auto& copier) {
+    if (!Bits::has_own(original)) return common;
+    copier.share(Bits::to_value(original));
+    Words own = Bits::toggled(original, Bits::common(original));
+    return Bits::to_value(Bits::toggled(Bits::of(common), own));
   }
 
   static Result<Value> translated(Words bits, u64 keys, auto& copier) {
@@ -161,7 +193,7 @@ class RadixArray<Value>::Locked : public RangeEditor {
     to.written.store(true, relaxed);
     to.child.store(node, relaxed);
 
-    u64 heirs = kFanOut;
+    u64 written = 0;
     auto copy_stretch = [&](unsigned first, unsigned limit) -> Result<> {
       this->await_unlocked(slots + first, limit - first);
       for (unsigned end = 0; first < limit; first = end) {
@@ -169,8 +201,7 @@ class RadixArray<Value>::Locked : public RangeEditor {
         bool has_child = slot->child.load(relaxed);
         end = has_child ? first + 1 : end_of_series(slot, slots + limit, shift) - slots;
         if (!slot->written.load(relaxed)) continue;
-        heirs -= end - first;
-        to.touched.store(to.touched.load(relaxed) | bits_between(first, end), relaxed);
+        written |= bits_between(first, end);
         TRY(has_child ? copy_node(*slot, shift - kLevelBits, copy, node->slots[first], copier)
                       : copy_series(slot, {&node->slots[first], end - first}, shift, copier));
       }
@@ -180,16 +211,19 @@ class RadixArray<Value>::Locked : public RangeEditor {
     for_each_stretch(from.touched.load(), [&](unsigned first, unsigned end) {
       if (outcome) outcome = copy_stretch(first, end);
     });
+    to.touched.store(written, relaxed);
     TRY(outcome);
+    u64 heirs = kFanOut - std::popcount(written);
     to.set(TRY(translated(from.stored_bits(), heirs << shift, copier)));
     return {};
   }
 
   static Result<> copy_series(const Slot* from, std::span<Slot> to, unsigned shift, auto& copier) {
     const Value common = TRY(translated(from->stored_bits(), to.size() << shift, copier));
-    for (Slot& copied : to) {
-      Words bits = from++->stored_bits();
-      copied.set(Bits::has_own(bits) ? copier.inherit(Bits::to_value(bits), common) : common);
+    if (copier.keeps_own_bits(common)) {
+      for (Slot& copied : to) copied.set(with_own_bits(common, from++->stored_bits(), copier));
+    } else {
+      for (Slot& copied : to) copied.set(common);
     }
     return {};
   }

@@ -51,6 +51,19 @@ class RunList : Pinned {
            (find(range.end).first_ == range.end && find(range.first).first_ == range.first);
   }
 
+  bool is_empty() const { return room_ == kCapacity - 1 && Bits::absent(Bits::of(cursor_->value)); }
+  // Fills an empty list with translate(Range, Value) of each present run, up to the first failure.
+  Result<> copy_to(RunList& copy, auto translate) const {
+    Run* last = copy.cursor_;
+    for (const Run* run = end_.next_; run != &end_; run = run->next_) {
+      if (run->first_ > 0) last = copy.split(last, run->first_);
+      last->value = Value();
+      if (!Bits::absent(Bits::of(run->value)))
+        last->value = TRY(translate(run->keys(), run->value));
+    }
+    return {};
+  }
+
   // For these two there must be room to cut the range, which is not empty.
 
   // Makes runs start at both its ends, and returns the first.

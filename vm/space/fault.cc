@@ -19,7 +19,12 @@ bool suits_chunks(const PageState& state, Range slot) {
   if (page >= kUserPages.end) return Error(ENOENT);
   if (threaded()) {
     Result<> verdict;
-    auto refuses = [&](Range, PageState state) { return !(verdict = state.allows(access)); };
+    auto refuses = [&](Range, PageState state) {
+      verdict = state.allows(access);
+      if (verdict && state.file && !state.frame() && state.file->ends_before(page))
+        verdict = Error(EFAULT);
+      return !verdict;
+    };
     if (pages_.has_settled({page, page + 1}, refuses)) return verdict;
   }
 
@@ -90,7 +95,7 @@ bool suits_chunks(const PageState& state, Range slot) {
       auto [state, slot] = locked.get_run(page);
       TRY(state.allows(access));
       if (suits_chunks(state, slot)) break;
-      u64 end = access == Access::kWrite && !state.file
+      u64 end = access == Access::kWrite && !state.file && !(state.frame() && state.is_exclusive())
                     ? locked.fault_in_for_writing({page, block.end}, state, Use::kProgram)
                     : page;
       if (end == page) TRY(locked.fault_in(end++, state, access, Use::kProgram));
@@ -102,13 +107,14 @@ bool suits_chunks(const PageState& state, Range slot) {
 }
 
 Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use) {
-  Resolved resolved = TRY(resolve(page, state, access == Access::kWrite, use));
+  PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
+  bool is_in_no_table = !space_.threaded() && !hardware->present();
+  Resolved resolved = TRY(resolve(page, state, access == Access::kWrite, use, is_in_no_table));
   if (space_.threaded() && !state.cores().contains(this_core())) {
     state.add_core(this_core());
     TRY(isolate(page, use));
     set_isolated(state);
   }
-  PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
   auto rights = state.rights(resolved.writable);
   if (!state.frame() && state.file && !hardware->present() && state.cores().at_most(this_core())) {
     rights.counted = true;
@@ -213,8 +219,8 @@ Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, U
                                                counts.overhead);
 }
 
-Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write,
-                                                   Use use) {
+Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, bool write, Use use,
+                                                   bool is_in_no_table) {
   if (state.is_chunk() && write && !state.is_exclusive()) state = TRY(isolate(page, use));
 
   Page* original = nullptr;
@@ -228,13 +234,14 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
   } else if (!write) {
     return Resolved{zero_page, false};
   }
-  return Resolved{TRY(make_private(page, state, original, use)), true};
+  return Resolved{TRY(make_private(page, state, original, use, is_in_no_table)), true};
 }
 
-Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* original, Use use) {
+Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* original, Use use,
+                                        bool is_in_no_table) {
   TRY(isolate(page, use));
   Page* copy = TRY(or_no_memory(private_page::allocate_copy(original, use)));
-  withdraw({page, page + 1}, {.cores = state.cores()});
+  if (!is_in_no_table) withdraw({page, page + 1}, {.cores = state.cores()});
   if (state.frame()) drop_frame(state);
   count_new_pages(1);
   state.set_frame(copy->frame(), false);

@@ -133,14 +133,15 @@ bool FileMapping::mark_mapped(Page& page) const {
   return true;
 }
 
-[[gnu::noinline]] Result<Page*> FileMapping::page_for_fault(u64 page, bool will_write) const {
+[[gnu::noinline, gnu::flatten]] Result<Page*> FileMapping::page_for_fault(u64 page,
+                                                                          bool will_write) const {
   for (;;) {
     Page* found = TRY(shape.source->page_for_fault(index_of(page), will_write));
     if (mark_mapped(*found)) return found;
   }
 }
 
-void FileMapping::resident_pages(u64 first, std::span<Page*> found) const {
+[[gnu::flatten]] void FileMapping::resident_pages(u64 first, std::span<Page*> found) const {
   shape.source->resident_pages(index_of(first), found);
   for (Page*& page : found) {
     if (page && !mark_mapped(*page)) page = nullptr;

@@ -51,6 +51,7 @@ class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
                            : Range{indices.first + shape.origin, indices.end + shape.origin};
   }
 
+  bool ends_before(u64 page) const { return shape.source->ends_before(index_of(page)); }
   // The source's page, which stays valid while the caller has `page` locked or in a page table.
   Result<Page*> page_for_fault(u64 page, bool will_write) const;
   // The same for consecutive pages, with null for each that is not in memory.

@@ -59,12 +59,12 @@ class ForkCopier : Pinned {
     Result<PageState> translate(PageState state, u64 pages) {
       return fork.translate(state, pages, counts);
     }
-    PageState inherit(PageState original, PageState copy) {
-      if (!copy.mapped() || copy.flags() & Mapping::kWipeOnFork) return copy;
-      may_have_spares ? spare_claims::share(original) : original.share_frame();
+    static bool keeps_own_bits(PageState copy) {
+      return copy.mapped() && !(copy.flags() & Mapping::kWipeOnFork);
+    }
+    void share(PageState original) {
       counts.resident += original.private_pages();
-      copy.set_frame(original.frame(), original.is_chunk());
-      return copy;
+      may_have_spares ? spare_claims::share(original) : original.share_frame();
     }
 
     ForkCopier& fork;

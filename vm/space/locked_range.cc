@@ -156,7 +156,9 @@ void LockedRange::release(Range range) {
 
 void LockedRange::withdraw(Range range, Survey found) {
   edit_tables(range, found.cores, [&](PageTable& table, PageList& unlinked) {
-    return table.clear(range, unlinked, counts.file) || found.unflushed;
+    if (!table.clear(range, unlinked, counts.file)) return found.unflushed;
+    if (range.size() >= kChunkPages && !space_.threaded()) table.note_cleared(range);
+    return true;
   });
 }
 

@@ -70,12 +70,14 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   // Frees the radix nodes and page tables that say nothing. Returns how many nodes remain.
   size_t sweep(Range range);
 
-  // The page that an access should see, made or copied if need be. Updates `state`.
+  // The page that an access should see, made or copied if need be. Updates `state`. The caller may
+  // know that no page table has the page.
   struct Resolved {
     Page* page;
     bool writable;
   };
-  Result<Resolved> resolve(u64 page, PageState& state, bool write, Use use);
+  Result<Resolved> resolve(u64 page, PageState& state, bool write, Use use,
+                           bool is_in_no_table = false);
   // Puts the page, whose state permits the access, in this core's page table.
   Result<> fault_in(u64 page, PageState state, Access access, Use use);
   // These do the same for the page's whole chunk or large page, if it is or may become one, and
@@ -86,7 +88,7 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   // as zeros.
   Result<> map_neighbours(Range window, bool with_zeros);
   // Takes the write faults of the range's first pages, for as long as they are anonymous memory
-  // `like` this and need a page. Returns where it stopped. The range lies within one leaf.
+  // `like` this. Returns where it stopped. The range lies within one leaf.
   u64 fault_in_for_writing(Range range, PageState like, Use use);
 
   // Calls edit(PageTable&, PageList& unlinked) for the cores' tables, and then flushes the TLBs of
@@ -147,7 +149,8 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
   void map_resident_pages(Range run, PageState state, PageTable::Entry* entries);
   Result<bool> gather_large_page(Range block, Use use);
-  Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use);
+  Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use,
+                             bool is_in_no_table);
 
   AddressSpace& space_;
 };
@@ -160,11 +163,6 @@ inline void AddressSpace::drop_frame(PageState state) const {
 inline void AddressSpace::account(PageCounts change) {
   CoreState& own = core_state();
   if (threaded() && !own.table.loaded_here()) return account_remotely(change);
-  own.counts.mapped += change.mapped;
-  own.counts.data += change.data;
-  own.counts.resident += change.resident;
-  own.counts.file += change.file;
-  own.counts.overhead += change.overhead;
   auto follow = [&](Watermark& mark, i64 level, i64 gain) {
     if (gain > 0) {
       mark.high = std::max(mark.high, level);
@@ -172,6 +170,13 @@ inline void AddressSpace::account(PageCounts change) {
       note_fall(mark, level, change);
     }
   };
+  own.counts.mapped += change.mapped;
+  own.counts.data += change.data;
+  own.counts.overhead += change.overhead;
+  if (change.resident | change.file) {
+    own.counts.resident += change.resident;
+    own.counts.file += change.file;
+    follow(own.in_memory_mark, own.counts.in_memory(), change.in_memory());
+  }
   follow(own.mapped_mark, own.counts.mapped, change.mapped);
-  follow(own.in_memory_mark, own.counts.in_memory(), change.in_memory());
 }

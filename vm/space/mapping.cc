@@ -92,12 +92,12 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
   TRY(change_in_steps(range, [&](LockedRange& locked, Range part) -> Result<> {
     SmallCoreSet cores;
     bool refused = false, cuts_chunk = false;
-    locked.for_each(part, [&](Range run, PageState state) {
+    locked.for_each_series(part, [&](Range run, PageState state) {
       if (!state.mapped()) return;
       mapped += run.size();
       cores.add(state.cores());
       refused |= state.flags() & refused_flags || (refuse_sources && state.file);
-      cuts_chunk |= state.is_chunk() && run.size() < kChunkPages;
+      cuts_chunk |= state.is_chunk() && (run.first | run.end) % kChunkPages != 0;
     });
     if (refused) return Error(EINVAL);
     if (cuts_chunk) TRY(locked.carve(part, Use::kUrgent));

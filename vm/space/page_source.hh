@@ -15,6 +15,8 @@ class PageSource : public Refcounted {
   // through a shared mapping.
   // Both run under the faulting range's lock, and possibly inside a copy to or from user memory.
   virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
+  // True only if that would fail with EFAULT. The caller need hold no lock.
+  virtual bool ends_before(u64 /*index*/) { return false; }
   // The page if it is there, or null. It writes nothing.
   virtual Page* resident_page(u64 index) = 0;
   // The same for consecutive pages.

@@ -87,24 +87,26 @@ Result<u64> AddressSpace::find_room(u64 pages, const Mapping& mapping, auto clai
     start.cursor = random_start(own, image.is_random);
 
   if (pages < start.too_large) {
-    for (Range region : {Range{own.first, start.cursor}, own}) {
-      Result<u64> found = search(region, pages, mapping, claim);
-      if (found && &core_state() == &start) start.cursor = *found;
-      if (found.error() != EEXIST) return found;
-    }
-    if (&core_state() == &start) start.too_large = pages;
+    Result<u64> found = search({own.first, start.cursor}, pages, mapping, claim);
+    if (found && &core_state() == &start) start.cursor = *found;
+    if (found.error() != EEXIST) return found;
   }
   return find_room_elsewhere(pages, mapping, claim);
 }
 
-// The arena comes last, since another core may have made room there.
+// An arena that is known to be full comes last, since another core may have made room there.
 [[gnu::noinline]] Result<u64> AddressSpace::find_room_elsewhere(u64 pages, const Mapping& mapping,
                                                                 auto claim) {
-  Range all = commons();
+  Range own = arena(), all = commons();
   CoreState& start = core_state();
-  for (Range region : {Range{all.first, start.commons_cursor}, all, arena()}) {
+  bool may_fit = pages < start.too_large;
+  for (Range region : {may_fit ? own : Range(), Range{all.first, start.commons_cursor}, all,
+                       may_fit ? Range() : own}) {
     Result<u64> found = search(region, pages, mapping, claim);
-    if (found && *found < all.end && &core_state() == &start) start.commons_cursor = *found;
+    if (found && &core_state() == &start) {
+      (*found < all.end ? start.commons_cursor : start.cursor) = *found;
+      if (*found < all.end) start.too_large = std::min(start.too_large, pages);
+    }
     if (found.error() != EEXIST) return found;
   }
   return Error(ENOMEM);
@@ -140,10 +142,9 @@ void AddressSpace::reuse_addresses(Range range) {
     return;
   }
   own.too_large = kLargestInArena + 1;
-  if (range.first - own.cursor < alignment_for(range.size()) && range.end <= arena().end &&
-      own.cursor != 0) {
+  u64 gap = range.first - own.cursor;
+  if ((gap == 0 || gap < alignment_for(range.size())) && range.end <= arena().end)
     own.cursor = range.end;
-  }
 }
 
 // A sweep costs as much as there are nodes in the arena, so it waits for as many new ones.

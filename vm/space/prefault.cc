@@ -65,13 +65,11 @@ Result<> LockedRange::map_neighbours(Range window, bool with_zeros) {
                                                                       Use use) {
   SmallCoreSet cores;
   u64 end = range.first;
-  while (end < range.end) {
-    auto [state, run] = get_run(end);
-    if (!state.is_mapped_like(like) || (state.frame() && state.is_exclusive())) break;
-    if (state.is_chunk()) break;
+  for_each_series(range, [&](Range run, PageState state) {
+    if (run.first != end || !state.is_mapped_like(like) || state.is_chunk()) return;
     cores.add(state.cores());
-    end = std::min(run.end, range.end);
-  }
+    end = run.end;
+  });
   range.end = end;
   if (range.empty()) return range.first;
 
@@ -79,19 +77,23 @@ Result<> LockedRange::map_neighbours(Range window, bool with_zeros) {
   Result<PageTable::Entry*> entries = entries_for(range, Access::kWrite, use);
   if (!entries) return range.first;
   cores = space_.threaded() ? SmallCoreSet::only(this_core()) : SmallCoreSet();
-  const auto rights = like.rights(true);
-  u64 done = 0;
-  bool has_memory = true;
-  static_cast<void>(change_each(range, use, [&](PageState state) {
-    const Page* original = state.frame() ? Page::at_frame(state.frame()) : nullptr;
-    Page* copy = has_memory ? private_page::allocate_copy(original, use) : nullptr;
-    if (!copy) return has_memory = false, state;
-    if (original) drop_frame(state);
-    (*entries)[done++].grant(*copy, rights);
-    state.set_frame(copy->frame(), false);
+  std::array<Page*, kChunkPages> pages;
+  u64 done = 0, added = 0, limit = range.size();
+  static_cast<void>(change_each(range, use, [&, cores, use](PageState state) {
+    if (done == limit) return state;
+    if (!state.frame() || !state.is_exclusive()) {
+      const Page* original = state.frame() ? Page::at_frame(state.frame()) : nullptr;
+      Page* copy = private_page::allocate_copy(original, use);
+      if (!copy) return limit = done, state;
+      if (original) drop_frame(state);
+      state.set_frame(copy->frame(), false);
+      added++;
+    }
+    pages[done++] = Page::at_frame(state.frame());
     state.set_cores(cores);
     return state;
   }));
-  count_new_pages(done);
+  count_new_pages(added);
+  (*entries)->grant_absent(done, like.rights(true), [&](size_t at) { return pages[at]; });
   return range.first + done;
 }
