@@ -5,6 +5,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -144,6 +146,19 @@ static void collect_events(int step) {
   MUST(epoll_wait(epoll, (struct epoll_event[EVENTS]){0}, EVENTS, 0));
 }
 
+static void* sleep_for_ever(void* unused) {
+  while (pause()) continue;
+  return unused;
+}
+
+static void read_process_clock(int step) {
+  (void)step;
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, sleep_for_ever, NULL)) errx(EXIT_FAILURE, "pthread_create");
+  for (int count = 0; count < 20; count++)
+    MUST(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &(struct timespec){0}));
+}
+
 /* Jobs in which processes wait, and each step lets one through. */
 
 static void take_flock(void) { MUST(flock(open_numbered(0), LOCK_EX)); }
@@ -154,6 +169,30 @@ static void serve_a_waiter(int step) {
   if (step == 0) MUST(flock(file, LOCK_UN)), MUST(lockf(file, F_ULOCK, 0));
   MUST(write(ends[1], "x", 1));
   MUST(wait(NULL));
+}
+
+/* Jobs beside processes that only wait. */
+
+static void use_a_group(int step) {
+  (void)step;
+  const pid_t child = MUST(fork());
+  if (child == 0) _exit(setsid() == -1 || kill(0, 0) == -1);
+  MUST(waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOWAIT));
+  MUST(kill(-child, SIGUSR1));
+  MUST(wait(NULL));
+}
+
+static void count_tasks(int step) {
+  (void)step;
+  MUST(sysinfo(&(struct sysinfo){0}));
+}
+
+static void list_a_few_processes(int step) {
+  static DIR* directory;
+  if (step == 0 && !(directory = opendir("/proc"))) err(EXIT_FAILURE, "/proc");
+  for (int count = 0; count < 30; count++) {
+    if (!readdir(directory)) rewinddir(directory);
+  }
 }
 
 static void start_waiters(void (*take)(void), int count) {
@@ -187,6 +226,10 @@ static const struct job {
     {"emptied-directory", .step = list_directory, .make_crowd = fill_and_empty_directory},
     {"closed-descriptors", .step = fork_and_wait, .make_crowd = open_and_close_descriptors},
     {"ready-items", .step = collect_events, .make_crowd = watch_ready_counters},
+    {"process-clock", read_process_clock, NULL, NULL},
+    {"groups", use_a_group, take_byte, NULL},
+    {"sysinfo", count_tasks, take_byte, NULL},
+    {"proc-listing", list_a_few_processes, take_byte, NULL},
     {0},
 };
 
