@@ -9,11 +9,13 @@
 class SignalActions::Table final : public Refcounted, public SlabAllocated<Table> {
  public:
   explicit Table(SignalSet ignored) : Refcounted(Mode::kScalable) {
+    expect_long_life();
     for (unsigned bit : SetBits(ignored))
       entry(static_cast<int>(bit) + 1).unshared().sa_handler = SIG_IGN;
   }
   // The original is frozen.
   explicit Table(Table& original) : Refcounted(Mode::kScalable) {
+    expect_long_life();
     for (size_t i = 0; i < entries_.size(); i++)
       entries_[i].unshared() = original.entries_[i].unshared();
   }

@@ -45,8 +45,15 @@ ResourceUsage ThreadSet::Threads::sum() const {
   return total;
 }
 
+// Whoever has the whole lock next will wait for the shard's.
+[[gnu::noinline, gnu::cold]] void ThreadSet::take_turn_at(ThreadShard& shard) {
+  shard.lock.unlock();
+  Holding whole(lock_);
+  shard.lock.lock();
+}
+
 [[gnu::noinline]] void ThreadSet::await_shards() {
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with with_lock_of()
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // see with_lock_of()
   u32 count = 0;
   for (const ThreadShard& shard : threads_.live.shards_) {
     while (shard.lock.held()) relax();
@@ -84,19 +91,18 @@ Result<> ThreadSet::prepare_for(Task& creator) {
   return {};
 }
 
-[[gnu::noinline]] bool ThreadSet::count_here(const Refcounted* object, int change) {
+[[gnu::noinline]] bool ThreadSet::count_here(size_t index, const Refcounted* object, int change) {
   ThreadShard& shard = own_shard();
   return with_lock_of(shard, [&] {
-    auto* found = std::ranges::find(common_, object);
-    if (found == common_.end()) return false;
-    shard.references[found - common_.begin()] += change;
+    if (common_[index] != object) return false;
+    shard.references[index] += change;
     return true;
   });
 }
 
 [[gnu::noinline]] void ThreadSet::gather_references() {
   Common objects;
-  std::array<u32, 4> sums{};
+  std::array<u32, kCommonObjects> sums{};
   {
     Guard guard(*this);
     if (!common_[0]) return;
@@ -133,7 +139,7 @@ void ThreadSet::remove(Task& thread) {
   LiveThreads& live = threads_.live;
   thread.has_left = true;
   if (thread.shard) unlink(thread);
-  threads_.past_ += thread.usage_now();
+  is_sharded() ? threads_.past_ += thread.usage : threads_.past_ = thread.usage_now();
   threads_.count--;
   if (&thread == live.first_) live.first_ = nullptr;
   if (&thread == live.anchor_) live.anchor_ = threads_.count > 0 ? &*live.begin() : nullptr;

@@ -20,8 +20,14 @@
 #include "kernel/sync/refcache.hh"
 #include "kernel/sync/spinlock.hh"
 
+class AddressSpace;
+class FdTable;
+class FsContext;
+class Process;
 class Task;
 struct ThreadShard;
+
+inline constexpr size_t kCommonObjects = 4;
 
 // A thread, as its process sees it. Task, in task.hh, is the whole of it.
 struct alignas(kCacheLine) ThreadLink {
@@ -34,7 +40,7 @@ struct alignas(kCacheLine) ThreadLink {
 struct alignas(kCacheLine) ThreadShard {
   SpinLock lock;
   u32 count = 0;
-  std::array<u32, 4> references{};
+  std::array<u32, kCommonObjects> references{};
   List<ThreadLink, &ThreadLink::sibling> list;
   ResourceUsage past;
 };
@@ -150,11 +156,13 @@ class ThreadSet : Pinned {
   // For the references that the threads hold.
   template <class T>
   Ref<T> share(T& object) {
-    return is_sharded() && count_here(&object, +1) ? Ref<T>::adopt(&object) : Ref<T>(object);
+    bool is_counted = is_sharded() && count_here(index_of(&object), &object, +1);
+    return is_counted ? Ref<T>::adopt(&object) : Ref<T>(object);
   }
   template <class T>
   void release(Ref<T> object) {
-    if (is_sharded() && object && count_here(object.get(), -1)) static_cast<void>(object.leak());
+    if (is_sharded() && object && count_here(index_of(object.get()), object.get(), -1))
+      static_cast<void>(object.leak());
   }
   // Makes their counts exact. A thread calls this before it asks whether a reference is unique or
   // replaces one, and the first thread also before it releases its own.
@@ -163,19 +171,24 @@ class ThreadSet : Pinned {
   }
 
  private:
-  using Common = std::array<Refcounted*, 4>;
+  using Common = std::array<Refcounted*, kCommonObjects>;
+  static size_t index_of(const Process*) { return 0; }
+  static size_t index_of(const AddressSpace*) { return 1; }
+  static size_t index_of(const FdTable*) { return 2; }
+  static size_t index_of(const FsContext*) { return 3; }
 
   // It changes only while there is one thread.
   bool is_sharded() const { return threads_.live.shards_.data(); }
   ThreadShard& own_shard() const { return threads_.live.shards_[this_core()]; }
   auto with_lock_of(ThreadShard& shard, auto act);
+  void take_turn_at(ThreadShard& shard);
   void await_shards();
   Result<> make_shards(Task& first);
   bool must_lock_whole(const Task& thread) const;
   void link(Task& thread, ThreadShard& shard);
   void leave(Task& thread, ThreadShard& shard);
   void remove(Task& thread);
-  bool count_here(const Refcounted* object, int change);
+  bool count_here(size_t index, const Refcounted* object, int change);
   void gather_references();
 
   SpinLock lock_;
@@ -186,15 +199,12 @@ class ThreadSet : Pinned {
 };
 
 // Of this and lock(), each writes its own lock and then reads the other's, so one of them waits.
+// Taking a spin lock is a locked instruction, which keeps the two in that order.
 auto ThreadSet::with_lock_of(ThreadShard& shard, auto act) {
-  std::optional<Holding<SpinLock>> whole;
   shard.lock.lock();
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with await_shards()
-  if (lock_.held()) [[unlikely]] {
-    shard.lock.unlock();
-    whole.emplace(lock_);
-    shard.lock.lock();
-  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (lock_.held()) [[unlikely]]
+    take_turn_at(shard);
   std::atomic_thread_fence(acquire);  // pairs with the unlocking of the whole
   AtExit unlock([&] { shard.lock.unlock(); });
   return act();
