@@ -19,7 +19,7 @@ Result<sigaction> change_action(Process& process, int signal, sigaction action) 
   sigaction old = TRY(process.signals.actions.exchange(signal, action));
   if (effect_of(signal, action.sa_handler) == SignalEffect::kNone) {
     discard_signals(process, set);
-  } else if (process.signals.timers.load(relaxed)) {
+  } else if (!is_handler(old) && process.signals.timers.load(relaxed)) {
     resume_timers(process, set);
   }
   return old;
