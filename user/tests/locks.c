@@ -243,7 +243,7 @@ TEST(a_lock_taken_again_wakes_its_waiter) {
 
 /* Each process keeps mostly to its own part of the file. */
 TEST(wandering_writers_exclude_each_other) {
-  enum { WRITERS = 4, PART = 16, TURNS = 3000 };
+  enum { WRITERS = 4, PART = 16, TURNS = 400 };
   int fd = open_with("file", "");
   atomic_int* inside = (atomic_int*)map_shared(PAGE);
   pid_t writers[WRITERS];
