@@ -80,6 +80,7 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   Result<Page*> page_for_fault(u64 index, bool will_write) final;
   bool ends_before(u64 index) final;
   Page* resident_page(u64 index) final;
+  bool notes_writes() const final { return use != Use::kProgram; }
   void resident_pages(u64 first, std::span<Page*> pages) final;
   Result<> remove_pages(u64 first, u64 end) final {
     return punch_hole(std::min(first, FilePages::kMaxPages) << kPageShift,

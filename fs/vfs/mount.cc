@@ -18,6 +18,7 @@ void unlink_from_dentry(Attachment& attachment) {
 
 Mount::Mount(Dentry& root, HeapArray<Writers> writers)
     : Refcounted(Mode::kScalable), root_(root), writers_(std::move(writers)) {
+  expect_long_life();
   root.inode().holder_of(root).ref();
   superblock().mounts_.lock()->showing.push_back(this);
 }

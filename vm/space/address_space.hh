@@ -49,8 +49,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     bool dumpable = true;        // other processes of its user may look inside
     bool is_random = false;      // whether the layout is
     bool refuses_huge_pages = false;
-    bool has_attached_segments = false;  // ever
-    u16 barrier_registrations = 0;       // membarrier commands
+    bool may_have_segments = false;  // of System V
+    u16 barrier_registrations = 0;   // membarrier commands
   };
 
   AddressSpace() : Refcounted(Mode::kEager) {}

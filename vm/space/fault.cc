@@ -230,6 +230,8 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
     if (writable || !write) return Resolved{original, writable};
   } else if (state.file) {
     original = TRY(state.file->page_for_fault(page, write && state.shared()));
+    if (!write && state.shared() && state.permits(Access::kWrite))
+      return Resolved{original, !state.file->shape.source->notes_writes()};
     if (state.shared() || !write) return Resolved{original, write};
   } else if (!write) {
     return Resolved{zero_page, false};

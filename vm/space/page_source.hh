@@ -17,6 +17,8 @@ class PageSource : public Refcounted {
   virtual Result<Page*> page_for_fault(u64 index, bool will_write) = 0;
   // True only if that would fail with EFAULT. The caller need hold no lock.
   virtual bool ends_before(u64 /*index*/) { return false; }
+  // False if it keeps no time of modification, so that a read fault may grant writing too.
+  virtual bool notes_writes() const { return true; }
   // The page if it is there, or null. It writes nothing.
   virtual Page* resident_page(u64 index) = 0;
   // The same for consecutive pages.

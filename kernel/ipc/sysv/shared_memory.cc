@@ -1,6 +1,7 @@
 // System V shared memory.
 //
 // A segment's attachments are its mappings, which each core counts for itself: see CountedSource.
+#include <linux/sched.h>
 #include <linux/shm.h>
 
 #include "fs/memfs/shmem.hh"
@@ -46,6 +47,7 @@ class Segment final : public CountedSource, public IpcObject, public SlabAllocat
   Result<Page*> page_for_fault(u64 index, bool will_write) override {
     return memory_->page_for_fault(index, will_write);
   }
+  bool notes_writes() const override { return false; }
   Page* resident_page(u64 index) override { return memory_->resident_page(index); }
 
  private:
@@ -79,9 +81,19 @@ void Segment::expire() { segments.erase(*this); }
 
 // A process's attachments are gone by the time that its parent hears of its end.
 const Hook detach_at_exit(process_exit_hooks, [](Task& last) {
-  if (!last.address_space || !last.space().image.has_attached_segments) return;
+  if (!last.address_space || !last.space().image.may_have_segments) return;
   AddressSpace::deactivate();
   last.address_space = nullptr;
+});
+
+void expect_segments(Task& task) {
+  if (bool& may_have = task.space().image.may_have_segments; !may_have) may_have = true;
+}
+
+// So that threads do not meet on the flag.
+const Hook expect_from_threads(clone_hooks, [](Task& parent, Task&, u64 flags) -> Result<> {
+  if (flags & CLONE_THREAD) expect_segments(parent);
+  return {};
 });
 
 void Segment::note_use(Task& task, long State::* time) {
@@ -107,7 +119,7 @@ Result<u64> Segment::attach(Task& task, u64 address, int flags) {
   u64 placement = !address ? 0 : flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
   Result<u64> mapped = map_memory(task, first << kPageShift, pages, placement, mapping);
   if (!mapped) return Error(mapped.error() == EEXIST ? EINVAL : mapped.error());
-  if (bool& has_any = task.space().image.has_attached_segments; !has_any) has_any = true;
+  expect_segments(task);
   note_use(task, &State::attach_time);
   return *mapped << kPageShift;
 }
