@@ -48,8 +48,10 @@ template <class Word>
   for (unsigned i = 0; i < kSize; i++) out[i] = i == kCounterAt ? x[i] + counter : x[i] + input[i];
 }
 
-// Never inlined, so that no vector instruction strays from between the save and the restore.
-[[gnu::noipa, gnu::target("avx2")]] void make_batch_with_avx2(const Key& key, Batch& out) {
+// Never inlined, so that no vector instruction strays from between the save and the restore. A
+// function with a target of its own would look for the stack's guard where a program keeps it.
+[[gnu::noipa, gnu::target("avx2"), gnu::no_stack_protector]] void make_batch_with_avx2(
+    const Key& key, Batch& out) {
   generate(key, Words{0, 1, 2, 3, 4, 5, 6, 7}, reinterpret_cast<Words*>(&out));
 }
 

@@ -27,7 +27,9 @@ int __vdso_clock_gettime(int clock, timespec* out) {
       1 << CLOCK_MONOTONIC_RAW | 1 << CLOCK_MONOTONIC_COARSE | 1 << CLOCK_BOOTTIME;
   if (clock == CLOCK_MONOTONIC) [[likely]] {
     *out = to_timespec(ordered_now());
-  } else if (clock == CLOCK_REALTIME_COARSE) {
+    return 0;
+  }
+  if (clock == CLOCK_REALTIME_COARSE) {
     Timestamp now = timestamp_now();
     *out = {seconds_of(now), nanoseconds_of(now)};
   } else if (clock == CLOCK_REALTIME) {

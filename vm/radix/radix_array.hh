@@ -205,7 +205,7 @@ class RadixArray : Pinned {
     const Words model = compared(slot);
     if (slot + 1 == limit || !Bits::same(compared(slot + 1), model)) return slot + 1;
     auto extend_while = [&](auto is_alike) {
-      while (++slot != limit && is_alike(slot)) continue;
+      for (++slot; slot != limit && is_alike(slot);) ++slot;
       return slot;
     };
     if (!slot->written.load(relaxed))

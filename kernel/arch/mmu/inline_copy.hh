@@ -41,7 +41,7 @@ concept CopiedInline = !kSanitized && (sizeof(T) == 4 || sizeof(T) % 8 == 0);
 template <class T>
 struct InRegisters {
   using Word = std::conditional_t<sizeof(T) == 4, u32, u64>;
-  static constexpr size_t kCount = sizeof(T) / sizeof(Word);
+  static constexpr size_t kWordSize = sizeof(Word), kCount = sizeof(T) / kWordSize;
   static constexpr bool kFits = kCount <= 4;
 };
 
