@@ -1,5 +1,6 @@
 // What goes through a whole table of descriptors: copying it, and closing them.
 #include "fs/fd/fd_table.hh"
+#include "kernel/sched/pacer.hh"
 
 // Calls visit(Group&, first descriptor) for the groups that hold these, unless they are unused.
 void FdTable::for_each_group(auto visit, unsigned first, unsigned last) const {
@@ -173,16 +174,18 @@ class FdTable::Copy : ::Pinned {
     slot.claim.store(kAssigned, relaxed);
     slot.word.store(word, relaxed);
   }
-  [[gnu::noinline]] void add_eager(Slot& from, u64 word, Slot& to) const {
+  [[gnu::noinline]] void add_eager(Slot& from, u64 word, Slot& to) {
     FileShare* share = source_.share_for_child(from, word);
     if (!share && !file_in(word)->inherit().leak()) return;
     to.share.store(share, relaxed);
     assign(to, (word & ~(kLocked | kInShare)) | (share ? kInShare : 0));
+    pacer_.step();
   }
 
   const FdTable& source_;
   Ref<FdTable> table_;
   bool is_short_of_memory_ = false;
+  Pacer pacer_{256};
 };
 
 [[gnu::flatten]] Result<Ref<FdTable>> FdTable::copy() const {

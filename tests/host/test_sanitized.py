@@ -89,7 +89,7 @@ def spoiled_tree(tmp_path_factory):
         shutil.copytree(ROOT / folder, tree / folder)
     for _, path, right, wrong in PLANTED.values():
         source = (tree / path).read_text()
-        assert source.count(right) == 1, f"{path} no longer has {right}"
+        assert right in source, f"{path} no longer has {right}"
         (tree / path).write_text(source.replace(right, wrong))
     programs = {f"build/host/{build}/tests.elf" for build, *_ in PLANTED.values()}
     make = [

@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <mqueue.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/isolate.h"
@@ -76,11 +78,22 @@ static void use_anonymous_inode(const void* unused) {
   MUST(flock(MUST(eventfd(0, 0)), LOCK_SH));
 }
 
+/* A pipe that a process keeps passing to its children gets a count of that process's own. */
+static void pass_on_descriptors(void) {
+  enum { FORKS = 8 };
+  for (int done = 0; done < FORKS; done++) {
+    pid_t child = MUST(fork());
+    if (child == 0) _exit(EXIT_SUCCESS);
+    MUST(waitpid(child, NULL, 0));
+  }
+}
+
 bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
   /* Whatever this process itself will need is in use before the count. */
   for (volatile char stack[1 << 16], *at = stack; at < stack + sizeof stack; at += 1024) *at = 0;
   run_isolated(use_directories, NULL, 0);
   run_isolated(use_anonymous_inode, NULL, 0);
+  pass_on_descriptors();
   is_all_back();
   measure(&before);
 

@@ -79,7 +79,7 @@ class ForkCopier : Pinned {
     const WeakSpace* weak = parent_.weak_self_.get();
     bool is_cheap = !weak || (!weak->scalable() && weak->eager_count() < kFewFileMappings);
     if (!parent_.is_slow_to_free() && (is_cheap || parent_.threaded())) return range;
-    return from.measure_step(range, SmallCoreSet::all(), is_cheap ? 2 : 1);
+    return from.measure_step(range, SmallCoreSet::all(), is_cheap ? 4 : 1);
   }
 
   Result<> copy_in_steps(Range range) {

@@ -4,8 +4,8 @@ using Kind = PageState::Kind;
 
 // A step ends on a boundary of page tables, so that unmapping frees them.
 [[gnu::noinline]] Range LockedRange::measure_step(Range range, SmallCoreSet also,
-                                                  unsigned steps) const {
-  const i64 slots = paced(960) * steps, tables = paced(32) * steps;
+                                                  unsigned half_steps) const {
+  const i64 slots = paced(480) * half_steps, tables = paced(16) * half_steps;
   auto up_to = [&range](u64 end) { range.end = std::min(range.end, round_up(end, kShortPages)); };
   up_to(end_of_step(range, slots));
 

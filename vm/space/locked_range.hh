@@ -32,9 +32,9 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   Range first_step(Range range, SmallCoreSet also = {}) const {
     if (range.size() <= kShortPages || space_.is_small()) [[likely]]
       return range;
-    return measure_step(range, also, 1);
+    return measure_step(range, also, 2);
   }
-  Range measure_step(Range range, SmallCoreSet also, unsigned steps) const;
+  Range measure_step(Range range, SmallCoreSet also, unsigned half_steps) const;
   bool is_one_step(Range range) const { return first_step(range).end == range.end; }
 
   struct Survey {
