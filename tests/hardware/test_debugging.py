@@ -92,7 +92,7 @@ def test_build_with_statistics_counts_calls_and_finds_the_contended_lock():
 def test_profile_sees_into_the_kernel_on_every_core(timer, tmp_path):
     script = """kstat profile -r 2000 sh -c '
         taskset 1 awk "BEGIN { for (i = 0; i < 100000; i++); }"
-        taskset 2 dd if=/dev/urandom of=/dev/null bs=1M count=8'
+        taskset 2 dd if=/dev/urandom of=/dev/null bs=1M count=40'
     """
     log = output_of(script, icount=True, qemu_options=timer)
     tasks = flamegraph.parse(log.encode())[0].callees

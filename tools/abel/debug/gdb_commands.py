@@ -53,7 +53,9 @@ def selected_core() -> int:
 def tasks() -> dict[int, gdb.Value]:
     found = {}
     for core in cores():
-        for chain in items(on_core(variable("tables", "PidTable"), core)["chains_"]):
+        table = on_core(variable("tables", "PidTable"), core)
+        used = (bucket for bucket in items(table["buckets_"]) if bucket["is_marked"])
+        for chain in (chain for bucket in used for chain in items(bucket["chains"])):
             entry = load(chain)
             while entry:
                 if task := load(entry["task"]):
@@ -150,11 +152,14 @@ def set_registers(values: dict[str, int]) -> None:
 
 @command
 def show_radix(tid: str) -> None:
-    """Show the radix tree of a task's address space: abel radix [TID]."""
+    """Show the radix tree, or the list, of a task's address space: abel radix [TID]."""
     space = task_named(tid)["address_space"]["object_"]
     if not space:
         raise gdb.GdbError("this task has no address space")
-    array = space["pages_"]
+    if runs := load(space["pages_"]["list_"]):
+        show_runs(runs)
+        return
+    array = space["pages_"]["radix_"]
     show_slot(array["root_"], 0, int(array["root_shift_"]), array.type.template_argument(0))
 
 
@@ -176,15 +181,25 @@ def describe(state: gdb.Value) -> str:
     return " ".join(words)
 
 
+def addresses(first_page: int, end_page: int) -> str:
+    return f"{first_page << PAGE_SHIFT:012x}-{end_page << PAGE_SHIFT:012x}"
+
+
+def show_runs(runs: gdb.Value) -> None:
+    run = runs["end_"]["next_"]
+    while run != runs["end_"].address:
+        pages = addresses(int(run["first_"]), int(run["next_"]["first_"]))
+        print(f"  {pages} {describe(run['value'])}")
+        run = run["next_"]
+
+
 def show_slot(slot: gdb.Value, key: int, shift: int, value_type: gdb.Type, depth: int = 0) -> None:
     """A slot that is left out has the value of the one above it."""
     node = load(slot["child"])
     value = reinterpret(slot["words"], value_type)
     if load(slot["written"]):
-        addresses = f"{key << PAGE_SHIFT:012x}-{key + (1 << shift) << PAGE_SHIFT:012x}"
-        print(
-            f"{'  ' * depth}{addresses} {'locked ' * bool(load(slot['locked']))}{describe(value)}"
-        )
+        pages = addresses(key, key + (1 << shift))
+        print(f"{'  ' * depth}{pages} {'locked ' * bool(load(slot['locked']))}{describe(value)}")
     for index, below in enumerate(items(node["slots"]) if node else ()):
         lower = shift - RADIX_LEVEL_BITS
         show_slot(below, key + (index << lower), lower, value_type, depth + 1)
