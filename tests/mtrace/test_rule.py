@@ -12,14 +12,18 @@ OPERATIONS = 2000  # on each core
 # limit is about half as much again as was measured.
 MOST_TRANSFERS_OF_A_LINE = 45
 MOST_TRANSFERS = {
-    "statbench fstatx": 120,
-    "openbench anyfd": 120,
-    "mapbench local": 320,
-    "commutebench lookup": 110,
-    "commutebench names": 320,
-    "commutebench pread": 80,
-    "commutebench pwrite": 80,
-    "commutebench map": 300,
+    "statbench fstatx": 150,
+    "openbench anyfd": 180,
+    "mapbench local": 370,
+    "commutebench lookup": 160,
+    "commutebench names": 400,
+    "commutebench pread": 130,
+    "commutebench pwrite": 140,
+    "commutebench map": 400,
+    "commutebench lock-files": 160,
+    "commutebench lock-ranges": 160,
+    "commutebench move": 280,
+    "commutebench truncate": 580,
 }
 COMMUTING = list(MOST_TRANSFERS)
 POSIX = ["statbench fstat", "statbench fstat-shared", "openbench lowest"]

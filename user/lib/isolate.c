@@ -1,5 +1,6 @@
 #include "lib/isolate.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,7 +9,7 @@
 
 #include "lib/must.h"
 
-enum { MAX_TREE_DEPTH = 256 };
+enum { MAX_TREE_DEPTH = 256, MOST_TRIES = 100 };
 
 static const int ending_signals[] = {SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 enum { ENDING_SIGNAL_COUNT = sizeof ending_signals / sizeof *ending_signals };
@@ -24,6 +25,16 @@ static void end_child(int signal) {
 static int remove_entry(const char* path, const struct stat* status, int type, struct FTW* walk) {
   (void)status, (void)type, (void)walk;
   return remove(path);
+}
+
+/* slowfs fails some loads on purpose, and nftw takes a listing that fails for one that has ended.
+ */
+static void remove_tree(const char* directory) {
+  for (int tries = 1; nftw(directory, remove_entry, MAX_TREE_DEPTH, FTW_DEPTH | FTW_PHYS) != 0;) {
+    if ((errno == EIO || errno == ENOTEMPTY) && tries++ < MOST_TRIES) continue;
+    warn("cannot remove %s", directory);
+    return;
+  }
 }
 
 /* Called with the ending signals blocked, so that none is lost before its handler is in place. */
@@ -76,9 +87,7 @@ int run_isolated(void (*body)(const void*), const void* argument, unsigned limit
   int status = wait_for_child(limit_seconds, &usual_mask);
 
   kill(-child, SIGKILL); /* fails if the group is already empty */
-  if (nftw(directory, remove_entry, MAX_TREE_DEPTH, FTW_DEPTH | FTW_PHYS) != 0) {
-    warn("cannot remove %s", directory);
-  }
+  remove_tree(directory);
   MUST(sigprocmask(SIG_SETMASK, &usual_mask, NULL));
   if (received == SIGALRM) return TIMED_OUT;
   if (received != 0) MUST(raise(received));
