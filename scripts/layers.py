@@ -25,6 +25,7 @@ LAYERS = """
     kernel/sched
     kernel/cred
     kernel/dev/pci
+    kernel/dev/virtio
     kernel/dev/console
     kernel/dev/net
     kernel/dev/power

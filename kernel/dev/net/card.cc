@@ -17,15 +17,6 @@ const CardDriver* driver_for(const pci::Function& function) {
   return nullptr;
 }
 
-const char* explain(int error) {
-  switch (error) {
-    case ENOMEM: return "there is too little memory";
-    case ENXIO: return "its registers have no usable address";
-    case EPROTONOSUPPORT: return "it has only the legacy interface";
-    default: return "it does not answer as expected";
-  }
-}
-
 }  // namespace
 
 NetworkCard* start_card(unsigned index, void (*on_interrupt)()) {
@@ -45,7 +36,8 @@ NetworkCard* start_card(unsigned index, void (*on_interrupt)()) {
 
     Result<NetworkCard*> started = driver->start(function, on_interrupt);
     if (!started)
-      return log_warning("cannot start %s %s: %s", driver->name, where, explain(started.error()));
+      return log_warning("cannot start %s %s: %s", driver->name, where,
+                         pci::explain(started.error()));
     card = *started;
     log_info("eth0: %s, %s, %s", driver->name, where, card->interrupts ? "with MSI" : "polled");
   });

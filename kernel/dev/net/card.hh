@@ -5,7 +5,6 @@
 #pragma once
 
 #include "kernel/dev/pci/pci.hh"
-#include "kernel/mem/page.hh"
 #include "kernel/mem/slab.hh"
 
 using HardwareAddress = std::array<u8, 6>;
@@ -33,12 +32,6 @@ class NetworkCard : Pinned {
   ~NetworkCard() = default;
 };
 
-// Zeroed memory for a card to use, physically contiguous and aligned to a page.
-template <class T>
-Result<T*> allocate_for_card() {
-  Page* block = TRY(or_no_memory(allocate_block(std::bit_width(pages_for(sizeof(T)) - 1))));
-  return ::new (block->data()) T{};
-}
 using CardBuffers = std::array<std::array<u8, NetworkCard::kBufferSize>, NetworkCard::kRingSize>;
 
 struct CardDriver {

@@ -3,6 +3,7 @@
 // for ACPI's byte code, so it is polled.
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/dev/net/card.hh"
+#include "kernel/dev/pci/dma.hh"
 #include "kernel/time/clock.hh"
 
 namespace {
@@ -131,8 +132,8 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
   }
 
   Result<> set_up(Ring& ring, Register first, u8 status) {
-    ring.descriptors = TRY(allocate_for_card<Ring::Descriptors>());
-    ring.buffers = TRY(allocate_for_card<CardBuffers>());
+    ring.descriptors = TRY(allocate_for_device<Ring::Descriptors>());
+    ring.buffers = TRY(allocate_for_device<CardBuffers>());
     for (unsigned index = 0; index < kRingSize; index++) {
       ring.descriptor(index).buffer = physical_address(&(*ring.buffers)[index]);
       ring.descriptor(index).status = status;

@@ -105,4 +105,13 @@ bool Function::route_interrupt(void (*handler)()) const {
   return true;
 }
 
+const char* explain(int error) {
+  switch (error) {
+    case ENOMEM: return "there is too little memory";
+    case ENXIO: return "its registers have no usable address";
+    case EPROTONOSUPPORT: return "it has only the legacy interface";
+    default: return "it does not answer as expected";
+  }
+}
+
 }  // namespace pci

@@ -44,6 +44,9 @@ class Function {
   Result<void*> map_bytes(unsigned bar, u64 offset, u64 size) const;
 };
 
+// Why a driver could not start a device, for the log.
+const char* explain(int error);
+
 // Calls visit(const Function&) for each function on the buses below `bus_limit`.
 void for_each_function(auto visit, unsigned bus_limit = 256) {
   constexpr u8 kSlots = 32, kFunctions = 8, kHeaderType = 0xe, kHasSeveral = 0x80;
