@@ -18,6 +18,7 @@ LAYERS = [
     "qemu10",
     "report",
     "release",
+    "bochs",
     "debug",
     "mtrace",
     "bench",

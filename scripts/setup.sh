@@ -49,6 +49,10 @@ find_missing() {
   if wanted --test; then
     need git command -v git
     need ovmf test -e /usr/share/ovmf/OVMF.fd
+    need bochs command -v bochs-bin
+    need bochsbios test -e /usr/share/bochs/BIOS-bochs-latest
+    need bochs-term test -e /usr/lib/x86_64-linux-gnu/bochs/plugins/libbx_term_gui.so
+    need vgabios test -e /usr/share/vgabios/vgabios.bin
   fi
   if wanted --lint; then
     need git command -v git

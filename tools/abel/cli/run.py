@@ -4,11 +4,13 @@ import argparse
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from abel import qemu
+from abel import bochs, qemu
 from abel.base.errors import AbelError
+from abel.base.paths import built
 from abel.cli import options
 from abel.debug import gdb
 from abel.guest import outputs
@@ -36,6 +38,11 @@ def register(subparsers: options.Subparsers) -> None:
     )
     options.add_sockets_option(parser)
     options.add_kvm_option(parser)
+    parser.add_argument(
+        "--bochs",
+        metavar="MODEL",
+        help=f"use Bochs instead of QEMU, with a processor such as {bochs.INTEL} or {bochs.AMD}",
+    )
     options.add_build_options(parser)
     options.add_network_options(parser)
     options.add_gdb_option(parser)
@@ -58,6 +65,22 @@ def _unbuffered(stream: BinaryIO) -> qemu.Sink:
     return write
 
 
+def _in_bochs(machine: qemu.Machine, arguments: argparse.Namespace) -> bochs.Machine:
+    for name in ("linux", "kvm", "gdb", "nic", "forward"):
+        if getattr(arguments, name):
+            raise AbelError(f"--{name} needs QEMU: give it or --bochs, not both")
+    if machine.sockets > 1:
+        raise AbelError("--sockets needs QEMU, since Bochs has no NUMA nodes")
+    return bochs.Machine(
+        arguments.bochs,
+        machine.cpus,
+        machine.memory_mib,
+        machine.timeout,
+        quiet=machine.quiet,
+        kernel=built(f"{qemu.kernel_stem(machine)}.elf"),
+    )
+
+
 def _run(arguments: argparse.Namespace) -> int:
     machine = replace(
         options.with_chosen_build(options.machine_from(arguments), arguments),
@@ -68,11 +91,12 @@ def _run(arguments: argparse.Namespace) -> int:
         network=options.network_from(arguments),
         quiet=not arguments.console,
     )
-    if arguments.gdb:
-        machine = gdb.waiting_for_gdb(machine)
+    if arguments.bochs is not None:
+        run = partial(bochs.run, _in_bochs(machine, arguments))
+    else:
+        run = partial(qemu.run, gdb.waiting_for_gdb(machine) if arguments.gdb else machine)
     wanted = outputs.Outputs(arguments.output, Path(), arguments.copy)
-    result = qemu.run(
-        machine,
+    result = run(
         options.command_from(arguments),
         {**options.files_from(arguments), **wanted.request()},
         on_stdout=_unbuffered(sys.stdout.buffer),

@@ -1,20 +1,15 @@
 """Boot images: GRUB, a kernel and the initramfs, for a real machine's BIOS or UEFI."""
 
-import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from abel import qemu
-from abel.base import processes
-from abel.base.errors import AbelError
 from abel.base.paths import built
 from abel.debian import linux
 from abel.guest import job
-from abel.release import licences
+from abel.release import grub, licences
 
-GRUB_PLATFORMS = {"i386-pc": "grub-pc-bin", "x86_64-efi": "grub-efi-amd64-bin"}
-GRUB_TOOLS = {"grub-mkrescue": "grub-common", "xorriso": "xorriso", "mformat": "mtools"}
 PXE_LOADERS = {"bios": "boot/grub/i386-pc/core.0", "uefi": "boot/grub/x86_64-efi/core.efi"}
 SCRIPT_FILE = "/etc/script"
 BENCHMARKS_FILE = "/etc/benchmarks"
@@ -52,26 +47,12 @@ class Contents:
 def write_iso(contents: Contents, path: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="abel-") as tree:
         write_tree(contents, Path(tree))
-        _grub("grub-mkrescue", "-o", str(path), tree)
+        grub.make_iso(Path(tree), path)
 
 
 def write_netboot(contents: Contents, directory: Path) -> None:
     write_tree(contents, directory)
-    _grub("grub-mknetdir", f"--net-directory={directory}", "--subdir=/boot/grub")
-
-
-def _grub(program: str, *arguments: str) -> None:
-    # GRUB would quietly leave out a platform that is not installed.
-    missing = [name for tool, name in GRUB_TOOLS.items() if not shutil.which(tool)]
-    missing += [
-        name for cpu, name in GRUB_PLATFORMS.items() if not Path("/usr/lib/grub", cpu).exists()
-    ]
-    if missing:
-        raise AbelError(f"a boot image needs these packages (Debian's names): {' '.join(missing)}")
-    command = [program, "--fonts=", "--locales=", "--themes=", *arguments]
-    result = processes.run(command)
-    if result.returncode != 0:
-        raise AbelError(f"{program} failed: {result.stderr.strip()}")
+    grub.make_netboot(directory)
 
 
 def write_tree(contents: Contents, root: Path) -> None:
@@ -80,11 +61,9 @@ def write_tree(contents: Contents, root: Path) -> None:
     if (script := contents.script) is not None:
         is_program = script.startswith((b"#!", b"\x7fELF"))
         files[SCRIPT_FILE] = script if is_program else b"#!/bin/sh\n" + script
-    is_linux = contents.kernel == "linux"
-    (root / "boot/grub").mkdir(parents=True, exist_ok=True)
-    (root / "boot/grub/grub.cfg").write_text(menu(contents))
-    (root / "boot/initramfs").write_bytes(job.initramfs_with([], files, qemu.MAXIMUM_INITRAMFS))
-    shutil.copyfile(linux.image() if is_linux else built("kernel.elf"), root / "boot/kernel")
+    kernel = linux.image() if contents.kernel == "linux" else built("kernel.elf")
+    initramfs = job.initramfs_with([], files, qemu.MAXIMUM_INITRAMFS)
+    grub.write_tree(root, kernel, initramfs, menu(contents))
     licences.write(root / "licences", [*licences.IN_THE_GUEST, "grub-common"])
 
 
@@ -99,10 +78,6 @@ def menu(contents: Contents) -> str:
     entries["safe mode"] = SAFE_OPTIONS
     if contents.script is not None:
         entries = {"script": f"abel.run={SCRIPT_FILE}", **entries}
-    if contents.kernel == "linux":
-        load_kernel, load_archive = f"linux /boot/kernel {linux.BEST_OPTIONS}", "initrd"
-    else:
-        load_kernel, load_archive = "multiboot2 /boot/kernel", "module2"
     unit, speed = contents.serial.unit, contents.serial.speed
     text = (
         f"set timeout={10 if contents.script is None else 1}\n"
@@ -113,10 +88,12 @@ def menu(contents: Contents) -> str:
         "if [ $grub_platform = efi ]; then insmod efi_gop; fi\n"
     )
     for title, entry_options in entries.items():
+        options = f"console=tty0 console=ttyS{unit},{speed} {entry_options}"
+        load_kernel, load_archive = grub.load_commands(contents.kernel, options)
         text += (
             f"menuentry '{qemu.KERNEL_NAMES[contents.kernel]}: {title}' {{\n"
-            f"  {load_kernel} console=tty0 console=ttyS{unit},{speed} {entry_options}\n"
-            f"  {load_archive} /boot/initramfs\n"
+            f"  {load_kernel}\n"
+            f"  {load_archive}\n"
             "  if [ $grub_platform = pc ]; then set gfxpayload=text; fi\n"
             "}\n"
         )
