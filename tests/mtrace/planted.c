@@ -21,7 +21,7 @@ static volatile struct OWN_LINE {
 } pair;
 static volatile struct OWN_LINE {
   long value;
-} apart[2];
+} apart[2] __attribute__((aligned(128)));
 static volatile struct OWN_LINE __attribute__((packed)) {
   char padding[60];
   long straddling;
@@ -84,6 +84,13 @@ static void known_instructions(void) {
     ABEL_MARK(ABEL_MARK_OPERATION);
   }
   ABEL_MARK(ABEL_MARK_WINDOW_END);
+}
+
+/* Never ends, and has a name that needs escaping. */
+static void endless(void) {
+  abel_name_window("\"caf\xc3\xa9\"\\\n\xff");
+  ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
+  for (;;) ABEL_MARK(ABEL_MARK_OPERATION);
 }
 
 static const struct plant {
@@ -149,6 +156,7 @@ static void run_plant(const char* name) {
   check(pthread_create(&thread, NULL, second_side, NULL) == 0);
   settle(0);
   await_turn(1);
+  abel_name_window(name);
   ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
   turn.value = 2;
   call_in_turn(0, 2);
@@ -164,6 +172,7 @@ int main(int argc, char** argv) {
   for (int side = 0; side < 2; side++) aliases[side] = map_page(MAP_SHARED, file);
   buffers[0].text[0] = (char)(counter.value = 0);
   for (int index = 1; index < argc; index++) {
+    if (strcmp(argv[index], "endless") == 0) endless();
     strcmp(argv[index], "count") == 0 ? known_instructions() : run_plant(argv[index]);
   }
   return 0;

@@ -1,5 +1,6 @@
 """`abel profile` and `abel sharing`, as a user runs them."""
 
+import json
 import re
 
 import pytest
@@ -26,7 +27,12 @@ def test_profile_counts_exactly_and_by_function(abel):
     assert "for each of 1,000 operations" in planted
     assert re.search(r" 7\.0 +[\d.]+% +2\.0  \(user mode\)", planted)
 
-    total, *rows = (float(n) for n in re.findall(r"^(?:3:| ) +([\d.]+) ", calls, re.MULTILINE))
+    total, *rows = (
+        float(n)
+        for n in re.findall(
+            r"^(?:3 \(callbench getppid on 1 core\):| ) +([\d.]+) ", calls, re.MULTILINE
+        )
+    )
     assert sum(rows) == pytest.approx(total, abs=0.05 * len(rows))
     assert re.search("syscall_entry|entry_SYSCALL_64", calls)
 
@@ -34,6 +40,7 @@ def test_profile_counts_exactly_and_by_function(abel):
 def test_sharing_ranks_planted_lines_first(abel, planted_at):
     output = abel("sharing", "--cpus", "2", "--", "./planted", "true", "false", "none").out
     _, true, false, none = output.split("\nWindow ")
+    assert true.startswith("1 (true): ") and none.startswith("3 (none): ")
     assert "  1. counter.value\n     up to 200 transfers\n" in true
     assert f"200 writes in true_sharing ({planted_at['counter']}), on cores 0-1" in true
     assert "  1. pair.left, pair.right (false sharing)\n" in false
@@ -46,6 +53,7 @@ def test_command_without_markers_is_one_window(capfd):
     assert cli.main(["sharing", "--", "sh", "-c", "yes | head -c 99999 | wc -c; exit 3"]) == 3
     output = capfd.readouterr()
     assert output.err == "99999\n"
+    assert "Window 1 (sh -c 'yes | head" in output.out
     assert output.out.count("Window") == 1 and "  1. " in output.out
 
 
@@ -53,3 +61,67 @@ def test_command_without_markers_is_one_window(capfd):
 def test_missing_command_is_reported(capfd):
     assert cli.main(["profile", "--by", "inlined", "--", "absent"]) == STATUS_NOT_FOUND
     assert "absent: No such file" in capfd.readouterr().err
+
+
+@pytest.fixture
+def as_json(planted, capfd):
+    def run(name, *rest, status=0):
+        assert cli.main([name, "--json", "--copy", str(planted), *rest]) == status
+        return json.loads(capfd.readouterr().out)
+
+    return run
+
+
+@pytest.mark.abel
+def test_pairs_of_lines_on_two_sockets(as_json):
+    machine = ["--cpus", "2", "--sockets", "2", "--line-size", "128"]
+    document = as_json("sharing", *machine, "--", "./planted", "none")
+    (window,) = document["windows"]
+    (line,) = (line for line in window["lines"] if line["data"][0].startswith("apart"))
+    assert line["false_sharing"] and line["transfers_between_sockets"] == line["transfers"] == 2
+    assert {core for access in line["accesses"] for core in access["cores"]} == {0, 1}
+    assert (document["status"], document["sockets"], window["name"]) == (0, 2, "none")
+
+
+@pytest.mark.abel
+def test_span_hides_and_clips_marked_windows_and_ends_the_run(as_json):
+    span = ["--skip", "0.02", "--duration", "0.005"]
+    document = as_json("profile", *span, "--", "./planted", "count", "endless")
+    (window,) = document["windows"]
+    assert window["name"] == '"café"\\\n\ufffd'
+    assert window["marked"] and window["clipped"] and window["finished"]
+    # The loop is a jump and a marker. The marker takes time, but is not counted.
+    assert window["instructions"] + window["operations"] == pytest.approx(5e6, rel=0.05)
+    assert document["status"] == 0
+
+
+@pytest.mark.exhaustive
+def test_span_of_an_unmarked_command_on_busy_cores(abel):
+    script = "for i in 1 2 3 4; do yes >/dev/null & done; wait"
+    options = ["--json", "--cpus", "4", "--skip", "0.1", "--duration", "0.05"]
+    (window,) = json.loads(abel("profile", *options, "--", "sh", "-c", script).out)["windows"]
+    assert not window["marked"] and window["instructions"] == pytest.approx(5e7, rel=0.2)
+
+
+@pytest.mark.abel
+def test_command_that_ends_while_it_is_skipped(capfd):
+    assert cli.main(["profile", "--skip", "5", "--", "true"]) == cli.FAILURE_STATUS
+    assert "ended within the 5 s of --skip" in capfd.readouterr().err
+
+
+@pytest.mark.abel
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["profile", "sharing"])
+def test_time_out_reports_what_was_seen(as_json, name):
+    command = ["./planted", "count", "endless"]
+    document = as_json(name, "--timeout", "15", "--", *command, status=cli.FAILURE_STATUS)
+    assert [window["finished"] for window in document["windows"]] == [True, False]
+    assert document["windows"][1]["operations"] > 0
+    assert document["status"] is None and "timed out" in document["error"]
+
+
+@pytest.mark.parametrize("option", ["--skip=-1", "--skip=nan", "--skip=", "--duration=0"])
+def test_bad_span_is_refused(option, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["profile", option, "--", "true"])
+    assert "is not a number of seconds" in capsys.readouterr().err

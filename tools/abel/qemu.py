@@ -39,6 +39,8 @@ _PANIC = re.compile(r"panic: |Kernel panic")
 # It then panics like this, and is given another try.
 _MISPATCHED_LINUX = "not syncing: Fatal exception in interrupt"
 BOOT_TRIES = 3
+STOPPING_SECONDS = 5
+REPORTING_SECONDS = 60  # a plugin still has to report on a window that may be large
 
 
 def host_cores() -> int:
@@ -274,14 +276,14 @@ def _started(
             try:
                 yield process
             finally:
-                _stop(process)
+                _stop(process, REPORTING_SECONDS if machine.plugin else STOPPING_SECONDS)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen[bytes], patience: float) -> None:
     # Asking first lets QEMU restore the terminal, and a plugin finish its files.
     process.terminate()
     try:
-        process.communicate(timeout=5)
+        process.communicate(timeout=patience)
     except subprocess.TimeoutExpired:
         process.kill()
 

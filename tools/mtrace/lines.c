@@ -4,6 +4,7 @@
 #include "naming.h"
 
 GPtrArray* lines;
+unsigned sharing_unit = LINE_SIZE;
 
 static GHashTable* line_table;
 static GHashTable* use_table;
@@ -36,7 +37,7 @@ static void note_in_line(const struct use* fresh, uint64_t physical, unsigned si
   if (!use->site) {
     *use = *fresh;
     use->label = label_of(physical);
-    add_to_line(number, use);
+    add_to_line(physical / sharing_unit, use);
   }
   use->bytes |= ((1ULL << size) - 1) << physical % LINE_SIZE;
   use->count++;

@@ -30,6 +30,9 @@ struct line {
 /* Of struct line, in order of first use. */
 extern GPtrArray* lines;
 
+/* LINE_SIZE, or twice that to make each aligned pair one struct line. A use stays in its half. */
+extern unsigned sharing_unit;
+
 static inline bool is_contended(const struct line* line) {
   return line->written && line->several_cores;
 }

@@ -1,4 +1,4 @@
-/* The plugin's entry point: arguments, markers and windows.
+/* The plugin's entry point: its arguments, and when it starts to instrument.
  *
  *   -plugin mtrace.so,mode=MODE,output=FILE[,roles=FILE][,OPTION=VALUE...]
  *
@@ -11,21 +11,17 @@
 
 #include "mtrace.h"
 #include "naming.h"
+#include "window.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 static const struct mode* const modes[] = {&count_mode, &conflict_mode, &sharing_mode, &record_mode,
                                            &coverage_mode};
 
-bool window_open;
-
 static uint64_t plugin_id;
 static char** arguments;
 static const struct mode* mode;
-static FILE* output;
 static bool booted;
-static bool command_window; /* the open window is a whole command, which has marked none so far */
-static uint64_t operations;
 
 const char* option(const char* name) {
   const size_t length = strlen(name);
@@ -35,39 +31,6 @@ const char* option(const char* name) {
     }
   }
   return NULL;
-}
-
-static void close_window(bool finished) {
-  if (!window_open) return;
-  window_open = false;
-  fprintf(output, "{\"finished\":%s,\"marked\":%s,\"operations\":%" PRIu64,
-          finished ? "true" : "false", command_window ? "false" : "true", operations);
-  mode->report(output);
-  fputs("}\n", output);
-  if (fflush(output) != 0) fail("cannot write the results: %s", strerror(errno));
-  command_window = false;
-}
-
-static void open_window(bool whole_command) {
-  /* A window left open is reported all the same, so that the later ones keep their numbers. */
-  if (!command_window) close_window(false);
-  command_window = whole_command;
-  operations = 0;
-  mode->begin();
-  window_open = true;
-}
-
-static void marker_executed(unsigned core, void* data) {
-  const struct site* site = data;
-  switch (site->operand) {
-    case ABEL_MARK_COMMAND_BEGIN: open_window(true); return;
-    case ABEL_MARK_COMMAND_END: close_window(command_window); return;
-    case ABEL_MARK_WINDOW_BEGIN: open_window(false); return;
-    case ABEL_MARK_WINDOW_END: close_window(true); return;
-    case ABEL_MARK_OPERATION: operations++; break;
-    default: break;
-  }
-  if (window_open && mode->mark) mode->mark(running_core(core), site->operand);
 }
 
 static void register_callbacks(uint64_t id);
@@ -105,7 +68,7 @@ static void translate(uint64_t id, struct qemu_plugin_tb* block) {
 
 static void qemu_exiting(uint64_t id, void* data) {
   (void)id, (void)data;
-  close_window(false);
+  abandon_window();
 }
 
 static void register_callbacks(uint64_t id) {
@@ -137,8 +100,9 @@ EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info* info, int co
 
   if (!option("mode") || !option("output")) fail("the arguments mode= and output= are required");
   mode = find_mode(option("mode"));
-  output = fopen(option("output"), "w");
+  FILE* output = fopen(option("output"), "w");
   if (!output) fail("cannot write %s: %s", option("output"), strerror(errno));
+  report_windows_to(output, mode);
   if (option("roles")) load_roles(option("roles"));
   register_callbacks(id);
   return 0;

@@ -3,7 +3,7 @@
  * The emulator runs each core for a long while, so the order of accesses says little. A line is
  * ranked by how often its writes could have been fetched away in a parallel run: for each core,
  * the smaller of its writes and the other cores' accesses. The option lines=N limits the list,
- * and user=off leaves out what user code does.
+ * user=off leaves out what user code does, and pairs=on takes each aligned pair of lines as one.
  *
  * Kernel stacks are left out. One moves with its task, and would outrank what is really shared. */
 #include <stdlib.h>
@@ -12,6 +12,8 @@
 #include "lines.h"
 #include "mtrace.h"
 #include "naming.h"
+
+typedef unsigned __int128 byte_set; /* a bit for each byte of a pair of lines */
 
 struct ranked {
   const struct line* line;
@@ -30,24 +32,31 @@ static void instrument(struct qemu_plugin_insn* instruction, struct site* site) 
   if (is_kernel_address(site->pc) || !option("user")) on_memory(instruction, accessed, site);
 }
 
+static void begin(void) {
+  sharing_unit = option("pairs") ? 2 * LINE_SIZE : LINE_SIZE;
+  forget_lines();
+}
+
 static struct ranked rank(const struct line* line, size_t order) {
   struct tally {
-    uint64_t accesses, writes, bytes_used, bytes_written;
+    uint64_t accesses, writes;
+    byte_set bytes_used, bytes_written;
   } cores[MAX_CORES] = {0};
   uint64_t accesses = 0;
   for (const struct use* use = line->uses; use; use = use->next) {
     struct tally* core = &cores[use->core];
+    const byte_set bytes = (byte_set)use->bytes << use->address % sharing_unit;
     accesses += use->count;
     core->accesses += use->count;
-    core->bytes_used |= use->bytes;
+    core->bytes_used |= bytes;
     if (!use->write) continue;
     core->writes += use->count;
-    core->bytes_written |= use->bytes;
+    core->bytes_written |= bytes;
   }
 
   struct ranked ranked = {line, order, 0, true};
-  uint64_t used = 0;
-  uint64_t written = 0;
+  byte_set used = 0;
+  byte_set written = 0;
   for (const struct tally* core = cores; core < cores + MAX_CORES; core++) {
     const uint64_t by_others = accesses - core->accesses;
     ranked.transfers += core->writes < by_others ? core->writes : by_others;
@@ -121,4 +130,4 @@ static void report(FILE* output) {
   g_hash_table_unref(stack_pages);
 }
 
-const struct mode sharing_mode = {"sharing", instrument, forget_lines, report, NULL};
+const struct mode sharing_mode = {"sharing", instrument, begin, report, NULL};

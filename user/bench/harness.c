@@ -2,6 +2,7 @@
 #include "bench/harness.h"
 
 #include <abel.h>
+#include <abel/marker.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -141,6 +142,10 @@ static void fill_in_defaults(struct options* options, const struct benchmark* be
 
 static void measure_row(const void* argument) {
   const struct row* row = argument;
+  char name[ABEL_WINDOW_NAME_MAX];
+  MUST(snprintf(name, sizeof name, "%s %s on %d core%s", row->benchmark, row->window.mode->name,
+                row->window.cores, row->window.cores == 1 ? "" : "s"));
+  abel_name_window(name);
   struct measurement result = measure(&row->window);
   printf("%s,%s,%d,%ld,%.6f,%.1f,%s\n", row->benchmark, row->window.mode->name, row->window.cores,
          result.operations, result.seconds, (double)result.operations / result.seconds,

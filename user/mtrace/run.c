@@ -1,24 +1,97 @@
-/* mtrace-run COMMAND...: runs a command between the markers that make it one window for mtrace. */
+/* mtrace-run [--skip SECONDS] [--duration SECONDS] COMMAND...
+ *
+ * Runs a command between the markers that make it, or that part of it, one window for mtrace. A
+ * command that outlasts its duration is killed, and counts as having succeeded. */
 #include <abel/marker.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/arguments.h"
+#include "lib/clock.h"
 #include "lib/must.h"
 
 enum { NOT_RUNNABLE = 126, NOT_FOUND = 127, SIGNALLED = 128 };
 
-int main(int argc, char** argv) {
-  if (argc < 2) errx(EXIT_FAILURE, "usage: mtrace-run COMMAND [ARGUMENT]...");
-  ABEL_MARK(ABEL_MARK_COMMAND_BEGIN);
-  pid_t child = MUST(fork());
-  if (child == 0) {
-    execvp(argv[1], argv + 1);
-    int status = errno == ENOENT ? NOT_FOUND : NOT_RUNNABLE;
-    warn("%s", argv[1]);
-    _exit(status);
+/* In seconds. Zero means from the start, and to the end. */
+struct span {
+  double skip;
+  double duration;
+};
+
+static struct span parse_options(int argc, char** argv) {
+  static const struct option known[] = {
+      {"skip", required_argument, NULL, 's'}, {"duration", required_argument, NULL, 'd'}, {0}};
+  struct span span = {0};
+  for (int option; (option = getopt_long(argc, argv, "+", known, NULL)) != -1;) {
+    switch (option) {
+      case 's': span.skip = parse_seconds("--skip", optarg); break;
+      case 'd': span.duration = parse_seconds("--duration", optarg); break;
+      default: exit(EXIT_USAGE);
+    }
   }
+  if (optind == argc) {
+    errx(EXIT_USAGE, "usage: mtrace-run [--skip SECONDS] [--duration SECONDS] COMMAND...");
+  }
+  return span;
+}
+
+static pid_t start(char** command, bool in_own_group) {
+  pid_t child = MUST(fork());
+  /* Both sides do this, since either may run first. */
+  if (in_own_group) (void)setpgid(child, child);
+  if (child > 0) return child;
+  execvp(command[0], command);
+  int status = errno == ENOENT ? NOT_FOUND : NOT_RUNNABLE;
+  warn("%s", command[0]);
+  _exit(status);
+}
+
+/* Returns whether the child still runs after so long. If not, it is reaped into `status`. */
+static bool outlasts(pid_t child, double seconds, int* status) {
+  sigset_t exits;
+  sigemptyset(&exits);
+  sigaddset(&exits, SIGCHLD);
+  MUST(sigprocmask(SIG_BLOCK, &exits, NULL));
+  const double deadline = monotonic_seconds() + seconds;
+  while (MUST(waitpid(child, status, WNOHANG)) == 0) {
+    const long left = (long)((deadline - monotonic_seconds()) * 1e9);
+    if (left <= 0) return true;
+    (void)sigtimedwait(&exits, NULL, &(struct timespec){left / 1000000000, left % 1000000000});
+  }
+  return false;
+}
+
+/* Returns a wait status. */
+static int run(char** command, struct span span) {
   int status;
-  MUST(waitpid(child, &status, 0));
+  if (span.skip > 0) {
+    ABEL_MARK(ABEL_MARK_COMMAND_SKIP);
+  } else {
+    ABEL_MARK(ABEL_MARK_COMMAND_BEGIN);
+  }
+  const pid_t child = start(command, span.duration > 0);
+  if (span.skip > 0) {
+    if (!outlasts(child, span.skip, &status)) return status;
+    ABEL_MARK(ABEL_MARK_COMMAND_BEGIN);
+  }
+  if (span.duration == 0) {
+    MUST(waitpid(child, &status, 0));
+    return status;
+  }
+  if (!outlasts(child, span.duration, &status)) return status;
+  ABEL_MARK(ABEL_MARK_COMMAND_CUT);
+  (void)kill(-child, SIGKILL);
+  (void)kill(child, SIGKILL); /* it may have left its group */
+  MUST(waitpid(child, NULL, 0));
+  return 0;
+}
+
+int main(int argc, char** argv) {
+  const struct span span = parse_options(argc, argv);
+  const int status = run(argv + optind, span);
   ABEL_MARK(ABEL_MARK_COMMAND_END);
   return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status);
 }

@@ -38,6 +38,22 @@ def costs(window: count.Window, kernel: Program, by: str) -> Cost:
     return whole
 
 
+def as_json(window: count.Window, kernel: Program, by: str, top: int) -> dict[str, object]:
+    def row(name: str, cost: Cost) -> dict[str, object]:
+        inlined = {"inlined": [row(*part) for part in cost.ranked()]} if by == "inlined" else {}
+        return {"name": name, "instructions": cost.instructions, "locked": cost.locked, **inlined}
+
+    ranked = costs(window, kernel, by).ranked()
+    return {
+        "instructions": window.instructions,
+        "user": window.user,
+        "kernel": window.kernel,
+        "locked": window.locked,
+        "rows": [row(*part) for part in ranked[:top]],
+        "unlisted": sum(cost.instructions for _, cost in ranked[top:]),
+    }
+
+
 def describe(window: count.Window, kernel: Program, by: str, top: int) -> Iterator[str]:
     total = max(window.instructions, 1)
 

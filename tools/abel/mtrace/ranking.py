@@ -3,41 +3,76 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from itertools import groupby
+from typing import NamedTuple
 
+from abel.mtrace.program import Frame
 from abel.mtrace.sharing import Line, Window
 
 NAMES_SHOWN = 3
 PLACES_SHOWN = 3  # of writes, and again of reads
 
 
-def describe(window: Window) -> Iterator[str]:
+class Place(NamedTuple):
+    """Where in the code one kind of access to a line is made."""
+
+    write: bool
+    function: str
+    source: str
+    after_tick: bool
+
+
+def describe(window: Window, pairs: bool = False, socket_cores: int | None = None) -> Iterator[str]:
+    """`socket_cores` is the size of a socket, on a machine that has several."""
+
     def rate(times: int) -> str:
         return f" ({times / window.operations:,.2f} per operation)" if window.operations else ""
 
     operations = f"{window.operations:,} operations, " if window.operations else ""
     yield (
-        f"{operations}{window.contended:,} contended lines, "
+        f"{operations}{window.contended:,} contended {'pairs of ' * pairs}lines, "
         f"up to {window.transfers:,} transfers{rate(window.transfers)}"
     )
     for rank, line in enumerate(window.lines, 1):
         names = ", ".join(line.data[:NAMES_SHOWN]) + ", ..." * (len(line.data) > NAMES_SHOWN)
         yield f"\n{rank:3}. {names}{' (false sharing)' * line.false_sharing}"
-        yield f"     up to {line.transfers:,} transfers{rate(line.transfers)}"
-        yield from _places(line, write=True)
-        yield from _places(line, write=False)
+        far = f", {line.transfers_between(socket_cores):,} between sockets" if socket_cores else ""
+        yield f"     up to {line.transfers:,} transfers{rate(line.transfers)}{far}"
+        places = _places(line)
+        for write, verb in (True, "writes"), (False, "reads"):
+            for place, times, cores in [p for p in places if p[0].write == write][:PLACES_SHOWN]:
+                where = f"{Frame(place.function, place.source)}{' after a tick' * place.after_tick}"
+                yield f"     {times:>9,} {verb:6} in {where}, on {_core_list(cores)}"
 
 
-def _places(line: Line, write: bool) -> Iterator[str]:
-    times: Counter[str] = Counter()
+def as_json(window: Window, socket_cores: int) -> dict[str, object]:
+    return {
+        "contended": window.contended,
+        "transfers": window.transfers,
+        "lines": [
+            {
+                "data": line.data,
+                "transfers": line.transfers,
+                "transfers_between_sockets": line.transfers_between(socket_cores),
+                "false_sharing": line.false_sharing,
+                "accesses": [
+                    {**place._asdict(), "times": times, "cores": sorted(cores)}
+                    for place, times, cores in _places(line)
+                ],
+            }
+            for line in window.lines
+        ],
+    }
+
+
+def _places(line: Line) -> list[tuple[Place, int, Set[int]]]:
+    """Each with its number of accesses and their cores, the busiest first."""
+    times: Counter[Place] = Counter()
     cores = defaultdict(set)
     for access, count in line.accesses.items():
-        if access.write == write:
-            place = access.place + " after a tick" * (access.context == "timer")
-            times[place] += count
-            cores[place].add(access.core)
-    verb = "writes" if write else "reads"
-    for place, count in times.most_common(PLACES_SHOWN):
-        yield f"     {count:>9,} {verb:6} in {place}, on {_core_list(cores[place])}"
+        place = Place(access.write, access.function, access.source, access.context == "timer")
+        times[place] += count
+        cores[place].add(access.core)
+    return [(place, count, cores[place]) for place, count in times.most_common()]
 
 
 def _core_list(cores: Set[int]) -> str:

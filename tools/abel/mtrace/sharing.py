@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abel import qemu
 from abel.guest import job
@@ -35,6 +35,16 @@ class Line:
             writes[access.core] += times * access.write
         return +writes
 
+    def transfers_between(self, cores_per_socket: int) -> int:
+        """Those of the transfers that could have crossed from one socket to another."""
+        by_socket: Counter[int] = Counter()
+        for access, times in self.accesses.items():
+            by_socket[access.core // cores_per_socket] += times
+        return sum(
+            min(writes, by_socket.total() - by_socket[core // cores_per_socket])
+            for core, writes in self.writes.items()
+        )
+
 
 @dataclass(frozen=True)
 class Window:
@@ -42,9 +52,10 @@ class Window:
     contended: int  # the number of lines, listed or not
     transfers: int  # of all those lines
     lines: Sequence[Line]  # worst first
+    heading: session.Heading = field(default_factory=session.Heading)
 
 
-def run(
+def trace(
     machine: qemu.Machine,
     command: Sequence[str],
     files: job.Files | None = None,
@@ -53,16 +64,22 @@ def run(
     most_lines: int | None = None,
     kernel_only: bool = False,
     late_start: bool = False,
-) -> tuple[qemu.Result, list[Window]]:
+    pairs: bool = False,
+) -> session.Trace[Window]:
+    """With `pairs`, each aligned 128 bytes count as one line."""
     kernel = kernel_program(machine.kernel)
     arguments = {"mode": "sharing"} | ({} if most_lines is None else {"lines": str(most_lines)})
     arguments |= {"user": "off"} if kernel_only else {}
+    arguments |= {"pairs": "on"} if pairs else {}
     arguments |= session.LATE_START if late_start else {}
-    trace = session.run(machine, command, files, arguments, kernel, on_output, on_output)
-    result = trace.completed()
-    uses = (Use(*use) for report in trace.windows for line in report["lines"] for use in line[2:])
+    reports = session.run(machine, command, files, arguments, kernel, on_output, on_output)
+    uses = (Use(*use) for report in reports.windows for line in report["lines"] for use in line[2:])
     namer = Namer(machine.kernel, kernel, uses, user_program)
-    return result, [_named(report, namer) for report in trace.windows]
+    windows = [_named(report, namer) for report in reports.windows]
+    return session.Trace(reports.result, reports.error, windows)
+
+
+run = session.to_completion(trace)
 
 
 def _named(report: session.Report, namer: Namer) -> Window:
@@ -73,4 +90,5 @@ def _named(report: session.Report, namer: Namer) -> Window:
         for use in map(Use._make, uses):
             accesses[namer.access(use, bases)] += use.times
         lines.append(Line(transfers, false_sharing, accesses))
-    return Window(report["operations"], report["contended"], report["transfers"], lines)
+    heading = session.Heading.of(report)
+    return Window(report["operations"], report["contended"], report["transfers"], lines, heading)
