@@ -57,8 +57,10 @@ RunQueue::Effect RunQueue::add(Thread& thread, Nanoseconds lead, Arrival arrival
   return first;
 }
 
+// Whoever sleeps while the core is idle earns as much credit as the thread that next wakes it.
 Thread* RunQueue::take_or_idle() {
   auto threads = threads_.lock();
+  if (threads->empty()) advance_clock(clock_.load(relaxed) + kSleeperCredit);
   idle_.store(threads->empty(), relaxed);
   running_weight_.store(0, relaxed);
   return take_first(*threads);
