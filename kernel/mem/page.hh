@@ -34,6 +34,7 @@ struct alignas(kCacheLine) Page {
   // A page table: which of its cache lines have been written.
   u64 used_lines;
   u8 table_level;
+  bool has_shared_writes;
 
   static Page* at_frame(u64 frame) { return reinterpret_cast<Page*>(PAGE_ARRAY_BASE) + frame; }
   static Page* containing(const void* data) {

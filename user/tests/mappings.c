@@ -129,6 +129,27 @@ TEST(fork_shares_shared_memory) {
   EXPECT_FILLED(memory, 2 * PAGE, 2);
 }
 
+static long faults_in_writing(char* byte) {
+  struct rusage before = {0}, after = {0};
+  OK(getrusage(RUSAGE_SELF, &before));
+  poke(byte, 2);
+  OK(getrusage(RUSAGE_SELF, &after));
+  return after.ru_minflt - before.ru_minflt;
+}
+
+/* A fault between the two would let another process in, halfway through `++*counter`. */
+TEST(shared_memory_that_has_been_read_is_written_without_a_fault) {
+  char *memory = map_shared(PAGE), scratch;
+  for (int round = 0; round < 2; round++) {
+    IN_CHILD {
+      faults_in_writing(&scratch);
+      peek(memory);
+      EXPECT_EQ(faults_in_writing(memory), 0);
+    }
+    poke(memory, 1);
+  }
+}
+
 TEST(huge_reservation) {
   const long size = 1024 * GIB;
   char* range = OK(mmap(NULL, size, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0));

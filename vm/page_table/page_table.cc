@@ -16,6 +16,7 @@ class Table {
     Page* page = TRY(or_no_memory(allocate_zeroed_page(use)));
     page->used_lines = 0;
     page->table_level = level;
+    page->has_shared_writes = false;
     return page->data<Table>();
   }
 
@@ -260,19 +261,26 @@ class Table {
 
     std::atomic<u64>& copied_entry = copy.entries_[index].bits_;
     u64 bits = entry.load(relaxed);
-    if (level == 1) entry.store(bits & ~kWriteRights, relaxed);
     if (bits & Entry::kWhole) {
+      entry.store(bits & ~kWriteRights, relaxed);
       copied_entry.store(bits & ~kWriteRights, relaxed);
       return {};
     }
     u64 copied_bits = copied_entry.load(relaxed);
     if (!copied_bits) {
       copied_bits = TRY(allocate(level - 1, Use::kProgram))->as_entry();
-      copied_entry.store(level > 1 ? copied_bits : copied_bits & ~kWritable, relaxed);
+      copied_entry.store(copied_bits, relaxed);
       tables++;
     }
     Table *from = below(bits), *to = below(copied_bits);
     if (level > 1) return from->fork_into(*to, level - 1, range, tables);
+    if (Page::containing(from)->has_shared_writes) {
+      from->protect_private_pages();
+      Page::containing(to)->has_shared_writes = true;
+    } else {
+      entry.store(bits & ~kWriteRights, relaxed);
+      copied_entry.store(copied_bits & ~kWritable, relaxed);
+    }
     auto [offset, size] = from->used_bytes();
     copy_bytes(reinterpret_cast<u8*>(to) + offset, reinterpret_cast<u8*>(from) + offset, size);
     to->used_lines() = from->used_lines();

@@ -5,7 +5,8 @@
 // sparse one is cheap.
 //
 // Fork takes the right to write from whole leaf tables, in the entries that point to them. Only a
-// later write to such a table takes it from each private page, and gives it back to the table.
+// later write to such a table takes it from each private page, and gives it back to the table. A
+// table through which shared pages are written keeps the right, so that they take no fault.
 //
 // One entry may stand for a whole leaf table's pages. It is never split: a change to some of them
 // disables it, and faults bring the others back. It stays in place, so that each later change in
@@ -28,6 +29,7 @@ class PageTable : Pinned {
    public:
     using Rights = PageRights;
     bool present() const { return bits_.load(relaxed) != 0; }
+    void expect_shared_writes() { Page::containing(this)->has_shared_writes = true; }
     // The entry is absent or has this page already. It never loses a right, so needs no flush.
     void grant(const Page& page, Rights rights) {
       u64 kept = bits_.load(relaxed) & (paging::kWritable | kCounted);

@@ -107,7 +107,10 @@ bool suits_chunks(const PageState& state, Range slot) {
 }
 
 Result<> LockedRange::fault_in(u64 page, PageState state, Access access, Use use) {
-  PageTable::Entry* hardware = TRY(entries_for({page, page + 1}, access, use));
+  bool is_written_in_common = state.shared() && state.permits(Access::kWrite);
+  PageTable::Entry* hardware =
+      TRY(entries_for({page, page + 1}, is_written_in_common ? Access::kWrite : access, use));
+  if (is_written_in_common) hardware->expect_shared_writes();
   bool is_in_no_table = !space_.threaded() && !hardware->present();
   Resolved resolved = TRY(resolve(page, state, access == Access::kWrite, use, is_in_no_table));
   if (space_.threaded() && !state.cores().contains(this_core())) {
