@@ -3,11 +3,12 @@
 #include <linux/elf-em.h>
 
 #include "kernel/lib/string.hh"
+#include "kernel/mem/scratch_array.hh"
 #include "vm/space/aslr.hh"
 
 namespace {
 
-constexpr u16 kMostHeaders = kPageSize / sizeof(elf64_phdr);
+constexpr u16 kUsualHeaders = 16, kMostHeaders = kPageSize / sizeof(elf64_phdr);
 
 constexpr std::array<u8, kPageSize> kZeros{};
 
@@ -86,8 +87,8 @@ Result<> map_segment(AddressSpace& space, const Executable& file, const elf64_ph
 
 Result<ElfImage> map_elf(AddressSpace& space, const Executable& file, ElfRole role) {
   elf64_hdr header = TRY(read_header(file));
-  std::array<elf64_phdr, kMostHeaders> storage;
-  std::span segments(storage.data(), header.e_phnum);
+  ScratchArray<elf64_phdr, kUsualHeaders> storage;
+  std::span segments = TRY(storage.take(header.e_phnum));
   TRY(file.read(header.e_phoff, segments.data(), segments.size_bytes()));
   Range span = TRY(check_segments(segments, file.size));
 

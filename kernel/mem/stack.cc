@@ -11,7 +11,8 @@
 
 namespace {
 
-constexpr size_t kStackPages = 6, kStackBytes = kStackPages * kPageSize;
+// The checked kernels have larger frames.
+constexpr size_t kStackPages = kChecked ? 6 : 5, kStackBytes = kStackPages * kPageSize;
 
 template <size_t kCapacity>
 class Stacks {
