@@ -205,22 +205,23 @@ class RadixArray : Pinned {
     const Words model = compared(slot);
     if (slot + 1 == limit || !Bits::same(compared(slot + 1), model)) return slot + 1;
     auto extend_while = [&](auto is_alike) {
-      for (++slot; slot != limit && is_alike(slot);) ++slot;
+#pragma GCC unroll 4
+      for (++slot; slot != limit; ++slot) {
+        if (!is_alike(slot)) break;
+      }
       return slot;
     };
     if (!slot->written.load(relaxed))
       return extend_while([](const Slot* next) { return !next->written.load(relaxed); });
-    if (shift == 0 && !Bits::absent(model))
-      return extend_while([=](const Slot* next) { return Bits::same(compared(next), model); });
-    if (!Bits::absent(model)) {
-      return extend_while([=](const Slot* next) {
-        return Bits::same(compared(next), model) && !next->child.load(relaxed);
-      });
-    }
-    return extend_while([=](const Slot* next) {
-      return Bits::absent(compared(next)) && next->written.load(relaxed) &&
-             !next->child.load(relaxed);
-    });
+    auto extend_while_childless = [&](auto is_alike) {
+      if (shift == 0) return extend_while(is_alike);
+      return extend_while(
+          [=](const Slot* next) { return is_alike(next) && !next->child.load(relaxed); });
+    };
+    if (!Bits::absent(model))
+      return extend_while_childless([=](auto next) { return Bits::same(compared(next), model); });
+    return extend_while_childless(
+        [=](auto next) { return Bits::absent(compared(next)) && next->written.load(relaxed); });
   }
 
   static void visit_own_bits(const Slot* first, const Slot* end, auto visit) {
