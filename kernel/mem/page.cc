@@ -10,7 +10,7 @@
 
 namespace {
 
-constexpr size_t kBatch = 64;
+constexpr size_t kBatch = 64, kLargestBatch = size_t{1} << kMaxOrder;
 constexpr unsigned kTicksInSurplusPeriod = 64;
 
 template <size_t kCapacity>
@@ -47,6 +47,7 @@ constexpr size_t kLargestCache = 4096;
 
 struct alignas(kCacheLine) Cache {
   size_t limit;
+  size_t refilled;  // since the cache last overflowed or was drained
   u16 node;
   PageStack<kLargestCache> used;
   PageStack<kBatch> zeroed;
@@ -83,10 +84,21 @@ void size_cache(Cache& own) {
   own.limit = std::clamp<u64>(pool::total_pages() / 32 / core_count(), 8, kLargestCache);
 }
 
+// A core that keeps coming back takes as much again as it has had, so that it comes ever less
+// often.
+size_t next_refill(Cache& own) {
+  if (!allowed(Use::kProgram)) return 1;
+  bool may_grow = own.more_pages.size() == 0 && pool::has_plenty(own.node);
+  size_t wanted =
+      may_grow ? std::clamp(std::bit_floor(own.refilled), kBatch, kLargestBatch) : kBatch;
+  own.refilled += wanted;
+  return std::min(wanted, own.limit / 2);
+}
+
 [[gnu::noinline]] Page* refill_and_allocate() {
   Cache& own = *cache;
   size_cache(own);
-  own.used.refill(allowed(Use::kProgram) ? std::min(kBatch, own.limit / 2) : 1, own.more_pages);
+  own.used.refill(next_refill(own), own.more_pages);
   if (!own.used.empty()) return own.used.pop();
   return own.zeroed.empty() ? refuse() : own.zeroed.pop();
 }
@@ -100,6 +112,7 @@ void size_cache(Cache& own) {
     return;
   }
   if (own.used.size() >= own.limit) {
+    own.refilled = 0;
     size_t kept = own.limit - std::min(kBatch, own.limit / 2);
     while (own.used.size() > kept && pool::has_plenty(own.node)) {
       own.used.below_top(0)->order = 0;
@@ -283,6 +296,7 @@ void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << fi
   while (void* page = kSanitized ? checker::leave_quarantine(checker::Freed::kPages) : nullptr)
     cache_page(static_cast<Page*>(page));
   Cache& own = *cache;
+  own.refilled = 0;
   own.used.shrink_to(0);
   own.zeroed.shrink_to(0);
   own.foreign.shrink_to(0);
