@@ -92,6 +92,10 @@ void Refcounted::make_scalable() {
   if (!scalable()) state_.fetch_or(kScalable);
 }
 
+void Refcounted::make_scalable_for_long_life() {
+  if (!scalable()) state_.fetch_or(kScalable | kLongLived);
+}
+
 // The bias keeps the global count from zero while cores still have deltas for it.
 bool Refcounted::begin_eager() {
   i64 before = state_.load(relaxed);

@@ -43,8 +43,9 @@ class Refcounted : public Retirable {
   // True only if the caller's reference is certainly the only one.
   bool unique() const { return state_.load(acquire) == kOne; }
 
-  // The caller of these has a reference. Neither writes if the mode is already so.
+  // The caller of these has a reference. None writes if the mode is already so.
   void make_scalable();
+  void make_scalable_for_long_life();  // it never becomes eager again
   // Zero goes unnoticed until the caller has let a grace period pass and called finish_eager(),
   // which it does only if this returned true.
   [[nodiscard]] bool begin_eager();

@@ -6,7 +6,7 @@
 Result<> AddressSpace::prepare_for_threads() {
   if (threaded()) return {};
   HeapArray<CoreState> core_states = TRY(HeapArray<CoreState>::create(core_count()));
-  TRY(weak_self())->make_scalable();
+  TRY(weak_self())->make_scalable_for_long_life();
   TRY(LockedRange(*this, pages_.keys()).make_radix());
   Sizes so_far = peaks();
 
