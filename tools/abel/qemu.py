@@ -22,7 +22,7 @@ from abel.base.console import printable_lines
 from abel.base.errors import AbelError
 from abel.base.paths import built
 from abel.debian import linux
-from abel.guest import job
+from abel.guest import job, modules
 from abel.guest.frames import Channel, FrameDecoder
 from abel.guest.network import Network
 
@@ -68,6 +68,7 @@ class Machine:
     dev: bool = False  # Abel for editing and debugging, from `make dev`
     quiet: bool = True  # the kernel keeps routine messages off the console
     kernel_options: Sequence[str] = ()
+    linux_modules: Sequence[str] = ()  # such as "9p"; Abel has its drivers built in
     qemu_options: Sequence[str] = ()
     sockets: int = 1  # each is a NUMA node, with an equal share of the CPUs and the memory
     cpu_model: str = "max,la57=off"
@@ -155,7 +156,8 @@ def kernel_stem(machine: Machine) -> str:
 def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     # With random addresses, QEMU would translate each program and library anew at every exec.
     if machine.kernel == "linux":
-        image, options = linux.image(), [linux.BEST_OPTIONS, "panic=-1", "hostname=abel"]
+        image = modules.image_with(machine.linux_modules)
+        options = [linux.BEST_OPTIONS, "panic=-1", "hostname=abel"]
     else:
         image, options = built(f"{kernel_stem(machine)}.elf"), ["norandmaps"]
     options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]
@@ -291,6 +293,9 @@ def _stop(process: subprocess.Popen[bytes], patience: float) -> None:
 def initramfs_for(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
     # The archive and its unpacked copy are in memory together.
     limit = min((machine.memory_mib << 20) * 2 // 5, MAXIMUM_INITRAMFS)
+    if machine.kernel == "linux":
+        image = modules.image_with(machine.linux_modules)
+        files = {**(files or {}), **modules.files_for(image, machine.linux_modules)}
     return job.initramfs_with(command, files or {}, limit)
 
 

@@ -137,6 +137,7 @@ int main(void) {
     fputs("init: must be process 1\n", stderr);
     return EXIT_FAILURE;
   }
+  load_modules();
   mount_file_systems();
   start_loopback();
   enter_environment();

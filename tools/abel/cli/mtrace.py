@@ -154,7 +154,7 @@ def _profile(arguments: argparse.Namespace) -> int:
 
     machine = _machine(arguments)
     command, files = options.command_from(arguments), options.files_from(arguments)
-    kernel = program.kernel_program(machine.kernel)
+    kernel = program.kernel_program(machine)
     trace = count.trace(
         machine,
         session.whole_command(machine.kernel, command, span.chosen(arguments)),

@@ -4,18 +4,22 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Literal
 
 from abel.base.errors import AbelError
-from abel.base.paths import CACHE
 from abel.debian import apt
 
+# The cloud kernel is the leaner, and the published figures are taken on it. It lacks 9P, and the
+# drivers of real machines, such as that of the AMD IOMMU, which a large EPYC needs for its CPUs.
+Flavour = Literal["cloud", "generic"]
+
 # In order of preference. Each depends on the package that holds the current image.
-META_PACKAGES = [
-    "linux-image-6.12-cloud-amd64",
-    "linux-image-cloud-amd64",
-    "linux-image-amd64",
-    "linux-image-virtual",
-]
+_GENERIC = ["linux-image-6.12-amd64", "linux-image-amd64", "linux-image-virtual"]
+META_PACKAGES: dict[Flavour, list[str]] = {
+    "cloud": ["linux-image-6.12-cloud-amd64", "linux-image-cloud-amd64", *_GENERIC],
+    "generic": _GENERIC,
+}
+DIRECTORY = apt.DIRECTORY / "linux"
 
 # Linux at its fastest: no hardening, auditing or randomisation, and ramfs rather than tmpfs.
 BEST_OPTIONS = (
@@ -27,36 +31,38 @@ BEST_OPTIONS = (
 ADVICE = "Set ABEL_LINUX to the path of an x86-64 Linux image (vmlinuz) to use your own."
 
 
-def image() -> Path:
+def image(flavour: Flavour = "cloud") -> Path:
     """The kernel image: ABEL_LINUX if that is set, or else Debian's, fetched on first use."""
     if chosen := os.environ.get("ABEL_LINUX"):
         if not Path(chosen).is_file():
             raise AbelError(f"ABEL_LINUX names {chosen}, which is not a file")
         return Path(chosen)
-    directory = CACHE / "linux"
-    if not any(directory.glob("vmlinuz-*")):
-        _fetch(directory)
-    return max(directory.glob("vmlinuz-*"))
+    if not (DIRECTORY / flavour).exists():
+        _fetch(flavour)
+    return max((DIRECTORY / flavour).glob("boot/vmlinuz-*"))
 
 
-def _fetch(directory: Path) -> None:
-    print(f"Downloading Linux into {directory}; it will not be installed", file=sys.stderr)
+def _fetch(flavour: Flavour) -> None:
+    tree = DIRECTORY / flavour
     try:
         with apt.scratch_directory() as scratch:
+            if tree.exists():
+                return
+            print(f"Downloading Linux into {tree}; it will not be installed", file=sys.stderr)
             binaries = apt.binaries()
-            binaries.run("apt-get", "download", _image_package(binaries), directory=scratch)
+            package = _image_package(binaries, META_PACKAGES[flavour])
+            binaries.run("apt-get", "download", package, directory=scratch)
             apt.tool(["dpkg", "-x", str(next(scratch.glob("*.deb"))), "unpacked"], scratch)
-            directory.mkdir(exist_ok=True)
-            for path in sorted((scratch / "unpacked/boot").iterdir()):
-                path.replace(directory / path.name)
+            DIRECTORY.mkdir(exist_ok=True)
+            (scratch / "unpacked").replace(tree)
     except AbelError as error:
         raise AbelError(f"cannot download Linux: {error}\n{ADVICE}") from error
 
 
-def _image_package(binaries: apt.Apt) -> str:
+def _image_package(binaries: apt.Apt, meta_packages: list[str]) -> str:
     known = binaries.run("apt-cache", "pkgnames", "linux-image-").split()
-    for meta_package in filter(known.__contains__, META_PACKAGES):
+    for meta_package in filter(known.__contains__, meta_packages):
         dependencies = binaries.run("apt-cache", "depends", meta_package)
         if found := re.search(r"Depends: (linux-image-\d\S+)", dependencies):
             return found[1]
-    raise AbelError(f"apt offers none of {', '.join(META_PACKAGES)}")
+    raise AbelError(f"apt offers none of {', '.join(meta_packages)}")

@@ -48,7 +48,7 @@ def run(
     on_stdout: qemu.Sink | None = None,
     user_program: ElfProgram | None = None,
 ) -> session.Trace[Window]:
-    kernel = kernel_program(machine.kernel)
+    kernel = kernel_program(machine)
     trace = session.run(machine, command, files, {"mode": "conflict"}, kernel, on_stdout)
     uses = (
         Use(*side)

@@ -15,7 +15,7 @@ from abel.base.paths import ROOT, built, product
 from abel.guest import job
 from abel.mtrace.dwarf import Types
 from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols, plain_name
-from abel.qemu import Kernel
+from abel.qemu import Machine
 
 LINE_SIZE = 64  # slabs round each object up to this
 
@@ -124,8 +124,10 @@ def _source(answer: str) -> str:
     return f"{os.path.normpath(found[1]).removeprefix(f'{ROOT}/')}:{found[2]}"
 
 
-def kernel_program(kernel: Kernel) -> Program:
-    return Program(linux_symbols()) if kernel == "linux" else _abel(built("kernel.debug"))
+def kernel_program(machine: Machine) -> Program:
+    if machine.kernel == "linux":
+        return Program(linux_symbols(machine.linux_modules))
+    return _abel(built("kernel.debug"))
 
 
 @functools.cache

@@ -67,7 +67,7 @@ def trace(
     pairs: bool = False,
 ) -> session.Trace[Window]:
     """With `pairs`, each aligned 128 bytes count as one line."""
-    kernel = kernel_program(machine.kernel)
+    kernel = kernel_program(machine)
     arguments = {"mode": "sharing"} | ({} if most_lines is None else {"lines": str(most_lines)})
     arguments |= {"user": "off"} if kernel_only else {}
     arguments |= {"pairs": "on"} if pairs else {}

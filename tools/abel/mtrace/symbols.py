@@ -19,7 +19,7 @@ from elftools.elf.sections import SymbolTableSection
 from abel import qemu
 from abel.base.errors import AbelError
 from abel.base.paths import CACHE
-from abel.debian import linux
+from abel.guest import modules
 
 ADDRESS_MASK = (1 << 64) - 1
 
@@ -81,16 +81,18 @@ def plain_name(name: str) -> str:
     return name.replace("(anonymous namespace)::", "")
 
 
-def linux_symbols() -> SymbolTable:
-    return _parse_kallsyms(_kallsyms_file())
+def linux_symbols(linux_modules: Sequence[str]) -> SymbolTable:
+    return _parse_kallsyms(_kallsyms_file(linux_modules))
 
 
-def _kallsyms_file() -> Path:
+def _kallsyms_file(linux_modules: Sequence[str]) -> Path:
     """Debian ships no System.map, so each image is booted once to list its own symbols."""
-    digest = hashlib.sha256(linux.image().read_bytes()).hexdigest()
+    image = modules.image_with(linux_modules)
+    digest = hashlib.sha256(image.read_bytes() + " ".join(linux_modules).encode()).hexdigest()
     path = CACHE / "kallsyms" / f"{digest[:16]}.gz"
     if not path.exists():
-        listing = qemu.run(qemu.Machine("linux"), ["gzip", "-1c", "/proc/kallsyms"]).check().stdout
+        machine = qemu.Machine("linux", linux_modules=linux_modules)
+        listing = qemu.run(machine, ["gzip", "-1c", "/proc/kallsyms"]).check().stdout
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
             file.write(listing)

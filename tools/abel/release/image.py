@@ -7,7 +7,7 @@ from pathlib import Path
 from abel import qemu
 from abel.base.paths import built
 from abel.debian import linux
-from abel.guest import job
+from abel.guest import job, modules
 from abel.release import grub, licences
 
 PXE_LOADERS = {"bios": "boot/grub/i386-pc/core.0", "uefi": "boot/grub/x86_64-efi/core.efi"}
@@ -27,6 +27,8 @@ else
 fi
 exec sh -l
 """
+# Linux takes USB from the firmware, so a BMC's keyboard works only with these.
+LINUX_MODULES = ["xhci_pci", "ehci_pci", "ohci_pci", "uhci_hcd", "usbhid", "hid_generic"]
 SAFE_OPTIONS = "maxcpus=1 nox2apic nointremap nowatchdog ip=off"
 
 
@@ -61,7 +63,11 @@ def write_tree(contents: Contents, root: Path) -> None:
     if (script := contents.script) is not None:
         is_program = script.startswith((b"#!", b"\x7fELF"))
         files[SCRIPT_FILE] = script if is_program else b"#!/bin/sh\n" + script
-    kernel = linux.image() if contents.kernel == "linux" else built("kernel.elf")
+    if contents.kernel == "linux":
+        kernel = linux.image("generic")
+        files |= modules.files_for(kernel, LINUX_MODULES)
+    else:
+        kernel = built("kernel.elf")
     initramfs = job.initramfs_with([], files, qemu.MAXIMUM_INITRAMFS)
     grub.write_tree(root, kernel, initramfs, menu(contents))
     licences.write(root / "licences", [*licences.IN_THE_GUEST, "grub-common"])
@@ -73,7 +79,7 @@ def menu(contents: Contents) -> str:
         "shell": "",
         "benchmarks": f"abel.run={BENCHMARKS_FILE}",
     }
-    if contents.kernel == "abel":  # Linux's drivers are modules, which the image lacks
+    if contents.kernel == "abel":  # the image has no network drivers for Linux
         entries["benchmarks, then serve the results by HTTP"] = f"abel.run={SERVER_FILE}"
     entries["safe mode"] = SAFE_OPTIONS
     if contents.script is not None:

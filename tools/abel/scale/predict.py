@@ -94,7 +94,7 @@ def _record(
         session.whole_command(machine.kernel, ["sh", "-ec", script]),
         None,
         {"mode": "record", "traces": directory, **session.LATE_START},
-        kernel_program(machine.kernel),
+        kernel_program(machine),
         on_stdout=start_next,
     )
     trace.completed().check()
