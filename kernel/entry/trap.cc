@@ -6,6 +6,7 @@
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/entry/entry.hh"
 #include "kernel/entry/handlers.hh"
+#include "kernel/log/machine_check.hh"
 #include "kernel/log/panic.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/syscall/syscall.hh"
@@ -30,7 +31,7 @@ void page_fault(TrapFrame& frame) {
 
 void exception(TrapFrame& frame) {
   if (frame.vector == kDoubleFaultVector) panic("double fault: did a kernel stack overflow?");
-  if (frame.vector == kMachineCheckVector) panic("machine check");
+  if (frame.vector == kMachineCheckVector) report_machine_check();
   if (!frame.from_user()) panic("exception %lu, with error code %lx", frame.vector, frame.code);
   handle_user_exception(frame);
 }
