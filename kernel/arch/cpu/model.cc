@@ -27,14 +27,35 @@ unsigned family() {
   return (version >> 8 & 0xf) + (version >> 20 & 0xff);
 }
 
+namespace {
+
 // AMD's erratum 400: once all its cores have halted, an Opteron may enter the state C1E, which
 // stops their timers.
-void work_around_errata() {
+void keep_timers_running() {
   constexpr u32 kInterruptPendingMsr = 0xc001'0055;
   constexpr u64 kSleepWhenAllHalt = 3 << 27;
-  if (std::string_view(vendor().data()) != "AuthenticAMD" || family() != 0x10 || has(kHypervisor))
-    return;
+  if (family() != 0x10) return;
   write_msr(kInterruptPendingMsr, read_msr(kInterruptPendingMsr) & ~kSleepWhenAllHalt);
+}
+
+// Otherwise rdtsc can pass an lfence. Families 0Fh and 11h have no such setting, and need none.
+void make_lfence_wait() {
+  constexpr Feature kAlwaysWaits{0x8000'0021, &Leaf::eax, 2};
+  constexpr u32 kDecodeConfigurationMsr = 0xc001'1029;
+  constexpr u64 kLfenceWaits = 2;
+  if (family() < 0x10 || family() == 0x11 || has(kAlwaysWaits)) return;
+  write_msr(kDecodeConfigurationMsr, read_msr(kDecodeConfigurationMsr) | kLfenceWaits);
+}
+
+}  // namespace
+
+// A hypervisor sees to these itself, and may refuse a guest the registers.
+void work_around_errata() {
+  std::array name = vendor();
+  std::string_view maker = name.data();
+  if ((maker != "AuthenticAMD" && maker != "HygonGenuine") || has(kHypervisor)) return;
+  keep_timers_running();
+  make_lfence_wait();
 }
 
 }  // namespace cpu
