@@ -3,11 +3,18 @@
 
 #include "fs/mount/types.hh"
 #include "fs/procfs/topology.hh"
+#include "kernel/time/calibration.hh"
 
 namespace proc {
 namespace {
 
-constexpr std::array kClock = {fixed("current_clocksource", "tsc\n"),
+// What the counter's rate was found by. Linux has no such file.
+void print_calibration(TextSink& text, const Subject&) {
+  text.print("%s\n", calibration_source() ?: "guessed");
+}
+
+constexpr std::array kClock = {file<print_calibration>("calibration"),
+                               fixed("current_clocksource", "tsc\n"),
                                fixed("available_clocksource", "tsc\n")};
 constexpr std::array kClocks = {directory("clocksource0", kClock)};
 

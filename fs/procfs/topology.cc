@@ -103,7 +103,7 @@ void print_place(TextSink& text, unsigned core) {
       "initial apicid\t: %u\n",
       processor.socket, siblings, processor.core_in_socket,
       siblings / std::max(count_cores(shares_core, core), 1U), processor.apic_id,
-      processor.apic_id);
+      processor.initial_apic_id);
 }
 
 constinit const std::array<Entry, 6> kCoreSummary = {

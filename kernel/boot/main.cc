@@ -3,6 +3,7 @@
 #include "fs/names/open.hh"
 #include "kernel/arch/cpu/gdt.hh"
 #include "kernel/arch/cpu/model.hh"
+#include "kernel/arch/firmware/fixed_hardware.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/io_apic.hh"
@@ -12,11 +13,11 @@
 #include "kernel/debug/call_trace.hh"
 #include "kernel/debug/nmi_timer.hh"
 #include "kernel/dev/console/console.hh"
-#include "kernel/dev/console/display.hh"
 #include "kernel/entry/entry.hh"
 #include "kernel/exec/loader.hh"
 #include "kernel/fork/task_builder.hh"
 #include "kernel/lib/string.hh"
+#include "kernel/log/log.hh"
 #include "kernel/mem/boot_memory.hh"
 #include "kernel/net/lwip/start.hh"
 #include "kernel/sched/tick.hh"
@@ -30,17 +31,27 @@ extern "C" void (*const constructors_start[])(), (*const constructors_end[])();
 
 namespace {
 
+// The last such line tells where a machine has stopped.
+void announce(const char* stage) { log_info("boot: %s", stage); }
+
 void start_machine() {
+  announce("mapping memory");
   map_memory();
-  display::map(allocate_boot_table);
-  read_topology();
+  console::start();
+  announce("reading the firmware's tables");
+  read_topology(apic::boot_core_id());
+  read_fixed_hardware();
+  announce("starting the allocators");
   start_allocators();
+  announce("setting up the processor and its interrupts");
   cpu::work_around_errata();
   fpu::enable_on_this_core();
   io_apic::silence();
   apic::choose_mode();
   apic::enable_on_this_core();
+  announce("calibrating the clock");
   calibrate_clocks();
+  announce("starting the other CPUs");
   start_other_cores();
   log_machine_summary();
 }
@@ -107,12 +118,17 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
   enable_traps_on_this_core(0);
   read_boot_info(magic, loader_information);
   console::start();
+  std::string_view options = boot_info().command_line;
+  log_info("Abel is starting, with the options: %.*s", static_cast<int>(options.size()),
+           options.data());
   start_machine();
+  announce("starting devices");
   create_workers();
   resume_ticking();
   start_load_average();
   if (start_ethernet) start_ethernet();
 
+  announce("unpacking the initramfs, and starting init");
   std::string_view path = boot_info().option("rdinit").value_or("/init");
   if (Result<> started = start_init(path); !started) {
     panic("cannot run %.*s: %s (error %d)", static_cast<int>(path.size()), path.data(),

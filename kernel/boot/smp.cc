@@ -8,6 +8,7 @@
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/vectors.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 #include "kernel/arch/mmu/paging.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/log/log.hh"
@@ -73,6 +74,8 @@ const char* start(const Processor& processor, CoreMemory memory, u64 trampoline)
 
 extern "C" [[gnu::used, noreturn]] void start_other_core() {
   enable_traps_on_this_core(core_count());
+  direct_map::enable_write_combining();
+  locate_this_core(started_processors[core_count()]);
   cpu::work_around_errata();
   fpu::enable_on_this_core();
   apic::enable_on_this_core();

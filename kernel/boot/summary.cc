@@ -27,7 +27,7 @@ void warn_of_trouble() {
     log_warning("%u CPUs stay parked: the limit is %u CPUs", excess, kMaxCores);
   if (vtd::failed()) log_warning("interrupt remapping did not start");
   if (!calibration_source())
-    log_warning("no clock to calibrate by: times will be wrong unless the CPU runs at 2 GHz");
+    log_warning("the clock's rate was guessed: every time and rate will be wrong");
 }
 
 }  // namespace

@@ -2,12 +2,13 @@
 
 #include "kernel/arch/cpu/image.hh"
 #include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 #include "kernel/arch/mmu/paging.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/mem/stack.hh"
 
-extern "C" const u8 image_start[], image_end[];
+extern "C" const u8 image_start[], data_start[], image_end[];
 
 namespace {
 
@@ -34,15 +35,16 @@ void reserve(PhysicalRange reserved) {
   }
 }
 
-// `alignment` is a power of two. Returns zero if there is no room within `bounds`.
+// The lowest room within `bounds`, or zero. `alignment` is a power of two.
 u64 take(u64 size, u64 alignment, PhysicalRange bounds) {
+  u64 lowest = 0;
   for (const PhysicalRange& range : unused()) {
     u64 start = round_up(std::max(range.start, bounds.start), alignment);
-    if (start + size > std::min(range.end, bounds.end)) continue;
-    reserve({start, start + size});
-    return start;
+    if (start + size <= std::min(range.end, bounds.end) && (!lowest || start < lowest))
+      lowest = start;
   }
-  return 0;
+  if (lowest) reserve({lowest, lowest + size});
+  return lowest;
 }
 
 u64 take_zeroed(u64 size) {
@@ -52,7 +54,9 @@ u64 take_zeroed(u64 size) {
   return start;
 }
 
-// Each large page of the array describes one stretch of memory, and lies in it if it can.
+u64 allocate_boot_table() { return take_zeroed(kPageSize); }
+
+// Each large page of the array describes one stretch of memory, and lies on its node if it can.
 void map_page_array(PhysicalRange ram) {
   constexpr u64 kStretch = paging::kLargePageSize / sizeof(Page) * kPageSize;
   for (u64 at = round_down(ram.start, kStretch); at < ram.end; at += kStretch) {
@@ -69,20 +73,40 @@ void map_page_array(PhysicalRange ram) {
   }
 }
 
-}  // namespace
+PhysicalRange whole_pages(PhysicalRange range) {
+  return {round_up(range.start, kPageSize), round_down(range.end, kPageSize)};
+}
 
-u64 allocate_boot_table() { return take_zeroed(kPageSize); }
+void map_ram(PhysicalRange range, direct_map::Kind kind = direct_map::Kind::kMemory) {
+  if (range.start < range.end && !direct_map::add(range.start, range.end - range.start, kind))
+    panic("the memory at %lx is out of reach", range.start);
+}
+
+u64 allocate_table() {
+  Page* table = allocate_zeroed_page(Use::kKernel);
+  return table ? table->physical() : 0;
+}
+
+}  // namespace
 
 void map_memory() {
   for (PhysicalRange range : boot_info().memory) {
-    range = {round_up(range.start, kPageSize), round_down(range.end, kPageSize)};
+    range = whole_pages(range);
     if (range.start < range.end) unused_ranges[unused_count++] = range;
     end_of_memory = std::max(end_of_memory, range.end);
   }
   reserve({0, kFirstMegabyte});
   reserve({image_physical(image_start), image_physical(image_end)});
   reserve(boot_info().initramfs);
-  paging::build_kernel_half(boot_info().mapped_end, allocate_boot_table);
+
+  direct_map::start(allocate_boot_table);
+  // The code and constants come first, so that nothing makes a writable alias of them.
+  map_ram({image_physical(image_start), image_physical(data_start)},
+          direct_map::Kind::kReadOnlyMemory);
+  for (PhysicalRange range : boot_info().memory) map_ram(whole_pages(range));
+  map_ram({image_physical(data_start), image_physical(image_end)});
+  map_ram(boot_info().initramfs);
+  paging::build_kernel_half(allocate_boot_table);
 }
 
 void start_allocators() {
@@ -95,14 +119,9 @@ void start_allocators() {
   if (kSanitized) checker::watch_memory(end_of_memory, take_zeroed);
   pool::start(at_physical<bool>(take_zeroed(end_of_memory / pool::kBlockBytes + 1)));
   for (PhysicalRange range : unused()) pool::add(range);
-}
-
-void map_device(u64 start, u64 end) {
-  paging::map_direct(start, end, [] {
-    Page* table = allocate_zeroed_page(Use::kKernel);
-    if (!table) panic("too little memory to boot");
-    return table->physical();
-  });
+  // Programs map some of the image's pages, such as the vDSO's.
+  pool::clear_descriptors({image_physical(image_start), image_physical(image_end)});
+  direct_map::start(allocate_table);
 }
 
 CoreMemory allocate_core_memory(unsigned node, size_t variables_size) {

@@ -6,11 +6,6 @@
 // The first builds the kernel's page tables. The second, which needs the topology, fills the pools.
 void map_memory();
 void start_allocators();
-// Between the two: the physical address of a zeroed page.
-u64 allocate_boot_table();
-
-// Memory below 4 GiB and RAM are mapped already. This is for a device that lies higher, at boot.
-void map_device(u64 start, u64 end);
 
 // Either is null if memory is out.
 struct CoreMemory {

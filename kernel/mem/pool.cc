@@ -147,6 +147,11 @@ void start(bool* touched) {
   }
 }
 
+void clear_descriptors(PhysicalRange range) {
+  for (u64 at = round_down(range.start, kBlockBytes); at < range.end; at += kBlockBytes)
+    touch(at >> kPageShift);
+}
+
 void add(PhysicalRange range) {
   while (range.start < range.end) {
     auto [number, node_end] = node_at(range.start);

@@ -37,5 +37,7 @@ extern Allowance allowance;
 // For boot. `touched` has a zero for each kBlockBytes of physical addresses.
 inline constexpr u64 kBlockBytes = kPageSize << kMaxOrder;
 void start(bool* touched);
+// Gives pages that will never be free a clean Page each.
+void clear_descriptors(PhysicalRange range);
 
 }  // namespace pool

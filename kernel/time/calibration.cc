@@ -4,56 +4,15 @@
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/time/legacy_clocks.hh"
+#include "kernel/time/timestamp_correction.hh"
+#include "kernel/time/timestamp_rate.hh"
 
 namespace {
 
 using Wide = unsigned __int128;
 
-u64 cycles_per_second;
-const char* source = "CPUID";
+TimestampRate rate;
 u64 alarm_multiplier;  // timer counts in a nanosecond, shifted like ClockScale's
-
-struct Sample {
-  u64 cycles;
-  u32 value;
-};
-
-// Firmware or a hypervisor may take the processor away in mid-reading, so keep the quickest of
-// many.
-Sample sample(u32 (*read)()) {
-  Sample best{};
-  u64 best_spread = UINT64_MAX;
-  for (unsigned tries = 0; tries < 32; tries++) {
-    u64 before = cpu::timestamp();
-    u32 value = read();
-    u64 spread = cpu::timestamp() - before;
-    if (spread < best_spread) best = {before + spread / 2, value}, best_spread = spread;
-  }
-  return best;
-}
-
-u64 measure_against(const ReferenceClock& clock) {
-  constexpr unsigned kFractionOfSecond = 50;
-  auto since = [&](Sample start, u32 value) -> u64 { return (value - start.value) & clock.mask; };
-  Sample start = sample(clock.read);
-  while (since(start, clock.read()) < clock.hertz / kFractionOfSecond) continue;
-  Sample end = sample(clock.read);
-  return Wide{end.cycles - start.cycles} * clock.hertz / since(start, end.value);
-}
-
-u64 find_timestamp_rate() {
-  constexpr u32 kCrystalLeaf = 0x15, kFrequencyLeaf = 0x16;
-  if (const ReferenceClock* clock = find_reference_clock()) {
-    source = clock->name;
-    return measure_against(*clock);
-  }
-  cpu::Leaf crystal = cpu::identify(kCrystalLeaf);
-  if (crystal.eax && crystal.ebx && crystal.ecx)
-    return u64{crystal.ecx} * crystal.ebx / crystal.eax;
-  if (u64 megahertz = cpu::identify(kFrequencyLeaf).eax) return megahertz * 1'000'000;
-  source = nullptr;
-  return 2'000'000'000;
-}
 
 // The boot core answers each question with its counter.
 enum class Step : u8 { kWaiting, kAsked, kInStep, kOutOfStep };
@@ -66,22 +25,34 @@ u64 ordered_timestamp() {
   return cpu::timestamp();
 }
 
+void advance_timestamp(i64 cycles, TimestampCorrection& correction) {
+  constexpr cpu::Feature kCanAdjust{7, &cpu::Leaf::ebx, 1};
+  constexpr u32 kTimestampMsr = 0x10, kAdjustMsr = 0x3b;
+  if (cpu::has(kCanAdjust)) return cpu::write_msr(kAdjustMsr, cpu::read_msr(kAdjustMsr) + cycles);
+  i64 distance = correction.step_for(cycles);
+  cpu::write_msr(kTimestampMsr, cpu::timestamp() + distance);
+}
+
 }  // namespace
 
-u64 timestamp_hertz() { return cycles_per_second; }
-const char* calibration_source() { return source; }
+u64 timestamp_hertz() { return rate.hertz; }
+const char* calibration_source() { return rate.source; }
 
 void calibrate_clocks() {
   u64 origin = cpu::timestamp();
   apic::set_timer(UINT32_MAX);
-  Sample start = sample(apic::timer_count);
-  cycles_per_second = find_timestamp_rate();
-  clock_page.scale = {origin, (u64{kSecond} << ClockScale::kShift) / cycles_per_second};
+  CounterSample start = sample_counter(apic::timer_count);
+  rate = find_timestamp_rate();
+  if (apic::timer_count() < UINT32_MAX / 2) {  // a slow source took so long that it could run out
+    apic::set_timer(UINT32_MAX);
+    start = sample_counter(apic::timer_count);
+  }
+  clock_page.scale = {origin, (u64{kSecond} << ClockScale::kShift) / rate.hertz};
   spin_for(kMillisecond);
-  Sample end = sample(apic::timer_count);
+  CounterSample end = sample_counter(apic::timer_count);
   apic::set_timer(0);
 
-  u64 elapsed = Wide{end.cycles - start.cycles} * kSecond / cycles_per_second;
+  u64 elapsed = Wide{end.cycles - start.cycles} * kSecond / rate.hertz;
   alarm_multiplier = (Wide{start.value - end.value} << ClockScale::kShift) / elapsed;
   set_wall_clock(read_real_time_clock() * kSecond);
 }
@@ -103,18 +74,16 @@ bool share_clock_with_new_core() {
 // The counters agree, as far as anything can tell, if the answer falls between the asking and the
 // hearing of it. The first round finds cold caches, and so proves little.
 void adopt_boot_core_clock() {
-  constexpr u32 kTimestampMsr = 0x10;
+  TimestampCorrection correction;
   for (unsigned round = 0; round < 16; round++) {
     u64 asked = cpu::timestamp();
     step.store(Step::kAsked);
     while (step.load() == Step::kAsked) relax();
     u64 theirs = boot_core_cycles.load();
     u64 heard = ordered_timestamp();
-    if (theirs < asked || theirs > heard) {
-      cpu::write_msr(kTimestampMsr, cpu::timestamp() + theirs - (asked + (heard - asked) / 2));
-    } else if (round > 0) {
-      return step.store(Step::kInStep);
-    }
+    if (round == 0) continue;
+    if (theirs >= asked && theirs <= heard) return step.store(Step::kInStep);
+    advance_timestamp(static_cast<i64>(theirs - (asked + (heard - asked) / 2)), correction);
   }
   step.store(Step::kOutOfStep);
 }

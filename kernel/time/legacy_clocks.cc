@@ -3,6 +3,8 @@
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/firmware/acpi.hh"
+#include "kernel/arch/firmware/fixed_hardware.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 
 namespace {
 
@@ -27,12 +29,13 @@ u64 hertz() {
 std::optional<ReferenceClock> start() {
   constexpr u32 kLongestPeriod = 100'000'000;
   u64 address = acpi::find_table("HPET").at<u64>(44);
-  if (!acpi::is_mapped(address, kPageSize)) return std::nullopt;
+  if (!address || !direct_map::add(address, 1024, direct_map::Kind::kRegisters))
+    return std::nullopt;
   u32 period = at_physical<volatile u32>(address)[kPeriod];
   if (period == 0 || period > kLongestPeriod) return std::nullopt;
   registers = at_physical<volatile u32>(address);
   registers[kConfiguration] = registers[kConfiguration] | kRunning;
-  return {{"the HPET", hertz(), ~0U, []() -> u32 { return registers[kCounter]; }}};
+  return {{hertz(), ~0U, []() -> u32 { return registers[kCounter]; }}};
 }
 
 bool set_periodic(unsigned rate) {
@@ -53,13 +56,6 @@ bool set_periodic(unsigned rate) {
 }
 
 }  // namespace hpet
-
-std::optional<ReferenceClock> start_acpi_timer() {
-  static u16 port;
-  port = acpi::find_table("FACP").at<u32>(76);
-  if (!port) return std::nullopt;
-  return {{"the ACPI timer", 3'579'545, 0xff'ffff, [] { return cpu::read_port<u32>(port); }}};
-}
 
 namespace pit {
 
@@ -83,7 +79,7 @@ std::optional<ReferenceClock> start() {
     u32 low = cpu::read_port<u8>(kFirstChannel + kChannel);
     return ~(cpu::read_port<u8>(kFirstChannel + kChannel) << 8 | low);
   };
-  return {{"the PIT", kHertz, 0xffff, read}};
+  return {{kHertz, 0xffff, read}};
 }
 
 void set_periodic(unsigned rate) {
@@ -93,17 +89,26 @@ void set_periodic(unsigned rate) {
 
 }  // namespace pit
 
-bool runs(const ReferenceClock& clock) {
-  u32 first = clock.read();
-  for (unsigned tries = 0; tries < 10'000; tries++) {
-    if (clock.read() != first) return true;
-  }
-  return false;
-}
+enum Cmos : u8 {
+  kSeconds = 0,
+  kMinutes = 2,
+  kHours = 4,
+  kDay = 7,
+  kMonth,
+  kYear,
+  kStatus,
+  kFormat
+};
 
 u8 read_cmos(u8 number) {
   cpu::write_port<u8>(0x70, number);
   return cpu::read_port<u8>(0x71);
+}
+
+// What the clock shows during an update, of up to two milliseconds, means nothing.
+void await_update() {
+  constexpr u8 kUpdating = 0x80;
+  for (unsigned tries = 0; tries < 10'000 && read_cmos(kStatus) & kUpdating; tries++) continue;
 }
 
 // The year counts from March here, which puts the leap day last.
@@ -114,10 +119,8 @@ i64 days_since_1970(i64 year, i64 month, i64 day) {
 }
 
 i64 sample_real_time_clock() {
-  enum : u8 { kSeconds = 0, kMinutes = 2, kHours = 4, kDay = 7, kMonth, kYear, kStatus, kFormat };
-  constexpr u8 kUpdating = 0x80, kAfternoon = 0x80, k24Hours = 2, kBinary = 4;
-  for (unsigned tries = 0; tries < 10'000 && read_cmos(kStatus) & kUpdating; tries++) continue;
-
+  constexpr u8 kAfternoon = 0x80, k24Hours = 2, kBinary = 4;
+  await_update();
   u8 format = read_cmos(kFormat), raw_hours = read_cmos(kHours);
   auto decode = [&](u8 value) -> i64 {
     return format & kBinary ? value : value / 16 * 10 + value % 16;
@@ -131,20 +134,31 @@ i64 sample_real_time_clock() {
 
 }  // namespace
 
-const ReferenceClock* find_reference_clock() {
-  static std::optional<ReferenceClock> clock;
-  for (auto start : {hpet::start, start_acpi_timer, pit::start}) {
-    clock = start();
-    if (clock && runs(*clock)) return &*clock;
-  }
-  return nullptr;
+std::optional<ReferenceClock> start_hpet() { return hpet::start(); }
+std::optional<ReferenceClock> start_pit() { return pit::start(); }
+
+std::optional<ReferenceClock> start_acpi_timer() {
+  if (!fixed_hardware().timer) return std::nullopt;
+  return {{3'579'545, 0xff'ffff, [] { return fixed_hardware().timer.read<u32>(); }}};
 }
 
 void set_periodic_timer(unsigned hertz) {
   pit::set_periodic(hpet::set_periodic(hertz) ? 0 : hertz);
 }
 
+bool real_time_clock_runs() {
+  constexpr u8 kDivider = 0x70, kCounting = 0x20, kBeingSet = 0x80;
+  return (read_cmos(kStatus) & kDivider) == kCounting && !(read_cmos(kFormat) & kBeingSet);
+}
+
+u8 real_time_clock_second() {
+  await_update();
+  return read_cmos(kSeconds);
+}
+
 i64 read_real_time_clock() {
+  constexpr u8 kAbsent = 0xff;
+  if (read_cmos(kStatus) == kAbsent) return 0;
   i64 seconds = sample_real_time_clock();
   // A reading during which the second changed may be wrong.
   return seconds == sample_real_time_clock() ? seconds : sample_real_time_clock();

@@ -5,18 +5,22 @@
 
 // Something to calibrate other counters by.
 struct ReferenceClock {
-  const char* name;
   u64 hertz;
   u32 mask;  // it counts up, and wraps after this
   u32 (*read)();
 };
-// The HPET, the ACPI timer or the PIT: the first that the machine has and that runs.
-const ReferenceClock* find_reference_clock();
+// One that the machine seems to have may still not run.
+std::optional<ReferenceClock> start_hpet();
+std::optional<ReferenceClock> start_acpi_timer();
+std::optional<ReferenceClock> start_pit();
 
 // Raises an ISA line this often, or if the HPET cannot do it, at least 18 times a second. Zero
 // stops it. The reference clock is no use afterwards.
 inline constexpr unsigned kPeriodicTimerLine = 0;
 void set_periodic_timer(unsigned hertz);
 
-// The battery-backed clock, in seconds since 1970.
+// The battery-backed clock, in seconds since 1970, or zero if there is none.
 i64 read_real_time_clock();
+bool real_time_clock_runs();
+// Something that changes as each of its seconds begins.
+u8 real_time_clock_second();

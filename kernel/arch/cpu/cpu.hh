@@ -21,8 +21,8 @@ inline constexpr Feature kX2Apic{1, &Leaf::ecx, 21}, kXsave{1, &Leaf::ecx, 26},
     kSmep{7, &Leaf::ebx, 7}, kSmap{7, &Leaf::ebx, 20};
 inline bool has(Feature feature) { return identify(feature.leaf).*feature.word >> feature.bit & 1; }
 
-// This core's APIC ID.
-inline u32 apic_id() {
+// The APIC ID that this core had at reset, which tells its place. Firmware may give it another.
+inline u32 initial_apic_id() {
   Leaf topology = identify(0xb);
   return topology.ebx ? topology.edx : identify(1).ebx >> 24;
 }

@@ -35,10 +35,9 @@ class Record {
 
 inline constexpr size_t kHeaderSize = 36;
 
-Record find_table(std::string_view signature);
+// Each maps the table, if it is not mapped yet, so the first look at a table belongs to boot.
+Record find_table(std::string_view signature, unsigned skip = 0);
 Record table_at(u64 physical);
-// Whether at_physical() reaches what a table points to.
-bool is_mapped(u64 physical, u64 size);
 
 // The offset at which the MADT's entries start, and their types.
 inline constexpr size_t kMadtEntries = 44;

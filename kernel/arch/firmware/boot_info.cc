@@ -21,9 +21,7 @@ struct [[gnu::packed]] Region {
 };
 
 void add_region(const Region& region) {
-  constexpr u32 kUsable = 1, kAcpiTables = 3, kAcpiStorage = 4;
-  if (region.type == kUsable || region.type == kAcpiTables || region.type == kAcpiStorage)
-    info.mapped_end = std::max(info.mapped_end, region.start + region.length);
+  constexpr u32 kUsable = 1;
   size_t count = info.memory.size();
   if (region.type != kUsable || count == memory.size()) return;
   if (count == 0 || memory[count - 1].end != region.start) memory[count++].start = region.start;

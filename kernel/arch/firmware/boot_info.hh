@@ -20,7 +20,6 @@ struct Framebuffer {
 struct BootInfo {
   std::string_view command_line;
   std::span<const PhysicalRange> memory;  // usable RAM
-  u64 mapped_end = u64{4} << 30;  // above all RAM, the ACPI tables and the chipset's registers
   PhysicalRange initramfs;
   Framebuffer framebuffer{};
   const u8* acpi_root = nullptr;  // a copy of the RSDP, if the loader gave one

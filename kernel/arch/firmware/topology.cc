@@ -34,36 +34,44 @@ struct IdLayout {
   unsigned thread_bits = 0, socket_shift = 0;
 };
 
+unsigned bits_to_number(unsigned count) { return std::bit_width(std::max(count, 1U) - 1); }
+
 IdLayout id_layout() {
-  constexpr u32 kTopologyLeaf = 0xb, kAmdSizesLeaf = 0x8000'0008, kHasSiblings = 1 << 28;
+  constexpr u32 kCachesLeaf = 4, kTopologyLeaf = 0xb, kAmdSizesLeaf = 0x8000'0008,
+                kAmdTopologyLeaf = 0x8000'001e;
+  constexpr cpu::Feature kHasSiblings{1, &cpu::Leaf::edx, 28},
+      kHasAmdTopology{0x8000'0001, &cpu::Leaf::ecx, 22};
   if (cpu::identify(kTopologyLeaf).ebx != 0) {
     return {cpu::identify(kTopologyLeaf, 0).eax & 31, cpu::identify(kTopologyLeaf, 1).eax & 31};
   }
-  if (unsigned bits = cpu::identify(kAmdSizesLeaf).ecx >> 12 & 15) return {0, bits};
-  cpu::Leaf basic = cpu::identify(1);
-  unsigned siblings = basic.edx & kHasSiblings ? basic.ebx >> 16 & 0xff : 1;
-  return {0, static_cast<unsigned>(std::bit_width(std::max(siblings, 1U) - 1))};
+  if (u32 sizes = cpu::identify(kAmdSizesLeaf).ecx & 0xf0ff;
+      sizes && !cpu::identify(kCachesLeaf).eax) {
+    u32 threads =
+        cpu::has(kHasAmdTopology) ? (cpu::identify(kAmdTopologyLeaf).ebx >> 8 & 0xff) + 1 : 1;
+    return {bits_to_number(threads), sizes >> 12 ?: bits_to_number(sizes + 1)};
+  }
+  unsigned socket_bits =
+      cpu::has(kHasSiblings) ? bits_to_number(cpu::identify(1).ebx >> 16 & 0xff) : 0;
+  unsigned core_bits = bits_to_number((cpu::identify(kCachesLeaf).eax >> 26) + 1);
+  return {socket_bits - std::min(core_bits, socket_bits), socket_bits};
 }
 
-void add_processor(u32 apic_id, IdLayout layout) {
+void add_processor(u32 apic_id) {
   if (find_processor(apic_id)) return;
   if (processor_count == kMaxCores) {
     excess_count++;
     return;
   }
-  u32 socket = apic_id >> layout.socket_shift;
-  u32 core = (apic_id - (socket << layout.socket_shift)) >> layout.thread_bits;
-  processors[processor_count++] = {apic_id, 0, static_cast<u16>(socket), static_cast<u16>(core)};
+  processors[processor_count++] = {apic_id};
 }
 
+// An ID of all ones marks an empty place, and would address every processor.
 void read_processors() {
-  IdLayout layout = id_layout();
-  add_processor(cpu::apic_id(), layout);
-  acpi::find_table("APIC").for_each_entry(acpi::kMadtEntries, [&](u8 type, acpi::Record entry) {
-    if (type == acpi::kLocalApic && entry.at<u32>(4) & kEnabled)
-      add_processor(entry.at<u8>(3), layout);
-    if (type == acpi::kLocalX2Apic && entry.at<u32>(8) & kEnabled)
-      add_processor(entry.at<u32>(4), layout);
+  acpi::find_table("APIC").for_each_entry(acpi::kMadtEntries, [](u8 type, acpi::Record entry) {
+    if (type == acpi::kLocalApic && entry.at<u32>(4) & kEnabled && entry.at<u8>(3) != UINT8_MAX)
+      add_processor(entry.at<u8>(3));
+    if (type == acpi::kLocalX2Apic && entry.at<u32>(8) & kEnabled && entry.at<u32>(4) != UINT32_MAX)
+      add_processor(entry.at<u32>(4));
   });
 }
 
@@ -102,10 +110,19 @@ void read_nodes() {
 
 }  // namespace
 
-void read_topology() {
+void read_topology(u32 boot_apic_id) {
+  add_processor(boot_apic_id);
   read_processors();
   read_nodes();
   started_processors[0] = processors[0];
+  locate_this_core(started_processors[0]);
+}
+
+void locate_this_core(Processor& processor) {
+  auto [thread_bits, socket_shift] = id_layout();
+  u32 id = processor.initial_apic_id = cpu::initial_apic_id();
+  processor.socket = id >> socket_shift;
+  processor.core_in_socket = (id & ((1U << socket_shift) - 1)) >> thread_bits;
 }
 
 std::span<const Processor> listed_processors() { return {processors.data(), processor_count}; }

@@ -9,12 +9,16 @@ inline constexpr unsigned kMaxNodes = 64;
 struct Processor {
   u32 apic_id;
   u16 node;
+  // These are known once it has started.
   u16 socket;
   u16 core_in_socket;  // hardware threads share one
+  u32 initial_apic_id;
 };
 
 // Reads the firmware's tables.
-void read_topology();
+void read_topology(u32 boot_apic_id);
+// Each core finds its own socket, since the ID that firmware gave it may not tell.
+void locate_this_core(Processor& processor);
 
 // All that the firmware lists, with the boot processor first and then in the firmware's order.
 std::span<const Processor> listed_processors();

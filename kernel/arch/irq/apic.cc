@@ -4,12 +4,14 @@
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/vtd.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 #include "kernel/arch/mmu/paging.hh"
 
 namespace apic {
 namespace {
 
 enum Register : u8 {
+  kId = 0x02,
   kTaskPriority = 0x08,
   kEndOfInterrupt = 0x0b,
   kSpurious = 0x0f,
@@ -60,7 +62,20 @@ void command(u32 apic_id, u32 what) {
   write(kCommand, what);
 }
 
+auto* map_registers(u64 base) {
+  if (!direct_map::add(base & paging::kAddressMask, kPageSize, direct_map::Kind::kRegisters))
+    panic("the local APIC is out of reach");
+  return at_physical<volatile u32[4]>(base & paging::kAddressMask);
+}
+
 }  // namespace
+
+u32 boot_core_id() {
+  u64 base = cpu::read_msr(kBaseMsr);
+  if (!(base & kGloballyEnabled)) return cpu::initial_apic_id();
+  if (base & kX2ApicMode) return cpu::read_msr(kFirstX2ApicMsr + kId);
+  return map_registers(base)[kId][0] >> 24;
+}
 
 void choose_mode() {
   auto is_wide = [](const Processor& processor) { return processor.apic_id >= kBroadcast; };
@@ -72,7 +87,7 @@ void choose_mode() {
 
   vtd::reset();
   bool remapped = worthwhile && !boot_info().option("nointremap") && vtd::enable();
-  if (!needed && !remapped) registers = at_physical<volatile u32[4]>(base & paging::kAddressMask);
+  if (!needed && !remapped) registers = map_registers(base);
 }
 
 bool is_x2apic() { return !registers; }

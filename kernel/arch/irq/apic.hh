@@ -5,6 +5,9 @@
 
 namespace apic {
 
+// As the firmware left it. An Opteron's moves the IDs up, to make room for the I/O APICs'.
+u32 boot_core_id();
+
 // x2APIC mode if the firmware hands over in it, if some processor can be reached in no other way,
 // or if interrupts can be remapped and the firmware does not object.
 void choose_mode();

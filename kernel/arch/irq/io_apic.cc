@@ -4,6 +4,7 @@
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/firmware/acpi.hh"
 #include "kernel/arch/irq/vtd.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 
 namespace io_apic {
 namespace {
@@ -19,15 +20,22 @@ class Controller {
   u32 first_line() const { return first_line_; }
   u32 end_line() const { return first_line_ + (select(kVersion) >> 16 & 0xff) + 1; }
 
+  // The firmware relies on such a line, to hear of overheating or to imitate a keyboard.
+  bool calls_firmware(u32 line) const {
+    constexpr u32 kSmiDelivery = 2;
+    return (select(entry_of(line)) >> 8 & 7) == kSmiDelivery;
+  }
+
   // An entry holds the message that it sends, with the address's middle bits in its upper half.
   void set(u32 line, u32 setting, u32 address = 0) const {
-    u32 entry = kFirstEntry + 2 * (line - first_line_);
+    u32 entry = entry_of(line);
     select(entry + 1) = address << 12 & 0xffff'0000;
     select(entry) = setting;
   }
 
  private:
   static constexpr u32 kVersion = 1, kFirstEntry = 0x10;
+  u32 entry_of(u32 line) const { return kFirstEntry + 2 * (line - first_line_); }
   volatile u32& select(u32 number) const {
     registers_[0] = number;
     return registers_[4];
@@ -45,6 +53,8 @@ void for_each_entry(acpi::MadtType wanted, auto visit) {
 
 void for_each_controller(auto visit) {
   for_each_entry(acpi::kIoApic, [&](acpi::Record entry) {
+    constexpr u64 kSize = 0x20;
+    if (!direct_map::add(entry.at<u32>(4), kSize, direct_map::Kind::kRegisters)) return;
     if (Controller controller(entry); controller.answers()) visit(controller);
   });
 }
@@ -63,7 +73,7 @@ void silence() {
   silence_8259(0xa0, 40, 2);
   for_each_controller([](const Controller& controller) {
     for (u32 line = controller.first_line(), end = controller.end_line(); line < end; line++) {
-      controller.set(line, kMasked);
+      if (!controller.calls_firmware(line)) controller.set(line, kMasked);
     }
   });
 }

@@ -5,7 +5,7 @@
 
 namespace io_apic {
 
-// Masks every line, of the old 8259 controllers too.
+// Masks every line but those that raise SMIs, and all of the old 8259 controllers'.
 void silence();
 void route_isa(unsigned line, u8 vector);
 

@@ -7,6 +7,7 @@
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/acpi.hh"
 #include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 
 namespace vtd {
 namespace {
@@ -108,7 +109,8 @@ bool for_all_units(bool (Unit::*act)() const) {
     u64 base = entry.at<u64>(8);
     if (type != kUnit) return;
     units++;
-    successes += acpi::is_mapped(base, kPageSize) && (Unit(base).*act)();
+    successes += base && direct_map::add(base, kPageSize, direct_map::Kind::kRegisters) &&
+                 (Unit(base).*act)();
   });
   return units > 0 && successes == units;
 }

@@ -53,14 +53,7 @@ void map_large(u64 address, u64 physical, u64 (*new_table)()) {
   *kernel_entry(address, 1, new_table) = physical | kKernelData | kLarge | kGlobal;
 }
 
-void map_direct(u64 start, u64 end, u64 (*new_table)()) {
-  for (u64 at = round_down(start, kLargePageSize); at < end; at += kLargePageSize) {
-    map_large(DIRECT_MAP_BASE + at, at, new_table);
-  }
-}
-
-void build_kernel_half(u64 end_of_memory, u64 (*new_table)()) {
-  map_direct(0, end_of_memory, new_table);
+void build_kernel_half(u64 (*new_table)()) {
   for (const u8* page = text_start; page < image_end; page += kPageSize) {
     *kernel_entry(reinterpret_cast<u64>(page), 0, new_table) =
         image_physical(page) | kPresent | kAccessed | kDirty | kGlobal | protection_of(page);

@@ -32,10 +32,8 @@ inline void flush_tlb() { cpu::reload_cr3(); }
 // `new_table`, as physical addresses of zeroed pages. Null if that gives zero.
 u64* kernel_entry(u64 address, unsigned level, u64 (*new_table)());
 
-// For boot. The first maps the kernel's image and all physical addresses up to `end_of_memory`,
-// and loads the result. Devices rely on the firmware's memory type ranges to be uncached.
-void build_kernel_half(u64 end_of_memory, u64 (*new_table)());
-void map_direct(u64 start, u64 end, u64 (*new_table)());
+// For boot. The first maps the kernel's image, beside the direct map, and loads the result.
+void build_kernel_half(u64 (*new_table)());
 void map_large(u64 address, u64 physical, u64 (*new_table)());
 
 }  // namespace paging

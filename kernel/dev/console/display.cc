@@ -1,7 +1,8 @@
 #include "kernel/dev/console/display.hh"
 
+#include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/firmware/boot_info.hh"
-#include "kernel/arch/mmu/paging.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 #include "kernel/dev/console/font.hh"
 
 namespace display {
@@ -11,10 +12,9 @@ constexpr unsigned kCellWidth = font::kWidth + 1, kCellHeight = font::kHeight + 
 
 // Nothing is known about a cell that has not been drawn yet.
 std::array<std::array<std::optional<Cell>, kMaxColumns>, kMaxRows> shown;
-u64 mapped_end = u64{4} << 30;
+bool is_in_reach;
 
 const Framebuffer& video() { return boot_info().framebuffer; }
-u64 video_end() { return video().address + u64{video().pitch} * video().height; }
 
 // The largest that leaves room for 80 columns and 25 rows.
 unsigned magnification() {
@@ -61,15 +61,18 @@ Size size() {
 }
 
 void show(unsigned column, unsigned row, Cell cell) {
-  if (shown[row][column] == cell || video_end() > mapped_end) return;
+  if (shown[row][column] == cell) return;
   shown[row][column] = cell;
   (video().kind == Framebuffer::kText ? draw_text : draw_pixels)(column, row, cell);
 }
 
-void map(u64 (*new_table)()) {
-  if (video_end() <= mapped_end) return;
-  paging::map_direct(video().address, video_end(), new_table);
-  mapped_end = video_end();
+bool start() {
+  if (is_in_reach || size().rows == 0) return is_in_reach;
+  is_in_reach =
+      direct_map::add(video().address, u64{video().pitch} * video().height,
+                      video().kind == Framebuffer::kText ? direct_map::Kind::kRegisters
+                                                         : direct_map::Kind::kFramebuffer);
+  return is_in_reach;
 }
 
 }  // namespace display

@@ -22,7 +22,7 @@ struct Cell {
 // Video memory is slow, so this never reads it, and writes only a cell that changes.
 void show(unsigned column, unsigned row, Cell cell);
 
-// Until this has run, a framebuffer above 4 GiB is out of reach and shows nothing.
-void map(u64 (*new_table)());
+// Whether there is a screen to show() things on. One above 4 GiB is out of reach early in boot.
+bool start();
 
 }  // namespace display

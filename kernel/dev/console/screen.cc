@@ -143,7 +143,9 @@ constinit Terminal terminal;
 
 }  // namespace
 
-void start() { terminal.start(display::size()); }
+void start() {
+  if (!present() && display::start()) terminal.start(display::size());
+}
 bool present() { return terminal.present(); }
 
 void write(std::string_view bytes) {

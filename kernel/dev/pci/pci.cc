@@ -6,7 +6,7 @@
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/arch/irq/vtd.hh"
-#include "kernel/mem/boot_memory.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 
 namespace pci {
 namespace {
@@ -59,9 +59,9 @@ Result<void*> Function::map_bytes(unsigned bar, u64 offset, u64 size) const {
   if (low & PCI_BASE_ADDRESS_MEM_TYPE_64)
     base |= u64{read<u32>(PCI_BASE_ADDRESS_1 + 4 * bar)} << 32;
   u64 start = base + offset;
-  if (low & PCI_BASE_ADDRESS_SPACE_IO || !base || start + size > PAGE_ARRAY_BASE - DIRECT_MAP_BASE)
+  if (low & PCI_BASE_ADDRESS_SPACE_IO || !base ||
+      !direct_map::add(start, size, direct_map::Kind::kRegisters))
     return Error(ENXIO);
-  map_device(start, start + size);
   return at_physical(start);
 }
 

@@ -1,8 +1,7 @@
 #include "kernel/dev/power/power.hh"
 
 #include "kernel/arch/cpu/cpu.hh"
-#include "kernel/arch/cpu/layout.hh"
-#include "kernel/arch/firmware/acpi.hh"
+#include "kernel/arch/firmware/fixed_hardware.hh"
 #include "kernel/dev/console/console.hh"
 #include "kernel/log/log.hh"
 #include "kernel/log/panic.hh"
@@ -10,53 +9,43 @@
 
 namespace {
 
-// The values that mean "off" for the two power control registers. They are in a package named
-// _S5_, which in practice holds plain constants, and so needs no AML interpreter.
-std::optional<std::array<u8, 2>> off_values(acpi::Record definitions) {
-  constexpr u8 kBytePrefix = 0x0a;
-  constexpr std::string_view kPackage = "_S5_\x12";
-  auto found = std::ranges::search(definitions.bytes(), kPackage);
-  if (found.empty()) return std::nullopt;
+constexpr u16 kAcpiMode = 1;
 
-  size_t at = found.end() - definitions.bytes().begin();
-  at += (definitions.at<u8>(at) >> 6) + 2;  // the package's length, and its number of elements
-  std::array<u8, 2> values;
-  for (u8& value : values) {
-    if (definitions.at<u8>(at) == kBytePrefix) at++;
-    value = definitions.at<u8>(at++);
+void take_over_from_firmware(const FixedHardware& hardware) {
+  auto is_ours = [&] { return hardware.power_control[0].read<u16>() & kAcpiMode; };
+  if (!hardware.firmware_command || !hardware.hand_over || is_ours()) return;
+  hardware.firmware_command.write<u8>(hardware.hand_over);
+  for (Nanoseconds end = monotonic_now() + 3 * kSecond; !is_ours() && monotonic_now() < end;)
+    continue;
+}
+
+// Some chipsets must be given the sleep type first, and the order to sleep afterwards.
+void write_power_controls(const FixedHardware& hardware) {
+  constexpr unsigned kTypeShift = 10;
+  constexpr u16 kSleep = 1 << 13, kTypeAndOrder = 7 << kTypeShift | kSleep;
+  u16 others = (hardware.power_control[0].read<u16>() & ~kTypeAndOrder) | kAcpiMode;
+  for (u16 order : {u16{0}, kSleep}) {
+    for (unsigned which : {0, 1}) {
+      if (const Registers& control = hardware.power_control[which])
+        control.write<u16>(others | (*hardware.off)[which] << kTypeShift | order);
+    }
   }
-  return values;
 }
 
 void ask_acpi_for_off() {
-  constexpr size_t kDefinitions = 40, kWideDefinitions = 140, kFirmwarePort = 48,
-                   kEnableCommand = 52, kControlPorts = 64;
-  constexpr u16 kAcpiMode = 1, kSleep = 1 << 13;
-  acpi::Record fixed = acpi::find_table("FACP");
-  u64 wide = fixed.at<u64>(kWideDefinitions);
-  auto values = off_values(acpi::table_at(wide ? wide : fixed.at<u32>(kDefinitions)));
-  if (!values) return;
-
-  u16 firmware_port = fixed.at<u32>(kFirmwarePort);
-  if (firmware_port && !(cpu::read_port<u16>(fixed.at<u32>(kControlPorts)) & kAcpiMode)) {
-    cpu::write_port<u8>(firmware_port, fixed.at<u8>(kEnableCommand));
-    spin_for(10 * kMillisecond);
-  }
-  for (unsigned which : {0, 1}) {
-    u16 port = fixed.at<u32>(kControlPorts + 4 * which);
-    if (port) cpu::write_port<u16>(port, (*values)[which] << 10 | kSleep | kAcpiMode);
+  const FixedHardware& hardware = fixed_hardware();
+  if (!hardware.off) return;
+  if (hardware.power_control[0]) {
+    take_over_from_firmware(hardware);
+    write_power_controls(hardware);
+  } else if (hardware.sleep_control) {
+    constexpr u8 kTypeShift = 2, kSleep = 1 << 5;
+    hardware.sleep_control.write<u8>((*hardware.off)[0] << kTypeShift | kSleep);
   }
 }
 
 void ask_acpi_for_reset() {
-  constexpr size_t kSpace = 116, kAddress = 120, kValue = 128;
-  constexpr u8 kMemory = 0, kPorts = 1;
-  acpi::Record fixed = acpi::find_table("FACP");
-  u64 address = fixed.at<u64>(kAddress);
-  if (!address) return;
-  if (fixed.at<u8>(kSpace) == kPorts) cpu::write_port<u8>(address, fixed.at<u8>(kValue));
-  if (fixed.at<u8>(kSpace) == kMemory && acpi::is_mapped(address, 1))
-    *at_physical<volatile u8>(address) = fixed.at<u8>(kValue);
+  if (fixed_hardware().reset) fixed_hardware().reset.write<u8>(fixed_hardware().reset_value);
 }
 
 }  // namespace

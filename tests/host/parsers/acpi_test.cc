@@ -6,9 +6,11 @@
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/firmware/acpi.hh"
 #include "kernel/arch/firmware/topology.hh"
+#include "kernel/arch/mmu/direct_map.hh"
 #include "tests/host/parsers/inputs.hh"
 
 cpu::Leaf cpu::identify(u32, u32) { return {}; }
+bool direct_map::add(u64, u64, Kind) { return true; }
 
 namespace {
 
@@ -50,9 +52,9 @@ void read_machine(u32 processors, u32 nodes, bool damage) {
   Bytes index = table("XSDT", addresses), root(24, 2);
   append(root, index.data());
   root.resize(36);
-  const_cast<BootInfo&>(boot_info()) = {.mapped_end = UINT64_MAX, .acpi_root = root.data()};
+  const_cast<BootInfo&>(boot_info()) = {.acpi_root = root.data()};
 
-  read_topology();
+  read_topology(0);
   CHECK(node_count() >= 1 && node_count() <= kMaxNodes && !listed_processors().empty());
   for (const Processor& processor : listed_processors()) CHECK(processor.node < node_count());
   for (unsigned node = 0; node < node_count(); node++) CHECK(node_distance(node, 0) < 256);
