@@ -1,6 +1,7 @@
 // Output goes through a ring. A writer adds to it, and gives the serial port what it takes without
 // waiting: under an emulator, that is everything. The port's interrupt sends the rest. A kernel
-// thread draws the screen, wakes writers, and polls the port when no interrupt can be expected.
+// thread draws the screen, wakes writers, and polls the port when no interrupt can be expected. It
+// also polls for input, from any device whose interrupt has never come.
 #include "kernel/dev/console/console.hh"
 
 #include "kernel/dev/console/keyboard.hh"
@@ -61,7 +62,7 @@ constinit OutputRing ring;
 struct Output {
   u64 end_of_log = 0;  // a position in the ring
   size_t bytes_lost = 0;
-  bool awaits_interrupt = false, has_had_interrupt = false;
+  bool awaits_interrupt = false;
 
   void transmit(bool in_interrupt = false) {
     for (size_t burst = 0; burst < kLongestBurst && ring.size() > 0;) {
@@ -92,10 +93,27 @@ constinit WaitQueue progress;
 void (*receiver)(char, serial::Damage);
 void (*room_listener)();
 
+std::atomic<bool> has_had_interrupt;
+SpinLock receiving;  // keeps bytes in order between the interrupt and the thread
+
+// Returns whether any came. The bound is for a broken port.
+bool receive_waiting_bytes() {
+  constexpr unsigned kMostAtOnce = 4096;
+  Holding holding(receiving);
+  unsigned count = 0;
+  for (; count < kMostAtOnce; count++) {
+    auto received = with_lock(serial::try_read);
+    if (!received) break;
+    receiver(received->byte, received->damage);
+  }
+  return count > 0;
+}
+
 class ConsoleThread final : public KernelThread, public SlabAllocated<ConsoleThread> {
   void run() override {
     for (;;) {
-      Nanoseconds next = serve_port();
+      Nanoseconds next = poll_input();
+      next = std::min(next, serve_port());
       progress.wake_all();
       if (room_listener) room_listener();
       bool drew = with_lock(screen::draw_some);
@@ -103,15 +121,26 @@ class ConsoleThread final : public KernelThread, public SlabAllocated<ConsoleThr
     }
   }
 
-  // Returns when to look again.
+  // Each returns when to look again. A port's FIFO can fill in little over a millisecond, so this
+  // looks that often while someone is typing.
+  Nanoseconds poll_input() {
+    bool polls_port = serial::is_present() && !has_had_interrupt.load(relaxed);
+    if (polls_port && receive_waiting_bytes()) attentive_until_ = monotonic_now() + 10 * kSecond;
+    if (!keyboard::poll() && !polls_port) return kForever;
+    Nanoseconds now = monotonic_now();
+    return now + (now < attentive_until_ ? kMillisecond : 20 * kMillisecond);
+  }
+
   static Nanoseconds serve_port() {
     auto locked = output.lock();
     if (locked->bytes_lost && ring.size() < kRingSize / 2) locked->report_loss();
     locked->transmit();
     if (ring.size() == 0) return kForever;
-    bool can_rely = locked->awaits_interrupt && locked->has_had_interrupt;
-    return monotonic_now() + (can_rely ? 50 * kMillisecond : kMillisecond);
+    bool can_rely = locked->awaits_interrupt && has_had_interrupt.load(relaxed);
+    return monotonic_now() + (can_rely ? 50 * kMillisecond : serial::polling_interval());
   }
+
+  Nanoseconds attentive_until_ = 0;
 };
 ConsoleThread* thread;
 
@@ -134,10 +163,10 @@ void add_output(std::string_view bytes, bool is_log) {
 }
 
 void handle_serial_interrupt() {
-  while (auto received = with_lock(serial::try_read)) receiver(received->byte, received->damage);
+  receive_waiting_bytes();
   auto locked = output.lock();
   size_t before = ring.size();
-  locked->has_had_interrupt = true;
+  has_had_interrupt.store(true, relaxed);
   locked->transmit(true);
   auto fell_to = [&](size_t level) { return before > level && ring.size() <= level; };
   if (fell_to(kTerminalShare / 2) || fell_to(0)) wake(*thread);
@@ -162,6 +191,7 @@ void start_terminal(void (*receive)(char, serial::Damage), void (*on_room)()) {
   serial::start_interrupts(handle_serial_interrupt);
   if (screen::present())
     keyboard::start_input([](char byte) { receiver(byte, serial::Damage::kNone); });
+  wake(*thread);
 }
 
 void write(std::string_view bytes) { add_output(bytes, false); }

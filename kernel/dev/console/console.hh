@@ -7,10 +7,11 @@
 
 namespace console {
 
-// Between these two, output is not queued, but sent at once.
+// Between these two, output is not queued, but sent at once. Boot calls the first again when it can
+// reach devices and tables above 4 GiB.
 void start();
-// `receive` is called from an interrupt for each byte typed. `on_room` is called from the console's
-// thread when room() may have grown. Neither runs under a lock.
+// `receive` is called for each byte typed, and must not sleep. `on_room` is called from the
+// console's thread when room() may have grown. Both may write to the console.
 void start_terminal(void (*receive)(char, serial::Damage), void (*on_room)());
 
 // Queues the bytes as they are, and never waits. The terminal keeps within room(), which leaves

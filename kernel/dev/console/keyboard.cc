@@ -3,6 +3,7 @@
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/irq/vectors.hh"
+#include "kernel/sync/spinlock.hh"
 
 namespace keyboard {
 namespace {
@@ -22,6 +23,8 @@ constexpr u8 kReleased = 0x80, kPrefix = 0xe0;
 void (*receiver)(char);
 std::array<bool, kReleased> down;
 bool capitals, after_prefix;
+std::atomic<bool> is_polled;
+SpinLock reading;  // keeps the interrupt and a poller apart
 
 std::string_view escape_sequence(u8 key) {
   switch (key) {
@@ -67,6 +70,11 @@ void drain(void (*take)(u8)) {
   }
 }
 
+void read_keys() {
+  Holding holding(reading);
+  drain(take_code);
+}
+
 void send(u16 port, u8 byte) {
   for (unsigned tries = 100'000; tries > 0 && status() & kBusy; tries--) relax();
   cpu::write_port<u8>(port, byte);
@@ -75,14 +83,27 @@ void send(u16 port, u8 byte) {
 }  // namespace
 
 void start_input(void (*receive)(char)) {
-  constexpr u8 kConfigure = 0x60;
+  constexpr u8 kConfigure = 0x60, kPretendKey = 0xd2, kEcho = 0xee;
   constexpr u8 kSettings = 0x65;  // translate, no mouse, self-test passed, interrupt for keys
   if (status() == kAbsent) return;
   receiver = receive;
-  route_isa_interrupt(kInterruptLine, [] { drain(take_code); });
+  is_polled = true;
+  route_isa_interrupt(kInterruptLine, [] {
+    if (is_polled.load(relaxed)) is_polled.store(false, relaxed);
+    read_keys();
+  });
   send(kControlPort, kConfigure);
   send(kDataPort, kSettings);
   drain([](u8) {});
+  // A byte that is no key's tries the interrupt. A keyboard that gets it by mistake only echoes it.
+  send(kControlPort, kPretendKey);
+  send(kDataPort, kEcho);
+}
+
+bool poll() {
+  if (!is_polled.load(relaxed)) return false;
+  read_keys();
+  return true;
 }
 
 }  // namespace keyboard

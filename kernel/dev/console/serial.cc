@@ -6,16 +6,11 @@
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/firmware/boot_info.hh"
 #include "kernel/arch/irq/vectors.hh"
-#include "kernel/lib/string.hh"
+#include "kernel/dev/console/serial_choice.hh"
+#include "kernel/time/calibration.hh"
 
 namespace serial {
 namespace {
-
-struct Wiring {
-  u16 base;
-  u8 interrupt_line;
-};
-constexpr std::array<Wiring, 4> kPorts = {{{0x3f8, 4}, {0x2f8, 3}, {0x3e8, 4}, {0x2e8, 3}}};
 
 enum Register : u8 {
   kData,
@@ -27,15 +22,31 @@ enum Register : u8 {
   kModemStatus
 };
 constexpr u8 kDataReady = 1, kFifoEmpty = 1 << 5, kAllSent = 1 << 6;
+constexpr u8 kOnReceive = 1, kOnEmpty = 2;
 constexpr u8 kClearToSend = 1 << 4;
 
-Wiring port;
+Port port;
 size_t fifo_size;
 Line current;
 bool has_interrupts;
+Nanoseconds pace;
+u64 last_sent;  // in cycles
 
-u8 get(Register number) { return cpu::read_port<u8>(port.base + number); }
-void set(Register number, u8 value) { cpu::write_port<u8>(port.base + number, value); }
+u8 get(Register number) {
+  switch (unsigned offset = number * port.width; port.width) {
+    case 4: return port.registers.read<u32>(offset);
+    case 2: return port.registers.read<u16>(offset);
+    default: return port.registers.read<u8>(offset);
+  }
+}
+
+void set(Register number, u8 value) {
+  switch (unsigned offset = number * port.width; port.width) {
+    case 4: return port.registers.write<u32>(value, offset);
+    case 2: return port.registers.write<u16>(value, offset);
+    default: return port.registers.write<u8>(value, offset);
+  }
+}
 
 // A link that has stalled for some seconds loses its output, rather than hanging the machine.
 void await(u8 status, Register number = kStatus) {
@@ -50,15 +61,25 @@ void await(u8 status, Register number = kStatus) {
 
 bool is_clear_to_send() { return !current.waits_for_cts || get(kModemStatus) & kClearToSend; }
 
+// Before the clock is calibrated, it assumes a fast one, and so waits too long rather than too
+// little.
+bool has_paused() {
+  if (!pace) return true;
+  u64 megahertz = timestamp_hertz() / 1'000'000 ?: 5000;
+  return cpu::timestamp() - last_sent >= pace / kMicrosecond * megahertz;
+}
+
 size_t fill_fifo(std::string_view bytes) {
-  bytes = bytes.substr(0, fifo_size);
+  bytes = bytes.substr(0, pace ? 1 : fifo_size);
   for (char byte : bytes) set(kData, byte);
+  if (pace) last_sent = cpu::timestamp();
   return bytes.size();
 }
 
+constexpr u8 kDivisorAccess = 0x80;
+
 void program(const Line& line) {
-  constexpr u8 kDivisorAccess = 0x80;
-  u32 divisor = (kTopSpeed + line.speed / 2) / line.speed;
+  u32 divisor = std::clamp<u64>((u64{port.top_speed} + line.speed / 2) / line.speed, 1, UINT16_MAX);
   set(kLineControl, kDivisorAccess);
   set(kData, divisor);
   set(kInterrupts, divisor >> 8);
@@ -67,54 +88,73 @@ void program(const Line& line) {
   current = line;
 }
 
-}  // namespace
+// Whatever nobody has said about the port's speeds follows from the divisor that the firmware left.
+void learn_speeds() {
+  set(kLineControl, kDivisorAccess);
+  u32 divisor = std::max(get(kData) | get(kInterrupts) << 8, 1);
+  set(kLineControl, 0);
+  if (!port.top_speed) port.top_speed = port.speed ? port.speed * divisor : kTopSpeed;
+  if (!port.speed) port.speed = port.top_speed / divisor;
+  port.speed = std::max(port.speed, 2U);
+}
 
-void start() {
+bool adopt(const Port& candidate) {
   constexpr u8 kFifosOn = 1, kHasFifos = 0xc0, kAbsent = 0xff;
   constexpr u8 kReadyAndInterrupting = 0x0b;  // DTR, RTS and OUT2
-
-  std::string_view setting = boot_info().option("console", "ttyS").value_or("");
-  u64 number = take_decimal(setting).value_or(0);
-  if (setting.starts_with(',')) setting.remove_prefix(1);
-  u64 speed = std::clamp(take_decimal(setting).value_or(kTopSpeed), u64{2}, u64{kTopSpeed});
-  if (number >= kPorts.size()) return;
-  port = kPorts[number];
+  Port previous = std::exchange(port, candidate);
   if (get(kStatus) == kAbsent) {
-    port = {};
-    return;
+    port = previous;
+    return false;
   }
-
+  learn_speeds();
   set(kInterrupts, 0);
-  program({.speed = static_cast<u32>(speed)});
+  program({.speed = port.speed});
   set(kFifo, kFifosOn);
   set(kModemControl, kReadyAndInterrupting);
   fifo_size = (get(kFifo) & kHasFifos) == kHasFifos ? 16 : 1;
+  return true;
 }
 
+}  // namespace
+
+void start() {
+  constexpr u64 kLongestPace = 100'000;
+  u64 microseconds = std::min(boot_info().number("serial_pace").value_or(0), kLongestPace);
+  pace = static_cast<Nanoseconds>(microseconds) * kMicrosecond;
+  for (const Port& candidate : candidate_ports()) {
+    if (!candidate.registers) continue;
+    if (candidate.registers.address() == port.registers.address() || adopt(candidate)) return;
+  }
+}
+
+bool is_present() { return static_cast<bool>(port.registers); }
+
+Nanoseconds polling_interval() { return pace ?: kMillisecond; }
+
 void write_polling(std::string_view bytes) {
-  while (port.base && !bytes.empty()) {
+  while (is_present() && !bytes.empty()) {
     await(kFifoEmpty);
+    while (!has_paused()) relax();
     if (current.waits_for_cts) await(kClearToSend, kModemStatus);
     bytes.remove_prefix(fill_fifo(bytes));
   }
 }
 
 void flush_polling() {
-  if (port.base) await(kAllSent);
+  if (is_present()) await(kAllSent);
 }
 
 size_t try_write(std::string_view bytes) {
-  if (!port.base) return bytes.size();
-  return get(kStatus) & kFifoEmpty && is_clear_to_send() ? fill_fifo(bytes) : 0;
+  if (!is_present()) return bytes.size();
+  return has_paused() && get(kStatus) & kFifoEmpty && is_clear_to_send() ? fill_fifo(bytes) : 0;
 }
 
-bool is_idle() { return !port.base || get(kStatus) & kAllSent; }
+bool is_idle() { return !is_present() || get(kStatus) & kAllSent; }
 
 // The ISA line signals an edge, so it is dropped first, in case a cause of the last one remains.
 bool interrupt_when_empty(bool wanted) {
-  constexpr u8 kOnReceive = 1, kOnEmpty = 2;
   if (!has_interrupts) return false;
-  wanted = wanted && is_clear_to_send();
+  wanted = wanted && !pace && is_clear_to_send();
   set(kInterrupts, 0);
   set(kInterrupts, kOnReceive | (wanted ? kOnEmpty : 0));
   return wanted;
@@ -123,12 +163,12 @@ bool interrupt_when_empty(bool wanted) {
 const Line& line() { return current; }
 
 void configure(const Line& wanted) {
-  if (port.base && wanted != current) program(wanted);
+  if (is_present() && wanted != current) program(wanted);
 }
 
 void set_break(bool on) {
   constexpr u8 kBreaking = 0x40;
-  if (!port.base) return;
+  if (!is_present()) return;
   set(kLineControl, (get(kLineControl) & ~kBreaking) | (on ? kBreaking : 0));
 }
 
@@ -136,7 +176,7 @@ void set_break(bool on) {
 int modem_lines() {
   constexpr int kLines[] = {TIOCM_DTR, TIOCM_RTS, 0, 0, TIOCM_CTS, TIOCM_DSR, TIOCM_RNG, TIOCM_CAR};
   int lines = 0;
-  if (!port.base) return lines;
+  if (!is_present()) return lines;
   for (unsigned bit : SetBits((get(kModemControl) & 0x0f) | (get(kModemStatus) & 0xf0)))
     lines |= kLines[bit];
   return lines;
@@ -144,22 +184,22 @@ int modem_lines() {
 
 void change_modem_lines(int mask, int values) {
   auto bits = [](int lines) { return (lines & TIOCM_DTR ? 1 : 0) | (lines & TIOCM_RTS ? 2 : 0); };
-  if (port.base) set(kModemControl, (get(kModemControl) & ~bits(mask)) | bits(mask & values));
+  if (is_present()) set(kModemControl, (get(kModemControl) & ~bits(mask)) | bits(mask & values));
 }
 
 std::optional<Received> try_read() {
   constexpr u8 kBadParityOrFraming = 0x0c, kBreak = 0x10;
-  u8 status = get(kStatus);
+  u8 status = is_present() ? get(kStatus) : 0;
   if (!(status & kDataReady)) return std::nullopt;
   Damage damage = status & kBadParityOrFraming ? Damage::kParityOrFraming : Damage::kNone;
   return Received{static_cast<char>(get(kData)), status & kBreak ? Damage::kBreak : damage};
 }
 
 void start_interrupts(void (*handler)()) {
-  if (!port.base) return;
+  if (!is_present() || !port.isa_line) return;
   has_interrupts = true;
-  route_isa_interrupt(port.interrupt_line, handler);
-  interrupt_when_empty(false);
+  route_isa_interrupt(*port.isa_line, handler);
+  set(kInterrupts, kOnReceive | kOnEmpty);
 }
 
 }  // namespace serial

@@ -1,14 +1,20 @@
-// A 16550 serial port. The boot option console=ttyS1,9600 chooses it and its speed.
+// A 16550 serial port.
 #pragma once
 
 #include "kernel/lib/base.hh"
+#include "kernel/time/clock.hh"
 
 namespace serial {
 
 inline constexpr u32 kTopSpeed = 115200;
 
-// The rest do nothing if this found no port. The caller keeps cores apart.
+// A second call may find a better port. Without one the rest do nothing. The caller keeps cores
+// apart.
 void start();
+bool is_present();
+// How soon to offer it more, when it has refused some and no interrupt can be expected. The boot
+// option serial_pace=MICROSECONDS sets the least time from one byte to the next.
+Nanoseconds polling_interval();
 
 // For a machine that is starting or stopping. The second waits until the last bit has left.
 void write_polling(std::string_view bytes);
@@ -26,7 +32,8 @@ struct Received {
 };
 std::optional<Received> try_read();
 
-// `handler` runs when a byte has come, and ends by calling interrupt_when_empty().
+// If the port's interrupt works, `handler` runs once to show it, and then when a byte has come. It
+// ends by calling interrupt_when_empty().
 void start_interrupts(void (*handler)());
 // Says whether it should also run when the port can take more. Returns whether it will.
 bool interrupt_when_empty(bool wanted);
