@@ -87,7 +87,7 @@ def test_image_boots_and_runs_the_benchmarks(name, survey_image, request):
     assert 0.75 < memory_mib / server.machine.memory_mib <= 1
     log = logs.parse(guest.console.encode())
     assert not log.problems, guest.console
-    assert {key: set(rates) for key, rates in log.rates.items()} == {
+    assert {key[:3]: set(rates) for key, rates in log.rates.items()} == {
         ("abel", benchmark, mode): {1, cpus}
         for benchmark in ("statbench", "openbench", "mailbench")
         for mode in BENCHMARKS[benchmark]

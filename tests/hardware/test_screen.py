@@ -72,7 +72,7 @@ def test_benchmarks_and_shell_on_the_screen(firmware, read, monitor, tmp_path):
         screen = await_screen(read, monitor, r"\n199 +\n200 +\n(?s:.*)Abel:~# ")
         log = logs.parse(screen.encode())
         assert not log.problems and "2 CPUs" in log.machines[0]
-        assert {benchmark for _, benchmark, _ in log.rates} == {
+        assert {series.benchmark for series in log.rates} == {
             "statbench",
             "openbench",
             "mailbench",

@@ -64,7 +64,7 @@ def test_only_changes_come_back_and_a_benchmark_names_its_kernel(abel_run, kerne
     assert (tmp_path / "d/rows").stat().st_mtime == 1e9
     assert (tmp_path / "meminfo").read_text().startswith("MemTotal:")
     rates = logs.parse((tmp_path / "d/rows").read_bytes()).rates
-    assert set(rates) == {(kernel, "openbench", mode) for mode in ("anyfd", "lowest")}
+    assert set(rates) == {logs.Series(kernel, "openbench", mode) for mode in ("anyfd", "lowest")}
 
 
 def test_missing_command_keeps_its_status_though_its_output_is_missing(abel_run):

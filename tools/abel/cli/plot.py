@@ -3,14 +3,13 @@
 import argparse
 import os
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from abel.base.errors import AbelError
 from abel.base.paths import build_directory
 from abel.bench import logs
-from abel.bench.plan import NOTES
 from abel.cli import options
 
 
@@ -19,10 +18,19 @@ def register(subparsers: options.Subparsers) -> None:
         "plot",
         help="plot benchmark results from CSV files or serial logs",
         description="Draw throughput per core against cores, one SVG file for each benchmark. "
-        "Abel's and Linux's results overlay.",
+        "Abel's and Linux's results overlay, and so do measured and modelled ones. Repeated runs "
+        "are drawn as their median and their spread.",
     )
     parser.add_argument(
-        "files", type=Path, nargs="+", metavar="FILE", help="what sweep or make bench wrote"
+        "files", type=Path, nargs="+", metavar="FILE", help="a log of sweep, or a results.csv"
+    )
+    parser.add_argument(
+        "--merge",
+        action="store_true",
+        help="take the files as repeated runs, and not as curves to compare",
+    )
+    parser.add_argument(
+        "--speedup", action="store_true", help="draw total throughput over each curve's first point"
     )
     parser.add_argument("--output", type=Path, metavar="DIRECTORY", help="default: build/plots")
     parser.set_defaults(handler=_plot)
@@ -47,24 +55,13 @@ def _labels(paths: Sequence[Path]) -> dict[Path, str]:
 
 
 def _plot(arguments: argparse.Namespace) -> int:
-    from abel.report import plot  # here, so that other commands do not wait for matplotlib
+    from abel.bench import overlay  # here, so that other commands do not wait for matplotlib
 
-    found = [(label, _read(path)) for path, label in _labels(arguments.files).items()]
-    files_with = Counter(series for _, log in found for series in log.rates)
-    curves: dict[str, list[plot.Curve]] = defaultdict(list)
-    machines: dict[str, list[str]] = defaultdict(list)
-    for label, log in found:
-        for series, rates in log.rates.items():
-            kernel, benchmark, mode = series
-            per_core = {cores: rate / cores for cores, rate in rates.items()}
-            source = label if kernel is None or files_with[series] > 1 else ""
-            curves[benchmark].append(plot.Curve(kernel, mode, per_core, source))
-            machines[benchmark] += log.machines
+    found = {label: _read(path) for path, label in _labels(arguments.files).items()}
+    if arguments.merge:
+        found = {f"{len(found)} files": overlay.merged(list(found.values()))}
     directory = arguments.output or build_directory() / "plots"
     directory.mkdir(parents=True, exist_ok=True)
-    for benchmark, its_curves in curves.items():
-        note = "\n".join([*dict.fromkeys(machines[benchmark]), NOTES.get(benchmark, "")]).strip()
-        path = directory / f"{benchmark}.svg"
-        plot.scaling(path, benchmark, "operations / second / core", its_curves, note)
+    for path in overlay.draw(found, directory, arguments.speedup):
         print(f"Wrote {path}")
     return 0

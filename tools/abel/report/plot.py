@@ -1,7 +1,8 @@
 """Plots that set Abel beside Linux. The suffix of the path chooses the format."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import matplotlib
@@ -15,7 +16,9 @@ from abel.qemu import KERNEL_NAMES, Kernel
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 MARKERS = "os^Dv*P"  # one more than the colours, so that pairs do not soon repeat
 LINE_STYLES: dict[Kernel | None, str] = {"abel": "-", "linux": "--", None: ":"}
+SHORT_DASHES = (0, (1.3, 0.6))  # in widths of the line, so that a wide one's show in the legend
 KERNEL_COLOURS: dict[Kernel, str] = {"abel": COLOURS[0], "linux": "#999999"}
+LEGEND_WIDTH, NOTE_WIDTH = 44, 125  # in characters
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,19 @@ class Curve:
     mode: str
     points: Mapping[int, float]  # by the number of cores
     source: str = ""  # where the figures came from, if the kernel does not tell the curve apart
+    modelled: bool = False  # to be drawn pale, under measured curves
+    # The lowest and the highest run, at the points that were measured more than once.
+    spread: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def owner(self) -> str:
         if self.kernel is None:
             return self.source
         return KERNEL_NAMES[self.kernel] + (f" ({self.source})" if self.source else "")
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.owner, self.mode, "modelled" * self.modelled)))
 
 
 def scaling(path: Path, title: str, unit: str, curves: Sequence[Curve], note: str) -> None:
@@ -40,25 +50,38 @@ def scaling(path: Path, title: str, unit: str, curves: Sequence[Curve], note: st
     figure, axes = _start(title, note, height=max(3.8, 1 + 0.22 * len(curves)))
     styles = list(dict.fromkeys((curve.mode, curve.source) for curve in curves))
     for curve in curves:
-        style = styles.index((curve.mode, curve.source))
-        colour = COLOURS[style % len(COLOURS)]
-        is_peer = curve.kernel == "linux"
-        axes.plot(
-            *zip(*sorted(curve.points.items()), strict=True),
-            label=_literal(f"{curve.owner}, {curve.mode}"),
-            color=colour,
-            marker=MARKERS[style % len(MARKERS)],
-            markerfacecolor="white" if is_peer else colour,
-            linestyle=LINE_STYLES[curve.kernel],
-            linewidth=1.2 if is_peer else 2,
-            clip_on=False,
-        )
-    highest = max(value for curve in curves for value in curve.points.values())
+        _draw_curve(axes, curve, styles.index((curve.mode, curve.source)))
+    highest = max(
+        value
+        for curve in curves
+        for value in (*curve.points.values(), *(high for _, high in curve.spread.values()))
+    )
     axes.set(xlabel="cores", ylabel=unit, ylim=(0, highest * 1.08 or 1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+    if highest >= 1000:  # or a half would be "500m"
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color="#e5e5e5")
     _finish(figure, axes, path)
+
+
+def _draw_curve(axes: Axes, curve: Curve, style: int) -> None:
+    colour = COLOURS[style % len(COLOURS)]
+    is_peer = curve.kernel == "linux"
+    axes.plot(
+        *zip(*sorted(curve.points.items()), strict=True),
+        label=_literal(textwrap.fill(curve.label, LEGEND_WIDTH, break_on_hyphens=False)),
+        color=colour,
+        alpha=0.35 if curve.modelled else 1,
+        marker=MARKERS[style % len(MARKERS)],
+        markersize=8 if curve.modelled else 5,
+        markerfacecolor="white" if is_peer else colour,
+        linestyle=SHORT_DASHES if curve.modelled and is_peer else LINE_STYLES[curve.kernel],
+        linewidth=3.5 if curve.modelled else 1.2 if is_peer else 2,
+        zorder=2 if curve.modelled else 3,
+        clip_on=False,
+    )
+    for cores, (low, high) in curve.spread.items():
+        axes.plot([cores] * 2, [low, high], "_-", color=colour, linewidth=1, markersize=9)
 
 
 def costs(
@@ -108,8 +131,9 @@ def _literal(text: str) -> str:
 
 
 def _start(title: str, note: str, height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7.5, height), layout="constrained")
-    figure.supxlabel(_literal(note), fontsize=8, color="#555555")
+    lines = [part for line in note.splitlines() for part in textwrap.wrap(line, NOTE_WIDTH)]
+    figure = Figure(figsize=(7.5, height + 0.13 * max(len(lines) - 2, 0)), layout="constrained")
+    figure.supxlabel(_literal("\n".join(lines)), fontsize=8, color="#555555")
     axes = figure.add_subplot()
     axes.set_title(title, loc="left", fontweight="bold")
     axes.spines[["top", "right"]].set_visible(False)
