@@ -6,7 +6,7 @@ import pytest
 
 from abel import qemu, qemu10
 from abel.mtrace import conflicts, session
-from abel.mtrace.program import ElfProgram
+from abel.mtrace.images import images_in
 
 PLANTS = [
     *("true", "false", "none", "straddle", "alias"),
@@ -19,7 +19,7 @@ def trace_plants(kernel, planted):
         qemu.Machine(kernel, cpus=2),
         session.whole_command(kernel, ["./planted", *PLANTS]),
         {"planted": planted},
-        user_program=ElfProgram(planted),
+        images=images_in({"planted": planted}),
     )
     trace.completed().check()
     assert all(window.finished and window.calls == 2 for window in trace.windows)

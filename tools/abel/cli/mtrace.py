@@ -174,7 +174,7 @@ def _profile(arguments: argparse.Namespace) -> int:
 
 
 def _sharing(arguments: argparse.Namespace) -> int:
-    from abel.mtrace import program, ranking, session, sharing
+    from abel.mtrace import images, ranking, session, sharing
 
     machine = _machine(arguments)
     command, files = options.command_from(arguments), options.files_from(arguments)
@@ -185,7 +185,7 @@ def _sharing(arguments: argparse.Namespace) -> int:
         session.whole_command(machine.kernel, command, span.chosen(arguments)),
         files,
         on_output=_pass_on,
-        user_program=program.guest_program(command[0], files),
+        images=images.images_in(files),
         most_lines=arguments.top,
         kernel_only=arguments.kernel_only,
         late_start=True,

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from abel import qemu
 from abel.guest import job
 from abel.mtrace import session
+from abel.mtrace.images import Image
 from abel.mtrace.naming import Access, Namer, Use, data_of
-from abel.mtrace.program import ElfProgram, kernel_program
+from abel.mtrace.program import kernel_program
 
 RULES = ("paper", "strict")
 
@@ -46,7 +47,7 @@ def run(
     command: Sequence[str],
     files: job.Files | None = None,
     on_stdout: qemu.Sink | None = None,
-    user_program: ElfProgram | None = None,
+    images: Sequence[Image] = (),
 ) -> session.Trace[Window]:
     kernel = kernel_program(machine)
     trace = session.run(machine, command, files, {"mode": "conflict"}, kernel, on_stdout)
@@ -57,7 +58,7 @@ def run(
         for _, *sides in report[rules]
         for side in sides
     )
-    namer = Namer(machine.kernel, kernel, uses, user_program)
+    namer = Namer(machine.kernel, kernel, uses, images)
     with _naming:
         windows = [
             Window(report["finished"], report["calls"], *(_named(report, r, namer) for r in RULES))

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from abel.mtrace.program import ElfProgram, Frame, Frames, Program, own_frame
+from abel.mtrace.images import Image, Site, UserCode
+from abel.mtrace.program import Frame, Frames, Program, own_frame
 from abel.mtrace.symbols import ADDRESS_MASK
 from abel.qemu import Kernel
 
@@ -79,28 +80,23 @@ class Namer:
     """Takes all the uses at the start, because source lines are best looked up in one batch."""
 
     def __init__(
-        self, kernel: Kernel, program: Program, uses: Iterable[Use], user: ElfProgram | None = None
+        self, kernel: Kernel, program: Program, uses: Iterable[Use], images: Iterable[Image] = ()
     ) -> None:
         self._regions = REGIONS[kernel]
         self._kernel = program
-        self._user = user
         self._data: dict[tuple[int, int], str] = {}
-        sites = {(use.pc, use.code) for use in uses}
+        sites = {Site(use.pc, use.code) for use in uses}
         self._kernel_frames = program.frames(pc for pc, _ in sites if pc >= KERNEL_HALF)
-        # Other programs run at the same addresses as the one that we can name.
-        self._user_sites = {site for site in sites if user and user.has_instruction(*site)}
-        self._user_frames = user.frames(pc for pc, _ in self._user_sites) if user else {}
+        self._user = UserCode(images, (site for site in sites if site.pc < KERNEL_HALF))
 
     def access(self, use: Use, bases: Mapping[int, int]) -> Access:
         """`bases` gives the base of each core's %gs segment."""
         variable = None
         if use.pc >= KERNEL_HALF:
             frames = self._kernel_frames[use.pc]
-        elif self._user and (use.pc, use.code) in self._user_sites:
-            frames = self._user_frames[use.pc]
-            variable = self._user.variable_at(use.address)
         else:
-            frames = (Frame(f"user code at {use.pc:#x}"),)
+            site = Site(use.pc, use.code)
+            frames, variable = self._user.frames(site), self._user.variable(site, use.address)
         if use.address < KERNEL_HALF:
             return Access(use.core, use.write, use.context, variable or USER_MEMORY, frames)
         return Access(use.core, use.write, use.context, self._kernel_data(use, bases), frames)

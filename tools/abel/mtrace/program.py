@@ -8,11 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from abel.base.paths import ROOT, built, product
-from abel.guest import job
+from abel.base.paths import ROOT, built
 from abel.mtrace.dwarf import Types
 from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols, plain_name
 from abel.qemu import Machine
@@ -72,20 +70,12 @@ class ElfProgram(Program):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._image = path.read_bytes()
-        self._elf = ELFFile(io.BytesIO(self._image))
+        self._elf = ELFFile(io.BytesIO(path.read_bytes()))
         super().__init__(elf_symbols(self._elf))
 
     @functools.cached_property
     def _types(self) -> Types:
         return Types(self._elf.get_dwarf_info())
-
-    def has_instruction(self, address: int, code: int) -> bool:
-        """`code` is an instruction's first eight bytes, padded with zeros."""
-        expected = code.to_bytes(8, "little").rstrip(b"\0")
-        return any(
-            self._image.startswith(expected, at) for at in self._elf.address_offsets(address)
-        )
 
     def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
         wanted = sorted(set(addresses))
@@ -134,20 +124,3 @@ def kernel_program(machine: Machine) -> Program:
 def _abel(path: Path) -> ElfProgram:
     """Shared between boots, because finding the types takes seconds."""
     return ElfProgram(path)
-
-
-def guest_program(name: str, files: job.Files) -> ElfProgram | None:
-    """The host's copy of the program that the guest runs as `name`, if it is an ELF file."""
-    path = product("root/bin") / Path(name).name
-    in_guest = Path(job.guest_path(name))
-    for copied, source in files.items():
-        if (
-            isinstance(source, Path)
-            and "/" in name
-            and in_guest.is_relative_to(job.guest_path(copied))
-        ):
-            path = source / in_guest.relative_to(job.guest_path(copied))
-    try:
-        return ElfProgram(path)
-    except (OSError, ELFError):
-        return None

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from abel import qemu
 from abel.guest import job
 from abel.mtrace import session
+from abel.mtrace.images import Image
 from abel.mtrace.naming import Access, Namer, Use, data_of
-from abel.mtrace.program import ElfProgram, kernel_program
+from abel.mtrace.program import kernel_program
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def trace(
     command: Sequence[str],
     files: job.Files | None = None,
     on_output: qemu.Sink | None = None,
-    user_program: ElfProgram | None = None,
+    images: Sequence[Image] = (),
     most_lines: int | None = None,
     kernel_only: bool = False,
     late_start: bool = False,
@@ -74,7 +75,7 @@ def trace(
     arguments |= session.LATE_START if late_start else {}
     reports = session.run(machine, command, files, arguments, kernel, on_output, on_output)
     uses = (Use(*use) for report in reports.windows for line in report["lines"] for use in line[2:])
-    namer = Namer(machine.kernel, kernel, uses, user_program)
+    namer = Namer(machine.kernel, kernel, uses, images)
     windows = [_named(report, namer) for report in reports.windows]
     return session.Trace(reports.result, reports.error, windows)
 

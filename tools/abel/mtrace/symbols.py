@@ -59,7 +59,7 @@ def binutil(name: str, arguments: Sequence[str | Path], lines: Iterable[str]) ->
 
 
 def elf_symbols(elf: ELFFile) -> SymbolTable:
-    table = elf.get_section_by_name(".symtab")
+    table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
     entries = [
         entry
         for entry in (table.iter_symbols() if isinstance(table, SymbolTableSection) else ())
