@@ -15,6 +15,10 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+enum { VERSION_WITH_DATA = 7 }; /* see qemu.h */
+
+EXPORT int qemu_plugin_version;
+
 static const struct mode* const modes[] = {&count_mode, &conflict_mode, &sharing_mode, &record_mode,
                                            &coverage_mode};
 
@@ -33,13 +37,13 @@ const char* option(const char* name) {
   return NULL;
 }
 
-static void register_callbacks(uint64_t id);
+static void register_callbacks(void);
 
 static void start_instrumenting(unsigned core, void* data) {
   (void)core, (void)data;
   if (booted) return;
   booted = true;
-  qemu_plugin_reset(plugin_id, register_callbacks);
+  qemu_plugin_reset(plugin_id, register_callbacks, NULL);
 }
 
 static bool ends_booting(const struct site* site) {
@@ -47,9 +51,9 @@ static bool ends_booting(const struct site* site) {
   return site->kind == KIND_MARKER && site->operand == ABEL_MARK_COMMAND_BEGIN;
 }
 
-static void translate(uint64_t id, struct qemu_plugin_tb* block) {
+static void translate(void* first, void* second) {
   static pthread_mutex_t sites_lock = PTHREAD_MUTEX_INITIALIZER; /* for coverage mode */
-  (void)id;
+  struct qemu_plugin_tb* block = qemu_plugin_version >= VERSION_WITH_DATA ? first : second;
   pthread_mutex_lock(&sites_lock);
   find_running_core();
   for (size_t index = 0; index < qemu_plugin_tb_n_insns(block); index++) {
@@ -66,14 +70,9 @@ static void translate(uint64_t id, struct qemu_plugin_tb* block) {
   pthread_mutex_unlock(&sites_lock);
 }
 
-static void qemu_exiting(uint64_t id, void* data) {
-  (void)id, (void)data;
-  abandon_window();
-}
-
-static void register_callbacks(uint64_t id) {
-  qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
-  qemu_plugin_register_atexit_cb(id, qemu_exiting, NULL);
+static void register_callbacks(void) {
+  qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, translate, NULL);
+  qemu_plugin_register_atexit_cb(plugin_id, abandon_window, NULL);
 }
 
 static const struct mode* find_mode(const char* name) {
@@ -83,12 +82,18 @@ static const struct mode* find_mode(const char* name) {
   fail("unknown mode '%s'", name);
 }
 
-/* QEMU 7.2 accepts interface versions up to 1 and QEMU 10 from 2. It reads this variable after
- * the constructor has run, so one binary serves both. */
-EXPORT int qemu_plugin_version;
+static bool is_at_least(int major, int minor) {
+  if (!qmp_query_version) return false;
+  const struct qemu_release* release = qmp_query_version(NULL);
+  const int64_t actual = release->number->major;
+  return actual > major || (actual == major && release->number->minor >= minor);
+}
 
+/* QEMU 7.2 accepts interface versions up to 1, QEMU 9.0 from 2, and QEMU 11.1 from 7. It reads the
+ * version after the constructor has run, so one binary serves them all. */
 __attribute__((constructor)) static void choose_version(void) {
   qemu_plugin_version = qemu_plugin_scoreboard_new ? 2 : 1;
+  if (is_at_least(11, 1)) qemu_plugin_version = VERSION_WITH_DATA;
 }
 
 EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info* info, int count,
@@ -104,6 +109,6 @@ EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info* info, int co
   if (!output) fail("cannot write %s: %s", option("output"), strerror(errno));
   report_windows_to(output, mode);
   if (option("roles")) load_roles(option("roles"));
-  register_callbacks(id);
+  register_callbacks();
   return 0;
 }

@@ -24,10 +24,11 @@ enum { QEMU_PLUGIN_CB_NO_REGS = 0, QEMU_PLUGIN_MEM_RW = 3 };
 typedef void execute_callback(unsigned core, void* data);
 typedef void memory_callback(unsigned core, uint32_t info, uint64_t address, void* data);
 
-void qemu_plugin_reset(uint64_t id, void (*done)(uint64_t id));
-void qemu_plugin_register_atexit_cb(uint64_t id, void (*callback)(uint64_t id, void*), void* data);
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
-                                           void (*callback)(uint64_t id, struct qemu_plugin_tb*));
+/* Version 7 added `data` to the first and the third, and changed their callbacks' arguments. A
+ * translation's callback now gets the block and the data; before, it got the ID and the block. */
+void qemu_plugin_reset(uint64_t id, void (*done)(void), void* data);
+void qemu_plugin_register_atexit_cb(uint64_t id, void (*callback)(void), void* data);
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*callback)(void*, void*), void* data);
 void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn*, execute_callback*, int flags,
                                             void* data);
 void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn*, memory_callback*, int flags,
@@ -50,6 +51,14 @@ uint64_t qemu_plugin_hwaddr_phys_addr(const struct qemu_plugin_hwaddr*);
 
 /* Not part of the interface; see core.h. */
 __attribute__((weak)) void* qemu_get_cpu(int number);
+
+/* Nor is this. Like the last, it is exported by a QEMU that was built with modules. */
+struct qemu_release {
+  const struct {
+    int64_t major, minor;
+  }* number;
+};
+__attribute__((weak)) struct qemu_release* qmp_query_version(void* error);
 
 /* Never called: their presence tells the versions apart. */
 __attribute__((weak)) void qemu_plugin_scoreboard_new(void);                /* 9.0 */
