@@ -64,6 +64,7 @@ class Machine:
     quiet: bool = True
     kernel_options: Sequence[str] = ()
     kernel: Path | None = None  # a build of Abel, if not the usual one
+    ram_image: Path | None = None  # what memory holds at power-on from 1 MiB up, if not zeros
 
 
 @cache
@@ -99,7 +100,11 @@ def _serial_output(
     with ExitStack() as stack:
         serial, port = os.pipe()
         stack.callback(os.close, serial)
-        (directory / "bochsrc").write_text(CONFIGURATION.format(machine=machine, serial=port))
+        configuration = CONFIGURATION.format(machine=machine, serial=port)
+        if machine.ram_image:
+            (directory / "ram").symlink_to(machine.ram_image.resolve())
+            configuration += "optramimage1: file=ram, address=0x100000\n"
+        (directory / "bochsrc").write_text(configuration)
         (directory / "commands").write_text("continue\nquit\n")  # Debian builds in the debugger
         with os.fdopen(port, "wb"):
             process = stack.enter_context(

@@ -8,6 +8,7 @@ import re
 import select
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ from abel.base.console import printable_lines
 from abel.base.errors import AbelError
 from abel.base.paths import built
 from abel.debian import linux
-from abel.guest import job, modules
+from abel.guest import job, modules, placement
 from abel.guest.frames import Channel, FrameDecoder
 from abel.guest.network import Network
 
@@ -64,6 +65,8 @@ class Machine:
     plugin: Plugin | None = None
     parallel: bool | None = None  # a host thread per vCPU; by default, while that is faster
     kvm: bool = False
+    pinned: bool = False  # to the host's CPUs and nodes, with memory ready; KVM implies it
+    ram_image: Path | None = None  # what each node's memory holds at power-on, if not zeros
     sanitized: bool = False  # Abel with its checkers, from `make sanitized`
     dev: bool = False  # Abel for editing and debugging, from `make dev`
     quiet: bool = True  # the kernel keeps routine messages off the console
@@ -75,6 +78,10 @@ class Machine:
     medium: Sequence[str] = ()  # options for a disk or a network that the firmware boots instead
     serial_port: int | None = 0
     network: Network | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.pinned or self.kvm
 
 
 @dataclass(frozen=True)
@@ -139,11 +146,34 @@ def _topology(machine: Machine) -> list[str]:
     share = machine.memory_mib // machine.sockets
     words = ["-smp", f"{machine.cpus},sockets={machine.sockets},cores={cores},threads=1"]
     words += ["-m", f"{share * machine.sockets}M"]
-    for node in range(machine.sockets if machine.sockets > 1 else 0):
-        cpus = f"{node * cores}-{(node + 1) * cores - 1}"
-        words += ["-object", f"memory-backend-ram,id=node{node},size={share}M,reserve=off"]
-        words += ["-numa", f"node,cpus={cpus},memdev=node{node}"]
-    return words
+    if machine.sockets == 1 and not (machine.is_pinned or machine.ram_image):
+        return words
+    for node in range(machine.sockets):
+        words += ["-object", f"{_memory_backend(machine, node)},id=node{node},size={share}M"]
+        if machine.sockets > 1:
+            cpus = f"{node * cores}-{(node + 1) * cores - 1}"
+            words += ["-numa", f"node,cpus={cpus},memdev=node{node}"]
+    return words + ["-M", "memory-backend=node0"] * (machine.sockets == 1)
+
+
+def _memory_backend(machine: Machine, node: int) -> str:
+    kind = "memory-backend-ram"
+    if machine.ram_image:
+        kind = f"memory-backend-file,share=off,mem-path={str(machine.ram_image).replace(',', ',,')}"
+    if not machine.is_pinned:
+        return f"{kind},reserve=off"
+    place = placement.choose(machine.cpus, machine.sockets)
+    hosts = "".join(f",host-nodes={host}" for host in place.nodes[node]) if place else ""
+    return f"{kind},prealloc=on{hosts}{',policy=bind' * bool(hosts)}"
+
+
+def _host_cpus(machine: Machine) -> Sequence[int]:
+    if not machine.is_pinned:
+        return []
+    if place := placement.choose(machine.cpus, machine.sockets):
+        return place.cpus
+    print(f"abel: {machine.cpus} vCPUs are too many to pin to {host_cores()} CPUs", file=sys.stderr)
+    return []
 
 
 def kernel_stem(machine: Machine) -> str:
@@ -261,21 +291,25 @@ def _started(
     machine: Machine, initramfs: bytes, *, on_terminal: bool
 ) -> Iterator[subprocess.Popen[bytes]]:
     # The archive has no name, so it goes with us however we end.
-    with tempfile.TemporaryFile() as archive:
+    with (
+        tempfile.TemporaryFile() as archive,
+        placement.Pinning(_host_cpus(machine)) as pinning,
+    ):
         archive.write(initramfs)
         archive.flush()
         path = Path(f"/proc/self/fd/{archive.fileno()}")
         pipe, merged = (None, None) if on_terminal else (subprocess.PIPE, subprocess.STDOUT)
         with subprocess.Popen(
-            command_line(machine, path, "mon:stdio" if on_terminal else "stdio"),
+            command_line(machine, path, "mon:stdio" if on_terminal else "stdio") + pinning.options,
             bufsize=0,
             stdin=pipe,
             stdout=pipe,
             stderr=merged,
-            pass_fds=[archive.fileno()],
+            pass_fds=[archive.fileno(), *pinning.descriptors],
             preexec_fn=processes.die_with_parent(signal.SIGTERM if on_terminal else signal.SIGKILL),
         ) as process:
             try:
+                pinning.apply(machine.timeout)
                 yield process
             finally:
                 _stop(process, REPORTING_SECONDS if machine.plugin else STOPPING_SECONDS)

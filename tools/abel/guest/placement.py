@@ -6,8 +6,8 @@ Left alone, the host would move vCPUs about, and the guest's idea of what is nea
 import json
 import os
 import socket
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,24 +62,32 @@ def choose(cpus: int, sockets: int) -> Placement | None:
     return Placement(chosen, nodes)
 
 
-@contextmanager
-def pinning(cpus: Sequence[int], timeout: float) -> Iterator[tuple[int, Callable[[], None]]]:
-    """A descriptor on which QEMU is to run its monitor, and what to call once it has started."""
-    ours, theirs = socket.socketpair()
+class Pinning(ExitStack):
+    """Asks QEMU's monitor for the vCPUs' threads, and pins them. With no `cpus`, does nothing."""
 
-    def pin() -> None:
-        theirs.close()
-        ours.settimeout(timeout)
+    def __init__(self, cpus: Sequence[int]) -> None:
+        super().__init__()
+        self._cpus = cpus
+        self.descriptors: list[int] = []
+        self.options: list[str] = []
+        if cpus:
+            self._ours, self._theirs = map(self.enter_context, socket.socketpair())
+            self.descriptors = [self._theirs.fileno()]
+            self.options = ["-chardev", f"socket,id=pinning,fd={self._theirs.fileno()}"]
+            self.options += ["-qmp", "chardev:pinning"]
+
+    def apply(self, timeout: float) -> None:
+        """Call this once QEMU has started. If it has stopped again, its console says why."""
+        if not self._cpus:
+            return
+        self._theirs.close()
+        self._ours.settimeout(timeout)
         try:
-            # A QEMU that has stopped says why on its console.
             with suppress(ConnectionError, ProcessLookupError):
-                for vcpu, thread in _vcpu_threads(ours).items():
-                    os.sched_setaffinity(thread, {cpus[vcpu]})
+                for vcpu, thread in _vcpu_threads(self._ours).items():
+                    os.sched_setaffinity(thread, {self._cpus[vcpu]})
         except OSError as error:
             raise AbelError(f"cannot pin the vCPUs: {error}") from error
-
-    with ours, theirs:
-        yield theirs.fileno(), pin
 
 
 def _vcpu_threads(monitor: socket.socket) -> dict[int, int]:
