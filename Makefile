@@ -57,7 +57,7 @@ bench: ready ## Run the benchmarks on Abel and on Linux [QUICK=1] [CPUS=n] [KVM=
 
 bench-ops: ready ## Measure every kind of operation on Abel and on Linux [QUICK=1] [ALL=1] [KVM=1]
 	@$(ABEL) ops $(if $(call enabled,$(QUICK)),--quick) $(if $(call enabled,$(KVM)),--kvm) \
-	  $(if $(call enabled,$(ALL)),$(addprefix --part=,costs growth cpus memory))
+	  $(if $(call enabled,$(ALL)),$(addprefix --part=,costs hidden growth cpus memory))
 
 commuter: ready ## Test the calls that commute for conflicts [PAIR=open,link] [KERNEL=abel] [CPUS=n]
 	@$(ABEL) commuter run $(if $(CPUS),--cpus '$(CPUS)') $(if $(KERNEL),--kernel '$(KERNEL)') $(PAIR)

@@ -3,7 +3,7 @@
 import pytest
 
 from abel.bench.measure import Count
-from abel.bench.ops import catalog, record, runs
+from abel.bench.ops import catalog, hidden, record, runs
 from abel.report.progress import showing_progress
 
 
@@ -16,8 +16,16 @@ def test_no_count_has_risen():
     assert not risen, "\n".join(["If these are meant, run ./abel ops --quick --record:", *risen])
 
 
+@pytest.mark.abel
+@pytest.mark.exhaustive
+def test_no_operation_flushes_or_interrupts_more_than_on_linux():
+    counts = hidden.count(catalog.select([]), recount_linux=False)
+    above = {name: hidden.above_linux(counts, name) for name in hidden.EVENTS}
+    assert above == {name: [] for name in hidden.EVENTS}
+
+
 def test_every_operation_is_recorded():
-    assert list(record.read()["abel"]) == catalog.select([])
+    assert list(record.read()["abel"]) == list(hidden.read()) == catalog.select([])
 
 
 def test_only_a_rise_of_over_a_tenth_is_reported():

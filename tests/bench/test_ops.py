@@ -8,7 +8,8 @@ import pytest
 from abel import qemu
 from abel.base.errors import AbelError
 from abel.bench.measure import Count
-from abel.bench.ops import catalog, costs, record
+from abel.bench.ops import catalog, costs, hidden, record
+from abel.mtrace.count import Hidden
 
 COUNTS = {
     "abel": {"getppid": Count(50, 0), "umask": Count(100, 1), "fork": Count(9000, 10)},
@@ -51,6 +52,21 @@ def test_recording_some_keeps_the_rest(tmp_path, monkeypatch):
     monkeypatch.setattr(record, "PATH", copy)
     record.update(COUNTS)
     assert record.read() == {kernel: before[kernel] | COUNTS[kernel] for kernel in qemu.KERNELS}
+
+
+def test_what_instructions_hide(tmp_path, capsys):
+    quiet, busy = Hidden(0.04, 0, 0.04, 0, 0, 20, 300), Hidden(2, 0, 2, 1, 0, 1500, 9000)
+    counts = {
+        "abel": {"umask": quiet, "fork": busy},
+        "linux": {"umask": Hidden(0, 0, 0, 0, 0, 10, 100), "fork": busy._replace(msr_writes=0)},
+    }
+    hidden.show(counts)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "fork 2.0 2.0 0.0 0.0 2.0 2.0 1.0 0.0 0.0 0.0 1,500 1,500 9,000 9,000" in lines
+    assert "More MSR writes than Linux: fork" in lines
+    assert "More TLB flushes than Linux: no operation" in lines
+    hidden.save(counts, tmp_path)
+    assert "\nfork,linux,2,0,2,0,0,1500,9000\n" in (tmp_path / "hidden.csv").read_text()
 
 
 @pytest.mark.abel

@@ -86,6 +86,22 @@ static void known_instructions(void) {
   ABEL_MARK(ABEL_MARK_WINDOW_END);
 }
 
+/* Each operation uses eleven lines, the last two by one store, and twice over. Ten operations go by
+ * before a line is used again. */
+static void known_lines(void) {
+  static volatile char OWN_LINE pool[10][11][64];
+  memset((void*)pool, 0, sizeof pool);
+  abel_name_window("lines");
+  ABEL_MARK(ABEL_MARK_WINDOW_BEGIN);
+  for (int i = 0; i < LOOPS; i++) {
+    for (int j = 0; j < 2 * 10; j++) {
+      __asm__ volatile("movq $0, %0" : "=m"(pool[i % 10][j % 10][j % 10 == 9 ? 60 : 0]));
+    }
+    ABEL_MARK(ABEL_MARK_OPERATION);
+  }
+  ABEL_MARK(ABEL_MARK_WINDOW_END);
+}
+
 /* Never ends, and has a name that needs escaping. */
 static void endless(void) {
   abel_name_window("\"caf\xc3\xa9\"\\\n\xff");
@@ -173,7 +189,13 @@ int main(int argc, char** argv) {
   buffers[0].text[0] = (char)(counter.value = 0);
   for (int index = 1; index < argc; index++) {
     if (strcmp(argv[index], "endless") == 0) endless();
-    strcmp(argv[index], "count") == 0 ? known_instructions() : run_plant(argv[index]);
+    if (strcmp(argv[index], "count") == 0) {
+      known_instructions();
+    } else if (strcmp(argv[index], "lines") == 0) {
+      known_lines();
+    } else {
+      run_plant(argv[index]);
+    }
   }
   return 0;
 }

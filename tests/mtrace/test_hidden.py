@@ -5,7 +5,9 @@ import pytest
 from abel import qemu
 from abel.mtrace import count, session
 
-SCRIPT = "./planted lines lines none shootdown; callbench --mode pipe-echo --cores 1 --operations 100"
+SCRIPT = (
+    "./planted lines lines none shootdown; callbench --mode pipe-echo --cores 1 --operations 100"
+)
 
 
 @pytest.fixture(

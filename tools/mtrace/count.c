@@ -1,6 +1,8 @@
 /* Count mode: the instructions of each window, on all cores together.
  *
- * With the option profile=on it also lists how often each kernel instruction ran. */
+ * With the option profile=on it also lists how often each kernel instruction ran. For the option
+ * hidden=on, see hidden.h. */
+#include "hidden.h"
 #include "mtrace.h"
 
 static const struct site* previous[MAX_CORES];
@@ -15,6 +17,7 @@ static void executed(unsigned core, void* data) {
 
 static void instrument(struct qemu_plugin_insn* instruction, struct site* site) {
   if (is_work(site, NULL)) on_execute(instruction, executed, site);
+  if (option("hidden")) instrument_hidden(instruction, site);
 }
 
 static void begin(void) {
@@ -22,6 +25,7 @@ static void begin(void) {
     struct site* site = sites->pdata[index];
     site->executions = 0;
   }
+  begin_hidden();
 }
 
 static void report_profile(FILE* output) {
@@ -48,6 +52,7 @@ static void report(FILE* output) {
           user, kernel, locked);
   if (option("profile")) report_profile(output);
   fputc(']', output);
+  if (option("hidden")) report_hidden(output);
 }
 
-const struct mode count_mode = {"count", instrument, begin, report, NULL};
+const struct mode count_mode = {"count", instrument, begin, report, mark_hidden};

@@ -72,10 +72,12 @@ void mark_hidden(unsigned core, enum abel_marker marker) {
 
 void report_hidden(FILE* output) {
   const uint64_t cr3_writes = executions_of(KIND_WRITE_CR3);
+  /* Global pages are flushed by turning a bit of CR4 off and on again. */
+  const uint64_t flushes = cr3_writes + executions_of(KIND_WRITE_CR4) / 2;
   fprintf(output,
           ",\"hidden\":{\"tlb_flushes\":%" PRIu64 ",\"page_flushes\":%" PRIu64
           ",\"cr3_writes\":%" PRIu64 ",\"msr_writes\":%" PRIu64 ",\"ipis\":%" PRIu64
           ",\"lines\":%" PRIu64 ",\"footprint\":%" PRIu64 "}",
-          cr3_writes + executions_of(KIND_WRITE_CR4), executions_of(KIND_FLUSH_PAGE), cr3_writes,
-          executions_of(KIND_WRITE_MSR), counts.ipis, counts.lines, counts.footprint);
+          flushes, executions_of(KIND_FLUSH_PAGE), cr3_writes, executions_of(KIND_WRITE_MSR),
+          counts.ipis, counts.lines, counts.footprint);
 }

@@ -102,13 +102,20 @@ static int64_t displacement(const uint8_t* code) {
 }
 
 static enum kind decode_two_byte(const uint8_t* opcode, struct site* site) {
+  const bool in_memory = opcode[2] >> 6 != 3;
+  const unsigned extension = opcode[2] >> 3 & 7; /* of the opcode, or a control register's number */
   switch (opcode[1]) {
+    case 0x01: return in_memory && extension == 7 ? KIND_FLUSH_PAGE : KIND_PLAIN; /* invlpg */
     case 0x05: return KIND_SYSCALL;
     case 0x07: return KIND_SYSRET;
     case 0x1e: return KIND_NOP; /* endbr64 */
     case 0x1f:
       site->operand = displacement(opcode + 3) - ABEL_MARKER_BASE;
       return opcode[2] == 0x80 && site->operand < MARKER_LIMIT ? KIND_MARKER : KIND_NOP;
+    case 0x22:
+      if (extension == 3) return KIND_WRITE_CR3;
+      return extension == 4 ? KIND_WRITE_CR4 : KIND_PLAIN;
+    case 0x30: return KIND_WRITE_MSR;
     default: return KIND_PLAIN;
   }
 }

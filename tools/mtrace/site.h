@@ -18,6 +18,10 @@ enum kind {
   KIND_SYSCALL,
   KIND_IRET,
   KIND_SYSRET,
+  KIND_WRITE_CR3,
+  KIND_WRITE_CR4,
+  KIND_WRITE_MSR,
+  KIND_FLUSH_PAGE,
   KIND_PER_CORE_LOAD, /* a load from %gs plus the operand */
 };
 

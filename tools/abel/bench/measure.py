@@ -5,7 +5,7 @@ import shlex
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -109,21 +109,39 @@ def count_windows(
     machine: qemu.Machine, windows: Sequence[Window], progress: Progress
 ) -> dict[Case, Count]:
     progress.stage(f"{_name(machine)}: counting instructions")
+    return {
+        case: Count(window.instructions / operations, window.locked / operations)
+        for case, operations, window in _counted(machine, windows, progress)
+    }
+
+
+def count_hidden(
+    machine: qemu.Machine, windows: Sequence[Window], progress: Progress
+) -> dict[Case, count.Hidden]:
+    progress.stage(f"{_name(machine)}: counting what instructions hide")
+    return {
+        case: window.hidden.per_operation(operations)
+        for case, operations, window in _counted(machine, windows, progress, with_hidden=True)
+        if window.hidden
+    }
+
+
+def _counted(
+    machine: qemu.Machine, windows: Sequence[Window], progress: Progress, with_hidden: bool = False
+) -> Iterator[tuple[Case, int, count.Window]]:
+    """Each case, with its number of operations."""
     machine = replace(machine, icount=True, timeout=_timeout(windows))
     result, counted = count.run(
         machine,
         _script(machine, windows, SETTLING_SECONDS_COUNTED),
         on_stdout=lambda data: progress.advance(data.count(b"\n")),
+        with_hidden=with_hidden,
     )
     rows = _rows(result, len(windows))
     if len(counted) != len(rows):
         raise AbelError(f"the plugin saw {len(counted)} windows, but {len(rows)} were run")
-    return {
-        case: Count(
-            *(total / int(row["operations"]) for total in (window.instructions, window.locked))
-        )
-        for (case, _), row, window in zip(windows, rows, counted, strict=True)
-    }
+    for (case, _), row, window in zip(windows, rows, counted, strict=True):
+        yield case, int(row["operations"]), window
 
 
 def time_cases(

@@ -36,6 +36,11 @@ def register(subparsers: options.Subparsers) -> None:
         help="add up by function; by function and what was inlined into it; or by source line "
         "(default: %(default)s)",
     )
+    profile.add_argument(
+        "--hidden",
+        action="store_true",
+        help="also count TLB flushes, writes of CR3 and MSRs, IPIs and cache lines, which is slower",
+    )
     profile.set_defaults(handler=_profile)
     sharing = _add_parser(
         subparsers,
@@ -162,6 +167,7 @@ def _profile(arguments: argparse.Namespace) -> int:
         _pass_on,
         _pass_on,
         with_sites=True,
+        with_hidden=arguments.hidden,
         late_start=True,
     )
     return _report(

@@ -8,7 +8,7 @@ from abel.base.paths import build_directory
 from abel.bench.ops import catalog
 from abel.cli import options
 
-PARTS = ["costs", "growth", "cpus", "memory"]
+PARTS = ["costs", "hidden", "growth", "cpus", "memory"]
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -28,8 +28,9 @@ def register(subparsers: options.Subparsers) -> None:
         "--part",
         action="append",
         choices=PARTS,
-        help="costs beside Linux's (the default), growth with size, growth from 1 CPU to 80, or "
-        "memory; may be repeated",
+        help="costs beside Linux's; what instructions hide, such as TLB flushes; growth with size; "
+        "growth from 1 CPU to 80; or memory. May be repeated (default: costs, and unless --quick, "
+        "hidden)",
     )
     parser.add_argument(
         "--quick", action="store_true", help="time nothing, and use Linux's recorded counts"
@@ -43,15 +44,21 @@ def register(subparsers: options.Subparsers) -> None:
 
 def _ops(arguments: argparse.Namespace) -> int:
     # Imported here, so that other commands do not wait for matplotlib.
-    from abel.bench.ops import growth, memory
+    from abel.bench.ops import growth, hidden, memory
 
-    parts = arguments.part or ["costs"]
-    if arguments.record and "costs" not in parts:
-        raise AbelError("--record needs --part costs")
+    parts = arguments.part or (["costs"] if arguments.quick else ["costs", "hidden"])
+    if arguments.record and not {"costs", "hidden"} & set(parts):
+        raise AbelError("--record needs --part costs or --part hidden")
     directory = build_directory() / "ops"
     directory.mkdir(parents=True, exist_ok=True)
     if "costs" in parts:
         _compare_costs(arguments, directory)
+    if "hidden" in parts:
+        counts = hidden.count(catalog.select(arguments.names), recount_linux=not arguments.quick)
+        hidden.show(counts)
+        hidden.save(counts, directory)
+        if arguments.record:
+            hidden.record(counts["linux"])
     if "growth" in parts:
         growth.with_size(arguments.names, directory)
     if "cpus" in parts:

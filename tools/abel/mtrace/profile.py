@@ -49,6 +49,7 @@ def as_json(window: count.Window, kernel: Program, by: str, top: int) -> dict[st
         "user": window.user,
         "kernel": window.kernel,
         "locked": window.locked,
+        **({"hidden": window.hidden._asdict()} if window.hidden else {}),
         "rows": [row(*part) for part in ranked[:top]],
         "unlisted": sum(cost.instructions for _, cost in ranked[top:]),
     }
@@ -57,7 +58,7 @@ def as_json(window: count.Window, kernel: Program, by: str, top: int) -> dict[st
 def describe(window: count.Window, kernel: Program, by: str, top: int) -> Iterator[str]:
     total = max(window.instructions, 1)
 
-    def number(value: int) -> str:
+    def number(value: float) -> str:
         return f"{value / window.operations:,.1f}" if window.operations else f"{value:,}"
 
     def rows(name: str, cost: Cost, depth: int = 0) -> Iterator[str]:
@@ -70,6 +71,11 @@ def describe(window: count.Window, kernel: Program, by: str, top: int) -> Iterat
 
     scope = f"for each of {window.operations:,} operations" if window.operations else "in all"
     yield f"{number(window.instructions)} instructions, {number(window.locked)} locked, {scope}"
+    if window.hidden:
+        totals = window.hidden._asdict()
+        footprint = totals.pop("footprint")
+        figures = (f"{number(value)} {count.HIDDEN_NAMES[name]}" for name, value in totals.items())
+        yield f"{', '.join(figures)}; a footprint of {footprint:,} lines"
     yield f"{'instructions':>14} {'share':>6} {'locked':>9}"
     ranked = costs(window, kernel, by).ranked()
     for name, cost in ranked[:top]:

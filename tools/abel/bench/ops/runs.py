@@ -16,11 +16,14 @@ def machine(kernel: qemu.Kernel, cpus: int = 1) -> qemu.Machine:
     return qemu.Machine(kernel, cpus, measure.MEMORY_MIB)
 
 
+def windows(operations: Sequence[str], length: str = COUNTED_WINDOW) -> list[measure.Window]:
+    return [(Case(CALLS, operation, 1), length) for operation in operations]
+
+
 def count(
     guest: qemu.Machine, operations: Sequence[str], progress: Progress, window: str = COUNTED_WINDOW
 ) -> dict[str, Count]:
-    windows = [(Case(CALLS, operation, 1), window) for operation in operations]
-    counts = measure.count_windows(guest, windows, progress)
+    counts = measure.count_windows(guest, windows(operations, window), progress)
     return {case.mode: found for case, found in counts.items()}
 
 
