@@ -39,7 +39,7 @@ def register(subparsers: options.Subparsers) -> None:
     profile.add_argument(
         "--hidden",
         action="store_true",
-        help="also count TLB flushes, writes of CR3 and MSRs, IPIs and cache lines, which is slower",
+        help="also count TLB flushes, CR3 and MSR writes, IPIs and cache lines (slower)",
     )
     profile.set_defaults(handler=_profile)
     sharing = _add_parser(
