@@ -24,6 +24,7 @@
 #include "kernel/sched/work.hh"
 #include "kernel/system/load.hh"
 #include "kernel/time/calibration.hh"
+#include "kernel/tty/port_files.hh"
 #include "kernel/tty/terminal.hh"
 #include "vm/space/aslr.hh"
 
@@ -80,6 +81,7 @@ Result<> start_init(std::string_view path) {
       mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs));
   release_initramfs(archive.end - archive.start);
   start_terminals();
+  add_virtio_ports();
   add_trace_device();
 
   init->fd_table = TRY(FdTable::create());

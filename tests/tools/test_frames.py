@@ -9,14 +9,16 @@ import pytest
 from abel.base.paths import ROOT
 from abel.guest.frames import Channel, FrameDecoder
 
+UNFRAMED = {Channel.CONSOLE, Channel.READY}
+
 ENCODER = """
 #include <stdio.h>
 #include <stdlib.h>
 #include "frame.h"
 int main(int argc, char** argv) {
-  unsigned char data[FRAME_CAPACITY];
+  unsigned char data[8000];
   for (size_t size; (size = fread(data, 1, sizeof data, stdin));)
-    send_frame(atoi(argv[1]), data, size);
+    send_frames(atoi(argv[1]), data, size);
 }
 """
 
@@ -48,7 +50,7 @@ def test_any_bytes_arrive_however_they_are_cut(encode, size):
 
 
 def test_channels_stay_apart(encode):
-    sent = {channel: channel.name.encode() for channel in Channel if channel != Channel.CONSOLE}
+    sent = {channel: channel.name.encode() for channel in {*Channel} - UNFRAMED}
     assert decode(*(encode(channel, data) for channel, data in sent.items())) == sent
 
 

@@ -1,6 +1,5 @@
 """What comes back from the guest. A directory stands in for it, and `collect` runs on the host."""
 
-import gzip
 import os
 import subprocess
 from pathlib import Path
@@ -37,7 +36,7 @@ class Run:
 
     def finish(self):
         answer = subprocess.check_output([built("root/bin/collect"), self._links, *self._paths])
-        self._outputs.save(gzip.compress(answer))
+        self._outputs.save(answer)
 
     def finish_with_conflict(self):
         """Returns the directory that holds what was set aside."""
@@ -138,15 +137,19 @@ def test_what_cannot_come_back_is_named_and_the_rest_is_saved(run, capsys):
 @pytest.mark.parametrize("name", ["", "other", "wanted/../../above", "{directory}/wanted"])
 def test_guest_cannot_write_where_it_was_not_asked_to(tmp_path, name):
     (directory := tmp_path / "inner").mkdir()
-    answer = gzip.compress(f"{name.format(directory=directory)}\0{0o100644} 0\n0\n".encode())
+    answer = f"{name.format(directory=directory)}\0{0o100644} 0\n0\n\0".encode()
     with pytest.raises(AbelError, match="not asked for"):
         Outputs(["wanted"], directory, []).save(answer)
     assert list(tmp_path.rglob("*")) == [directory]
 
 
-@pytest.mark.parametrize(
-    "answer", [gzip.compress(b"a\x001 1\n0\n")[:-10], gzip.compress(b"a\x001")]
-)
-def test_damaged_outputs_are_explained(tmp_path, answer):
-    with pytest.raises(AbelError, match="damaged"):
-        Outputs(["a"], tmp_path, []).save(answer)
+def test_outputs_that_are_cut_short_anywhere_replace_nothing(tmp_path):
+    (tmp_path / "a").write_text("old")
+    outputs = Outputs(["a"], tmp_path, [])
+    answer = f"a\0{0o100644} 1\n2\nn\0003\new!0\n\0".encode()
+    for length in range(len(answer)):
+        with pytest.raises(AbelError, match="cut short"):
+            outputs.save(answer[:length])
+    assert (tmp_path / "a").read_text() == "old"
+    outputs.save(answer)
+    assert (tmp_path / "a").read_text() == "n\0ew!"

@@ -8,24 +8,24 @@ import re
 import select
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shutil import which
 from typing import Literal, Self
 
-from abel.base import processes
+from abel.base import cpio, processes
 from abel.base.console import printable_lines
-from abel.base.errors import AbelError
+from abel.base.errors import AbelError, warn
 from abel.base.paths import built
 from abel.debian import linux
-from abel.guest import job, modules, placement
+from abel.guest import job, modules, placement, ports
 from abel.guest.frames import Channel, FrameDecoder
 from abel.guest.network import Network
+from abel.guest.standard_input import Input
 
 Kernel = Literal["abel", "linux"]
 KERNELS: tuple[Kernel, ...] = ("abel", "linux")
@@ -78,6 +78,7 @@ class Machine:
     medium: Sequence[str] = ()  # options for a disk or a network that the firmware boots instead
     serial_port: int | None = 0
     network: Network | None = None
+    stdin: Input | None = None  # for the command that `run` is given; by default, /dev/null
 
     @property
     def is_pinned(self) -> bool:
@@ -172,7 +173,7 @@ def _host_cpus(machine: Machine) -> Sequence[int]:
         return []
     if place := placement.choose(machine.cpus, machine.sockets):
         return place.cpus
-    print(f"abel: {machine.cpus} vCPUs are too many to pin to {host_cores()} CPUs", file=sys.stderr)
+    warn(f"{machine.cpus} vCPUs are too many to pin to {host_cores()} CPUs")
     return []
 
 
@@ -221,11 +222,14 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
 
 
 class Guest:
-    """A running machine, seen through its serial line."""
+    """A running machine, seen through its serial line and any ports that it has for a job."""
 
-    def __init__(self, process: subprocess.Popen[bytes], timeout: float) -> None:
+    def __init__(
+        self, process: subprocess.Popen[bytes], timeout: float, link: ports.Ports | None = None
+    ) -> None:
         assert process.stdin and process.stdout
         self._process, self._keyboard, self._screen = process, process.stdin, process.stdout
+        self._link = link
         self._decoder = FrameDecoder()
         self._console = bytearray()
         self._recent = b""  # the console and the job's output together, for messages
@@ -253,19 +257,36 @@ class Guest:
     def receive(self) -> Iterator[tuple[Channel, bytes]]:
         """Yields output as it arrives, until the machine stops."""
         while True:
-            remaining = self._deadline - time.monotonic()
-            if remaining <= 0 or not select.select([self._screen], [], [], remaining)[0]:
-                raise self.error(f"timed out after {self._timeout:g} s", GuestTimeoutError)
-            data = os.read(self._screen.fileno(), 1 << 16)
-            if not data:
+            remaining = max(self._deadline - time.monotonic(), 0)
+            data = self._read_serial_line(remaining)
+            # Reading the ports second and passing them on first puts last words before the panic.
+            if self._link:
+                late = not remaining and data != b""
+                yield from self._noted(
+                    self._link.receive_backlog() if late else self._link.receive()
+                )
+            if data == b"":
                 return
-            pieces = list(self._decoder.feed(data))
-            for channel, piece in pieces:
-                if channel == Channel.CONSOLE:
-                    self._console += piece
-                if channel not in (Channel.STATUS, Channel.FILES):
-                    self._recent = (self._recent + piece)[-(1 << 14) :]
-            yield from pieces
+            yield from list(self._noted(self._decoder.feed(data or b"")))
+            if not remaining:
+                raise self.error(f"timed out after {self._timeout:g} s", GuestTimeoutError)
+
+    def _read_serial_line(self, seconds: float) -> bytes | None:
+        """Empty once the machine has stopped, and None if nothing has come."""
+        screen = self._screen.fileno()
+        if self._link:
+            is_ready = self._link.await_output_or(screen, seconds)
+        else:
+            is_ready = bool(select.select([screen], [], [], seconds)[0])
+        return os.read(screen, 1 << 16) if is_ready else None
+
+    def _noted(self, pieces: ports.Packets) -> ports.Packets:
+        for channel, piece in pieces:
+            if channel == Channel.CONSOLE:
+                self._console += piece
+            if channel not in (Channel.STATUS, Channel.FILES):
+                self._recent = (self._recent + piece)[-(1 << 14) :]
+            yield channel, piece
 
     def send(self, keys: str) -> None:
         self._keyboard.write(keys.encode())
@@ -288,7 +309,7 @@ class Guest:
 
 @contextmanager
 def _started(
-    machine: Machine, initramfs: bytes, *, on_terminal: bool
+    machine: Machine, initramfs: bytes, *, on_terminal: bool, descriptors: Sequence[int] = ()
 ) -> Iterator[subprocess.Popen[bytes]]:
     # The archive has no name, so it goes with us however we end.
     with (
@@ -305,7 +326,7 @@ def _started(
             stdin=pipe,
             stdout=pipe,
             stderr=merged,
-            pass_fds=[archive.fileno(), *pinning.descriptors],
+            pass_fds=[archive.fileno(), *pinning.descriptors, *descriptors],
             preexec_fn=processes.die_with_parent(signal.SIGTERM if on_terminal else signal.SIGKILL),
         ) as process:
             try:
@@ -324,13 +345,16 @@ def _stop(process: subprocess.Popen[bytes], patience: float) -> None:
         process.kill()
 
 
-def initramfs_for(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
+def largest_initramfs(machine: Machine) -> int:
     # The archive and its unpacked copy are in memory together.
-    limit = min((machine.memory_mib << 20) * 2 // 5, MAXIMUM_INITRAMFS)
+    return min((machine.memory_mib << 20) * 2 // 5, MAXIMUM_INITRAMFS)
+
+
+def initramfs_for(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
     if machine.kernel == "linux":
         image = modules.image_with(machine.linux_modules)
         files = {**(files or {}), **modules.files_for(image, machine.linux_modules)}
-    return job.initramfs_with(command, files or {}, limit)
+    return job.initramfs_with(command, files or {}, largest_initramfs(machine))
 
 
 @contextmanager
@@ -342,6 +366,15 @@ def boot(machine: Machine, initramfs: bytes | None = None) -> Iterator[Guest]:
         yield Guest(process, machine.timeout)
 
 
+@contextmanager
+def _boot_with(link: ports.Ports, machine: Machine, initramfs: bytes) -> Iterator[Guest]:
+    machine = replace(machine, qemu_options=[*machine.qemu_options, *link.qemu_options])
+    with _started(
+        machine, initramfs, on_terminal=False, descriptors=link.qemu_descriptors
+    ) as process:
+        yield Guest(process, machine.timeout, link)
+
+
 def run(
     machine: Machine,
     command: Sequence[str],
@@ -349,22 +382,35 @@ def run(
     on_stdout: Sink | None = None,
     on_stderr: Sink | None = None,
     on_console: Sink | None = None,
+    keep_output: bool = True,
 ) -> Result:
-    """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic."""
+    """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic.
+
+    Without `keep_output`, what goes to a sink is left out of the result, and so takes no memory.
+    """
     sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr, Channel.CONSOLE: on_console}
     initramfs = initramfs_for(machine, command, files)
+    plan = ports.plan(machine.stdin, machine.icount, largest_initramfs(machine) - len(initramfs))
+    initramfs = cpio.archive(plan.files, initramfs)
     for tries_left in reversed(range(BOOT_TRIES)):
-        received = {channel: bytearray() for channel in Channel}
-        with boot(machine, initramfs) as guest:
+        received, has_spoken = {channel: bytearray() for channel in Channel}, False
+        with ports.opened(plan) as link, _boot_with(link, machine, initramfs) as guest:
             for channel, data in guest.receive():
-                received[channel] += data
+                has_spoken |= channel != Channel.CONSOLE
                 if sink := sinks.get(channel):
                     sink(data)
+                if keep_output or not sink:
+                    received[channel] += data
             if guest.wait() == 0 and received[Channel.STATUS]:
                 break
-            has_spoken = received[Channel.STDOUT] or received[Channel.STDERR]
-            if has_spoken or not tries_left or _MISPATCHED_LINUX not in guest.console:
+            if (
+                has_spoken
+                or link.has_begun_input
+                or not tries_left
+                or _MISPATCHED_LINUX not in guest.console
+            ):
                 raise guest.stopped_early()
+    link.check_input()
     stdout, stderr = bytes(received[Channel.STDOUT]), bytes(received[Channel.STDERR])
     collected = bytes(received[Channel.FILES])
     return Result(received[Channel.STATUS][-1], stdout, stderr, guest.console, collected)

@@ -3,7 +3,7 @@
  * Each file is its name, starting at PATH's last component, and a NUL; a line with its mode and its
  * time of modification in nanoseconds; and its contents in pieces, each after a line with its size.
  * The last size is zero, or an error number negated. So a file need not know its own size, as those
- * in /proc do not.
+ * in /proc do not. A lone NUL comes last, to show that nothing is missing.
  *
  * A symbolic link stands for what it points to, unless the directory LINKS holds the same link
  * under the same name. The host has that one already. */
@@ -90,5 +90,6 @@ int main(int argc, char** argv) {
     *slash = '\0';
     if (chdir(slash == argv[i] ? "/" : argv[i]) == 0) print_tree(slash + 1, NULL);
   }
+  putchar('\0');
   MUST(fflush(stdout));
 }

@@ -3,7 +3,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { DIGIT_BITS = 6, DIGIT_MASK = 0x3f, DIGIT_TAG = 0x80, FRAME_END = 0xff };
+enum {
+  FRAME_CAPACITY = 3072,
+  DIGIT_BITS = 6,
+  DIGIT_MASK = 0x3f,
+  DIGIT_TAG = 0x80,
+  FRAME_END = 0xff
+};
 
 static void write_console(const unsigned char* data, size_t size) {
   while (size > 0) {
@@ -15,7 +21,7 @@ static void write_console(const unsigned char* data, size_t size) {
   }
 }
 
-void send_frame(enum channel channel, const unsigned char* data, size_t size) {
+static void send_frame(enum channel channel, const unsigned char* data, size_t size) {
   unsigned char frame[1 + FRAME_CAPACITY / 3 * 4 + 1];
   size_t length = 0;
   unsigned bits = 0;
@@ -31,4 +37,11 @@ void send_frame(enum channel channel, const unsigned char* data, size_t size) {
   if (bit_count > 0) frame[length++] = DIGIT_TAG | (bits << (DIGIT_BITS - bit_count) & DIGIT_MASK);
   frame[length++] = FRAME_END;
   write_console(frame, length);
+}
+
+void send_frames(enum channel channel, const unsigned char* data, size_t size) {
+  for (; size > FRAME_CAPACITY; data += FRAME_CAPACITY, size -= FRAME_CAPACITY) {
+    send_frame(channel, data, FRAME_CAPACITY);
+  }
+  send_frame(channel, data, size);
 }

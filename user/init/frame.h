@@ -13,11 +13,9 @@ enum channel {
   CHANNEL_STDERR = 0xf9,
   CHANNEL_STATUS = 0xfa,
   CHANNEL_FILES = 0xfb,
+  CHANNEL_READY = 0xfc, /* for input, and so never in a frame */
 };
 
-enum { FRAME_CAPACITY = 3072 };
-
-/* Sends at most FRAME_CAPACITY bytes. */
-void send_frame(enum channel channel, const unsigned char* data, size_t size);
+void send_frames(enum channel channel, const unsigned char* data, size_t size);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "feed.h"
 #include "frame.h"
 
 /* Reports errno and powers off. */
@@ -13,8 +14,12 @@ _Noreturn void execute(const char* program, char* const arguments[]);
 
 void load_modules(void);
 
-/* Runs the command in the file, each of whose words ends in a NUL, and returns its exit status.
- * Its standard output goes to the host on `output`, and its standard error on CHANNEL_STDERR. */
-unsigned char run_job(FILE* job, enum channel output);
+/* The words in a file, each of which ends in a NUL, and then a null pointer. */
+char** read_words(FILE* file);
+
+/* Runs the command whose words are in the file, and returns its exit status.
+ * It reads from `input`, which the feed may be filling. Its standard output goes to the host on
+ * `output`, and its standard error on CHANNEL_STDERR. */
+unsigned char run_job(FILE* job, int input, struct feed* feed, enum channel output);
 
 #endif

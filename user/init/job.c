@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host.h"
 #include "init.h"
 
 enum { STREAMS = 2 };
@@ -15,14 +16,14 @@ enum { STREAMS = 2 };
 /* The most that a pipe can hold. */
 enum { PIPE_LIMIT = 1 << 20 };
 
-static char** read_words(FILE* job) {
+char** read_words(FILE* file) {
   char** words = NULL;
   for (size_t count = 0;; count++) {
     words = (char**)reallocarray((void*)words, count + 1, sizeof *words);
     if (!words) fail("reading the job");
     words[count] = NULL;
     size_t capacity = 0;
-    if (getdelim(&words[count], &capacity, '\0', job) < 0) {
+    if (getdelim(&words[count], &capacity, '\0', file) < 0) {
       free(words[count]);
       words[count] = NULL;
       return words;
@@ -30,7 +31,8 @@ static char** read_words(FILE* job) {
   }
 }
 
-static pid_t start(FILE* job, struct pollfd streams[STREAMS], const sigset_t* signal_mask) {
+static pid_t start(FILE* job, int input, struct pollfd streams[STREAMS],
+                   const sigset_t* signal_mask) {
   int pipes[STREAMS][2];
   for (int i = 0; i < STREAMS; i++) {
     if (pipe2(pipes[i], O_CLOEXEC) < 0) fail("pipe");
@@ -41,9 +43,7 @@ static pid_t start(FILE* job, struct pollfd streams[STREAMS], const sigset_t* si
     char** words = read_words(job);
     setsid();
     sigprocmask(SIG_SETMASK, signal_mask, NULL);
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (nothing < 0) fail("/dev/null");
-    dup2(nothing, STDIN_FILENO);
+    dup2(input, STDIN_FILENO);
     dup2(pipes[0][1], STDOUT_FILENO);
     dup2(pipes[1][1], STDERR_FILENO);
     execute(words[0] ? words[0] : "", words);
@@ -56,14 +56,15 @@ static pid_t start(FILE* job, struct pollfd streams[STREAMS], const sigset_t* si
   return child;
 }
 
-/* Sends one frame if the stream has data, and says whether it had. */
-static bool relay(struct pollfd* stream, enum channel channel) {
-  if (stream->fd < 0) return false;
-  unsigned char data[FRAME_CAPACITY];
-  ssize_t size = read(stream->fd, data, sizeof data);
-  if (size > 0) send_frame(channel, data, (size_t)size);
+/* Sends one packet if the stream has data, and returns its size. */
+static size_t relay(struct pollfd* stream, enum channel channel) {
+  static struct packet packet;
+  if (stream->fd < 0) return 0;
+  ssize_t size = read(stream->fd, packet.data, sizeof packet.data);
   if (size == 0) stream->fd = -1;
-  return size > 0;
+  if (size <= 0) return 0;
+  send_to_host(channel, &packet, (size_t)size);
+  return (size_t)size;
 }
 
 /* Reaps every dead child, and says whether `job` was among them. */
@@ -79,7 +80,7 @@ static bool reap(pid_t job, unsigned char* exit_status) {
 
 static void interrupt_poll(int signal_number) { (void)signal_number; }
 
-unsigned char run_job(FILE* job, enum channel output) {
+unsigned char run_job(FILE* job, int input, struct feed* feed, enum channel output) {
   const enum channel channels[STREAMS] = {output, CHANNEL_STDERR};
 
   /* SIGCHLD arrives only inside ppoll, so no death slips in between reaping and sleeping. */
@@ -90,19 +91,22 @@ unsigned char run_job(FILE* job, enum channel output) {
   sigprocmask(SIG_BLOCK, &child_signal, &usual_mask);
   sigaction(SIGCHLD, &(struct sigaction){.sa_handler = interrupt_poll}, NULL);
 
-  struct pollfd streams[STREAMS];
-  pid_t child = start(job, streams, &usual_mask);
+  struct pollfd streams[STREAMS + 1]; /* the last is the feed's */
+  pid_t child = start(job, input, streams, &usual_mask);
   unsigned char exit_status = 0;
   while (!reap(child, &exit_status)) {
-    if (ppoll(streams, STREAMS, NULL, &usual_mask) < 0 && errno != EINTR) fail("ppoll");
-    for (int i = 0; i < STREAMS; i++) relay(&streams[i], channels[i]);
+    streams[STREAMS] = feed ? feed_wish(feed) : (struct pollfd){.fd = -1};
+    if (ppoll(streams, STREAMS + 1, NULL, &usual_mask) < 0 && errno != EINTR) fail("ppoll");
+    for (int i = 0; i < STREAMS; i++) {
+      if (streams[i].revents) relay(&streams[i], channels[i]);
+    }
+    if (feed && streams[STREAMS].revents) advance_feed(feed);
   }
 
   /* The bound is for a background process that never stops writing. */
   for (int i = 0; i < STREAMS; i++) {
-    for (int frames = 0; frames <= PIPE_LIMIT / FRAME_CAPACITY; frames++) {
-      if (!relay(&streams[i], channels[i])) break;
-    }
+    size_t sent = 0;
+    for (size_t size; sent < PIPE_LIMIT && (size = relay(&streams[i], channels[i]));) sent += size;
   }
   sigprocmask(SIG_SETMASK, &usual_mask, NULL);
   return exit_status;

@@ -16,11 +16,14 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "host.h"
 #include "init.h"
 
 #define JOB_FILE "/etc/job"
 #define COLLECTOR_FILE \
   "/etc/collector" /* a second job, which prints the files that the host wants */
+#define INPUT_FILE "/etc/job-input"
+#define ENVIRONMENT_FILE "/etc/job-environment"
 #define RUN_OPTION "abel.run="
 #define HOME "/root"
 
@@ -83,6 +86,13 @@ static void enter_environment(void) {
   setenv("USER", "root", 1);
   setenv("TERM", "vt102", 1);
   if (chdir(HOME) < 0) warn(HOME);
+
+  FILE* additions = fopen(ENVIRONMENT_FILE, "re");
+  if (!additions) return;
+  char** variables = read_words(additions);
+  for (char** variable = variables; *variable; variable++) putenv(*variable);
+  free((void*)variables);
+  fclose(additions);
 }
 
 /* Job control needs a session whose controlling terminal is the console, and another name for it:
@@ -123,12 +133,18 @@ static void run_on_console(char* program) {
 
 static void serve_host(FILE* job) {
   FILE* collector = fopen(COLLECTOR_FILE, "re");
-  unsigned char status = run_job(job, CHANNEL_STDOUT);
+  static struct feed feed;
+  int port = connect_to_host();
+  int input = port >= 0 ? start_feed(&feed, port) : open(INPUT_FILE, O_RDONLY | O_CLOEXEC);
+  if (input < 0) input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  if (input < 0) fail("/dev/null");
+
+  unsigned char status = run_job(job, input, port >= 0 ? &feed : NULL, CHANNEL_STDOUT);
   if (collector) {
-    run_job(collector, CHANNEL_FILES);
+    run_job(collector, input, NULL, CHANNEL_FILES);
     fclose(collector);
   }
-  send_frame(CHANNEL_STATUS, &status, 1);
+  take_leave_of_host(status);
 }
 
 int main(void) {

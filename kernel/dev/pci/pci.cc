@@ -18,6 +18,10 @@ struct MsixEntry {
   u32 address_low, address_high, data, masked;
 };
 
+bool is_bridge(const Function& function) {
+  return (function.read<u8>(PCI_HEADER_TYPE) & PCI_HEADER_TYPE_MASK) == PCI_HEADER_TYPE_BRIDGE;
+}
+
 }  // namespace
 
 // Returns the port at which that offset then appears.
@@ -71,8 +75,8 @@ void Function::set_command_bits(u16 bits) const {
 
 void Function::enable() const {
   auto open_if_above = [this](const Function& bridge) {
-    if ((bridge.read<u8>(PCI_HEADER_TYPE) & PCI_HEADER_TYPE_MASK) == PCI_HEADER_TYPE_BRIDGE &&
-        bridge.read<u8>(PCI_SECONDARY_BUS) <= bus && bus <= bridge.read<u8>(PCI_SUBORDINATE_BUS)) {
+    if (is_bridge(bridge) && bridge.read<u8>(PCI_SECONDARY_BUS) <= bus &&
+        bus <= bridge.read<u8>(PCI_SUBORDINATE_BUS)) {
       bridge.set_command_bits(kAnswersAndAsks);
     }
   };
@@ -103,6 +107,15 @@ bool Function::route_interrupt(void (*handler)()) const {
   (*entry)->data = data;
   (*entry)->masked = false;
   return true;
+}
+
+unsigned buses_below_first_host_bridge() {
+  u8 last = 0;
+  auto extend = [&](const Function& function) {
+    if (is_bridge(function)) last = std::max(last, function.read<u8>(PCI_SUBORDINATE_BUS));
+  };
+  for_each_function(extend, 1);
+  return last + 1U;
 }
 
 const char* explain(int error) {

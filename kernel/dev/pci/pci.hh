@@ -47,6 +47,9 @@ class Function {
 // Why a driver could not start a device, for the log.
 const char* explain(int error);
 
+// How many there are, counting bus 0.
+unsigned buses_below_first_host_bridge();
+
 // Calls visit(const Function&) for each function on the buses below `bus_limit`.
 void for_each_function(auto visit, unsigned bus_limit = 256) {
   constexpr u8 kSlots = 32, kFunctions = 8, kHeaderType = 0xe, kHasSeveral = 0x80;

@@ -21,11 +21,13 @@ inline constexpr u16 kVendor = 0x1af4;
 // The device's kind, as in <linux/virtio_ids.h>, or zero if it is not a virtio device.
 u16 kind_of(const pci::Function& function);
 
-// Calls visit(const pci::Function&) for each device of a kind.
+// Calls visit(const pci::Function&) for each device of a kind below the first host bridge. Every
+// boot looks, and trying all the buses would take milliseconds.
 void for_each_device(u16 kind, auto visit) {
-  pci::for_each_function([&](const pci::Function& function) {
+  auto visit_if_of_kind = [&](const pci::Function& function) {
     if (kind_of(function) == kind) visit(function);
-  });
+  };
+  pci::for_each_function(visit_if_of_kind, pci::buses_below_first_host_bridge());
 }
 
 enum class Interrupts : bool { kOff, kOn };

@@ -27,9 +27,13 @@ Result<Queue::Addresses> Queue::create(u16 number, unsigned size, volatile u16* 
   doorbell_ = doorbell;
   size_ = room_ = size;
   for (unsigned id = 0; id < size; id++) rings_->notes[id].next = id + 1;
-  rings_->offered.flags = interrupts ? 0 : VRING_AVAIL_F_NO_INTERRUPT;
+  want_interrupts(interrupts);
   return Addresses{physical_address(&rings_->descriptors), physical_address(&rings_->offered),
                    physical_address(&rings_->used)};
+}
+
+void Queue::want_interrupts(bool wanted) {
+  rings_->offered.flags.store(wanted ? 0 : VRING_AVAIL_F_NO_INTERRUPT);  // before take() looks
 }
 
 // A chain is the first descriptors of the free list, and keeps their links.

@@ -34,6 +34,8 @@ class Queue : Pinned {
   void flush();
 
   std::optional<Used> take();
+  // For a queue that was set up with interrupts. After turning them on, look with take() again.
+  void want_interrupts(bool wanted);
 
  private:
   friend class Device;

@@ -1,6 +1,7 @@
 """Command-line options that describe a machine, shared by the commands that boot one."""
 
 import argparse
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from abel.base.errors import AbelError
 from abel.debian import packages
 from abel.guest import copies, job
 from abel.guest.network import DEVICES, HOST, Forward, Network, free_port
+from abel.guest.standard_input import Input
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -55,6 +57,15 @@ def path_name(text: str) -> str:
     return text
 
 
+def variable(text: str) -> tuple[str, str]:
+    name, has_value, value = text.partition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=VALUE")
+    if not has_value and name not in os.environ:
+        raise argparse.ArgumentTypeError(f"{name!r} is not set here: give NAME=VALUE")
+    return name, value if has_value else os.environ[name]
+
+
 def port_forward(text: str) -> Forward:
     found = re.fullmatch(r"(\d+):(\d+)", text)
     if not found or not all(0 < int(port) < 1 << 16 for port in found.groups()):
@@ -86,7 +97,7 @@ def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
 
 
 def add_guest_options(parser: argparse.ArgumentParser) -> None:
-    """Adds --linux, --copy and --package."""
+    """Adds --linux, --copy, --package and --env."""
     parser.add_argument("--linux", action="store_true", help="boot Linux instead of Abel")
     parser.add_argument(
         "--copy",
@@ -103,6 +114,14 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME",
         help="unpack a Debian package, and those that it needs, in the guest; may be repeated",
+    )
+    parser.add_argument(
+        "--env",
+        type=variable,
+        action="append",
+        default=[],
+        metavar="NAME[=VALUE]",
+        help="set a variable in the guest, by default to its value here; may be repeated",
     )
 
 
@@ -158,7 +177,9 @@ def kernel_from(arguments: argparse.Namespace) -> qemu.Kernel:
 
 
 def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
-    return qemu.Machine(kernel_from(arguments), cpus=arguments.cpus, memory_mib=arguments.memory)
+    return qemu.Machine(
+        kernel_from(arguments), arguments.cpus, arguments.memory, stdin=Input.of_process()
+    )
 
 
 def with_chosen_build(machine: qemu.Machine, arguments: argparse.Namespace) -> qemu.Machine:
@@ -180,7 +201,11 @@ def network_from(arguments: argparse.Namespace) -> Network | None:
 
 
 def files_from(arguments: argparse.Namespace) -> job.Files:
-    return {**copies.files_for(arguments.copy), **packages.files_for(arguments.package)}
+    return {
+        **copies.files_for(arguments.copy),
+        **packages.files_for(arguments.package),
+        **job.environment(dict(arguments.env)),
+    }
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from abel import bochs, qemu
-from abel.base.errors import AbelError
+from abel.base.errors import AbelError, warn
 from abel.base.paths import built
 from abel.cli import options
 from abel.debug import gdb
-from abel.guest import outputs
+from abel.guest import job, outputs
 
 
 def register(subparsers: options.Subparsers) -> None:
     parser = subparsers.add_parser(
         "run",
         help="boot, run one command and power off",
-        description="Boot, run COMMAND, and pass on its output and exit status. "
+        description="Boot, run COMMAND, and pass on its input, output and exit status. "
         "The status is 125 if the guest hangs or panics.",
         usage="%(prog)s [options] -- COMMAND [ARGUMENT ...]",
     )
@@ -81,6 +81,19 @@ def _in_bochs(machine: qemu.Machine, arguments: argparse.Namespace) -> bochs.Mac
     )
 
 
+def _input_in_advance(machine: qemu.Machine) -> job.Files:
+    """For Bochs, which has no virtio."""
+    if not machine.stdin:
+        return {}
+    data = machine.stdin.whole(qemu.largest_initramfs(machine))
+    if data is None and machine.stdin.has_given_data():
+        raise AbelError(
+            "--bochs needs all of standard input before it boots, and this is too slow or too "
+            "long: save it in a file, or give more --memory"
+        )
+    return job.input_file(data or b"")
+
+
 def _run(arguments: argparse.Namespace) -> int:
     machine = replace(
         options.with_chosen_build(options.machine_from(arguments), arguments),
@@ -91,25 +104,31 @@ def _run(arguments: argparse.Namespace) -> int:
         network=options.network_from(arguments),
         quiet=not arguments.console,
     )
+    command = options.command_from(arguments)
+    wanted = outputs.Outputs(arguments.output, Path(), arguments.copy)
+    requests = wanted.request()
     if arguments.bochs is not None:
         run = partial(bochs.run, _in_bochs(machine, arguments))
+        requests = {**requests, **_input_in_advance(machine)}
     else:
-        run = partial(qemu.run, gdb.waiting_for_gdb(machine) if arguments.gdb else machine)
-    wanted = outputs.Outputs(arguments.output, Path(), arguments.copy)
+        machine = gdb.waiting_for_gdb(machine) if arguments.gdb else machine
+        run = partial(qemu.run, machine, keep_output=False)
     result = run(
-        options.command_from(arguments),
-        {**options.files_from(arguments), **wanted.request()},
+        command,
+        {**options.files_from(arguments), **requests},
         on_stdout=_unbuffered(sys.stdout.buffer),
         on_stderr=_unbuffered(sys.stderr.buffer),
         on_console=_unbuffered(sys.stderr.buffer) if arguments.console else None,
     )
+    if arguments.bochs is not None and machine.stdin and machine.stdin.is_unfinished_with_data():
+        warn("the command got no standard input: --bochs needs all of it before it boots")
     if missing := dict.fromkeys(re.findall(r"unimplemented (.+)", result.console)):
-        print(f"abel: the command asked for what Abel lacks: {', '.join(missing)}", file=sys.stderr)
+        warn(f"the command asked for what Abel lacks: {', '.join(missing)}")
     try:
         wanted.save(result.collected)
     except AbelError as error:
         # A command that failed may well have made no output, and its status says more than ours.
         if result.status == 0:
             raise
-        print(f"abel: {error}", file=sys.stderr)
+        warn(str(error))
     return result.status

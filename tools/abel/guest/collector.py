@@ -1,9 +1,7 @@
 """Asks the guest for files, and reads its answer. user/collect/main.c defines the format."""
 
-import gzip
 import io
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -26,8 +24,7 @@ class File:
 
 def request(paths: Iterable[PurePosixPath], links: Mapping[PurePosixPath, str]) -> job.Files:
     """What to add to a job's files. The guest does not follow the `links` that the host has too."""
-    script = '/bin/collect "$@" | /bin/busybox gzip'
-    command = ["/bin/busybox", "sh", "-c", script, "sh", LINKS_DIRECTORY, *map(str, paths)]
+    command = ["/bin/collect", LINKS_DIRECTORY, *map(str, paths)]
     return {
         job.COLLECTOR_FILE: job.command_file(command),
         **{f"{LINKS_DIRECTORY}/{name}": cpio.symlink(target) for name, target in links.items()},
@@ -37,14 +34,16 @@ def request(paths: Iterable[PurePosixPath], links: Mapping[PurePosixPath, str]) 
 def parse(answer: bytes) -> list[File]:
     """Each directory comes before its contents."""
     try:
-        return list(_files(gzip.decompress(answer)))
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
-        raise AbelError(f"the guest's files arrived damaged: {error}") from error
+        return list(_files(answer))
+    except ValueError as error:
+        raise AbelError(
+            "the guest's files arrived cut short or damaged, so none is saved"
+        ) from error
 
 
 def _files(data: bytes) -> Iterator[File]:
     stream = io.BytesIO(data)
-    while (start := stream.tell()) < len(data):
+    while data[(start := stream.tell()) : start + 2] != b"\0":
         name = stream.read(data.index(0, start) + 1 - start)[:-1]
         mode, modified_ns = map(int, stream.readline().split())
         pieces = []

@@ -13,6 +13,7 @@ class Channel(enum.IntEnum):
     STDERR = 0xF9
     STATUS = 0xFA
     FILES = 0xFB
+    READY = 0xFC  # for input, and so never in a frame
 
 
 FRAME_END = 0xFF

@@ -11,6 +11,8 @@ from abel.base.paths import built
 
 JOB_FILE = "/etc/job"
 COLLECTOR_FILE = "/etc/collector"
+INPUT_FILE = "/etc/job-input"
+ENVIRONMENT_FILE = "/etc/job-environment"
 WORKING_DIRECTORY = PurePosixPath("/root")
 
 # By guest path, which may be relative to the working directory: a file or tree of the host, the
@@ -24,6 +26,17 @@ def guest_path(name: str) -> str:
 
 def command_file(command: Sequence[str]) -> cpio.Entry:
     return cpio.file(b"".join(os.fsencode(word) + b"\0" for word in command))
+
+
+def environment(variables: Mapping[str, str]) -> Files:
+    """What to add to a job's files, or a shell's, to give it these besides the usual ones."""
+    words = [f"{name}={value}" for name, value in variables.items()]
+    return {ENVIRONMENT_FILE: command_file(words)} if words else {}
+
+
+def input_file(data: bytes) -> dict[str, cpio.Entry]:
+    """What to add to a job's files to make this its standard input."""
+    return {INPUT_FILE: cpio.file(data)} if data else {}
 
 
 def initramfs_with(command: Sequence[str], files: Files, size_limit: int) -> bytes:

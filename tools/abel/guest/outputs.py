@@ -7,14 +7,13 @@ not written, and what would undo a change on the host, or pass through a link, i
 import hashlib
 import os
 import stat
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from abel.base import trees
-from abel.base.errors import AbelError
+from abel.base.errors import AbelError, warn
 from abel.guest import collector, job
 
 _NANOSECONDS = 10**9
@@ -82,6 +81,8 @@ class Outputs:
 
     def save(self, answer: bytes) -> None:
         """Saves all that it can before it raises."""
+        if not self._wanted:
+            return
         failures = dict.fromkeys(self._wanted, "no such file or directory")
         for file in collector.parse(answer):
             top, *rest = file.name.parts or [""]
@@ -91,7 +92,7 @@ class Outputs:
             if not rest:
                 failures[top] = failure
             elif failure:
-                print(f"abel: left out {file.name}: {failure}", file=sys.stderr)
+                warn(f"left out {file.name}: {failure}")
         for path, modified_ns in self._new_directories:
             os.utime(path, ns=(modified_ns, modified_ns))
         problems = [
@@ -114,7 +115,7 @@ class Outputs:
             return "not a file or a directory"
         root = self._directory
         if obstacle := self._obstacle(file):
-            print(f"abel: kept the host's {obstacle}", file=sys.stderr)
+            warn(f"kept the host's {obstacle}")
             root = self._aside = self._aside or Path(tempfile.mkdtemp("", "abel-output-", root))
         for parent in reversed(file.name.parents):
             (root / parent).mkdir(exist_ok=True)
