@@ -3,29 +3,15 @@
 // for ACPI's byte code, so it is polled.
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/dev/net/card.hh"
+#include "kernel/dev/net/e1000_registers.hh"
+#include "kernel/dev/net/e1000_reset.hh"
 #include "kernel/dev/pci/dma.hh"
-#include "kernel/time/clock.hh"
 
 namespace {
 
-// Offsets in bytes.
-enum Register : u16 {
-  kControl = 0x0,
-  kStatus = 0x8,
-  kInterruptCauses = 0xc0,
-  kUnmask = 0xd0,
-  kMask = 0xd8,
-  kReceiveControl = 0x100,
-  kTransmitControl = 0x400,
-  kTransmitGap = 0x410,
-  kReceiveRing = 0x2800,
-  kTransmitRing = 0x3800,
-  kMulticastTable = 0x5200,
-  kAddressLow = 0x5400,
-  kAddressHigh = 0x5404,
-  kEndOfRegisters = 0x6000,
-};
-// And from the first register of a ring.
+using namespace e1000;
+
+// Offsets from the first register of a ring.
 constexpr unsigned kBaseLow = 0x0, kBaseHigh = 0x4, kLength = 0x8, kHead = 0x10, kTail = 0x18;
 
 // The same for both directions, where it matters.
@@ -49,7 +35,8 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
   static Result<NetworkCard*> start(const pci::Function& function, void (*on_interrupt)()) {
     E1000* card = TRY(or_no_memory(new E1000(TRY(function.map<u32>(0, 0, kEndOfRegisters)))));
     function.enable();
-    TRY(card->reset());
+    TRY(reset(function, card->registers_));
+    TRY(card->take_address());
     TRY(card->start_rings());
     constexpr u32 kRingRunsLow = 1 << 4, kOverrun = 1 << 6, kReceived = 1 << 7;
     card->interrupts = function.route_interrupt(on_interrupt);
@@ -112,18 +99,10 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
 
   volatile u32& at(unsigned offset) { return registers_[offset / sizeof(u32)]; }
 
-  // The card then loads its address from its own memory.
-  Result<> reset() {
-    constexpr u32 kLinkReset = 1 << 3, kLinkUp = 1 << 6, kReset = 1 << 26, kValid = 1U << 31;
-    at(kMask) = ~0U;
-    at(kReceiveControl) = 0;
-    at(kTransmitControl) = 0;
-    at(kControl) = at(kControl) | kReset;
-    spin_for(10 * kMillisecond);
-    at(kMask) = ~0U;
-    if (at(kControl) & kReset || !(at(kAddressHigh) & kValid)) return Error(EIO);
-    at(kControl) = (at(kControl) & ~kLinkReset) | kLinkUp;
-
+  // A reset has loaded it from the card's own memory.
+  Result<> take_address() {
+    constexpr u32 kValid = 1U << 31;
+    if (!(at(kAddressHigh) & kValid)) return Error(EIO);
     u64 bits = u64{at(kAddressHigh)} << 32 | at(kAddressLow);
     for (u8& byte : address) byte = std::exchange(bits, bits >> 8);
     for (unsigned offset = kMulticastTable; offset < kAddressLow; offset += sizeof(u32))

@@ -69,6 +69,19 @@ Result<void*> Function::map_bytes(unsigned bar, u64 offset, u64 size) const {
   return at_physical(start);
 }
 
+u16 Function::open_ports() const {
+  for (unsigned bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
+    u32 low = read<u32>(PCI_BASE_ADDRESS_0 + 4 * bar);
+    if (low & PCI_BASE_ADDRESS_SPACE_IO) {
+      u16 first = low & PCI_BASE_ADDRESS_IO_MASK;
+      if (first) set_command_bits(PCI_COMMAND_IO);
+      return first;
+    }
+    if (low & PCI_BASE_ADDRESS_MEM_TYPE_64) bar++;
+  }
+  return 0;
+}
+
 void Function::set_command_bits(u16 bits) const {
   write<u16>(PCI_COMMAND, read<u16>(PCI_COMMAND) | bits);
 }

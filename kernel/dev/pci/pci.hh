@@ -29,6 +29,9 @@ class Function {
     return static_cast<volatile T*>(TRY(map_bytes(bar, offset, size)));
   }
 
+  // The first of its I/O ports, at which it then answers, or zero if the firmware gave it none.
+  u16 open_ports() const;
+
   // Lets the device answer, and reach memory through the bridges above it. Its interrupt line
   // stays off.
   void enable() const;
