@@ -163,6 +163,7 @@ def test_address_by_hand(boot, forward):
         ),
         ("ip=10.0.2.300", "ip=10.0.2.300 is not dhcp, off or"),
         ("ip=off", r"\A(?!.*eth0)"),
+        ("", r"\A(?!.*eth0)"),
     ],
 )
 def test_boot_option(option, expected):

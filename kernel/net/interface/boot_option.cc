@@ -42,20 +42,17 @@ Result<NetworkOption> parse_fields(std::string_view text) {
 
   u32 address = TRY(address_in(own)), mask = TRY(address_in(netmask));
   if (is_loopback(address) || !is_netmask(mask)) return Error(EINVAL);
-  bool uses_dhcp = !address && !means_off(method);
   return NetworkOption{.card = TRY(card_in(device)),
                        .settings = {address, mask || !address ? mask : default_netmask(address),
                                     TRY(address_in(gateway)), true},
                        .name_servers = {TRY(address_in(first_dns)), TRY(address_in(second_dns))},
-                       .uses_dhcp = uses_dhcp,
-                       .awaits_lease = uses_dhcp};
+                       .uses_dhcp = !address && !means_off(method)};
 }
 
 }  // namespace
 
 std::optional<NetworkOption> NetworkOption::parse(std::optional<std::string_view> text) {
-  if (!text) return NetworkOption{};
-  if (means_off(*text)) return {};
+  if (!text || means_off(*text)) return {};
   if (Result<NetworkOption> option = parse_fields(means_dhcp(*text) ? "" : *text)) return *option;
   log_warning("ip=%.*s is not dhcp, off or ADDRESS::GATEWAY:NETMASK, so the network stays off",
               static_cast<int>(text->size()), text->data());

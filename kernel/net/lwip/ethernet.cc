@@ -228,5 +228,5 @@ void start_ethernet() {
   if (!lwip::eth0.start(*card, *option)) panic("too little memory to boot");
   ethernet = &lwip::eth0;
   lwip::eth0.start_clock();
-  if (option->awaits_lease) lwip::eth0.await_lease();
+  if (option->uses_dhcp) lwip::eth0.await_lease();
 }

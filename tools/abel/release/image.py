@@ -80,7 +80,7 @@ def menu(contents: Contents) -> str:
         "benchmarks": f"abel.run={BENCHMARKS_FILE}",
     }
     if contents.kernel == "abel":  # the image has no network drivers for Linux
-        entries["benchmarks, then serve the results by HTTP"] = f"abel.run={SERVER_FILE}"
+        entries["benchmarks, then serve the results by HTTP"] = f"abel.run={SERVER_FILE} ip=dhcp"
     entries["safe mode"] = SAFE_OPTIONS
     if contents.script is not None:
         entries = {"script": f"abel.run={SCRIPT_FILE}", **entries}
