@@ -32,13 +32,19 @@ extern "C" void (*const constructors_start[])(), (*const constructors_end[])();
 
 namespace {
 
+void greet() {
+  std::string_view options = boot_info().command_line;
+  log_info("Abel is starting, with the options: %.*s", static_cast<int>(options.size()),
+           options.data());
+}
+
 // The last such line tells where a machine has stopped.
 void announce(const char* stage) { log_info("boot: %s", stage); }
 
 void start_machine() {
   announce("mapping memory");
   map_memory();
-  console::start();
+  if (console::start()) greet();
   announce("reading the firmware's tables");
   read_topology(apic::boot_core_id());
   read_fixed_hardware();
@@ -120,9 +126,7 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
   enable_traps_on_this_core(0);
   read_boot_info(magic, loader_information);
   console::start();
-  std::string_view options = boot_info().command_line;
-  log_info("Abel is starting, with the options: %.*s", static_cast<int>(options.size()),
-           options.data());
+  greet();
   start_machine();
   announce("starting devices");
   create_workers();

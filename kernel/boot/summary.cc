@@ -4,6 +4,7 @@
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/vtd.hh"
+#include "kernel/dev/console/serial.hh"
 #include "kernel/log/log.hh"
 #include "kernel/time/calibration.hh"
 
@@ -25,6 +26,12 @@ u64 mebibytes_of_memory() {
 void warn_of_trouble() {
   if (unsigned excess = excess_processors())
     log_warning("%u CPUs stay parked: the limit is %u CPUs", excess, kMaxCores);
+  auto refuse = [](const char* option) {
+    if (boot_info().option(option))
+      log_warning("%s is refused, since the firmware handed over in x2APIC mode", option);
+  };
+  if (apic::is_x2apic()) refuse("nox2apic");
+  if (vtd::enabled()) refuse("nointremap");
   if (vtd::failed()) log_warning("interrupt remapping did not start");
   if (!calibration_source())
     log_warning("the clock's rate was guessed: every time and rate will be wrong");
@@ -52,5 +59,6 @@ void log_machine_summary() {
            vtd::enabled() ? ", remapped" : "");
   log_info("clock: %sTSC at %lu MHz, by %s", feature(kInvariantCounter, "invariant "),
            timestamp_hertz() / 1'000'000, calibration_source() ?: "guesswork");
+  serial::log_choice();
   warn_of_trouble();
 }

@@ -25,6 +25,7 @@ class Registers {
 
   constexpr Registers() = default;
   explicit operator bool() const { return address_ != 0; }
+  bool operator==(const Registers&) const = default;
   bool are_ports() const { return space_ == Space::kPorts; }
   u64 address() const { return address_; }
 

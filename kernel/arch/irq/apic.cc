@@ -86,7 +86,9 @@ void choose_mode() {
   bool worthwhile = needed || (allowed && !vtd::firmware_prefers_xapic());
 
   vtd::reset();
-  bool remapped = worthwhile && !boot_info().option("nointremap") && vtd::enable();
+  // A real chipset that is handed over in x2APIC mode delivers no device's interrupt without it.
+  bool may_remap = base & kX2ApicMode || !boot_info().option("nointremap");
+  bool remapped = worthwhile && may_remap && vtd::enable();
   if (!needed && !remapped) registers = map_registers(base);
 }
 

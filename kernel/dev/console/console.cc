@@ -177,9 +177,10 @@ const Hook show_emergency(emergency_console_hooks, send_polling);
 
 }  // namespace
 
-void start() {
-  serial::start();
+bool start() {
+  bool had_screen = screen::present();
   screen::start();
+  return serial::start() || screen::present() != had_screen;
 }
 
 void start_terminal(void (*receive)(char, serial::Damage), void (*on_room)()) {

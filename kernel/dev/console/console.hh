@@ -8,8 +8,8 @@
 namespace console {
 
 // Between these two, output is not queued, but sent at once. Boot calls the first again when it can
-// reach devices and tables above 4 GiB.
-void start();
+// reach devices and tables above 4 GiB, and it returns whether it found a new device.
+bool start();
 // `receive` is called for each byte typed, and must not sleep. `on_room` is called from the
 // console's thread when room() may have grown. Both may write to the console.
 void start_terminal(void (*receive)(char, serial::Damage), void (*on_room)());

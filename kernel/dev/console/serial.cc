@@ -7,6 +7,8 @@
 #include "kernel/arch/firmware/boot_info.hh"
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/dev/console/serial_choice.hh"
+#include "kernel/lib/string.hh"
+#include "kernel/log/log.hh"
 #include "kernel/time/calibration.hh"
 
 namespace serial {
@@ -61,8 +63,7 @@ void await(u8 status, Register number = kStatus) {
 
 bool is_clear_to_send() { return !current.waits_for_cts || get(kModemStatus) & kClearToSend; }
 
-// Before the clock is calibrated, it assumes a fast one, and so waits too long rather than too
-// little.
+// Until the clock is calibrated this assumes a fast one, and so errs towards waiting.
 bool has_paused() {
   if (!pace) return true;
   u64 megahertz = timestamp_hertz() / 1'000'000 ?: 5000;
@@ -98,6 +99,16 @@ void learn_speeds() {
   port.speed = std::max(port.speed, 2U);
 }
 
+constexpr u64 kLongestPace = 100'000;
+
+// Nothing if the option makes no sense.
+std::optional<Nanoseconds> wanted_pace() {
+  std::string_view text = boot_info().option("serial_pace").value_or("0");
+  std::optional<u64> microseconds = take_decimal(text);
+  if (!microseconds || *microseconds > kLongestPace || !text.empty()) return std::nullopt;
+  return static_cast<Nanoseconds>(*microseconds) * kMicrosecond;
+}
+
 bool adopt(const Port& candidate) {
   constexpr u8 kFifosOn = 1, kHasFifos = 0xc0, kAbsent = 0xff;
   constexpr u8 kReadyAndInterrupting = 0x0b;  // DTR, RTS and OUT2
@@ -117,14 +128,27 @@ bool adopt(const Port& candidate) {
 
 }  // namespace
 
-void start() {
-  constexpr u64 kLongestPace = 100'000;
-  u64 microseconds = std::min(boot_info().number("serial_pace").value_or(0), kLongestPace);
-  pace = static_cast<Nanoseconds>(microseconds) * kMicrosecond;
+bool start() {
+  pace = wanted_pace().value_or(0);
   for (const Port& candidate : candidate_ports()) {
     if (!candidate.registers) continue;
-    if (candidate.registers.address() == port.registers.address() || adopt(candidate)) return;
+    if (candidate.registers == port.registers) return false;
+    if (adopt(candidate)) return true;
   }
+  return false;
+}
+
+void log_choice() {
+  if (is_present()) {
+    log_info("console: serial, at %s %lx, %u baud%s",
+             port.registers.are_ports() ? "port" : "address", port.registers.address(), port.speed,
+             port.isa_line ? "" : ", polled");
+  }
+  std::optional<Port> named = named_port();
+  if (named && (!is_present() || named->registers != port.registers))
+    log_warning("the boot option console names no serial port that answers");
+  if (!wanted_pace())
+    log_warning("serial_pace is refused: it takes 0 to %lu microseconds", kLongestPace);
 }
 
 bool is_present() { return static_cast<bool>(port.registers); }

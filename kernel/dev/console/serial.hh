@@ -8,9 +8,11 @@ namespace serial {
 
 inline constexpr u32 kTopSpeed = 115200;
 
-// A second call may find a better port. Without one the rest do nothing. The caller keeps cores
-// apart.
-void start();
+// Returns whether it took up a port, as a second call does if it finds a better one. Without one
+// the rest do nothing. The caller keeps cores apart.
+bool start();
+// Says which it is, and warns of boot options that could not be obeyed.
+void log_choice();
 bool is_present();
 // How soon to offer it more, when it has refused some and no interrupt can be expected. The boot
 // option serial_pace=MICROSECONDS sets the least time from one byte to the next.

@@ -96,12 +96,15 @@ Port port_of_firmware() {
 
 }  // namespace
 
-std::array<Port, 3> candidate_ports() {
-  if (auto setting = boot_info().option("console", "uart8250,"))
-    return {addressed_port(*setting), port_of_firmware()};
-  if (auto setting = boot_info().option("console", "ttyS"))
-    return {numbered_port(*setting), port_of_firmware()};
-  return {Port(), port_of_firmware(), numbered_port("0")};
+std::optional<Port> named_port() {
+  if (auto setting = boot_info().option("console", "uart8250,")) return addressed_port(*setting);
+  if (auto setting = boot_info().option("console", "ttyS")) return numbered_port(*setting);
+  return std::nullopt;
+}
+
+std::array<Port, 2> candidate_ports() {
+  if (std::optional<Port> named = named_port()) return {*named, port_of_firmware()};
+  return {port_of_firmware(), numbered_port("0")};
 }
 
 }  // namespace serial

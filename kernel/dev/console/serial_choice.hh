@@ -13,8 +13,11 @@ struct Port {
   u32 top_speed = 0;           // at a divisor of one; zero if nobody has said
 };
 
-// In order of preference: what the boot option `console` names, what ACPI's SPCR table names, and
-// ttyS0 if the option named nothing. Any of them may have no registers.
-std::array<Port, 3> candidate_ports();
+// What the boot option `console` asks for. It has no registers if the option makes no sense.
+std::optional<Port> named_port();
+
+// In order of preference: that one, what ACPI's SPCR table names, and ttyS0 if the option named
+// nothing. Any of them may have no registers.
+std::array<Port, 2> candidate_ports();
 
 }  // namespace serial
