@@ -39,6 +39,7 @@ _PANIC = re.compile(r"panic: |Kernel panic")
 # Linux patches its code as it boots, and now and then a parallel vCPU runs the old bytes.
 # It then panics like this, and is given another try.
 _MISPATCHED_LINUX = "not syncing: Fatal exception in interrupt"
+GUESSED_CLOCK = "the guest's clock could not be calibrated, so its times and rates are wrong"
 BOOT_TRIES = 3
 STOPPING_SECONDS = 5
 REPORTING_SECONDS = 60  # a plugin still has to report on a window that may be large
@@ -99,6 +100,16 @@ class Result:
             output = (self.stderr or self.stdout).decode(errors="replace") + self.console
             raise GuestError(f"the guest's command failed with status {self.status}", output)
         return self
+
+    @property
+    def clock_was_guessed(self) -> bool:
+        return "the clock's rate was guessed" in self.console
+
+    def check_timed(self) -> Self:
+        """Like `check`, for a command whose times are wanted."""
+        if self.clock_was_guessed:
+            raise AbelError(GUESSED_CLOCK)
+        return self.check()
 
 
 class GuestError(AbelError):

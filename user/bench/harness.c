@@ -10,6 +10,7 @@
 
 #include "bench/window.h"
 #include "lib/arguments.h"
+#include "lib/clock.h"
 #include "lib/cpus.h"
 #include "lib/isolate.h"
 
@@ -30,6 +31,7 @@ struct options {
 struct row {
   const char* benchmark;
   struct window window;
+  bool has_clock;
 };
 
 static void print_help(const struct benchmark* benchmark) {
@@ -147,9 +149,14 @@ static void measure_row(const void* argument) {
                 row->window.cores, row->window.cores == 1 ? "" : "s"));
   abel_name_window(name);
   struct measurement result = measure(&row->window);
-  printf("%s,%s,%d,%ld,%.6f,%.1f,%s\n", row->benchmark, row->window.mode->name, row->window.cores,
-         result.operations, result.seconds, (double)result.operations / result.seconds,
-         abel_is_native() ? "abel" : "linux");
+  printf("%s,%s,%d,%ld,", row->benchmark, row->window.mode->name, row->window.cores,
+         result.operations);
+  if (row->has_clock) {
+    printf("%.6f,%.1f,", result.seconds, (double)result.operations / result.seconds);
+  } else {
+    printf("uncalibrated,uncalibrated,");
+  }
+  puts(abel_is_native() ? "abel" : "linux");
   MUST(fflush(stdout));
 }
 
@@ -164,6 +171,8 @@ int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
   static struct options options;
   parse_options(&options, benchmark, argc, argv);
   fill_in_defaults(&options, benchmark);
+  bool has_clock = clock_is_calibrated();
+  if (!has_clock) warnx("this machine's clock could not be calibrated, so no rate is reported");
   puts("benchmark,mode,cores,operations,seconds,ops_per_sec,kernel");
   for (int mode = 0; mode < options.mode_count; mode++) {
     for (int step = 0; step < options.cores_count; step++) {
@@ -171,6 +180,7 @@ int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
           benchmark->name,
           {&options.modes[mode], options.cores[step], options.warm_up, options.length,
            options.takes_turns, options.is_cold},
+          has_clock,
       });
     }
   }

@@ -1,6 +1,7 @@
 #ifndef USER_LIB_CLOCK_H
 #define USER_LIB_CLOCK_H
 
+#include <stdbool.h>
 #include <time.h>
 
 #include "lib/must.h"
@@ -14,5 +15,8 @@ static inline double monotonic_seconds(void) {
   MUST(clock_gettime(CLOCK_MONOTONIC, &now));
   return seconds_of(now);
 }
+
+/* False if Abel found nothing to measure its clock against, and guessed how fast it runs. */
+bool clock_is_calibrated(void);
 
 #endif

@@ -65,7 +65,7 @@ class Results:
 
 def seconds(case: Case, timeout: float = TIMEOUT) -> float:
     """For one unit. Raises GuestError unless the application gave the right result."""
-    return float(qemu.run(*case.plain_job(timeout)).check().stdout) / case.units
+    return float(qemu.run(*case.plain_job(timeout)).check_timed().stdout) / case.units
 
 
 def figures(kernel: qemu.Kernel, application: Application, quick: bool) -> Figures:

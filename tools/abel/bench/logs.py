@@ -66,6 +66,8 @@ def _kernel_named(text: str) -> Kernel | None:
 def _rates(row: Row, cores: int) -> dict[bool, float]:
     """By whether they are modelled. A whole run of an unmarked program is one operation."""
     measured, per_core, seconds = _FIGURES
+    if row.text(measured) == "uncalibrated":
+        raise UnreadableError("its machine's clock could not be calibrated")
     rates = {False: row.number(measured)} if row.text(measured) else {}
     if row.text(per_core):
         rates[True] = row.number(per_core) * cores

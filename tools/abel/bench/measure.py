@@ -175,7 +175,7 @@ def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: 
 
 
 def _rows(result: qemu.Result, expected: int) -> list[dict[str, str]]:
-    rows = list(csv.DictReader(result.check().stdout.decode().splitlines(), GUEST_COLUMNS))
+    rows = list(csv.DictReader(result.check_timed().stdout.decode().splitlines(), GUEST_COLUMNS))
     if len(rows) != expected:
         raise AbelError(f"the benchmarks printed {len(rows)} rows instead of {expected}")
     return rows

@@ -122,6 +122,8 @@ def _run(arguments: argparse.Namespace) -> int:
     )
     if arguments.bochs is not None and machine.stdin and machine.stdin.is_unfinished_with_data():
         warn("the command got no standard input: --bochs needs all of it before it boots")
+    if result.clock_was_guessed:
+        warn(qemu.GUESSED_CLOCK)
     if missing := dict.fromkeys(re.findall(r"unimplemented (.+)", result.console)):
         warn(f"the command asked for what Abel lacks: {', '.join(missing)}")
     try:
