@@ -5,12 +5,14 @@ import re
 import socket
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from abel import qemu, qemu10
-from abel.release import image
+from abel.base.paths import built
+from abel.release import grub, image
 
 # It shows what the machine has, and runs the paper's benchmarks on one core and on all.
 SURVEY = b"""
@@ -33,6 +35,30 @@ def survey_image(tmp_path_factory):
         return made[write, serial_port]
 
     return make
+
+
+@pytest.fixture
+def after_grub(tmp_path):
+    """Makes a machine boot through GRUB, which first replaces ACPI tables and runs `commands`.
+
+    The guest runs `script`, or a shell. It is much quicker to make than a whole image."""
+
+    def change(machine, commands="", *, tables=(), script=None, console="ttyS0"):
+        tree, lines = tmp_path / "tree", []
+        tree.mkdir()
+        names = [table[:4].decode() for table in tables]
+        for name, table in zip(names, tables, strict=True):
+            (tree / name).write_bytes(table)
+        if names:
+            lines += [f"acpi --exclude={','.join(names)} /{' /'.join(names)}"]
+        options = [f"console={console}"] * bool(console) + ["quiet", *machine.kernel_options]
+        lines += [*grub.load_commands("abel", " ".join(options)), "set gfxpayload=text"]
+        initramfs = qemu.initramfs_for(machine, ["sh", "-c", script] if script else [], None)
+        grub.write_tree(tree, built("kernel.elf"), initramfs, "\n".join([*lines, commands, "boot"]))
+        grub.make_iso(tree, tmp_path / "grub.iso", bios_only=True)
+        return replace(machine, medium=["-cdrom", str(tmp_path / "grub.iso")])
+
+    return change
 
 
 @pytest.fixture
@@ -69,6 +95,11 @@ class Monitor:
             line for line in map(json.loads, self._stream) if {"return", "error"} & {*line}
         )
         assert "error" not in answer, answer
+        return answer["return"]
+
+    def ask(self, line):
+        """A command of the monitor for people."""
+        return self.execute("human-monitor-command", **{"command-line": line})
 
     def saved_by(self, command, **arguments):
         path = self._directory / "saved"

@@ -1,9 +1,7 @@
 """Machines that lack something, and firmware that is odd or wrong."""
 
-import re
-import struct
-
 import pytest
+from acpi_tables import IO_APIC, apic, io_apic, madt, override, x2apic
 
 from abel import qemu
 from abel.guest import network
@@ -11,7 +9,7 @@ from abel.release import image
 
 pytestmark = pytest.mark.abel
 
-IO_APIC, NOTHING = 0xFEC0_0000, 0xFEC8_0000
+NOTHING = 0xFEC8_0000
 
 
 @pytest.fixture
@@ -36,33 +34,9 @@ def booted_after(tmp_path, monkeypatch):
 
 
 def answer(guest, command):
-    """Typing needs the serial port's interrupt."""
     guest.expect("Abel:~# ")
     guest.send(f"echo answer=$({command})\r")
     return guest.expect(r"\nanswer=(.*)\n")[1]
-
-
-def madt(*entries):
-    body = struct.pack("<II", 0xFEE0_0000, 1) + b"".join(entries)
-    table = bytearray(struct.pack("<4sIB27x", b"APIC", 36 + len(body), 3) + body)
-    table[9] = -sum(table) % 256
-    return table
-
-
-def apic(number, enabled=True):
-    return struct.pack("<BBBBI", 0, 8, number, number, enabled)
-
-
-def x2apic(number):
-    return struct.pack("<BB2xIII", 9, 16, number, True, number)
-
-
-def io_apic(address, first_line):
-    return struct.pack("<BBBxII", 1, 12, first_line, address, first_line)
-
-
-def override(isa_line, line):
-    return struct.pack("<BBxBIH", 2, 10, isa_line, line, 0)
 
 
 def test_odd_interrupt_controllers_and_cpus_that_do_not_start(booted_after):
@@ -95,23 +69,6 @@ def test_nearly_all_memory_is_far_above_a_hole(booted_after):
         assert 800 < int(answer(guest, "awk '/MemTotal/ { print $2 }' /proc/meminfo")) >> 10 < 1024
         answer(guest, "for n in $(seq 150); do cp /bin/busybox $n; done")  # twice what lies low
         assert answer(guest, "cmp 1 150 && cmp 75 /bin/busybox && ls | wc -l") == "150"
-
-
-def test_every_reference_clock_gives_the_same_rate():
-    def calibration(*options):
-        log = qemu.run(qemu.Machine(icount=True, qemu_options=options), ["dmesg"]).stdout.decode()
-        megahertz, source = re.search(r"TSC at (\d+) MHz, by (.*)", log).groups()
-        assert abs(int(megahertz) - 1000) <= 2  # the counter counts instructions, a nanosecond each
-        return source
-
-    assert calibration() == "the HPET"
-    assert calibration("-M", "hpet=off") == "the ACPI timer"
-
-
-@pytest.mark.exhaustive
-def test_pit_is_the_last_resort(booted_after):
-    with booted_after("acpi --exclude=HPET,FACP", icount=True) as guest:
-        assert abs(int(guest.expect(r"TSC at (\d+) MHz, by the PIT")[1]) - 1000) <= 2
 
 
 def test_reboot_starts_the_machine_again():
