@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TypeAlias
 
 from abel import qemu
 from abel.base.errors import AbelError
+from abel.base.paths import build_directory
 from abel.debian import packages
 from abel.guest import copies, job
 from abel.guest.network import DEVICES, HOST, Forward, Network, free_port
@@ -25,6 +27,10 @@ def cpu_count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= qemu.MAXIMUM_CPUS:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {qemu.MAXIMUM_CPUS}")
     return int(text)
+
+
+def core_counts(text: str) -> list[int]:
+    return sorted({cpu_count(word.strip()) for word in text.split(",")})
 
 
 def memory_size(text: str) -> int:
@@ -85,6 +91,35 @@ def add_selection(parser: argparse.ArgumentParser, names: Iterable[str], metavar
     parser.add_argument("--kernel", choices=qemu.KERNELS, help="leave out the other kernel")
 
 
+def add_core_counts(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--cores",
+        type=core_counts,
+        metavar="N,N,...",
+        help=f"numbers of cores (default: {default})",
+    )
+
+
+def add_results_directory(parser: argparse.ArgumentParser, name: str) -> None:
+    parser.add_argument(
+        "--output",
+        type=path_name,
+        metavar="DIRECTORY",
+        help=f"where to write the results (default: build/{name})",
+    )
+
+
+def results_directory(arguments: argparse.Namespace, name: str) -> Path:
+    """Call this before the work, so that none is lost to a bad path."""
+    directory = Path(arguments.output) if arguments.output else build_directory() / name
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=directory).close()
+    except OSError as error:
+        raise AbelError(f"cannot write results in {directory}: {error.strerror}") from error
+    return directory
+
+
 def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
     """Adds --cpus, --memory and the options of the guest."""
     parser.add_argument(
@@ -99,6 +134,11 @@ def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
 def add_guest_options(parser: argparse.ArgumentParser) -> None:
     """Adds --linux, --copy, --package and --env."""
     parser.add_argument("--linux", action="store_true", help="boot Linux instead of Abel")
+    add_file_options(parser)
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """Adds those that `files_from` reads."""
     parser.add_argument(
         "--copy",
         type=lambda text: Path(path_name(text)),
