@@ -6,7 +6,7 @@ import pytest
 
 from abel.base import cpio
 from abel.base.errors import AbelError
-from abel.debian import packages
+from abel.debian import alternatives, packages
 
 PROGRAM = cpio.file(b"program", 0o4755)
 ROOT = {
@@ -36,6 +36,26 @@ def test_package_comes_before_busybox_which_fills_the_gaps():
 def test_directories_of_the_root_stay_as_they_are():
     shipped = {"/tmp": cpio.directory(), "/bin": cpio.symlink("usr/bin"), "/sbin": cpio.directory()}
     assert not shipped.keys() & packages.over_root(shipped, ROOT).keys()
+
+
+def test_alternative_of_highest_priority_wins_if_it_is_shipped():
+    scripts = [
+        """if [ "$1" = configure ]; then
+            update-alternatives --quiet --install /bin/cc cc /bin/gcc 20 \\
+                --slave /bin/c89 c89 "/bin/c89-gcc" --slave /man/cc cc.1 /man/gcc; fi
+            update-alternatives --install /bin/$name $name /bin/gcc 20
+            update-alternatives --install /bin/ld ld /bin/gcc $priority
+            update-alternatives --remove cc /bin/gcc || echo "it's gone
+            # update-alternatives --install /bin/cc cc /bin/tcc 99""",
+        "update-alternatives --install /bin/cc cc /bin/tcc 9;",
+        "update-alternatives --install /bin/cc cc /bin/clang 30",
+    ]
+    shipped = {"/bin/gcc", "/bin/c89-gcc", "/bin/tcc"}
+    assert alternatives.links(scripts, shipped) == {
+        "/bin/cc": "/bin/gcc",
+        "/bin/c89": "/bin/c89-gcc",
+    }
+    assert alternatives.links(scripts, {"/bin/tcc"}) == {"/bin/cc": "/bin/tcc"}
 
 
 @pytest.mark.parametrize("name", ["", "../up", "--purge", "a b", "lib*"])

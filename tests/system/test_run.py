@@ -96,3 +96,15 @@ def test_the_system_is_linux_and_the_release_names_abel(abel_run, kernel):
 def test_the_readme_example(abel_run):
     example = re.search(r"(?m)^\./abel run (.*)", (ROOT / "README.md").read_text())[1]
     assert abel_run(*shlex.split(example, comments=True)).stdout == b"42\n"
+
+
+@pytest.mark.parametrize("compiler", ["tcc", pytest.param("gcc", marks=pytest.mark.exhaustive)])
+@pytest.mark.abel
+def test_package_gives_cc_and_a_utf_8_locale(compiler, tmp_path):
+    (tmp_path / "a.c").write_text("""
+        #include <locale.h>
+        #include <stdlib.h>
+        int main(void) { return setlocale(LC_ALL, "") ? mbstowcs(NULL, "héllo", 0) : 1; }""")
+    command = [sys.executable, "-m", "abel", "run", "--package", compiler, "--copy", "a.c"]
+    result = subprocess.run([*command, "--", "sh", "-c", "cc a.c && ./a.out"], cwd=tmp_path)
+    assert result.returncode == len("héllo")

@@ -89,16 +89,41 @@ def test_programs_in_a_tree_bring_their_libraries(tmp_path):
     compile_program(tmp_path / "musl", "musl-gcc")
     assert cpio.listing(archive_with(tmp_path)).keys() >= {
         *("/lib64/ld-linux-x86-64.so.2", "/lib/libc.so.6", "/lib/libm.so.6"),
+        "/lib/libgcc_s.so.1",
         "/lib/ld-musl-x86_64.so.1",
     }
 
 
+@pytest.mark.parametrize("name", ["plugin.so", "libplugin.so.1.2"])
+def test_library_brings_its_own_even_if_no_program_names_it(tmp_path, capsys, name):
+    linked = "-shared", "-Wl,--no-as-needed"
+    compile_program(tmp_path / "libsibling.so", "gcc", *linked)
+    library = compile_program(tmp_path / name, "gcc", *linked, "-L", tmp_path, "-lsibling", "-lm")
+    library.chmod(0o644)
+    compile_program(tmp_path / "of-musl.so", "musl-gcc", *linked)
+    listing = cpio.listing(archive_with(tmp_path))
+    assert listing.keys() >= {"/lib/libm.so.6", "/lib/ld-musl-x86_64.so.1"}
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("compiler", "rest"), [("gcc", "/lib/libc.so.6"), ("musl-gcc", "/lib/ld-musl-x86_64.so.1")]
+)
+def test_missing_library_is_named_and_the_rest_still_come(tmp_path, capsys, compiler, rest):
+    library = compile_program(tmp_path / "libgone.so", compiler, "-shared")
+    options = "-Wl,--no-as-needed", "-L", tmp_path, "-lgone"
+    program = compile_program(tmp_path / "program", compiler, *options)
+    library.unlink()
+    assert rest in libraries.needed_by([program])
+    assert capsys.readouterr().err.endswith("program: this machine has no libgone.so\n")
+
+
 def test_static_and_damaged_programs_need_nothing(tmp_path):
     program = compile_program(tmp_path / "program", "musl-gcc", "-static")
-    assert libraries.needed_by(program) == {}
+    assert libraries.needed_by([program]) == {}
     for size in (0, 4, 40, 100):
         program.write_bytes(Path("/usr/bin/make").read_bytes()[:size])
-        assert libraries.needed_by(program) == {}
+        assert libraries.needed_by([program]) == {}
 
 
 def test_loader_from_outside_the_system_is_not_run(tmp_path, capsys):
@@ -106,6 +131,6 @@ def test_loader_from_outside_the_system_is_not_run(tmp_path, capsys):
     loader.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
     loader.chmod(0o755)
     program = compile_program(tmp_path / "program", "gcc", f"-Wl,--dynamic-linker={loader}")
-    assert libraries.needed_by(program) == {}
+    assert libraries.needed_by([program]) == {}
     assert not (tmp_path / "ran").exists()
     assert "not one of this system's" in capsys.readouterr().err

@@ -241,10 +241,11 @@ def network_from(arguments: argparse.Namespace) -> Network | None:
 
 
 def files_from(arguments: argparse.Namespace) -> job.Files:
+    locale = {"LANG": packages.LOCALE} if arguments.package else {}
     return {
         **copies.files_for(arguments.copy),
-        **packages.files_for(arguments.package),
-        **job.environment(dict(arguments.env)),
+        **packages.ready_to_use(arguments.package),
+        **job.environment(locale | dict(arguments.env)),
     }
 
 

@@ -1,9 +1,11 @@
 """Puts Debian packages into the guest: their files as shipped, with no script run.
 
-Each package is kept under .cache/apt as a plain tar archive, beside a list of what it needs.
+Each package is kept under .cache/apt as a plain tar archive, beside its postinst script and a list
+of what it needs.
 """
 
 import os
+import re
 import stat
 import sys
 import tarfile
@@ -14,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from abel.base import cpio, processes
 from abel.base.errors import AbelError
 from abel.base.paths import built
-from abel.debian import apt
+from abel.debian import alternatives, apt
 
 Entries = dict[str, cpio.Entry]
 
@@ -25,21 +27,42 @@ DOCUMENTATION = tuple(f"/usr/share/{name}/" for name in ("doc", "info", "locale"
 # directories are real, and each has links to what only the other holds.
 MERGED = ("/bin", "/lib", "/lib64")
 
+LOCALE = "C.UTF-8"
+_LOCALE_PACKAGE, _LOCALE_DIRECTORY = "libc-bin", "/usr/lib/locale/"
+# Debian only recommends these, and nobody who names the first wants it without the second.
+_COMPANIONS = {re.compile(r"gcc(-\d+)?|tcc"): "libc6-dev"}
+
+
+def ready_to_use(packages: Sequence[str]) -> Entries:
+    """The packages as their user expects them: with a compiler's headers, and with LOCALE."""
+    if not packages:
+        return {}
+    companions = [
+        other for name, other in _COMPANIONS.items() if any(map(name.fullmatch, packages))
+    ]
+    shipped = _read(_by_name([_LOCALE_PACKAGE])[_LOCALE_PACKAGE])
+    locale = {path: entry for path, entry in shipped if path.startswith(_LOCALE_DIRECTORY)}
+    return locale | files_for([*packages, *companions])
+
 
 def files_for(packages: Sequence[str], without: Sequence[str] = ()) -> Entries:
     """The packages and all that they need, but for those that match a pattern in `without`."""
     if not packages:
         return {}
-    archives = {
-        archive.name.partition("_")[0]: archive for name in packages for archive in _archives(name)
-    }
+    archives = [
+        archive
+        for name, archive in _by_name(packages).items()
+        if not any(fnmatch(name, pattern) for pattern in without)
+    ]
     entries = {
         path: entry
-        for name, archive in archives.items()
-        if not any(fnmatch(name, pattern) for pattern in without)
+        for archive in archives
         for path, entry in _read(archive)
         if not path.startswith(DOCUMENTATION)
     }
+    scripts = (_script(archive).read_text(errors="replace") for archive in archives)
+    for link, target in alternatives.links(scripts, entries).items():
+        entries.setdefault(link, cpio.symlink(target))
     return over_root(entries, cpio.listing(built("initramfs.cpio").read_bytes()))
 
 
@@ -91,15 +114,28 @@ def _read(archive: Path) -> Iterator[tuple[str, cpio.Entry]]:
                 yield path, cpio.Entry(kind | member.mode, data, int(member.mtime))
 
 
+def _by_name(packages: Sequence[str]) -> dict[str, Path]:
+    return {path.name.partition("_")[0]: path for name in packages for path in _archives(name)}
+
+
+def _script(archive: Path) -> Path:
+    """It is written last, and is empty if the package has none."""
+    return archive.with_suffix(".postinst")
+
+
 def _archives(package: str) -> list[Path]:
     directory = apt.DIRECTORY / "packages"
     needs = directory / f"{apt.checked_name(package)}.needs"
-    if not needs.exists():
+
+    def listed() -> list[Path]:
+        return [directory / name for name in needs.read_text().split()]
+
+    if not needs.exists() or not all(_script(archive).exists() for archive in listed()):
         with apt.scratch_directory() as scratch:
             directory.mkdir(exist_ok=True)
             (scratch / needs.name).write_text("\n".join(_fetch(package, directory, scratch)))
             (scratch / needs.name).replace(needs)
-    return [directory / name for name in needs.read_text().split()]
+    return listed()
 
 
 def _fetch(package: str, directory: Path, scratch: Path) -> list[str]:
@@ -109,12 +145,15 @@ def _fetch(package: str, directory: Path, scratch: Path) -> list[str]:
         "apt-get", "download", "--print-uris", *binaries.with_dependencies(package)
     )
     archives = [Path(line.split()[1]).with_suffix(".tar").name for line in listed.splitlines()]
-    if missing := [name.partition("_")[0] for name in archives if not (directory / name).exists()]:
-        binaries.run("apt-get", "download", *missing, directory=scratch)
+    if missing := [name for name in archives if not _script(directory / name).exists()]:
+        names = [name.partition("_")[0] for name in missing]
+        binaries.run("apt-get", "download", *names, directory=scratch)
     for deb in scratch.glob("*.deb"):
         archive = deb.with_suffix(".tar")
         with archive.open("wb") as output:
             if processes.run(["dpkg-deb", "--fsys-tarfile", deb], stdout=output).returncode != 0:
                 raise AbelError(f"cannot unpack {deb.name}")
-        archive.replace(directory / archive.name)
+        _script(archive).write_text(processes.run(["dpkg-deb", "--info", deb, "postinst"]).stdout)
+        for path in (archive, _script(archive)):
+            path.replace(directory / path.name)
     return archives

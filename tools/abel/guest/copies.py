@@ -24,12 +24,9 @@ def files_for(host_paths: Sequence[Path]) -> job.Files:
         if trees.real_path(other) != trees.real_path(path):
             raise AbelError(f"cannot copy both {other} and {path}: they have the same name")
     try:
-        needed = {
-            name: library
-            for path in copies.values()
-            for program, _ in trees.walk(path)
-            for name, library in libraries.needed_by(program).items()
-        }
+        needed = libraries.needed_by(
+            [file for top in copies.values() for file, _ in trees.walk(top)]
+        )
     except OSError as error:
         raise AbelError(f"cannot copy {error.filename}: {error.strerror}") from error
     return {**needed, **copies, **_links(copies, needed)}
