@@ -51,6 +51,7 @@ $(call user_program,wordindex,user/apps/wordindex.c)
 $(call user_program,commuter-run,user/commuter/*.c)
 $(call user_program,fuzz-run,user/fuzz/*.c)
 $(call user_program,flag-probe,user/flags/*.c)
+$(call user_program,machineprobe,user/machine/*.c)
 $(call user_program,racecheck,user/race/*.c)
 $(call user_program,guesttest,user/tests/*.c user/tests/runner/*.c)
 $(call user_program,callbench,user/bench/calls/*.c)
@@ -58,10 +59,13 @@ $(foreach name,statbench openbench mailbench mapbench commutebench footprint,\
   $(call user_program,$(name),user/bench/$(name).c))
 $(foreach name,enqueue qman deliver,$(call user_program,mail-$(name),user/mail/$(name).c))
 
-USER_PROGRAMS += $(USER_BIN_DIR)/sweep $(USER_BIN_DIR)/kstat
+USER_SCRIPTS := $(addprefix $(USER_BIN_DIR)/,sweep kstat machineinfo machinecheck)
+USER_PROGRAMS += $(USER_SCRIPTS)
 $(USER_BIN_DIR)/sweep: user/bench/sweep.sh
 $(USER_BIN_DIR)/kstat: user/debug/kstat.sh
-$(USER_BIN_DIR)/sweep $(USER_BIN_DIR)/kstat:
+$(USER_BIN_DIR)/machineinfo: user/machine/machineinfo.sh
+$(USER_BIN_DIR)/machinecheck: user/machine/machinecheck.sh
+$(USER_SCRIPTS):
 	install -D $< $@
 
 -include $(patsubst %.o,%.d,$(call user_objects,$(USER_SOURCES)))

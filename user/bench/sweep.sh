@@ -20,22 +20,7 @@ core_counts() {
     sort -nu | xargs | tr ' ' ,
 }
 
-describe_machine() {
-  awk -F '\t*: *' '
-    $1 == "model name" { model = $2; cpus++ }
-    $1 == "physical id" && !seen[$2]++ { sockets++ }
-    $1 == "flags" && / hypervisor/ { kind = ", virtual" }
-    $1 == "MemTotal" { gib = $2 / 1048576 }
-    END { printf "%s, %d CPUs, %d sockets, %.1f GiB%s\n", model, cpus, sockets, gib, kind }
-  ' /proc/cpuinfo /proc/meminfo
-}
-
-release=$(uname -r)
-case $release in
-  *-abel) echo "# kernel: Abel $release" ;;
-  *) echo "# kernel: Linux $release" ;;
-esac
-echo "# machine: $(describe_machine)"
+machineinfo
 cores=${CORES:-$(core_counts)}
 failed=
 for benchmark in ${BENCHMARKS:-statbench openbench mailbench mapbench}; do

@@ -17,7 +17,7 @@ _FIGURES = ["ops_per_sec", "modelled_ops_per_sec_per_core", "modelled_seconds"]
 _COLUMNS = {*GUEST_COLUMNS, *_FIGURES, "machine", "timing"}
 
 _LINE_END = re.compile(rb"\r{0,3}\0?\n|\r")
-_REMARK = re.compile(r"# (kernel: |machine: |end\b)(.*)")
+_REMARK = re.compile(r"# (kernel: |machine: |clock: |frequency: |end\b)(.*)")
 # A cell of a row, as a kernel's messages and a shell's commands do not have them.
 _TELLING_CELL = re.compile(r"\w+bench|abel|linux|\d+[.,]\d+")
 # How a benchmark's row ends.
@@ -41,6 +41,7 @@ class Log:
     rates: dict[Series, Rates] = field(default_factory=dict)
     machines: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    conditions: list[str] = field(default_factory=list, compare=False)  # such as "clock: tsc"
 
 
 def parse(data: bytes) -> Log:
@@ -105,13 +106,14 @@ class _Reader:
 
     def _remark(self, kind: str, text: str) -> None:
         self._in_other_table = False
+        self.log.conditions += [kind + text] * (kind != "end")
         if kind == "kernel: ":
             self.cut_short |= bool(self.sweep_kernel)
             self.sweep_kernel = text
         elif kind == "machine: ":
             self._sweep_machine = text
             self._note_machine(text)
-        else:
+        elif kind == "end":
             self.sweep_kernel = self._sweep_machine = ""
             self.log.problems += [text.removeprefix(", but ")] if text else []
 

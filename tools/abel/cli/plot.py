@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from abel.base.errors import AbelError
+from abel.base.errors import AbelError, warn
 from abel.base.paths import build_directory
-from abel.bench import logs
+from abel.bench import conditions, logs
 from abel.cli import options
 
 
@@ -58,6 +58,8 @@ def _plot(arguments: argparse.Namespace) -> int:
     from abel.bench import overlay  # here, so that other commands do not wait for matplotlib
 
     found = {label: _read(path) for path, label in _labels(arguments.files).items()}
+    for difference in conditions.differences(found):
+        warn(difference)
     if arguments.merge:
         found = {f"{len(found)} files": overlay.merged(list(found.values()))}
     directory = arguments.output or build_directory() / "plots"
