@@ -71,12 +71,14 @@ apps: ready ## Run and measure Debian's applications on Abel and on Linux [QUICK
 suites: ready ## Run the Open POSIX and CPython test suites on Abel and on Linux
 	@$(ABEL) suites
 
-iso: ready ## Make build/abel.iso, for BIOS and UEFI [SCRIPT=file] [SERIAL=ttyS1,57600] [LINUX=1]
+iso: ready ## Make build/abel.iso, for BIOS and UEFI [PROGRAM=file [ARGS='...']] [SCRIPT=file] [START=check] [SERIAL=ttyS1,57600] [OPTIONS='...'] [LINUX=1]
 netboot: ready ## Make the same as a tree for PXE, in build/netboot
 iso netboot:
 	@scripts/setup.sh --image
 	@$(ABEL) image $(if $(filter netboot,$@),--netboot) $(if $(SCRIPT),--script '$(SCRIPT)') \
-	  $(if $(SERIAL),--serial '$(SERIAL)') $(if $(call enabled,$(LINUX)),--linux)
+	  $(if $(SERIAL),--serial '$(SERIAL)') $(if $(call enabled,$(LINUX)),--linux) \
+	  $(if $(START),--start '$(START)') $(if $(OPTIONS),--boot-options="$$OPTIONS") \
+	  $(if $(PROGRAM),--copy="$$PROGRAM" -- "./$${PROGRAM##*/}" $(ARGS),$(if $(ARGS),$(error ARGS needs PROGRAM)))
 
 dist: ready ## Make the release in build/dist: the ISO, and a wheel that carries the kernel
 	@scripts/setup.sh --image
@@ -85,7 +87,7 @@ dist: ready ## Make the release in build/dist: the ISO, and a wheel that carries
 	@$(VENV)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir '$(BUILD)/dist' .
 	@echo Wrote '$(BUILD)'/dist/*.whl
 
-matrix: ready ## Boot the image on every kind of emulated server
+matrix: ready ## Boot on every kind of emulated server, in QEMU and Bochs
 	@scripts/setup.sh --test
 	@$(VENV)/pytest --exhaustive --verbose --verbose tests/hardware $(TESTS)
 

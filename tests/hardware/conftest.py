@@ -1,6 +1,7 @@
 """Boot images, and a way to reach an emulated machine's screen, keyboard and memory."""
 
 import json
+import random
 import re
 import socket
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 
 from abel import qemu, qemu10
 from abel.base.paths import built
-from abel.release import grub, image
+from abel.release import grub, image, menu
 
 # It shows what the machine has, and runs the paper's benchmarks on one core and on all.
 SURVEY = b"""
@@ -31,10 +32,19 @@ def survey_image(tmp_path_factory):
     def make(write, serial_port):
         if (write, serial_port) not in made:
             path = made[write, serial_port] = tmp_path_factory.mktemp("image") / "image"
-            write(image.Contents(script=SURVEY, serial=image.Serial(serial_port)), path)
+            write(image.Contents(script=SURVEY, serial=menu.Serial(serial_port)), path)
         return made[write, serial_port]
 
     return make
+
+
+@pytest.fixture(scope="session")
+def rubbish(tmp_path_factory):
+    """An image for 256 MiB of RAM. A real machine's does not start as zeros."""
+    path = tmp_path_factory.mktemp("ram") / "rubbish"
+    path.write_bytes(random.Random(1).randbytes(1 << 20) * 256)
+    yield path
+    path.unlink()
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ class Server:
     medium: str = "cd"
     in_every_run: bool = False
     remaps: bool = False
+    dirty: bool = False  # its memory starts full of rubbish
 
 
 def machine(cpus=2, **settings):
@@ -34,7 +35,9 @@ SERVERS = {
     "uefi-80-cores": Server(machine(80, sockets=8, memory_mib=4096), "uefi"),
     **{f"{cpus}-cpus": Server(machine(cpus, memory_mib=4096)) for cpus in (64, 65, 255)},
     **{model: Server(machine(cpu_model=model)) for model in ("Westmere", "qemu64", "max")},
-    "Opteron_G3": Server(machine(cpu_model="Opteron_G3"), in_every_run=True),
+    "Opteron_G3": Server(
+        machine(cpu_model="Opteron_G3", memory_mib=256), in_every_run=True, dirty=True
+    ),
     "x2apic": Server(machine(48, sockets=8, memory_mib=4096), remaps=True),
     "i440fx": Server(machine(qemu_options=["-M", "pc"])),
     "second-serial-port": Server(machine(serial_port=1)),
@@ -42,6 +45,8 @@ SERVERS = {
     "uefi-usb": Server(machine(), "uefi", "usb"),
     "bios-pxe": Server(machine(), "bios", "pxe"),
     "uefi-pxe": Server(machine(), "uefi", "pxe"),
+    "bios-dirty": Server(machine(4, sockets=2, memory_mib=512), dirty=True),
+    "uefi-dirty": Server(machine(4, sockets=2, memory_mib=512), "uefi", dirty=True),
     "128-MiB": Server(machine(1, memory_mib=128)),
     "256-GiB": Server(machine(8, sockets=8, memory_mib=256 << 10)),
 }
@@ -78,8 +83,9 @@ def test_image_boots_and_runs_the_benchmarks(name, survey_image, request):
     medium = medium_options(server, survey_image(write, server.machine.serial_port))
     medium += ["-bios", "OVMF.fd"] * (server.firmware == "uefi")
     medium += request.getfixturevalue("remapping_unit") if server.remaps else []
+    ram = request.getfixturevalue("rubbish") if server.dirty else None
 
-    with qemu.boot(replace(server.machine, medium=medium)) as guest:
+    with qemu.boot(replace(server.machine, medium=medium, ram_image=ram)) as guest:
         cpus, memory_mib = map(int, guest.expect(r"sees (\d+) CPUs and (\d+) MiB").groups())
         assert guest.wait() == 0, guest.console
     assert ("x2APIC, remapped" in guest.console) == server.remaps
@@ -118,7 +124,7 @@ def test_menu_leads_to_results_by_http(tmp_path):
     card = network.Network("e1000e", [network.Forward(port, 80)])
     with qemu.boot(machine(medium=["-cdrom", str(tmp_path / "abel.iso")], network=card)) as guest:
         guest.expect("Abel: safe mode")
-        guest.send("vv\r")  # down, twice
+        guest.send("vvv\r")  # down, three times
         guest.expect(r"at http://10\.0\.2\.15/results\.csv")
         connection = http.client.HTTPConnection(network.HOST, port, timeout=30)
         connection.request("GET", "/results.csv")

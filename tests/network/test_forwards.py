@@ -14,7 +14,7 @@ import pytest
 from abel import qemu
 from abel.guest import network
 from abel.guest.network import HOST, Network
-from abel.release import image
+from abel.release import menu
 
 pytestmark = pytest.mark.abel
 each_card = pytest.mark.parametrize("card", network.DEVICES)
@@ -207,7 +207,7 @@ def test_benchmark_results_are_served(forward):
     web = forward(80)
     machine = qemu.Machine(network=Network(forwards=[web]), kernel_options=["abel.run=/root/short"])
     short = b"#!/bin/sh\nBENCHMARKS=openbench CORES=1 exec /root/serve\n"
-    files = {"short": short, "serve": image.SERVER}
+    files = {"short": short, "serve": menu.ENTRIES["http"].program}
     with qemu.boot(machine, qemu.initramfs_for(machine, [], files)) as guest:
         printed = guest.expect(r"(?s)(# kernel.*)The results are at http://10.0.2.15/results.csv")[
             1

@@ -64,7 +64,7 @@ class Machine:
     quiet: bool = True
     kernel_options: Sequence[str] = ()
     kernel: Path | None = None  # a build of Abel, if not the usual one
-    ram_image: Path | None = None  # what memory holds at power-on from 1 MiB up, if not zeros
+    ram_image: Path | None = None  # what memory holds at power-on, if not zeros
 
 
 @cache
@@ -82,6 +82,8 @@ def _check(machine: Machine) -> None:
         raise AbelError(f"Bochs runs 1 to {MAXIMUM_CPUS} CPUs, not {machine.cpus}")
     if machine.memory_mib > MAXIMUM_MEMORY_MIB:
         raise AbelError(f"Bochs has at most {MAXIMUM_MEMORY_MIB}M of memory")
+    if machine.ram_image and machine.ram_image.stat().st_size != machine.memory_mib << 20:
+        raise AbelError(f"{machine.ram_image} is not the size of the machine's memory")
 
 
 def _write_image(machine: Machine, initramfs: bytes, path: Path) -> None:
@@ -103,7 +105,7 @@ def _serial_output(
         configuration = CONFIGURATION.format(machine=machine, serial=port)
         if machine.ram_image:
             (directory / "ram").symlink_to(machine.ram_image.resolve())
-            configuration += "optramimage1: file=ram, address=0x100000\n"
+            configuration += "optramimage1: file=ram, address=0\n"
         (directory / "bochsrc").write_text(configuration)
         (directory / "commands").write_text("continue\nquit\n")  # Debian builds in the debugger
         with os.fdopen(port, "wb"):
