@@ -122,9 +122,11 @@ class ConsoleThread final : public KernelThread, public SlabAllocated<ConsoleThr
   }
 
   // Each returns when to look again. A port's FIFO can fill in little over a millisecond, so this
-  // looks that often while someone is typing.
+  // looks that often while someone is typing. The port's interrupt vouches for the keyboard's too,
+  // since a look at a keyboard that firmware imitates stops every core.
   Nanoseconds poll_input() {
-    bool polls_port = serial::is_present() && !has_had_interrupt.load(relaxed);
+    if (has_had_interrupt.load(relaxed)) return kForever;
+    bool polls_port = serial::is_present();
     if (polls_port && receive_waiting_bytes()) attentive_until_ = monotonic_now() + 10 * kSecond;
     if (!keyboard::poll() && !polls_port) return kForever;
     Nanoseconds now = monotonic_now();
