@@ -68,21 +68,22 @@ def test_writes_to_the_framebuffer_are_combined(after_grub, monitor):
 
 
 def test_page_descriptors_lie_on_their_own_node(monitor):
-    """The firmware lists the four nodes' memory as one range."""
-    share = 256 << 20
-    machine = qemu.Machine(cpus=4, sockets=4, memory_mib=1024, qemu_options=monitor.options)
-    array = [
-        each
+    """The firmware lists two nodes as one range of RAM below 2 GiB, and two as one above 4 GiB."""
+    machine = qemu.Machine(cpus=4, sockets=4, memory_mib=4096, qemu_options=monitor.options)
+    places = [
+        ((each.virtual - PAGE_ARRAY) // DESCRIPTOR * PAGE >> 30, each.physical.start >> 30)
         for each in kernel_mappings(machine, monitor)
-        if PAGE_ARRAY <= each.virtual < PAGE_ARRAY + 4 * share // PAGE * DESCRIPTOR
+        if PAGE_ARRAY <= each.virtual < PAGE_ARRAY + (1 << 40)
     ]
-    assert [each.physical.start // share for each in array] == [0, 0, 1, 1, 2, 2, 3, 3]
+    assert {*places} == {(gibibyte, gibibyte) for gibibyte in (0, 1, 4, 5)}
 
 
 def test_large_machine_with_dirty_ram(tmp_path):
     """Few descriptors are cleared at boot, and the vDSO's pages need theirs."""
-    (tmp_path / "rubbish").write_bytes(b"\xa5" * (48 << 20))
-    dirty = ["-device", f"loader,file={tmp_path}/rubbish,addr={32 << 20},force-raw=on"]
+    (tmp_path / "ones").write_bytes(b"\xff" * (16 << 20))
+    dirty = []
+    for start in 1 << 20, 4 << 30:  # where each range's descriptors begin
+        dirty += ["-device", f"loader,file={tmp_path}/ones,addr={start},force-raw=on"]
     machine = qemu.Machine(memory_mib=256 << 10, cpus=2, sockets=2, qemu_options=dirty)
     script = "for n in 1 2 3; do date +%s | wc -c; done"
     assert qemu.run(machine, ["sh", "-c", script]).check().stdout == b"11\n" * 3
