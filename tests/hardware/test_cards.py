@@ -20,7 +20,7 @@ awk 'NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i }
 @pytest.fixture(scope="module")
 def iso(tmp_path_factory):
     path = tmp_path_factory.mktemp("cards") / "abel.iso"
-    image.write_iso(image.Contents(script=SCRIPT), path)
+    image.write_iso(image.Contents(script=SCRIPT, options=["ip=dhcp"]), path)
     return path
 
 

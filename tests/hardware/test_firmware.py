@@ -26,7 +26,8 @@ def booted_after(tmp_path, monkeypatch):
                 (root / name).write_bytes(data)
 
         monkeypatch.setattr(image, "write_tree", write_tree)
-        image.write_iso(image.Contents(), tmp_path / "abel.iso")
+        contents = image.Contents(options=["ip=dhcp"] if "network" in settings else [])
+        image.write_iso(contents, tmp_path / "abel.iso")
         medium = ["-cdrom", str(tmp_path / "abel.iso"), *options]
         return qemu.boot(qemu.Machine(medium=medium, **settings))
 
