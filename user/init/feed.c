@@ -10,16 +10,23 @@ int start_feed(struct feed* feed, int port) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) < 0) fail("pipe");
   fcntl(ends[1], F_SETFL, O_NONBLOCK);
+  fcntl(ends[1], F_SETPIPE_SZ, PIPE_LIMIT);
   feed->port = port;
   feed->pipe = ends[1];
-  feed->start = feed->end = 0;
   return ends[0];
 }
 
-struct pollfd feed_wish(const struct feed* feed) {
-  if (feed->pipe < 0) return (struct pollfd){.fd = -1};
-  if (feed->start < feed->end) return (struct pollfd){.fd = feed->pipe, .events = POLLOUT};
-  return (struct pollfd){.fd = feed->port, .events = POLLIN};
+const struct timespec* feed_wish(const struct feed* feed, struct pollfd* wish) {
+  /* Without a rest after filling the pipe, we would be woken for each page that is read. */
+  static const struct timespec rest = {.tv_nsec = 4000000};
+  if (feed->pipe < 0 || feed->is_resting) {
+    *wish = (struct pollfd){.fd = -1};
+  } else if (feed->start < feed->end) {
+    *wish = (struct pollfd){.fd = feed->pipe, .events = POLLOUT};
+  } else {
+    *wish = (struct pollfd){.fd = feed->port, .events = POLLIN};
+  }
+  return feed->is_resting ? &rest : NULL;
 }
 
 static void refill(struct feed* feed) {
@@ -38,9 +45,12 @@ static void refill(struct feed* feed) {
   feed->pipe = -1;
 }
 
-void advance_feed(struct feed* feed) {
+void advance_feed(struct feed* feed, const struct pollfd* wish) {
+  feed->is_resting = false;
+  if (!wish->revents) return;
   if (feed->start == feed->end) refill(feed);
   if (feed->start == feed->end) return;
   ssize_t size = write(feed->pipe, feed->data + feed->start, feed->end - feed->start);
   if (size > 0) feed->start += (size_t)size;
+  feed->is_resting = feed->start < feed->end;
 }

@@ -6,6 +6,9 @@
 #include "feed.h"
 #include "frame.h"
 
+/* The most that a pipe can hold. */
+enum { PIPE_LIMIT = 1 << 20 };
+
 /* Reports errno and powers off. */
 _Noreturn void fail(const char* what);
 

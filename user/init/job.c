@@ -13,9 +13,6 @@
 
 enum { STREAMS = 2 };
 
-/* The most that a pipe can hold. */
-enum { PIPE_LIMIT = 1 << 20 };
-
 char** read_words(FILE* file) {
   char** words = NULL;
   for (size_t count = 0;; count++) {
@@ -91,16 +88,16 @@ unsigned char run_job(FILE* job, int input, struct feed* feed, enum channel outp
   sigprocmask(SIG_BLOCK, &child_signal, &usual_mask);
   sigaction(SIGCHLD, &(struct sigaction){.sa_handler = interrupt_poll}, NULL);
 
-  struct pollfd streams[STREAMS + 1]; /* the last is the feed's */
+  struct pollfd streams[STREAMS + 1] = {[STREAMS].fd = -1}; /* the last is the feed's */
   pid_t child = start(job, input, streams, &usual_mask);
   unsigned char exit_status = 0;
   while (!reap(child, &exit_status)) {
-    streams[STREAMS] = feed ? feed_wish(feed) : (struct pollfd){.fd = -1};
-    if (ppoll(streams, STREAMS + 1, NULL, &usual_mask) < 0 && errno != EINTR) fail("ppoll");
+    const struct timespec* limit = feed ? feed_wish(feed, &streams[STREAMS]) : NULL;
+    if (ppoll(streams, STREAMS + 1, limit, &usual_mask) < 0 && errno != EINTR) fail("ppoll");
     for (int i = 0; i < STREAMS; i++) {
       if (streams[i].revents) relay(&streams[i], channels[i]);
     }
-    if (feed && streams[STREAMS].revents) advance_feed(feed);
+    if (feed) advance_feed(feed, &streams[STREAMS]);
   }
 
   /* The bound is for a background process that never stops writing. */
