@@ -21,6 +21,8 @@ from abel.guest.standard_input import Input
 
 RECEIPT_FILE = "/etc/job-awaits-receipt"
 
+# Without ioeventfd, QEMU serves a request at once, on the thread of the vCPU that made it.
+_DEVICE = "virtio-serial-pci,max_ports=3,ioeventfd=off,disable-legacy=on"
 _INPUT_PORT, _OUTPUT_PORT = 1, 2
 _HEADER_SIZE = 4
 _LARGEST_READ = 1 << 20  # more than a socket holds
@@ -73,8 +75,7 @@ class Ports:
         self._decoder = PacketDecoder()
         self._sending: Future[None] | None = None
         self.qemu_descriptors: list[int] = []
-        # Without ioeventfd, QEMU serves a request at once, on the thread of the vCPU that made it.
-        self.qemu_options = ["-device", "virtio-serial-pci,max_ports=3,ioeventfd=off"]
+        self.qemu_options = ["-device", _DEVICE]
         if plan.streamed:
             self._input = self._add_socket(_INPUT_PORT)
         if plan.must_repeat:
