@@ -18,7 +18,7 @@ u64 descriptor_limit(Task& task) { return task.process().limit(RLIMIT_NOFILE); }
 
 Result<long> duplicate(Task& task, int fd, unsigned lowest, int flags) {
   Ref<File> file = TRY(TRY(task.fds().get_any(fd))->duplicate());
-  return TRY(task.fds().reserve(flags, lowest)).install(std::move(file));
+  return TRY(task.fds().reserve(flags | FdTable::kDuplicate, lowest)).install(std::move(file));
 }
 
 Result<long> change_flags(File& file, int fd, int mask, int values) {

@@ -80,33 +80,55 @@ Result<FdTable::Place> FdTable::find_free(unsigned from, unsigned limit, auto& d
   return Error(EMFILE);
 }
 
-[[gnu::noinline, gnu::flatten]] Result<FdTable::Place> FdTable::find_lowest_among_threads(
+[[gnu::noinline, gnu::flatten]] Result<FdTable::Place> FdTable::claim_lowest_among_threads(
     unsigned from, unsigned limit) {
   for (;; relax()) {
     Digest<Pass::kFirst> first;
     Digest<Pass::kSecond> second;
     Result<Place> place = find_free(from, limit, first), again = find_free(from, limit, second);
-    if (first.sum == second.sum && (place ? again && again->fd == place->fd : !again)) return place;
+    if (first.sum != second.sum || (place ? !again || again->fd != place->fd : bool(again)))
+      continue;
+    if (!place || place->claim(kReserved, from == 0)) return place;
   }
+}
+
+// The first that one search finds, which is the lowest unless threads share the table.
+Result<FdTable::Place> FdTable::claim_first(unsigned from, unsigned limit) {
+  bool is_next = !shared_ && from <= taken_below_;
+  for (Digest<Pass::kOnly> unused;;) {
+    Place place = TRY(find_free(is_next ? taken_below_ : from, limit, unused));
+    if (!place.claim(kReserved, false)) continue;
+    if (is_next) taken_below_ = place.fd + 1;
+    return place;
+  }
+}
+
+Result<FdTable::Place> FdTable::claim_lowest(unsigned from, unsigned limit) {
+  return shared_ ? claim_lowest_among_threads(from, limit) : claim_first(from, limit);
+}
+
+Result<FdTable::Place> FdTable::claim_any(unsigned limit) {
+  if (Result<Place> place = claim_first(own_share_start(limit), limit)) [[likely]]
+    return place;
+  return claim_lowest(0, limit);
+}
+
+// The program never asked for this, and may close a standard stream in order to open another there.
+[[gnu::noinline, gnu::flatten]] Result<FdTable::Place> FdTable::claim_for_personality(
+    int flags, unsigned lowest, unsigned limit) {
+  bool needs_lowest = flags & kDuplicate || !peek(0) || !peek(1) || !peek(2);
+  Result<Place> place = needs_lowest ? claim_lowest(lowest, limit) : claim_any(limit);
+  forget_next_free();
+  return place;
 }
 
 [[gnu::noinline, gnu::flatten]] Result<FdTable::Place> FdTable::search_and_claim(int flags,
                                                                                  unsigned lowest,
                                                                                  unsigned limit) {
-  bool is_any = flags & O_ANYFD;
-  for (;;) {
-    Digest<Pass::kOnly> unused;
-    unsigned from = is_any ? own_share_start(limit) : lowest;
-    bool is_exact = shared_ && !is_any, is_next = !shared_ && from <= taken_below_;
-    Result<Place> place = is_exact ? find_lowest_among_threads(from, limit)
-                                   : find_free(is_next ? taken_below_ : from, limit, unused);
-    if (!place) {
-      if (!std::exchange(is_any, false)) return place;
-    } else if (place->claim(kReserved, is_exact && from == 0)) {
-      if (is_next) taken_below_ = place->fd + 1;
-      return place;
-    }
-  }
+  if (flags & O_ANYFD) return claim_any(limit);
+  if (current_caller().credentials().personality & ABEL_PERSONALITY_ANYFD) [[unlikely]]
+    return claim_for_personality(flags, lowest, limit);
+  return claim_lowest(lowest, limit);
 }
 
 Result<FdReservation> FdTable::reserve(int flags, unsigned lowest) {

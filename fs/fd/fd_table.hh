@@ -72,8 +72,14 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
   std::optional<int> next_open(unsigned from) const;
 
   // A free descriptor, at least `lowest` and below the caller's RLIMIT_NOFILE, or EMFILE. Of
-  // `flags` it heeds O_ANYFD and O_CLOEXEC.
+  // `flags` it heeds O_ANYFD, O_CLOEXEC and kDuplicate.
   Result<FdReservation> reserve(int flags, unsigned lowest = 0);
+  // For dup and F_DUPFD, which get the lowest whatever the caller's personality.
+  static constexpr int kDuplicate = 1 << 28;
+  // Makes reserve() search. Only a search looks at the personality, so that others need not.
+  void forget_next_free() {
+    if (!shared_) taken_below_ = 0;
+  }
   // Reserves and installs.
   Result<long> add(Ref<File> file, int flags);
   // As dup2 does: closes whatever was there. EBADF if `fd` is not below `limit`.
@@ -257,7 +263,11 @@ class FdTable final : public Refcounted, public SlabAllocated<FdTable> {
 
   Result<Place> find_free(unsigned from, unsigned limit, auto& digest);
   Result<Place> find_free_further(unsigned from, unsigned limit, auto& digest);
-  Result<Place> find_lowest_among_threads(unsigned from, unsigned limit);
+  Result<Place> claim_lowest_among_threads(unsigned from, unsigned limit);
+  Result<Place> claim_first(unsigned from, unsigned limit);
+  Result<Place> claim_lowest(unsigned from, unsigned limit);
+  Result<Place> claim_any(unsigned limit);
+  Result<Place> claim_for_personality(int flags, unsigned lowest, unsigned limit);
   Result<Place> search_and_claim(int flags, unsigned lowest, unsigned limit);
   void cancel(unsigned fd);
 

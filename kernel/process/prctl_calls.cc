@@ -118,11 +118,12 @@ REPEATABLE_SYSCALL(personality, unsigned wanted) {
   constexpr unsigned kQuery = ~0U;
   unsigned old = task.credentials().personality;
   if (wanted == kQuery || wanted == old) return old;
-  if (wanted != PER_LINUX && wanted != ADDR_NO_RANDOMIZE)
+  if (wanted & ~(ADDR_NO_RANDOMIZE | ABEL_PERSONALITY_ANYFD))
     return UNIMPLEMENTED(EINVAL, "personality",
                          "personalities other than PER_LINUX and ADDR_NO_RANDOMIZE");
   Ref<Credentials> identity = TRY(task.credentials().copy());
   identity->personality = wanted;
   task.identity = std::move(identity);
+  task.fds().forget_next_free();
   return old;
 }

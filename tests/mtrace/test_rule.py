@@ -14,6 +14,7 @@ MOST_TRANSFERS_OF_A_LINE = 45
 MOST_TRANSFERS = {
     "statbench fstatx": 150,
     "openbench anyfd": 180,
+    "anyfd openbench lowest": 180,
     "mapbench local": 370,
     "commutebench lookup": 160,
     "commutebench names": 400,
@@ -35,7 +36,7 @@ pytestmark = pytest.mark.abel
 def windows():
     cases = COMMUTING + POSIX
     options = f"--cores {CORES} --operations {OPERATIONS} --warmup 0.03 --take-turns"
-    script = "\n".join(f"{case.replace(' ', ' --mode ')} {options}" for case in cases)
+    script = "\n".join(f"{' --mode '.join(case.rsplit(' ', 1))} {options}" for case in cases)
     machine = qemu.Machine(cpus=CORES, timeout=600)
     result, windows = sharing.run(machine, ["sh", "-ec", script], most_lines=5)
     result.check()

@@ -18,6 +18,14 @@ void find_sibling_program(char path[PATH_MAX], const char* name) {
   if (access(path, X_OK) < 0) err(EXIT_FAILURE, "%s", path);
 }
 
+void execute_or_exit(char** command) {
+  enum { NOT_RUNNABLE = 126, NOT_FOUND = 127 };
+  execvp(command[0], command);
+  int status = errno == ENOENT ? NOT_FOUND : NOT_RUNNABLE;
+  warn("%s", command[0]);
+  _exit(status);
+}
+
 bool child_succeeds(pid_t child) {
   int status;
   MUST(waitpid(child, &status, 0));

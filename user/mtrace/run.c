@@ -12,8 +12,9 @@
 #include "lib/arguments.h"
 #include "lib/clock.h"
 #include "lib/must.h"
+#include "lib/programs.h"
 
-enum { NOT_RUNNABLE = 126, NOT_FOUND = 127, SIGNALLED = 128 };
+enum { SIGNALLED = 128 };
 
 /* In seconds. Zero means from the start, and to the end. */
 struct span {
@@ -42,11 +43,8 @@ static pid_t start(char** command, bool in_own_group) {
   pid_t child = MUST(fork());
   /* Both sides do this, since either may run first. */
   if (in_own_group) (void)setpgid(child, child);
-  if (child > 0) return child;
-  execvp(command[0], command);
-  int status = errno == ENOENT ? NOT_FOUND : NOT_RUNNABLE;
-  warn("%s", command[0]);
-  _exit(status);
+  if (child == 0) execute_or_exit(command);
+  return child;
 }
 
 /* Returns whether the child still runs after so long. If not, it is reaped into `status`. */

@@ -1,5 +1,6 @@
 /* What the extensions promise. Their fallbacks on Linux keep the same promises. */
 #include <abel.h>
+#include <sys/personality.h>
 
 #include "tests/test.h"
 
@@ -72,6 +73,49 @@ TEST(any_descriptor_uses_every_free_one) {
     used[fd] = true;
   }
   FAILS(open(".", O_ANYFD), EMFILE);
+}
+
+/* O_ANYFD leaves the descriptors below this to calls that need the lowest. */
+enum { FIRST_ANY_DESCRIPTOR = 64 };
+
+static void adopt_any_descriptor_personality(void) {
+  OK(close(OK(open(".", O_RDONLY)))); /* the table now knows its next free descriptor */
+  OK(personality(ABEL_PERSONALITY_ANYFD));
+}
+
+static void expect_any_descriptors(int unused) {
+  (void)unused;
+  int fds[2];
+  OK(pipe(fds));
+  EXPECT_GE(fds[0], FIRST_ANY_DESCRIPTOR);
+  EXPECT_GE(OK(open(".", O_RDONLY)), FIRST_ANY_DESCRIPTOR);
+  EXPECT_GE(OK(socket(AF_UNIX, SOCK_STREAM, 0)), FIRST_ANY_DESCRIPTOR);
+}
+
+TEST(personality_gives_any_descriptor_to_children_and_threads) {
+  if (!abel_is_native()) return;
+  adopt_any_descriptor_personality();
+  expect_any_descriptors(0);
+  IN_CHILD { expect_any_descriptors(0); }
+  run_threads(2, expect_any_descriptors);
+  OK(personality(PER_LINUX));
+  EXPECT_EQ(open(".", O_RDONLY), 3);
+}
+
+TEST(personality_keeps_the_lowest_for_duplicates_and_standard_streams) {
+  if (!abel_is_native()) return;
+  adopt_any_descriptor_personality();
+  EXPECT_EQ(dup(0), 3);
+  EXPECT_EQ(fcntl(0, F_DUPFD_CLOEXEC, 10), 10);
+  expect_any_descriptors(0);
+  for (int stream = 0; stream < 2; stream++) {
+    OK(close(stream));
+    EXPECT_EQ(open("/dev/null", O_RDWR), stream);
+    expect_any_descriptors(0);
+  }
+  set_limit(RLIMIT_NOFILE, 5);
+  EXPECT_EQ(open(".", O_RDONLY), 4);
+  FAILS(open(".", O_RDONLY), EMFILE);
 }
 
 static struct ends make_unordered_pair(void) {

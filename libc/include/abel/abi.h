@@ -15,6 +15,10 @@
 /* For open, pipe2, socket, socketpair and accept4: any free descriptor will do. */
 #define O_ANYFD 0x40000000
 
+/* For personality(2): every call that makes a descriptor, except dup and F_DUPFD, acts as if it had
+ * O_ANYFD while the three standard streams are open. */
+#define ABEL_PERSONALITY_ANYFD 0x40000000
+
 /* For socket and socketpair, with SOCK_DGRAM: messages may arrive in any order. */
 #define SOCK_UNORDERED 0x20000000
 
