@@ -2,10 +2,12 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
 from abel import cli
+from abel.mtrace.program import ElfProgram, Frame
 
 STATUS_NOT_FOUND = 127
 
@@ -125,3 +127,12 @@ def test_bad_span_is_refused(option, capsys):
     with pytest.raises(SystemExit):
         cli.main(["profile", option, "--", "true"])
     assert "is not a number of seconds" in capsys.readouterr().err
+
+
+def test_source_paths_outlive_a_move_of_the_tree(tmp_path):
+    (tmp_path / "old/src").mkdir(parents=True)
+    (tmp_path / "old/src/main.c").write_text("int main(void) { return 0; }\n")
+    subprocess.run(["musl-gcc", "-g", "-static", "src/main.c"], cwd=tmp_path / "old", check=True)
+    program = ElfProgram((tmp_path / "old").rename(tmp_path / "new") / "a.out")
+    main = next(symbol.start for symbol in program.symbols if symbol.name == "main")
+    assert program.frames([main]) == {main: (Frame("main", "src/main.c:1"),)}

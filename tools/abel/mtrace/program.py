@@ -4,10 +4,12 @@ import functools
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from elftools.dwarf.dwarfinfo import DWARFInfo
 from elftools.elf.elffile import ELFFile
 
 from abel.base.paths import ROOT, built
@@ -16,6 +18,7 @@ from abel.mtrace.symbols import SymbolTable, binutil, elf_symbols, linux_symbols
 from abel.qemu import Machine
 
 LINE_SIZE = 64  # slabs round each object up to this
+SYSTEM_HEADERS = "/usr/"
 
 
 class Frame(NamedTuple):
@@ -32,7 +35,9 @@ Frames = tuple[Frame, ...]
 
 def own_frame(frames: Frames) -> Frame:
     """The innermost that is not in a system header."""
-    return next((frame for frame in frames if not frame.source.startswith("/usr/")), frames[-1])
+    return next(
+        (frame for frame in frames if not frame.source.startswith(SYSTEM_HEADERS)), frames[-1]
+    )
 
 
 class Program:
@@ -74,8 +79,12 @@ class ElfProgram(Program):
         super().__init__(elf_symbols(self._elf))
 
     @functools.cached_property
+    def _dwarf(self) -> DWARFInfo:
+        return self._elf.get_dwarf_info()
+
+    @functools.cached_property
     def _types(self) -> Types:
-        return Types(self._elf.get_dwarf_info())
+        return Types(self._dwarf)
 
     def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
         wanted = sorted(set(addresses))
@@ -88,8 +97,25 @@ class ElfProgram(Program):
             rows = answer.splitlines()
             # For the outermost function, the symbol has the fuller name.
             functions = [*map(plain_name, rows[:-2:2]), self.function_at(address)]
-            frames[address] = tuple(map(Frame, functions, map(_source, rows[1::2])))
+            frames[address] = tuple(map(Frame, functions, map(self._source, rows[1::2])))
         return frames
+
+    def _source(self, answer: str) -> str:
+        """Relative to this tree, or else to the folder in which the program was built."""
+        found = re.match(r"(.+):([1-9]\d*)", answer)
+        if not found:
+            return ""
+        path = os.path.normpath(found[1])
+        may_be_elsewhere = path.startswith("/") and not path.startswith(SYSTEM_HEADERS)
+        trees = chain([str(ROOT)], self._build_folders() if may_be_elsewhere else ())
+        tree = next((f"{tree}/" for tree in trees if path.startswith(f"{tree}/")), "")
+        return f"{path.removeprefix(tree)}:{found[2]}"
+
+    def _build_folders(self) -> Iterator[str]:
+        """One by one: there may be hundreds of compilation units, and the first usually serves."""
+        for unit in self._dwarf.iter_CUs():
+            if folder := unit.get_top_DIE().attributes.get("DW_AT_comp_dir"):
+                yield os.fsdecode(folder.value)
 
     def _field(self, variable: int, offset: int) -> str:
         return self._types.path(self._types.of_variable(variable), offset)
@@ -105,13 +131,6 @@ class ElfProgram(Program):
     def field_in_array(self, type_name: str, offset: int) -> str:
         kind = self._types.record_named(type_name)
         return self._types.name_in_array(kind, offset, type_name) if kind else type_name
-
-
-def _source(answer: str) -> str:
-    found = re.match(r"(.+):([1-9]\d*)", answer)
-    if not found:
-        return ""
-    return f"{os.path.normpath(found[1]).removeprefix(f'{ROOT}/')}:{found[2]}"
 
 
 def kernel_program(machine: Machine) -> Program:
