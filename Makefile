@@ -23,7 +23,7 @@ enabled = $(filter-out 0,$(1))
 -include tools/mtrace/build.mk
 include tests/host/build.mk
 
-.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test soak lint format compatibility clean help
+.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test test-browser soak lint format compatibility clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
@@ -95,6 +95,10 @@ test: ready ## Run the tests [TESTS='pytest arguments']
 	@scripts/setup.sh --test
 	@$(MAKE) --silent host-tests sanitized
 	@$(VENV)/pytest -n auto --maxprocesses 8 --dist loadgroup --no-loadscope-reorder $(TESTS)
+
+test-browser: ## Test COMMUTER's report in Chromium [TESTS='pytest arguments']
+	@scripts/setup.sh --browser
+	@$(VENV)/pytest --exhaustive tests/browser $(TESTS)
 
 soak: ready ## Fuzz, race, stress and reboot the kernel for about two hours [TESTS='pytest arguments']
 	@scripts/setup.sh --test

@@ -3,6 +3,7 @@
 # Silent and quick when there is nothing to do.
 #
 #   --lint, --image, --debug, --test   also what linting, boot images, gdb or the tests need
+#   --browser                          also Chromium and Selenium, for tests/browser
 #   --check                            only fail, with a list, if the compilers are missing
 set -eu
 cd "$(dirname "$0")/.."
@@ -54,6 +55,10 @@ find_missing() {
     need bochs-term test -e /usr/lib/x86_64-linux-gnu/bochs/plugins/libbx_term_gui.so
     need vgabios test -e /usr/share/vgabios/vgabios.bin
   fi
+  if wanted --browser; then
+    need chromium command -v chromium
+    need chromium-driver command -v chromedriver
+  fi
   if wanted --lint; then
     need git command -v git
     need clang-format-19 command -v clang-format-19
@@ -82,6 +87,10 @@ install_packages() {
     apt-get install -qq --yes --no-install-recommends $missing || give_up "apt failed."
 }
 
+install_extra() {
+  .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$1]"
+}
+
 # The environment holds absolute paths, so it is stale in a checkout that has moved.
 install_python_environment() {
   stamp=.cache/venv/installed
@@ -93,7 +102,7 @@ install_python_environment() {
     "$(pwd -P) "*) ;;
     *) python3 -m venv --clear .cache/venv ;;
   esac
-  .cache/venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+  install_extra dev
   echo "$current" >"$stamp"
 }
 
@@ -115,3 +124,4 @@ flock 9
 find_missing
 [ -z "$missing" ] || install_packages
 install_python_environment
+if wanted --browser; then .cache/venv/bin/python -c 'import selenium' 2>/dev/null || install_extra browser; fi

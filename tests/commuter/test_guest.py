@@ -6,6 +6,7 @@ import re
 import pytest
 
 from abel import cli, qemu
+from abel.base.paths import ROOT
 from abel.commuter import guest, results
 from abel.commuter.report import publish, terminal
 from abel.commuter.suites import POSIX, Cell
@@ -56,10 +57,20 @@ def test_every_output_counts_and_shows_them(outcome, kernel, tmp_path, capsys):
     page = (tmp_path / "report.html").read_text()
     assert not re.search(r"""(src|href)=["'](?!data:)""", page), "the page needs another file"
     assert "on 5 CPUs, after the warm-up" in page
+    assert re.match(r"(kernel.elf|\S*vmlinuz\S*), SHA-256 \w{12}", summary["build"])
+    assert re.match(r"QEMU emulator version \d.*, 5 CPUs", summary["machine"])
+    assert summary["build"] in page and summary["machine"] in page
+    assert not re.search(r'"/\S+\.(cc|hh):\d', page), "a path is not relative to the tree"
     for text in (page, capsys.readouterr().out):
         assert TESTS["unfinished"].name in text
         assert TESTS["wrong"].name in text
         assert "the solver gave up on x" in text
+
+
+def test_key_explains_every_step_of_a_script():
+    verbs = re.findall(r'\{"(\w+)", \w+\}', (ROOT / "user/commuter/setup.c").read_text())
+    key = (ROOT / "tools/abel/commuter/report/key.html").read_text()
+    assert verbs and not [verb for verb in verbs if not re.search(f"(<dt>|, ){verb} ", key)]
 
 
 def test_a_crash_is_blamed_on_its_test_and_the_rest_still_run(monkeypatch):

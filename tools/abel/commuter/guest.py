@@ -40,6 +40,10 @@ class Setting:
         """As on a server: up to eight, of six cores or more."""
         return max(n for n in range(1, 9) if n == 1 or (self.cpus % n == 0 and self.cpus >= 6 * n))
 
+    @property
+    def memory_mib(self) -> int:
+        return 512 + 8 * self.cpus
+
     def __str__(self) -> str:
         sockets = f" in {self.sockets} sockets" if self.sockets > 1 else ""
         return f"on {self.cpus} CPUs{sockets}, {'without' if self.cold else 'after'} the warm-up"
@@ -119,7 +123,7 @@ def _boot(
         kernel,
         cpus=setting.cpus,
         sockets=setting.sockets,
-        memory_mib=512 + 8 * setting.cpus,
+        memory_mib=setting.memory_mib,
         timeout=180 + 20 * setting.cpus + len(tests) / 2,
         qemu_options=_REPEATABLE,
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 
 from abel import qemu
-from abel.commuter import guest
+from abel.commuter import guest, provenance
 from abel.commuter.guest import Setting, Verdict
 from abel.commuter.suites import Cell, Suite
 from abel.mtrace.conflicts import RULES, Conflict
@@ -60,6 +60,7 @@ class KernelResults:
     rows: list[Row] = field(default_factory=list)
     crashes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # of host time, by suite
+    build: str = ""
 
     def of(self, *suites: Suite) -> list[Row]:
         return [row for row in self.rows if row.cell.suite in suites]
@@ -70,6 +71,7 @@ class Results:
     cells: Sequence[Cell]
     kernels: dict[qemu.Kernel, KernelResults]
     setting: Setting
+    machine: str = ""
 
     def suites(self) -> list[Suite]:
         return list(dict.fromkeys(cell.suite for cell in self.cells))
@@ -96,7 +98,8 @@ def between_objects(rows: Iterable[Row]) -> list[Row]:
 def measure(
     cells: Sequence[Cell], kernels: Sequence[qemu.Kernel], setting: Setting = guest.STANDARD
 ) -> Results:
-    results = Results(cells, {kernel: KernelResults() for kernel in kernels}, setting)
+    empty = {kernel: KernelResults(build=provenance.build(kernel)) for kernel in kernels}
+    results = Results(cells, empty, setting, provenance.machine(setting))
     with showing_progress(len(kernels) * sum(len(cell.tests) for cell in cells)) as progress:
         for kernel, found in results.kernels.items():
             for suite, group in groupby(cells, lambda cell: cell.suite):
@@ -127,7 +130,7 @@ class ConflictClass:
         return min((each.test for each in self.verdicts), key=lambda test: len(test.script)).name
 
 
-def _class_name(conflict: Conflict) -> str:
+def class_name(conflict: Conflict) -> str:
     name = _SUBSCRIPT_OR_CORE.sub("", conflict.data)
     if name == UNTYPED_MEMORY:
         writer = conflict.first if conflict.first.write else conflict.second
@@ -141,8 +144,8 @@ def classes(rows: Sequence[Row], rules: str) -> dict[str, ConflictClass]:
     for verdict in verdicts_in(rows):
         conflicts = verdict.conflicts.get(rules, ())
         for conflict in conflicts:
-            found[_class_name(conflict)].accesses[f"{conflict.first}; {conflict.second}"] += 1
-        names = dict.fromkeys(map(_class_name, conflicts))
+            found[class_name(conflict)].accesses[f"{conflict.first}; {conflict.second}"] += 1
+        names = dict.fromkeys(map(class_name, conflicts))
         for name in names:
             found[name].verdicts.append(verdict)
             found[name].alone += len(names) == 1

@@ -72,8 +72,12 @@ class Access:
     def place(self) -> str:
         return str(Frame(self.function, self.source))
 
+    @property
+    def action(self) -> str:
+        return f"core {self.core} {'writes' if self.write else 'reads'} in {self.function}"
+
     def __str__(self) -> str:
-        return f"core {self.core} {'writes' if self.write else 'reads'} in {self.place}"
+        return f"{self.action} ({self.source})" if self.source else self.action
 
 
 class Namer:

@@ -12,7 +12,7 @@ def publish(results: Results, directory: Path) -> None:
     for stale in [*directory.glob("*.svg"), *directory.glob("*-conflicts.txt")]:
         stale.unlink()
     (directory / "summary.json").write_text(summary.as_json(results))
-    (directory / "report.html").write_text(page.as_html(results))
+    (directory / "report.html").write_text(page.as_html(results), encoding="utf-8")
     for kernel, found in results.kernels.items():
         lists = {kernel: found.rows, f"{kernel}-different-objects": between_objects(found.rows)}
         for name, rows in lists.items():

@@ -10,9 +10,11 @@ from abel.mtrace.conflicts import RULES
 
 
 def as_json(results: Results) -> str:
-    """Under each kernel: the setting, the 18 calls' score, each group's, and each suite."""
+    """Under each kernel: what was measured, the 18 calls' score, each group's, and each suite."""
     summary = {
         kernel: {
+            "build": found.build,
+            "machine": results.machine,
             **asdict(results.setting),
             "sockets": results.setting.sockets,
             **asdict(Score.of(found.of(POSIX))),
