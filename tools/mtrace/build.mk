@@ -6,10 +6,10 @@ HOST_CC ?= gcc
 MTRACE_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -Ilibc/include \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0 2>/dev/null))
 MTRACE_CFLAGS := -O2 -g -flto -Wall -Wextra $(WERROR)
-MTRACE_PLUGIN_SOURCES := $(wildcard tools/mtrace/*.c)
+MTRACE_PLUGIN_SOURCES := $(wildcard tools/mtrace/*.c tools/mtrace/record/*.c)
 MTRACE_REPLAY_SOURCES := $(wildcard tools/mtrace/replay/*.c) tools/mtrace/support.c
 MTRACE_SOURCES := $(sort $(MTRACE_PLUGIN_SOURCES) $(MTRACE_REPLAY_SOURCES))
-MTRACE_HEADERS := $(wildcard tools/mtrace/*.h tools/mtrace/replay/*.h) libc/include/abel/marker.h
+MTRACE_HEADERS := $(wildcard tools/mtrace/*.h tools/mtrace/*/*.h) libc/include/abel/marker.h
 
 peer: $(BUILD)/mtrace-replay
 

@@ -1,23 +1,28 @@
-"""Takes the traces, and replays each on the machines that have enough cores for it."""
+"""Takes traces, and replays each on the modelled machines."""
 
 import shlex
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
+from statistics import fmean
 
 from abel import qemu
 from abel.base.errors import AbelError
+from abel.guest import job
 from abel.mtrace import session
 from abel.mtrace.program import kernel_program
+from abel.mtrace.span import WHOLE, Span
 from abel.report.progress import Progress, showing_progress
 from abel.scale.machines import MODELS, Model
 from abel.scale.plan import Workload
-from abel.scale.replay import Throughput, throughput_per_core
+from abel.scale.replay import Replay, replay
 
 MEMORY_MIB = 4096  # commutebench's mode memory fills 32 MiB on each core
 TIMEOUT = 3600
+LARGEST_TRACE = 4 << 30  # bytes
 
 # Like any server, a benchmark has a log. The job's own streams are pipes, and on either kernel all
 # the processes that inherit a pipe change one count.
@@ -30,74 +35,114 @@ class Prediction:
     workload: Workload
     model: Model
     cores: int
-    throughput: Throughput
-    traced_operations: int
-    instructions: int
-    timer_instructions: int  # left out of the trace
+    throughput: float  # operations in a second, on each core
+    replay: Replay
+
+
+def model_command(
+    machine: qemu.Machine,
+    command: Sequence[str],
+    files: job.Files | None,
+    models: Sequence[Model],
+    span: Span | None = WHOLE,
+    on_output: qemu.Sink | None = None,
+) -> session.Trace[list[Replay]]:
+    """Each window has a replay for each of the models, on all the machine's cores.
+
+    With no `span`, the command must run mtrace-run itself.
+    """
+    with _recording(machine, command, files, span, on_output) as (directory, trace):
+        windows = [
+            [replay(directory, report, machine.kernel, model, machine.cpus) for model in models]
+            for report in trace.windows
+        ]
+    return session.Trace(trace.result, trace.error, windows)
 
 
 def predict(
-    kernels: Sequence[qemu.Kernel], workloads: Sequence[Workload], core_counts: Sequence[int]
+    kernels: Sequence[qemu.Kernel],
+    workloads: Sequence[Workload],
+    core_counts: Sequence[int],
+    models: Sequence[Model] = MODELS,
 ) -> list[Prediction]:
-    """Each kernel has one machine, of the largest size, and each workload uses part of it."""
+    """The machine is always of the largest size, and each run of a workload uses part of it.
+
+    The first of the models is extended to any number of cores. The others stop at their own.
+    """
     predictions = []
     with showing_progress(len(kernels) * len(workloads) * len(core_counts)) as progress:
         for kernel in kernels:
             machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)
-            cases = list(product(workloads, core_counts))
-            predictions += _predict(machine, cases, progress)
+            for workload in workloads:
+                predictions += _predict(machine, workload, core_counts, models, progress)
     return predictions
 
 
 def _predict(
-    machine: qemu.Machine, cases: Sequence[tuple[Workload, int]], progress: Progress
-) -> list[Prediction]:
-    name = qemu.KERNEL_NAMES[machine.kernel]
-    with tempfile.TemporaryDirectory(prefix="abel-traces-") as directory:
-        reports = _record(machine, cases, Path(directory), progress)
-        progress.stage(f"{name}: replaying")
-        return [
-            Prediction(
-                machine.kernel,
-                workload,
-                model,
-                cores,
-                throughput_per_core(Path(directory, report["trace"]), model, cores, workload),
-                report["operations"],
-                report["instructions"],
-                report["timer"],
-            )
-            for (workload, cores), report in zip(cases, reports, strict=True)
-            for model in MODELS
-            if cores <= model.cores
-        ]
-
-
-def _record(
     machine: qemu.Machine,
-    cases: Sequence[tuple[Workload, int]],
-    directory: Path,
+    workload: Workload,
+    core_counts: Sequence[int],
+    models: Sequence[Model],
     progress: Progress,
-) -> list[session.Report]:
-    name = qemu.KERNEL_NAMES[machine.kernel]
-    stages = (f"{name}: tracing {w.benchmark} {w.mode} on {cores}" for w, cores in cases)
+) -> Iterator[Prediction]:
+    name = f"{qemu.KERNEL_NAMES[machine.kernel]}, {workload.benchmark} {workload.mode}"
+    stages = (f"{name}: tracing on {cores}" for cores in core_counts)
 
     def start_next(output: bytes) -> None:
         for _ in range(output.count(b"\n")):
-            progress.stage(next(stages))
+            progress.stage(next(stages, name))
             progress.advance()
 
     progress.stage(f"{name}: booting {machine.cpus} vCPUs")
-    script = "\n".join(f"echo; {shlex.join(w.command(cores))} {DETACHED}" for w, cores in cases)
-    trace = session.run(
-        machine,
-        session.whole_command(machine.kernel, ["sh", "-ec", script]),
-        None,
-        {"mode": "record", "traces": directory, **session.LATE_START},
-        kernel_program(machine),
-        on_stdout=start_next,
-    )
-    trace.completed().check()
-    if len(trace.windows) != len(cases):
-        raise AbelError(f"the plugin saw {len(trace.windows)} windows, but {len(cases)} were run")
-    return trace.windows
+    script = "\n".join(f"echo; {shlex.join(workload.command(n))} {DETACHED}" for n in core_counts)
+    with _recording(machine, ["sh", "-ec", script], on_stdout=start_next) as (directory, trace):
+        trace.completed().check()
+        if len(trace.windows) != len(core_counts):
+            raise AbelError(f"{name}: saw {len(trace.windows)} of {len(core_counts)} windows")
+        progress.stage(f"{name}: replaying")
+        for cores, report in zip(core_counts, trace.windows, strict=True):
+            for model in models:
+                if model != models[0] and cores > model.cores:
+                    continue
+                played = replay(
+                    directory, report, machine.kernel, model, cores, workload.independent
+                )
+                rate = throughput_per_core(played, workload)
+                yield Prediction(machine.kernel, workload, model, cores, rate, played)
+
+
+def throughput_per_core(played: Replay, workload: Workload) -> float:
+    counted = played.each_core[:: workload.stride]
+    if not (all if workload.independent else any)(core.operations for core in counted):
+        raise AbelError(f"the trace of {workload.benchmark} {workload.mode} lacks operations")
+    if workload.independent:
+        return fmean(core.operations / core.seconds for core in counted)
+    return fmean(core.operations for core in counted) / played.seconds
+
+
+@contextmanager
+def _recording(
+    machine: qemu.Machine,
+    command: Sequence[str],
+    files: job.Files | None = None,
+    span: Span | None = WHOLE,
+    on_stderr: qemu.Sink | None = None,
+    on_stdout: qemu.Sink | None = None,
+) -> Iterator[tuple[Path, session.Trace[session.Report]]]:
+    with tempfile.TemporaryDirectory(prefix="abel-traces-") as directory:
+        limit = min(LARGEST_TRACE, shutil.disk_usage(directory).free // 2)
+        trace = session.run(
+            machine,
+            session.whole_command(machine.kernel, command, span) if span else command,
+            files,
+            {"mode": "record", "traces": directory, "limit": limit, **session.LATE_START},
+            kernel_program(machine.kernel),
+            on_stdout or on_stderr,
+            on_stderr,
+        )
+        if not all(report["whole"] for report in trace.windows):
+            raise AbelError(
+                f"the trace on {machine.cpus} cores outgrew its {limit >> 20:,} MiB in {directory}: "
+                "give the command less work, or trace a part with --skip and --duration"
+            )
+        yield Path(directory), trace

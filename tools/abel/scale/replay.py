@@ -1,52 +1,116 @@
-"""Runs mtrace-replay, and turns its cycles into throughput."""
+"""Runs mtrace-replay, and turns its cycles and numbers into seconds and causes."""
 
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from statistics import fmean
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from abel.base import processes
 from abel.base.errors import AbelError
 from abel.base.paths import built
+from abel.mtrace import session
+from abel.mtrace.naming import KERNEL_HALF, Use
+from abel.qemu import Kernel
 from abel.scale.machines import Model
-from abel.scale.plan import Workload
 
-FEWEST_OPERATIONS_TO_TRIM = 8  # for each core; fewer come in bursts, and have no steady middle
-
-
-class Throughput(NamedTuple):
-    """Operations in a second, on each core."""
-
-    steady: float  # without the start and the end, in which cores that depend on others are idle
-    whole: float
+TICKS_PER_SECOND = 250  # on both kernels
+LINES_IN_PAGE = 64
 
 
-def replay(trace: Path, model: Model, cores: int, repeat: bool) -> list[list[int]]:
-    """For each core, the cycles at which its operations finished."""
+@dataclass(frozen=True)
+class Cause:
+    kind: Literal["line", "lock", "serial"]
+    seconds: float  # that all cores together lost
+    count: int  # of a line's transfers, or of waits for a lock
+    false_sharing: bool
+    uses: Sequence[Use]  # worst first; `times` is the cycles lost there, and `core` an example
+
+
+class Core(NamedTuple):
+    seconds: float  # until it finished
+    operations: int
+
+
+@dataclass(frozen=True)
+class Replay:
+    heading: session.Heading
+    each_core: Sequence[Core]
+    instructions: int
+    spent: Mapping[str, float]  # seconds of all cores together, by activity
+    causes: Sequence[Cause]  # worst first
+    bases: Mapping[int, int]  # of each core's %gs segment, for naming
+    broken_locks: int  # how often a core was let past a held lock, to end a deadlock
+
+    @property
+    def cores(self) -> int:
+        return len(self.each_core)
+
+    @property
+    def seconds(self) -> float:
+        return max(core.seconds for core in self.each_core)
+
+    @property
+    def operations(self) -> int:
+        return sum(core.operations for core in self.each_core)
+
+
+def replay(
+    traces: Path,
+    report: session.Report,
+    kernel: Kernel,
+    model: Model,
+    cores: int,
+    independent: bool = False,
+) -> Replay:
+    """`report` is what record mode said about one of the `traces`."""
     result = processes.run(
-        [built("mtrace-replay"), trace, "repeat" if repeat else "once"],
-        input=model.description(cores),
+        [
+            built("mtrace-replay"),
+            traces / report["trace"],
+            "independent" if independent else "whole",
+        ],
+        input=_description(kernel, model, cores),
     )
     if result.returncode != 0:
         raise AbelError(f"cannot replay a trace: {result.stderr.strip() or result.returncode}")
-    ends: list[list[int]] = [[] for _ in range(cores)]
-    for core, cycle in map(str.split, result.stdout.splitlines()):
-        ends[int(core)].append(int(cycle))
-    return ends
+    played = json.loads(result.stdout)
+    end = max(core["cycles"] for core in played["cores"])
+    spent: Counter[str] = Counter()
+    for core in played["cores"]:
+        spent.update(core["spent"])
+        spent["idle"] += end - core["cycles"]
+    return Replay(
+        session.Heading.of(report),
+        [Core(core["cycles"] / model.hertz, core["operations"]) for core in played["cores"]],
+        sum(core["instructions"] for core in played["cores"]),
+        {activity: cycles / model.hertz for activity, cycles in spent.items()},
+        [_cause(cause, report, model) for cause in played["causes"]],
+        dict(report["bases"]),
+        played["broken_locks"],
+    )
 
 
-def throughput_per_core(trace: Path, model: Model, cores: int, workload: Workload) -> Throughput:
-    replayed = replay(trace, model, cores, repeat=workload.independent)[:: workload.stride]
-    if not (all if workload.independent else any)(replayed):
-        raise AbelError(f"the trace of {workload.benchmark} {workload.mode} lacks operations")
-    if workload.independent:
-        rate = model.hertz * fmean(len(ends) / ends[-1] for ends in replayed)
-        return Throughput(rate, rate)
+def _description(kernel: Kernel, model: Model, cores: int) -> str:
+    """As tools/mtrace/replay/machine.h reads it. Cores fill one die before the next."""
+    dies = range((cores - 1) // model.cores_per_die + 1)
+    numbers = [
+        *(cores, model.cores_per_die, model.hertz / TICKS_PER_SECOND, int(kernel == "abel")),
+        *(model.tlb_entries, *model.costs, len(model.caches), *chain(*model.caches)),
+        *(row[model.distance(a, b)] for row in model.latencies for a in dies for b in dies),
+    ]
+    return " ".join(map(str, numbers))
 
-    ends = sorted(chain(*replayed))
-    whole = model.hertz * len(ends) / ends[-1] / len(replayed)
-    if len(ends) < FEWEST_OPERATIONS_TO_TRIM * len(replayed):
-        return Throughput(whole, whole)
-    first, last = len(ends) // 4, len(ends) * 3 // 4
-    steady = model.hertz * (last - first) / (ends[last] - ends[first]) / len(replayed)
-    return Throughput(steady, whole)
+
+def _cause(cause: Mapping[str, Any], report: session.Report, model: Model) -> Cause:
+    labels = dict(report["labels"])
+    uses = []
+    for core, write, in_tick, site, address, line, cycles in cause["uses"]:
+        pc, code = report["sites"][site]
+        context = "timer" if in_tick else "kernel" if pc >= KERNEL_HALF else "user"
+        label = labels.get(line // LINES_IN_PAGE, 0)
+        uses.append(Use(core, bool(write), context, pc, code, address, label, round(cycles)))
+    seconds = cause["cycles"] / model.hertz
+    return Cause(cause["kind"], seconds, cause["count"], cause["false_sharing"], uses)

@@ -35,7 +35,7 @@ def _curves(predictions: Sequence[Prediction], model: Model) -> dict[str, list[p
     for each in predictions:
         if each.model == model:
             curve = each.workload.benchmark, each.kernel, each.workload.mode
-            points[curve][each.cores] = each.throughput.steady
+            points[curve][each.cores] = each.throughput
     curves = defaultdict(list)
     for (benchmark, kernel, mode), curve_points in points.items():
         curves[benchmark].append(plot.Curve(kernel, mode, curve_points))
@@ -67,11 +67,9 @@ def _write_csv(predictions: Sequence[Prediction], path: Path) -> None:
             "mode": each.workload.mode,
             "machine": each.model.name,
             "cores": each.cores,
-            "modelled_ops_per_sec_per_core": f"{each.throughput.steady:.1f}",
-            "modelled_over_whole_trace": f"{each.throughput.whole:.1f}",
-            "traced_operations": each.traced_operations,
-            "traced_instructions": each.instructions,
-            "timer_instructions_left_out": each.timer_instructions,
+            "modelled_ops_per_sec_per_core": f"{each.throughput:.1f}",
+            "traced_operations": each.replay.operations,
+            "traced_instructions": each.replay.instructions,
         }
         for each in predictions
     ]

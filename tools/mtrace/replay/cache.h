@@ -1,27 +1,45 @@
-/* MESI, with caches that never run out of room. Only a transfer between cores takes time, and the
- * transfers of one line happen one after another. */
+/* The memory system: TLBs, caches that run out of room, and MESI between them.
+ *
+ * A line changes hands once at a time, in the order of the requests. Its holder may go on using it
+ * until the request arrives, which is halfway through the transfer. */
 #ifndef MTRACE_REPLAY_CACHE_H
 #define MTRACE_REPLAY_CACHE_H
-
-#include <stdio.h>
 
 #include "../event.h"
 #include "../support.h"
 
 /* All zeros is a line that no core has used yet. */
 struct line {
-  uint64_t holders[MAX_CORES / 64]; /* a bit for each core */
-  uint64_t busy_until;
+  uint64_t holders[MAX_CORES / 64]; /* a bit for each core whose copy, if it has one, is valid */
+  double busy_until;
+  uint64_t bytes_written; /* by its last writer */
+  struct account* account;
+  uint32_t transfers;
+  uint32_t version; /* counts writes */
+  uint8_t writer;
+  uint8_t home; /* the die that used it first */
+  bool used;
   bool modified; /* so it has one holder */
-  bool ever_written;
 };
 
-/* Reads the number of cores, then five matrices of cycles from core to core: to load a modified
- * line, to load a shared one, to store to each of those, and for an atomic operation on a modified
- * one. Returns the number of cores. */
-unsigned read_machine(FILE* input);
+struct delay {
+  double local;    /* in the TLB, the core's own caches or memory */
+  double transfer; /* in getting the line from another core */
+};
 
-/* Returns the time at which an access that starts at `now` is over. */
-uint64_t access_line(struct line* line, unsigned core, enum event_kind kind, uint64_t now);
+void make_caches(void);
+
+struct line* line_of(const struct event* access);
+
+/* A bit for each byte of the line. */
+static inline uint64_t bytes_of(const struct event* access) {
+  return ((1ULL << (1 << access->size_shift)) - 1) << access->address % LINE_SIZE;
+}
+
+/* Gets the access's line for the core, to read or to write. */
+struct delay obtain_line(unsigned core, const struct event* access, enum event_kind kind,
+                         double now);
+
+void flush_tlb(unsigned core);
 
 #endif
