@@ -1,11 +1,11 @@
-"""The modelled machines, and the file that describes one. docs/model.md gives each constant's source.
+"""The modelled machines, and the file that describes one. docs/model.md has the sources.
 
 All times are in cycles.
 """
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,8 +43,8 @@ class Costs(NamedTuple):
     interrupt: float = 308  # likewise, and for a fault too
     tlb_miss: float = 44
     tlb_flush: float = 154
-    futex_wake: float = 2700  # to the caller
-    wake_up: float = 7000  # from that call until the sleeper runs
+    futex_wake: float = 6700  # to the caller
+    wake_up: float = 8500  # from that call until the sleeper runs
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Model:
     distances: Sequence[Sequence[int]]  # from die to die, as an index into the latencies
     latencies: Latencies
     caches: Sequence[Cache]  # the last is shared by a die
-    costs: Costs = Costs()
+    costs: Costs = field(default_factory=Costs)
     tlb_entries: int = 512
 
     @property

@@ -136,13 +136,13 @@ def _recording(
             session.whole_command(machine.kernel, command, span) if span else command,
             files,
             {"mode": "record", "traces": directory, "limit": limit, **session.LATE_START},
-            kernel_program(machine.kernel),
+            kernel_program(machine),
             on_stdout or on_stderr,
             on_stderr,
         )
         if not all(report["whole"] for report in trace.windows):
             raise AbelError(
-                f"the trace on {machine.cpus} cores outgrew its {limit >> 20:,} MiB in {directory}: "
+                f"the trace on {machine.cpus} cores outgrew its {limit >> 20:,} MiB of disk: "
                 "give the command less work, or trace a part with --skip and --duration"
             )
         yield Path(directory), trace

@@ -91,7 +91,7 @@ static bool is_routine(struct core* core, uint32_t line, bool in_tick, bool writ
 static enum event_kind kind_of(const struct access* access, enum effect effect) {
   if (!access->is_store) return EVENT_LOAD;
   if (access->step->site->kind != KIND_LOCKED) return EVENT_STORE;
-  return access->step->action == ACTION_SWAP && effect == EFFECT_CHANGE ? EVENT_SWAP : EVENT_ATOMIC;
+  return access->step->action == ACTION_SWAP && effect != EFFECT_NONE ? EVENT_SWAP : EVENT_ATOMIC;
 }
 
 /* The processor asks for a line once, if a store closely follows a load. */

@@ -12,6 +12,13 @@ enum {
   TRIAL_ATTEMPTS = 16, /* after so many with no release, a step is taken for something else */
 };
 
+enum style {
+  STYLE_BITS,
+  STYLE_BITS_AFTER_LOOKING, /* a load and then a cmpxchg, which is also how to count */
+  STYLE_TICKET,
+  STYLE_TOKEN, /* from one to zero, as in glibc's spin lock */
+};
+
 struct section {
   struct step* step;
   struct step* caller;
@@ -21,7 +28,7 @@ struct section {
   uint64_t since;
   uint32_t position;
   unsigned size;
-  bool is_ticket;
+  enum style style;
 };
 
 static struct holder {
@@ -29,7 +36,8 @@ static struct holder {
   unsigned count;
   struct step* calls[CALLS]; /* the innermost, in a ring */
   int64_t depth;
-  uint64_t loaded; /* by the atomic instruction that is running */
+  uint64_t looked_at; /* the address of its last plain load */
+  uint64_t loaded;    /* by the atomic instruction that is running */
   struct {
     uint64_t address, number, deadline;
   } ticket;
@@ -42,7 +50,7 @@ static void close_section(struct holder* holder, unsigned index) {
   memmove(section, section + 1, (--holder->count - index) * sizeof *section);
 }
 
-static enum effect open_section(const struct access* access, uint64_t value, bool is_ticket) {
+static enum effect open_section(const struct access* access, uint64_t value, enum style style) {
   struct holder* holder = &holders[access->core];
   if (holder->count == MOST_HELD) close_section(holder, 0);
   holder->sections[holder->count++] = (struct section){.step = access->step,
@@ -52,15 +60,27 @@ static enum effect open_section(const struct access* access, uint64_t value, boo
                                                        .value = value,
                                                        .since = access->now,
                                                        .size = access->size,
-                                                       .is_ticket = is_ticket};
+                                                       .style = style};
   access->step->attempts += access->step->attempts < TRIAL_ATTEMPTS;
   return EFFECT_TAKE;
 }
 
 static bool is_over(const struct section* section) {
   const uint64_t value = read_guest(section->address, section->size);
-  if (!section->is_ticket) return (value & section->value) != section->value;
-  return (uint8_t)value == (uint8_t)(section->value + 1);
+  const bool goes_up = section->style == STYLE_TICKET || section->style == STYLE_TOKEN;
+  if (goes_up) return (uint8_t)value == (uint8_t)(section->value + 1);
+  return (value & section->value) != section->value;
+}
+
+/* LOCK_NONE if the two steps were counting. */
+static enum lock_role role_of(const struct section* section, const struct step* release) {
+  if (section->step == release) return LOCK_NONE;
+  if (section->style == STYLE_TICKET) return LOCK_TICKET;
+  if (release->site->kind != KIND_LOCKED) return LOCK_SPIN;
+  if (section->style == STYLE_TOKEN) return LOCK_NONE;
+  if (section->step->action != ACTION_SWAP) return LOCK_SPIN;
+  const bool clears = release->action == ACTION_SET || release->action == ACTION_CLEAR;
+  return section->style == STYLE_BITS || clears ? LOCK_MUTEX : LOCK_NONE;
 }
 
 static bool releases(const struct access* access) {
@@ -68,12 +88,10 @@ static bool releases(const struct access* access) {
   for (unsigned index = holder->count; index-- > 0;) {
     const struct section* section = &holder->sections[index];
     if (section->address != access->address || !is_over(section)) continue;
-    const bool was_lock = section->step != access->step && !section->step->counts;
+    const enum lock_role role = role_of(section, access->step);
+    const bool was_lock = role != LOCK_NONE;
     if (was_lock) {
-      const bool atomically = access->step->site->kind == KIND_LOCKED;
-      const enum lock_role role = atomically ? LOCK_MUTEX : LOCK_SPIN;
-      set_lock_role(access->core, section->position, section->is_ticket ? LOCK_TICKET : role,
-                    number_of(section->caller));
+      set_lock_role(access->core, section->position, role, number_of(section->caller));
       section->step->was_released = true;
     }
     close_section(holder, index);
@@ -88,13 +106,14 @@ static enum effect effect_of_load(const struct access* access) {
     holder->loaded = read_guest(access->address, access->size);
     return EFFECT_NONE;
   }
+  holder->looked_at = access->address;
   if (access->now >= holder->ticket.deadline) return EFFECT_NONE;
   const bool is_served = access->address != holder->ticket.address &&
                          read_guest(access->address, access->size) == holder->ticket.number;
   const bool is_near = access->address - holder->ticket.address + PAGE_SIZE < 2 * PAGE_SIZE;
   if (!is_served || !is_near) return EFFECT_NONE;
   holder->ticket.deadline = 0;
-  return open_section(access, holder->ticket.number, true);
+  return open_section(access, holder->ticket.number, STYLE_TICKET);
 }
 
 enum effect effect_of(const struct access* access) {
@@ -112,8 +131,14 @@ enum effect effect_of(const struct access* access) {
     holder->ticket.number = before;
     holder->ticket.deadline = access->now + TICKET_REACH;
   }
+  if (step->action == ACTION_OTHER && before == 1 && after == 0 &&
+      !is_kernel_address(access->address)) {
+    return open_section(access, 0, STYLE_TOKEN);
+  }
   step->counts |= (step->action != ACTION_SET && step->action != ACTION_SWAP) || before & ~after;
-  return step->counts ? EFFECT_CHANGE : open_section(access, after & ~before, false);
+  if (step->counts) return EFFECT_CHANGE;
+  const bool looked = step->action == ACTION_SWAP && holder->looked_at == access->address;
+  return open_section(access, after & ~before, looked ? STYLE_BITS_AFTER_LOOKING : STYLE_BITS);
 }
 
 void note_taking(unsigned core, uint32_t position) {

@@ -120,13 +120,13 @@ void note_write(unsigned number, struct origin* origin) {
 
 void note_progress(unsigned number) { cores[number].spinning = false; }
 
-void note_pause(unsigned number, uint64_t now) {
+void note_pause(unsigned number, uint64_t now, uint32_t site) {
   struct core* core = &cores[number];
   end_turn(number);
   if (core->spinning && now - core->paused_at <= LONGEST_SPIN) {
     rewind_stream(number, core->wait.position);
   } else {
-    append(number, (struct event){.kind = EVENT_WORK});
+    append(number, (struct event){.site = site, .kind = EVENT_WORK});
   }
   core->wait = (struct wait){turn, streams[number].length, EVENT_AWAIT, true, {0}};
   for (int index = 0; index < POLLED_LINES; index++) {

@@ -38,7 +38,7 @@ void note_write(unsigned core, struct origin* origin);
 void note_progress(unsigned core);
 
 /* `now` is in this core's instructions. */
-void note_pause(unsigned core, uint64_t now);
+void note_pause(unsigned core, uint64_t now, uint32_t site);
 void note_halt(unsigned core);
 void note_shootdown(unsigned core);
 

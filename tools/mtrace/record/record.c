@@ -23,7 +23,7 @@ enum {
 };
 
 static struct core {
-  const struct site* previous;
+  struct step* last;
   uint64_t now; /* its instructions so far, from LONGEST_SECTION */
   unsigned turn_length;
   bool yielded;     /* by its own last instruction */
@@ -64,9 +64,9 @@ static void finish_turn(unsigned number, struct step* step) {
   yield_vcpu();
 }
 
-static void follow_entries(unsigned number, struct step* step) {
+static void follow_entries(unsigned number, struct step* step, const struct site* previous) {
   const struct site* site = step->site;
-  const struct site* previous = cores[number].previous;
+
   const bool in_tick = context_of(number, site) == ROLE_TIMER;
   if (in_tick != streams[number].in_tick) {
     if (streams[number].owed) note(number, EVENT_WORK, step);
@@ -93,15 +93,16 @@ static void executed(unsigned number, void* data) {
   struct step* step = data;
   const struct site* site = step->site;
   struct core* core = &cores[number];
-  follow_entries(number, step);
+  const struct site* previous = core->last ? core->last->site : NULL;
+  follow_entries(number, step, previous);
 
-  const bool counts = is_work(site, core->previous);
-  core->previous = site;
+  const bool counts = is_work(site, previous);
+  core->last = step;
   core->now += counts;
   streams[number].owed += counts;
   core->yielded = site->kind == KIND_PAUSE || site->kind == KIND_HALT;
   if (site->kind == KIND_PAUSE) {
-    if (!core->taking_turn) note_pause(number, core->now);
+    if (!core->taking_turn) note_pause(number, core->now, number_of(step));
     core->taking_turn = false;
   } else if (site->kind == KIND_HALT) {
     note(number, EVENT_WORK, step);
@@ -148,7 +149,7 @@ static void instrument(struct qemu_plugin_insn* instruction, struct site* site) 
 
 static void mark(unsigned core, enum abel_marker marker) {
   if (marker != ABEL_MARK_OPERATION && marker != ABEL_MARK_TURN) return;
-  append(core, (struct event){.kind = marker == ABEL_MARK_TURN ? EVENT_START : EVENT_OPERATION});
+  note(core, marker == ABEL_MARK_TURN ? EVENT_START : EVENT_OPERATION, cores[core].last);
   stop_waiting(core);
   cores[core].taking_turn = marker == ABEL_MARK_TURN;
 }

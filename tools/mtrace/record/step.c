@@ -32,10 +32,13 @@ static enum action action_of(const struct site* site) {
     return two_bytes && opcode == 0x22 && reg == 3 ? ACTION_FLUSH_TLB : ACTION_OTHER;
   }
   if (!two_bytes) {
-    const bool is_or = (opcode & 0xfe) == 0x08 || ((opcode & 0xfc) == 0x80 && reg == 1);
+    const bool has_constant = (opcode & 0xfc) == 0x80;
+    if ((opcode & 0xfe) == 0x20 || (has_constant && reg == 4)) return ACTION_CLEAR;
+    const bool is_or = (opcode & 0xfe) == 0x08 || (has_constant && reg == 1);
     return is_or || (opcode & 0xfe) == 0x86 ? ACTION_SET : ACTION_OTHER;
   }
   if (opcode == 0xab || (opcode == 0xba && reg == 5)) return ACTION_SET;
+  if (opcode == 0xb3 || (opcode == 0xba && reg == 6)) return ACTION_CLEAR;
   if ((opcode & 0xfe) == 0xb0) return ACTION_SWAP;
   return (opcode & 0xfe) == 0xc0 ? ACTION_ADD : ACTION_OTHER;
 }
@@ -48,6 +51,7 @@ struct step* step_of(const struct site* site) {
 }
 
 uint32_t number_of(struct step* step) {
+  if (!step) return 0;
   if (!step->number && numbered->len + 1 < 1U << SITE_BITS) {
     g_ptr_array_add(numbered, step);
     step->number = numbered->len;

@@ -8,9 +8,10 @@
 
 enum action {
   ACTION_OTHER,
-  ACTION_SET,  /* xchg, bts or `or` */
-  ACTION_SWAP, /* cmpxchg */
-  ACTION_ADD,  /* xadd */
+  ACTION_SET,   /* xchg, bts or `or` */
+  ACTION_CLEAR, /* btr or `and` */
+  ACTION_SWAP,  /* cmpxchg */
+  ACTION_ADD,   /* xadd */
   ACTION_CALL,
   ACTION_FLUSH_PAGE,
   ACTION_FLUSH_TLB,
@@ -29,7 +30,7 @@ struct step {
 
 struct step* step_of(const struct site* site);
 
-/* For an event. Zero stands for all that there is no room for. */
+/* For an event. Zero stands for NULL, and for all that there is no room for. */
 uint32_t number_of(struct step* step);
 
 /* Prints the member "sites": the address and code that each number stands for. */

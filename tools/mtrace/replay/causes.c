@@ -69,7 +69,9 @@ void charge_transfer(unsigned core, const struct event* access, double cycles) {
 }
 
 void charge_lock(unsigned core, const struct event* taking, double cycles, bool waited) {
-  struct account* account = account_for(taking);
+  struct line* line = line_of(taking);
+  if (!line->account) line->account = new_account();
+  struct account* account = line->account;
   charge(account, core, taking, cycles);
   account->is_lock = true;
   account->waits += waited;

@@ -2,6 +2,7 @@
 
 struct core cores[MAX_CORES];
 unsigned idle_cores;
+unsigned locked_out_cores;
 
 /* A binary heap, from index one. */
 static struct entry {

@@ -46,6 +46,7 @@ extern struct core cores[MAX_CORES];
 
 /* Cores that have finished, or wait for another's progress. */
 extern unsigned idle_cores;
+extern unsigned locked_out_cores;
 
 static inline void spend(struct core* core, enum activity activity, double cycles) {
   core->clock += cycles;

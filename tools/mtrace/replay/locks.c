@@ -42,12 +42,14 @@ static void lose(struct core* core, double cycles) {
 static enum outcome block(struct core* core, struct lock* lock) {
   g_queue_push_tail(&lock->waiters, core);
   core->wants = lock;
+  locked_out_cores++;
   return OUTCOME_BLOCKED;
 }
 
 static void resume(struct core* core, enum phase phase, double time) {
   lose(core, MAX(0, time - core->clock));
   core->wants = NULL;
+  locked_out_cores--;
   core->phase = phase;
   make_ready(core);
 }

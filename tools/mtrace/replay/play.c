@@ -23,7 +23,7 @@ static unsigned on_first_pass;
 
 /* Idle cores' time is shared out among the cores that are busy. */
 static double with_idle_share(double cycles) {
-  return cycles * machine.cores / (machine.cores - idle_cores);
+  return cycles + cycles * idle_cores / (machine.cores - idle_cores - locked_out_cores);
 }
 
 static void work(struct core* core, const struct event* event, enum activity activity,
@@ -51,7 +51,8 @@ static void fetch(struct core* core, const struct event* event, enum event_kind 
 
 static bool swap_fails(const struct core* core, const struct event* event, const struct seen* last,
                        const struct line* line) {
-  return event->kind == EVENT_SWAP && last->line == event->line && last->version != line->version &&
+  return event->kind == EVENT_SWAP && event->lock == LOCK_NONE && last->line == event->line &&
+         last->version != line->version &&
          core->instructions - last->instructions <= LONGEST_RETRY &&
          bytes_of(event) & line->bytes_written;
 }
