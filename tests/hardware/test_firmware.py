@@ -50,6 +50,8 @@ def test_odd_interrupt_controllers_and_cpus_that_do_not_start(booted_after):
         guest.expect("APIC ID 300 did not start")
         assert answer(guest, "awk '/^apicid/ { print $3 }' /proc/cpuinfo") == "0 3 2"
         assert answer(guest, "taskset 4 nproc") == "1"
+        verdict = answer(guest, "machinecheck cores | grep ^cores")
+        assert verdict.startswith("cores FAILED the CPU with APIC ID 9 did not start")
 
 
 @pytest.mark.exhaustive

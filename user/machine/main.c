@@ -32,13 +32,14 @@ static void* work_pinned(void* cpu) {
 }
 
 void on_every_cpu(void (*work)(int cpu)) {
-  pthread_t threads[cpu_count()];
+  const int count = cpu_count();
+  pthread_t threads[count];
   current_work = work;
-  MUST_BE_ZERO(pthread_barrier_init(&all_pinned, NULL, cpu_count()));
-  for (long cpu = 0; cpu < cpu_count(); cpu++) {
+  MUST_BE_ZERO(pthread_barrier_init(&all_pinned, NULL, count));
+  for (long cpu = 0; cpu < count; cpu++) {
     MUST_BE_ZERO(pthread_create(&threads[cpu], NULL, work_pinned, (void*)cpu));
   }
-  for (int cpu = 0; cpu < cpu_count(); cpu++) MUST_BE_ZERO(pthread_join(threads[cpu], NULL));
+  for (int cpu = 0; cpu < count; cpu++) MUST_BE_ZERO(pthread_join(threads[cpu], NULL));
   pthread_barrier_destroy(&all_pinned);
 }
 
