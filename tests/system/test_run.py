@@ -1,5 +1,6 @@
 """`abel run`, as a user calls it."""
 
+import os
 import random
 import re
 import shlex
@@ -8,6 +9,8 @@ import sys
 
 import pytest
 
+from abel import qemu
+from abel.base.errors import AbelError
 from abel.base.paths import ROOT
 from abel.bench import logs
 
@@ -72,6 +75,31 @@ def test_missing_command_keeps_its_status_though_its_output_is_missing(abel_run)
     assert result.returncode == 127
     assert b"no-such-command: No such file or directory" in result.stderr
     assert b"cannot bring back /root/result" in result.stderr
+
+
+@pytest.mark.abel
+@pytest.mark.parametrize(
+    ("program", "advice"),
+    [
+        ("make", "try --copy /usr/bin/make or --package"),
+        ("ls | wc", "try -- sh -c 'ls | wc'"),
+        ("./script", "its interpreter, /bin/bash, is not in the guest"),
+    ],
+)
+def test_missing_program_comes_with_advice(program, advice, tmp_path):
+    (tmp_path / "script").write_text("#!/bin/bash -e\n")
+    (tmp_path / "script").chmod(0o755)
+    command = [sys.executable, "-m", "abel", "run", "--copy", "script", "--", program]
+    environment = os.environ | {"PATH": "/usr/bin"}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert result.returncode == 127
+    assert result.stderr.endswith(f"{advice}\n")
+
+
+@pytest.mark.linux
+def test_linux_without_room_to_unpack_is_refused():
+    with pytest.raises(AbelError, match=r"Linux needs over \d\dM"):
+        qemu.run(qemu.Machine("linux", memory_mib=32), ["true"])
 
 
 @pytest.mark.abel  # Linux may not have booted by the time limit

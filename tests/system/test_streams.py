@@ -55,6 +55,17 @@ def test_terminal_is_not_read():
 
 
 @pytest.mark.abel
+def test_streams_may_be_closed_or_nonblocking():
+    def prepare():
+        os.close(0)
+        os.close(2)
+        os.set_blocking(1, False)
+
+    command = [*ABEL, "run", "--", "sh", "-c", "cat; head -c 1000000 /dev/zero; echo lost >&2"]
+    assert subprocess.check_output(command, preexec_fn=prepare) == bytes(1_000_000)
+
+
+@pytest.mark.abel
 def test_input_may_answer_output():
     command = [*ABEL, "run", "--", "sh", "-c", "echo name?; read name; echo hello $name"]
     with subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -87,7 +98,7 @@ def test_slow_reader_loses_nothing():
         pieces.append(data)
         time.sleep(0.5 * (len(pieces) == 1))
 
-    result = qemu.run(qemu.Machine(), ["seq", "100000"], on_stdout=dawdle, keep_output=False)
+    result = qemu.run(qemu.Machine(), ["seq", "100000"], on_stdout=dawdle, keep_stdout=False)
     assert b"".join(pieces).split() == [b"%d" % n for n in range(1, 100_001)]
     assert (result.status, result.stdout) == (0, b"")
 

@@ -153,3 +153,11 @@ def test_outputs_that_are_cut_short_anywhere_replace_nothing(tmp_path):
     assert (tmp_path / "a").read_text() == "old"
     outputs.save(answer)
     assert (tmp_path / "a").read_text() == "n\0ew!"
+
+
+def test_file_that_the_host_refuses_does_not_keep_the_rest_out(tmp_path):
+    names = ["d/" + "n" * 300, "d/after"]
+    answer = f"d\0{0o40755} 0\n0\n" + "".join(f"{name}\0{0o100644} 0\n0\n" for name in names)
+    with pytest.raises(AbelError, match=r"cannot write .*n: File name too long"):
+        Outputs(["d"], tmp_path, []).save(answer.encode() + b"\0")
+    assert [path.name for path in (tmp_path / "d").iterdir()] == ["after"]

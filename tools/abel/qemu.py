@@ -199,6 +199,7 @@ def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     # With random addresses, QEMU would translate each program and library anew at every exec.
     if machine.kernel == "linux":
         image = modules.image_with(machine.linux_modules)
+        linux.require_memory(image, machine.memory_mib)
         options = [linux.BEST_OPTIONS, "panic=-1", "hostname=abel"]
     else:
         image, options = built(f"{kernel_stem(machine)}.elf"), ["norandmaps"]
@@ -393,11 +394,11 @@ def run(
     on_stdout: Sink | None = None,
     on_stderr: Sink | None = None,
     on_console: Sink | None = None,
-    keep_output: bool = True,
+    keep_stdout: bool = True,
 ) -> Result:
     """Boots, runs `command` in /root and powers off. Raises GuestError after a hang or a panic.
 
-    Without `keep_output`, what goes to a sink is left out of the result, and so takes no memory.
+    Without `keep_stdout`, standard output goes only to its sink, and so may be of any length.
     """
     sinks = {Channel.STDOUT: on_stdout, Channel.STDERR: on_stderr, Channel.CONSOLE: on_console}
     initramfs = initramfs_for(machine, command, files)
@@ -410,7 +411,7 @@ def run(
                 has_spoken |= channel != Channel.CONSOLE
                 if sink := sinks.get(channel):
                     sink(data)
-                if keep_output or not sink:
+                if keep_stdout or channel != Channel.STDOUT:
                     received[channel] += data
             if guest.wait() == 0 and received[Channel.STATUS]:
                 break

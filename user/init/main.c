@@ -43,11 +43,27 @@ void fail(const char* what) {
   power_off();
 }
 
+/* execve cannot say that it is the interpreter that is missing. */
+static bool blame_interpreter(const char* program) {
+  FILE* script = fopen(program, "re");
+  if (!script) return false;
+  char name[256];
+  bool has_name = fscanf(script, "#! %255[^ \t\r\n]", name) == 1;
+  const char* more = has_name && getc(script) == '\r' ? " with a carriage return" : "";
+  fprintf(stderr, "init: %s: its interpreter, %s%s, is not in the guest\n", program,
+          has_name ? name : "a dynamic loader", more);
+  fclose(script);
+  return true;
+}
+
 void execute(const char* program, char* const arguments[]) {
   execvp(program, arguments);
-  int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
-  warn(program);
-  _exit(status);
+  int error = errno;
+  if (error != ENOENT || !blame_interpreter(program)) {
+    errno = error;
+    warn(program);
+  }
+  _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE);
 }
 
 /* Abel starts with all of this in place, and Linux with none of it. */

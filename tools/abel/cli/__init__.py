@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from abel.base.errors import AbelError
 
@@ -44,7 +45,15 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _open_closed_streams() -> None:
+    """Or else files of ours would get their descriptors, which mean something else to a child."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    _open_closed_streams()
     arguments = build_parser().parse_args(argv)
     # Unwind on these too, so that no QEMU and no temporary file outlives us.
     for number in (signal.SIGTERM, signal.SIGHUP):

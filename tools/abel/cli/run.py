@@ -1,12 +1,16 @@
 """`abel run`: one command in a fresh machine."""
 
 import argparse
+import os
 import re
+import select
+import shlex
 import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from shutil import which
+from typing import TextIO
 
 from abel import bochs, qemu
 from abel.base.errors import AbelError, warn
@@ -14,6 +18,9 @@ from abel.base.paths import built
 from abel.cli import options
 from abel.debug import gdb
 from abel.guest import job, outputs
+
+STATUS_NOT_FOUND = 127
+_NOT_FOUND = re.compile(rb"init: .*: No such file")
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -57,12 +64,28 @@ def register(subparsers: options.Subparsers) -> None:
     parser.set_defaults(handler=_run)
 
 
-def _unbuffered(stream: BinaryIO) -> qemu.Sink:
+def _writing_to(stream: TextIO) -> qemu.Sink:
+    """It waits for room even if another program has made the stream nonblocking."""
+
     def write(data: bytes) -> None:
-        stream.write(data)
-        stream.flush()
+        while data:
+            try:
+                data = data[os.write(stream.fileno(), data) :]
+            except BlockingIOError:
+                select.select([], [stream], [])
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                raise AbelError(f"cannot write the command's output: {error.strerror}") from error
 
     return write
+
+
+def _advise_on_missing(program: str) -> None:
+    if path := program if os.path.isfile(program) else which(program):  # noqa: PTH113 (any length)
+        warn(f"the guest has none of the host's files: try --copy {shlex.quote(path)} or --package")
+    elif len(program.split()) > 1:
+        warn(f"a command is not given to a shell: try -- sh -c {shlex.quote(program)}")
 
 
 def _in_bochs(machine: qemu.Machine, arguments: argparse.Namespace) -> bochs.Machine:
@@ -112,18 +135,20 @@ def _run(arguments: argparse.Namespace) -> int:
         requests = {**requests, **_input_in_advance(machine)}
     else:
         machine = gdb.waiting_for_gdb(machine) if arguments.gdb else machine
-        run = partial(qemu.run, machine, keep_output=False)
+        run = partial(qemu.run, machine, keep_stdout=False)
     result = run(
         command,
         {**options.files_from(arguments), **requests},
-        on_stdout=_unbuffered(sys.stdout.buffer),
-        on_stderr=_unbuffered(sys.stderr.buffer),
-        on_console=_unbuffered(sys.stderr.buffer) if arguments.console else None,
+        on_stdout=_writing_to(sys.stdout),
+        on_stderr=_writing_to(sys.stderr),
+        on_console=_writing_to(sys.stderr) if arguments.console else None,
     )
     if arguments.bochs is not None and machine.stdin and machine.stdin.is_unfinished_with_data():
         warn("the command got no standard input: --bochs needs all of it before it boots")
     if result.clock_was_guessed:
         warn(qemu.GUESSED_CLOCK)
+    if result.status == STATUS_NOT_FOUND and _NOT_FOUND.match(result.stderr):
+        _advise_on_missing(command[0])
     if missing := dict.fromkeys(re.findall(r"unimplemented (.+)", result.console)):
         warn(f"the command asked for what Abel lacks: {', '.join(missing)}")
     try:

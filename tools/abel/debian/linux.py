@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 import sys
 from pathlib import Path
 from typing import Literal
@@ -28,6 +29,9 @@ BEST_OPTIONS = (
     "norandmaps noreplace-smp cryptomgr.notests nokaslr tsc=reliable rootfstype=ramfs"
 )
 
+# Of the boot protocol's fields: header, pref_address and init_size.
+_HEADER = struct.Struct("<514x4s82xQI")
+
 ADVICE = "Set ABEL_LINUX to the path of an x86-64 Linux image (vmlinuz) to use your own."
 
 
@@ -40,6 +44,15 @@ def image(flavour: Flavour = "cloud") -> Path:
     if not (DIRECTORY / flavour).exists():
         _fetch(flavour)
     return max((DIRECTORY / flavour).glob("boot/vmlinuz-*"))
+
+
+def require_memory(kernel: Path, memory_mib: int) -> None:
+    """Without room to unpack itself, Linux resets the machine and prints nothing."""
+    with kernel.open("rb") as stream:
+        header = stream.read(_HEADER.size).ljust(_HEADER.size)
+    magic, address, size = _HEADER.unpack(header)
+    if magic == b"HdrS" and (least := (address + size) >> 20) >= memory_mib:
+        raise AbelError(f"Linux needs over {least}M of memory merely to unpack itself")
 
 
 def _fetch(flavour: Flavour) -> None:

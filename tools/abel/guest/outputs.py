@@ -49,6 +49,8 @@ class Outputs:
     def __init__(self, requests: Sequence[str], directory: Path, copied: Sequence[Path]) -> None:
         """Make this before the host's `copied` paths are read for the guest."""
         self._wanted = _by_name(requests)
+        if self._wanted and not os.access(directory, os.W_OK | os.X_OK):
+            raise AbelError(f"cannot bring anything back: {directory.absolute()} is not writable")
         self._directory = directory
         self._before: dict[PurePosixPath, _Noted] = {}
         self._links: dict[PurePosixPath, str] = {}
@@ -84,18 +86,23 @@ class Outputs:
         if not self._wanted:
             return
         failures = dict.fromkeys(self._wanted, "no such file or directory")
+        problems = []
         for file in collector.parse(answer):
             top, *rest = file.name.parts or [""]
             if top not in self._wanted or ".." in rest:
                 raise AbelError(f"the guest sent {file.name}, which was not asked for")
-            failure = self._save_file(file)
+            try:
+                failure = self._save_file(file)
+            except OSError as error:
+                failure = ""
+                problems.append(f"cannot write {self._directory / file.name}: {error.strerror}")
             if not rest:
                 failures[top] = failure
             elif failure:
                 warn(f"left out {file.name}: {failure}")
         for path, modified_ns in self._new_directories:
             os.utime(path, ns=(modified_ns, modified_ns))
-        problems = [
+        problems += [
             f"cannot bring back {self._wanted[name]}: {failure}"
             for name, failure in failures.items()
             if failure

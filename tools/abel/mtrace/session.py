@@ -71,7 +71,7 @@ def to_completion(
 
 def settled(kernel: qemu.Kernel, command: Sequence[str]) -> list[str]:
     """Wraps a command so that it starts once the kernel has nothing else to do."""
-    wait = ["sh", "-c", f'sleep {LINUX_SETTLING_SECONDS}; exec "$@"', "sh"]
+    wait = ["/bin/sh", "-c", f'/bin/sleep {LINUX_SETTLING_SECONDS}; exec "$@"', "sh"]
     return [*(wait if kernel == "linux" else ()), *command]
 
 

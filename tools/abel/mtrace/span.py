@@ -17,7 +17,7 @@ class Span:
         """Wraps a command so that the span is one window, unless it marks windows there."""
         lengths = {"--skip": self.skip, "--duration": self.duration}
         options = [f"{name}={length}" for name, length in lengths.items() if length]
-        return ["mtrace-run", *options, "--", *command]
+        return ["/bin/mtrace-run", *options, "--", *command]
 
     def require(self, windows: Sized) -> None:
         """Raises if a command that has ended left nothing to report."""
