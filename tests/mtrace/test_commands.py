@@ -102,12 +102,21 @@ def test_span_of_an_unmarked_command_on_busy_cores(abel):
     script = "for i in 1 2 3 4; do yes >/dev/null & done; wait"
     options = ["--json", "--cpus", "4", "--skip", "0.1", "--duration", "0.05"]
     (window,) = json.loads(abel("profile", *options, "--", "sh", "-c", script).out)["windows"]
-    assert not window["marked"] and window["instructions"] == pytest.approx(5e7, rel=0.2)
+    assert not window["marked"] and window["instructions"] == pytest.approx(5e7, rel=0.03)
 
 
 @pytest.mark.abel
-def test_command_that_ends_while_it_is_skipped(capfd):
-    assert cli.main(["profile", "--skip", "5", "--", "true"]) == cli.FAILURE_STATUS
+def test_every_busy_core_has_its_share_of_a_short_span(as_json):
+    command = ["openbench", "--mode=lowest", "--cores=4", "--cold"]
+    document = as_json("sharing", "--skip=0.05", "--duration=0.003", "--", *command)
+    (window,) = document["windows"]
+    assert window["lines"][0]["accesses"][0]["cores"] == [0, 1, 2, 3]
+
+
+@pytest.mark.abel
+@pytest.mark.parametrize(("command", "status"), [("true", cli.FAILURE_STATUS), ("false", 1)])
+def test_command_that_ends_while_it_is_skipped(command, status, capfd):
+    assert cli.main(["profile", "--skip", "5", "--", command]) == status
     assert "ended within the 5 s of --skip" in capfd.readouterr().err
 
 

@@ -11,6 +11,7 @@
 
 #include "mtrace.h"
 #include "naming.h"
+#include "turns.h"
 #include "window.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -60,6 +61,7 @@ static void translate(void* first, void* second) {
     struct qemu_plugin_insn* instruction = qemu_plugin_tb_get_insn(block, index);
     struct site* site = site_of(instruction);
     if (site->kind == KIND_MARKER) on_execute(instruction, marker_executed, site);
+    if (index == 0) shorten_turns(instruction, site);
     follow_labels(instruction, site);
     if (booted) {
       mode->instrument(instruction, site);

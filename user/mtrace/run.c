@@ -2,10 +2,14 @@
  *
  * Runs a command between the markers that make it, or that part of it, one window for mtrace. A
  * command that outlasts its duration is killed, and counts as having succeeded. */
+#include <abel.h>
 #include <abel/marker.h>
 #include <getopt.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,6 +51,16 @@ static pid_t start(char** command, bool in_own_group) {
   return child;
 }
 
+/* So that busy cores do not keep us waiting when a span begins or ends. */
+static void take_precedence(void) {
+  if (abel_is_native()) { /* it has no real-time policies */
+    MUST(setpriority(PRIO_PROCESS, 0, PRIO_MIN));
+  } else { /* musl's function for this is a stub */
+    MUST(
+        syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}));
+  }
+}
+
 /* Returns whether the child still runs after so long. If not, it is reaped into `status`. */
 static bool outlasts(pid_t child, double seconds, int* status) {
   sigset_t exits;
@@ -71,6 +85,7 @@ static int run(char** command, struct span span) {
     ABEL_MARK(ABEL_MARK_COMMAND_BEGIN);
   }
   const pid_t child = start(command, span.duration > 0);
+  if (span.skip > 0 || span.duration > 0) take_precedence();
   if (span.skip > 0) {
     if (!outlasts(child, span.skip, &status)) return status;
     ABEL_MARK(ABEL_MARK_COMMAND_BEGIN);

@@ -9,7 +9,9 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from abel import qemu
+from abel.base.errors import AbelError
 from abel.cli import options, span
+from abel.mtrace.span import WHOLE
 
 if TYPE_CHECKING:
     from abel.mtrace import count, session, sharing
@@ -100,6 +102,10 @@ def _machine(arguments: argparse.Namespace) -> qemu.Machine:
     return replace(machine, timeout=arguments.timeout, sockets=arguments.sockets)
 
 
+def _needs_short_turns(arguments: argparse.Namespace) -> bool:
+    return arguments.cpus > 1 and span.chosen(arguments) != WHOLE
+
+
 def _pass_on(data: bytes) -> None:
     sys.stderr.buffer.write(data)
     sys.stderr.buffer.flush()
@@ -148,8 +154,12 @@ def _report(
             print(*describe(window), sep="\n")
     sys.stdout.flush()
     status = trace.completed().status
-    if status == 0:
+    try:
         span.chosen(arguments).require(trace.windows)
+    except AbelError as error:
+        if status == 0:
+            raise
+        print(f"abel: {error}", file=sys.stderr)  # its own failure is the status to pass on
     return status
 
 
@@ -169,6 +179,7 @@ def _profile(arguments: argparse.Namespace) -> int:
         with_sites=True,
         with_hidden=arguments.hidden,
         late_start=True,
+        short_turns=_needs_short_turns(arguments),
     )
     return _report(
         arguments,
@@ -195,6 +206,7 @@ def _sharing(arguments: argparse.Namespace) -> int:
         most_lines=arguments.top,
         kernel_only=arguments.kernel_only,
         late_start=True,
+        short_turns=_needs_short_turns(arguments),
         pairs=pairs,
     )
     return _report(

@@ -69,9 +69,11 @@ def trace(
     with_sites: bool = False,
     late_start: bool = False,
     with_hidden: bool = False,
+    short_turns: bool = False,
 ) -> session.Trace[Window]:
     arguments = {"mode": "count"} | ({"profile": "on"} if with_sites else {})
     arguments |= session.LATE_START if late_start else {}
+    arguments |= session.SHORT_TURNS if short_turns else {}
     if with_hidden:
         arguments["hidden"] = "on"
         machine = replace(machine, cpu_model=f"{machine.cpu_model},x2apic=off")

@@ -23,6 +23,8 @@ LINUX_SETTLING_SECONDS = 10
 
 # For a job that calls mtrace-run before any window: all that precedes it runs at full speed.
 LATE_START = {"start": "command"}
+# For a part of a run, in which every busy core must get its share. See tools/mtrace/turns.h.
+SHORT_TURNS = {"turns": "on"}
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ def trace(
     kernel_only: bool = False,
     late_start: bool = False,
     pairs: bool = False,
+    short_turns: bool = False,
 ) -> session.Trace[Window]:
     """With `pairs`, each aligned 128 bytes count as one line."""
     kernel = kernel_program(machine)
@@ -73,6 +74,7 @@ def trace(
     arguments |= {"user": "off"} if kernel_only else {}
     arguments |= {"pairs": "on"} if pairs else {}
     arguments |= session.LATE_START if late_start else {}
+    arguments |= session.SHORT_TURNS if short_turns else {}
     reports = session.run(machine, command, files, arguments, kernel, on_output, on_output)
     uses = (Use(*use) for report in reports.windows for line in report["lines"] for use in line[2:])
     namer = Namer(machine.kernel, kernel, uses, images)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "../vcpu.h"
 #include "stream.h"
-#include "vcpu.h"
 
 enum {
   MOST_HELD = 8,

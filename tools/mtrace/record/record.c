@@ -11,10 +11,10 @@
 #include "../context.h"
 #include "../mtrace.h"
 #include "../naming.h"
+#include "../vcpu.h"
 #include "accesses.h"
 #include "order.h"
 #include "stream.h"
-#include "vcpu.h"
 
 enum {
   TURN_LENGTH = 2000,      /* instructions */

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 
-#include "../support.h"
+#include "support.h"
 
 __attribute__((weak)) void cpu_exit(void* cpu);
 __attribute__((weak)) int cpu_memory_rw_debug(void* cpu, uint64_t address, void* buffer,
@@ -15,7 +15,7 @@ void find_vcpu_services(void) {
   if (running) return;
   running = (void* const*)dlsym(RTLD_DEFAULT, "current_cpu");
   if (!running || !cpu_exit || !cpu_memory_rw_debug) {
-    fail("cannot record a trace in this QEMU: use one built with --enable-modules");
+    fail("cannot make cores take turns in this QEMU: use one built with --enable-modules");
   }
 }
 

@@ -1,7 +1,7 @@
 /* Two services that QEMU's plugin interface lacks. A QEMU that is built with modules, as Debian's
  * is, exports the functions that give them. */
-#ifndef MTRACE_RECORD_VCPU_H
-#define MTRACE_RECORD_VCPU_H
+#ifndef MTRACE_VCPU_H
+#define MTRACE_VCPU_H
 
 #include <stdint.h>
 
