@@ -28,6 +28,7 @@ std::atomic<SyscallEntry> interceptor;
 SyscallEntry no_shortcut;
 
 long unknown_syscall(const TrapFrame& frame) {
+  if (frame.code == ABEL_SYS_check) return -ENOSYS;  // how tests ask whether there are checkers
   std::atomic<bool>& flag = reported[std::min(frame.code, reported.size() - 1)];
   if (flag.load(relaxed) || flag.exchange(true)) return -ENOSYS;
   if (const char* name = describe_syscall(frame.code).name) {

@@ -84,6 +84,7 @@ def test_the_whole_machine_check(tmp_path):
     with qemu.boot(machine) as guest:
         block = guest.expect(r"(?s)send all from here.*to here")[0]
     assert len(re.findall(r"^\w+ +ok ", block, re.MULTILINE)) == 6 and "All passed." in block, block
+    assert "unimplemented" not in block
 
 
 @pytest.mark.exhaustive

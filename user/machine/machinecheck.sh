@@ -67,13 +67,12 @@ case $(uname -r) in *-abel) dmesg | sed -e 's/^\[[ 0-9.]*\] //' -e '/^boot: /d' 
 failed=
 chosen_checks=${*:-$CHECKS}
 for name in $chosen_checks; do
-  printf '%-11s ' "$name"
   if said=$("check_$name" 2>&1); then
     verdict=ok
   else
     verdict=FAILED failed="$failed $name"
   fi
-  printf '%-7s %s\n' $verdict "${said:-it did not finish}"
+  printf '%-11s %-7s %s\n' "$name" $verdict "${said:-it did not finish}"
 done
 if [ "$failed" ]; then echo "These FAILED:$failed"; else echo "All passed."; fi
 echo "======== machine check: to here ========"
