@@ -38,6 +38,8 @@ LAYERS = """
     fs/mount
     fs/memfs
     fs/slowfs
+    fs/cache
+    fs/9p
     fs/synthetic
     fs/devfs
     fs/initramfs

@@ -4,7 +4,6 @@
 
 #include "fs/calls/user_path.hh"
 #include "fs/vfs/anonymous_inode.hh"
-#include "fs/vfs/changes.hh"
 #include "fs/vfs/regular_file.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/time/units.hh"
@@ -37,14 +36,20 @@ Result<Inode*> lasting_inode(const Path& found) {
   return inode_to_change(found);
 }
 
+[[gnu::always_inline]] inline Result<long> carry_out(Inode& inode, AttributeChange change) {
+  if (inode.superblock().traits.observes_changes) [[unlikely]]
+    return zero_or_error(inode.superblock().change_attributes(inode, AttributeChange(change)));
+  inode.apply(change);
+  return 0;
+}
+
 Result<long> change_mode(const Credentials& who, const Path& found, u32 mode) {
   Inode& inode = *TRY(lasting_inode(found));
   if (inode.is_link()) return Error(EOPNOTSUPP);
   if (!inode.owned_by(who)) return Error(EPERM);
   if (RegularFile* file = inode.as_regular()) TRY(file->check_new_permissions(mode));
   if (!who.privileged_for_files() && !who.in_group(inode.group())) mode &= ~S_ISGID;
-  inode.set_permissions(mode & 07777);
-  return 0;
+  return carry_out(inode, {.permissions = mode & 07777});
 }
 
 Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u32 group) {
@@ -60,13 +65,14 @@ Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u
     if (!inode.owned_by(who)) return Error(EPERM);
     inode.drop_set_id_bits(who);
   }
-  inode.set_owner(user, group);
-  return 0;
+  return carry_out(inode, {.user = user, .group = group});
 }
 
 // A time that does not fit becomes the nearest that does.
 Timestamp to_timestamp(const timespec& time) {
-  return time.tv_nsec == kTimeNow ? timestamp_now() : make_timestamp(time.tv_sec, time.tv_nsec);
+  if (time.tv_nsec == kTimeOmit) return AttributeChange::kSameTime;
+  if (time.tv_nsec == kTimeNow) return AttributeChange::kNow;
+  return make_timestamp(time.tv_sec, time.tv_nsec);
 }
 
 Result<long> change_times(Task& task, int directory, UserString path, const Times& times,
@@ -89,12 +95,7 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
     if (!both_are(kTimeNow)) return Error(EPERM);
     TRY(inode.permit(task.credentials(), kMayWrite));
   }
-  changes::note_attributes(inode);
-  if (times[0].tv_nsec != kTimeOmit)
-    inode.counters.set_time(InodeCounters::kAccessed, to_timestamp(times[0]));
-  if (times[1].tv_nsec != kTimeOmit)
-    inode.counters.set_time(InodeCounters::kChanged, to_timestamp(times[1]));
-  return 0;
+  return carry_out(inode, {.accessed = to_timestamp(times[0]), .modified = to_timestamp(times[1])});
 }
 
 // Whether any file system of Linux's takes it.

@@ -79,11 +79,11 @@ Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_
                                                      IoBuffer& buffer, i64 offset, int flags) {
   TRY(stop_early(task, fd, access, offset, 0));
   if (offset > 0 && static_cast<i64>(offset + buffer.remaining()) < 0) return Error(EINVAL);
-  // Files live in memory, so the first three ask for nothing.
   if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | kNoAppend))
     return Error(EOPNOTSUPP);
   if (flags & RWF_APPEND && flags & kNoAppend) return Error(EINVAL);
   buffer.dont_wait = flags & RWF_NOWAIT;
+  buffer.is_synchronous = flags & (RWF_DSYNC | RWF_SYNC);
   if (access == kMayRead || !(flags & (RWF_APPEND | kNoAppend)))
     return transfer(task, fd, access, buffer, offset);
   auto place = offset == kAtPosition ? std::nullopt : std::optional<u64>(offset);
@@ -110,12 +110,11 @@ Result<long> list_directory(Task& task, int fd, u64 address, unsigned size,
   return directory->read_entries(to, format);
 }
 
-// Files live in memory, so there is never anything to flush.
-Result<long> flush(Task& task, int fd, int error_if_unseekable) {
+Result<long> flush(Task& task, int fd, Inode::Sync what, int error_if_unseekable = EINVAL) {
   Inode* inode = TRY(task.fds().get(fd))->inode();
   if (!inode || (inode->type() != S_IFREG && !inode->is_directory()))
     return Error(error_if_unseekable);
-  return 0;
+  return zero_or_error(Ref<Inode>(*inode)->sync(what));
 }
 
 }  // namespace
@@ -173,13 +172,13 @@ REPEATABLE_SYSCALL(getdents, int fd, u64 address, unsigned size) {
   return list_directory(task, fd, address, size, OpenDirectory::Format::kOld);
 }
 
-SYSCALL(sync) { return 0; }
+SYSCALL(sync) { return sync_hooks.call(), 0; }
 SYSCALL(syncfs, int fd) {
-  TRY(task.fds().get(fd));
-  return 0;
+  Inode* inode = TRY(task.fds().get(fd))->inode();
+  return inode ? zero_or_error(Ref<Superblock>(inode->superblock())->sync()) : 0;
 }
-SYSCALL(fsync, int fd) { return flush(task, fd, EINVAL); }
-SYSCALL(fdatasync, int fd) { return flush(task, fd, EINVAL); }
+SYSCALL(fsync, int fd) { return flush(task, fd, Inode::Sync::kAll); }
+SYSCALL(fdatasync, int fd) { return flush(task, fd, Inode::Sync::kData); }
 
 SYSCALL(sync_file_range, int fd, i64 offset, i64 size, unsigned flags) {
   TRY(task.fds().get(fd));
@@ -187,7 +186,7 @@ SYSCALL(sync_file_range, int fd, i64 offset, i64 size, unsigned flags) {
       size > INT64_MAX - offset) {
     return Error(EINVAL);
   }
-  return flush(task, fd, ESPIPE);
+  return flush(task, fd, Inode::Sync::kData, ESPIPE);
 }
 
 SYSCALL(fadvise64, int fd, i64 /*offset*/, i64 size, int advice) {

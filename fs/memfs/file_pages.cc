@@ -13,7 +13,13 @@
 
 void FilePages::Later::run() {
   auto owner = Ref<MemfsSuperblock>::adopt(superblock);
-  owner->uncharge_pages(destroy([] { yield_point(); }));
+  u64 count = destroy([] { yield_point(); });
+  if (owner) owner->uncharge_pages(count);
+}
+
+void FilePages::destroy() {
+  if (Page* page = first_.peek(0).page()) free_page(page);
+  if (Later* later = later_.load(relaxed).arrays()) later->queue();
 }
 
 void FilePages::destroy_first(MemfsSuperblock& superblock) {

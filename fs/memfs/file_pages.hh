@@ -18,14 +18,19 @@ class PageSlot {
   PageSlot() = default;
   PageSlot(Page* page, bool whole) : word_(reinterpret_cast<u64>(page) | whole) {}
   static PageSlot hole() { return std::bit_cast<PageSlot>(kHole); }
+  static PageSlot dirty(Page* page) {
+    return std::bit_cast<PageSlot>(reinterpret_cast<u64>(page) | kDirty);
+  }
 
-  Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole)); }
+  Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole | kDirty)); }
+  // In a cache: the page has changes that its store lacks.
+  bool is_dirty() const { return word_ & kDirty; }
   // The page is known to lie wholly inside the file, so using it needs no look at the size.
   bool whole() const { return word_ & kWhole; }
   bool vacant() const { return word_ == 0; }
 
  private:
-  static constexpr u64 kWhole = 1, kHole = 2;
+  static constexpr u64 kWhole = 1, kHole = 2, kDirty = 4;
 
   u64 word_ = 0;
 };
@@ -44,6 +49,8 @@ class FilePages : Pinned {
   void destroy_first(MemfsSuperblock& superblock);
   bool has_later() const { return later_.load(relaxed).arrays(); }
   void destroy_later(MemfsSuperblock& superblock, bool may_be_large);
+  // Both, for pages that no superblock has charged for.
+  void destroy();
 
   PageSlot peek(u64 index) const { return index == 0 ? first_.peek(0) : peek_later(index); }
 
@@ -71,6 +78,18 @@ class FilePages : Pinned {
   void unmark(Range range);
   // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
   u64 take(Range range, PageSlot left, PageList& taken);
+  // Lists those for which wanted(PageSlot) is true, and leaves vacancies.
+  void take_if(Range range, PageList& taken, auto wanted) {
+    for_each_array(range, [&](Array& array, Range part) {
+      Array::Locked locked(array, part);
+      locked.for_each(part, [&](Range at, PageSlot slot) {
+        if (!slot.page() || !wanted(slot)) return;
+        taken.push_back(slot.page());
+        locked.entry(at.first)->set({});  // the slot exists, so this cannot fail
+      });
+      if (part.size() >= Array::kFanOut) locked.collapse(part);
+    });
+  }
   // Before the end of the file is left vacant.
   void end_holes_at(u64 end);
 
@@ -107,7 +126,7 @@ class FilePages : Pinned {
     // Frees the pages and itself, calling pause() now and then. run() does that as deferred work.
     u64 destroy(auto pause);
     void run() override;
-    MemfsSuperblock* superblock = nullptr;  // counted, while it waits to run
+    MemfsSuperblock* superblock = nullptr;  // if any; counted, while it waits to run
 
     template <bool kWiden = true>
     void for_each_array(Range range, auto visit) {

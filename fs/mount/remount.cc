@@ -5,7 +5,6 @@
 
 namespace {
 
-// In memory, every write is as synchronous and every time as lazy as the last three ask.
 constexpr u32 kSuperblockFlags = MS_RDONLY | MS_SYNCHRONOUS | MS_DIRSYNC | MS_LAZYTIME;
 
 Result<u32> superblock_flags_for(u32 flags, MountOptions options) {
@@ -56,6 +55,7 @@ auto only(Mount& mount) {
 
 Result<> change_superblock(Mount& mount, u32 flags, MountOptions options) {
   auto change = [&]() -> Result<> {
+    if (flags & MS_RDONLY) TRY(mount.superblock().sync());
     TRY(mount.superblock().configure(options));
     set_superblock_flags(mount, flags);
     return {};

@@ -114,7 +114,7 @@ Result<Mount*> MountTable::add(const Path& target, const Request& request) {
   }
 
   PathRef kept(target);
-  Ref<Mount> mount = TRY(request.type.create_mount());
+  Ref<Mount> mount = TRY(request.type.create_mount(request.source));
   TRY(mount->set_source(request.source));
   TRY(configure_new_mount(*mount, request.flags, request.options));
   TRY(graft(*mount, kept.get()));

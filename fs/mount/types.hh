@@ -9,9 +9,15 @@ class FileSystemType : Pinned {
  public:
   // Returns a mount that is not attached: of a new file system, or of the only one of its type.
   using CreateMount = Result<Ref<Mount>> (*)();
+  // The same for a type that has a source, such as a device. Either may sleep.
+  using CreateMountOf = Result<Ref<Mount>> (*)(std::string_view source);
 
-  FileSystemType(const char* name, CreateMount create_mount)
-      : name(name), create_mount(create_mount), next_(std::exchange(first_, this)) {}
+  FileSystemType(const char* name, CreateMount create) : name(name), create_(create) {}
+  FileSystemType(const char* name, CreateMountOf create) : name(name), create_of_(create) {}
+
+  Result<Ref<Mount>> create_mount(std::string_view source) const {
+    return create_ ? create_() : create_of_(source);
+  }
 
   // Null if there is none.
   static const FileSystemType* named(std::string_view name) {
@@ -25,9 +31,10 @@ class FileSystemType : Pinned {
   }
 
   const char* const name;
-  const CreateMount create_mount;
 
  private:
   static constinit inline const FileSystemType* first_ = nullptr;
-  const FileSystemType* const next_;
+  const CreateMount create_ = nullptr;
+  const CreateMountOf create_of_ = nullptr;
+  const FileSystemType* const next_ = std::exchange(first_, this);
 };

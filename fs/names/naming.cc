@@ -69,7 +69,7 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
   Result<> result = check_rename(who, from, moved, to, displaced, flags);
   if (result && &moved != displaced) {
     result = Directory::rename(source, target, flags & RENAME_EXCHANGE);
-    if (result) return result;
+    if (result || moved.superblock().traits.is_remote) return result;
   }
   // No lock has confirmed an outcome that changes nothing, and it rests on two separate lookups.
   bool is_doubtful = displaced && !moved.superblock().traits.is_synthetic;

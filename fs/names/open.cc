@@ -124,7 +124,8 @@ class Opening : Pinned {
   Result<Ref<File>> create_temporary(std::string_view path) {
     Leaf leaf = {TRY(walk_.find_directory(path))};
     Directory& directory = *leaf.directory;
-    if (directory.superblock().traits.is_synthetic) return Error(EOPNOTSUPP);
+    const Superblock::Traits& traits = directory.superblock().traits;
+    if (traits.is_synthetic || traits.is_remote) return Error(EOPNOTSUPP);
     TRY(check_may_add(who(), leaf));
     InodeAttributes attributes = attributes_of_file(directory);
     attributes.links = 0;

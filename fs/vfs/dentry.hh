@@ -69,9 +69,10 @@ class alignas(kCacheLine) Dentry : Pinned {
     std::atomic_thread_fence(acquire);  // pairs with unlock()
     return held;
   }
-  // These two need the lock, unless nobody else can see it.
+  // These three need the lock, unless nobody else can see it.
   void move(Directory& parent, const Name& name, NewName& prepared);
   void mark_unlinked() { is_unlinked_.store(true, relaxed); }
+  void mark_linked() { is_unlinked_.store(false, relaxed); }
 
   // For one that nothing can reach any more.
   Ref<Directory> take_parent();

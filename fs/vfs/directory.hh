@@ -2,7 +2,8 @@
 //
 // Each has a table of names. If that holds them all, a lookup is only a search of it, with no
 // virtual call. The operations that change names check no permissions: fs/names does that. They
-// fail with EAGAIN if a name no longer stands for the dentry given.
+// fail with EAGAIN if a name no longer stands for the dentry given. Those of a remote file system
+// may sleep. They keep what they were given alive meanwhile, and never fail with EAGAIN.
 #pragma once
 
 #include "fs/name_table/name_table.hh"

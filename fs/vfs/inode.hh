@@ -38,6 +38,15 @@ struct InodeAttributes {
   u64 number = 0;  // zero for a fresh one
 };
 
+// What chmod, chown or utimes does.
+struct AttributeChange {
+  static constexpr u32 kSame = -1;
+  static constexpr Timestamp kSameTime = INT64_MIN, kNow = INT64_MIN + 1;
+
+  u32 permissions = kSame, user = kSame, group = kSame;
+  Timestamp accessed = kSameTime, modified = kSameTime;
+};
+
 // Unique, from this core's own sequence, and never reused.
 u64 allocate_inode_number();
 
@@ -78,6 +87,24 @@ class Inode : public PageSource {
   void set_permissions(u32 permissions);
   void set_owner(u32 user, u32 group);
   void drop_set_id_bits(const Credentials& who);
+  // This one does not tell the superblock.
+  void apply(const AttributeChange& change) {
+    auto set = [](std::atomic<u32>& field, u32 value) {
+      if (field.load(relaxed) != value) field.store(value, relaxed);
+    };
+    auto set_time = [this](InodeCounters::Stamp stamp, Timestamp time) {
+      if (time == AttributeChange::kSameTime) return;
+      counters.set_time(stamp, time == AttributeChange::kNow ? timestamp_now() : time);
+    };
+    if (change.permissions != AttributeChange::kSame) set(mode_, type() | change.permissions);
+    if (change.user != AttributeChange::kSame) set(user_, change.user);
+    if (change.group != AttributeChange::kSame) set(group_, change.group);
+    counters.stamp(InodeCounters::kLinks, InodeCounters::kChanged);
+    set_time(InodeCounters::kAccessed, change.accessed);
+    set_time(InodeCounters::kChanged, change.modified);
+  }
+  // Before anyone else can see it, for a file system that learns the number late.
+  void set_number(u64 number) { number_ = number; }
   void add_links(i64 delta) { counters.add(InodeCounters::kLinks, delta); }
 
   // Reads only the lines that `fields`, a union of STATX_ bits, needs. Any other field is zero,
@@ -115,7 +142,8 @@ class Inode : public PageSource {
   explicit Inode(const InodeAttributes& attributes, Class own_class = Class::kOther);
   ~Inode() override;
 
-  // What stat says of the contents. The size need be right only if it is wanted.
+  // What stat says of the contents. The size need be right only if it is wanted. If it leaves a
+  // blocker, stat waits for that and asks again.
   struct Contents {
     u64 size = 0;
     u32 represented_device = 0;
@@ -131,7 +159,7 @@ class Inode : public PageSource {
 
   bool is_root_ = false;
   const u32 type_;
-  const u64 number_;
+  u64 number_;
   Superblock& superblock_;
   std::atomic<InodeExtras*> extras_ = nullptr;
 

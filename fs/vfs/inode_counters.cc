@@ -278,6 +278,14 @@ void InodeCounters::set_time(Stamp stamp, Timestamp time) {
   home.stamps[stamp].store(0, release);
 }
 
+void InodeCounters::set_time_of_change(Timestamp time) {
+  Record& home = home_[kLinks];
+  Holding locked(home.lock);
+  for_each_record(kLinks, find_remote_cores(only(kLinks))[kLinks],
+                  [](unsigned, Record& record) { record.stamps[kChanged].store(0, relaxed); });
+  home.stamps[kChanged].store(time, release);
+}
+
 void InodeCounters::share_link_count() {
   shares_links_.store(true);
   await_grace_period();  // after which no core's record is fresh

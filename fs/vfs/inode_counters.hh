@@ -90,6 +90,8 @@ class InodeCounters : Pinned {
     return contents.stamps[stamp] ? contents.stamps[stamp] : set_times_[stamp].load(relaxed);
   }
   void set_time(Stamp stamp, Timestamp time);
+  // For a file system that keeps it elsewhere. It follows set_time(kChanged).
+  void set_time_of_change(Timestamp time);
 
   // From now on every core changes the one link count, which is then quick to read. It sleeps.
   void share_link_count();

@@ -3,7 +3,7 @@
 
 #include "fs/vfs/file.hh"
 
-class SpecialNode final : public Inode, public SlabAllocated<SpecialNode> {
+class SpecialNode : public Inode, public SlabAllocated<SpecialNode> {
  public:
   SpecialNode(const InodeAttributes& attributes, u32 device) : Inode(attributes), device_(device) {}
 
@@ -17,9 +17,10 @@ class SpecialNode final : public Inode, public SlabAllocated<SpecialNode> {
   std::atomic<Refcounted*> endpoint = nullptr;
   SpinLock endpoint_lock;
 
- private:
+ protected:
   Contents describe_contents(bool) const override { return {.represented_device = device_}; }
 
+ private:
   const u32 device_;
 };
 

@@ -22,6 +22,12 @@ Result<> Superblock::configure(MountOptions options) {
   return options.for_each([](MountOption) { return Result<>(Error(EINVAL)); });
 }
 
+Result<> Superblock::change_attributes(Inode& inode, const AttributeChange& change) {
+  inode.apply(change);
+  changed(inode, Change::kAttributes);
+  return {};
+}
+
 Borrowed<Inode> Superblock::find_mount_point(u64 number) {
   if (!has_had_mount_points_.load(relaxed)) return nullptr;
   for (auto mounts = mounts_.lock(); MountLink & link : mounts->covering) {

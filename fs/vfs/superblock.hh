@@ -6,6 +6,7 @@
 
 #include "fs/vfs/mount_options.hh"
 #include "kernel/lib/format.hh"
+#include "kernel/lib/hook.hh"
 #include "kernel/lib/list.hh"
 #include "kernel/sched/scheduler.hh"
 #include "kernel/sched/work.hh"
@@ -14,6 +15,7 @@
 
 class Inode;
 class Mount;
+struct AttributeChange;
 struct InodeAttributes;
 
 // A device number, as stat and mknod encode it.
@@ -37,6 +39,8 @@ class Superblock : public Refcounted {
     bool has_xattrs = false;
     bool is_shmem = false;  // /proc counts its files' pages as shared memory
     bool observes_changes = false;
+    // A server decides. Its directories' operations may sleep, and it has no files without names.
+    bool is_remote = false;
   };
 
   u32 device() const { return device_; }
@@ -61,6 +65,11 @@ class Superblock : public Refcounted {
   // If the traits ask for it, this hears of each change, from changes.hh. It must not sleep.
   enum class Change : u8 { kEntries, kContents, kAttributes };
   virtual void changed(Inode& /*inode*/, Change /*change*/) {}
+  // It then also carries out chmod, chown and utimes. The inode is borrowed, yet this may sleep.
+  virtual Result<> change_attributes(Inode& inode, const AttributeChange& change);
+
+  // For syncfs. The caller has a reference, so it may sleep.
+  virtual Result<> sync() { return {}; }
 
   // The inode with this number on which something is mounted, if there is one.
   Borrowed<Inode> find_mount_point(u64 number);
@@ -99,6 +108,9 @@ class Superblock : public Refcounted {
   alignas(kCacheLine) Guarded<Mounts> mounts_;
   Shutdown shutdown_{*this};
 };
+
+// For sync, and before the machine stops. They may sleep.
+inline HookList<void()> sync_hooks;
 
 // The references that closed files, mappings and removed names held are given up some epochs later.
 // This waits for them, but only until `done()`, and returns that.

@@ -7,8 +7,7 @@
 
 extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
   Task& task = current_task();
-  if (bool was_refused = take_refusal();
-      was_refused || task.blocker || !task.deferred_writes.empty())
+  if (bool was_refused = take_refusal(); was_refused || has_unfinished_call(task))
     finish_syscall(task, was_refused);
   do {
     attention_needed.set(false);

@@ -18,5 +18,7 @@ Result<> Completion::wait(Interrupt by) {
   Interrupt by = thread.exiting.load(relaxed) ? Interrupt::kNever : Interrupt::kFatalSignal;
   yield_point();
   if (interrupted(thread, by)) return Error(EINTR);
-  return blocker ? blocker->wait(by) : Result<>();
+  if (!blocker) return {};
+  blocker->attend();
+  return blocker->wait(by);
 }

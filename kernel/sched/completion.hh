@@ -24,6 +24,8 @@ class Completion : public Refcounted {
   bool is_complete() const { return error_.load(acquire) != kPending; }
   // Gives the error with which it completed, or EINTR.
   Result<> wait(Interrupt by = Interrupt::kFatalSignal);
+  // await_blocker() calls this before it waits: see errand.hh.
+  virtual void attend() {}
 
  private:
   static constexpr int kPending = -1;

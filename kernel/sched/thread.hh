@@ -57,6 +57,7 @@ class Thread : public Retirable {
   alignas(kCacheLine) ResourceUsage usage;
   u64 timer_slack = 50 * kMicrosecond;  // how late it may be woken, to share another's interrupt
   Ref<Completion> blocker;              // see completion.hh
+  Ref<Refcounted> call_notes;           // what a file system keeps while a call starts again
   u64 sleeps_at_tick = 0;               // when a tick last found it running
   unsigned mutexes_held = 0;
 

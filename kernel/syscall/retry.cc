@@ -11,6 +11,12 @@ bool means_shortage(i64 error) {
 
 bool means_blocked(i64 error) { return error == ERESTARTWAIT || (error == EFAULT && is_blocked()); }
 
+// Describing an inode cannot fail. If what it gave may be out of date, it only leaves a blocker.
+bool has_stale_status(const TrapFrame& frame) {
+  constexpr u64 kCalls[] = {__NR_stat, __NR_lstat, __NR_fstat, __NR_newfstatat, __NR_statx, __NR_fstatx};
+  return frame.rax == 0 && is_blocked() && std::ranges::count(kCalls, frame.code);
+}
+
 // A task that was killed meanwhile tries no more, or it could still fork, and its child would live.
 bool reclaim_and_survive() {
   reclaim_memory();
@@ -33,7 +39,7 @@ int await_after(i64 error) {
       frame.rax = -EFAULT;
       break;
     }
-    if (means_blocked(error)) {
+    if (means_blocked(error) || has_stale_status(frame)) {
       frame.rax = -await_after(error);
       if (frame.rax) break;
     } else if (!was_refused || !means_shortage(error) || !std::exchange(may_reclaim, false) ||
@@ -45,6 +51,7 @@ int await_after(i64 error) {
     was_refused = take_refusal();
   }
   task.blocker = nullptr;
+  task.call_notes = nullptr;
 }
 
 [[gnu::noinline]] int prepare_retry(int error, bool& may_reclaim) {

@@ -5,6 +5,12 @@
 
 #include "kernel/task/task.hh"
 
+// Whether the task has blocked or deferred a write. It takes one branch to tell.
+inline bool has_unfinished_call(const Task& task) {
+  auto word = [](const auto& held) { return reinterpret_cast<uintptr_t>(held.get()); };
+  return (word(task.blocker) | word(task.call_notes) | !task.deferred_writes.empty()) != 0;
+}
+
 // For a return to user mode after the task has blocked or deferred a write, or after an allocation
 // was refused. It runs the call again if need be, and leaves the task with nothing to wait for.
 [[gnu::cold]] void finish_syscall(Task& task, bool was_refused);

@@ -3,6 +3,7 @@
 #include <linux/reboot.h>
 #include <linux/sysinfo.h>
 
+#include "fs/vfs/superblock.hh"
 #include "kernel/dev/power/power.hh"
 #include "kernel/log/log.hh"
 #include "kernel/log/unimplemented.hh"
@@ -109,6 +110,7 @@ SYSCALL(reboot, u32 magic, u32 second_magic, u32 command) {
   if (magic != LINUX_REBOOT_MAGIC1 || std::ranges::count(kSecondMagics, second_magic) == 0) {
     return Error(EINVAL);
   }
+  sync_hooks.call();
   switch (command) {
     case LINUX_REBOOT_CMD_POWER_OFF: power_off();
     case LINUX_REBOOT_CMD_HALT: halt_machine();

@@ -1,7 +1,7 @@
 // System calls about which pages are in memory. There is no swap, so a page that has been faulted
 // in stays there, and a locked range differs only in what it forbids.
 #include "kernel/log/unimplemented.hh"
-#include "kernel/sched/scheduler.hh"
+#include "kernel/sched/pacer.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "vm/calls/limits.hh"
@@ -24,6 +24,17 @@ Result<> require_mapped(Task& task, Range range) {
 
 Result<> forbid(Task& task, Range range, auto test, int error = EINVAL) {
   return count_pages(task.space(), range, test) ? Error(error) : Result<>();
+}
+
+Result<> sync_sources(Task& task, Range range) {
+  for (Pacer pacer(64); !range.empty(); pacer.step()) {
+    std::optional<Area> area = task.space().first_area(range);
+    if (!area) break;
+    range.first = area->range.end;
+    auto source = Ref<PageSource>::upgrade(area->mapping.shared ? area->mapping.source : nullptr);
+    if (source) TRY(source->sync(PageSource::Sync::kData));
+  }
+  return {};
 }
 
 // What precedes the range's first hole.
@@ -193,6 +204,7 @@ SYSCALL(msync, u64 address, u64 length, int flags) {
   if (flags & MS_ASYNC && flags & MS_SYNC) return Error(EINVAL);
   Range range = TRY(clipped_range(address, length, ENOMEM));
   if (flags & MS_INVALIDATE) TRY(forbid(task, range, is_locked, EBUSY));
+  if (flags & MS_SYNC) TRY(sync_sources(task, range));
   return zero_or_error(require_mapped(task, range));
 }
 

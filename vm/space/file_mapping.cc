@@ -178,18 +178,24 @@ void AddressSpace::revoke(Range range, FileMapping& file, bool private_copies_to
 void PageSource::revoke_pages(PageList& pages, Range indices, bool private_copies_too) {
   Mapped mark = Mapped::kNever;
   for (Page& page : pages) mark = joined(mark, page.mapped.exchange(Mapped::kRevoked));
-  if (mark != Mapped::kNever) {
-    revocations_++;
-    if (has_handed_pages_on_.load()) mark = Mapped::kByManyCores;
-    MappingWalk().all_of(this, mark, [&](FileMapping& file) {
-      Range range = file.pages_at(indices);
-      Borrowed<AddressSpace> space = range.empty() ? nullptr : file.space.borrow_to_revoke();
-      if (space) space->revoke(range, file, private_copies_too);
-      return true;
-    });
-    revocations_--;
-  }
+  if (mark != Mapped::kNever) withdraw_pages(indices, private_copies_too, mark);
   retire_pages(pages);
+}
+
+void PageSource::withdraw_pages(Range indices, bool private_copies_too, Mapped mark) {
+  revocations_++;
+  if (has_handed_pages_on_.load()) mark = Mapped::kByManyCores;
+  MappingWalk().all_of(this, mark, [&](FileMapping& file) {
+    Range range = file.pages_at(indices);
+    Borrowed<AddressSpace> space = range.empty() ? nullptr : file.space.borrow_to_revoke();
+    if (space) space->revoke(range, file, private_copies_too);
+    return true;
+  });
+  revocations_--;
+}
+
+bool PageSource::is_mapped() const {
+  return !MappingWalk().all_of(this, Mapped::kByManyCores, [](FileMapping&) { return false; });
 }
 
 bool PageSource::is_mapped_for_writing() const {

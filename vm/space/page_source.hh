@@ -27,6 +27,9 @@ class PageSource : public Refcounted {
   }
   // Punches a hole, for MADV_REMOVE. The caller holds no lock.
   virtual Result<> remove_pages(u64 /*first*/, u64 /*end*/) { return Error(EOPNOTSUPP); }
+  // For fsync and msync: makes its changes last, if it has a store. The caller has a reference.
+  enum class Sync : bool { kData, kAll };
+  virtual Result<> sync(Sync /*what*/) { return {}; }
 
   // What /proc/PID/maps says of it.
   struct Label {
@@ -48,7 +51,12 @@ class PageSource : public Refcounted {
   // and retires them. It may sleep. A source that has expired has no mappings, and need not call
   // it.
   void revoke_pages(PageList& pages, Range indices, bool private_copies_too);
-  // Whether a shared mapping could write to the source. It looks on every core, with safe points.
+  // Only removes them from the page tables, so that the next access faults. It may sleep.
+  void withdraw_pages(Range indices, bool private_copies_too,
+                      Page::Mapped mark = Page::Mapped::kByManyCores);
+  // Whether it has a mapping, and whether a shared one could write to it. They look on every core,
+  // with safe points.
+  bool is_mapped() const;
   bool is_mapped_for_writing() const;
 
  private:

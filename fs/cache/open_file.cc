@@ -1,0 +1,113 @@
+#include "fs/cache/open_file.hh"
+
+#include <asm/ioctls.h>
+#include <linux/resource.h>
+
+#include "kernel/cred/caller.hh"
+
+// Runs step() until it fails for good or moves nothing, with a safe point after each. The file is
+// counted only if it takes a second step.
+Result<size_t> OpenCachedFile::transfer(IoBuffer& buffer, auto step) {
+  Ref<File> held;
+  for (bool has_reclaimed = false; buffer.remaining() > 0;) {
+    size_t before = buffer.done();
+    int error = step().error();
+    if (!error && (buffer.done() == before || buffer.remaining() == 0)) break;
+    if (!held && !(held = Ref<File>::upgrade(this))) return buffer.done_or(EBADF);
+    if (buffer.done() > before) has_reclaimed = false;
+
+    if (error == ERESTARTWAIT && buffer.dont_wait) return buffer.done_or(EAGAIN);
+    if ((error == ERESTARTWAIT || error == EFAULT) && is_blocked()) {
+      if (Result<> loaded = await_blocker(); !loaded)
+        return buffer.done_or(error == EFAULT ? EFAULT : loaded.error());
+    } else if (error == ENOMEM && !std::exchange(has_reclaimed, true)) {
+      reclaim_memory();
+    } else if (error) {
+      return buffer.done_or(error);
+    }
+    yield_point();
+    if (interrupted(current_thread(), Interrupt::kFatalSignal)) return buffer.done_or(EINTR);
+  }
+  return buffer.done();
+}
+
+namespace {
+
+Result<> read_step(CachedFile& file, IoBuffer& to, u64 offset) {
+  constexpr size_t kLongest = 1 << 20;
+  return file.CachedFile::read(to, offset, std::min(to.remaining(), kLongest));
+}
+
+}  // namespace
+
+Result<size_t> OpenCachedFile::read_at(IoBuffer& to, u64 offset) {
+  note_access();
+  return transfer(to, [&] { return read_step(contents(), to, offset + to.done()); });
+}
+
+Result<size_t> OpenCachedFile::read(IoBuffer& to) {
+  note_access();
+  return transfer(to, [&] {
+    Holding locked(position_lock_);
+    u64 origin = position() - to.done();
+    AtExit advance([&] { set_position(origin + to.done()); });
+    return read_step(contents(), to, position());
+  });
+}
+
+Result<> OpenCachedFile::write_at_position(IoBuffer& from, CachedFile::Place place, u64 limit) {
+  Holding alone(writing_at_position_);
+  u64 offset = position();
+  size_t before = from.done();
+  Result<> written = contents().write(from, offset, place, limit);
+  Holding locked(position_lock_);
+  if (from.done() > before) set_position(offset + from.done() - before);
+  return written;
+}
+
+Result<size_t> OpenCachedFile::write_appending(IoBuffer& from, std::optional<u64> offset,
+                                               bool appends) {
+  if (from.remaining() == 0) return 0;
+  if (from.dont_wait) return Error(EOPNOTSUPP);
+  Ref<File> held = TRY(hold());
+  CachedFile& file = contents();
+  note_modification(file);
+  u64 limit = current_caller().limit(RLIMIT_FSIZE);
+  auto place = appends ? CachedFile::Place::kEnd : CachedFile::Place::kOffset;
+  Result<size_t> written = transfer(from, [&] {
+    if (!offset) return write_at_position(from, place, limit);
+    u64 at = *offset + from.done();
+    return file.write(from, at, place, limit);
+  });
+  if (written.error() == EFBIG && limit < CachedFile::kMaxSize) return exceed_size_limit();
+
+  bool syncs_all = flags() & __O_SYNC || from.is_synchronous || file.superblock().flags & MS_SYNCHRONOUS;
+  if (written && (syncs_all || flags() & O_DSYNC))
+    TRY(file.sync(syncs_all ? Inode::Sync::kAll : Inode::Sync::kData));
+  return written;
+}
+
+Result<> OpenCachedFile::allocate(int mode, u64 offset, u64 end) {
+  Ref<File> held = TRY(hold());
+  return end > CachedFile::kMaxSize ? Error(EFBIG) : contents().allocate(mode, offset, end);
+}
+
+// All of the file counts as data.
+Result<u64> OpenCachedFile::locate(i64 offset, int whence) {
+  u64 size = contents().size();
+  if (whence == SEEK_END) return displace(size, offset);
+  if (whence != SEEK_DATA && whence != SEEK_HOLE) return Error(EINVAL);
+  if (static_cast<u64>(offset) >= size) return Error(ENXIO);
+  return whence == SEEK_DATA ? offset : size;
+}
+
+Result<long> OpenCachedFile::ioctl(u32 request, u64 argument) {
+  if (request != FIONREAD) return Error(ENOTTY);
+  TRY(UserOut<int>(argument).store(contents().size() - position()));
+  return 0;
+}
+
+Result<Ref<PageSource>> OpenCachedFile::pages_to_map(Mapping&) {
+  note_access();
+  return Ref<PageSource>(contents());
+}

@@ -1,0 +1,152 @@
+// Dirty pages, and the rounds in which the flusher writes them back and evicts clean ones.
+#include "fs/cache/flusher.hh"
+#include "fs/cache/run.hh"
+#include "kernel/log/log.hh"
+
+namespace {
+
+// Those that have had pages since the last eviction, and those that count a reference for the
+// flusher.
+constinit Roster<CachedFile> cached_files, tended_files;
+PER_CORE PerCore<u64> runs_written;
+u64 files_evicted;  // only the flusher writes it
+
+}  // namespace
+
+void CachedFile::note_cached() { cached_files.add(among_cached_); }
+void CachedFile::leave_rosters() { cached_files.remove(among_cached_); }
+
+void CachedFile::keep_tended() {
+  if (is_tended_.load() || is_tended_.exchange(true)) return;
+  ref();
+  tended_files.add(among_tended_);
+  rouse_flusher();
+}
+
+Result<Page*> CachedFile::make_dirty(u64 index) {
+  PageSlot slot = pages_.peek(index);
+  if (!slot.page() || slot.is_dirty()) return slot.page();
+  TRY(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) -> Result<> {
+    slot = entry.get();
+    if (!slot.page() || slot.is_dirty()) return {};
+    TRY(admit_dirty_page(index));
+    dirty_pages_++;
+    entry.set(PageSlot::dirty(slot.page()));
+    return {};
+  }));
+  keep_tended();
+  return slot.page();
+}
+
+Result<> CachedFile::write_back() {
+  if (!has_dirty_pages()) return {};
+  Result<> written;
+  Range run;
+  pages_.for_each_run({0, pages_for(size())}, [&](Range at, bool has_page) {
+    if (!has_page || !pages_.peek(at.first).is_dirty()) return true;
+    if (run.end != at.first || run.size() == kRunPages)
+      written = write_back_run(std::exchange(run, {at.first, at.first}));
+    run.end++;
+    return static_cast<bool>(written);
+  });
+  return written ? write_back_run(run) : written;
+}
+
+// The pages are dirty, and stay so if this fails.
+Result<> CachedFile::write_back_run(Range range) {
+  if (range.empty()) return {};
+  // Returns how many were so already. Their slots exist, so it cannot fail.
+  auto mark = [this](Range indices, bool dirty) {
+    u64 already = 0;
+    for (u64 index = indices.first; index < indices.end; index++) {
+      static_cast<void>(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
+        PageSlot slot = entry.get();
+        already += slot.is_dirty() == dirty;
+        entry.set(dirty ? PageSlot::dirty(slot.page()) : PageSlot(slot.page(), false));
+        return Result<>();
+      }));
+    }
+    return already;
+  };
+  mark(range, false);
+  withdraw_pages(range, false);
+
+  u64 offset = range.first << kPageShift, end = std::min(range.end << kPageShift, size());
+  Result<size_t> written = 0;
+  while (written && offset < end) {
+    Run run;
+    for (u64 at = offset; at < end; at = offset + run.bytes()) {
+      Page& page = *pages_.peek(at >> kPageShift).page();
+      Holding writers_are_done(page.write_lock);
+      run.add({page.data() + at % kPageSize, std::min(bytes_to_end_of_page(at), end - at)});
+    }
+    written = write_store(offset, run.pieces(), Place::kOffset);
+    if (written) stored_size_ = std::max(stored_size_, offset += *written);
+  }
+  // A page that has become dirty again meanwhile has been counted twice.
+  u64 cleaned = written ? range.size() : mark(range, true);
+  dirty_pages_ -= cleaned;
+  note_clean_pages(cleaned);
+  runs_written.add(1);
+  return Error(written.error());
+}
+
+void CachedFile::write_back_unasked() {
+  int error = write_back().error();
+  if (error && !std::exchange(unreported_error_, error))
+    log_warning("%s: cannot write back file %lu (error %d)", superblock().traits.type, number(), error);
+}
+
+Result<> CachedFile::sync(Sync what) {
+  if (has_dirty_pages() || std::atomic_ref(unreported_error_).load(relaxed)) {
+    Holding locked(mutex_);
+    int earlier = std::exchange(unreported_error_, 0);
+    TRY(write_back());
+    if (earlier) return Error(earlier);
+  }
+  return flush_store(what);
+}
+
+Result<> CachedFile::write_back_all(const Superblock* superblock) {
+  int error = 0;
+  tended_files.for_each([&](CachedFile& file) {
+    if (!file.has_dirty_pages() || (superblock && &file.superblock() != superblock)) return;
+    Holding locked(file.mutex_);
+    file.write_back_unasked();
+    if (!error && file.has_dirty_pages()) error = file.unreported_error_;
+  });
+  return Error(error);
+}
+
+// A fault that dirties a page meanwhile either finds the flag clear, or is found here.
+void CachedFile::tend() {
+  Holding locked(mutex_);
+  write_back_unasked();
+  if (has_dirty_pages() || !rest()) return;
+  tended_files.remove(among_tended_);
+  is_tended_.store(false);
+  if (has_dirty_pages()) keep_tended();
+  unref();
+}
+
+bool CachedFile::any_needs_tending() { return !tended_files.empty(); }
+
+void CachedFile::tend_all() {
+  tended_files.for_each([](CachedFile& file) { file.tend(); });
+}
+
+void CachedFile::evict_all() {
+  cached_files.for_each([](CachedFile& file) {
+    Holding locked(file.mutex_);
+    file.write_back_unasked();
+    file.drop_pages({0, FilePages::kMaxPages}, Dropping::kClean);
+    if (file.cached_pages_ == 0) file.leave_rosters();
+    std::atomic_ref(files_evicted).fetch_add(1, relaxed);
+  });
+}
+
+u64 CachedFile::progress() {
+  u64 sum = std::atomic_ref(files_evicted).load(relaxed);
+  for (unsigned core = 0; core < core_count(); core++) sum += runs_written.on(core);
+  return sum;
+}
