@@ -1,4 +1,5 @@
 // Booting: from the first C++ to /init.
+#include "fs/9p/channel.hh"
 #include "fs/initramfs/root.hh"
 #include "fs/names/open.hh"
 #include "kernel/arch/cpu/gdt.hh"
@@ -133,6 +134,7 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
   resume_ticking();
   start_load_average();
   if (start_ethernet) start_ethernet();
+  p9::Channel::start_all();
 
   announce("unpacking the initramfs, and starting init");
   std::string_view path = boot_info().option("rdinit").value_or("/init");
