@@ -24,8 +24,10 @@ Result<> Channel::start(const pci::Function& function) {
   virtio::Device device(function);
   TRY(device.negotiate(1 << VIRTIO_9P_MOUNT_TAG));
   tag_ = TRY(HeapArray<char>::create(TRY(device.configuration<virtio_9p_config>())->tag_len));
-  auto* settings = TRY(device.configuration<virtio_9p_config>(sizeof(virtio_9p_config) + tag_.size()));
-  for (size_t index = 0; index < tag_.size(); index++) tag_[index] = static_cast<char>(settings->tag[index]);
+  auto* settings =
+      TRY(device.configuration<virtio_9p_config>(sizeof(virtio_9p_config) + tag_.size()));
+  for (size_t index = 0; index < tag_.size(); index++)
+    tag_[index] = static_cast<char>(settings->tag[index]);
 
   if (!device.route_interrupt(handle_interrupt)) return Error(EIO);
   auto traffic = traffic_.lock();

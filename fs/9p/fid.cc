@@ -142,7 +142,8 @@ Result<Ref<Fid>> Fid::walk(std::string_view name) {
 
 Result<Attributes> Fid::get_attributes() {
   Call call(channel_);
-  auto attributes = TRY(TRY(call.send(Type::kGetattr, number_, Attributes::kBasic)).take<Attributes>());
+  auto attributes =
+      TRY(TRY(call.send(Type::kGetattr, number_, Attributes::kBasic)).take<Attributes>());
   if (~attributes.valid & Attributes::kBasic) return Error(EIO);
   return attributes;
 }
@@ -197,12 +198,6 @@ Result<Ref<Fid>> Fid::create(std::string_view name, u32 flags, u32 permissions, 
 Result<u64> Fid::make_directory(std::string_view name, u32 permissions, u32 group) {
   Call call(channel_);
   return +TRY(TRY(call.send(Type::kMkdir, number_, name, permissions, group)).take<Qid>()).number;
-}
-
-Result<u64> Fid::make_node(std::string_view name, u32 mode, u32 group) {
-  Call call(channel_);
-  Decoder reply = TRY(call.send(Type::kMknod, number_, name, mode, u32{0}, u32{0}, group));
-  return +TRY(reply.take<Qid>()).number;
 }
 
 Result<u64> Fid::make_link(std::string_view name, std::span<u8> target, u32 group) {

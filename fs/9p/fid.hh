@@ -29,9 +29,8 @@ class Fid final : public Refcounted, public SlabAllocated<Fid> {
   Result<Ref<Fid>> open(u32 flags);
   Result<Ref<Fid>> create(std::string_view name, u32 flags, u32 permissions, u32 group);
 
-  // For a directory. The first three return the new inode's number.
+  // For a directory. The first two return the new inode's number.
   Result<u64> make_directory(std::string_view name, u32 permissions, u32 group);
-  Result<u64> make_node(std::string_view name, u32 mode, u32 group);
   // The target lies within a page of the direct map.
   Result<u64> make_link(std::string_view name, std::span<u8> target, u32 group);
   Result<> link(std::string_view name, const Fid& file);

@@ -74,7 +74,10 @@ Error HostFile::start_opening(u32 kinds) {
 Result<> HostFile::open_handles(u32 kinds) {
   kinds = handles_.lock()->missing(kinds);
   if (!kinds) return {};
-  u32 flags = kinds == kReader ? O_RDONLY : kinds == kWriter ? O_WRONLY : kinds == kAppender ? O_WRONLY | O_APPEND : O_RDWR;
+  u32 flags = kinds == kReader     ? O_RDONLY
+              : kinds == kWriter   ? O_WRONLY
+              : kinds == kAppender ? O_WRONLY | O_APPEND
+                                   : O_RDWR;
   Result<Ref<Fid>> fid = TRY(sure_fid())->open(flags);
   if (fid ? (*fid)->inode_number() != number() : fid.error() == ENOENT) return Error(ESTALE);
   if (!fid) return Error(fid.error());
@@ -142,7 +145,8 @@ Result<size_t> HostFile::read_store(u64 offset, Pieces pieces) {
     size_t count = TRY(fid->read(offset + done, skipped ? Pieces(&rest, 1) : pieces));
     if (count == 0) break;
     done += count;
-    for (skipped += count; !pieces.empty() && skipped >= pieces[0].size(); pieces = pieces.subspan(1))
+    for (skipped += count; !pieces.empty() && skipped >= pieces[0].size();
+         pieces = pieces.subspan(1))
       skipped -= pieces[0].size();
   }
   return done;

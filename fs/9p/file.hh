@@ -55,14 +55,15 @@ class HostFile final : public CachedFile, public Node, public SlabAllocated<Host
 
   void settle() override { write_back_unasked(); }
   Ref<Fid> open_fid() override;
-  Result<> adopt_contents(const Attributes& attributes, bool has_changed, Occasion occasion) override;
+  Result<> adopt_contents(const Attributes& attributes, bool has_changed,
+                          Occasion occasion) override;
 
   Guarded<Handles> handles_;
   // Under the mutex.
   bool pages_are_suspect_ = false;  // the host may have changed the file since they were loaded
   bool has_written_ = false;        // since they were last dropped
   bool was_resized_as_orphan_ = false;
-  u64 end_of_leftovers_ = 0;        // of an orphan: what truncation could not take from the server
+  u64 end_of_leftovers_ = 0;  // of an orphan: what truncation could not take from the server
 };
 
 }  // namespace p9

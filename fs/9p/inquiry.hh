@@ -32,7 +32,8 @@ class Inquiry final : public Refcounted, public SlabAllocated<Inquiry> {
     if (!own()) current_thread().call_notes = TRY(make_ref<Inquiry>());
     return after_errand([question, find_out = std::move(find_out)]() -> Result<> {
       bool answer = TRY(find_out());
-      if (Inquiry* inquiry = own()) inquiry->notes_[inquiry->count_++ % kMostNotes] = {question, answer};
+      if (Inquiry* inquiry = own())
+        inquiry->notes_[inquiry->count_++ % kMostNotes] = {question, answer};
       return {};
     });
   }

@@ -34,7 +34,8 @@ Result<> HostListing::add(const Entry& entry) {
 }
 
 void HostListing::show(Listing& listing) const {
-  Item* seen = items_.last_that([from = listing.position()](Item& item) { return item.hash < from; });
+  Item* seen =
+      items_.last_that([from = listing.position()](Item& item) { return item.hash < from; });
   for (Item* item = seen ? Items::after(seen) : items_.front(); item; item = Items::after(item)) {
     if (!listing.add(item->hash, {item->name(), item->length}, item->type, item->number)) return;
   }

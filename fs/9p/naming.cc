@@ -9,23 +9,17 @@ namespace p9 {
 
 Result<u64> HostDirectory::create_on_server(Fid& fid, std::string_view name, Inode& child) {
   u32 permissions = child.mode() & 07777;
-  switch (child.type()) {
-    case S_IFDIR: return fid.make_directory(name, permissions, child.group());
-    case S_IFLNK:
-      return fid.make_link(name, static_cast<HostLink&>(child).target_bytes(), child.group());
-    case S_IFIFO:
-    case S_IFSOCK: return fid.make_node(name, child.mode(), child.group());
-    case S_IFREG: {
-      Ref<Fid> open = TRY(fid.create(name, O_RDWR | O_CREAT | O_EXCL, permissions, child.group()));
-      static_cast<HostFile&>(child).take_first_handle(open);
-      return open->inode_number();
-    }
-    default: return Error(EPERM);  // a guest gives the host no devices
-  }
+  if (child.is_directory()) return fid.make_directory(name, permissions, child.group());
+  if (child.is_link())
+    return fid.make_link(name, static_cast<HostLink&>(child).target_bytes(), child.group());
+  Ref<Fid> open = TRY(fid.create(name, O_RDWR | O_CREAT | O_EXCL, permissions, child.group()));
+  static_cast<HostFile&>(child).take_first_handle(open);
+  return open->inode_number();
 }
 
 // The caller may go on to open a file that exists after all, but its borrows have ended by then.
 Result<> HostDirectory::add_entry(const Name& borrowed_name, Inode& child) {
+  if (child.is_special()) return Error(EPERM);  // QEMU makes no devices, FIFOs or sockets
   Share& share = share_of(*this);
   KeptName kept(borrowed_name);
   Name name = kept.get();
@@ -40,9 +34,11 @@ Result<> HostDirectory::add_entry(const Name& borrowed_name, Inode& child) {
   // The server acts for root, and may well be unable to give a file away.
   Result<Ref<Fid>> fid = own->walk(name.text());
   if (fid && child.user() != 0) {
-    static_cast<void>((*fid)->set_attributes({.valid = NewAttributes::kUser, .user = child.user()}));
+    static_cast<void>(
+        (*fid)->set_attributes({.valid = NewAttributes::kUser, .user = child.user()}));
     if (child.mode() & (S_ISUID | S_ISGID))
-      static_cast<void>((*fid)->set_attributes({.valid = NewAttributes::kMode, .mode = child.mode() & 07777}));
+      static_cast<void>(
+          (*fid)->set_attributes({.valid = NewAttributes::kMode, .mode = child.mode() & 07777}));
   }
   Holding locked(share.tree_lock);
   share.enter(node_of(child));
@@ -66,7 +62,8 @@ Result<> HostDirectory::link_entry(const Name& name, const LinkSource& source) {
 
   Result<Ref<Fid>> fid = own->walk(name.text());
   Holding locked(share.tree_lock);
-  if (fid && (*fid)->inode_number() == file.number()) static_cast<void>(bind(name, file, fid.take()));
+  if (fid && (*fid)->inode_number() == file.number())
+    static_cast<void>(bind(name, file, fid.take()));
   return {};
 }
 

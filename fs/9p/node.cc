@@ -91,7 +91,8 @@ Result<bool> Node::adopt(const Attributes& found, Nanoseconds asked, Occasion oc
   if (!is_described_by(found)) return Error(ESTALE);
   Timestamp modified = found.modified.stamp(), changed = found.changed.stamp();
   bool is_same = changed == changed_;
-  TRY(adopt_contents(found, !is_same || modified != modified_ || found.size != reported_size_, occasion));
+  TRY(adopt_contents(found, !is_same || modified != modified_ || found.size != reported_size_,
+                     occasion));
   modified_ = modified, changed_ = changed;
   reported_size_ = std::min<u64>(found.size, INT64_MAX);
 
@@ -104,7 +105,8 @@ Result<bool> Node::adopt(const Attributes& found, Nanoseconds asked, Occasion oc
   };
   constexpr u64 kBlocksPerPage = kPageSize / 512;
   set_count(InodeCounters::kLinks, found.links);
-  set_count(InodeCounters::kContents, found.blocks / kBlocksPerPage + (found.blocks % kBlocksPerPage != 0));
+  set_count(InodeCounters::kContents,
+            found.blocks / kBlocksPerPage + (found.blocks % kBlocksPerPage != 0));
   if (found.links == 0 && occasion == Occasion::kOpenFile) is_orphan_ = true;
   examined_at_ = asked;
   return is_same;
@@ -169,8 +171,10 @@ Result<> Node::change(const AttributeChange& change) {
   wanted.mode = word(change.permissions, NewAttributes::kMode);
   wanted.user = word(change.user, NewAttributes::kUser);
   wanted.group = word(change.group, NewAttributes::kGroup);
-  wanted.accessed = time(change.accessed, NewAttributes::kAccessed, NewAttributes::kAccessedIsGiven);
-  wanted.modified = time(change.modified, NewAttributes::kModified, NewAttributes::kModifiedIsGiven);
+  wanted.accessed =
+      time(change.accessed, NewAttributes::kAccessed, NewAttributes::kAccessedIsGiven);
+  wanted.modified =
+      time(change.modified, NewAttributes::kModified, NewAttributes::kModifiedIsGiven);
 
   Holding locked(mutex_of_inode_);
   settle();

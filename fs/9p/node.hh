@@ -61,7 +61,8 @@ class Node : Pinned {
   virtual Ref<Fid> open_fid() { return nullptr; }
   // `has_changed` goes by the times and the size. ESTALE if it must be another file.
   enum class Occasion : bool { kOpenFile, kLookup };
-  virtual Result<> adopt_contents(const Attributes& attributes, bool has_changed, Occasion occasion);
+  virtual Result<> adopt_contents(const Attributes& attributes, bool has_changed,
+                                  Occasion occasion);
 
   std::atomic<u64> reported_size_ = 0;
 

@@ -19,7 +19,9 @@ class HostLink final : public Link, public Node, public SlabAllocated<HostLink> 
   explicit HostLink(const InodeAttributes& attributes) : Link(attributes), Node(*this, mutex_) {}
 
   std::string_view target() const override { return {target_.data(), target_.size()}; }
-  std::span<u8> target_bytes() const { return {reinterpret_cast<u8*>(target_.data()), target_.size()}; }
+  std::span<u8> target_bytes() const {
+    return {reinterpret_cast<u8*>(target_.data()), target_.size()};
+  }
 
  private:
   Contents describe_contents(bool) const override { return {target_.size()}; }

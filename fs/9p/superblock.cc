@@ -113,7 +113,8 @@ Result<> Share::configure(MountOptions options) {
 }
 
 void Share::print_options(TextSink& text) const {
-  text.print(",trans=virtio,version=9p2000.L,cache=%s", writes_back_ ? "writeback" : "writethrough");
+  text.print(",trans=virtio,version=9p2000.L,cache=%s",
+             writes_back_ ? "writeback" : "writethrough");
 }
 
 Superblock::Capacity Share::capacity() {
@@ -122,7 +123,8 @@ Superblock::Capacity Share::capacity() {
   Result<Statistics> found = fid ? fid->get_statistics() : Error(ESTALE);
   if (!found) return {};
   auto in_pages = [&](u64 blocks) {
-    return static_cast<u64>(static_cast<unsigned __int128>(blocks) * found->block_size >> kPageShift);
+    return static_cast<u64>(static_cast<unsigned __int128>(blocks) * found->block_size >>
+                            kPageShift);
   };
   return {in_pages(found->blocks), in_pages(found->available_blocks), found->inodes,
           found->free_inodes};

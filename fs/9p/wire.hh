@@ -15,7 +15,6 @@ enum class Type : u8 {
   kOpen = 12,
   kCreate = 14,
   kSymlink = 16,
-  kMknod = 18,
   kReadlink = 22,
   kGetattr = 24,
   kSetattr = 26,
@@ -154,7 +153,8 @@ inline Result<Decoder> open_reply(Header request, std::span<const u8> start, siz
   if (header.size != received || header.tag != request.tag) return Error(EIO);
   if (std::to_underlying(header.type) == std::to_underlying(request.type) + 1) return reply;
   u32 code = header.type == Type::kError ? TRY(reply.take<u32>()) : 0;
-  bool is_plain = code > 0 && code <= EHWPOISON && code != EAGAIN && code != EINTR && code != EFAULT;
+  bool is_plain =
+      code > 0 && code <= EHWPOISON && code != EAGAIN && code != EINTR && code != EFAULT;
   return Error(is_plain ? static_cast<int>(code) : EIO);
 }
 

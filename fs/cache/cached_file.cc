@@ -66,7 +66,8 @@ Result<> CachedFile::load(u64 index, u64 count) {
   if (index << kPageShift >= stored_size_) end = std::min(end, index + count);
   Run run;
   for (u64 next = index; next < end && !run.is_full() && !pages_.peek(next).page(); next++) {
-    Page* page = run.allocate(next == index && cached_pages_ < kRunPages ? Use::kProgram : Use::kFile);
+    Page* page =
+        run.allocate(next == index && cached_pages_ < kRunPages ? Use::kProgram : Use::kFile);
     if (!page && next == index) return Error(ENOMEM);
     if (!page) break;
     run.add({page->data(), kPageSize});

@@ -94,7 +94,8 @@ Result<> CachedFile::write_back_run(Range range) {
 void CachedFile::write_back_unasked() {
   int error = write_back().error();
   if (error && !std::exchange(unreported_error_, error))
-    log_warning("%s: cannot write back file %lu (error %d)", superblock().traits.type, number(), error);
+    log_warning("%s: cannot write back file %lu (error %d)", superblock().traits.type, number(),
+                error);
 }
 
 Result<> CachedFile::sync(Sync what) {

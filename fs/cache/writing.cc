@@ -90,7 +90,8 @@ Result<> CachedFile::write_through(IoBuffer& from, u64& offset, Place place, u64
   if (offset > size()) zero_within_page(size(), offset);
   for (size_t done = 0; done < written;) {
     u64 at = offset + done;
-    size_t length = std::min({bytes_to_end_of_page(at), bytes_to_end_of_page(done), written - done});
+    size_t length =
+        std::min({bytes_to_end_of_page(at), bytes_to_end_of_page(done), written - done});
     if (Page* page = pages_.peek(at >> kPageShift).page()) {
       copy_bytes(page->data() + at % kPageSize, &run.pieces()[done / kPageSize][done % kPageSize],
                  length);

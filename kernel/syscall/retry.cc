@@ -13,7 +13,8 @@ bool means_blocked(i64 error) { return error == ERESTARTWAIT || (error == EFAULT
 
 // Describing an inode cannot fail. If what it gave may be out of date, it only leaves a blocker.
 bool has_stale_status(const TrapFrame& frame) {
-  constexpr u64 kCalls[] = {__NR_stat, __NR_lstat, __NR_fstat, __NR_newfstatat, __NR_statx, __NR_fstatx};
+  constexpr u64 kCalls[] = {__NR_stat,       __NR_lstat, __NR_fstat,
+                            __NR_newfstatat, __NR_statx, __NR_fstatx};
   return frame.rax == 0 && is_blocked() && std::ranges::count(kCalls, frame.code);
 }
 

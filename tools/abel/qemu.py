@@ -22,9 +22,10 @@ from abel.base.console import printable_lines
 from abel.base.errors import AbelError, warn
 from abel.base.paths import built
 from abel.debian import linux
-from abel.guest import job, modules, placement, ports
+from abel.guest import job, modules, placement, ports, shares
 from abel.guest.frames import Channel, FrameDecoder
 from abel.guest.network import Network
+from abel.guest.shares import Share
 from abel.guest.standard_input import Input
 
 Kernel = Literal["abel", "linux"]
@@ -80,6 +81,12 @@ class Machine:
     serial_port: int | None = 0
     network: Network | None = None
     stdin: Input | None = None  # for the command that `run` is given; by default, /dev/null
+    shares: Sequence[Share] = ()
+
+    def __post_init__(self) -> None:
+        if self.shares:
+            needed = dict.fromkeys([*self.linux_modules, *shares.LINUX_MODULES])
+            object.__setattr__(self, "linux_modules", tuple(needed))
 
     @property
     def is_pinned(self) -> bool:
@@ -229,6 +236,7 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
         *(machine.medium or _kernel(machine, initramfs)),
         *(("-plugin", _plugin_option(machine.plugin)) if machine.plugin else ()),
         *(machine.network.qemu_options() if machine.network else ()),
+        *shares.qemu_options(machine.shares),
         *machine.qemu_options,
     ]
 
@@ -363,10 +371,11 @@ def largest_initramfs(machine: Machine) -> int:
 
 
 def initramfs_for(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
+    files = shares.added_to(files or {}, machine.shares, for_linux=machine.kernel == "linux")
     if machine.kernel == "linux":
         image = modules.image_with(machine.linux_modules)
-        files = {**(files or {}), **modules.files_for(image, machine.linux_modules)}
-    return job.initramfs_with(command, files or {}, largest_initramfs(machine))
+        files = {**files, **modules.files_for(image, machine.linux_modules)}
+    return job.initramfs_with(command, files, largest_initramfs(machine))
 
 
 @contextmanager

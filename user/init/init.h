@@ -1,6 +1,7 @@
 #ifndef INIT_INIT_H
 #define INIT_INIT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "feed.h"
@@ -16,6 +17,10 @@ _Noreturn void fail(const char* what);
 _Noreturn void execute(const char* program, char* const arguments[]);
 
 void load_modules(void);
+
+void mount_shares(void);
+/* Sends the host what programs have written through mappings. False, with errno, if it cannot. */
+bool flush_shares(void);
 
 /* The words in a file, each of which ends in a NUL, and then a null pointer. */
 char** read_words(FILE* file);

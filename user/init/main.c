@@ -160,6 +160,7 @@ static void serve_host(FILE* job) {
     run_job(collector, input, NULL, CHANNEL_FILES);
     fclose(collector);
   }
+  if (!flush_shares()) fail("not all that was written has reached the host");
   take_leave_of_host(status);
 }
 
@@ -171,6 +172,7 @@ int main(void) {
   }
   load_modules();
   mount_file_systems();
+  mount_shares();
   start_loopback();
   enter_environment();
 
@@ -180,6 +182,7 @@ int main(void) {
     fclose(job);
   } else {
     run_on_console(chosen_program());
+    if (!flush_shares()) warn("not all that was written has reached the host");
   }
   power_off();
 }

@@ -128,7 +128,7 @@ REPEATABLE_SYSCALL(socketpair, int family, int type, int protocol, UserOut<int> 
 }
 
 REPEATABLE_SYSCALL(bind, int fd, UserIn<u8> address, int size) {
-  Ref<Socket> socket = TRY(hold_socket(task, fd));
+  Borrowed<Socket> socket = TRY(find_socket(task, fd));
   return zero_or_error(socket->bind(TRY(SocketAddress::load(address, size))));
 }
 

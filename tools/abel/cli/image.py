@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+from abel.base.errors import AbelError
 from abel.base.paths import build_directory
 from abel.cli import options
 from abel.release.image import PXE_LOADERS, Contents, write_iso, write_netboot
@@ -57,6 +58,8 @@ def _serial(text: str) -> Serial:
 
 
 def _image(arguments: argparse.Namespace) -> int:
+    if arguments.share:
+        raise AbelError("a real machine has no host to share a folder with: use --copy")
     script = arguments.script.read_bytes() if arguments.script else None
     kernel = options.kernel_from(arguments)
     contents = Contents(

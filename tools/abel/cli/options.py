@@ -13,7 +13,7 @@ from abel import qemu
 from abel.base.errors import AbelError
 from abel.base.paths import build_directory
 from abel.debian import packages
-from abel.guest import copies, job
+from abel.guest import copies, job, shares
 from abel.guest.network import DEVICES, HOST, Forward, Network, free_port
 from abel.guest.standard_input import Input
 
@@ -132,13 +132,13 @@ def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
 
 
 def add_guest_options(parser: argparse.ArgumentParser) -> None:
-    """Adds --linux, --copy, --package and --env."""
+    """Adds --linux, and the options for the guest's files."""
     parser.add_argument("--linux", action="store_true", help="boot Linux instead of Abel")
     add_file_options(parser)
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
-    """Adds those that `files_from` reads."""
+    """Adds those that `files_from` and `shares_from` read."""
     parser.add_argument(
         "--copy",
         type=lambda text: Path(path_name(text)),
@@ -147,6 +147,22 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         metavar="HOST_PATH",
         help="put a file or directory in the guest's working directory, /root, with any shared "
         "libraries that its programs need; may be repeated",
+    )
+    parser.add_argument(
+        "--share",
+        type=lambda text: shares.Share(Path(path_name(text))),
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="show a folder of the host in /root, live and writable; may be repeated",
+    )
+    parser.add_argument(
+        "--share-ro",
+        type=lambda text: shares.Share(Path(path_name(text)), read_only=True),
+        action="append",
+        dest="share",
+        metavar="FOLDER",
+        help="the same, but read-only",
     )
     parser.add_argument(
         "--package",
@@ -218,7 +234,11 @@ def kernel_from(arguments: argparse.Namespace) -> qemu.Kernel:
 
 def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
     return qemu.Machine(
-        kernel_from(arguments), arguments.cpus, arguments.memory, stdin=Input.of_process()
+        kernel_from(arguments),
+        arguments.cpus,
+        arguments.memory,
+        stdin=Input.of_process(),
+        shares=shares_from(arguments),
     )
 
 
@@ -240,10 +260,16 @@ def network_from(arguments: argparse.Namespace) -> Network | None:
     return Network(arguments.nic or Network.card, arguments.forward)
 
 
+def shares_from(arguments: argparse.Namespace) -> list[shares.Share]:
+    return shares.checked(arguments.share)
+
+
 def files_from(arguments: argparse.Namespace) -> job.Files:
+    shared = shares_from(arguments)
     locale = {"LANG": packages.LOCALE} if arguments.package else {}
     return {
-        **copies.files_for(arguments.copy),
+        **shares.libraries_for(getattr(arguments, "command", []), shared),
+        **copies.files_for(arguments.copy, [share.folder for share in shared]),
         **packages.ready_to_use(arguments.package),
         **job.environment(locale | dict(arguments.env)),
     }

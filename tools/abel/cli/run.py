@@ -89,7 +89,7 @@ def _advise_on_missing(program: str) -> None:
 
 
 def _in_bochs(machine: qemu.Machine, arguments: argparse.Namespace) -> bochs.Machine:
-    for name in ("linux", "kvm", "gdb", "nic", "forward"):
+    for name in ("linux", "kvm", "gdb", "nic", "forward", "share"):
         if getattr(arguments, name):
             raise AbelError(f"--{name} needs QEMU: give it or --bochs, not both")
     if machine.sockets > 1:

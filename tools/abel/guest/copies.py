@@ -13,11 +13,14 @@ from abel.guest import initramfs, job, libraries
 MOUNT_POINTS = ["/dev", "/proc", "/sys"]
 
 
-def files_for(host_paths: Sequence[Path]) -> job.Files:
-    """Each path in the working directory, with its libraries and a link under its name as typed."""
+def files_for(host_paths: Sequence[Path], shared: Sequence[Path] = ()) -> job.Files:
+    """Each path in the working directory, with its libraries and a link under its name as typed.
+
+    The folders in `shared` get only the link.
+    """
     copies: dict[str, Path] = {}
     for path in host_paths:
-        destination = job.guest_path(Path(os.path.normpath(path.absolute())).name)
+        destination = job.place_for(path)
         if trees.real_path(path) == Path("/"):
             raise AbelError("cannot copy the whole root: name a file or directory in it")
         other = copies.setdefault(destination, path)
@@ -29,7 +32,8 @@ def files_for(host_paths: Sequence[Path]) -> job.Files:
         )
     except OSError as error:
         raise AbelError(f"cannot copy {error.filename}: {error.strerror}") from error
-    return {**needed, **copies, **_links(copies, needed)}
+    placed = copies | {job.place_for(folder): folder for folder in shared}
+    return {**needed, **copies, **_links(placed, needed)}
 
 
 def _links(copies: Mapping[str, Path], needed: Mapping[str, Path]) -> dict[str, cpio.Entry]:

@@ -24,6 +24,11 @@ def guest_path(name: str) -> str:
     return "/" + os.path.normpath(WORKING_DIRECTORY / name).lstrip("/")
 
 
+def place_for(host_path: Path) -> str:
+    """In the working directory, under its base name."""
+    return guest_path(Path(os.path.normpath(host_path.absolute())).name)
+
+
 def command_file(command: Sequence[str]) -> cpio.Entry:
     return cpio.file(b"".join(os.fsencode(word) + b"\0" for word in command))
 
