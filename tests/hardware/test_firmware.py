@@ -113,6 +113,6 @@ def test_more_cpus_than_xapic_can_name(remapping_unit):
     options = [*remapping_unit, "-smp", "288,sockets=8,cores=36"]
     machine = qemu.Machine(cpus=255, memory_mib=4096, timeout=600, qemu_options=options)
     with qemu.boot(machine) as guest:
-        assert answer(guest, "nproc; grep apicid /proc/cpuinfo | tail -1") == "288 apicid : 483"
+        assert answer(guest, "nproc; grep ^apicid /proc/cpuinfo | tail -1") == "288 apicid : 483"
         rows = answer(guest, "openbench --cores 288 --operations 2 | cut -d, -f3")
         assert rows == "cores 288 288"
