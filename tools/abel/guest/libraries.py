@@ -25,7 +25,7 @@ _MISSING = re.compile(r"(\S+) => not found|Error loading shared library (\S+):")
 def needed_by(files: Collection[Path]) -> dict[str, Path]:
     """What the x86-64 programs and libraries among `files` link to: host files by guest path."""
     names = {file.name for file in files}
-    needed = {}
+    needed: dict[str, Path] = {}
     for file in files:
         if not (loader := _loader_of(file)):
             continue
@@ -83,7 +83,7 @@ def _loader_of(file: Path) -> Path | None:
                 if isinstance(segment, InterpSegment):
                     return Path(segment.get_interp_name())
                 tags = segment.iter_tags("DT_NEEDED") if isinstance(segment, DynamicSegment) else ()
-                if libraries := [tag.needed for tag in tags]:
+                if libraries := [tag.needed for tag in tags]:  # type: ignore[attr-defined]
                     is_musl = any(map(_MUSL_NAME.fullmatch, libraries))
                     return MUSL_LOADER if is_musl else GLIBC_LOADER
     except (ELFError, ValueError, OverflowError, OSError):
