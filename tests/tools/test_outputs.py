@@ -161,3 +161,12 @@ def test_file_that_the_host_refuses_does_not_keep_the_rest_out(tmp_path):
     with pytest.raises(AbelError, match=r"cannot write .*n: File name too long"):
         Outputs(["d"], tmp_path, []).save(answer.encode() + b"\0")
     assert [path.name for path in (tmp_path / "d").iterdir()] == ["after"]
+
+
+def test_file_that_came_through_a_shared_folder_is_left_alone(run):
+    run.start()
+    (run.guest / "d").mkdir()
+    (run.guest / "d/file").write_text("new")
+    (run.host / "d/file").hardlink_to(run.guest / "d/file")
+    run.finish()
+    assert (run.host / "d/file").samefile(run.guest / "d/file")

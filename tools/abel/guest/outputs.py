@@ -116,7 +116,7 @@ class Outputs:
         """Says why, if the guest could not supply the file."""
         if file.error:
             return os.strerror(file.error).lower()
-        if stat.S_ISLNK(file.mode) or self._is_as_copied(file):
+        if stat.S_ISLNK(file.mode) or self._is_as_copied(file) or self._is_here(file):
             return ""
         if not stat.S_ISREG(file.mode) and not stat.S_ISDIR(file.mode):
             return "not a file or a directory"
@@ -141,6 +141,15 @@ class Outputs:
             return stat.S_ISDIR(before.status.st_mode)
         sent = before.status.st_mode, job.archived_time(before.status) * _NANOSECONDS, before.digest
         return sent == (file.mode, file.modified_ns, _digest(file.data))
+
+    def _is_here(self, file: collector.File) -> bool:
+        """As a file in a shared folder is."""
+        path = self._directory / file.name
+        if not path.is_file():
+            return False
+        status = path.lstat()
+        is_alike = (status.st_mode, status.st_mtime_ns) == (file.mode, file.modified_ns)
+        return is_alike and path.read_bytes() == file.data
 
     def _obstacle(self, file: collector.File) -> str | None:
         """What on the host keeps the file from its place."""
