@@ -20,6 +20,7 @@ from abel.base.errors import AbelError, warn
 from abel.base.paths import built
 from abel.debian import linux
 from abel.guest import job, modules, placement, ports, shares
+from abel.guest.frames import Channel
 from abel.guest.network import Network
 from abel.guest.running import Guest
 from abel.guest.running import GuestError as GuestError
