@@ -10,9 +10,10 @@
 
 enum {
   RECENT_LINES = 256,
-  TICK_LINES = 1024,
-  OVERLAP = 4,     /* instructions within which two accesses to one line are one */
-  BUSY_ROUNDS = 4, /* of turns, for which a line that has moved may move again at any moment */
+  TICK_LINES = 8192,
+  ROUTINE_MEMORY = 16, /* ticks for which a line that recurs keeps its place */
+  OVERLAP = 4,         /* instructions within which two accesses to one line are one */
+  BUSY_ROUNDS = 4,     /* of turns, for which a line that has moved may move again at any moment */
 };
 
 struct history {
@@ -34,7 +35,7 @@ static struct core {
   /* The lines that ticks have used, and that nothing else on this core has written since. */
   struct routine {
     uint32_t line;
-    uint32_t since; /* a tick */
+    uint32_t first, last; /* the ticks that used it */
   } routine[TICK_LINES];
   uint32_t ticks;
 } cores[MAX_CORES];
@@ -84,8 +85,14 @@ static bool is_routine(struct core* core, uint32_t line, bool in_tick, bool writ
     if (writes && routine->line == line) routine->line = 0;
     return false;
   }
-  if (routine->line != line) *routine = (struct routine){line, core->ticks};
-  return routine->since != core->ticks;
+  if (routine->line != line) {
+    const bool is_in_use = routine->line && routine->last != routine->first &&
+                           core->ticks - routine->last <= ROUTINE_MEMORY;
+    if (!is_in_use) *routine = (struct routine){line, core->ticks, core->ticks};
+    return false;
+  }
+  routine->last = core->ticks;
+  return routine->first != core->ticks;
 }
 
 static enum event_kind kind_of(const struct access* access, enum effect effect) {

@@ -19,6 +19,7 @@
 enum {
   TURN_LENGTH = 2000,      /* instructions */
   LONGEST_SECTION = 20000, /* others may find a lock held for longer than this */
+  TRANSLATIONS = 64,
   NOBODY = MAX_CORES,
 };
 
@@ -30,6 +31,13 @@ static struct core {
   bool taking_turn; /* its next pause waits for nothing */
 } cores[MAX_CORES];
 
+/* QEMU is slow to give physical addresses. An entry lasts for a turn, or until a fault or flush. */
+static struct translation {
+  uint64_t page, frame;
+  uint64_t generation;
+} translations[TRANSLATIONS];
+static uint64_t generation = 1;
+
 static unsigned running;
 static unsigned interrupted; /* lost its turn to one of QEMU's timers, with a lock held */
 static unsigned trace_number;
@@ -39,6 +47,7 @@ static bool is_in_section(unsigned number) {
 }
 
 static void note(unsigned number, enum event_kind kind, struct step* step) {
+  generation++;
   const bool routine = streams[number].in_tick;
   append(number, (struct event){.site = number_of(step), .kind = kind, .routine = routine});
 }
@@ -51,6 +60,7 @@ static void switch_to(unsigned number) {
     cores[running].turn_length = is_owed ? TURN_LENGTH : 0;
   }
   running = number;
+  generation++;
   begin_turn(number);
   if (interrupted == number) interrupted = NOBODY;
   if (interrupted != NOBODY) yield_vcpu();
@@ -123,9 +133,20 @@ static void executed(unsigned number, void* data) {
   if (streams[number].owed == UINT16_MAX) note(number, EVENT_WORK, step);
 }
 
+static bool translate(uint32_t info, uint64_t address, uint64_t* physical) {
+  const uint64_t page = address / PAGE_SIZE;
+  struct translation* known = &translations[page % TRANSLATIONS];
+  if (known->page != page || known->generation != generation) {
+    if (!to_physical(info, address, physical)) return false;
+    *known = (struct translation){page, *physical / PAGE_SIZE, generation};
+  }
+  *physical = known->frame * PAGE_SIZE + address % PAGE_SIZE;
+  return true;
+}
+
 static void accessed(unsigned number, uint32_t info, uint64_t address, void* data) {
   uint64_t physical;
-  if (!window_open || running == NOBODY || !to_physical(info, address, &physical)) return;
+  if (!window_open || running == NOBODY || !translate(info, address, &physical)) return;
   number = running_core(number);
   const struct access access = {number,
                                 data,

@@ -116,6 +116,8 @@ void release_lock(struct core* core) {
   }
 }
 
+bool holds_lock(const struct core* core) { return lock_of(core)->holder == core; }
+
 struct core* blocker_of(const struct core* core) {
   return core->wants ? core->wants->holder : core->awaits;
 }

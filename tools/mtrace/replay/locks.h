@@ -20,6 +20,9 @@ enum outcome look_at_lock(struct core* core);
 enum outcome sleep_on_lock(struct core* core);
 void release_lock(struct core* core);
 
+/* The one that its next event releases. */
+bool holds_lock(const struct core* core);
+
 /* Returns the core that keeps this one blocked, or NULL. */
 struct core* blocker_of(const struct core* core);
 

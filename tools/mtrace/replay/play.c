@@ -131,6 +131,11 @@ static void begin_tick(struct core* core) {
   core->next_tick += (double)(missed + 1) * machine.tick_period;
 }
 
+static bool is_left_out(const struct core* core, const struct event* event) {
+  if (!event->routine || core->tick_is_due) return false;
+  return event->lock != LOCK_RELEASE || !holds_lock(core);
+}
+
 static enum outcome act(struct core* core, const struct event* event) {
   switch ((enum event_kind)event->kind) {
     case EVENT_LOAD:
@@ -148,7 +153,10 @@ static enum outcome act(struct core* core, const struct event* event) {
     case EVENT_TICK: work(core, event, INTERRUPTS, machine.costs[COST_INTERRUPT]); break;
     case EVENT_FLUSH_TLB: flush_tlb(core->number); __attribute__((fallthrough));
     case EVENT_FLUSH_PAGE: work(core, event, MEMORY, machine.costs[COST_TLB_FLUSH]); break;
-    case EVENT_OPERATION: core->operations++; break;
+    case EVENT_OPERATION:
+      core->operations++;
+      core->last_operation = core->clock;
+      break;
     case EVENT_WORK:
     case EVENT_START: break;
     default: fail("the trace of core %u is damaged", core->number);
@@ -161,7 +169,7 @@ static enum outcome advance(struct core* core) {
   switch (core->phase) {
     case PHASE_BEFORE:
       if (event->kind == EVENT_TICK) begin_tick(core);
-      if (event->routine && !core->tick_is_due && event->lock == LOCK_NONE) return OUTCOME_DONE;
+      if (is_left_out(core, event)) return OUTCOME_DONE;
       core->instructions += event->instructions;
       work(core, event, WORK, event->instructions * machine.costs[COST_INSTRUCTION]);
       core->phase = PHASE_READY;
