@@ -25,6 +25,10 @@
   .popsection
 .endm
 
+// The fields of StringTuning, in string.hh.
+#define LONG_RUN string_tuning(%rip)
+#define SHORT_MOVES_ARE_FAST string_tuning + 8(%rip)
+
 // From %rsi to %rdi, for %rdx bytes. The source may overlap the destination from above.
 // Wherever it faults, %rsi and %rdi are in step and %rdx is unchanged. If %rdx is eight or more,
 // %r9 is the address of the destination's last word.
@@ -33,20 +37,49 @@
   jb 3f
   mov -8(%rsi, %rdx), %r8
   lea -8(%rdi, %rdx), %r9
+  cmp LONG_RUN, %rdx
+  jb 1f
   lea -1(%rdx), %rcx
   shr $3, %rcx
-  jz 2f
-  cmp $4, %rcx
-  jb 1f
   rep movsq
-2:
   mov %r8, (%r9)
   \finish
 1:
-  movsq
-  dec %ecx
-  jnz 1b
-  jmp 2b
+  mov (%rsi), %rcx
+  cmp $16, %edx
+  ja 2f
+  mov %rcx, (%rdi)
+  mov %r8, (%r9)
+  \finish
+2:
+  mov -16(%rsi, %rdx), %r11
+  cmp $32, %edx
+  ja 7f
+  mov 8(%rsi), %r10
+  mov %rcx, (%rdi)
+  mov %r10, 8(%rdi)
+.Llast_two_words\@:
+  mov %r11, -8(%r9)
+  mov %r8, (%r9)
+  \finish
+7:
+  cmpb $0, SHORT_MOVES_ARE_FAST
+  jne 9f
+  lea -8(%r9), %r10
+8:
+  .irp offset, 0, 8
+  mov \offset(%rsi), %rcx
+  mov %rcx, \offset(%rdi)
+  .endr
+  add $16, %rsi
+  add $16, %rdi
+  cmp %r10, %rdi
+  jb 8b
+  jmp .Llast_two_words\@
+9:
+  mov %edx, %ecx
+  rep movsb
+  \finish
 3:
   cmp $4, %edx
   jb 4f

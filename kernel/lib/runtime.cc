@@ -3,6 +3,8 @@
 #include "kernel/lib/panic.hh"
 #include "kernel/lib/string.hh"
 
+[[gnu::used]] constinit StringTuning string_tuning;
+
 void panic(const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);

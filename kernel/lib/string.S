@@ -1,7 +1,7 @@
 // Copying and filling the kernel's memory.
 //
 // Long runs go a word at a time with a string instruction, and end with one more word that may
-// overlap.
+// overlap. Such an instruction is slow to start, so shorter runs take plain moves.
 
 #include "kernel/lib/assembly.hh"
 
@@ -40,16 +40,32 @@ FUNCTION memset
   movzbl %sil, %esi
   movabs $0x0101010101010101, %rax
   imul %rsi, %rax
-  mov %rdx, %rcx
-  cmp $8, %rdx
-  jb 1f
+  cmp LONG_RUN, %rdx
+  jb 2f
   mov %rax, -8(%rdi, %rdx)
+  mov %rdx, %rcx
   shr $3, %rcx
   rep stosq
-  jmp 2f
+  mov %r8, %rax
+  ret
 1:
-  rep stosb
+  mov %rax, -8(%rdi, %rdx)
+  mov %rax, -16(%rdi, %rdx)
+  sub $16, %edx
 2:
+  cmp $16, %edx
+  ja 1b
+  cmp $8, %edx
+  jb 4f
+  mov %rax, -8(%rdi, %rdx)
+  mov %rax, (%rdi)
+  mov %r8, %rax
+  ret
+3:
+  mov %al, (%rdi, %rdx)
+4:
+  dec %edx
+  jns 3b
   mov %r8, %rax
   ret
 END memset

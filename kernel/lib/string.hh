@@ -3,6 +3,13 @@
 
 #include "kernel/lib/base.hh"
 
+// When the routines use string instructions. Boot sets it to suit the processor.
+struct alignas(kCacheLine) StringTuning {
+  u64 long_run = 256;                 // the fewest bytes that pay for `rep movsq` or `rep stosq`
+  bool short_moves_are_fast = false;  // shorter copies, of over 32 bytes, take `rep movsb`
+};
+extern "C" StringTuning string_tuning;
+
 // -ffreestanding turns off the compiler's knowledge of these; the builtins keep it.
 inline void copy_bytes(void* to, const void* from, size_t size) {
   __builtin_memcpy(to, from, size);
