@@ -38,6 +38,8 @@ u64 random_below(u64 bound);
 inline bool one_in(u64 odds) { return random_below(odds) == 0; }
 // Now and then lets another thread run, to widen a window in which cores could race.
 void dawdle();
+// How often a core has called relax().
+u64 spins_of(unsigned core);
 
 // What the allocators of the shim stand on.
 void* take_memory(size_t size, size_t alignment);

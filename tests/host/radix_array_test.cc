@@ -255,3 +255,29 @@ TEST(radix_array_locks_disjoint_ranges_at_once) {
     for (holders++; holders < kCores;) relax();
   });
 }
+
+// The greedy core lets go only for an instant, after the other has spun for a good while.
+TEST(radix_array_lets_no_locker_starve) {
+  constexpr Range kKey = {70, 71};
+  for (bool is_shared : {false, true}) {
+    for (Range wanted : {kKey, Range{10, 200}}) {
+      Array array(2);
+      if (is_shared) Array::Locked(array, array.keys()).share();
+      CHECK(Array::Locked(array, kKey).entry(kKey.first));
+      std::atomic<bool> is_held = false, is_served = false;
+      on_every_core([&] {
+        for (unsigned turns = 0; this_core() == 0 && !is_served; turns++) {
+          Array::Locked locked(array, kKey);
+          CHECK(turns == 0 || is_served);
+          u64 enough = spins_of(1) + 400;
+          for (is_held = true; !is_served && spins_of(1) < enough;) relax();
+        }
+        if (this_core() != 1) return;
+        while (!is_held) continue;
+        Array::Locked locked(array, wanted);
+        locked.for_each(wanted, [](Range, Value) {});  // which waits for holders beneath
+        is_served = true;
+      });
+    }
+  }
+}

@@ -5,7 +5,14 @@
 
 #include "tests/host/harness.hh"
 
-void relax() { std::this_thread::yield(); }
+static PerCore<std::atomic<u64>> spins;
+
+u64 spins_of(unsigned core) { return spins.on(core).load(relaxed); }
+
+void relax() {
+  spins->fetch_add(1, relaxed);
+  std::this_thread::yield();
+}
 
 void dawdle() {
   if (one_in(64)) relax();

@@ -21,6 +21,7 @@
 #include "kernel/mem/label.hh"
 #include "kernel/mem/page.hh"
 #include "kernel/sync/epoch.hh"
+#include "kernel/sync/spinlock.hh"
 #include "kernel/sync/wait_statistics.hh"
 #include "vm/radix/range.hh"
 #include "vm/radix/value_bits.hh"
@@ -346,4 +347,7 @@ class RadixArray : Pinned {
   std::atomic<bool> shared_ = false;
   std::atomic<bool> has_uniform_slots_ = false;
   checker::LockClass lock_class_ = 0;
+  // Lockers that have lost patience wait here, and the first of them reserves some keys.
+  SpinLock queue_;
+  std::atomic<u64> reserved_first_ = 0, reserved_end_ = 0;
 };

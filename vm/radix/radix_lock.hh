@@ -6,6 +6,10 @@
 // ancestor in turn waits for each slot beneath to be free before it looks at it. Taking a lock is a
 // full fence, so one of the two always sees the other.
 //
+// Nobody tries for ever. After a few failures a locker joins the array's queue. The first there
+// reserves its keys, and all who want any of them then queue behind it, so each other core can
+// overtake it only once more. Lockers of other keys just read the reservation.
+//
 // A core locks one range of an array at a time. Until share() is called, every locker takes the
 // root instead, which costs one atomic instruction whatever the range.
 #pragma once
@@ -154,12 +158,52 @@ class RadixArray<Value>::RangeLock : Pinned {
   // Returns false if the array has become shared.
   bool lock_root() {
     Slot& root = array_.root_;
-    while (root.locked.exchange(true)) [[unlikely]]
-      root.await_unlocked();
+    if (array_.reserved_end_.load(relaxed) || root.locked.exchange(true)) [[unlikely]]
+      contend_for_root();
     if (!array_.shared_.load(relaxed)) [[likely]]
       return true;
     root.locked.store(false, release);
     return false;
+  }
+
+  // It is only a hint: the slots' own locks keep holders apart.
+  bool is_reserved(Range range) const {
+    return range.first < array_.reserved_end_.load(relaxed) &&
+           array_.reserved_first_.load(relaxed) < range.end;
+  }
+  void reserve(Range range) {
+    array_.reserved_first_.store(range.first, relaxed);
+    array_.reserved_end_.store(range.end, relaxed);
+  }
+
+  // Returns when attempt() has succeeded. rivals() gives the keys whose lockers can make it fail.
+  void contend(Range range, auto attempt, auto rivals) {
+    constexpr unsigned kPatience = 3;
+    for (unsigned tries = 0; tries < kPatience && !is_reserved(range); tries++) {
+      if (attempt()) return;
+    }
+    Holding first(array_.queue_);
+    do {
+      reserve(rivals());
+    } while (!attempt());
+    reserve({});
+  }
+
+  [[gnu::cold, gnu::noinline]] void contend_for_root() {
+    auto attempt = [&root = array_.root_] {
+      wait_a_while(root);
+      return !root.locked.load(relaxed) && !root.locked.exchange(true);
+    };
+    contend(array_.keys(), attempt, [this] { return array_.keys(); });
+  }
+
+  // A slot at either end may stand for more keys than the range has.
+  [[gnu::cold, gnu::noinline]] void contend_for(Range range) {
+    auto attempt = [&] { return try_lock(range) || (unlock_runs(), false); };
+    unlock_runs();
+    contend(range, attempt, [&] {
+      return array_.descend(range.first).keys().hull(array_.descend(range.end - 1).keys());
+    });
   }
 
   // The short way, for one key. In a shared array it needs a slot of its own, and gives up at any
@@ -172,7 +216,7 @@ class RadixArray<Value>::RangeLock : Pinned {
     }
     if (holds_root_) {
       touch(place);
-    } else if (place.slot->locked.exchange(true)) {
+    } else if (is_reserved({key, key + 1}) || place.slot->locked.exchange(true)) {
       return false;
     } else if (array_.template descend<true>(key).slot != place.slot) {
       place.slot->locked.store(false, release);
@@ -185,7 +229,7 @@ class RadixArray<Value>::RangeLock : Pinned {
   // The root gives every slot to its holder, who starts from the lowest that spans the range.
   [[gnu::noinline, gnu::flatten]] void hold_runs(Range range) {
     if (!holds_root_) {
-      while (!try_lock(range)) unlock_runs();
+      if (is_reserved(range) || !try_lock(range)) contend_for(range);
       return;
     }
     unsigned differing = std::bit_width(range.first ^ (range.end - 1));
@@ -236,8 +280,14 @@ class RadixArray<Value>::RangeLock : Pinned {
   // theirs, and so wait for them.
   [[gnu::cold, gnu::noinline]] bool back_off(const Slot& obstacle) {
     unlock_runs();
-    obstacle.await_unlocked();
+    wait_a_while(obstacle);
     return false;
+  }
+
+  // Not until it is seen free, since its holder may always take it again first.
+  static void wait_a_while(const Slot& slot) {
+    unsigned spins_left = 64;
+    spin_while([&] { return slot.locked.load() && spins_left-- > 0; });
   }
 
   static void release_slots(Slot* first, u64 count) {
