@@ -39,9 +39,14 @@ namespace {
 struct alignas(kCacheLine) Epoch {
   std::atomic<u64> value;
 };
-constexpr u64 kAbsent = 0;
 constinit Epoch epoch_clock = {1};
-PER_CORE PerCore<Epoch> seen;
+
+// What each core has seen. A member of the quorum is at most one epoch behind, so a byte will do,
+// and a tick reads one line for every 64 cores.
+struct alignas(kCacheLine) Marks : std::array<std::atomic<u8>, kMaxCores> {};
+constinit Marks seen{};
+constexpr u8 kAbsent = 0;
+u8 mark_of(u64 epoch) { return epoch | 0x80; }
 
 struct Backlog {
   struct Batch {
@@ -54,10 +59,14 @@ struct Backlog {
 };
 PER_CORE PerCore<Backlog> backlog;
 
+bool is_behind(unsigned core, u64 epoch) {
+  u8 mark = seen[core].load();
+  return mark != mark_of(epoch) && mark != kAbsent;
+}
+
 void try_to_advance(u64 from) {
   for (unsigned core = 0; core < core_count(); core++) {
-    u64 theirs = seen.on(core).value.load();
-    if (theirs != from && theirs != kAbsent) return;
+    if (is_behind(core, from)) return;
   }
   epoch_clock.value.compare_exchange_strong(from, from + 1);
 }
@@ -94,7 +103,7 @@ void report_safe_point() {
   newest.objects.take_all_from(own.fresh);
   newest.due = due;
 
-  seen->value.store(present);
+  seen[this_core()].store(mark_of(present));
   try_to_advance(present);
 
   for (Backlog::Batch& batch : own.batches) {
@@ -117,20 +126,17 @@ bool has_backlog() {
 bool try_leave() {
   delta_cache->flush_held_back();
   if (has_backlog()) return false;
-  seen->value.store(kAbsent);
+  seen[this_core()].store(kAbsent);
   set_membership(false);
   return true;
 }
 
-// A stale value does no harm: it holds the clock back until this core's next pass.
+// Until its mark is in place the clock can run on, so far that the mark would mislead.
 void join() {
   set_membership(true);
-  seen->value.store(now());
+  for (u64 marked = 0; marked != now();) seen[this_core()].store(mark_of(marked = now()));
 }
 
-bool awaits(unsigned core) {
-  u64 theirs = seen.on(core).value.load(relaxed);
-  return theirs != kAbsent && theirs != now();
-}
+bool awaits(unsigned core) { return is_behind(core, now()); }
 
 }  // namespace epoch
