@@ -54,7 +54,12 @@ struct alignas(kCacheLine) ReturnedObjects {
 };
 PER_CORE PerCore<ReturnedObjects> returned;
 
+// A few times as many fit in a core's second-level cache.
+constexpr unsigned kSlabsBetweenHooks = 32;
+PER_CORE PerCore<unsigned> slabs_made;
+
 Page* new_slab(SlabKind kind) {
+  if (++*slabs_made % kSlabsBetweenHooks == 0) slab_growth_hooks.call();
   Page* slab = allocate_page(Use::kObject);
   if (!slab) return nullptr;
   vmstat.slab_pages.add(1);

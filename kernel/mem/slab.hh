@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/lib/check.hh"
+#include "kernel/lib/hook.hh"
 #include "kernel/lib/result.hh"
 #include "kernel/mem/label.hh"
 
@@ -22,6 +23,9 @@ void* allocate_bytes(size_t size);
 void free_object(void* object);
 // The same, but quicker when objects of a kind come and go.
 void free_object(void* object, SlabKind kind);
+
+// Called each time that a core has made some more slabs, under whatever locks it holds.
+inline HookList<void()> slab_growth_hooks;
 
 // Sends home what this core freed for others.
 void send_freed_objects();

@@ -14,10 +14,12 @@
 namespace {
 
 struct alignas(kCacheLine) TickWork {
+  static constexpr u8 kAll = 1, kPassOnly = 2;
   bool slice_over;
 
   // Other cores' requests, and the answers.
-  std::atomic<bool> is_due, had_backlog;
+  std::atomic<u8> due;
+  std::atomic<bool> had_backlog;
   std::atomic<u64> drains_done;
 };
 PER_CORE PerCore<TickWork> tick_work;
@@ -27,7 +29,7 @@ alignas(kCacheLine) std::atomic<u64> drains_wanted;
 constexpr Nanoseconds kPollingInterval = 50 * kMicrosecond;
 
 void expedite(unsigned core) {
-  if (!tick_work.on(core).is_due.exchange(true)) interrupt_core(core);
+  if (!tick_work.on(core).due.exchange(TickWork::kAll)) interrupt_core(core);
 }
 
 // An idle core does not tick, and would sit on its cached pages while others are refused.
@@ -66,16 +68,20 @@ void free_what_is_due() {
 }
 
 void pass_epoch_and_free() {
-  announce_shortage();
-  u64 drains = drains_wanted.load(acquire);  // pairs with drain_every_core()
-  bool asked = drains != tick_work->drains_done.load(relaxed);
-  if (asked || memory_is_short()) drain_stack_cache();
-  tick_hooks.call();
   epoch::report_safe_point();
   serve_eventual_flushes();
   ripen_retired_pages();
   free_what_is_due();
   send_freed_objects();
+}
+
+void pass_and_answer() {
+  announce_shortage();
+  u64 drains = drains_wanted.load(acquire);  // pairs with drain_every_core()
+  bool asked = drains != tick_work->drains_done.load(relaxed);
+  if (asked || memory_is_short()) drain_stack_cache();
+  tick_hooks.call();
+  pass_epoch_and_free();
   if (asked || memory_is_short()) {
     drain_slabs();
     drain_page_cache();
@@ -85,9 +91,17 @@ void pass_epoch_and_free() {
   tick_work->drains_done.store(drains, release);
 }
 
+// Between two ticks a busy core can retire megabytes of objects, which would all have left its
+// cache before they were used again. So it passes sooner, if the clock is waiting for it.
+const Hook pass_early(slab_growth_hooks, [] {
+  u8 nothing = 0;
+  if (epoch::has_backlog() && tick_work->due.compare_exchange_strong(nothing, TickWork::kPassOnly))
+    request_attention();
+});
+
 // Has the cores that are `late` do their tick work now, until `done()`.
 void expedite_until(auto done, auto late) {
-  for (pass_epoch_and_free(); !done(); pass_epoch_and_free()) {
+  for (pass_and_answer(); !done(); pass_and_answer()) {
     bool waiting = false;
     for (unsigned core = 0; core < core_count(); core++) {
       if (core == this_core() || !late(core)) continue;
@@ -109,23 +123,26 @@ bool any_core(auto test) {
 
 void request_tick_work() {
   tick_work->slice_over = true;
-  tick_work->is_due.store(true, relaxed);
+  tick_work->due.store(TickWork::kAll, relaxed);
   request_attention();
 }
 
-bool tick_work_is_due() { return tick_work->is_due.load(relaxed); }
+bool tick_work_is_due() { return tick_work->due.load(relaxed); }
 
 // mtrace knows this function by its name.
 [[gnu::noipa]] bool run_tick_work() {
-  tick_work->is_due.store(false);
-  pass_epoch_and_free();
+  if (tick_work->due.exchange(0) == TickWork::kPassOnly) {
+    if (epoch::awaits(this_core())) pass_epoch_and_free();
+    return false;
+  }
+  pass_and_answer();
   balance_load();
   return std::exchange(tick_work->slice_over, false);
 }
 
 bool drain_every_core() {
   u64 request = drains_wanted.fetch_add(1) + 1;
-  // Acquire: pairs with pass_epoch_and_free().
+  // Acquire: pairs with pass_and_answer().
   auto late = [&](unsigned core) { return tick_work.on(core).drains_done.load(acquire) < request; };
   expedite_until([&] { return !any_core(late); }, late);
   return any_core([](unsigned core) { return tick_work.on(core).had_backlog.load(relaxed); });
