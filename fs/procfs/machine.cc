@@ -41,10 +41,6 @@ constexpr InterruptKind kInterrupts[] = {
     {Event::kShootdownInterrupt, "TLB", "TLB shootdowns"},
 };
 
-u64 count_of(Event event, unsigned core) {
-  return event_counts.on(core)[std::to_underlying(event)];
-}
-
 u64 all_interrupts() {
   u64 sum = 0;
   for (unsigned core = 0; core < core_count(); core++) {

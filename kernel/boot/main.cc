@@ -8,6 +8,7 @@
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/io_apic.hh"
+#include "kernel/boot/features.hh"
 #include "kernel/boot/smp.hh"
 #include "kernel/boot/summary.hh"
 #include "kernel/check/checkers.hh"
@@ -53,6 +54,8 @@ void start_machine() {
   start_allocators();
   announce("setting up the processor and its interrupts");
   cpu::work_around_errata();
+  choose_processor_features();
+  enable_processor_features(processor_of(0));
   fpu::enable_on_this_core();
   io_apic::silence();
   apic::choose_mode();

@@ -10,6 +10,7 @@
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/arch/mmu/direct_map.hh"
 #include "kernel/arch/mmu/paging.hh"
+#include "kernel/boot/features.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/log/log.hh"
 #include "kernel/mem/boot_memory.hh"
@@ -77,6 +78,7 @@ extern "C" [[gnu::used, noreturn]] void start_other_core() {
   direct_map::enable_write_combining();
   locate_this_core(started_processors[core_count()]);
   cpu::work_around_errata();
+  enable_processor_features(processor_of(this_core()));
   fpu::enable_on_this_core();
   apic::enable_on_this_core();
   core_launch.answered.store(true);

@@ -1,5 +1,6 @@
 #include "kernel/boot/summary.hh"
 
+#include "kernel/arch/cpu/features.hh"
 #include "kernel/arch/cpu/model.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/apic.hh"
@@ -21,6 +22,14 @@ u64 mebibytes_of_memory() {
   u64 bytes = 0;
   for (const PhysicalRange& range : boot_info().memory) bytes += range.end - range.start;
   return bytes >> 20;
+}
+
+void log_features_in_use() {
+  const cpu::Features& used = cpu::in_use;
+  auto word = [](bool is_used, const char* name) { return is_used ? name : ""; };
+  log_info("using: %s%s%s%s%s", word(used.pcid, "PCID, "), word(used.fsgsbase, "FSGSBASE, "),
+           word(used.xsaveopt, "XSAVEOPT, "), word(used.deadline_timer, "TSC-deadline, "),
+           used.mwait ? "mwait" : "hlt");
 }
 
 void warn_of_trouble() {
@@ -55,6 +64,7 @@ void log_machine_summary() {
   log_info("processor: %s; %s%s%s", cpu::model_name().data(),
            cpu::has(cpu::kXsave) ? "XSAVE" : "FXSAVE", feature(cpu::kSmep, ", SMEP"),
            feature(cpu::kSmap, ", SMAP"));
+  log_features_in_use();
   log_info("interrupts: %s%s", apic::is_x2apic() ? "x2APIC" : "xAPIC",
            vtd::enabled() ? ", remapped" : "");
   log_info("clock: %sTSC at %lu MHz, by %s", feature(kInvariantCounter, "invariant "),

@@ -3,6 +3,7 @@
 // It spans the kernel's half of the address space. Only physical memory's part is real: the rest is
 // one page of zeros, behind one table of each level.
 #include "kernel/arch/cpu/image.hh"
+#include "kernel/arch/cpu/tlb_instructions.hh"
 #include "kernel/arch/mmu/paging.hh"
 #include "kernel/check/checkers.hh"
 
@@ -36,7 +37,7 @@ void map_real_shadow(u64 address, u64 (*take_zeroed)(u64)) {
     }
     table = at_physical<u64>(entry & paging::kAddressMask);
   }
-  paging::flush_page(address);
+  cpu::invalidate_page(address);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::array kHeadings = {"syscalls", "faults",  "timer",  "wakeups", "flushes",
                                   "devices",  "nmis",    "shot",   "moved",   "pool",
+                                  "tlb",      "invlpg",  "cr3",    "msr",     "ipis",
                                   "switches", "user_ms", "sys_ms", "idle_ms"};
 using Row = std::array<u64, kHeadings.size()>;
 
@@ -22,7 +23,9 @@ Row row_now(unsigned core) {
                                    u64(times.idle / kMillisecond)};
   static_assert(std::to_underlying(Event::kEnd) + scheduling.size() == kHeadings.size());
   Row row;
-  std::ranges::copy(scheduling, std::ranges::copy(event_counts.on(core), row.begin()).out);
+  for (size_t event = 0; event < event_counts.size(); event++)
+    row[event] = count_of(Event(event), core);
+  std::ranges::copy(scheduling, &row[event_counts.size()]);
   return row;
 }
 

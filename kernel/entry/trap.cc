@@ -1,7 +1,7 @@
 // Every trap comes here from entry.S, and goes on to its handler.
 #include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/cpu/flush_request.hh"
 #include "kernel/arch/cpu/gdt.hh"
-#include "kernel/arch/cpu/tlb.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/entry/entry.hh"
@@ -77,6 +77,7 @@ extern "C" [[gnu::used]] void handle_trap(TrapFrame& frame) {
 extern "C" [[gnu::used]] void handle_nmi(TrapFrame& frame) {
   halt_if_asked();
   count_event(Event::kNmi);
+  count_event(Event::kMsrWrite, 2);  // in entry.S
   nmi_hooks.call(frame);
   step_over_halt(frame);
 }

@@ -48,7 +48,7 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   AddressSpace::deactivate();
   install_program(task, std::move(program), where.path.empty() ? where.public_name : where.path);
   task.space().activate();
-  task.context.load_segment_bases();
+  task.context.set_current_bases({});
   fpu::restore(fpu::initial_state());
   if (leaves_work) flush_own_work();
   request_attention();

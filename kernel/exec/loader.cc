@@ -1,11 +1,13 @@
 #include "kernel/exec/loader.hh"
 
+#include <asm/hwcap2.h>
 #include <linux/auxvec.h>
 #include <linux/binfmts.h>
 #include <linux/limits.h>
 #include <linux/personality.h>
 
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/features.hh"
 #include "kernel/exec/elf.hh"
 #include "kernel/lib/string.hh"
 #include "kernel/log/unimplemented.hh"
@@ -182,7 +184,7 @@ Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::st
       {AT_SYSINFO_EHDR, (space.image.stack_end + kVdsoPages - 1) << kPageShift},
       {AT_MINSIGSTKSZ, fpu::size() + 1024},
       {AT_HWCAP, basic_features},
-      {AT_HWCAP2, 0},
+      {AT_HWCAP2, cpu::in_use.fsgsbase ? u64{HWCAP2_FSGSBASE} : 0},
       {AT_PAGESZ, kPageSize},
       {AT_CLKTCK, kSecond / kUserTick},
       {AT_PHDR, image.headers},

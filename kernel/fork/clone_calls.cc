@@ -54,8 +54,8 @@ void copy_registers(Task& child, const Task& parent, const Request& request) {
   child.frame() = parent.frame();
   child.frame().rax = 0;
   if (request.stack) child.frame().rsp = request.stack;
-  child.context.fs_base = request.flags & CLONE_SETTLS ? request.tls : parent.context.fs_base;
-  child.context.gs_base = parent.context.gs_base;
+  child.context.bases = parent.context.current_bases();
+  if (request.flags & CLONE_SETTLS) child.context.bases.fs = request.tls;
   fpu::save(child.context.fpu_area());
 }
 
@@ -185,15 +185,15 @@ SYSCALL(set_tid_address, u64 address) {
 
 SYSCALL(arch_prctl, int request, u64 address) {
   constexpr u64 kLegacyFeatures = 3;  // x87 and SSE
-  Context& context = task.context;
+  Context::SegmentBases bases = task.context.current_bases();
   switch (request) {
-    case ARCH_GET_FS: return zero_or_error(UserOut<u64>(address).store(context.fs_base));
-    case ARCH_GET_GS: return zero_or_error(UserOut<u64>(address).store(context.gs_base));
+    case ARCH_GET_FS: return zero_or_error(UserOut<u64>(address).store(bases.fs));
+    case ARCH_GET_GS: return zero_or_error(UserOut<u64>(address).store(bases.gs));
     case ARCH_SET_FS:
     case ARCH_SET_GS:
       if (address >= USER_LIMIT) return Error(EPERM);
-      (request == ARCH_SET_FS ? context.fs_base : context.gs_base) = address;
-      context.load_segment_bases();
+      (request == ARCH_SET_FS ? bases.fs : bases.gs) = address;
+      task.context.set_current_bases(bases);
       return 0;
     case ARCH_GET_CPUID: return 1;
     case ARCH_SET_CPUID: return UNIMPLEMENTED(ENODEV, "arch_prctl", "faulting on CPUID");

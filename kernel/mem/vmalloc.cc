@@ -84,7 +84,7 @@ class Area final : public Retirable, public SlabAllocated<Area> {
     for (size_t count = 0; count < pages_; count++) {
       Page* page = allocate_page(Use::kObject);
       if (!page) return unmap(), nullptr;
-      entry.next() = page->physical() | paging::kKernelData;
+      entry.next() = page->physical() | paging::kKernelData | paging::kGlobal;
     }
     return reinterpret_cast<u8*>(start());
   }
@@ -106,7 +106,7 @@ class Area final : public Retirable, public SlabAllocated<Area> {
       if (((*bitmap)[slot / kSlotsPerTable] &= ~bit_of(slot)) != 0) continue;
       // Some core may have the way to this table cached, and the next area here will have another.
       Page* table = page_in(std::exchange(*entry_for(address_of(slot), 1), 0));
-      shoot_down(CoreSet::all());
+      shoot_down(CoreSet::all(), {FlushRequest::Scope::kEverything});
       free_page(table);
     }
   }

@@ -73,6 +73,6 @@ SYSCALL(membarrier, int command, unsigned flags, int only_core) {
     cores.add(core);
     if (command == kRestart) interrupt_core(core);
   }
-  shoot_down(cores);
+  shoot_down(cores, {FlushRequest::Scope::kNothing});
   return 0;
 }

@@ -2,6 +2,9 @@
 
 #include <linux/sched.h>
 
+#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/features.hh"
+
 PER_CORE PerCore<RunQueue> run_queues;
 
 void RunQueue::count(const Thread& thread, int change) {
@@ -44,7 +47,7 @@ RunQueue::Effect RunQueue::add(Thread& thread, Nanoseconds lead, Arrival arrival
   thread.may_preempt = may_preempt;
   threads->insert(&thread);
   count(thread, +1);
-  if (was_idle) return Effect::kEndsIdleness;
+  if (was_idle) return wakes_at_a_write_ ? Effect::kNone : Effect::kEndsIdleness;
   return may_preempt && threads->front() == &thread ? Effect::kMayPreempt : Effect::kNone;
 }
 
@@ -64,6 +67,21 @@ Thread* RunQueue::take_or_idle() {
   idle_.store(threads->empty(), relaxed);
   running_weight_.store(0, relaxed);
   return take_first(*threads);
+}
+
+void RunQueue::await_work(bool is_ticking) {
+  if (!cpu::in_use.mwait) {
+    if (length() == 0) cpu::wait_for_interrupt();
+    return;
+  }
+  if (wakes_at_a_write_ != is_ticking) {
+    auto locked = threads_.lock();
+    wakes_at_a_write_ = is_ticking;
+  }
+  cpu::monitor(&idle_);
+  if (is_idle()) cpu::wait_for_write();
+  if (kSanitized) checker::entered_kernel();
+  cpu::take_interrupts();
 }
 
 // Light threads that are many turns ahead do not count, or yielding would bring their turns on.

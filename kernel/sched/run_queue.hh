@@ -37,8 +37,11 @@ class alignas(kCacheLine) RunQueue {
 
   // The rest are for the queue's own core.
   Thread* take() { return length() > 0 ? take_first(*threads_.lock()) : nullptr; }
-  // If this returns null, the next add() says that it ends idleness.
+  // If this returns null, the next add() wakes the core, or says that it ends idleness.
   Thread* take_or_idle();
+  // After that, it rests until an interrupt has come. With mwait, add() needs none to wake a core
+  // that `is_ticking`, and if the processor should miss the write, the tick makes up for it.
+  void await_work(bool is_ticking);
   // Also puts the running thread behind all whose turns are due, for when it is added again.
   Thread* take_for_yield(Thread& running) { return length() > 0 ? take_due(running) : nullptr; }
   // For a thread that is about to run here, and was not waiting here.
@@ -66,6 +69,7 @@ class alignas(kCacheLine) RunQueue {
   // Written under the lock.
   std::atomic<unsigned> length_ = 0;
   std::atomic<bool> idle_ = false;
+  bool wakes_at_a_write_ = false;
   bool tick_found_sleeper_ = false;  // running, while others waited
   std::atomic<u64> waiting_weight_ = 0;
   // Written by the queue's core.

@@ -162,7 +162,7 @@ void run_scheduler() {
     }
     if (ticked && std::exchange(switches_at_tick, scheduler->switches) == scheduler->switches)
       try_to_stop_ticking();
-    if (run_queues->length() == 0) cpu::wait_for_interrupt();  // a hook may queue work
+    run_queues->await_work(next_tick(this_core()) != kForever);  // a hook may have queued some
   }
 }
 

@@ -38,6 +38,7 @@ Result<> store_vector_state(Task& task, u64 address) {
   fpu::save(area);
   area->sw_reserved = {};
   if (fpu::features()) {
+    fpu::mark_legacy_state_present(area);  // or a handler's edits to it could be lost
     area->sw_reserved = {.magic1 = FP_XSTATE_MAGIC1,
                          .extended_size = static_cast<u32>(vector_state_size()),
                          .xfeatures = fpu::features(),
@@ -55,7 +56,7 @@ Result<> load_vector_state(Task& task, u64 address) {
   auto* area = static_cast<u8*>(task.context.fpu_area());
   Result<> read = UserIn<u8>(address).read(area, fpu::size());
   fpu::sanitize(area);  // even after a partial read, for the next context switch
-  if (read) fpu::restore(area);
+  fpu::restore(read ? area : fpu::initial_state());
   return read;
 }
 

@@ -2,6 +2,8 @@
 
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/features.hh"
+#include "kernel/arch/cpu/model.hh"
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/time/legacy_clocks.hh"
 #include "kernel/time/timestamp_correction.hh"
@@ -13,6 +15,11 @@ using Wide = unsigned __int128;
 
 TimestampRate rate;
 u64 alarm_multiplier;  // timer counts in a nanosecond, shifted like ClockScale's
+u64 cycle_multiplier;  // the same for the time-stamp counter
+PER_CORE PerCore<bool> uses_deadlines;
+
+constexpr cpu::Feature kCanAdjust{7, &cpu::Leaf::ebx, 1};
+constexpr u32 kTimestampMsr = 0x10, kAdjustMsr = 0x3b;
 
 // The boot core answers each question with its counter.
 enum class Step : u8 { kWaiting, kAsked, kInStep, kOutOfStep };
@@ -26,11 +33,17 @@ u64 ordered_timestamp() {
 }
 
 void advance_timestamp(i64 cycles, TimestampCorrection& correction) {
-  constexpr cpu::Feature kCanAdjust{7, &cpu::Leaf::ebx, 1};
-  constexpr u32 kTimestampMsr = 0x10, kAdjustMsr = 0x3b;
   if (cpu::has(kCanAdjust)) return cpu::write_msr(kAdjustMsr, cpu::read_msr(kAdjustMsr) + cycles);
   i64 distance = correction.step_for(cycles);
   cpu::write_msr(kTimestampMsr, cpu::timestamp() + distance);
+}
+
+// Under old microcode, some of Intel's processors miss deadlines once their counter is adjusted.
+void choose_timer() {
+  if (!cpu::in_use.deadline_timer) return;
+  if (cpu::has(kCanAdjust) && !cpu::has(cpu::kHypervisor) && cpu::read_msr(kAdjustMsr)) return;
+  apic::use_deadlines();
+  uses_deadlines.set(true);
 }
 
 }  // namespace
@@ -54,13 +67,21 @@ void calibrate_clocks() {
 
   u64 elapsed = Wide{end.cycles - start.cycles} * kSecond / rate.hertz;
   alarm_multiplier = (Wide{start.value - end.value} << ClockScale::kShift) / elapsed;
+  cycle_multiplier = (Wide{rate.hertz} << ClockScale::kShift) / kSecond;
+  choose_timer();
   set_wall_clock(read_real_time_clock() * kSecond);
 }
 
 void set_alarm(Nanoseconds delay) {
-  Wide counts = Wide(std::max<Nanoseconds>(delay, 0)) * alarm_multiplier >> ClockScale::kShift;
-  apic::set_timer(std::min<Wide>(counts + 1, UINT32_MAX));
+  auto counts = [delay](u64 multiplier, u64 most) -> u64 {
+    Wide whole = Wide(std::max<Nanoseconds>(delay, 0)) * multiplier >> ClockScale::kShift;
+    return std::min<Wide>(whole + 1, most);
+  };
+  if (!uses_deadlines.get()) return apic::set_timer(counts(alarm_multiplier, UINT32_MAX));
+  apic::set_deadline(cpu::timestamp() + counts(cycle_multiplier, u64{1} << 48));
 }
+
+void cancel_alarm() { uses_deadlines.get() ? apic::set_deadline(0) : apic::set_timer(0); }
 
 bool share_clock_with_new_core() {
   for (Step seen; (seen = step.load()) < Step::kInStep; relax()) {
@@ -82,7 +103,10 @@ void adopt_boot_core_clock() {
     u64 theirs = boot_core_cycles.load();
     u64 heard = ordered_timestamp();
     if (round == 0) continue;
-    if (theirs >= asked && theirs <= heard) return step.store(Step::kInStep);
+    if (theirs >= asked && theirs <= heard) {
+      choose_timer();
+      return step.store(Step::kInStep);
+    }
     advance_timestamp(static_cast<i64>(theirs - (asked + (heard - asked) / 2)), correction);
   }
   step.store(Step::kOutOfStep);

@@ -11,6 +11,7 @@ const char* calibration_source();
 
 // Makes this core's timer interrupt after `delay`, or sooner if it cannot count so far.
 void set_alarm(Nanoseconds delay);
+void cancel_alarm();
 
 // The boot core and a core that has just started call these at the same time. The first returns
 // false if the new core's counter cannot be brought into step.

@@ -1,7 +1,6 @@
 #include "kernel/time/timer.hh"
 
 #include "kernel/arch/cpu/core.hh"
-#include "kernel/arch/irq/apic.hh"
 #include "kernel/sync/spinlock.hh"
 #include "kernel/time/calibration.hh"
 
@@ -19,7 +18,7 @@ PER_CORE PerCore<CoreTimers> timers;
 
 void move_alarm(Nanoseconds deadline) {
   timers->alarm = deadline;
-  deadline == kForever ? apic::set_timer(0) : set_alarm(deadline - monotonic_now());
+  deadline == kForever ? cancel_alarm() : set_alarm(deadline - monotonic_now());
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ def test_reboot_starts_the_machine_again():
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("option", "mode"),
-    [("", "x2APIC, remapped"), ("nointremap", "xAPIC"), ("nox2apic", "xAPIC")],
+    [("", "x2APIC, remapped"), ("nointremap", "x2APIC"), ("nox2apic", "xAPIC")],
 )
 def test_interrupts_arrive_beside_a_remapping_unit(option, mode, remapping_unit):
     machine = qemu.Machine(

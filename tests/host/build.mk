@@ -5,6 +5,7 @@ HOST_TEST_CODE := -O1 -g -pthread -fno-strict-aliasing -fno-sanitize-recover=all
   -Wno-missing-field-initializers -Wno-tsan $(WERROR)
 HARNESS := tests/host/harness.cc tests/host/shim/memory.cc $(addprefix kernel/sync/,epoch.cc refcache.cc spinlock.cc)
 PARSERS := kernel/exec/elf.cc fs/initramfs/cpio.cc $(addprefix kernel/arch/firmware/,acpi.cc boot_info.cc topology.cc)
+TLB := $(addprefix kernel/arch/cpu/,tlb.cc flush_request.cc)
 ADDRESS_SANITIZER := -fsanitize=address,undefined
 
 # host_tests NAME,SOURCES,FLAGS FOR COMPILING,FLAGS FOR LINKING
@@ -28,6 +29,6 @@ $(eval $(call host_tests,parsers,tests/host/threads.cc tests/host/parsers/*.cc $
   -Itests/host/parsers/shim -D_GLIBCXX_ASSERTIONS $(ADDRESS_SANITIZER),$(ADDRESS_SANITIZER)))
 
 # The explorer takes the place of ThreadSanitizer's runtime, and does not watch itself.
-$(eval $(call host_tests,explore,tests/host/explore/*.cc,-fsanitize=thread --param=tsan-instrument-func-entry-exit=0))
+$(eval $(call host_tests,explore,tests/host/explore/*.cc $(TLB),-fsanitize=thread --param=tsan-instrument-func-entry-exit=0))
 $(addprefix $(BUILD)/host/explore/tests/host/,explore/explorer.o harness.o shim/memory.o): \
   LAST_FLAGS := -O2 -fno-sanitize=thread

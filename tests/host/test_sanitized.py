@@ -32,6 +32,12 @@ PLANTED = {
         *("explore", "fs/name_table/name_table.hh"),
         *(": is_stale(*buckets, name.hash())", ": false"),
     ),
+    "removal_meets_switches": (
+        "explore",
+        "kernel/arch/cpu/tlb.cc",
+        "place_.compare_exchange_weak(place, kNowhere)",
+        "true",
+    ),
     "damaged_programs": ("parsers", "kernel/exec/elf.cc", "(!in_file ||", "("),
     "damaged_archives": (
         "parsers",

@@ -87,3 +87,76 @@ TEST(follows_a_process_that_moves) {
     is_zero();
   }
 }
+
+static void yield_to(int to, int from) {
+  char byte = 0;
+  OK(write(to, &byte, 1));
+  OK(read(from, &byte, 1));
+}
+
+/* A TLB with tags keeps the entries of a process that sleeps. */
+TEST(reaches_a_process_that_sleeps) {
+  int there[2], back[2];
+  OK(pipe(there));
+  OK(pipe(back));
+  page = map_private(PAGE);
+  fd = open_with("file", "");
+  pin_to_cpu(0);
+  CHILD(child) {
+    for (char byte; OK(read(there[0], &byte, 1)); OK(write(back[1], &byte, 1)))
+      OK(ftruncate(fd, 0));
+  }
+  for (int round = 0; round < ROUNDS; round++) {
+    map_the_file();
+    poke(page, 1);
+    yield_to(there[1], back[0]);
+    is_past_the_end();
+  }
+  kill_and_reap(child);
+}
+
+/* There are more of them than a core has tags. */
+TEST(keeps_many_processes_apart) {
+  enum { PROCESSES = 80, TURNS = 3 };
+  pid_t children[PROCESSES];
+  atomic_int* turns = (atomic_int*)map_shared(PAGE);
+  page = map_private(PAGE);
+  pin_to_cpu(0);
+  for (int index = 0; index < PROCESSES; index++) {
+    CHILD(child) {
+      poke(page, (char)index);
+      for (int turn = 1; turn <= TURNS; turn++) {
+        ++*turns;
+        await_count(turns, turn * PROCESSES);
+        EXPECT_EQ(peek(page), index);
+      }
+    }
+    children[index] = child;
+  }
+  for (int index = 0; index < PROCESSES; index++) EXPECT_EXIT(children[index], 0);
+}
+
+/* A few pages are flushed one by one, and more all at once. */
+static long size;
+static void discard_all(void) { OK(madvise(page, size, MADV_DONTNEED)); }
+static void are_zero_and_then_are_not(void) {
+  static atomic_int looks;
+  int round = looks / WATCHERS + 1;
+  for (long at = 0; at < size; at += PAGE) EXPECT_EQ(peek(page + at), 0);
+  looks++;
+  await_count(&looks, round * WATCHERS);
+  for (long at = 0; at < size; at += PAGE) poke(page + at, 1);
+}
+static void do_nothing(void) {}
+
+TEST(reaches_every_page_of_a_range) {
+  const long counts[] = {2, 33, 34};
+  for (size_t index = 0; index < sizeof counts / sizeof *counts; index++) {
+    IN_CHILD {
+      size = counts[index] * PAGE;
+      scenario = (struct scenario){do_nothing, discard_all, are_zero_and_then_are_not};
+      page = map_private(size);
+      run_threads(1 + WATCHERS, play_role);
+    }
+  }
+}

@@ -233,7 +233,7 @@ class Table {
         entry.store(TRY(allocate(level - 1, use))->as_entry(), release);
         table->mark_used(index_of(page, level), index_of(page, level));
         tables++;
-        if (bits) flush_tlb();
+        if (bits) tlb::flush_space();
       } else if (!(bits & kWritable)) {
         below(bits)->protect_private_pages();
         entry.store(bits | kWritable, release);
@@ -345,45 +345,32 @@ size_t PageTable::destroy(Pause pause) {
   if (loaded_table.get() == this) load_none();
   Table* root = root_.load(relaxed);
   root_.store(nullptr, relaxed);
+  presence_.reset();
   return root ? root->free(pause) : 0;
 }
 
-// Loading a root flushes the TLB, so a table that is not loaded needs no shootdown.
-void PageTable::load() {
+void PageTable::load(tlb::Space space) {
   if (loaded_here()) return;
   PageTable* previous = loaded_table.get();
-  loaded_on_.store(this_core());  // pairs with the fence in loaded_on()
   Table* root = current_root();
-  load_root(root ? physical_address(root) : kernel_root());
+  presence_.enter(root ? physical_address(root) : kernel_root(), space);
   loaded_table.set(this);
-  if (previous && previous != this) previous->leave();
+  if (previous && previous != this) previous->presence_.leave();
 }
 
 void PageTable::load_none() {
   PageTable* previous = loaded_table.get();
   if (!previous) return;
-  load_root(kernel_root());
+  tlb::enter_kernel(kernel_root());
   loaded_table.set(nullptr);
-  previous->leave();
-}
-
-// The table's task may be starting on another core already.
-void PageTable::leave() {
-  unsigned here = this_core();
-  loaded_on_.compare_exchange_strong(here, kNowhere);
-}
-
-std::optional<unsigned> PageTable::loaded_on() const {
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  unsigned core = loaded_on_.load(relaxed);
-  return core == kNowhere ? std::nullopt : std::optional(core);
+  previous->presence_.leave();
 }
 
 [[gnu::noinline]] Result<Table*> PageTable::make_root(Use use) {
   Table* root = TRY(Table::allocate(Table::kRootLevel, use));
   root->used_lines() = add_kernel_half(root);
   root_.store(root, release);
-  if (loaded_here()) load_root(physical_address(root));
+  if (loaded_here()) tlb::replace_empty_root(physical_address(root));
   return root;
 }
 

@@ -13,7 +13,7 @@
 // its range knows that a TLB may still hold it.
 #pragma once
 
-#include "kernel/arch/cpu/core.hh"
+#include "kernel/arch/cpu/tlb.hh"
 #include "kernel/arch/mmu/paging.hh"
 #include "kernel/lib/result.hh"
 #include "kernel/mem/page.hh"
@@ -96,11 +96,11 @@ class PageTable : Pinned {
   size_t destroy(Pause pause = nullptr);
 
   bool exists() const { return current_root(); }
-  void load();
+  void load(tlb::Space space);
   static void load_none();
-  bool loaded_here() const { return loaded_on_.load(relaxed) == this_core(); }
-  // The core whose TLB may hold what was just removed, if any.
-  std::optional<unsigned> loaded_on() const;
+  bool loaded_here() const { return presence_.is_loaded_here(); }
+  // Call it after taking something away. Returns the core that has yet to flush that, if any.
+  std::optional<unsigned> note_removal() { return presence_.note_removal(); }
 
   // The entries for a range within one aligned block of 512 pages. Adds to `tables` the number
   // that it makes on the way.
@@ -133,15 +133,12 @@ class PageTable : Pinned {
   static size_t free_tables(PageList& unlinked);
 
  private:
-  static constexpr unsigned kNowhere = ~0U;
-
   // Acquire: pairs with make_root().
   class Table* current_root() const { return root_.load(acquire); }
   Result<Table*> root_table(Use use, i64& tables);
   Result<Table*> make_root(Use use);
   bool change(Range range, auto how, PageList* unlinked = nullptr);
-  void leave();
 
   std::atomic<class Table*> root_ = nullptr;
-  std::atomic<unsigned> loaded_on_ = kNowhere;
+  tlb::Presence presence_;
 };

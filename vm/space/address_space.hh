@@ -72,7 +72,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   Result<> prepare_for_threads();
 
   // Makes the processor use this space, or none.
-  void activate() { core_state().table.load(); }
+  void activate() { core_state().table.load(this); }
   static void deactivate() { PageTable::load_none(); }
 
   // What follows is for the caller's own space, or for one that has not started to run.

@@ -55,8 +55,8 @@ class DeferredUnmap final : public Retirable, public SlabAllocated<DeferredUnmap
     TRY(locked.carve(run));
     locked.for_each_table(locked.survey(run).cores, [&](PageTable& table) {
       if (!table.clear(run, unlinked_, locked.counts.file)) return;
-      if (table.loaded_here()) return paging::flush_tlb();
-      if (auto core = table.loaded_on()) flush_eventually(*core);
+      if (table.loaded_here()) return tlb::flush_pages(run.first, run.end);
+      if (auto core = table.note_removal()) flush_eventually(*core);
     });
     u64 now = epoch::now();
     locked.update(run, [&](Range, PageState state) {

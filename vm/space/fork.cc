@@ -158,7 +158,7 @@ class ForkCopier : Pinned {
   Result<> copy_tables(LockedRange& from, LockedRange& to, Range pages) {
     PageTable& sole = parent_.sole_state_.table;
     if (tables_suit_child_) {
-      AtExit flush([] { paging::flush_tlb(); });
+      AtExit flush([] { tlb::flush_space(); });
       return child_.sole_state_.table.fork_from(sole, pages, to.counts.overhead);
     }
     if (!is_catching_up_) to.counts.file -= sole.count_file_pages(pages);

@@ -168,9 +168,3 @@ size_t LockedRange::sweep(Range range) {
               [&](PageTable& table, PageList& unlinked) { return table.prune(range, unlinked); });
   return nodes;
 }
-
-void LockedRange::flush_locally(Range range) {
-  constexpr u64 kMostSingleFlushes = 16;
-  if (range.size() > kMostSingleFlushes) return paging::flush_tlb();
-  for (u64 page = range.first; page < range.end; page++) paging::flush_page(page << kPageShift);
-}

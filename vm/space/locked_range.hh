@@ -101,7 +101,7 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
     if (!own.loaded_here() || (threaded && !cores.at_most(this_core()))) {
       edit_with_others(range, cores, edit, unlinked);
     } else if (edit(own, unlinked)) {
-      flush_locally(range);
+      tlb::flush_pages(range.first, range.end);
     }
     if (!unlinked.empty()) counts.overhead -= PageTable::free_tables(unlinked);
   }
@@ -129,13 +129,12 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
     std::optional<CoreSet> others;
     for_each_table(cores, [&](PageTable& table) {
       if (!edit(table, unlinked)) return;
-      if (table.loaded_here()) return flush_locally(range);
-      if (auto core = table.loaded_on()) (others ? *others : others.emplace()).add(*core);
+      if (table.loaded_here()) return tlb::flush_pages(range.first, range.end);
+      if (auto core = table.note_removal()) (others ? *others : others.emplace()).add(*core);
     });
-    if (others) shoot_down(*others);
+    if (others) shoot_down(*others, {FlushRequest::Scope::kPages, &space_, range.first, range.end});
   }
 
-  static void flush_locally(Range range);
   Result<PageState> state_for(Range range, const Mapping& mapping);
   void release(Range range);
   void count_new_pages(i64 pages) {

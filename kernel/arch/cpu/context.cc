@@ -1,6 +1,7 @@
 #include "kernel/arch/cpu/context.hh"
 
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/features.hh"
 #include "kernel/arch/cpu/gdt.hh"
 #include "kernel/arch/cpu/layout.hh"
 
@@ -38,26 +39,46 @@ void Context::reset_user_frame(u64 entry, u64 stack_pointer) {
                   .rflags = kInterruptsOn,
                   .rsp = stack_pointer,
                   .ss = USER_DATA_SELECTOR};
-  fs_base = gs_base = 0;
 }
 
-void Context::load_segment_bases() const {
-  cpu::write_msr(cpu::kFsBaseMsr, fs_base);
-  if (gs_base == 0 && !gs_base_is_set.get()) return;
-  cpu::write_msr(cpu::kOtherGsBaseMsr, gs_base);
-  gs_base_is_set.set(gs_base != 0);
+Context::SegmentBases Context::current_bases() const {
+  if (!cpu::in_use.fsgsbase) return bases;
+  SegmentBases now;
+  asm volatile("rdfsbase %0; swapgs; rdgsbase %1; swapgs" : "=r"(now.fs), "=r"(now.gs));
+  return now;
+}
+
+void Context::set_current_bases(SegmentBases wanted) {
+  bases = wanted;
+  load_bases();
+}
+
+void Context::load_bases() const {
+  if (cpu::in_use.fsgsbase) {
+    asm volatile("wrfsbase %0; swapgs; wrgsbase %1; swapgs" : : "r"(bases.fs), "r"(bases.gs));
+    return;
+  }
+  cpu::write_msr(cpu::kFsBaseMsr, bases.fs);
+  if (bases.gs == 0 && !gs_base_is_set.get()) return;
+  cpu::write_msr(cpu::kOtherGsBaseMsr, bases.gs);
+  gs_base_is_set.set(bases.gs != 0);
+}
+
+void Context::save_user_state() {
+  fpu::save_changes(fpu_area());
+  bases = current_bases();
 }
 
 void Context::load_user_state() {
   fpu::restore(std::exchange(vectors_are_initial, false) ? fpu::initial_state() : fpu_area());
-  load_segment_bases();
+  load_bases();
   set_kernel_stack(fpu_area());
   loaded.set(this);
   last_core_ = this_core();
 }
 
 void Context::switch_to(Context& next, bool exiting) {
-  if (stack_top_ && !exiting) fpu::save(fpu_area());
+  if (stack_top_ && !exiting) save_user_state();
   if (next.stack_top_ && (loaded.get() != &next || next.last_core_ != this_core())) {
     next.load_user_state();
   }

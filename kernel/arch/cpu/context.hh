@@ -17,7 +17,8 @@ class Context {
   u8* stack_top() const { return stack_top_; }
 
   TrapFrame& user_frame() const { return *(static_cast<TrapFrame*>(fpu_area()) - 1); }
-  // It is stale while the task runs, so the task may use it as scratch space.
+  // It is stale while the task runs, so the task may use it as scratch space. It then ends with
+  // an fpu::restore(), unless the area holds what the registers do.
   void* fpu_area() const { return stack_top_ - fpu::kMaxSize; }
 
   // Gives the program a fresh start: every register cleared but these two.
@@ -26,15 +27,20 @@ class Context {
   // Saves the running thread here, and resumes `next`. Returns when something resumes this one.
   void switch_to(Context& next, bool exiting);
 
-  // Puts the two bases below in the processor, for the running task.
-  void load_segment_bases() const;
-  u64 fs_base = 0;
-  u64 gs_base = 0;
+  struct SegmentBases {
+    u64 fs = 0, gs = 0;
+  };
+  // These two are for the running task, which may have changed its bases without a system call.
+  SegmentBases current_bases() const;
+  void set_current_bases(SegmentBases wanted);
+  SegmentBases bases;
   // For a new task: ignore fpu_area(), and start as a new program does.
   bool vectors_are_initial = false;
 
  private:
   void start_at(u64* stack_pointer, void (*entry)());
+  void load_bases() const;
+  void save_user_state();
   void load_user_state();
 
   u64 saved_stack_pointer_ = 0;

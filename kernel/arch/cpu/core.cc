@@ -1,8 +1,8 @@
 #include "kernel/arch/cpu/core.hh"
 
 #include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/cpu/flush_request.hh"
 #include "kernel/arch/cpu/image.hh"
-#include "kernel/arch/cpu/tlb.hh"
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/lib/check.hh"
 
@@ -12,7 +12,7 @@ unsigned running_cores = 1;
 extern "C" {
 alignas(kCacheLine) [[gnu::used]] u64 image_displacement;
 [[gnu::used]] PER_CORE PerCore<bool> attention_needed;
-[[gnu::used]] PER_CORE PerCore<EventCounts> event_counts;
+[[gnu::used]] PER_CORE EventCounts event_counts;
 PER_CORE PerCore<unsigned> core_number;
 }
 

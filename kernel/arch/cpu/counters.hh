@@ -16,14 +16,24 @@ enum class Event : u8 {
   kShootdownSent,
   kTaskMoved,
   kPoolVisit,
+  kTlbFlush,  // of a whole address space, or more
+  kPageFlush,
+  kRootLoad,
+  kMsrWrite,
+  kInterruptSent,
   kEnd,
 };
 
-struct alignas(kCacheLine) EventCounts : std::array<u64, std::to_underlying(Event::kEnd)> {};
-extern "C" PerCore<EventCounts> event_counts;
+struct alignas(kCacheLine) EventCounts : std::array<PerCore<u64>, std::to_underlying(Event::kEnd)> {
+};
+extern "C" EventCounts event_counts;
 
 constexpr bool is_counted(Event event) { return kStatistics || event > Event::kPageFault; }
 
-inline void count_event(Event event) {
-  if (is_counted(event)) (*event_counts)[std::to_underlying(event)]++;
+// One instruction, on a line that no other core writes.
+inline void count_event(Event event, i64 times = 1) {
+  if (is_counted(event)) event_counts[std::to_underlying(event)].add(times);
+}
+inline u64 count_of(Event event, unsigned core) {
+  return event_counts[std::to_underlying(event)].on(core);
 }

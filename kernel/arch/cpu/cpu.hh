@@ -1,7 +1,7 @@
 // Single instructions, and what CPUID says about the processor.
 #pragma once
 
-#include "kernel/lib/base.hh"
+#include "kernel/arch/cpu/counters.hh"
 
 namespace cpu {
 
@@ -34,6 +34,7 @@ inline u64 read_msr(u32 number) {
 }
 inline void write_msr(u32 number, u64 value) {
   asm volatile("wrmsr" : : "c"(number), "a"(value), "d"(value >> 32) : "memory");
+  count_event(Event::kMsrWrite);
 }
 inline constexpr u32 kFsBaseMsr = 0xc0000100, kGsBaseMsr = 0xc0000101, kOtherGsBaseMsr = 0xc0000102;
 
@@ -48,23 +49,25 @@ void write_port(u16 port, std::type_identity_t<T> value) {
   asm volatile("out %0, %1" : : "a"(value), "Nd"(port));
 }
 
-inline void set_cr4_bits(u64 bits) {
+inline u64 read_cr4() {
   u64 value;
   asm volatile("mov %%cr4, %0" : "=r"(value));
-  asm volatile("mov %0, %%cr4" : : "r"(value | bits) : "memory");
+  return value;
 }
-
-// Loading the same page table again flushes the TLB.
-inline void reload_cr3() {
-  u64 root;
-  asm volatile("mov %%cr3, %0; mov %0, %%cr3" : "=r"(root) : : "memory");
-}
+inline void write_cr4(u64 value) { asm volatile("mov %0, %%cr4" : : "r"(value) : "memory"); }
+inline void set_cr4_bits(u64 bits) { write_cr4(read_cr4() | bits); }
 
 inline u64 timestamp() { return __builtin_ia32_rdtsc(); }
 
 // An interrupt can arrive only after the instruction that follows sti.
 inline void take_interrupts() { asm volatile("sti; nop; cli" : : : "memory"); }
 inline void wait_for_interrupt() { asm volatile("sti; hlt; cli" : : : "memory"); }
+
+// The second rests until that cache line is written or an interrupt is pending, and takes none.
+inline void monitor(const void* address) {
+  asm volatile("monitor" : : "a"(address), "c"(0), "d"(0) : "memory");
+}
+inline void wait_for_write() { asm volatile("mwait" : : "a"(0), "c"(1) : "memory"); }
 
 [[noreturn]] inline void halt() {
   for (;;) asm volatile("cli; hlt");

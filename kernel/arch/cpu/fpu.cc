@@ -2,6 +2,7 @@
 
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/features.hh"
 #include "kernel/lib/string.hh"
 
 namespace fpu {
@@ -59,6 +60,16 @@ void save(void* area) {
   } else {
     asm volatile("fxsave64 (%0)" : : "r"(area) : "memory");
   }
+}
+
+void save_changes(void* area) {
+  if (!cpu::in_use.xsaveopt) return save(area);
+  asm volatile("xsaveopt64 (%0)" : : "r"(area), "a"(enabled), "d"(0) : "memory");
+}
+
+void mark_legacy_state_present(void* area) {
+  constexpr u64 kX87AndSse = 3;
+  static_cast<Area*>(area)->present |= kX87AndSse;
 }
 
 void restore(const void* area) {

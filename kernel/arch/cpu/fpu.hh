@@ -14,6 +14,11 @@ u64 features();
 // Makes fresh memory fit to save in.
 void prepare(void* area);
 void save(void* area);
+// May skip the registers that are in their initial state, and those that are as they were restored
+// from this area. So the result is only good for restore().
+void save_changes(void* area);
+// Makes a restore of what save() wrote take the x87 and SSE registers, even if they were unused.
+void mark_legacy_state_present(void* area);
 void restore(const void* area);
 // Makes any bytes safe to restore.
 void sanitize(void* area);

@@ -27,6 +27,15 @@ unsigned family() {
   return (version >> 8 & 0xf) + (version >> 20 & 0xff);
 }
 
+// Dunnington, Nehalem-EX, Westmere-EX, Goldmont and Lunar Lake, for which Linux has workarounds.
+bool monitor_misses_writes() {
+  constexpr std::array kModels = {0x1dU, 0x2eU, 0x2fU, 0x5cU, 0xbdU};
+  u32 version = identify(1).eax;
+  u32 model = (version >> 4 & 0xf) | (version >> 12 & 0xf0);
+  return std::string_view(vendor().data()) == "GenuineIntel" && family() == 6 &&
+         std::ranges::count(kModels, model) > 0;
+}
+
 namespace {
 
 // AMD's erratum 400: once all its cores have halted, an Opteron may enter the state C1E, which

@@ -12,6 +12,9 @@ std::array<char, 13> vendor();
 std::array<char, 49> model_name();
 unsigned family();
 
+// Whether mwait can sleep through a write to the line that it watches.
+bool monitor_misses_writes();
+
 // For each core, as it starts.
 void work_around_errata();
 

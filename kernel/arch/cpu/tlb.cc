@@ -1,14 +1,104 @@
 #include "kernel/arch/cpu/tlb.hh"
 
-#include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/cpu/features.hh"
+#include "kernel/arch/cpu/tlb_instructions.hh"
 
-PER_CORE PerCore<FlushRequests> flush_requests;
+namespace tlb {
+namespace {
 
-void serve_shootdowns() {
-  FlushRequests& own = *flush_requests;
-  // Acquire: pairs with shoot_down(). It comes before the flush, or a request could be lost.
-  u64 requested = own.requested.load(acquire);
-  if (requested == own.completed.load(relaxed)) return;
-  cpu::reload_cr3();
-  own.completed.store(requested, release);
+constexpr u64 kKeepEntries = u64{1} << 63;  // in a value for CR3
+
+// Tag zero is the kernel's, and has no space.
+struct Tags {
+  static constexpr u8 kCount = 64;
+  std::array<Space, kCount> spaces;
+  u8 current, newest;
+
+  u8 give_to(Space space) {
+    newest = newest % (kCount - 1) + 1;
+    spaces[newest] = space;
+    return newest;
+  }
+};
+PER_CORE PerCore<Tags> tags;
+
+void load(u64 root_and_tag) {
+  count_event(Event::kRootLoad);
+  cpu::write_cr3(root_and_tag);
 }
+
+void load_and_flush(u64 root_and_tag) {
+  count_event(Event::kTlbFlush);
+  load(root_and_tag);
+}
+
+}  // namespace
+
+void Presence::enter(u64 root, Space space) {
+  unsigned last_place = place_.exchange(this_core());  // pairs with the fence in note_removal()
+  if (!cpu::in_use.pcid) return load_and_flush(root);
+
+  Tags& own = *tags;
+  bool has_tag = own.spaces[tag_] == space;
+  if (!has_tag) tag_ = own.give_to(space);
+  own.current = tag_;
+  bool is_intact = has_tag && last_place == (this_core() | kResting);
+  is_intact ? load(root | tag_ | kKeepEntries) : load_and_flush(root | tag_);
+}
+
+// The table's task may be starting on another core already.
+void Presence::leave() {
+  unsigned here = this_core();
+  place_.compare_exchange_strong(here, here | kResting);
+}
+
+std::optional<unsigned> Presence::note_removal() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  unsigned place = place_.load(relaxed);
+  // If the table is loaded meanwhile, this ends with the core.
+  while (place & kResting && place != kNowhere && !place_.compare_exchange_weak(place, kNowhere))
+    continue;
+  return place & kResting ? std::nullopt : std::optional(place);
+}
+
+void enter_kernel(u64 root) {
+  if (!cpu::in_use.pcid) return load_and_flush(root);
+  tags->current = 0;
+  load(root | kKeepEntries);
+}
+
+void replace_empty_root(u64 root) {
+  cpu::in_use.pcid ? load(root | tags->current | kKeepEntries) : load_and_flush(root);
+}
+
+void flush_pages(u64 first, u64 end) {
+  constexpr u64 kMostSingleFlushes = 33;  // as on Linux
+  if (end - first > kMostSingleFlushes) return flush_space();
+  count_event(Event::kPageFlush, end - first);
+  for (u64 page = first; page < end; page++) cpu::invalidate_page(page << kPageShift);
+}
+
+void flush_space() { load_and_flush(cpu::read_cr3()); }
+
+// A test takes this function out by its name.
+[[gnu::noipa]] void flush_pages_of(Space space, u64 first, u64 end) {
+  Tags& own = *tags;
+  if (!cpu::in_use.pcid || own.spaces[own.current] == space) return flush_pages(first, end);
+  std::ranges::replace(own.spaces, space, Space());
+}
+
+void flush_all_spaces() {
+  Tags& own = *tags;
+  Space loaded = own.spaces[own.current];
+  own.spaces = {};
+  own.spaces[own.current] = loaded;
+  flush_space();
+}
+
+void flush_everything() {
+  count_event(Event::kTlbFlush);
+  cpu::invalidate_all();
+}
+
+}  // namespace tlb

@@ -1,6 +1,7 @@
 #include "kernel/arch/irq/apic.hh"
 
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/arch/cpu/model.hh"
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/vtd.hh"
@@ -52,6 +53,7 @@ void await_delivery() {
 }
 
 void command(u32 apic_id, u32 what) {
+  count_event(Event::kInterruptSent);
   if (!registers) {
     asm volatile("mfence; lfence" : : : "memory");  // this MSR does not wait for earlier stores
     return cpu::write_msr(kFirstX2ApicMsr + kCommand, u64{apic_id} << 32 | what);
@@ -89,7 +91,8 @@ void choose_mode() {
   // A real chipset that is handed over in x2APIC mode delivers no device's interrupt without it.
   bool may_remap = base & kX2ApicMode || !boot_info().option("nointremap");
   bool remapped = worthwhile && may_remap && vtd::enable();
-  if (!needed && !remapped) registers = map_registers(base);
+  bool saves_exits = allowed && cpu::has(cpu::kHypervisor);
+  if (!needed && !remapped && !saves_exits) registers = map_registers(base);
 }
 
 bool is_x2apic() { return !registers; }
@@ -129,5 +132,16 @@ void send_startup(u32 apic_id, u64 address) {
 
 void set_timer(u32 count) { write(kTimerStart, count); }
 u32 timer_count() { return read(kTimerCount); }
+
+void use_deadlines() {
+  constexpr u32 kDeadlineMode = 2 << 17;
+  write(kTimerEntry, kDeadlineMode | kTimerVector);
+  asm volatile("mfence; lfence" : : : "memory");  // or the first deadline could overtake that
+}
+
+void set_deadline(u64 timestamp) {
+  constexpr u32 kDeadlineMsr = 0x6e0;
+  cpu::write_msr(kDeadlineMsr, timestamp);
+}
 
 }  // namespace apic

@@ -9,7 +9,7 @@ namespace apic {
 u32 boot_core_id();
 
 // x2APIC mode if the firmware hands over in it, if some processor can be reached in no other way,
-// or if interrupts can be remapped and the firmware does not object.
+// if interrupts can be remapped and the firmware does not object, or under a hypervisor.
 void choose_mode();
 bool is_x2apic();
 bool can_reach(u32 apic_id);
@@ -27,5 +27,8 @@ void send_startup(u32 apic_id, u64 address);
 // The timer counts down, and interrupts once at zero. Setting it to zero stops it.
 void set_timer(u32 count);
 u32 timer_count();
+// After the first, it interrupts once the time-stamp counter reaches a value. Zero stops it.
+void use_deadlines();
+void set_deadline(u64 timestamp);
 
 }  // namespace apic

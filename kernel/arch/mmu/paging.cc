@@ -2,6 +2,7 @@
 
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/cpu/image.hh"
+#include "kernel/arch/cpu/tlb.hh"
 
 extern "C" const u8 text_start[], text_end[], data_start[], image_end[];
 
@@ -60,7 +61,7 @@ void build_kernel_half(u64 (*new_table)()) {
   }
   kernel_entry(PAGE_ARRAY_BASE, kLevels - 2, new_table);
   kernel_entry(VMALLOC_BASE, kLevels - 2, new_table);
-  load_root(kernel_root());
+  tlb::enter_kernel(kernel_root());
 }
 
 }  // namespace paging

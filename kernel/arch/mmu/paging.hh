@@ -24,10 +24,6 @@ u64 kernel_root();
 // Returns a mask of the cache lines that it wrote.
 u64 add_kernel_half(void* table);
 
-inline void load_root(u64 physical) { asm volatile("mov %0, %%cr3" : : "r"(physical) : "memory"); }
-inline void flush_page(u64 address) { asm volatile("invlpg (%0)" : : "r"(address) : "memory"); }
-inline void flush_tlb() { cpu::reload_cr3(); }
-
 // The kernel's entry for an address at some level. Missing tables on the way come from
 // `new_table`, as physical addresses of zeroed pages. Null if that gives zero.
 u64* kernel_entry(u64 address, unsigned level, u64 (*new_table)());
