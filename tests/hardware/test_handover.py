@@ -1,6 +1,7 @@
 """The processors and interrupt controllers, in the states that real firmware leaves them in."""
 
 import re
+from contextlib import suppress
 
 import pytest
 from acpi_tables import IO_APIC, apic, io_apic, madt
@@ -62,5 +63,6 @@ def test_threads_are_found_without_the_topology_leaf():
 def test_machine_check_names_its_bank(monitor):
     with qemu.boot(qemu.Machine(cpus=2, qemu_options=monitor.options)) as guest:
         guest.expect("Abel:~# ")
-        monitor.ask("mce 1 4 0xbe00000000000151 0x5 0x12345000 0x86")
+        with suppress(ConnectionError, StopIteration):  # the panic may end QEMU before it answers
+            monitor.ask("mce 1 4 0xbe00000000000151 0x5 0x12345000 0x86")
         guest.expect("machine check\nbank 4: status be00000000000151, address 12345000, misc 86\n")
