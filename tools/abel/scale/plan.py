@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 CORE_COUNTS = (1, 2, 6, 10, 20, 30, 48, 60, 80)
+PROGRAM_CORE_COUNTS = (1, 2, 10, 40, 80)  # fewer, since each takes a boot
 QUICK_CORE_COUNTS = (1, 10, 80)
 
 # Traced time advances by a nanosecond for each instruction of any core.
