@@ -23,6 +23,7 @@ LAYERS = [
     "mtrace",
     "bench",
     "scale",
+    "calibrate",
     "apps",
     "suites",
     "fuzz",

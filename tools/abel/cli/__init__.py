@@ -26,6 +26,7 @@ COMMANDS = [
     "mtrace",
     "commuter",
     "scale",
+    "calibrate",
     "fuzz",
     "apps",
     "suites",
