@@ -14,6 +14,7 @@
 #include "kernel/check/checkers.hh"
 #include "kernel/debug/call_trace.hh"
 #include "kernel/debug/nmi_timer.hh"
+#include "kernel/dev/block/device.hh"
 #include "kernel/dev/console/console.hh"
 #include "kernel/entry/entry.hh"
 #include "kernel/exec/loader.hh"
@@ -136,6 +137,7 @@ extern "C" [[gnu::used, noreturn]] void start_kernel(u32 magic, u32 loader_infor
   create_workers();
   resume_ticking();
   start_load_average();
+  if (!boot_info().option("nodisks")) block::find_disks();
   if (start_ethernet) start_ethernet();
   p9::Channel::start_all();
 

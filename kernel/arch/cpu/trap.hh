@@ -21,8 +21,8 @@ inline constexpr u64 kDivideVector = 0, kDebugVector = 1, kNmiVector = 2, kBreak
                      kInvalidOpcodeVector = 6, kDoubleFaultVector = 8, kPageFaultVector = 14,
                      kX87Vector = 16, kAlignmentVector = 17, kMachineCheckVector = 18,
                      kSimdVector = 19, kFirstDeviceVector = 48, kTimerVector = 240,
-                     kShootdownVector = 241, kWakeVector = 242, kSpuriousVector = 255,
-                     kSyscallVector = 256;
+                     kShootdownVector = 241, kWakeVector = 242, kQueueVector = 243,
+                     kSpuriousVector = 255, kSyscallVector = 256;
 
 extern "C" PerCore<bool> attention_needed;
 

@@ -25,7 +25,8 @@ void route_isa_interrupt(unsigned line, void (*handler)()) {
 }
 
 void handle_device_interrupt(u64 vector) {
-  if (vector - kFirstDeviceVector >= device_count) return;
+  if (vector != kQueueVector && vector - kFirstDeviceVector >= device_count) return;
   count_event(Event::kDeviceInterrupt);
+  if (vector == kQueueVector) return queue_interrupt_hooks.call();
   device_handlers[vector - kFirstDeviceVector]();
 }

@@ -1,7 +1,7 @@
 // Interrupts from devices and from other cores.
 #pragma once
 
-#include "kernel/lib/base.hh"
+#include "kernel/lib/hook.hh"
 
 // Does for another core what request_attention() does for this one.
 void interrupt_core(unsigned core);
@@ -10,5 +10,8 @@ void interrupt_core(unsigned core);
 u8 claim_interrupt_vector(void (*handler)());
 // Calls `handler` for each interrupt on an ISA line.
 void route_isa_interrupt(unsigned line, void (*handler)());
+// Devices that have a queue for each core all use one vector. These run on the core that it
+// reached.
+inline HookList<void()> queue_interrupt_hooks;
 // Calls the vector's handler, if it has one.
 void handle_device_interrupt(u64 vector);

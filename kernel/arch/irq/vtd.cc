@@ -16,7 +16,10 @@ namespace {
 struct Descriptor {
   u64 low, high;
 };
-constexpr unsigned kVectors = 256, kTableOrder = 9;
+constexpr unsigned kVectors = 256, kTableOrder = 10;
+// From here on there is an entry for each listed processor, with kQueueVector.
+constexpr unsigned kFirstOfQueues = 2 * kVectors;
+static_assert(kFirstOfQueues + kMaxCores <= 1 << kTableOrder);
 alignas(kPageSize) std::array<Descriptor, 1 << kTableOrder> table;
 alignas(kPageSize) std::array<Descriptor, kPageSize / sizeof(Descriptor)> queue;
 bool is_enabled, has_failed;
@@ -127,7 +130,11 @@ void fill_table() {
     table[index_of(vector, Trigger::kEdge)].low = to_boot_core | vector << 16;
     table[index_of(vector, Trigger::kLevel)].low = to_boot_core | vector << 16 | kLevelTriggered;
   }
+  for (unsigned index = kFirstOfQueues; const Processor& processor : listed_processors())
+    table[index++].low = kPresent | u64{processor.apic_id} << 32 | kQueueVector << 16;
 }
+
+constexpr u32 kMessageBase = 0xfee0'0000, kRemappable = 1 << 4;
 
 }  // namespace
 
@@ -148,14 +155,26 @@ bool enabled() { return is_enabled; }
 bool failed() { return has_failed; }
 
 Message message_for(u8 vector, Trigger trigger) {
-  constexpr u32 kBase = 0xfee0'0000, kRemappable = 1 << 4, kLevelTriggered = 1 << 15;
+  constexpr u32 kLevelTriggered = 1 << 15;
   u32 data = trigger == Trigger::kLevel ? kLevelTriggered : 0;
   if (is_enabled) {
-    return {kBase | kRemappable | index_of(vector, trigger) << 5,
+    return {kMessageBase | kRemappable | index_of(vector, trigger) << 5,
             data | (vector == kNmiVector ? 0 : vector)};
   }
-  return {kBase | (processor_of(0).apic_id & 0xff) << 12,
+  return {kMessageBase | (processor_of(0).apic_id & 0xff) << 12,
           data | (vector == kNmiVector ? kNmiDelivery << 8 : vector)};
+}
+
+std::optional<Message> queue_message_for(unsigned core) {
+  constexpr u32 kBroadcast = 0xff;
+  u32 id = processor_of(core).apic_id;
+  if (is_enabled) {
+    std::span all = listed_processors();
+    u32 index = kFirstOfQueues + (std::ranges::find(all, id, &Processor::apic_id) - all.begin());
+    return Message{kMessageBase | kRemappable | index << 5, kQueueVector};
+  }
+  if (id >= kBroadcast) return {};
+  return Message{kMessageBase | id << 12, kQueueVector};
 }
 
 }  // namespace vtd

@@ -22,5 +22,7 @@ struct Message {
 };
 enum class Trigger : u8 { kEdge, kLevel };
 Message message_for(u8 vector, Trigger trigger = Trigger::kEdge);
+// The same for kQueueVector on any core, if a device can reach that one.
+std::optional<Message> queue_message_for(unsigned core);
 
 }  // namespace vtd

@@ -2,6 +2,7 @@
 
 #include <linux/pci_regs.h>
 
+#include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/arch/irq/vectors.hh"
@@ -111,15 +112,35 @@ bool Function::route_interrupt(void (*handler)()) const {
     return true;
   }
 
+  return static_cast<bool>(set_message(msix, 0, address, data));
+}
+
+Result<> Function::set_message(u8 msix, unsigned message, u32 address, u32 data) const {
   u32 table = read<u32>(msix + PCI_MSIX_TABLE);
-  auto entry = map<MsixEntry>(table & PCI_MSIX_TABLE_BIR, table & PCI_MSIX_TABLE_OFFSET);
-  if (!entry) return false;
+  volatile MsixEntry* entry = TRY(map<MsixEntry>(
+      table & PCI_MSIX_TABLE_BIR, (table & PCI_MSIX_TABLE_OFFSET) + message * sizeof(MsixEntry)));
   write<u16>(msix + PCI_MSIX_FLAGS, PCI_MSIX_FLAGS_ENABLE);
-  (*entry)->address_low = address;
-  (*entry)->address_high = 0;
-  (*entry)->data = data;
-  (*entry)->masked = false;
-  return true;
+  entry->address_low = address;
+  entry->address_high = 0;
+  entry->data = data;
+  entry->masked = false;
+  return {};
+}
+
+Result<unsigned> Function::count_queue_interrupts() const {
+  u8 msix = find_capability(PCI_CAP_ID_MSIX);
+  if (!msix) return Error(EOPNOTSUPP);
+  return std::min(core_count(), (read<u16>(msix + PCI_MSIX_FLAGS) & PCI_MSIX_FLAGS_QSIZE) + 1U);
+}
+
+Result<unsigned> Function::route_queue_interrupt(unsigned message) const {
+  for (unsigned core : {message, 0U}) {
+    std::optional<vtd::Message> found = vtd::queue_message_for(core);
+    if (!found) continue;
+    TRY(set_message(find_capability(PCI_CAP_ID_MSIX), message, found->address, found->data));
+    return core;
+  }
+  return Error(EOPNOTSUPP);
 }
 
 unsigned buses_below_first_host_bridge() {
@@ -135,6 +156,7 @@ const char* explain(int error) {
   switch (error) {
     case ENOMEM: return "there is too little memory";
     case ENXIO: return "its registers have no usable address";
+    case EOPNOTSUPP: return "it cannot interrupt by MSI-X";
     case EPROTONOSUPPORT: return "it has only the legacy interface";
     default: return "it does not answer as expected";
   }

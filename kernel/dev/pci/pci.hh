@@ -38,12 +38,18 @@ class Function {
   // Has its first message, by MSI or else MSI-X, run `handler` on the boot core. False if it has
   // neither.
   bool route_interrupt(void (*handler)()) const;
+  // How many MSI-X messages it has, up to one for each core.
+  Result<unsigned> count_queue_interrupts() const;
+  // Has that message run the queue_interrupt_hooks on the core of the same number, or else on the
+  // boot core. Returns the core.
+  Result<unsigned> route_queue_interrupt(unsigned message) const;
 
   const u8 bus, slot, number;
 
  private:
   u16 select(u8 offset) const;
   void set_command_bits(u16 bits) const;
+  Result<> set_message(u8 msix, unsigned message, u32 address, u32 data) const;
   Result<void*> map_bytes(unsigned bar, u64 offset, u64 size) const;
 };
 

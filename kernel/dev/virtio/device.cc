@@ -76,7 +76,7 @@ Result<> Device::set_up(Queue& queue, u16 number, Interrupts interrupts, unsigne
   u64 spacing = function_.read<u32>(doorbells + VIRTIO_PCI_NOTIFY_CAP_MULT);
   auto* doorbell = static_cast<volatile u16*>(
       TRY(map(doorbells, common_->queue_notify_off * spacing, sizeof(u16))));
-  bool on = interrupts == Interrupts::kOn;
+  bool on = interrupts != Interrupts::kOff;
   Queue::Addresses rings = TRY(queue.create(number, size, doorbell, on));
 
   auto point = [](volatile u32& low, volatile u32& high, u64 address) {
@@ -87,7 +87,9 @@ Result<> Device::set_up(Queue& queue, u16 number, Interrupts interrupts, unsigne
   point(common_->queue_desc_lo, common_->queue_desc_hi, rings.descriptors);
   point(common_->queue_avail_lo, common_->queue_avail_hi, rings.offered);
   point(common_->queue_used_lo, common_->queue_used_hi, rings.used);
-  common_->queue_msix_vector = on ? 0 : VIRTIO_MSI_NO_VECTOR;
+  common_->queue_msix_vector = !on                              ? VIRTIO_MSI_NO_VECTOR
+                               : interrupts == Interrupts::kOwn ? number
+                                                                : 0;
   common_->queue_enable = true;
   return {};
 }

@@ -30,7 +30,8 @@ void for_each_device(u16 kind, auto visit) {
   pci::for_each_function(visit_if_of_kind, pci::buses_below_first_host_bridge());
 }
 
-enum class Interrupts : bool { kOff, kOn };
+// A queue's own interrupt is the MSI-X message of the same number.
+enum class Interrupts : u8 { kOff, kOn, kOwn };
 
 class Device {
  public:
