@@ -39,6 +39,10 @@ class CachedFile : public RegularFile {
   Result<> truncate(u64 size) final;
   // It also reports, once, a write-back that failed when nobody was waiting for it.
   Result<> sync(Sync what) final;
+  // For SEEK_DATA and SEEK_HOLE.
+  Result<u64> find(u64 offset, bool is_data);
+  // For O_DIRECT: the store gets the dirty pages, but need not make them last.
+  Result<> push();
   // As fallocate.
   virtual Result<> allocate(int /*mode*/, u64 /*offset*/, u64 /*end*/) { return Error(EOPNOTSUPP); }
 
@@ -72,6 +76,11 @@ class CachedFile : public RegularFile {
   // the page size unless the file writes through.
   virtual Result<size_t> write_store(u64 offset, Pieces pieces, Place place) = 0;
   virtual Result<> resize_store(u64 size) = 0;
+  // As SEEK_DATA or SEEK_HOLE, at an offset inside the file. By default, all of it is data.
+  virtual Result<u64> find_in_store(u64 offset, bool is_data) { return is_data ? offset : size(); }
+  // False if its dirty pages need go out only for an fsync, or to make room, as when it has no
+  // name.
+  virtual bool is_worth_storing() { return true; }
   // The flusher has found the file clean. False has it come again in its next round.
   virtual bool rest() { return true; }
   // What has been written must survive a crash.
@@ -88,11 +97,13 @@ class CachedFile : public RegularFile {
 
   // Keeps the file alive, and has the flusher tend it until rest() agrees.
   void keep_tended();
-  bool has_dirty_pages() const { return dirty_pages_.load() > 0; }
+  u64 dirty_pages() const { return dirty_pages_.load(); }
+  bool has_dirty_pages() const { return dirty_pages() > 0; }
 
   // These need the mutex.
   u64 stored_size() const { return stored_size_; }
   Result<> write_back();
+  Result<> resize(u64 size);
   // The same, but it keeps an error for the next sync().
   void write_back_unasked();
   // The store has changed by itself, and has this size now. Only dirty pages stay.

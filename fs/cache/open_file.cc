@@ -85,6 +85,7 @@ Result<size_t> OpenCachedFile::write_appending(IoBuffer& from, std::optional<u64
       flags() & __O_SYNC || from.is_synchronous || file.superblock().flags & MS_SYNCHRONOUS;
   if (written && (syncs_all || flags() & O_DSYNC))
     TRY(file.sync(syncs_all ? Inode::Sync::kAll : Inode::Sync::kData));
+  if (written && flags() & O_DIRECT) TRY(file.push());
   return written;
 }
 
@@ -93,13 +94,16 @@ Result<> OpenCachedFile::allocate(int mode, u64 offset, u64 end) {
   return end > CachedFile::kMaxSize ? Error(EFBIG) : contents().allocate(mode, offset, end);
 }
 
-// All of the file counts as data.
+// A search for data or for a hole may sleep.
+Result<u64> OpenCachedFile::seek(i64 offset, int whence) {
+  Ref<File> held = whence > SEEK_END ? TRY(hold()) : nullptr;
+  return SeekableFile::seek(offset, whence);
+}
+
 Result<u64> OpenCachedFile::locate(i64 offset, int whence) {
-  u64 size = contents().size();
-  if (whence == SEEK_END) return displace(size, offset);
+  if (whence == SEEK_END) return displace(contents().size(), offset);
   if (whence != SEEK_DATA && whence != SEEK_HOLE) return Error(EINVAL);
-  if (static_cast<u64>(offset) >= size) return Error(ENXIO);
-  return whence == SEEK_DATA ? offset : size;
+  return contents().find(offset, whence == SEEK_DATA);
 }
 
 Result<long> OpenCachedFile::ioctl(u32 request, u64 argument) {

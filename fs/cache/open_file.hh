@@ -20,6 +20,7 @@ class OpenCachedFile : public SeekableFile, public SlabAllocated<OpenCachedFile>
     return write_appending(from, offset, flags() & O_APPEND);  // as on Linux
   }
   Result<size_t> write_appending(IoBuffer& from, std::optional<u64> offset, bool appends) final;
+  Result<u64> seek(i64 offset, int whence) final;
   Result<> allocate(int mode, u64 offset, u64 end) final;
 
   Result<long> ioctl(u32 request, u64 argument) override;

@@ -108,11 +108,24 @@ Result<> CachedFile::sync(Sync what) {
   return flush_store(what);
 }
 
+Result<> CachedFile::push() {
+  Holding locked(mutex_);
+  return write_back();
+}
+
+Result<u64> CachedFile::find(u64 offset, bool is_data) {
+  Holding locked(mutex_);
+  if (offset >= size()) return Error(ENXIO);
+  TRY(write_back());
+  return find_in_store(offset, is_data);
+}
+
 Result<> CachedFile::write_back_all(const Superblock* superblock) {
   int error = 0;
   tended_files.for_each([&](CachedFile& file) {
     if (!file.has_dirty_pages() || (superblock && &file.superblock() != superblock)) return;
     Holding locked(file.mutex_);
+    if (!file.is_worth_storing()) return;
     file.write_back_unasked();
     if (!error && file.has_dirty_pages()) error = file.unreported_error_;
   });
@@ -122,11 +135,12 @@ Result<> CachedFile::write_back_all(const Superblock* superblock) {
 // A fault that dirties a page meanwhile either finds the flag clear, or is found here.
 void CachedFile::tend() {
   Holding locked(mutex_);
-  write_back_unasked();
-  if (has_dirty_pages() || !rest()) return;
+  auto needs_writing = [this] { return has_dirty_pages() && is_worth_storing(); };
+  if (needs_writing()) write_back_unasked();
+  if (needs_writing() || !rest()) return;
   tended_files.remove(among_tended_);
   is_tended_.store(false);
-  if (has_dirty_pages()) keep_tended();
+  if (needs_writing()) keep_tended();
   unref();
 }
 

@@ -105,6 +105,10 @@ Result<> CachedFile::write_through(IoBuffer& from, u64& offset, Place place, u64
 Result<> CachedFile::truncate(u64 new_size) {
   if (new_size > kMaxSize) return Error(EFBIG);
   Holding locked(mutex_);
+  return resize(new_size);
+}
+
+Result<> CachedFile::resize(u64 new_size) {
   TRY(resize_store(new_size));
   stored_size_ = new_size;
   set_size(new_size);

@@ -111,7 +111,9 @@ Result<long> list_directory(Task& task, int fd, u64 address, unsigned size,
 }
 
 Result<long> flush(Task& task, int fd, Inode::Sync what, int error_if_unseekable = EINVAL) {
-  Inode* inode = TRY(task.fds().get(fd))->inode();
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (file->file_type().format == S_IFBLK) return zero_or_error(file->flush_device());
+  Inode* inode = file->inode();
   if (!inode || (inode->type() != S_IFREG && !inode->is_directory()))
     return Error(error_if_unseekable);
   return zero_or_error(Ref<Inode>(*inode)->sync(what));

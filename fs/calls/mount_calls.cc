@@ -46,6 +46,15 @@ Result<Path> find_source(Task& task, const Argument& source) {
   return PathWalk(task.fs(), task.credentials()).find(*source.text);
 }
 
+Result<u32> find_device(Task& task, const Argument& source) {
+  Path path = TRY(find_source(task, source));
+  if (path.inode->type() != S_IFBLK) return Error(ENOTBLK);
+  if (path.mount->flags() & MS_NODEV) return Error(EACCES);
+  Status status;
+  path.inode->describe(status, 0);
+  return status.st_rdev;
+}
+
 Result<const FileSystemType*> find_type(const Argument& name) {
   if (!name.text) return Error(EINVAL);
   if (const FileSystemType* type = FileSystemType::named(*name.text)) return type;
@@ -76,7 +85,9 @@ REPEATABLE_SYSCALL(mount, UserString source_string, UserString target_string,
   if (flags & kPropagation) return zero_or_error(change_propagation(*table, target, flags));
   if (flags & MS_MOVE) return zero_or_error(table->move(TRY(find_source(task, source)), target));
   const FileSystemType& found = *TRY(find_type(type));
-  TRY(table->add(target, {found, source.text.value_or("none"), static_cast<u32>(flags), options}));
+  u32 device = found.needs_device() ? TRY(find_device(task, source)) : 0;
+  TRY(table->add(target,
+                 {found, source.text.value_or("none"), static_cast<u32>(flags), options, device}));
   return 0;
 }
 

@@ -68,7 +68,7 @@ Result<long> report_file_system(const Mount& mount, UserOut<struct statfs> out) 
       .f_bsize = kPageSize,
       .f_blocks = static_cast<long>(capacity.blocks),
       .f_bfree = static_cast<long>(capacity.free_blocks),
-      .f_bavail = static_cast<long>(capacity.free_blocks),
+      .f_bavail = std::max(static_cast<long>(capacity.free_blocks - capacity.blocks_for_root), 0L),
       .f_files = static_cast<long>(capacity.inodes),
       .f_ffree = static_cast<long>(capacity.free_inodes),
       .f_fsid = {{static_cast<int>(superblock->device()), 0}},

@@ -13,14 +13,14 @@ Mount* devfs;
 
 const FileSystemType devtmpfs("devtmpfs", [] { return devfs->clone(devfs->root()); });
 
-Result<> add_node(std::string_view name, u32 mode, u32 device = 0) {
+}  // namespace
+
+Result<> add_node(std::string_view name, u32 mode, u32 device) {
   Superblock& superblock = devfs->superblock();
   InodeAttributes attributes = {&superblock, mode, 0, 0, S_ISDIR(mode) ? 2U : 1U};
   return static_cast<Directory&>(superblock.root())
       .add(Name(name), TRY(superblock.create_inode(attributes, device)));
 }
-
-}  // namespace
 
 Result<> start_devfs() {
   Superblock::Traits traits = MemfsSuperblock::kTmpfs;
@@ -29,6 +29,7 @@ Result<> start_devfs() {
   TRY(add_node("pts", S_IFDIR | 0755));
   TRY(add_node("shm", S_IFDIR | S_ISVTX | 0777));
   add_memory_devices();
+  TRY(add_block_devices());
   return start_devpts();
 }
 

@@ -17,14 +17,14 @@ class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
 
  protected:
   ~MemfsDirectory() override;
+  Result<> add_entry(const Name& name, Inode& inode) override;
+  Result<> link_entry(const Name& name, const LinkSource& source) override;
+  Result<> remove_entry(const Name& name, Dentry& child) override;
+  Result<> rename_entry(const Binding& from, const Binding& to, bool exchange) override;
 
  private:
   class AncestorReview;  // in removed_directories.cc
 
-  Result<> add_entry(const Name& name, Inode& inode) final;
-  Result<> link_entry(const Name& name, const LinkSource& source) final;
-  Result<> remove_entry(const Name& name, Dentry& child) final;
-  Result<> rename_entry(const Binding& from, const Binding& to, bool exchange) final;
   Contents describe_contents(bool) const final { return {kPageSize}; }
 
   static MemfsDirectory* of(const Dentry* dentry);

@@ -39,10 +39,9 @@ class MemfsSuperblock : public Superblock, public SlabAllocated<MemfsSuperblock>
   };
   Settings settings() const;
   Result<> apply(const Settings& wanted);
+  void dismantle() override;
 
  private:
-  void dismantle() final;
-
   Quota pages_;
 };
 

@@ -57,6 +57,7 @@ Result<> change_superblock(Mount& mount, u32 flags, MountOptions options) {
   auto change = [&]() -> Result<> {
     if (flags & MS_RDONLY) TRY(mount.superblock().sync());
     TRY(mount.superblock().configure(options));
+    TRY(mount.superblock().prepare_for(flags));
     set_superblock_flags(mount, flags);
     return {};
   };
@@ -69,9 +70,11 @@ Result<> change_superblock(Mount& mount, u32 flags, MountOptions options) {
 Result<> configure_new_mount(Mount& mount, u32 flags, MountOptions options) {
   u32 own_flags = TRY(superblock_flags_for(flags, options));
   TRY(mount.superblock().configure(options));
-  bool is_first = true;
-  mount.for_each_of_superblock([&](Mount& each) { is_first &= &each == &mount; });
-  if (is_first) set_superblock_flags(mount, own_flags);
+  bool is_first = mount.is_sole();
+  if (is_first) {
+    TRY(mount.superblock().prepare_for(own_flags));
+    set_superblock_flags(mount, own_flags);
+  }
   set_mount_flags(mount, is_first ? flags : flags | (own_flags & MS_RDONLY));
   return {};
 }

@@ -114,10 +114,14 @@ Result<Mount*> MountTable::add(const Path& target, const Request& request) {
   }
 
   PathRef kept(target);
-  Ref<Mount> mount = TRY(request.type.create_mount(request.source));
+  Ref<Mount> mount = TRY(request.type.create_mount(request.source, request.device));
+  AtExit give_up([&] {
+    if (request.type.needs_device()) mount->superblock().leave_store();
+  });
   TRY(mount->set_source(request.source));
   TRY(configure_new_mount(*mount, request.flags, request.options));
   TRY(graft(*mount, kept.get()));
+  give_up.dismiss();
   return mount.get();
 }
 
@@ -178,6 +182,8 @@ Result<> MountTable::unmount(const Path& root, Unmounting how, const Mount& call
   if (!refusal) {
     prune(mount);
     await_grace_period();  // in which the walks that had seen its attachment turn back
+    mount.has_left = true;
+    if (mount.is_sole()) mount.superblock().leave_store();
   }
   mount.release_hold();
   return Error(refusal);

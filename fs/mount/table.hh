@@ -20,6 +20,7 @@ class MountTable {
     std::string_view source;
     u32 flags = 0;
     MountOptions options{""};
+    u32 device = 0;  // that the source names, if the type needs one
   };
   Result<Mount*> add(const Path& target, const Request& request);
   Result<> bind(const Path& source, const Path& target, bool with_submounts);

@@ -84,7 +84,7 @@ class Opening : Pinned {
       return Error(EACCES);
     if (inode.as_proxy()) return TRY(reserve_descriptor()), inode.open(flags_);
     Ref<File> file = TRY(open_checked(PathRef(path)));
-    if (flags_ & O_DIRECT) return Error(EINVAL);
+    if (flags_ & O_DIRECT && inode.type() != S_IFBLK) return Error(EINVAL);
     return file;
   }
 

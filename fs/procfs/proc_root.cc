@@ -1,6 +1,7 @@
 // The top of /proc.
 #include <linux/magic.h>
 
+#include "fs/devfs/devices.hh"
 #include "fs/mount/types.hh"
 #include "fs/procfs/files.hh"
 #include "kernel/arch/firmware/boot_info.hh"
@@ -66,7 +67,7 @@ constexpr std::array kEntries = {
     file<FileSystemType::print_all>("filesystems"),
     fixed("swaps", "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"),
     fixed("diskstats", ""),
-    fixed("partitions", ""),
+    file<print_partitions>("partitions"),
     fixed("modules", ""),
     trigger("sysrq-trigger", obey_system_request),
 };

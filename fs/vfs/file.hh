@@ -83,6 +83,8 @@ class FileOperations {
   }
   // As fallocate, for a file that is open for writing. It may sleep.
   virtual Result<> allocate(int /*mode*/, u64 /*offset*/, u64 /*end*/) { return Error(ENODEV); }
+  // As fsync, for a disk. It may sleep.
+  virtual Result<> flush_device() { return Error(EINVAL); }
 
   // The POLL bits that hold now. If there is a poller, first shows it the queues to watch.
   virtual u32 poll(Poller* /*poller*/) { return POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM; }

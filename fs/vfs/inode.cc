@@ -98,7 +98,8 @@ void Inode::describe(Status& status, u32 fields) {
   auto [links, pages] = counters.totals({(fields & kOfLinks) != 0, (fields & kOfContents) != 0});
   status.st_nlink = fields & STATX_NLINK ? std::max<i64>(links.count, 0) : 0;
   Timestamp relinked = links.stamps[InodeCounters::kChanged];
-  status.st_blocks = fields & STATX_BLOCKS ? std::max<i64>(pages.count, 0) * kBlocksPerPage : 0;
+  i64 page_count = std::max<i64>(pages.count, 0) + contents.stored_pages;
+  status.st_blocks = fields & STATX_BLOCKS ? page_count * kBlocksPerPage : 0;
   status.set_times(
       fields & STATX_ATIME ? counters.time(pages, InodeCounters::kAccessed) : 0,
       fields & STATX_MTIME ? counters.time(pages, InodeCounters::kChanged) : 0,

@@ -147,6 +147,7 @@ class Inode : public PageSource {
   struct Contents {
     u64 size = 0;
     u32 represented_device = 0;
+    u32 stored_pages = 0;  // beside those that its counters have
   };
   virtual Contents describe_contents(bool /*wants_size*/) const { return {}; }
   // Whether the caller has rights that the mode denies.

@@ -70,6 +70,13 @@ class Mount final : public Refcounted, public MountLink, public SlabAllocated<Mo
     for (Ref<Mount> mount; (mount = next_of_superblock(mount.get()));) visit(*mount);
   }
 
+  // Whether its superblock has no other. It may sleep.
+  bool is_sole() {
+    bool has_others = false;
+    for_each_of_superblock([&](Mount& each) { has_others |= &each != this && !each.has_left; });
+    return !has_others;
+  }
+
   // Puts the mount on a dentry of `parent`, or moves it there. ENOENT if that has been unlinked.
   Result<> attach(Mount& parent, Dentry& point);
   // The mount may expire.
@@ -78,6 +85,7 @@ class Mount final : public Refcounted, public MountLink, public SlabAllocated<Mo
   ListLink<Mount> sibling, in_table;
   List<Mount, &Mount::sibling> children;
   bool is_in_table = false;
+  bool has_left = false;      // it was idle when it was unmounted, and only waits to expire
   bool is_from_boot = false;  // no program has mounted it yet
 
  private:

@@ -22,7 +22,8 @@ class SeekableFile : public File {
   }
 
  protected:
-  explicit SeekableFile(int flags) : File(flags, LastClose::kUnobserved) {}
+  explicit SeekableFile(int flags, LastClose last_close = LastClose::kUnobserved)
+      : File(flags, last_close) {}
 
   // The position that SEEK_END, SEEK_DATA or SEEK_HOLE stands for.
   virtual Result<u64> locate(i64 /*offset*/, int /*whence*/) { return Error(EINVAL); }

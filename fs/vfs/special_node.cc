@@ -29,5 +29,6 @@ void register_driver(u32 first, u32 count, OpenDevice open) {
 Result<Ref<File>> SpecialNode::open(int flags) {
   if (type() == S_IFIFO) return open_fifo(*this, flags);
   if (type() == S_IFCHR) return open_device(device_, flags);
+  if (type() == S_IFBLK) return open_block_device(device_, flags);
   return Error(ENXIO);
 }

@@ -11,6 +11,7 @@ class SpecialNode : public Inode, public SlabAllocated<SpecialNode> {
 
   // The pipes' code sets this. The caller has a reference to the node, so it may sleep.
   static inline Result<Ref<File>> (*open_fifo)(SpecialNode& node, int flags) = nullptr;
+  static inline Result<Ref<File>> (*open_block_device)(u32 device, int flags) = nullptr;
 
   // The FIFO's pipe or the bound socket, for their code to keep. It counts no reference: whatever
   // it points to holds the node, and clears this before it goes.

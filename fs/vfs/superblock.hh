@@ -59,6 +59,7 @@ class Superblock : public Refcounted {
   // For statfs. Blocks are pages. It may sleep.
   struct Capacity {
     u64 blocks = 0, free_blocks = 0, inodes = 0, free_inodes = 0;
+    u64 blocks_for_root = 0;
   };
   virtual Capacity capacity() { return {}; }
 
@@ -70,6 +71,10 @@ class Superblock : public Refcounted {
 
   // For syncfs. The caller has a reference, so it may sleep.
   virtual Result<> sync() { return {}; }
+  // Its flags are about to be set, at its first mount or a remount. It may sleep.
+  virtual Result<> prepare_for(u32 /*new_flags*/) { return {}; }
+  // Its last mount is idle, and has been unmounted. It may sleep.
+  virtual void leave_store() {}
 
   // The inode with this number on which something is mounted, if there is one.
   Borrowed<Inode> find_mount_point(u64 number);

@@ -16,14 +16,16 @@ class Link : public Inode {
   using Inode::Inode;
 };
 
-class SymbolicLink final : public Link, public SlabAllocated<SymbolicLink> {
+class SymbolicLink : public Link, public SlabAllocated<SymbolicLink> {
  public:
   static Result<Ref<Inode>> create(const InodeAttributes& attributes, std::string_view target);
-  std::string_view target() const override { return {target_.data(), target_.size()}; }
+  std::string_view target() const final { return {target_.data(), target_.size()}; }
 
- private:
+ protected:
   SymbolicLink(const InodeAttributes& attributes, HeapArray<char> target)
       : Link(attributes), target_(std::move(target)) {}
+
+ private:
   Contents describe_contents(bool) const override { return {target_.size()}; }
 
   HeapArray<char> target_;
