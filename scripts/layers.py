@@ -28,6 +28,7 @@ LAYERS = """
     kernel/dev/virtio
     kernel/dev/console
     kernel/dev/net
+    kernel/dev/block
     kernel/dev/power
     vm/space
     fs/io
@@ -42,6 +43,8 @@ LAYERS = """
     fs/9p
     fs/synthetic
     fs/devfs
+    fs/ext4/disk
+    fs/ext4
     fs/initramfs
     kernel/task
     kernel/syscall

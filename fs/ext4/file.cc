@@ -1,0 +1,325 @@
+#include "fs/ext4/file.hh"
+
+#include <linux/falloc.h>
+#include <linux/resource.h>
+
+#include "fs/ext4/file_system.hh"
+#include "kernel/cred/caller.hh"
+#include "kernel/sched/errand.hh"
+
+namespace ext4 {
+namespace {
+
+// Calls visit(place on the disk, bytes) for each page's part of an extent. The pieces are pages,
+// which start at `offset` in the file.
+void for_each_part(const Layout& layout, const Extent& extent, u64 offset, Pieces pieces,
+                   auto visit) {
+  u64 start = layout.offset_of(extent.logical) - offset,
+      end = start + layout.offset_of(extent.count);
+  for (u64 at = start; at < end;) {
+    size_t length = std::min(kPageSize - at % kPageSize, end - at);
+    visit(layout.offset_of(extent.first) + (at - start),
+          std::span(pieces[at / kPageSize].data() + at % kPageSize, length));
+    at += length;
+  }
+}
+
+size_t size_of(Pieces pieces) { return (pieces.size() - 1) * kPageSize + pieces.back().size(); }
+
+}  // namespace
+
+StoredFile::StoredFile(Node& node, const InodeAttributes& attributes)
+    : WithNode(node, attributes, node.loaded_size, Writing::kBack),
+      placed_pages_(pages_for(node.loaded_sectors * 512)) {}
+
+void StoredFile::expire() {
+  note_clean_pages(dirty_pages());
+  WithNode::expire();
+}
+
+Result<Ref<File>> StoredFile::open(int flags) {
+  if (access_for(flags) & kMayWrite)
+    TRY(flags & O_APPEND && !(flags & O_TRUNC) ? node.check_appendable() : node.check_mutable());
+  return CachedFile::open(flags);
+}
+
+// A dirty page counts as placed, unless the file has no hole for it to fill.
+Inode::Contents StoredFile::describe_contents(bool) const {
+  u64 placed = placed_pages_.load(relaxed), holes = std::max(pages_for(size()), placed) - placed;
+  return {.size = size(),
+          .stored_pages = static_cast<u32>(placed + std::min(dirty_pages(), holes))};
+}
+
+Extent StoredFile::extent_at(u64 block, u64 end) const {
+  Extent extent = node.contents.lock()->extents.find(block);
+  extent.count = std::min(extent.count, end - block);
+  return extent;
+}
+
+Result<size_t> StoredFile::read_store(u64 offset, Pieces pieces) {
+  TRY(node.require_extents());
+  block::Batch batch(layout().device);
+  u64 end = layout().blocks_for(offset + size_of(pieces));
+  for (u64 block = offset >> layout().block_shift; block < end;) {
+    Extent extent = extent_at(block, end);
+    for_each_part(layout(), extent, offset, pieces, [&](u64 place, std::span<u8> bytes) {
+      extent.has_data() ? batch.read(place, bytes) : zero_bytes(bytes.data(), bytes.size());
+    });
+    block += extent.count;
+  }
+  TRY(batch.finish());
+  return size_of(pieces);
+}
+
+Result<u64> StoredFile::find_in_store(u64 offset, bool is_data) {
+  TRY(node.require_extents());
+  u64 end = layout().blocks_for(size());
+  for (u64 block = offset >> layout().block_shift; block < end;) {
+    Extent extent = extent_at(block, end);
+    if (extent.has_data() == is_data) return std::max(offset, layout().offset_of(block));
+    block += extent.count;
+  }
+  return is_data ? Result<u64>(Error(ENXIO)) : size();
+}
+
+// Calls edit(ext4::Contents&), and has the next commit store what that did.
+Result<> StoredFile::change(auto edit) {
+  u64 cost = 0;
+  {
+    auto contents = node.contents.lock();
+    edit(*contents);
+    placed_pages_.store(pages_for(layout().offset_of(contents->extents.blocks())), relaxed);
+    cost = contents->cost();
+  }
+  node.note_change_of_contents();
+  Committer& committer = node.file_system.committer;
+  return cost >= committer.cost_limit() ? committer.commit() : Result<>();
+}
+
+// Writes as many of the blocks as need only a few new extents. Returns where it stopped.
+Result<u64> StoredFile::write_some(u64 first, u64 end, u64 offset, Pieces pieces) {
+  Volume& volume = node.volume;
+  std::array<Extent, 8> fresh;  // `is_unwritten` marks those that the file has already
+  size_t count = 0;
+  AtExit give_back([&] {
+    for (const Extent& extent : std::span(fresh).first(count)) {
+      if (!extent.is_unwritten) volume.space.give_back(extent);
+    }
+  });
+
+  block::Batch batch(layout().device);
+  while (first < end && count < fresh.size()) {
+    Extent extent = extent_at(first, end);
+    bool is_fresh = !extent.has_data();
+    if (!extent.first) {
+      u64 goal = count ? fresh[count - 1].end() : node.contents.lock()->extents.goal_for(first);
+      extent = {TRY(volume.space.place(extent.count, goal)), first};
+    }
+    if (is_fresh) fresh[count++] = extent;
+    for_each_part(layout(), extent, offset, pieces,
+                  [&](u64 place, std::span<u8> bytes) { batch.write(place, bytes); });
+    first += extent.count;
+  }
+  TRY(batch.finish());
+  give_back.dismiss();
+  if (!volume.has_unflushed_data) volume.has_unflushed_data = true;
+
+  u64 reached = std::min(layout().offset_of(first), offset + size_of(pieces));
+  if (count == 0 && reached <= stored_size()) return first;
+  TRY(change([&](ext4::Contents& contents) {
+    for (Extent extent : std::span(fresh).first(count)) {
+      std::exchange(extent.is_unwritten, false) ? contents.extents.assign(extent)
+                                                : contents.add(volume, extent);
+    }
+    contents.size = std::max(contents.size, reached);
+  }));
+  return first;
+}
+
+Result<size_t> StoredFile::write_store(u64 offset, Pieces pieces, Place) {
+  if (node.volume.has_failed() || !node.volume.is_writing()) return Error(EIO);
+  TRY(node.require_extents());
+  if (offset > stored_size()) TRY(zero_past_end());
+  // A mapping may have left bytes past the end.
+  std::span<u8> last = pieces.back();
+  zero_bytes(last.data() + last.size(), kPageSize - last.size());
+  u64 end = layout().blocks_for(offset + size_of(pieces));
+  for (u64 block = offset >> layout().block_shift; block < end;)
+    block = TRY(write_some(block, end, offset, pieces));
+  return size_of(pieces);
+}
+
+// The bytes lie in one block. It writes only if they are not zeros already.
+Result<> StoredFile::zero_on_disk(u64 offset, u64 end) {
+  Extent extent = extent_at(offset >> layout().block_shift, ExtentMap::kLogicalEnd + 1);
+  if (offset >= end || !extent.has_data()) return {};
+  Page* page = TRY(or_no_memory(allocate_page(Use::kUrgent)));
+  AtExit discard([page] { free_page(page); });
+  std::span block(page->data(), layout().block_size);
+  std::span part = block.subspan(offset % block.size(), end - offset);
+  block::Batch batch(layout().device);
+  batch.read(layout().offset_of(extent.first), block);
+  TRY(batch.finish());
+  if (std::ranges::all_of(part, [](u8 byte) { return byte == 0; })) return {};
+  std::ranges::fill(part, 0);
+  batch.write(layout().offset_of(extent.first), block);
+  TRY(batch.finish());
+  node.volume.has_unflushed_data = true;
+  return {};
+}
+
+// A crash in the middle of an append or a truncation may have left bytes in the last block.
+Result<> StoredFile::zero_past_end() {
+  u64 end = node.contents.lock()->size;
+  return zero_on_disk(end, round_up(end, layout().block_size));
+}
+
+// It goes from the end, and calls note_progress(ext4::Contents&, block) after each step.
+Result<> StoredFile::remove_blocks(u64 first, u64 end, auto note_progress) {
+  *pages_with_blocks_.lock() = {};
+  do {
+    TRY(change([&](ext4::Contents& contents) {
+      end = contents.remove(node.volume, first, end, node.file_system.committer.cost_limit());
+      note_progress(contents, end);
+    }));
+  } while (end > first);
+  return {};
+}
+
+// The bytes past the new end are cleared only once that end is durable.
+Result<> StoredFile::resize_store(u64 new_size) {
+  if (new_size > largest_size()) return Error(EFBIG);
+  TRY(node.file_system.check_healthy());
+  TRY(node.check_mutable());
+  TRY(node.require_extents());
+  if (new_size > stored_size()) TRY(zero_past_end());
+  if (new_size > size()) return change([&](ext4::Contents& contents) { contents.size = new_size; });
+
+  u64 kept = layout().blocks_for(new_size);
+  TRY(remove_blocks(kept, ExtentMap::kLogicalEnd, [&](ext4::Contents& contents, u64 end) {
+    contents.size = end > kept ? std::min(contents.size, layout().offset_of(end)) : new_size;
+  }));
+  if (new_size >= stored_size() || new_size % layout().block_size == 0 ||
+      !extent_at(kept - 1, kept).has_data()) {
+    return {};
+  }
+  TRY(node.file_system.committer.commit());
+  return zero_past_end();
+}
+
+Result<> StoredFile::flush_store(Sync what) {
+  Committer& committer = node.file_system.committer;
+  if (what == Sync::kAll || !committer.has_finished(node.commit_of_contents) ||
+      node.volume.has_failed() || !node.volume.is_writing()) {
+    return committer.commit();
+  }
+  return block::Batch(layout().device).flush();
+}
+
+bool StoredFile::is_worth_storing() {
+  return counters.count(InodeCounters::kLinks) > 0 && !node.file_system.log.is_closed;
+}
+
+Result<> StoredFile::prepare_to_replace() {
+  if (!has_dirty_pages() || is_ready_to_replace_.exchange(false)) return {};
+  return after_errand([self = Ref(*this)] {
+    Holding locked(self->mutex_);
+    Result<> written = self->write_back();
+    self->is_ready_to_replace_ = self->has_dirty_pages() && written;
+    return written;
+  });
+}
+
+Result<> StoredFile::admit_dirty_page(u64 index) {
+  if (index >= largest_size() >> kPageShift) return Error(EFBIG);
+  TRY(node.file_system.check_healthy());
+  Space& space = node.volume.space;
+  Space::Claim claim = FileSystem::callers_claim();
+  if (space.reserve(blocks_per_page(), claim)) return {};
+  if (pages_with_blocks_.lock()->covers({index, index + 1}))
+    return space.overdraw(blocks_per_page()), Result<>();
+  return after_errand(
+      [self = Ref(*this), index, claim] { return self->await_room_for(index, claim); });
+}
+
+Result<> StoredFile::await_room_for(u64 index, Space::Claim claim) {
+  TRY(node.require_extents());
+  {
+    Holding locked(mutex_);
+    u64 first = index * blocks_per_page(), end = first;
+    for (Extent extent; end < first + blocks_per_page() &&
+                        (extent = extent_at(end, ExtentMap::kLogicalEnd)).first;) {
+      end += extent.count;
+    }
+    if (end >= first + blocks_per_page())
+      return *pages_with_blocks_.lock() = {index, end / blocks_per_page()}, Result<>();
+  }
+  return node.file_system.await_space(blocks_per_page(), claim);
+}
+
+void StoredFile::note_clean_pages(u64 count) {
+  node.volume.space.unreserve(static_cast<i64>(count) * blocks_per_page());
+}
+
+Result<> StoredFile::preallocate(u64 offset, u64 end) {
+  Space& space = node.volume.space;
+  for (u64 block = offset >> layout().block_shift, last = layout().blocks_for(end); block < last;) {
+    Extent extent = extent_at(block, std::min(last, block + ExtentRecord::kLongest - 1));
+    if (!extent.first) {
+      auto count = static_cast<i64>(extent.count);
+      if (!space.reserve(count, FileSystem::callers_claim())) return Error(ENOSPC);
+      AtExit unreserve([&] { space.unreserve(count); });
+      u64 goal = node.contents.lock()->extents.goal_for(block);
+      extent = {TRY(space.place(extent.count, goal)), block, true};
+      TRY(change([&](ext4::Contents& contents) { contents.add(node.volume, extent); }));
+    }
+    block += extent.count;
+    yield_point();
+    if (interrupted(current_thread(), Interrupt::kFatalSignal)) return Error(EINTR);
+  }
+  return {};
+}
+
+Result<> StoredFile::punch_hole(u64 offset, u64 end) {
+  TRY(node.check_mutable());
+  TRY(write_back());
+  u64 first = round_up(offset, layout().block_size), last = round_down(end, layout().block_size);
+  TRY(zero_on_disk(offset, std::min(first, end)));
+  if (first <= last) TRY(zero_on_disk(last, end));
+  if (first < last) {
+    TRY(remove_blocks(first >> layout().block_shift, last >> layout().block_shift,
+                      [](ext4::Contents&, u64) {}));
+  }
+  note_hole(offset, end);
+  return {};
+}
+
+Result<> StoredFile::allocate(int mode, u64 offset, u64 end) {
+  bool punches = mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
+  bool grows = !(mode & FALLOC_FL_KEEP_SIZE);
+  if (!punches && mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_ZERO_RANGE)) return Error(EOPNOTSUPP);
+  if (punches) end = std::max(offset, std::min(end, largest_size()));
+  if (!punches && end > largest_size()) return Error(EFBIG);
+  if (grows && end > size() && end > current_caller().limit(RLIMIT_FSIZE))
+    return exceed_size_limit();
+  TRY(node.file_system.check_healthy());
+  TRY(node.require_extents());
+  if (offset == end) return {};
+
+  auto attempt = [&]() -> Result<> {
+    Holding locked(mutex_);
+    if (punches || mode & FALLOC_FL_ZERO_RANGE) TRY(punch_hole(offset, end));
+    if (!punches) TRY(preallocate(offset, end));
+    return grows && end > size() ? resize(end) : Result<>();
+  };
+  Result<> done = attempt();
+  if (done.error() == ENOSPC) {
+    auto wanted = static_cast<i64>(layout().blocks_for(end - offset));
+    static_cast<void>(node.file_system.await_space(wanted, FileSystem::callers_claim()));
+    done = attempt();
+  }
+  if (done) note_modification(*this);
+  return done;
+}
+
+}  // namespace ext4
