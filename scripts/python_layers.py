@@ -27,6 +27,7 @@ LAYERS = [
     "apps",
     "suites",
     "fuzz",
+    "crash",
     "commuter",
     "cli",
     "__main__",

@@ -38,6 +38,7 @@ find_missing() {
   need busybox-static is_static "${BUSYBOX:-/bin/busybox}"
   ! wanted --check || return 0
   need qemu-system-x86 command -v qemu-system-x86_64
+  need e2fsprogs test -x /sbin/mke2fs
   [ -x .cache/venv/bin/pip ] || need python3-venv python3 -c 'import ensurepip'
   if wanted --image || wanted --test; then
     need grub-common command -v grub-mkrescue
@@ -49,6 +50,7 @@ find_missing() {
   if wanted --debug || wanted --test; then need gdb command -v gdb; fi
   if wanted --test; then
     need git command -v git
+    need fdisk test -x /sbin/sfdisk
     need ovmf test -e /usr/share/ovmf/OVMF.fd
     need bochs command -v bochs-bin
     need bochsbios test -e /usr/share/bochs/BIOS-bochs-latest

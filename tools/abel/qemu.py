@@ -19,7 +19,8 @@ from abel.base import cpio, processes
 from abel.base.errors import AbelError, warn
 from abel.base.paths import built
 from abel.debian import linux
-from abel.guest import job, modules, placement, ports, shares
+from abel.guest import disks, job, modules, placement, ports, shares
+from abel.guest.disks import Disk
 from abel.guest.frames import Channel
 from abel.guest.network import Network
 from abel.guest.running import Guest
@@ -78,13 +79,14 @@ class Machine:
     medium: Sequence[str] = ()  # options for a disk or a network that the firmware boots instead
     serial_port: int | None = 0
     network: Network | None = None
+    disks: Sequence[Disk] = ()
     stdin: Input | None = None  # for the command that `run` is given; by default, /dev/null
     shares: Sequence[Share] = ()
 
     def __post_init__(self) -> None:
-        if self.shares:
-            needed = dict.fromkeys([*self.linux_modules, *shares.LINUX_MODULES])
-            object.__setattr__(self, "linux_modules", tuple(needed))
+        needed = [*self.linux_modules, *disks.linux_modules(self.disks)]
+        needed += shares.LINUX_MODULES if self.shares else ()
+        object.__setattr__(self, "linux_modules", tuple(dict.fromkeys(needed)))
 
     @property
     def is_pinned(self) -> bool:
@@ -176,6 +178,13 @@ def _host_cpus(machine: Machine) -> Sequence[int]:
     return []
 
 
+def with_root_on_disk(machine: Machine) -> Machine:
+    """It boots from its first disk."""
+    attached = [replace(disk, mount_options=None) for disk in machine.disks]
+    root = f"root={disks.guest_name(attached, attached[0])}"
+    return replace(machine, disks=attached, kernel_options=[*machine.kernel_options, root])
+
+
 def kernel_stem(machine: Machine) -> str:
     """Abel's path in the build, less ".elf" or ".debug"."""
     if machine.sanitized:
@@ -215,6 +224,7 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
         *(word for port in ports for word in ("-serial", port)),
         *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),
         *(machine.medium or _kernel(machine, initramfs)),
+        *disks.qemu_options(machine.disks, machine.cpus),
         *(("-plugin", _plugin_option(machine.plugin)) if machine.plugin else ()),
         *(machine.network.qemu_options() if machine.network else ()),
         *shares.qemu_options(machine.shares),
@@ -267,6 +277,7 @@ def largest_initramfs(machine: Machine) -> int:
 
 def initramfs_for(machine: Machine, command: Sequence[str], files: job.Files | None) -> bytes:
     files = shares.added_to(files or {}, machine.shares, for_linux=machine.kernel == "linux")
+    files = {**files, **disks.files_for(machine.disks)}
     if machine.kernel == "linux":
         image = modules.image_with(machine.linux_modules)
         files = {**files, **modules.files_for(image, machine.linux_modules)}

@@ -22,6 +22,15 @@ void mount_shares(void);
 /* Sends the host what programs have written through mappings. False, with errno, if it cannot. */
 bool flush_shares(void);
 
+/* Its value, in new memory, or null if it is not there. */
+char* boot_option(const char* name);
+
+/* Obeys the options root, rootflags, ro and init, as Linux does. */
+_Noreturn void boot_from_disk(void);
+void mount_disk(void);
+/* Ends every other process first. False, with errno, if the disk lacks something. */
+bool unmount_disk(void);
+
 /* The words in a file, each of which ends in a NUL, and then a null pointer. */
 char** read_words(FILE* file);
 

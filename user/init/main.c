@@ -1,6 +1,6 @@
 /* The first process, on Abel and on Linux alike. It runs the host's job if there is one, and
  * otherwise, on the console, the program that the boot option abel.run names, or a shell. When
- * that ends, it powers off. */
+ * that ends, it powers off. With the boot option root, it hands over to a disk's own init. */
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
@@ -24,7 +24,6 @@
   "/etc/collector" /* a second job, which prints the files that the host wants */
 #define INPUT_FILE "/etc/job-input"
 #define ENVIRONMENT_FILE "/etc/job-environment"
-#define RUN_OPTION "abel.run="
 #define HOME "/root"
 
 enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
@@ -121,19 +120,6 @@ static bool take_terminal(void) {
   return true;
 }
 
-/* The program that the boot options name, or null. */
-static char* chosen_program(void) {
-  static char line[4096];
-  FILE* options = fopen("/proc/cmdline", "re");
-  if (!options) return NULL;
-  char* rest = fgets(line, sizeof line, options);
-  fclose(options);
-  for (char* word; (word = strsep(&rest, " \n"));) {
-    if (strncmp(word, RUN_OPTION, strlen(RUN_OPTION)) == 0) return word + strlen(RUN_OPTION);
-  }
-  return NULL;
-}
-
 static void run_on_console(char* program) {
   pid_t leader = fork();
   if (leader < 0) fail("fork");
@@ -160,6 +146,7 @@ static void serve_host(FILE* job) {
     run_job(collector, input, NULL, CHANNEL_FILES);
     fclose(collector);
   }
+  if (!unmount_disk()) fail("not all that was written has reached the disk");
   if (!flush_shares()) fail("not all that was written has reached the host");
   take_leave_of_host(status);
 }
@@ -174,6 +161,8 @@ int main(void) {
   mount_file_systems();
   mount_shares();
   start_loopback();
+  mount_disk();
+  if (boot_option("root")) boot_from_disk();
   enter_environment();
 
   FILE* job = fopen(JOB_FILE, "re");
@@ -181,7 +170,8 @@ int main(void) {
     serve_host(job);
     fclose(job);
   } else {
-    run_on_console(chosen_program());
+    run_on_console(boot_option("abel.run"));
+    if (!unmount_disk()) warn("not all that was written has reached the disk");
     if (!flush_shares()) warn("not all that was written has reached the host");
   }
   power_off();

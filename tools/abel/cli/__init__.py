@@ -17,6 +17,7 @@ from abel.base.errors import AbelError
 COMMANDS = [
     "run",
     "shell",
+    "disk",
     "gdb",
     "flamegraph",
     "image",
@@ -28,6 +29,7 @@ COMMANDS = [
     "scale",
     "calibrate",
     "fuzz",
+    "crash",
     "apps",
     "suites",
 ]

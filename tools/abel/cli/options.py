@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -13,7 +13,7 @@ from abel import qemu
 from abel.base.errors import AbelError
 from abel.base.paths import build_directory
 from abel.debian import packages
-from abel.guest import copies, job, shares
+from abel.guest import copies, disks, job, shares
 from abel.guest.network import DEVICES, HOST, Forward, Network, free_port
 from abel.guest.standard_input import Input
 
@@ -129,6 +129,37 @@ def add_machine_options(parser: argparse.ArgumentParser, cpus: int = 2) -> None:
         "--memory", type=memory_size, default="1G", metavar="SIZE", help="RAM (default: 1G)"
     )
     add_guest_options(parser)
+    _add_disk_options(parser)
+
+
+def _add_disk_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--disk",
+        type=path_name,
+        action="append",
+        default=[],
+        metavar="IMAGE",
+        help=f"mount an ext4 image at {disks.MOUNT_POINT}, and unmount it at the end",
+    )
+    parser.add_argument(
+        "--raw-disk",
+        type=path_name,
+        action="append",
+        default=[],
+        metavar="IMAGE",
+        help="attach any image without mounting it; may be repeated",
+    )
+    parser.add_argument("--disk-bus", choices=disks.BUSES, help=f"(default: {disks.Disk.bus})")
+
+
+def disks_from(arguments: argparse.Namespace) -> Sequence[disks.Disk]:
+    if len(arguments.disk) > 1:
+        raise AbelError("only one --disk is mounted: attach the others with --raw-disk")
+    if arguments.disk_bus and not arguments.disk + arguments.raw_disk:
+        raise AbelError("--disk-bus needs --disk or --raw-disk")
+    bus = arguments.disk_bus or disks.Disk.bus
+    mounted = [disks.Disk(Path(image), bus) for image in arguments.disk]
+    return disks.checked(mounted + [disks.Disk(Path(raw), bus, None) for raw in arguments.raw_disk])
 
 
 def add_guest_options(parser: argparse.ArgumentParser) -> None:
@@ -237,6 +268,7 @@ def machine_from(arguments: argparse.Namespace) -> qemu.Machine:
         kernel_from(arguments),
         arguments.cpus,
         arguments.memory,
+        disks=disks_from(arguments),
         stdin=Input.of_process(),
         shares=shares_from(arguments),
     )

@@ -89,8 +89,8 @@ def _advise_on_missing(program: str) -> None:
 
 
 def _in_bochs(machine: qemu.Machine, arguments: argparse.Namespace) -> bochs.Machine:
-    for name in ("linux", "kvm", "gdb", "nic", "forward", "share"):
-        if getattr(arguments, name):
+    for name in ("linux", "kvm", "gdb", "nic", "forward", "share", "disk", "raw-disk"):
+        if getattr(arguments, name.replace("-", "_")):
             raise AbelError(f"--{name} needs QEMU: give it or --bochs, not both")
     if machine.sockets > 1:
         raise AbelError("--sockets needs QEMU, since Bochs has no NUMA nodes")
