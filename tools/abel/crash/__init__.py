@@ -1,0 +1,1 @@
+"""The crash tester: what a disk holds if the power fails at any moment of a workload."""
