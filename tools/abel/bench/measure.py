@@ -3,17 +3,21 @@
 import csv
 import shlex
 import statistics
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from abel import qemu
 from abel.base.errors import AbelError
 from abel.bench.logs import GUEST_COLUMNS
-from abel.bench.plan import BENCHMARKS, CALLS, Plan
+from abel.bench.plan import BENCHMARKS, CALLS, DISK, DISK_OPERATIONS, Plan
 from abel.debian import linux
+from abel.guest import disks
 from abel.mtrace import count
 from abel.report.progress import Progress, showing_progress
 
@@ -23,6 +27,7 @@ SETTLING_SECONDS_TIMED = 2
 SECONDS_BETWEEN_COUNTS = 0.2
 
 MEMORY_MIB = 2048  # mailboxes grow for as long as a window lasts
+DISK_BYTES = 4 << 30
 FEWEST_OPERATIONS = 8
 BOOT_TIMEOUT = 180
 TIMEOUT_PER_WINDOW = 20
@@ -59,17 +64,17 @@ class Results:
 
 def measure(plan: Plan) -> Results:
     linux.image()  # download it now, rather than while timing a boot
-    machines = _cases_by_machine_size(plan)
+    machines = _cases_by_machine(plan)
     steps = sum(map(len, machines.values())) * (1 + plan.timed_runs)
     results = Results(defaultdict(dict), defaultdict(dict))
     with showing_progress(len(qemu.KERNELS) * (steps + len(plan.boot_cpus))) as progress:
-        for cpus, cases in sorted(machines.items()):
+        for (cpus, has_disk), cases in sorted(machines.items()):
             for kernel in qemu.KERNELS:
-                machine = qemu.Machine(kernel, cpus, MEMORY_MIB)
                 figures = results.figures[kernel]
                 windows = [(case, _counted_length(case, plan, figures)) for case in cases]
-                counts = count_windows(machine, windows, progress)
-                rates = time_cases(machine, cases, plan, progress)
+                with _machine(kernel, cpus, has_disk) as machine:
+                    counts = count_windows(machine, windows, progress)
+                    rates = time_cases(machine, cases, plan, progress)
                 figures |= {case: Figures(rates[case], *counts[case]) for case in cases}
         for cpus in plan.boot_cpus:
             for kernel in qemu.KERNELS:
@@ -81,14 +86,24 @@ def measure(plan: Plan) -> Results:
     return results
 
 
-def _cases_by_machine_size(plan: Plan) -> dict[int, list[Case]]:
+@contextmanager
+def _machine(kernel: qemu.Kernel, cpus: int, has_disk: bool) -> Iterator[qemu.Machine]:
+    with tempfile.TemporaryDirectory() as folder:
+        image = Path(folder, "disk")
+        if has_disk:
+            # Or Linux would clear the tables in the background, during the windows.
+            disks.create(image, DISK_BYTES, ["-E", "lazy_itable_init=0"])
+        yield qemu.Machine(kernel, cpus, MEMORY_MIB, disks=[disks.Disk(image)] * has_disk)
+
+
+def _cases_by_machine(plan: Plan) -> dict[tuple[int, bool], list[Case]]:
     """One core is measured on a machine with one, so that no other core's ticks are counted."""
-    machines: dict[int, list[Case]] = defaultdict(list)
+    machines: dict[tuple[int, bool], list[Case]] = defaultdict(list)
     for cores in plan.cores:
         for benchmark in plan.benchmarks:
             if cores == 1 or benchmark != CALLS:
                 cases = [Case(benchmark, mode, cores) for mode in BENCHMARKS[benchmark]]
-                machines[1 if cores == 1 else max(plan.cores)] += cases
+                machines[1 if cores == 1 else max(plan.cores), benchmark == DISK] += cases
     return machines
 
 
@@ -97,6 +112,8 @@ def _name(machine: qemu.Machine) -> str:
 
 
 def _counted_length(case: Case, plan: Plan, known: Mapping[Case, Figures]) -> str:
+    if case.benchmark == DISK:
+        return f"--operations={DISK_OPERATIONS[case.mode]}"
     if case.cores == 1:
         return f"--seconds={plan.counted_seconds}"
     # Counted cores take turns unfairly. Equal numbers of operations fix the mix of their work.
@@ -130,10 +147,13 @@ def _counted(
     machine: qemu.Machine, windows: Sequence[Window], progress: Progress, with_hidden: bool = False
 ) -> Iterator[tuple[Case, int, count.Window]]:
     """Each case, with its number of operations."""
-    machine = replace(machine, icount=True, timeout=_timeout(windows))
+    # A counted clock would leap from timer to timer while the guest waited for its disk.
+    machine = replace(machine, icount=not machine.disks, timeout=_timeout(windows))
     result, counted = count.run(
         machine,
-        _script(machine, windows, SETTLING_SECONDS_COUNTED),
+        _script(
+            machine, windows, SETTLING_SECONDS_COUNTED if machine.icount else SETTLING_SECONDS_TIMED
+        ),
         on_stdout=lambda data: progress.advance(data.count(b"\n")),
         with_hidden=with_hidden,
     )
@@ -166,9 +186,10 @@ def _timeout(windows: Sequence[Window]) -> float:
 def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: int) -> list[str]:
     """A command that prints one line of CSV for each window."""
     lines = [f"sleep {settling_seconds}"] if machine.kernel == "linux" else []
+    lines += [f"cd {disks.MOUNT_POINT}"] * len(machine.disks)
     for (benchmark, mode, cores), length in windows:
         command = [benchmark, f"--mode={mode}", f"--cores={cores}", *length.split()]
-        lines += [f"{shlex.join(command)} >rows", "tail -n 1 rows"]
+        lines += [f"{shlex.join(command)} >/root/rows", "tail -n 1 /root/rows"]
         # What the kernel frees late must not fall in the next window.
         lines += [f"sleep {SECONDS_BETWEEN_COUNTS}"] * machine.icount
     return ["sh", "-ec", "\n".join(lines)]

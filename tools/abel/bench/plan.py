@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 CALLS = "callbench"  # the cost of single calls, so it runs on one core only
+DISK = "diskbench"  # it has boots of its own, with a fresh disk
+
+# Counted windows on a disk have so many operations, since the clock also runs while it waits.
+DISK_OPERATIONS = {"small": 2000, "large": 128, "save": 200, "overwrite": 200}
 
 # The modes of each benchmark, the commutative one first.
 BENCHMARKS = {
@@ -11,6 +15,7 @@ BENCHMARKS = {
     "mailbench": ["commutative", "regular"],
     "mapbench": ["local", "pipeline", "global"],
     "commutebench": ["lookup", "names", "pread", "pwrite", "map"],
+    DISK: list(DISK_OPERATIONS),
     CALLS: [
         *("getppid", "fstat", "open", "link", "create", "rename"),
         *("pread", "pipe", "mmap", "fork", "spawn"),
@@ -40,7 +45,7 @@ FULL = Plan(
     tuple(BENCHMARKS), counted_seconds=0.1, timed_seconds=0.5, timed_runs=3, boot_cpus=(2, 80)
 )
 QUICK = Plan(
-    tuple(name for name in BENCHMARKS if name != "commutebench"),
+    tuple(name for name in BENCHMARKS if name not in ("commutebench", DISK)),
     counted_seconds=0.02,
     timed_seconds=0.15,
     timed_runs=1,
