@@ -134,7 +134,7 @@ class CachedFile : public RegularFile {
 
   // Null if the page has gone.
   Result<Page*> make_dirty(u64 index);
-  Result<> write_back_run(Range run);
+  Result<> write_back_run(Range range);
   void tend();
   void note_cached();
   void leave_rosters();

@@ -15,7 +15,7 @@ class FileSystem final : public MemfsSuperblock {
 
   // It has the device to itself.
   explicit FileSystem(block::Device& device);
-  static Result<Ref<Mount>> mount(u32 device);
+  static Result<Ref<Mount>> mount(u32 number);
 
   Result<Ref<Inode>> create_inode(const InodeAttributes& attributes, u32 device,
                                   std::string_view target) override;

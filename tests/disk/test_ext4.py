@@ -30,7 +30,6 @@ REMOUNT = """device=$(awk '$2 == "/mnt" { print $1 }' /proc/mounts)
 FAMILIES = """busy_text data descriptors directories exec file_errors kept_paths link_counts \
   loading locks mapped_files mappings mremap names partial_transfers paths permissions rename \
   residency sparse_files spawn splice storage stress_files timestamps"""
-NOT_FOR_A_DISK = []
 UPSTREAM = ("-O", "orphan_file,metadata_csum_seed")
 
 
@@ -285,7 +284,6 @@ def test_a_disk_can_be_the_root(make_image, tmp_path):
 
 @pytest.mark.exhaustive
 def test_the_tests_of_files_and_races_pass(make_image, on_disk):
-    options = " ".join(f"--skip {name}" for name in NOT_FOR_A_DISK)
-    script = f"chmod 1777 .; guesttest {options} {FAMILIES} >&2; racecheck --histories=200"
+    script = f"chmod 1777 .; guesttest {FAMILIES} >&2; racecheck --histories=200"
     output = on_disk(make_image(4096), script, timeout=1800)
     assert output.count("histories explained") == 9

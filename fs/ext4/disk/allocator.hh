@@ -28,7 +28,7 @@ class Allocator : Pinned {
   u64 count_free() const;
 
   // Before the group's bitmap on the disk first changes. It may sleep.
-  Result<> load(u32 group);
+  Result<> load(u32 index);
 
   // What the bitmaps on the disk are like.
   u32 per_group() const;

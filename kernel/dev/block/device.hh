@@ -28,7 +28,7 @@ class Device : Pinned, public SlabAllocated<Device> {
 
   // For a driver: lists the disk, and then its partitions. Minor numbers follow Linux.
   static Result<> add_disk(const Disk& disk, std::string_view name);
-  Result<> add_partition(unsigned index, u64 first_sector, u64 sectors);
+  Result<> add_partition(unsigned index, u64 first, u64 count);
 
   static Device* first() { return all().front(); }
   Device* next() const { return link_.next; }
