@@ -9,6 +9,10 @@ void WaitQueue::add(Listener& listener) {
 
 void WaitQueue::remove(Listener& listener) {
   Holding holding(lock_);
+  unlink(listener);
+}
+
+void WaitQueue::unlink(Listener& listener) {
   listeners_.remove(&listener);
   occupied_.store(!listeners_.empty(), relaxed);
 }
@@ -23,7 +27,21 @@ void WaitQueue::notify(u32 events, bool only_one) {
 }
 
 bool WaitQueue::Sleeper::notify(u32) {
-  if (woken_.exchange(true)) return false;
-  wake(thread_);
+  queue_.unlink(*this);
+  Thread& thread = thread_;
+  woken_.store(true, release);  // from here on, the sleeper may be gone
+  wake(thread);
   return true;
+}
+
+bool WaitQueue::Sleeper::rejoin() {
+  if (!woken_.load(acquire)) return false;  // pairs with notify()
+  woken_.store(false, relaxed);
+  queue_.add(*this);
+  return true;
+}
+
+void WaitQueue::Sleeper::leave() {
+  Holding holding(queue_.lock_);
+  if (!woken_.load(relaxed)) queue_.unlink(*this);
 }

@@ -48,19 +48,21 @@ class WaitQueue : Pinned {
 
   Result<> wait(auto done, Nanoseconds deadline = kForever, Interrupt by = Interrupt::kAnySignal) {
     Sleeper sleeper(*this);
-    auto rearm_and_test = [&] {
-      sleeper.rearm();
-      return done();
+    auto test_in_queue = [&] {
+      while (!done()) {
+        if (!sleeper.rejoin()) return false;
+      }
+      return true;
     };
-    return sleep_for_condition(rearm_and_test, deadline, by);
+    return sleep_for_condition(test_in_queue, deadline, by);
   }
 
   // `events` are poll bits, for listeners that care.
   void wake_all(u32 events = ~0U) {
     if (has_listeners()) notify(events, false);
   }
-  // Wakes one sleeping thread that is not yet woken, and every other kind of listener. A thread
-  // that is woken and then leaves work undone must pass the wake-up on.
+  // Wakes one sleeping thread, and every other kind of listener. A thread that is woken and then
+  // leaves work undone must pass the wake-up on.
   void wake_one(u32 events = ~0U) {
     if (has_listeners()) notify(events, true);
   }
@@ -71,17 +73,22 @@ class WaitQueue : Pinned {
   }
 
  private:
+  // Its waker takes it off the queue, so that later wakers need not pass it until it has run.
   class Sleeper final : Listener {
    public:
     explicit Sleeper(WaitQueue& queue) : queue_(queue) {
       exclusive = true;
       queue_.add(*this);
     }
-    ~Sleeper() { queue_.remove(*this); }
-    void rearm() { woken_.store(false); }
+    ~Sleeper() {
+      if (!woken_.load(acquire)) leave();  // pairs with notify()
+    }
+    // Returns false if it is still in the queue.
+    bool rejoin();
 
    private:
     bool notify(u32 events) override;
+    void leave();
 
     WaitQueue& queue_;
     Thread& thread_ = current_thread();
@@ -89,6 +96,7 @@ class WaitQueue : Pinned {
   };
 
   void notify(u32 events, bool only_one);
+  void unlink(Listener& listener);
 
   SpinLock lock_;
   std::atomic<bool> occupied_ = false;

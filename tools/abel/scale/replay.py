@@ -32,7 +32,6 @@ class Cause:
 class Core(NamedTuple):
     seconds: float  # until it finished
     operations: int
-    last_operation: float = 0  # when it finished that, in seconds
 
 
 @dataclass(frozen=True)
@@ -85,14 +84,7 @@ def replay(
         spent["idle"] += end - core["cycles"]
     return Replay(
         session.Heading.of(report),
-        [
-            Core(
-                core["cycles"] / model.hertz,
-                core["operations"],
-                core["last_operation"] / model.hertz,
-            )
-            for core in played["cores"]
-        ],
+        [Core(core["cycles"] / model.hertz, core["operations"]) for core in played["cores"]],
         sum(core["instructions"] for core in played["cores"]),
         {activity: cycles / model.hertz for activity, cycles in spent.items()},
         [_cause(cause, report, model) for cause in played["causes"]],

@@ -39,7 +39,7 @@ struct core {
   bool tick_is_due;
 
   uint64_t operations, instructions;
-  double last_operation; /* when it finished */
+
   double spent[ACTIVITY_COUNT];
 };
 

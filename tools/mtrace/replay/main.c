@@ -47,7 +47,7 @@ static void report(void) {
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++) {
       printf("%s\"%s\":%.2f", activity ? "," : "", activity_names[activity], core->spent[activity]);
     }
-    printf("},\"last_operation\":%.2f}", core->last_operation);
+    fputs("}}", stdout);
   }
   printf("],\"broken_locks\":%" PRIu64 ",\"causes\":", broken_locks);
   report_causes(stdout);

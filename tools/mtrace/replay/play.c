@@ -153,10 +153,7 @@ static enum outcome act(struct core* core, const struct event* event) {
     case EVENT_TICK: work(core, event, INTERRUPTS, machine.costs[COST_INTERRUPT]); break;
     case EVENT_FLUSH_TLB: flush_tlb(core->number); __attribute__((fallthrough));
     case EVENT_FLUSH_PAGE: work(core, event, MEMORY, machine.costs[COST_TLB_FLUSH]); break;
-    case EVENT_OPERATION:
-      core->operations++;
-      core->last_operation = core->clock;
-      break;
+    case EVENT_OPERATION: core->operations++; break;
     case EVENT_WORK:
     case EVENT_START: break;
     default: fail("the trace of core %u is damaged", core->number);
