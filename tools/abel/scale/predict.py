@@ -3,9 +3,10 @@
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -23,10 +24,13 @@ from abel.scale.replay import Replay, replay
 MEMORY_MIB = 4096  # commutebench's mode memory fills 32 MiB on each core
 TIMEOUT = 3600
 LARGEST_TRACE = 4 << 30  # bytes
+INSTRUCTIONS_IN_A_BOOT = 10**9
 
 # Like any server, a benchmark has a log. The job's own streams are pipes, and on either kernel all
 # the processes that inherit a pipe change one count.
 DETACHED = "</dev/null >log 2>&1 || { cat log >&2; exit 1; }"
+
+Case = tuple[Workload, int]  # with a number of cores
 
 
 @dataclass(frozen=True)
@@ -73,42 +77,48 @@ def predict(
     with showing_progress(len(kernels) * len(workloads) * len(core_counts)) as progress:
         for kernel in kernels:
             machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)
-            for workload in workloads:
-                predictions += _predict(machine, workload, core_counts, models, progress)
+            for cases in _boots(kernel, product(workloads, core_counts)):
+                predictions += _predict(machine, cases, models, progress)
     return predictions
 
 
+def _boots(kernel: qemu.Kernel, cases: Iterable[Case]) -> list[list[Case]]:
+    """The traces of one boot are on disk together, so each boot takes only a few."""
+    boots: list[list[Case]] = []
+    room = 0
+    for workload, cores in cases:
+        length = workload.length(kernel, cores)
+        if not boots or length > room:
+            boots.append([])
+            room = INSTRUCTIONS_IN_A_BOOT
+        boots[-1].append((workload, cores))
+        room -= length
+    return boots
+
+
 def _predict(
-    machine: qemu.Machine,
-    workload: Workload,
-    core_counts: Sequence[int],
-    models: Sequence[Model],
-    progress: Progress,
+    machine: qemu.Machine, cases: Sequence[Case], models: Sequence[Model], progress: Progress
 ) -> Iterator[Prediction]:
-    name = f"{qemu.KERNEL_NAMES[machine.kernel]}, {workload.benchmark} {workload.mode}"
-    stages = (f"{name}: tracing on {cores}" for cores in core_counts)
+    kernel, name = machine.kernel, qemu.KERNEL_NAMES[machine.kernel]
+    stages = (f"{name}: tracing {w.benchmark} {w.mode} on {cores}" for w, cores in cases)
 
     def start_next(output: bytes) -> None:
         for _ in range(output.count(b"\n")):
-            progress.stage(next(stages, name))
+            progress.stage(next(stages))
             progress.advance()
 
     progress.stage(f"{name}: booting {machine.cpus} vCPUs")
-    script = "\n".join(f"echo; {shlex.join(workload.command(n))} {DETACHED}" for n in core_counts)
+    script = "\n".join(f"echo; {shlex.join(w.command(kernel, n))} {DETACHED}" for w, n in cases)
     with _recording(machine, ["sh", "-ec", script], on_stdout=start_next) as (directory, trace):
         trace.completed().check()
-        if len(trace.windows) != len(core_counts):
-            raise AbelError(f"{name}: saw {len(trace.windows)} of {len(core_counts)} windows")
+        if len(trace.windows) != len(cases):
+            raise AbelError(f"the plugin saw {len(trace.windows)} of {len(cases)} windows")
         progress.stage(f"{name}: replaying")
-        for cores, report in zip(core_counts, trace.windows, strict=True):
-            for model in models:
-                if model != models[0] and cores > model.cores:
-                    continue
-                played = replay(
-                    directory, report, machine.kernel, model, cores, workload.independent
-                )
+        for (workload, cores), report in zip(cases, trace.windows, strict=True):
+            for model in (each for each in models if each == models[0] or cores <= each.cores):
+                played = replay(directory, report, kernel, model, cores, workload.independent)
                 rate = throughput_per_core(played, workload)
-                yield Prediction(machine.kernel, workload, model, cores, rate, played)
+                yield Prediction(kernel, workload, model, cores, rate, played)
 
 
 def throughput_per_core(played: Replay, workload: Workload) -> float:
