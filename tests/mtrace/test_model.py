@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from abel.base.errors import AbelError
+from abel.scale import replay
 from abel.scale.machines import OPTERON, XEON, Cache
-from abel.scale.replay import TICKS_PER_SECOND, replay
 
 LOAD, STORE, ATOMIC, SWAP, WORK, AWAIT, WAKE, FOLLOW = range(8)
 SYSCALL, INTERRUPT, TICK, FLUSH_PAGE, FLUSH_TLB, START, OPERATION = range(8, 15)
@@ -56,12 +56,12 @@ def play(tmp_path_factory):
         traces = tmp_path_factory.mktemp("traces")
         for core, events in streams.items():
             (traces / str(core)).write_bytes(b"".join(map(bytes, events)))
-        report = {"name": "", "marked": True, "finished": True, "clipped": False, "trace": "."}
+        report = {"name": "", "marked": True, "finished": True, "clipped": False}
         report |= {"sites": [[site, 0] for site in range(9)], "labels": [], "bases": []}
-        hertz = tick_period * TICKS_PER_SECOND
-        played = replay(
-            traces, report, kernel, replace(model, hertz=hertz), max(streams) + 1, independent
-        )
+        hertz = tick_period * replay.TICKS_PER_SECOND
+        model = replace(model, hertz=hertz)
+        output = replay.play(traces, kernel, model, max(streams) + 1, independent)
+        played = replay.interpret(output, report, model)
         return replace(
             played,
             each_core=[

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
@@ -19,18 +19,15 @@ from abel.mtrace.span import WHOLE, Span
 from abel.report.progress import Progress, showing_progress
 from abel.scale.machines import MODELS, Model
 from abel.scale.plan import Workload
-from abel.scale.replay import Replay, replay
+from abel.scale.replay import Played, Replay, interpret, play
 
 MEMORY_MIB = 4096  # commutebench's mode memory fills 32 MiB on each core
-TIMEOUT = 3600
+TIMEOUT = 4 * 3600
 LARGEST_TRACE = 4 << 30  # bytes
-INSTRUCTIONS_IN_A_BOOT = 10**9
 
 # Like any server, a benchmark has a log. The job's own streams are pipes, and on either kernel all
 # the processes that inherit a pipe change one count.
 DETACHED = "</dev/null >log 2>&1 || { cat log >&2; exit 1; }"
-
-Case = tuple[Workload, int]  # with a number of cores
 
 
 @dataclass(frozen=True)
@@ -55,11 +52,14 @@ def model_command(
 
     With no `span`, the command must run mtrace-run itself.
     """
-    with _recording(machine, command, files, span, on_output) as (directory, trace):
-        windows = [
-            [replay(directory, report, machine.kernel, model, machine.cpus) for model in models]
-            for report in trace.windows
-        ]
+
+    def replay(report: session.Report, model: Model) -> Replay:
+        played = play(directory / report["trace"], machine.kernel, model, machine.cpus)
+        return interpret(played, report, model)
+
+    with _trace_directory() as directory:
+        trace = _record(machine, command, directory, files, span, on_output, on_output)
+        windows = [[replay(report, model) for model in models] for report in trace.windows]
     return session.Trace(trace.result, trace.error, windows)
 
 
@@ -77,48 +77,52 @@ def predict(
     with showing_progress(len(kernels) * len(workloads) * len(core_counts)) as progress:
         for kernel in kernels:
             machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)
-            for cases in _boots(kernel, product(workloads, core_counts)):
-                predictions += _predict(machine, cases, models, progress)
+            cases = list(product(workloads, core_counts))
+            predictions += _predict(machine, cases, models, progress)
     return predictions
 
 
-def _boots(kernel: qemu.Kernel, cases: Iterable[Case]) -> list[list[Case]]:
-    """The traces of one boot are on disk together, so each boot takes only a few."""
-    boots: list[list[Case]] = []
-    room = 0
-    for workload, cores in cases:
-        length = workload.length(kernel, cores)
-        if not boots or length > room:
-            boots.append([])
-            room = INSTRUCTIONS_IN_A_BOOT
-        boots[-1].append((workload, cores))
-        room -= length
-    return boots
-
-
 def _predict(
-    machine: qemu.Machine, cases: Sequence[Case], models: Sequence[Model], progress: Progress
+    machine: qemu.Machine,
+    cases: Sequence[tuple[Workload, int]],
+    models: Sequence[Model],
+    progress: Progress,
 ) -> Iterator[Prediction]:
+    """One boot serves all cases, and each trace is replayed and removed as soon as it is taken."""
     kernel, name = machine.kernel, qemu.KERNEL_NAMES[machine.kernel]
-    stages = (f"{name}: tracing {w.benchmark} {w.mode} on {cores}" for w, cores in cases)
+    results: list[list[tuple[Model, Played]]] = []
 
-    def start_next(output: bytes) -> None:
-        for _ in range(output.count(b"\n")):
-            progress.stage(next(stages))
-            progress.advance()
+    def finish_case() -> None:
+        workload, cores = cases[len(results)]
+        trace = directory / str(len(results))
+        fitting = (each for each in models if each == models[0] or cores <= each.cores)
+        results.append(
+            [(each, play(trace, kernel, each, cores, workload.independent)) for each in fitting]
+        )
+        shutil.rmtree(trace)
+        progress.advance()
+
+    def follow(output: bytes) -> None:
+        for sign in output.decode():
+            if sign == "]":
+                finish_case()
+            else:
+                workload, cores = cases[len(results)]
+                progress.stage(f"{name}: tracing {workload.benchmark} {workload.mode} on {cores}")
 
     progress.stage(f"{name}: booting {machine.cpus} vCPUs")
-    script = "\n".join(f"echo; {shlex.join(w.command(kernel, n))} {DETACHED}" for w, n in cases)
-    with _recording(machine, ["sh", "-ec", script], on_stdout=start_next) as (directory, trace):
-        trace.completed().check()
-        if len(trace.windows) != len(cases):
-            raise AbelError(f"the plugin saw {len(trace.windows)} of {len(cases)} windows")
-        progress.stage(f"{name}: replaying")
-        for (workload, cores), report in zip(cases, trace.windows, strict=True):
-            for model in (each for each in models if each == models[0] or cores <= each.cores):
-                played = replay(directory, report, kernel, model, cores, workload.independent)
-                rate = throughput_per_core(played, workload)
-                yield Prediction(kernel, workload, model, cores, rate, played)
+    commands = (shlex.join(workload.command(kernel, cores)) for workload, cores in cases)
+    script = "\n".join(f"printf [; {command} {DETACHED}; printf ]" for command in commands)
+    with _trace_directory() as directory:
+        trace = _record(machine, ["sh", "-ec", script], directory, on_stdout=follow)
+    trace.completed().check()
+    if len(trace.windows) != len(cases):
+        raise AbelError(f"the plugin saw {len(trace.windows)} of {len(cases)} windows")
+    for (workload, cores), report, result in zip(cases, trace.windows, results, strict=True):
+        for model, played in result:
+            replay = interpret(played, report, model)
+            rate = throughput_per_core(replay, workload)
+            yield Prediction(kernel, workload, model, cores, rate, replay)
 
 
 def throughput_per_core(played: Replay, workload: Workload) -> float:
@@ -131,28 +135,33 @@ def throughput_per_core(played: Replay, workload: Workload) -> float:
 
 
 @contextmanager
-def _recording(
+def _trace_directory() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="abel-traces-") as directory:
+        yield Path(directory)
+
+
+def _record(
     machine: qemu.Machine,
     command: Sequence[str],
+    directory: Path,
     files: job.Files | None = None,
     span: Span | None = WHOLE,
-    on_stderr: qemu.Sink | None = None,
     on_stdout: qemu.Sink | None = None,
-) -> Iterator[tuple[Path, session.Trace[session.Report]]]:
-    with tempfile.TemporaryDirectory(prefix="abel-traces-") as directory:
-        limit = min(LARGEST_TRACE, shutil.disk_usage(directory).free // 2)
-        trace = session.run(
-            machine,
-            session.whole_command(machine.kernel, command, span) if span else command,
-            files,
-            {"mode": "record", "traces": directory, "limit": limit, **session.LATE_START},
-            kernel_program(machine),
-            on_stdout or on_stderr,
-            on_stderr,
+    on_stderr: qemu.Sink | None = None,
+) -> session.Trace[session.Report]:
+    limit = min(LARGEST_TRACE, shutil.disk_usage(directory).free // 2)
+    trace = session.run(
+        machine,
+        session.whole_command(machine.kernel, command, span) if span else command,
+        files,
+        {"mode": "record", "traces": directory, "limit": limit, **session.LATE_START},
+        kernel_program(machine),
+        on_stdout,
+        on_stderr,
+    )
+    if not all(report["whole"] for report in trace.windows):
+        raise AbelError(
+            f"the trace on {machine.cpus} cores outgrew its {limit >> 20:,} MiB of disk: "
+            "give the command less work, or trace a part with --skip and --duration"
         )
-        if not all(report["whole"] for report in trace.windows):
-            raise AbelError(
-                f"the trace on {machine.cpus} cores outgrew its {limit >> 20:,} MiB of disk: "
-                "give the command less work, or trace a part with --skip and --duration"
-            )
-        yield Path(directory), trace
+    return trace

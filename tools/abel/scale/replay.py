@@ -19,6 +19,8 @@ from abel.scale.machines import Model
 TICKS_PER_SECOND = 250  # on both kernels
 LINES_IN_PAGE = 64
 
+Played = dict[str, Any]  # as mtrace-replay wrote it
+
 
 @dataclass(frozen=True)
 class Cause:
@@ -57,26 +59,21 @@ class Replay:
         return sum(core.operations for core in self.each_core)
 
 
-def replay(
-    traces: Path,
-    report: session.Report,
-    kernel: Kernel,
-    model: Model,
-    cores: int,
-    independent: bool = False,
-) -> Replay:
-    """`report` is what record mode said about one of the `traces`."""
+def play(
+    trace: Path, kernel: Kernel, model: Model, cores: int, independent: bool = False
+) -> Played:
     result = processes.run(
-        [
-            built("mtrace-replay"),
-            traces / report["trace"],
-            "independent" if independent else "whole",
-        ],
+        [built("mtrace-replay"), trace, "independent" if independent else "whole"],
         input=_description(kernel, model, cores),
     )
     if result.returncode != 0:
         raise AbelError(f"cannot replay a trace: {result.stderr.strip() or result.returncode}")
-    played = json.loads(result.stdout)
+    played: Played = json.loads(result.stdout)
+    return played
+
+
+def interpret(played: Played, report: session.Report, model: Model) -> Replay:
+    """`report` is what record mode said about the trace."""
     end = max(core["cycles"] for core in played["cores"])
     spent: Counter[str] = Counter()
     for core in played["cores"]:

@@ -139,7 +139,7 @@ void record_access(const struct access* access, uint32_t line) {
                                 .kind = kind,
                                 .size_shift = MIN(__builtin_ctz(access->size), 3),
                                 .lock = effect == EFFECT_RELEASE ? LOCK_RELEASE : LOCK_NONE,
-                                .routine = routine};
+                                .routine = routine && streams[number].is_timed};
     if (!joins_load(number, &event)) append(number, event);
     recent->recorded_at = access->now;
     recent->written |= writes;

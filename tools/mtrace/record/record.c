@@ -27,6 +27,7 @@ static struct core {
   struct step* last;
   uint64_t now; /* its instructions so far, from LONGEST_SECTION */
   unsigned turn_length;
+  bool owes_tick_work;
   bool yielded;     /* by its own last instruction */
   bool taking_turn; /* its next pause waits for nothing */
 } cores[MAX_CORES];
@@ -48,7 +49,7 @@ static bool is_in_section(unsigned number) {
 
 static void note(unsigned number, enum event_kind kind, struct step* step) {
   generation++;
-  const bool routine = streams[number].in_tick;
+  const bool routine = streams[number].in_tick && streams[number].is_timed;
   append(number, (struct event){.site = number_of(step), .kind = kind, .routine = routine});
 }
 
@@ -84,7 +85,11 @@ static void follow_entries(unsigned number, struct step* step, const struct site
   }
   if (!previous) return;
   /* The function that does a tick's deferred work also starts with ROLE_TIMER. */
-  if (previous->role == ROLE_TIMER && site->role != ROLE_TICK_WORK) {
+  if (previous->role == ROLE_TIMER && site->role == ROLE_TICK_WORK) {
+    streams[number].is_timed = cores[number].owes_tick_work;
+    cores[number].owes_tick_work = false;
+  } else if (previous->role == ROLE_TIMER) {
+    streams[number].is_timed = cores[number].owes_tick_work = true;
     note_tick(number);
     note(number, EVENT_TICK, step);
   }

@@ -10,6 +10,8 @@ struct stream {
   uint32_t written; /* those before this position are in the file */
   uint32_t owed;    /* instructions that no event carries yet */
   bool in_tick;
+  bool
+      is_timed; /* by a timer, whereas a kernel may also do a tick's work because it has piled up */
   int file;
   struct event* buffer;
 };
