@@ -10,10 +10,8 @@
 
 enum {
   RECENT_LINES = 256,
-  TICK_LINES = 8192,
-  ROUTINE_MEMORY = 16, /* ticks for which a line that recurs keeps its place */
-  OVERLAP = 4,         /* instructions within which two accesses to one line are one */
-  BUSY_ROUNDS = 4,     /* of turns, for which a line that has moved may move again at any moment */
+  OVERLAP = 4,     /* instructions within which two accesses to one line are one */
+  BUSY_ROUNDS = 4, /* of turns, for which a line that has moved may move again at any moment */
 };
 
 struct history {
@@ -22,6 +20,7 @@ struct history {
   uint32_t busy_until; /* a turn */
   uint16_t user;       /* the last core to use it, plus one */
   bool shared;         /* since it was last written */
+  bool used_by_tick;
 };
 
 static struct core {
@@ -31,24 +30,27 @@ static struct core {
     uint32_t recorded_at;
     bool written;
   } recent[RECENT_LINES];
-
-  /* The lines that ticks have used, and that nothing else on this core has written since. */
-  struct routine {
-    uint32_t line;
-    uint32_t first, last; /* the ticks that used it */
-  } routine[TICK_LINES];
   uint32_t ticks;
 } cores[MAX_CORES];
 
 static struct line_table histories;
+/* For each core, the lines that its ticks have used and that it has not written since: which tick
+ * came first. */
+static GHashTable* first_ticks;
+
 static GHashTable* labels;
 static unsigned core_count; /* as far as has been seen */
+
+__attribute__((constructor)) static void make_tables(void) {
+  first_ticks = table_new();
+  labels = g_hash_table_new(NULL, NULL);
+}
 
 void forget_accesses(void) {
   memset(cores, 0, core_count * sizeof *cores);
   line_table_clear(&histories);
-  if (labels) g_hash_table_unref(labels);
-  labels = g_hash_table_new(NULL, NULL);
+  g_hash_table_remove_all(first_ticks);
+  g_hash_table_remove_all(labels);
 }
 
 void note_tick(unsigned core) {
@@ -79,20 +81,16 @@ static void update_history(struct history* history, uint32_t line, unsigned core
   history->written_in = turn;
 }
 
-static bool is_routine(struct core* core, uint32_t line, bool in_tick, bool writes) {
-  struct routine* routine = &core->routine[line % TICK_LINES];
-  if (!in_tick) {
-    if (writes && routine->line == line) routine->line = 0;
+static bool is_routine(unsigned core, struct history* history, uint32_t line, bool writes) {
+  const uint64_t key = (uint64_t)line * MAX_CORES + core;
+  if (!streams[core].in_tick) {
+    if (writes && history->used_by_tick) g_hash_table_remove(first_ticks, GSIZE_TO_POINTER(key));
     return false;
   }
-  if (routine->line != line) {
-    const bool is_in_use = routine->line && routine->last != routine->first &&
-                           core->ticks - routine->last <= ROUTINE_MEMORY;
-    if (!is_in_use) *routine = (struct routine){line, core->ticks, core->ticks};
-    return false;
-  }
-  routine->last = core->ticks;
-  return routine->first != core->ticks;
+  history->used_by_tick = true;
+  uint32_t* first = table_obtain(first_ticks, key, sizeof *first);
+  if (!*first) *first = cores[core].ticks;
+  return *first != cores[core].ticks && streams[core].is_timed;
 }
 
 static enum event_kind kind_of(const struct access* access, enum effect effect) {
@@ -126,7 +124,7 @@ void record_access(const struct access* access, uint32_t line) {
   recent->turn = turn;
   update_history(history, line, number, writes);
   if (!in_tick) note_use(number, &history->origin, kind, is_new);
-  const bool routine = is_routine(&cores[number], line, in_tick, writes);
+  const bool routine = is_routine(number, history, line, writes);
 
   const bool is_busy = turn < history->busy_until;
   const bool overlaps = (uint32_t)access->now - recent->recorded_at <= OVERLAP;
@@ -139,7 +137,7 @@ void record_access(const struct access* access, uint32_t line) {
                                 .kind = kind,
                                 .size_shift = MIN(__builtin_ctz(access->size), 3),
                                 .lock = effect == EFFECT_RELEASE ? LOCK_RELEASE : LOCK_NONE,
-                                .routine = routine && streams[number].is_timed};
+                                .routine = routine};
     if (!joins_load(number, &event)) append(number, event);
     recent->recorded_at = access->now;
     recent->written |= writes;
