@@ -52,6 +52,7 @@ void Channel::submit(Exchange& exchange) {
 
 void Channel::Traffic::offer_waiting() {
   while (Exchange* exchange = waiting.front()) {
+    if (busy_slots && (exchange->goes_alone || has_one_alone)) break;
     size_t length = 0;
     auto add = [&](Pieces pieces, virtio::Buffer::Direction direction) {
       for (std::span<u8> piece : pieces) {
@@ -66,6 +67,7 @@ void Channel::Traffic::offer_waiting() {
     if (length > queue.room()) break;
 
     waiting.pop_front();
+    has_one_alone = exchange->goes_alone;
     exchange->slot_ = std::countr_one(busy_slots);
     busy_slots |= u64{1} << exchange->slot_;
     auto& header = *reinterpret_cast<Header*>(exchange->request.data());

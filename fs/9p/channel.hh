@@ -17,6 +17,8 @@ class Exchange : Pinned {
   // The reply fills the first, and then the second.
   std::span<u8> reply;
   Pieces incoming;
+  // The server has no other request while it has this one.
+  bool goes_alone = false;
 
  protected:
   ~Exchange() = default;
@@ -52,6 +54,7 @@ class Channel : public SlabAllocated<Channel> {
     virtio::Queue queue;
     List<Exchange, &Exchange::link_> waiting;
     u64 busy_slots = 0;  // a slot's number is its request's tag
+    bool has_one_alone = false;
     std::array<virtio::Buffer, CachedFile::kRunPages + kOwnParts> chain;
 
     void offer_waiting();

@@ -217,9 +217,11 @@ Result<> Fid::unlink(std::string_view name, bool is_directory) {
   return Error(Call(channel_).send(Type::kUnlinkat, number_, name, flags).error());
 }
 
+// QEMU corrects the paths of its fids, but not those that other requests are working with.
 Result<> Fid::rename(std::string_view name, const Fid& directory, std::string_view new_name) {
-  return Error(
-      Call(channel_).send(Type::kRenameat, number_, name, directory.number_, new_name).error());
+  Call call(channel_);
+  call.goes_alone = true;
+  return Error(call.send(Type::kRenameat, number_, name, directory.number_, new_name).error());
 }
 
 Pieces Fid::fitting(Pieces pieces) const {

@@ -155,6 +155,7 @@ Result<size_t> HostFile::read_store(u64 offset, Pieces pieces) {
 // Its creator may write to a file that the host would not open again, so the writer may have to
 // stand in for the appender.
 Result<size_t> HostFile::write_store(u64 offset, Pieces pieces, Place place) {
+  pass_on_lost_privileges();
   TRY(clear_gap(offset));
   bool appends = place == Place::kEnd && !was_resized_as_orphan_;
   Result<Ref<Fid>> fid = appends ? handle(kAppender) : Error(EINVAL);
@@ -184,6 +185,21 @@ Result<> HostFile::clear_gap(u64 end) {
     offset += TRY(TRY(handle(kWriter))->write(offset, {&zeros, 1}));
   }
   return {};
+}
+
+// An ordinary user's change takes a file's set-ID bits away, but the server does not know who
+// writes.
+void HostFile::pass_on_lost_privileges() {
+  if (!(reported_mode_ & ~mode() & (S_ISUID | S_ISGID))) return;
+  reported_mode_ = mode();
+  if (Result<Ref<Fid>> fid = sure_fid())
+    static_cast<void>(
+        (*fid)->set_attributes({.valid = NewAttributes::kMode, .mode = mode() & 07777}));
+}
+
+void HostFile::settle() {
+  pass_on_lost_privileges();
+  write_back_unasked();
 }
 
 Result<> HostFile::flush_store(Sync what) {

@@ -44,6 +44,7 @@ class HostFile final : public CachedFile, public Node, public SlabAllocated<Host
   Result<Ref<Fid>> handle(u32 kind);
   void note_closed();
   Result<> clear_gap(u64 end);
+  void pass_on_lost_privileges();
 
   Result<size_t> read_store(u64 offset, Pieces pieces) override;
   Result<size_t> write_store(u64 offset, Pieces pieces, Place place) override;
@@ -53,7 +54,7 @@ class HostFile final : public CachedFile, public Node, public SlabAllocated<Host
   Result<> confirm_end() override { return require_attributes(true); }
   Contents describe_contents(bool wants_size) const override;
 
-  void settle() override { write_back_unasked(); }
+  void settle() override;
   Ref<Fid> open_fid() override;
   Result<> adopt_contents(const Attributes& attributes, bool has_changed,
                           Occasion occasion) override;

@@ -51,7 +51,9 @@ class Inquiry final : public Refcounted, public SlabAllocated<Inquiry> {
 
   // The call has acted on an answer that no longer holds, and has to ask again.
   static void forget() { current_thread().call_notes = nullptr; }
-  static Error start_again() { return forget(), would_block(nullptr); }
+  static Error start_again() {
+    return after_errand([] { return forget(), Result<>(); });
+  }
 
  private:
   // Enough for two paths that each follow all the links that they may. Directories need none.

@@ -54,6 +54,7 @@ Result<> HostDirectory::link_entry(const Name& name, const LinkSource& source) {
   Share& share = share_of(*this);
   Holding alone(share.mutex_for(*this, name));
   Ref<Fid> own = TRY(own_fid());
+  Holding keeps_its_names(node_of(file).mutex);
   Result<Ref<Fid>> old = node_of(file).sure_fid();
   if (!old) return Error(old.error() == ESTALE ? ENOENT : old.error());
   TRY(own->link(name.text(), **old));
@@ -83,6 +84,7 @@ Result<> HostDirectory::remove_entry(const Name& name, Dentry& child) {
   HeldDentry held(&child);
   Holding alone(share_of(*this).mutex_for(*this, name));
   if (names_.find(name) != &child) return Inquiry::start_again();
+  Holding unused(node_of(child.inode()).mutex);
   TRY(TRY(own_fid())->unlink(name.text(), child.inode().is_directory()));
   doubt();
   note_removed(name, child);
@@ -106,6 +108,9 @@ Result<> HostDirectory::rename_entry(const Binding& from, const Binding& to, boo
   if (names_.find(from.name) != from.dentry || destination->names_.find(to.name) != to.dentry)
     return Inquiry::start_again();
 
+  std::optional<Holding<Mutex>> in_turn, unused;
+  if (from.dentry->inode().is_directory()) in_turn.emplace(share.moving_directory);
+  if (to.dentry) unused.emplace(node_of(to.dentry->inode()).mutex);
   TRY(TRY(own_fid())->rename(from.name.text(), *TRY(destination->own_fid()), to.name.text()));
   doubt(), destination->doubt(), node_of(from.dentry->inode()).doubt();
   if (to.dentry) destination->note_removed(to.name, *to.dentry);

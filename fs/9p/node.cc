@@ -94,6 +94,7 @@ Result<bool> Node::adopt(const Attributes& found, Nanoseconds asked, Occasion oc
   TRY(adopt_contents(found, !is_same || modified != modified_ || found.size != reported_size_,
                      occasion));
   modified_ = modified, changed_ = changed;
+  reported_mode_ = found.mode;
   reported_size_ = std::min<u64>(found.size, INT64_MAX);
 
   inode.apply({found.mode & 07777, found.user, found.group, found.accessed.stamp(), modified});
@@ -113,7 +114,7 @@ Result<bool> Node::adopt(const Attributes& found, Nanoseconds asked, Occasion oc
 }
 
 Result<> Node::begin(const Attributes& attributes, Nanoseconds asked) {
-  Holding locked(mutex_of_inode_);
+  Holding locked(mutex);
   TRY(adopt(attributes, asked, Occasion::kLookup));
   confirmed_at_ = asked;
   return {};
@@ -129,13 +130,13 @@ Result<bool> Node::examine(Fid& fid, Occasion occasion) {
 }
 
 Result<bool> Node::confirm_unchanged(Fid& fid) {
-  Holding locked(mutex_of_inode_);
+  Holding locked(mutex);
   return is_orphan() ? Error(ESTALE) : examine(fid, Occasion::kLookup);
 }
 
 // A file that can no longer be reached keeps the attributes that it had.
 Result<> Node::refresh() {
-  Holding locked(mutex_of_inode_);
+  Holding locked(mutex);
   Ref<Fid> fid = open_fid();
   for (size_t tried = 0; !is_orphan() && (fid || (fid = nth_fid(tried++))); fid = nullptr) {
     int error = examine(*fid, Occasion::kOpenFile).error();
@@ -176,10 +177,11 @@ Result<> Node::change(const AttributeChange& change) {
   wanted.modified =
       time(change.modified, NewAttributes::kModified, NewAttributes::kModifiedIsGiven);
 
-  Holding locked(mutex_of_inode_);
+  Holding locked(mutex);
   settle();
   if (!is_orphan()) TRY(TRY(sure_fid())->set_attributes(wanted));
   inode.apply(change);
+  reported_mode_ = inode.mode();
   doubt();
   return {};
 }

@@ -38,16 +38,19 @@ class Node : Pinned {
   Result<> confirm(Fid& fid) { return Error(confirm_unchanged(fid).error()); }
   Result<> change(const AttributeChange& change);
   // A route that leads to this file, and to no other that has taken its name. ESTALE if none does.
+  // It needs the mutex.
   Result<Ref<Fid>> sure_fid() const;
 
   Inode& inode;
+  // Held to use or change its attributes, to rely on a route, and to take one of its names away.
+  Mutex& mutex;
   // For the share's table of nodes.
   TreeLink<Node> by_number;
   Ref<Superblock> entered_in;
   bool has_its_number = false;
 
  protected:
-  Node(Inode& inode, Mutex& mutex) : inode(inode), mutex_of_inode_(mutex) {}
+  Node(Inode& inode, Mutex& mutex) : inode(inode), mutex(mutex) {}
   ~Node();
 
   // "Would block", unless the attributes are this call's, or else recent and `may_be_recent`.
@@ -64,7 +67,9 @@ class Node : Pinned {
   virtual Result<> adopt_contents(const Attributes& attributes, bool has_changed,
                                   Occasion occasion);
 
+  // As the server last had them.
   std::atomic<u64> reported_size_ = 0;
+  u32 reported_mode_ = inode.mode();  // under the mutex
 
  private:
   struct Route : SlabAllocated<Route> {
@@ -80,7 +85,6 @@ class Node : Pinned {
   Result<bool> adopt(const Attributes& attributes, Nanoseconds asked, Occasion occasion);
   Result<> refresh();
 
-  Mutex& mutex_of_inode_;
   List<Route, &Route::link> routes_;
   std::atomic<const Fid*> confirmed_fid_ = nullptr;  // only compared
   std::atomic<Nanoseconds> confirmed_at_ = 0, examined_at_ = 0;

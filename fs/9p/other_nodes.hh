@@ -27,11 +27,10 @@ class HostLink final : public Link, public Node, public SlabAllocated<HostLink> 
   Contents describe_contents(bool) const override { return {target_.size()}; }
   // A link that has changed may be a new one with the old number, so its target is read again.
   Result<> adopt_contents(const Attributes&, bool has_changed, Occasion) override {
-    return std::exchange(is_described_, true) && has_changed ? Error(ESTALE) : Result<>();
+    return entered_in && has_changed ? Error(ESTALE) : Result<>();
   }
 
   HeapArray<char> target_;
-  bool is_described_ = false;
   Mutex mutex_;
 };
 

@@ -1,7 +1,7 @@
-// A folder of the host's, reached by 9P2000.L over virtio. docs/design/sharing-folders.md explains
+// A folder of the host's, reached by 9P2000.L over virtio. docs/design/caching.md explains
 // how it is cached.
 //
-// Lock order: names' mutexes by address, a node's mutex, the tree's lock.
+// Lock order: names' mutexes by address, moving_directory, a node's mutex, the tree's lock.
 #pragma once
 
 #include "fs/9p/node.hh"
@@ -17,6 +17,8 @@ class Share final : public Superblock, public SlabAllocated<Share> {
   Mutex& mutex_for(const Inode& directory, const Name& name) {
     return name_mutexes_[hash_word(name.hash() + directory.number(), kMutexBits)];
   }
+  // Directories move here in the order in which they move on the server.
+  Mutex moving_directory;
   // For every change to a table of names, to a dentry, and to the nodes' routes and numbers.
   SpinLock tree_lock;
   bool is_dismantled = false;

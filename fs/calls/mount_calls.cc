@@ -91,7 +91,7 @@ REPEATABLE_SYSCALL(mount, UserString source_string, UserString target_string,
   return 0;
 }
 
-// MNT_FORCE abandons the requests that wait for a server, and no file system here has one.
+// MNT_FORCE would abandon the requests that wait for a server. Ours is QEMU, which always answers.
 REPEATABLE_SYSCALL(umount2, UserString target, unsigned flags) {
   // Linux's headers do not export these.
   constexpr unsigned kForce = 1, kDetach = 2, kExpire = 4, kNoFollow = 8;

@@ -16,8 +16,8 @@ LINUX_MODULES = ("9p", "9pnet_virtio")
 MOST_SHARES = 16  # each takes a slot on the PCI bus
 
 _OPTIONS = "trans=virtio,version=9p2000.L"
-# The fastest of Linux's modes in which an open sees the host's edits, and mappings can be written.
-_LINUX_OPTIONS = "cache=mmap,msize=512000"
+# Linux then caches only what is mapped. Otherwise it cuts an edited file short while it is open.
+_LINUX_OPTIONS = "cache=mmap,directio,msize=512000"
 # The guest is root, and git distrusts a checkout that belongs to anyone else.
 _GIT_SETTINGS = {"/etc/gitconfig": cpio.file(b"[safe]\n\tdirectory = *\n")}
 
