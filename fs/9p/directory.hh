@@ -39,7 +39,7 @@ class HostDirectory final : public Directory, public Node, public SlabAllocated<
   void replace_listing(HostListing* listing);
   void forget_names(bool every_one);
 
-  Result<> add_entry(const Name& name, Inode& inode) override;
+  Result<> add_entry(const Name& borrowed_name, Inode& child) override;
   Result<> link_entry(const Name& name, const LinkSource& source) override;
   Result<> remove_entry(const Name& name, Dentry& child) override;
   Result<> rename_entry(const Binding& from, const Binding& to, bool exchange) override;

@@ -56,8 +56,7 @@ class HostFile final : public CachedFile, public Node, public SlabAllocated<Host
 
   void settle() override;
   Ref<Fid> open_fid() override;
-  Result<> adopt_contents(const Attributes& attributes, bool has_changed,
-                          Occasion occasion) override;
+  Result<> adopt_contents(const Attributes& found, bool has_changed, Occasion occasion) override;
 
   Guarded<Handles> handles_;
   // Under the mutex.

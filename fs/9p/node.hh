@@ -82,7 +82,7 @@ class Node : Pinned {
   Ref<Fid> nth_fid(size_t skipped) const;
   bool is_described_by(const Attributes& attributes) const;
   Result<bool> examine(Fid& fid, Occasion occasion);
-  Result<bool> adopt(const Attributes& attributes, Nanoseconds asked, Occasion occasion);
+  Result<bool> adopt(const Attributes& found, Nanoseconds asked, Occasion occasion);
   Result<> refresh();
 
   List<Route, &Route::link> routes_;

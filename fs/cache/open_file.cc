@@ -81,8 +81,7 @@ Result<size_t> OpenCachedFile::write_appending(IoBuffer& from, std::optional<u64
   });
   if (written.error() == EFBIG && limit < CachedFile::kMaxSize) return exceed_size_limit();
 
-  bool syncs_all =
-      flags() & __O_SYNC || from.is_synchronous || file.superblock().flags & MS_SYNCHRONOUS;
+  bool syncs_all = flags() & __O_SYNC || file.superblock().flags & MS_SYNCHRONOUS;
   if (written && (syncs_all || flags() & O_DSYNC))
     TRY(file.sync(syncs_all ? Inode::Sync::kAll : Inode::Sync::kData));
   if (written && flags() & O_DIRECT) TRY(file.push());

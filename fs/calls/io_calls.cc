@@ -75,6 +75,15 @@ Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_
   return transfer(task, fd, access, *buffer, offset);
 }
 
+Result<long> flush(Task& task, int fd, Inode::Sync what, int error_if_unseekable = EINVAL) {
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (file->file_type().format == S_IFBLK) return zero_or_error(file->flush_device());
+  Inode* inode = file->inode();
+  if (!inode || (inode->type() != S_IFREG && !inode->is_directory()))
+    return Error(error_if_unseekable);
+  return zero_or_error(Ref<Inode>(*inode)->sync(what));
+}
+
 [[gnu::noinline]] Result<size_t> transfer_with_flags(Task& task, int fd, u32 access,
                                                      IoBuffer& buffer, i64 offset, int flags) {
   TRY(stop_early(task, fd, access, offset, 0));
@@ -83,12 +92,18 @@ Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_
     return Error(EOPNOTSUPP);
   if (flags & RWF_APPEND && flags & kNoAppend) return Error(EINVAL);
   buffer.dont_wait = flags & RWF_NOWAIT;
-  buffer.is_synchronous = flags & (RWF_DSYNC | RWF_SYNC);
-  if (access == kMayRead || !(flags & (RWF_APPEND | kNoAppend)))
-    return transfer(task, fd, access, buffer, offset);
+  if (access == kMayRead) return transfer(task, fd, access, buffer, offset);
+
   auto place = offset == kAtPosition ? std::nullopt : std::optional<u64>(offset);
   File& file = *TRY(file_for(task, fd, access));
-  return counted(task, access, file.write_appending(buffer, place, flags & RWF_APPEND));
+  bool has_store = file.file_type().format == S_IFREG || file.file_type().format == S_IFBLK;
+  size_t written =
+      TRY(flags & (RWF_APPEND | kNoAppend)
+              ? counted(task, access, file.write_appending(buffer, place, flags & RWF_APPEND))
+              : transfer(task, fd, access, buffer, offset));
+  if (has_store && flags & (RWF_DSYNC | RWF_SYNC))
+    TRY(flush(task, fd, flags & RWF_SYNC ? Inode::Sync::kAll : Inode::Sync::kData));
+  return written;
 }
 
 Result<size_t> transfer_vectors(Task& task, int fd, u32 access, UserIn<iovec> vectors, u32 count,
@@ -108,15 +123,6 @@ Result<long> list_directory(Task& task, int fd, u64 address, unsigned size,
   if (!directory) return Error(ENOTDIR);
   IoBuffer to = TRY(IoBuffer::of_user(address, size));
   return directory->read_entries(to, format);
-}
-
-Result<long> flush(Task& task, int fd, Inode::Sync what, int error_if_unseekable = EINVAL) {
-  Borrowed<File> file = TRY(task.fds().get(fd));
-  if (file->file_type().format == S_IFBLK) return zero_or_error(file->flush_device());
-  Inode* inode = file->inode();
-  if (!inode || (inode->type() != S_IFREG && !inode->is_directory()))
-    return Error(error_if_unseekable);
-  return zero_or_error(Ref<Inode>(*inode)->sync(what));
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ class BlockFile final : public SeekableFile, public SlabAllocated<BlockFile> {
     if (from.remaining() > 0 && offset >= device_.size()) return Error(ENOSPC);
     Ref<File> held = TRY(hold());
     size_t written = TRY(transfer(from, offset, &Bounce::write));
-    if (flags() & O_DSYNC || from.is_synchronous) TRY(flush_device());
+    if (flags() & O_DSYNC) TRY(flush_device());
     return written;
   }
   Result<size_t> read(IoBuffer& to) override { return advance(to, &BlockFile::read_at); }

@@ -56,8 +56,6 @@ class IoBuffer {
   bool dont_wait = false;
   // Only pipes and memory files are given such a buffer, and they then pass no safe point.
   bool is_borrowed = false;
-  // From RWF_SYNC or RWF_DSYNC.
-  bool is_synchronous = false;
 
  private:
   friend class IoVectors;
