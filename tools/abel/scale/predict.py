@@ -73,7 +73,7 @@ def predict(
 
     The first of the models is extended to any number of cores. The others stop at their own.
     """
-    predictions = []
+    predictions: list[Prediction] = []
     with showing_progress(len(kernels) * len(workloads) * len(core_counts)) as progress:
         for kernel in kernels:
             machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)

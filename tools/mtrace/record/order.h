@@ -26,23 +26,23 @@ extern uint32_t turn;
 
 void forget_order(void);
 
-void begin_turn(unsigned core);
-void end_turn(unsigned core);
+void begin_turn(unsigned number);
+void end_turn(unsigned number);
 
 /* Call this before the access is appended, and note_write after. `is_new` says that the core may
  * not have seen the line's last write. */
-void note_use(unsigned core, struct origin* origin, enum event_kind kind, bool is_new);
-void note_write(unsigned core, struct origin* origin);
+void note_use(unsigned number, struct origin* origin, enum event_kind kind, bool is_new);
+void note_write(unsigned number, struct origin* origin);
 
 /* What the core has done since its last pause is more than one more turn of a spin loop. */
-void note_progress(unsigned core);
+void note_progress(unsigned number);
 
 /* `now` is in this core's instructions. */
-void note_pause(unsigned core, uint64_t now, uint32_t site);
-void note_halt(unsigned core);
-void note_shootdown(unsigned core);
+void note_pause(unsigned number, uint64_t now, uint32_t site);
+void note_halt(unsigned number);
+void note_shootdown(unsigned number);
 
 /* The core waits no longer, though it has seen no news. */
-void stop_waiting(unsigned core);
+void stop_waiting(unsigned number);
 
 #endif

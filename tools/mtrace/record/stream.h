@@ -18,8 +18,8 @@ struct stream {
 
 extern struct stream streams[MAX_CORES];
 
-/* Starts a trace in `directory`, in place of any that is there. */
-void begin_streams(const char* directory, uint64_t most_bytes);
+/* Starts a trace in the directory `path`, in place of any that is there. */
+void begin_streams(const char* path, uint64_t most_bytes);
 
 /* Returns whether the trace is whole. If it has outgrown its limit, it is not. */
 bool finish_streams(void);

@@ -98,10 +98,6 @@ static unsigned next_holder(const struct line* line, unsigned first) {
   return MAX_CORES;
 }
 
-#define FOR_EACH_HOLDER(holder, line)                                \
-  for (unsigned holder = next_holder(line, 0); (holder) < MAX_CORES; \
-       (holder) = next_holder(line, (holder) + 1))
-
 static enum fetch fetch_for(const struct line* line, enum event_kind kind) {
   if (kind == EVENT_LOAD) return line->modified ? LOAD_MODIFIED : LOAD_SHARED;
   if (!line->modified) return STORE_SHARED;
@@ -114,7 +110,8 @@ static double transfer_time(const struct line* line, uint32_t number, unsigned c
                             enum event_kind kind) {
   const double* to = machine.latencies[fetch_for(line, kind)][die_of(core)];
   double time = 0;
-  FOR_EACH_HOLDER(holder, line) {
+  for (unsigned holder = next_holder(line, 0); holder < MAX_CORES;
+       holder = next_holder(line, holder + 1)) {
     const double latency = to[die_of(holder)];
     const bool matters = time == 0 || (kind == EVENT_LOAD ? latency < time : latency > time);
     if (holder != core && matters && is_cached(&cores[holder], number)) time = latency;
@@ -137,7 +134,8 @@ static double local_time(const struct line* line, unsigned core, unsigned level,
 
 static void grant_leases(const struct line* line, uint32_t number, double until, bool to_write) {
   if (!to_write && !line->modified) return;
-  FOR_EACH_HOLDER(holder, line) {
+  for (unsigned holder = next_holder(line, 0); holder < MAX_CORES;
+       holder = next_holder(line, holder + 1)) {
     struct lease* lease = &cores[holder].leases[number % LEASES];
     if (lease->line != number) *lease = (struct lease){.line = number};
     if (line->modified) lease->writable_until = until;

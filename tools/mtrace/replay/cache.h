@@ -37,7 +37,7 @@ static inline uint64_t bytes_of(const struct event* access) {
 }
 
 /* Gets the access's line for the core, to read or to write. */
-struct delay obtain_line(unsigned core, const struct event* access, enum event_kind kind,
+struct delay obtain_line(unsigned number, const struct event* access, enum event_kind kind,
                          double now);
 
 void flush_tlb(unsigned core);
