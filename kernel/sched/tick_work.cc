@@ -29,7 +29,7 @@ alignas(kCacheLine) std::atomic<u64> drains_wanted;
 constexpr Nanoseconds kPollingInterval = 50 * kMicrosecond;
 
 void expedite(unsigned core) {
-  if (!tick_work.on(core).due.exchange(TickWork::kAll)) interrupt_core(core);
+  if (tick_work.on(core).due.exchange(TickWork::kAll) != TickWork::kAll) interrupt_core(core);
 }
 
 // An idle core does not tick, and would sit on its cached pages while others are refused.
