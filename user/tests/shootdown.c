@@ -160,3 +160,29 @@ TEST(reaches_every_page_of_a_range) {
     }
   }
 }
+
+TEST(reaches_both_ends_of_a_sparse_range) {
+  enum { PAGES = 30 };
+  char* pages = map_private(PAGES * PAGE);
+  for (long first = 0; first < PAGES; first += 3) {
+    for (long last = first; last < PAGES; last += 5) {
+      poke(pages + first * PAGE, 1);
+      poke(pages + last * PAGE, 1);
+      OK(madvise(pages, PAGES * PAGE, MADV_DONTNEED));
+      EXPECT_EQ(peek(pages + first * PAGE) + peek(pages + last * PAGE), 0);
+      map_at(pages, PAGES * PAGE, READ_WRITE);
+    }
+  }
+}
+
+/* The range begins and ends inside large pages. */
+TEST(reaches_every_large_page_of_a_range) {
+  const long whole = 8 * MIB, margin = 3 * MIB / 2;
+  char* memory = free_range(whole + 2 * MIB);
+  memory += -(uintptr_t)memory % (2 * MIB);
+  map_at(memory, whole, READ_WRITE);
+  for (long at = 0; at < whole; at += PAGE) poke(memory + at, 1);
+  OK(madvise(memory + margin, whole - 2 * margin, MADV_DONTNEED));
+  for (long at = 0; at < whole; at += PAGE)
+    EXPECT_EQ(peek(memory + at), at < margin || at >= whole - margin);
+}

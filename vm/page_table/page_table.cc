@@ -50,23 +50,32 @@ class Table {
   }
 
   // Replaces the bits of each page's entry with how(bits), which leaves zero as it is. Returns
-  // whether that took any away. If `unlinked` is given, tables that the range covers go on it, and
+  // the pages that lost any. If `unlinked` is given, tables that the range covers go on it, and
   // how() is only shown their counted entries.
-  bool change_from_root(Range range, auto how, PageList* unlinked) {
+  tlb::Pages change_from_root(Range range, auto how, PageList* unlinked) {
     if (range.size() == 1) {
       u64 leaf = find_leaf(range.first);
-      if (!(leaf & Entry::kWhole))
-        return leaf && change_entry(below(leaf)->at(range.first, 0), how);
+      if (!(leaf & Entry::kWhole)) {
+        bool has_lost = leaf && change_entry(below(leaf)->at(range.first, 0), how);
+        return has_lost ? tlb::Pages::between(range.first, range.end) : tlb::Pages();
+      }
     }
-    return change<kRootLevel>(range, how, unlinked);
+    tlb::Pages taken;
+    change<kRootLevel>(range, how, unlinked, taken);
+    return taken;
   }
 
-  // From a root, for a range within one leaf table that has no entries.
-  void forget_lines(Range range) {
+  // From a root, for a range within one leaf table that has no entries. A large page there has
+  // been disabled, and the coming flush takes all of it out of the TLB.
+  void forget(Range range) {
     range = {round_up(range.first, kPerLine), round_down(range.end, kPerLine)};
     u64 leaf = range.empty() ? 0 : find_leaf(range.first);
-    if (leaf && !(leaf & Entry::kWhole))
+    if (leaf & kLarge) {
+      Table* upper = below(at(range.first, kRootLevel).load(relaxed));
+      below(upper->at(range.first, 2).load(relaxed))->at(range.first, 1).store(0, relaxed);
+    } else if (leaf && !(leaf & Entry::kWhole)) {
       below(leaf)->used_lines() &= ~lines_of(index_of(range.first, 0), index_of(range.end - 1, 0));
+    }
   }
 
   // Returns whether the table has anything left within the range.
@@ -162,10 +171,9 @@ class Table {
     if (changed != bits) entry.store(changed, relaxed);
     return bits & ~changed;
   }
-  static bool unlink(std::atomic<u64>& entry, PageList& unlinked) {
+  static void unlink(std::atomic<u64>& entry, PageList& unlinked) {
     unlinked.push_front(Page::containing(below(entry.load(relaxed))));
     entry.store(0, relaxed);
-    return true;
   }
 
   std::atomic<u64>& at(u64 page, unsigned level) { return entries_[index_of(page, level)].bits_; }
@@ -182,29 +190,41 @@ class Table {
   }
 
   template <unsigned kLevel>
-  [[gnu::noinline, gnu::flatten]] bool change(Range range, auto how, PageList* unlinked) {
-    u64 taken = 0;
+  [[gnu::noinline, gnu::flatten]] void change(Range range, auto how, PageList* unlinked,
+                                              tlb::Pages& taken) {
     if constexpr (kLevel == 0) {
       size_t first = index_of(range.first, 0), end = index_of(range.end - 1, 0) + 1;
       for (u64 lines = used_lines() & lines_of(first, end - 1); lines;) {
         size_t line = std::countr_zero(lines), after = line + std::countr_one(lines >> line);
         lines &= ~lines_of(0, after * kPerLine - 1);
-        for (size_t i = std::max(first, line * kPerLine); i < std::min(end, after * kPerLine); i++)
-          taken |= change_entry(entries_[i].bits_, how);
+        Range run = Range{first, end} & Range{line * kPerLine, after * kPerLine};
+        change_run(run, range.first - first, how, taken);
       }
     } else {
       for_each_present<kLevel>(range, [&](std::atomic<u64>& entry, u64 bits, Range pages) {
+        Range part = range & pages;
         if (kLevel == 1 && bits & Entry::kWhole) {
-          taken |= range.covers(pages) ? change_entry(entry, how) : disable(entry, bits);
+          if (range.covers(pages) ? change_entry(entry, how) : disable(entry, bits))
+            taken.add({part.first, part.end, bits & kLarge ? tlb::Pages::kLarge : 1});
         } else if (unlinked && range.covers(pages)) {
           below(bits)->for_each_counted(how);
-          taken |= unlink(entry, *unlinked);
+          unlink(entry, *unlinked);
+          taken.add(tlb::Pages::between(pages.first, pages.end));
         } else {
-          taken |= below(bits)->change<kLevel - 1>(range & pages, how, unlinked);
+          below(bits)->change<kLevel - 1>(part, how, unlinked, taken);
         }
       });
     }
-    return taken;
+  }
+
+  // For some indices of a leaf table, which begins at the page `base`.
+  void change_run(Range run, u64 base, auto how, tlb::Pages& taken) {
+    while (!run.empty() && !entries_[run.first].present()) run.first++;
+    if (run.empty()) return;
+    while (!entries_[run.end - 1].present()) run.end--;
+    u64 lost = 0;
+    for (u64 i = run.first; i < run.end; i++) lost |= change_entry(entries_[i].bits_, how);
+    if (lost) taken.add(tlb::Pages::between(base + run.first, base + run.end));
   }
 
   [[gnu::noinline]] void for_each_counted(const auto& visit) {
@@ -353,7 +373,8 @@ void PageTable::load(tlb::Space space) {
   if (loaded_here()) return;
   PageTable* previous = loaded_table.get();
   Table* root = current_root();
-  presence_.enter(root ? physical_address(root) : kernel_root(), space);
+  root ? presence_.enter(physical_address(root), space)
+       : presence_.enter_empty(kernel_root(), space);
   loaded_table.set(this);
   if (previous && previous != this) previous->presence_.leave();
 }
@@ -383,6 +404,11 @@ Result<Table*> PageTable::root_table(Use use, i64& tables) {
   return root;
 }
 
+Result<> PageTable::add_root(i64& tables) {
+  TRY(root_table(Use::kProgram, tables));
+  return {};
+}
+
 Result<Entry*> PageTable::entries_for(Range range, bool to_write, Use use, i64& tables) {
   Table* root = TRY(root_table(use, tables));
   return TRY(root->leaf_for(range.first, to_write, use, tables))->use_entries(range);
@@ -405,16 +431,16 @@ u64 PageTable::end_of_step(Range range, i64 tables) {
   return step.end;
 }
 
-bool PageTable::change(Range range, auto how, PageList* unlinked) {
+tlb::Pages PageTable::change(Range range, auto how, PageList* unlinked) {
   Table* root = current_root();
-  return root && root->change_from_root(range, how, unlinked);
+  return root ? root->change_from_root(range, how, unlinked) : tlb::Pages();
 }
 
-bool PageTable::write_protect(Range range) {
+tlb::Pages PageTable::write_protect(Range range) {
   return change(range, [](u64 bits) { return bits & ~Table::kWriteRights; });
 }
 
-bool PageTable::suspend_writing(Range range) {
+tlb::Pages PageTable::suspend_writing(Range range) {
   return change(range, [](u64 bits) {
     return bits & kWritable ? (bits & ~kWritable) | Entry::kSuspended : bits;
   });
@@ -426,7 +452,7 @@ void PageTable::resume_writing(Range range) {
   });
 }
 
-bool PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
+tlb::Pages PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
   auto remove = [&file_pages](u64 bits) {
     if (bits & Entry::kCounted) [[unlikely]]
       file_pages--;
@@ -439,8 +465,8 @@ bool PageTable::clear(Range range, PageList& unlinked, i64& file_pages) {
 void PageTable::note_cleared(Range range) {
   Table* root = current_root();
   if (!root) return;
-  root->forget_lines(range & aligned_around(range.first, kEntries));
-  root->forget_lines(range & aligned_around(range.end - 1, kEntries));
+  root->forget(range & aligned_around(range.first, kEntries));
+  root->forget(range & aligned_around(range.end - 1, kEntries));
 }
 
 u64 PageTable::count_file_pages(Range range) {
@@ -448,10 +474,11 @@ u64 PageTable::count_file_pages(Range range) {
   return root ? root->count_file_pages<Table::kRootLevel>(range) : 0;
 }
 
-bool PageTable::prune(Range range, PageList& unlinked) {
+// Only the ways to empty tables can be cached, and flushing any one page drops all such ways.
+tlb::Pages PageTable::prune(Range range, PageList& unlinked) {
   Page* before = unlinked.front();
   if (Table* root = current_root()) root->prune<Table::kRootLevel>(range, unlinked);
-  return unlinked.front() != before;
+  return unlinked.front() != before ? tlb::Pages::between(0, 1) : tlb::Pages();
 }
 
 size_t PageTable::free_tables(PageList& unlinked) {

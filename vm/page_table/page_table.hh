@@ -96,6 +96,8 @@ class PageTable : Pinned {
   size_t destroy(Pause pause = nullptr);
 
   bool exists() const { return current_root(); }
+  // For a table that is about to be used: loading it without a root would cost a second flush.
+  Result<> add_root(i64& tables);
   void load(tlb::Space space);
   static void load_none();
   bool loaded_here() const { return presence_.is_loaded_here(); }
@@ -116,19 +118,20 @@ class PageTable : Pinned {
   // range's end, or else the end of a table that lies wholly within the range.
   u64 end_of_step(Range range, i64 tables);
 
-  // Each returns whether it took anything away, in which case TLBs need flushing. Tables that they
+  // Each returns the pages from which it took anything, for TLBs to flush. Tables that they
   // unlink go on `unlinked`, for free_tables() after that.
-  bool write_protect(Range range);
-  bool suspend_writing(Range range);
+  tlb::Pages write_protect(Range range);
+  tlb::Pages suspend_writing(Range range);
   // This one also takes the counted entries that it removes from `file_pages`.
-  bool clear(Range range, PageList& unlinked, i64& file_pages);
-  // After clear(), it spares later changes a look at the range. Nobody else may be adding entries.
+  tlb::Pages clear(Range range, PageList& unlinked, i64& file_pages);
+  // After clear(), it spares later changes a look at the range. Nobody else may be adding
+  // entries, or removing them.
   void note_cleared(Range range);
   u64 count_file_pages(Range range);
   // Gives back what suspend_writing() took, unless there has been a fork since.
   void resume_writing(Range range);
   // Unlinks the empty tables within the range.
-  bool prune(Range range, PageList& unlinked);
+  tlb::Pages prune(Range range, PageList& unlinked);
   // Returns how many pages that frees.
   static size_t free_tables(PageList& unlinked);
 
@@ -137,7 +140,7 @@ class PageTable : Pinned {
   class Table* current_root() const { return root_.load(acquire); }
   Result<Table*> root_table(Use use, i64& tables);
   Result<Table*> make_root(Use use);
-  bool change(Range range, auto how, PageList* unlinked = nullptr);
+  tlb::Pages change(Range range, auto how, PageList* unlinked = nullptr);
 
   std::atomic<class Table*> root_ = nullptr;
   tlb::Presence presence_;

@@ -21,10 +21,11 @@ Result<> AddressSpace::prepare_for_threads() {
   mapped_peak_.store(so_far.mapped, relaxed);
   in_memory_peak_.store(so_far.in_memory, relaxed);
   locked.counts.file -= sole_state_.counts.file;
-  locked.counts.overhead -= sole_state_.table.destroy();
   core_states_ = std::move(core_states);
   threaded_.store(true, release);
+  static_cast<void>(core_state().table.add_root(locked.counts.overhead));  // or a fault will
   activate();
+  locked.counts.overhead -= sole_state_.table.destroy();
   return {};
 }
 

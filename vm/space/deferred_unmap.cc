@@ -54,8 +54,9 @@ class DeferredUnmap final : public Retirable, public SlabAllocated<DeferredUnmap
   Result<> withdraw_lazily(LockedRange& locked, Range run) {
     TRY(locked.carve(run));
     locked.for_each_table(locked.survey(run).cores, [&](PageTable& table) {
-      if (!table.clear(run, unlinked_, locked.counts.file)) return;
-      if (table.loaded_here()) return tlb::flush_pages(run.first, run.end);
+      tlb::Pages taken = table.clear(run, unlinked_, locked.counts.file);
+      if (!taken) return;
+      if (table.loaded_here()) return tlb::flush_pages(taken);
       if (auto core = table.note_removal()) flush_eventually(*core);
     });
     u64 now = epoch::now();

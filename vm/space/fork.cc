@@ -162,9 +162,9 @@ class ForkCopier : Pinned {
       return child_.sole_state_.table.fork_from(sole, pages, to.counts.overhead);
     }
     if (!is_catching_up_) to.counts.file -= sole.count_file_pages(pages);
-    from.edit_tables(pages, SmallCoreSet::all(),
+    from.edit_tables(SmallCoreSet::all(),
                      [pages](PageTable& table, PageList&) { return table.write_protect(pages); });
-    return {};
+    return child_.sole_state_.table.add_root(to.counts.overhead);
   }
 
   Result<> note_copied(u64 end) {

@@ -91,7 +91,7 @@ Result<> LockedRange::protect(Range range, u8 protection) {
   if (!seen.outcome || lost & ~PROT_WRITE || (lost && protection == PROT_NONE)) {
     withdraw(range, {.cores = seen.cores});
   } else if (lost) {
-    edit_tables(range, seen.cores,
+    edit_tables(seen.cores,
                 [&](PageTable& table, PageList&) { return table.suspend_writing(range); });
   } else if (seen.differences & PROT_WRITE) {
     space_.core_state().table.resume_writing(range);
@@ -155,16 +155,16 @@ void LockedRange::release(Range range) {
 }
 
 void LockedRange::withdraw(Range range, Survey found) {
-  edit_tables(range, found.cores, [&](PageTable& table, PageList& unlinked) {
-    if (!table.clear(range, unlinked, counts.file)) return found.unflushed;
-    if (range.size() >= kChunkPages && !space_.threaded()) table.note_cleared(range);
-    return true;
+  edit_tables(found.cores, [&](PageTable& table, PageList& unlinked) {
+    tlb::Pages taken = table.clear(range, unlinked, counts.file);
+    if (taken && range.size() >= kChunkPages && !space_.threaded()) table.note_cleared(range);
+    return found.unflushed ? tlb::Pages::between(range.first, range.end) : taken;
   });
 }
 
 size_t LockedRange::sweep(Range range) {
   size_t nodes = collapse(range);
-  edit_tables(range, SmallCoreSet::all(),
+  edit_tables(SmallCoreSet::all(),
               [&](PageTable& table, PageList& unlinked) { return table.prune(range, unlinked); });
   return nodes;
 }

@@ -91,17 +91,17 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   // `like` this. Returns where it stopped. The range lies within one leaf.
   u64 fault_in_for_writing(Range range, PageState like, Use use);
 
-  // Calls edit(PageTable&, PageList& unlinked) for the cores' tables, and then flushes the TLBs of
-  // those for which it returned true.
-  void edit_tables(Range range, SmallCoreSet cores, auto edit) {
+  // Calls edit(PageTable&, PageList& unlinked) for the cores' tables, and then has their TLBs
+  // flush the pages that it returned.
+  void edit_tables(SmallCoreSet cores, auto edit) {
     bool threaded = space_.threaded();
     if (threaded && cores.bits() == 0) return;
     PageList unlinked;
     PageTable& own = space_.core_state().table;
     if (!own.loaded_here() || (threaded && !cores.at_most(this_core()))) {
-      edit_with_others(range, cores, edit, unlinked);
-    } else if (edit(own, unlinked)) {
-      tlb::flush_pages(range.first, range.end);
+      edit_with_others(cores, edit, unlinked);
+    } else if (tlb::Pages taken = edit(own, unlinked)) {
+      tlb::flush_pages(taken);
     }
     if (!unlinked.empty()) counts.overhead -= PageTable::free_tables(unlinked);
   }
@@ -124,15 +124,19 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   AddressSpace::PageCounts counts;
 
  private:
-  [[gnu::noinline]] void edit_with_others(Range range, SmallCoreSet cores, auto edit,
-                                          PageList& unlinked) {
+  [[gnu::noinline]] void edit_with_others(SmallCoreSet cores, auto edit, PageList& unlinked) {
     std::optional<CoreSet> others;
+    tlb::Pages theirs;
     for_each_table(cores, [&](PageTable& table) {
-      if (!edit(table, unlinked)) return;
-      if (table.loaded_here()) return tlb::flush_pages(range.first, range.end);
-      if (auto core = table.note_removal()) (others ? *others : others.emplace()).add(*core);
+      tlb::Pages taken = edit(table, unlinked);
+      if (!taken) return;
+      if (table.loaded_here()) return tlb::flush_pages(taken);
+      std::optional<unsigned> core = table.note_removal();
+      if (!core) return;
+      (others ? *others : others.emplace()).add(*core);
+      theirs.add(taken);
     });
-    if (others) shoot_down(*others, {FlushRequest::Scope::kPages, &space_, range.first, range.end});
+    if (others) shoot_down(*others, {FlushRequest::Scope::kPages, &space_, theirs});
   }
 
   Result<PageState> state_for(Range range, const Mapping& mapping);

@@ -19,7 +19,7 @@ void serve(const FlushRequest& request) {
   using enum FlushRequest::Scope;
   switch (request.scope) {
     case kNothing: return cpu::invalidate_page(0);  // which is never mapped
-    case kPages: return tlb::flush_pages_of(request.space, request.first, request.end);
+    case kPages: return tlb::flush_pages_of(request.space, request.pages);
     case kEverything: return tlb::flush_everything();
   }
 }

@@ -15,7 +15,7 @@ struct FlushRequest {
   };
   Scope scope;
   tlb::Space space = nullptr;
-  u64 first = 0, end = 0;
+  tlb::Pages pages = {};
 };
 
 // This core's last request has been served by all whom it asked.

@@ -47,6 +47,11 @@ void Presence::enter(u64 root, Space space) {
   is_intact ? load(root | tag_ | kKeepEntries) : load_and_flush(root | tag_);
 }
 
+void Presence::enter_empty(u64 root, Space space) {
+  if (cpu::in_use.pcid || cpu::read_cr3() != root) return enter(root, space);
+  place_.store(this_core());
+}
+
 // The table's task may be starting on another core already.
 void Presence::leave() {
   unsigned here = this_core();
@@ -72,19 +77,22 @@ void replace_empty_root(u64 root) {
   cpu::in_use.pcid ? load(root | tags->current | kKeepEntries) : load_and_flush(root);
 }
 
-void flush_pages(u64 first, u64 end) {
+void flush_pages(Pages pages) {
   constexpr u64 kMostSingleFlushes = 33;  // as on Linux
-  if (end - first > kMostSingleFlushes) return flush_space();
-  count_event(Event::kPageFlush, end - first);
-  for (u64 page = first; page < end; page++) cpu::invalidate_page(page << kPageShift);
+  u64 first = pages.first & -pages.step;
+  if (pages.end - first > kMostSingleFlushes * pages.step) return flush_space();
+  for (u64 page = first; page < pages.end; page += pages.step) {
+    count_event(Event::kPageFlush);
+    cpu::invalidate_page(page << kPageShift);
+  }
 }
 
 void flush_space() { load_and_flush(cpu::read_cr3()); }
 
 // A test takes this function out by its name.
-[[gnu::noipa]] void flush_pages_of(Space space, u64 first, u64 end) {
+[[gnu::noipa]] void flush_pages_of(Space space, Pages pages) {
   Tags& own = *tags;
-  if (!cpu::in_use.pcid || own.spaces[own.current] == space) return flush_pages(first, end);
+  if (!cpu::in_use.pcid || own.spaces[own.current] == space) return flush_pages(pages);
   std::ranges::replace(own.spaces, space, Space());
 }
 

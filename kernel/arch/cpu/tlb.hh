@@ -16,11 +16,26 @@ namespace tlb {
 // Identifies an address space, which has at most one page table on each core.
 using Space = const void*;
 
+// A span of pages whose entries have changed. It is false if there are none.
+struct Pages {
+  static constexpr u64 kLarge = 512;
+  u64 first = ~u64{0}, end = 0;
+  u64 step = kLarge;  // one, unless they are all parts of large pages
+
+  static Pages between(u64 first, u64 end) { return {first, end, 1}; }
+  explicit operator bool() const { return end != 0; }
+  void add(Pages more) {
+    *this = {std::min(first, more.first), std::max(end, more.end), std::min(step, more.step)};
+  }
+};
+
 // Where one page table is in use.
 class Presence {
  public:
   // Makes the processor use the table. The caller then lets the previous one leave().
   void enter(u64 root, Space space);
+  // The same for a table that has no root yet, and so is given the kernel's.
+  void enter_empty(u64 root, Space space);
   void leave();
   // The table is no longer loaded, and no TLB's entries for it are good.
   void reset() { place_.store(kNowhere, relaxed); }
@@ -42,10 +57,10 @@ void enter_kernel(u64 root);
 void replace_empty_root(u64 root);
 
 // These two are for the loaded space. Beyond a few pages, the first does as the second.
-void flush_pages(u64 first, u64 end);
+void flush_pages(Pages pages);
 void flush_space();
 // For a space that may be loaded or resting here, or neither.
-void flush_pages_of(Space space, u64 first, u64 end);
+void flush_pages_of(Space space, Pages pages);
 void flush_all_spaces();
 // The kernel's pages too.
 void flush_everything();

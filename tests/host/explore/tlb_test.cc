@@ -45,10 +45,11 @@ void switch_to(Table* next) {
 
 // After a change to the pages. Returns the core that it has asked to flush, if any.
 std::optional<unsigned> start_flush(Table& table, u64 first, u64 end) {
-  if (table.presence.is_loaded_here()) return tlb::flush_pages(first, end), std::nullopt;
+  tlb::Pages pages = tlb::Pages::between(first, end);
+  if (table.presence.is_loaded_here()) return tlb::flush_pages(pages), std::nullopt;
   std::optional<unsigned> other = table.presence.note_removal();
   if (!other) return std::nullopt;
-  set_flush_request({FlushRequest::Scope::kPages, &table, first, end});
+  set_flush_request({FlushRequest::Scope::kPages, &table, pages});
   ask_to_flush(*other);
   return other;
 }
