@@ -23,7 +23,7 @@ bool is_within(const TrapFrame& frame, const u8* start, const u8* end) {
     return false;
   bool is_zeroing = is_within(frame, user_zero_start, user_zero_end);
   u64 to = frame.rdi;
-  u64 end = is_zeroing ? frame.rdx : frame.rdx < 8 ? to + frame.rdx : frame.r9 + 8;
+  u64 end = is_zeroing ? frame.rdx : frame.rdx <= 8 ? to + frame.rdx : frame.r9 + 8;
   u64 size = std::min(end - to, kPageSize - to % kPageSize), rest = end - to - size;
   const void* from = is_zeroing ? nullptr : reinterpret_cast<const void*>(frame.rsi);
   Task& task = current_task();

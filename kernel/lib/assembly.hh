@@ -30,11 +30,11 @@
 #define SHORT_MOVES_ARE_FAST string_tuning + 8(%rip)
 
 // From %rsi to %rdi, for %rdx bytes. The source may overlap the destination from above.
-// Wherever it faults, %rsi and %rdi are in step and %rdx is unchanged. If %rdx is eight or more,
+// Wherever it faults, %rsi and %rdi are in step and %rdx is unchanged. If %rdx is over eight,
 // %r9 is the address of the destination's last word.
 .macro COPY finish:vararg
   cmp $8, %rdx
-  jb 3f
+  jbe 3f
   mov -8(%rsi, %rdx), %r8
   lea -8(%rdi, %rdx), %r9
   cmp LONG_RUN, %rdx
@@ -83,6 +83,12 @@
 3:
   cmp $4, %edx
   jb 4f
+  cmp $8, %edx
+  jb .Lunder_a_word\@
+  mov (%rsi), %rcx
+  mov %rcx, (%rdi)
+  \finish
+.Lunder_a_word\@:
   mov (%rsi), %ecx
   mov -4(%rsi, %rdx), %r8d
   mov %ecx, (%rdi)
