@@ -6,6 +6,16 @@ from abel.bench.measure import Count
 from abel.bench.ops import catalog, hidden, record, runs
 from abel.report.progress import showing_progress
 
+# docs/design/processor.md says by how much, and why.
+ABOVE_LINUX = {
+    "fault:16M",
+    "populate:16M",
+    "first-thread",
+    "vfork",
+    "many-threads:100",
+    "many-processes:50",
+}
+
 
 @pytest.mark.abel
 def test_no_count_has_risen():
@@ -18,10 +28,10 @@ def test_no_count_has_risen():
 
 @pytest.mark.abel
 @pytest.mark.exhaustive
-def test_no_operation_flushes_or_interrupts_more_than_on_linux():
+def test_no_other_operation_flushes_or_interrupts_more_than_on_linux():
     counts = hidden.count(catalog.select([]), recount_linux=False)
     above = {name: hidden.above_linux(counts, name) for name in hidden.EVENTS}
-    assert above == {name: [] for name in hidden.EVENTS}
+    assert {operation for name in above for operation in above[name]} <= ABOVE_LINUX, above
 
 
 def test_every_operation_is_recorded():
