@@ -70,9 +70,15 @@ Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u
 
 // A time that does not fit becomes the nearest that does.
 Timestamp to_timestamp(const timespec& time) {
-  if (time.tv_nsec == kTimeOmit) return AttributeChange::kSameTime;
-  if (time.tv_nsec == kTimeNow) return AttributeChange::kNow;
-  return make_timestamp(time.tv_sec, time.tv_nsec);
+  return time.tv_nsec == kTimeNow ? timestamp_now() : make_timestamp(time.tv_sec, time.tv_nsec);
+}
+
+[[gnu::cold, gnu::noinline]] Result<long> change_observed_times(Inode& inode, const Times& times) {
+  auto wanted = [](const timespec& time) {
+    if (time.tv_nsec == kTimeOmit) return AttributeChange::kSameTime;
+    return time.tv_nsec == kTimeNow ? AttributeChange::kNow : to_timestamp(time);
+  };
+  return carry_out(inode, {.accessed = wanted(times[0]), .modified = wanted(times[1])});
 }
 
 Result<long> change_times(Task& task, int directory, UserString path, const Times& times,
@@ -95,7 +101,14 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
     if (!both_are(kTimeNow)) return Error(EPERM);
     TRY(inode.permit(task.credentials(), kMayWrite));
   }
-  return carry_out(inode, {.accessed = to_timestamp(times[0]), .modified = to_timestamp(times[1])});
+  if (inode.superblock().traits.observes_changes) [[unlikely]]
+    return change_observed_times(inode, times);
+  inode.counters.stamp(InodeCounters::kLinks, InodeCounters::kChanged);
+  if (times[0].tv_nsec != kTimeOmit)
+    inode.counters.set_time(InodeCounters::kAccessed, to_timestamp(times[0]));
+  if (times[1].tv_nsec != kTimeOmit)
+    inode.counters.set_time(InodeCounters::kChanged, to_timestamp(times[1]));
+  return 0;
 }
 
 // Whether any file system of Linux's takes it.

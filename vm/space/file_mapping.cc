@@ -182,7 +182,8 @@ void PageSource::revoke_pages(PageList& pages, Range indices, bool private_copie
   retire_pages(pages);
 }
 
-void PageSource::withdraw_pages(Range indices, bool private_copies_too, Mapped mark) {
+[[gnu::noinline]] void PageSource::withdraw_pages(Range indices, bool private_copies_too,
+                                                  Mapped mark) {
   revocations_++;
   if (has_handed_pages_on_.load()) mark = Mapped::kByManyCores;
   MappingWalk().all_of(this, mark, [&](FileMapping& file) {
