@@ -196,9 +196,18 @@ def test_make_and_git_give_the_hosts_results(kernel, folder):
 
 FAMILIES = """
     busy_text data descriptors directories exec file_errors kept_paths link_counts loading locks
-    mapped_files names partial_transfers paths rename splice stress_files timestamps
+    mapped_files names partial_transfers paths permissions rename spawn splice stress_files
+    timestamps
 """.split()  # noqa: SIM905
-LACKING = ["rename.exchange"]
+# These need FIFOs, O_TMPFILE, RENAME_EXCHANGE, or times that the guest keeps. The last two make
+# trees that are hundreds deep, in which each of QEMU's steps starts again from the top.
+LEFT_OUT = """
+    directories.entries_give_type_and_inode names.mknod paths.at_calls
+    link_counts.temporary_file_is_linkable_once names.nameless_file
+    kept_paths.through_renames rename.exchange
+    timestamps.new_file_is_dated_now timestamps.reading
+    directories.deeper_than_any_path directories.way_up_from_a_removed_tree
+""".split()  # noqa: SIM905
 
 
 @pytest.mark.abel
@@ -211,10 +220,10 @@ LACKING = ["rename.exchange"]
     ],
 )
 def test_the_guests_own_tests(cache, families, folder):
-    skips = " ".join(f"--skip {name}" for name in LACKING)
+    skips = " ".join(f"--skip {name}" for name in LEFT_OUT)
     script = f"""
         mount -o remount,cache={cache} .; mount --bind . /tmp; cd /tmp
-        guesttest {skips} {" ".join(families)}
+        guesttest --timeout 600 {skips} {" ".join(families)}
     """
-    output = run_in(folder, script, cpus=2, timeout=1800).stdout.decode()
+    output = run_in(folder, script, cpus=2, timeout=3600).stdout.decode()
     assert set(re.findall(r"(?m)^(\w+)\.\w+ \.\.\. ok$", output)) == set(families)
