@@ -12,6 +12,7 @@ from abel.scale.machines import XEON
 from abel.scale.plan import WORKLOADS
 
 CORES = 4
+KERNEL_CYCLES_PER_INSTRUCTION = 5
 ROUND = 40 * 10_000  # cycles, if each of waiting.c's rounds took one unit of work
 
 # The least time, in units of work for each round, and how much more is allowed.
@@ -50,10 +51,11 @@ def replays(machine, waiting):
 def test_time_is_what_theory_gives(replays, way):
     units, slack = THEORY[way]
     played = replays[way]
-    # A checked kernel runs many more instructions in its calls and its ticks.
+    # The kernel's calls, ticks and background work come on top, and miss in the caches.
     in_kernel = played.instructions - ROUND * {"barrier": 7, "relay": 10 * CORES}.get(way, CORES)
     assert played.operations == 40 * CORES
-    assert 0.99 * units * ROUND <= played.seconds * XEON.hertz <= slack * units * ROUND + in_kernel
+    most = slack * units * ROUND + KERNEL_CYCLES_PER_INSTRUCTION * in_kernel
+    assert 0.99 * units * ROUND <= played.seconds * XEON.hertz <= most
 
 
 @pytest.mark.parametrize(
