@@ -106,6 +106,11 @@ static void* run(void* argument) {
   cpu_set_t own = {0};
   CPU_SET(self, &own);
   if (sched_setaffinity(0, sizeof own, &own) != 0) abort();
+  /* Theory has no page faults, and each core takes its own. */
+  private_data(self);
+  false_sharing(self);
+  mutex(self);
+  meet(NULL);
   for (const char* plant; (plant = *plants);) {
     meet(begin);
     run_plant(plant, self);

@@ -36,6 +36,7 @@ struct queue {
 
 static struct thread {
   OWN_CACHE_LINE int index;
+  pthread_t id;
   long done;
   uint64_t state;
   atomic_long counter;
@@ -232,13 +233,12 @@ int main(int argc, char** argv) {
     threads[index].inbox.written = QUEUE_BATCH;
   }
 
-  pthread_t others[MOST_THREADS];
   for (int index = 1; index < thread_count; index++) {
-    MUST_BE_ZERO(pthread_create(&others[index], NULL, run, &threads[index]));
+    MUST_BE_ZERO(pthread_create(&threads[index].id, NULL, run, &threads[index]));
   }
   run(&threads[0]);
   for (int index = 1; index < thread_count; index++) {
-    MUST_BE_ZERO(pthread_join(others[index], NULL));
+    MUST_BE_ZERO(pthread_join(threads[index].id, NULL));
   }
   if (shared.guarded && shared.guarded != thread_count * operations * (rounds + 1)) {
     errx(EXIT_FAILURE, "the lock let two threads in at once");

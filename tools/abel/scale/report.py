@@ -119,21 +119,22 @@ def show_summary(curves: Sequence[Curve]) -> None:
 def show_points(curves: Sequence[Curve]) -> None:
     """A row for each point, with what its cores' time went to."""
     for group in _grouped(curves):
+        with_rates = any(curve.has_operations for curve in group)
         rows = [
             [
                 f"{qemu.KERNEL_NAMES[curve.kernel]} {curve.mode}".strip(),
                 str(cores),
                 f"{point.replay.seconds * 1000:,.3f}",
-                *[f"{point.rate * cores:,.0f}"] * any(each.has_operations for each in group),
+                *[f"{point.rate * cores:,.0f}" if point.rate else ""] * with_rates,
                 f"{curve.speedup(cores):.2f}",
                 *(f"{share:.0%}" for share in _shares(curve, cores).values()),
             ]
             for curve in group
             for cores, point in curve.points.items()
         ]
-        rate = ["operations/s"] * any(each.has_operations for each in group)
+        figures = ["cores", "ms", *["operations/s"] * with_rates, "speed-up", *PARTS]
         title = f"{group[0].benchmark}, modelled on {group[0].model.name}"
-        tables.show(title, ["kernel"], ["cores", "ms", *rate, "speed-up", *PARTS], rows)
+        tables.show(title, ["kernel"], figures, rows)
 
 
 def show_causes(curves: Iterable[Curve], top: int) -> None:
