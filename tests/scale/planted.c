@@ -107,7 +107,7 @@ static void* run(void* argument) {
   CPU_SET(self, &own);
   if (sched_setaffinity(0, sizeof own, &own) != 0) abort();
   /* Theory has no page faults, and each core takes its own. */
-  private_data(self);
+  run_plant(*plants, self);
   false_sharing(self);
   mutex(self);
   meet(NULL);
