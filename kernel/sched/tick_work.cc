@@ -92,11 +92,12 @@ void pass_and_answer() {
 }
 
 // Between two ticks a busy core can retire megabytes of objects, which would all have left its
-// cache before they were used again. So it passes sooner, if the clock is waiting for it.
+// cache before they were used again. So it passes sooner, but only while no other core is busy:
+// otherwise calls that commute would share the clock's lines, in proportion to their number.
 const Hook pass_early(slab_growth_hooks, [] {
+  if (epoch::quorum_size() != 1 || !epoch::has_backlog()) return;
   u8 nothing = 0;
-  if (epoch::has_backlog() && tick_work->due.compare_exchange_strong(nothing, TickWork::kPassOnly))
-    request_attention();
+  if (tick_work->due.compare_exchange_strong(nothing, TickWork::kPassOnly)) request_attention();
 });
 
 // Has the cores that are `late` do their tick work now, until `done()`.

@@ -39,14 +39,9 @@ namespace {
 struct alignas(kCacheLine) Epoch {
   std::atomic<u64> value;
 };
+constexpr u64 kAbsent = 0;
 constinit Epoch epoch_clock = {1};
-
-// What each core has seen. A member of the quorum is at most one epoch behind, so a byte will do,
-// and a tick reads one line for every 64 cores.
-struct alignas(kCacheLine) Marks : std::array<std::atomic<u8>, kMaxCores> {};
-constinit Marks seen{};
-constexpr u8 kAbsent = 0;
-u8 mark_of(u64 epoch) { return epoch | 0x80; }
+PER_CORE PerCore<Epoch> seen;
 
 struct Backlog {
   struct Batch {
@@ -59,14 +54,12 @@ struct Backlog {
 };
 PER_CORE PerCore<Backlog> backlog;
 
-bool is_behind(unsigned core, u64 epoch) {
-  u8 mark = seen[core].load();
-  return mark != mark_of(epoch) && mark != kAbsent;
-}
-
+// The look ends at the first core that is behind. Starting from the next one, it is usually short,
+// whichever core is the last to pass.
 void try_to_advance(u64 from) {
-  for (unsigned core = 0; core < core_count(); core++) {
-    if (is_behind(core, from)) return;
+  for (unsigned step = 1; step < core_count(); step++) {
+    u64 theirs = seen.on((this_core() + step) % core_count()).value.load();
+    if (theirs != from && theirs != kAbsent) return;
   }
   epoch_clock.value.compare_exchange_strong(from, from + 1);
 }
@@ -103,7 +96,7 @@ void report_safe_point() {
   newest.objects.take_all_from(own.fresh);
   newest.due = due;
 
-  seen[this_core()].store(mark_of(present));
+  seen->value.store(present);
   try_to_advance(present);
 
   for (Backlog::Batch& batch : own.batches) {
@@ -126,17 +119,20 @@ bool has_backlog() {
 bool try_leave() {
   delta_cache->flush_held_back();
   if (has_backlog()) return false;
-  seen[this_core()].store(kAbsent);
+  seen->value.store(kAbsent);
   set_membership(false);
   return true;
 }
 
-// Until its mark is in place the clock can run on, so far that the mark would mislead.
+// A stale value does no harm: it holds the clock back until this core's next pass.
 void join() {
   set_membership(true);
-  for (u64 marked = 0; marked != now();) seen[this_core()].store(mark_of(marked = now()));
+  seen->value.store(now());
 }
 
-bool awaits(unsigned core) { return is_behind(core, now()); }
+bool awaits(unsigned core) {
+  u64 theirs = seen.on(core).value.load(relaxed);
+  return theirs != kAbsent && theirs != now();
+}
 
 }  // namespace epoch

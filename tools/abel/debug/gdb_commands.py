@@ -119,12 +119,9 @@ def show_tasks(_: str) -> None:
 def show_cores(_: str) -> None:
     """List every core, with its run queue's length, its epoch and its task."""
     print(f"{'CORE':>4} {'QUEUED':>6} {'EPOCH':>9} TASK")
-    now = int(load(variable("epoch_clock")["value"]))
-    marks = list(items(variable("seen", "Marks")))  # the low seven bits of each core's epoch
     for core in cores():
         queued = int(load(on_core(variable("run_queues"), core)["length_"]))
-        mark = int(load(marks[core]))
-        epoch = now - (now - mark) % 128 if mark else "-"
+        epoch = int(load(on_core(variable("seen", "Epoch"), core)["value"])) or "-"
         print(f"{core:4} {queued:6} {epoch:>9} {title(running_on(core))}")
 
 
