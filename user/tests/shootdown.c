@@ -9,11 +9,11 @@ static struct scenario {
   void (*check)(void);
 } scenario;
 static char* page;
-static int fd;
+static int fd, rounds = ROUNDS;
 static atomic_int prepared, touched, changed, checked;
 
 static void make_changes(void) {
-  for (int round = 1; round <= ROUNDS; round++) {
+  for (int round = 1; round <= rounds; round++) {
     scenario.prepare();
     poke(page, 1);
     prepared = round;
@@ -25,7 +25,7 @@ static void make_changes(void) {
 }
 
 static void watch(void) {
-  for (int round = 1; round <= ROUNDS; round++) {
+  for (int round = 1; round <= rounds; round++) {
     await_count(&prepared, round);
     poke(page, 1);
     touched++;
@@ -154,6 +154,7 @@ TEST(reaches_every_page_of_a_range) {
   for (size_t index = 0; index < sizeof counts / sizeof *counts; index++) {
     IN_CHILD {
       size = counts[index] * PAGE;
+      rounds = 2; /* each first write to a page is a shootdown too */
       scenario = (struct scenario){do_nothing, discard_all, are_zero_and_then_are_not};
       page = map_private(size);
       run_threads(1 + WATCHERS, play_role);
