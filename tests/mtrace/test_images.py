@@ -40,7 +40,7 @@ def test_program_and_stripped_library_are_found_by_their_instructions(tmp_path, 
     files = {"program": program, "/lib/library": cpio.file(library.read_bytes()), "x": b"\x7fELF"}
 
     code = UserCode(images_in(files), [main, scaled, unknown])
-    assert str(code.frames(main)[-1]) == f"main ({tmp_path}/program.c:2)"
+    assert str(code.frames(main)[-1]) == "main (program.c:2)"
     assert str(code.frames(scaled)[-1]) == "scaled"
     assert str(code.frames(unknown)[-1]) == "user code at 0x700000000123"
     assert code.variable(main, field) == code.variable(scaled, field) == "pair.b"

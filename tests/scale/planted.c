@@ -122,7 +122,7 @@ static void* run(void* argument) {
 int main(int argc, char** argv) {
   threads = atoi(argv[1]);
   plants = argv + 2;
-  pthread_t others[MOST_THREADS];
+  static pthread_t others[MOST_THREADS];
   for (long index = 1; index < threads; index++) {
     if (pthread_create(&others[index], NULL, run, (void*)index) != 0) abort();
   }

@@ -65,6 +65,7 @@ def test_missing_program_is_named_and_earlier_results_stay(scale, tmp_path):
 
 
 @pytest.mark.abel
+@pytest.mark.exhaustive
 def test_failed_run_keeps_the_points_before_it(scale, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/mine-modelled.svg").touch()
