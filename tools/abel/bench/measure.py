@@ -3,13 +3,10 @@
 import csv
 import shlex
 import statistics
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 from abel import qemu
@@ -27,7 +24,6 @@ SETTLING_SECONDS_TIMED = 2
 SECONDS_BETWEEN_COUNTS = 0.2
 
 MEMORY_MIB = 2048  # mailboxes grow for as long as a window lasts
-DISK_BYTES = 4 << 30
 FEWEST_OPERATIONS = 8
 BOOT_TIMEOUT = 180
 TIMEOUT_PER_WINDOW = 20
@@ -72,7 +68,8 @@ def measure(plan: Plan) -> Results:
             for kernel in qemu.KERNELS:
                 figures = results.figures[kernel]
                 windows = [(case, _counted_length(case, plan, figures)) for case in cases]
-                with _machine(kernel, cpus, has_disk) as machine:
+                with disks.scratch(has_disk) as attached:
+                    machine = qemu.Machine(kernel, cpus, MEMORY_MIB, disks=attached)
                     counts = count_windows(machine, windows, progress)
                     rates = time_cases(machine, cases, plan, progress)
                 figures |= {case: Figures(rates[case], *counts[case]) for case in cases}
@@ -84,16 +81,6 @@ def measure(plan: Plan) -> Results:
                 results.boot_seconds[kernel][cpus] = statistics.median(boots)
                 progress.advance()
     return results
-
-
-@contextmanager
-def _machine(kernel: qemu.Kernel, cpus: int, has_disk: bool) -> Iterator[qemu.Machine]:
-    with tempfile.TemporaryDirectory() as folder:
-        image = Path(folder, "disk")
-        if has_disk:
-            # Or Linux would clear the tables in the background, during the windows.
-            disks.create(image, DISK_BYTES, ["-E", "lazy_itable_init=0"])
-        yield qemu.Machine(kernel, cpus, MEMORY_MIB, disks=[disks.Disk(image)] * has_disk)
 
 
 def _cases_by_machine(plan: Plan) -> dict[tuple[int, bool], list[Case]]:

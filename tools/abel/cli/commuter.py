@@ -32,7 +32,7 @@ def register(subparsers: options.Subparsers) -> None:
         help="generate the tests, run them under mtrace and write a report",
         description="Generate the tests, run them under mtrace, and write summary.json, heat maps "
         "and report.html into build/commuter, or build/commuter/selection for part of the tests, "
-        "another number of CPUs or a cold run. "
+        "another number of CPUs, a cold run or a disk. "
         "The status is 1 if a test is unfinished or gives a result that the model forbids.",
     )
     _add_selection(run)
@@ -49,6 +49,7 @@ def register(subparsers: options.Subparsers) -> None:
         action="store_true",
         help="skip the warm-up, so that the first use of each table and index counts too",
     )
+    run.add_argument("--ext4", action="store_true", help="keep the tests' files on a fresh disk")
     run.add_argument(
         "-v", "--verbose", action="store_true", help="print each test that is not conflict-free"
     )
@@ -105,7 +106,8 @@ def _run(arguments: argparse.Namespace) -> int:
         raise AbelError(f"the tests need {FEWEST_CPUS} CPUs: one for each call, and one to set up")
     cells = selection.generate(arguments.only, _suite_names(arguments))
     kernels = [arguments.kernel] if arguments.kernel else qemu.KERNELS
-    outcome = results.measure(cells, kernels, guest.Setting(arguments.cpus, arguments.cold))
+    setting = guest.Setting(arguments.cpus, arguments.cold, arguments.ext4)
+    outcome = results.measure(cells, kernels, setting)
     is_whole = not (arguments.only or arguments.suite) and outcome.setting == guest.STANDARD
     directory = build_directory() / ("commuter" if is_whole else "commuter/selection")
     publish(outcome, directory)

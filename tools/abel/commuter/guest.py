@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from abel import qemu
 from abel.commuter import DEFAULT_CPUS
 from abel.commuter.testgen.generator import Test
+from abel.guest import disks
 from abel.mtrace import conflicts
 from abel.mtrace.conflicts import Conflict, Window
 
@@ -34,6 +35,7 @@ class Setting:
 
     cpus: int = DEFAULT_CPUS
     cold: bool = False
+    on_disk: bool = False  # in a fresh ext4, not in memory
 
     @property
     def sockets(self) -> int:
@@ -46,7 +48,8 @@ class Setting:
 
     def __str__(self) -> str:
         sockets = f" in {self.sockets} sockets" if self.sockets > 1 else ""
-        return f"on {self.cpus} CPUs{sockets}, {'without' if self.cold else 'after'} the warm-up"
+        place = f"on {self.cpus} CPUs{sockets}{' and ext4' * self.on_disk}"
+        return f"{place}, {'without' if self.cold else 'after'} the warm-up"
 
 
 STANDARD = Setting()
@@ -129,8 +132,13 @@ def _boot(
     )
     lines_per_write = LINES_PER_WRITE if len(tests) > LINES_PER_WRITE else 1
     scripts = "".join(f"{test.script}\n\n" for test in tests).encode()
-    command = ["commuter-run", "scripts", str(lines_per_write), *(["cold"] if setting.cold else [])]
-    trace = conflicts.run(machine, command, {"scripts": scripts}, receive)
+    command = ["commuter-run", "/root/scripts", str(lines_per_write), *["cold"] * setting.cold]
+    if setting.on_disk:
+        command = ["sh", "-c", f'cd {disks.MOUNT_POINT} && exec "$@"', "sh", *command]
+    with disks.scratch(setting.on_disk) as attached:
+        trace = conflicts.run(
+            replace(machine, disks=attached), command, {"scripts": scripts}, receive
+        )
 
     errors = trace.result.stderr.decode(errors="replace") if trace.result else ""
     windows = iter(trace.windows)

@@ -5,7 +5,9 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_lowercase
@@ -62,6 +64,17 @@ def create(image: Path, size: int, options: Sequence[str] = ()) -> None:
     except BaseException:
         image.unlink()
         raise
+
+
+@contextmanager
+def scratch(is_wanted: bool) -> Iterator[Sequence[Disk]]:
+    """An empty disk for a measurement, with a group for each of 80 cores."""
+    with tempfile.TemporaryDirectory() as folder:
+        image = Path(folder, "disk")
+        if is_wanted:
+            # Or Linux would clear the tables in the background, during the measurement.
+            create(image, 10 << 30, ["-E", "lazy_itable_init=0"])
+        yield [Disk(image)] * is_wanted
 
 
 def checked(disks: Sequence[Disk]) -> Sequence[Disk]:
