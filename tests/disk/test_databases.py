@@ -19,9 +19,10 @@ ADD = """insert into numbers select coalesce(max(n), 0) + 1, '$(seq 300)' from n
   select 'committed ' || max(n) from numbers;"""
 TABLE = "create table if not exists numbers (n integer primary key, filler text);"
 
-# Each defines sql(), which runs its standard input.
+# Each defines sql(), which runs its standard input. Without "extra", SQLite does not sync the
+# removal of its rollback journal, and so does not promise the last transaction.
 DATABASES = {
-    "sqlite": """sql() { sqlite3 -bail /mnt/data; }
+    "sqlite": """sql() { sqlite3 -bail -cmd 'pragma synchronous = extra' /mnt/data; }
       test "$(echo 'pragma integrity_check;' | sql)" = ok
       echo "pragma journal_mode = $MODE;" | sql""",
     "postgres": """PATH=$PATH:$(echo /usr/lib/postgresql/*/bin); chown user /mnt; cd /mnt
