@@ -105,7 +105,8 @@ void CachedFile::drop_pages(Range range, Dropping which) {
     u64 count = 0, dirty = 0;
     pages_.take_if(part, dropped, [&](PageSlot slot) {
       if (slot.is_dirty() && which == Dropping::kClean) return false;
-      count++, dirty += slot.is_dirty();
+      if (slot.is_dirty()) dirty++, dirty_list_.lock()->remove(slot.page());
+      count++;
       return true;
     });
     cached_pages_ -= count;

@@ -1,9 +1,10 @@
 // A file whose pages are a cache of a slower store, such as a server or a disk.
 //
 // Reading takes no lock and writes nothing. A page that is missing is loaded by an errand, with
-// some that follow it. A page is *dirty*, by a bit in its slot, from its first change until it is
-// written back: by fsync and its kin, by the flusher, or when memory is wanted. Write-back first
-// takes a page out of every page table, so that the next store to it faults and marks it again.
+// some that follow it. A page is *dirty*, by a bit in its slot and a place in a list, from its
+// first change until it is written back: by fsync and its kin, by the flusher, or when memory is
+// wanted. Write-back first takes a page out of every page table, so that the next store to it
+// faults and marks it again.
 //
 // Whatever adds or removes pages, changes the size or uses the store holds the file's mutex. Only
 // a write to pages that are already there, and a fault, do without.
@@ -134,14 +135,17 @@ class CachedFile : public RegularFile {
 
   // Null if the page has gone.
   Result<Page*> make_dirty(u64 index);
+  void list_as_dirty(Page& page, u64 index);
+  Range oldest_dirty_run();
   Result<> write_back_run(Range range);
   void tend();
   void note_cached();
   void leave_rosters();
 
-  u64 cached_pages_ = 0;  // under the mutex
-  std::atomic<u64> dirty_pages_ = 0;
-  int unreported_error_ = 0;  // under the mutex
+  u64 cached_pages_ = 0;              // under the mutex
+  std::atomic<u64> dirty_pages_ = 0;  // with those that are being written back
+  Guarded<PageList> dirty_list_;      // oldest first; a page joins and leaves with its index locked
+  int unreported_error_ = 0;          // under the mutex
   std::atomic<bool> is_tended_ = false;
   RosterPlace<CachedFile> among_cached_{*this}, among_tended_{*this};
 

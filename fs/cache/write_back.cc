@@ -32,37 +32,50 @@ Result<Page*> CachedFile::make_dirty(u64 index) {
     TRY(admit_dirty_page(index));
     dirty_pages_++;
     entry.set(PageSlot::dirty(slot.page()));
+    list_as_dirty(*slot.page(), index);
     return {};
   }));
   keep_tended();
   return slot.page();
 }
 
+void CachedFile::list_as_dirty(Page& page, u64 index) {
+  page.dirty_index = index;
+  dirty_list_.lock()->push_back(&page);
+}
+
+// The page that has been dirty longest, with its dirty neighbours.
+Range CachedFile::oldest_dirty_run() {
+  Page* oldest = dirty_list_.lock()->front();
+  if (!oldest) return {};
+  Range run = {oldest->dirty_index, oldest->dirty_index + 1};
+  while (run.size() < kRunPages && pages_.peek(run.end).is_dirty()) run.end++;
+  while (run.size() < kRunPages && run.first > 0 && pages_.peek(run.first - 1).is_dirty())
+    run.first--;
+  return run;
+}
+
+// Each run takes the oldest page, so the loop covers all that were dirty at its start, and ends.
 Result<> CachedFile::write_back() {
-  if (!has_dirty_pages()) return {};
-  Result<> written;
-  Range run;
-  pages_.for_each_run({0, pages_for(size())}, [&](Range at, bool has_page) {
-    if (!has_page || !pages_.peek(at.first).is_dirty()) return true;
-    if (run.end != at.first || run.size() == kRunPages)
-      written = write_back_run(std::exchange(run, {at.first, at.first}));
-    run.end++;
-    return static_cast<bool>(written);
-  });
-  return written ? write_back_run(run) : written;
+  for (u64 runs = dirty_pages(); runs > 0; runs--, yield_point()) {
+    Range run = oldest_dirty_run();
+    if (run.empty()) break;
+    TRY(write_back_run(run));
+  }
+  return {};
 }
 
 // The pages are dirty, and stay so if this fails.
 Result<> CachedFile::write_back_run(Range range) {
-  if (range.empty()) return {};
   // Returns how many were so already. Their slots exist, so it cannot fail.
   auto mark = [this](Range indices, bool dirty) {
     u64 already = 0;
     for (u64 index = indices.first; index < indices.end; index++) {
       static_cast<void>(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
         PageSlot slot = entry.get();
-        already += slot.is_dirty() == dirty;
+        if (slot.is_dirty() == dirty) return already++, Result<>();
         entry.set(dirty ? PageSlot::dirty(slot.page()) : PageSlot(slot.page(), false));
+        dirty ? list_as_dirty(*slot.page(), index) : dirty_list_.lock()->remove(slot.page());
         return Result<>();
       }));
     }

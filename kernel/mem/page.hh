@@ -29,7 +29,10 @@ struct alignas(kCacheLine) Page {
   u16 slab_kind;  // zero for any other page
   u16 slab_core;
   u16 slab_used;
-  void* slab_free;
+  union {
+    void* slab_free;
+    u64 dirty_index;  // or where a dirty page lies in its file
+  };
 
   // A page table: which of its cache lines have been written.
   u64 used_lines;

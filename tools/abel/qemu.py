@@ -129,10 +129,12 @@ def _accelerator(machine: Machine) -> list[str]:
     if parallel is None:
         # With many more threads than cores, vCPUs spend their time waiting for descheduled ones.
         parallel = not machine.icount and machine.cpus <= max(4, host_cores())
+    # Otherwise the clock would leap from timer to timer while the guest waited for the host.
+    sleep = "on" if machine.disks or machine.shares else "off"
     return [
         *("-accel", f"tcg,thread={'multi' if parallel else 'single'}"),
         *("-cpu", machine.cpu_model),
-        *(("-icount", f"shift={machine.icount_shift},sleep=off") if machine.icount else ()),
+        *(("-icount", f"shift={machine.icount_shift},sleep={sleep}") if machine.icount else ()),
     ]
 
 
