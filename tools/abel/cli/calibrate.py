@@ -91,7 +91,7 @@ def _calibrate(arguments: argparse.Namespace) -> int:
         with showing_progress(len(counts)) as progress:
             for cores in counts:
                 progress.stage(f"modelling the workloads on {cores}")
-                kernel = arguments.kernel or "abel"
+                kernel: qemu.Kernel = arguments.kernel or "abel"
                 rates = workloads.modelled_rates(kernel, workloads.WORKLOADS, cores, model)
                 for each in comparisons:
                     each.modelled[cores] = rates[each.workload]

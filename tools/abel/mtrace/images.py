@@ -84,7 +84,7 @@ class Loaded(NamedTuple):
 
 def images_in(files: job.Files) -> list[Image]:
     """Those among a job's files, and then those that every guest has."""
-    images = {}
+    images: dict[bytes, Image] = {}
     for name, source in [*files.items(), ("/bin", product("root/bin"))]:
         for each, data in _elf_files(PurePosixPath(name).name, source):
             try:

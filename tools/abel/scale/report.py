@@ -6,6 +6,7 @@ from pathlib import Path
 
 from abel import qemu
 from abel.report import plot, tables
+from abel.scale.causes import Place
 from abel.scale.curves import Curve
 from abel.scale.subjects import cores_text, plain_name
 
@@ -55,7 +56,7 @@ def _cause_rows(curve: Curve) -> Iterator[list[object]]:
         point = [curve.kernel, curve.benchmark, curve.mode, curve.model.name, cores]
         for rank, cause in enumerate(curve.causes(cores), 1):
             row = [*point, rank, cause.kind, f"{cause.share:.4f}", cause.data]
-            for *place, share in cause.places[:PLACES_SHOWN] or [("", "", "", cause.share)]:
+            for *place, share in cause.places[:PLACES_SHOWN] or [Place("", "", "", cause.share)]:
                 yield [*row, *place, f"{share:.4f}"]
 
 
