@@ -73,9 +73,11 @@ def test_processors_that_lack_features(model, using):
     assert result.stdout.decode().splitlines()[0] == using
 
 
-# Westmere has PCID without INVPCID, and Tiger Lake has fast short moves.
+# Sandy Bridge has PCID without INVPCID, and Tiger Lake has fast short moves.
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("model", ["corei5_arrandale_m520", bochs.INTEL, "tigerlake", bochs.AMD])
+@pytest.mark.parametrize(
+    "model", ["corei7_sandy_bridge_2600k", bochs.INTEL, "tigerlake", bochs.AMD]
+)
 def test_registers_copies_and_shootdowns(model):
     script = f"{USING}; {TESTS}"
     result = bochs.run(replace(SKYLAKE, model=model), ["sh", "-ec", script]).check()
