@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PARENT, CHILD, WARMING_TRIPS = 20, FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
@@ -58,7 +59,7 @@ int main(int argc, char** argv) {
 
   make_trips(WARMING_TRIPS, counters);
   make_trips(atoi(argv[3]), counters);
-  kill(child, SIGKILL);
+  if (kill(child, SIGKILL) < 0 || wait(NULL) < 0) err(1, "ending the child");
   execlp("cat", "cat", "/proc/abel/counters", NULL);
   err(1, "cat");
 }

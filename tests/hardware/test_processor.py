@@ -24,6 +24,8 @@ def round_trips(machine, compile_for_guest):
     """What the kernel says that it uses, and all cores' counts for each way."""
     program = compile_for_guest(Path(__file__).with_name("round_trips.c"))
     script = "\n".join([USING, *(f"./round_trips {kind} {cpu} {TRIPS}" for kind, cpu in WAYS)])
+    # Relaying the output meanwhile would add another process's switches to the counts.
+    script = f"({script}) >counts; cat counts"
     result = bochs.run(machine, ["sh", "-ec", script], {"round_trips": program}).check()
     using, *lines = result.stdout.decode().splitlines()
     headings = lines[0].split()
