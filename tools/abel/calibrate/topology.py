@@ -48,7 +48,7 @@ def read(allowed: Iterable[int], system: Path = SYSTEM) -> Topology:
         raise AbelError("calibrating needs two cores, and this process may use only one")
 
     remoteness = [[_remoteness(a[0], b[0]) for b in dies] for a in dies]
-    pairs: dict[int, tuple[int, int]] = {}
+    pairs: dict[tuple[bool, int, bool], tuple[int, int]] = {}
     for first, row in zip(dies, remoteness, strict=True):
         for second, apart in zip(dies, row, strict=True):
             if first[0] != second[-1]:
