@@ -103,7 +103,7 @@ test-browser: ## Test COMMUTER's report in Chromium [TESTS='pytest arguments']
 soak: ready ## Fuzz, race, stress and reboot the kernel for about two hours [TESTS='pytest arguments']
 	@scripts/setup.sh --test
 	@$(MAKE) --silent host-tests sanitized
-	@$(VENV)/pytest --exhaustive -m exhaustive --verbose -rP tests/guest tests/host $(TESTS)
+	@$(VENV)/pytest --exhaustive -m exhaustive --verbose -rP tests/guest tests/host tests/disk $(TESTS)
 
 lint: export KERNEL_BUILD := $(KERNEL_BUILD)
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)

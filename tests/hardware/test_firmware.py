@@ -4,7 +4,7 @@ import pytest
 from acpi_tables import IO_APIC, apic, io_apic, madt, override, x2apic
 
 from abel import qemu
-from abel.guest import network
+from abel.guest import disks, network
 from abel.release import image
 
 pytestmark = pytest.mark.abel
@@ -105,6 +105,18 @@ def test_card_works_though_the_firmware_left_translation_on(card, booted_after, 
         guest.expect(r"0x80000000(?s:.*)x2APIC, remapped")
         lease = "until ifconfig eth0 | grep -o 'addr:10[0-9.]*'; do sleep 0.1; done"
         assert answer(guest, lease) == "addr:10.0.2.15"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("bus", disks.BUSES)
+def test_disk_interrupts_each_core_through_a_remapping_unit(bus, remapping_unit, tmp_path):
+    disk = disks.Disk(tmp_path / "disk", bus, None)
+    disk.image.write_bytes(b"x" * 8192)
+    machine = qemu.Machine(cpus=4, quiet=False, qemu_options=remapping_unit, disks=[disk])
+    read = f"taskset -c $core head -c 1 {disks.guest_name([disk], disk)}"
+    result = qemu.run(machine, ["sh", "-c", f"for core in 0 1 2 3; do {read}; done"])
+    assert result.stdout == b"xxxx"
+    assert "x2APIC, remapped" in result.console
 
 
 @pytest.mark.exhaustive

@@ -48,8 +48,8 @@ ENTRIES = {
     ),
     "safe": Entry(
         "safe mode",
-        options="maxcpus=1 nox2apic nointremap nowatchdog nopcid nofsgsbase noxsaveopt idle=halt "
-        "lapic=notscdeadline",
+        options="maxcpus=1 nodisks nox2apic nointremap nowatchdog nopcid nofsgsbase noxsaveopt "
+        "idle=halt lapic=notscdeadline",
     ),
 }
 
