@@ -6,25 +6,10 @@
 
 namespace {
 
-constexpr u32 kFirstHypervisorLeaf = 0x4000'0000;
-
-// The first of a hypervisor's leaves, or zero. One that also imitates another has its own further
-// on.
-u32 leaves_of(std::string_view signature) {
-  if (!cpu::has(cpu::kHypervisor)) return 0;
-  for (u32 base = kFirstHypervisorLeaf; base < kFirstHypervisorLeaf + 0x1000; base += 0x100) {
-    cpu::Leaf leaf = cpu::identify(base);
-    std::array words = {leaf.ebx, leaf.ecx, leaf.edx};
-    if (std::string_view(reinterpret_cast<const char*>(&words), sizeof words)
-            .starts_with(signature))
-      return base;
-  }
-  return 0;
-}
-
 cpu::Leaf hyperv_features() {
-  return leaves_of("Microsoft Hv") == kFirstHypervisorLeaf ? cpu::identify(kFirstHypervisorLeaf + 3)
-                                                           : cpu::Leaf{};
+  return cpu::hypervisor_leaves("Microsoft Hv") == cpu::kFirstHypervisorLeaf
+             ? cpu::identify(cpu::kFirstHypervisorLeaf + 3)
+             : cpu::Leaf{};
 }
 
 u64 rate_from_hyperv() {
@@ -41,7 +26,7 @@ u64 rate_from_kvm() {
     u32 multiplier;  // a fraction of 2^32
     std::int8_t shift;
   } clock;
-  u32 base = leaves_of("KVMKVMKVM");
+  u32 base = cpu::hypervisor_leaves("KVMKVMKVM");
   if (!base || !(cpu::identify(base + 1).eax & kHasClock)) return 0;
   cpu::write_msr(kClockMsr, image_physical(const_cast<const u64*>(&clock.version)) | kEnabled);
   cpu::write_msr(kClockMsr, 0);
@@ -51,14 +36,15 @@ u64 rate_from_kvm() {
 }
 
 u64 rate_from_xen() {
-  u32 base = leaves_of("XenVMMXenVMM");
+  u32 base = cpu::hypervisor_leaves("XenVMMXenVMM");
   return base ? cpu::identify(base + 3).ecx * u64{1000} : 0;
 }
 
 // VMware defined this leaf, and others have taken it up.
 u64 rate_from_timing_leaf() {
-  return cpu::has(cpu::kHypervisor) ? cpu::identify(kFirstHypervisorLeaf + 0x10).eax * u64{1000}
-                                    : 0;
+  return cpu::has(cpu::kHypervisor)
+             ? cpu::identify(cpu::kFirstHypervisorLeaf + 0x10).eax * u64{1000}
+             : 0;
 }
 
 }  // namespace

@@ -140,7 +140,11 @@ def test_times_and_extended_attributes_last(make_image, on_disk):
 
 def test_a_full_disk_refuses_the_write_and_loses_nothing(make_image, on_disk):
     script = f"""seq 30000 >first; sync; free=$(stat -fc %f .)
-      ! cat /dev/zero 2>&1 >filler; size=$(stat -c %s filler)
+      for round in $(seq 40); do
+        taskset -c $((round % 2)) head -c 100000 /dev/zero >>filler 2>/errors || true
+        taskset -c $((round / 2 % 2)) sync filler
+      done
+      ! taskset -c 1 cat /dev/zero 2>&1 >>filler; size=$(stat -c %s filler)
       ! mkdir folder 2>&1
       echo over | dd of=first conv=notrunc,fsync status=none; mv first renamed
       {REMOUNT} test $(stat -c %s filler) = $size -a $size -gt $((free * 4000))

@@ -55,7 +55,9 @@ int main(int argc, char** argv) {
   pid_t child = fork();
   if (child < 0) err(1, "fork");
   pin(child ? 0 : atoi(argv[2]));
-  while (child == 0) await_turn(CHILD), give_turn(PARENT);
+  if (child == 0) {
+    for (;;) await_turn(CHILD), give_turn(PARENT);
+  }
 
   make_trips(WARMING_TRIPS, counters);
   make_trips(atoi(argv[3]), counters);

@@ -145,7 +145,7 @@ int main(int argc, char** argv) {
   if (argc < 3) return EXIT_FAILURE;
   cores = atoi(argv[1]);
   names = argv + 2;
-  pthread_t threads[MOST_CORES];
+  pthread_t threads[MOST_CORES] = {0};
   for (int index = 0; index < cores; index++) {
     if (pipe(pipes[index]) != 0) abort();
   }

@@ -1,4 +1,6 @@
 /* The kernel copies and fills runs of different lengths in different ways. */
+#include <sys/mman.h>
+
 #include "tests/test.h"
 
 enum { LONGEST = 300, MARGIN = 16, UNTOUCHED = 0x55 };
@@ -7,7 +9,7 @@ static char pattern[LONGEST];
 
 static int file_of_pattern(void) {
   for (int index = 0; index < LONGEST; index++) pattern[index] = (char)(0x80 + index % 127);
-  int fd = open_with("file", "");
+  int fd = OK(memfd_create("pattern", 0)); /* which has holes on Linux too */
   EXPECT_EQ(write(fd, pattern, LONGEST), LONGEST);
   return fd;
 }

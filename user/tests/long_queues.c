@@ -68,7 +68,10 @@ TEST(poll_and_select_reach_the_last_descriptor) {
 
 static void expect_all_to_hang_up(int listener, const int clients[SOME]) {
   OK(close(listener));
-  for (int i = 0; i < SOME; i++) EXPECT(await_events(clients[i], POLLHUP) & POLLHUP);
+  for (int i = 0; i < SOME; i++) {
+    /* A poll on another core may see the error just before the hang-up, on Linux too. */
+    while (!(await_events(clients[i], POLLHUP) & POLLHUP)) continue;
+  }
 }
 
 TEST(a_closing_listener_refuses_all_its_clients) {

@@ -14,12 +14,34 @@ Result<> Space::start() {
   return {};
 }
 
-bool Space::reserve_beyond_quota(i64 count, Claim claim) {
-  u64 ceiling = claim == Claim::kRoot ? usable_ : (usable_ + layout_.blocks) / 2;
-  Holding locked(overdraft_lock_);
-  if (quota_.used() + count > ceiling) return false;
-  overdraw(count);
+bool Space::reserve_slowly(i64 count, Claim claim) {
+  u64 ceiling = claim == Claim::kUser   ? quota_.limit()
+                : claim == Claim::kRoot ? usable_
+                                        : (usable_ + layout_.blocks) / 2;
+  Holding locked(debt_lock_);
+  if (used() + count > ceiling) return false;
+  add_debt(count);
   return true;
+}
+
+void Space::add_debt(i64 count) {
+  debt_ += count;
+  if (quota_.take(debt_)) debt_ = 0;
+}
+
+void Space::overdraw(i64 count) {
+  if (take_from_quota(count)) return;
+  Holding locked(debt_lock_);
+  add_debt(count);
+}
+
+void Space::unreserve(i64 count) {
+  if (debt_.load(relaxed) > 0) [[unlikely]] {
+    Holding locked(debt_lock_);
+    i64 repaid = std::min(count, debt_.load());
+    debt_ -= repaid, count -= repaid;
+  }
+  quota_.give_back(count);
 }
 
 Result<Run> Space::place(u64 count, u64 goal) {

@@ -21,11 +21,11 @@ class Space : Pinned {
   enum class Claim : u8 { kUser, kRoot, kRename };
   // It does not sleep.
   [[nodiscard]] bool reserve(i64 count, Claim claim) {
-    return quota_.take(count) || (claim != Claim::kUser && reserve_beyond_quota(count, claim));
+    return take_from_quota(count) || reserve_slowly(count, claim);
   }
   // For what needs no new block, but is counted like what does.
-  void overdraw(i64 count) { quota_.give_back(-count); }
-  void unreserve(i64 count) { quota_.give_back(count); }
+  void overdraw(i64 count);
+  void unreserve(i64 count);
 
   // Up to so many, near the goal unless that is zero. It may sleep.
   Result<Run> place(u64 count, u64 goal);
@@ -34,18 +34,24 @@ class Space : Pinned {
   // All but the slack.
   u64 usable() const { return usable_; }
   // Blocks that root could reserve, and those of them that are kept for root.
-  u64 count_free() { return usable_ - std::min(usable_, quota_.used()); }
+  u64 count_free() { return usable_ - std::min(usable_, used()); }
   u64 kept_for_root() const { return usable_ - quota_.limit(); }
 
   Allocator blocks;
 
  private:
-  bool reserve_beyond_quota(i64 count, Claim claim);
+  bool take_from_quota(i64 count) { return debt_.load(relaxed) == 0 && quota_.take(count); }
+  u64 used() { return quota_.used() + debt_.load(relaxed); }
+  bool reserve_slowly(i64 count, Claim claim);
+  void add_debt(i64 count);
 
   const Layout& layout_;
   u64 usable_ = 0;
   Quota quota_;
-  SpinLock overdraft_lock_;
+  // What has been taken beyond the quota. It is repaid first, or a core could spend what it had
+  // just given back while another still owed.
+  std::atomic<i64> debt_ = 0;
+  SpinLock debt_lock_;
 };
 
 }  // namespace ext4

@@ -4,6 +4,18 @@
 
 namespace cpu {
 
+u32 hypervisor_leaves(std::string_view signature) {
+  if (!has(kHypervisor)) return 0;
+  for (u32 base = kFirstHypervisorLeaf; base < kFirstHypervisorLeaf + 0x1000; base += 0x100) {
+    Leaf leaf = identify(base);
+    std::array words = {leaf.ebx, leaf.ecx, leaf.edx};
+    if (std::string_view(reinterpret_cast<const char*>(&words), sizeof words)
+            .starts_with(signature))
+      return base;
+  }
+  return 0;
+}
+
 std::array<char, 13> vendor() {
   Leaf leaf = identify(0);
   std::array words = {leaf.ebx, leaf.edx, leaf.ecx};

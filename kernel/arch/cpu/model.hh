@@ -6,6 +6,10 @@
 namespace cpu {
 
 inline constexpr Feature kHypervisor{1, &Leaf::ecx, 31};
+inline constexpr u32 kFirstHypervisorLeaf = 0x4000'0000;
+// The first of a hypervisor's leaves, or zero. One that also imitates another has its own further
+// on.
+u32 hypervisor_leaves(std::string_view signature);
 
 // Both end in a null character.
 std::array<char, 13> vendor();

@@ -91,7 +91,9 @@ void choose_mode() {
   // A real chipset that is handed over in x2APIC mode delivers no device's interrupt without it.
   bool may_remap = base & kX2ApicMode || !boot_info().option("nointremap");
   bool remapped = worthwhile && may_remap && vtd::enable();
-  bool saves_exits = allowed && cpu::has(cpu::kHypervisor);
+  // QEMU's emulation has no exits to save, and with a counted clock cannot read an x2APIC's timer.
+  bool saves_exits =
+      allowed && cpu::has(cpu::kHypervisor) && !cpu::hypervisor_leaves("TCGTCGTCGTCG");
   if (!needed && !remapped && !saves_exits) registers = map_registers(base);
 }
 

@@ -11,6 +11,9 @@ from abel.base.paths import ROOT
 
 Line = tuple[str, int]  # a path under the root, and a number
 
+# The fuzzer's machine has no disk and no shared folder, so these get rows of their own.
+_NEEDING_A_DEVICE = ("fs/9p/", "fs/cache/", "fs/ext4/")
+
 
 def lines_reached(kernel: Path, reached: Set[int]) -> dict[Line, bool]:
     """Has every line for which the compiler kept some code."""
@@ -37,9 +40,8 @@ def publish(kernel: Path, reached: Set[int], missed_file: Path) -> None:
     lines = lines_reached(kernel, reached)
     folders: dict[str, list[bool]] = defaultdict(list)
     for (path, _), hit in lines.items():
-        folders["/".join(Path(path).parent.parts[: 2 if path.startswith("kernel") else 1])].append(
-            hit
-        )
+        depth = 2 if path.startswith(("kernel/", *_NEEDING_A_DEVICE)) else 1
+        folders["/".join(Path(path).parent.parts[:depth])].append(hit)
     for folder, hits in sorted(folders.items()):
         print(f"{folder:16}{sum(hits):6} of {len(hits):5} lines {sum(hits) / len(hits):7.1%}")
     missed = sorted(line for line, hit in lines.items() if not hit)
