@@ -25,6 +25,8 @@ class StoredDirectory::Loader final : public Entries::Visitor {
 
  private:
   Result<> add(const Name& name, u32 number, u32 place) const {
+    // It stays until the disk is unmounted, so it must leave room for programs.
+    if (!may_allocate(Use::kFile)) return Error(ENOMEM);
     FileSystem& file_system = directory_.node.file_system;
     Ref<Inode> inode = TRY(file_system.load_inode(number));
     Node& child = node_of(*inode);

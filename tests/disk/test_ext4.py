@@ -291,3 +291,13 @@ def test_the_tests_of_files_and_races_pass(make_image, on_disk):
     script = f"chmod 1777 .; guesttest {FAMILIES} >&2; racecheck --histories=200"
     output = on_disk(make_image(4096), script, timeout=1800)
     assert output.count("histories explained") == 9
+
+
+@pytest.mark.exhaustive
+def test_more_inodes_than_fit_in_memory_harm_no_program(make_image, on_disk):
+    image = make_image(200, "-N", 70_000)
+    on_disk(image, "for n in $(seq 60); do mkdir $n; (cd $n; seq 1000 | xargs touch); done")
+    script = "find . 2>&1 >/dev/null | head -n1; seq 50000 | sort | wc -l"
+    refusal, lines = on_disk(image, script, memory_mib=64).splitlines()
+    assert refusal.endswith("Cannot allocate memory")
+    assert lines == "50000"
