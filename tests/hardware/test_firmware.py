@@ -89,7 +89,11 @@ def test_reboot_starts_the_machine_again():
 )
 def test_interrupts_arrive_beside_a_remapping_unit(option, mode, remapping_unit):
     machine = qemu.Machine(
-        cpus=4, quiet=False, kernel_options=[option], qemu_options=remapping_unit
+        cpus=4,
+        quiet=False,
+        kernel_options=[option],
+        qemu_options=remapping_unit,
+        cpu_model=f"{qemu.Machine.cpu_model},tcg-cpuid=off",  # which passes for a real hypervisor
     )
     with qemu.boot(machine) as guest:
         guest.expect(f"interrupts: {mode}\n")
