@@ -32,7 +32,7 @@ void mount_disk(void) {
   for (char** disk = read_words(list); *disk; disk += WORDS_PER_DISK) {
     await_device(disk[DEVICE]);
     if (!*disk[PLACE]) continue;
-    if (mount(disk[DEVICE], disk[PLACE], "ext4", MS_RELATIME, disk[OPTIONS]) < 0) {
+    if (mount(disk[DEVICE], disk[PLACE], "ext4", 0, disk[OPTIONS]) < 0) {
       fail("mounting the disk");
     }
     mounted = disk;
@@ -44,7 +44,7 @@ void boot_from_disk(void) {
   static const char* const moved[][2] = {{"/dev", "dev"}, {"/proc", "proc"}, {"/sys", "sys"}};
   const char* device = boot_option("root");
   char* init = boot_option("init") ?: "/sbin/init";
-  const unsigned long flags = MS_RELATIME | (boot_option("ro") ? MS_RDONLY : 0);
+  const unsigned long flags = boot_option("ro") ? MS_RDONLY : 0;
   await_device(device);
   mkdir(NEW_ROOT, S_IRWXU);
   if (mount(device, NEW_ROOT, "ext4", flags, boot_option("rootflags")) < 0 || chdir(NEW_ROOT) < 0) {
