@@ -29,13 +29,14 @@ def test_no_count_has_risen():
 @pytest.mark.abel
 @pytest.mark.exhaustive
 def test_no_other_operation_flushes_or_interrupts_more_than_on_linux():
-    counts = hidden.count(catalog.select([]), recount_linux=False)
+    counts = hidden.count(catalog.BASIC, recount_linux=False)
     above = {name: hidden.above_linux(counts, name) for name in hidden.EVENTS}
     assert {operation for name in above for operation in above[name]} <= ABOVE_LINUX, above
 
 
 def test_every_operation_is_recorded():
-    assert list(record.read()["abel"]) == list(hidden.read()) == catalog.select([])
+    assert list(record.read()["abel"]) == catalog.select([])
+    assert set(hidden.read()) >= set(catalog.BASIC)
 
 
 def test_only_a_rise_of_over_a_tenth_is_reported():

@@ -37,6 +37,17 @@ def test_table_is_worst_first_with_geometric_means(capsys):
     assert rows["entry"] == ["2", "4.00", "5.00"]
 
 
+def test_facilities_stay_out_of_the_published_mean(capsys, monkeypatch):
+    assert len(catalog.BASIC) == 152
+    monkeypatch.setitem(catalog.FACILITIES, "bells", "ring:1")
+    counts = {kernel: {**COUNTS[kernel], "ring:8": Count(100, 0)} for kernel in COUNTS}
+    costs.show(costs.worst_first(counts, {}), {"abel": {}})
+    basic, facilities = capsys.readouterr().out.split("of a facility in use")
+    assert "ring:8" not in basic
+    assert basic.split("all ")[-1].split()[:2] == ["3", "1.75"]
+    assert facilities.split("all ")[-1].split() == ["1", "1.00"]
+
+
 def test_files(tmp_path):
     costs.save(costs.worst_first(COUNTS, TIMES), tmp_path)
     worst = next(csv.DictReader((tmp_path / "costs.csv").read_text().splitlines()))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from abel.base.errors import AbelError
 
-FAMILIES = {
+# The operations whose mean is published. They stay the same, so that releases can be compared.
+BASIC_FAMILIES = {
     "entry": "getppid umask uname getrlimit getrandom:16 getrandom:4K",
     "lookup": "fstat stat:1 stat:12 stat-long:200 stat-missing stat-links:1 stat-links:8 open:1"
     " open:12 access:3 readlink getcwd chdir",
@@ -33,7 +34,13 @@ FAMILIES = {
     " fork-threaded vfork exec exec-large:64M spawn spawn-large:64M many-processes:50",
     "clocks": "clock clock-coarse clock-call clock-process clock-thread getrusage timer timerfd",
 }
+# Facilities that cost nothing until they are used. Each is a family, with a file of modes in
+# user/bench/calls. They have a table of their own, and are not in that mean.
+FACILITIES: dict[str, str] = {}
+
+FAMILIES = BASIC_FAMILIES | FACILITIES
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
+BASIC = [name for name, family in FAMILY_OF.items() if family in BASIC_FAMILIES]
 
 # Each is measured at this size and at a tenth of it. The job of a mode called many-* is its size.
 LARGEST = {
@@ -60,6 +67,11 @@ LARGEST = {
 
 def mode_of(operation: str) -> str:
     return operation.partition(":")[0]
+
+
+def is_of_facility(operation: str) -> bool:
+    """At whatever size."""
+    return any(mode_of(operation) in map(mode_of, names.split()) for names in FACILITIES.values())
 
 
 def select(names: Sequence[str]) -> list[str]:

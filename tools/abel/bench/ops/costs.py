@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from abel.bench.ops import record, runs
-from abel.bench.ops.catalog import FAMILIES, FAMILY_OF
+from abel.bench.ops.catalog import FAMILIES, FAMILY_OF, is_of_facility
 from abel.bench.plan import FULL
 from abel.qemu import KERNELS, Kernel
 from abel.report import plot, tables
@@ -73,6 +73,12 @@ def worst_first(counts: record.Counts, times: Mapping[Kernel, Mapping[str, float
 
 
 def show(costs: Costs, recorded: record.Counts) -> None:
+    for title, wanted in ("Per operation", False), ("Per operation of a facility in use", True):
+        if part := {op: pairs for op, pairs in costs.items() if is_of_facility(op) == wanted}:
+            _show_part(title, part, recorded)
+
+
+def _show_part(title: str, costs: Costs, recorded: record.Counts) -> None:
     def change(operation: str) -> str:
         if operation not in recorded["abel"]:
             return ""
@@ -81,7 +87,7 @@ def show(costs: Costs, recorded: record.Counts) -> None:
 
     measures = next(iter(costs.values()))
     tables.show(
-        "Per operation, worst first. Ratios are Abel / Linux; the change is from Abel's record.",
+        f"{title}, worst first. Ratios are Abel / Linux; the change is from Abel's record.",
         ["operation"],
         [
             *(cell for name in measures for cell in (f"{name}\nAbel", "Linux", "ratio")),
