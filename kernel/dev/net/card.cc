@@ -19,7 +19,7 @@ const CardDriver* driver_for(const pci::Function& function) {
 
 }  // namespace
 
-NetworkCard* start_card(unsigned index, void (*on_interrupt)()) {
+NetworkCard* start_card(unsigned index, steering::Plan plan) {
   NetworkCard* card = nullptr;
   unsigned count = 0;
   pci::for_each_function([&](const pci::Function& function) {
@@ -34,7 +34,7 @@ NetworkCard* start_card(unsigned index, void (*on_interrupt)()) {
     if (number != index)
       return log_info("network card %u (%s, %s) is unused", number, driver->name, where);
 
-    Result<NetworkCard*> started = driver->start(function, on_interrupt);
+    Result<NetworkCard*> started = driver->start(function, plan);
     if (!started)
       return log_warning("cannot start %s %s: %s", driver->name, where,
                          pci::explain(started.error()));

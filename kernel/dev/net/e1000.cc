@@ -2,6 +2,7 @@
 // descriptors. The first kind has no MSI, and finding its interrupt line would take an interpreter
 // for ACPI's byte code, so it is polled.
 #include "kernel/arch/cpu/layout.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/dev/net/card.hh"
 #include "kernel/dev/net/e1000_registers.hh"
 #include "kernel/dev/net/e1000_reset.hh"
@@ -28,57 +29,66 @@ struct Descriptor {
 };
 static_assert(sizeof(Descriptor) == 16);
 
-class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
+class E1000 final : public NetworkCard, CardQueue, public SlabAllocated<E1000> {
  public:
   explicit E1000(volatile u32* registers) : registers_(registers) {}
 
-  static Result<NetworkCard*> start(const pci::Function& function, void (*on_interrupt)()) {
+  static Result<NetworkCard*> start(const pci::Function& function, steering::Plan) {
     E1000* card = TRY(or_no_memory(new E1000(TRY(function.map<u32>(0, 0, kEndOfRegisters)))));
     function.enable();
     TRY(reset(function, card->registers_));
     TRY(card->take_address());
     TRY(card->start_rings());
     constexpr u32 kRingRunsLow = 1 << 4, kOverrun = 1 << 6, kReceived = 1 << 7;
-    card->interrupts = function.route_interrupt(on_interrupt);
+    card->interrupts = function.route_interrupt([] { queue_interrupt_hooks.call(); });
     if (card->interrupts) card->at(kUnmask) = kRingRunsLow | kOverrun | kReceived;
     return card;
   }
 
   bool has_link() override { return at(kStatus) >> 1 & 1; }
-  void acknowledge() override { at(kInterruptCauses) = ~0U; }
+  CardQueue& queue(unsigned) override { return *this; }
 
-  std::optional<std::span<const u8>> receive() override {
-    Descriptor& descriptor = input_.descriptor();
-    u8 status = descriptor.status.load(acquire);  // the card writes it after the frame
-    if (!(status & Descriptor::kDone)) return {};
-    bool whole = status & Descriptor::kWholeFrame && !descriptor.errors;
-    std::span<const u8> frame(input_.buffer(), whole ? descriptor.size : 0);
-    descriptor.status.store(0, relaxed);
-    input_.advance();
-    return frame;
+  Frame* receive() override {
+    while (has_input()) {
+      Descriptor& descriptor = input_.descriptor();
+      bool whole = descriptor.status.load(relaxed) & Descriptor::kWholeFrame && !descriptor.errors;
+      Frame* fresh = whole ? new Frame : nullptr;
+      Frame* frame = fresh ? std::exchange(input_.frame(), fresh) : nullptr;
+      if (frame) frame->size = descriptor.size;
+      offer_for_input();
+      if (frame) return frame;
+    }
+    return nullptr;
   }
-
   // One descriptor stays unused, or a full ring would look empty.
-  u8* transmit_buffer() override {
-    // Acquire: the card writes the status once it has read the buffer.
-    bool full = !(output_.descriptor(1).status.load(acquire) & Descriptor::kDone);
-    return full ? nullptr : output_.buffer();
-  }
-
-  void transmit(size_t size) override {
-    Descriptor& descriptor = output_.descriptor();
-    descriptor.size = size;
-    descriptor.command =
-        Descriptor::kLastOfFrame | Descriptor::kAddChecksum | Descriptor::kReportStatus;
-    descriptor.status.store(0, relaxed);
-    output_.advance();
-  }
-
-  // The card stops short of the frame that was received last, which may still be in use.
-  void flush() override {
+  bool await_frames() override {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (std::exchange(input_.moved, false))
       at(kReceiveRing + kTail) = (input_.next + kRingSize - 1) % kRingSize;
+    at(kInterruptCauses) = ~0U;
+    return !has_input();
+  }
+
+  bool transmit(Frame* frame) override {
+    std::array<std::span<const u8>, 3> pieces = {std::span(frame->bytes).first(frame->size),
+                                                 frame->tail[0].bytes(), frame->tail[1].bytes()};
+    // Acquire: the card writes the status once it has read the buffer.
+    if (!(output_.descriptor(pieces.size()).status.load(acquire) & Descriptor::kDone)) return false;
+    auto end = std::ranges::remove_if(pieces, &std::span<const u8>::empty).begin();
+    for (auto piece = pieces.begin(); piece != end; piece++, output_.advance()) {
+      bool is_last = piece + 1 == end;
+      delete std::exchange(output_.frame(), is_last ? frame : nullptr);
+      Descriptor& descriptor = output_.descriptor();
+      descriptor.buffer = physical_address(piece->data());
+      descriptor.size = piece->size();
+      descriptor.command = (is_last ? Descriptor::kLastOfFrame : 0) | Descriptor::kAddChecksum |
+                           Descriptor::kReportStatus;
+      descriptor.status.store(0, relaxed);
+    }
+    return true;
+  }
+  void flush() override {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     if (std::exchange(output_.moved, false)) at(kTransmitRing + kTail) = output_.next;
   }
 
@@ -88,14 +98,22 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
     Descriptor& descriptor(unsigned ahead = 0) {
       return (*descriptors)[(next + ahead) % kRingSize];
     }
-    u8* buffer() { return (*buffers)[next].data(); }
+    Frame*& frame() { return frames[next]; }
     void advance() { next = (next + 1) % kRingSize, moved = true; }
 
     Descriptors* descriptors = nullptr;
-    CardBuffers* buffers = nullptr;
+    HeapArray<Frame*> frames;
     unsigned next = 0;
     bool moved = true;
   };
+
+  // Acquire: the card writes the status after the frame.
+  bool has_input() { return input_.descriptor().status.load(acquire) & Descriptor::kDone; }
+  void offer_for_input() {
+    input_.descriptor().buffer = physical_address(input_.frame()->bytes.data());
+    input_.descriptor().status.store(0, relaxed);
+    input_.advance();
+  }
 
   volatile u32& at(unsigned offset) { return registers_[offset / sizeof(u32)]; }
 
@@ -112,11 +130,9 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
 
   Result<> set_up(Ring& ring, Register first, u8 status) {
     ring.descriptors = TRY(allocate_for_device<Ring::Descriptors>());
-    ring.buffers = TRY(allocate_for_device<CardBuffers>());
-    for (unsigned index = 0; index < kRingSize; index++) {
-      ring.descriptor(index).buffer = physical_address(&(*ring.buffers)[index]);
-      ring.descriptor(index).status = status;
-    }
+    ring.frames = TRY(HeapArray<Frame*>::create(kRingSize));
+    std::ranges::fill(ring.frames, nullptr);
+    for (Descriptor& descriptor : *ring.descriptors) descriptor.status = status;
     at(first + kBaseLow) = physical_address(ring.descriptors);
     at(first + kBaseHigh) = physical_address(ring.descriptors) >> 32;
     at(first + kLength) = sizeof(Ring::Descriptors);
@@ -125,15 +141,18 @@ class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
   }
 
   Result<> start_rings() {
-    constexpr u32 kEnabled = 1 << 1, kTakeBroadcasts = 1 << 15, kStripChecksum = 1 << 26;
+    constexpr u32 kEnabled = 1 << 1, kTakeMulticasts = 1 << 4, kTakeBroadcasts = 1 << 15,
+                  kStripChecksum = 1 << 26;
     constexpr u32 kPadShortFrames = 1 << 3, kCollisionSettings = 15 << 4 | 63 << 12;
     constexpr u32 kGapForCopper = 8 | 8 << 10 | 6 << 20;
     TRY(set_up(input_, kReceiveRing, 0));
     TRY(set_up(output_, kTransmitRing, Descriptor::kDone));
+    for (Frame*& frame : input_.frames) frame = TRY(or_no_memory(new Frame)), offer_for_input();
+    await_frames();
     flush();
     at(kTransmitGap) = kGapForCopper;
     at(kTransmitControl) = kEnabled | kPadShortFrames | kCollisionSettings;
-    at(kReceiveControl) = kEnabled | kTakeBroadcasts | kStripChecksum;
+    at(kReceiveControl) = kEnabled | kTakeMulticasts | kTakeBroadcasts | kStripChecksum;
     return {};
   }
 

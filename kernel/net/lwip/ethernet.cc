@@ -7,6 +7,7 @@
 #include <netif/ethernet.h>
 
 #include "kernel/arch/firmware/boot_info.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/log/log.hh"
 #include "kernel/net/interface/boot_option.hh"
 #include "kernel/net/lwip/glue.hh"
@@ -27,11 +28,10 @@ class EthernetInterface final : public NetworkInterface, Timer {
   void await_lease();
   void interrupted() {
     LwipLock locked;
-    card_->acknowledge();
     receive_frames();
   }
   void unlock() {
-    card_->flush();
+    card_->queue(0).flush();
     lock.unlock();
   }
   Result<> check_route(u32 address) const;
@@ -48,8 +48,8 @@ class EthernetInterface final : public NetworkInterface, Timer {
   Nanoseconds fire(Nanoseconds now) override;
   void receive_frames();
   void receive(std::span<const u8> frame);
-  err_t transmit(const pbuf& frame);
-  u8* await_room();
+  err_t transmit(const pbuf& packet);
+  bool await_room(Frame* frame);
   Settings settings() const;
   void apply(const Settings& wanted);
   void announce_address();
@@ -63,6 +63,9 @@ class EthernetInterface final : public NetworkInterface, Timer {
   std::atomic<u32> netmask_ = 0;
 };
 constinit EthernetInterface eth0;
+const Hook receive_frames(queue_interrupt_hooks, [] {
+  if (ethernet) eth0.interrupted();
+});
 
 // Frames.
 
@@ -82,35 +85,36 @@ void EthernetInterface::receive(std::span<const u8> frame) {
   ethernet_input(packet, &netif_);
 }
 
-// Whatever arrives after the first ringful brings another interrupt.
 void EthernetInterface::receive_frames() {
-  for (unsigned count = 0; count <= NetworkCard::kRingSize; count++) {
-    std::optional<std::span<const u8>> frame = card_->receive();
-    if (!frame) return;
-    if (netif_is_up(&netif_)) receive(*frame);
-  }
+  do {
+    while (Frame* frame = card_->queue(0).receive()) {
+      if (netif_is_up(&netif_)) receive(std::span(frame->bytes).first(frame->size));
+      delete frame;
+    }
+  } while (!card_->queue(0).await_frames());
 }
 
 // A card that works frees a buffer within microseconds. One that does not is waited for only once.
-u8* EthernetInterface::await_room() {
-  u8* buffer = card_->transmit_buffer();
-  if (!buffer && !jammed_) {
-    card_->flush();
-    Nanoseconds limit = monotonic_now() + kLongestWaitForRoom;
-    while (!(buffer = card_->transmit_buffer()) && monotonic_now() < limit) relax();
+bool EthernetInterface::await_room(Frame* frame) {
+  CardQueue& queue = card_->queue(0);
+  if (queue.transmit(frame)) return jammed_ = false, true;
+  queue.flush();
+  for (Nanoseconds limit = monotonic_now() + kLongestWaitForRoom; !jammed_; relax()) {
+    if (queue.transmit(frame)) return true;
+    jammed_ = monotonic_now() >= limit;
   }
-  jammed_ = !buffer;
-  return buffer;
+  return false;
 }
 
-err_t EthernetInterface::transmit(const pbuf& frame) {
-  u8* buffer = frame.tot_len <= kLongestFrame ? await_room() : nullptr;
-  if (!buffer) {
+err_t EthernetInterface::transmit(const pbuf& packet) {
+  Frame* frame = packet.tot_len <= kLongestFrame ? new Frame : nullptr;
+  if (frame) frame->size = pbuf_copy_partial(&packet, frame->bytes.data(), packet.tot_len, 0);
+  if (!frame || !await_room(frame)) {
+    delete frame;
     sent_.dropped++;
     return ERR_MEM;
   }
-  card_->transmit(pbuf_copy_partial(&frame, buffer, frame.tot_len, 0));
-  sent_.frames++, sent_.bytes += frame.tot_len;
+  sent_.frames++, sent_.bytes += packet.tot_len;
   return ERR_OK;
 }
 
@@ -223,7 +227,7 @@ int glue_is_locked() { return lwip::eth0.lock.held(); }
 
 void start_ethernet() {
   std::optional<NetworkOption> option = NetworkOption::parse(boot_info().option("ip"));
-  NetworkCard* card = option ? start_card(option->card, [] { lwip::eth0.interrupted(); }) : nullptr;
+  NetworkCard* card = option ? start_card(option->card, {}) : nullptr;
   if (!card) return;
   if (!lwip::eth0.start(*card, *option)) panic("too little memory to boot");
   ethernet = &lwip::eth0;
