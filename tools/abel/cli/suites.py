@@ -13,7 +13,7 @@ from abel.suites.catalog import SUITES
 def register(subparsers: options.Subparsers) -> None:
     parser = subparsers.add_parser(
         "suites",
-        help="run the Open POSIX and CPython test suites on Abel and on Linux",
+        help="run other projects' test suites on Abel and on Linux",
         description="Run each test on both kernels, print how many of Linux's passes Abel shares, "
         "and write results.csv and misses.csv into build/suites. With --kernel abel, "
         "Linux's outcomes are those of its last run.",

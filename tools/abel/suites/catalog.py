@@ -1,8 +1,10 @@
 """The outside test suites: where their tests come from, and how the guest runs them."""
 
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -90,4 +92,25 @@ def cpython() -> Suite:
     return Suite({name: _facility(ABSENT_IN_PYTHON_NAME, name) for name in names}, runner, files)
 
 
-SUITES: dict[str, Callable[[], Suite]] = {"posix": posix, "cpython": cpython}
+def liburing() -> Suite:
+    """Its own Makefile builds the tests, in a copy of Debian's source."""
+    programs = CACHE / "suites/liburing"
+    if not programs.exists():
+        print(f"Compiling liburing's tests into {programs}", file=sys.stderr)
+        programs.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=programs.parent) as scratch:
+            tree = shutil.copytree(apt.source_tree("liburing"), Path(scratch, "tree"))
+            make = ["make", f"-j{qemu.host_cores()}", "CFLAGS=-O1 -s -w", "ENABLE_SHARED=0", "-C"]
+            for command in ["./configure"], [*make, "src"], [*make, "test"]:
+                subprocess.run(command, cwd=tree, capture_output=True, check=True)
+            (built := tree / "built").mkdir()
+            for program in tree.glob("test/*.t"):
+                program.replace(built / program.name)
+            built.replace(programs)
+    names = sorted({path.stem for path in programs.iterdir()} - {"exec-target"})
+    libraries = packages.files_for(["libc6", "libstdc++6"])
+    files: job.Files = {**libraries, "liburing": programs, "suites": RUNNERS}
+    return Suite(dict.fromkeys(names, ""), ["suites/liburing.sh"], files)
+
+
+SUITES: dict[str, Callable[[], Suite]] = {"posix": posix, "cpython": cpython, "liburing": liburing}
