@@ -24,7 +24,7 @@ REPEATABLE_SYSCALL(fchdir, int fd) {
 
 REPEATABLE_SYSCALL(chroot, UserString path) {
   DirectoryPath root = TRY(directory_at(task, path));
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_CHROOT)) return Error(EPERM);
   task.fs().set_root(root);
   return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "fs/calls/user_path.hh"
 #include "fs/vfs/anonymous_inode.hh"
+#include "fs/vfs/inode_extras.hh"
 #include "fs/vfs/regular_file.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/time/units.hh"
@@ -48,23 +49,25 @@ Result<long> change_mode(const Credentials& who, const Path& found, u32 mode) {
   if (inode.is_link()) return Error(EOPNOTSUPP);
   if (!inode.owned_by(who)) return Error(EPERM);
   if (RegularFile* file = inode.as_regular()) TRY(file->check_new_permissions(mode));
-  if (!who.privileged_for_files() && !who.in_group(inode.group())) mode &= ~S_ISGID;
+  if (!who.can(CAP_FSETID) && !who.in_group(inode.group())) mode &= ~S_ISGID;
   return carry_out(inode, {.permissions = mode & 07777});
 }
 
 Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u32 group) {
   Inode& inode = *TRY(lasting_inode(found));
-  if ((user != kUnchanged || group != kUnchanged) && !inode.owned_by(who)) return Error(EPERM);
+  bool may_give = who.can(CAP_CHOWN);
+  if ((user != kUnchanged || group != kUnchanged) && !may_give && who.user.fs != inode.user())
+    return Error(EPERM);
   if (user == kUnchanged) user = inode.user();
   if (group == kUnchanged) group = inode.group();
-  if (!who.privileged_for_files() &&
-      (user != inode.user() || (group != inode.group() && !who.in_group(group)))) {
+  if (!may_give && (user != inode.user() || (group != inode.group() && !who.in_group(group))))
     return Error(EPERM);
-  }
   if (!inode.is_directory() && inode.mode() & (S_ISUID | S_ISGID)) {
     if (!inode.owned_by(who)) return Error(EPERM);
     inode.drop_set_id_bits(who);
   }
+  if (InodeExtras* extras = inode.extras(); extras && !inode.is_directory())
+    extras->xattrs.drop_capabilities();
   return carry_out(inode, {.user = user, .group = group});
 }
 

@@ -27,7 +27,7 @@ class Argument {
 
 // Others are refused before they can hold up the table. They learn of a bad path first.
 Result<> check_privilege(Task& task, UserString target, int at_flags = 0) {
-  if (task.credentials().privileged()) return {};
+  if (task.credentials().can(CAP_SYS_ADMIN)) return {};
   TRY(path_at(task, AT_FDCWD, target, at_flags));
   return Error(EPERM);
 }

@@ -1,6 +1,7 @@
 // Calls that ask about a file or a file system.
 #include <asm/statfs.h>
 #include <linux/mount.h>
+#include <linux/securebits.h>
 
 #include "fs/calls/user_path.hh"
 #include "kernel/syscall/syscall.hh"
@@ -153,11 +154,14 @@ REPEATABLE_SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int f
   if (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   const Credentials* who = &task.credentials();
   Ref<Credentials> real;
+  CapabilitySet of_real_user = who->user.real == 0 ? who->capabilities.permitted : 0;
   if (!(flags & AT_EACCESS) &&
-      (who->user.fs != who->user.real || who->group.fs != who->group.real)) {
+      (who->user.fs != who->user.real || who->group.fs != who->group.real ||
+       who->capabilities.effective != of_real_user)) {
     real = TRY(who->copy());
     real->user.fs = real->user.real;
     real->group.fs = real->group.real;
+    if (!(who->secure_bits & SECBIT_NO_SETUID_FIXUP)) real->capabilities.effective = of_real_user;
     who = real.get();
   }
   Path found = TRY(path_at(task, directory, path, flags, *who));

@@ -30,9 +30,10 @@ Result<> admit(Task& task, const Path& path, std::string_view name, u32 access) 
     if (access == kMayWrite && sticky && !inode.owned_by(who)) return refusal;
     TRY(inode.permit(who, access));
   } else if (name.starts_with(XATTR_TRUSTED_PREFIX)) {
-    if (!who.privileged()) return refusal;
+    if (!who.can(CAP_SYS_ADMIN)) return refusal;
   } else if (name.starts_with(XATTR_SECURITY_PREFIX)) {
-    if (access == kMayWrite && !who.privileged()) return refusal;
+    int needed = name == XATTR_NAME_CAPS ? CAP_SETFCAP : CAP_SYS_ADMIN;
+    if (access == kMayWrite && !who.can(needed)) return refusal;
   } else {
     if (!name.starts_with(XATTR_SYSTEM_PREFIX)) TRY(inode.permit(who, access));
     return Error(EOPNOTSUPP);
@@ -56,6 +57,7 @@ Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size
   }
   Path path = TRY(find());
   Borrowed<Inode> inode = path.inode;
+  if (name == XATTR_NAME_CAPS) TRY(FileCapabilities::parse({value.data(), size}));
   TRY(admit(task, path, name, kMayWrite));
   TRY(TRY(inode->make_extras())->xattrs.set(name, std::move(value), flags));
   changes::note_attributes(*inode);
@@ -78,7 +80,7 @@ Result<long> list(Task& task, const Path& path, u64 names, size_t size) {
     return UNIMPLEMENTED(EOPNOTSUPP, "flistxattr", "the attributes of sockets");
   if (!inode->extras()) return 0;
   IoBuffer to = TRY(IoBuffer::of_user(names, std::min<size_t>(size, XATTR_LIST_MAX)));
-  return inode->extras()->xattrs.list(to, task.credentials().privileged());
+  return inode->extras()->xattrs.list(to, task.credentials().can(CAP_SYS_ADMIN));
 }
 
 Result<long> remove(Task& task, auto find, UserString string) {

@@ -116,7 +116,7 @@ class RandomDevice final : public MemoryDevice, public SlabAllocated<RandomDevic
 
  private:
   static Result<> require_root() {
-    return current_caller().credentials().privileged() ? Result<>() : Error(EPERM);
+    return current_caller().credentials().can(CAP_SYS_ADMIN) ? Result<>() : Error(EPERM);
   }
 
   static Result<> check_credit(u64 address) {

@@ -110,7 +110,7 @@ InodeAttributes attributes_in(Directory& directory, const Credentials& who, u32 
     attributes.group = directory.group();
     if (S_ISDIR(mode)) {
       attributes.mode |= S_ISGID;
-    } else if (mode & S_IXGRP && !who.privileged_for_files() && !who.in_group(attributes.group)) {
+    } else if (mode & S_IXGRP && !who.can(CAP_FSETID) && !who.in_group(attributes.group)) {
       attributes.mode &= ~S_ISGID;
     }
   }
@@ -119,7 +119,7 @@ InodeAttributes attributes_in(Directory& directory, const Credentials& who, u32 
 
 Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device, u32 umask) {
   TRY(check_new_name(who, leaf, S_ISDIR(mode)));
-  if ((S_ISCHR(mode) || S_ISBLK(mode)) && !who.privileged_for_files()) return Error(EPERM);
+  if ((S_ISCHR(mode) || S_ISBLK(mode)) && !who.can(CAP_MKNOD)) return Error(EPERM);
   return add_inode(leaf, attributes_in(*leaf.directory, who, mode, umask), device, {});
 }
 

@@ -17,7 +17,7 @@ void print_limit(TextSink& text, u64 limit) {
 // Only root may go below what root last set.
 Result<> set_oom_adjustment(Process& process, i64 value) {
   if (value < OOM_SCORE_ADJ_MIN || value > OOM_SCORE_ADJ_MAX) return Error(EINVAL);
-  bool privileged = current_task().credentials().privileged();
+  bool privileged = current_task().credentials().can(CAP_SYS_RESOURCE);
   auto writers_in_turn = process.threads.lock();
   Process::OomAdjustment& adjustment = process.oom_adjustment;
   if (value < adjustment.floor && !privileged) return Error(EACCES);
@@ -28,7 +28,7 @@ Result<> set_oom_adjustment(Process& process, i64 value) {
 
 Result<Task*> slack_owner(const Subject& subject) {
   if (!subject.task) return Error(ESRCH);
-  if (subject.task != &current_task() && !current_task().credentials().privileged())
+  if (subject.task != &current_task() && !current_task().credentials().can(CAP_SYS_NICE))
     return Error(EPERM);
   return subject.task;
 }

@@ -54,9 +54,10 @@ void print_signals(TextSink& text, const Subject& subject) {
 }
 
 void print_privileges(TextSink& text, const Credentials* credentials) {
-  text.print("CapInh:\t%016x\nCapPrm:\t%016lx\nCapEff:\t%016lx\nCapBnd:\t%016lx\nCapAmb:\t%016x\n",
-             0, credentials ? credentials->permitted_capabilities() : 0,
-             credentials ? credentials->capabilities() : 0, kAllCapabilities, 0);
+  Capabilities sets = credentials ? credentials->capabilities : Capabilities{0, 0};
+  text.print(
+      "CapInh:\t%016lx\nCapPrm:\t%016lx\nCapEff:\t%016lx\nCapBnd:\t%016lx\nCapAmb:\t%016lx\n",
+      sets.inheritable, sets.permitted, sets.effective, sets.bounding, sets.ambient);
   text.print("NoNewPrivs:\t%d\nSeccomp:\t0\nSeccomp_filters:\t0\n",
              credentials && credentials->no_new_privileges);
   text.append("Speculation_Store_Bypass:\tunknown\nSpeculationIndirectBranch:\tunsupported\n");

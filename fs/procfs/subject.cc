@@ -33,8 +33,9 @@ AddressSpace* Subject::space() const {
 
 Result<> Subject::check_access() const {
   const Credentials &own = current_task().credentials(), *other = credentials();
-  bool allowed = task ? may_inspect(current_task(), *task)
-                      : own.privileged() || (other && owns(own, &Credentials::Ids::fs, *other));
+  bool allowed =
+      task ? may_inspect(current_task(), *task)
+           : own.can(CAP_SYS_PTRACE) || (other && owns(own, &Credentials::Ids::fs, *other));
   return allowed ? Result<>() : Error(EACCES);
 }
 

@@ -43,6 +43,8 @@ class alignas(kCacheLine) Dentry : Pinned {
   Directory* parent() const { return parent_.load(acquire); }
   bool is_unlinked() const { return is_unlinked_.load(relaxed); }
   bool is_mount_point() const { return attachments.load(relaxed); }
+  // Whether the caller's namespace has a mount here, which keeps it from moving or removing this.
+  bool is_pinned() const { return is_mount_point() && has_callers_mount(); }
 
   // Copies the name to the end of the buffer, and returns it with the parent that it had then.
   struct Snapshot {
@@ -83,6 +85,7 @@ class alignas(kCacheLine) Dentry : Pinned {
  private:
   static constexpr size_t kShortWords = 3;
   static bool is_long(size_t length) { return length >= kShortWords * sizeof(u64); }
+  bool has_callers_mount() const;
   void store_name(const Name& name, NewName& prepared);
 
   Inode& inode_;

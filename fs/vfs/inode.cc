@@ -51,10 +51,13 @@ Result<InodeExtras*> Inode::make_extras() {
 
 [[gnu::noinline]] Result<> Inode::permit_by_class(const Credentials& who, u32 wanted) const {
   u32 granted = mode();
-  if (who.privileged_for_files()) {
-    bool executable = is_directory() || granted & (S_IXUSR | S_IXGRP | S_IXOTH);
-    granted = kMayRead | kMayWrite | (executable ? kMayExecute : 0);
-  } else if (who.user.fs == user()) {
+  if (who.can(CAP_DAC_OVERRIDE) &&
+      (!(wanted & kMayExecute) || is_directory() || granted & (S_IXUSR | S_IXGRP | S_IXOTH))) {
+    return {};
+  }
+  if (who.can(CAP_DAC_READ_SEARCH) && (is_directory() ? !(wanted & kMayWrite) : wanted == kMayRead))
+    return {};
+  if (who.user.fs == user()) {
     granted >>= 6;
   } else if (who.in_group(group())) {
     granted >>= 3;
@@ -78,7 +81,7 @@ void Inode::set_owner(u32 new_user, u32 new_group) {
 // Without group execution, the set-group-ID bit grants nothing, and a member of the group leaves
 // it.
 void Inode::drop_set_id_bits(const Credentials& who) {
-  bool keeps_group = !(mode() & S_IXGRP) && (who.privileged_for_files() || who.in_group(group()));
+  bool keeps_group = !(mode() & S_IXGRP) && (who.can(CAP_FSETID) || who.in_group(group()));
   set_permissions(mode() & ~(S_ISUID | (keeps_group ? 0 : S_ISGID)));
 }
 

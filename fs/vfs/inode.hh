@@ -77,7 +77,7 @@ class Inode : public PageSource {
     return permit_by_class(who, wanted);
   }
   bool owned_by(const Credentials& who) const {
-    return who.privileged_for_files() || who.user.fs == user();
+    return who.can(CAP_FOWNER) || who.user.fs == user();
   }
 
   // The root keeps the superblock alive, and every named inode keeps its parent.

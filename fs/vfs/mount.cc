@@ -2,6 +2,7 @@
 
 #include "fs/vfs/id_allocator.hh"
 #include "fs/vfs/path.hh"
+#include "kernel/cred/caller.hh"
 
 namespace {
 
@@ -122,14 +123,21 @@ Result<> Mount::attach(Mount& parent, Dentry& point) {
   auto* place = TRY(or_no_memory(new Attachment(Path::of(parent, point), *this)));
   Holding locked(point);
   if (point.is_unlinked()) return delete place, Error(ENOENT);
-  if (attachment()) leave_parent();
-  attachment_.store(place, release);
-  parent.children.push_back(this);
-  parent.superblock().has_had_mount_points_.store(true, relaxed);
-  parent.superblock().mounts_.lock()->covering.push_back(this);
-  place->next.store(point.attachments.load(relaxed), relaxed);
-  point.attachments.store(place, release);  // pairs with Path::cross_mounts()
+  attach(*place);
   return {};
+}
+
+// It goes last on the dentry, so that later namespaces cost the walks of earlier ones nothing.
+void Mount::attach(Attachment& place) {
+  Path point = place.point.get();
+  if (attachment()) leave_parent();
+  attachment_.store(&place, release);
+  point.mount->children.push_back(this);
+  point.mount->superblock().has_had_mount_points_.store(true, relaxed);
+  point.mount->superblock().mounts_.lock()->covering.push_back(this);
+  std::atomic<Attachment*>* link = &point.dentry->attachments;
+  while (link->load(relaxed)) link = &link->load(relaxed)->next;
+  link->store(&place, release);  // pairs with Path::cross_mounts()
 }
 
 void Mount::detach() {
@@ -143,4 +151,14 @@ void Mount::leave_parent() {
   parent()->superblock().mounts_.lock()->covering.remove(this);
   parent()->children.remove(this);
   place.retire();
+}
+
+// The acquires pair with Mount::attach().
+[[gnu::noinline]] bool Dentry::has_callers_mount() const {
+  if (!current_thread().is_user()) return true;
+  const Namespace* own = current_caller().credentials().namespaces[Namespace::kMount].get();
+  for (Attachment* place = attachments.load(acquire); place; place = place->next.load(acquire)) {
+    if (place->mount->owner.load(relaxed) == own) return true;
+  }
+  return false;
 }

@@ -79,11 +79,14 @@ class Mount final : public Refcounted, public MountLink, public SlabAllocated<Mo
 
   // Puts the mount on a dentry of `parent`, or moves it there. ENOENT if that has been unlinked.
   Result<> attach(Mount& parent, Dentry& point);
+  // The same for a place that is made already, and whether or not it has been unlinked.
+  void attach(Attachment& place);
   // The mount may expire.
   void detach();
 
   ListLink<Mount> sibling, in_table;
   List<Mount, &Mount::sibling> children;
+  std::atomic<const Namespace*> owner = nullptr;  // of its table, unless that is the first
   bool is_in_table = false;
   bool has_left = false;      // it was idle when it was unmounted, and only waits to expire
   bool is_from_boot = false;  // no program has mounted it yet

@@ -4,6 +4,7 @@
 #include <linux/signal.h>
 
 #include "fs/vfs/changes.hh"
+#include "fs/vfs/inode_extras.hh"
 #include "kernel/cred/caller.hh"
 
 RegularFile* Inode::as_regular() {
@@ -21,13 +22,19 @@ RegularFile* Inode::as_regular() {
   return Error(EFBIG);
 }
 
-// A program that an ordinary user has changed loses its privileges.
+// A program that has been changed loses its privileges.
+[[gnu::noinline]] static void drop_privileges(Inode& inode) {
+  if (InodeExtras* extras = inode.extras()) extras->xattrs.drop_capabilities();
+  if (!(inode.mode() & (S_ISUID | S_ISGID))) return;
+  const Credentials& who = current_caller().credentials();
+  if (!who.can(CAP_FSETID)) inode.drop_set_id_bits(who);
+}
+
 void note_modification(Inode& inode) {
   changes::note_contents(inode);
-  if (!(inode.mode() & (S_ISUID | S_ISGID))) [[likely]]
-    return;
-  const Credentials& who = current_caller().credentials();
-  if (!who.privileged_for_files()) inode.drop_set_id_bits(who);
+  if ((inode.mode() & (S_ISUID | S_ISGID)) | reinterpret_cast<uintptr_t>(inode.extras()))
+      [[unlikely]]
+    drop_privileges(inode);
 }
 
 [[gnu::noinline, gnu::flatten]] Result<> resize_file(Inode& inode, u64 size) {

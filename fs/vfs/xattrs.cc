@@ -30,6 +30,7 @@ Result<> Xattrs::set(std::string_view name, HeapArray<u8> value, int flags) {
   if (!old && flags & XATTR_REPLACE) return Error(ENODATA);
   if (old) all->remove(old);
   all->push_back(std::exchange(spare, old));
+  if (name == XATTR_NAME_CAPS) has_capabilities_.store(true, relaxed);
   return {};
 }
 
@@ -39,7 +40,21 @@ Result<> Xattrs::remove(std::string_view name) {
   if (!attribute) return Error(ENODATA);
   all->remove(attribute);
   delete attribute;
+  if (name == XATTR_NAME_CAPS) has_capabilities_.store(false, relaxed);
   return {};
+}
+
+[[gnu::noinline]] std::optional<FileCapabilities> Xattrs::capabilities() {
+  if (!has_capabilities_.load(relaxed)) return std::nullopt;
+  auto all = all_.lock();
+  Attribute* attribute = find(*all, XATTR_NAME_CAPS);
+  if (!attribute) return std::nullopt;
+  auto parsed = FileCapabilities::parse({attribute->value.data(), attribute->value.size()});
+  return parsed && parsed->root_user == 0 ? std::optional(*parsed) : std::nullopt;
+}
+
+[[gnu::noinline]] void Xattrs::drop_capabilities() {
+  if (has_capabilities_.load(relaxed)) static_cast<void>(remove(XATTR_NAME_CAPS));
 }
 
 Result<size_t> Xattrs::get(std::string_view name, IoBuffer& to) {

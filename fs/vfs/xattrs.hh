@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/io/io_buffer.hh"
+#include "kernel/cred/capabilities.hh"
 #include "kernel/lib/list.hh"
 #include "kernel/sync/spinlock.hh"
 
@@ -16,6 +17,10 @@ class Xattrs : Pinned {
   Result<size_t> get(std::string_view name, IoBuffer& to);
   Result<size_t> list(IoBuffer& to, bool with_trusted);
 
+  // What security.capability grants. These write nothing unless the attribute is there.
+  std::optional<FileCapabilities> capabilities();
+  void drop_capabilities();
+
  private:
   struct Attribute : SlabAllocated<Attribute> {
     HeapArray<char> name;  // with its terminator
@@ -26,4 +31,5 @@ class Xattrs : Pinned {
   static Attribute* find(All& all, std::string_view name);
 
   Guarded<All> all_;
+  std::atomic<bool> has_capabilities_ = false;
 };

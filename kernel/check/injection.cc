@@ -48,7 +48,7 @@ Result<long> control(Task& task, int request, u64 first, u64 second) {
       return zero_or_error(UserOut<abel_census>(second).store(TRY(census(first))));
     default: break;
   }
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_ADMIN)) return Error(EPERM);
   if (request == ABEL_CHECK_DELAY) {
     delay_odds.store(first);
     return 0;

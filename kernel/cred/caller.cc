@@ -4,7 +4,7 @@
 
 bool serving_root() {
   const Thread* thread = running_thread.get();
-  return !thread || !thread->is_user() || current_caller().credentials().privileged();
+  return !thread || !thread->is_user() || current_caller().credentials().can(CAP_SYS_RESOURCE);
 }
 
 static const Hook open_reserve(root_reserve_hooks, serving_root);

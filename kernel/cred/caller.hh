@@ -29,5 +29,6 @@ inline Caller& current_caller() {
   return static_cast<Caller&>(current_thread());
 }
 
-// Whether the running thread is root's or the kernel's own.
+// Whether the running thread may use what is kept for root: it has CAP_SYS_RESOURCE, or is the
+// kernel's own.
 bool serving_root();

@@ -1,5 +1,7 @@
 #include "kernel/cred/credentials.hh"
 
+#include <linux/securebits.h>
+
 Result<Ref<Credentials>> Credentials::copy() const {
   Ref<Credentials> copy = TRY(make_ref<Credentials>());
   if (extra_groups.size() != 0) {
@@ -8,16 +10,33 @@ Result<Ref<Credentials>> Credentials::copy() const {
   }
   copy->user = user;
   copy->group = group;
+  copy->capabilities = capabilities;
+  copy->secure_bits = secure_bits;
+  copy->namespaces = namespaces;
   copy->no_new_privileges = no_new_privileges;
   copy->personality = personality;
   copy->account = account;
   return copy;
 }
 
-u64 Credentials::capabilities() const {
-  constexpr u64 kForFiles = 1 << CAP_CHOWN | 1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH |
-                            1 << CAP_FOWNER | 1 << CAP_FSETID | 1 << CAP_LINUX_IMMUTABLE |
-                            1 << CAP_MKNOD | u64{1} << CAP_MAC_OVERRIDE;
-  return (privileged() ? kAllCapabilities & ~kForFiles : 0) |
-         (privileged_for_files() ? kForFiles : 0);
+void Credentials::set_user(Ids ids) {
+  Ids old = std::exchange(user, ids);
+  if (secure_bits & SECBIT_NO_SETUID_FIXUP) return;
+  auto has_root = [](Ids each) { return each.real == 0 || each.effective == 0 || each.saved == 0; };
+  if (has_root(old) && !has_root(ids)) {
+    capabilities.ambient = 0;
+    if (!(secure_bits & SECBIT_KEEP_CAPS)) capabilities.permitted = capabilities.effective = 0;
+  }
+  if ((old.effective == 0) != (ids.effective == 0))
+    capabilities.effective = ids.effective == 0 ? capabilities.permitted : 0;
+}
+
+void Credentials::set_user_for_files(u32 id) {
+  constexpr CapabilitySet kForFiles =
+      capability_set(CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID,
+                     CAP_LINUX_IMMUTABLE, CAP_MKNOD, CAP_MAC_OVERRIDE);
+  u32 old = std::exchange(user.fs, id);
+  if (secure_bits & SECBIT_NO_SETUID_FIXUP || (old == 0) == (id == 0)) return;
+  capabilities.effective &= ~kForFiles;
+  if (id == 0) capabilities.effective |= capabilities.permitted & kForFiles;
 }

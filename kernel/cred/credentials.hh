@@ -1,11 +1,9 @@
 // Who a task is. Credentials never change: a task that changes identity gets a new object.
 #pragma once
 
-#include <linux/capability.h>
-
+#include "kernel/cred/capabilities.hh"
+#include "kernel/cred/namespace.hh"
 #include "kernel/cred/user_account.hh"
-
-inline constexpr u64 kAllCapabilities = (u64{2} << CAP_LAST_CAP) - 1;
 
 class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
  public:
@@ -20,14 +18,14 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
   // A copy that the caller may edit before anyone else sees it.
   Result<Ref<Credentials>> copy() const;
 
-  // There are no separate capabilities: root has them all.
-  bool privileged() const { return user.effective == 0; }
-  // Those that override the owners and modes of files go with the ID for files.
-  bool privileged_for_files() const { return user.fs == 0; }
-  u64 capabilities() const;
-  u64 permitted_capabilities() const {
-    return privileged() || user.real == 0 || user.saved == 0 ? kAllCapabilities : 0;
-  }
+  // These change IDs, and the capabilities that come and go with root's.
+  void set_user(Ids ids);
+  void set_user_for_files(u32 id);
+
+  bool can(int capability) const { return capabilities.effective & capability_set(capability); }
+  // Name the capability instead.
+  bool privileged() const { return can(CAP_SYS_ADMIN); }
+  bool privileged_for_files() const { return can(CAP_FOWNER); }
   bool is_set_id() const { return user.effective != user.real || group.effective != group.real; }
   bool in_group(u32 id) const {
     return id == group.fs || std::ranges::binary_search(extra_groups, id);
@@ -37,8 +35,11 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
   TaskCharge charge_for_task() const { return user.real ? TaskCharge(*account) : TaskCharge(); }
 
   Ids user, group;
+  Capabilities capabilities;
   HeapArray<u32> extra_groups;     // sorted
   Ref<UserAccount> account;        // of the real user
   u32 personality = 0;             // a set-ID program loses it
-  bool no_new_privileges = false;  // exec ignores set-ID bits
+  bool no_new_privileges = false;  // exec grants nothing
+  u8 secure_bits = 0;              // SECBIT_ flags, which take away what is special about root
+  Namespaces namespaces;           // the PID namespace is that of its future children
 };

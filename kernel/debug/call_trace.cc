@@ -119,7 +119,7 @@ class Trace final : public File, public SlabAllocated<Trace> {
 };
 
 Result<Ref<File>> open_trace(u32, int flags) {
-  if (!current_task().credentials().privileged()) return Error(EPERM);
+  if (!current_task().credentials().can(CAP_SYS_ADMIN)) return Error(EPERM);
   if (is_open.exchange(true)) return Error(EBUSY);
   Result<Ref<File>> file = make_ref<Trace>(flags);
   if (!file) is_open = false;

@@ -238,7 +238,7 @@ constexpr std::array kTests = {
 };
 
 Result<long> run_test(Task& task, UserString given) {
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_ADMIN)) return Error(EPERM);
   std::array<char, 64> name;
   const Test* test = std::ranges::find(kTests, TRY(given.read_string(name)), &Test::name);
   return test == kTests.end() ? Error(ENOENT) : test->run();

@@ -33,7 +33,7 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   bool has_threads = task.process().threads.lock()->count > 1;
   Ref<FdTable> fds = task.fds().unique() ? nullptr : TRY(task.fds().copy_inheritable());
   // Nor may another process move a set-ID program to a directory of its choosing.
-  Ref<FsContext> context = program.identity->is_set_id() ? TRY(task.fs().copy()) : nullptr;
+  Ref<FsContext> context = program.identity.is_secure ? TRY(task.fs().copy()) : nullptr;
   TRY(end_other_threads(task));
   if (context) task.fs_context = std::move(context);
 
@@ -142,7 +142,8 @@ Result<> apply_attributes(Task& child, const abel_spawn& request) {
   if (request.flags & ABEL_SPAWN_SETSIGMASK) set_signal_mask(child, request.signal_mask);
   if (request.flags & ABEL_SPAWN_RESETIDS) {
     Ref<Credentials> identity = TRY(child.credentials().copy());
-    identity->user.effective = identity->user.fs = identity->user.real;
+    u32 real = identity->user.real;
+    identity->set_user({real, real, identity->user.saved, real});
     identity->group.effective = identity->group.fs = identity->group.real;
     child.identity = std::move(identity);
   }

@@ -1,6 +1,7 @@
 #include "kernel/exec/executable.hh"
 
 #include "fs/names/open.hh"
+#include "fs/vfs/inode_extras.hh"
 #include "kernel/exec/busy_text.hh"
 
 namespace {
@@ -34,6 +35,8 @@ Result<Executable> find_executable(const FsContext& context, const Credentials& 
   u32 mode = mount_flags & MS_NOSUID ? 0 : contents->mode();
   if (mode & S_ISUID) executable.set_user = contents->user();
   if (mode & S_ISGID && mode & S_IXGRP) executable.set_group = contents->group();
+  if (InodeExtras* extras = contents->extras(); extras && !(mount_flags & MS_NOSUID))
+    executable.capabilities = extras->xattrs.capabilities();
   return executable;
 }
 

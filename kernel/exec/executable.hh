@@ -14,6 +14,7 @@ struct Executable {
   u64 size = 0;
   bool readable = false;  // by the caller
   std::optional<u32> set_user, set_group;
+  std::optional<FileCapabilities> capabilities;
 };
 
 // Looks a program up and checks that it may be executed. `directory` is null for the working

@@ -78,28 +78,10 @@ Result<Executable> find_binary(const Task& task, Executable file, const ProgramP
   return find_executable(task.fs(), task.credentials(), nullptr, path.data(), 0);
 }
 
-Result<Ref<Credentials>> identity_for(const Task& task, const Executable& file) {
-  const Credentials& old = task.credentials();
-  u32 user = old.user.effective, group = old.group.effective;
-  if (!old.no_new_privileges)
-    user = file.set_user.value_or(user), group = file.set_group.value_or(group);
-  Credentials::Ids users = {old.user.real, user, user, user};
-  Credentials::Ids groups = {old.group.real, group, group, group};
-  bool is_raised = !old.no_new_privileges && (file.set_user || file.set_group);
-  u32 personality = is_raised ? u32{PER_LINUX} : old.personality;
-  if (users == old.user && groups == old.group && personality == old.personality)
-    return task.identity.copy();
-  Ref<Credentials> identity = TRY(old.copy());
-  identity->user = users;
-  identity->group = groups;
-  identity->personality = personality;
-  return identity;
-}
-
 // The limit of a set-ID program's stack is not its caller's to choose.
-u64 stack_limit_for(const Process& process, const Credentials& identity) {
+u64 stack_limit_for(const Process& process, const ProgramIdentity& identity) {
   u64 limit = process.limit(RLIMIT_STACK);
-  return identity.is_set_id() ? std::min<u64>(limit, _STK_LIM) : limit;
+  return identity.is_secure ? std::min<u64>(limit, _STK_LIM) : limit;
 }
 
 [[gnu::cold]] Error refuse_program(const Executable& file, int error) {
@@ -178,7 +160,7 @@ Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::st
   space.image.environment = strings + arguments.argument_bytes();
   space.image.environment_end = strings + name_offset;
 
-  const Credentials& identity = *program.identity;
+  const Credentials& identity = *program.identity.credentials;
   u64 extras_address = program.stack_pointer + words * sizeof(u64);
   const std::array<std::pair<u64, u64>, kAuxiliaryCount> auxiliary = {{
       {AT_SYSINFO_EHDR, (space.image.stack_end + kVdsoPages - 1) << kPageShift},
@@ -197,7 +179,7 @@ Result<> build_stack(LoadedProgram& program, const Arguments& arguments, std::st
       {AT_EUID, identity.user.effective},
       {AT_GID, identity.group.real},
       {AT_EGID, identity.group.effective},
-      {AT_SECURE, identity.is_set_id()},
+      {AT_SECURE, program.identity.is_secure},
       {AT_RANDOM, extras_address},
       {AT_PLATFORM, extras_address + 2 * sizeof(u64)},
       {AT_EXECFN, strings + name_offset},
@@ -232,8 +214,8 @@ Result<LoadedProgram> load_program(const Task& task, Executable found, const Pro
   // Not in one list: GCC does not destroy an aggregate's first members if TRY leaves it half made.
   LoadedProgram program = {TRY(make_ref<AddressSpace>())};
   program.identity = TRY(identity_for(task, file));
-  u64 stack_limit = stack_limit_for(task.process(), *program.identity);
-  Randomization random = program.identity->personality & ADDR_NO_RANDOMIZE
+  u64 stack_limit = stack_limit_for(task.process(), program.identity);
+  Randomization random = program.identity.credentials->personality & ADDR_NO_RANDOMIZE
                              ? Randomization::kNone
                              : randomization.load(relaxed);
   program.space->image.is_random = random != Randomization::kNone;
@@ -260,22 +242,21 @@ Result<LoadedProgram> load_program(const Task& task, Executable found, const Pro
   TRY(build_stack(program, arguments, where.public_name, image, interpreter_base, stack_limit));
   // Linux finds this out when it can no longer return, and the program dies of SIGSEGV.
   if (!fits_limits(task.process(), *program.space)) program.entry = 0;
-  program.space->image.dumpable =
-      file.readable && !program.identity->is_set_id() && !task.credentials().is_set_id();
+  program.space->image.dumpable = file.readable && !program.identity.is_private;
   program.space->image.executable = std::move(file.file);
   return program;
 }
 
 void install_program(Task& task, LoadedProgram program, std::string_view path) {
   Process& process = task.process();
-  if (program.identity->is_set_id()) {
+  if (program.identity.is_secure) {
     task.signals.parent_death_signal.store(0, relaxed);
-    process.limits[RLIMIT_STACK].rlim_cur = stack_limit_for(process, *program.identity);
+    process.limits[RLIMIT_STACK].rlim_cur = stack_limit_for(process, program.identity);
   }
   process.has_execed = true;
   if (process.exit_signal != SIGCHLD) process.exit_signal = SIGCHLD;  // its parent reads it
   task.address_space = nullptr;  // the order of these three matters to space_to_inspect()
-  task.identity = std::move(program.identity);
+  task.identity = std::move(program.identity.credentials);
   task.address_space = std::move(program.space);
   task.sequences = {};
   task.context.reset_user_frame(program.entry, program.stack_pointer);

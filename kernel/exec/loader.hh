@@ -3,12 +3,11 @@
 #pragma once
 
 #include "kernel/exec/arguments.hh"
-#include "kernel/exec/executable.hh"
-#include "kernel/task/task.hh"
+#include "kernel/exec/identity.hh"
 
 struct LoadedProgram {
   Ref<AddressSpace> space;
-  Ref<Credentials> identity;
+  ProgramIdentity identity;
   u64 entry = 0, stack_pointer = 0;
 };
 

@@ -30,7 +30,8 @@ Result<> TaskBuilder::allocate() {
 
 Result<> TaskBuilder::inherit_from(const Task& parent) {
   TaskCharge charge = parent.credentials().charge_for_task();
-  if (charge.exceeds(parent.process().limit(RLIMIT_NPROC)) && !parent.credentials().privileged())
+  if (charge.exceeds(parent.process().limit(RLIMIT_NPROC)) &&
+      !parent.credentials().can(CAP_SYS_RESOURCE))
     return Error(EAGAIN);
   TRY(allocate());
   task_->thread_charge = std::move(charge);
@@ -76,7 +77,7 @@ Result<> TaskBuilder::create_thread(Task& parent) {
   task_->start_time = monotonic_now();
   TRY(task_->thread_id.claim_new());
   id_ = &task_->thread_id;
-  task_->tid = id_->number();
+  task_->tid = task_->local_tid = id_->number();
   return {};
 }
 
@@ -94,7 +95,7 @@ Result<> TaskBuilder::create_process(Task& parent, int exit_signal) {
   inherit_signals(process, parent.process());
   TRY(process.id.claim_new());
   id_ = &process.id;
-  task_->tid = id_->number();
+  task_->tid = task_->local_tid = process.local_pid = id_->number();
   return {};
 }
 
@@ -109,7 +110,7 @@ Result<> TaskBuilder::create_init() {
   set_init_process(init);
   set_default_limits(init);
   id_ = &init.id;
-  id_->claim(task_->tid = 1);
+  id_->claim(task_->tid = task_->local_tid = init.local_pid = 1);
   // As on Linux, its session and group have the ID zero, so that it may start a session itself.
   init.set_group(TRY(make_ref<ProcessGroup>(0, TRY(make_ref<Session>(0)))));
   return {};

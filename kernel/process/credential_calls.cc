@@ -1,10 +1,7 @@
 // User and group IDs. As on Linux these calls change one thread, and the C library does the rest.
-#include <linux/capability.h>
 #include <linux/limits.h>
 
-#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
-#include "kernel/task/targets.hh"
 
 namespace {
 
@@ -25,11 +22,19 @@ void change_account(Task& task, const Credentials& credentials) {
   task.charge() = credentials.charge_for_task();
 }
 
-Result<> replace_ids(Task& task, Which which, Ids ids) {
+bool may_choose(const Task& task, Which which) {
+  return task.credentials().can(which == kUser ? CAP_SETUID : CAP_SETGID);
+}
+
+Result<> replace_ids(Task& task, Which which, Ids ids, bool only_for_files = false) {
   Ids old = task.credentials().*which;
   if (ids == old) return {};
   Ref<Credentials> credentials = TRY(task.credentials().copy());
-  (*credentials).*which = ids;
+  if (which == kGroup) {
+    credentials->group = ids;
+  } else {
+    only_for_files ? credentials->set_user_for_files(ids.fs) : credentials->set_user(ids);
+  }
   if (which == kUser && ids.real != old.real) {
     credentials->account = TRY(UserAccount::of(ids.real));
     change_account(task, *credentials);
@@ -44,7 +49,7 @@ Result<> replace_ids(Task& task, Which which, Ids ids) {
 }
 
 Result<long> change_ids(Task& task, Which which, Ids wanted, bool allowed) {
-  if (!allowed && !task.credentials().privileged()) return Error(EPERM);
+  if (!allowed && !may_choose(task, which)) return Error(EPERM);
   Ids ids = task.credentials().*which;
   for (u32 Ids::* field : {&Ids::real, &Ids::effective, &Ids::saved}) {
     if (wanted.*field != kUnchanged) ids.*field = wanted.*field;
@@ -55,7 +60,7 @@ Result<long> change_ids(Task& task, Which which, Ids wanted, bool allowed) {
 
 Result<long> set_id(Task& task, Which which, u32 id) {
   if (id == kUnchanged) return Error(EINVAL);
-  if (task.credentials().privileged()) return change_ids(task, which, {id, id, id}, true);
+  if (may_choose(task, which)) return change_ids(task, which, {id, id, id}, true);
   Ids old = task.credentials().*which;
   return change_ids(task, which, {kUnchanged, id, kUnchanged}, is_among(id, {old.real, old.saved}));
 }
@@ -92,28 +97,9 @@ Result<long> get_all(Ids ids, UserOut<u32> real, UserOut<u32> effective, UserOut
 Result<long> set_id_for_files(Task& task, Which which, u32 id) {
   Ids ids = task.credentials().*which;
   u32 old = std::exchange(ids.fs, id);
-  bool allowed =
-      task.credentials().privileged() || is_among(id, {ids.real, ids.effective, ids.saved});
-  if (allowed && id != kUnchanged) TRY(replace_ids(task, which, ids));
+  bool allowed = may_choose(task, which) || is_among(id, {ids.real, ids.effective, ids.saved});
+  if (allowed && id != kUnchanged) TRY(replace_ids(task, which, ids, true));
   return old;
-}
-
-using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
-
-Capabilities capabilities_of(const Credentials& credentials) {
-  u64 effective = credentials.capabilities(), permitted = credentials.permitted_capabilities();
-  return {{{static_cast<u32>(effective), static_cast<u32>(permitted)},
-           {static_cast<u32>(effective >> 32), static_cast<u32>(permitted >> 32)}}};
-}
-
-// How many words of capabilities the program means. It learns our version if we lack its own.
-Result<size_t> capability_words(UserInOut<__user_cap_header_struct> header, u32 version) {
-  if (version == _LINUX_CAPABILITY_VERSION_1) return _LINUX_CAPABILITY_U32S_1;
-  if (version == _LINUX_CAPABILITY_VERSION_2 || version == _LINUX_CAPABILITY_VERSION_3) {
-    return _LINUX_CAPABILITY_U32S_3;
-  }
-  TRY(UserOut<u32>(header.address()).store(_LINUX_CAPABILITY_VERSION_3));
-  return Error(EINVAL);
 }
 
 }  // namespace
@@ -159,7 +145,7 @@ SYSCALL(getgroups, int capacity, UserOut<u32> out) {
 }
 
 REPEATABLE_SYSCALL(setgroups, unsigned count, UserIn<u32> given) {
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SETGID)) return Error(EPERM);
   if (count > NGROUPS_MAX) return Error(EINVAL);
   HeapArray<u32> groups;
   if (count != 0) groups = TRY(HeapArray<u32>::create(count));
@@ -172,28 +158,4 @@ REPEATABLE_SYSCALL(setgroups, unsigned count, UserIn<u32> given) {
   credentials->extra_groups = std::move(groups);
   task.identity = std::move(credentials);
   return 0;
-}
-
-SYSCALL(capget, UserInOut<__user_cap_header_struct> header, UserOut<__user_cap_data_struct> out) {
-  auto [version, tid] = TRY(header.load());
-  Result<size_t> words = capability_words(header, version);
-  if (!out && words.error() != EFAULT) return 0;
-  TRY(words);
-  if (tid < 0) return Error(EINVAL);
-  Borrowed<const Credentials> credentials = credentials_of(*TRY(task_named(task, tid)));
-  if (!credentials) return Error(ESRCH);
-  return zero_or_error(out.write(capabilities_of(*credentials).data(), *words));
-}
-
-// Capabilities follow from the user IDs, so the only possible setting is the present one.
-REPEATABLE_SYSCALL(capset, UserInOut<__user_cap_header_struct> header,
-                   UserIn<__user_cap_data_struct> given) {
-  auto [version, tid] = TRY(header.load());
-  Capabilities held = capabilities_of(task.credentials()), wanted = held;
-  size_t words = TRY(capability_words(header, version));
-  if (tid != 0 && tid != task.tid) return Error(EPERM);
-  TRY(given.read(wanted.data(), words));
-  if (__builtin_memcmp(&held, &wanted, sizeof held) == 0) return 0;
-  if (!task.credentials().permitted_capabilities()) return Error(EPERM);
-  return UNIMPLEMENTED(EINVAL, "capset", "capabilities apart from user IDs");
 }

@@ -250,6 +250,7 @@ Result<> end_other_threads(Task& task) {
   abandon_pi_locks(task.tid);
   process.charge = std::move(task.thread_charge);
   task.tid = process.pid();
+  task.local_tid = process.local_pid;
   process.id.task.store(&task, release);
   return {};
 }

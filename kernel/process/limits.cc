@@ -8,7 +8,7 @@
 namespace {
 
 bool may_limit(const Task& caller, Process& target) {
-  if (caller.credentials().privileged() || &target == &caller.process()) return true;
+  if (caller.credentials().can(CAP_SYS_RESOURCE) || &target == &caller.process()) return true;
   Borrowed<Task> thread = target.any_thread();
   if (!thread) thread = target.ended_first_thread.load(acquire);  // pairs with leave_process()
   Borrowed<const Credentials> other = thread ? credentials_of(*thread) : nullptr;
@@ -26,7 +26,8 @@ Result<long> exchange_limit(Task& task, Process& target, unsigned resource,
       return Error(EPERM);
     auto writers_in_turn = target.threads.lock();
     old = limit;
-    if (wanted->rlim_max > old.rlim_max && !task.credentials().privileged()) return Error(EPERM);
+    if (wanted->rlim_max > old.rlim_max && !task.credentials().can(CAP_SYS_RESOURCE))
+      return Error(EPERM);
     limit = *wanted;
   }
   return zero_or_error(out.store_unless_null(old));

@@ -1,20 +1,14 @@
 // prctl and personality: small attributes of the calling thread and its process.
 #include <linux/personality.h>
 #include <linux/prctl.h>
+#include <linux/securebits.h>
 
 #include "kernel/log/unimplemented.hh"
+#include "kernel/process/capability_calls.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
 namespace {
-
-Result<long> forgo_new_privileges(Task& task) {
-  if (task.credentials().no_new_privileges) return 0;
-  Ref<Credentials> credentials = TRY(task.credentials().copy());
-  credentials->no_new_privileges = true;
-  task.identity = std::move(credentials);
-  return 0;
-}
 
 Result<long> set_name(Task& task, UserString given) {
   decltype(task.name) name;
@@ -24,24 +18,12 @@ Result<long> set_name(Task& task, UserString given) {
   return 0;
 }
 
-Error refuse_capabilities() {
-  return UNIMPLEMENTED(EINVAL, "prctl", "capabilities apart from user IDs");
-}
-
-// The ambient set is always empty, as is the inheritable set from which it could be raised.
-Result<long> control_ambient_set(u64 request, u64 capability) {
-  if (request == PR_CAP_AMBIENT_CLEAR_ALL) return capability ? Error(EINVAL) : Result<long>(0);
-  if (request == 0 || request > PR_CAP_AMBIENT_CLEAR_ALL || capability > CAP_LAST_CAP)
-    return Error(EINVAL);
-  return request == PR_CAP_AMBIENT_RAISE ? Error(EPERM) : Result<long>(0);
-}
-
 }  // namespace
 
 REPEATABLE_SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 fifth) {
   Process& process = task.process();
   AddressSpace::Image& image = task.space().image;
-  bool privileged = task.credentials().privileged(), has_more = third || fourth || fifth;
+  bool has_more = third || fourth || fifth;
   switch (option) {
     case PR_SET_NAME: return set_name(task, UserString(argument));
     case PR_GET_NAME: return zero_or_error(UserOut<decltype(task.name)>(argument).store(task.name));
@@ -91,23 +73,19 @@ REPEATABLE_SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 f
 
     case PR_GET_TID_ADDRESS:
       return zero_or_error(UserOut<u64>(argument).store(task.clear_child_tid));
-    case PR_CAPBSET_READ: return argument <= CAP_LAST_CAP ? Result<long>(1) : Error(EINVAL);
-    case PR_GET_KEEPCAPS:
-    case PR_GET_SECUREBITS:
-    case PR_GET_SECCOMP: return 0;
 
-    case PR_SET_SECCOMP: return UNIMPLEMENTED(EINVAL, "prctl", "seccomp");
-    case PR_SET_KEEPCAPS:
-      if (argument > 1) return Error(EINVAL);
-      return argument == 0 ? Result<long>(0) : refuse_capabilities();
-    case PR_SET_SECUREBITS:
-      if (!privileged) return Error(EPERM);
-      return argument == 0 ? Result<long>(0) : refuse_capabilities();
-    case PR_CAPBSET_DROP:
-      if (!privileged) return Error(EPERM);
-      return argument > CAP_LAST_CAP ? Error(EINVAL) : refuse_capabilities();
+    case PR_CAPBSET_READ: return read_bounding_set(task, argument);
+    case PR_CAPBSET_DROP: return drop_from_bounding_set(task, argument);
+    case PR_GET_KEEPCAPS: return (task.credentials().secure_bits & SECBIT_KEEP_CAPS) != 0;
+    case PR_SET_KEEPCAPS: return keep_capabilities(task, argument);
+    case PR_GET_SECUREBITS: return task.credentials().secure_bits;
+    case PR_SET_SECUREBITS: return set_secure_bits(task, argument);
     case PR_CAP_AMBIENT:
-      return fourth || fifth ? Error(EINVAL) : control_ambient_set(argument, third);
+      return fourth || fifth ? Error(EINVAL) : control_ambient_set(task, argument, third);
+
+    case PR_GET_SECCOMP: return 0;
+    case PR_SET_SECCOMP: return UNIMPLEMENTED(EINVAL, "prctl", "seccomp");
+
     // Libraries label their memory for debuggers, and expect that the kernel may refuse.
     case PR_SET_VMA: return Error(EINVAL);
     default: return UNIMPLEMENTED(EINVAL, "prctl", "options of prctl");

@@ -45,7 +45,7 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
 }
 
 bool may_have_nice(const Task& caller, const Task& target, int nice) {
-  return caller.credentials().privileged() ||
+  return caller.credentials().can(CAP_SYS_NICE) ||
          static_cast<u64>(rank_of(nice)) <= target.process().limit(RLIMIT_NICE);
 }
 
@@ -76,7 +76,7 @@ Error refuse_real_time() {
 }
 
 Result<> check_permission(const Task& caller, const Task& target, const sched_attr& wanted) {
-  if (caller.credentials().privileged()) return {};
+  if (caller.credentials().can(CAP_SYS_NICE)) return {};
   int policy = static_cast<int>(wanted.sched_policy);
   bool is_fair = policy == SCHED_NORMAL || policy == SCHED_BATCH;
   bool refused = !may_reschedule(caller, target) || policy == SCHED_DEADLINE ||
@@ -153,7 +153,7 @@ int as_priority_target(unsigned which) {
 
 Result<> check_io_priority(const Task& caller, u16 priority) {
   unsigned kind = IOPRIO_PRIO_CLASS(priority), level = priority % IOPRIO_NR_LEVELS;
-  if (kind == IOPRIO_CLASS_RT && !caller.credentials().privileged()) return Error(EPERM);
+  if (kind == IOPRIO_CLASS_RT && !caller.credentials().can(CAP_SYS_NICE)) return Error(EPERM);
   if (kind > IOPRIO_CLASS_IDLE || (kind == IOPRIO_CLASS_NONE && level)) return Error(EINVAL);
   return {};
 }
@@ -232,7 +232,7 @@ SYSCALL(ioprio_set, int which, int who, u16 priority) {
   TRY(for_each_named(task, as_priority_target(which), who, [&](Task& target) {
     const Credentials& own = task.credentials();
     u32 owner = target.credentials().user.real;
-    if (own.privileged() ||
+    if (own.can(CAP_SYS_NICE) ||
         ((owner == own.user.real || owner == own.user.effective) && !outranks(target, task))) {
       target.io_priority = priority;
     } else {

@@ -13,7 +13,7 @@ bool same_session(const Process& a, const Process& b) {
 // `thread` is null if the signal is for the whole process.
 Result<> check_permission(const Task& sender, Process& target, const Task* thread, int signal) {
   if (signal != 0 && !is_signal(signal)) return Error(EINVAL);
-  if (&target == &sender.process() || sender.credentials().privileged()) return {};
+  if (&target == &sender.process() || sender.credentials().can(CAP_KILL)) return {};
   Credentials::Ids from = sender.credentials().user;
   Credentials::Ids to = thread ? thread->credentials().user : user_ids_of(target);
   for (u32 id : {from.real, from.effective}) {

@@ -117,7 +117,8 @@ REPEATABLE_SYSCALL(timer_create, int clock_id, UserIn<sigevent> event, UserOut<i
   if (clock.kind() == Clock::Kind::kProcess && clock.owner() != task.process().pid()) {
     return UNIMPLEMENTED(EINVAL, "timer_create", "timers on another process's processor time");
   }
-  if (Clock::wakes_machine(clock_id) && !task.credentials().privileged()) return Error(EPERM);
+  if (Clock::wakes_machine(clock_id) && !task.credentials().can(CAP_WAKE_ALARM))
+    return Error(EPERM);
   ProcessTimers* timers = TRY(ProcessTimers::of(task.process()));
   int id = TRY(timers->create_posix_timer(task, clock, notice, !event));
   Result<> stored = out.store(id);

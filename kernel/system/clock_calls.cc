@@ -19,7 +19,7 @@ Result<Nanoseconds> to_wall_time(const auto& given) {
 }
 
 Result<> set_time(const Task& task, Nanoseconds now) {
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_TIME)) return Error(EPERM);
   if (now < monotonic_now()) return Error(EINVAL);
   set_wall_clock(now);
   // Sleepers and timers keep no list for this rare event, so everyone looks again.
@@ -93,7 +93,7 @@ SYSCALL(settimeofday, UserIn<timeval> time, UserIn<timezone> zone) {
   TRY(to_nanoseconds(timeval{0, given.tv_usec}));
   timezone wanted = zone ? TRY(zone.load()) : time_zone.load(relaxed);
   Nanoseconds now = TRY(to_wall_time(given));
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_TIME)) return Error(EPERM);
   if (wanted.tz_minuteswest < -kFurthestZone || wanted.tz_minuteswest > kFurthestZone) {
     return Error(EINVAL);
   }
@@ -121,7 +121,7 @@ SYSCALL(clock_nanosleep, int id, int flags, UserIn<timespec> given, UserOut<time
   Clock clock = TRY(named);
   if (Clock::wakes_machine(id)) {
     if (flags & ~TIMER_ABSTIME) return Error(EINVAL);
-    if (!task.credentials().privileged()) return Error(EPERM);
+    if (!task.credentials().can(CAP_WAKE_ALARM)) return Error(EPERM);
   }
   if (clock.kind() == Clock::Kind::kThread && clock.owner() == task.tid) return Error(EINVAL);
   if (!(flags & TIMER_ABSTIME)) return sleep_for(task, clock, time, remaining);

@@ -21,7 +21,7 @@ new_utsname names = {"Linux", "abel", "6.12.0-abel", "#1 SMP", "x86_64", "(none)
 alignas(kCacheLine) SpinLock name_writers;
 
 Result<long> set_name(const Task& task, SystemNameField field, UserIn<char> given, unsigned size) {
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_ADMIN)) return Error(EPERM);
   char name[__NEW_UTS_LEN];
   if (size > sizeof name) return Error(EINVAL);
   TRY(given.read(name, size));
@@ -106,7 +106,7 @@ SYSCALL(sysinfo, UserOut<struct sysinfo> out) {
 SYSCALL(reboot, u32 magic, u32 second_magic, u32 command) {
   constexpr std::array<u32, 4> kSecondMagics = {LINUX_REBOOT_MAGIC2, LINUX_REBOOT_MAGIC2A,
                                                 LINUX_REBOOT_MAGIC2B, LINUX_REBOOT_MAGIC2C};
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_BOOT)) return Error(EPERM);
   if (magic != LINUX_REBOOT_MAGIC1 || std::ranges::count(kSecondMagics, second_magic) == 0) {
     return Error(EINVAL);
   }
@@ -125,7 +125,7 @@ SYSCALL(reboot, u32 magic, u32 second_magic, u32 command) {
 // The log can be read, by root, but not consumed or cleared.
 REPEATABLE_SYSCALL(syslog, int action, UserOut<char> out, int capacity) {
   enum { kClose = 0, kOpen = 1, kReadAll = 3, kSize = 10 };  // Linux has no header for these
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYSLOG)) return Error(EPERM);
   switch (action) {
     case kClose:
     case kOpen: return 0;

@@ -23,6 +23,9 @@ class PidEntry : Pinned {
   void release();
 
   int number() const { return number_; }
+  // Before the owner is published, when PID namespaces have given it further numbers.
+  void mark_nested() { is_nested_ = true; }
+  bool is_nested() const { return is_nested_; }
 
   // What lookups find: null until the owner is ready to be seen, and after it is gone.
   std::atomic<Task*> task = nullptr;
@@ -31,6 +34,7 @@ class PidEntry : Pinned {
  private:
   friend class PidTable;
   int number_ = 0;
+  bool is_nested_ = false;  // the number has others, in PID namespaces
   std::atomic<PidEntry*> next_ = nullptr;
 };
 

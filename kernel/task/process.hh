@@ -75,10 +75,10 @@ class Process final : public Refcounted, public ChildLink, public SlabAllocated<
   bool is_zombie() const { return life.load(acquire) != Life::kAlive; }
   bool is_reaped() const { return life.load(acquire) == Life::kReaped; }
 
-  // Init gets only the signals that it catches.
+  // The init of any PID namespace gets only the signals that it catches.
   SignalEffect effect_of(int signal) const {
     SignalEffect effect = ::effect_of(signal, signals.actions.handler(signal));
-    return stops_or_ends(effect) && pid() == 1 ? SignalEffect::kNone : effect;
+    return stops_or_ends(effect) && local_pid == 1 ? SignalEffect::kNone : effect;
   }
 
   // Calls visit(Task&) for each thread, under the `threads` lock. Defined in task.hh.
@@ -114,7 +114,9 @@ class Process final : public Refcounted, public ChildLink, public SlabAllocated<
 
  public:
   ResourceLimits limits;
-  Credentials::Ids last_user;  // of a zombie, which has no threads to ask
+  class PidNamespace* pid_namespace = nullptr;  // null for the first; its ID keeps it
+  int local_pid = 0;                            // as that knows it
+  Credentials::Ids last_user;                   // of a zombie, which has no threads to ask
   // In thousandths of memory, for oom_badness(). Only root may set it below the floor.
   struct OomAdjustment {
     short value = 0, floor = 0;

@@ -49,14 +49,13 @@ inline Credentials::Ids user_ids_of(Process& process) {
 
 // Whether the target could regain rights that the caller cannot, and so is not its to hinder.
 inline bool outranks(const Task& target, const Task& caller) {
-  return target.credentials().permitted_capabilities() &
-         ~caller.credentials().permitted_capabilities();
+  return target.credentials().capabilities.permitted & ~caller.credentials().capabilities.permitted;
 }
 
 inline bool may_reschedule(const Task& caller, const Task& target) {
   u32 own = caller.credentials().user.effective;
   Credentials::Ids other = target.credentials().user;
-  return caller.credentials().privileged() ||
+  return caller.credentials().can(CAP_SYS_NICE) ||
          ((own == other.real || own == other.effective) && !outranks(target, caller));
 }
 
@@ -79,15 +78,19 @@ inline bool is_dumpable(const Task& thread) {
 // IDs for files when it comes through /proc, and otherwise by its real ones.
 inline bool may_inspect(const Task& caller, const Task& thread,
                         u32 Credentials::Ids::* which = &Credentials::Ids::fs) {
-  if (caller.credentials().privileged() || &thread.process() == &caller.process()) return true;
+  if (caller.credentials().can(CAP_SYS_PTRACE) || &thread.process() == &caller.process())
+    return true;
   Borrowed<const Credentials> other = credentials_of(thread);
   std::atomic_thread_fence(acquire);  // pairs with replace_ids()
-  return other && owns(caller.credentials(), which, *other) && is_dumpable(thread);
+  const Capabilities& own = caller.credentials().capabilities;
+  CapabilitySet held = which == &Credentials::Ids::fs ? own.effective : own.permitted;
+  return other && owns(caller.credentials(), which, *other) &&
+         !(other->capabilities.permitted & ~held) && is_dumpable(thread);
 }
 
 inline bool may_inspect(const Task& caller, Process& target) {
   Borrowed<Task> thread = target.any_thread();
-  return thread ? may_inspect(caller, *thread) : caller.credentials().privileged();
+  return thread ? may_inspect(caller, *thread) : caller.credentials().can(CAP_SYS_PTRACE);
 }
 
 // The thread's address space, or null if it has none. EPERM unless the caller may inspect it.

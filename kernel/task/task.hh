@@ -49,6 +49,7 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
 
   // Read by other cores, and written seldom.
   alignas(kCacheLine) int tid = 0;
+  int local_tid = 0;  // as its own PID namespace knows it
   Ref<Process> owner;
   RcuRef<AddressSpace> address_space;
   std::atomic<AddressSpace*> lent_space = nullptr;  // while it waits in vfork, and has none
@@ -58,6 +59,7 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   PidEntry thread_id;          // unused by a process's first thread, which has the process's ID
   // Null if it has none. It changes under the lock of `children`, and may be borrowed without.
   std::atomic<Process*> eldest_child = nullptr;
+  RcuRef<Refcounted> call_filters;  // see kernel/seccomp; it changes under Process::threads
   u16 io_priority = 0;
   bool resets_on_fork = false;  // its children get no negative niceness
 

@@ -38,7 +38,7 @@ Terminal::Terminal(u32 device, tcflag_t control_modes, speed_t speed)
     : Refcounted(Mode::kEager), device_(device), discipline_(*this, control_modes, speed) {}
 
 Result<Ref<File>> Terminal::open(int flags) {
-  if (exclusive_ && !current_task().credentials().privileged()) return Error(EBUSY);
+  if (exclusive_ && !current_task().credentials().can(CAP_SYS_ADMIN)) return Error(EBUSY);
   Ref<TerminalFile> file = TRY(make_ref<TerminalFile>(*this, flags, notices_last_close()));
   if (Holding holding(lock_); true) TRY(admit_file());
   file->is_admitted = true;

@@ -147,7 +147,7 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
     case TCSETSF2: return configure(UserIn<termios2>(argument), request - TCSETS2);
     case TIOCGLCKTRMIOS: return answer(argument, (Holding(lock_), termios(locked_settings_)));
     case TIOCSLCKTRMIOS: {
-      if (!current_task().credentials().privileged()) return Error(EPERM);
+      if (!current_task().credentials().can(CAP_SYS_ADMIN)) return Error(EPERM);
       termios locked = TRY(UserIn<termios>(argument).load());
       Holding holding(lock_);
       locked_settings_ = locked;
@@ -186,7 +186,7 @@ Result<long> Terminal::ioctl(u32 request, u64 argument) {
   if (needs_foreground(request)) TRY(check_foreground(SIGTTOU));
 
   Process& process = current_task().process();
-  bool privileged = current_task().credentials().privileged();
+  bool privileged = current_task().credentials().can(CAP_SYS_ADMIN);
   switch (request) {
     case FIONREAD: return answer<int>(argument, (Holding(lock_), discipline_.readable_bytes()));
     case TIOCSCTTY: return zero_or_error(adopt(process, argument == 1 && privileged));

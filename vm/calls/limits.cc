@@ -70,13 +70,13 @@ bool fits_limits(const Process& process, AddressSpace& space) {
 }
 
 Result<> check_may_lock(const Task& task) {
-  if (task.credentials().privileged() || task.process().limit(RLIMIT_MEMLOCK) != 0) return {};
+  if (task.credentials().can(CAP_IPC_LOCK) || task.process().limit(RLIMIT_MEMLOCK) != 0) return {};
   return Error(EPERM);
 }
 
 bool may_lock_more(Task& task, u64 pages) {
   u64 most = task.process().limit(RLIMIT_MEMLOCK) >> kPageShift;
-  return task.credentials().privileged() || task.space().locked_pages() + pages <= most;
+  return task.credentials().can(CAP_IPC_LOCK) || task.space().locked_pages() + pages <= most;
 }
 
 [[gnu::noinline]] Result<> grow_stack(Task& task, u64 page, Use use) {

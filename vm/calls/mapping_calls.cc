@@ -62,7 +62,7 @@ Result<Ref<PageSource>> find_file_source(File& file, Mapping& mapping, u64 pages
 Result<> check_not_too_low(const Task& task, Range range) {
   if (range.first >= kUserPages.first) [[likely]]
     return {};
-  if (!task.credentials().privileged()) return Error(EPERM);
+  if (!task.credentials().can(CAP_SYS_RAWIO)) return Error(EPERM);
   return UNIMPLEMENTED(EPERM, "mmap mremap", "mappings below mmap_min_addr");
 }
 

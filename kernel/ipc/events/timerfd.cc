@@ -200,7 +200,7 @@ REPEATABLE_SYSCALL(timerfd_create, int clock, int flags) {
   if ((!is_wall_clock(clock) && !monotonic) || flags & ~(TFD_CLOEXEC | TFD_NONBLOCK))
     return Error(EINVAL);
   bool is_alarm = clock == CLOCK_REALTIME_ALARM || clock == CLOCK_BOOTTIME_ALARM;
-  if (is_alarm && !task.credentials().privileged()) return Error(EPERM);
+  if (is_alarm && !task.credentials().can(CAP_WAKE_ALARM)) return Error(EPERM);
   return task.fds().add(TRY(make_ref<TimerFile>(clock, flags)), flags);
 }
 

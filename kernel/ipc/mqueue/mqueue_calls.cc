@@ -98,7 +98,7 @@ Result<Ref<File>> create_queue(Task& task, const Leaf& leaf, int flags, u32 mode
   const Credentials& who = task.credentials();
   TRY(check_may_add(who, leaf));
   Directory& home = *leaf.directory;
-  QueueCapacity most = who.privileged() ? kLargestCapacity : kUsualCapacity;
+  QueueCapacity most = who.can(CAP_SYS_RESOURCE) ? kLargestCapacity : kUsualCapacity;
   if (wanted.count <= 0 || wanted.size <= 0 || wanted.count > most.count || wanted.size > most.size)
     return Error(EINVAL);
   InodeAttributes attributes =

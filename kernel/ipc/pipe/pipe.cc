@@ -217,7 +217,7 @@ Result<long> PipeEnd::fcntl(int command, u64 argument) {
   u32 wanted = argument;
   if (wanted > 2 * kMostPrivilegedCapacity) return Error(EINVAL);
   u32 capacity = std::bit_ceil(std::max<u32>(wanted, kPageSize));
-  bool privileged = current_task().credentials().privileged();
+  bool privileged = current_task().credentials().can(CAP_SYS_RESOURCE);
   if (capacity > std::max(kMostPipeCapacity, stream.capacity()) && !privileged) return Error(EPERM);
   if (capacity > kMostPrivilegedCapacity) return Error(ENOMEM);
   if (capacity < stream.size()) return Error(EBUSY);

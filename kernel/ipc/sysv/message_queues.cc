@@ -182,7 +182,7 @@ Result<size_t> MessageQueue::peek(const Receiver& receiver) {
 }
 
 Result<> MessageQueue::configure(const Credentials& caller, const msqid64_ds& wanted) {
-  if (wanted.msg_qbytes > MSGMNB && !caller.privileged()) return Error(EPERM);
+  if (wanted.msg_qbytes > MSGMNB && !caller.can(CAP_SYS_RESOURCE)) return Error(EPERM);
   TRY(change_owner(caller, wanted.msg_perm));
   state_.lock()->status.msg_qbytes = wanted.msg_qbytes;
   drained_.wake_all();

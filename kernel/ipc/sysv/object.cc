@@ -8,12 +8,12 @@ Result<> IpcObject::check_access(const Credentials& caller, u32 access) const {
   } else if (caller.in_group(current.group) || caller.in_group(current.creators_group)) {
     granted >>= 3;
   }
-  if ((access & ~granted) && !caller.privileged()) return Error(EACCES);
+  if ((access & ~granted) && !caller.can(CAP_IPC_OWNER)) return Error(EACCES);
   return {};
 }
 
 Result<> IpcObject::check_owner(const Credentials& caller) const {
-  if (owners().include(caller.user.effective) || caller.privileged()) return {};
+  if (owners().include(caller.user.effective) || caller.can(CAP_SYS_ADMIN)) return {};
   return Error(EPERM);
 }
 

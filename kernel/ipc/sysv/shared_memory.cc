@@ -145,8 +145,8 @@ bool Segment::detach(Task& task, u64 first_page) {
 // RLIMIT_MEMLOCK covers all the segments that a user has locked.
 Result<> Segment::lock(Task& task) {
   const Credentials& caller = task.credentials();
-  TRY(check_owner(caller));
-  u64 limit = caller.privileged() ? RLIM64_INFINITY : task.process().limit(RLIMIT_MEMLOCK);
+  if (!caller.can(CAP_IPC_LOCK)) TRY(check_owner(caller));
+  u64 limit = caller.can(CAP_IPC_LOCK) ? RLIM64_INFINITY : task.process().limit(RLIMIT_MEMLOCK);
   if (limit == 0) return Error(EPERM);
   if (state().locked_by) return {};
   u64 pages = pages_for(size_);

@@ -31,7 +31,8 @@ PER_CORE PerCore<u32> ephemeral_cursor;
 
 Result<> check_privilege(u16 port) {
   bool is_reserved = port && port < kFirstUnprivileged;
-  return is_reserved && !current_task().credentials().privileged() ? Error(EACCES) : Result<>();
+  return is_reserved && !current_task().credentials().can(CAP_NET_BIND_SERVICE) ? Error(EACCES)
+                                                                                : Result<>();
 }
 
 }  // namespace
@@ -101,7 +102,7 @@ bool InetSock::claim(Endpoint wanted, bool may_share) {
   Bucket& bucket = bucket_for(wanted.port);
   Holding holding(bucket.lock);
   if (is_taken(wanted, may_share)) return false;
-  if (bucket.size >= kFullBucket && !current_task().credentials().privileged()) return false;
+  if (bucket.size >= kFullBucket && !current_task().credentials().can(CAP_NET_ADMIN)) return false;
   bucket.size++;
   local = wanted;
   bound_address_ = wanted.address;

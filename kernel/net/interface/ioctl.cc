@@ -118,7 +118,7 @@ Result<long> change_route(u32 request, u64 argument) {
 }  // namespace
 
 Result<long> interface_ioctl(u32 request, u64 argument) {
-  bool privileged = current_task().credentials().privileged();
+  bool privileged = current_task().credentials().can(CAP_NET_ADMIN);
   switch (request) {
     case SIOCGIFCONF: return list_interfaces(argument);
     case SIOCGIFNAME:

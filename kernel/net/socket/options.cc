@@ -33,7 +33,7 @@ timeval describe_timeout(Nanoseconds timeout) {
   return to_timeval(timeout == kForever ? 0 : timeout);
 }
 
-bool is_privileged() { return current_task().credentials().privileged(); }
+bool is_privileged() { return current_task().credentials().can(CAP_NET_ADMIN); }
 
 // In the name of SO_SNDBUFFORCE or SO_RCVBUFFORCE, root may go beyond the usual limit.
 Result<u32> buffer_size(int wanted, bool forced, u32 least) {

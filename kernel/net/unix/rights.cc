@@ -19,9 +19,11 @@ Result<> check_claim(const Task& task, const ucred& claimed) {
     return id == ids.real || id == ids.effective || id == ids.saved;
   };
   if (claimed.uid == ~0U || claimed.gid == ~0U) return Error(EINVAL);
-  bool truthful = claimed.pid == task.process().pid() && is_one_of(claimed.uid, who.user) &&
-                  is_one_of(claimed.gid, who.group);
-  if (!truthful && !who.privileged()) return Error(EPERM);
+  if ((claimed.pid != task.process().pid() && !who.can(CAP_SYS_ADMIN)) ||
+      (!is_one_of(claimed.uid, who.user) && !who.can(CAP_SETUID)) ||
+      (!is_one_of(claimed.gid, who.group) && !who.can(CAP_SETGID))) {
+    return Error(EPERM);
+  }
   if (!find_process(claimed.pid)) return Error(ESRCH);
   return {};
 }
@@ -56,7 +58,7 @@ Result<> ScmRights::parse(const OutgoingMessage& message) {
 
 Result<> ScmRights::address_to(UnixSock& destination) {
   const Task& task = current_task();
-  if (files_.size() && !task.credentials().privileged()) {
+  if (files_.size() && !task.credentials().can(CAP_SYS_RESOURCE)) {
     UserAccount& account = *task.credentials().account;
     if (account.exceeds(UserAccount::kFilesInFlight, task.process().limit(RLIMIT_NOFILE)))
       return Error(ETOOMANYREFS);
