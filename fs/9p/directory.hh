@@ -25,7 +25,6 @@ class HostDirectory final : public Directory, public Node, public SlabAllocated<
   static void forget_names_of(const Superblock* share);
 
  private:
-  class KeptName;
   class HeldDentry;
 
   ~HostDirectory() override;
@@ -58,17 +57,6 @@ class HostDirectory final : public Directory, public Node, public SlabAllocated<
   Mutex mutex_;
   Guarded<HostListing*> listing_;
   RosterPlace<HostDirectory> among_filled_{*this};  // under the tree's lock
-};
-
-// A copy of a name, which may lie in a link that was only borrowed, for use after a sleep.
-class HostDirectory::KeptName {
- public:
-  explicit KeptName(const Name& name) : length_(name.text().copy(text_.data(), text_.size())) {}
-  Name get() const { return Name({text_.data(), length_}); }
-
- private:
-  std::array<char, Name::kMaxLength> text_;
-  u8 length_;
 };
 
 // Keeps a dentry, if there is one, and so its inode.

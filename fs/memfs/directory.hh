@@ -25,7 +25,7 @@ class MemfsDirectory : public Directory, public SlabAllocated<MemfsDirectory> {
  private:
   class AncestorReview;  // in removed_directories.cc
 
-  Contents describe_contents(bool) const final { return {kPageSize}; }
+  Contents describe_contents(bool) const override { return {kPageSize}; }
 
   static MemfsDirectory* of(const Dentry* dentry);
   static Result<> check_directory_move(const Binding& from, const Binding& to, bool exchange);

@@ -72,3 +72,14 @@ class Name {
   u64 tail_ = 0;  // the bytes after the last whole word
   u64 hash_ = 0;
 };
+
+// A copy of a name, which may lie in a link that was only borrowed, for use after a sleep.
+class KeptName {
+ public:
+  explicit KeptName(const Name& name) : length_(name.text().copy(text_.data(), text_.size())) {}
+  Name get() const { return Name({text_.data(), length_}); }
+
+ private:
+  std::array<char, Name::kMaxLength> text_;
+  u8 length_;
+};

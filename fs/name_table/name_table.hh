@@ -112,6 +112,16 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
     return {};
   }
 
+  // The name stays, and stands for something else. False if it did not stand for what was expected.
+  bool retarget(const Name& name, const Target& expected, Target& target) {
+    Result<Position> position = lock<false>(name);
+    if (!position) return false;
+    bool is_as_expected = position->target() == &expected;
+    if (is_as_expected) position->entry->retarget(&target);
+    position->bucket->lock.unlock();
+    return is_as_expected;
+  }
+
   // Gives the target of `from` the name of `to`, in one step for every observer. What `to` stood
   // for is displaced, or takes the other name. The names differ, or the tables do.
   enum class Displaced : u8 { kDropped, kExchanged };

@@ -17,6 +17,7 @@ class Inode;
 class Mount;
 struct AttributeChange;
 struct InodeAttributes;
+struct XattrChange;
 
 // A device number, as stat and mknod encode it.
 constexpr u32 device_number(u32 major, u32 minor) {
@@ -68,6 +69,10 @@ class Superblock : public Refcounted {
   virtual void changed(Inode& /*inode*/, Change /*change*/) {}
   // It then also carries out chmod, chown and utimes. The inode is borrowed, yet this may sleep.
   virtual Result<> change_attributes(Inode& inode, const AttributeChange& change);
+  // An extended attribute is about to change, unless this refuses. They are locked meanwhile.
+  virtual Result<> admit_xattr_change(Inode& /*inode*/, const XattrChange& /*change*/) {
+    return {};
+  }
 
   // For syncfs. The caller has a reference, so it may sleep.
   virtual Result<> sync() { return {}; }
