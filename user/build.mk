@@ -58,7 +58,7 @@ $(call user_program,machineprobe,user/machine/*.c)
 $(call user_program,racecheck,user/race/*.c)
 $(call user_program,guesttest,user/tests/*.c user/tests/runner/*.c)
 $(call user_program,callbench,user/bench/calls/*.c)
-$(foreach name,statbench openbench mailbench mapbench commutebench diskbench footprint,\
+$(foreach name,statbench openbench mailbench mapbench netbench commutebench diskbench footprint,\
   $(call user_program,$(name),user/bench/$(name).c))
 $(foreach name,enqueue qman deliver,$(call user_program,mail-$(name),user/mail/$(name).c))
 

@@ -18,8 +18,8 @@ class Shell:
     def __init__(self, guest):
         self.guest = guest
         guest.expect("# ")
-        guest.send("stty -echo; cat | sh\r")
-        self.run("true")
+        guest.send("stty -echo; echo '<'ready; cat | sh\r")
+        guest.expect("<ready\n")
 
     def start(self, line):
         self.guest.allow(SECONDS_PER_COMMAND)

@@ -203,6 +203,18 @@ def test_command_line(forward):
             first.terminate()
 
 
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    "card",
+    ["virtio-net", *(pytest.param(c, marks=pytest.mark.exhaustive) for c in ("e1000", "e1000e"))],
+)
+def test_linux_has_the_same_cards(boot, forward, card):
+    web = forward(80)
+    shell = boot(kernel="linux", memory_mib=512, network=Network(card, [web]))
+    shell.run("echo hello >page && httpd")
+    assert fetch(web, "/page") == b"hello\n"
+
+
 def test_benchmark_results_are_served(forward):
     web = forward(80)
     machine = qemu.Machine(network=Network(forwards=[web]), kernel_options=["abel.run=/root/short"])

@@ -86,6 +86,7 @@ class Machine:
     def __post_init__(self) -> None:
         needed = [*self.linux_modules, *disks.linux_modules(self.disks)]
         needed += shares.LINUX_MODULES if self.shares else ()
+        needed += [self.network.linux_module] if self.network else ()
         object.__setattr__(self, "linux_modules", tuple(dict.fromkeys(needed)))
 
     @property
@@ -130,7 +131,8 @@ def _accelerator(machine: Machine) -> list[str]:
         # With many more threads than cores, vCPUs spend their time waiting for descheduled ones.
         parallel = not machine.icount and machine.cpus <= max(4, host_cores())
     # Otherwise the clock would leap from timer to timer while the guest waited for the host.
-    sleep = "on" if machine.disks or machine.shares else "off"
+    has_card = "-netdev" in machine.qemu_options or machine.network
+    sleep = "on" if machine.disks or machine.shares or has_card else "off"
     return [
         *("-accel", f"tcg,thread={'multi' if parallel else 'single'}"),
         *("-cpu", machine.cpu_model),
@@ -203,7 +205,7 @@ def _kernel(machine: Machine, initramfs: Path) -> list[str]:
     else:
         image, options = built(f"{kernel_stem(machine)}.elf"), ["norandmaps"]
     options += [f"console=ttyS{machine.serial_port or 0}", *["quiet"] * machine.quiet]
-    options += [machine.network.boot_option] if machine.network else []
+    options += [machine.network.boot_option_for(machine.kernel)] if machine.network else []
     options += machine.kernel_options
     return ["-kernel", str(image), "-initrd", str(initramfs), "-append", " ".join(options)]
 

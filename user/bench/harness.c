@@ -18,6 +18,7 @@ enum { MAX_LIST = 1024, WARM_UP_DIVISOR = 4 };
 static const long max_operations = 1000000000000;
 
 struct options {
+  struct own_option own; /* has no name if there is none */
   struct mode modes[MAX_LIST];
   int mode_count;
   int cores[MAX_LIST];
@@ -34,14 +35,15 @@ struct row {
   bool has_clock;
 };
 
-static void print_help(const struct benchmark* benchmark) {
+static void print_help(const struct benchmark* benchmark, const struct own_option* own) {
   printf("Usage: %s [OPTION]...\n%s\n\nModes:\n", benchmark->name, benchmark->description);
   for (const struct mode* mode = benchmark->modes; mode->name; mode++) {
     printf("  %-18s%s", mode->name, mode->description);
     printf(mode->size ? " (N = %ld)\n" : "\n", mode->size);
   }
+  puts("\nOptions:");
+  if (own->name) puts(own->help);
   puts(
-      "\nOptions:\n"
       "  --mode M[,M]...   modes to run (default: all); M:N sets N, as in pread:64K\n"
       "  --cores N[,N]...  numbers of cores (default: 1, 2, 4, ... and all)\n"
       "  --seconds S       length of each window (default: 1)\n"
@@ -93,12 +95,18 @@ static void parse_cores(struct options* options, char* list) {
 
 static void parse_options(struct options* options, const struct benchmark* benchmark, int argc,
                           char** argv) {
-  static const struct option known[] = {
-      {"mode", required_argument, NULL, 'm'},    {"cores", required_argument, NULL, 'c'},
-      {"seconds", required_argument, NULL, 's'}, {"operations", required_argument, NULL, 'o'},
-      {"warmup", required_argument, NULL, 'w'},  {"list", no_argument, NULL, 'l'},
-      {"help", no_argument, NULL, 'h'},          {"take-turns", no_argument, NULL, 't'},
-      {"cold", no_argument, NULL, 'k'},          {0},
+  const struct option known[] = {
+      {"mode", required_argument, NULL, 'm'},
+      {"cores", required_argument, NULL, 'c'},
+      {"seconds", required_argument, NULL, 's'},
+      {"operations", required_argument, NULL, 'o'},
+      {"warmup", required_argument, NULL, 'w'},
+      {"list", no_argument, NULL, 'l'},
+      {"help", no_argument, NULL, 'h'},
+      {"take-turns", no_argument, NULL, 't'},
+      {"cold", no_argument, NULL, 'k'},
+      {options->own.name, required_argument, NULL, 'b'},
+      {0},
   };
   for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
     switch (option) {
@@ -111,8 +119,9 @@ static void parse_options(struct options* options, const struct benchmark* bench
         break;
       case 't': options->takes_turns = true; break;
       case 'k': options->is_cold = true; break;
+      case 'b': options->own.take(optarg); break;
       case 'l': print_modes(benchmark); exit(EXIT_SUCCESS);
-      case 'h': print_help(benchmark); exit(EXIT_SUCCESS);
+      case 'h': print_help(benchmark, &options->own); exit(EXIT_SUCCESS);
       default: errx(EXIT_USAGE, "see --help");
     }
   }
@@ -168,7 +177,13 @@ static void run_row(const struct row* row) {
 }
 
 int run_benchmark(const struct benchmark* benchmark, int argc, char** argv) {
+  return run_benchmark_with(benchmark, &(struct own_option){0}, argc, argv);
+}
+
+int run_benchmark_with(const struct benchmark* benchmark, const struct own_option* option, int argc,
+                       char** argv) {
   static struct options options;
+  options.own = *option;
   parse_options(&options, benchmark, argc, argv);
   fill_in_defaults(&options, benchmark);
   bool has_clock = clock_is_calibrated();

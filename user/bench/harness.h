@@ -55,6 +55,15 @@ struct benchmark {
   const struct mode* modes; /* ends with a mode that has no name */
 };
 
+/* An option that only one benchmark has. It takes a value. */
+struct own_option {
+  const char* name;
+  const char* help; /* a whole line */
+  void (*take)(const char* value);
+};
+
 int run_benchmark(const struct benchmark* benchmark, int argc, char** argv);
+int run_benchmark_with(const struct benchmark* benchmark, const struct own_option* option, int argc,
+                       char** argv);
 
 #endif

@@ -17,6 +17,8 @@ _Noreturn void fail(const char* what);
 _Noreturn void execute(const char* program, char* const arguments[]);
 
 void load_modules(void);
+/* Brings up the loopback interface, and on Linux obeys the boot option ip. */
+void start_network(void);
 
 void mount_shares(void);
 /* Sends the host what programs have written through mappings. False, with errno, if it cannot. */

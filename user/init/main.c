@@ -3,14 +3,12 @@
  * that ends, it powers off. With the boot option root, it hands over to a disk's own init. */
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -86,14 +84,6 @@ static void mount_file_systems(void) {
   }
 }
 
-/* Likewise. */
-static void start_loopback(void) {
-  int fd = socket(AF_INET, SOCK_DGRAM, 0);
-  struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-  if (ioctl(fd, SIOCSIFFLAGS, &request) < 0) warn("lo");
-  close(fd);
-}
-
 static void enter_environment(void) {
   clearenv();
   setenv("PATH", HOME ":/bin", 1);
@@ -160,7 +150,7 @@ int main(void) {
   load_modules();
   mount_file_systems();
   mount_shares();
-  start_loopback();
+  start_network();
   mount_disk();
   if (boot_option("root")) boot_from_disk();
   enter_environment();

@@ -12,7 +12,16 @@ from typing import NamedTuple
 from abel import qemu
 from abel.base.errors import AbelError
 from abel.bench.logs import GUEST_COLUMNS
-from abel.bench.plan import BENCHMARKS, CALLS, DISK, DISK_OPERATIONS, Plan
+from abel.bench.plan import (
+    BENCHMARKS,
+    CALLS,
+    DISK,
+    DISK_OPERATIONS,
+    NETWORK,
+    Plan,
+    boot_options,
+    command,
+)
 from abel.debian import linux
 from abel.guest import disks
 from abel.mtrace import count
@@ -64,12 +73,13 @@ def measure(plan: Plan) -> Results:
     steps = sum(map(len, machines.values())) * (1 + plan.timed_runs)
     results = Results(defaultdict(dict), defaultdict(dict))
     with showing_progress(len(qemu.KERNELS) * (steps + len(plan.boot_cpus))) as progress:
-        for (cpus, has_disk), cases in sorted(machines.items()):
+        for (cpus, special), cases in sorted(machines.items()):
             for kernel in qemu.KERNELS:
                 figures = results.figures[kernel]
                 windows = [(case, _counted_length(case, plan, figures)) for case in cases]
-                with disks.scratch(has_disk) as attached:
+                with disks.scratch(special == DISK) as attached:
                     machine = qemu.Machine(kernel, cpus, MEMORY_MIB, disks=attached)
+                    machine = replace(machine, kernel_options=boot_options(special, kernel))
                     counts = count_windows(machine, windows, progress)
                     rates = time_cases(machine, cases, plan, progress)
                 figures |= {case: Figures(rates[case], *counts[case]) for case in cases}
@@ -83,14 +93,18 @@ def measure(plan: Plan) -> Results:
     return results
 
 
-def _cases_by_machine(plan: Plan) -> dict[tuple[int, bool], list[Case]]:
-    """One core is measured on a machine with one, so that no other core's ticks are counted."""
-    machines: dict[tuple[int, bool], list[Case]] = defaultdict(list)
+def _cases_by_machine(plan: Plan) -> dict[tuple[int, str], list[Case]]:
+    """One core is measured on a machine with one, so that no other core's ticks are counted.
+
+    A machine is named by its vCPUs, and by the benchmark that needs it to itself, if one does.
+    """
+    machines: dict[tuple[int, str], list[Case]] = defaultdict(list)
     for cores in plan.cores:
         for benchmark in plan.benchmarks:
             if cores == 1 or benchmark != CALLS:
                 cases = [Case(benchmark, mode, cores) for mode in BENCHMARKS[benchmark]]
-                machines[1 if cores == 1 else max(plan.cores), benchmark == DISK] += cases
+                special = benchmark if benchmark in (DISK, NETWORK) else ""
+                machines[1 if cores == 1 else max(plan.cores), special] += cases
     return machines
 
 
@@ -174,9 +188,9 @@ def _script(machine: qemu.Machine, windows: Sequence[Window], settling_seconds: 
     """A command that prints one line of CSV for each window."""
     lines = [f"sleep {settling_seconds}"] if machine.kernel == "linux" else []
     lines += [f"cd {disks.MOUNT_POINT}"] * len(machine.disks)
-    for (benchmark, mode, cores), length in windows:
-        command = [benchmark, f"--mode={mode}", f"--cores={cores}", *length.split()]
-        lines += [f"{shlex.join(command)} >/root/rows", "tail -n 1 /root/rows"]
+    for case, length in windows:
+        words = [*command(*case, machine.kernel), *length.split()]
+        lines += [f"{shlex.join(words)} >/root/rows", "tail -n 1 /root/rows"]
         # What the kernel frees late must not fall in the next window.
         lines += [f"sleep {SECONDS_BETWEEN_COUNTS}"] * machine.icount
     return ["sh", "-ec", "\n".join(lines)]

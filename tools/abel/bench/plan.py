@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from abel.qemu import Kernel
+
 CALLS = "callbench"  # the cost of single calls, so it runs on one core only
 DISK = "diskbench"  # it has boots of its own, with a fresh disk
+NETWORK = "netbench"  # it too, since on Abel it needs the card that turns frames back
 
 # Counted windows on a disk have so many operations, since the clock also runs while it waits.
 DISK_OPERATIONS = {"small": 2000, "large": 128, "save": 200, "overwrite": 200}
@@ -15,6 +18,7 @@ BENCHMARKS = {
     "mailbench": ["commutative", "regular"],
     "mapbench": ["local", "pipeline", "global"],
     "commutebench": ["lookup", "names", "pread", "pwrite", "map"],
+    NETWORK: ["connect", "request", "udp"],
     DISK: list(DISK_OPERATIONS),
     CALLS: [
         *("getppid", "fstat", "open", "link", "create", "rename"),
@@ -23,7 +27,21 @@ BENCHMARKS = {
 }
 
 # What a reader needs to make sense of a plot.
-NOTES = {"statbench": "An operation is a stat or a link and unlink; on one core it is all three."}
+NOTES = {
+    "statbench": "An operation is a stat or a link and unlink; on one core it is all three.",
+    NETWORK: "Without a device: Abel's frames turn back in the kernel; Linux uses its loopback.",
+}
+
+
+def boot_options(benchmark: str, kernel: Kernel) -> tuple[str, ...]:
+    """Abel's loopback has no packets, and so would leave its TCP/IP unmeasured."""
+    return ("ip=mirror",) if (benchmark, kernel) == (NETWORK, "abel") else ()
+
+
+def command(benchmark: str, mode: str, cores: int, kernel: Kernel) -> list[str]:
+    """For a machine that has the `boot_options`."""
+    mirror = ["--address=192.0.2.2"] if boot_options(benchmark, kernel) else []
+    return [benchmark, f"--mode={mode}", f"--cores={cores}", *mirror]
 
 
 @dataclass(frozen=True)
@@ -45,7 +63,7 @@ FULL = Plan(
     tuple(BENCHMARKS), counted_seconds=0.1, timed_seconds=0.5, timed_runs=3, boot_cpus=(2, 80)
 )
 QUICK = Plan(
-    tuple(name for name in BENCHMARKS if name not in ("commutebench", DISK)),
+    tuple(name for name in BENCHMARKS if name not in ("commutebench", NETWORK, DISK)),
     counted_seconds=0.02,
     timed_seconds=0.15,
     timed_runs=1,

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from abel import qemu
 from abel.bench.measure import Case, Figures, Results
-from abel.bench.plan import BENCHMARKS, CALLS, NOTES, Plan
+from abel.bench.plan import BENCHMARKS, CALLS, NETWORK, NOTES, Plan
 from abel.debian import linux
 from abel.report import plot
 from abel.report.tables import plain_table
@@ -42,6 +42,8 @@ def publish(results: Results, plan: Plan, directory: Path) -> None:
         peer = results.boot_seconds["linux"][cpus]
         print(f"Boot on {cpus} vCPUs: Abel {seconds:.2f} s, Linux {peer:.2f} s")
     print(f"Instructions are counted, and the rest is {plan.timing}. Ratios are Abel / Linux.")
+    if NETWORK in plan.benchmarks:
+        print(f"{NETWORK}: {NOTES[NETWORK]}")
     print(f"Linux is {linux.image().name}. Results and plots are in {directory}")
     if max(plan.cores) > qemu.host_cores():
         print("With more vCPUs than host cores, times say nothing about scaling.", file=sys.stderr)

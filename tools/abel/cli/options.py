@@ -283,10 +283,6 @@ def with_chosen_build(machine: qemu.Machine, arguments: argparse.Namespace) -> q
 def network_from(arguments: argparse.Namespace) -> Network | None:
     if not arguments.nic and not arguments.forward:
         return None
-    if arguments.linux:
-        raise AbelError(
-            "--nic and --forward are for Abel: Debian's Linux has its drivers in modules"
-        )
     for forward in arguments.forward:
         free_port(forward.host_port)
     return Network(arguments.nic or Network.card, arguments.forward)

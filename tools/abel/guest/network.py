@@ -12,6 +12,9 @@ from abel.base.errors import AbelError
 
 DEVICES = {"virtio-net": "virtio-net-pci", "e1000": "e1000", "e1000e": "e1000e"}
 HOST = "127.0.0.1"
+DHCP = "ip=dhcp"
+# What QEMU's DHCP server would say. Debian's Linux cannot ask, so its init obeys this instead.
+_LEASE = "ip=10.0.2.15:::255.255.255.0"
 
 
 def free_port(wanted: int = 0) -> int:
@@ -36,7 +39,14 @@ class Forward:
 class Network:
     card: str = "virtio-net"
     forwards: Sequence[Forward] = ()
-    boot_option: str = "ip=dhcp"  # which waits for the address before init starts
+    boot_option: str = DHCP  # which waits for the address before init starts
+
+    @property
+    def linux_module(self) -> str:
+        return self.card.replace("-", "_")
+
+    def boot_option_for(self, kernel: str) -> str:
+        return _LEASE if kernel == "linux" and self.boot_option == DHCP else self.boot_option
 
     def qemu_options(self) -> list[str]:
         rules = [f"hostfwd=tcp:{HOST}:{f.host_port}-:{f.guest_port}" for f in self.forwards]

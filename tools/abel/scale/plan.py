@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from abel.bench.plan import NETWORK, command
 from abel.qemu import Kernel
 
 CORE_COUNTS = (1, 2, 6, 10, 20, 30, 48, 60, 80)
@@ -38,7 +39,8 @@ class Workload:
         length = self.length(kernel, cores)
         warm_up = min(length / 2, LONGEST_WARM_UP * cores) / INSTRUCTIONS_PER_SECOND
         return [
-            *(self.benchmark, f"--mode={self.mode}", f"--cores={cores}", "--take-turns"),
+            *command(self.benchmark, self.mode, cores, kernel),
+            "--take-turns",
             f"--seconds={length / INSTRUCTIONS_PER_SECOND:f}",
             f"--warmup={max(warm_up, SHORTEST_WARM_UP_SECONDS):f}",
         ]
@@ -66,4 +68,6 @@ WORKLOADS = (
     ),
     Workload("commutebench", "fork", 3_000_000),
     Workload("commutebench", "memory", 10_000_000),  # long enough to free what it has filled
+    Workload(NETWORK, "connect", 3_000_000, independent=False),
+    *(Workload(NETWORK, mode) for mode in ("request", "udp")),
 )

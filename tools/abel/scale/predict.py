@@ -12,6 +12,7 @@ from statistics import fmean
 
 from abel import qemu
 from abel.base.errors import AbelError
+from abel.bench.plan import boot_options
 from abel.guest import job
 from abel.mtrace import session
 from abel.mtrace.program import kernel_program
@@ -76,9 +77,15 @@ def predict(
     predictions: list[Prediction] = []
     with showing_progress(len(kernels) * len(workloads) * len(core_counts)) as progress:
         for kernel in kernels:
-            machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)
-            cases = list(product(workloads, core_counts))
-            predictions += _predict(machine, cases, models, progress)
+            boots: dict[tuple[str, ...], list[Workload]] = {}
+            for workload in workloads:
+                boots.setdefault(boot_options(workload.benchmark, kernel), []).append(workload)
+            for options, its_workloads in boots.items():
+                machine = qemu.Machine(
+                    kernel, max(core_counts), MEMORY_MIB, TIMEOUT, kernel_options=options
+                )
+                cases = list(product(its_workloads, core_counts))
+                predictions += _predict(machine, cases, models, progress)
     return predictions
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from abel import qemu
+from abel.bench.plan import NETWORK, NOTES
 from abel.report import plot, tables
 from abel.scale.causes import Place
 from abel.scale.curves import Curve
@@ -72,6 +73,7 @@ def _plot(curves: Sequence[Curve], directory: Path) -> None:
         f"Modelled, not measured: traces replayed with the latencies of {model.name}, "
         f"{cores_text(model.cores)}."
     ]
+    notes += [NOTES[NETWORK]] * (benchmark == NETWORK)
     for curve in curves:
         most = max(curve.points)
         if curve.bends and (causes := curve.causes(most)):
@@ -115,6 +117,8 @@ def show_summary(curves: Sequence[Curve]) -> None:
         [*map(cores_text, shown), f"{counts[-1]} / {die}", "speed-up"],
         rows,
     )
+    if any(curve.benchmark == NETWORK for curve in curves):
+        print(f"{NETWORK}: {NOTES[NETWORK]}\n")
 
 
 def show_points(curves: Sequence[Curve]) -> None:
