@@ -1,7 +1,8 @@
 // Calls that make, remove, move and read names.
+#include "fs/calls/name_calls.hh"
+
 #include <linux/fs.h>
 
-#include "fs/calls/user_path.hh"
 #include "fs/names/naming.hh"
 #include "fs/names/path_text.hh"
 #include "fs/vfs/symbolic_link.hh"
@@ -10,8 +11,8 @@
 
 namespace {
 
-[[gnu::noinline]] Result<> link_descriptor(Task& task, int fd, UserString empty, int directory,
-                                           UserString path) {
+[[gnu::noinline]] Result<> link_descriptor(Task& task, int fd, auto empty, int directory,
+                                           auto path) {
   Path old = TRY(path_at(task, fd, empty, AT_EMPTY_PATH));
   PathBuffer buffer;
   return create_hard_link(task.credentials(), TRY(leaf_at(task, directory, path, buffer)), old);
@@ -36,11 +37,17 @@ class UserText final : public TextSink {
 
 }  // namespace
 
-REPEATABLE_SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+template <class String>
+Result<long> mkdir_at(Task& task, int directory, String path, u32 mode) {
   PathBuffer buffer;
   Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   mode &= (S_ISVTX | 0777) & ~task.fs().umask();
   return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
+}
+template Result<long> mkdir_at(Task&, int, CopiedString, u32);
+
+REPEATABLE_SYSCALL(mkdirat, int directory, UserString path, u32 mode) {
+  return mkdir_at(task, directory, path, mode);
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(mkdir, UserString path, u32 mode) {
   return sys_mkdirat(task, AT_FDCWD, path, mode);
@@ -60,7 +67,8 @@ REPEATABLE_SYSCALL(mknod, UserString path, u16 mode, u32 device) {
   return sys_mknodat(task, AT_FDCWD, path, mode, device);
 }
 
-REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path) {
+template <class String>
+Result<long> symlink_at(Task& task, String target, int directory, String path) {
   PathBuffer target_buffer;
   std::string_view text = TRY(target.read_string(target_buffer));
   if (text.empty()) return Error(ENOENT);
@@ -68,12 +76,18 @@ REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path)
   Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(create_symbolic_link(task.credentials(), leaf, text));
 }
+template Result<long> symlink_at(Task&, CopiedString, int, CopiedString);
+
+REPEATABLE_SYSCALL(symlinkat, UserString target, int directory, UserString path) {
+  return symlink_at(task, target, directory, path);
+}
 [[gnu::flatten]] REPEATABLE_SYSCALL(symlink, UserString target, UserString path) {
   return sys_symlinkat(task, target, AT_FDCWD, path);
 }
 
-REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path,
-                   int flags) {
+template <class String>
+Result<long> link_at(Task& task, int old_directory, String old_path, int directory, String path,
+                     int flags) {
   if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
   if (flags & AT_EMPTY_PATH && TRY(old_path.load()) == 0)
     return zero_or_error(link_descriptor(task, old_directory, old_path, directory, path));
@@ -93,16 +107,28 @@ REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory
     return add_hard_link(leaf, old, old_leaf.directory ? &old_leaf : nullptr);
   }));
 }
+template Result<long> link_at(Task&, int, CopiedString, int, CopiedString, int);
+
+REPEATABLE_SYSCALL(linkat, int old_directory, UserString old_path, int directory, UserString path,
+                   int flags) {
+  return link_at(task, old_directory, old_path, directory, path, flags);
+}
 [[gnu::flatten]] REPEATABLE_SYSCALL(link, UserString old_path, UserString path) {
   return sys_linkat(task, AT_FDCWD, old_path, AT_FDCWD, path, 0);
 }
 
-[[gnu::flatten]] REPEATABLE_SYSCALL(unlinkat, int directory, UserString path, int flags) {
+template <class String>
+Result<long> unlink_at(Task& task, int directory, String path, int flags) {
   if (flags & ~AT_REMOVEDIR) return Error(EINVAL);
   PathBuffer buffer;
   Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(flags ? remove_directory(task.credentials(), leaf)
                              : remove_file(task.credentials(), leaf));
+}
+template Result<long> unlink_at(Task&, int, CopiedString, int);
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(unlinkat, int directory, UserString path, int flags) {
+  return unlink_at(task, directory, path, flags);
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(unlink, UserString path) {
   return sys_unlinkat(task, AT_FDCWD, path, 0);
@@ -111,8 +137,9 @@ REPEATABLE_SYSCALL(rmdir, UserString path) {
   return sys_unlinkat(task, AT_FDCWD, path, AT_REMOVEDIR);
 }
 
-REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
-                   UserString path, unsigned flags) {
+template <class String>
+Result<long> rename_at(Task& task, int old_directory, String old_path, int directory, String path,
+                       unsigned flags) {
   if ((flags & ~RENAME_NOREPLACE) == RENAME_WHITEOUT) [[unlikely]]
     return UNIMPLEMENTED(EINVAL, "renameat2", "RENAME_WHITEOUT");
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return Error(EINVAL);
@@ -120,6 +147,12 @@ REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int direct
   Leaf from = TRY(leaf_at(task, old_directory, old_path, old_buffer));
   Leaf to = TRY(leaf_at(task, directory, path, buffer));
   return zero_or_error(rename_leaf(task.credentials(), from, to, flags));
+}
+template Result<long> rename_at(Task&, int, CopiedString, int, CopiedString, unsigned);
+
+REPEATABLE_SYSCALL(renameat2, int old_directory, UserString old_path, int directory,
+                   UserString path, unsigned flags) {
+  return rename_at(task, old_directory, old_path, directory, path, flags);
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(renameat, int old_directory, UserString old_path, int directory,
                                     UserString path) {

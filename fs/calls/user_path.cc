@@ -1,7 +1,8 @@
 #include "fs/calls/user_path.hh"
 
 // Not inlined, so that its buffer is gone from the stack when the caller needs one.
-[[gnu::noinline, gnu::flatten]] Result<Path> path_at(Task& task, int directory, UserString string,
+template <class String>
+[[gnu::noinline, gnu::flatten]] Result<Path> path_at(Task& task, int directory, String string,
                                                      int flags, const Credentials& who) {
   PathBuffer buffer;
   UserPath path = TRY(UserPath::load(task, directory, string, buffer));
@@ -11,3 +12,5 @@
   }
   return path.walk(task, who).find(path.text, follow_for(flags));
 }
+template Result<Path> path_at(Task&, int, UserString, int, const Credentials&);
+template Result<Path> path_at(Task&, int, CopiedString, int, const Credentials&);

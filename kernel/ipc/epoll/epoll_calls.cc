@@ -1,4 +1,6 @@
 // The calls on an epoll.
+#include "kernel/ipc/epoll/epoll_calls.hh"
+
 #include <asm/ioctl.h>
 
 #include "kernel/ipc/epoll/epoll.hh"
@@ -59,11 +61,10 @@ REPEATABLE_SYSCALL(epoll_create, int size) {
   return size > 0 ? sys_epoll_create1(task, 0) : Error(EINVAL);
 }
 
-[[gnu::flatten]] REPEATABLE_SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd,
-                                    UserIn<epoll_event> address) {
+Result<long> control_epoll(Task& task, int epoll_fd, int operation, int fd,
+                           const epoll_event& event) {
   constexpr u32 kWithExclusive =
       EPOLLIN | EPOLLOUT | kAlwaysReported | (kEpollModes & ~EPOLLONESHOT);
-  epoll_event event = operation == EPOLL_CTL_DEL ? epoll_event{} : TRY(address.load());
   // These are held before anything sleeps.
   FdTable& table = task.fds();
   File& own = *TRY(table.get_any(epoll_fd));
@@ -84,6 +85,11 @@ REPEATABLE_SYSCALL(epoll_create, int size) {
   if (outcome) return 0;
   if (outcome.error() == EAGAIN) return add_slowly(own, file, fd, event);
   return refuse(file, outcome.error());
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(epoll_ctl, int epoll_fd, int operation, int fd,
+                                    UserIn<epoll_event> address) {
+  return control_epoll(task, epoll_fd, operation, fd, TRY(load_epoll_event(operation, address)));
 }
 
 [[gnu::flatten]] SYSCALL(epoll_wait, int fd, UserOut<epoll_event> to, int capacity, int timeout) {

@@ -23,6 +23,10 @@ class FileListener : public Retirable, public CloseWatcher, Poller {
 
  protected:
   explicit FileListener(File& file) : file(file) {}
+  // Before it listens: it then hears after those that came earlier, as a sleeping reader does.
+  void wait_in_turn() {
+    for (Entry& entry : entries_) entry.exclusive = true;
+  }
   // Runs under the lock of one of the file's wait queues.
   virtual void on_events(u32 events) = 0;
 

@@ -1,7 +1,7 @@
 // The socket calls. They move arguments in and out, and leave the rest to the family.
+#include "kernel/net/socket/socket_calls.hh"
+
 #include "kernel/ipc/wait/timeout.hh"
-#include "kernel/mem/scratch_array.hh"
-#include "kernel/net/socket/socket.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -39,26 +39,9 @@ Result<> retry_while_blocked(auto transfer) {
 // `is_whole` is cleared if a stream takes only part of the message.
 [[gnu::flatten, gnu::noinline]] Result<size_t> send_message(Socket& socket, const msghdr& header,
                                                             int flags, bool* is_whole = nullptr) {
-  OutgoingMessage message = {.flags = flags};
-  SocketAddress address;
-  if (header.msg_name && header.msg_namelen) {
-    int size = std::min(header.msg_namelen, _K_SS_MAXSIZE);
-    address = TRY(SocketAddress::load(UserIn<u8>(header.msg_name), size));
-    message.to = &address;
-  }
-  if (header.msg_iovlen > UIO_MAXIOV) return Error(EMSGSIZE);
-  IoVectors vectors;
-  IoBuffer from = TRY(vectors.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
-  from.dont_wait = flags & MSG_DONTWAIT;
-
-  ScratchArray<u8, 128> scratch;
-  if (header.msg_controllen >= kMaxControl) return Error(ENOBUFS);
-  if (header.msg_controllen) {
-    std::span<u8> control = TRY(scratch.take(header.msg_controllen));
-    TRY(UserIn<u8>(header.msg_control).read(control.data(), control.size()));
-    message.control = control;
-  }
-  size_t wanted = from.remaining(), size = TRY(socket.send(from, message));
+  LoadedMessage loaded;
+  IoBuffer from = TRY(loaded.load(header, flags));
+  size_t wanted = from.remaining(), size = TRY(socket.send(from, loaded.message));
   if (is_whole) *is_whole = size == wanted;
   return size;
 }
@@ -70,16 +53,45 @@ struct [[gnu::packed]] Receipt {
   bool operator==(const Receipt&) const = default;
 };
 
-// If the results have nowhere to go, this fails as it would on Linux, but only peeks.
-[[gnu::flatten, gnu::noinline]] Result<size_t> receive_message(Socket& socket, u64 header_address,
-                                                               int flags, bool can_report = true) {
+[[gnu::flatten, gnu::noinline]] Result<size_t> receive_at(Socket& socket, u64 header_address,
+                                                          int flags, bool can_report = true) {
   const msghdr header = TRY(UserIn<msghdr>(header_address).load());
-  if (header.msg_name && header.msg_namelen < 0) return Error(EINVAL);
-  if (header.msg_iovlen > UIO_MAXIOV) return Error(EMSGSIZE);
+  TRY(check_header_to_receive(header));
   IoVectors vectors;
   IoBuffer to = TRY(vectors.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
   to.dont_wait = flags & MSG_DONTWAIT;
+  return receive_message(socket, header, header_address, to, flags, can_report);
+}
 
+Result<long> report_address(const SocketAddress& address, AddressOut out) {
+  TRY(out.prepare(address.bytes()));
+  return zero_or_error(out.finish());
+}
+
+}  // namespace
+
+Result<IoBuffer> LoadedMessage::load(const msghdr& header, int flags) {
+  message.flags = flags;
+  if (header.msg_name && header.msg_namelen) {
+    int size = std::min(header.msg_namelen, _K_SS_MAXSIZE);
+    address_ = TRY(SocketAddress::load(UserIn<u8>(header.msg_name), size));
+    message.to = &address_;
+  }
+  if (header.msg_iovlen > UIO_MAXIOV) return Error(EMSGSIZE);
+  IoBuffer from = TRY(vectors_.load(UserIn<iovec>(header.msg_iov), header.msg_iovlen));
+  from.dont_wait = flags & MSG_DONTWAIT;
+
+  if (header.msg_controllen >= kMaxControl) return Error(ENOBUFS);
+  if (header.msg_controllen) {
+    std::span<u8> control = TRY(control_.take(header.msg_controllen));
+    TRY(UserIn<u8>(header.msg_control).read(control.data(), control.size()));
+    message.control = control;
+  }
+  return from;
+}
+
+Result<size_t> receive_message(Socket& socket, const msghdr& header, u64 header_address,
+                               IoBuffer& to, int flags, bool can_report) {
   UserOut<Receipt> receipt(header_address + offsetof(msghdr, msg_controllen));
   const Receipt before = {header.msg_controllen, header.msg_flags};
   if (!can_report || !receipt.store(before)) [[unlikely]] {
@@ -101,13 +113,6 @@ struct [[gnu::packed]] Receipt {
   if (after != before) TRY(receipt.store(after));
   return size;
 }
-
-Result<long> report_address(const SocketAddress& address, AddressOut out) {
-  TRY(out.prepare(address.bytes()));
-  return zero_or_error(out.finish());
-}
-
-}  // namespace
 
 REPEATABLE_SYSCALL(socket, int family, int type, int protocol) {
   return task.fds().add(TRY(SocketFamily::create(family, type, protocol)), type);
@@ -140,12 +145,12 @@ REPEATABLE_SYSCALL(connect, int fd, UserIn<u8> address, int size) {
 }
 
 REPEATABLE_SYSCALL(listen, int fd, unsigned backlog) {
-  return zero_or_error(TRY(find_socket(task, fd))->listen(std::min<unsigned>(backlog, SOMAXCONN)));
+  return zero_or_error(listen_on(*TRY(find_socket(task, fd)), backlog));
 }
 
 REPEATABLE_SYSCALL(accept4, int fd, UserOut<u8> address, UserInOut<int> capacity, int flags) {
   Borrowed<Socket> listener = TRY(task.fds().get(fd))->as<Socket>();
-  if (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC | O_ANYFD)) return Error(EINVAL);
+  if (flags & ~kAcceptFlags) return Error(EINVAL);
   // EMFILE comes before the other errors, but cannot arise while the highest descriptor is free.
   if (u64 limit = task.process().limit(RLIMIT_NOFILE);
       listener && limit > 0 && !task.fds().get_any(limit - 1)) {
@@ -153,10 +158,7 @@ REPEATABLE_SYSCALL(accept4, int fd, UserOut<u8> address, UserInOut<int> capacity
   }
   FdReservation slot = TRY(task.fds().reserve(flags));
   if (!listener) return Error(ENOTSOCK);
-  AddressOut peer(address, capacity);
-  Ref<Socket> accepted = TRY(listener->accept(flags, peer));
-  if (peer) TRY(peer.finish());
-  return slot.install(std::move(accepted));
+  return slot.install(TRY(accept_from(*listener, flags, {address, capacity})));
 }
 
 REPEATABLE_SYSCALL(accept, int fd, UserOut<u8> address, UserInOut<int> capacity) {
@@ -164,9 +166,7 @@ REPEATABLE_SYSCALL(accept, int fd, UserOut<u8> address, UserInOut<int> capacity)
 }
 
 SYSCALL(shutdown, int fd, int how) {
-  Ref<Socket> socket = TRY(hold_socket(task, fd));
-  if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR) return Error(EINVAL);
-  return zero_or_error(socket->shut_down(how != SHUT_WR, how != SHUT_RD));
+  return zero_or_error(shut_down_as(*TRY(hold_socket(task, fd)), how));
 }
 
 SYSCALL(getsockname, int fd, UserOut<u8> to, UserInOut<int> capacity) {
@@ -223,7 +223,7 @@ REPEATABLE_SYSCALL(setsockopt, int fd, int level, int name, u64 address, int siz
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(recvmsg, int fd, u64 header, int flags) {
   if (flags & MSG_CMSG_COMPAT) return Error(EINVAL);
-  return receive_message(*TRY(find_socket(task, fd)), header, flags);
+  return receive_at(*TRY(find_socket(task, fd)), header, flags);
 }
 
 // It stops after a message that is cut short, or the next would follow half of it.
@@ -258,7 +258,7 @@ REPEATABLE_SYSCALL(recvmmsg, int fd, u64 headers, unsigned count, int flags,
   auto receive_one = [&](u64 header) -> Result<> {
     u64 length = header + offsetof(mmsghdr, msg_len);
     bool can_report = can_report_time && check_writable<u32>(length);
-    return UserOut<u32>(length).store(TRY(receive_message(*socket, header, flags, can_report)));
+    return UserOut<u32>(length).store(TRY(receive_at(*socket, header, flags, can_report)));
   };
   unsigned done = 0;
   for (bool goes_on = true; goes_on && done < count; done++, yield_point()) {
