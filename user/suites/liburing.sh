@@ -1,5 +1,7 @@
 #!/bin/sh
 # liburing.sh LIST: runs liburing's tests that the list names, and prints "OUTCOME NAME" for each.
+# Linux's root is a ramfs, which lacks O_DIRECT, fallocate and extended attributes.
+mount -t tmpfs tmpfs /tmp
 while read -r name; do
   directory=$(mktemp -d)
   cp "$HOME/liburing/$name.t" "$HOME/liburing/exec-target.t" "$directory"
