@@ -6,6 +6,7 @@
 #include "fs/calls/ioctl_calls.hh"
 #include "fs/calls/lock_calls.hh"
 #include "fs/calls/user_path.hh"
+#include "fs/leases/leases.hh"
 #include "fs/memfs/shmem.hh"
 #include "fs/names/open.hh"
 #include "kernel/ipc/poll/io_signal.hh"
@@ -39,6 +40,8 @@ bool takes_direct(const File& file) {
   if (flags & ~file.flags() & O_NOATIME && !TRY(file.path()).inode->owned_by(task.credentials())) {
     return Error(EPERM);
   }
+  if ((flags ^ file.flags()) & O_APPEND && file.inode())
+    TRY(file.inode()->refuse_if(Inode::kAppendOnly));
   if (flags & O_DIRECT && !takes_direct(file)) return Error(EINVAL);
   int mask = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME;
   if ((flags ^ file.flags()) & FASYNC && can_send_io_signals(file)) mask |= FASYNC;
@@ -47,9 +50,9 @@ bool takes_direct(const File& file) {
 
 Result<long> set_status_flags(Task& task, int fd, int flags) {
   File& file = *TRY(task.fds().get(fd));
-  if ((flags ^ file.flags()) & (O_NOATIME | O_DIRECT | FASYNC)) [[unlikely]]
+  if ((flags ^ file.flags()) & (O_NOATIME | O_DIRECT | FASYNC | O_APPEND)) [[unlikely]]
     return set_rare_flags(task, file, fd, flags);
-  file.change_flags(O_APPEND | O_NONBLOCK, flags);
+  file.change_flags(O_NONBLOCK, flags);
   return 0;
 }
 
@@ -91,11 +94,11 @@ Result<long> open_user_path(Task& task, int directory, UserString string, int fl
     case F_SETSIG: return control_io_signals(task, file, command, argument);
     case F_GETOWNER_UIDS:
       return UNIMPLEMENTED(EINVAL, "fcntl", "the user IDs of a file's signal owner");
-    case F_GETLEASE: return F_UNLCK;
+    case F_GETLEASE: return lease_of(file);
     case F_NOTIFY:
       if (!(static_cast<u32>(argument) & ~DN_MULTISHOT)) return 0;  // it only cancels
       return UNIMPLEMENTED(EINVAL, "fcntl", "notices of changes to a directory");
-    case F_SETLEASE: return UNIMPLEMENTED(EINVAL, "fcntl", "leases");
+    case F_SETLEASE: return zero_or_error(set_lease(task, file, fd, static_cast<int>(argument)));
     case F_GET_RW_HINT:
     case F_SET_RW_HINT: return UNIMPLEMENTED(EINVAL, "fcntl", "hints of how long data will last");
     case F_ADD_SEALS:

@@ -5,9 +5,14 @@
 #include "fs/calls/user_path.hh"
 #include "fs/vfs/anonymous_inode.hh"
 #include "fs/vfs/inode_extras.hh"
+#include "fs/vfs/notices.hh"
 #include "fs/vfs/regular_file.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/time/units.hh"
+
+#ifndef __NR_fchmodat2
+#define __NR_fchmodat2 452  // it is newer than the headers
+#endif
 
 namespace {
 
@@ -37,9 +42,31 @@ Result<Inode*> lasting_inode(const Path& found) {
   return inode_to_change(found);
 }
 
-[[gnu::always_inline]] inline Result<long> carry_out(Inode& inode, AttributeChange change) {
-  if (inode.superblock().traits.observes_changes) [[unlikely]]
-    return zero_or_error(inode.superblock().change_attributes(inode, AttributeChange(change)));
+// As Linux has it, a change of one time alone passes for a read or a write.
+u32 events_for(const AttributeChange& change) {
+  bool accessed = change.accessed != AttributeChange::kSameTime;
+  bool modified = change.modified != AttributeChange::kSameTime;
+  if (accessed != modified) return accessed ? IN_ACCESS : IN_MODIFY;
+  return accessed || (change.permissions & change.user & change.group) != kUnchanged ? IN_ATTRIB
+                                                                                     : 0;
+}
+
+[[gnu::noinline]] Result<long> change_marked(Inode& inode, Dentry& found, AttributeChange change) {
+  bool only_touches =
+      change.accessed == AttributeChange::kNow && change.modified == change.accessed;
+  u32 events = events_for(change);
+  if (events) TRY(inode.refuse_if(only_touches ? u8{Inode::kImmutable} : Inode::kRestricted));
+  Dentry& name = &found.inode() == &inode ? found : inode.dentry;  // it may be a proxy's
+  Ref<Refcounted> held(inode.holder_of(name));
+  TRY(inode.superblock().change_attributes(inode, change));
+  if (inode.has_mark(Inode::kAnnounced)) notices::announce(name, events);
+  return 0;
+}
+
+[[gnu::always_inline]] inline Result<long> carry_out(Inode& inode, const Path& found,
+                                                     AttributeChange change) {
+  if (inode.marks()) [[unlikely]]
+    return change_marked(inode, *found.dentry, AttributeChange(change));
   inode.apply(change);
   return 0;
 }
@@ -50,7 +77,7 @@ Result<long> change_mode(const Credentials& who, const Path& found, u32 mode) {
   if (!inode.owned_by(who)) return Error(EPERM);
   if (RegularFile* file = inode.as_regular()) TRY(file->check_new_permissions(mode));
   if (!who.can(CAP_FSETID) && !who.in_group(inode.group())) mode &= ~S_ISGID;
-  return carry_out(inode, {.permissions = mode & 07777});
+  return carry_out(inode, found, {.permissions = mode & 07777});
 }
 
 Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u32 group) {
@@ -58,17 +85,19 @@ Result<long> change_owner(const Credentials& who, const Path& found, u32 user, u
   bool may_give = who.can(CAP_CHOWN);
   if ((user != kUnchanged || group != kUnchanged) && !may_give && who.user.fs != inode.user())
     return Error(EPERM);
+  AttributeChange change = {.user = user, .group = group};
   if (user == kUnchanged) user = inode.user();
   if (group == kUnchanged) group = inode.group();
   if (!may_give && (user != inode.user() || (group != inode.group() && !who.in_group(group))))
     return Error(EPERM);
   if (!inode.is_directory() && inode.mode() & (S_ISUID | S_ISGID)) {
     if (!inode.owned_by(who)) return Error(EPERM);
+    TRY(inode.refuse_if(Inode::kRestricted));
     inode.drop_set_id_bits(who);
   }
   if (InodeExtras* extras = inode.extras(); extras && !inode.is_directory())
     extras->xattrs.drop_capabilities();
-  return carry_out(inode, {.user = user, .group = group});
+  return carry_out(inode, found, change);
 }
 
 // A time that does not fit becomes the nearest that does.
@@ -76,12 +105,13 @@ Timestamp to_timestamp(const timespec& time) {
   return time.tv_nsec == kTimeNow ? timestamp_now() : make_timestamp(time.tv_sec, time.tv_nsec);
 }
 
-[[gnu::cold, gnu::noinline]] Result<long> change_observed_times(Inode& inode, const Times& times) {
+[[gnu::cold, gnu::noinline]] Result<long> change_marked_times(Inode& inode, Dentry& found,
+                                                              const Times& times) {
   auto wanted = [](const timespec& time) {
     if (time.tv_nsec == kTimeOmit) return AttributeChange::kSameTime;
     return time.tv_nsec == kTimeNow ? AttributeChange::kNow : to_timestamp(time);
   };
-  return carry_out(inode, {.accessed = wanted(times[0]), .modified = wanted(times[1])});
+  return change_marked(inode, found, {.accessed = wanted(times[0]), .modified = wanted(times[1])});
 }
 
 Result<long> change_times(Task& task, int directory, UserString path, const Times& times,
@@ -104,13 +134,20 @@ Result<long> change_times(Task& task, int directory, UserString path, const Time
     if (!both_are(kTimeNow)) return Error(EPERM);
     TRY(inode.permit(task.credentials(), kMayWrite));
   }
-  if (inode.superblock().traits.observes_changes) [[unlikely]]
-    return change_observed_times(inode, times);
+  if (inode.marks()) [[unlikely]]
+    return change_marked_times(inode, *found.dentry, times);
   inode.counters.stamp(InodeCounters::kLinks, InodeCounters::kChanged);
   if (times[0].tv_nsec != kTimeOmit)
     inode.counters.set_time(InodeCounters::kAccessed, to_timestamp(times[0]));
   if (times[1].tv_nsec != kTimeOmit)
     inode.counters.set_time(InodeCounters::kChanged, to_timestamp(times[1]));
+  return 0;
+}
+
+// The caller keeps the name.
+[[gnu::noinline]] Result<long> resize_and_announce(Dentry& name, u64 size) {
+  TRY(resize_file(name.inode(), size));
+  if (name.inode().has_mark(Inode::kAnnounced)) notices::announce(name, IN_MODIFY);
   return 0;
 }
 
@@ -135,6 +172,10 @@ REPEATABLE_SYSCALL(fchmod, int fd, u32 mode) {
 }
 REPEATABLE_SYSCALL(fchmodat, int directory, UserString path, u32 mode) {
   return change_mode(task.credentials(), TRY(path_at(task, directory, path)), mode);
+}
+REPEATABLE_SYSCALL(fchmodat2, int directory, UserString path, u32 mode, int flags) {
+  if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return Error(EINVAL);
+  return change_mode(task.credentials(), TRY(path_at(task, directory, path, flags)), mode);
 }
 [[gnu::flatten]] REPEATABLE_SYSCALL(chmod, UserString path, u32 mode) {
   return sys_fchmodat(task, AT_FDCWD, path, mode);
@@ -182,15 +223,22 @@ REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   Inode& inode = *found.inode;
   if (inode.type() != S_IFREG) return Error(inode.is_directory() ? EISDIR : EINVAL);
   TRY(found.permit(task.credentials(), kMayWrite));
+  TRY(inode.refuse_if(Inode::kRestricted));
+  Dentry& name = *found.dentry;
   WritingPath writing(found);
   if (RegularFile* file = inode.as_regular()) TRY(file->use_as_data());
-  return zero_or_error(resize_file(inode, size));
+  if (inode.has_mark(Inode::kLeased)) TRY(lease_break_hooks.try_call(inode, O_WRONLY));
+  return resize_and_announce(name, size);
 }
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
   if (size < 0) return Error(EINVAL);
   Borrowed<File> file = TRY(task.fds().get(fd));
   if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);
+  if (file->inode()->has_mark(Inode::kAnnounced | Inode::kRestricted)) {
+    TRY(file->inode()->refuse_if(Inode::kRestricted));
+    return resize_and_announce(*PathRef(*file->path()).get().dentry, size);
+  }
   return zero_or_error(resize_file(*Ref<Inode>(*file->inode()), size));
 }
 
@@ -200,5 +248,13 @@ REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
   if (!is_allocation_mode(mode)) return Error(EOPNOTSUPP);
   if (!file->writable()) return Error(EBADF);
   if (file->file_type().format == S_IFIFO) return Error(ESPIPE);
-  return zero_or_error(file->allocate(mode, offset, static_cast<u64>(offset) + length));
+  u64 end = static_cast<u64>(offset) + length;
+  if (!file->inode() || !file->inode()->has_mark(Inode::kAnnounced | Inode::kRestricted))
+    return zero_or_error(file->allocate(mode, offset, end));
+
+  bool only_adds = !(mode & ~FALLOC_FL_KEEP_SIZE);
+  TRY(file->inode()->refuse_if(only_adds ? u8{Inode::kImmutable} : Inode::kRestricted));
+  Ref<File> held = TRY(file->hold());
+  TRY(held->allocate(mode, offset, end));
+  return held->announce(IN_MODIFY), 0;
 }

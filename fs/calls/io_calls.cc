@@ -96,6 +96,8 @@ Result<long> flush(Task& task, int fd, Inode::Sync what, int error_if_unseekable
 
   auto place = offset == kAtPosition ? std::nullopt : std::optional<u64>(offset);
   File& file = *TRY(file_for(task, fd, access));
+  if (flags & kNoAppend && file.flags() & O_APPEND && file.inode())
+    TRY(file.inode()->refuse_if(Inode::kAppendOnly));
   bool has_store = file.file_type().format == S_IFREG || file.file_type().format == S_IFBLK;
   size_t written =
       TRY(flags & (RWF_APPEND | kNoAppend)

@@ -5,6 +5,8 @@
 #include <linux/fs.h>
 
 #include "fs/fd/fd_table.hh"
+#include "fs/vfs/changes.hh"
+#include "fs/vfs/inode_flags.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
 
@@ -39,11 +41,18 @@ Result<long> report_bytes_used(File& file, UserOut<i64> out) {
   return zero_or_error(out.store(status.st_blocks * kBlockSize));
 }
 
-Result<long> set_inode_flags(Task& task, const Path& path, UserIn<int> in) {
-  int flags = TRY(in.load());
+Result<long> set_inode_flags(Task& task, File& file, UserIn<u32> in) {
+  u32 flags = TRY(in.load());
+  Path path = *file.path();
+  Inode& inode = *path.inode;
   TRY(path.mount->check_writable());
-  if (!path.inode->owned_by(task.credentials())) return Error(EPERM);
-  if (flags) return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "the inode flags of chattr");
+  if (!inode.owned_by(task.credentials())) return Error(EPERM);
+  if ((flags ^ inode.marks()) & Inode::kRestricted && !task.credentials().can(CAP_LINUX_IMMUTABLE))
+    return Error(EPERM);
+  if (flags & ~kInodeFlags)
+    return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "the inode flags of chattr other than a, d and i");
+  store_inode_flags(inode, flags);
+  changes::note_attributes(inode);
   return 0;
 }
 
@@ -73,9 +82,9 @@ Result<long> control_storage(Task& task, File& file, u32 request, u64 argument) 
       return UNIMPLEMENTED(ENOTTY, "ioctl", "the inode flags of XFS");
     case FS_IOC_GETFLAGS:
     case FS_IOC_SETFLAGS:
-      if (!has_storage(file) || !file.inode()->superblock().traits.has_xattrs) break;
-      if (request == FS_IOC_GETFLAGS) return zero_or_error(UserOut<int>(argument).store(0));
-      return set_inode_flags(task, *file.path(), UserIn<int>(argument));
+      if (!has_storage(file) || !has_inode_flags(file.inode()->superblock())) break;
+      if (request == FS_IOC_SETFLAGS) return set_inode_flags(task, file, UserIn<u32>(argument));
+      return zero_or_error(UserOut<u32>(argument).store(inode_flags(*file.inode())));
   }
   return file.ioctl(request, argument);
 }

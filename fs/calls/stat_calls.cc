@@ -4,6 +4,7 @@
 #include <linux/securebits.h>
 
 #include "fs/calls/user_path.hh"
+#include "fs/vfs/inode_flags.hh"
 #include "kernel/syscall/syscall.hh"
 
 namespace {
@@ -47,6 +48,11 @@ Result<Path> describe_at(Task& task, int directory, UserString path, int flags, 
   }
   found.inode->describe(status, fields);
   return found;
+}
+
+u64 attributes_of(const Path& path) {
+  static_assert(kInodeFlags == (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND | STATX_ATTR_NODUMP));
+  return inode_flags(*path.inode) | (path.is_mount_root() ? STATX_ATTR_MOUNT_ROOT : 0);
 }
 
 // statfs has its own names for the MS_ flags, most with the same values, and a bit to vouch for
@@ -122,7 +128,7 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
   return zero_or_error(out.store({
       .stx_mask = fields | (found.mount ? STATX_MNT_ID : 0),
       .stx_blksize = kPageSize,
-      .stx_attributes = found.mount && found.is_mount_root() ? STATX_ATTR_MOUNT_ROOT : 0U,
+      .stx_attributes = found.mount ? attributes_of(found) : 0,
       .stx_nlink = static_cast<u32>(status.st_nlink),
       .stx_uid = status.st_uid,
       .stx_gid = status.st_gid,
@@ -130,7 +136,7 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
       .stx_ino = status.st_ino,
       .stx_size = static_cast<u64>(status.st_size),
       .stx_blocks = static_cast<u64>(status.st_blocks),
-      .stx_attributes_mask = STATX_ATTR_MOUNT_ROOT,
+      .stx_attributes_mask = STATX_ATTR_MOUNT_ROOT | kInodeFlags,
       .stx_atime = statx_time(status.st_atime, status.st_atime_nsec),
       .stx_ctime = statx_time(status.st_ctime, status.st_ctime_nsec),
       .stx_mtime = statx_time(status.st_mtime, status.st_mtime_nsec),
@@ -167,6 +173,7 @@ REPEATABLE_SYSCALL(faccessat2, int directory, UserString path, u32 wanted, int f
   Path found = TRY(path_at(task, directory, path, flags, *who));
   if (wanted & kMayExecute && found.inode->type() == S_IFREG && found.mount->flags() & MS_NOEXEC)
     return Error(EACCES);
+  if (wanted & kMayWrite) TRY(found.inode->refuse_if(Inode::kImmutable));
   return zero_or_error(found.permit(*who, wanted));
 }
 REPEATABLE_SYSCALL(faccessat, int directory, UserString path, u32 wanted) {

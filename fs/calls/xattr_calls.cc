@@ -3,7 +3,7 @@
 
 #include "fs/calls/user_path.hh"
 #include "fs/vfs/changes.hh"
-#include "fs/vfs/inode_extras.hh"
+#include "fs/vfs/notices.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
 
@@ -21,6 +21,7 @@ Result<std::string_view> read_name(UserString string, NameBuffer& buffer) {
 Result<> admit(Task& task, const Path& path, std::string_view name, u32 access) {
   if (access == kMayWrite) TRY(path.mount->check_writable());
   Inode& inode = *path.inode;
+  if (access == kMayWrite) TRY(inode.refuse_if(Inode::kRestricted));
 
   const Credentials& who = task.credentials();
   Error refusal(access == kMayWrite ? EPERM : ENODATA);
@@ -43,6 +44,11 @@ Result<> admit(Task& task, const Path& path, std::string_view name, u32 access) 
   return {};
 }
 
+void note_change(const Path& path) {
+  changes::note_attributes(*path.inode);
+  if (path.inode->has_mark(Inode::kAnnounced)) notices::announce(*path.dentry, IN_ATTRIB);
+}
+
 // Calls that change an attribute read all their arguments before they call find() for the path.
 Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size_t size,
                  int flags) {
@@ -60,7 +66,7 @@ Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size
   if (name == XATTR_NAME_CAPS) TRY(FileCapabilities::parse({value.data(), size}));
   TRY(admit(task, path, name, kMayWrite));
   TRY(TRY(inode->make_extras())->xattrs.set(name, std::move(value), flags));
-  changes::note_attributes(*inode);
+  note_change(path);
   return 0;
 }
 
@@ -91,7 +97,7 @@ Result<long> remove(Task& task, auto find, UserString string) {
   TRY(admit(task, path, name, kMayWrite));
   if (!inode->extras()) return Error(ENODATA);
   TRY(inode->extras()->xattrs.remove(name));
-  changes::note_attributes(*inode);
+  note_change(path);
   return 0;
 }
 

@@ -59,20 +59,22 @@ Result<size_t> OpenMemfsFile::transfer(IoBuffer& buffer, auto step) {
 
 [[gnu::flatten]] Result<size_t> OpenMemfsFile::read_at(IoBuffer& to, u64 offset) {
   note_access();
-  return transfer(to, [this, &to, offset](size_t count) {
+  auto step = [this, &to, offset](size_t count) {
     return contents().read(to, offset + to.done(), count);
-  });
+  };
+  return announce(IN_ACCESS, transfer(to, step));
 }
 
 [[gnu::flatten]] Result<size_t> OpenMemfsFile::read(IoBuffer& to) {
   note_access();
-  return transfer(to, [&](size_t count) -> Result<> {
+  auto step = [&](size_t count) -> Result<> {
     if (count == 0 || contents().ends_by(position())) return {};
     Holding locked(position_lock_);
     u64 origin = position() - to.done();
     AtExit advance([&] { set_position(origin + to.done()); });
     return contents().read(to, position(), count);
-  });
+  };
+  return announce(IN_ACCESS, transfer(to, step));
 }
 
 // step(count, limit) writes, and may be told to stop short of RLIMIT_FSIZE.
@@ -82,7 +84,7 @@ Result<size_t> OpenMemfsFile::write_with(IoBuffer& from, auto step) {
   u64 limit = size_limit();
   Result<size_t> written = transfer(from, [&](size_t count) { return step(count, limit); });
   if (written.error() == EFBIG && limit < MemfsFile::kMaxSize) return exceed_size_limit();
-  return written;
+  return announce(IN_MODIFY, written);
 }
 
 [[gnu::flatten]] Result<size_t> OpenMemfsFile::write_at(IoBuffer& from, u64 offset) {

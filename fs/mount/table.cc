@@ -1,7 +1,7 @@
 #include "fs/mount/table.hh"
 
 #include "fs/mount/remount.hh"
-#include "fs/vfs/directory.hh"
+#include "fs/vfs/notices.hh"
 
 constinit Guarded<MountTable, Mutex> mount_table;
 
@@ -183,7 +183,10 @@ Result<> MountTable::unmount(const Path& root, Unmounting how, const Mount& call
     prune(mount);
     await_grace_period();  // in which the walks that had seen its attachment turn back
     mount.has_left = true;
-    if (mount.is_sole()) mount.superblock().leave_store();
+    if (mount.is_sole()) {
+      notices::announce_unmount(mount.superblock());
+      mount.superblock().leave_store();
+    }
   }
   mount.release_hold();
   return Error(refusal);

@@ -76,6 +76,11 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
       return visit(entry.hash, entry.name(), *entry.target.load(acquire));
     });
   }
+  // The same, with visit(hash, Target&), but it waits for whoever has a bucket locked.
+  void for_each_after_writers(u64 from, auto visit) const {
+    for_each_entry<true>(
+        from, [&](Entry& entry) { return visit(entry.hash, *entry.target.load(acquire)); });
+  }
   // It does not read what the name stands for.
   bool has_any_name() const {
     bool found = false;
@@ -199,6 +204,7 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
   static constexpr unsigned kHandoffLimit = 8;
   static constexpr Nanoseconds kHandoffWindow = 250 * kMillisecond;
 
+  template <bool kAwaitsWriters = false>
   void for_each_entry(u64 from, auto visit) const {
     while (from < Base::kEndOfHashes) {
       auto [buckets, end] = this->part_from(from);
@@ -209,6 +215,9 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
         // A bucket that was passed as empty may only have been moved.
         const u64 start = from;
         auto is_current = [&] { return !is_stale(*buckets, start); };
+        for (size_t each = index; kAwaitsWriters && each < stop; each++) {
+          while ((*buckets)[each].lock.held()) relax();
+        }
         Walk walk = index < stop
                         ? walk_chains({&(*buckets)[index], stop - index}, from, is_current, visit)
                     : is_current() ? Walk::kGoOn

@@ -1,6 +1,7 @@
 #include "fs/names/open.hh"
 
 #include "fs/names/naming.hh"
+#include "fs/vfs/notices.hh"
 #include "fs/vfs/regular_file.hh"
 
 namespace {
@@ -31,6 +32,10 @@ class Opening : Pinned {
   }
   Result<Ref<File>> find_and_open(std::string_view path) {
     return open_existing(TRY(walk_.find(path, follow())));
+  }
+
+  Result<Ref<File>> open_found(const Path& path) {
+    return flags_ & O_PATH ? open_path_only(path, flags_) : open_existing(path);
   }
 
   Result<long> install(Result<Ref<File>> opened) {
@@ -74,7 +79,7 @@ class Opening : Pinned {
     if (wanted & kMayWrite && regular->is_text())
       TRY(prepare_text_for_writing(*regular, *path.mount));
     Ref<File> file = TRY(open_checked(std::move(kept)));
-    if (flags_ & O_TRUNC) TRY(resize_file(inode, 0));
+    if (flags_ & O_TRUNC) TRY(resize_file(inode, 0)), file->announce(IN_MODIFY);
     return file;
   }
 
@@ -95,6 +100,7 @@ class Opening : Pinned {
     Ref<Inode> inode = TRY(directory.superblock().create_inode(attributes_of_file(directory)));
     Ref<File> file = TRY(open_checked(PathRef(Path::of(*leaf.mount, *inode))));
     TRY(directory.add(leaf.name, std::move(inode)));
+    file->announce_opening();
     return file;
   }
 
@@ -127,6 +133,7 @@ class Opening : Pinned {
     const Superblock::Traits& traits = directory.superblock().traits;
     if (traits.is_synthetic || traits.is_remote) return Error(EOPNOTSUPP);
     TRY(check_may_add(who(), leaf));
+    TRY(directory.refuse_if(Inode::kImmutable));
     InodeAttributes attributes = attributes_of_file(directory);
     attributes.links = 0;
     Ref<Inode> inode = TRY(directory.superblock().create_inode(attributes));
@@ -135,6 +142,7 @@ class Opening : Pinned {
     name.print("#%lu", inode->number());
     TRY(inode->dentry.set_name(directory, Name(name.view())));
     inode->dentry.mark_unlinked();
+    notices::note_child(directory, *inode);
     return open_checked(PathRef(Path::of(*leaf.mount, *inode)));
   }
 
@@ -158,6 +166,7 @@ class Opening : Pinned {
 Result<Ref<File>> open_path(PathRef path, int flags) {
   Ref<File> file = TRY(path.get().inode->open(flags));
   file->set_path(std::move(path));
+  TRY(file->finish_opening(flags));
   return file;
 }
 
@@ -178,4 +187,10 @@ Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view pa
   if (flags & Opening::kRareFlags) return open_slowly(table, walk, path, flags, mode);
   Opening opening(walk, flags, mode, &table);
   return opening.install(opening.find_and_open(path));
+}
+
+[[gnu::flatten]] Result<long> open_found(FdTable& table, PathWalk walk, const Path& path,
+                                         int flags) {
+  Opening opening(walk, flags, 0, &table);
+  return opening.install(opening.open_found(path));
 }

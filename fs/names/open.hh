@@ -16,8 +16,10 @@ Result<Ref<File>> open_file(PathWalk walk, std::string_view path, int flags, u32
 // no free descriptor has no effect.
 Result<long> open_descriptor(FdTable& table, PathWalk& walk, std::string_view path, int flags,
                              u32 mode);
+// The same for what has been found already. It creates nothing, and walks nowhere.
+Result<long> open_found(FdTable& table, PathWalk walk, const Path& path, int flags);
 
-// Opens what has been found already, and checks nothing. It may sleep, as Inode::open() does.
+// Opens what has been found already, and checks no permissions. It may sleep.
 Result<Ref<File>> open_path(PathRef path, int flags);
 // A file that only remembers a path, as O_PATH makes.
 Result<Ref<File>> open_path_only(const Path& path, int flags = 0);

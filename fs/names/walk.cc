@@ -4,8 +4,6 @@
 
 namespace {
 
-constexpr unsigned kMaxLinks = 40;
-
 const char* skip_slashes(const char* at, const char* end) {
   while (at < end && *at == '/') at++;
   return at;

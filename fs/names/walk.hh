@@ -50,6 +50,8 @@ struct Leaf : DirectoryPath {
 
 class PathWalk {
  public:
+  static constexpr unsigned kMaxLinks = 40;
+
   // Relative paths start at `start`, or at the working directory if there is none.
   PathWalk(const FsContext& context, const Credentials& credentials, DirectoryPath start = {})
       : context_(context), credentials_(credentials), start_(start) {}

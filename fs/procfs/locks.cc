@@ -1,4 +1,5 @@
 // /proc/locks, and the same lines in /proc/PID/fdinfo.
+#include "fs/leases/leases.hh"
 #include "fs/procfs/files.hh"
 #include "fs/vfs/inode_extras.hh"
 
@@ -14,6 +15,18 @@ void print_lock(TextSink& text, u64 ordinal, const Inode& inode, const FileLock&
   lock.end == FileLock::kEndOfFile ? text.append("EOF\n") : text.print("%lu\n", lock.end - 1);
 }
 
+// All the inode's leases, or only that of one open file.
+void print_leases(TextSink& text, u64& count, const Inode& inode, const File* only = nullptr) {
+  u32 device = inode.superblock().device();
+  for (size_t seen = 0; auto lease = nth_lease(inode, seen); seen++, yield_point()) {
+    if (only && lease->file != only) continue;
+    const char* type = lease->type == F_WRLCK ? "WRITE" : lease->type == F_RDLCK ? "READ" : "UNLCK";
+    text.print("%s%lu: LEASE  %-9s %s %d %02x:%02x:%lu 0 EOF\n", only ? "lock:\t" : "", ++count,
+               lease->is_breaking ? "BREAKING" : "ACTIVE", type, lease->pid, major_of(device),
+               minor_of(device), inode.number());
+  }
+}
+
 }  // namespace
 
 void print_locks(TextSink& text) {
@@ -23,6 +36,7 @@ void print_locks(TextSink& text) {
       auto print = [&](const FileLock& lock) { print_lock(text, ++count, *inode, lock); };
       inode->extras()->locks.flocks.for_each(print);
       inode->extras()->locks.ranges.for_each(print);
+      print_leases(text, count, *inode);
     }
   }
 }
@@ -39,6 +53,7 @@ void print_locks_through(TextSink& text, File& file, u64 table_id) {
   FileLock::Owner own = FileLock::owner_for(file);
   locks.flocks.for_each(print, own, own);
   for (FileLock::Owner owner : {table_id, own}) locks.ranges.for_each(print, owner, owner);
+  print_leases(text, count, *inode, &file);
 }
 
 }  // namespace proc

@@ -2,6 +2,8 @@
 #include <linux/limits.h>
 #include <linux/msg.h>
 
+#include "fs/inotify/limits.hh"
+#include "fs/leases/leases.hh"
 #include "fs/procfs/files.hh"
 #include "kernel/ipc/mqueue/queue.hh"
 #include "kernel/ipc/pipe/pipe.hh"
@@ -139,7 +141,16 @@ constexpr std::array kQueues = {
     constant<kMostQueues>("queues_max"),
 };
 
+constexpr std::array kWatches = {
+    adjustable<most_queued_events>("max_queued_events"),
+    adjustable<most_inotify_instances>("max_user_instances"),
+    adjustable<most_watches>("max_user_watches"),
+};
+
 constexpr std::array kFiles = {
+    directory("inotify", kWatches),
+    adjustable<leases_are_enabled>("leases-enable"),
+    adjustable<lease_break_seconds>("lease-break-time"),
     directory("mqueue", kQueues),
     constant<kMostPipeCapacity>("pipe-max-size"),
     constant<FdTable::kMaxDescriptors>("nr_open"),

@@ -4,6 +4,7 @@
 
 #include "fs/procfs/subject.hh"
 #include "fs/synthetic/synthetic.hh"
+#include "kernel/lib/setting.hh"
 #include "kernel/task/pid.hh"
 
 namespace proc {
@@ -128,6 +129,15 @@ constexpr Entry constant(std::string_view name) {
   entry.mode |= S_IWUSR;
   entry.store = [](std::string_view text, const Subject&) { return store_constant(text, kValue); };
   return entry;
+}
+
+template <Setting& kSetting>
+constexpr Entry adjustable(std::string_view name) {
+  return file<[](TextSink& text) { text.print("%ld\n", kSetting.get()); }>(
+      name, [](std::string_view text, const Subject&) -> Result<> {
+        i64 value = TRY(parse_setting(text));
+        return kSetting.set(value);
+      });
 }
 
 // A new file system that shows the table, and its first mount.

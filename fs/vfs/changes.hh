@@ -8,8 +8,7 @@ namespace changes {
 
 inline void note(Inode& inode, InodeCounters::Group group, Superblock::Change change) {
   inode.counters.stamp(group, InodeCounters::kChanged);
-  if (inode.superblock().traits.observes_changes) [[unlikely]]
-    inode.superblock().changed(inode, change);
+  if (inode.has_mark(Inode::kObserved)) inode.superblock().changed(inode, change);
 }
 
 // A directory has gained or lost a name.

@@ -62,6 +62,9 @@ class Directory : public Inode {
     return Names::held_together(cached(one), cached(other));
   }
 
+  // For notices::mark_children(). It waits for any name that is being entered, and has safe points.
+  void for_each_cached_child(void (*visit)(Inode&));
+
   bool is_removed() const { return names_.closed(); }
   // The root of a file system is its own parent.
   Directory& parent() { return *(dentry.parent() ?: this); }
@@ -103,6 +106,18 @@ class Directory : public Inode {
   }
 
   Names names_;  // each counts a reference to its dentry's holder
+
+ private:
+  // A change takes the way of kMarked if one of its inodes is watched, or has a flag against it.
+  enum class Way : bool { kPlain, kMarked };
+  Result<> add(Way way, const Name& name, Inode& inode);
+  Result<> link(Way way, const Name& name, const LinkSource& source);
+  Result<> remove(Way way, const Name& name, Dentry& child);
+  static Result<> rename(Way way, const Binding& from, const Binding& to, bool exchange);
+  Result<> add_marked(const Name& name, Inode& inode);
+  Result<> link_marked(const Name& name, const LinkSource& source);
+  Result<> remove_marked(const Name& name, Dentry& child);
+  static Result<> rename_marked(const Binding& from, const Binding& to, bool exchange);
 };
 
 // Null if the inode is null, or is something else.

@@ -1,7 +1,7 @@
 #include "fs/vfs/file.hh"
 
 #include "fs/vfs/changes.hh"
-#include "fs/vfs/inode_extras.hh"
+#include "fs/vfs/notices.hh"
 #include "vm/space/page_state.hh"
 
 namespace {
@@ -35,7 +35,40 @@ void File::note_access() const {
   if (!(flags() & O_NOATIME)) changes::note_access(*inode_, *mount_);
 }
 
+[[gnu::noinline]] void File::announce_slowly(u32 events) const {
+  notices::announce(*dentry_, events, true);
+}
+
+[[gnu::noinline]] Result<size_t> File::announce_transfer(u32 events, Result<size_t> moved) const {
+  if (*moved > 0) notices::announce(*dentry_, events, true);
+  return moved;
+}
+
+[[gnu::noinline]] Result<> File::finish_opening_slowly(int flags) {
+  auto admit = [&]() -> Result<> {
+    bool only_appends = flags & O_APPEND && !(flags & O_TRUNC);
+    if (access_for(flags) & kMayWrite)
+      TRY(inode_->refuse_if(only_appends ? u8{Inode::kImmutable} : Inode::kRestricted));
+    return inode_->has_mark(Inode::kLeased) ? lease_break_hooks.try_call(*inode_, flags)
+                                            : Result<>();
+  };
+  if (Result<> admitted = admit(); !admitted) {
+    change_flags(O_PATH, O_PATH);  // it has not been opened after all, so it will not be closed
+    return admitted;
+  }
+  announce_opening();
+  return {};
+}
+
+[[gnu::noinline]] void File::announce_opening_slowly() {
+  if (!notices::has_audience(*dentry_)) return;
+  last_close_.store(LastClose::kObserved, relaxed);
+  announce_slowly(IN_OPEN);
+}
+
 Result<Ref<PageSource>> File::prepare_mapping(Mapping& mapping) {
+  if (mapping.shared && writable() && inode_ && inode_->has_mark(Inode::kAppendOnly))
+    return Error(EACCES);
   if (mapping.shared && !writable()) mapping.max_protection &= ~PROT_WRITE;
   if (!readable() || mapping.protection & ~mapping.max_protection) return Error(EACCES);
   if (inode_ && mount_->flags() & MS_NOEXEC) {
@@ -122,6 +155,8 @@ bool File::remove_watcher(CloseWatcher& watcher) {
   if (InodeExtras* extras = inode_->extras(); extras && last_close_ == LastClose::kObserved) {
     extras->locks.release_all(this);
   }
+  if (inode_->has_mark(Inode::kAnnounced) && !(flags() & O_PATH))
+    notices::announce_close(*dentry_, writable());
   if (writes_to_mount()) mount_->add_writers(-1);
   // The path outlives every borrower of the file, because its parts are scalable.
   PathRef::adopt({mount_, dentry_, inode_});

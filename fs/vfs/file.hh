@@ -12,6 +12,7 @@
 #pragma once
 
 #include <linux/fcntl.h>
+#include <linux/inotify.h>
 #include <linux/poll.h>
 
 #include "fs/io/io_buffer.hh"
@@ -61,6 +62,7 @@ struct FileType {
   u32 format = 0;  // S_IFREG, S_IFDIR, S_IFIFO, S_IFSOCK, or S_IFCHR for a terminal
   u32 transfers = kMayRead | kMayWrite;  // whether read and write apply to it at all
   bool has_fixed_attributes = false;     // chmod and its kin fail
+  bool sends_io_signals = false;         // though it is no pipe, socket or terminal
 };
 inline constexpr FileType kPlainFile;
 
@@ -199,6 +201,23 @@ class File : public FileOperations, public Refcounted {
   }
   // For a file that has an inode and is being read.
   void note_access() const;
+  // For a file that has an inode: they tell whoever watches it, afterwards. See notices.hh.
+  void announce(u32 events) const {
+    if (inode_->has_mark(Inode::kAnnounced)) announce_slowly(events);
+  }
+  Result<size_t> announce(u32 events, Result<size_t> moved) const {
+    return inode_->has_mark(Inode::kAnnounced) ? announce_transfer(events, moved) : moved;
+  }
+  // The last step of opening with these flags: it heeds the inode's flags, leases and watches. It
+  // may sleep, for a lease.
+  Result<> finish_opening(int flags) {
+    constexpr u8 kConcerned = Inode::kAnnounced | Inode::kRestricted | Inode::kLeased;
+    return inode_->has_mark(kConcerned) ? finish_opening_slowly(flags) : Result<>();
+  }
+  // For a new file, which is opened before it has its name.
+  void announce_opening() {
+    if (inode_->has_mark(Inode::kAnnounced)) announce_opening_slowly();
+  }
 
   // Checks the open mode and the mount against the mapping's `protection` and `shared`, and fills
   // in its source, path and `max_protection`. The reference keeps the source alive until it is
@@ -231,6 +250,10 @@ class File : public FileOperations, public Refcounted {
   void expire() final;
   Ref<File> copy_while_eager(u8 copies_before_scalable);
   void tell_watchers();
+  void announce_slowly(u32 events) const;
+  Result<size_t> announce_transfer(u32 events, Result<size_t> moved) const;
+  Result<> finish_opening_slowly(int flags);
+  void announce_opening_slowly();
   Inode* find_anonymous_inode();
   void leave_anonymous_inode();
   Result<Path> proxy_path();

@@ -21,6 +21,7 @@ u64 allocate_inode_number() {
 Inode::Inode(const InodeAttributes& attributes, Class own_class)
     : PageSource(Mode::kScalable),
       class_(own_class),
+      marks_(attributes.superblock->traits.observes_changes ? kObserved : 0),
       type_(attributes.mode & S_IFMT),
       number_(attributes.number ? attributes.number : allocate_inode_number()),
       superblock_(*attributes.superblock),

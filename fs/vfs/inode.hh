@@ -67,6 +67,26 @@ class Inode : public PageSource {
   u64 number() const { return number_; }
   Superblock& superblock() const { return superblock_; }
 
+  // Few inodes have any mark, so a common path passes over all that it cares about with one test.
+  enum Mark : u8 {
+    kObserved = 1,            // its superblock observes changes
+    kWatched = 2,             // see notices.hh
+    kInWatchedDirectory = 4,  // it is, or has been
+    kLeased = 8,              // it is, or has been
+    kImmutable = 16,          // these three are set by chattr
+    kAppendOnly = 32,
+    kNoDump = 64,
+  };
+  static constexpr u8 kAnnounced = kWatched | kInWatchedDirectory;
+  static constexpr u8 kRestricted = kImmutable | kAppendOnly;
+  u8 marks() const { return marks_.load(relaxed); }
+  bool has_mark(u8 any_of) const { return __builtin_expect((marks() & any_of) != 0, 0); }
+  void add_marks(u8 added) {
+    if (added & ~marks()) marks_.fetch_or(added);
+  }
+  void remove_marks(u8 removed) { marks_.fetch_and(~removed); }
+  Result<> refuse_if(u8 any_of) const { return Error(has_mark(any_of) ? EPERM : 0); }
+
   // `wanted` is a union of kMay bits. It goes by the mode alone: Path::permit() asks the mount too.
   Result<> permit(const Credentials& who, u32 wanted) const {
     u32 everyone = wanted * (S_IXUSR | S_IXGRP | S_IXOTH);
@@ -131,7 +151,7 @@ class Inode : public PageSource {
     return static_cast<HardLink&>(name);
   }
 
-  // File locks and extended attributes, which few inodes have. Acquire: pairs with make_extras().
+  // Locks, watches and the like, which few inodes have. Acquire: pairs with make_extras().
   struct InodeExtras* extras() const { return extras_.load(acquire); }
   Result<InodeExtras*> make_extras();
 
@@ -159,6 +179,7 @@ class Inode : public PageSource {
   Result<> permit_by_class(const Credentials& who, u32 wanted) const;
 
   bool is_root_ = false;
+  std::atomic<u8> marks_;
   const u32 type_;
   u64 number_;
   Superblock& superblock_;

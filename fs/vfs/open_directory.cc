@@ -98,5 +98,6 @@ Result<size_t> OpenDirectory::read_entries(IoBuffer& to, Format format) {
   writer.flush();
   set_position(writer.delivered());
   note_access();
+  announce(IN_ACCESS);
   return to.done_or(writer.error());
 }

@@ -1,6 +1,7 @@
 #include "fs/vfs/superblock.hh"
 
 #include "fs/vfs/id_allocator.hh"
+#include "fs/vfs/notices.hh"
 #include "fs/vfs/path.hh"
 
 namespace {
@@ -39,6 +40,7 @@ Borrowed<Inode> Superblock::find_mount_point(u64 number) {
 
 // The root's reference keeps the superblock until the end.
 void Superblock::Shutdown::run() {
+  notices::announce_unmount(superblock_);
   superblock_.dismantle();
   superblock_.root().unref();
 }

@@ -86,6 +86,7 @@ class Superblock : public Refcounted {
 
   const Traits traits;
   std::atomic<u32> flags = 0;  // MS_RDONLY, MS_SYNCHRONOUS, MS_DIRSYNC and MS_LAZYTIME
+  std::atomic<bool> has_had_watches = false;
 
  protected:
   explicit Superblock(const Traits& traits) : Refcounted(Mode::kScalable), traits(traits) {}

@@ -1,6 +1,7 @@
 // Booting: from the first C++ to /init.
 #include "fs/9p/channel.hh"
 #include "fs/initramfs/root.hh"
+#include "fs/inotify/limits.hh"
 #include "fs/names/open.hh"
 #include "kernel/arch/cpu/gdt.hh"
 #include "kernel/arch/cpu/model.hh"
@@ -91,6 +92,7 @@ Result<> start_init(std::string_view path) {
   init->fs_context = TRY(
       mount_root({at_physical<u8>(archive.start), archive.end - archive.start}, release_initramfs));
   release_initramfs(archive.end - archive.start);
+  size_watch_limit();
   start_terminals();
   add_virtio_ports();
   add_trace_device();

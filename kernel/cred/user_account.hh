@@ -13,7 +13,7 @@ u64 default_user_limit();
 
 class UserAccount final : public Refcounted, public SlabAllocated<UserAccount> {
  public:
-  enum Resource : u8 { kTasks, kSignals, kFilesInFlight, kResources };
+  enum Resource : u8 { kTasks, kSignals, kFilesInFlight, kWatchers, kWatches, kResources };
 
   static Result<Ref<UserAccount>> of(u32 user);
 

@@ -72,6 +72,7 @@ Result<size_t> copy_from_seekable(SpliceEnd& source, SpliceEnd& sink, size_t cou
   if (file && (sink.pipe || (sink.file->as<OpenMemfsFile>() && sink.file->inode() != file))) {
     source.file->note_access();
     done = copy_from_pages(*file, source, sink, count);
+    if (done > 0) source.file->announce(IN_ACCESS);
     if (done == count || static_cast<u64>(source.offset) >= file->size()) return done;
   }
   Result<HeapArray<u8>> buffer = create_buffer(count - done);

@@ -2,19 +2,33 @@
 
 PER_CORE PerCore<DeltaCache> delta_cache;
 
+namespace {
+
+// For a counter that only this core writes. It stays in order with the stores around it.
+void advance(u64& counter) {
+  std::atomic_ref(counter).store(counter + 1, release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace
+
 [[gnu::noinline]] void DeltaCache::replace(Way& way, Refcounted* object, i64 delta) {
-  Way evicted = std::exchange(way, {object, delta});
-  if (evicted.object) {
-    evicted.object->apply(evicted.delta);
-  } else {
+  if (!way.object) {
+    way = {object, delta};
     occupied_[occupied_count_++] = &way - ways_.data();
+    return;
   }
+  advance(flushes_begun_);
+  Way evicted = std::exchange(way, {object, delta});
+  evicted.object->apply(evicted.delta);
+  advance(flushes_ended_);
 }
 
 // Applying a delta can add others, so those that are held back are listed again only at the end.
 void DeltaCache::flush_all_but(unsigned most_held_back) {
   std::array<u16, kMostHeldBack> held;
   held_back_ = 0;
+  advance(flushes_begun_);
   while (occupied_count_ > 0) {
     u16 index = occupied_[--occupied_count_];
     Way way = ways_[index];
@@ -26,6 +40,25 @@ void DeltaCache::flush_all_but(unsigned most_held_back) {
     }
   }
   for (u16 index : std::span(held).first(held_back_)) occupied_[occupied_count_++] = index;
+  advance(flushes_ended_);
+}
+
+// It does not wait for a flush, which may need a lock that the caller holds.
+std::optional<i64> Refcounted::observe_count() const {
+  u64 ended = 0, begun = 0;
+  i64 count = 0;
+  for (unsigned core = 0; core < core_count(); core++) {
+    DeltaCache& cache = delta_cache.on(core);
+    ended +=
+        std::atomic_ref(cache.flushes_ended_).load(acquire);  // these acquires pair with advance()
+    DeltaCache::Way& way = cache.way_for(this);
+    if (std::atomic_ref(way.object).load(acquire) == this)
+      count += std::atomic_ref(way.delta).load(acquire);
+  }
+  count += (state_.load(acquire) & ~(kOne - 1)) / kOne;
+  for (unsigned core = 0; core < core_count(); core++)
+    begun += std::atomic_ref(delta_cache.on(core).flushes_begun_).load(acquire);
+  return begun == ended ? std::optional(count) : std::nullopt;
 }
 
 bool Refcounted::may_hold_back(i64 delta) const {

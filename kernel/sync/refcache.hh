@@ -42,6 +42,9 @@ class Refcounted : public Retirable {
   i64 eager_count() const { return state_.load(acquire) / kOne; }
   // True only if the caller's reference is certainly the only one.
   bool unique() const { return state_.load(acquire) == kOne; }
+  // A scalable object's true count, unless some core is flushing. It reads two lines of every
+  // core's. A reference that is taken or dropped meanwhile may be missed.
+  std::optional<i64> observe_count() const;
 
   // The caller of these has a reference. None writes if the mode is already so.
   void make_scalable();
@@ -93,7 +96,7 @@ class Refcounted : public Retirable {
 class DeltaCache {
  public:
   void add(Refcounted* object, i64 delta) {
-    Way& way = ways_[hash_half_word(reinterpret_cast<u64>(object), kWayBits)];
+    Way& way = way_for(object);
     if (way.object != object) [[unlikely]]
       return replace(way, object, delta);
     way.delta += delta;
@@ -106,17 +109,23 @@ class DeltaCache {
   bool needs_flush() const { return occupied_count_ > held_back_; }
 
  private:
+  friend class Refcounted;
   static constexpr unsigned kWayBits = 12, kMostHeldBack = 16;
   struct Way {
     Refcounted* object;
     i64 delta;
   };
+  Way& way_for(const Refcounted* object) {
+    return ways_[hash_half_word(reinterpret_cast<u64>(object), kWayBits)];
+  }
   void replace(Way& way, Refcounted* object, i64 delta);
   void flush_all_but(unsigned most_held_back);
 
   std::array<Way, 1 << kWayBits> ways_;
   std::array<u16, 1 << kWayBits> occupied_;
   unsigned occupied_count_, held_back_;
+  // While they differ, a delta may be in neither its way nor its object.
+  alignas(kCacheLine) u64 flushes_begun_, flushes_ended_;
 };
 
 extern PerCore<DeltaCache> delta_cache;

@@ -3,6 +3,7 @@
 
 #include "kernel/signal/process_timers.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/system/wall_time.hh"
 
 namespace {
 
@@ -16,20 +17,6 @@ Result<Nanoseconds> to_wall_time(const auto& given) {
   Nanoseconds time = TRY(to_nanoseconds(given));
   if (time > kLatestWallTime) return Error(EINVAL);
   return time;
-}
-
-Result<> set_time(const Task& task, Nanoseconds now) {
-  if (!task.credentials().can(CAP_SYS_TIME)) return Error(EPERM);
-  if (now < monotonic_now()) return Error(EINVAL);
-  set_wall_clock(now);
-  // Sleepers and timers keep no list for this rare event, so everyone looks again.
-  for_each_process_slowly([](Process& process) {
-    if (ProcessTimers* timers = ProcessTimers::find(process)) timers->follow_wall_clock();
-    if (Ref<Process> held = Ref<Process>::upgrade(&process))
-      held->threads.for_each_slowly([](Task& thread) { wake(thread); });
-  });
-  clock_set_hooks.call();
-  return {};
 }
 
 // Sleeps until the clock reads `end`. Fails with ERESTARTSYS, or EINVAL if the clock goes away.
@@ -66,6 +53,20 @@ Result<long> sleep_for(Task& task, Clock clock, Nanoseconds duration, UserOut<ti
 
 }  // namespace
 
+Result<> set_wall_time(const Task& task, Nanoseconds now) {
+  if (!task.credentials().can(CAP_SYS_TIME)) return Error(EPERM);
+  if (now < monotonic_now() || now > kLatestWallTime) return Error(EINVAL);
+  set_wall_clock(now);
+  // Sleepers and timers keep no list for this rare event, so everyone looks again.
+  for_each_process_slowly([](Process& process) {
+    if (ProcessTimers* timers = ProcessTimers::find(process)) timers->follow_wall_clock();
+    if (Ref<Process> held = Ref<Process>::upgrade(&process))
+      held->threads.for_each_slowly([](Task& thread) { wake(thread); });
+  });
+  clock_set_hooks.call();
+  return {};
+}
+
 [[gnu::flatten]] SYSCALL(clock_gettime, int id, UserOut<timespec> out) {
   return zero_or_error(out.store(to_timespec(TRY(TRY(Clock::named(task, id)).read()))));
 }
@@ -79,7 +80,7 @@ SYSCALL(clock_settime, int id, UserIn<timespec> time) {
   if (id > CLOCK_REALTIME) return Error(EINVAL);
   timespec given = TRY(time.load());
   if (id < 0) return Error(Clock::named(task, id) ? EPERM : EINVAL);
-  return zero_or_error(set_time(task, TRY(to_wall_time(given))));
+  return zero_or_error(set_wall_time(task, TRY(to_wall_time(given))));
 }
 
 SYSCALL(gettimeofday, UserOut<timeval> time, UserOut<timezone> zone) {
@@ -97,7 +98,7 @@ SYSCALL(settimeofday, UserIn<timeval> time, UserIn<timezone> zone) {
   if (wanted.tz_minuteswest < -kFurthestZone || wanted.tz_minuteswest > kFurthestZone) {
     return Error(EINVAL);
   }
-  if (time) TRY(set_time(task, now));
+  if (time) TRY(set_wall_time(task, now));
   time_zone.store(wanted, relaxed);
   return 0;
 }

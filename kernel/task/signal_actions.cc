@@ -1,5 +1,6 @@
 // A table that fork has shared is frozen for good, and the next change copies it. So only the first
-// fork after a change writes the parent.
+// fork after a change writes the parent. A table that CLONE_SIGHAND has shared stays open for
+// good, and fork copies it.
 #include "kernel/task/signal_actions.hh"
 
 #include "kernel/mem/slab.hh"
@@ -13,12 +14,15 @@ class SignalActions::Table final : public Refcounted, public SlabAllocated<Table
     for (unsigned bit : SetBits(ignored))
       entry(static_cast<int>(bit) + 1).unshared().sa_handler = SIG_IGN;
   }
-  // The original is frozen.
   explicit Table(Table& original) : Refcounted(Mode::kScalable) {
     expect_long_life();
     for (size_t i = 0; i < entries_.size(); i++)
-      entries_[i].unshared() = original.entries_[i].unshared();
+      entries_[i].unshared() = original.is_frozen()
+                                   ? original.entries_[i].unshared()
+                                   : original.entries_[i].read([](sigaction seen) { return seen; });
   }
+
+  std::atomic<bool> is_shared = false;  // set under the lock of the first that has it
 
   SeqGuarded<sigaction>& entry(int signal) { return entries_[kPlaces[signal]]; }
   // One word is never half changed.
@@ -148,11 +152,32 @@ void SignalActions::inherit(const SignalActions& parent) {
   if (table && !table->is_frozen()) {
     Holding holding(parent.lock_);
     table = parent.table_.load(relaxed);
-    table->freeze();
+    if (!table->is_shared) table->freeze();
   }
   if (table) table->ref();
   ignored_without_table_.store(parent.ignored_without_table_.load(relaxed), relaxed);
   table_.store(table, release);
+}
+
+Result<> SignalActions::share(SignalActions& parent) {
+  for (;;) {
+    TRY(parent.make_own_table());
+    Holding holding(parent.lock_);
+    Table* table = parent.table_.load(relaxed);
+    if (!table->is_open()) continue;  // another thread has forked
+    table->is_shared = true;
+    table->ref();
+    if (Table* old = table_.exchange(table)) old->unref();
+    return {};
+  }
+}
+
+Result<> SignalActions::unshare() {
+  Table* table = table_.load(relaxed);
+  if (!table || !table->is_shared) return {};
+  table_.store(TRY(or_no_memory(new Table(*table))), release);
+  table->unref();
+  return {};
 }
 
 void SignalActions::reset_for_exec(SignalSet to_default) {

@@ -40,8 +40,12 @@ class SignalActions : Pinned {
   // memory.
   Result<sigaction> use(int signal);
 
-  // No other thread is using this object during these two.
+  // No other thread is using this object during these four.
+  // If the parent shares its actions, so does this until unshare().
   void inherit(const SignalActions& parent);
+  // From now on a change to either is a change to both, as for CLONE_SIGHAND.
+  Result<> share(SignalActions& parent);
+  Result<> unshare();
   // Signals that are ignored stay so, except for `to_default`.
   void reset_for_exec(SignalSet to_default = 0);
 

@@ -127,7 +127,7 @@ Result<> PipeEnd::read_some(IoBuffer& to) {
     }
     if (taken && !to.done()) continue;  // another reader came first
     pipe_->readers.waiters.wake_one(kOutputReady);
-    if (inode()) note_access();
+    if (inode()) note_access(), announce(IN_ACCESS);
     return to.done_or(taken.error());
   }
   return 0;
@@ -182,7 +182,7 @@ Result<> PipeEnd::await_room(Blocking& blocking, u32 bytes) {
     if (outcome && from.remaining()) outcome = blocking.pause();
   }
   if (blocking.has_waited()) pipe_->wake_next_writer();
-  if (inode() && from.done()) changes::note_contents(*inode());
+  if (inode() && from.done()) changes::note_contents(*inode()), announce(IN_MODIFY);
   return from.done_or(outcome.error());
 }
 

@@ -8,6 +8,40 @@
 
 namespace {
 
+// SIGIO says that the queue of the chosen signal has overflowed.
+bool signal(auto& target, Process& process, u32 sender, const siginfo_t& info) {
+  Credentials::Ids ids = user_ids_of(process);
+  if (sender != 0 && sender != ids.real && sender != ids.saved) return false;
+  if (!post_signal(target, info)) send_signal(target, SIGIO);
+  return true;
+}
+
+void signal_owner(const File& file, const siginfo_t& info) {
+  auto [owner, sender] = file.signal_owner.load(relaxed);
+  if (owner == 0) return;
+  if (owner < 0) {
+    broadcast_signal(-owner, info.si_signo,
+                     [&](Process& member) { return signal(member, member, sender, info); });
+  } else if (file.signal_owner_type.load(relaxed) == F_OWNER_TID) {
+    if (Borrowed<Task> task = find_task(owner)) signal(*task, task->process(), sender, info);
+  } else if (Borrowed<Process> process = find_process_or_owner(owner)) {
+    signal(*process, *process, sender, info);
+  }
+}
+
+siginfo_t describe(int chosen, int reason, int fd) {
+  if (chosen == 0) return blank_signal(SIGIO, SI_KERNEL);
+  siginfo_t info = blank_signal(chosen, reason);
+  // These signals give the small codes meanings of their own.
+  for (int other : {SIGILL, SIGFPE, SIGSEGV, SIGBUS, SIGTRAP, SIGCHLD, SIGSYS}) {
+    if (chosen == other) info.si_code = SI_SIGIO;
+  }
+  info.si_band = reason == POLL_OUT ? POLLOUT | POLLWRNORM | POLLWRBAND
+                                    : POLLIN | POLLRDNORM | (reason == POLL_MSG ? POLLMSG : 0);
+  info.si_fd = fd;
+  return info;
+}
+
 class IoSignaller final : public FileListener, public SlabAllocated<IoSignaller> {
  public:
   explicit IoSignaller(File& file) : FileListener(file) {}
@@ -16,43 +50,10 @@ class IoSignaller final : public FileListener, public SlabAllocated<IoSignaller>
   void on_events(u32 events) override {
     // Room for output is news only to a file that is not open for input, or the signal would follow
     // every write.
-    bool news = events & (POLLIN | POLLHUP) || (events & POLLOUT && !file.readable());
-    if (news && file.flags() & FASYNC) signal_owner(describe(events & (POLLIN | POLLHUP)));
-    if (events == POLLPRI) signal_owner(blank_signal(SIGURG, SI_KERNEL));
-  }
-
-  void signal_owner(const siginfo_t& info) const {
-    auto [owner, sender] = file.signal_owner.load(relaxed);
-    if (owner == 0) return;
-    if (owner < 0) {
-      broadcast_signal(-owner, info.si_signo,
-                       [&](Process& member) { return signal(member, member, sender, info); });
-    } else if (file.signal_owner_type.load(relaxed) == F_OWNER_TID) {
-      if (Borrowed<Task> task = find_task(owner)) signal(*task, task->process(), sender, info);
-    } else if (Borrowed<Process> process = find_process_or_owner(owner)) {
-      signal(*process, *process, sender, info);
-    }
-  }
-
-  siginfo_t describe(bool is_input) const {
-    int chosen = file.io_signal.load(relaxed);
-    if (chosen == 0) return blank_signal(SIGIO, SI_KERNEL);
-    siginfo_t info = blank_signal(chosen, is_input ? POLL_IN : POLL_OUT);
-    // These signals give the small codes meanings of their own.
-    for (int other : {SIGILL, SIGFPE, SIGSEGV, SIGBUS, SIGTRAP, SIGCHLD, SIGSYS}) {
-      if (chosen == other) info.si_code = SI_SIGIO;
-    }
-    info.si_band = is_input ? POLLIN | POLLRDNORM : POLLOUT | POLLWRNORM | POLLWRBAND;
-    info.si_fd = file.io_signal_fd.load(relaxed);
-    return info;
-  }
-
-  // SIGIO says that the queue of the chosen signal has overflowed.
-  static bool signal(auto& target, Process& process, u32 sender, const siginfo_t& info) {
-    Credentials::Ids ids = user_ids_of(process);
-    if (sender != 0 && sender != ids.real && sender != ids.saved) return false;
-    if (!post_signal(target, info)) send_signal(target, SIGIO);
-    return true;
+    bool is_input = events & (POLLIN | POLLHUP);
+    if ((is_input || (events & POLLOUT && !file.readable())) && file.flags() & FASYNC)
+      send_io_signal(file, is_input ? POLL_IN : POLL_OUT, file.io_signal_fd.load(relaxed));
+    if (events == POLLPRI) signal_owner(file, blank_signal(SIGURG, SI_KERNEL));
   }
 
   void file_closed(File&) override {
@@ -122,4 +123,19 @@ Result<long> control_io_signals(Task& task, File& file, int command, u64 argumen
 Result<> prepare_io_signals(File& file, int fd) {
   file.io_signal_fd.store(fd, relaxed);
   return listen_to(file);
+}
+
+void send_io_signal(const File& file, int reason, int fd) {
+  signal_owner(file, describe(file.io_signal.load(relaxed), reason, fd));
+}
+
+void become_signal_owner_if_none(Task& task, File& file) {
+  if (file.signal_owner.load(relaxed).id != 0) return;
+  file.signal_owner_type.store(F_OWNER_PID, relaxed);
+  file.signal_owner.store({task.process().pid(), task.credentials().user.effective}, relaxed);
+}
+
+void forget_signal_owner(File& file) {
+  file.signal_owner.store({}, relaxed);
+  file.io_signal.store(0, relaxed);
 }

@@ -1,5 +1,7 @@
 #include "tests/runner/proc.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "tests/runner/files.h"
@@ -31,4 +33,25 @@ long number_at(const char* path, int position) {
 
 long stat_field(const char* path, int field) {
   return number_in_word(path, strrchr(contents(path), ')'), field - 1);
+}
+
+long write_setting(const char* path, const char* value) {
+  int fd = OK(open(path, O_WRONLY));
+  long written = write(fd, value, strlen(value));
+  int error = errno;
+  OK(close(fd));
+  errno = error;
+  return written;
+}
+
+struct kept_setting change_setting(const char* path, const char* value) {
+  struct kept_setting kept = {.path = path};
+  snprintf(kept.value, sizeof kept.value, "%s", contents(path));
+  OK(write_setting(path, value));
+  return kept;
+}
+
+void restore_setting(struct kept_setting* kept) {
+  OK(write_setting(kept->path, kept->value));
+  kept->path = NULL;
 }
