@@ -15,15 +15,16 @@ CachedFile::~CachedFile() {
 Result<Ref<File>> CachedFile::open(int flags) { return make_ref<OpenCachedFile>(flags); }
 
 Result<> CachedFile::read(IoBuffer& to, u64 offset, size_t count) {
-  u64 end = size();
-  if (offset >= end) return count > 0 && to.done() == 0 ? confirm_end() : Result<>();
-  for (end = offset + std::min(count, end - offset); offset < end;) {
+  while (count > 0) {
     u64 index = offset >> kPageShift;
-    Page* page = pages_.peek(index).page();
-    if (!page) return start_loading(index, pages_for(end) - index);
-    size_t length = std::min(bytes_to_end_of_page(offset), end - offset);
-    TRY(to.put_some(page->data() + offset % kPageSize, length));
-    offset += length;
+    PageSlot slot = pages_.peek(index);
+    u64 end = end_seen_from(slot);
+    if (offset >= end) return to.done() == 0 ? confirm_end() : Result<>();
+    count = std::min(count, end - offset);
+    if (!slot.page()) return start_loading(index, pages_for(offset + count) - index);
+    size_t length = std::min(bytes_to_end_of_page(offset), count);
+    TRY(to.put_some(slot.page()->data() + offset % kPageSize, length));
+    offset += length, count -= length;
   }
   return {};
 }
@@ -85,10 +86,10 @@ Result<> CachedFile::load(u64 index, u64 count) {
   return {};
 }
 
-// The index is vacant. It frees the page if it fails.
+// The index has no page. It frees the page if it fails.
 Result<> CachedFile::add_page(u64 index, Page& page) {
   Result<> added = pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
-    entry.set({&page, false});
+    entry.set({&page, index < size() >> kPageShift});
     return Result<>();
   });
   if (!added) return free_page(&page), added;
@@ -124,17 +125,33 @@ void CachedFile::zero_within_page(u64 offset, u64 end) {
   }
 }
 
-// A mapping may have left bytes past the end, in the last page. Programs' copies of the pages past
-// the end go too, whether or not the originals are still here.
+// The bytes from the size up to `end` are about to be part of the file. A mapping may have left
+// some in the last page.
+void CachedFile::prepare_gap(u64 end) {
+  if (end <= size()) return;
+  zero_within_page(size(), end);
+  pages_.add_holes({pages_for(size()), pages_for(end)});
+}
+
+// Programs' copies of the pages past the end go too, whether or not the originals are still here.
 void CachedFile::set_size(u64 new_size) {
   u64 old_size = size();
-  if (new_size > old_size) zero_within_page(old_size, new_size);
+  prepare_gap(new_size);
+  // Readers of these pages must look at the size, so that they all see it change at one moment.
+  pages_.for_each_step({new_size >> kPageShift, old_size >> kPageShift},
+                       [this](Range part) { return pages_.unmark(part), true; });
   size_.store(new_size, release);
   if (new_size >= old_size) return;
   zero_within_page(new_size, kMaxSize);
   Range gone = {pages_for(new_size), pages_for(old_size)};
+  if (gone.empty()) return;
   drop_pages(gone, Dropping::kAll);
-  if (!gone.empty()) withdraw_pages(gone, true);
+  withdraw_pages(gone, true);
+  pages_.end_holes_at(gone.first);
+  pages_.for_each_step(gone, [this](Range part) {
+    PageList none;
+    return pages_.take(part, {}, none), true;
+  });
 }
 
 void CachedFile::forget_contents(u64 new_size) {

@@ -6,6 +6,9 @@
 // wanted. Write-back first takes a page out of every page table, so that the next store to it
 // faults and marks it again.
 //
+// A page that is inside the file but not in memory is a *hole* of the index, and one that lies
+// wholly inside is marked as *whole*. So only a call near the end reads the size.
+//
 // Whatever adds or removes pages, changes the size or uses the store holds the file's mutex. Only
 // a write to pages that are already there, and a fault, do without.
 //
@@ -30,14 +33,22 @@ class CachedFile : public RegularFile {
   static constexpr size_t kRunPages = 64;  // the most pieces that the store is given at once
 
   u64 size() const final { return size_.load(acquire); }  // pairs with set_size()
+  bool ends_by(u64 offset) const {
+    return offset >= end_seen_from(pages_.peek(offset >> kPageShift));
+  }
+  // A read has begun at the end. If the store may have grown, this may answer "would block".
+  virtual Result<> confirm_end() { return {}; }
   Result<> read(IoBuffer& to, u64 offset, size_t count) override;
   size_t lend(u64 offset, size_t count, std::span<iovec> pieces) final;
 
-  // Writes some of the bytes, none of them at or past `limit`, and the buffer says how many. With
-  // Place::kEnd it also says where they went. This and those below may sleep.
+  // Writes some of the bytes, none of them at or past `limit`, and the buffer says how many. It
+  // writes none unless they go into pages that are in memory, and inside the file.
+  Result<> overwrite(IoBuffer& from, u64 offset, u64 limit);
+  // The same for any bytes. With Place::kEnd it also says where they went. This and those below may
+  // sleep.
   enum class Place : bool { kOffset, kEnd };
   Result<> write(IoBuffer& from, u64& offset, Place place, u64 limit);
-  Result<> truncate(u64 size) final;
+  Result<> truncate(u64 size) override;
   // It also reports, once, a write-back that failed when nobody was waiting for it.
   Result<> sync(Sync what) final;
   // For SEEK_DATA and SEEK_HOLE.
@@ -49,7 +60,9 @@ class CachedFile : public RegularFile {
 
   Result<Ref<File>> open(int flags) override;
   Result<Page*> page_for_fault(u64 index, bool will_write) final;
-  bool ends_before(u64 index) final { return index >= pages_for(size()); }
+  bool ends_before(u64 index) final {
+    return index >= FilePages::kMaxPages || ends_by(index << kPageShift);
+  }
   Page* resident_page(u64 index) final {
     return ends_before(index) ? nullptr : pages_.peek(index).page();
   }
@@ -66,7 +79,9 @@ class CachedFile : public RegularFile {
   // Whether write() leaves dirty pages, or returns only when the store has the bytes.
   enum class Writing : bool { kBack, kThrough };
   CachedFile(const InodeAttributes& attributes, u64 size, Writing writing)
-      : RegularFile(attributes), writing_(writing), size_(size), stored_size_(size) {}
+      : RegularFile(attributes), writing_(writing), size_(size), stored_size_(size) {
+    pages_.add_holes({0, std::min(pages_for(size), FilePages::kMaxPages)});
+  }
   ~CachedFile() override;
 
   // The store. These may sleep, and all but the last are called with the mutex held.
@@ -75,7 +90,11 @@ class CachedFile : public RegularFile {
   virtual Result<size_t> read_store(u64 offset, Pieces pieces) = 0;
   // Returns how many it took, which is some. The store grows if it must. Offsets are multiples of
   // the page size unless the file writes through.
-  virtual Result<size_t> write_store(u64 offset, Pieces pieces, Place place) = 0;
+  virtual Result<size_t> write_store(u64 /*offset*/, Pieces, Place) { return Error(EIO); }
+  // Stores these runs of pages, as far as the size. They are in order, and do not overlap. A store
+  // that does not override this gets them one after the other, through write_store().
+  using Runs = std::span<const Range>;
+  virtual Result<> write_pages(Runs runs);
   virtual Result<> resize_store(u64 size) = 0;
   // As SEEK_DATA or SEEK_HOLE, at an offset inside the file. By default, all of it is data.
   virtual Result<u64> find_in_store(u64 offset, bool is_data) { return is_data ? offset : size(); }
@@ -93,8 +112,6 @@ class CachedFile : public RegularFile {
   virtual Result<> admit_dirty_page(u64 /*index*/) { return {}; }
   // So many dirty pages have been written back, or dropped.
   virtual void note_clean_pages(u64 /*count*/) {}
-  // A read has begun at the end. If the store may have grown, this may answer "would block".
-  virtual Result<> confirm_end() { return {}; }
 
   // Keeps the file alive, and has the flusher tend it until rest() agrees.
   void keep_tended();
@@ -103,6 +120,9 @@ class CachedFile : public RegularFile {
 
   // These need the mutex.
   u64 stored_size() const { return stored_size_; }
+  u8* bytes_at(u64 offset) const {
+    return pages_.peek(offset >> kPageShift).page()->data() + offset % kPageSize;
+  }
   Result<> write_back();
   Result<> resize(u64 size);
   // The same, but it keeps an error for the next sync().
@@ -120,24 +140,32 @@ class CachedFile : public RegularFile {
  private:
   class Run;
 
+  // The size, or a number that does as well for the offsets of this slot's page.
+  u64 end_seen_from(PageSlot slot) const {
+    return slot.whole() ? kMaxSize : pages_.proves_end(slot) ? 0 : size();
+  }
   Error start_loading(u64 index, u64 count);
   Result<> load(u64 index, u64 count);
   Result<> add_page(u64 index, Page& page);
   enum class Dropping : bool { kClean, kAll };
   void drop_pages(Range range, Dropping which);
   void zero_within_page(u64 offset, u64 end);
+  void prepare_gap(u64 end);
   void set_size(u64 size);
 
   Result<> write_through(IoBuffer& from, u64& offset, Place place, u64 limit);
   Result<size_t> admit_write(IoBuffer& from, u64& offset, Place place, u64 limit) const;
   Result<> write_in_place(IoBuffer& from, u64 offset, size_t count);
   Result<> write_absent_page(IoBuffer& from, u64 offset, size_t count);
+  void note_written_to(u64 end);
 
   // Null if the page has gone.
   Result<Page*> make_dirty(u64 index);
   void list_as_dirty(Page& page, u64 index);
   Range oldest_dirty_run();
-  Result<> write_back_run(Range range);
+  u64 mark(Range pages, bool dirty);
+  void make_clean(Range pages);
+  Result<> write_back_runs(Runs runs);
   void tend();
   void note_cached();
   void leave_rosters();

@@ -48,6 +48,8 @@ Result<size_t> OpenCachedFile::read_at(IoBuffer& to, u64 offset) {
 Result<size_t> OpenCachedFile::read(IoBuffer& to) {
   note_access();
   return transfer(to, [&] {
+    if (contents().ends_by(position()))
+      return to.done() == 0 ? contents().confirm_end() : Result<>();
     Holding locked(position_lock_);
     u64 origin = position() - to.done();
     AtExit advance([&] { set_position(origin + to.done()); });
@@ -55,9 +57,20 @@ Result<size_t> OpenCachedFile::read(IoBuffer& to) {
   });
 }
 
+Result<> OpenCachedFile::overwrite_at_position(IoBuffer& from, u64 limit) {
+  Holding locked(position_lock_);
+  if (writing_at_position_.held()) return {};
+  u64 origin = position() - from.done();
+  AtExit advance([&] { set_position(origin + from.done()); });
+  return contents().overwrite(from, position(), limit);
+}
+
 Result<> OpenCachedFile::write_at_position(IoBuffer& from, CachedFile::Place place, u64 limit) {
   Holding alone(writing_at_position_);
-  u64 offset = position();
+  u64 offset = [this] {
+    Holding overwriters_are_done(position_lock_);
+    return position();
+  }();
   size_t before = from.done();
   Result<> written = contents().write(from, offset, place, limit);
   Holding locked(position_lock_);
@@ -65,26 +78,31 @@ Result<> OpenCachedFile::write_at_position(IoBuffer& from, CachedFile::Place pla
   return written;
 }
 
+// The file is counted only if the write may sleep.
 Result<size_t> OpenCachedFile::write_appending(IoBuffer& from, std::optional<u64> offset,
                                                bool appends) {
   if (from.remaining() == 0) return 0;
   if (from.dont_wait) return Error(EOPNOTSUPP);
-  Ref<File> held = TRY(hold());
   CachedFile& file = contents();
+  bool syncs_all = flags() & __O_SYNC || file.superblock().flags & MS_SYNCHRONOUS;
+  bool syncs = syncs_all || flags() & O_DSYNC, pushes = flags() & O_DIRECT;
+  Ref<File> held = syncs || pushes ? TRY(hold()) : nullptr;
   note_modification(file);
   u64 limit = current_caller().limit(RLIMIT_FSIZE);
   auto place = appends ? CachedFile::Place::kEnd : CachedFile::Place::kOffset;
-  Result<size_t> written = transfer(from, [&] {
-    if (!offset) return write_at_position(from, place, limit);
-    u64 at = *offset + from.done();
-    return file.write(from, at, place, limit);
+  Result<size_t> written = transfer(from, [&]() -> Result<> {
+    size_t before = from.done();
+    u64 at = offset.value_or(0) + before;
+    if (!appends)
+      TRY(offset ? file.overwrite(from, at, limit) : overwrite_at_position(from, limit));
+    if (from.done() > before) return {};
+    if (!held) held = TRY(hold());
+    return offset ? file.write(from, at, place, limit) : write_at_position(from, place, limit);
   });
   if (written.error() == EFBIG && limit < CachedFile::kMaxSize) return exceed_size_limit();
 
-  bool syncs_all = flags() & __O_SYNC || file.superblock().flags & MS_SYNCHRONOUS;
-  if (written && (syncs_all || flags() & O_DSYNC))
-    TRY(file.sync(syncs_all ? Inode::Sync::kAll : Inode::Sync::kData));
-  if (written && flags() & O_DIRECT) TRY(file.push());
+  if (written && syncs) TRY(file.sync(syncs_all ? Inode::Sync::kAll : Inode::Sync::kData));
+  if (written && pushes) TRY(file.push());
   return written;
 }
 
@@ -99,8 +117,12 @@ Result<u64> OpenCachedFile::seek(i64 offset, int whence) {
   return SeekableFile::seek(offset, whence);
 }
 
+// A seek that fails because the file is too short finds that out as a read does, without the size.
 Result<u64> OpenCachedFile::locate(i64 offset, int whence) {
-  if (whence == SEEK_END) return displace(contents().size(), offset);
+  if (whence == SEEK_END) {
+    if (offset < 0 && contents().ends_by(~offset)) return Error(EINVAL);
+    return displace(contents().size(), offset);
+  }
   if (whence != SEEK_DATA && whence != SEEK_HOLE) return Error(EINVAL);
   return contents().find(offset, whence == SEEK_DATA);
 }

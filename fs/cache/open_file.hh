@@ -31,6 +31,7 @@ class OpenCachedFile : public SeekableFile, public SlabAllocated<OpenCachedFile>
 
   Result<u64> locate(i64 offset, int whence) override;
   Result<size_t> transfer(IoBuffer& buffer, auto step);
+  Result<> overwrite_at_position(IoBuffer& from, u64 limit);
   Result<> write_at_position(IoBuffer& from, CachedFile::Place place, u64 limit);
 
   Mutex writing_at_position_;

@@ -31,7 +31,7 @@ Result<Page*> CachedFile::make_dirty(u64 index) {
     if (!slot.page() || slot.is_dirty()) return {};
     TRY(admit_dirty_page(index));
     dirty_pages_++;
-    entry.set(PageSlot::dirty(slot.page()));
+    entry.set(slot.with_dirty(true));
     list_as_dirty(*slot.page(), index);
     return {};
   }));
@@ -55,53 +55,75 @@ Range CachedFile::oldest_dirty_run() {
   return run;
 }
 
-// Each run takes the oldest page, so the loop covers all that were dirty at its start, and ends.
+// Each run takes the oldest page, so the loop covers all that were dirty at its start, and ends. A
+// page that becomes dirty again does not go out twice at once.
 Result<> CachedFile::write_back() {
-  for (u64 runs = dirty_pages(); runs > 0; runs--, yield_point()) {
-    Range run = oldest_dirty_run();
-    if (run.empty()) break;
-    TRY(write_back_run(run));
+  constexpr size_t kRunsAtOnce = 32;
+  std::array<Range, kRunsAtOnce> runs;
+  for (u64 left = dirty_pages(); left > 0;) {
+    size_t count = 0;
+    for (; left > 0 && count < runs.size(); left--, yield_point()) {
+      Range run = oldest_dirty_run();
+      auto overlaps = [run](Range other) { return !(run & other).empty(); };
+      if (run.empty() || std::ranges::any_of(std::span(runs).first(count), overlaps)) break;
+      make_clean(runs[count++] = run);
+    }
+    if (count == 0) break;
+    std::ranges::sort(std::span(runs).first(count), {}, &Range::first);
+    TRY(write_back_runs(std::span(runs).first(count)));
   }
   return {};
 }
 
-// The pages are dirty, and stay so if this fails.
-Result<> CachedFile::write_back_run(Range range) {
-  // Returns how many were so already. Their slots exist, so it cannot fail.
-  auto mark = [this](Range indices, bool dirty) {
-    u64 already = 0;
-    for (u64 index = indices.first; index < indices.end; index++) {
-      static_cast<void>(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
-        PageSlot slot = entry.get();
-        if (slot.is_dirty() == dirty) return already++, Result<>();
-        entry.set(dirty ? PageSlot::dirty(slot.page()) : PageSlot(slot.page(), false));
-        dirty ? list_as_dirty(*slot.page(), index) : dirty_list_.lock()->remove(slot.page());
-        return Result<>();
-      }));
-    }
-    return already;
-  };
-  mark(range, false);
-  withdraw_pages(range, false);
-
-  u64 offset = range.first << kPageShift, end = std::min(range.end << kPageShift, size());
-  Result<size_t> written = 0;
-  while (written && offset < end) {
-    Run run;
-    for (u64 at = offset; at < end; at = offset + run.bytes()) {
-      Page& page = *pages_.peek(at >> kPageShift).page();
-      Holding writers_are_done(page.write_lock);
-      run.add({page.data() + at % kPageSize, std::min(bytes_to_end_of_page(at), end - at)});
-    }
-    written = write_store(offset, run.pieces(), Place::kOffset);
-    if (written) stored_size_ = std::max(stored_size_, offset += *written);
+// Returns how many were so already. Their slots exist, so it cannot fail.
+u64 CachedFile::mark(Range pages, bool dirty) {
+  u64 already = 0;
+  for (u64 index = pages.first; index < pages.end; index++) {
+    static_cast<void>(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
+      PageSlot slot = entry.get();
+      if (slot.is_dirty() == dirty) return already++, Result<>();
+      entry.set(slot.with_dirty(dirty));
+      dirty ? list_as_dirty(*slot.page(), index) : dirty_list_.lock()->remove(slot.page());
+      return Result<>();
+    }));
   }
-  // A page that has become dirty again meanwhile has been counted twice.
-  u64 cleaned = written ? range.size() : mark(range, true);
+  return already;
+}
+
+// Afterwards, a change to one of these pages is either finished or makes it dirty again.
+void CachedFile::make_clean(Range pages) {
+  mark(pages, false);
+  withdraw_pages(pages, false);
+  for (u64 index = pages.first; index < pages.end; index++)
+    Holding writers_are_done(pages_.peek(index).page()->write_lock);
+}
+
+// The pages are dirty again if this fails. One that has become so meanwhile was counted twice.
+Result<> CachedFile::write_back_runs(Runs runs) {
+  Result<> written = write_pages(runs);
+  if (written)
+    stored_size_ = std::max(stored_size_, std::min(runs.back().end << kPageShift, size()));
+  u64 cleaned = 0;
+  for (Range run : runs) cleaned += written ? run.size() : mark(run, true);
   dirty_pages_ -= cleaned;
   note_clean_pages(cleaned);
   runs_written.add(1);
-  return Error(written.error());
+  return written;
+}
+
+Result<> CachedFile::write_pages(Runs runs) {
+  for (Range pages : runs) {
+    u64 offset = pages.first << kPageShift, end = std::min(pages.end << kPageShift, size());
+    while (offset < end) {
+      Run run;
+      for (u64 at = offset; at < end; at = offset + run.bytes())
+        run.add({bytes_at(at), std::min(bytes_to_end_of_page(at), end - at)});
+      offset += TRY(write_store(offset, run.pieces(), Place::kOffset));
+      stored_size_ = std::max(stored_size_, offset);
+      runs_written.add(1);
+    }
+  }
+  return {};
 }
 
 void CachedFile::write_back_unasked() {

@@ -9,26 +9,36 @@ Result<size_t> CachedFile::admit_write(IoBuffer& from, u64& offset, Place place,
   return std::min({from.remaining(), limit - offset, kRunPages * kPageSize});
 }
 
+Result<> CachedFile::overwrite(IoBuffer& from, u64 offset, u64 limit) {
+  if (writing_ == Writing::kThrough) return {};
+  size_t count = TRY(admit_write(from, offset, Place::kOffset, limit));
+  return ends_by(offset + count - 1) ? Result<>() : write_in_place(from, offset, count);
+}
+
 Result<> CachedFile::write(IoBuffer& from, u64& offset, Place place, u64 limit) {
   if (writing_ == Writing::kThrough) return write_through(from, offset, place, limit);
-  if (place == Place::kOffset) {
-    size_t count = TRY(admit_write(from, offset, place, limit)), before = from.done();
-    Result<> written = offset + count <= size() ? write_in_place(from, offset, count) : Result<>();
-    if (!written || from.done() > before) return written;
-  }
-
   Holding locked(mutex_);
   size_t count = TRY(admit_write(from, offset, place, limit));
-  if (offset > size()) zero_within_page(size(), offset);
+  prepare_gap(offset);
   for (u64 at = offset, end = offset + count; at < end;) {
     size_t length = std::min(bytes_to_end_of_page(at), end - at), before = from.done();
     Result<> written = pages_.peek(at >> kPageShift).page() ? write_in_place(from, at, length)
                                                             : write_absent_page(from, at, length);
     at += from.done() - before;
-    if (from.done() > before && at > size()) size_.store(at, release);
+    if (from.done() > before) note_written_to(at);
     TRY(written);
   }
   return {};
+}
+
+// The page of the last byte is there.
+void CachedFile::note_written_to(u64 end) {
+  if (end <= size()) return;
+  size_.store(end, release);
+  if (end % kPageSize != 0) return;
+  static_cast<void>(pages_.edit((end >> kPageShift) - 1, Use::kProgram, [](FilePages::Entry entry) {
+    return entry.set(entry.get().with_whole(true)), Result<>();
+  }));
 }
 
 // It stops at a page that is not there. Write-back cleans a page and then passes through its
@@ -87,7 +97,7 @@ Result<> CachedFile::write_through(IoBuffer& from, u64& offset, Place place, u64
 
   size_t written = TRY(write_store(offset, run.pieces(), place));
   from.skip(written);
-  if (offset > size()) zero_within_page(size(), offset);
+  prepare_gap(offset + written);
   for (size_t done = 0; done < written;) {
     u64 at = offset + done;
     size_t length =

@@ -10,21 +10,15 @@
 namespace ext4 {
 namespace {
 
-// Calls visit(place on the disk, bytes) for each page's part of an extent. The pieces are pages,
-// which start at `offset` in the file.
-void for_each_part(const Layout& layout, const Extent& extent, u64 offset, Pieces pieces,
-                   auto visit) {
-  u64 start = layout.offset_of(extent.logical) - offset,
-      end = start + layout.offset_of(extent.count);
+// Calls visit(place on the disk, offset in the file, length) for each page's part of an extent.
+void for_each_part(const Layout& layout, const Extent& extent, auto visit) {
+  u64 start = layout.offset_of(extent.logical), end = layout.offset_of(extent.logical_end());
   for (u64 at = start; at < end;) {
     size_t length = std::min(kPageSize - at % kPageSize, end - at);
-    visit(layout.offset_of(extent.first) + (at - start),
-          std::span(pieces[at / kPageSize].data() + at % kPageSize, length));
+    visit(layout.offset_of(extent.first) + (at - start), at, length);
     at += length;
   }
 }
-
-size_t size_of(Pieces pieces) { return (pieces.size() - 1) * kPageSize + pieces.back().size(); }
 
 }  // namespace
 
@@ -59,16 +53,18 @@ Extent StoredFile::extent_at(u64 block, u64 end) const {
 Result<size_t> StoredFile::read_store(u64 offset, Pieces pieces) {
   TRY(node.require_extents());
   block::Batch batch(layout().device);
-  u64 end = layout().blocks_for(offset + size_of(pieces));
+  size_t count = pieces.size() * kPageSize;
+  u64 end = layout().blocks_for(offset + count);
   for (u64 block = offset >> layout().block_shift; block < end;) {
     Extent extent = extent_at(block, end);
-    for_each_part(layout(), extent, offset, pieces, [&](u64 place, std::span<u8> bytes) {
-      extent.has_data() ? batch.read(place, bytes) : zero_bytes(bytes.data(), bytes.size());
+    for_each_part(layout(), extent, [&](u64 place, u64 at, size_t length) {
+      std::span bytes = pieces[(at - offset) / kPageSize].subspan(at % kPageSize, length);
+      extent.has_data() ? batch.read(place, bytes) : zero_bytes(bytes.data(), length);
     });
     block += extent.count;
   }
   TRY(batch.finish());
-  return size_of(pieces);
+  return count;
 }
 
 Result<u64> StoredFile::find_in_store(u64 offset, bool is_data) {
@@ -96,57 +92,82 @@ Result<> StoredFile::change(auto edit) {
   return cost >= committer.cost_limit() ? committer.commit() : Result<>();
 }
 
-// Writes as many of the blocks as need only a few new extents. Returns where it stopped.
-Result<u64> StoredFile::write_some(u64 first, u64 end, u64 offset, Pieces pieces) {
-  Volume& volume = node.volume;
-  std::array<Extent, 8> fresh;  // `is_unwritten` marks those that the file has already
-  size_t count = 0;
-  AtExit give_back([&] {
-    for (const Extent& extent : std::span(fresh).first(count)) {
-      if (!extent.is_unwritten) volume.space.give_back(extent);
+// Writes of blocks, in rising order, that are in flight together.
+class StoredFile::Writer : ::Pinned {
+ public:
+  explicit Writer(StoredFile& file) : file_(file), volume_(file.node.volume) {}
+  ~Writer() {
+    static_cast<void>(batch_.finish());
+    for (const Extent& extent : fresh()) {
+      if (!extent.is_unwritten) volume_.space.give_back(extent);
     }
-  });
-
-  block::Batch batch(layout().device);
-  while (first < end && count < fresh.size()) {
-    Extent extent = extent_at(first, end);
-    bool is_fresh = !extent.has_data();
-    if (!extent.first) {
-      u64 goal = count ? fresh[count - 1].end() : node.contents.lock()->extents.goal_for(first);
-      extent = {TRY(volume.space.place(extent.count, goal)), first};
-    }
-    if (is_fresh) fresh[count++] = extent;
-    for_each_part(layout(), extent, offset, pieces,
-                  [&](u64 place, std::span<u8> bytes) { batch.write(place, bytes); });
-    first += extent.count;
   }
-  TRY(batch.finish());
-  give_back.dismiss();
-  if (!volume.has_unflushed_data) volume.has_unflushed_data = true;
 
-  u64 reached = std::min(layout().offset_of(first), offset + size_of(pieces));
-  if (count == 0 && reached <= stored_size()) return first;
-  TRY(change([&](ext4::Contents& contents) {
-    for (Extent extent : std::span(fresh).first(count)) {
-      std::exchange(extent.is_unwritten, false) ? contents.extents.assign(extent)
-                                                : contents.add(volume, extent);
+  Result<> write(u64 first, u64 end) {
+    for (Extent extent; first < end; first += extent.count) {
+      if (count_ == fresh_.size()) TRY(finish());
+      extent = file_.extent_at(first, end);
+      bool is_fresh = !extent.has_data();
+      if (!extent.first) extent = {TRY(volume_.space.place(extent.count, goal_for(first))), first};
+      if (is_fresh) fresh_[count_++] = extent;
+      for_each_part(volume_.layout, extent, [this](u64 place, u64 at, size_t length) {
+        batch_.write(place, {file_.bytes_at(at), length});
+      });
+      reached_ = end_of(extent);
     }
-    contents.size = std::max(contents.size, reached);
-  }));
-  return first;
-}
+    return {};
+  }
 
-Result<size_t> StoredFile::write_store(u64 offset, Pieces pieces, Place) {
+  // Waits for the data, and only then gives the file its new blocks and size.
+  Result<> finish() {
+    TRY(batch_.finish());
+    if (!volume_.has_unflushed_data) volume_.has_unflushed_data = true;
+    u64 stored = file_.stored_size();
+    for (Extent extent : std::span(fresh_).first(std::exchange(count_, 0))) {
+      TRY(file_.change([&](ext4::Contents& contents) {
+        std::exchange(extent.is_unwritten, false) ? contents.extents.assign(extent)
+                                                  : contents.add(volume_, extent);
+        stored = contents.size = std::max(contents.size, end_of(extent));
+      }));
+    }
+    if (reached_ <= stored) return {};
+    return file_.change(
+        [this](ext4::Contents& contents) { contents.size = std::max(contents.size, reached_); });
+  }
+
+ private:
+  std::span<const Extent> fresh() const { return std::span(fresh_).first(count_); }
+  u64 goal_for(u64 block) const {
+    return count_ ? fresh().back().end() : file_.node.contents.lock()->extents.goal_for(block);
+  }
+  u64 end_of(const Extent& extent) const {
+    return std::min(volume_.layout.offset_of(extent.logical_end()), file_.size());
+  }
+
+  StoredFile& file_;
+  Volume& volume_;
+  block::Batch batch_{volume_.layout.device};
+  std::array<Extent, block::Queue::kDepth> fresh_;  // `is_unwritten` if the file has it already
+  size_t count_ = 0;
+  u64 reached_ = 0;
+};
+
+Result<> StoredFile::write_pages(Runs runs) {
   if (node.volume.has_failed() || !node.volume.is_writing()) return Error(EIO);
   TRY(node.require_extents());
-  if (offset > stored_size()) TRY(zero_past_end());
+  auto passes_end = [this](Range run) { return run.end << kPageShift > stored_size(); };
+  auto beyond = std::ranges::find_if(runs, passes_end);
+  if (beyond != runs.end() && beyond->first << kPageShift > stored_size()) TRY(zero_past_end());
   // A mapping may have left bytes past the end.
-  std::span<u8> last = pieces.back();
-  zero_bytes(last.data() + last.size(), kPageSize - last.size());
-  u64 end = layout().blocks_for(offset + size_of(pieces));
-  for (u64 block = offset >> layout().block_shift; block < end;)
-    block = TRY(write_some(block, end, offset, pieces));
-  return size_of(pieces);
+  if (u64 last = runs.back().end << kPageShift; last > size())
+    zero_bytes(bytes_at(size()), last - size());
+
+  Writer writer(*this);
+  for (Range run : runs) {
+    TRY(writer.write(run.first * blocks_per_page(),
+                     layout().blocks_for(std::min(run.end << kPageShift, size()))));
+  }
+  return writer.finish();
 }
 
 // The bytes lie in one block. It writes only if they are not zeros already.
@@ -184,6 +205,14 @@ Result<> StoredFile::remove_blocks(u64 first, u64 end, auto note_progress) {
     }));
   } while (end > first);
   return {};
+}
+
+// O_TRUNC writes nothing if the file is empty already.
+Result<> StoredFile::truncate(u64 new_size) {
+  if (new_size > 0 || size() > 0 || placed_pages_.load(relaxed) > 0)
+    return CachedFile::truncate(new_size);
+  TRY(node.file_system.check_healthy());
+  return node.check_mutable();
 }
 
 // The bytes past the new end are cleared only once that end is durable.

@@ -13,6 +13,7 @@ class StoredFile final : public WithNode<CachedFile>, public SlabAllocated<Store
   StoredFile(Node& node, const InodeAttributes& attributes);
 
   Result<Ref<File>> open(int flags) override;
+  Result<> truncate(u64 size) override;
   Result<> allocate(int mode, u64 offset, u64 end) override;
 
   // It is about to take another file's name. A crash must then leave the old bytes or the new, so
@@ -22,8 +23,10 @@ class StoredFile final : public WithNode<CachedFile>, public SlabAllocated<Store
   void note_first_name() { keep_tended(); }
 
  private:
+  class Writer;
+
   Result<size_t> read_store(u64 offset, Pieces pieces) override;
-  Result<size_t> write_store(u64 offset, Pieces pieces, Place place) override;
+  Result<> write_pages(Runs runs) override;
   Result<> resize_store(u64 size) override;
   Result<> flush_store(Sync what) override;
   Result<u64> find_in_store(u64 offset, bool is_data) override;
@@ -40,7 +43,6 @@ class StoredFile final : public WithNode<CachedFile>, public SlabAllocated<Store
   Result<> await_room_for(u64 index, Space::Claim claim);
 
   // These need the mutex.
-  Result<u64> write_some(u64 first, u64 end, u64 offset, Pieces pieces);
   Result<> change(auto edit);
   Result<> zero_on_disk(u64 offset, u64 end);
   Result<> zero_past_end();

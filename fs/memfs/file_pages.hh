@@ -18,9 +18,8 @@ class PageSlot {
   PageSlot() = default;
   PageSlot(Page* page, bool whole) : word_(reinterpret_cast<u64>(page) | whole) {}
   static PageSlot hole() { return std::bit_cast<PageSlot>(kHole); }
-  static PageSlot dirty(Page* page) {
-    return std::bit_cast<PageSlot>(reinterpret_cast<u64>(page) | kDirty);
-  }
+  PageSlot with_dirty(bool dirty) const { return with(kDirty, dirty); }
+  PageSlot with_whole(bool whole) const { return with(kWhole, whole); }
 
   Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole | kDirty)); }
   // In a cache: the page has changes that its store lacks.
@@ -31,6 +30,9 @@ class PageSlot {
 
  private:
   static constexpr u64 kWhole = 1, kHole = 2, kDirty = 4;
+  PageSlot with(u64 bit, bool is_set) const {
+    return std::bit_cast<PageSlot>(is_set ? word_ | bit : word_ & ~bit);
+  }
 
   u64 word_ = 0;
 };
@@ -78,14 +80,14 @@ class FilePages : Pinned {
   void unmark(Range range);
   // Lists the range's pages, and leaves a hole or a vacancy for each. Returns how many.
   u64 take(Range range, PageSlot left, PageList& taken);
-  // Lists those for which wanted(PageSlot) is true, and leaves vacancies.
+  // Lists those for which wanted(PageSlot) is true, and leaves holes.
   void take_if(Range range, PageList& taken, auto wanted) {
     for_each_array(range, [&](Array& array, Range part) {
       Array::Locked locked(array, part);
       locked.for_each(part, [&](Range at, PageSlot slot) {
         if (!slot.page() || !wanted(slot)) return;
         taken.push_back(slot.page());
-        locked.entry(at.first)->set({});  // the slot exists, so this cannot fail
+        locked.entry(at.first)->set(PageSlot::hole());  // the slot exists, so this cannot fail
       });
       if (part.size() >= Array::kFanOut) locked.collapse(part);
     });
