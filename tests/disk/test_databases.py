@@ -72,8 +72,8 @@ def test_power_cuts_lose_no_transaction(database, make_image, tmp_path):
         assert count == highest >= committed
         committed = int(re.findall(r"committed (\d+)\n", output)[-1])
 
-        *flushed, last = write_log.epochs(log)
-        kept = [write for write in write_log.in_blocks(last, 4096) if dice.random() < 0.5]
-        for write in [*(write for epoch in flushed for write in epoch), *kept]:
+        *flushed, last = write_log.epochs(log, "nvme")
+        kept = [write for write in write_log.in_blocks(last.at_risk, 4096) if dice.random() < 0.5]
+        for write in [*(write for epoch in flushed for write in epoch.secured), *kept]:
             durable[write.offset : write.offset + len(write.data)] = write.data
         image.write_bytes(durable)

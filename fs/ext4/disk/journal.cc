@@ -120,9 +120,8 @@ Result<> Journal::commit(const Buffers::Transaction& transaction) {
   record.seconds = seconds_of(timestamp_now());
   record.nanoseconds = nanoseconds_of(timestamp_now());
   record.checksum = checksum(seed_, scratch());
-  batch.write(offset_of(head_++), scratch());
   sequence_++;
-  return batch.flush();
+  return batch.write_durably(offset_of(head_++), scratch());
 }
 
 }  // namespace ext4

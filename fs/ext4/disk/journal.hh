@@ -1,4 +1,4 @@
-// The journal. A transaction is its blocks, a flush, a commit block and another flush.
+// The journal. A transaction is its blocks, a flush, and a durable write of a commit block.
 //
 // The log starts again from its beginning after each checkpoint. It never holds a revocation: a
 // freed block that it has a copy of is not used again before the next checkpoint.

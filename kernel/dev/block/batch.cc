@@ -83,4 +83,12 @@ Result<> Batch::flush() {
   return finish();
 }
 
+Result<> Batch::write_durably(u64 offset, std::span<const u8> bytes) {
+  TRY(finish());
+  request_.is_durable = device_.disk.has_durable_writes;
+  AtExit reset([this] { request_.is_durable = false; });
+  write(offset, bytes);
+  return request_.is_durable ? finish() : flush();
+}
+
 }  // namespace block

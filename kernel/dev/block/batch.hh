@@ -29,6 +29,8 @@ class Batch : Pinned {
   Result<> finish();
   // The same, and then makes every finished write to the disk durable.
   Result<> flush();
+  // Waits for all that came before, and then for these bytes to be durable. The others may not be.
+  Result<> write_durably(u64 offset, std::span<const u8> bytes);
 
  private:
   void add(Request::Operation operation, u64 offset, std::span<const u8> bytes);

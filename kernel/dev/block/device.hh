@@ -16,6 +16,7 @@ struct Disk {
   unsigned most_segments = 0;
   bool is_read_only = false;
   bool has_write_cache = false;
+  bool has_durable_writes = false;  // it obeys Request::is_durable
 
   Queue& own_queue() const { return *queues[this_core() % queues.size()]; }
 };

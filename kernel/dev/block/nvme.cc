@@ -100,8 +100,10 @@ class NvmeQueue final : public Queue {
         command.further_pages =
             further.size() == 1 ? further[0].address : physical_address(&page_lists_[tag]);
       }
+      constexpr u32 kForceUnitAccess = 1 << 30;
       command.words = {static_cast<u32>(request.first_sector),
-                       static_cast<u32>(request.first_sector >> 32), request.sectors - 1};
+                       static_cast<u32>(request.first_sector >> 32),
+                       (request.sectors - 1) | (request.is_durable ? kForceUnitAccess : 0)};
     }
     rings.push(command);
     return true;
@@ -197,7 +199,8 @@ class Controller {
     return Disk{.most_segments = order == 0 || order >= std::bit_width(Request::kMostSegments)
                                      ? Request::kMostSegments
                                      : 1U << order,
-                .has_write_cache = ((*answer_)[kWriteCache] & 1) != 0};
+                .has_write_cache = ((*answer_)[kWriteCache] & 1) != 0,
+                .has_durable_writes = true};
   }
 
   Result<std::span<Queue*>> create_queues() const {

@@ -18,7 +18,8 @@ struct Request {
   enum class Operation : u8 { kRead, kWrite, kFlush };
 
   Operation operation = Operation::kRead;
-  u32 unit = 0;  // which of the controller's disks
+  bool is_durable = false;  // a write that must not rest in the disk's cache
+  u32 unit = 0;             // which of the controller's disks
   u64 first_sector = 0;
   u32 sectors = 0;
   std::span<const Segment> segments;

@@ -94,17 +94,21 @@ def crashes(
     qemu.run(replace(machine, disks=[disk]), ["sh", "script"], {"script": script}).check()
 
     finished: dict[int, int] = {}
-    for epoch in write_log.epochs(log):
-        for mark in (write for write in epoch if write.offset == _MARKS_START):
+    for epoch in write_log.epochs(log, setting.bus):
+        for mark in (write for write in epoch.at_risk if write.offset == _MARKS_START):
             number, step = map(int, mark.data.rstrip(b"\0").split())
             finished[number] = step
-        writes = write_log.in_blocks([w for w in epoch if w.offset >= _START], setting.block_size)
+        writes = write_log.in_blocks(_of_file_system(epoch.at_risk), setting.block_size)
         under_way = {number: step for number, step in finished.items() if step != _OVER}
         for kept in write_log.subsets(writes, setting.most_subsets, dice):
             yield Crash(bytes(_written(bytearray(durable), kept)), under_way)
-        _written(durable, writes)
+        _written(durable, _of_file_system(epoch.secured))
     if len(finished) != len(workloads) or durable != image.read_bytes()[_START:][: setting.size]:
         raise AbelError("QEMU's log of the writes is incomplete")
+
+
+def _of_file_system(writes: Sequence[Write]) -> list[Write]:
+    return [write for write in writes if write.offset >= _START]
 
 
 def _written(image: bytearray, writes: Sequence[Write]) -> bytearray:

@@ -12,6 +12,7 @@ from abel.guest import disks
 SECTOR = 512
 _ENTRY = struct.Struct("<QQQ")  # the first sector, the count of sectors, and flags
 _FLUSH = 1
+_COMMIT_BLOCK = struct.pack(">II", 0xC03B3998, 2)  # how the journal's begins
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,37 @@ class Write:
     data: bytes
 
 
+@dataclass(frozen=True)
+class Epoch:
+    at_risk: list[Write]  # those that a power cut may keep or lose, in the order of finishing
+    secured: list[Write]  # those of them that are durable at its end
+
+
 def recorder(log: Path) -> disks.Node:
     return {"driver": "blklogwrites", "log": disks.file_node(log), "log-sector-size": SECTOR}
 
 
-def epochs(log: Path) -> Iterator[list[Write]]:
-    """The writes from each flush to the next, in the order in which they finished."""
+def epochs(log: Path, bus: disks.Bus) -> Iterator[Epoch]:
+    """One ends wherever some writes become durable. None does at the end of the last.
+
+    On NVMe, Abel writes a commit block with forced unit access, and no flush follows. QEMU does not
+    log that flag, so it is taken for granted there.
+    """
     writes: list[Write] = []
     with log.open("rb") as file:
         file.seek(SECTOR)
         while entry := file.read(SECTOR):
             first, count, flags = _ENTRY.unpack_from(entry)
             if flags & _FLUSH:
-                yield writes
+                yield Epoch(writes, writes)
                 writes = []
+                continue
+            write = Write(first * SECTOR, file.read(count * SECTOR))
+            if bus == "nvme" and write.data.startswith(_COMMIT_BLOCK):
+                yield Epoch([*writes, write], [write])
             else:
-                writes.append(Write(first * SECTOR, file.read(count * SECTOR)))
-    yield writes
+                writes.append(write)
+    yield Epoch(writes, [])
 
 
 def in_blocks(writes: Sequence[Write], size: int) -> list[Write]:
@@ -49,7 +64,7 @@ def in_blocks(writes: Sequence[Write], size: int) -> list[Write]:
 
 
 def subsets(writes: Sequence[Write], most: int, dice: random.Random) -> Iterator[list[Write]]:
-    """First the empty one. The whole is left out, since it is the next epoch's empty one."""
+    """First the empty one. The whole is left out, since the next epoch can reach that state."""
     count = len(writes)
     if 2**count - 1 <= most:
         for size in range(max(count, 1)):
