@@ -62,26 +62,59 @@ void Committer::run() {
 
 Result<> Committer::commit() {
   u64 begun = begun_;
-  if (!has_finished(begun) || !is_idle() || begun_ != begun) {
-    Holding locked(volume_.mutex);
-    bool may_store = volume_.is_writing() && !volume_.has_failed();
-    bool must_keep = !may_store && !volume_.has_failed() && !log_.is_closed;
-    if (!has_finished(begun + 1) && !must_keep) {
-      begun_++;
-      Changes changes;
-      Sum sum;
-      log_.take_all(changes);
-      add_up(changes, sum);
-      if (int error = may_store ? store(changes, sum).error() : 0)
-        static_cast<void>(volume_.fail(error));
-
-      for (; Term* term = sum.front(); yield_point()) sum.remove(term), discard(*term);
-      while (Node* node = changes.changed.pop_front()) node->is_changed = false;
-      for (; Node* node = changes.released.pop_front(); yield_point()) discard(*node);
-      finished_++;
-    }
-  }
+  if ((!has_finished(begun) || !is_idle() || begun_ != begun) && await_turn()) lead();
   return Error(volume_.has_failed() ? EIO : 0);
+}
+
+void Committer::Waiter::give(Role next) {
+  Thread& sleeper = thread;
+  role.store(next, release);  // from here on, the waiter may be gone
+  wake(sleeper);
+}
+
+// False if a commit that began meanwhile has served the caller.
+bool Committer::await_turn() {
+  Waiter self;
+  {
+    auto queue = queue_.lock();
+    if (!std::exchange(queue->has_leader, true)) return true;
+    queue->waiters.push_back(&self);
+  }
+  while (self.role.load(acquire) == Waiter::Role::kWaiting) sleep_until();  // pairs with give()
+  return self.role.load(relaxed) == Waiter::Role::kLeading;
+}
+
+void Committer::lead() {
+  List<Waiter, &Waiter::link> served;
+  {
+    Holding locked(volume_.mutex);
+    served.take_all_from(queue_.lock()->waiters);
+    commit_logs();
+  }
+  Waiter* next = nullptr;
+  {
+    auto queue = queue_.lock();
+    queue->has_leader = (next = queue->waiters.pop_front()) != nullptr;
+  }
+  if (next) next->give(Waiter::Role::kLeading);
+  for (; Waiter* waiter = served.pop_front(); yield_point()) waiter->give(Waiter::Role::kServed);
+}
+
+void Committer::commit_logs() {
+  bool may_store = volume_.is_writing() && !volume_.has_failed();
+  if (!may_store && !volume_.has_failed() && !log_.is_closed) return;  // they wait for a remount
+  begun_++;
+  Changes changes;
+  Sum sum;
+  log_.take_all(changes);
+  add_up(changes, sum);
+  if (int error = may_store ? store(changes, sum).error() : 0)
+    static_cast<void>(volume_.fail(error));
+
+  for (; Term* term = sum.front(); yield_point()) sum.remove(term), discard(*term);
+  while (Node* node = changes.changed.pop_front()) node->is_changed = false;
+  for (; Node* node = changes.released.pop_front(); yield_point()) discard(*node);
+  finished_++;
 }
 
 bool Committer::precedes(const Term& one, const Term& other) {

@@ -1,5 +1,5 @@
 // Takes the logs to the disk. Whoever wants a commit makes it, and one commit serves all who were
-// waiting when it began.
+// waiting when it began. Its leader names the next, and wakes the others while that one works.
 //
 // It stores the contents of files first, then all the names in one transaction, and then frees the
 // inodes that have gone. The first and the last may take several.
@@ -37,10 +37,26 @@ class Committer final : Timer, Work {
   static bool precedes(const Term& one, const Term& other);
   using Sum = Tree<Term, &Term::in_sum, precedes>;
 
+  struct Waiter {
+    enum class Role : u8 { kWaiting, kLeading, kServed };
+    void give(Role next);
+
+    Thread& thread = current_thread();
+    std::atomic<Role> role = Role::kWaiting;
+    ListLink<Waiter> link;
+  };
+  struct Queue {
+    bool has_leader = false;
+    List<Waiter, &Waiter::link> waiters;
+  };
+
   Nanoseconds fire(Nanoseconds now) override;
   void run() override;
 
   bool is_idle() const { return log_.is_empty() && !volume_.has_unflushed_data; }
+  bool await_turn();
+  void lead();
+  void commit_logs();
   u64 cost_of_terms(u64 count) const;
   Result<> store(Changes& changes, Sum& sum);
   void add_up(Changes& changes, Sum& sum);
@@ -54,6 +70,7 @@ class Committer final : Timer, Work {
   Log& log_;
   alignas(kCacheLine) std::atomic<u64> begun_ = 0, finished_ = 0;
   std::atomic<bool> is_queued_ = false;
+  alignas(kCacheLine) Guarded<Queue> queue_;
 };
 
 }  // namespace ext4
