@@ -134,7 +134,7 @@ static void parse_options(struct options* options, const struct benchmark* bench
 static void fill_in_defaults(struct options* options, const struct benchmark* benchmark) {
   if (options->mode_count == 0) {
     for (const struct mode* mode = benchmark->modes; mode->name; mode++) {
-      options->modes[options->mode_count++] = *mode;
+      if (!mode->needs_disk) options->modes[options->mode_count++] = *mode;
     }
   }
   if (options->cores_count == 0) {

@@ -47,6 +47,8 @@ struct mode {
   bool marks_itself;
   /* The workers are children of one process, and not its threads. They keep no memory. */
   bool in_processes;
+  /* It says nothing in memory, so it runs only if it is named. */
+  bool needs_disk;
 };
 
 struct benchmark {

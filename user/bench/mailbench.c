@@ -41,6 +41,7 @@ struct client {
 
 static struct client* clients;
 static enum interfaces interfaces;
+static bool is_durable;
 static char enqueue_program[PATH_MAX];
 static pid_t queue_manager;
 
@@ -54,9 +55,10 @@ static void start_server(int cores) {
   char threads[sizeof "--threads=" + NUMBER_DIGITS];
   find_sibling_program(program, "mail-qman");
   MUST(snprintf(threads, sizeof threads, "--threads=%d", cores));
-  char* argv[7] = {program, threads, SPOOL, MAIL_ROOT};
+  char* argv[8] = {program, threads, SPOOL, MAIL_ROOT};
   char** option = &argv[4];
   if (interfaces == REGULAR) *option++ = "--regular";
+  if (is_durable) *option++ = DURABLE_OPTION;
   if (is_taking_turns()) *option = "--take-turns";
   int output[2];
   MUST(pipe2(output, O_CLOEXEC));
@@ -79,6 +81,11 @@ static void start_commutative(int cores) {
 static void start_regular(int cores) {
   interfaces = REGULAR;
   start_server(cores);
+}
+
+static void start_durable(int cores) {
+  is_durable = true;
+  start_commutative(cores);
 }
 
 /* The number stands at both ends of a message, so that halves of two never pass for one. */
@@ -114,8 +121,10 @@ static void send_message(struct worker* self) {
   MUST(pipe2(ends, descriptor_flags(interfaces)));
   MUST_MOVE(write(ends[1], client->message, MESSAGE_BYTES), MESSAGE_BYTES);
   MUST(close(ends[1]));
-  char* const argv[] = {enqueue_program, SPOOL, client->mailbox, NULL};
-  if (!run_with_input(interfaces, argv, ends[0])) errx(EXIT_FAILURE, "mail-enqueue failed");
+  const struct arguments given = {is_durable, SPOOL, client->mailbox};
+  if (!run_with_input(interfaces, enqueue_program, given, ends[0])) {
+    errx(EXIT_FAILURE, "mail-enqueue failed");
+  }
   MUST(close(ends[0]));
 }
 
@@ -189,21 +198,17 @@ static void stop_server_and_verify(int cores) {
   for (int index = 0; index < cores; index++) verify_mailbox(&clients[index]);
 }
 
-#define MAIL_MODE(name, description, start) \
-  {name,                                    \
-   description,                             \
-   .set_up = (start),                       \
-   .prepare = prepare_client,               \
-   .operate = send_message,                 \
-   .drain = wait_for_empty_queue,           \
-   .verify = stop_server_and_verify,        \
-   .bytes_kept = DELIVERED_BYTES,           \
-   .marks_itself = true}
+#define MAIL_MODE(start)                                                                          \
+  .set_up = (start), .prepare = prepare_client, .operate = send_message,                          \
+  .drain = wait_for_empty_queue, .verify = stop_server_and_verify, .bytes_kept = DELIVERED_BYTES, \
+  .marks_itself = true
 
 static const struct mode modes[] = {
-    MAIL_MODE("commutative", "O_ANYFD, an unordered socket, and posix_spawn", start_commutative),
-    MAIL_MODE("regular", "the lowest descriptor, an ordered socket, and fork and exec",
-              start_regular),
+    {"commutative", "O_ANYFD, an unordered socket, and posix_spawn", MAIL_MODE(start_commutative)},
+    {"regular", "the lowest descriptor, an ordered socket, and fork and exec",
+     MAIL_MODE(start_regular)},
+    {"durable", "commutative, with five fsyncs; for a disk, so it runs only if named",
+     MAIL_MODE(start_durable), .needs_disk = true},
     {0},
 };
 

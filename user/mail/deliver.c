@@ -9,13 +9,13 @@
 #include "mail/mail.h"
 
 static const char usage[] =
-    "Usage: mail-deliver MAILROOT MAILBOX < MESSAGE\n"
-    "Delivers a message to the Maildir MAILROOT/MAILBOX, which must exist.";
+    "Usage: mail-deliver [--durable] MAILROOT MAILBOX < MESSAGE\n"
+    "Delivers a message to the Maildir MAILROOT/MAILBOX, which must exist.\n" DURABLE_HELP;
 
 int main(int argc, char** argv) {
-  check_arguments(argc, argv, usage);
-  const char* root = argv[1];
-  const char* mailbox = argv[2];
+  const struct arguments given = parse_arguments(argc, argv, usage);
+  const char* root = given.directory;
+  const char* mailbox = given.mailbox;
   char name[NAME_SIZE];
   char unfinished[MAIL_PATH_SIZE];
   char delivered[MAIL_PATH_SIZE];
@@ -27,8 +27,14 @@ int main(int argc, char** argv) {
     if (errno == ENOENT) errx(EX_NOUSER, "%s/%s is not a Maildir", root, mailbox);
     err(EX_CANTCREAT, "%s", unfinished);
   }
-  if (rename(unfinished, delivered) == 0) return EXIT_SUCCESS;
-  warn("%s", delivered);
-  unlink(unfinished);
-  return EX_CANTCREAT;
+  if (rename(unfinished, delivered) < 0) {
+    warn("%s", delivered);
+    unlink(unfinished);
+    return EX_CANTCREAT;
+  }
+  char folder[MAIL_PATH_SIZE];
+  if (given.is_durable && !sync_directory(JOIN(folder, root, "/", mailbox, "/new"))) {
+    err(EX_IOERR, "%s", folder);
+  }
+  return EXIT_SUCCESS;
 }

@@ -35,7 +35,10 @@ static pid_t start_by_fork(char* const argv[], int input) {
   _exit(EX_OSERR);
 }
 
-bool run_with_input(enum interfaces interfaces, char* const argv[], int input) {
+bool run_with_input(enum interfaces interfaces, char* program, struct arguments given, int input) {
+  char* argv[5] = {program, DURABLE_OPTION};
+  argv[1 + given.is_durable] = given.directory;
+  argv[2 + given.is_durable] = given.mailbox;
   pid_t child =
       interfaces == COMMUTATIVE ? start_by_spawn(argv, input) : start_by_fork(argv, input);
   if (child < 0) warn("%s", argv[0]);

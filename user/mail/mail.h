@@ -31,8 +31,17 @@ enum interfaces {
 /* Flags to add when making a descriptor. */
 int descriptor_flags(enum interfaces interfaces);
 
-/* Runs argv[0] with `input` as its standard input, and says whether it succeeded. */
-bool run_with_input(enum interfaces interfaces, char* const argv[], int input);
+/* The command line `PROGRAM [--durable] DIRECTORY MAILBOX`. */
+#define DURABLE_OPTION "--durable"
+#define DURABLE_HELP "With " DURABLE_OPTION " it syncs the message's name as well as its bytes."
+struct arguments {
+  bool is_durable;
+  char* directory;
+  char* mailbox;
+};
+
+/* Runs a program with `input` as its standard input, and says whether it succeeded. */
+bool run_with_input(enum interfaces interfaces, char* program, struct arguments given, int input);
 
 /* Joins strings into a buffer of MAIL_PATH_SIZE bytes, and gives the buffer. */
 #define JOIN(path, ...) join_parts(path, (const char* const[]){__VA_ARGS__, NULL})
@@ -46,11 +55,13 @@ void make_unique_name(char name[NAME_SIZE]);
 
 struct sockaddr_un notification_address(const char* spool);
 
-/* Handles the command line `PROGRAM DIRECTORY MAILBOX`. Returns only if it is good. */
-void check_arguments(int argc, char** argv, const char* usage);
+/* Returns only if the command line is good. */
+struct arguments parse_arguments(int argc, char** argv, const char* usage);
 
 /* These create a file that must not exist yet. On failure they set errno and leave no file. */
 bool store_input(const char* path);
 bool store_text(const char* path, const char* text);
+/* Makes the names in a directory survive a crash. On failure it sets errno. */
+bool sync_directory(const char* path);
 
 #endif

@@ -52,11 +52,13 @@ struct sockaddr_un notification_address(const char* spool) {
   return address;
 }
 
-void check_arguments(int argc, char** argv, const char* usage) {
+struct arguments parse_arguments(int argc, char** argv, const char* usage) {
   if (argc == 2 && strcmp(argv[1], "--help") == 0) {
     puts(usage);
     exit(EXIT_SUCCESS);
   }
+  const bool is_durable = argc == 4 && strcmp(argv[1], DURABLE_OPTION) == 0;
+  argc -= is_durable, argv += is_durable;
   if (argc != 3) errx(EX_USAGE, "expected a directory and a mailbox; see --help");
   if (!is_valid_name(argv[2])) {
     errx(EX_USAGE,
@@ -64,4 +66,5 @@ void check_arguments(int argc, char** argv, const char* usage) {
          "start with a dot or hyphen",
          argv[2], MAX_NAME_LENGTH);
   }
+  return (struct arguments){is_durable, argv[1], argv[2]};
 }

@@ -18,17 +18,19 @@
 enum { MAX_THREADS = 1024 };
 
 static const char usage[] =
-    "Usage: mail-qman [--regular] [--threads N] [--take-turns] SPOOL MAILROOT\n"
+    "Usage: mail-qman [--regular] [--durable] [--threads N] [--take-turns] SPOOL MAILROOT\n"
     "Delivers what mail-enqueue puts in SPOOL to the Maildirs in MAILROOT, until it is killed.\n"
     "Prints 'ready' when it takes mail. Moves what it cannot deliver to SPOOL/failed.\n"
     "\n"
     "  --regular     use the lowest descriptor, an ordered socket, and fork and exec\n"
     "                (default: O_ANYFD, an unordered socket, and posix_spawn)\n"
+    "  --durable     sync a message's name in its Maildir before it leaves the queue\n"
     "  --threads N   threads, each pinned to the next CPU (default: one for each CPU)\n"
     "  --take-turns  let the next core run after each message, for tracing";
 
 static enum interfaces interfaces = COMMUTATIVE;
 static int threads;
+static bool is_durable;
 static bool takes_turns;
 static const char* spool;
 static char* mail_root;
@@ -57,8 +59,8 @@ static bool read_envelope(const char* path, char mailbox[NAME_SIZE]) {
 static bool deliver(const char* path, char* mailbox) {
   int message = open_to_read(path);
   if (message < 0) return false;
-  char* const argv[] = {deliver_program, mail_root, mailbox, NULL};
-  bool delivered = run_with_input(interfaces, argv, message);
+  const struct arguments given = {is_durable, mail_root, mailbox};
+  bool delivered = run_with_input(interfaces, deliver_program, given, message);
   MUST(close(message));
   return delivered;
 }
@@ -147,16 +149,15 @@ static void open_spool(void) {
 
 static void parse_options(int argc, char** argv) {
   static const struct option known[] = {
-      {"regular", no_argument, NULL, 'r'},
-      {"threads", required_argument, NULL, 't'},
-      {"take-turns", no_argument, NULL, 'T'},
-      {"help", no_argument, NULL, 'h'},
-      {0},
+      {"regular", no_argument, NULL, 'r'},       {"durable", no_argument, NULL, 'd'},
+      {"threads", required_argument, NULL, 't'}, {"take-turns", no_argument, NULL, 'T'},
+      {"help", no_argument, NULL, 'h'},          {0},
   };
   threads = cpu_count();
   for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
     switch (option) {
       case 'r': interfaces = REGULAR; break;
+      case 'd': is_durable = true; break;
       case 't': threads = (int)parse_count("--threads", optarg, MAX_THREADS); break;
       case 'T': takes_turns = true; break;
       case 'h': puts(usage); exit(EXIT_SUCCESS);

@@ -47,3 +47,12 @@ bool store_text(const char* path, const char* text) {
   int fd = create(path);
   return fd >= 0 && finish(path, fd, write_all(fd, text, strlen(text)));
 }
+
+bool sync_directory(const char* path) {
+  int fd = open(path, O_RDONLY | O_DIRECTORY);
+  if (fd < 0) return false;
+  int cause = fsync(fd) == 0 ? 0 : errno;
+  close(fd);
+  errno = cause;
+  return cause == 0;
+}

@@ -13,7 +13,6 @@ from abel import qemu
 from abel.base.errors import AbelError
 from abel.bench.logs import GUEST_COLUMNS
 from abel.bench.plan import (
-    BENCHMARKS,
     CALLS,
     DISK,
     DISK_OPERATIONS,
@@ -101,10 +100,11 @@ def _cases_by_machine(plan: Plan) -> dict[tuple[int, str], list[Case]]:
     machines: dict[tuple[int, str], list[Case]] = defaultdict(list)
     for cores in plan.cores:
         for benchmark in plan.benchmarks:
-            if cores == 1 or benchmark != CALLS:
-                cases = [Case(benchmark, mode, cores) for mode in BENCHMARKS[benchmark]]
-                special = benchmark if benchmark in (DISK, NETWORK) else ""
-                machines[1 if cores == 1 else max(plan.cores), special] += cases
+            for mode in plan.modes(benchmark) if cores == 1 or benchmark != CALLS else ():
+                needs_disk = (benchmark, mode) in DISK_OPERATIONS
+                special = DISK if needs_disk else NETWORK if benchmark == NETWORK else ""
+                cpus = 1 if cores == 1 else max(plan.cores)
+                machines[cpus, special].append(Case(benchmark, mode, cores))
     return machines
 
 
@@ -113,8 +113,8 @@ def _name(machine: qemu.Machine) -> str:
 
 
 def _counted_length(case: Case, plan: Plan, known: Mapping[Case, Figures]) -> str:
-    if case.benchmark == DISK:
-        return f"--operations={DISK_OPERATIONS[case.mode]}"
+    if fixed := DISK_OPERATIONS.get((case.benchmark, case.mode)):
+        return f"--operations={fixed}"
     if case.cores == 1:
         return f"--seconds={plan.counted_seconds}"
     # Counted cores take turns unfairly. Equal numbers of operations fix the mix of their work.

@@ -9,9 +9,16 @@ DISK = "diskbench"  # it has boots of its own, with a fresh disk
 NETWORK = "netbench"  # it too, since on Abel it needs the card that turns frames back
 
 # Counted windows on a disk have so many operations, since the clock also runs while it waits.
-DISK_OPERATIONS = {"small": 2000, "large": 128, "save": 200, "overwrite": 200}
+DURABLE_MAIL = ("mailbench", "durable")
+DISK_OPERATIONS = {
+    (DISK, "small"): 2000,
+    (DISK, "large"): 128,
+    (DISK, "save"): 200,
+    (DISK, "overwrite"): 200,
+    DURABLE_MAIL: 200,
+}
 
-# The modes of each benchmark, the commutative one first.
+# The modes that each benchmark runs by default, the commutative one first.
 BENCHMARKS = {
     "statbench": ["fstatx", "fstat", "fstat-shared"],
     "openbench": ["anyfd", "lowest"],
@@ -19,7 +26,7 @@ BENCHMARKS = {
     "mapbench": ["local", "pipeline", "global"],
     "commutebench": ["lookup", "names", "pread", "pwrite", "map"],
     NETWORK: ["connect", "request", "udp"],
-    DISK: list(DISK_OPERATIONS),
+    DISK: [mode for benchmark, mode in DISK_OPERATIONS if benchmark == DISK],
     CALLS: [
         *("getppid", "fstat", "open", "link", "create", "rename"),
         *("pread", "pipe", "mmap", "fork", "spawn"),
@@ -53,6 +60,13 @@ class Plan:
     boot_cpus: tuple[int, ...]
     cores: tuple[int, ...] = (1,)
     kvm: bool = False
+    has_durable_mail: bool = True
+
+    def modes(self, benchmark: str) -> list[str]:
+        mailbench, durable = DURABLE_MAIL
+        return BENCHMARKS[benchmark] + [durable] * (
+            self.has_durable_mail and benchmark == mailbench
+        )
 
     @property
     def timing(self) -> str:
@@ -68,6 +82,7 @@ QUICK = Plan(
     timed_seconds=0.15,
     timed_runs=1,
     boot_cpus=(2,),
+    has_durable_mail=False,
 )
 
 

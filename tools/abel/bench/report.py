@@ -120,7 +120,7 @@ def _write_csv_files(results: Results, plan: Plan, directory: Path) -> None:
 def _draw_plots(results: Results, plan: Plan, directory: Path) -> None:
     for benchmark in plan.benchmarks:
         path = directory / f"{benchmark}.svg"
-        modes = BENCHMARKS[benchmark]
+        modes = plan.modes(benchmark)
         if benchmark == CALLS:
             bars = {
                 kernel: {mode: cases[Case(CALLS, mode, 1)].instructions_per_op for mode in modes}

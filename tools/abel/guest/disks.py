@@ -36,6 +36,7 @@ class Disk:
     # From the image up to the device, such as blklogwrites. Each lacks the key for its child.
     filters: Sequence[Node] = ()
     sector_size: int = 512
+    reaches_host_disk: bool = True  # otherwise a flush is answered without waiting for the host
 
 
 def program(name: str) -> str:
@@ -67,14 +68,14 @@ def create(image: Path, size: int, options: Sequence[str] = ()) -> None:
 
 
 @contextmanager
-def scratch(is_wanted: bool) -> Iterator[Sequence[Disk]]:
+def scratch(is_wanted: bool = True, reaches_host_disk: bool = True) -> Iterator[Sequence[Disk]]:
     """An empty disk for a measurement, with a group for each of 80 cores."""
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder, "disk")
         if is_wanted:
             # Or Linux would clear the tables in the background, during the measurement.
             create(image, 10 << 30, ["-E", "lazy_itable_init=0"])
-        yield [Disk(image)] * is_wanted
+        yield [Disk(image, reaches_host_disk=reaches_host_disk)] * is_wanted
 
 
 def checked(disks: Sequence[Disk]) -> Sequence[Disk]:
@@ -113,7 +114,7 @@ def file_node(path: Path) -> Node:
 
 def qemu_options(disks: Sequence[Disk], cpus: int) -> Iterator[str]:
     for index, disk in enumerate(disks):
-        node = file_node(disk.image)
+        node: Node = {**file_node(disk.image), "cache": {"no-flush": not disk.reaches_host_disk}}
         for above in disk.filters:
             node = {**above, "image" if above["driver"] == "blkdebug" else "file": node}
         name = f"disk{index}"

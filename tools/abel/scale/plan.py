@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abel.bench.plan import NETWORK, command
+from abel.bench.plan import DISK_OPERATIONS, DURABLE_MAIL, NETWORK, command
 from abel.qemu import Kernel
 
 CORE_COUNTS = (1, 2, 6, 10, 20, 30, 48, 60, 80)
@@ -14,6 +14,10 @@ INSTRUCTIONS_PER_SECOND = 10**9
 SHORTEST_TRACE = 40_000_000  # instructions of all cores: ten ticks, with the frees that they bring
 LONGEST_WARM_UP = 5_000_000  # instructions for each core
 SHORTEST_WARM_UP_SECONDS = 0.02  # several epochs, so that freed memory is coming back
+
+# On a disk the clock also runs while the host works, so a trace has a number of operations.
+DISK_OPERATIONS_ON_EACH_CORE = 8
+FEWEST_DISK_OPERATIONS = 160  # on all cores together
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,24 @@ class Workload:
         """By which it can be selected."""
         return self.benchmark, f"{self.benchmark}:{self.mode}"
 
+    @property
+    def needs_disk(self) -> bool:
+        return (self.benchmark, self.mode) in DISK_OPERATIONS
+
     def length(self, kernel: Kernel, cores: int) -> int:
         """In instructions of all cores."""
         each = self.instructions * (self.longer_on_abel if kernel == "abel" else 1)
         return max(each * cores, SHORTEST_TRACE)
 
     def command(self, kernel: Kernel, cores: int) -> list[str]:
+        words = [*command(self.benchmark, self.mode, cores, kernel), "--take-turns"]
+        if self.needs_disk:
+            operations = max(DISK_OPERATIONS_ON_EACH_CORE, -(-FEWEST_DISK_OPERATIONS // cores))
+            return [*words, f"--operations={operations}"]
         length = self.length(kernel, cores)
         warm_up = min(length / 2, LONGEST_WARM_UP * cores) / INSTRUCTIONS_PER_SECOND
         return [
-            *command(self.benchmark, self.mode, cores, kernel),
-            "--take-turns",
+            *words,
             f"--seconds={length / INSTRUCTIONS_PER_SECOND:f}",
             f"--warmup={max(warm_up, SHORTEST_WARM_UP_SECONDS):f}",
         ]
@@ -52,6 +63,7 @@ WORKLOADS = (
     *(Workload("openbench", mode) for mode in ("anyfd", "lowest")),
     Workload("mailbench", "commutative", 6_000_000, independent=False, longer_on_abel=4),
     Workload("mailbench", "regular", 3_000_000, independent=False),
+    Workload(*DURABLE_MAIL, independent=False),
     Workload("mapbench", "local"),
     *(Workload("mapbench", mode, independent=False) for mode in ("pipeline", "global")),
     *(

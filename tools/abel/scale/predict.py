@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +13,7 @@ from statistics import fmean
 from abel import qemu
 from abel.base.errors import AbelError
 from abel.bench.plan import boot_options
-from abel.guest import job
+from abel.guest import disks, job
 from abel.mtrace import session
 from abel.mtrace.program import kernel_program
 from abel.mtrace.span import WHOLE, Span
@@ -77,15 +77,16 @@ def predict(
     predictions: list[Prediction] = []
     with showing_progress(len(kernels) * len(workloads) * len(core_counts)) as progress:
         for kernel in kernels:
-            boots: dict[tuple[str, ...], list[Workload]] = {}
+            boots: dict[tuple[tuple[str, ...], bool], list[Workload]] = {}
             for workload in workloads:
-                boots.setdefault(boot_options(workload.benchmark, kernel), []).append(workload)
-            for options, its_workloads in boots.items():
-                machine = qemu.Machine(
-                    kernel, max(core_counts), MEMORY_MIB, TIMEOUT, kernel_options=options
-                )
+                needs = boot_options(workload.benchmark, kernel), workload.needs_disk
+                boots.setdefault(needs, []).append(workload)
+            machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)
+            for (options, needs_disk), its_workloads in boots.items():
                 cases = list(product(its_workloads, core_counts))
-                predictions += _predict(machine, cases, models, progress)
+                with disks.scratch(needs_disk, reaches_host_disk=False) as attached:
+                    booted = replace(machine, kernel_options=options, disks=attached)
+                    predictions += _predict(booted, cases, models, progress)
     return predictions
 
 
@@ -120,6 +121,7 @@ def _predict(
     progress.stage(f"{name}: booting {machine.cpus} vCPUs")
     commands = (shlex.join(workload.command(kernel, cores)) for workload, cores in cases)
     script = "\n".join(f"printf [; {command} {DETACHED}; printf ]" for command in commands)
+    script = f"cd {disks.MOUNT_POINT}\n" * len(machine.disks) + script
     with _trace_directory() as directory:
         trace = _record(machine, ["sh", "-ec", script], directory, on_stdout=follow)
     trace.completed().check()
