@@ -83,6 +83,7 @@ static const struct operation operations[] = {
     SYSTEM_CALL(shmat), SYSTEM_CALL(shmdt), SYSTEM_CALL(shmctl), SYSTEM_CALL(semop),
     SYSTEM_CALL(semctl), SYSTEM_CALL(msgsnd), SYSTEM_CALL(msgrcv), SYSTEM_CALL(msgctl),
     SYSTEM_CALL(mremap), SYSTEM_CALL(madvise), SYSTEM_CALL(brk),
+    SYSTEM_CALL(fsync), SYSTEM_CALL(sync),
     IDENTIFYING_CALL(wait4), IDENTIFYING_CALL(shmget), IDENTIFYING_CALL(semget),
     IDENTIFYING_CALL(msgget),
     /* clang-format on */

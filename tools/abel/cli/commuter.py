@@ -16,7 +16,7 @@ NEW_CALLS = (
     *("processes", "signals", "futexes", "locks", "attributes", "duplicates", "events", "timers"),
     *("unix-datagrams", "unix-streams", "udp", "tcp", "system-v", "memory"),
 )
-SUITE_NAMES = ("posix", "directories", "extensions", "ranges", *NEW_CALLS)
+SUITE_NAMES = ("posix", "directories", "extensions", "ranges", "syncs", *NEW_CALLS)
 
 
 def register(subparsers: options.Subparsers) -> None:

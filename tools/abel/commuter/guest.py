@@ -135,7 +135,7 @@ def _boot(
     command = ["commuter-run", "/root/scripts", str(lines_per_write), *["cold"] * setting.cold]
     if setting.on_disk:
         command = ["sh", "-c", f'cd {disks.MOUNT_POINT} && exec "$@"', "sh", *command]
-    with disks.scratch(setting.on_disk) as attached:
+    with disks.scratch(setting.on_disk, reaches_host_disk=False) as attached:
         trace = conflicts.run(
             replace(machine, disks=attached), command, {"scripts": scripts}, receive
         )

@@ -29,6 +29,7 @@ from abel.commuter.models.processes import Processes
 from abel.commuter.models.ranges import Ranges
 from abel.commuter.models.signals import Signals
 from abel.commuter.models.streams import Tcp, UnixStreams
+from abel.commuter.models.syncs import Syncs
 from abel.commuter.models.system_v import SystemV
 from abel.commuter.models.timers import Timers
 from abel.commuter.testgen.generator import Pair, Test, generate
@@ -53,6 +54,10 @@ def _tests_an_extension(pair: Pair) -> bool:
     return pair[0] not in Posix.calls() or pair[0] in _PARTNERS.get(pair[1], ())
 
 
+def _tests_a_sync(pair: Pair) -> bool:
+    return pair[1] not in Posix.calls()
+
+
 def _is_of_one_kind(pair: Pair) -> bool:
     return pair[0][:3] == pair[1][:3]
 
@@ -74,6 +79,7 @@ EXTENDED = (
     Suite("extensions", "Extensions", Extensions, _tests_an_extension),
 )
 RANGES = Suite("ranges", "Ranges of many pages", Ranges)
+SYNCS = Suite("syncs", "fsync and sync", Syncs, _tests_a_sync)
 NEW_CALLS = (
     Suite("processes", "Processes and threads", Processes),
     Suite("signals", "Signals", Signals),
@@ -90,7 +96,7 @@ NEW_CALLS = (
     Suite("system-v", "System V objects", SystemV, _is_of_one_kind),
     Suite("memory", "mremap, madvise and brk", Memory),
 )
-SUITES = {suite.name: suite for suite in (POSIX, *EXTENDED, RANGES, *NEW_CALLS)}
+SUITES = {suite.name: suite for suite in (POSIX, *EXTENDED, RANGES, SYNCS, *NEW_CALLS)}
 
 
 @dataclass(frozen=True)

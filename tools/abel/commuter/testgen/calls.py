@@ -61,6 +61,8 @@ _TEMPLATES = {
     "mkdir": "mkdir {path} 0777",
     "rmdir": "rmdir {path}",
     "ftruncate": "ftruncate {fd} {length}",
+    "fsync": "fsync {fd}",
+    "sync": "sync",
     "fstatx": "fstatx {fd} status {field}",
     "send": "write {socket} page={page} 1",
     "recv": "read {socket} buffer 1",
