@@ -34,6 +34,9 @@ void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn*, execute_ca
 void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn*, memory_callback*, int flags,
                                       int directions, void* data);
 
+/* Into QEMU's log, if that has been given `-d plugin`. */
+void qemu_plugin_outs(const char* text);
+
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb*);
 struct qemu_plugin_insn* qemu_plugin_tb_get_insn(const struct qemu_plugin_tb*, size_t index);
 uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn*);

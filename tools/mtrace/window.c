@@ -57,6 +57,7 @@ static const char* truth(bool value) { return value ? "true" : "false"; }
 static void close_window(bool finished) {
   if (!window_open) return;
   window_open = false;
+  qemu_plugin_outs("mtrace: a window closes\n");
   fputs("{\"name\":", output);
   print_string(window.marked ? marked_name : "");
   fprintf(output, ",\"finished\":%s,\"marked\":%s,\"clipped\":%s,\"operations\":%" PRIu64,
@@ -77,6 +78,7 @@ static void open_window(bool clipped) {
   window.clipped = clipped;
   window.operations = 0;
   mode->begin();
+  qemu_plugin_outs("mtrace: a window opens\n");
   window_open = true;
 }
 

@@ -49,6 +49,7 @@ fi
 mkdir -m 777 /tmp/work
 cd /tmp/work
 prepare >&2
+sync
 time -f %e -o /tmp/seconds mtrace-run sh "$here/run.sh" "$workload" "$units" work >&2
 check >&2
 cat /tmp/seconds
