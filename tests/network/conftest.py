@@ -18,7 +18,8 @@ class Shell:
     def __init__(self, guest):
         self.guest = guest
         guest.expect("# ")
-        guest.send("stty -echo; echo '<'ready; cat | sh\r")
+        # On Linux, cat's sendfile would keep the pipe locked while it waited for the terminal.
+        guest.send("stty -echo; echo '<'ready; dd bs=4k | sh\r")
         guest.expect("<ready\n")
 
     def start(self, line):

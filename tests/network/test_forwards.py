@@ -137,7 +137,7 @@ def test_card_behind_a_bridge(boot, card):
         ],
     )
     assert "inet addr:10.0.7.15 " in shell.run("ifconfig eth0")
-    assert "with MSI" in shell.run("dmesg | grep eth0")
+    assert "with interrupts" in shell.run("dmesg | grep eth0")
 
 
 def test_address_by_hand(boot, forward):

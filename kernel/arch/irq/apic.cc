@@ -16,6 +16,7 @@ enum Register : u8 {
   kTaskPriority = 0x08,
   kEndOfInterrupt = 0x0b,
   kSpurious = 0x0f,
+  kRequests = 0x20,  // eight of them
   kCommand = 0x30,
   kDestination = 0x31,
   kTimerEntry = 0x32,
@@ -113,6 +114,10 @@ void enable_on_this_core() {
   write(kErrorEntry, kMasked);
   write(kTimerDivider, kDivideByOne);
   write(kTimerEntry, kTimerVector);
+}
+
+bool is_pending(u8 vector) {
+  return read(static_cast<Register>(kRequests + vector / 32)) >> vector % 32 & 1;
 }
 
 void acknowledge() { write(kEndOfInterrupt, 0); }

@@ -15,6 +15,8 @@ bool is_x2apic();
 bool can_reach(u32 apic_id);
 void enable_on_this_core();
 
+// Whether that interrupt has reached this core, and waits to be taken.
+bool is_pending(u8 vector);
 void acknowledge();
 void send(unsigned core, u8 vector);
 // It may be called from the handler of an NMI.

@@ -26,6 +26,8 @@ class Controller {
     return (select(entry_of(line)) >> 8 & 7) == kSmiDelivery;
   }
 
+  bool is_masked(u32 line) const { return select(entry_of(line)) & kMasked; }
+
   // An entry holds the message that it sends, with the address's middle bits in its upper half.
   void set(u32 line, u32 setting, u32 address = 0) const {
     u32 entry = entry_of(line);
@@ -66,6 +68,33 @@ void silence_8259(u16 port, u8 first_vector, u8 wiring) {
   for (u8 byte : {first_vector, wiring, k8086Mode, kAllMasked}) cpu::write_port<u8>(port + 1, byte);
 }
 
+struct IsaLine {
+  explicit IsaLine(unsigned isa_line) : line(isa_line) {
+    for_each_entry(acpi::kSourceOverride, [&](acpi::Record entry) {
+      if (entry.at<u8>(3) != isa_line) return;
+      line = entry.at<u32>(4);
+      u16 flags = entry.at<u16>(8);
+      if ((flags & 3) == 3) polarity = kActiveLow;
+      if ((flags >> 2 & 3) == 3) trigger = vtd::Trigger::kLevel;
+    });
+  }
+
+  void with_controller(auto visit) const {
+    for_each_controller([&](const Controller& controller) {
+      if (line >= controller.first_line() && line < controller.end_line()) visit(controller);
+    });
+  }
+  void route(u8 vector) const {
+    vtd::Message message = vtd::message_for(vector, trigger);
+    with_controller([&](const Controller& controller) {
+      controller.set(line, message.data | polarity, message.address);
+    });
+  }
+
+  u32 line, polarity = 0;
+  vtd::Trigger trigger = vtd::Trigger::kEdge;
+};
+
 }  // namespace
 
 void silence() {
@@ -78,21 +107,21 @@ void silence() {
   });
 }
 
-void route_isa(unsigned isa_line, u8 vector) {
-  u32 line = isa_line, polarity = 0;
-  vtd::Trigger trigger = vtd::Trigger::kEdge;
-  for_each_entry(acpi::kSourceOverride, [&](acpi::Record entry) {
-    if (entry.at<u8>(3) != isa_line) return;
-    line = entry.at<u32>(4);
-    u16 flags = entry.at<u16>(8);
-    if ((flags & 3) == 3) polarity = kActiveLow;
-    if ((flags >> 2 & 3) == 3) trigger = vtd::Trigger::kLevel;
-  });
-  vtd::Message message = vtd::message_for(vector, trigger);
-  for_each_controller([&](const Controller& controller) {
-    if (line >= controller.first_line() && line < controller.end_line())
-      controller.set(line, message.data | polarity, message.address);
-  });
+void route_isa(unsigned line, u8 vector) { IsaLine(line).route(vector); }
+
+bool route_isa_edges(unsigned line, u8 vector) {
+  IsaLine isa(line);
+  bool is_free = false;
+  isa.with_controller(
+      [&](const Controller& controller) { is_free = controller.is_masked(isa.line); });
+  isa.trigger = vtd::Trigger::kEdge;
+  if (is_free) isa.route(vector);
+  return is_free;
+}
+
+void mask_isa(unsigned line) {
+  IsaLine isa(line);
+  isa.with_controller([&](const Controller& controller) { controller.set(isa.line, kMasked); });
 }
 
 }  // namespace io_apic

@@ -39,7 +39,8 @@ NetworkCard* start_card(unsigned index, steering::Plan plan) {
       return log_warning("cannot start %s %s: %s", driver->name, where,
                          pci::explain(started.error()));
     card = *started;
-    log_info("eth0: %s, %s, %s", driver->name, where, card->interrupts ? "with MSI" : "polled");
+    log_info("eth0: %s, %s, %u queue%s, %s", driver->name, where, card->queues,
+             card->queues == 1 ? "" : "s", card->interrupts ? "with interrupts" : "polled");
   });
   if (index && index >= count) log_warning("there is no network card %u", index);
   return card;

@@ -1,10 +1,7 @@
-// Intel's gigabit cards, on PCI (e1000) and on PCI Express (e1000e). Both take the legacy
-// descriptors. The first kind has no MSI, and finding its interrupt line would take an interpreter
-// for ACPI's byte code, so it is polled.
-#include "kernel/arch/cpu/layout.hh"
+// Intel's gigabit cards, on PCI (e1000) and on PCI Express (e1000e). The first kind interrupts on a
+// line, and the second by MSI. The 82574 also has MSI-X, and two queues that it chooses between.
 #include "kernel/arch/irq/vectors.hh"
-#include "kernel/dev/net/card.hh"
-#include "kernel/dev/net/e1000_registers.hh"
+#include "kernel/dev/net/e1000_queue.hh"
 #include "kernel/dev/net/e1000_reset.hh"
 #include "kernel/dev/pci/dma.hh"
 
@@ -12,152 +9,114 @@ namespace {
 
 using namespace e1000;
 
-// Offsets from the first register of a ring.
-constexpr unsigned kBaseLow = 0x0, kBaseHigh = 0x4, kLength = 0x8, kHead = 0x10, kTail = 0x18;
+// Causes of interrupts. With MSI-X, each queue has one of its own instead.
+constexpr u32 kRingRunsLow = 1 << 4, kOverrun = 1 << 6, kReceived = 1 << 7;
+constexpr u32 kAnyInput = kRingRunsLow | kOverrun | kReceived, kInputOnFirstQueue = 1 << 20;
 
-// The same for both directions, where it matters.
-struct Descriptor {
-  static constexpr u8 kDone = 1, kWholeFrame = 2;
-  static constexpr u8 kLastOfFrame = 1, kAddChecksum = 2, kReportStatus = 8;
+constexpr unsigned kMostQueues = 2;
 
-  u64 buffer;
-  u16 size;
-  u8 unused, command;
-  std::atomic<u8> status;
-  u8 errors;
-  u16 tag;
-};
-static_assert(sizeof(Descriptor) == 16);
-
-class E1000 final : public NetworkCard, CardQueue, public SlabAllocated<E1000> {
+class E1000 final : public NetworkCard, public SlabAllocated<E1000> {
  public:
-  explicit E1000(volatile u32* registers) : registers_(registers) {}
+  explicit E1000(Registers registers) : registers_(registers) {}
 
-  static Result<NetworkCard*> start(const pci::Function& function, steering::Plan) {
-    E1000* card = TRY(or_no_memory(new E1000(TRY(function.map<u32>(0, 0, kEndOfRegisters)))));
+  static Result<NetworkCard*> start(const pci::Function& function, steering::Plan plan) {
+    volatile u32* registers = TRY(function.map<u32>(0, 0, kEndOfRegisters));
+    E1000* card = TRY(or_no_memory(new E1000({registers})));
     function.enable();
-    TRY(reset(function, card->registers_));
+    TRY(reset(function, registers));
     TRY(card->take_address());
-    TRY(card->start_rings());
-    constexpr u32 kRingRunsLow = 1 << 4, kOverrun = 1 << 6, kReceived = 1 << 7;
-    card->interrupts = function.route_interrupt([] { queue_interrupt_hooks.call(); });
-    if (card->interrupts) card->at(kUnmask) = kRingRunsLow | kOverrun | kReceived;
+    Result<unsigned> messages = function.count_queue_interrupts();
+    card->queues = messages ? std::min({*messages, plan.shards, kMostQueues}) : 1;
+    TRY(card->queues > 1 ? card->set_up_two_queues(function, plan)
+                         : card->set_up_one_queue(function));
+    card->enable();
     return card;
   }
 
-  bool has_link() override { return at(kStatus) >> 1 & 1; }
-  CardQueue& queue(unsigned) override { return *this; }
-
-  Frame* receive() override {
-    while (has_input()) {
-      Descriptor& descriptor = input_.descriptor();
-      bool whole = descriptor.status.load(relaxed) & Descriptor::kWholeFrame && !descriptor.errors;
-      Frame* fresh = whole ? new Frame : nullptr;
-      Frame* frame = fresh ? std::exchange(input_.frame(), fresh) : nullptr;
-      if (frame) frame->size = descriptor.size;
-      offer_for_input();
-      if (frame) return frame;
-    }
-    return nullptr;
-  }
-  // One descriptor stays unused, or a full ring would look empty.
-  bool await_frames() override {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (std::exchange(input_.moved, false))
-      at(kReceiveRing + kTail) = (input_.next + kRingSize - 1) % kRingSize;
-    at(kInterruptCauses) = ~0U;
-    return !has_input();
-  }
-
-  bool transmit(Frame* frame) override {
-    std::array<std::span<const u8>, 3> pieces = {std::span(frame->bytes).first(frame->size),
-                                                 frame->tail[0].bytes(), frame->tail[1].bytes()};
-    // Acquire: the card writes the status once it has read the buffer.
-    if (!(output_.descriptor(pieces.size()).status.load(acquire) & Descriptor::kDone)) return false;
-    auto end = std::ranges::remove_if(pieces, &std::span<const u8>::empty).begin();
-    for (auto piece = pieces.begin(); piece != end; piece++, output_.advance()) {
-      bool is_last = piece + 1 == end;
-      delete std::exchange(output_.frame(), is_last ? frame : nullptr);
-      Descriptor& descriptor = output_.descriptor();
-      descriptor.buffer = physical_address(piece->data());
-      descriptor.size = piece->size();
-      descriptor.command = (is_last ? Descriptor::kLastOfFrame : 0) | Descriptor::kAddChecksum |
-                           Descriptor::kReportStatus;
-      descriptor.status.store(0, relaxed);
-    }
-    return true;
-  }
-  void flush() override {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (std::exchange(output_.moved, false)) at(kTransmitRing + kTail) = output_.next;
-  }
+  bool has_link() override { return registers_[kStatus] >> 1 & 1; }
+  CardQueue& queue(unsigned number) override { return *queues_[number]; }
 
  private:
-  struct Ring {
-    using Descriptors = std::array<Descriptor, kRingSize>;
-    Descriptor& descriptor(unsigned ahead = 0) {
-      return (*descriptors)[(next + ahead) % kRingSize];
-    }
-    Frame*& frame() { return frames[next]; }
-    void advance() { next = (next + 1) % kRingSize, moved = true; }
-
-    Descriptors* descriptors = nullptr;
-    HeapArray<Frame*> frames;
-    unsigned next = 0;
-    bool moved = true;
-  };
-
-  // Acquire: the card writes the status after the frame.
-  bool has_input() { return input_.descriptor().status.load(acquire) & Descriptor::kDone; }
-  void offer_for_input() {
-    input_.descriptor().buffer = physical_address(input_.frame()->bytes.data());
-    input_.descriptor().status.store(0, relaxed);
-    input_.advance();
-  }
-
-  volatile u32& at(unsigned offset) { return registers_[offset / sizeof(u32)]; }
-
   // A reset has loaded it from the card's own memory.
   Result<> take_address() {
     constexpr u32 kValid = 1U << 31;
-    if (!(at(kAddressHigh) & kValid)) return Error(EIO);
-    u64 bits = u64{at(kAddressHigh)} << 32 | at(kAddressLow);
+    if (!(registers_[kAddressHigh] & kValid)) return Error(EIO);
+    u64 bits = u64{registers_[kAddressHigh]} << 32 | registers_[kAddressLow];
     for (u8& byte : address) byte = std::exchange(bits, bits >> 8);
     for (unsigned offset = kMulticastTable; offset < kAddressLow; offset += sizeof(u32))
-      at(offset) = 0;
+      registers_[offset] = 0;
     return {};
   }
 
-  Result<> set_up(Ring& ring, Register first, u8 status) {
-    ring.descriptors = TRY(allocate_for_device<Ring::Descriptors>());
-    ring.frames = TRY(HeapArray<Frame*>::create(kRingSize));
-    std::ranges::fill(ring.frames, nullptr);
-    for (Descriptor& descriptor : *ring.descriptors) descriptor.status = status;
-    at(first + kBaseLow) = physical_address(ring.descriptors);
-    at(first + kBaseHigh) = physical_address(ring.descriptors) >> 32;
-    at(first + kLength) = sizeof(Ring::Descriptors);
-    at(first + kHead) = 0;
+  Result<> add_queue(Queue::Setting setting) {
+    queues_[setting.number] = TRY(allocate_for_device<Queue>());
+    TRY(queues_[setting.number]->set_up(registers_, setting));
+    registers_[kUnmask] = setting.causes;
     return {};
   }
 
-  Result<> start_rings() {
+  Result<> set_up_one_queue(const pci::Function& function) {
+    TRY(add_queue({.number = 0, .causes = kAnyInput, .is_extended = false}));
+    void (*handler)() = [] { queue_interrupt_hooks.call(); };
+    interrupts = function.route_interrupt(handler) ||
+                 function.route_line(handler, registers_[kRaiseInterrupt], kReceived);
+    if (!interrupts) registers_[kMask] = ~0U;
+    registers_[kInterruptCauses] = ~0U;
+    return {};
+  }
+
+  Result<> set_up_two_queues(const pci::Function& function, steering::Plan plan) {
+    constexpr u32 kUsesMsix = 1U << 31, kValidMessage = 8, kBitsForMessage = 4;
+    constexpr u32 kExtendedDescriptors = 1 << 15, kQueueSends = 1 << 10;
+    registers_.set(kExtendedControl, kUsesMsix);
+    registers_.set(kFilterControl, kExtendedDescriptors);
+    for (unsigned number = 0; number < queues; number++) {
+      unsigned core = TRY(function.route_queue_interrupt(number));
+      registers_.set(kMessageOfCause, (kValidMessage | number) << kBitsForMessage * number);
+      registers_.set(kArbitration + number * kQueueSpacing, kQueueSends);
+      TRY(add_queue({number, kInputOnFirstQueue << number, true}));
+      queues_[number]->core = core;
+    }
+    interrupts = true;
+    steer(plan);
+    return {};
+  }
+
+  // It hashes the ports of TCP alone.
+  void steer(steering::Plan plan) {
+    constexpr u32 kByHash = 1, kTcpOverIpv4 = 1 << 16, kTcpOverIpv6 = 1 << 18;
+    constexpr u32 kReportsHash = 1 << 13, kKeySize = 40, kQueueBit = 7;
+    auto fill = [&](Register first, unsigned size, auto byte_at) {
+      for (unsigned offset = 0; offset < size; offset += sizeof(u32)) {
+        u32 word = 0;
+        for (unsigned byte = 0; byte < sizeof word; byte++)
+          word |= u32{byte_at(offset + byte)} << 8 * byte;
+        registers_[first + offset] = word;
+      }
+    };
+    fill(kHashKey, kKeySize, steering::key_byte);
+    fill(kQueueOfSlot, steering::kFewestSlots,
+         [&](unsigned slot) { return plan.queue_of(slot, queues) << kQueueBit; });
+    registers_.set(kChecksumControl, kReportsHash);
+    registers_[kSteering] = kByHash | kTcpOverIpv4 | kTcpOverIpv6;
+  }
+
+  void enable() {
     constexpr u32 kEnabled = 1 << 1, kTakeMulticasts = 1 << 4, kTakeBroadcasts = 1 << 15,
-                  kStripChecksum = 1 << 26;
-    constexpr u32 kPadShortFrames = 1 << 3, kCollisionSettings = 15 << 4 | 63 << 12;
+                  kStripCrc = 1 << 26, kCheckTcpAndUdp = 1 << 9;
+    constexpr u32 kPadShortFrames = 1 << 3, kCollisionSettings = 15 << 4 | 63 << 12,
+                  kManyRequests = 1 << 28;
     constexpr u32 kGapForCopper = 8 | 8 << 10 | 6 << 20;
-    TRY(set_up(input_, kReceiveRing, 0));
-    TRY(set_up(output_, kTransmitRing, Descriptor::kDone));
-    for (Frame*& frame : input_.frames) frame = TRY(or_no_memory(new Frame)), offer_for_input();
-    await_frames();
-    flush();
-    at(kTransmitGap) = kGapForCopper;
-    at(kTransmitControl) = kEnabled | kPadShortFrames | kCollisionSettings;
-    at(kReceiveControl) = kEnabled | kTakeMulticasts | kTakeBroadcasts | kStripChecksum;
-    return {};
+    adds_checksums = true;
+    registers_.set(kChecksumControl, kCheckTcpAndUdp);
+    registers_[kTransmitGap] = kGapForCopper;
+    registers_[kTransmitControl] =
+        kEnabled | kPadShortFrames | kCollisionSettings | (queues > 1 ? kManyRequests : 0);
+    registers_[kReceiveControl] = kEnabled | kTakeMulticasts | kTakeBroadcasts | kStripCrc;
   }
 
-  volatile u32* const registers_;
-  Ring input_, output_;
+  const Registers registers_;
+  std::array<Queue*, kMostQueues> queues_{};
 };
 
 constexpr u16 kIntel = 0x8086;

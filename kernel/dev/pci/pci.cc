@@ -5,9 +5,12 @@
 #include "kernel/arch/cpu/core.hh"
 #include "kernel/arch/cpu/cpu.hh"
 #include "kernel/arch/cpu/layout.hh"
+#include "kernel/arch/irq/apic.hh"
+#include "kernel/arch/irq/io_apic.hh"
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/arch/irq/vtd.hh"
 #include "kernel/arch/mmu/direct_map.hh"
+#include "kernel/time/clock.hh"
 
 namespace pci {
 namespace {
@@ -113,6 +116,32 @@ bool Function::route_interrupt(void (*handler)()) const {
   }
 
   return static_cast<bool>(set_message(msix, 0, address, data));
+}
+
+// Only ACPI's byte code knows which input of an I/O APIC is the device's own. But the firmware also
+// connects the device to an ISA line, for old systems, and notes which. No other driver uses lines,
+// so the other devices on that one are taken off it.
+bool Function::route_line(void (*handler)(), volatile u32& raise, u32 cause) const {
+  constexpr u8 kFirstUsable = 3, kIsaLines = 16;
+  u8 line = read<u8>(PCI_INTERRUPT_LINE);
+  if (!read<u8>(PCI_INTERRUPT_PIN) || line < kFirstUsable || line >= kIsaLines) return false;
+  for_each_function([&](const Function& other) {
+    if (other.read<u8>(PCI_INTERRUPT_PIN) && other.read<u8>(PCI_INTERRUPT_LINE) == line)
+      other.set_command_bits(PCI_COMMAND_INTX_DISABLE);
+  });
+  u8 vector = claim_interrupt_vector(handler);
+  if (!io_apic::route_isa_edges(line, vector)) return false;
+
+  write<u16>(PCI_COMMAND, read<u16>(PCI_COMMAND) & ~PCI_COMMAND_INTX_DISABLE);
+  if (!apic::is_pending(vector)) {
+    raise = cause;
+    for (Nanoseconds limit = monotonic_now() + 100 * kMillisecond; monotonic_now() < limit;) {
+      if (apic::is_pending(vector)) return true;
+    }
+  }
+  set_command_bits(PCI_COMMAND_INTX_DISABLE);
+  io_apic::mask_isa(line);
+  return false;
 }
 
 Result<> Function::set_message(u8 msix, unsigned message, u32 address, u32 data) const {

@@ -38,6 +38,9 @@ class Function {
   // Has its first message, by MSI or else MSI-X, run `handler` on the boot core. False if it has
   // neither.
   bool route_interrupt(void (*handler)()) const;
+  // The same for a device that has only a line, which must fall between interrupts. The line is
+  // tried, by writing `cause` to the device's register `raise`. False if nothing comes of that.
+  bool route_line(void (*handler)(), volatile u32& raise, u32 cause) const;
   // How many MSI-X messages it has, up to one for each core.
   Result<unsigned> count_queue_interrupts() const;
   // Has that message run the queue_interrupt_hooks on the core of the same number, or else on the

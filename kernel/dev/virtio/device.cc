@@ -63,6 +63,7 @@ Result<u64> Device::negotiate(u64 needed, u64 welcome) {
   common_->device_status = common_->device_status | VIRTIO_CONFIG_S_FEATURES_OK;
   if (~agreed & needed || !(common_->device_status & VIRTIO_CONFIG_S_FEATURES_OK))
     return Error(EIO);
+  has_event_index_ = agreed & kEventIndex;
   return agreed;
 }
 
@@ -77,7 +78,7 @@ Result<> Device::set_up(Queue& queue, u16 number, Interrupts interrupts, unsigne
   auto* doorbell = static_cast<volatile u16*>(
       TRY(map(doorbells, common_->queue_notify_off * spacing, sizeof(u16))));
   bool on = interrupts != Interrupts::kOff;
-  Queue::Addresses rings = TRY(queue.create(number, size, doorbell, on));
+  Queue::Addresses rings = TRY(queue.create(number, size, doorbell, on, has_event_index_));
 
   auto point = [](volatile u32& low, volatile u32& high, u64 address) {
     low = address;
@@ -87,9 +88,10 @@ Result<> Device::set_up(Queue& queue, u16 number, Interrupts interrupts, unsigne
   point(common_->queue_desc_lo, common_->queue_desc_hi, rings.descriptors);
   point(common_->queue_avail_lo, common_->queue_avail_hi, rings.offered);
   point(common_->queue_used_lo, common_->queue_used_hi, rings.used);
-  common_->queue_msix_vector = !on                              ? VIRTIO_MSI_NO_VECTOR
-                               : interrupts == Interrupts::kOwn ? number
-                                                                : 0;
+  common_->queue_msix_vector = !on                                 ? VIRTIO_MSI_NO_VECTOR
+                               : interrupts == Interrupts::kOwn    ? number
+                               : interrupts == Interrupts::kOfPair ? number / 2
+                                                                   : 0;
   common_->queue_enable = true;
   return {};
 }

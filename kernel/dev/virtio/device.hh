@@ -30,8 +30,11 @@ void for_each_device(u16 kind, auto visit) {
   pci::for_each_function(visit_if_of_kind, pci::buses_below_first_host_bridge());
 }
 
-// A queue's own interrupt is the MSI-X message of the same number.
-enum class Interrupts : u8 { kOff, kOn, kOwn };
+// A queue's own interrupt is the MSI-X message of the same number, and a pair's that of half.
+enum class Interrupts : u8 { kOff, kOn, kOwn, kOfPair };
+
+// A feature. With it, a queue interrupts only once after each call of want_interrupts(true).
+inline constexpr u64 kEventIndex = 1 << 29;
 
 class Device {
  public:
@@ -64,6 +67,7 @@ class Device {
 
   const pci::Function function_;
   volatile virtio_pci_common_cfg* common_ = nullptr;
+  bool has_event_index_ = false;
 };
 
 }  // namespace virtio

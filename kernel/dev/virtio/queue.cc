@@ -11,6 +11,11 @@ namespace virtio {
 struct Queue::Rings {
   template <class Entry>
   struct alignas(kCacheLine) Ring {
+    // With the event index: the other ring's entry that this ring's writer wants to hear of.
+    std::atomic_ref<u16> event(unsigned size) {
+      return std::atomic_ref(reinterpret_cast<u16&>(entries[size]));
+    }
+
     std::atomic<u16> flags, count;
     std::array<Entry, kLargest + 1> entries;
   };
@@ -21,10 +26,11 @@ struct Queue::Rings {
 };
 
 Result<Queue::Addresses> Queue::create(u16 number, unsigned size, volatile u16* doorbell,
-                                       bool interrupts) {
+                                       bool interrupts, bool has_event_index) {
   rings_ = TRY(allocate_for_device<Rings>());
   number_ = number;
   doorbell_ = doorbell;
+  has_event_index_ = has_event_index;
   size_ = room_ = size;
   for (unsigned id = 0; id < size; id++) rings_->notes[id].next = id + 1;
   want_interrupts(interrupts);
@@ -32,8 +38,10 @@ Result<Queue::Addresses> Queue::create(u16 number, unsigned size, volatile u16* 
                    physical_address(&rings_->used)};
 }
 
+// The stores come before take() looks.
 void Queue::want_interrupts(bool wanted) {
-  rings_->offered.flags.store(wanted ? 0 : VRING_AVAIL_F_NO_INTERRUPT);  // before take() looks
+  if (has_event_index_) return rings_->offered.event(size_).store(wanted ? taken_ : taken_ - 1);
+  rings_->offered.flags.store(wanted ? 0 : VRING_AVAIL_F_NO_INTERRUPT);
 }
 
 // A chain is the first descriptors of the free list, and keeps their links.
@@ -50,19 +58,25 @@ void Queue::offer(std::span<const Buffer> chain, void* token) {
   room_ -= chain.size();
   rings_->notes[head].token = token;
   rings_->notes[head].chain_length = chain.size();
-  rings_->offered.entries[offered_++ % size_] = head;
+  rings_->offered.entries[offered_++ & (size_ - 1)] = head;
 }
 
 void Queue::flush() {
-  if (offered_ == rings_->offered.count.load(relaxed)) return;
+  u16 before = rings_->offered.count.load(relaxed);
+  if (offered_ == before) return;
   rings_->offered.count.store(offered_);  // before the device's wish is read
-  if (!(rings_->used.flags & VRING_USED_F_NO_NOTIFY)) *doorbell_ = number_;
+  if (has_event_index_ ? vring_need_event(rings_->used.event(size_), offered_, before)
+                       : !(rings_->used.flags & VRING_USED_F_NO_NOTIFY)) {
+    *doorbell_ = number_;
+  }
 }
 
+// Acquire: the device writes the count after the entry and its buffers.
+bool Queue::has_used() const { return taken_ != rings_->used.count.load(acquire); }
+
 std::optional<Queue::Used> Queue::take() {
-  // Acquire: the device writes the count after the entry and its buffers.
-  if (taken_ == rings_->used.count.load(acquire)) return {};
-  auto [head, bytes] = rings_->used.entries[taken_++ % size_];
+  if (!has_used()) return {};
+  auto [head, bytes] = rings_->used.entries[taken_++ & (size_ - 1)];
   // A faulty device may name a chain that it does not have.
   if (head >= size_ || !rings_->notes[head].chain_length) return {};
 

@@ -33,6 +33,7 @@ class Queue : Pinned {
   void offer(const Buffer& buffer, void* token) { offer(std::span(&buffer, 1), token); }
   void flush();
 
+  bool has_used() const;
   std::optional<Used> take();
   // For a queue that was set up with interrupts. After turning them on, look with take() again.
   void want_interrupts(bool wanted);
@@ -50,12 +51,14 @@ class Queue : Pinned {
     u16 chain_length;  // zero unless it heads a chain that the device has
   };
 
-  Result<Addresses> create(u16 number, unsigned size, volatile u16* doorbell, bool interrupts);
+  Result<Addresses> create(u16 number, unsigned size, volatile u16* doorbell, bool interrupts,
+                           bool has_event_index);
 
   Rings* rings_ = nullptr;
   volatile u16* doorbell_ = nullptr;
   u16 number_ = 0, size_ = 0, room_ = 0, first_free_ = 0;
   u16 offered_ = 0, taken_ = 0;
+  bool has_event_index_ = false;
 };
 
 }  // namespace virtio
