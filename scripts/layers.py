@@ -53,6 +53,8 @@ LAYERS = """
     kernel/ipc/wait
     kernel/ipc/poll
     vm/calls
+    vm/numa
+    vm/userfault
     fs/calls
     kernel/process
     kernel/entry

@@ -4,6 +4,7 @@
 #include "fs/memfs/open_file.hh"
 #include "fs/memfs/superblock.hh"
 #include "fs/vfs/changes.hh"
+#include "vm/space/contents.hh"
 
 namespace {
 
@@ -25,6 +26,7 @@ Result<Page*> or_no_space(Page* page) {
 
 [[gnu::flatten]] MemfsFile::~MemfsFile() {
   if (frontier_.load(relaxed)) lock_and_close_frontier();
+  if (SharedPolicy* policies = shared_policy_.load(relaxed)) policies->discard();
   pages_.destroy_first(memfs_of(*this));
   if (pages_.has_later())
     pages_.destroy_later(memfs_of(*this),
@@ -34,6 +36,13 @@ Result<Page*> or_no_space(Page* page) {
 [[gnu::noinline]] Result<> MemfsFile::require_from_backing(u64 offset, size_t count) {
   Range pages = {offset >> kPageShift, pages_for(offset + count)};
   return is_loaded(pages) ? Result<>() : start_loading(pages);
+}
+
+// Small files do not all begin their interleaving on one node.
+Result<Page*> MemfsFile::allocate_at(u64 index, bool zeroed) const {
+  Page* page = TRY(or_no_space(allocate_contents(policy_at(index), number() + index, use)));
+  if (zeroed) clear_page(page->data());
+  return page;
 }
 
 Result<> MemfsFile::count_new_page() {
@@ -214,7 +223,7 @@ Result<> MemfsFile::write_raising(std::atomic<u64>& end, IoBuffer& from, u64 off
 // EEXIST if another core has filled the hole meanwhile.
 [[gnu::noinline]] Result<> MemfsFile::write_new_page(std::atomic<u64>& end, IoBuffer& from,
                                                      u64 offset, size_t count) {
-  Page* page = TRY(or_no_space((count == kPageSize ? allocate_page : allocate_zeroed_page)(use)));
+  Page* page = TRY(allocate_at(offset >> kPageShift, count != kPageSize));
   AtExit discard([page] { free_page(page); });
   IoBuffer rest = from;
   u8* bytes = page->data() + offset % kPageSize;
@@ -259,7 +268,7 @@ void MemfsFile::zero_within_page(u64 offset, u64 end) {
 
 // The size is tested with the index locked, so truncation either prevents this or undoes it.
 [[gnu::noinline]] Result<Page*> MemfsFile::fill_hole(u64 index, PastEnd past_end) {
-  Page* page = TRY(or_no_space(allocate_zeroed_page(use)));
+  Page* page = TRY(allocate_at(index, true));
   AtExit discard([page] { free_zeroed_page(page); });
   Page* holder = nullptr;
   Result<> filled = pages_.edit(index, use, [&](FilePages::Entry entry) -> Result<> {

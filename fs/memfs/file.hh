@@ -21,6 +21,7 @@
 
 #include "fs/memfs/file_pages.hh"
 #include "fs/memfs/frontier.hh"
+#include "fs/memfs/shared_policy.hh"
 #include "fs/vfs/file.hh"
 #include "fs/vfs/regular_file.hh"
 #include "kernel/sched/mutex.hh"
@@ -86,6 +87,11 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
     return punch_hole(std::min(first, FilePages::kMaxPages) << kPageShift,
                       std::min(end, FilePages::kMaxPages) << kPageShift);
   }
+  Result<> set_policy(Range indices, MemoryPolicy policy) final;
+  MemoryPolicy policy_at(u64 index) const final {
+    SharedPolicy* policies = shared_policy_.load(acquire);  // pairs with set_policy()
+    return policies ? policies->at(index) : MemoryPolicy();
+  }
 
  protected:
   // For a file with a backing. Neither may sleep, or take a lock that is held across a page fault.
@@ -143,6 +149,7 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   std::optional<Result<>> extend_frontier(IoBuffer& from, u64 offset, size_t count);
   Result<> write_raising(std::atomic<u64>& end, IoBuffer& from, u64 offset, size_t count);
   Result<> write_new_page(std::atomic<u64>& end, IoBuffer& from, u64 offset, size_t count);
+  Result<Page*> allocate_at(u64 index, bool zeroed) const;
   Result<> count_new_page();
   static void raise(std::atomic<u64>& end, u64 value) {
     if (value > end.load(relaxed)) end.store(value, release);
@@ -157,6 +164,7 @@ class MemfsFile : public RegularFile, public SlabAllocated<MemfsFile> {
   const Backing backing_;
   std::atomic<u32> seals_ = F_SEAL_SEAL;
   mutable std::atomic<Frontier*> frontier_ = nullptr;  // changed under the resize lock
+  std::atomic<SharedPolicy*> shared_policy_ = nullptr;
 
   alignas(kCacheLine) mutable SpinLock resize_lock_;
   std::atomic<bool> overhangs_ = false;    // there may be pages past the end

@@ -18,6 +18,7 @@ void print_sizes(TextSink& text, std::initializer_list<Figure> sizes, u64 unit =
 Result<> print_status(TextSink& text, const Subject& subject);
 void print_stat(TextSink& text, const Subject& subject);
 void print_turns(TextSink& text, const Subject& subject);
+Result<> print_scheduling_details(TextSink& text, const Subject& subject);
 void print_wait_channel(TextSink& text, const Subject& subject);
 Result<> print_transfers(TextSink& text, const Subject& subject);
 
@@ -43,6 +44,7 @@ Result<> print_auxiliary_vector(TextSink& text, const Subject& subject);
 Result<> print_maps(TextSink& text, const Subject& subject);
 Result<> print_maps_with_sizes(TextSink& text, const Subject& subject);
 Result<> print_sizes_of_maps(TextSink& text, const Subject& subject);
+Result<> print_numa_maps(TextSink& text, const Subject& subject);
 Result<Path> executable_of(const Subject& subject);
 
 // About its descriptors.
@@ -55,6 +57,7 @@ u64 descriptor_capacity(const Subject& subject);
 
 // About the machine.
 void print_core_times(TextSink& text);
+void print_core_turns(TextSink& text);
 void print_interrupts(TextSink& text);
 void print_locks(TextSink& text);
 void print_memory(TextSink& text);
@@ -62,6 +65,12 @@ void print_paging(TextSink& text);
 void print_load(TextSink& text);
 void print_uptime(TextSink& text);
 void print_processors(TextSink& text);
+
+// The limit on real-time threads.
+void print_throttle_period(TextSink& text);
+Result<> store_throttle_period(std::string_view text, const Subject& subject);
+void print_throttle_runtime(TextSink& text);
+Result<> store_throttle_runtime(std::string_view text, const Subject& subject);
 
 // The directories /proc/PID, /proc/net and /proc/sys.
 extern const Series kProcesses;

@@ -1,6 +1,7 @@
 // The files of /proc that describe the machine.
 #include "fs/procfs/files.hh"
 #include "kernel/arch/cpu/counters.hh"
+#include "kernel/arch/irq/vectors.hh"
 #include "kernel/system/load.hh"
 #include "kernel/time/units.hh"
 
@@ -34,7 +35,6 @@ struct InterruptKind {
   const char *label, *meaning;
 };
 constexpr InterruptKind kInterrupts[] = {
-    {Event::kDeviceInterrupt, "DEV", "Device interrupts"},
     {Event::kNmi, "NMI", "Non-maskable interrupts"},
     {Event::kTimerInterrupt, "LOC", "Local timer interrupts"},
     {Event::kWakeInterrupt, "RES", "Rescheduling interrupts"},
@@ -44,6 +44,7 @@ constexpr InterruptKind kInterrupts[] = {
 u64 all_interrupts() {
   u64 sum = 0;
   for (unsigned core = 0; core < core_count(); core++) {
+    sum += count_of(Event::kDeviceInterrupt, core);
     for (const InterruptKind& kind : kInterrupts) sum += count_of(kind.event, core);
   }
   return sum;
@@ -69,10 +70,21 @@ void print_core_times(TextSink& text) {
 void print_interrupts(TextSink& text) {
   text.append("           ");
   for (unsigned core = 0; core < core_count(); core++) text.print("CPU%-8u", core);
+  auto print_counts = [&](auto count, auto what) {
+    for (unsigned core = 0; core < core_count(); core++) text.print("%10lu ", count(what, core));
+  };
+  for (u8 vector = kFirstDeviceVector; vector < kFirstDeviceVector + claimed_vectors(); vector++) {
+    text.print("\n%3u: ", vector);
+    print_counts(count_interrupts, vector);
+    std::optional<unsigned> line = isa_line_of(vector);
+    line ? text.print("  IO-APIC  ISA line %u", *line) : text.append("  PCI");
+  }
+  text.print("\n%3u: ", unsigned{kQueueVector});
+  print_counts(count_interrupts, kQueueVector);
+  text.append("  PCI-MSI  queues of disks and network cards");
   for (auto [event, label, meaning] : kInterrupts) {
     text.print("\n%s: ", label);
-    for (unsigned core = 0; core < core_count(); core++)
-      text.print("%10lu ", count_of(event, core));
+    print_counts(count_of, event);
     text.print("  %s", meaning);
   }
   text.append("\n");

@@ -54,6 +54,7 @@ constexpr std::array kEntries = {
     directory("sysvipc", kSystemV),
     directory("abel", kDebugging),
     file<print_core_times>("stat"),
+    file<print_core_turns>("schedstat"),
     file<print_interrupts>("interrupts"),
     file<print_locks>("locks"),
     file<print_memory>("meminfo"),

@@ -3,6 +3,7 @@
 
 #include "fs/procfs/files.hh"
 #include "kernel/mem/pool.hh"
+#include "kernel/process/priority.hh"
 #include "kernel/task/targets.hh"
 #include "vm/calls/oom.hh"
 
@@ -114,8 +115,7 @@ Result<> print_timer_slack(TextSink& text, const Subject& subject) {
 Result<> store_timer_slack(std::string_view text, const Subject& subject) {
   i64 slack = TRY(parse_setting(text));
   if (slack < 0) return Error(EINVAL);
-  Task* task = TRY(slack_owner(subject));
-  task->timer_slack = slack ?: task->default_timer_slack;
+  set_timer_slack(*TRY(slack_owner(subject)), slack);
   return {};
 }
 

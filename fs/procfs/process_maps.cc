@@ -8,13 +8,8 @@ namespace proc {
 namespace {
 
 const char* special_name(AddressSpace& space, const Region& region) {
-  if (is_vdso(region.source.get())) return region.mapping.first_index == 0 ? "[vvar]" : "[vdso]";
-  if (region.source) return nullptr;
-  auto holds = [&](u64 first, u64 end) { return !(region.range & Range{first, end}).empty(); };
-  auto [start, end] = space.heap();
-  if (holds(pages_for(start), pages_for(end))) return "[heap]";
-  u64 stack = space.image.stack_pointer >> kPageShift;
-  return holds(stack, stack + 1) ? "[stack]" : nullptr;
+  if (is_vdso(region.source.get())) return region.mapping.first_index == 0 ? "vvar" : "vdso";
+  return anonymous_name(space, region);
 }
 
 // All of a line but its name.
@@ -39,7 +34,7 @@ void print_heading(TextSink& text, AddressSpace& space, const Region& region) {
   const char* name = special_name(space, region);
   print_place(text, region.range, region.mapping, name || region.inode());
   if (name) {
-    text.append(name);
+    text.print("[%s]", name);
   } else if (region.inode()) {
     static_cast<void>(print_path(text, region.path.get(), current_task().fs().root(), "\n"));
   }

@@ -50,6 +50,7 @@ void print_stat(TextSink& text, const Subject& subject) {
   AddressSpace* open_space = *subject.private_space();
   ResourceUsage own = usage_of(subject), children = process.children_usage();
   int nice = task ? task->nice : 0;
+  int priority = task && task->is_real_time() ? -1 - task->rank : PRIO_MAX + nice;
   // Addresses would tell another user where to aim.
   const AddressSpace::Image hidden = {.code = {space != nullptr, space != nullptr}};
   const AddressSpace::Image& image = open_space ? open_space->image : hidden;
@@ -60,7 +61,7 @@ void print_stat(TextSink& text, const Subject& subject) {
   for (const ResourceUsage& usage : {own, children}) {                                    // 14-17
     text.print(" %ld %ld", usage.user_time / kUserTick, usage.system_time / kUserTick);
   }
-  text.print(" %d %d %u 0 %ld", PRIO_MAX + nice, nice, subject.threads(),  // 18-22
+  text.print(" %d %d %u 0 %ld", priority, nice, subject.threads(),  // 18-22
              (subject.is_later_thread() ? task->start_time : process.start_time) / kUserTick);
   print_numbers(
       text, {space ? space->mapped_pages() * kPageSize : 0,  // 23-25
@@ -74,18 +75,12 @@ void print_stat(TextSink& text, const Subject& subject) {
   text.print(" %d 0 0 %d",
              shows_sleep(subject) && (subject.is_thread || subject.threads() == 1),  // 35-38
              subject.is_later_thread() ? -1 : process.exit_signal);
-  text.print(" %u 0 %d 0 0 0", task ? task->core.load() : 0, task ? task->policy : 0);  // 39-44
+  text.print(" %u %d %d 0 0 0", task ? task->core.load() : 0, task ? task->own_rank : 0,  // 39-44
+             task ? task->policy : 0);
   print_numbers(
       text, {image.data.first, image.data.end, open_space ? open_space->heap().start : 0,  // 45-51
              image.arguments, image.environment, image.environment, image.environment_end});
   text.print(" %d\n", subject.check_access() ? exit_status_of(process) : 0);  // 52
-}
-
-// The second figure is the time spent waiting for a core, which is not kept.
-void print_turns(TextSink& text, const Subject& subject) {
-  ResourceUsage usage = subject.task ? subject.task->sampled_usage() : subject.process->own_usage();
-  bool is_running = subject.task && subject.task->on_core.load(relaxed);
-  text.print("%ld 0 %lu\n", usage.run_time, usage.sleeps + usage.preemptions + is_running);
 }
 
 void print_wait_channel(TextSink& text, const Subject& subject) {

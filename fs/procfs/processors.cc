@@ -1,6 +1,7 @@
 // /proc/cpuinfo.
 #include "fs/procfs/files.hh"
 #include "fs/procfs/topology.hh"
+#include "kernel/arch/cpu/caches.hh"
 #include "kernel/arch/cpu/model.hh"
 #include "kernel/time/calibration.hh"
 
@@ -56,13 +57,10 @@ void print_features(TextSink& text) {
 
 // Of the last level on Intel's processors, and of the second on others, as Linux has it.
 u64 cache_kibibytes() {
-  constexpr u32 kCacheLeaf = 4, kMostCaches = 8, kTypeMask = 0x1f;
-  u64 size = cpu::identify(kExtended + 6).ecx >> 16;
-  for (u32 index = 0; index < kMostCaches; index++) {
-    cpu::Leaf cache = cpu::identify(kCacheLeaf, index);
-    if (!(cache.eax & kTypeMask)) break;
-    u64 ways = (cache.ebx >> 22) + 1, partitions = (cache.ebx >> 12 & 0x3ff) + 1;
-    size = ways * partitions * ((cache.ebx & 0xfff) + 1) * (cache.ecx + 1) / 1024;
+  bool is_intel = std::string_view(cpu::vendor().data()) == "GenuineIntel";
+  u64 size = 0;
+  for (unsigned index = 0; std::optional<cpu::Cache> cache = cpu::cache_at(index); index++) {
+    if (is_intel || cache->level == 2) size = cache->bytes() / 1024;
   }
   return size;
 }

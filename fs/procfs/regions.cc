@@ -16,6 +16,15 @@ u64 limit_of(AddressSpace& space, u64 page) {
 
 }  // namespace
 
+const char* anonymous_name(const AddressSpace& space, const Region& region) {
+  if (region.source) return nullptr;
+  auto holds = [&](u64 first, u64 end) { return !(region.range & Range{first, end}).empty(); };
+  auto [start, end] = space.heap();
+  if (holds(pages_for(start), pages_for(end))) return "heap";
+  u64 stack = space.image.stack_pointer >> kPageShift;
+  return holds(stack, stack + 1) ? "stack" : nullptr;
+}
+
 std::optional<Region> next_region(AddressSpace& space, u64 from) {
   while ((from = space.next_mapped({from, kUserPages.end})) < kUserPages.end) {
     yield_point();

@@ -17,6 +17,9 @@ struct Region {
   bool is_shmem() const { return inode() && inode()->superblock().traits.is_shmem; }
 };
 
+// "heap", "stack", or null for any other region.
+const char* anonymous_name(const AddressSpace& space, const Region& region);
+
 // The caller of these has a reference to the space.
 std::optional<Region> next_region(AddressSpace& space, u64 from);
 

@@ -11,6 +11,7 @@ using Relation = bool (*)(unsigned subject, unsigned member);
 
 bool always(unsigned, unsigned) { return true; }
 bool is_on_node(unsigned node, unsigned core) { return processor_of(core).node == node; }
+bool is_home_of(unsigned core, unsigned node) { return is_on_node(node, core); }
 bool shares_socket(unsigned core, unsigned other) {
   return processor_of(core).socket == processor_of(other).socket;
 }
@@ -51,22 +52,43 @@ void print_distances(TextSink& text, const Subject& subject) {
 }
 
 void print_node_memory(TextSink& text, const Subject& subject) {
-  auto [total, free] = pool::pages_of(subject.index);
+  u64 total = pool::pages_of(subject.index).total;
+  u64 free = std::min(free_pages_of(subject.index), total);
   for (auto [label, pages] :
        {std::pair("MemTotal:", total), {"MemFree:", free}, {"MemUsed:", total - free}}) {
     text.print("Node %u %-16s%8lu kB\n", subject.index, label, pages * kPageSize / 1024);
   }
 }
 
-template <unsigned (*kCount)()>
-constexpr Series numbered(std::string_view prefix, std::span<const Entry> children) {
+void print_node_statistics(TextSink& text, const Subject& subject) {
+  pool::Outflow pages = pool::outflow_of(subject.index);
+  text.print(
+      "numa_hit %lu\nnuma_miss %lu\nnuma_foreign %lu\ninterleave_hit %lu\nlocal_node %lu\n"
+      "other_node %lu\n",
+      pages.hits, pages.misses, pages.foreign, count_interleaved(subject.index), pages.local,
+      pages.remote);
+}
+
+void print_way_to_core(TextSink& text, const Subject& core) {
+  text.print("../../cpu/cpu%u", core.index);
+}
+void print_way_to_node(TextSink& text, const Subject& node) {
+  text.print("../../node/node%u", node.index);
+}
+
+// An entry for each core or node that is related to the directory's subject.
+template <unsigned (*kCount)(), Relation kRelated = always>
+constexpr Series numbered(Entry entry) {
   return {
-      directory(prefix, children),
-      [](Batch& batch, const Subject&) {
-        for (unsigned index = 0; index < kCount(); index++) batch.offer(index);
+      entry,
+      [](Batch& batch, const Subject& subject) {
+        for (unsigned index = 0; index < kCount(); index++) {
+          if (kRelated(subject.index, index)) batch.offer(index);
+        }
       },
-      [](int index, const Subject&) -> std::optional<SubjectId> {
-        if (static_cast<unsigned>(index) >= kCount()) return std::nullopt;
+      [](int index, const Subject& subject) -> std::optional<SubjectId> {
+        if (static_cast<unsigned>(index) >= kCount() || !kRelated(subject.index, index))
+          return std::nullopt;
         return SubjectId().numbered(index);
       },
   };
@@ -84,14 +106,16 @@ constexpr std::array kPlace = {
     file<print_cores<shares_socket>>("package_cpus"),
     file<print_list<shares_socket>>("package_cpus_list"),
 };
-constexpr std::array kCore = {number<1>("online"), directory("topology", kPlace)};
+constexpr std::array kCore = {number<1>("online"), directory("topology", kPlace),
+                              directory("cache", {}, &kEachCache)};
+constexpr Series kNodeOfCore = numbered<node_count, is_home_of>(link<print_way_to_node>("node"));
 
 constexpr std::array kNode = {
-    file<print_cores<is_on_node>>("cpumap"),
-    file<print_list<is_on_node>>("cpulist"),
-    file<print_distances>("distance"),
-    file<print_node_memory>("meminfo"),
+    file<print_cores<is_on_node>>("cpumap"), file<print_list<is_on_node>>("cpulist"),
+    file<print_distances>("distance"),       file<print_node_memory>("meminfo"),
+    file<print_node_statistics>("numastat"),
 };
+constexpr Series kCoresOfNode = numbered<core_count, is_on_node>(link<print_way_to_core>("cpu"));
 
 }  // namespace
 
@@ -114,13 +138,14 @@ constinit const std::array<Entry, 6> kCoreSummary = {
     fixed("isolated", "\n"),
     number<kMaxCores - 1>("kernel_max"),
 };
-constinit const std::array<Entry, 4> kNodeSummary = {
+constinit const std::array<Entry, 5> kNodeSummary = {
     file<print_list<always, node_count>>("online"),
     file<print_list<always, node_count>>("possible"),
     file<print_list<has_cores, node_count>>("has_cpu"),
     file<print_list<has_memory, node_count>>("has_memory"),
+    file<print_list<has_memory, node_count>>("has_normal_memory"),
 };
-constinit const Series kEachCore = numbered<core_count>("cpu", kCore);
-constinit const Series kEachNode = numbered<node_count>("node", kNode);
+constinit const Series kEachCore = numbered<core_count>(directory("cpu", kCore, &kNodeOfCore));
+constinit const Series kEachNode = numbered<node_count>(directory("node", kNode, &kCoresOfNode));
 
 }  // namespace proc

@@ -32,7 +32,7 @@ void print_place(TextSink& text, unsigned core);
 
 // The directories cpu and node of /sys/devices/system.
 extern const std::array<Entry, 6> kCoreSummary;
-extern const std::array<Entry, 4> kNodeSummary;
-extern const Series kEachCore, kEachNode;
+extern const std::array<Entry, 5> kNodeSummary;
+extern const Series kEachCore, kEachNode, kEachCache;
 
 }  // namespace proc

@@ -1,11 +1,28 @@
 #include "kernel/fork/task_builder.hh"
 
+#include <linux/sched.h>
+
 #include "kernel/entry/entry.hh"
 #include "kernel/mem/stack.hh"
 #include "kernel/process/limits.hh"
+#include "kernel/process/priority.hh"
+#include "kernel/sched/real_time.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/task/hooks.hh"
 #include "kernel/task/membership.hh"
+
+namespace {
+
+// A rank that the parent has only from a PI futex is not passed on.
+void inherit_real_time(Task& child, const Task& parent) {
+  child.own_rank = parent.resets_on_fork ? 0 : parent.own_rank;
+  give_rank(child, child.own_rank);
+  if (!child.own_rank) child.set_priority(SCHED_NORMAL, 0);
+  child.default_timer_slack = parent.default_timer_slack;
+  set_timer_slack(child, 0);
+}
+
+}  // namespace
 
 TaskBuilder::~TaskBuilder() {
   if (!task_ || published_) return;
@@ -39,6 +56,7 @@ Result<> TaskBuilder::inherit_from(const Task& parent) {
   task_->name = parent.name;
   task_->affinity = parent.affinity;
   task_->movable = parent.movable;
+  task_->memory_policy = parent.memory_policy;
   task_->timer_slack = task_->default_timer_slack = parent.timer_slack;
   return {};
 }
@@ -48,6 +66,8 @@ void TaskBuilder::inherit_priority(const Task& parent) {
   task_->set_priority(parent.policy,
                       parent.resets_on_fork ? std::max(parent.nice, 0) : parent.nice);
   task_->io_priority = parent.io_priority;
+  if (task_->policy == SCHED_FIFO || task_->policy == SCHED_RR) [[unlikely]]
+    inherit_real_time(*task_, parent);
 }
 
 // Gives a new process what has happened to its parent while it was being made.

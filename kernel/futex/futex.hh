@@ -1,4 +1,4 @@
-// Futexes, as the end of a thread or of its program needs them.
+// Futexes, as the rest of the kernel needs them.
 #pragma once
 
 class Task;
@@ -10,3 +10,7 @@ void abandon_robust_locks(Task& task);
 void abandon_pi_locks(int tid);
 // Does both, and clears and wakes the task's clear_child_tid word.
 void release_futexes(Task& task);
+
+// Gives the task a real-time priority of its own, or zero. It may go on inheriting a higher one,
+// and the owner of a PI futex for which it waits inherits from it. The task may be borrowed.
+void set_own_rank(Task& task, unsigned rank);

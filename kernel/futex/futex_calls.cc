@@ -1,7 +1,6 @@
 // The futex call, and the futexes that a thread leaves behind.
 #include "kernel/futex/futex.hh"
 #include "kernel/futex/futex_table.hh"
-#include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
@@ -123,8 +122,13 @@ void release_futexes(Task& task) {
     case FUTEX_UNLOCK_PI:
       if ((TRY(UserIn<int>(address).load()) & FUTEX_TID_MASK) != task.tid) return Error(EPERM);
       return zero_or_error(TRY(futex(address)).unlock());
-    case FUTEX_WAIT_REQUEUE_PI:
-    case FUTEX_CMP_REQUEUE_PI: return UNIMPLEMENTED(ENOSYS, "futex", "requeueing to a PI futex");
+    case FUTEX_WAIT_REQUEUE_PI: {
+      Deadline until = TRY(deadline());
+      return zero_or_error(TRY(futex(address)).wait_then_lock(value, TRY(futex(second)), until));
+    }
+    case FUTEX_CMP_REQUEUE_PI:
+      if (value != 1 || static_cast<int>(fourth) < 0) return Error(EINVAL);
+      return TRY(futex(address)).requeue_to_lock(last, TRY(futex(second)), u64{1} + u32(fourth));
     default: return Error(ENOSYS);
   }
 }

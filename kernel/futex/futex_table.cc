@@ -1,75 +1,6 @@
 #include "kernel/futex/futex_table.hh"
 
-// It lives on the waiting task's stack, and is gone as soon as `bucket` is null.
-struct Futex::Waiter {
-  Key key;
-  u32 bitset;
-  Task& task = current_task();
-  std::atomic<Bucket*> bucket = nullptr;
-  ListLink<Waiter> link;
-
-  Result<> sleep(Deadline deadline);
-};
-
-class alignas(kCacheLine) Futex::Bucket {
- public:
-  void lock() { lock_.lock(); }
-  void unlock() { lock_.unlock(); }
-
-  bool may_have_waiters() const {
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with add()
-    return count_.load(relaxed);
-  }
-
-  // Only a guess without the lock.
-  bool has_at_most(int waiters) const { return count_.load(relaxed) <= static_cast<u32>(waiters); }
-
-  // The rest need the lock.
-  void add(Waiter& waiter) {
-    waiters_.push_back(&waiter);
-    waiter.bucket.store(this, relaxed);
-    count_.fetch_add(1);
-  }
-  void remove(Waiter& waiter) {
-    waiters_.remove(&waiter);
-    count_.store(count_.load(relaxed) - 1, relaxed);
-  }
-  void release(Waiter& waiter) {
-    Task& task = waiter.task;
-    remove(waiter);
-    waiter.bucket.store(nullptr, ::release);  // pairs with sleep()
-    ::wake(task);
-  }
-
-  int wake(Key key, int count, u32 bitset = FUTEX_BITSET_MATCH_ANY) {
-    int woken = 0;
-    for (Waiter& waiter : waiters_) {
-      if (waiter.key != key || !(waiter.bitset & bitset)) continue;
-      release(waiter);
-      if (++woken >= count) break;
-    }
-    return woken;
-  }
-
-  int move(Key key, int count, Bucket& to, Key new_key) {
-    int moved = 0;
-    for (Waiter& waiter : waiters_) {
-      if (moved == count) break;
-      if (waiter.key != key) continue;
-      waiter.key = new_key;
-      moved++;
-      if (&to == this) continue;
-      remove(waiter);
-      to.add(waiter);
-    }
-    return moved;
-  }
-
- private:
-  SpinLock lock_;
-  std::atomic<u32> count_ = 0;
-  List<Waiter, &Waiter::link> waiters_;
-};
+#include "kernel/futex/bucket.hh"
 
 // Holds two buckets, which may be the same one. They are locked in order of address.
 class Futex::BucketPair : Pinned {
@@ -89,18 +20,6 @@ class Futex::BucketPair : Pinned {
   Bucket* lower_;
   Bucket* upper_;
 };
-
-// Leaves the table, one way or the other. A wake-up that races with a signal or timeout wins.
-Result<> Futex::Waiter::sleep(Deadline deadline) {
-  Result<> slept = sleep_for_condition([&] { return !bucket.load(acquire); }, deadline);
-  while (Bucket* home = bucket.load(acquire)) {
-    Holding holding(*home);
-    if (bucket.load(relaxed) != home) continue;  // requeued or woken
-    home->remove(*this);
-    return slept;
-  }
-  return {};
-}
 
 // Returns the outcome of the operation's comparison.
 Result<bool> Futex::operate(u32 operation) const {
@@ -145,19 +64,46 @@ Futex::Bucket& Futex::bucket() const {
   return buckets[hash(kBits)];
 }
 
+Result<> Futex::enter(Waiter& waiter, u32 expected) const {
+  Bucket& home = bucket();
+  Holding holding(home);
+  home.add(waiter);
+  AtExit withdraw([&] { home.remove(waiter); });
+  TRY(compare(expected));
+  withdraw.dismiss();
+  return {};
+}
+
+// A wake-up that races with a signal or a timeout wins.
 Result<> Futex::wait(u32 expected, u32 bitset, Deadline deadline) const {
-  if (TRY(word_.load()) != expected) return Error(EAGAIN);
+  TRY(compare(expected));
   if (deadline.time != kForever && deadline.monotonic() <= monotonic_now()) return Error(ETIMEDOUT);
   Waiter waiter{key_, bitset};
-  {
-    Bucket& home = bucket();
-    Holding holding(home);
-    home.add(waiter);
-    AtExit withdraw([&] { home.remove(waiter); });
-    if (TRY(word_.load()) != expected) return Error(EAGAIN);
-    withdraw.dismiss();
+  TRY(enter(waiter, expected));
+  Result<> slept = sleep_for_condition([&] { return waiter.is_woken(); }, deadline);
+  return !slept && waiter.withdraw() ? slept : Result<>();
+}
+
+[[gnu::noinline, gnu::flatten]] Result<size_t> Futex::wait_for_any(
+    std::span<const Expectation> wanted, Deadline deadline) {
+  for (const auto& [futex, value] : wanted) TRY(futex.compare(value));
+  auto waiters = TRY(HeapArray<Waiter>::create(wanted.size()));
+  Result<> outcome;
+  size_t entered = 0;
+  for (const auto& [futex, value] : wanted) {
+    waiters[entered].key = futex.key_;
+    waiters[entered].bitset = FUTEX_BITSET_MATCH_ANY;
+    if (!(outcome = futex.enter(waiters[entered], value))) break;
+    entered++;
   }
-  return waiter.sleep(deadline);
+  auto is_any_woken = [&] { return std::ranges::any_of(waiters, &Waiter::is_woken); };
+  if (outcome) outcome = sleep_for_condition(is_any_woken, deadline);
+
+  Result<size_t> woken = Error(outcome.error());
+  for (size_t index = 0; index < entered; index++) {
+    if (!waiters[index].withdraw()) woken = index;
+  }
+  return woken;
 }
 
 int Futex::wake(int count, u32 bitset) const {
@@ -170,9 +116,7 @@ int Futex::wake(int count, u32 bitset) const {
 [[gnu::noinline]] Result<int> Futex::requeue(const Futex& target, int wakes, int moves,
                                              std::optional<u32> expected) const {
   Bucket& home = bucket();
-  auto compare = [&]() -> Result<> {
-    return expected && TRY(word_.load()) != *expected ? Error(EAGAIN) : Result<>();
-  };
+  auto compare = [&] { return expected ? this->compare(*expected) : Result<>(); };
   TRY(compare());
   if (!home.may_have_waiters()) return 0;
   // If none will be left to move, the target's bucket is spared.

@@ -23,6 +23,9 @@ class Futex {
 
   // Sleeps if the word holds `expected`, and otherwise fails with EAGAIN.
   Result<> wait(u32 expected, u32 bitset, Deadline deadline) const;
+  // The same for several at once. It returns the index of one that was woken.
+  struct Expectation;
+  static Result<size_t> wait_for_any(std::span<const Expectation> wanted, Deadline deadline);
   // Returns how many it woke. Like Linux, it takes a count below one for one.
   int wake(int count, u32 bitset = FUTEX_BITSET_MATCH_ANY) const;
   // Wakes some waiters and moves more to `target`. EAGAIN if the word is not as `expected`.
@@ -31,10 +34,14 @@ class Futex {
   Result<int> wake_and_operate(int wakes, const Futex& second, int second_wakes,
                                u32 operation) const;
 
-  // A lock whose word holds its owner's thread ID, and which passes to waiters in order. Without a
-  // deadline, it fails with EAGAIN rather than wait. These two are in pi_futex.cc.
+  // A lock whose word holds its owner's thread ID, and which passes to waiters by rank and then in
+  // order. Without a deadline, it fails with EAGAIN rather than wait. These are in pi_futex.cc.
   Result<> lock(std::optional<Deadline> deadline) const;
   Result<> unlock() const;
+  // A condition variable for such a lock, in requeue_pi.cc. The first sleeps as wait() does, and
+  // succeeds once it has `target`. The second has so many of those sleepers begin to lock it.
+  Result<> wait_then_lock(u32 expected, const Futex& target, Deadline deadline) const;
+  Result<int> requeue_to_lock(u32 expected, const Futex& target, u64 count) const;
   // The owner has died: marks the word so, and lets a waiter find that out.
   Result<> abandon(int tid) const;
 
@@ -47,6 +54,10 @@ class Futex {
     return hash_word(std::rotl(reinterpret_cast<u64>(key_.object), 20) + key_.offset, bits);
   }
   Bucket& bucket() const;
+  Result<> compare(u32 expected) const {
+    return TRY(word_.load()) == expected ? Result<>() : Error(EAGAIN);
+  }
+  Result<> enter(Waiter& waiter, u32 expected) const;
   Result<bool> operate(u32 operation) const;
 
   // Atomically replaces the word with change(word), and returns what it held.
@@ -60,4 +71,9 @@ class Futex {
 
   Key key_;
   UserInOut<u32> word_;
+};
+
+struct Futex::Expectation {
+  Futex futex;
+  u32 value;
 };

@@ -1,62 +1,11 @@
-// Futexes that know their owner.
-//
-// The word is the truth, since programs change it too. The waiters for one word stand in line, and
-// the first of them watches for the end of the thread that the word names. So a thread that ends
-// needs no list of its locks, and one for which nobody waits writes nothing.
-//
-// Lock order: a bucket, then a queue of watchers.
+// Taking and handing on a lock. locker.hh has the outline.
 #include "kernel/futex/futex.hh"
-#include "kernel/futex/futex_table.hh"
+#include "kernel/futex/locker.hh"
 
-namespace {
-
-constexpr unsigned kTableBits = 10;
-
-// The events of a wake-up here are the ID of the thread that has let go.
-WaitQueue& watchers_of(u32 tid) {
+WaitQueue& Locker::watchers_of(u32 tid) {
   static constinit std::array<WaitQueue, 1 << kTableBits> queues;
   return queues[hash_word(tid, kTableBits)];
 }
-
-}  // namespace
-
-// A task inside FUTEX_LOCK_PI. Its bucket's lock guards all but the atomics.
-class Locker final : WaitQueue::Listener {
- public:
-  explicit Locker(const Futex& futex) : futex_(futex) {}
-  Result<> lock(std::optional<Deadline> deadline);
-  static Result<> unlock(const Futex& futex);
-
- private:
-  ListLink<Locker> line_link_;
-  using Lockers = List<Locker, &Locker::line_link_>;
-  struct Table {
-    Lockers lockers;
-    u64 arrivals = 0;
-
-    // The first in line for the futex, or the next after `previous`.
-    Locker* find(const Futex& futex, const Locker* previous = nullptr) const;
-  };
-  static Guarded<Table>& bucket(size_t index);
-
-  static Result<Borrowed<Task>> hand_over(const Futex& futex);
-
-  bool notify(u32 tid) override;
-  void ask_to_recheck();
-  void watch(u32 owner);
-  void join(Table& table);
-  void leave(Table& table);
-  Result<bool> take_or_contend(Table& table);
-  Result<bool> attempt(bool may_wait);
-  std::optional<u64> trace_cycle() const;
-
-  const Futex& futex_;
-  Task& task_ = current_task();
-  u64 arrival_ = 0;                            // zero unless it is in line
-  std::atomic<bool> was_handed_lock_ = false;  // after this, it may be gone at any moment
-  std::atomic<u32> watched_ = 0;
-  std::atomic<bool> watched_has_let_go_ = false, must_recheck_ = false;
-};
 
 Guarded<Locker::Table>& Locker::bucket(size_t index) {
   struct alignas(kCacheLine) Bucket {
@@ -68,7 +17,13 @@ Guarded<Locker::Table>& Locker::bucket(size_t index) {
 
 Locker* Locker::Table::find(const Futex& futex, const Locker* previous) const {
   Locker* locker = previous ? Lockers::after(previous) : lockers.front();
-  while (locker && locker->futex_.key_ != futex.key_) locker = Lockers::after(locker);
+  while (locker && !locker->is_for(futex)) locker = Lockers::after(locker);
+  return locker;
+}
+
+Locker* Locker::Table::find(const Task& task) const {
+  Locker* locker = lockers.back();
+  while (locker && &locker->task_ != &task) locker = locker->line_link_.previous;
   return locker;
 }
 
@@ -95,37 +50,41 @@ void Locker::watch(u32 owner) {
   if (owner) watchers_of(owner).add(*this);
 }
 
+void Locker::pass_watch_to(Locker& next) {
+  next.watch(watched_);
+  if (watched_ && !watched_has_let_go_) return;
+  next.watched_has_let_go_ = true;
+  next.ask_to_recheck();
+}
+
 void Locker::join(Table& table) {
   table.lockers.push_back(this);
   arrival_ = ++table.arrivals;
-  task_.pi_bucket.store(futex_.hash(kTableBits));
+  task_.pi_bucket.store(futex_.hash(kTableBits));  // before the rank; pairs with settle_ranks()
+  if (task_.is_real_time()) [[unlikely]]
+    stand_by_rank(table);
 }
 
 // The next in line takes over the watch.
 void Locker::leave(Table& table) {
-  if (Locker* next = arrival_ && table.find(futex_) == this ? table.find(futex_, this) : nullptr) {
-    next->watch(watched_);
-    if (!watched_ || watched_has_let_go_) {
-      next->watched_has_let_go_ = true;
-      next->ask_to_recheck();
-    }
-  }
+  if (Locker* next = arrival_ && table.find(futex_) == this ? table.find(futex_, this) : nullptr)
+    pass_watch_to(*next);
   watch(0);
   if (std::exchange(arrival_, 0)) table.lockers.remove(this);
 }
 
 // Takes the lock if it has no living owner, and nobody is ahead. Otherwise it makes the owner come
 // to the kernel to unlock it, and returns false.
-Result<bool> Locker::take_or_contend(Table& table) {
+Result<bool> Locker::take_or_contend(Table& table, const Futex& alias) {
   u32 tid = task_.tid;
   Locker* first = table.find(futex_);
   for (;;) {
-    u32 old = TRY(futex_.update([&](u32 word) -> u32 {
+    u32 old = TRY(alias.update([&](u32 word) -> u32 {
       u32 owner = word & FUTEX_TID_MASK;
       if (!owner && !first) return (word & FUTEX_OWNER_DIED) | tid;
       return owner == tid ? word : word | FUTEX_WAITERS;
     }));
-    u32 owner = old & FUTEX_TID_MASK;
+    u32 owner = owner_ = old & FUTEX_TID_MASK;
     if (owner == tid) return Error(EDEADLK);
     if (!owner && !first) return true;
     if (first && first != this) {
@@ -138,7 +97,7 @@ Result<bool> Locker::take_or_contend(Table& table) {
     old |= FUTEX_WAITERS;
     u32 taken = tid | FUTEX_WAITERS | (owner ? FUTEX_OWNER_DIED : old & FUTEX_OWNER_DIED);
     // The owner may have changed the word, and then ended.
-    if (TRY(futex_.word_.compare_exchange(old, first ? taken : old)) != old) continue;
+    if (TRY(alias.word_.compare_exchange(old, first ? taken : old)) != old) continue;
     if (!first) return Error(ESRCH);
     watch(tid);
     return true;
@@ -146,12 +105,16 @@ Result<bool> Locker::take_or_contend(Table& table) {
 }
 
 // Returns whether it has the lock. It stays in line only if it has not, and may wait.
-Result<bool> Locker::attempt(bool may_wait) {
+Result<bool> Locker::attempt(const Futex& alias, bool may_wait) {
   if (was_handed_lock_) return true;  // without waiting for the giver to leave the bucket
+  AtExit once_unlocked([this] {
+    if (rank_.load(relaxed)) [[unlikely]]
+      lend_rank();
+  });
   auto table = bucket(futex_.hash(kTableBits)).lock();
   if (was_handed_lock_) return true;
   must_recheck_ = false;
-  Result<bool> taken = take_or_contend(*table);
+  Result<bool> taken = take_or_contend(*table, alias);
   if (!taken || *taken || !may_wait) {
     leave(*table);
   } else if (!arrival_) {
@@ -163,7 +126,6 @@ Result<bool> Locker::attempt(bool may_wait) {
 // Goes from each waiter to the owner of its lock. If that leads back here, it returns a number that
 // is the same next time only if they are all still in the same waits.
 std::optional<u64> Locker::trace_cycle() const {
-  constexpr unsigned kLongestChain = 1024;
   u64 arrivals = 0;
   int tid = task_.tid;
   for (unsigned length = 0; length < kLongestChain; length++) {
@@ -171,8 +133,7 @@ std::optional<u64> Locker::trace_cycle() const {
     Borrowed<Task> task = find_task(tid);
     if (!task) return std::nullopt;
     auto table = bucket(task->pi_bucket.load()).lock();
-    Locker* waiter = table->lockers.back();
-    while (waiter && &waiter->task_ != task.get()) waiter = waiter->line_link_.previous;
+    Locker* waiter = table->find(*task);
     if (!waiter) return std::nullopt;
     arrivals = std::rotl(arrivals, 7) + waiter->arrival_;
     tid = static_cast<int>(table->find(waiter->futex_)->watched_);
@@ -182,15 +143,24 @@ std::optional<u64> Locker::trace_cycle() const {
 }
 
 Result<> Locker::lock(std::optional<Deadline> deadline) {
-  if (TRY(attempt(deadline.has_value()))) return {};
+  if (TRY(attempt(futex_, deadline.has_value()))) return {};
   if (!deadline) return Error(EAGAIN);
   // One pass may join waits that were never in progress together.
   std::optional<u64> cycle = trace_cycle();
-  Result<> waited = cycle && cycle == trace_cycle() ? Error(EDEADLK) : Result<>();
+  return finish(cycle && cycle == trace_cycle() ? Error(EDEADLK) : Result<>(), *deadline);
+}
+
+Result<> Locker::begin_on_behalf(const Futex& alias) {
+  if (!TRY(attempt(alias, true))) return {};
+  was_handed_lock_ = true;
+  wake(task_);
+  return {};
+}
+
+Result<> Locker::finish(Result<> waited, Deadline deadline) {
   for (;;) {
-    if (waited)
-      waited = sleep_for_condition([&] { return must_recheck_ || was_handed_lock_; }, *deadline);
-    if (TRY(attempt(static_cast<bool>(waited)))) break;
+    if (waited) waited = sleep_for_condition([this] { return is_needed(); }, deadline);
+    if (TRY(attempt(futex_, static_cast<bool>(waited)))) break;
     TRY(waited);
   }
   // A task that has been killed would never put the lock on its robust list, so it passes it on.
@@ -220,13 +190,15 @@ Result<Borrowed<Task>> Locker::hand_over(const Futex& futex) {
 // The next owner is woken outside the bucket's lock, which it will soon want.
 Result<> Locker::unlock(const Futex& futex) {
   if (Borrowed<Task> next_owner = TRY(hand_over(futex))) wake(*next_owner);
+  if (Task& task = current_task(); task.rank != task.own_rank) [[unlikely]]
+    settle_ranks(&task);
   return {};
 }
 
-[[gnu::noinline]] Result<> Futex::lock(std::optional<Deadline> deadline) const {
+[[gnu::noinline, gnu::flatten]] Result<> Futex::lock(std::optional<Deadline> deadline) const {
   return Locker(*this).lock(deadline);
 }
 
 [[gnu::noinline]] Result<> Futex::unlock() const { return Locker::unlock(*this); }
 
-void abandon_pi_locks(int tid) { watchers_of(tid).wake_all(tid); }
+void abandon_pi_locks(int tid) { Locker::announce_end(tid); }

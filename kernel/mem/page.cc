@@ -3,6 +3,7 @@
 #include "kernel/arch/cpu/trap.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/lib/string.hh"
+#include "kernel/mem/node_stock.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/mem/refusal.hh"
 #include "kernel/mem/surplus.hh"
@@ -61,6 +62,10 @@ struct alignas(kCacheLine) Cache {
   u64 surplus_pages() const {
     return more_pages.size() + more_chunks.size() * kChunkPages + more_large.size() * kLargePages;
   }
+  u64 pages() const {
+    return used.size() + zeroed.size() + foreign.size() + chunks.size() * kChunkPages +
+           large.size() * kLargePages + surplus_pages();
+  }
 
   PageList retired, waiting, ripe;
   u64 waiting_until;
@@ -70,8 +75,7 @@ PER_CORE PerCore<Cache> cache;
 PER_CORE PerCore<bool> refused;
 
 [[gnu::cold]] Page* refuse() {
-  refused.set(true);
-  request_attention();
+  note_refusal();
   return nullptr;
 }
 
@@ -192,6 +196,11 @@ bool may_allocate(Use use) {
   return may_allocate_in_shortage(use);
 }
 
+void note_refusal() {
+  refused.set(true);
+  request_attention();
+}
+
 bool take_refusal() {
   bool was_refused = refused.get();
   if (was_refused) refused.set(false);
@@ -304,15 +313,19 @@ void free_block(Page* first) { pool::give_block(take_back(first, size_t{1} << fi
   while (!own.large.empty()) pool::give_block(own.large.pop());
   for (Surplus* surplus : own.surpluses()) surplus->make_all_due();
   return_surplus(own);
+  drain_node_stock();
+}
+
+u64 free_pages_of(unsigned node) {
+  u64 free = pool::pages_of(node).free + pages_in_stock(node);
+  for (unsigned core = 0; core < core_count(); core++)
+    free += processor_of(core).node == node ? cache.on(core).pages() : 0;
+  return free;
 }
 
 MemoryUsage memory_usage() {
   u64 free = pool::free_pages();
-  for (unsigned core = 0; core < core_count(); core++) {
-    const Cache& theirs = cache.on(core);
-    free += theirs.used.size() + theirs.zeroed.size() + theirs.foreign.size();
-    free += theirs.chunks.size() * kChunkPages + theirs.large.size() * kLargePages;
-    free += theirs.surplus_pages();
-  }
+  for (unsigned core = 0; core < core_count(); core++) free += cache.on(core).pages();
+  for (unsigned node = 0; node < node_count(); node++) free += pages_in_stock(node);
   return {pool::total_pages(), free, free - std::min(free, pool::reserve_against(Use::kFile))};
 }

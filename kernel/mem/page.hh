@@ -109,6 +109,8 @@ struct MemoryUsage {
 };
 // It reads a line of every core's.
 MemoryUsage memory_usage();
+// Likewise. All that a core has cached counts as its own node's.
+u64 free_pages_of(unsigned node);
 
 // Whether memory is low enough to be worth reclaiming. It reads a line that seldom changes.
 bool memory_is_short();

@@ -1,7 +1,6 @@
 #include "kernel/mem/pool.hh"
 
 #include "kernel/arch/cpu/counters.hh"
-#include "kernel/arch/firmware/topology.hh"
 #include "kernel/lib/string.hh"
 
 namespace pool {
@@ -105,9 +104,10 @@ class Buddies {
 struct alignas(kCacheLine) Node {
   std::atomic<u64> free;  // written under the lock
   Guarded<Buddies> buddies;
-  std::array<u8, kMaxNodes> by_distance;
   u64 total;
+  Outflow outflow;  // under the lock, but for `foreign`
   alignas(kCacheLine) std::atomic<bool> has_plenty;
+  std::array<u8, kMaxNodes> by_distance;
 
   void count(i64 pages) {
     u64 now = free.load(relaxed) + pages;
@@ -119,10 +119,7 @@ struct alignas(kCacheLine) Node {
 };
 std::array<Node, kMaxNodes> nodes;
 u64 total;
-
-std::span<const u8> nearest_to(unsigned node) {
-  return {nodes[node].by_distance.data(), node_count()};
-}
+NodeSet with_memory;
 
 // A node that could cover the reserves alone need not look at the others.
 void review_allowance(const Node& changed) {
@@ -132,6 +129,15 @@ void review_allowance(const Node& changed) {
   while (use != Use::kKernel && free <= reserve_against(use))
     use = Use(std::to_underlying(use) - 1);
   if (allowance.up_to.load(relaxed) != use) allowance.up_to.store(use, relaxed);
+}
+
+void count_taken(unsigned number, unsigned home, u64 pages) {
+  Node& node = nodes[number];
+  node.count(-static_cast<i64>(pages));
+  review_allowance(node);
+  (number == home ? node.outflow.hits : node.outflow.misses) += pages;
+  (number == processor_of(this_core()).node ? node.outflow.local : node.outflow.remote) += pages;
+  if (number != home) std::atomic_ref(nodes[home].outflow.foreign).fetch_add(pages, relaxed);
 }
 
 }  // namespace
@@ -166,27 +172,27 @@ void add(PhysicalRange range) {
     node.total += last - first;
     node.count(static_cast<i64>(last - first));
     total += last - first;
+    with_memory |= only_node(number);
     review_allowance(node);
   }
 }
 
-Page* take_block(unsigned home, unsigned order) {
+Page* take_block(unsigned home, unsigned order, NodeSet among) {
   for (unsigned number : nearest_to(home)) {
-    Node& node = nodes[number];
-    auto buddies = node.buddies.lock();
+    if (!(among & only_node(number))) continue;
+    auto buddies = nodes[number].buddies.lock();
     if (Page* block = buddies->take(order, number)) {
-      node.count(-(i64{1} << order));
-      review_allowance(node);
+      count_taken(number, home, u64{1} << order);
       return block;
     }
   }
   return nullptr;
 }
 
-size_t take_pages(unsigned home, std::span<Page*> pages) {
+size_t take_pages(unsigned home, std::span<Page*> pages, NodeSet among) {
   for (unsigned number : nearest_to(home)) {
-    Node& node = nodes[number];
-    auto buddies = node.buddies.lock();
+    if (!(among & only_node(number))) continue;
+    auto buddies = nodes[number].buddies.lock();
     size_t taken = 0;
     while (taken < pages.size()) {
       Page* block = buddies->take_smallest(std::bit_width(pages.size() - taken) - 1, number);
@@ -194,8 +200,7 @@ size_t take_pages(unsigned home, std::span<Page*> pages) {
       for (size_t page = size_t{1} << block->order; page-- > 0;) pages[taken++] = block + page;
     }
     if (taken == 0) continue;
-    node.count(-static_cast<i64>(taken));
-    review_allowance(node);
+    count_taken(number, home, taken);
     return taken;
   }
   return 0;
@@ -227,6 +232,14 @@ u64 free_pages() {
 }
 
 NodePages pages_of(unsigned node) { return {nodes[node].total, nodes[node].free.load(relaxed)}; }
+
+NodeSet nodes_with_memory() { return with_memory; }
+
+std::span<const u8> nearest_to(unsigned node) {
+  return {nodes[node].by_distance.data(), node_count()};
+}
+
+Outflow outflow_of(unsigned node) { return nodes[node].outflow; }
 
 u64 reserve_against(Use use) {
   constexpr u64 kGibibyte = (u64{1} << 30) / kPageSize;

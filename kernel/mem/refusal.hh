@@ -4,3 +4,4 @@
 // Whether this core has refused an allocation since it was last asked. A refusal requests
 // attention.
 bool take_refusal();
+void note_refusal();

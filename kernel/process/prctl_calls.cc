@@ -5,6 +5,7 @@
 
 #include "kernel/log/unimplemented.hh"
 #include "kernel/process/capability_calls.hh"
+#include "kernel/process/priority.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
@@ -52,7 +53,7 @@ REPEATABLE_SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 f
       if (argument || has_more) return Error(EINVAL);
       return task.credentials().no_new_privileges;
 
-    case PR_SET_TIMERSLACK: task.timer_slack = argument ?: task.default_timer_slack; return 0;
+    case PR_SET_TIMERSLACK: set_timer_slack(task, argument); return 0;
     case PR_GET_TIMERSLACK: return task.timer_slack;
 
     // No mapping gets huge pages, so the wish needs only to be remembered.

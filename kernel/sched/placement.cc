@@ -59,12 +59,55 @@ void enqueue(Thread& thread, unsigned core, Nanoseconds lead, Arrival arrival) {
   }
 }
 
+void enqueue_real_time(Thread& thread, unsigned core, Arrival arrival) {
+  RunQueue::Effect effect = run_queues.on(core).add_real_time(thread, arrival);
+  if (effect == RunQueue::Effect::kMayPreempt) {
+    const Thread* running = running_thread.get();
+    if (core != this_core() || thread.movable || thread.rank > running->rank)
+      request_preemption(core);
+  } else if (effect == RunQueue::Effect::kEndsIdleness && core != this_core()) {
+    interrupt_core(core);
+  }
+}
+
+// The rank that a thread must beat to run there. An idle core's is lowest of all.
+int rank_on(unsigned core) {
+  const RunQueue& queue = run_queues.on(core);
+  if (queue.is_idle()) return -1;
+  const Thread* running = running_thread.on(core);
+  return std::max<int>(running ? running->rank : 0, queue.length() > 0 ? queue.waiting_rank() : 0);
+}
+
+// The nearest of the cores with the lowest rank, if the thread could run there at once.
+std::optional<unsigned> lowest_ranked_core(const Thread& thread, unsigned near) {
+  std::optional<unsigned> best;
+  int lowest = thread.rank;
+  search(near, kMaxCores, [&](unsigned core) {
+    int rank = thread.affinity.contains(core) ? rank_on(core) : lowest;
+    if (rank < lowest) best = core, lowest = rank;
+    return lowest < 0;
+  });
+  return best;
+}
+
+[[gnu::noinline, gnu::flatten]] void place_real_time(Thread& thread, unsigned core,
+                                                     Arrival arrival) {
+  if (thread.movable && arrival != Arrival::kBound) {
+    core = rank_on(core) <= 0 ? idle_core(thread, core, kNeighbourhood)
+                              : lowest_ranked_core(thread, core).value_or(core);
+  }
+  enqueue_real_time(thread, core, arrival);
+}
+
 void requeue(Thread& thread, Arrival arrival) {
   unsigned last = thread.core.load(relaxed), core = allowed_core(thread, last);
   auto is_about_to_be_free = [&] {
     return last == this_core() && current_thread().exiting.load(relaxed);
   };
-  if (thread.movable && !is_about_to_be_free()) core = idle_core(thread, core, kNeighbourhood);
+  if (!thread.has_fixed_place()) {
+    if (thread.is_real_time()) return place_real_time(thread, core, arrival);
+    if (!is_about_to_be_free()) core = idle_core(thread, core, kNeighbourhood);
+  }
   enqueue(thread, core, run_queues.on(last).lead_of(thread), arrival);
 }
 
@@ -109,8 +152,9 @@ std::optional<unsigned> lighter_core(const Thread& thread, Reach reach) {
     bool stays = placement == Placement::kThisCore && run_queues->length() == 0;
     if (thread.movable && !stays) core = idle_core(thread, core, kMaxCores);
   }
-  enqueue(thread, core, run_queues.on(core).first_lead(thread),
-          placement == Placement::kBehindCaller ? Arrival::kBound : Arrival::kRunnable);
+  Arrival arrival = placement == Placement::kBehindCaller ? Arrival::kBound : Arrival::kRunnable;
+  if (thread.is_real_time()) return place_real_time(thread, core, arrival);
+  enqueue(thread, core, run_queues.on(core).first_lead(thread), arrival);
 }
 
 void requeue_woken(Thread& thread) { requeue(thread, Arrival::kWoken); }
@@ -135,11 +179,27 @@ void balance_load() {
   Reach reach = {round % kRoundsForOtherSockets == 0, round % kRoundsForTies == 0};
   unsigned target = 0;
   auto has_target = [&](const Thread& thread) {
-    if (searches++ >= kMostSearches) return false;
+    if (thread.is_real_time() || searches++ >= kMostSearches) return false;
     return (target = lighter_core(thread, reach).value_or(this_core())) != this_core();
   };
   while (Thread* thread = queue.take_movable(has_target)) {
     count_event(Event::kTaskMoved);
     enqueue(*thread, target, queue.lead_of(*thread), Arrival::kRunnable);
   }
+}
+
+bool push_real_time() {
+  constexpr unsigned kMostFailures = 4;
+  unsigned target = 0, failures = 0;
+  auto has_target = [&](const Thread& thread) {
+    if (!thread.is_real_time() || failures >= kMostFailures) return false;
+    target = lowest_ranked_core(thread, this_core()).value_or(this_core());
+    failures += target == this_core();
+    return target != this_core();
+  };
+  while (Thread* thread = run_queues->take_movable(has_target)) {
+    count_event(Event::kTaskMoved);
+    enqueue_real_time(*thread, target, Arrival::kRunnable);
+  }
+  return failures == 0;
 }

@@ -16,3 +16,6 @@ Thread* take_or_steal();
 
 // Hands waiting threads to cores that have less weight on them.
 void balance_load();
+// Hands waiting real-time threads to cores that run lower ranks. False if one that may move is
+// left.
+bool push_real_time();

@@ -45,11 +45,16 @@ void consider_preemption_by(const Thread& woken) {
 
 bool turn_is_contested() { return turn->is_contested.load(relaxed); }
 
-[[gnu::noinline]] bool turn_is_over(bool has_ticked) {
+Nanoseconds begin_review(Thread& running) {
   turn->is_contested.store(false);
-  Thread& running = current_thread();
   Nanoseconds now = monotonic_now();
   charge(running, *turn, now);
+  return now;
+}
+
+[[gnu::noinline]] bool turn_is_over(bool has_ticked) {
+  Thread& running = current_thread();
+  Nanoseconds now = begin_review(running);
   if (has_ticked && run_queues->tick(running)) return true;
 
   std::optional<Nanoseconds> lead = run_queues->lead_of_woken(running);

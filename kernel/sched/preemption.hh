@@ -14,6 +14,8 @@ void consider_preemption_by(const Thread& woken);
 void request_preemption(unsigned core);
 bool turn_is_contested();
 
+// The core is about to decide. It charges the thread for its turn so far, and gives the time.
+Nanoseconds begin_review(Thread& running);
 // At a safe point: whether the running thread should give up the core.
 bool turn_is_over(bool has_ticked);
 // For when one thread preempts and others are left waiting, which may have woken with it.

@@ -14,6 +14,13 @@ void RunQueue::count(const Thread& thread, int change) {
   if (thread.queued_as_movable) movable_.store(movable_.load(relaxed) + change, relaxed);
 }
 
+void RunQueue::insert(Threads& locked, Thread& thread, Arrival arrival) {
+  thread.queued_weight = thread.weight;
+  thread.queued_as_movable = thread.movable && arrival != Arrival::kBound;
+  locked.insert(&thread);
+  count(thread, +1);
+}
+
 void RunQueue::remove(Threads& locked, Thread& thread) {
   locked.remove(&thread);
   count(thread, -1);
@@ -42,22 +49,71 @@ RunQueue::Effect RunQueue::add(Thread& thread, Nanoseconds lead, Arrival arrival
     lead = least;  // there is nobody to owe anything to
   }
   thread.virtual_time = clock_.load(relaxed) + std::clamp(lead, least, kLongestLead);
-  thread.queued_weight = thread.weight;
-  thread.queued_as_movable = thread.movable && arrival != Arrival::kBound;
   thread.may_preempt = may_preempt;
-  threads->insert(&thread);
-  count(thread, +1);
+  insert(*threads, thread, arrival);
   if (was_idle) return wakes_at_a_write_ ? Effect::kNone : Effect::kEndsIdleness;
   return may_preempt && threads->front() == &thread ? Effect::kMayPreempt : Effect::kNone;
 }
 
+// The clock never goes back, so those of one rank stay in order of arrival.
+void RunQueue::set_time_by_rank(Thread& thread) {
+  bool goes_first = std::exchange(thread.keeps_place, false) && thread.is_real_time();
+  thread.virtual_time =
+      clock_.load(relaxed) + lead_of_rank(thread.rank) - goes_first * kRankSpan / 2;
+  thread.may_preempt = false;
+  if (thread.rank > waiting_rank()) waiting_rank_.store(thread.rank, relaxed);
+}
+
+RunQueue::Effect RunQueue::add_real_time(Thread& thread, Arrival arrival) {
+  auto threads = threads_.lock();
+  if (threads->empty()) waiting_rank_.store(0, relaxed);
+  set_time_by_rank(thread);
+  insert(*threads, thread, arrival);
+  if (!is_idle()) return Effect::kMayPreempt;
+  idle_.store(false, relaxed);
+  return wakes_at_a_write_ ? Effect::kNone : Effect::kEndsIdleness;
+}
+
+bool RunQueue::reorder(Thread& thread) {
+  if (length() == 0) return false;
+  auto threads = threads_.lock();
+  Thread* before = threads->last_that([&](Thread& other) { return is_behind(other, thread); });
+  Thread* found = before ? Threads::after(before) : threads->front();
+  while (found && found != &thread && !is_behind(thread, *found)) found = Threads::after(found);
+  if (found != &thread) return false;
+  remove(*threads, thread);
+  set_time_by_rank(thread);
+  insert(*threads, thread, thread.queued_as_movable ? Arrival::kRunnable : Arrival::kBound);
+  return true;
+}
+
+unsigned RunQueue::review_waiting_rank() {
+  if (waiting_rank() == 0) return 0;
+  auto threads = threads_.lock();
+  Thread* first = threads->front();
+  waiting_rank_.store(first ? first->rank : 0, relaxed);
+  return waiting_rank();
+}
+
+Thread* RunQueue::take(Threads& locked, Thread& thread) {
+  remove(locked, thread);
+  running_weight_.store(thread.queued_weight, relaxed);
+  advance_clock(thread.virtual_time);
+  return &thread;
+}
+
 [[gnu::flatten]] Thread* RunQueue::take_first(Threads& locked) {
   Thread* first = locked.front();
-  if (!first) return nullptr;
-  remove(locked, *first);
-  running_weight_.store(first->queued_weight, relaxed);
-  advance_clock(first->virtual_time);
-  return first;
+  return first ? take(locked, *first) : nullptr;
+}
+
+Thread* RunQueue::take_ordinary(const Thread& running) {
+  auto threads = threads_.lock();
+  Thread* before =
+      threads->last_that([this](Thread& thread) { return has_real_time_lead(thread); });
+  Thread* first = before ? Threads::after(before) : threads->front();
+  if (!first || !(running.is_real_time() || is_behind(*first, running))) return nullptr;
+  return take(*threads, *first);
 }
 
 // Whoever sleeps while the core is idle earns as much credit as the thread that next wakes it.
@@ -84,10 +140,10 @@ void RunQueue::await_work(bool is_ticking) {
   cpu::take_interrupts();
 }
 
-// Light threads that are many turns ahead do not count, or yielding would bring their turns on.
 [[gnu::flatten]] Thread* RunQueue::take_due(Thread& running) {
   auto threads = threads_.lock();
-  Thread* last = threads->last_that([&](Thread& thread) { return lead_of(thread) <= 2 * kTick; });
+  Thread* last =
+      threads->last_that([&](Thread& thread) { return lead_of(thread) <= running.yields_up_to; });
   if (!last) return nullptr;
   if (is_behind(running, *last)) running.virtual_time = last->virtual_time;
   return take_first(*threads);
@@ -115,6 +171,18 @@ bool RunQueue::tick(Thread& running) {
   bool is_over = first && is_behind(*first, running);
   advance_clock(is_over ? first->virtual_time : running.virtual_time);
   return is_over;
+}
+
+// In a long queue the first few stand in for all, since each thread comes to the front in its turn.
+Nanoseconds RunQueue::sample_waiting(Nanoseconds elapsed) {
+  constexpr unsigned kMostSeen = 16;
+  auto threads = threads_.lock();
+  Nanoseconds total = elapsed * length();
+  unsigned seen = std::min(length(), kMostSeen);
+  Thread* thread = threads->front();
+  for (unsigned left = seen; left > 0; left--, thread = Threads::after(thread))
+    thread->time_waiting += total / seen;
+  return total;
 }
 
 std::optional<Nanoseconds> RunQueue::lead_of_woken(const Thread& running) {

@@ -5,7 +5,7 @@
 // sleeps, and takes it along to another core.
 #pragma once
 
-#include "kernel/sched/thread.hh"
+#include "kernel/sched/real_time.hh"
 #include "kernel/sync/spinlock.hh"
 
 class alignas(kCacheLine) RunQueue {
@@ -22,16 +22,22 @@ class alignas(kCacheLine) RunQueue {
   bool is_idle() const { return idle_.load(relaxed); }
   // The weight of the waiting threads and the running one.
   u64 load() const { return waiting_weight_.load(relaxed) + running_weight_.load(relaxed); }
+  // No waiting thread has a higher rank than this.
+  unsigned waiting_rank() const { return waiting_rank_.load(relaxed); }
 
   Nanoseconds lead_of(const Thread& thread) const {
     return lead_over(thread.virtual_time, clock_.load(relaxed));
   }
+  bool has_real_time_lead(const Thread& thread) const { return lead_of(thread) < -kRankSpan / 2; }
   // The lead with which a new thread begins here.
   Nanoseconds first_lead(const Thread& thread) const;
 
   enum class Effect : u8 { kNone, kEndsIdleness, kMayPreempt };
   // The thread is off its core.
   Effect add(Thread& thread, Nanoseconds lead, Arrival arrival);
+  Effect add_real_time(Thread& thread, Arrival arrival);
+  // Moves the thread to where its new rank belongs. False if it is not in this queue.
+  bool reorder(Thread& thread);
   // Removes the first thread that may move and is `wanted`. It looks at only the first few.
   Thread* take_movable(auto wanted);
 
@@ -52,6 +58,17 @@ class alignas(kCacheLine) RunQueue {
   bool tick(Thread& running);
   // The lead over the running thread of the first in the queue, if that one may preempt it.
   std::optional<Nanoseconds> lead_of_woken(const Thread& running);
+  // Shares out the time that threads have waited since the last tick, and returns it.
+  Nanoseconds sample_waiting(Nanoseconds elapsed);
+
+  // Whether ranks may have a say in what runs next.
+  bool involves_real_time(const Thread& running) const {
+    return (running.rank | waiting_rank()) || has_real_time_lead(running);
+  }
+  // Makes waiting_rank() exact, and returns it.
+  unsigned review_waiting_rank();
+  // The first that is not real-time, if its turn comes before the running thread's.
+  Thread* take_ordinary(const Thread& running);
 
  private:
   static bool is_behind(const Thread& one, const Thread& other) {
@@ -61,6 +78,9 @@ class alignas(kCacheLine) RunQueue {
 
   Thread* take_due(Thread& running);
   Thread* take_first(Threads& locked);
+  Thread* take(Threads& locked, Thread& thread);
+  void insert(Threads& locked, Thread& thread, Arrival arrival);
+  void set_time_by_rank(Thread& thread);
   void remove(Threads& locked, Thread& thread);
   void count(const Thread& thread, int change);
   void advance_clock(VirtualTime to);
@@ -71,6 +91,7 @@ class alignas(kCacheLine) RunQueue {
   std::atomic<bool> idle_ = false;
   bool wakes_at_a_write_ = false;
   bool tick_found_sleeper_ = false;  // running, while others waited
+  std::atomic<u8> waiting_rank_ = 0;
   std::atomic<u64> waiting_weight_ = 0;
   // Written by the queue's core.
   std::atomic<unsigned> running_weight_ = 0;

@@ -20,7 +20,7 @@ struct alignas(kCacheLine) Scheduler {
   Thread* idle;
   Thread* previous;
   Leaving leaving;
-  u64 switches;
+  u64 switches, idle_turns;
 };
 PER_CORE PerCore<Scheduler> scheduler;
 
@@ -45,6 +45,7 @@ void move_run_clocks(Thread& leaving, Thread& coming, Nanoseconds now) {
   begin_turn(thread, now);
   if (next.core.load(relaxed) != this_core()) {
     next.core.store(this_core(), relaxed);
+    next.migrations++;
     request_attention();  // it may have a record of its core
   }
   running_thread.set(&next);
@@ -128,7 +129,12 @@ void attend_to_tick() {
   if (!has_ticked && !turn_is_contested()) [[likely]]
     return;
   // Before its idle thread exists, a core is booting and has nothing to switch to.
-  if (!scheduler->idle || &current_thread() == scheduler->idle || !turn_is_over(has_ticked)) return;
+  if (!scheduler->idle || &current_thread() == scheduler->idle) return;
+  if (run_queues->involves_real_time(current_thread())) [[unlikely]] {
+    Thread* next = take_successor_by_rank(current_thread(), has_ticked);
+    return next ? give_way(current_thread(), next) : void();
+  }
+  if (!turn_is_over(has_ticked)) return;
   Thread* next = run_queues->take();
   if (!next) return;
   if (run_queues->length() > 0) review_next_turn();
@@ -158,6 +164,7 @@ void run_scheduler() {
     if (Thread* next = take_or_steal()) {
       resume_ticking();
       switch_to(next, Leaving::kToWait);
+      scheduler->idle_turns++;
       continue;
     }
     if (ticked && std::exchange(switches_at_tick, scheduler->switches) == scheduler->switches)
@@ -182,12 +189,14 @@ Result<> set_affinity(Thread& thread, const CoreSet& cores) {
 CoreTimes core_times(unsigned core) {
   const Scheduler& theirs = scheduler.on(core);
   if (!theirs.idle) return {};
-  auto [user, nice, system] = sampled_times(core);
+  auto [user, nice, system, waiting] = sampled_times(core);
   unsigned running = running_thread.on(core) != theirs.idle;
   return {user,
           nice,
           system,
           theirs.idle->cpu_time(),
+          waiting,
           theirs.switches,
+          theirs.idle_turns,
           running + run_queues.on(core).length()};
 }

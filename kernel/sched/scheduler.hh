@@ -39,8 +39,9 @@ Result<> set_affinity(Thread& thread, const CoreSet& cores);
 
 struct CoreTimes {
   Nanoseconds user, nice, system, idle;  // `nice` is the part of `user` at a low priority
-  u64 context_switches;
-  unsigned runnable;  // running or waiting to
+  Nanoseconds waiting;                   // of all the threads that have waited for the core
+  u64 context_switches, idle_turns;      // the second counts switches to the idle loop
+  unsigned runnable;                     // running or waiting to
 };
 CoreTimes core_times(unsigned core);
 

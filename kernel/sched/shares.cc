@@ -18,6 +18,8 @@ constexpr auto kWeights = [] {
 
 }  // namespace
 
+// A real-time thread's weight only tells other threads to look for another core.
 unsigned weight_of(int policy, int nice) {
+  if (policy == SCHED_FIFO || policy == SCHED_RR) return kWeights.front();
   return policy == SCHED_IDLE ? kIdleWeight : kWeights[nice - kLeastNice];
 }

@@ -27,6 +27,8 @@ void charge(Thread& thread, Nanoseconds elapsed, const TrapFrame& frame) {
     (in_user_mode ? times.user_time : times.system_time) += elapsed;
   }
   if (in_user_mode && thread.nice > 0) ticker->times.nice += elapsed;
+  if (run_queues->length() > 0) ticker->times.waiting += run_queues->sample_waiting(elapsed);
+  if (thread.is_real_time()) charge_real_time(thread, elapsed, ticker->last);
   if (thread.is_user() && !thread.exiting.load(relaxed)) user_tick_hooks.call(thread);
 }
 

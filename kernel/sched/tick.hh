@@ -21,6 +21,6 @@ void resume_ticking();
 Nanoseconds next_tick(unsigned core);
 
 struct SampledTimes {
-  Nanoseconds user, nice, system;
+  Nanoseconds user, nice, system, waiting;
 };
 SampledTimes sampled_times(unsigned core);

@@ -71,6 +71,11 @@ class WaitQueue : Pinned {
     std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with add()
     return occupied_.load(relaxed);
   }
+  // Calls use(listeners) under the queue's lock.
+  auto with_listeners(auto use) {
+    Holding holding(lock_);
+    return use(listeners_);
+  }
 
  private:
   // Its waker takes it off the queue, so that later wakers need not pass it until it has run.

@@ -260,6 +260,9 @@ REPEATABLE_SYSCALL(mremap, u64 address, u64 old_length, u64 length, u64 flags, u
     return first_fault(space, allowed.error(), old & Range{first, first + request.pages}, *mapping);
 
   u64 moved = TRY(space.remap(request));
+  // A watcher knows its pages by their addresses.
+  if (space.image.last_watcher && moved != first) [[unlikely]]
+    static_cast<void>(space.unwatch({moved, moved + request.pages}));
   if (is_locked(*mapping)) [[unlikely]] {
     if (request.keep_old) static_cast<void>(space.set_flag(old, Mapping::kLocked, false));
     if (!space.has_locked_on_fault.load(relaxed))

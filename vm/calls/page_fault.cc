@@ -1,5 +1,7 @@
 #include "vm/calls/page_fault.hh"
 
+#include <linux/mempolicy.h>
+
 #include "kernel/mem/vmstat.hh"
 #include "kernel/sched/scheduler.hh"
 #include "kernel/signal/signal.hh"
@@ -28,6 +30,10 @@ Result<> resolve(Task& task, const TrapFrame& frame, u64 address, Use use) {
   Result<> resolved = resolve(task, frame, address, Use::kProgram);
   if (resolved.error() != ENOMEM) return resolved;
 
+  // A program that has filled the nodes to which it is bound takes no other's life.
+  Mapping mapping = task.space().mapping_of(address >> kPageShift).value_or(Mapping());
+  if (policy_in_force(mapping.policy).mode() == MPOL_BIND && !memory_is_short())
+    victim.process = Ref(task.process());
   victim.kill();
   sleep_until(monotonic_now() + kTick);
   return resolved;

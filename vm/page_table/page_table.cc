@@ -95,17 +95,16 @@ class Table {
     return in_use;
   }
 
+  // Calls visit(bits) for each counted entry.
   template <unsigned kLevel>
-  u64 count_file_pages(Range range) {
-    u64 count = 0;
+  void for_each_file_page(Range range, auto visit) {
     for_each_present<kLevel>(range, [&](std::atomic<u64>&, u64 bits, Range pages) {
       if constexpr (kLevel == 0) {
-        count += (bits & Entry::kCounted) != 0;
+        if (bits & Entry::kCounted) visit(bits);
       } else if (!(bits & Entry::kWhole)) {
-        count += below(bits)->count_file_pages<kLevel - 1>(range & pages);
+        below(bits)->for_each_file_page<kLevel - 1>(range & pages, visit);
       }
     });
-    return count;
   }
 
   // Above level 0.
@@ -470,8 +469,17 @@ void PageTable::note_cleared(Range range) {
 }
 
 u64 PageTable::count_file_pages(Range range) {
-  Table* root = current_root();
-  return root ? root->count_file_pages<Table::kRootLevel>(range) : 0;
+  u64 count = 0;
+  if (Table* root = current_root())
+    root->for_each_file_page<Table::kRootLevel>(range, [&count](u64) { count++; });
+  return count;
+}
+
+void PageTable::count_file_pages(Range range, std::span<u64> by_node) {
+  auto count = [by_node](u64 bits) {
+    by_node[Page::at_frame((bits & kAddressMask) >> kPageShift)->node]++;
+  };
+  if (Table* root = current_root()) root->for_each_file_page<Table::kRootLevel>(range, count);
 }
 
 // Only the ways to empty tables can be cached, and flushing any one page drops all such ways.

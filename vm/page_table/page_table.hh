@@ -128,6 +128,8 @@ class PageTable : Pinned {
   // entries, or removing them.
   void note_cleared(Range range);
   u64 count_file_pages(Range range);
+  // The same, which it adds up by NUMA node.
+  void count_file_pages(Range range, std::span<u64> by_node);
   // Gives back what suspend_writing() took, unless there has been a fork since.
   void resume_writing(Range range);
   // Unlinks the empty tables within the range.

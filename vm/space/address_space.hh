@@ -51,6 +51,7 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     bool refuses_huge_pages = false;
     bool may_have_segments = false;  // of System V
     u16 barrier_registrations = 0;   // membarrier commands
+    u8 last_watcher = 0;             // no page's state has a higher number
   };
 
   AddressSpace() : Refcounted(Mode::kEager) {}
@@ -70,6 +71,8 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   bool is_forking() const { return fork_progress_.load(relaxed); }
   // Call it before a second thread can run here. The space is the caller's own.
   Result<> prepare_for_threads();
+  // Acquire: pairs with that, so that the cores' states are visible.
+  bool threaded() const { return threaded_.load(acquire); }
 
   // Makes the processor use this space, or none.
   void activate() { core_state().table.load(this); }
@@ -187,6 +190,21 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
     inspect(range, forward, &visit);
   }
 
+  // For facilities that edit the states themselves: see steps.hh.
+  Result<> change_in_steps(Range range, auto step);
+  void visit_in_steps(Range range, auto step);
+  Result<WeakSpace*> weak_self();
+
+  // Null unless the state's watcher is still there. Acquire: pairs with whoever entered it.
+  PageWatcher* watcher_of(PageState state) const {
+    if (!state.file.is_watched()) [[likely]]
+      return nullptr;
+    PageWatchers* table = weak_self_->watchers.load(acquire);
+    return table ? (*table)[state.file.watcher()].load(acquire) : nullptr;
+  }
+  // Takes the range's pages from the watcher with that number, or from any. It has safe points.
+  Result<> unwatch(Range range, std::optional<unsigned> watcher = {});
+
   Image image;
 
   // What mlockall() asks of mappings yet to be made.
@@ -246,8 +264,6 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   void let_go();
   void drop_frame(PageState state) const;
 
-  // Acquire: pairs with prepare_for_threads(), so that the cores' states are visible.
-  bool threaded() const { return threaded_.load(acquire); }
   CoreState& core_state() { return threaded() ? core_states_[this_core()] : sole_state_; }
   // Whether the range is as a call would leave it. Without threads, locking it meets nobody.
   bool has_settled(Range range, auto... tests) const {
@@ -255,12 +271,9 @@ class AddressSpace final : public Refcounted, public SlabAllocated<AddressSpace>
   }
   bool is_small() const { return !threaded() && sole_state_.counts.overhead <= kSmallOverhead; }
   bool has_long_calls() const;
-  Result<> change_in_steps(Range range, auto step);
-  void visit_in_steps(Range range, auto step);
   Result<> map_in_steps(Range range, const Mapping& mapping, IfMapped if_mapped);
   u64 next_mapped(Range range, auto pause) const;
   u64 end_of_area(Range range, const Mapping& mapping, auto pause) const;
-  Result<WeakSpace*> weak_self();
   Result<Ref<AddressSpace>> pin();
   void account(PageCounts change);
   void account_remotely(PageCounts change);

@@ -12,6 +12,7 @@ Result<> AddressSpace::access_bytes(u64 address, size_t size, Access access, aut
     LockedRange locked(*this, {page, page + 1});
     PageState state = locked.get(page);
     if (!state.allows(access)) return Error(EFAULT);
+    if (!state.frame() && watcher_of(state)) return Error(EFAULT);  // it might never be supplied
     Page* found = TRY(locked.resolve(page, state, access == Access::kWrite, Use::kProgram)).page;
 
     size_t part = std::min(size - done, kPageSize - offset);

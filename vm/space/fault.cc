@@ -1,4 +1,5 @@
 // Filling page tables from the radix array, and copying on write.
+#include "kernel/arch/firmware/topology.hh"
 #include "kernel/lib/string.hh"
 #include "vm/space/locked_range.hh"
 
@@ -50,7 +51,7 @@ bool suits_chunks(const PageState& state, Range slot) {
     if (access == Access::kExecute) fault_around(page, false);
   } else if (was_ready) {
     fault_around(page, !found.frame() && !found.file);
-  } else if (!found.file) {
+  } else if (found.file.is_plain()) {
     written_ = {page == written_.end ? written_.first : page, page + 1};
     if (written_.size() >= kShortestStreak) write_ahead(found, use);
   }
@@ -95,7 +96,8 @@ bool suits_chunks(const PageState& state, Range slot) {
       auto [state, slot] = locked.get_run(page);
       TRY(state.allows(access));
       if (suits_chunks(state, slot)) break;
-      u64 end = access == Access::kWrite && !state.file && !(state.frame() && state.is_exclusive())
+      u64 end = access == Access::kWrite && state.file.is_plain() &&
+                        !(state.frame() && state.is_exclusive())
                     ? locked.fault_in_for_writing({page, block.end}, state, Use::kProgram)
                     : page;
       if (end == page) TRY(locked.fault_in(end++, state, access, Use::kProgram));
@@ -133,7 +135,8 @@ Result<bool> LockedRange::fault_in_chunk(Range block, PageState state, Access ac
   TRY(carve(block, use));
 
   if (write && !state.is_chunk()) {
-    Page* chunk = allocate_chunk();
+    MemoryPolicy policy = policy_in_force(state.file.policy());
+    Page* chunk = policy ? policy.allocate_chunk(block.first) : allocate_chunk();
     if (!chunk) return false;
     zero_bytes(chunk->data(), kChunkPages * kPageSize);
     withdraw(block, {.cores = state.cores()});
@@ -196,11 +199,14 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
   return true;
 }
 
-// Moves the block's chunks, which only this core has used, into a new large page.
+// Moves the block's chunks, which only this core has used, into a new large page. None leaves its
+// node for that.
 [[gnu::noinline, gnu::flatten]] Result<bool> LockedRange::gather_large_page(Range block, Use use) {
   TRY(carve(block, use));
-  Page* to = allocate_large_page();
+  MemoryPolicy policy = policy_in_force(get(block.first).file.policy());
+  Page* to = policy ? policy.allocate_large_page() : allocate_large_page();
   if (!to) return false;
+  if (node_count() > 1 && has_pages_off_node(block, to->node)) return free_block(to), false;
   withdraw(block, {.cores = SmallCoreSet::only(this_core())});
   for (u64 page = block.first; page < block.end; page += kChunkPages, to += kChunkPages) {
     PageState state = get(page);
@@ -215,6 +221,14 @@ Result<bool> LockedRange::fault_in_large_page(Range block, PageState state, Acce
   }
   count_new_pages(kLargePages);
   return true;
+}
+
+[[gnu::noinline]] bool LockedRange::has_pages_off_node(Range range, unsigned node) const {
+  bool found = false;
+  for_each(range, [&](Range run, PageState state) {
+    found |= state.frame() && state.private_page(run.first)->node != node;
+  });
+  return found;
 }
 
 Result<PageTable::Entry*> LockedRange::entries_for(Range range, Access access, Use use) {
@@ -236,8 +250,10 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
     if (!write && state.shared() && state.permits(Access::kWrite))
       return Resolved{original, !state.file->shape.source->notes_writes()};
     if (state.shared() || !write) return Resolved{original, write};
-  } else if (!write) {
-    return Resolved{zero_page, false};
+  } else {
+    if (PageWatcher* watcher = space_.watcher_of(state)) [[unlikely]]
+      return watcher->page_is_missing(page, write, use);
+    if (!write) return Resolved{zero_page, false};
   }
   return Resolved{TRY(make_private(page, state, original, use, is_in_no_table)), true};
 }
@@ -245,7 +261,8 @@ Result<LockedRange::Resolved> LockedRange::resolve(u64 page, PageState& state, b
 Result<Page*> LockedRange::make_private(u64 page, PageState& state, const Page* original, Use use,
                                         bool is_in_no_table) {
   TRY(isolate(page, use));
-  Page* copy = TRY(or_no_memory(private_page::allocate_copy(original, use)));
+  Page* copy =
+      TRY(or_no_memory(private_page::allocate_copy(original, state.file.policy(), page, use)));
   if (!is_in_no_table) withdraw({page, page + 1}, {.cores = state.cores()});
   if (state.frame()) drop_frame(state);
   count_new_pages(1);

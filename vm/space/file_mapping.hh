@@ -7,6 +7,7 @@
 #include "kernel/mem/slab.hh"
 #include "vm/radix/radix_array.hh"
 #include "vm/space/page_source.hh"
+#include "vm/space/page_watcher.hh"
 
 class AddressSpace;
 
@@ -22,6 +23,12 @@ class WeakSpace final : public Refcounted, public SlabAllocated<WeakSpace> {
 
   std::atomic<AddressSpace*> space;  // null too until a fork has made it
   std::atomic<bool> was_passed_over = false;
+  std::atomic<PageWatchers*> watchers = nullptr;  // it owns them; null until there has been one
+
+ private:
+  ~WeakSpace() override {
+    if (PageWatchers* table = watchers.load(relaxed)) free_object(table);
+  }
 };
 
 // One mapping of a source into one address space. It has a reference for each page that shows it.
@@ -37,6 +44,7 @@ class FileMapping final : public Refcounted, public SlabAllocated<FileMapping> {
     bool shared;
     u8 max_protection;
     MappedPath path;
+    MemoryPolicy policy;
 
     bool may_write_source() const { return shared && max_protection & PROT_WRITE; }
     bool operator==(const Shape&) const = default;

@@ -118,11 +118,14 @@ Result<PageState> LockedRange::state_for(Range range, const Mapping& mapping) {
   state.set_flags(mapping.flags);
   state.set_large(range.size() >= kLargePages && !mapping.source && !mapping.is_stack);
   if (mapping.source) {
-    FileMapping::Shape shape = {mapping.source, range.first - mapping.first_index, mapping.shared,
-                                mapping.max_protection, mapping.path};
+    FileMapping::Shape shape = {mapping.source, range.first - mapping.first_index,
+                                mapping.shared, mapping.max_protection,
+                                mapping.path,   mapping.policy};
     WeakSpace* weak = TRY(space_.weak_self());
     state.file = TRY(or_no_memory(new FileMapping(*weak, range, shape)));
     if (range.size() > 1) state.file->ref(range.size() - 1);
+  } else {
+    state.file = {mapping.policy, 0};
   }
   return state;
 }
@@ -142,7 +145,7 @@ void LockedRange::release(Range range) {
 [[gnu::flatten]] void LockedRange::forget_private_pages(Range range, const FileMapping* only) {
   for_each_entry(range, [this, only](auto entry) {
     PageState state = entry.get();
-    if (!state.mapped() || (only && state.file != only)) return;
+    if (!state.mapped() || (only && !(state.file && &*state.file == only))) return;
     if (state.frame()) {
       drop_frame(state);
     } else if (!state.file || !state.cores().bits()) {

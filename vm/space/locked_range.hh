@@ -87,8 +87,8 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
   // Does the same for the pages of the window that are in memory, and perhaps for those that read
   // as zeros.
   Result<> map_neighbours(Range window, bool with_zeros);
-  // Takes the write faults of the range's first pages, for as long as they are anonymous memory
-  // `like` this. Returns where it stopped. The range lies within one leaf.
+  // Takes the write faults of the range's first pages, for as long as they are plain anonymous
+  // memory `like` this. Returns where it stopped. The range lies within one leaf.
   u64 fault_in_for_writing(Range range, PageState like, Use use);
 
   // Calls edit(PageTable&, PageList& unlinked) for the cores' tables, and then has their TLBs
@@ -120,6 +120,15 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
     if (state.flags() & Mapping::kLocked) [[unlikely]]
       space_.core_state().counts.locked += pages;
   }
+  // For private pages that a state has gained or lost.
+  void count_new_pages(i64 pages) {
+    counts.resident += pages;
+    vmstat.anonymous_pages.add(pages);
+  }
+  void drop_frame(const PageState& state) {
+    space_.drop_frame(state);
+    counts.resident -= state.private_pages();
+  }
 
   AddressSpace::PageCounts counts;
 
@@ -141,17 +150,10 @@ class LockedRange : public AdaptiveArray<PageState>::Locked {
 
   Result<PageState> state_for(Range range, const Mapping& mapping);
   void release(Range range);
-  void count_new_pages(i64 pages) {
-    counts.resident += pages;
-    vmstat.anonymous_pages.add(pages);
-  }
-  void drop_frame(const PageState& state) {
-    space_.drop_frame(state);
-    counts.resident -= state.private_pages();
-  }
   Result<PageTable::Entry*> entries_for(Range range, Access access, Use use);
   void map_resident_pages(Range run, PageState state, PageTable::Entry* entries);
   Result<bool> gather_large_page(Range block, Use use);
+  bool has_pages_off_node(Range range, unsigned node) const;
   Result<Page*> make_private(u64 page, PageState& state, const Page* original, Use use,
                              bool is_in_no_table);
 

@@ -7,7 +7,7 @@
                                                               IfMapped if_mapped) {
   if (range.empty() || !kUserPages.covers(range)) return Error(ENOMEM);
   auto is_so_already = [&](Range, PageState state) {
-    return !state.frame() && state.is_part_of(mapping, range.first);
+    return !state.frame() && !state.file.is_watched() && state.is_part_of(mapping, range.first);
   };
   if (if_mapped == IfMapped::kReplace && has_settled(range, is_so_already)) return {};
 
@@ -80,6 +80,18 @@ Result<> AddressSpace::set_flag(Range range, u8 flag, bool value) {
     return {};
   }));
   return mapped == range.size() ? Result<>() : Error(ENOMEM);
+}
+
+[[gnu::noinline]] Result<> AddressSpace::unwatch(Range range, std::optional<unsigned> watcher) {
+  return change_in_steps(range, [watcher](LockedRange& locked, Range part) -> Result<> {
+    TRY(locked.cut(part));
+    locked.update(part, [watcher](Range, PageState state) {
+      if (state.file.is_watched() && (!watcher || state.file.watcher() == watcher))
+        state.file = {state.file.policy(), 0};
+      return state;
+    });
+    return {};
+  });
 }
 
 [[gnu::noinline, gnu::flatten]] Result<> AddressSpace::discard(Range range, u8 refused_flags,

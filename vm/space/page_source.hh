@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernel/mem/page.hh"
+#include "kernel/mem/policy.hh"
 #include "kernel/sync/refcache.hh"
 #include "vm/radix/radix_array.hh"
 
@@ -30,6 +31,9 @@ class PageSource : public Refcounted {
   // For fsync and msync: makes its changes last, if it has a store. The caller has a reference.
   enum class Sync : bool { kData, kAll };
   virtual Result<> sync(Sync /*what*/) { return {}; }
+  // Where its pages are to come from, if it can keep that. The first has safe points.
+  virtual Result<> set_policy(Range /*indices*/, MemoryPolicy /*policy*/) { return {}; }
+  virtual MemoryPolicy policy_at(u64 /*index*/) const { return {}; }
 
   // What /proc/PID/maps says of it.
   struct Label {

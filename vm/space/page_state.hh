@@ -66,6 +66,7 @@ struct Mapping {
   bool is_stack = false;                                   // it grows down
   u8 flags = 0;
   MappedPath path;
+  MemoryPolicy policy;
 
   bool may_write() const { return max_protection & PROT_WRITE; }
 
@@ -99,6 +100,39 @@ class MappingHold : Pinned {
 
 enum class Access : u8 { kRead = PROT_READ, kWrite = PROT_WRITE, kExecute = PROT_EXEC };
 
+// Where a page comes from, in one word. That is the address of a FileMapping, which is negative,
+// and it behaves as that pointer does. For anonymous memory it holds a policy and a watcher's
+// number instead, so those follow the page through fork and mremap, and cost nothing while they are
+// zero.
+class PageOrigin {
+ public:
+  constexpr PageOrigin() = default;
+  PageOrigin(FileMapping* file) : word_(reinterpret_cast<i64>(file)) {}
+  PageOrigin(MemoryPolicy policy, u64 watcher)
+      : word_(static_cast<i64>(policy.bits() | watcher << MemoryPolicy::kBits)) {}
+  bool operator==(const PageOrigin&) const = default;
+
+  explicit operator bool() const { return word_ < 0; }
+  FileMapping* operator->() const { return reinterpret_cast<FileMapping*>(word_); }
+  FileMapping& operator*() const { return *operator->(); }
+
+  // Whether it is anonymous, with neither a policy nor a watcher.
+  bool is_plain() const { return word_ == 0; }
+  MemoryPolicy policy() const {
+    if (is_plain()) [[likely]]
+      return {};
+    return *this ? (*this)->shape.policy : MemoryPolicy::from_bits(word_ & (kFirstWatched - 1));
+  }
+  bool is_watched() const { return word_ >= kFirstWatched; }
+  unsigned watcher() const { return is_watched() ? word_ / kFirstWatched : 0; }
+
+ private:
+  static constexpr i64 kFirstWatched = i64{1} << MemoryPolicy::kBits;
+  static_assert(MemoryPolicy::kBits + PageWatcher::kNumberBits < 64);
+
+  i64 word_ = 0;
+};
+
 // Bit-fields would make GCC take every copy apart and put it together again.
 class PageState {
  public:
@@ -110,7 +144,7 @@ class PageState {
   };
   static constexpr unsigned kFlagBits = 5;
 
-  FileMapping* file = nullptr;  // null for anonymous memory
+  PageOrigin file;  // false for anonymous memory
 
   // Of a private page, which takes precedence over the file's.
   u32 frame() const { return get(kFrame); }
@@ -216,8 +250,10 @@ class PageState {
 
   // What would map `page` like this.
   Mapping mapping_at(u64 page) const {
-    Mapping mapping = {
-        .protection = protection(), .is_stack = kind() == Kind::kStack, .flags = flags()};
+    Mapping mapping = {.protection = protection(),
+                       .is_stack = kind() == Kind::kStack,
+                       .flags = flags(),
+                       .policy = file.policy()};
     if (file) {
       mapping.source = file->shape.source;
       mapping.first_index = file->index_of(page);

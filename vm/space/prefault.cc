@@ -32,7 +32,7 @@ Result<> LockedRange::map_neighbours(Range window, bool with_zeros) {
       entry->grant(*state.private_page(run.first), state.rights(state.may_write_in_place()));
     } else if (state.file) {
       map_resident_pages(run, state, entry);
-    } else if (with_zeros) {
+    } else if (with_zeros && !state.file.is_watched()) {
       entry->grant_absent(run.size(), state.rights(false), [](size_t) { return zero_page; });
     }
   });
@@ -83,7 +83,7 @@ Result<> LockedRange::map_neighbours(Range window, bool with_zeros) {
     if (done == limit) return state;
     if (!state.frame() || !state.is_exclusive()) {
       const Page* original = state.frame() ? Page::at_frame(state.frame()) : nullptr;
-      Page* copy = private_page::allocate_copy(original, use);
+      Page* copy = private_page::allocate_copy(original, {}, range.first + done, use);
       if (!copy) return limit = done, state;
       if (original) drop_frame(state);
       state.set_frame(copy->frame(), false);

@@ -5,15 +5,15 @@
 // to share or drop, until some owner divides it.
 #pragma once
 
-#include "kernel/mem/page.hh"
 #include "kernel/mem/vmstat.hh"
+#include "vm/space/contents.hh"
 
 namespace private_page {
 
 // `original` is null for zeros.
-inline Page* allocate_copy(const Page* original, Use use) {
-  Page* copy = original ? allocate_page(use) : allocate_zeroed_page(use);
-  if (copy && original) copy_page(copy->data(), original->data());
+inline Page* allocate_copy(const Page* original, MemoryPolicy policy, u64 page, Use use) {
+  Page* copy = allocate_contents(policy, page, use);
+  if (copy) original ? copy_page(copy->data(), original->data()) : clear_page(copy->data());
   return copy;
 }
 

@@ -61,7 +61,7 @@ void LockedRange::add_residency(Range range, AddressSpace::Residency& sum) const
   bool has_file = false;
   u64 contiguous = 0, next_frame = 0;
   for_each(range, [&](Range run, PageState state) {
-    has_file |= state.file != nullptr;
+    has_file |= static_cast<bool>(state.file);
     if (!state.frame() || !state.mapped()) return;
     u64 owners = state.owners(run.first), frame = state.private_page(run.first)->frame();
     sum.anonymous += run.size();

@@ -15,3 +15,9 @@ void route_isa_interrupt(unsigned line, void (*handler)());
 inline HookList<void()> queue_interrupt_hooks;
 // Calls the vector's handler, if it has one.
 void handle_device_interrupt(u64 vector);
+
+// The vectors that have been claimed follow kFirstDeviceVector. Each core counts the interrupts of
+// each, and those of kQueueVector.
+unsigned claimed_vectors();
+u64 count_interrupts(u8 vector, unsigned core);
+std::optional<unsigned> isa_line_of(u8 vector);

@@ -1,6 +1,7 @@
 #include "kernel/ipc/mqueue/queue.hh"
 
 #include "kernel/lib/format.hh"
+#include "kernel/sched/real_time.hh"
 #include "kernel/sched/steps.hh"
 #include "kernel/signal/routing.hh"
 
@@ -70,6 +71,8 @@ Result<> PosixQueue::wait(QueueWaiter& waiter, Waiters State::* waiters, Deadlin
       [&](auto& state) { (*state.*waiters).remove(&waiter); });
 }
 
+static unsigned rank_of(const QueueWaiter& waiter) { return waiter.rank; }
+
 Result<> PosixQueue::send(QueuedMessage* message, std::optional<Deadline> deadline) {
   QueueWaiter sender;
   {
@@ -77,7 +80,7 @@ Result<> PosixQueue::send(QueuedMessage* message, std::optional<Deadline> deadli
     if (length() < capacity.count) return deliver(*state, message), Result<>();
     if (!deadline) return Error(EAGAIN);
     sender.message = message;
-    state->senders.push_back(&sender);
+    line_up(state->senders, &sender, rank_of);
   }
   return wait(sender, &State::senders, *deadline);
 }
@@ -105,7 +108,7 @@ Result<size_t> PosixQueue::receive(std::optional<Deadline> deadline, UserOut<u8>
       return size;
     }
     if (!deadline) return Error(EAGAIN);
-    state->receivers.push_back(&receiver);
+    line_up(state->receivers, &receiver, rank_of);
   }
   TRY(wait(receiver, &State::receivers, *deadline));
   Result<size_t> size = copy_out(*receiver.message);

@@ -41,6 +41,7 @@ struct Notification {
 // A sender with its message, or a receiver that wants one.
 struct QueueWaiter : HandoffWaiter {
   QueuedMessage* message = nullptr;
+  u8 rank = current_thread().rank;  // real-time waiters are served first
   ListLink<QueueWaiter> link;
 };
 

@@ -175,7 +175,8 @@ def describe(state: gdb.Value) -> str:
     if field("kKind"):
         rights = field("kProtection")
         words += ["".join(name if rights >> bit & 1 else "-" for bit, name in enumerate("rwx"))]
-        words += [f"file {int(state['file']):#x}" if state["file"] else "anonymous"]
+        origin = int(state["file"]["word_"])
+        words += [f"file {origin % 2**64:#x}" if origin < 0 else "anonymous"]
     if frame := field("kFrame"):
         words += [f"{'chunk' if field('kChunk') else 'page'} at {frame << PAGE_SHIFT:#x}"]
     return " ".join(words)
