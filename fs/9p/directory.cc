@@ -3,6 +3,7 @@
 #include "fs/9p/file.hh"
 #include "fs/9p/superblock.hh"
 #include "fs/cache/flusher.hh"
+#include "fs/vfs/notices.hh"
 #include "kernel/sched/pacer.hh"
 
 namespace p9 {
@@ -123,6 +124,7 @@ Result<> HostDirectory::enter(const Name& name, Dentry& child) {
   if (share_of(*this).is_dismantled) return Error(ENOENT);
   TRY(names_.insert(name, child));
   child.inode().holder_of(child).ref();
+  notices::note_child(*this, child.inode());
   filled_directories.add(among_filled_);
   return {};
 }

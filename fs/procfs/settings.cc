@@ -1,6 +1,5 @@
-// /proc/sys. Most of its files report a constant of the kernel, and refuse any other value.
+// /proc/sys. A file either sets what it shows, or reports a constant and refuses any other value.
 #include <linux/limits.h>
-#include <linux/msg.h>
 
 #include "fs/inotify/limits.hh"
 #include "fs/leases/leases.hh"
@@ -11,6 +10,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/pool.hh"
 #include "kernel/net/address/abi.hh"
+#include "kernel/process/limits.hh"
 #include "kernel/random/random.hh"
 #include "kernel/system/system_name.hh"
 #include "kernel/tty/pseudo_terminal.hh"
@@ -19,6 +19,12 @@
 
 namespace proc {
 namespace {
+
+constexpr std::string_view kBlanks = " \t\n";
+
+std::string_view after_blanks(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(kBlanks), text.size()));
+}
 
 template <SystemNameField kField>
 void print_system_name(TextSink& text) {
@@ -76,6 +82,47 @@ Result<> store_overcommit(std::string_view text, const Subject&) {
   return {};
 }
 
+constexpr std::array kSemaphoreLimits = {&largest_semaphore_set, &semaphore_limits.total_size,
+                                         &most_semaphore_operations, &semaphore_limits.objects};
+
+void print_semaphore_limits(TextSink& text) {
+  for (Setting* limit : kSemaphoreLimits)
+    text.print("%ld%s", limit->get(), limit == kSemaphoreLimits.back() ? "\n" : "\t");
+}
+
+// It sets as many as there are numbers, or none if one is bad.
+Result<> store_semaphore_limits(std::string_view text, const Subject&) {
+  std::array<i64, kSemaphoreLimits.size()> values;
+  size_t count = 0;
+  do {
+    values[count] = TRY(parse_setting(text));
+    if (!kSemaphoreLimits[count]->admits(values[count])) return Error(EINVAL);
+    text = after_blanks(text);
+    text = after_blanks(text.substr(std::min(text.find_first_of(kBlanks), text.size())));
+  } while (++count < values.size() && !text.empty());
+  for (size_t i = 0; i < count; i++) TRY(kSemaphoreLimits[i]->set(values[i]));
+  return {};
+}
+
+Result<> store_pipe_capacity(std::string_view text, const Subject&) {
+  i64 bytes = TRY(parse_setting(text));
+  if (bytes < 0) return Error(EINVAL);
+  return most_pipe_capacity.set(static_cast<i64>(std::bit_ceil(std::max<u64>(bytes, kPageSize))));
+}
+
+// Abel has no modules and survives no fault of its own, so only root sets these bits. None clears.
+constinit std::atomic<u32> taints;
+
+void print_taints(TextSink& text) { text.print("%u\n", taints.load()); }
+
+Result<> add_taints(std::string_view text, const Subject&) {
+  constexpr u32 kKnownTaints = (1 << 19) - 1;
+  i64 added = TRY(parse_setting(text));
+  if (added < 0) return Error(EINVAL);
+  taints |= added & kKnownTaints;
+  return {};
+}
+
 constexpr std::array kRandom = {
     file<print_new_uuid>("uuid"),
     file<print_boot_id>("boot_id"),
@@ -101,18 +148,18 @@ constexpr std::array kKernel = {
     constant<kPidLimit>("threads-max"),
     constant<kNobody>("overflowuid"),
     constant<kNobody>("overflowgid"),
-    constant<0>("tainted"),
+    file<print_taints>("tainted", add_taints),
     constant<1>("dmesg_restrict"),
     number<NGROUPS_MAX>("ngroups_max"),
     number<CAP_LAST_CAP>("cap_last_cap"),
     file<print_randomization>("randomize_va_space", store_randomization),
-    constant<MSGMAX>("msgmax"),
-    constant<MSGMNB>("msgmnb"),
-    constant<kMostIpcObjects>("msgmni"),
-    file<print_semaphore_limits>("sem"),
-    constant<kMostSegmentPages>("shmall"),
-    constant<kLargestSegment>("shmmax"),
-    constant<kMostIpcObjects>("shmmni"),
+    adjustable<largest_message>("msgmax"),
+    adjustable<usual_queue_bytes>("msgmnb"),
+    adjustable<message_queue_limits.objects>("msgmni"),
+    file<print_semaphore_limits>("sem", store_semaphore_limits),
+    adjustable<segment_limits.total_size>("shmall"),
+    adjustable<largest_segment>("shmmax"),
+    adjustable<segment_limits.objects>("shmmni"),
     directory("pty", kTerminals),
     directory("random", kRandom),
 };
@@ -152,8 +199,10 @@ constexpr std::array kFiles = {
     adjustable<leases_are_enabled>("leases-enable"),
     adjustable<lease_break_seconds>("lease-break-time"),
     directory("mqueue", kQueues),
-    constant<kMostPipeCapacity>("pipe-max-size"),
-    constant<FdTable::kMaxDescriptors>("nr_open"),
+    file<print_setting<most_pipe_capacity>>("pipe-max-size", store_pipe_capacity),
+    constant<0>("pipe-user-pages-hard"),
+    constant<0>("pipe-user-pages-soft"),
+    adjustable<most_descriptors>("nr_open"),
     constant<INT64_MAX>("file-max"),
     constant<0>("protected_fifos"),
     constant<0>("protected_hardlinks"),
@@ -167,8 +216,7 @@ constexpr std::array kNetwork = {directory("core", kSockets)};
 }  // namespace
 
 Result<i64> parse_setting(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  text = after_blanks(text);
   bool negative = text.starts_with('-');
   text.remove_prefix(negative);
   std::optional<u64> number = take_decimal(text);

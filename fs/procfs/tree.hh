@@ -132,12 +132,15 @@ constexpr Entry constant(std::string_view name) {
 }
 
 template <Setting& kSetting>
+void print_setting(TextSink& text) {
+  text.print("%ld\n", kSetting.get());
+}
+template <Setting& kSetting>
 constexpr Entry adjustable(std::string_view name) {
-  return file<[](TextSink& text) { text.print("%ld\n", kSetting.get()); }>(
-      name, [](std::string_view text, const Subject&) -> Result<> {
-        i64 value = TRY(parse_setting(text));
-        return kSetting.set(value);
-      });
+  return file<print_setting<kSetting>>(name, [](std::string_view text, const Subject&) -> Result<> {
+    i64 value = TRY(parse_setting(text));
+    return kSetting.set(value);
+  });
 }
 
 // A new file system that shows the table, and its first mount.

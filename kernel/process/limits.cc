@@ -22,7 +22,7 @@ Result<long> exchange_limit(Task& task, Process& target, unsigned resource,
   rlimit64 old = limit;
   if (wanted && (wanted->rlim_cur != old.rlim_cur || wanted->rlim_max != old.rlim_max)) {
     if (wanted->rlim_cur > wanted->rlim_max) return Error(EINVAL);
-    if (resource == RLIMIT_NOFILE && wanted->rlim_max > FdTable::kMaxDescriptors)
+    if (resource == RLIMIT_NOFILE && std::cmp_greater(wanted->rlim_max, most_descriptors.get()))
       return Error(EPERM);
     auto writers_in_turn = target.threads.lock();
     old = limit;

@@ -41,6 +41,7 @@
 
 #include "fuzz/layout.h"
 
+#define SYS_fchmodat2 452 /* it is newer than the headers */
 #define SYS_fstatx ABEL_SYS_fstatx
 #define SYS_check ABEL_SYS_check
 #define SYS_spawn ABEL_SYS_spawn

@@ -13,11 +13,8 @@ static int set_flags(const char* path, int flags) {
 }
 
 /* On a tmpfs of its own, which takes the files away whatever their flags. */
-static void enter_tmpfs(void) {
-  mount_tmpfs("m", 0, "");
-  int inside = OK(open("m", O_RDONLY));
-  OK(umount2("m", MNT_DETACH));
-  OK(fchdir(inside));
+static void make_files(void) {
+  enter_new_tmpfs();
   make_file("a", "text");
   make_file("b", "");
 }
@@ -38,7 +35,7 @@ static void expect_fixed_but_for_appending(void) {
 }
 
 TEST(immutable_file) {
-  enter_tmpfs();
+  make_files();
   OK(set_flags("a", IMMUTABLE));
   expect_fixed_but_for_appending();
   FAILS(open("a", O_WRONLY | O_APPEND), EPERM);
@@ -49,7 +46,7 @@ TEST(immutable_file) {
 }
 
 TEST(append_only_file) {
-  enter_tmpfs();
+  make_files();
   OK(set_flags("a", APPEND_ONLY));
   expect_fixed_but_for_appending();
   OK(utimes("a", NULL));
@@ -63,7 +60,7 @@ TEST(append_only_file) {
 }
 
 TEST(directories) {
-  enter_tmpfs();
+  make_files();
   OK(set_flags(".", APPEND_ONLY));
   make_file("c", "");
   FAILS(unlink("c"), EPERM);
@@ -77,7 +74,7 @@ TEST(directories) {
 }
 
 TEST(reading_and_setting) {
-  enter_tmpfs();
+  make_files();
   OK(set_flags("a", APPEND_ONLY | NO_DUMP));
   int flags = 0;
   OK(ioctl(OK(open("a", O_RDONLY)), (int)GET_FLAGS, &flags));

@@ -90,6 +90,7 @@ TEST(files_that_were_open_already) {
 }
 
 TEST(changes_of_attributes_and_size) {
+  enter_new_tmpfs();
   int fd = open_with("a", "text"), other = open_with("/dev/shm/other", "more");
   OK(unlink("/dev/shm/other"));
   watch(".", IN_ALL_EVENTS);

@@ -127,29 +127,25 @@ static struct file_handle* handle_of(const char* path) {
 }
 
 TEST(handles) {
-  mount_tmpfs("m", 0, "");
-  IN_CHILD {
-    OK(chdir("m"));
-    make_file("a", "text");
-    OK(symlink("a", "l"));
-    struct file_handle *file = handle_of("a"), *link = handle_of("l");
-    OK(rename("a", "b"));
-    int fd = OK(open_by_handle_at(AT_FDCWD, file, O_RDONLY));
-    EXPECT_TEXT(take(fd, 9), "text");
-    OK(close(fd));
-    FAILS(open_by_handle_at(AT_FDCWD, file, O_DIRECTORY), ENOTDIR);
-    FAILS(open_by_handle_at(AT_FDCWD, link, O_RDONLY), ELOOP);
-    EXPECT(S_ISLNK(FSTAT(OK(open_by_handle_at(AT_FDCWD, link, O_PATH))).st_mode));
-    FAILS(open_by_handle_at(OK(open("/dev/shm", O_RDONLY)), file, O_RDONLY), ESTALE);
-    FAILS(open_by_handle_at(CLOSED_FD, file, O_RDONLY), EBADF);
-    OK(unlink("b"));
-    FAILS(open_by_handle_at(AT_FDCWD, file, O_RDONLY), ESTALE);
-    FAILS(name_to_handle_at(AT_FDCWD, "/proc", file, &fd, 0), EOPNOTSUPP);
-    FAILS(name_to_handle_at(AT_FDCWD, ".", file, &fd, AT_SYMLINK_NOFOLLOW), EINVAL);
-    file->handle_bytes = 0;
-    FAILS(open_by_handle_at(AT_FDCWD, file, O_RDONLY), EINVAL);
-    become(USER);
-    FAILS(open_by_handle_at(AT_FDCWD, link, O_PATH), EPERM);
-  }
-  OK(umount("m"));
+  enter_new_tmpfs();
+  make_file("a", "text");
+  OK(symlink("a", "l"));
+  struct file_handle *file = handle_of("a"), *link = handle_of("l");
+  OK(rename("a", "b"));
+  int fd = OK(open_by_handle_at(AT_FDCWD, file, O_RDONLY));
+  EXPECT_TEXT(take(fd, 9), "text");
+  OK(close(fd));
+  FAILS(open_by_handle_at(AT_FDCWD, file, O_DIRECTORY), ENOTDIR);
+  FAILS(open_by_handle_at(AT_FDCWD, link, O_RDONLY), ELOOP);
+  EXPECT(S_ISLNK(FSTAT(OK(open_by_handle_at(AT_FDCWD, link, O_PATH))).st_mode));
+  FAILS(open_by_handle_at(OK(open("/dev/shm", O_RDONLY)), file, O_RDONLY), ESTALE);
+  FAILS(open_by_handle_at(CLOSED_FD, file, O_RDONLY), EBADF);
+  OK(unlink("b"));
+  FAILS(open_by_handle_at(AT_FDCWD, file, O_RDONLY), ESTALE);
+  FAILS(name_to_handle_at(AT_FDCWD, "/proc", file, &fd, 0), EOPNOTSUPP);
+  FAILS(name_to_handle_at(AT_FDCWD, ".", file, &fd, AT_SYMLINK_NOFOLLOW), EINVAL);
+  file->handle_bytes = 0;
+  FAILS(open_by_handle_at(AT_FDCWD, file, O_RDONLY), EINVAL);
+  become(USER);
+  FAILS(open_by_handle_at(AT_FDCWD, link, O_PATH), EPERM);
 }

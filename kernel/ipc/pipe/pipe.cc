@@ -31,6 +31,9 @@ Pipe::Pipe()
 Result<Ref<Pipe>> Pipe::create() {
   Ref<Pipe> pipe = TRY(make_ref<Pipe>());
   TRY(pipe->stream.initialize());
+  if (i64 most = most_pipe_capacity.get(); most < kDefaultCapacity) [[unlikely]] {
+    if (!current_task().credentials().can(CAP_SYS_RESOURCE)) pipe->stream.set_capacity(most);
+  }
   return pipe;
 }
 
@@ -218,7 +221,8 @@ Result<long> PipeEnd::fcntl(int command, u64 argument) {
   if (wanted > 2 * kMostPrivilegedCapacity) return Error(EINVAL);
   u32 capacity = std::bit_ceil(std::max<u32>(wanted, kPageSize));
   bool privileged = current_task().credentials().can(CAP_SYS_RESOURCE);
-  if (capacity > std::max(kMostPipeCapacity, stream.capacity()) && !privileged) return Error(EPERM);
+  if (capacity > std::max<i64>(most_pipe_capacity.get(), stream.capacity()) && !privileged)
+    return Error(EPERM);
   if (capacity > kMostPrivilegedCapacity) return Error(ENOMEM);
   if (capacity < stream.size()) return Error(EBUSY);
   stream.set_capacity(capacity);

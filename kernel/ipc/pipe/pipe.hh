@@ -11,9 +11,10 @@
 #include "fs/vfs/special_node.hh"
 #include "kernel/ipc/stream/byte_stream.hh"
 #include "kernel/ipc/wait/blocking.hh"
+#include "kernel/lib/setting.hh"
 
 // The most that an ordinary user may ask for, as on Linux.
-inline constexpr u32 kMostPipeCapacity = 1 << 20;
+inline constinit Setting most_pipe_capacity(1 << 20, kPageSize, i64{1} << 31);
 
 class Pipe final : public Refcounted, public SlabAllocated<Pipe> {
  public:

@@ -47,7 +47,9 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
   static Result<Ref<MessageQueue>> create(size_t, int) { return make_ref<MessageQueue>(); }
   MessageQueue() : Refcounted(Mode::kScalable) {}
 
+  static constexpr const IpcLimits& kLimits = message_queue_limits;
   static size_t size() { return 0; }
+  static size_t charged_size() { return 0; }
   void after_removal();
 
   // Takes the message over, if it succeeds.
@@ -70,7 +72,7 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
 
     List<TypedMessage, &TypedMessage::link> messages;
     List<Receiver, &Receiver::link> receivers;
-    msqid64_ds status = {.msg_qbytes = MSGMNB};
+    msqid64_ds status = {.msg_qbytes = static_cast<u64>(usual_queue_bytes.get())};
   };
 
   ~MessageQueue() override { delete_in_steps(state_.lock()->messages); }
@@ -182,7 +184,8 @@ Result<size_t> MessageQueue::peek(const Receiver& receiver) {
 }
 
 Result<> MessageQueue::configure(const Credentials& caller, const msqid64_ds& wanted) {
-  if (wanted.msg_qbytes > MSGMNB && !caller.can(CAP_SYS_RESOURCE)) return Error(EPERM);
+  if (std::cmp_greater(wanted.msg_qbytes, usual_queue_bytes.get()) && !caller.can(CAP_SYS_RESOURCE))
+    return Error(EPERM);
   TRY(change_owner(caller, wanted.msg_perm));
   state_.lock()->status.msg_qbytes = wanted.msg_qbytes;
   drained_.wake_all();
@@ -199,7 +202,9 @@ msqid64_ds MessageQueue::status() {
 Result<long> report_limits(u64 address, bool with_usage) {
   msginfo info;
   zero_bytes(&info, sizeof info);
-  info.msgmax = MSGMAX, info.msgmnb = MSGMNB, info.msgmni = kMostIpcObjects;
+  info.msgmax = static_cast<int>(largest_message.get());
+  info.msgmnb = static_cast<int>(usual_queue_bytes.get());
+  info.msgmni = static_cast<int>(message_queue_limits.objects.get());
   info.msgssz = MSGSSZ, info.msgseg = MSGSEG;
   if (!with_usage) info.msgpool = MSGPOOL, info.msgmap = MSGMAP, info.msgtql = MSGTQL;
   return queues.summarize(info, address, [&](MessageQueue& queue) {
@@ -233,7 +238,7 @@ REPEATABLE_SYSCALL(msgget, int key, int flags) {
 
 REPEATABLE_SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
   long type = TRY(from.load());
-  if (size > MSGMAX || id < 0 || type < 1) return Error(EINVAL);
+  if (std::cmp_greater(size, largest_message.get()) || id < 0 || type < 1) return Error(EINVAL);
   TypedMessage* message = TRY(or_no_memory(new TypedMessage{.type = type}));
   AtExit discard([&] { delete message; });
   if (size) message->text = TRY(HeapArray<u8>::create(size));

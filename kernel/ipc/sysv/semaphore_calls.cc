@@ -5,8 +5,6 @@
 
 namespace {
 
-constexpr int kMostSemaphores = kMostIpcObjects * SEMMSL;
-
 Result<long> get_all(SemaphoreSet& set, UserOut<u16> to) {
   auto values = TRY(HeapArray<u16>::create(set.size()));
   set.get_all(values);
@@ -33,11 +31,11 @@ Result<long> set_one(Task& task, int id, unsigned index, unsigned value) {
 // SEM_INFO puts the numbers of sets and semaphores in two fields that Linux never used.
 Result<long> report_limits(u64 address, bool with_usage) {
   seminfo info = {.semmap = SEMMAP,
-                  .semmni = kMostIpcObjects,
-                  .semmns = kMostSemaphores,
+                  .semmni = static_cast<int>(semaphore_limits.objects.get()),
+                  .semmns = static_cast<int>(semaphore_limits.total_size.get()),
                   .semmnu = SEMMNU,
-                  .semmsl = SEMMSL,
-                  .semopm = SEMOPM,
+                  .semmsl = static_cast<int>(largest_semaphore_set.get()),
+                  .semopm = static_cast<int>(most_semaphore_operations.get()),
                   .semume = SEMUME,
                   .semusz = with_usage ? 0 : SEMUSZ,
                   .semvmx = SEMVMX,
@@ -61,12 +59,8 @@ void print_semaphore_sets(TextSink& text) {
   });
 }
 
-void print_semaphore_limits(TextSink& text) {
-  text.print("%d\t%d\t%d\t%d\n", SEMMSL, kMostSemaphores, SEMOPM, kMostIpcObjects);
-}
-
 REPEATABLE_SYSCALL(semget, int key, int count, int flags) {
-  if (count < 0 || count > SEMMSL) return Error(EINVAL);
+  if (count < 0 || count > largest_semaphore_set.get()) return Error(EINVAL);
   return semaphore_sets.get(task.credentials(), key, flags, count);
 }
 
@@ -74,9 +68,9 @@ REPEATABLE_SYSCALL(semtimedop, int id, UserIn<sembuf> from, unsigned count,
                    UserIn<timespec> timeout) {
   Result<Nanoseconds> deadline = deadline_from(timeout);
   if (deadline.error() == EFAULT) return Error(EFAULT);
-  if (count > SEMOPM) return Error(E2BIG);
+  if (count > most_semaphore_operations.get()) return Error(E2BIG);
   if (count == 0) return Error(EINVAL);
-  sembuf storage[SEMOPM];
+  sembuf storage[kMostSemaphoreOperations];
   TRY(from.read(storage, count));
   TRY(deadline);
 

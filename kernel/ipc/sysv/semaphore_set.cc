@@ -122,7 +122,7 @@ Result<> SemaphoreSet::attempt(Request& request) {
 }
 
 Result<> SemaphoreSet::operate(Request& request, Deadline deadline) {
-  u16 storage[SEMOPM];
+  u16 storage[kMostSemaphoreOperations];
   std::span involved(storage, request.operations.size());
   std::ranges::transform(request.operations, storage, &sembuf::sem_num);
   std::ranges::sort(involved);

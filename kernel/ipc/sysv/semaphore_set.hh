@@ -47,7 +47,9 @@ class SemaphoreSet final : public Refcounted, public IpcObject, public SlabAlloc
   static Result<Ref<SemaphoreSet>> create(size_t count, int flags);
   SemaphoreSet();
 
+  static constexpr const IpcLimits& kLimits = semaphore_limits;
   size_t size() const { return members_.size(); }
+  size_t charged_size() const { return size(); }
   void after_removal();
   semid64_ds status() const;
 

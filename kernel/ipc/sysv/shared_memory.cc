@@ -21,7 +21,7 @@ constexpr u32 kToBeDestroyed = 01000, kLocked = 02000;
 class Segment final : public CountedSource, public IpcObject, public SlabAllocated<Segment> {
  public:
   static Result<Ref<Segment>> create(size_t size, int flags) {
-    if (size == 0 || size > kLargestSegment) return Error(EINVAL);
+    if (size == 0 || size > std::min<u64>(largest_segment.get(), USER_LIMIT)) return Error(EINVAL);
     if (flags & SHM_HUGETLB)
       return UNIMPLEMENTED(ENOMEM, "shmget", "huge pages that are set aside");
     if (!(flags & SHM_NORESERVE) && pages_for(size) > pool::total_pages()) return Error(ENOMEM);
@@ -30,7 +30,9 @@ class Segment final : public CountedSource, public IpcObject, public SlabAllocat
   }
   Segment(Ref<MemfsFile> memory, size_t size) : memory_(std::move(memory)), size_(size) {}
 
+  static constexpr const IpcLimits& kLimits = segment_limits;
   size_t size() const { return size_; }
+  size_t charged_size() const { return pages_for(size_); }
   // The identifier lasts as long as the attachments do.
   void after_removal();
   bool is_gone() const { return removed() && mappings() == 0; }
@@ -180,11 +182,12 @@ shmid64_ds Segment::status() {
 u64 Segment::count_resident() { return memory_->counters.count(InodeCounters::kContents); }
 
 Result<long> report_limits(u64 address) {
-  shminfo64 limits = {.shmmax = kLargestSegment,
+  auto most_segments = static_cast<u64>(segment_limits.objects.get());
+  shminfo64 limits = {.shmmax = static_cast<u64>(largest_segment.get()),
                       .shmmin = SHMMIN,
-                      .shmmni = segments.kCapacity,
-                      .shmseg = segments.kCapacity,
-                      .shmall = kMostSegmentPages};
+                      .shmmni = most_segments,
+                      .shmseg = most_segments,
+                      .shmall = static_cast<u64>(segment_limits.total_size.get())};
   return segments.summarize(limits, address, [](Segment&) {});
 }
 

@@ -136,8 +136,25 @@ class IpcTable : public IpcDirectory {
  private:
   Result<int> create(const Credentials& caller, int key, int flags, size_t size) {
     Ref<T> object = TRY(T::create(size, flags));
-    int id = TRY(insert(*object, caller, key, flags));
+    int id = TRY(T::kLimits.are_lowered() ? insert_within_limits(*object, caller, key, flags)
+                                          : insert(*object, caller, key, flags));
     static_cast<void>(object.leak());
     return id;
   }
+
+  // Nothing counts the objects, so this goes through them all.
+  [[gnu::noinline]] Result<int> insert_within_limits(T& added, const Credentials& caller, int key,
+                                                     int flags) {
+    Holding alone(counting_);
+    i64 count = 1, total = added.charged_size();
+    for (unsigned index = 0; index < kCapacity; index++) {
+      auto* object = static_cast<T*>(at(index));
+      if (object && !object->is_gone()) count++, total += object->charged_size();
+    }
+    if (count > T::kLimits.objects.get() || total > T::kLimits.total_size.get())
+      return Error(ENOSPC);
+    return insert(added, caller, key, flags);
+  }
+
+  SpinLock counting_;
 };

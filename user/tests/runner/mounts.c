@@ -29,3 +29,9 @@ const char* mount_details(const char* name) {
   OK(fclose(table));
   return found;
 }
+
+void enter_new_tmpfs(void) {
+  mount_tmpfs("entered", 0, "");
+  OK(chdir("entered"));
+  OK(umount2(".", MNT_DETACH));
+}

@@ -11,6 +11,9 @@
 /* Makes the directory if need be, and mounts a new tmpfs on it. */
 void mount_tmpfs(const char* path, unsigned long flags, const char* options);
 
+/* Makes a new tmpfs the working directory. It is detached, and so goes when the test ends. */
+void enter_new_tmpfs(void);
+
 #define BIND(source, target, flags) mount(source, target, NULL, MS_BIND | (flags), NULL)
 #define REMOUNT(path, flags, options) mount(NULL, path, NULL, MS_REMOUNT | (flags), options)
 

@@ -36,7 +36,9 @@ BASIC_FAMILIES = {
 }
 # Facilities that cost nothing until they are used. Each is a family, with a file of modes in
 # user/bench/calls. They have a table of their own, and are not in that mean.
-FACILITIES: dict[str, str] = {}
+FACILITIES = {
+    "watching": "watch watched-write watched-create watched-rename lease open-beneath handle",
+}
 
 FAMILIES = BASIC_FAMILIES | FACILITIES
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
