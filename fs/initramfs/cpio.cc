@@ -1,56 +1,52 @@
 #include "fs/initramfs/cpio.hh"
 
-#include <linux/limits.h>
-
-namespace {
-constexpr size_t kMagicSize = 6, kFieldDigits = 8, kAlignment = 4;
-}
-
-bool CpioReader::at_end() {
-  while (offset_ < archive_.size() && archive_[offset_] == 0) offset_++;
-  return offset_ == archive_.size();
-}
-
-std::string_view CpioReader::take(size_t size) {
-  if (size > archive_.size() - offset_) complain("it ends too soon");
-  if (problem_) return {};
-  return {reinterpret_cast<const char*>(archive_.data()) + std::exchange(offset_, offset_ + size),
-          size};
-}
-
-std::string_view CpioReader::take_padded(size_t size) {
-  std::string_view text = take(size);
-  if (!problem_) offset_ = std::min(round_up(offset_, kAlignment), archive_.size());
-  return text;
-}
+#include <linux/stat.h>
 
 CpioReader::Header CpioReader::take_header() {
-  if (std::string_view magic = take(kMagicSize); magic != "070701" && magic != "070702") {
-    offset_ -= magic.size();
-    complain("this is not an uncompressed cpio archive in the newc format");
+  constexpr size_t kMagicSize = 6, kFieldDigits = 8;
+  std::array<char, kFieldDigits> text;
+  if (std::string_view magic = take_text(std::span(text).first(kMagicSize));
+      magic != "070701" && magic != "070702") {
+    image_.damaged("this is not a cpio archive in the newc format");
   }
   std::array<u32, sizeof(Header) / sizeof(u32)> fields{};
   for (u32& field : fields) {
-    for (char digit : take(kFieldDigits)) {
+    image_.read(text);
+    for (char digit : text) {
       char letter = static_cast<char>(digit | 0x20);
       bool decimal = digit >= '0' && digit <= '9';
-      if (!decimal && (letter < 'a' || letter > 'f')) complain("a header has a bad number");
+      if (!decimal && (letter < 'a' || letter > 'f')) image_.damaged("a header has a bad number");
       field = field << 4 | (decimal ? digit - '0' : letter - 'a' + 10);
     }
   }
   return std::bit_cast<Header>(fields);
 }
 
-std::optional<CpioReader::Member> CpioReader::next() {
-  Header header = take_header();
-  std::string_view name = take_padded(header.name_size);
-  if (name.size() < 2 || name.size() > PATH_MAX || name.back() != 0)
-    complain("a name is malformed");
-  name = up_to_terminator(name);
-  if (name == "TRAILER!!!") return std::nullopt;
+// Fills the buffer, and returns what comes before any terminator.
+std::string_view CpioReader::take_text(std::span<char> buffer) {
+  image_.read(buffer);
+  return {buffer.begin(), std::ranges::find(buffer, '\0')};
+}
 
-  size_t contents_offset = offset_;
-  std::string_view contents = take_padded(header.size);
-  if (problem_) return std::nullopt;
-  return Member{header, name, contents, contents_offset};
+std::optional<CpioReader::Member> CpioReader::next() {
+  while (!take_contents().empty()) continue;
+  image_.align();
+  Member member = {take_header()};
+  u32 name_size = member.header.name_size, size = member.header.size;
+  if (name_size < 2 || name_size > name_.size()) image_.damaged("a name is malformed");
+  member.name = take_text(std::span(name_).first(name_size));
+  if (name_[name_size - 1] != 0) image_.damaged("a name is malformed");
+  image_.align();
+  if (member.name == "TRAILER!!!") return std::nullopt;
+
+  if (!S_ISLNK(member.header.mode)) return contents_left_ = size, member;
+  if (size >= target_.size()) image_.damaged("a symbolic link is too long");
+  member.target = take_text(std::span(target_).first(size));
+  return member;
+}
+
+std::span<const u8> CpioReader::take_contents() {
+  std::span<const u8> piece = contents_left_ ? image_.take(contents_left_) : std::span<const u8>();
+  contents_left_ -= piece.size();
+  return piece;
 }

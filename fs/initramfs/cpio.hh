@@ -1,9 +1,11 @@
-// Reading cpio archives in the "newc" format, perhaps several one after another.
+// Reading cpio archives in the "newc" format.
 #pragma once
 
-#include "kernel/lib/base.hh"
+#include <linux/limits.h>
 
-class CpioReader {
+#include "fs/initramfs/image.hh"
+
+class CpioReader : Pinned {
  public:
   // In the archive, each of these is eight hexadecimal digits.
   struct Header {
@@ -12,32 +14,22 @@ class CpioReader {
   };
   struct Member {
     Header header;
-    std::string_view name;  // a terminator follows it
-    std::string_view contents;
-    size_t contents_offset;
+    std::string_view name;    // a terminator follows it
+    std::string_view target;  // of a symbolic link
   };
 
-  explicit CpioReader(std::span<const u8> archive) : archive_(archive) {}
+  explicit CpioReader(BootImage& image) : image_(image) {}
 
-  // Passes over the zeros between archives.
-  bool at_end();
-  // Nothing at an archive's trailer, or after a problem.
+  // Passes over what is left of the last member. Nothing at the archive's trailer.
   std::optional<Member> next();
-  // What is wrong at offset(), or null.
-  const char* problem() const { return problem_; }
-  size_t offset() const { return offset_; }
+  // The next piece of the member's contents, which is empty at their end.
+  std::span<const u8> take_contents();
 
  private:
-  void complain(const char* problem) { problem_ = problem_ ? problem_ : problem; }
-  std::string_view take(size_t size);
-  std::string_view take_padded(size_t size);
   Header take_header();
+  std::string_view take_text(std::span<char> buffer);
 
-  const std::span<const u8> archive_;
-  size_t offset_ = 0;
-  const char* problem_ = nullptr;
+  BootImage& image_;
+  size_t contents_left_ = 0;
+  std::array<char, PATH_MAX> name_{}, target_{};
 };
-
-inline std::string_view up_to_terminator(std::string_view text) {
-  return text.substr(0, text.find('\0'));
-}

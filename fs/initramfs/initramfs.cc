@@ -8,7 +8,8 @@
 namespace {
 
 using Header = CpioReader::Header;
-constexpr size_t kBytesBetweenReleases = 1 << 20;
+
+[[noreturn]] void out_of_memory() { panic("the initramfs does not fit in memory"); }
 
 // An inode that later entries may name again, or whose time they may disturb.
 struct Remembered : SlabAllocated<Remembered> {
@@ -19,36 +20,32 @@ struct Remembered : SlabAllocated<Remembered> {
 
 class Unpacker : Pinned {
  public:
-  Unpacker(const FsContext& context, std::span<const u8> archive, void (*consumed)(size_t))
-      : context_(context), reader_(archive), consumed_(consumed) {}
+  Unpacker(const FsContext& context, BootImage& image)
+      : context_(context), image_(image), reader_(image) {}
+  static void* operator new(size_t size) noexcept { return allocate_bytes(size); }
+  static void operator delete(void* memory) { free_object(memory); }
 
   void run() {
-    while (!reader_.at_end()) {
+    while (image_.find_archive()) {
       while (std::optional<CpioReader::Member> member = reader_.next()) unpack(*member);
-      if (reader_.problem()) damaged(reader_.problem());
       finish_archive();
     }
   }
 
  private:
-  [[noreturn]] void damaged(const char* problem) const {
-    panic("the initramfs is damaged: %s, at byte %zu", problem, reader_.offset());
-  }
-
   void unpack(const CpioReader::Member& member) {
-    const auto& [header, name, contents, contents_offset] = member;
-    Result<Inode*> inode = place(header, name, contents);
+    const auto& [header, name, target] = member;
+    Result<Inode*> inode = place(header, name, target);
     if (inode.error() == ENOMEM || inode.error() == ENOSPC) out_of_memory();
     if (inode) {
-      if ((*inode)->as_regular()) fill(static_cast<MemfsFile&>(**inode), contents, contents_offset);
+      if ((*inode)->as_regular()) fill(static_cast<MemfsFile&>(**inode));
       set_attributes(**inode, header);
     } else {
       log_warning("initramfs: cannot create %s (error %d)", name.begin(), inode.error());
     }
-    release_up_to(reader_.offset());
   }
 
-  Result<Inode*> place(const Header& header, std::string_view path, std::string_view contents) {
+  Result<Inode*> place(const Header& header, std::string_view path, std::string_view target) {
     PathWalk walk(context_, root_user_);
     Leaf leaf = TRY(walk.find_leaf(path));
     if (Result<Path> old = walk.resolve(leaf, Follow::kNo)) {
@@ -62,8 +59,7 @@ class Unpacker : Pinned {
     if (linked) {
       TRY(create_hard_link(root_user_, leaf, Path::of(*leaf.mount, *linked)));
     } else if (S_ISLNK(header.mode)) {
-      if (contents.size() >= PATH_MAX) damaged("a symbolic link is too long");
-      TRY(create_symbolic_link(root_user_, leaf, up_to_terminator(contents)));
+      TRY(create_symbolic_link(root_user_, leaf, target));
     } else {
       TRY(create_node(root_user_, leaf, header.mode & 0xffff, device));
     }
@@ -72,13 +68,13 @@ class Unpacker : Pinned {
     return inode;
   }
 
-  void fill(MemfsFile& file, std::string_view contents, size_t contents_offset) {
-    auto* bytes = reinterpret_cast<u8*>(const_cast<char*>(contents.data()));
-    IoBuffer from = IoBuffer::of_kernel({bytes, contents.size()});
-    while (from.remaining() > 0) {
-      size_t count = std::min(from.remaining(), kBytesBetweenReleases);
-      if (!file.write(from, from.done(), count, MemfsFile::kMaxSize)) out_of_memory();
-      release_up_to(contents_offset + from.done());
+  void fill(MemfsFile& file) {
+    for (u64 offset = 0;;) {
+      std::span<const u8> piece = reader_.take_contents();
+      if (piece.empty()) return;
+      IoBuffer from = IoBuffer::of_kernel({const_cast<u8*>(piece.data()), piece.size()});
+      if (!file.write(from, offset, piece.size(), MemfsFile::kMaxSize)) out_of_memory();
+      offset += piece.size();
     }
   }
 
@@ -125,16 +121,10 @@ class Unpacker : Pinned {
     }
   }
 
-  void release_up_to(size_t offset) {
-    if (offset - released_ >= kBytesBetweenReleases) consumed_(released_ = offset);
-  }
-  [[noreturn]] static void out_of_memory() { panic("the initramfs does not fit in memory"); }
-
   const FsContext& context_;
+  BootImage& image_;
   CpioReader reader_;
-  void (*const consumed_)(size_t);
   const Credentials root_user_;
-  size_t released_ = 0;
   std::array<Remembered*, 256> remembered_{};
 };
 
@@ -142,6 +132,10 @@ class Unpacker : Pinned {
 
 void unpack_initramfs(const FsContext& context, std::span<const u8> archive,
                       void (*consumed)(size_t)) {
-  Unpacker(context, archive, consumed).run();
+  BootImage image(archive, consumed);
+  auto* unpacker = new Unpacker(context, image);  // it is too large for the stack
+  if (!unpacker) out_of_memory();
+  unpacker->run();
+  delete unpacker;
   consumed(archive.size());
 }

@@ -181,11 +181,11 @@ constexpr std::array kMemory = {
 };
 
 constexpr std::array kQueues = {
-    constant<kUsualQueueLength>("msg_default"),
-    constant<kUsualQueueLength>("msg_max"),
-    constant<kUsualMessageSize>("msgsize_default"),
-    constant<kUsualMessageSize>("msgsize_max"),
-    constant<kMostQueues>("queues_max"),
+    adjustable<usual_queue_length>("msg_default"),
+    adjustable<longest_queue>("msg_max"),
+    adjustable<usual_queued_message>("msgsize_default"),
+    adjustable<largest_queued_message>("msgsize_max"),
+    adjustable<most_queues>("queues_max"),
 };
 
 constexpr std::array kWatches = {

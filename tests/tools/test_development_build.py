@@ -32,7 +32,7 @@ def plan(build, *words):
         *words,
     ]
     result = subprocess.run(
-        [*command, f"BUILD={build}", "LWIP_DIR=none"],
+        [*command, f"BUILD={build}", "LWIP_DIR=none", "ZLIB_DIR=none"],
         cwd=ROOT,
         env={"PATH": os.environ["PATH"]},
         capture_output=True,

@@ -98,7 +98,9 @@ Result<Ref<File>> create_queue(Task& task, const Leaf& leaf, int flags, u32 mode
   const Credentials& who = task.credentials();
   TRY(check_may_add(who, leaf));
   Directory& home = *leaf.directory;
-  QueueCapacity most = who.can(CAP_SYS_RESOURCE) ? kLargestCapacity : kUsualCapacity;
+  QueueCapacity most = who.can(CAP_SYS_RESOURCE)
+                           ? kLargestCapacity
+                           : QueueCapacity{longest_queue.get(), largest_queued_message.get()};
   if (wanted.count <= 0 || wanted.size <= 0 || wanted.count > most.count || wanted.size > most.size)
     return Error(EINVAL);
   InodeAttributes attributes =
@@ -137,7 +139,8 @@ Result<Deadline> load_deadline(UserIn<timespec> timeout) {
 Result<Ref<File>> PosixQueue::open(int flags) { return make_ref<QueueFile>(*this, flags); }
 
 REPEATABLE_SYSCALL(mq_open, UserString name, int flags, u32 mode, UserIn<mq_attr> attributes) {
-  QueueCapacity wanted = kUsualCapacity;
+  QueueCapacity wanted = {std::min(usual_queue_length.get(), longest_queue.get()),
+                          std::min(usual_queued_message.get(), largest_queued_message.get())};
   if (attributes) {
     mq_attr given = TRY(attributes.load());
     wanted = {given.mq_maxmsg, given.mq_msgsize};

@@ -30,7 +30,9 @@ Result<> PosixQueue::charge(Task& creator) {
     count++;
     if (queue.payer_ == user) bytes += queue.capacity.cost();
   }
-  if (count >= kMostQueues && !creator.credentials().can(CAP_SYS_RESOURCE)) return Error(ENOSPC);
+  if (std::cmp_greater_equal(count, most_queues.get()) &&
+      !creator.credentials().can(CAP_SYS_RESOURCE))
+    return Error(ENOSPC);
   if (bytes > creator.process().limit(RLIMIT_MSGQUEUE)) return Error(EMFILE);
   payer_ = user;
   queues->push_back(this);

@@ -6,10 +6,8 @@
 
 #include "kernel/ipc/wait/blocking.hh"
 #include "kernel/ipc/wait/handoff.hh"
+#include "kernel/lib/setting.hh"
 #include "kernel/task/task.hh"
-
-// The most that an ordinary user may ask for, which /proc/sys reports. They are Linux's defaults.
-inline constexpr u32 kMostQueues = 256, kUsualQueueLength = 10, kUsualMessageSize = 8192;
 
 struct QueuedMessage : SlabAllocated<QueuedMessage> {
   unsigned priority;
@@ -26,9 +24,14 @@ struct QueueCapacity {
 
   long count, size;
 };
-// As on Linux, the default is also the most that an ordinary user may ask for.
-inline constexpr QueueCapacity kUsualCapacity = {kUsualQueueLength, kUsualMessageSize},
-                               kLargestCapacity = {65536, kMaxAllocation};
+inline constexpr QueueCapacity kLargestCapacity = {65536, kMaxAllocation};
+
+// The settings of /proc/sys/fs/mqueue, at Linux's defaults. The first three bind ordinary users.
+inline constinit Setting most_queues(256, 0, INT32_MAX);
+inline constinit Setting longest_queue(10, 1, kLargestCapacity.count);
+inline constinit Setting largest_queued_message(8192, 128, kLargestCapacity.size);
+inline constinit Setting usual_queue_length(10, 1, kLargestCapacity.count);
+inline constinit Setting usual_queued_message(8192, 128, kLargestCapacity.size);
 
 // Who has asked to hear that an empty queue has received a message.
 struct Notification {

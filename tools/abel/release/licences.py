@@ -20,8 +20,9 @@ def write(directory: Path, packages: Iterable[str]) -> None:
     if (ROOT / "licences").is_dir():  # an installed wheel knows better than its host
         shutil.copytree(ROOT / "licences", directory, dirs_exist_ok=True)
     shutil.copyfile(ROOT / "LICENSE", directory / "abel.txt")
-    if (lwip := product("lwip-licence.txt")).exists():  # the kernel's build leaves it there
-        shutil.copyfile(lwip, directory / "lwip.txt")
+    for library in ("lwip", "zlib"):
+        if (licence := product(f"{library}-licence.txt")).exists():  # the kernel's build left it
+            shutil.copyfile(licence, directory / f"{library}.txt")
     for package in packages:
         notice, copy = Path("/usr/share/doc", package, "copyright"), directory / f"{package}.txt"
         if package in IN_THE_GUEST and (ROOT / "licences").is_dir():
