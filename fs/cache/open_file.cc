@@ -42,19 +42,21 @@ Result<> read_step(CachedFile& file, IoBuffer& to, u64 offset) {
 
 Result<size_t> OpenCachedFile::read_at(IoBuffer& to, u64 offset) {
   note_access();
-  return transfer(to, [&] { return read_step(contents(), to, offset + to.done()); });
+  auto step = [&] { return read_step(contents(), to, offset + to.done()); };
+  return announce(IN_ACCESS, transfer(to, step));
 }
 
 Result<size_t> OpenCachedFile::read(IoBuffer& to) {
   note_access();
-  return transfer(to, [&] {
+  auto step = [&] {
     if (contents().ends_by(position()))
       return to.done() == 0 ? contents().confirm_end() : Result<>();
     Holding locked(position_lock_);
     u64 origin = position() - to.done();
     AtExit advance([&] { set_position(origin + to.done()); });
     return read_step(contents(), to, position());
-  });
+  };
+  return announce(IN_ACCESS, transfer(to, step));
 }
 
 Result<> OpenCachedFile::overwrite_at_position(IoBuffer& from, u64 limit) {
@@ -100,6 +102,7 @@ Result<size_t> OpenCachedFile::write_appending(IoBuffer& from, std::optional<u64
     return offset ? file.write(from, at, place, limit) : write_at_position(from, place, limit);
   });
   if (written.error() == EFBIG && limit < CachedFile::kMaxSize) return exceed_size_limit();
+  if (*written > 0) announce(IN_MODIFY);
 
   if (written && syncs) TRY(file.sync(syncs_all ? Inode::Sync::kAll : Inode::Sync::kData));
   if (written && pushes) TRY(file.push());
