@@ -72,7 +72,7 @@ $(BUILD)/kernel.objects: $(if $(filter-out $(file <$(BUILD)/kernel.objects),$(KE
 $(BUILD)/kernel.debug: $(KERNEL_OBJECTS) $(BUILD)/kernel.objects $(KERNEL_BUILD)/kernel.ld scripts/backtrace_table.py
 	@echo "  LD      $@"
 	+@$(KERNEL_CXX) $(KERNEL_CODE) -nostdlib -static -no-pie -T $(KERNEL_BUILD)/kernel.ld \
-	  -Wl,--build-id=none,-z,noexecstack,-z,max-page-size=4096,--no-warn-rwx-segments $(SANITIZED_LINK) $(KERNEL_OBJECTS) -lgcc -o $@
+	  -Wl,--build-id=none,--no-relax,-z,noexecstack,-z,max-page-size=4096,--no-warn-rwx-segments $(SANITIZED_LINK) $(KERNEL_OBJECTS) -lgcc -o $@
 	@python3 scripts/backtrace_table.py '$(CROSS_COMPILE)' $@
 
 # QEMU's Multiboot loader takes only 32-bit ELF files.

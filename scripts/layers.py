@@ -76,6 +76,7 @@ LAYERS = """
     kernel/net/inet
     kernel/net/tcp
     kernel/net/udp
+    kernel/net/icmp
     kernel/net/netlink
     kernel/net/proc
     kernel/net/lwip

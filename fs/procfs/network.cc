@@ -5,7 +5,6 @@
 
 namespace proc {
 
-// There are no raw sockets, so their tables are empty.
 constinit const std::array<Entry, 15> kNetworkFiles = {
     file<print_interface_traffic>("dev"),
     file<print_routes>("route"),
@@ -21,7 +20,7 @@ constinit const std::array<Entry, 15> kNetworkFiles = {
     file<print_unix_sockets>("unix"),
     file<print_socket_counts>("sockstat"),
     file<print_ipv6_socket_counts>("sockstat6"),
-    fixed("if_inet6", "00000000000000000000000000000001 01 80 10 80       lo\n"),
+    file<print_ipv6_addresses>("if_inet6"),
 };
 
 }  // namespace proc

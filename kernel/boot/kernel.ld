@@ -19,7 +19,18 @@ SECTIONS {
   . = ALIGN(4K) + KERNEL_IMAGE_BASE;
   .text : LOADED(.text) {
     text_start = .;
-    *(.text .text.*)
+    *(EXCLUDE_FILE(*lwip.o) .text EXCLUDE_FILE(*lwip.o) .text.*)
+
+    /* The original of lwIP, which never runs: see kernel/net/lwip/copies.hh. */
+    . = ALIGN(4K);
+    lwip_start = .;
+    *lwip.o(.text .text.*)
+    . = ALIGN(4K);
+    lwip_data = .;
+    *lwip.o(.rodata .rodata.* .data .data.* .bss .bss.* COMMON)
+    *(.got .got.plt)
+    . = ALIGN(4K);
+    lwip_end = .;
     text_end = .;
   } :image
 
@@ -59,6 +70,11 @@ SECTIONS {
 
   .bss : LOADED(.bss) { *(.bss .bss.* COMMON) }
   image_end = ALIGN(4K);
+
+  /* Where its copies lie. */
+  lwip_copies = KERNEL_IMAGE_BASE + 1024M;
+  lwip_copy_spacing = 1M;
+  ASSERT(lwip_end - lwip_start <= lwip_copy_spacing, "lwIP is too large")
 
   /DISCARD/ : { *(.eh_frame .note.* .comment .fini_array*) }
 }

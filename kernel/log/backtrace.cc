@@ -6,6 +6,7 @@
 #include "kernel/arch/mmu/paging.hh"
 
 extern "C" const u8 text_start[], text_end[], image_end[];
+extern "C" const u8 lwip_start[], lwip_copies[], lwip_copy_spacing[];
 extern "C" const u64 backtrace_table[];
 
 namespace {
@@ -44,6 +45,13 @@ const Row& row_for(std::span<const Row> rows, u32 offset) {
 
 const Table& table() { return *reinterpret_cast<const Table*>(backtrace_table); }
 
+// Code in a copy of lwIP counts as the original's.
+u64 place_of(u64 address) {
+  if (u64 copies = reinterpret_cast<u64>(lwip_copies); address >= copies)
+    return lwip_start - text_start + (address - copies) % reinterpret_cast<u64>(lwip_copy_spacing);
+  return address - reinterpret_cast<u64>(text_start);
+}
+
 bool is_mapped(u64 address) {
   if (address < DIRECT_MAP_BASE) return false;
   u64 entry = paging::kernel_root();
@@ -69,7 +77,7 @@ const T* on_stack(u64 address) {
 [[gnu::no_sanitize_address]] Backtrace::Backtrace(u64 rip, u64 rsp, u64 rbp, unsigned skipped) {
   bool is_return_address = false;
   while (depth_ < places_.size()) {
-    u64 place = rip - reinterpret_cast<u64>(text_start) - is_return_address;
+    u64 place = place_of(rip) - is_return_address;
     if (place >= static_cast<u64>(text_end - text_start)) return;
     skipped > 0 ? skipped-- : places_[depth_++] = place;
 
@@ -118,7 +126,7 @@ const char* Backtrace::function_at(Place place) {
 }
 
 const char* Backtrace::caller_named(const void* return_address) {
-  return function_at(static_cast<const u8*>(return_address) - 1 - text_start);
+  return function_at(place_of(reinterpret_cast<u64>(return_address)) - 1);
 }
 
 void Backtrace::print(TextSink& sink) const {

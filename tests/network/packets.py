@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 GUEST, PEER = "192.0.2.2", "192.0.2.1"
-IPV4, ARP = 0x800, 0x806
+IPV4, ARP, IPV6 = 0x800, 0x806, 0x86DD
 ICMP, TCP, UDP = 1, 6, 17
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 MORE_FRAGMENTS = 0x2000
@@ -58,6 +58,16 @@ def arp(operation):
     return ethernet(ARP, struct.pack("!HHBBH", 1, IPV4, 6, 4, operation) + pairs)
 
 
+def shard_of(own_port, port, shards):
+    """By the Toeplitz hash, as cards define it, with the kernel's key."""
+    flow = socket.inet_aton(PEER) + socket.inet_aton(GUEST) + struct.pack("!HH", own_port, port)
+    bits, key, digest = int.from_bytes(flow, "big"), int("1566" * 8, 16), 0
+    for index in range(96):
+        if bits >> 95 - index & 1:
+            digest ^= key >> 96 - index
+    return digest % 128 % shards
+
+
 @dataclass
 class Segment:
     source_port: int
@@ -97,12 +107,17 @@ class Cable:
 
 
 class Peer(Cable):
+    def __init__(self, connection, shards=1):
+        super().__init__(connection)
+        self._probes = {shard_of(port, 1, shards): port for port in range(128, 256)}
+
     def packets(self):
         """Yields the guest's packets as (protocol, body), and answers ARP meanwhile."""
         body = b""
         while frame := self.receive():
             if frame[12:14] == ARP.to_bytes(2, "big"):
                 self.send(arp(2))
+            if frame[12:14] != IPV4.to_bytes(2, "big"):
                 continue
             size, _, fragment = struct.unpack_from("!HHH", frame, 16)
             assert checksum(frame[14:34]) == b"\0\0"
@@ -115,13 +130,16 @@ class Peer(Cable):
         return next(body for kind, body in self.packets() if kind == protocol)
 
     def settle(self):
-        """Returns all that the guest sends before it answers a ping."""
-        self.send(packet(ICMP, b"\x08\0\0\0settling"))
-        earlier = []
-        for protocol, body in self.packets():
-            if protocol == ICMP and body[0] == 0 and body[4:] == b"settling":
-                break
-            earlier.append((protocol, body))
+        """Returns all that the guest sends before each of its shards has answered a stray ACK."""
+        awaited = set(self._probes.values())
+        self.send(*(packet(TCP, bytes(Segment(port, 1, 0, 0, ACK))) for port in awaited))
+        earlier, packets = [], self.packets()
+        while awaited:
+            protocol, body = next(packets)
+            if protocol == TCP and (reply := Segment.parse(body)).source_port == 1:
+                awaited.discard(reply.port)
+            else:
+                earlier.append((protocol, body))
         return earlier
 
 
@@ -184,8 +202,8 @@ class Connection:
         data = b""
         while len(data) < size:
             segment = self.expect(data=True)
-            if segment.sequence == self.received % 2**32:
-                data += segment.data
-                self.received += len(segment.data)
+            fresh = segment.data[(self.received - segment.sequence) % 2**32 :]
+            data += fresh
+            self.received += len(fresh)
             self.send(ACK)
         return data

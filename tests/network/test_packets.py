@@ -28,23 +28,25 @@ from .packets import (
     datagram,
     ip,
     packet,
+    shard_of,
     summed,
     transport,
 )
 
 pytestmark = pytest.mark.abel
 ECHO = 7
+SHARDS = pytest.mark.parametrize("shards", [1, 2, 8])
 
 
 @pytest.fixture
 def echo_server(boot_on_cable):
-    def start(card="virtio-net", **changes):
-        shell, cable = boot_on_cable(GUEST, card, **changes)
+    def start(card="virtio-net", shards=1, **changes):
+        shell, cable = boot_on_cable(GUEST, card, cpus=shards, **changes)
         shell.run(
             f"nc -ll -p {ECHO} -e cat 2>/dev/null & guesttest --program echo_datagrams {ECHO} &"
         )
         shell.run(f'until [ "$(netstat -lntu | grep -c ":{ECHO} ")" = 2 ]; do usleep 10000; done')
-        peer = Peer(cable)
+        peer = Peer(cable, shards)
         peer.settle()
         return shell, peer
 
@@ -63,6 +65,8 @@ def test_closed_ports(echo_server):
     assert connection.expect().flags == RST | ACK
     peer.send(packet(UDP, datagram(1000, 9, b"x")))
     assert peer.expect(ICMP)[:2] == b"\3\3"
+    peer.send(packet(ICMP, b"\x08\0\0\0ping"))
+    assert peer.expect(ICMP) == transport(ICMP, b"\0\0\0\0ping")
 
 
 def test_largest_datagram(echo_server):
@@ -87,8 +91,9 @@ def test_nobody_outside_can_be_this_machine(echo_server):
     assert shell.run("wait $! && cat heard") == f"honest from {PEER}:67"
 
 
-def test_segments_out_of_order_and_lost(echo_server):
-    _, peer = echo_server()
+@SHARDS
+def test_segments_out_of_order_and_lost(echo_server, shards):
+    _, peer = echo_server(shards=shards)
     connection = Connection(peer, 1000, ECHO).open()
     connection.show(ACK, b"cdef", offset=2)
     connection.show(RST, offset=100)  # a guess, which is not believed
@@ -97,6 +102,34 @@ def test_segments_out_of_order_and_lost(echo_server):
     connection.sent += 6
     assert connection.expect(data=True).data == b"abcdef"  # and we do not acknowledge it
     assert connection.read(6) == b"abcdef"
+
+
+def test_fragmented_segments_reach_their_shards(echo_server):
+    _, peer = echo_server(shards=4)
+    for port in {shard_of(port, ECHO, 4): port for port in range(1000, 1128)}.values():
+        connection = Connection(peer, port, ECHO).open()
+        whole = transport(TCP, bytes(connection.segment(ACK, b"in two pieces")))
+        peer.send(ip(TCP, whole[24:], fragment=3), ip(TCP, whole[:24], fragment=MORE_FRAGMENTS))
+        connection.sent += 13
+        assert connection.read(13) == b"in two pieces"
+
+
+def test_flood_on_one_shard_leaves_the_others_serving(echo_server):
+    _, peer = echo_server(shards=4)
+    ports = range(2000, 10000)
+    flood = [
+        packet(TCP, bytes(Segment(port, ECHO, 0, 0, SYN)))
+        for port in ports
+        if shard_of(port, ECHO, 4) == 3
+    ]
+    for shard in range(3):
+        port = next(port for port in ports if shard_of(port, ECHO, 4) == shard)
+        connection = Connection(peer, port, ECHO)
+        connection.send(SYN)
+        connection.received = connection.expect(SYN | ACK).sequence + 1
+        peer.send(*flood)  # which would push out a half-open connection of the same shard
+        connection.send(ACK)
+        assert_echoes(connection)
 
 
 def test_namesake_in_time_wait(echo_server):
@@ -217,7 +250,7 @@ def bad_frames(chance, connection):
             return [packet(protocol, damaged(chance, body))]
 
 
-@pytest.mark.parametrize("card", network.DEVICES)
+@pytest.mark.parametrize(("card", "shards"), list(zip(network.DEVICES, [8, 1, 2], strict=True)))
 @pytest.mark.parametrize(
     ("sanitized", "rounds"),
     [
@@ -226,8 +259,8 @@ def bad_frames(chance, connection):
         *(pytest.param(checks, 400, marks=pytest.mark.exhaustive) for checks in (True, False)),
     ],
 )
-def test_malformed_packets(echo_server, card, sanitized, rounds):
-    shell, peer = echo_server(card, sanitized=sanitized)
+def test_malformed_packets(echo_server, card, shards, sanitized, rounds):
+    shell, peer = echo_server(card, shards, sanitized=sanitized)
     bystander = Connection(peer, 999, ECHO).open()
     assert_echoes(bystander)
     free_before = shell.free_kib()
@@ -249,7 +282,8 @@ def test_malformed_packets(echo_server, card, sanitized, rounds):
         assert free_before - shell.free_kib() < 1024  # fragments stay for some seconds
 
 
-def test_two_guests_on_a_bad_cable(boot_on_cable):
+@pytest.mark.parametrize("shards", [(1, 2), (8, 1)], ids=str)
+def test_two_guests_on_a_bad_cable(boot_on_cable, shards):
     def relay(source, destination, chance):
         late = []
         with suppress(OSError):
@@ -267,8 +301,8 @@ def test_two_guests_on_a_bad_cable(boot_on_cable):
                         destination.send(frame, *late)
                         late.clear()
 
-    server, first = boot_on_cable(GUEST, "e1000e", sanitized=True)
-    client, second = boot_on_cable(PEER, sanitized=True)
+    server, first = boot_on_cable(GUEST, "e1000e", cpus=shards[0], sanitized=True)
+    client, second = boot_on_cable(PEER, cpus=shards[1], sanitized=True)
     cables = Cable(first), Cable(second)
     for seed, ends in enumerate([cables, cables[::-1]]):
         threading.Thread(target=relay, args=(*ends, random.Random(seed)), daemon=True).start()

@@ -2,38 +2,8 @@
 #pragma once
 
 #include "kernel/lib/list.hh"
-#include "kernel/mem/page.hh"
+#include "kernel/mem/page_slice.hh"
 #include "kernel/mem/slab.hh"
-
-// Part of a page that holds a socket's output. The page is freed with the last slice of it.
-class PageSlice {
- public:
-  PageSlice() = default;
-  // Takes over the page that holds these bytes.
-  static PageSlice adopt(std::span<const u8> bytes) { return PageSlice(bytes); }
-  PageSlice(PageSlice&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
-  PageSlice& operator=(PageSlice&& other) noexcept {
-    return std::swap(bytes_, other.bytes_), *this;
-  }
-  ~PageSlice() {
-    if (!bytes_.data() || page().sharers.fetch_sub(1)) return;
-    page().sharers.store(0, relaxed);
-    free_page(&page());
-  }
-
-  // Another slice of the same page.
-  PageSlice share(std::span<const u8> bytes) const {
-    page().sharers.fetch_add(1, relaxed);
-    return PageSlice(bytes);
-  }
-  std::span<const u8> bytes() const { return bytes_; }
-
- private:
-  explicit PageSlice(std::span<const u8> bytes) : bytes_(bytes) {}
-  Page& page() const { return *Page::containing(bytes_.data()); }
-
-  std::span<const u8> bytes_;
-};
 
 // It is physically contiguous. Say `new Frame`, without parentheses, or its bytes are cleared.
 struct Frame : SlabAllocated<Frame> {

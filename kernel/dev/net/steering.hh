@@ -17,6 +17,11 @@ constexpr u8 key_byte(size_t index) { return index % 2 ? kKeyWord & 0xff : kKeyW
 // Every card that has a table of slots has one of at least this size.
 inline constexpr unsigned kFewestSlots = 128;
 
+inline u16 fold(u64 words) {
+  words ^= words >> 32;
+  return words ^ words >> 16;
+}
+
 // The low 16 bits of the hash. hash(a ^ b) is hash(a) ^ hash(b).
 inline u16 hash(u16 fold) {
   static constexpr auto kOfByte = [] {

@@ -1,5 +1,6 @@
 #include "kernel/ipc/stream/byte_stream.hh"
 
+#include "kernel/mem/page_slice.hh"
 #include "kernel/sched/steps.hh"
 
 u8* ByteStream::Buffer::allocate_data(u32 size) {
@@ -12,7 +13,8 @@ u8* ByteStream::Buffer::allocate_data(u32 size) {
   if (attachment) [[unlikely]]
     attachment->discard();
   if (capacity <= sizeof inline_data) return;
-  capacity <= kLargestSmallBuffer ? free_object(data) : free_page(Page::containing(data));
+  if (has_page()) return PageSlice::let_go(*Page::containing(data));
+  free_object(capacity == kAdopted ? load_unaligned<void*>(inline_data) : data);
 }
 
 Result<> ByteStream::initialize() {
@@ -75,6 +77,20 @@ void ByteStream::discard_all() {
     if (!added) return pages ? Result<u32>(pages * kPageSize) : Error(added.error());
   }
   return round_down(size, kPageSize);
+}
+
+Result<> ByteStream::Writer::adopt(void* object, std::span<u8> bytes) {
+  auto written = [&] { return stream_.written_.load(relaxed); };
+  if (stream_.tail_->data) stream_.link(TRY(or_no_memory(new Buffer(written()))), written());
+  Position end = written() + bytes.size();
+  Buffer* next = TRY(or_no_memory(new Buffer(end)));
+  Buffer& buffer = *stream_.tail_;
+  buffer.data = bytes.data();
+  buffer.capacity = Buffer::kAdopted;
+  copy_bytes(buffer.inline_data, static_cast<const void*>(&object), sizeof object);
+  buffer.end.store(end, release);  // as in fill_tail()
+  stream_.link(next, end);
+  return {};
 }
 
 Result<> ByteStream::Reservation::cover(size_t bytes) {

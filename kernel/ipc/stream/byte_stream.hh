@@ -102,6 +102,9 @@ class ByteStream : Pinned {
   static constexpr Position kOneBuffer = u64{1} << 32;
 
   struct Buffer : SlabAllocated<Buffer> {
+    // For `capacity`: the data lies inside an object, which `inline_data` points to.
+    static constexpr u16 kAdopted = UINT16_MAX;
+
     explicit Buffer(u32 position) : start(position), end(position) {}
     ~Buffer() {
       if (marked || capacity > sizeof inline_data) free_contents();
@@ -117,6 +120,7 @@ class ByteStream : Pinned {
       // Acquire: pairs with fill_tail().
       return __atomic_load_n(reinterpret_cast<const u32*>(&end), __ATOMIC_ACQUIRE) != position;
     }
+    bool has_page() const { return capacity > kLargestSmallBuffer && capacity != kAdopted; }
     static u8* allocate_data(u32 size);
     void free_contents();
 
@@ -200,6 +204,7 @@ class ByteStream::Reader {
   }
   // These describe what front() returned.
   bool in_packet() const { return buffer_->packet; }
+  bool may_be_sliced() const { return buffer_->has_page(); }  // see PageSlice
   bool is_marked() const { return buffer_->marked; }
   Attachment* attachment() const { return buffer_->attachment; }
   bool is_last() const {
@@ -269,6 +274,8 @@ class ByteStream::Writer {
   }
   // Adds bytes of the kernel's, whether or not they fit. Only what is not reserved for can fail.
   Result<> append_all(IoBuffer& from, Reservation& reserved);
+  // The same, without a copy, for bytes inside an object that the stream then frees.
+  Result<> adopt(void* object, std::span<u8> bytes);
 
  private:
   Result<u32> append_pages(u32 size, IoBuffer& from);

@@ -1,18 +1,9 @@
-// IPv4 addresses and ports, in the processor's byte order.
+// An address and a port, and the socket addresses of IPv4.
 #pragma once
 
-#include <linux/in.h>
-
 #include "kernel/lib/format.hh"
+#include "kernel/net/address/ip_address.hh"
 #include "kernel/net/address/socket_address.hh"
-
-// Stands for ::1. No IPv4 socket can name it.
-inline constexpr u32 kIpv6Loopback = 1;
-inline constexpr u32 kLoopbackBroadcast = 0x7fff'ffff;
-
-constexpr bool is_loopback(u32 address) {
-  return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || address == kIpv6Loopback;
-}
 
 constexpr bool is_netmask(u32 mask) { return (~mask & (~mask + 1)) == 0; }
 constexpr u32 default_netmask(u32 address) {
@@ -38,7 +29,7 @@ inline Error refuse_foreign_address(AddressUse use) {
 }
 
 struct Endpoint {
-  u32 address = INADDR_ANY;
+  IpAddress address;
   u16 port = 0;
 
   static Endpoint of(const sockaddr_in& raw) {
@@ -47,13 +38,14 @@ struct Endpoint {
   static Result<Endpoint> parse(const SocketAddress& text, AddressUse use) {
     if (text.bytes().size() < sizeof(sockaddr_in)) return Error(EINVAL);
     Endpoint parsed = of(load_unaligned<sockaddr_in>(text.bytes().data()));
-    bool may_omit_family = use == AddressUse::kToSend || parsed.address == INADDR_ANY;
+    bool may_omit_family = use == AddressUse::kToSend || !parsed.address;
     if (text.family() != AF_INET && (text.family() != AF_UNSPEC || !may_omit_family))
       return Error(EAFNOSUPPORT);
-    if (parsed.address == kIpv6Loopback) return refuse_foreign_address(use);
     return parsed;
   }
-  sockaddr_in raw() const { return {AF_INET, std::byteswap(port), {std::byteswap(address)}}; }
+  sockaddr_in raw() const {
+    return {AF_INET, std::byteswap(port), {std::byteswap(address.ipv4())}};
+  }
 
   bool operator==(const Endpoint&) const = default;
 };

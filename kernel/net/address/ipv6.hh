@@ -1,5 +1,5 @@
-// IPv6, as on a Linux machine whose only IPv6 address is ::1. Its sockets also speak IPv4, to any
-// machine, through addresses of the form ::ffff:a.b.c.d. So an Endpoint can hold all that they see.
+// The socket addresses of IPv6. Its sockets also speak IPv4, through addresses of the form
+// ::ffff:a.b.c.d.
 #pragma once
 
 #include <linux/ipv6.h>
@@ -8,7 +8,9 @@
 
 namespace ipv6 {
 
-Result<u32> parse(const in6_addr& address, AddressUse use);
+// The number of eth0, which is the one link that a link-local address can be on.
+inline constexpr u32 kLinkScope = 2;
+
 Result<Endpoint> parse(const SocketAddress& text, AddressUse use);
 sockaddr_in6 raw(Endpoint endpoint);
 

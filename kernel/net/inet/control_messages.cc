@@ -25,7 +25,7 @@ Result<> amend_by_ipv4(SendOptions& wanted, int type, std::span<const u8> data) 
       auto info = TRY(exactly<in_pktinfo>(data));
       wanted.interface = info.ipi_ifindex;
       wanted.source = std::byteswap(info.ipi_spec_dst.s_addr);
-      return wanted.source == kIpv6Loopback ? Error(ENETUNREACH) : Result<>();
+      return {};
     }
     case IP_TTL: wanted.ip.time_to_live = TRY(in_range(TRY(exactly<int>(data)), 1)); return {};
     case IP_TOS:
@@ -41,10 +41,10 @@ Result<> amend_by_ipv4(SendOptions& wanted, int type, std::span<const u8> data) 
 Result<> amend_source(SendOptions& wanted, std::span<const u8> data, bool is_ipv6) {
   if (data.size() < sizeof(in6_pktinfo)) return Error(EINVAL);
   auto info = load_unaligned<in6_pktinfo>(data.data());
-  Result<u32> source = ipv6::parse(info.ipi6_addr, AddressUse::kToBind);
-  if (!source || (*source && (*source == kIpv6Loopback) != is_ipv6)) return Error(EINVAL);
+  IpAddress source = IpAddress::of(info.ipi6_addr);
+  if (source && (source.is_ipv6() != is_ipv6 || !is_local_address(source))) return Error(EINVAL);
   wanted.interface = info.ipi6_ifindex;
-  wanted.source = *source;
+  wanted.source = source;
   return {};
 }
 
@@ -57,7 +57,7 @@ Result<> amend_by_ipv6(SendOptions& wanted, int type, std::span<const u8> data) 
   return {};
 }
 
-int interface_of(u32 address) {
+int interface_of(IpAddress address) {
   return is_loopback(address) ? InterfaceInfo::kLoopback : InterfaceInfo::kCard;
 }
 
@@ -88,7 +88,7 @@ Result<> SendOptions::amend(const OutgoingMessage& message, bool is_ipv6) {
 void add_ipv4_control(const DatagramHeader& header, ReceiveOptions receive_options,
                       IncomingMessage& message) {
   if (receive_options.packet_info) {
-    u32 to = header.to.address, own = to;
+    u32 to = header.to.address.ipv4(), own = to;
     if (is_broadcast(to))
       own = is_loopback(to) || !ethernet ? u32{INADDR_LOOPBACK} : ethernet->address();
     in_pktinfo info = {interface_of(own), {std::byteswap(own)}, {std::byteswap(to)}};
@@ -103,10 +103,12 @@ void add_ipv4_control(const DatagramHeader& header, ReceiveOptions receive_optio
 void add_ipv6_control(const DatagramHeader& header, ReceiveOptions receive_options,
                       IncomingMessage& message) {
   if (receive_options.packet_info) {
-    in6_pktinfo info = {ipv6::raw(header.to).sin6_addr, interface_of(header.to.address)};
+    in6_pktinfo info = {header.to.address.raw(), interface_of(header.to.address)};
     message.add_control(IPPROTO_IPV6, IPV6_PKTINFO, bytes_of(info));
   }
-  if (header.to.address != kIpv6Loopback) return;
+  if (!header.to.address.is_ipv6()) return;
+  if (receive_options.old_hop_limit)
+    message.add_control(IPPROTO_IPV6, IPV6_2292HOPLIMIT, bytes_of(int{header.ip.time_to_live}));
   if (receive_options.time_to_live)
     message.add_control(IPPROTO_IPV6, IPV6_HOPLIMIT, bytes_of(int{header.ip.time_to_live}));
   if (receive_options.type_of_service)

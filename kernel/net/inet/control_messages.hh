@@ -16,7 +16,7 @@ struct DatagramHeader {
 
 // What the control messages of one send ask for.
 struct SendOptions {
-  u32 source = INADDR_ANY;
+  IpAddress source;
   int interface = 0;
   IpFields ip;
 
@@ -30,8 +30,9 @@ Result<> check_socket_control(int type);
 // The control messages that a receiver has asked for.
 struct ReceiveOptions {
   bool packet_info = false, time_to_live = false, type_of_service = false;
+  bool old_hop_limit = false;  // in the form of RFC 2292
 
-  bool any() const { return packet_info || time_to_live || type_of_service; }
+  bool any() const { return packet_info || time_to_live || type_of_service || old_hop_limit; }
 };
 void add_ipv4_control(const DatagramHeader& header, ReceiveOptions receive_options,
                       IncomingMessage& message);

@@ -2,12 +2,13 @@
 
 #include <numeric>
 
+#include "kernel/net/interface/interface.hh"
 #include "kernel/random/random.hh"
 #include "kernel/task/task.hh"
 
 namespace {
 
-constexpr u32 kFirstUnprivileged = 1024, kFirstEphemeral = 32768, kEphemeralCount = 28160;
+constexpr u32 kFirstUnprivileged = 1024;
 
 // An interrupt walks a chain for each packet, so only root may make a bucket larger than this.
 constexpr u32 kFullBucket = 4096;
@@ -18,7 +19,8 @@ struct alignas(kCacheLine) Bucket {
   std::array<std::atomic<InetSock*>, InetSock::kChainsInBucket> chains;
 };
 std::array<Bucket, InetSock::kBuckets> buckets;
-static_assert(kFirstEphemeral % kMaxCores == 0 && kEphemeralCount % kMaxCores == 0);
+static_assert(InetSock::kFirstEphemeral % kMaxCores == 0 &&
+              InetSock::kEphemeralCount % kMaxCores == 0);
 
 Bucket& bucket_for(u16 port) { return buckets[port % buckets.size()]; }
 std::atomic<InetSock*>& chain_for(u16 port) {
@@ -52,28 +54,30 @@ void InetSock::add_all_to(SockSnapshot& snapshot) {
   snapshot.add_open([](int family) { return family == AF_INET || family == AF_INET6; });
 }
 
-Borrowed<InetSock> InetSock::find(int type, Endpoint to, Endpoint from, bool lite) {
-  // The most specific match wins. Equals share the senders among them.
+Borrowed<InetSock> InetSock::find(int type, const Endpoint& to, const Endpoint& from, bool lite) {
+  // The most specific match wins, and then a listener of this core's. Equals share the senders.
   InetSock* best = nullptr;
   u64 best_rank = 0;
   for_each_receiver(type, to, from, lite, [&](InetSock& sock) {
-    bool connected = sock.state == State::kConnected;
-    u64 draw = hash_word(
-        hash_word(reinterpret_cast<u64>(&sock), 32) * (2 * (from.address + from.port) + 1), 32);
-    u64 rank = u64{1} << 34 | u64{connected} << 33 | u64{sock.bound_address_ != INADDR_ANY} << 32 |
-               (sock.settings.reuses_port ? draw : 0);
+    bool is_connected = sock.state == State::kConnected, is_bound = !!sock.bound_address_;
+    u64 rank = u64{1} << 35 | u64{is_connected} << 34 | u64{is_bound} << 33;
+    if (sock.settings.reuses_port) [[unlikely]] {
+      u64 sender = 2 * (from.address.digest() + from.port) + 1;
+      rank |= u64{sock.prefers_this_core()} << 32 |
+              hash_word(hash_word(reinterpret_cast<u64>(&sock), 32) * sender, 32);
+    }
     if (rank > best_rank) best = &sock, best_rank = rank;
   });
   return best;
 }
 
-bool InetSock::clashes_with(const InetSock& other, u32 address, bool may_share) const {
+bool InetSock::clashes_with(const InetSock& other, IpAddress address, bool may_share) const {
   if (&other == this || other.type != type) return false;
   if (settings.is_lite != other.settings.is_lite) return false;
-  auto both_cover = [&](u32 target) {
+  auto both_cover = [&](IpAddress target) {
     return covers(address, target) && other.covers(other.bound_address_, target);
   };
-  u32 named = address ?: other.bound_address_;
+  IpAddress named = address ?: other.bound_address_;
   if (!(named ? both_cover(named) : both_cover(INADDR_LOOPBACK) || both_cover(kIpv6Loopback)))
     return false;
   if (!may_share) return true;
@@ -116,10 +120,13 @@ bool InetSock::claim(Endpoint wanted, bool may_share) {
 
 // Once the core's own ports seem used up, it tries them all in a random order, so that the search
 // stays short until very few are left.
-bool InetSock::claim_ephemeral(u32 address) {
+bool InetSock::claim_ephemeral(IpAddress address) {
   constexpr unsigned kOwnTries = 8;
   auto claim_at = [&](u32 offset) {
-    return claim({address, static_cast<u16>(kFirstEphemeral + offset % kEphemeralCount)}, false);
+    u16 port = kFirstEphemeral + offset % kEphemeralCount;
+    bool may_go_abroad =
+        ethernet && type == SOCK_STREAM && !only_peer_.port && !is_loopback(address);
+    return !(may_go_abroad && ethernet->has_connection_from(port)) && claim({address, port}, false);
   };
   for (unsigned tries = 0; tries < kOwnTries; tries++, yield_point()) {
     if (claim_at(++*ephemeral_cursor * ephemeral_stride() + this_core())) return true;

@@ -13,6 +13,7 @@ class InetSock : public Sock {
  public:
   static constexpr unsigned kBuckets = 2 * kMaxCores, kChainsInBucket = 4;
   static constexpr unsigned kChains = kBuckets * kChainsInBucket;
+  static constexpr u32 kFirstEphemeral = 32768, kEphemeralCount = 28160;
 
   // What the socket's options say, for whoever sees only the sock.
   struct Settings {
@@ -21,7 +22,7 @@ class InetSock : public Sock {
       ReceiveOptions receive_options;
       bool wants_errors = false;
     };
-    const Version& version_for(u32 address) const { return address == kIpv6Loopback ? ipv6 : ipv4; }
+    const Version& version_for(IpAddress address) const { return address.is_ipv6() ? ipv6 : ipv4; }
 
     Version ipv4, ipv6;
     bool is_ipv6 = false, is_ipv6_only = false;
@@ -46,13 +47,13 @@ class InetSock : public Sock {
     return out.prepare(bytes_of(endpoint.raw()));
   }
   // Whether the address is of a version of IP that the sock speaks.
-  bool speaks(u32 address) const {
-    return address == kIpv6Loopback ? settings.is_ipv6 : !settings.is_ipv6_only;
+  bool speaks(IpAddress address) const {
+    return address.is_ipv6() ? settings.is_ipv6 : !settings.is_ipv6_only;
   }
 
   bool bound() const { return bound_.load(acquire); }  // pairs with claim()
   virtual bool has_port() const { return bound(); }
-  u32 bound_address() const { return bound_address_; }
+  IpAddress bound_address() const { return bound_address_; }
   // Fails as bind() would, if that shows without writing anything.
   Result<> check_bind(Endpoint wanted) const;
   // Port zero asks for any free one. EINVAL if the sock has one already. It may sleep.
@@ -60,6 +61,8 @@ class InetSock : public Sock {
   Result<> bind_if_unbound() { return bound() ? Result<>() : bind({bound_address_}); }
   // The same, for a sock that will have the port only while it is connected to `peer`.
   Result<> bind_to_reach(Endpoint peer);
+  // Whether no sock in the table stands in the way of a connection from here.
+  bool is_free(Endpoint wanted) const { return !is_taken(wanted, false); }
   // For a sock that is no longer connected. False if the program chose its port, which it keeps.
   bool give_up_ephemeral();
 
@@ -70,9 +73,11 @@ class InetSock : public Sock {
   explicit InetSock(int type) : Sock(type) {}
 
   // The listener, or the UDP sock, that should have what `from` sends to `to`.
-  static Borrowed<InetSock> find(int type, Endpoint to, Endpoint from, bool lite = false);
+  static Borrowed<InetSock> find(int type, const Endpoint& to, const Endpoint& from,
+                                 bool lite = false);
   // Visits each listener, or each UDP sock, that would have what `from` sends to `to`.
-  static void for_each_receiver(int type, Endpoint to, Endpoint from, bool lite, auto visit) {
+  static void for_each_receiver(int type, const Endpoint& to, const Endpoint& from, bool lite,
+                                auto visit) {
     for_each_on_port(to.port, [&](InetSock& sock) {
       if (sock.type != type || sock.settings.is_lite != lite) return;
       if (!sock.covers(sock.bound_address_, to.address)) return;
@@ -85,12 +90,14 @@ class InetSock : public Sock {
 
   // EADDRINUSE if a sock that shares the port listens already.
   Result<> listen_alone();
-  bool clashes_with(const InetSock& other, u32 address, bool may_share) const;
+  bool clashes_with(const InetSock& other, IpAddress address, bool may_share) const;
   // Whether it is in use by a sock that is not in the table.
   virtual bool is_taken_by_connection(Endpoint /*wanted*/) const { return false; }
+  // For a listener with SO_REUSEPORT.
+  virtual bool prefers_this_core() const { return false; }
   void unbind() override;
 
-  u32 bound_address_ = INADDR_ANY;  // connecting narrows `local`, but not this
+  IpAddress bound_address_;  // connecting narrows `local`, but not this
 
  private:
   static void add_all_to(SockSnapshot& snapshot);
@@ -107,8 +114,10 @@ class InetSock : public Sock {
   }
 
   // Whether the sock would have what is sent to `address`, if it were bound to `bound`.
-  bool covers(u32 bound, u32 address) const { return bound ? bound == address : speaks(address); }
-  bool hears(Endpoint from) const {
+  bool covers(IpAddress bound, IpAddress address) const {
+    return bound ? bound == address : speaks(address);
+  }
+  bool hears(const Endpoint& from) const {
     return remote.address == from.address && (remote.port == from.port || !remote.port);
   }
 
@@ -117,7 +126,7 @@ class InetSock : public Sock {
 
   Result<> bind_for(Endpoint wanted, Endpoint only_peer);
   bool claim(Endpoint wanted, bool may_share);
-  bool claim_ephemeral(u32 address);
+  bool claim_ephemeral(IpAddress address);
 
   std::atomic<bool> bound_ = false, binding_ = false;
   bool is_ephemeral_ = false;

@@ -1,4 +1,4 @@
-// TCP and UDP sockets.
+// The sockets of IP: TCP, UDP and ICMP.
 //
 // Between two sockets on this machine there are no packets: their socks are joined as those of Unix
 // sockets are, and these classes supply the ways in which TCP and UDP behave differently.
@@ -31,14 +31,14 @@ class InetSocket : public Socket {
   // Where a program's address leads, and the address of this machine that it is reached from.
   struct Route {
     Endpoint to;
-    u32 source = INADDR_ANY;
+    IpAddress source;
   };
   // Of `flags` it heeds MSG_DONTROUTE.
   Result<Route> route(Endpoint to, const SendOptions& wanted = {}, int flags = 0) const;
   void options_changed() override;
 
  private:
-  Result<Route> route_outwards(Endpoint to, u32 source, int interface, int flags) const;
+  Result<Route> route_outwards(Endpoint to, IpAddress source, int interface, int flags) const;
   Result<int> ipv4_option(int name) const;
   Result<int> ipv6_option(int name) const;
   Result<> set_ipv4_option(int name, const OptionIn& value);
@@ -46,7 +46,7 @@ class InetSocket : public Socket {
   u8 permitted_service(u8 wanted) const;
 };
 
-// TCP and UDP each say how to make their sockets, for both versions of IP.
+// Each protocol says how to make its sockets, for both versions of IP.
 class InetProtocol : Pinned {
  public:
   InetProtocol(int type, SocketFamily::Factory factory);

@@ -30,6 +30,7 @@ bool* ipv6_switch(InetSock::Settings& settings, int name) {
   switch (name) {
     case IPV6_RECVPKTINFO: return &settings.ipv6.receive_options.packet_info;
     case IPV6_RECVHOPLIMIT: return &settings.ipv6.receive_options.time_to_live;
+    case IPV6_2292HOPLIMIT: return &settings.ipv6.receive_options.old_hop_limit;
     case IPV6_RECVTCLASS: return &settings.ipv6.receive_options.type_of_service;
     case IPV6_RECVERR: return &settings.ipv6.wants_errors;
     case IPV6_V6ONLY: return &settings.is_ipv6_only;
@@ -98,7 +99,7 @@ Result<> InetSocket::set_ipv6_option(int name, const OptionIn& value) {
   bool* on = ipv6_switch(sock().settings, name);
   if (!on && name != IPV6_UNICAST_HOPS && name != IPV6_TCLASS) return unknown_ipv6_option();
   int number = TRY(value.load<int>());
-  if (name == IPV6_V6ONLY && sock().has_port()) return Error(EINVAL);
+  if (name == IPV6_V6ONLY && (sock().has_port() || type() == SOCK_RAW)) return Error(EINVAL);
   if (on) {
     *on = number;
   } else if (name == IPV6_UNICAST_HOPS) {

@@ -53,6 +53,11 @@ Result<NetworkOption> parse_fields(std::string_view text) {
 
 std::optional<NetworkOption> NetworkOption::parse(std::optional<std::string_view> text) {
   if (!text || means_off(*text)) return {};
+  constexpr u32 kMirrorAddress = 0xc000'0201;  // 192.0.2.1, from a network that is for examples
+  if (*text == "mirror")
+    return {{.settings = {kMirrorAddress, IN_CLASSC_NET, 0, true},
+             .uses_dhcp = false,
+             .uses_mirror = true}};
   if (Result<NetworkOption> option = parse_fields(means_dhcp(*text) ? "" : *text)) return *option;
   log_warning("ip=%.*s is not dhcp, off or ADDRESS::GATEWAY:NETMASK, so the network stays off",
               static_cast<int>(text->size()), text->data());

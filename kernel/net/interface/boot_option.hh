@@ -1,6 +1,6 @@
 // The boot option `ip`, which has Linux's form:
 //
-//   ip=dhcp   ip=off   ip=ADDRESS::GATEWAY:NETMASK::DEVICE:METHOD:DNS:DNS
+//   ip=dhcp   ip=off   ip=mirror   ip=ADDRESS::GATEWAY:NETMASK::DEVICE:METHOD:DNS:DNS
 #pragma once
 
 #include "kernel/net/interface/interface.hh"
@@ -14,4 +14,5 @@ struct NetworkOption {
   NetworkInterface::Settings settings = {.up = true};
   std::array<u32, 2> name_servers{};
   bool uses_dhcp = true;
+  bool uses_mirror = false;  // in place of a card
 };

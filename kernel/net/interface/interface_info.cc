@@ -2,9 +2,19 @@
 
 PER_CORE PerCore<NetworkInterface::Traffic> loopback_traffic;
 
+IpAddress NetworkInterface::Settings::ipv6_source_for(IpAddress destination) const {
+  if (destination.is_link_local()) return ipv6_addresses[0];
+  IpAddress any;
+  for (IpAddress own : std::span(ipv6_addresses).subspan(1)) {
+    if (own && own.prefix() == destination.prefix()) return own;
+    any = any ?: own;
+  }
+  return ipv6_gateway ? any ?: ipv6_addresses[0] : IpAddress();
+}
+
 Result<InterfaceInfo> InterfaceInfo::numbered(int index) {
   if (index == kLoopback)
-    return InterfaceInfo{{{INADDR_LOOPBACK, IN_CLASSA_NET, 0, true}, true}, index};
+    return InterfaceInfo{{{INADDR_LOOPBACK, IN_CLASSA_NET, 0, true, {kIpv6Loopback}}, true}, index};
   if (index != kCard || !ethernet) return Error(ENODEV);
   return InterfaceInfo{ethernet->status(), index, ethernet->hardware_address()};
 }
@@ -55,6 +65,33 @@ void print_routes(TextSink& text) {
                std::byteswap(destination), std::byteswap(gateway),
                RTF_UP | (gateway ? RTF_GATEWAY : 0), std::byteswap(netmask));
     text.print("%-*.*s\n", kWidth, static_cast<int>(line.view().size()), line.view().data());
+  });
+}
+
+static void print_hexadecimal(TextSink& text, IpAddress address) {
+  for (u8 byte : address.raw().s6_addr) text.print("%02x", byte);
+}
+
+void print_ipv6_addresses(TextSink& text) {
+  for_each_interface([&](const InterfaceInfo& info) {
+    for (IpAddress address : info.settings.ipv6_addresses) {
+      if (!address) continue;
+      constexpr int kOfHost = 0x10, kOfLink = 0x20, kPermanent = 0x80;
+      int scope = !info.is_card() ? kOfHost : address.is_link_local() ? kOfLink : 0;
+      print_hexadecimal(text, address);
+      text.print(" %02x %02x %02x %02x %8s\n", info.index, info.ipv6_prefix_length(), scope,
+                 kPermanent, info.name());
+    }
+  });
+}
+
+void print_ipv6_routes(TextSink& text) {
+  for_each_ipv6_route([&](const InterfaceInfo& info, IpAddress network, IpAddress gateway) {
+    print_hexadecimal(text, network);
+    text.print(" %02x %032x 00 ", gateway ? 0 : info.ipv6_prefix_length(), 0);
+    print_hexadecimal(text, gateway);
+    text.print(" %08x %08x %08x %08x %8s\n", gateway ? 1024 : 256, 1, 0,
+               RTF_UP | (gateway ? RTF_GATEWAY : 0), info.name());
   });
 }
 

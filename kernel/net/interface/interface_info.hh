@@ -14,6 +14,7 @@ struct InterfaceInfo : NetworkInterface::Status {
   bool is_card() const { return index == kCard; }
   const char* name() const { return is_card() ? "eth0" : "lo"; }
   int mtu() const { return is_card() ? NetworkInterface::kMtu : kLoopbackMtu; }
+  u8 ipv6_prefix_length() const { return is_card() ? 64 : 128; }
   u32 broadcast_address() const { return is_card() ? settings.address | ~settings.netmask : 0; }
   // In Linux's terms: IFF_UP and the like, and ARPHRD_ETHER and the like.
   u32 flags() const;
@@ -32,12 +33,24 @@ void for_each_interface(auto visit) {
 // one for all the rest if it has a gateway.
 void for_each_route(auto visit) {
   Result<InterfaceInfo> card = InterfaceInfo::numbered(InterfaceInfo::kCard);
-  auto [address, netmask, gateway, up] = card->settings;
+  auto [address, netmask, gateway, up, ipv6_addresses, ipv6_gateway] = card->settings;
   if (up && gateway) visit(*card, 0, 0, gateway);
   if (up && address) visit(*card, address & netmask, netmask, 0);
+}
+
+// Calls visit(interface, network, gateway), of which one is false.
+void for_each_ipv6_route(auto visit) {
+  Result<InterfaceInfo> card = InterfaceInfo::numbered(InterfaceInfo::kCard);
+  if (!card->settings.up) return;
+  for (IpAddress own : card->settings.ipv6_addresses) {
+    if (own) visit(*card, IpAddress(own.prefix(), 0), IpAddress());
+  }
+  if (card->settings.ipv6_gateway) visit(*card, IpAddress(), card->settings.ipv6_gateway);
 }
 
 // The files of /proc/net.
 void print_interface_traffic(TextSink& text);
 void print_routes(TextSink& text);
+void print_ipv6_addresses(TextSink& text);
+void print_ipv6_routes(TextSink& text);
 void print_name_servers(TextSink& text);

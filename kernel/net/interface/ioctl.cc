@@ -2,6 +2,8 @@
 #include "kernel/net/interface/ioctl.hh"
 
 #include <linux/ioctl.h>
+#include <linux/ipv6.h>
+#include <linux/ipv6_route.h>
 #include <linux/sockios.h>
 
 #include "kernel/ipc/wait/blocking.hh"
@@ -13,7 +15,7 @@ namespace {
 
 sockaddr pack(u32 address) { return std::bit_cast<sockaddr>(Endpoint{address}.raw()); }
 u32 unpack(const sockaddr& address) {
-  return Endpoint::of(std::bit_cast<sockaddr_in>(address)).address;
+  return Endpoint::of(std::bit_cast<sockaddr_in>(address)).address.ipv4();
 }
 
 ifreq reply_about(const InterfaceInfo& info) {
@@ -91,7 +93,7 @@ Result<long> change(u32 request, u64 argument) {
   } else if (address != settings.address) {
     if (IN_CLASSD(address) || IN_BADCLASS(address) || (info.is_card() && is_loopback(address)))
       return Error(EINVAL);
-    settings = {address, default_netmask(address), 0, settings.up};
+    settings.address = address, settings.netmask = default_netmask(address), settings.gateway = 0;
   }
   if (settings == info.settings) return 0;
   if (!info.is_card()) return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "changing the loopback interface");
@@ -115,10 +117,51 @@ Result<long> change_route(u32 request, u64 argument) {
   return 0;
 }
 
+Result<long> change_ipv6_address(bool adds, u64 argument) {
+  in6_ifreq wanted = TRY(UserIn<in6_ifreq>(argument).load());
+  InterfaceInfo info = TRY(InterfaceInfo::numbered(wanted.ifr6_ifindex));
+  IpAddress address = IpAddress::of(wanted.ifr6_addr);
+  if (!address.is_ipv6() || address.is_multicast() || is_loopback(address))
+    return Error(EADDRNOTAVAIL);
+  if (!info.is_card() || address.is_link_local() ||
+      wanted.ifr6_prefixlen != info.ipv6_prefix_length())
+    return UNIMPLEMENTED(EOPNOTSUPP, "ioctl",
+                         "IPv6 addresses other than eth0's global ones, of /64");
+  auto slots = std::span(info.settings.ipv6_addresses).subspan(1);
+  if (adds && std::ranges::count(slots, address)) return Error(EEXIST);
+  auto slot = std::ranges::find(slots, adds ? IpAddress() : address);
+  if (slot == slots.end()) return Error(adds ? ENOSPC : EADDRNOTAVAIL);
+  *slot = adds ? address : IpAddress();
+  ethernet->configure(info.settings);
+  return 0;
+}
+
+Result<long> change_ipv6_route(bool adds, u64 argument) {
+  in6_rtmsg route = TRY(UserIn<in6_rtmsg>(argument).load());
+  if (route.rtmsg_dst_len)
+    return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "changing any route but the default");
+  if (!ethernet) return Error(ENODEV);
+  NetworkInterface::Settings settings = ethernet->settings();
+  if (!adds && !settings.ipv6_gateway) return Error(ESRCH);
+  IpAddress gateway = adds ? IpAddress::of(route.rtmsg_gateway) : IpAddress();
+  bool is_on_link =
+      gateway.is_link_local() || settings.ipv6_source_for(gateway).prefix() == gateway.prefix();
+  if (adds && (!gateway.prefix() || !is_on_link)) return Error(EHOSTUNREACH);
+  settings.ipv6_gateway = gateway;
+  ethernet->configure(settings);
+  return 0;
+}
+
 }  // namespace
 
-Result<long> interface_ioctl(u32 request, u64 argument) {
+Result<long> interface_ioctl(int family, u32 request, u64 argument) {
   bool privileged = current_task().credentials().can(CAP_NET_ADMIN);
+  bool adds = request == SIOCSIFADDR || request == SIOCADDRT;
+  if (family == AF_INET6 && (adds || request == SIOCDIFADDR || request == SIOCDELRT)) {
+    if (!privileged) return Error(EPERM);
+    bool is_route = request == SIOCADDRT || request == SIOCDELRT;
+    return (is_route ? change_ipv6_route : change_ipv6_address)(adds, argument);
+  }
   switch (request) {
     case SIOCGIFCONF: return list_interfaces(argument);
     case SIOCGIFNAME:

@@ -3,4 +3,4 @@
 
 #include "kernel/lib/result.hh"
 
-Result<long> interface_ioctl(u32 request, u64 argument);
+Result<long> interface_ioctl(int family, u32 request, u64 argument);

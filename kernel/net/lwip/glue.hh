@@ -1,63 +1,72 @@
 // The glue between the kernel's socks and lwIP's raw API.
 //
-// lwIP is single-threaded, so one lock covers it and the card. Its callbacks run under that lock,
-// and go on to take the locks of socks and their wait queues. A timer takes it too, so its holder
-// must not start or cancel one.
-//
-// The kernel's table of ports says who listens, and lwIP is never told. It has one listener for TCP
-// and one for UDP. An input hook sees each packet first, and gives the listener the packet's port
-// number if a socket wants it. So binding, listening and closing leave the lock alone.
+// The kernel's table of ports says who listens, and lwIP is never told. Each copy has one listener
+// for TCP and one for UDP. The glue sees each packet first, and gives the listener the packet's
+// port number if a socket wants it. So binding, listening and closing involve no shard.
 #pragma once
 
 #include <lwip/ip.h>
-#include <lwip/raw.h>
+#include <lwip/priv/tcp_priv.h>
 
+#include "kernel/net/inet/control_messages.hh"
 #include "kernel/net/interface/interface.hh"
-#include "kernel/net/tcp/tcp_sock.hh"
-#include "kernel/net/udp/udp_sock.hh"
+#include "kernel/net/lwip/copies.hh"
+
+// lwIP's macros about the packet that is coming in read this.
+#define ip_data lwip::own(ip_data)
 
 namespace lwip {
 
-// Holds the lock. At its end, the card hears of the frames that were sent.
-class [[nodiscard]] LwipLock : Pinned {
- public:
-  LwipLock();
-  ~LwipLock();
-};
-
-inline u32 address_of(const ip_addr_t& address) { return std::byteswap(address.addr); }
-inline ip_addr_t for_lwip(u32 address) { return {std::byteswap(address)}; }
-
-// The caller of all that follows holds the lock.
-
-// ENETUNREACH unless the address is on the link, or there is a gateway.
-Result<> check_route(u32 address);
-
-// For an input hook: the transport header of the packet that is coming in. Zeros if it is cut
-// short.
-template <class Header>
-Header transport_header(const pbuf* packet) {
-  Header header{};
-  pbuf_copy_partial(packet, &header, sizeof header, ip_current_header_tot_len());
-  return header;
+inline u32 address_of(const ip4_addr_t& address) { return std::byteswap(address.addr); }
+inline IpAddress address_of(const ip6_addr_t& address) {
+  return IpAddress::of(std::bit_cast<in6_addr>(address));
+}
+inline IpAddress address_of(const ip_addr_t& address) {
+  return IP_IS_V6_VAL(address) ? address_of(address.u_addr.ip6) : address_of(address.u_addr.ip4);
+}
+inline ip_addr_t for_lwip(IpAddress address) {
+  if (address.is_ipv6()) return {{.ip6 = std::bit_cast<ip6_addr_t>(address.raw())}, IPADDR_TYPE_V6};
+  return {{.ip6 = {{std::byteswap(address.ipv4())}}}, IPADDR_TYPE_V4};
 }
 
+// What tells a connection from all others. The local port comes first in their order.
 struct FourTuple {
-  Endpoint from, to;
-  bool operator==(const FourTuple&) const = default;
+  FourTuple() = default;
+  FourTuple(const Endpoint& own, const Endpoint& other)
+      : ports(own.port << 16 | other.port),
+        remote_address(other.address),
+        local_address(own.address) {}
+
+  Endpoint local() const { return {local_address, static_cast<u16>(ports >> 16)}; }
+  Endpoint remote() const { return {remote_address, static_cast<u16>(ports)}; }
+  u16 fold() const {
+    return steering::fold(local_address.digest() ^ remote_address.digest() ^ ports);
+  }
+  auto operator<=>(const FourTuple&) const = default;
+
+  u32 ports = 0;
+  IpAddress remote_address, local_address;
 };
+
+// Of the packet that is coming in, given its header of TCP or UDP.
 inline FourTuple current_tuple(const auto& header) {
-  return {{address_of(*ip_current_src_addr()), std::byteswap(header.src)},
-          {address_of(*ip_current_dest_addr()), std::byteswap(header.dest)}};
+  const ip_globals& input = ip_data;
+  return {{address_of(input.current_iphdr_dest), std::byteswap(header.dest)},
+          {address_of(input.current_iphdr_src), std::byteswap(header.src)}};
 }
 
-// `hook` returns true if it has freed the packet.
-inline Result<> add_input_hook(u8 protocol, raw_recv_fn hook) {
-  raw_recv(TRY(or_no_memory(raw_new(protocol))), hook, nullptr);
-  return {};
+inline DatagramHeader current_header(u16 source_port = 0, u16 port = 0) {
+  const ip_globals& input = ip_data;
+  const ip6_hdr* ipv6 = input.current_ip6_header;
+  return {{address_of(input.current_iphdr_src), source_port},
+          {address_of(input.current_iphdr_dest), port},
+          ipv6 ? IpFields{IP6H_HOPLIM(ipv6), static_cast<u8>(IP6H_TC(ipv6))}
+               : IpFields{IPH_TTL(input.current_ip4_header), IPH_TOS(input.current_ip4_header)}};
 }
 
-Result<> start_tcp();
+// Each starts its protocol in the current shard.
+void start_tcp();
 Result<> start_udp();
+void start_icmp();
 
 }  // namespace lwip

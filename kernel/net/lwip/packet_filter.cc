@@ -1,13 +1,17 @@
 // Packets that are kept from lwIP, which calls these before it acts on one.
-#include <lwip/priv/tcp_priv.h>
-
 #include "kernel/net/lwip/glue.hh"
 
 // Programs trust a peer on this machine, so no packet from outside may claim to be one.
 int glue_is_martian(pbuf* packet) {
-  const auto& header = *static_cast<const ip_hdr*>(packet->payload);
-  u32 source = std::byteswap(header.src.addr);
-  return (source && is_local_address(source)) || is_loopback(std::byteswap(header.dest.addr));
+  const u8* header = static_cast<const u8*>(packet->payload);
+  if (IP_HDR_GET_VERSION(header) == 4) {
+    auto ip = load_unaligned<ip_hdr>(header);
+    u32 source = std::byteswap(ip.src.addr);
+    return (source && is_local_address(source)) || is_loopback(std::byteswap(ip.dest.addr));
+  }
+  auto source = IpAddress::of(load_unaligned<in6_addr>(header + offsetof(ip6_hdr, src)));
+  auto destination = IpAddress::of(load_unaligned<in6_addr>(header + offsetof(ip6_hdr, dest)));
+  return (source && (!source.is_ipv6() || is_local_address(source))) || is_loopback(destination);
 }
 
 // A peer could otherwise make lwIP 2.1 run off the end of a buffer, or accept data without bound:
@@ -26,6 +30,6 @@ int glue_filter_segment(tcp_pcb* pcb, tcp_hdr* header, u8* first_option, u32 siz
   bool misplaced = is_far(ahead) || (flags & TCP_ACK && is_far(header->ackno - pcb->snd_nxt));
   bool overruns = ahead > 0 && (flags & TCP_FIN || (size && ahead + size > pcb->rcv_wnd));
   if (!misplaced && !overruns) return ERR_OK;
-  tcp_send_empty_ack(pcb);
+  lwip::own(tcp_send_empty_ack)(pcb);
   return ERR_VAL;
 }

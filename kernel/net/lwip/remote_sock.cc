@@ -1,35 +1,39 @@
 #include "kernel/net/lwip/remote_sock.hh"
 
+#include "kernel/net/lwip/buffers.hh"
+
 namespace lwip {
 namespace {
 
 // A reader takes the lock to open the window only when it can open it by this much.
 constexpr i32 kWindowStep = 16384;
+// Fewer bytes than this are copied, since a frame or a page would be held for little.
+constexpr size_t kLeastToHandOver = 1024;
 
 }  // namespace
 
 Result<RemoteSock*> RemoteSock::attach(TcpSock& socket, tcp_pcb& pcb) {
   RemoteSock* self = TRY(create_as<RemoteSock>()).leak();
-  self->pcb_ = &pcb;
-  self->last_progress_ = monotonic_now();
+  self->pcb_ = &Connection::of(pcb);
   self->state = socket.state == State::kConnected ? State::kConnected : State::kConnecting;
   self->set_peer(Ref(socket));
   socket.set_peer(Ref(*self));
   self->apply_settings();
 
-  tcp_arg(&pcb, self);
-  tcp_recv(&pcb, [](void* self, tcp_pcb*, pbuf* data, err_t) { return of(self).receive(data); });
-  tcp_poll(&pcb, [](void* self, tcp_pcb*) { return of(self).tick(); }, 1);
-  tcp_sent(&pcb, [](void* self, tcp_pcb*, u16) -> err_t {
-    of(self).last_progress_ = monotonic_now();
+  pcb.callback_arg = self;
+  pcb.recv = [](void* self, tcp_pcb*, pbuf* data, err_t) { return of(self).receive(data); };
+  pcb.poll = [](void* self, tcp_pcb*) { return of(self).tick(); };
+  pcb.pollinterval = 1;
+  pcb.sent = [](void* self, tcp_pcb*, u16) -> err_t {
+    of(self).note_progress();
     of(self).output();
     return ERR_OK;
-  });
-  tcp_err(&pcb, [](void* self, err_t error) {
+  };
+  pcb.errf = [](void* self, err_t error) {
     of(self).pcb_ = nullptr;  // lwIP frees it
     bool was_connecting = of(self).state == State::kConnecting;
     of(self).fail(error != ERR_RST ? ETIMEDOUT : was_connecting ? ECONNREFUSED : ECONNRESET);
-  });
+  };
   return self;
 }
 
@@ -45,9 +49,9 @@ err_t RemoteSock::connected(void* self, tcp_pcb*, err_t) {
 void RemoteSock::apply_settings() {
   constexpr u32 kMillisecondsPerSecond = kSecond / kMillisecond;
   const TcpSettings& wanted = socket().tcp;
-  IpFields ip = socket().settings.ipv4.ip;
+  IpFields ip = socket().settings.version_for(socket().remote.address).ip;
   pcb_->flags = (pcb_->flags & ~TF_NODELAY) | (wanted.no_delay ? TF_NODELAY : 0);
-  pcb_->so_options = SOF_REUSEADDR | (wanted.keeps_alive ? SOF_KEEPALIVE : 0);
+  pcb_->so_options = wanted.keeps_alive ? SOF_KEEPALIVE : 0;
   pcb_->keep_idle = wanted.idle_seconds * kMillisecondsPerSecond;
   pcb_->keep_intvl = wanted.probe_seconds * kMillisecondsPerSecond;
   pcb_->keep_cnt = wanted.probes;
@@ -56,10 +60,12 @@ void RemoteSock::apply_settings() {
   // lwIP cannot cut up a segment that it has made already.
   if (wanted.largest_segment && !pcb_->unsent)
     pcb_->mss = std::min(pcb_->mss, wanted.largest_segment);
+  if (socket().remote.address.is_ipv6()) pcb_->mss = std::min(pcb_->mss, kIpv6Segment);
+  note_progress();
 }
 
 void RemoteSock::peer_settings_changed() {
-  LwipLock locked;
+  InShard entered(shard_);
   if (!pcb_) return;
   apply_settings();
   if (pcb_->flags & TF_ACK_DELAY && !socket().tcp.delays_acknowledgements)
@@ -68,8 +74,7 @@ void RemoteSock::peer_settings_changed() {
 }
 
 TcpSock::Progress RemoteSock::progress() {
-  constexpr Nanoseconds kSlowTick = 2 * TCP_TMR_INTERVAL * kMillisecond;
-  LwipLock locked;
+  InShard entered(shard_);
   if (!pcb_) return {};
   u32 in_flight = std::min<u32>(pcb_->snd_nxt - pcb_->lastack, in_stack_);
   return {outstanding() - in_flight,
@@ -83,6 +88,15 @@ TcpSock::Progress RemoteSock::progress() {
 
 // Sending.
 
+void RemoteSock::note_progress() {
+  if (socket().tcp.user_timeout_milliseconds) last_progress_ = monotonic_now();
+}
+
+bool RemoteSock::write(std::span<const u8> bytes, bool may_be_sliced) {
+  if (may_be_sliced && bytes.size() >= kLeastToHandOver) return write_slice(*pcb_, bytes);
+  return own(tcp_write)(pcb_, bytes.data(), bytes.size(), TCP_WRITE_FLAG_COPY) == ERR_OK;
+}
+
 // Whatever lwIP cannot take yet waits for an acknowledgement, or for the next tick.
 void RemoteSock::pass_on_output() {
   // lwIP cuts segments to half the largest window so far, but not if that is zero. It would be
@@ -90,7 +104,7 @@ void RemoteSock::pass_on_output() {
   if (pcb_->snd_wnd_max < 2) pcb_->snd_wnd_max = 2 * pcb_->mss;
   if (ByteStream::Reader reader(stream); true) {
     while (u16 size = std::min<size_t>(reader.front().size(), tcp_sndbuf(pcb_))) {
-      if (tcp_write(pcb_, reader.front().data(), size, TCP_WRITE_FLAG_COPY) != ERR_OK) break;
+      if (!write(reader.front().first(size), reader.may_be_sliced())) break;
       in_stack_ += size;
       reader.skip(size);
     }
@@ -108,6 +122,8 @@ bool RemoteSock::is_held_back() {
 }
 
 void RemoteSock::output() {
+  shard_.connections.wake(*pcb_);
+  if (!pcb_->unacked && !pcb_->unsent) note_progress();
   bool ending = has_ended();
   if (!sent_end_ && !stream.empty() && !is_held_back()) pass_on_output();
   in_stack_ = TCP_SND_BUF - tcp_sndbuf(pcb_);
@@ -117,24 +133,23 @@ void RemoteSock::output() {
   bool delays_end = pcb_->state == CLOSE_WAIT && pcb_->unsent;
   if (ending && !sent_end_ && stream.empty() && !delays_end) {
     sent_end_ = true;
-    tcp_shutdown(pcb_, false, true);
+    own(tcp_shutdown)(pcb_, false, true);
   }
-  tcp_output(pcb_);
+  own(tcp_output)(pcb_);
   if (!sent_end_ || awaits_input_ || (socket().tcp.lingers && in_stack_)) return;
-  tcp_shutdown(detach(), true, false);
+  own(tcp_shutdown)(detach(), true, false);
   finish();
 }
 
 void RemoteSock::data_ready() {
-  LwipLock locked;
+  InShard entered(shard_);
   if (pcb_) output();
 }
 
 err_t RemoteSock::tick() {
-  Nanoseconds now = monotonic_now(),
-              timeout = socket().tcp.user_timeout_milliseconds * kMillisecond;
-  if (!pcb_->unacked && !pcb_->unsent) last_progress_ = now;
-  if (timeout && now - last_progress_ > timeout) return abort(ETIMEDOUT);
+  Nanoseconds timeout = socket().tcp.user_timeout_milliseconds * kMillisecond;
+  if (timeout && (pcb_->unacked || pcb_->unsent) && monotonic_now() - last_progress_ > timeout)
+    return abort(ETIMEDOUT);
   output();
   return ERR_OK;
 }
@@ -150,18 +165,31 @@ err_t RemoteSock::receive(pbuf* data) {
     return ERR_OK;
   }
 
-  AtExit discard([&] { pbuf_free(data); });
-  if (socket.state == State::kClosed) return abort(ECONNRESET);
+  if (socket.state == State::kClosed) return own(pbuf_free)(data), abort(ECONNRESET);
   withheld_ += data->tot_len;
-  Result<u32> added = 0;
-  if (ByteStream::Writer writer(socket.stream); true) {
-    for (pbuf* piece = data; piece && added; piece = piece->next) {
-      IoBuffer from = IoBuffer::of_kernel({static_cast<u8*>(piece->payload), piece->len});
-      while (added && from.remaining()) added = writer.append(from.remaining(), {}, from);
-    }
-  }
+  Result<> added = pass_on_input(data);
   socket.data_ready();
   return added ? err_t{ERR_OK} : abort(ENOBUFS);
+}
+
+// Takes the chain over, piece by piece.
+Result<> RemoteSock::pass_on_input(pbuf* data) {
+  AtExit discard([&] { data ? own(pbuf_free)(data) : 0; });
+  ByteStream::Writer writer(socket().stream);
+  while (data) {
+    pbuf* next = data->next;
+    std::span bytes(static_cast<u8*>(data->payload), data->len);
+    if (Frame* frame = bytes.size() >= kLeastToHandOver ? frame_owned_by(*data) : nullptr) {
+      TRY(writer.adopt(frame, bytes));
+    } else {
+      for (IoBuffer from = IoBuffer::of_kernel(bytes); from.remaining();)
+        TRY(writer.append(from.remaining(), {}, from));
+      if (next) own(pbuf_ref)(next);
+      own(pbuf_free)(data);
+    }
+    data = next;
+  }
+  return {};
 }
 
 void RemoteSock::write_space(const ByteStream& drained) {
@@ -171,18 +199,19 @@ void RemoteSock::write_space(const ByteStream& drained) {
   i32 unwanted = TCP_WND - std::clamp<i32>(reader->tcp.window, 2 * kWindowStep, TCP_WND);
   auto consumed = [&] { return static_cast<i32>(withheld_ - drained.size()) - unwanted; };
   if (consumed() < kWindowStep) return;
-  LwipLock locked;
+  InShard entered(shard_);
   for (i32 left = consumed(), step; pcb_ && left > 0; left -= step) {
     step = std::min<size_t>(left, UINT16_MAX);
     withheld_ -= step;
-    tcp_recved(pcb_, step);
+    shard_.connections.wake(*pcb_);
+    own(tcp_recved)(pcb_, step);
   }
 }
 
 // Ending.
 
 void RemoteSock::peer_closed(Close manner) {
-  LwipLock locked;
+  InShard entered(shard_);
   if (!pcb_) return;
   if (manner == Close::kAbrupt || pcb_->state == SYN_SENT) {
     abort(ECONNRESET);
@@ -194,14 +223,14 @@ void RemoteSock::peer_closed(Close manner) {
 }
 
 bool RemoteSock::cancel_request() {
-  LwipLock locked;
+  InShard entered(shard_);
   if (!pcb_ || pcb_->state != SYN_SENT) return false;
   abort(ECONNRESET);
   return true;
 }
 
 err_t RemoteSock::abort(int reason) {
-  tcp_abort(detach());
+  own(tcp_abort)(detach());
   fail(reason);
   return ERR_ABRT;
 }
@@ -218,11 +247,8 @@ void RemoteSock::fail(int reason) {
 }
 
 tcp_pcb* RemoteSock::detach() {
-  tcp_arg(pcb_, nullptr);
-  tcp_recv(pcb_, nullptr);
-  tcp_poll(pcb_, nullptr, 1);
-  tcp_sent(pcb_, nullptr);
-  tcp_err(pcb_, nullptr);
+  pcb_->callback_arg = nullptr;
+  pcb_->recv = nullptr, pcb_->poll = nullptr, pcb_->sent = nullptr, pcb_->errf = nullptr;
   return std::exchange(pcb_, nullptr);
 }
 

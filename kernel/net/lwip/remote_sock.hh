@@ -5,19 +5,23 @@
 // once lwIP has nothing more to tell the socket.
 #pragma once
 
-#include <lwip/tcp.h>
-
-#include "kernel/net/lwip/glue.hh"
+#include "kernel/net/lwip/shard.hh"
+#include "kernel/net/tcp/tcp_sock.hh"
 
 namespace lwip {
 
 class RemoteSock final : public TcpSock, public SlabAllocated<RemoteSock> {
  public:
-  // Joins the socket's sock to the control block. The caller holds the lock, as for the next two.
+  // Joins the socket's sock to the control block. The caller is in its shard, as for the next
+  // three.
   static Result<RemoteSock*> attach(TcpSock& socket, tcp_pcb& pcb);
   static err_t connected(void* self, tcp_pcb*, err_t);
   // Resets the connection, and tells the socket why. A callback returns what this does.
   err_t abort(int reason);
+  // Whether it has something to pass to lwIP, which could not take it yet.
+  bool has_output() const { return !sent_end_ && (!stream.empty() || has_ended()); }
+
+  static RemoteSock& of(void* self) { return *static_cast<RemoteSock*>(self); }
 
   // The socket calls these.
   void data_ready() override;
@@ -31,19 +35,22 @@ class RemoteSock final : public TcpSock, public SlabAllocated<RemoteSock> {
  private:
   void state_changed() override { data_ready(); }
 
-  static RemoteSock& of(void* self) { return *static_cast<RemoteSock*>(self); }
   TcpSock& socket() const { return *peer(); }
   void apply_settings();
   void output();
+  void note_progress();
   void pass_on_output();
+  bool write(std::span<const u8> bytes, bool may_be_sliced);
   bool is_held_back();
   err_t receive(pbuf* data);
+  Result<> pass_on_input(pbuf* data);
   err_t tick();
   void fail(int reason);
   tcp_pcb* detach();
   void finish();
 
-  tcp_pcb* pcb_ = nullptr;
+  Shard& shard_ = Shard::current();
+  Connection* pcb_ = nullptr;
   bool sent_end_ = false, awaits_input_ = true;
   Nanoseconds last_progress_ = 0, held_since_ = 0;
   std::atomic<u32> in_stack_ = 0;  // written to lwIP, and not yet acknowledged

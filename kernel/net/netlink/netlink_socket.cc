@@ -55,7 +55,7 @@ class Reply {
 
   const u32 sequence_, recipient_;
   size_t size_ = 0, last_ = 0;
-  std::array<u8, 512> bytes_;
+  std::array<u8, 1024> bytes_;
 };
 
 void list_links(Reply& reply) {
@@ -85,25 +85,43 @@ void list_addresses(Reply& reply) {
   });
 }
 
-void list_ipv6_address(Reply& reply) {
-  constexpr u8 kWholeAddress = 128;
-  reply.begin(
-      RTM_NEWADDR, NLM_F_MULTI,
-      ifaddrmsg{AF_INET6, kWholeAddress, IFA_F_PERMANENT, RT_SCOPE_HOST, InterfaceInfo::kLoopback});
-  reply.add(IFA_ADDRESS, bytes_of(ipv6::raw({kIpv6Loopback}).sin6_addr));
+void list_ipv6_addresses(Reply& reply) {
+  for_each_interface([&](const InterfaceInfo& info) {
+    for (IpAddress address : info.settings.ipv6_addresses) {
+      if (!address) continue;
+      u8 scope = address.is_link_local() ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE;
+      reply.begin(
+          RTM_NEWADDR, NLM_F_MULTI,
+          ifaddrmsg{AF_INET6, info.ipv6_prefix_length(), IFA_F_PERMANENT,
+                    info.is_card() ? scope : u8{RT_SCOPE_HOST}, static_cast<u32>(info.index)});
+      reply.add(IFA_ADDRESS, bytes_of(address.raw()));
+    }
+  });
+}
+
+void begin_route(Reply& reply, const InterfaceInfo& info, u8 family, u8 prefix_length, u8 scope) {
+  reply.begin(RTM_NEWROUTE, NLM_F_MULTI,
+              rtmsg{.rtm_family = family,
+                    .rtm_dst_len = prefix_length,
+                    .rtm_table = RT_TABLE_MAIN,
+                    .rtm_protocol = RTPROT_BOOT,
+                    .rtm_scope = scope,
+                    .rtm_type = RTN_UNICAST});
+  reply.add(RTA_OIF, bytes_of(info.index));
+}
+
+void list_ipv6_routes(Reply& reply) {
+  for_each_ipv6_route([&](const InterfaceInfo& info, IpAddress network, IpAddress gateway) {
+    begin_route(reply, info, AF_INET6, gateway ? 0 : info.ipv6_prefix_length(), RT_SCOPE_UNIVERSE);
+    reply.add(gateway ? RTA_GATEWAY : RTA_DST, bytes_of((gateway ?: network).raw()));
+  });
 }
 
 void list_routes(Reply& reply) {
   for_each_route([&](const InterfaceInfo& info, u32 destination, u32 netmask, u32 gateway) {
-    reply.begin(RTM_NEWROUTE, NLM_F_MULTI,
-                rtmsg{.rtm_family = AF_INET,
-                      .rtm_dst_len = static_cast<u8>(std::countl_one(netmask)),
-                      .rtm_table = RT_TABLE_MAIN,
-                      .rtm_protocol = RTPROT_BOOT,
-                      .rtm_scope = static_cast<u8>(gateway ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK),
-                      .rtm_type = RTN_UNICAST});
+    begin_route(reply, info, AF_INET, std::countl_one(netmask),
+                gateway ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK);
     reply.add_address(gateway ? RTA_GATEWAY : RTA_DST, gateway ? gateway : destination);
-    reply.add(RTA_OIF, bytes_of(info.index));
   });
 }
 
@@ -113,10 +131,11 @@ Result<> list(const nlmsghdr& request, u8 family, Reply& reply) {
     case RTM_GETLINK: list_links(reply); return {};
     case RTM_GETADDR:
       if (asks_for(AF_INET)) list_addresses(reply);
-      if (asks_for(AF_INET6)) list_ipv6_address(reply);
+      if (asks_for(AF_INET6)) list_ipv6_addresses(reply);
       return {};
     case RTM_GETROUTE:
       if (asks_for(AF_INET)) list_routes(reply);
+      if (asks_for(AF_INET6)) list_ipv6_routes(reply);
       return {};
   }
   return UNIMPLEMENTED(EOPNOTSUPP, "sendto sendmsg",

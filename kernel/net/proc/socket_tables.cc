@@ -3,8 +3,8 @@
 
 #include <linux/net.h>
 
+#include "kernel/net/inet/packet_sock.hh"
 #include "kernel/net/tcp/tcp_sock.hh"
-#include "kernel/net/udp/udp_sock.hh"
 #include "kernel/net/unix/unix_socket.hh"
 
 namespace {
@@ -34,7 +34,7 @@ void print_endpoint(TextSink& text, int family, Endpoint endpoint) {
   if (family == AF_INET) {
     text.print("%08X", endpoint.raw().sin_addr.s_addr);
   } else {
-    for (u32 word : ipv6::raw(endpoint).sin6_addr.s6_addr32) text.print("%08X", word);
+    for (u32 word : endpoint.address.raw().s6_addr32) text.print("%08X", word);
   }
   text.print(":%04X ", endpoint.port);
 }
@@ -45,8 +45,8 @@ struct Queues {
   u32 unsent, unread;
 };
 Queues queues_of(InetSock& sock) {
-  if (sock.type == SOCK_DGRAM) {
-    u32 unread = static_cast<UdpSock&>(sock).datagrams.total_cost();
+  if (sock.type != SOCK_STREAM) {
+    u32 unread = static_cast<PacketSock&>(sock).datagrams.total_cost();
     return {sock.state == Sock::State::kConnected ? kTcpEstablished : kTcpClose, 0, unread};
   }
   auto& tcp = static_cast<TcpSock&>(sock);
@@ -67,7 +67,7 @@ Line describe(InetSock& sock, int family, unsigned index) {
   if (is_tcp) {
     line.append(listens ? "100 0 0 10 0" : "20 0 0 10 -1");  // Linux's timers and window, at rest
   } else {
-    line.print("%u", static_cast<UdpSock&>(sock).dropped.load(relaxed));
+    line.print("%u", static_cast<PacketSock&>(sock).dropped.load(relaxed));
   }
   return line;
 }
@@ -75,10 +75,13 @@ Line describe(InetSock& sock, int family, unsigned index) {
 void for_each_listed(int family, int protocol, auto visit) {
   InetSock::for_each([&](InetSock& sock) {
     int own = sock.type == SOCK_STREAM ? IPPROTO_TCP
+              : sock.type == SOCK_RAW  ? IPPROTO_RAW
               : sock.settings.is_lite  ? IPPROTO_UDPLITE
                                        : IPPROTO_UDP;
     if (own != protocol || sock.settings.is_ipv6 != (family == AF_INET6)) return;
-    if (protocol == IPPROTO_TCP ? queues_of(sock).state != kTcpClose : sock.bound()) visit(sock);
+    if (protocol == IPPROTO_TCP ? queues_of(sock).state != kTcpClose
+                                : sock.bound() || protocol == IPPROTO_RAW)
+      visit(sock);
   });
 }
 
@@ -131,14 +134,14 @@ void print_socket_counts(TextSink& text) {
   });
   text.print("sockets: used %u\nTCP: inuse %u orphan 0 tw 0 alloc %u mem %lu\n", sockets,
              count_listed(AF_INET, IPPROTO_TCP), tcp_sockets, pages_for(tcp_bytes));
-  text.print("UDP: inuse %u mem %lu\nUDPLITE: inuse %u\nRAW: inuse 0\nFRAG: inuse 0 memory 0\n",
+  text.print("UDP: inuse %u mem %lu\nUDPLITE: inuse %u\nRAW: inuse %u\nFRAG: inuse 0 memory 0\n",
              count_listed(AF_INET, IPPROTO_UDP), pages_for(udp_bytes),
-             count_listed(AF_INET, IPPROTO_UDPLITE));
+             count_listed(AF_INET, IPPROTO_UDPLITE), count_listed(AF_INET, IPPROTO_RAW));
 }
 
 void print_ipv6_socket_counts(TextSink& text) {
   text.print("TCP6: inuse %u\nUDP6: inuse %u\nUDPLITE6: inuse %u\n",
              count_listed(AF_INET6, IPPROTO_TCP), count_listed(AF_INET6, IPPROTO_UDP),
              count_listed(AF_INET6, IPPROTO_UDPLITE));
-  text.append("RAW6: inuse 0\nFRAG6: inuse 0 memory 0\n");
+  text.print("RAW6: inuse %u\nFRAG6: inuse 0 memory 0\n", count_listed(AF_INET6, IPPROTO_RAW));
 }

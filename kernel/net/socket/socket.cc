@@ -85,5 +85,5 @@ Result<long> Socket::ioctl(u32 request, u64 argument) {
     case FIOGETOWN:
     case SIOCGPGRP: return answer(argument, signal_owner.load().id);
   }
-  return interface_ioctl(request, argument);
+  return interface_ioctl(family_, request, argument);
 }

@@ -54,7 +54,9 @@ Result<> TcpSock::listen(unsigned backlog) {
     note_vacated();
     if (is_taken_by_connection({bound_address_, local.port})) return Error(EADDRINUSE);
   }
+  if (ethernet) TRY(accept_queue.add_lanes());
   accept_queue.set_backlog(backlog);
+  acceptor_core_.store(this_core(), relaxed);
   TRY(listen_alone());
   admit_requests();
   return {};
@@ -98,8 +100,10 @@ Result<> TcpSock::connect_locally() {
 }
 
 Result<bool> TcpSock::offer(TcpSock& connection, Overflow overflow) {
-  if (!connection.deferred_until_ && TRY(accept_queue.offer(connection))) [[likely]]
-    return true;
+  if (!connection.deferred_until_) [[likely]] {
+    if (overflow == Overflow::kAdmit) return TRY(accept_queue.add_to_lane(connection)), true;
+    if (TRY(accept_queue.offer(connection))) return true;
+  }
   auto waiting = waiting_.lock();
   if (!accept_queue.is_open()) return Error(ECONNREFUSED);
   has_requests_.store(true, relaxed);  // before has_room(), so that the next accept() sees it
@@ -123,6 +127,8 @@ void TcpSock::admit(Waiting& waiting, Ref<TcpSock> connection) {
 
 void TcpSock::note_accepted(Blocking& blocking) {
   if (!has_accepted_) has_accepted_ = true;
+  if (settings.reuses_port && acceptor_core_.load(relaxed) != this_core())
+    acceptor_core_.store(this_core(), relaxed);
   if (has_requests_.load(relaxed) && blocking.pause()) admit_requests();
 }
 

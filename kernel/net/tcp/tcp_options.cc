@@ -68,6 +68,7 @@ int TcpSocket::segment_size() const {
   int wanted = sock().tcp.largest_segment;
   if (!sock().peer()) return wanted ?: kUnknownPath;
   int fitting = mtu_to(sock().remote.address) - kHeaders;
+  if (is_remote() && sock().remote.address.is_ipv6()) fitting = TcpSock::kIpv6Segment;
   return std::min(wanted ?: fitting, fitting);
 }
 

@@ -35,10 +35,11 @@ void TcpSock::unbind() {
 }
 
 // A listener keeps its port for the connections that it has accepted. Only once it has gone must
-// they be looked for.
+// they be looked for, as must those that the network stack has given a port.
 bool TcpSock::is_taken_by_connection(Endpoint wanted) const {
   auto [byte, bit] = vacated_bit(wanted.port);
-  if (!(byte.load(relaxed) & bit)) return false;
+  bool is_vacated = byte.load(relaxed) & bit;
+  if (!is_vacated && !(ethernet && ethernet->has_connection_from(wanted.port))) return false;
   bool any = false, taken = false;
   for_each([&](InetSock& other) {
     if (other.type != SOCK_STREAM || other.bound() || other.local.port != wanted.port) return;

@@ -23,6 +23,8 @@ enum TcpState : u8 {
 class TcpSock : public StreamSock<InetSock> {
  public:
   static constexpr u32 kDefaultWindow = 131072;  // as on Linux
+  // To other machines. It fits any path, so the path's MTU need not be known.
+  static constexpr u16 kIpv6Segment = 1220;
 
   // What the socket's options say, for whoever sees only the sock.
   struct TcpSettings {
@@ -45,13 +47,13 @@ class TcpSock : public StreamSock<InetSock> {
 
   static Result<Ref<TcpSock>> create();
   // The listener that should have what `from` sends to `to`.
-  static Borrowed<TcpSock> find_listener(Endpoint to, Endpoint from) {
+  static Borrowed<TcpSock> find_listener(const Endpoint& to, const Endpoint& from) {
     return static_cast<TcpSock*>(find(SOCK_STREAM, to, from).get());
   }
 
   Borrowed<TcpSock> peer() const { return peer_as<TcpSock>(); }
   TcpState tcp_state() const;
-  // An accepted connection has its listener's, and is in no table.
+  // An accepted connection has its listener's, and like most remote ones is not in the table.
   bool has_port() const final { return bound() || tcp_state() != kTcpClose; }
   Result<> bind(Endpoint wanted) final;
   // What has reached the socket, and what it has written that has not reached the other.
@@ -70,6 +72,7 @@ class TcpSock : public StreamSock<InetSock> {
   // The sock for this listener's end of a new connection.
   Result<Ref<TcpSock>> spawn(Endpoint own, Endpoint other) const;
   // What becomes of a connection that finds the backlog full.
+  // Those from other machines, which alone are admitted, have no order among them.
   enum class Overflow : u8 { kWait, kAdmit };
   // Returns whether the connection is made.
   Result<bool> offer(TcpSock& connection, Overflow overflow);
@@ -102,6 +105,10 @@ class TcpSock : public StreamSock<InetSock> {
 
  protected:
   void peer_closed(Close manner) override;
+  void state_changed() override {
+    InetSock::state_changed();
+    accept_queue.wake_acceptors();
+  }
   void stop_deferring();
 
  private:
@@ -116,6 +123,9 @@ class TcpSock : public StreamSock<InetSock> {
   void refuse_request(int reason);
   bool refuse_some_connections() final;
   void add_waiting_connections(SockSnapshot& snapshot) final { accept_queue.add_to(snapshot); }
+  bool prefers_this_core() const final {
+    return acceptor_core_.load(relaxed) == this_core() && !accept_queue.has_waiting_here();
+  }
   bool is_taken_by_connection(Endpoint wanted) const final;
   void note_vacated() const;
   void unbind() final;
@@ -123,11 +133,13 @@ class TcpSock : public StreamSock<InetSock> {
   Guarded<Waiting> waiting_;
   std::atomic<bool> has_requests_ = false;
   bool has_accepted_ = false;
+  std::atomic<u16> acceptor_core_ = 0;  // with SO_REUSEPORT, where it was last used
   std::atomic<bool> has_ended_input_ = false, was_reset_ = false;
   std::atomic<TcpSock*> listener_ = nullptr;  // while this is in its `waiting_`
   Nanoseconds deferred_until_ = 0;
 };
 
-// Starts to connect a sock, whose endpoints are set, to another machine. The caller holds no lock.
-// The network stack sets this when it starts `ethernet`.
+// Starts to connect a sock, whose addresses are set, to another machine. If the sock is not bound,
+// this chooses its port, which is then in no table but the stack's. It may sleep. The network stack
+// sets this when it starts `ethernet`.
 inline Result<> (*connect_remotely)(TcpSock& sock);

@@ -50,17 +50,19 @@ Result<> TcpSocket::start_connecting(const SocketAddress& address) {
   Route way = TRY(route(TRY(parse(address))));
   if (has_listened_) return Error(EINVAL);
   if (is_broadcast(way.to.address)) return Error(ENETUNREACH);
-  if (!sock.bind_to_reach(way.to)) return Error(EADDRNOTAVAIL);
+  bool is_local = is_local_address(way.to.address);
+  if (is_local && !sock.bind_to_reach(way.to)) return Error(EADDRNOTAVAIL);
   sock.local.address = way.source;
   sock.remote = way.to;
-  sock.has_local_peer = is_local_address(way.to.address);
+  sock.has_local_peer = is_local;
   sock.error.store(0, relaxed);
   bool receive_shut = sock.receive_shut, send_shut = sock.send_shut;
   sock.clear_shutdown();
   sock.receive_shut = receive_shut, sock.send_shut = send_shut;  // an earlier shutdown stands
 
   Result<> started = sock.has_local_peer ? sock.connect_locally() : connect_remotely(sock);
-  if (!started && sock.state == kUnconnected && sock.give_up_ephemeral()) sock.local.port = 0;
+  if (!started && sock.state == kUnconnected && (sock.give_up_ephemeral() || !sock.bound()))
+    sock.local.port = 0;
   size_buffer();
   return started;
 }
@@ -234,7 +236,7 @@ u32 TcpSocket::poll(Poller* poller) {
   watch_both_ways(poller, sock.readable, sock.writable);
   Sock::State state = sock.state;
   u32 events = sock.state_events();
-  if (state == kListening) return events | (sock.accept_queue.size() ? kInputReady : 0);
+  if (state == kListening) return events | (sock.accept_queue.empty() ? 0 : kInputReady);
   events |= sock.stream.events();
   if (state == kConnecting) return events;
   Borrowed<TcpSock> peer = sock.peer();

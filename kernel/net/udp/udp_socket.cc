@@ -6,7 +6,7 @@
 #include <linux/udp.h>
 
 #include "kernel/log/unimplemented.hh"
-#include "kernel/net/inet/inet_socket.hh"
+#include "kernel/net/inet/packet_socket.hh"
 #include "kernel/net/interface/interface_info.hh"
 #include "kernel/net/socket/datagram_socket.hh"
 #include "kernel/net/udp/udp_sock.hh"
@@ -17,12 +17,11 @@ using enum Sock::State;
 
 constexpr size_t kIpv4Headers = 28, kIpv6Headers = 48;
 
-size_t largest_payload(u32 address) {
-  return address == kIpv6Loopback ? InterfaceInfo::kLoopbackMtu - kIpv6Headers
-                                  : UINT16_MAX - kIpv4Headers;
+size_t largest_payload(IpAddress address) {
+  return address.is_ipv6() ? InterfaceInfo::kLoopbackMtu - kIpv6Headers : UINT16_MAX - kIpv4Headers;
 }
 
-class UdpSocket final : public DatagramSocket<InetSocket, UdpSocket>,
+class UdpSocket final : public DatagramSocket<PacketSocket, UdpSocket>,
                         public SlabAllocated<UdpSocket> {
  public:
   UdpSocket(const Parameters& parameters, Ref<UdpSock> sock)
@@ -30,30 +29,11 @@ class UdpSocket final : public DatagramSocket<InetSocket, UdpSocket>,
 
   Result<> connect(const SocketAddress& address) override;
 
-  // As on Linux, this wakes waiters even when it fails.
-  Result<> shut_down(bool receiving, bool sending) override {
-    sock().shut(receiving, sending);
-    return sock().state == kConnected ? Result<>() : Error(ENOTCONN);
-  }
-
-  Result<size_t> receive(IoBuffer& to, IncomingMessage& message) override {
-    if (message.flags & MSG_ERRQUEUE) return sock().receive_error(to, message);
-    Blocking blocking(*this, to, options_.receive_timeout);
-    return sock().receive(to, message, blocking);
-  }
-
-  u32 poll(Poller* poller) override {
-    watch_both_ways(poller, sock().readable, sock().writable);
-    u32 events = sock().input_events() | kOutputReady | POLLWRBAND;
-    return sock().has_queued_errors() ? events | POLLERR : events;
-  }
-
   Result<> check_level(int level) const override {
     return level == IPPROTO_UDP ? Result<>() : InetSocket::check_level(level);
   }
   Result<> get_option(int level, int name, const OptionOut& value) override;
   Result<> set_option(int level, int name, const OptionIn& value) override;
-  u32 unread() const override { return sock().datagrams.next_size(); }
   u32 unsent() const override { return corked_cost_.load(relaxed); }
 
  private:
@@ -63,11 +43,7 @@ class UdpSocket final : public DatagramSocket<InetSocket, UdpSocket>,
   UdpSock& sock() const { return static_cast<UdpSock&>(Socket::sock()); }
   bool is_own_level(int level) const { return level == IPPROTO_UDP || level == protocol(); }
 
-  void options_changed() override;
-
   Result<> autobind();
-  Result<Route> permitted_route(Endpoint to, const SendOptions& wanted, int flags) const;
-  Result<DatagramHeader> address(const OutgoingMessage& message) const;
   Result<> check_size(Endpoint to, size_t size) const;
   Result<Datagram*> extend(const DatagramHeader& header, std::span<const u8> start, IoBuffer& from);
   Result<size_t> transmit(IoBuffer& from, const OutgoingMessage& message) override;
@@ -90,40 +66,12 @@ Result<> UdpSocket::autobind() {
   return sock().bind_if_unbound() || sock().bound() ? Result<>() : Error(EAGAIN);
 }
 
-Result<InetSocket::Route> UdpSocket::permitted_route(Endpoint to, const SendOptions& wanted,
-                                                     int flags) const {
-  Route way = TRY(route(to, wanted, flags));
-  if (is_broadcast(way.to.address) && !options_.is_on(SO_BROADCAST)) return Error(EACCES);
-  return way;
-}
-
 Result<> UdpSocket::connect(const SocketAddress& address) {
   Ref<File> held = TRY(hold());
-  if (address.family() == AF_UNSPEC) {
-    sock().state = kUnconnected;
-    sock().remote = {};
-    if (sock().give_up_ephemeral()) sock().local.port = 0;
-    return {};
-  }
+  if (address.family() == AF_UNSPEC) return disconnect(), Result<>();
   if (address.family() < 0) return Error(EINVAL);
   TRY(autobind());
-  Route way = TRY(permitted_route(TRY(parse(address)), {}, 0));
-  sock().local.address = way.source;
-  sock().remote = way.to;
-  sock().state = kConnected;
-  return {};
-}
-
-Result<DatagramHeader> UdpSocket::address(const OutgoingMessage& message) const {
-  const InetSock& sock = this->sock();
-  bool is_named = message.to && (family() == AF_INET || message.to->family() != AF_UNSPEC);
-  if (!is_named && sock.state != kConnected) return Error(EDESTADDRREQ);
-  Endpoint to = is_named ? TRY(parse(*message.to, AddressUse::kToSend)) : sock.remote;
-  if (is_named && to.port == 0) return Error(EINVAL);
-  SendOptions wanted = {.ip = sock.settings.version_for(to.address).ip};
-  if (!message.control.empty()) TRY(wanted.amend(message, to.address == kIpv6Loopback));
-  Route way = TRY(permitted_route(to, wanted, message.flags));
-  return DatagramHeader{{way.source, sock.local.port}, way.to, wanted.ip};
+  return connect_to(TRY(parse(address)));
 }
 
 // Sending.
@@ -223,7 +171,7 @@ Result<> UdpSocket::dispatch(Datagram* datagram) {
   constexpr u8 kNetworkControl = 0xc0;
   DatagramHeader sent = UdpSock::header_of(datagram);
   if (sock().local.address && sock().local.address != sent.from.address) return;
-  bool is_ipv6 = sent.to.address == kIpv6Loopback;
+  bool is_ipv6 = sent.to.address.is_ipv6();
   sock_extended_err error = is_ipv6 ? sock_extended_err{ECONNREFUSED, SO_EE_ORIGIN_ICMP6,
                                                         ICMPV6_DEST_UNREACH, ICMPV6_PORT_UNREACH}
                                     : sock_extended_err{ECONNREFUSED, SO_EE_ORIGIN_ICMP,
@@ -236,15 +184,6 @@ Result<> UdpSocket::dispatch(Datagram* datagram) {
 }
 
 // Options.
-
-void UdpSocket::options_changed() {
-  InetSocket::options_changed();
-  const InetSock::Settings& settings = sock().settings;
-  sock().datagrams.set_capacity(options_.receive_buffer);
-  sock().timestamp_option = options_.timestamp_option();
-  sock().adds_control = settings.ipv4.receive_options.any() || settings.ipv6.receive_options.any();
-  if (!settings.ipv4.wants_errors && !settings.ipv6.wants_errors) sock().clear_error_queue();
-}
 
 Error unknown_option() {
   return UNIMPLEMENTED(ENOPROTOOPT, "getsockopt setsockopt", "UDP options other than UDP_CORK");

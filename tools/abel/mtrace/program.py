@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from elftools.dwarf.dwarfinfo import DWARFInfo
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from abel.base.paths import ROOT, built
 from abel.mtrace.dwarf import Types
@@ -87,7 +88,27 @@ class ElfProgram(Program):
         return Types(self._dwarf)
 
     def frames(self, addresses: Iterable[int]) -> dict[int, Frames]:
-        wanted = sorted(set(addresses))
+        originals = {address: self._original(address) for address in addresses}
+        frames = self._frames(sorted(set(originals.values())))
+        return {address: frames[original] for address, original in originals.items()}
+
+    @functools.cached_property
+    def _lwip_layout(self) -> list[int]:
+        table = self._elf.get_section_by_name(".symtab")
+        names = "lwip_start", "lwip_copies", "lwip_copy_spacing"
+        found = (
+            map(table.get_symbol_by_name, names) if isinstance(table, SymbolTableSection) else ()
+        )
+        return [entries[0]["st_value"] for entries in found if entries]
+
+    def _original(self, address: int) -> int:
+        """Code in one of Abel's copies of lwIP counts as the original's."""
+        match self._lwip_layout:
+            case [start, copies, spacing] if address >= copies:
+                return start + (address - copies) % spacing
+        return address
+
+    def _frames(self, wanted: list[int]) -> dict[int, Frames]:
         options: list[str | Path] = ["--addresses", "--functions", "--inlines", "--exe", self._path]
         lines = binutil("addr2line", options, map(hex, wanted))
         lines = binutil("c++filt", ["--no-params"], lines)

@@ -1,15 +1,23 @@
-/* How lwIP is configured: its raw API alone, for IPv4 over Ethernet, on the kernel's heap. */
+/* How lwIP is configured: its raw API alone, over Ethernet, on the kernel's heap and timers. */
 #pragma once
 
 #define NO_SYS 1
 #define SYS_LIGHTWEIGHT_PROT 0
+#define LWIP_TIMERS 0
 #define LWIP_NETCONN 0
 #define LWIP_SOCKET 0
 #define LWIP_STATS 0
 #define LWIP_SINGLE_NETIF 1
-#define LWIP_NETIF_STATUS_CALLBACK 1
-#define LWIP_RAW 1
-#define SO_REUSE 1
+#define LWIP_CHECKSUM_CTRL_PER_NETIF 1
+#define LWIP_SUPPORT_CUSTOM_PBUF 1
+
+#define LWIP_IPV6 1
+#define LWIP_IPV6_NUM_ADDRESSES 4
+#define LWIP_ND6_NUM_NEIGHBORS 32
+#define LWIP_ND6_NUM_DESTINATIONS 32
+#define LWIP_ND6_TCP_REACHABILITY_HINTS 0
+#define MEMP_NUM_ND6_QUEUE 48
+#define IPV6_FRAG_COPYHEADER 1
 
 #define MEM_ALIGNMENT 8
 #define MEM_LIBC_MALLOC 1
@@ -27,6 +35,9 @@
 #define ARP_QUEUEING 1
 #define ARP_QUEUE_LEN 48
 #define IP_REASS_MAX_PBUFS 192
+
+#define ICMP_TTL 64
+#define LWIP_ICMP6_HL 64
 
 #define TCP_MSS 1460
 #define LWIP_WND_SCALE 1

@@ -13,19 +13,23 @@ typedef long ssize_t;
 #ifdef __cplusplus
 extern "C" {
 #endif
+struct ip6_addr;
+struct netif;
 struct pbuf;
 struct tcp_hdr;
 struct tcp_pcb;
 
-void* glue_allocate(size_t size);
-void* glue_allocate_zeroed(size_t count, size_t size);
-void glue_free(void* object);
 uint32_t glue_random(void);
 uint16_t glue_checksum(const void* bytes, int size);
-int glue_is_locked(void);
 int glue_is_martian(struct pbuf* packet);
+const struct ip6_addr* glue_ipv6_gateway(void);
 int glue_filter_segment(struct tcp_pcb* pcb, struct tcp_hdr* header, uint8_t* first_option,
                         uint32_t size);
+/* IP's input calls these in place of lwIP's own: see build.mk. */
+void glue_tcp_input(struct pbuf* packet, struct netif* interface);
+void glue_udp_input(struct pbuf* packet, struct netif* interface);
+void glue_icmp_input(struct pbuf* packet, struct netif* interface);
+void glue_icmp6_input(struct pbuf* packet, struct netif* interface);
 __attribute__((noreturn)) void glue_panic(const char* message);
 #ifdef __cplusplus
 }
@@ -38,22 +42,19 @@ __attribute__((noreturn)) void glue_panic(const char* message);
 #define lwip_htons __builtin_bswap16
 #define lwip_htonl __builtin_bswap32
 
-#ifndef __cplusplus /* versions differ in how else these can be replaced */
-#define malloc glue_allocate
-#define calloc glue_allocate_zeroed
-#define free glue_free
-#endif
 #define LWIP_RAND glue_random
 #define LWIP_CHKSUM glue_checksum
 #define LWIP_HOOK_TCP_ISN(...) glue_random()
 #define LWIP_HOOK_IP4_INPUT(packet, interface) (glue_is_martian(packet) && (pbuf_free(packet), 1))
+#define LWIP_HOOK_IP6_INPUT(packet, interface) \
+  ((packet)->len >= 40 && LWIP_HOOK_IP4_INPUT(packet, interface))
+#define LWIP_HOOK_ND6_GET_GW(interface, destination) glue_ipv6_gateway()
 #define LWIP_HOOK_TCP_INPACKET_PCB(pcb, header, options_size, size_in_first_piece, rest, data) \
   glue_filter_segment(pcb, header, (size_in_first_piece) ? (uint8_t*)((header) + 1) : (rest),  \
                       (data)->tot_len)
 
 #define LWIP_PLATFORM_DIAG(message)
 #define LWIP_PLATFORM_ASSERT glue_panic
-#define LWIP_ASSERT_CORE_LOCKED() LWIP_ASSERT("called without the lock", glue_is_locked())
 #ifndef ABEL_CHECKED
 #define LWIP_NOASSERT
 #endif

@@ -1,9 +1,9 @@
-#include "kernel/net/udp/udp_sock.hh"
+#include "kernel/net/inet/packet_sock.hh"
 
 namespace {
 
-UdpSock::QueuedError error_in(const Datagram& datagram) {
-  return load_unaligned<UdpSock::QueuedError>(datagram.sender().data());
+PacketSock::QueuedError error_in(const Datagram& datagram) {
+  return load_unaligned<PacketSock::QueuedError>(datagram.sender().data());
 }
 
 Result<Datagram*> create_filled(std::span<const u8> sender, std::span<const u8> payload) {
@@ -20,21 +20,17 @@ struct ExtendedError {
 
 }  // namespace
 
-void UdpSock::broadcast(Datagram& datagram, bool lite) {
-  DatagramHeader header = header_of(datagram);
-  for_each_receiver(SOCK_DGRAM, header.to, header.from, lite, [&](InetSock& sock) {
-    if (Result<Datagram*> copy = create_filled(datagram.sender(), datagram.payload()))
-      static_cast<UdpSock&>(sock).accept_datagram(*copy);
-  });
+void PacketSock::accept_copy(const DatagramHeader& header, std::span<const u8> payload) {
+  if (Result<Datagram*> copy = create_filled(bytes_of(header), payload)) accept_datagram(*copy);
 }
 
-void UdpSock::add_control(const DatagramHeader& header, IncomingMessage& message) const {
+void PacketSock::add_control(const DatagramHeader& header, IncomingMessage& message) const {
   add_ipv6_control(header, settings.ipv6.receive_options, message);
-  if (header.to.address != kIpv6Loopback)
+  if (!header.to.address.is_ipv6())
     add_ipv4_control(header, settings.ipv4.receive_options, message);
 }
 
-Result<> UdpSock::describe(const Datagram& datagram, IncomingMessage& message) const {
+Result<> PacketSock::describe(const Datagram& datagram, IncomingMessage& message) const {
   DatagramHeader header = header_of(datagram);
   if (message.from) TRY(prepare_address(header.from, message.from));
   message.add_timestamp(timestamp_option, datagram.arrival);
@@ -42,7 +38,7 @@ Result<> UdpSock::describe(const Datagram& datagram, IncomingMessage& message) c
   return {};
 }
 
-void UdpSock::queue_error(const QueuedError& queued, bool is_hard, std::span<const u8> payload) {
+void PacketSock::queue_error(const QueuedError& queued, bool is_hard, std::span<const u8> payload) {
   bool is_connected = state == State::kConnected;
   if (is_connected && queued.destination != remote && is_hard) return;
   if (!settings.version_for(queued.destination.address).wants_errors) {
@@ -58,8 +54,8 @@ void UdpSock::queue_error(const QueuedError& queued, bool is_hard, std::span<con
   queued.error.ee_origin == SO_EE_ORIGIN_LOCAL ? state_changed() : report(queued.error.ee_errno);
 }
 
-Result<size_t> UdpSock::copy_error_out(Datagram& datagram, IoBuffer& to,
-                                       IncomingMessage& message) const {
+Result<size_t> PacketSock::copy_error_out(Datagram& datagram, IoBuffer& to,
+                                          IncomingMessage& message) const {
   auto [header, destination, error] = error_in(datagram);
   size_t size = TRY(datagram.copy_out(to, message));
   if (message.from) TRY(prepare_address(destination, message.from));
@@ -81,7 +77,7 @@ Result<size_t> UdpSock::copy_error_out(Datagram& datagram, IoBuffer& to,
 }
 
 // The pending error follows the one that is first in the queue, if that came by ICMP.
-Result<size_t> UdpSock::receive_error(IoBuffer& to, IncomingMessage& message) {
+Result<size_t> PacketSock::receive_error(IoBuffer& to, IncomingMessage& message) {
   auto error_by_icmp = [](const Datagram& datagram) -> int {
     sock_extended_err error = error_in(datagram).error;
     return error.ee_origin == SO_EE_ORIGIN_LOCAL ? 0 : error.ee_errno;
