@@ -24,6 +24,7 @@ KERNEL_CODE := $(KERNEL_OPTIMISATION) -g $(if $(filter 1,$(CHECKED)),,-flto=auto
 KERNEL_COMPILE := $(KERNEL_CXX) $(KERNEL_LANGUAGE) $(KERNEL_INCLUDES) $(KERNEL_CODE)
 
 include kernel/net/lwip/build.mk
+include fs/initramfs/zlib/build.mk
 
 # A second make builds it in a folder of its own, so that it never replaces the optimised kernel.
 .PHONY: dev
