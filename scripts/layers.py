@@ -56,6 +56,7 @@ LAYERS = """
     vm/numa
     vm/userfault
     fs/calls
+    kernel/ptrace
     kernel/process
     kernel/entry
     kernel/fork
@@ -83,6 +84,7 @@ LAYERS = """
     kernel/splice
     kernel/debug
     fs/procfs
+    kernel/core_dump
     kernel/check
     kernel/boot
 """.split()  # noqa: SIM905

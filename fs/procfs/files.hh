@@ -35,7 +35,7 @@ Result<> store_old_oom_adjustment(std::string_view text, const Subject& subject)
 Result<> print_timer_slack(TextSink& text, const Subject& subject);
 Result<> store_timer_slack(std::string_view text, const Subject& subject);
 
-// About its memory. All but the first and the last have safe points.
+// About its memory. All but the first and the last two have safe points.
 void print_memory_totals(TextSink& text, const Subject& subject);
 void print_memory_status(TextSink& text, const Subject& subject);
 void print_arguments(TextSink& text, const Subject& subject);
@@ -46,6 +46,7 @@ Result<> print_maps_with_sizes(TextSink& text, const Subject& subject);
 Result<> print_sizes_of_maps(TextSink& text, const Subject& subject);
 Result<> print_numa_maps(TextSink& text, const Subject& subject);
 Result<Path> executable_of(const Subject& subject);
+Result<Ref<File>> open_memory(int flags, const Subject& subject);
 
 // About its descriptors.
 extern const Series kDescriptorLinks, kDescriptorDetails;

@@ -81,6 +81,7 @@ constexpr std::array kEntries = {
     private_entry(file<print_maps_with_sizes>("smaps")),
     private_entry(file<print_sizes_of_maps>("smaps_rollup")),
     private_entry(file<print_numa_maps>("numa_maps")),
+    Entry{.name = "mem", .mode = S_IFREG | 0600, .open = open_memory},
     fixed("cgroup", "0::/\n"),
     fixed("cpuset", "/\n"),
     only_for_owner(file<print_personality>("personality")),

@@ -111,6 +111,7 @@ void print_flags(TextSink& text, const Mapping& mapping) {
       {"ac", permits(PROT_WRITE) && !mapping.shared && !has(Mapping::kNoReserve)},
       {"nr", has(Mapping::kNoReserve)},
       {"wf", has(Mapping::kWipeOnFork)},
+      {"dd", has(Mapping::kOmitFromDump)},
       {"nh", has(Mapping::kNoChunks)},
   };
   text.append("VmFlags: ");

@@ -25,7 +25,7 @@ u32 flags_of(const Subject& subject) {
 }
 
 int exit_status_of(const Process& process) {
-  return process.is_zombie() ? process.report.load(relaxed) : 0;
+  return process.is_zombie() ? std::max(process.report.load(relaxed), 0) : 0;
 }
 
 void print_job(TextSink& text, const Process& process) {

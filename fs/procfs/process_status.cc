@@ -2,6 +2,7 @@
 #include "fs/procfs/files.hh"
 #include "fs/procfs/topology.hh"
 #include "kernel/arch/firmware/topology.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/task/targets.hh"
 
 namespace proc {
@@ -21,8 +22,9 @@ void print_identity(TextSink& text, const Subject& subject) {
   if (const FsContext* context = subject.task ? subject.task->fs_context.get() : nullptr) {
     text.print("Umask:\t%04o\n", context->umask());
   }
-  text.print("State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n",
-             subject.state(), process.pid(), subject.number(), process.parent_pid());
+  text.print("State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
+             subject.state(), process.pid(), subject.number(), process.parent_pid(),
+             subject.task ? tracer_id_of(*subject.task) : 0);
   auto print_ids = [&](const char* label, Credentials::Ids ids) {
     text.print("%s:\t%u\t%u\t%u\t%u\n", label, ids.real, ids.effective, ids.saved, ids.fs);
   };

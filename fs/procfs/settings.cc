@@ -3,6 +3,7 @@
 
 #include "fs/inotify/limits.hh"
 #include "fs/leases/leases.hh"
+#include "fs/procfs/core_settings.hh"
 #include "fs/procfs/files.hh"
 #include "kernel/ipc/mqueue/queue.hh"
 #include "kernel/ipc/pipe/pipe.hh"
@@ -160,6 +161,8 @@ constexpr std::array kKernel = {
     adjustable<segment_limits.total_size>("shmall"),
     adjustable<largest_segment>("shmmax"),
     adjustable<segment_limits.objects>("shmmni"),
+    file<print_core_pattern>("core_pattern", store_core_pattern),
+    file<print_core_uses_pid>("core_uses_pid", store_core_uses_pid),
     directory("pty", kTerminals),
     directory("random", kRandom),
 };

@@ -1,5 +1,6 @@
 #include "fs/procfs/subject.hh"
 
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/task/targets.hh"
 
 namespace proc {
@@ -17,7 +18,8 @@ Result<Subject> SubjectId::find() const {
 const char* Subject::state() const {
   // A process has the state of its first thread, even while others live on.
   if (!task || task->tid != number()) return "Z (zombie)";
-  if (process->signals.stopped.load()) return "T (stopped)";
+  if (is_in_traced_stop(*task)) return "t (tracing stop)";
+  if (task->is_traced() ? task->must_stop() : is_stopped(*process)) return "T (stopped)";
   if (task->state.load() != Task::State::kAsleep) return "R (running)";
   return task->lent_space.load(relaxed) ? "D (disk sleep)" : "S (sleeping)";
 }

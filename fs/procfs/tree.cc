@@ -35,6 +35,10 @@ class TableFile final : public SyntheticFile, public SlabAllocated<TableFile> {
     return entry_.store(text, subject);
   }
 
+  Result<Ref<File>> open(int flags) override {
+    return entry_.open ? entry_.open(flags, TRY(subject_.find())) : SyntheticFile::open(flags);
+  }
+
  private:
   Result<> check_open(int flags) override {
     if (is_setting_ && access_for(flags) * S_IXUSR & ~mode()) return Error(EACCES);

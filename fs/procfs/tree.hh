@@ -19,6 +19,8 @@ struct Entry {
   Result<> (*print)(TextSink&, const Subject&) = nullptr;
   Result<> (*store)(std::string_view, const Subject&) = nullptr;
   std::string_view text;  // if it has no `print`
+  // A file that is not text.
+  Result<Ref<File>> (*open)(int flags, const Subject&) = nullptr;
   // A link that leads straight to a file.
   Result<Path> (*destination)(const Subject&) = nullptr;
   // A directory.

@@ -16,7 +16,7 @@ class SyntheticFile : public Inode {
   // Gets the bytes of one write, up to a page of them. It may sleep.
   virtual Result<> store(std::string_view /*text*/) { return Error(EINVAL); }
 
-  Result<Ref<File>> open(int flags) final;
+  Result<Ref<File>> open(int flags) override;
   Result<> truncate(u64) final { return {}; }
 
  protected:

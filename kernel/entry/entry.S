@@ -3,8 +3,10 @@
 #include "kernel/arch/cpu/layout.hh"
 #include "kernel/lib/assembly.hh"
 
+#define DEBUG_VECTOR 1
 #define NMI_VECTOR 2
 #define SYSCALL_VECTOR 256
+#define DEBUG_STATUS_CLEAR 0xffff0ff0
 #define GS_BASE_MSR 0xc0000101
 #define TRAP_OR_RESUME_FLAG 0x10100
 #define SAVED(slot) (8 * (slot))(%rsp)
@@ -60,7 +62,7 @@ FUNCTION syscall_entry
 #ifdef ABEL_STATISTICS
   incq %gs:event_counts(%rip)
 #endif
-  cmp $SYSCALL_TABLE_SIZE, %eax
+  cmp %gs:shortcut_limit(%rip), %eax
   jae .Lwhole_frame
   call *syscall_shortcuts(, %rax, 8)
   cmpb $0, %gs:attention_needed(%rip)
@@ -86,7 +88,7 @@ FUNCTION take_no_shortcut
   add $8, %rsp
 .Lwhole_frame:
   COMPLETE_FRAME
-  call dispatch_syscall
+  call enter_whole_call
   mov %rax, SAVED_RAX
   jmp attend_and_return
 END take_no_shortcut
@@ -117,7 +119,11 @@ trap_entries:
 .altmacro
 .set vector, 0
 .rept 256
-  .if vector == 2
+  .if vector == 1
+    .pushsection .rodata
+    .quad debug_entry
+    .popsection
+  .elseif vector == 2
     .pushsection .rodata
     .quad nmi_entry
     .popsection
@@ -176,6 +182,34 @@ attend_and_return:
   add $16, %rsp
   iretq
 END enter_trap
+
+// A watchpoint can fire in a copy to a program's memory, or after `mov ss` at the very first
+// instruction of another entry. So this one has a stack of its own. In the kernel it only turns the
+// watchpoints off. From user mode it moves to the task's stack.
+FUNCTION debug_entry
+  .cfi_undefined rip
+  push %rax
+  testb $3, SAVED(2)
+  jnz .Ldebug_from_user
+  xor %eax, %eax
+  mov %rax, %dr7
+  mov $DEBUG_STATUS_CLEAR, %eax
+  mov %rax, %dr6
+  pop %rax
+  iretq
+.Ldebug_from_user:
+  mov %rsp, %rax
+  swapgs
+  mov %gs:kernel_stack_pointer(%rip), %rsp
+  swapgs
+  .irp slot, 4, 3, 2, 1
+  push 8 * \slot(%rax)
+  .endr
+  mov (%rax), %rax
+  push $0
+  push $DEBUG_VECTOR
+  jmp enter_trap
+END debug_entry
 
 // An NMI can come just before a swapgs, so it puts the core's own base in GS whatever was there.
 FUNCTION nmi_entry

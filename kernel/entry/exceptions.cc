@@ -2,6 +2,7 @@
 #include <asm/sigcontext.h>
 
 #include "kernel/entry/handlers.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/routing.hh"
 
 namespace {
@@ -30,7 +31,7 @@ void handle_user_exception(TrapFrame& frame) {
     case kX87Vector:
     case kSimdVector:
       return force_signal(task, SIGFPE, floating_point_code(task, frame.vector), frame.rip);
-    case kDebugVector: return force_signal(task, SIGTRAP, TRAP_TRACE, frame.rip);
+    case kDebugVector: return handle_debug_trap(task);
     case kBreakpointVector: return force_signal(task, SIGTRAP, SI_KERNEL, 0);
     case kInvalidOpcodeVector: return force_signal(task, SIGILL, ILL_ILLOPN, frame.rip);
     case kAlignmentVector: return force_signal(task, SIGBUS, BUS_ADRALN, 0);

@@ -2,10 +2,14 @@
 #include <asm/unistd.h>
 
 #include "kernel/entry/handlers.hh"
+#include "kernel/log/log.hh"
 #include "kernel/process/exit.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/frame.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/retry.hh"
+#include "kernel/syscall/syscall.hh"
+#include "kernel/task/hooks.hh"
 #include "kernel/task/task_work.hh"
 
 namespace {
@@ -41,12 +45,17 @@ void restore_usual_mask(Task& task) {
   }
 }
 
-[[gnu::noinline]] void fail_to_handle(Task& task, int signal) {
-  if (signal == SIGSEGV) exit_process(task, SIGSEGV);
-  force_signal(task, SIGSEGV, SI_KERNEL, 0);
+[[noreturn]] void die_of(Task& task, const siginfo_t& info) {
+  if (signal_set(info.si_signo) & kDumpsByDefault) core_dump_hooks.call(task, info);
+  exit_process(task, info.si_signo);
 }
 
-void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
+[[gnu::noinline]] void fail_to_handle(Task& task, int signal) {
+  force_signal(task, SIGSEGV, SI_KERNEL, 0);
+  if (signal == SIGSEGV) task.signals.fatal_fault = SIGSEGV;
+}
+
+void run_handler(Task& task, const sigaction& action, const siginfo_t& info, bool is_traced) {
   TaskSignals& signals = task.signals;
   SignalSet blocked = signals.blocked.load(relaxed);
   resolve_restart(task.frame(), &action);
@@ -57,32 +66,68 @@ void run_handler(Task& task, const sigaction& action, const siginfo_t& info) {
   signals.usual_mask.reset();
   if (!(action.sa_flags & SA_NODEFER)) blocked |= signal_set(info.si_signo);
   set_signal_mask(task, blocked | action.sa_mask);
+  if (is_traced) stop_at_handler(task);
 }
 
-[[gnu::noinline]] void take_default_action(Task& task, int signal, u32 continuations) {
+[[gnu::noinline]] void take_default_action(Task& task, const siginfo_t& info, u32 continuations) {
   Process& process = task.process();
+  int signal = info.si_signo;
   if (signal_set(signal) & kIgnoredByDefault || process.pid() == 1) return;
-  if (!(signal_set(signal) & kStopsByDefault)) exit_process(task, signal);
+  if (!(signal_set(signal) & kStopsByDefault)) die_of(task, info);
   stop_process(process, signal, continuations);
 }
 
+void act_on(Task& task, const siginfo_t& info, u32 continuations, bool is_traced) {
+  SignalActions& actions = task.process().signals.actions;
+  Result<sigaction> action = with_retry([&] { return actions.use(info.si_signo); });
+  if (!action) {
+    fail_to_handle(task, info.si_signo);
+  } else if (is_handler(*action)) {
+    run_handler(task, *action, info, is_traced);
+  } else if (action->sa_handler == SIG_DFL) {
+    take_default_action(task, info, continuations);
+  }
+}
+
+// A tracer may cancel the signal, or put another in its place. Returns false if it lets a fault
+// stand that the task can neither handle nor survive.
+[[gnu::noinline]] bool act_as_tracer_says(Task& task, siginfo_t& info, u32 continuations,
+                                          int fatal_fault = 0) {
+  int signal = stop_for_signal(task, info);
+  if (!signal || task.is_killed()) return true;
+  if (signal == fatal_fault) return false;
+  if (task.signals.blocks(signal)) {
+    static_cast<void>(post_signal(task, info));
+  } else {
+    act_on(task, info, continuations, true);
+  }
+  return true;
+}
+
+[[gnu::noinline]] void meet_fatal_fault(Task& task) {
+  siginfo_t info;
+  take_signal_in_hand(task, info);
+  info.si_signo = std::exchange(task.signals.fatal_fault, 0);
+  if (act_as_tracer_says(task, info, task.process().signals.continuations.load(), info.si_signo))
+    return;
+  log_info("%s[%d]: signal %d at address %lx, rip %lx, rsp %lx", task.name.data(), task.tid,
+           info.si_signo, reinterpret_cast<u64>(info.si_addr), task.frame().rip, task.frame().rsp);
+  die_of(task, info);
+}
+
 // The signal in the task's hand comes first. The others arrived after it.
-[[gnu::noinline, gnu::flatten]] void act_on_one(Task& task) {
-  Process& process = task.process();
-  u32 continuations = process.signals.continuations.load();
+[[gnu::noinline, gnu::flatten]] void act_on_one(Task& task, bool is_traced) {
+  u32 continuations = task.process().signals.continuations.load();
   siginfo_t info;
   if (task.signals.in_hand.signal) {
     take_signal_in_hand(task, info);
   } else if (!take_offered_signal(task, info)) {
     return;
   }
-  Result<sigaction> action = with_retry([&] { return process.signals.actions.use(info.si_signo); });
-  if (!action) {
-    fail_to_handle(task, info.si_signo);
-  } else if (is_handler(*action)) {
-    run_handler(task, *action, info);
-  } else if (action->sa_handler == SIG_DFL) {
-    take_default_action(task, info.si_signo, continuations);
+  if (is_traced) {
+    act_as_tracer_says(task, info, continuations);
+  } else {
+    act_on(task, info, continuations, false);
   }
 }
 
@@ -96,20 +141,24 @@ bool any_stops_or_ends(const Process& process, SignalSet signals) {
 // Returns false if there was nothing to do.
 bool act_once(Task& task) {
   Process& process = task.process();
-  if (task.signals.must_exit.load()) exit_thread(task, SIGKILL);
-  if (task.signals.fatal_fault) exit_process(task, task.signals.fatal_fault);
-
+  u8 demands = task.signals.demands.load();
+  if (demands & Demand::kFatal) [[unlikely]]
+    demands& Demand::kExit ? exit_thread(task, SIGKILL) : pause_until_exit(task);
   SignalSet offered = task.signals.offered.load();
   if (offered & signal_set(SIGKILL)) exit_process(task, SIGKILL);
-  if (is_stopped(process)) {
+  if (task.signals.fatal_fault) return meet_fatal_fault(task), true;
+
+  bool is_traced = demands & Demand::kTraced;
+  if (is_traced && stop_if_asked(task)) return true;
+  if (task.must_stop()) {
     sleep_until();
     return true;
   }
   if (!offered && !task.signals.in_hand.signal) return false;
   // Between the taking of such a signal and its effect, no other thread may begin a fork.
-  bool fatal_or_stop = any_stops_or_ends(process, offered);
+  bool fatal_or_stop = !is_traced && any_stops_or_ends(process, offered);
   if (fatal_or_stop) process.signals.acting_by_default.fetch_add(1);
-  act_on_one(task);
+  act_on_one(task, is_traced);
   if (fatal_or_stop) process.signals.acting_by_default.fetch_sub(1);
   return true;
 }
@@ -125,14 +174,22 @@ bool act_once(Task& task) {
   while (act_once(task)) continue;
 }
 
+// Whatever watches the task's system calls sees their ends here, and arranges to see the next.
+[[gnu::noinline]] void deliver_on_demand(Task& task) {
+  begin_traced_return(task);
+  deliver_all(task);
+  finish_traced_return(task);
+  withhold_shortcuts(task);
+}
+
 }  // namespace
 
 void deliver_signals(Task& task) {
   run_task_work();
   const TaskSignals& signals = task.signals;
-  if (signals.offered.load() || signals.in_hand.signal || signals.must_exit.load() ||
-      is_stopped(task.process()) || signals.fatal_fault || signals.usual_mask ||
-      wants_restart(task.frame())) {
+  if (signals.has(Demand::kOnReturn)) return deliver_on_demand(task);
+  if (signals.offered.load() || signals.in_hand.signal || is_stopped(task.process()) ||
+      signals.usual_mask || wants_restart(task.frame())) {
     deliver_all(task);
   }
 }

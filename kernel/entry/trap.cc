@@ -8,6 +8,7 @@
 #include "kernel/entry/handlers.hh"
 #include "kernel/log/machine_check.hh"
 #include "kernel/log/panic.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/sched/tick.hh"
 #include "kernel/syscall/syscall.hh"
 #include "vm/calls/page_fault.hh"
@@ -72,6 +73,14 @@ extern "C" [[gnu::used]] void handle_trap(TrapFrame& frame) {
   if (frame.vector == kPageFaultVector) return page_fault(frame);
   if (frame.vector < kExceptions) return exception(frame);
   interrupt(frame);
+}
+
+extern "C" [[gnu::used]] long enter_whole_call(const TrapFrame& frame) {
+  if (shortcut_limit.get() == 0) [[unlikely]] {
+    shortcut_limit.set(SYSCALL_TABLE_SIZE);
+    if (!stop_before_call(current_task())) return static_cast<long>(frame.rax);
+  }
+  return dispatch_syscall(frame);
 }
 
 extern "C" [[gnu::used]] void handle_nmi(TrapFrame& frame) {

@@ -16,7 +16,7 @@ extern "C" [[gnu::used]] void before_user_return(TrapFrame& frame) {
     if (!task.affinity.contains(this_core())) yield();
     // A fatal signal ended its wait in vfork, and the child has its memory.
     if (!task.address_space)
-      task.signals.must_exit ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
+      task.signals.has(Demand::kFatal) ? exit_thread(task, SIGKILL) : exit_process(task, SIGKILL);
     task.space().await_fork();
     task.sequences.resume(task);
     deliver_signals(task);

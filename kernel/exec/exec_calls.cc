@@ -7,6 +7,7 @@
 #include "kernel/lib/format.hh"
 #include "kernel/process/exit.hh"
 #include "kernel/process/groups.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
@@ -34,6 +35,8 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   Ref<FdTable> fds = task.fds().unique() ? nullptr : TRY(task.fds().copy_inheritable());
   // Nor may another process move a set-ID program to a directory of its choosing.
   Ref<FsContext> context = program.identity.is_secure ? TRY(task.fs().copy()) : nullptr;
+  int former_id = task.tid;
+  bool gains_rights = program.identity.gains_rights;
   TRY(end_other_threads(task));
   if (context) task.fs_context = std::move(context);
 
@@ -52,6 +55,12 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   fpu::restore(fpu::initial_state());
   if (leaves_work) flush_own_work();
   request_attention();
+  if (gains_rights) {
+    // A tracer that came after the identity was chosen cannot be allowed to keep it.
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with Tracee::link()
+    if (has_unprivileged_tracer(task)) exit_process(task, SIGKILL);
+  }
+  if (task.is_traced()) stop_after_exec(task, former_id);
   return 0;
 }
 
@@ -212,6 +221,8 @@ SYSCALL(spawn, UserIn<abel_spawn> given) {
   constexpr u32 kFlags = ABEL_SPAWN_RESETIDS | ABEL_SPAWN_SETPGROUP | ABEL_SPAWN_SETSIGDEF |
                          ABEL_SPAWN_SETSIGMASK | ABEL_SPAWN_SETSID | ABEL_SPAWN_SEARCH;
   constexpr u32 kMostActions = 1 << 12;
+  // The C library then uses clone and execve, which are what a tracer understands.
+  if (task.is_traced() && has_traced_forks(task)) return Error(ENOSYS);
   abel_spawn request = TRY(given.load());
   if (request.flags & ~kFlags || request.action_count > kMostActions) return Error(EINVAL);
 

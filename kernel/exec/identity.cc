@@ -3,6 +3,8 @@
 #include <linux/personality.h>
 #include <linux/securebits.h>
 
+#include "kernel/ptrace/tracing.hh"
+
 namespace {
 
 struct Grant {
@@ -28,8 +30,7 @@ Result<Grant> grant_for(const Credentials& old, const Executable& file, u32 user
 
 Result<ProgramIdentity> identity_for(const Task& task, const Executable& file) {
   const Credentials& old = task.credentials();
-  bool is_restrained = old.no_new_privileges;
-  bool sets_ids = !is_restrained && (file.set_user || file.set_group);
+  bool sets_ids = !old.no_new_privileges && (file.set_user || file.set_group);
   u32 user = old.user.effective, group = old.group.effective;
   if (sets_ids) user = file.set_user.value_or(user), group = file.set_group.value_or(group);
 
@@ -37,10 +38,11 @@ Result<ProgramIdentity> identity_for(const Task& task, const Executable& file) {
   bool is_set_id = user != old.user.real || group != old.group.real;
   bool gains = grant.permitted & ~old.capabilities.permitted;
   u32 personality = sets_ids || gains ? u32{PER_LINUX} : old.personality;
-  if (is_restrained && (is_set_id || gains)) {
+  bool is_raised = is_set_id || gains;
+  if (is_raised && (old.no_new_privileges || has_unprivileged_tracer(task))) {
     user = old.user.real, group = old.group.real;
     grant.permitted &= old.capabilities.permitted;
-    gains = false;
+    gains = is_raised = false;
   }
 
   Capabilities sets = old.capabilities;
@@ -55,7 +57,7 @@ Result<ProgramIdentity> identity_for(const Task& task, const Executable& file) {
   Credentials::Ids groups = {old.group.real, group, group, group};
   if (users == old.user && groups == old.group && sets == old.capabilities &&
       personality == old.personality && !(old.secure_bits & SECBIT_KEEP_CAPS)) {
-    return ProgramIdentity{task.identity.copy(), is_secure, is_private};
+    return ProgramIdentity{task.identity.copy(), is_secure, is_private, is_raised};
   }
   Ref<Credentials> credentials = TRY(old.copy());
   credentials->user = users;
@@ -63,5 +65,5 @@ Result<ProgramIdentity> identity_for(const Task& task, const Executable& file) {
   credentials->capabilities = sets;
   credentials->personality = personality;
   credentials->secure_bits &= ~SECBIT_KEEP_CAPS;
-  return ProgramIdentity{std::move(credentials), is_secure, is_private};
+  return ProgramIdentity{std::move(credentials), is_secure, is_private, is_raised};
 }

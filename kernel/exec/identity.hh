@@ -6,8 +6,9 @@
 
 struct ProgramIdentity {
   Ref<Credentials> credentials;
-  bool is_secure = false;   // it has rights that its user lacks, and so must distrust its caller
-  bool is_private = false;  // its memory is closed to its user
+  bool is_secure = false;     // it has rights that its user lacks, and so must distrust its caller
+  bool is_private = false;    // its memory is closed to its user
+  bool gains_rights = false;  // that the caller did not have
 };
 
 // EPERM if the program relies on capabilities that it cannot have.

@@ -5,6 +5,7 @@
 #include "kernel/fork/task_builder.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/process/pidfd.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/extensible.hh"
 #include "kernel/syscall/retry.hh"
@@ -13,8 +14,7 @@
 
 namespace {
 
-// There are no namespaces or tracers. With no tracer, CLONE_PTRACE and CLONE_UNTRACED have
-// nothing to do, and Linux ignores CLONE_DETACHED.
+// Linux ignores CLONE_DETACHED.
 constexpr u64 kSupported =
     CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD | CLONE_VFORK | CLONE_PARENT |
     CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
@@ -77,18 +77,20 @@ Result<> give_resources(Task& child, Task& parent, u64 flags) {
 
 // A space that is not prepared for threads may be on one core only. So the parent does without it
 // while it waits, and the child starts when the parent has left this core.
-void run_until_exec(Task& child, Task& parent) {
+void run_until_exec(Task& child, Task& parent, const TracedChild& traced) {
   Ref<Completion> done = child.vfork_done;
   parent.lent_space.store(parent.address_space.get());
   Ref<AddressSpace> space = parent.address_space.exchange(nullptr);
   AtExit then([&] { parent.lent_space.store(nullptr); });  // a fence too, for membarrier
   start_thread(child, Placement::kBehindCaller);
+  traced.report_start(parent);
   if (!done->wait()) {
     AddressSpace::deactivate();
     return request_attention();
   }
   parent.address_space = std::move(space);
   parent.space().activate();
+  traced.report_vfork_done(parent);
 }
 
 Result<long> clone(Task& parent, const Request& request) {
@@ -108,6 +110,10 @@ Result<long> clone(Task& parent, const Request& request) {
   if (flags & CLONE_CHILD_SETTID) child->set_child_tid = request.child_tid;
   if (flags & CLONE_CHILD_CLEARTID) child->clear_child_tid = request.child_tid;
 
+  TracedChild traced;
+  if (parent.is_traced())
+    TRY(traced.prepare(parent, child.task(), flags, static_cast<int>(request.exit_signal)));
+
   int tid = child->tid;
   if (flags & CLONE_PIDFD) {
     FdReservation slot = TRY(parent.fds().reserve(O_CLOEXEC));
@@ -123,10 +129,12 @@ Result<long> clone(Task& parent, const Request& request) {
   } else {
     child.publish_process(&parent, flags & CLONE_PARENT);
   }
+  traced.attach(parent);
   if (flags & CLONE_VFORK) {
-    run_until_exec(child.task(), parent);
+    run_until_exec(child.task(), parent, traced);
   } else {
     start_thread(child.task(), is_thread ? Placement::kIdleCore : Placement::kThisCore);
+    traced.report_start(parent);
   }
   return tid;
 }

@@ -1,6 +1,7 @@
 #include "kernel/process/exit.hh"
 
 #include "kernel/futex/futex.hh"
+#include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/hooks.hh"
@@ -64,7 +65,8 @@ Move move_child(Task& dying, ThreadLink& new_parent_link) {
     bool is_orphan = &new_parent.process() != &dying.process();
     if (is_orphan) child.exit_signal = SIGCHLD;
     children->hand_over(dying, child, *adopted, new_parent);
-    if (!is_orphan || !child.is_zombie()) return {&child, &new_parent};
+    // A zombie with no report is still its tracer's.
+    if (!is_orphan || !child.is_zombie() || !child.report_queue) return {&child, &new_parent};
     return {&child, &new_parent, child.report.load(relaxed),
             reap_if_unwanted(new_parent.process(), child)};
   }
@@ -133,7 +135,9 @@ void end_process(Task& last, int status) {
   process_exit_hooks.call(last);
   give_up_children(last, reparent_child);
 
-  Process& parent = make_zombie(process, status);
+  Process* held_for = process.ended_tracee.load() ? process.parent().get() : nullptr;
+  Process& parent =
+      held_for && hold_for_tracer(process, status) ? *held_for : make_zombie(process, status);
   check_for_orphaning(*process.group(), *parent.group());
   wake_waiters(parent, process);
 }
@@ -196,7 +200,12 @@ static void free_large_space(Task& task) {
   flush_own_work();
 }
 
+void announce_end(Process& zombie, int status) {
+  wake_waiters(make_zombie(zombie, status), zombie);
+}
+
 void exit_thread(Task& task, int status) {
+  if (task.is_traced()) stop_before_exit(task, status);
   task.exiting.store(true);
   release_signals(task);
   ThreadSet& threads = task.process().threads;
@@ -209,6 +218,8 @@ void exit_thread(Task& task, int status) {
   // Until its robust locks are marked, whoever wants one must still find its owner.
   abandon_robust_locks(task);
   give_up_children(task, move_child_to_sibling);
+  if (task.signals.has(Demand::kTracing)) release_tracees(task, announce_end);
+  if (task.is_traced()) report_thread_end(task, status);
   // pthread_join returns once the word is clear, and the thread should be gone by then.
   std::optional<int> process_status = leave_process(task, status);
   finish_with_space(task);
@@ -219,18 +230,32 @@ void exit_thread(Task& task, int status) {
   switch_after_exit();
 }
 
+std::optional<unsigned> claim_exit(Task& task, int status) {
+  auto threads = task.process().threads.lock();
+  // A thread that execve is ending takes nothing with it.
+  if (threads->exit_status || (threads->exec_thread && threads->exec_thread != &task))
+    return std::nullopt;
+  threads->exit_status = status;
+  return threads->count;
+}
+
 void exit_process(Task& task, int status) {
-  bool has_others = false;
-  {
-    auto threads = task.process().threads.lock();
-    // A thread that execve is ending takes nothing with it.
-    if (!threads->exit_status && (!threads->exec_thread || threads->exec_thread == &task)) {
-      threads->exit_status = status;
-      has_others = threads->count > 1;
-    }
-  }
-  if (has_others) order_others_to_exit(task.process());
+  if (claim_exit(task, status) > 1) order_others_to_exit(task.process());
   exit_thread(task, status);
+}
+
+void finish_claimed_exit(Task& task, int status) {
+  task.process().threads.lock()->exit_status = status;
+  order_others_to_exit(task.process());
+  exit_thread(task, status);
+}
+
+void pause_until_exit(Task& task) {
+  fpu::save(task.context.fpu_area());
+  task.context.bases = task.context.current_bases();
+  task.is_paused.store(true, release);  // pairs with whoever reads those
+  while (!task.signals.has(Demand::kExit)) sleep_until();
+  exit_thread(task, SIGKILL);
 }
 
 Result<> end_other_threads(Task& task) {
@@ -251,6 +276,7 @@ Result<> end_other_threads(Task& task) {
   process.charge = std::move(task.thread_charge);
   task.tid = process.pid();
   task.local_tid = process.local_pid;
+  take_over_as_first_thread(task);
   process.id.task.store(&task, release);
   return {};
 }

@@ -5,6 +5,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/targets.hh"
 
 namespace {
 
@@ -43,6 +44,19 @@ REPEATABLE_SYSCALL(pidfd_open, int pid, unsigned flags) {
   Ref<Process> process = Ref<Process>::upgrade(find_process(pid));
   if (!process) return Error(find_task(pid) ? EINVAL : ESRCH);
   return task.fds().add(TRY(make_ref<ProcessFile>(*process, flags | O_RDWR)), O_CLOEXEC);
+}
+
+REPEATABLE_SYSCALL(pidfd_getfd, int fd, int wanted, unsigned flags) {
+  if (flags) return Error(EINVAL);
+  Borrowed<Task> target = TRY(TRY(ProcessFile::at(task, fd))->process())->any_thread();
+  Borrowed<FdTable> table = target ? target->fd_table.borrow() : nullptr;
+  if (!table) return Error(ESRCH);
+  // The check comes second, so that it covers a set-ID program that has just opened the file.
+  Result<Borrowed<File>> file = table->get_any(wanted);
+  if (!may_inspect(task, *target, &Credentials::Ids::real)) return Error(EPERM);
+  Ref<File> copy = TRY(file)->inherit();
+  if (!copy) return Error(EBADF);
+  return task.fds().add(std::move(copy), O_CLOEXEC);
 }
 
 SYSCALL(pidfd_send_signal, int fd, int signal, UserIn<siginfo_t> given, unsigned scope) {

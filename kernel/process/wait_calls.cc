@@ -2,7 +2,9 @@
 // finds nothing to collect writes nothing of any child's.
 #include <linux/wait.h>
 
+#include "kernel/process/exit.hh"
 #include "kernel/process/pidfd.hh"
+#include "kernel/ptrace/reports.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
@@ -15,16 +17,31 @@ struct Report {
   int pid = 0;  // zero if there is none
   int status = 0;
   u32 user = 0;
+  bool is_for_tracer = false;
   ResourceUsage usage;
 };
 
 class Wait {
  public:
-  Wait(Task& task, int options) : task_(task), options_(options) {}
+  Wait(Task& task, int options, bool wants_usage)
+      : task_(task), options_(options), wants_usage_(wants_usage) {}
+
+  // A tracer may name any thread that it traces.
+  Result<Report> for_id(int id) {
+    if (!task_.process().reports.tracer.borrow()) [[likely]]
+      return for_child(find_process(id));
+    id_ = id;
+    return until_report(
+        task_.process().any_child_changed, [] { return true; },
+        [&] {
+          if (Borrowed<Process> child = find_process(id)) consider(*child);
+        });
+  }
 
   Result<Report> for_child(Borrowed<Process> borrowed) {
     if (!borrowed) return Error(ECHILD);
     Process& child = *borrowed;
+    id_ = child.pid();
     Ref<Process> held;
     auto hold = [&] { return static_cast<bool>(held = Ref<Process>::upgrade(borrowed)); };
     return until_report(child.changed, hold, [&] { consider(child); });
@@ -62,7 +79,38 @@ class Wait {
   }
   bool has_news(const Process& child) const {
     int status = child.report.load();
-    return status != Process::kNoReport && options_ & option_for(status);
+    if (status == Process::kNoReport) return false;
+    int option = option_for(status);
+    return options_ & option && (option != WSTOPPED || !traces(task_.process(), child));
+  }
+
+  void finish_reaping(Process& child) {
+    task_.has_reaped = true;
+    task_.children.lock()->reaped += report_.usage;
+    unlink_reaped(child);
+  }
+
+  [[gnu::noinline]] void look_at_tracees() {
+    TraceReport found = collect_from_tracees(task_, {id_, group_, options_});
+    has_candidates_ = found.has_candidates;
+    if (!found.id) return;
+    report_.pid = found.id, report_.status = found.status, report_.user = found.user;
+    report_.is_for_tracer = true;
+    Process& process = *found.process;
+    if (process.is_zombie()) {
+      report_.usage = process.total_usage;
+    } else if (wants_usage_) {
+      (report_.usage = process.own_usage()) += process.children_usage();
+    }
+    if (!found.releases_process) return;
+    if (process.parent().get() != &task_.process()) return announce_end(process, found.status);
+    {
+      Holding holding(process.family_lock);
+      reap(process);
+    }
+    process.changed.wake_all();
+    task_.process().any_child_changed.wake_all();
+    finish_reaping(process);
   }
 
   void consider(Process& child) {
@@ -70,9 +118,7 @@ class Wait {
     if (!has_news(child)) {
       has_candidates_ = true;
     } else if (collect(child)) {
-      task_.has_reaped = true;
-      task_.children.lock()->reaped += report_.usage;
-      unlink_reaped(child);
+      finish_reaping(child);
     }
   }
 
@@ -132,7 +178,9 @@ class Wait {
   Result<Report> until_report(WaitQueue& queue, auto hold, auto look) {
     auto done = [&] {
       has_candidates_ = false;
-      look();
+      if (task_.process().reports.tracer.borrow()) [[unlikely]]
+        look_at_tracees();
+      if (!report_.pid) look();
       return report_.pid || !has_candidates_ || options_ & WNOHANG;
     };
     if (!done()) TRY(hold() ? queue.wait(done) : Error(ECHILD));
@@ -148,27 +196,29 @@ class Wait {
 
   Task& task_;
   int options_;
+  bool wants_usage_;
+  int id_ = 0;  // if one is named
   std::optional<int> group_;
   bool has_candidates_ = false;
   Process* found_ = nullptr;  // borrowed
   Report report_;
 };
 
-Result<Report> collect(Task& task, int kind, int id, int options) {
+Result<Report> collect(Task& task, int kind, int id, int options, bool wants_usage) {
   constexpr int kEvents = WEXITED | WSTOPPED | WCONTINUED;
   if (options & ~(kEvents | WNOHANG | WNOWAIT | kSelectors) || !(options & kEvents))
     return Error(EINVAL);
 
-  Wait wait(task, options);
+  Wait wait(task, options, wants_usage);
   if (kind == P_ALL) return wait.for_any(std::nullopt);
-  if (kind == P_PID && id > 0) return wait.for_child(find_process(id));
+  if (kind == P_PID && id > 0) return wait.for_id(id);
   if (kind == P_PGID && id >= 0) return wait.for_any(id ? id : task.process().group()->id());
   if (kind != P_PIDFD || id < 0) return Error(EINVAL);
 
   Borrowed<ProcessFile> file = TRY(ProcessFile::at(task, id));
   bool must_not_sleep = file->nonblocking() && !(options & WNOHANG);
-  Report report =
-      TRY(Wait(task, options | (must_not_sleep ? WNOHANG : 0)).for_child(file->process().take()));
+  Report report = TRY(Wait(task, options | (must_not_sleep ? WNOHANG : 0), wants_usage)
+                          .for_child(file->process().take()));
   if (must_not_sleep && !report.pid) return Error(EAGAIN);
   return report;
 }
@@ -176,6 +226,8 @@ Result<Report> collect(Task& task, int kind, int id, int options) {
 // Writes only the fields that waitid defines.
 Result<> describe(const Report& report, UserOut<siginfo_t> out) {
   siginfo_t info = report.pid ? describe_status(SIGCHLD, report.status) : blank_signal(0, 0);
+  if (report.is_for_tracer && info.si_code == CLD_STOPPED)
+    info.si_code = CLD_TRAPPED, info.si_status = report.status >> 8;
   if (!is_user_range(out.address(), sizeof info)) return Error(EFAULT);
   using Fields = std::array<int, 3>;
   TRY(UserOut<Fields>(out.address()).store({info.si_signo, 0, info.si_code}));
@@ -192,8 +244,8 @@ SYSCALL(wait4, int pid, UserOut<int> status, int options, UserOut<rusage> usage)
   if (pid < -1) group = -pid;
   if (pid == 0) group = task.process().group()->id();
 
-  Wait wait(task, options | WEXITED);
-  Report report = TRY(pid > 0 ? wait.for_child(find_process(pid)) : wait.for_any(group));
+  Wait wait(task, options | WEXITED, static_cast<bool>(usage));
+  Report report = TRY(pid > 0 ? wait.for_id(pid) : wait.for_any(group));
   if (!report.pid) return 0;
   TRY(status.store_unless_null(report.status));
   if (usage) TRY(usage.store(report.usage.as_rusage()));
@@ -201,7 +253,7 @@ SYSCALL(wait4, int pid, UserOut<int> status, int options, UserOut<rusage> usage)
 }
 
 SYSCALL(waitid, int kind, int id, UserOut<siginfo_t> out, int options, UserOut<rusage> usage) {
-  Result<Report> report = collect(task, kind, id, options);
+  Result<Report> report = collect(task, kind, id, options, static_cast<bool>(usage));
   if (usage && report->pid) TRY(usage.store(report->usage.as_rusage()));
   if (out) TRY(describe(*report, out));  // as on Linux, even after a failure
   TRY(report);

@@ -1,7 +1,6 @@
 #include "kernel/signal/frame.hh"
 
 // clang-format off
-#include <asm/processor-flags.h>
 #include <asm/sigcontext.h>
 #include <asm/ucontext.h>
 // clang-format on
@@ -11,9 +10,6 @@
 namespace {
 
 constexpr u64 kRedZone = 128;
-constexpr u64 kFlagsOfProgram = X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF |
-                                X86_EFLAGS_SF | X86_EFLAGS_TF | X86_EFLAGS_DF | X86_EFLAGS_OF |
-                                X86_EFLAGS_RF | X86_EFLAGS_AC;
 
 struct SignalFrame {
   u64 return_address;

@@ -31,27 +31,33 @@ siginfo_t child_signal(Process& child, int signal, int status) {
 // The C library blocks every signal around fork, so a SIGCHLD that nobody wants must often be kept
 // for a moment. Until the process shows an interest, it waits with the thread that made the child,
 // and threads that run children of their own do not meet in the process's queue.
-void send_child_signal(Task& thread, Process& child, int status) {
+void send_child_signal(Task& thread, auto describe) {
   Process& parent = thread.process();
   ProcessSignals& signals = parent.signals;
   __sighandler_t handler = signals.actions.handler(SIGCHLD);
   if (handler == SIG_IGN) return;
-  if (handler != SIG_DFL || signals.watches_children.load()) {
-    static_cast<void>(post_signal(parent, child_signal(child, SIGCHLD, status)));
+  if (handler != SIG_DFL || signals.watches_children.load() || thread.is_traced()) {
+    static_cast<void>(post_signal(parent, describe()));
     return;
   }
   if (!thread.signals.blocks(SIGCHLD)) return;
-  static_cast<void>(post_signal(thread, child_signal(child, SIGCHLD, status)));
+  static_cast<void>(post_signal(thread, describe()));
   if (signals.watches_children.load()) gather_child_signals(parent);
+}
+
+void send_child_signal(Task& thread, Process& child, int status) {
+  send_child_signal(thread, [&] { return child_signal(child, SIGCHLD, status); });
+}
+
+bool wants_stops(const Task& parent) {
+  return !(parent.process().signals.actions.get(SIGCHLD).sa_flags & SA_NOCLDSTOP);
 }
 
 // The caller holds job_lock.
 void report(Process& child, int status) {
   child.report_job_change(status);
   Task* parent = child.parent_thread.load(acquire);  // pairs with Children::append()
-  if (parent && !(parent->process().signals.actions.get(SIGCHLD).sa_flags & SA_NOCLDSTOP)) {
-    send_child_signal(*parent, child, status);
-  }
+  if (parent && wants_stops(*parent)) send_child_signal(*parent, child, status);
 }
 
 unsigned alert_threads(Process& process) {
@@ -74,7 +80,7 @@ siginfo_t describe_status(int signal, int status) {
   } else if ((status & 0xff) == kStoppedStatus) {
     info.si_code = CLD_STOPPED;
   } else if (status & 0x7f) {
-    info.si_code = CLD_KILLED;
+    info.si_code = status & kDumpedStatus ? CLD_DUMPED : CLD_KILLED;
     info.si_status = status & 0x7f;
   }
   return info;
@@ -100,6 +106,18 @@ void signal_child_exit(Task& parent, Process& child, int status) {
   }
 }
 
+void signal_tracer(Task& tracer, Process& tracee, int tid, int status, bool is_group_stop) {
+  bool is_stop = (status & 0xff) == kStoppedStatus;
+  if (is_stop && !wants_stops(tracer)) return;
+  send_child_signal(tracer, [&] {
+    siginfo_t info = child_signal(tracee, SIGCHLD, status);
+    info.si_pid = tid;
+    if (is_stop) info.si_status &= 0x7f;
+    if (is_stop && !is_group_stop) info.si_code = CLD_TRAPPED;
+    return info;
+  });
+}
+
 void signal_parent_exit(const Task& parent, Process& child) {
   if (!child.signals.watches_parent.load()) return;
   SignalSet wanted = 0;
@@ -114,6 +132,7 @@ void signal_parent_exit(const Task& parent, Process& child) {
 
 [[gnu::noinline]] void stop_process(Process& process, int signal, u32 continuations) {
   ProcessSignals& signals = process.signals;
+  bool was_stopped = false;
   auto overtaken = [&] { return signals.continuations.load() != continuations; };
   {
     // Of this and an exit that orphans the group, one sees the other.
@@ -122,12 +141,15 @@ void signal_parent_exit(const Task& parent, Process& child) {
     // No shell would ever continue an orphaned group.
     if (signal != SIGSTOP && process.group()->is_orphaned()) return;
     Holding holding(signals.job_lock);
-    if (overtaken() || signals.stopped.exchange(true)) return;
+    if (overtaken()) return;
+    signals.stop_signal = signal;
+    signals.stops.fetch_add(1);
+    was_stopped = signals.stopped.exchange(true);  // tracers may have resumed some threads since
   }
   // The parent must not hear of it while another thread still runs the program.
   if (alert_threads(process) > 1) await_grace_period();
   Holding holding(signals.job_lock);
-  if (!overtaken()) report(process, signal << 8 | kStoppedStatus);
+  if (!overtaken() && !was_stopped) report(process, signal << 8 | kStoppedStatus);
 }
 
 [[gnu::noinline]] void continue_process(Process& process) {

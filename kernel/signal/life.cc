@@ -8,9 +8,10 @@ namespace {
 bool is_about_to_stop_or_end(Process& process) {
   for (unsigned bit : SetBits(process.signals.queue.pending())) {
     int signal = static_cast<int>(bit) + 1;
-    if (stops_or_ends(process.effect_of(signal)) &&
-        find_thread(process, [&](Task& thread) { return !thread.signals.blocks(signal); }))
-      return true;
+    auto will_act = [&](Task& thread) {
+      return !thread.signals.blocks(signal) && stops_or_ends(thread.effect_of(signal));
+    };
+    if (stops_or_ends(process.effect_of(signal)) && find_thread(process, will_act)) return true;
   }
   return process.signals.acting_by_default.load();
 }
@@ -71,7 +72,7 @@ void restore_default_actions(Process& process, u64 signals) {
 }
 
 void order_thread_to_exit(Task& task) {
-  task.signals.must_exit.store(true);
+  task.signals.demand(Demand::kExit);
   alert(task);
 }
 

@@ -1,6 +1,5 @@
 #include "kernel/signal/routing.hh"
 
-#include "kernel/log/log.hh"
 #include "kernel/signal/process_timers.hh"
 #include "kernel/task/hooks.hh"
 
@@ -34,7 +33,7 @@ bool offer(Task& task, int signal) {
 // Nothing for a blocked signal, which is kept since its action may change before it is unblocked.
 std::optional<SignalEffect> effect_now(const Task& receiver, int signal) {
   if (receiver.signals.blocks(signal)) return std::nullopt;
-  return receiver.process().effect_of(signal);
+  return receiver.effect_of(signal);
 }
 
 // These happen at sending, whatever the signal's action is.
@@ -106,7 +105,7 @@ bool may_skip_the_queue(const Task& task, int signal) {
 }
 
 bool keep_in_hand(Task& task, int signal, int code) {
-  SignalEffect effect = task.process().effect_of(signal);
+  SignalEffect effect = task.effect_of(signal);
   if (effect != SignalEffect::kHandler) return effect == SignalEffect::kNone;
   u64 sender = u64{task.credentials().user.real} << 32 | task.process().pid();
   task.signals.in_hand = {signal, code, sender};
@@ -153,13 +152,9 @@ bool signal_own_thread(Task& task, int signal) {
 
 [[gnu::noinline]] void force_signal(Task& task, int signal, int code, u64 address) {
   request_attention();
-  if (effect_now(task, signal) == SignalEffect::kHandler) {
-    task.signals.in_hand = {signal, code, address};
-    return;
-  }
-  log_info("%s[%d]: signal %d at address %lx, rip %lx, rsp %lx", task.name.data(), task.tid, signal,
-           address, task.frame().rip, task.frame().rsp);
-  task.signals.fatal_fault = signal;
+  task.signals.in_hand = {signal, code, address};
+  if (task.signals.blocks(signal) || task.process().effect_of(signal) != SignalEffect::kHandler)
+    task.signals.fatal_fault = signal;
 }
 
 void send_signal_to_group(int group, int signal) {

@@ -56,5 +56,7 @@ void release_signals(Process& process);
 bool discards_children(const Process& parent);
 // Sends the child's exit signal, if any. `status` is as wait4 gives it.
 void signal_child_exit(Task& parent, Process& child, int status);
+// Sends SIGCHLD for the stop or the end of a traced thread.
+void signal_tracer(Task& tracer, Process& tracee, int tid, int status, bool is_group_stop);
 // Sends what the child's threads asked for with PR_SET_PDEATHSIG.
 void signal_parent_exit(const Task& parent, Process& child);

@@ -46,6 +46,8 @@ extern "C" {
 // What entry.S calls: the handler itself, or else a stub that goes on to dispatch_syscall().
 alignas(kCacheLine) [[gnu::used]] std::array<SyscallEntry, SYSCALL_TABLE_SIZE> syscall_shortcuts;
 
+[[gnu::used]] PER_CORE PerCore<u32> shortcut_limit;
+
 [[gnu::used]] long dispatch_syscall(const TrapFrame& frame) {
   SyscallEntry first = interceptor.load(relaxed);
   return first ? first(frame) : run_syscall(frame);

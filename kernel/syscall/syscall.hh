@@ -35,6 +35,16 @@ long run_syscall(const TrapFrame& frame);
 // Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
 void intercept_syscalls(SyscallEntry entry);
 
+// Only calls with lower numbers take a shortcut on this core. It is zero or the table's size.
+extern "C" PerCore<u32> shortcut_limit;
+// For a task on its way to user mode, whose next call must be looked at first. The call puts the
+// limit back, and so does any other task's. So this task is left alerted, and comes here again
+// whenever it has lost its core.
+inline void withhold_shortcuts(Task& task) {
+  shortcut_limit.set(0);
+  task.alerted.store(true, relaxed);
+}
+
 struct SyscallDescription {
   const char* name;        // null if Linux has no such call either
   const char* parameters;  // as they were declared

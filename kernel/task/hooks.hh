@@ -1,6 +1,8 @@
 // The events in a task's life that higher layers act on.
 #pragma once
 
+#include <linux/signal.h>
+
 #include "kernel/lib/hook.hh"
 
 class Task;
@@ -15,5 +17,8 @@ inline HookList<Result<>(Task&, u64 flags)> unshare_hooks;
 inline HookList<void(Task&)> thread_exit_hooks;
 // The task was its process's last thread, and the parent has not yet been told. These may sleep.
 inline HookList<void(Task& last)> process_exit_hooks;
+// A signal whose default action is to dump core is killing the task. One of these may end the
+// process itself, and then does not return.
+inline HookList<void(Task&, const siginfo_t&)> core_dump_hooks;
 // How Task::raise() reaches kernel/signal.
 inline HookList<void(Task&, int signal)> raise_hooks;

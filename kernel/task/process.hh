@@ -150,6 +150,7 @@ class Process final : public Refcounted, public ChildLink, public SlabAllocated<
   ResourceUsage total_usage;            // of a zombie and its reaped children
   // It is deleted with the process, and so gives up its reference instead of being reclaimed.
   std::atomic<Task*> ended_first_thread = nullptr;
+  std::atomic<class Tracee*> ended_tracee = nullptr;  // that thread's, if it was traced
   // Tasks that wait for this very process.
   WaitQueue changed;
 
@@ -157,8 +158,8 @@ class Process final : public Refcounted, public ChildLink, public SlabAllocated<
   ~Process() override;
 };
 
-// Wait statuses. A stop has its signal in the next byte.
-inline constexpr int kContinuedStatus = 0xffff, kStoppedStatus = 0x7f;
+// Wait statuses. A stop has its signal in the next byte. The last is a flag.
+inline constexpr int kContinuedStatus = 0xffff, kStoppedStatus = 0x7f, kDumpedStatus = 0x80;
 
 inline bool is_stopped(const Process& process) { return process.signals.stopped.load(); }
 

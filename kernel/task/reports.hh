@@ -9,6 +9,7 @@
 #include "kernel/lib/list.hh"
 #include "kernel/lib/tree.hh"
 #include "kernel/mem/slab.hh"
+#include "kernel/sync/rcu_ref.hh"
 #include "kernel/sync/spinlock.hh"
 #include "kernel/time/clock.hh"
 
@@ -70,6 +71,10 @@ class Reports {
   ReportQueue sole_;
   alignas(kCacheLine) std::atomic<ReportQueue*> per_core_ = nullptr;
   HeapArray<ReportQueue> queues_;
+
+ public:
+  // The Tracer of kernel/ptrace, once the process has traced. Every wait reads this line.
+  RcuRef<Refcounted> tracer;
 };
 
 ChildLink* Reports::find(Nanoseconds own_start, auto wanted) {

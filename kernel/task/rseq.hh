@@ -16,6 +16,11 @@ class RestartableSequences {
 
   Result<> enroll(u64 area, u32 size, u32 signature);
   Result<> withdraw(u64 area, u32 size, u32 signature);
+  struct Enrolment {
+    u64 area;
+    u32 size, signature;
+  };
+  Enrolment enrolment() const { return area_ ? Enrolment{area_, size_, signature_} : Enrolment(); }
 
  private:
   void restart_or_kill(Task& task);

@@ -116,6 +116,11 @@ SignalSet SignalActions::ignored() const {
   return {};
 }
 
+const void* SignalActions::identity() const {
+  const Table* table = table_.load(acquire);
+  return table && table->is_shared.load() ? static_cast<const void*>(table) : this;
+}
+
 // Applies change(sigaction&), and returns the old action.
 [[gnu::noinline]] Result<sigaction> SignalActions::update(int signal, auto change) {
   for (;;) {

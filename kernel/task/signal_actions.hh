@@ -33,6 +33,8 @@ class SignalActions : Pinned {
   // These two read every action.
   SignalSet caught() const;
   SignalSet ignored() const;
+  // It is the same for two processes only if they share their actions.
+  const void* identity() const;
 
   // Returns the old action.
   Result<sigaction> exchange(int signal, const sigaction& action);

@@ -76,6 +76,17 @@ class SignalQueue : Pinned {
   bool borrow(QueuedSignal& entry);
   // Returns false if the signal is not pending.
   bool take(int signal, siginfo_t& info);
+  // Calls visit(const siginfo_t&) for the signal's entries, under the lock, until it returns false.
+  void for_each_entry(int signal, auto visit) {
+    Holding holding(lock_);
+    QueuedSignal* first = oldest(signal);
+    siginfo_t info = blank_signal(signal, 0);
+    for (QueuedSignal* entry = first; entry;) {
+      copy_bytes(&info, &entry->info_, kInfoBytes);
+      if (!visit(info)) return;
+      entry = entry == first ? first->later_.front() : QueuedSignal::Chain::after(entry);
+    }
+  }
   // Returns those for which a timer may have been waiting.
   SignalSet discard(SignalSet signals);
   void discard_timer_signals();

@@ -17,6 +17,8 @@ constexpr SignalSet signal_set(std::same_as<int> auto... signals) {
 inline constexpr SignalSet kAllSignals = ~SignalSet{0};
 inline constexpr SignalSet kUnblockable = signal_set(SIGKILL, SIGSTOP);
 inline constexpr SignalSet kStopsByDefault = signal_set(SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU);
+inline constexpr SignalSet kDumpsByDefault = signal_set(SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS,
+                                                        SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS);
 inline constexpr SignalSet kIgnoredByDefault = signal_set(SIGCHLD, SIGCONT, SIGURG, SIGWINCH);
 
 // Calls on different signals commute, but a line for each of the 64 would cost every thread a page.

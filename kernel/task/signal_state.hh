@@ -26,9 +26,11 @@ class alignas(kCacheLine) ProcessSignals {
   // Whether any thread has ever caught, awaited or asked after SIGCHLD. See signal_child_exit().
   std::atomic<bool> watches_children = false;
   std::atomic<bool> stopped = false;
+  u8 stop_signal = 0;                        // the latest, under job_lock
   std::atomic<bool> watches_parent = false;  // a thread has asked for a signal at its end
   SpinLock job_lock;                   // orders stops, continues and the end, and their reports
   std::atomic<u32> continuations = 0;  // how many SIGCONTs have been sent
+  std::atomic<u32> stops = 0;          // and how many signals have stopped it
   std::atomic<SignalSet> ignored_from_timers = 0;  // those timers wait until someone would notice
 
   PendingSignals queue;
@@ -71,11 +73,30 @@ struct SignalInHand {
   u64 origin = 0;  // a siginfo_t's first word of details: the sender, or the address of a fault
 };
 
+// What else takes a task off its usual paths. The bits share a byte, so one test covers them all.
+struct Demand {
+  static constexpr u8 kExit = 1;
+  static constexpr u8 kPause = 2;  // to keep still for a core dump, and then to exit
+  static constexpr u8 kTrap = 4;   // to stop for its tracer
+  static constexpr u8 kTraced = 8;
+  static constexpr u8 kTracing = 16;  // it may have tracees to release
+
+  static constexpr u8 kFatal = kExit | kPause;
+  static constexpr u8 kOnReturn = kFatal | kTraced;  // these matter on the way to user mode
+};
+
 class alignas(kCacheLine) TaskSignals {
  public:
   // For any core.
   bool blocks(int signal) const { return masks.of(signal).blocked.load() & signal_set(signal); }
   bool awaits(int signal) const { return masks.of(signal).awaited.load() & signal_set(signal); }
+  bool has(u8 any_of) const { return demands.load() & any_of; }
+  void demand(u8 bits) {
+    if (~demands.load() & bits) demands.fetch_or(bits);
+  }
+  void drop(u8 bits) {
+    if (has(bits)) demands.fetch_and(~bits);
+  }
   // For the task itself. A sender may see the old mask until the task's next fence.
   void store_mask(SignalSet mask) {
     masks.for_each(blocked.load(relaxed) ^ mask,
@@ -88,8 +109,9 @@ class alignas(kCacheLine) TaskSignals {
 
   // Whoever writes these two alerts the task. The rest of their line is seldom used.
   std::atomic<SignalSet> offered = 0;  // it looks for no other signals
-  std::atomic<bool> must_exit = false;
+  std::atomic<u8> demands = 0;
   std::atomic<u8> parent_death_signal = 0;
+  std::atomic<u32> excused_stop = 0;  // the stop of its process that its tracer has been told of
   Restart restart;
 
   // The task's own.

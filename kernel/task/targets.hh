@@ -67,10 +67,14 @@ inline bool owns(const Credentials& own, u32 Credentials::Ids::* which, const Cr
   return all_are(other.user, own.user.*which) && all_are(other.group, own.group.*which);
 }
 
+// Its own, or the one that it has lent to its child. Null if it has neither.
+inline Borrowed<AddressSpace> space_in_use_by(const Task& thread) {
+  return thread.address_space.borrow().get() ?: thread.lent_space.load(relaxed);
+}
+
 // Whether the thread's memory is open to other processes of its user.
 inline bool is_dumpable(const Task& thread) {
-  const AddressSpace* space =
-      thread.address_space.borrow().get() ?: thread.lent_space.load(relaxed);
+  Borrowed<AddressSpace> space = space_in_use_by(thread);
   return space && space->image.dumpable;
 }
 

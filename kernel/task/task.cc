@@ -8,10 +8,12 @@ alignas(kCacheLine) PER_CORE PerCoreCounter live_tasks;
 void Task::load_address_space() { address_space ? space().activate() : AddressSpace::deactivate(); }
 
 bool Task::has_signal(Interrupt by) const {
-  if (signals.must_exit.load()) return true;
+  if (signals.has(Demand::kFatal | Demand::kTrap)) [[unlikely]] {
+    if (by != Interrupt::kFatalSignal || signals.has(Demand::kFatal)) return true;
+  }
   for (unsigned bit : SetBits(deliverable_signals(*this))) {
     int signal = static_cast<int>(bit) + 1;
-    SignalEffect effect = process().effect_of(signal);
+    SignalEffect effect = effect_of(signal);
     if (effect == SignalEffect::kEnd) return true;
     if (by == Interrupt::kFatalSignal) continue;
     // A sender may queue an ignored signal just after it is unblocked, and that interrupts nothing.
@@ -19,7 +21,7 @@ bool Task::has_signal(Interrupt by) const {
     if (effect != SignalEffect::kNone || signals.usual_mask.value_or(0) & signal_set(signal))
       return true;
   }
-  return by != Interrupt::kFatalSignal && is_stopped(process());
+  return by != Interrupt::kFatalSignal && must_stop();
 }
 
 void Task::raise(int signal) { raise_hooks.call(*this, signal); }

@@ -29,6 +29,19 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
 
   bool has_signal(Interrupt by) const override;
   void raise(int signal) override;
+  bool is_traced() const { return tracee.load(); }
+  bool is_killed() const {
+    return signals.has(Demand::kFatal) || signals.offered.load() & signal_set(SIGKILL);
+  }
+  bool must_stop() const {
+    return is_stopped(process()) && signals.excused_stop.load() != process().signals.stops.load();
+  }
+  // A tracer sees every signal but SIGKILL before it has any effect, much as a handler would.
+  SignalEffect effect_of(int signal) const {
+    SignalEffect effect = process().effect_of(signal);
+    bool is_seen = effect == SignalEffect::kHandler || (is_traced() && signal != SIGKILL);
+    return is_seen ? SignalEffect::kHandler : effect;
+  }
 
   ResourceUsage usage_now() const {
     ResourceUsage now = usage;
@@ -51,6 +64,7 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   alignas(kCacheLine) int tid = 0;
   int local_tid = 0;  // as its own PID namespace knows it
   Ref<Process> owner;
+  std::atomic<class Tracee*> tracee = nullptr;  // may be borrowed; see kernel/ptrace
   RcuRef<AddressSpace> address_space;
   std::atomic<AddressSpace*> lent_space = nullptr;  // while it waits in vfork, and has none
   RcuRef<FdTable> fd_table;
@@ -77,7 +91,8 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   TaskCharge thread_charge;
   bool exceeded_task_limit = false;  // when it last changed its user
   bool has_reaped = false;
-  std::atomic<u16> pi_bucket = 0;  // where it last waited for a PI futex
+  std::atomic<bool> is_paused = false;  // see pause_until_exit()
+  std::atomic<u16> pi_bucket = 0;       // where it last waited for a PI futex
   Guarded<ReportedTimes> reported_times;
 
   Guarded<Children> children;

@@ -134,7 +134,9 @@ Result<> advise(Task& task, Range range, int advice) {
     case MADV_HUGEPAGE:
     case MADV_NOHUGEPAGE:
       return space.set_flag(range, Mapping::kNoChunks, advice == MADV_NOHUGEPAGE);
-    // Hints about paging, merging and core dumps, of which there are none.
+    case MADV_DONTDUMP:
+    case MADV_DODUMP: return space.set_flag(range, Mapping::kOmitFromDump, advice == MADV_DONTDUMP);
+    // Hints about paging and merging, of which there are none.
     case MADV_COLD:
     case MADV_PAGEOUT: TRY(forbid(task, range, is_locked)); [[fallthrough]];
     case MADV_NORMAL:
@@ -142,9 +144,7 @@ Result<> advise(Task& task, Range range, int advice) {
     case MADV_SEQUENTIAL:
     case MADV_WILLNEED:
     case MADV_MERGEABLE:
-    case MADV_UNMERGEABLE:
-    case MADV_DONTDUMP:
-    case MADV_DODUMP: return require_mapped(task, range);
+    case MADV_UNMERGEABLE: return require_mapped(task, range);
     case MADV_COLLAPSE: return UNIMPLEMENTED(EINVAL, "madvise", "MADV_COLLAPSE");
     case MADV_HWPOISON:
     case MADV_SOFT_OFFLINE:

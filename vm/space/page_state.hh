@@ -56,7 +56,8 @@ class SmallCoreSet {
 
 // What to map.
 struct Mapping {
-  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4, kNoChunks = 8, kNoReserve = 16;
+  static constexpr u8 kLocked = 1, kOmitOnFork = 2, kWipeOnFork = 4, kNoChunks = 8, kNoReserve = 16,
+                      kOmitFromDump = 32;
 
   u8 protection = PROT_NONE;
   PageSource* source = nullptr;  // null for private memory that starts as zeros
@@ -142,7 +143,7 @@ class PageState {
     kStack,      // mapped, and grows down
     kUnmapping,  // unmapped, but some core's page table or TLB may not know yet
   };
-  static constexpr unsigned kFlagBits = 5;
+  static constexpr unsigned kFlagBits = 6;
 
   PageOrigin file;  // false for anonymous memory
 
@@ -270,8 +271,8 @@ class PageState {
 
  private:
   static constexpr u64 kProtection = 7, kKind = 3 << 3, kFlags = ((1 << kFlagBits) - 1) << 5,
-                       kLarge = 1 << 10, kChunk = 1 << 11,
-                       kCores = ((u64{1} << SmallCoreSet::kBits) - 1) << 12, kFrame = ~u64{0} << 32;
+                       kChunk = 1 << 11, kCores = ((u64{1} << SmallCoreSet::kBits) - 1) << 12,
+                       kLarge = u64{1} << 32, kFrame = ~u64{0} << 33;
 
   bool has(u64 field) const { return bits_ & field; }
   u32 get(u64 field) const { return (bits_ & field) >> std::countr_zero(field); }

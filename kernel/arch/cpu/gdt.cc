@@ -48,7 +48,8 @@ Gate gate_for(u64 vector, u64 entry) {
   Gate gate = {u16(entry), KERNEL_CODE_SELECTOR, 0, kKernelOnly, u16(entry >> 16), entry >> 32};
   if (vector == kBreakpointVector) gate.type = kUserMayRaise;
   if (vector == kNmiVector) gate.stack = kNmiStack;
-  if (vector == kDoubleFaultVector || vector == kMachineCheckVector) gate.stack = kDisasterStack;
+  if (vector == kDoubleFaultVector || vector == kMachineCheckVector || vector == kDebugVector)
+    gate.stack = kDisasterStack;
   return gate;
 }
 

@@ -22,10 +22,11 @@ struct [[gnu::packed]] Region {
 
 void add_region(const Region& region) {
   constexpr u32 kUsable = 1;
+  constexpr u64 kLimit = u64{1} << 43;  // a PageState has 31 bits for a frame
   size_t count = info.memory.size();
-  if (region.type != kUsable || count == memory.size()) return;
+  if (region.type != kUsable || region.start >= kLimit || count == memory.size()) return;
   if (count == 0 || memory[count - 1].end != region.start) memory[count++].start = region.start;
-  memory[count - 1].end = region.start + region.length;
+  memory[count - 1].end = std::min(region.start + region.length, kLimit);
   info.memory = {memory.data(), count};
 }
 

@@ -28,6 +28,15 @@ class Epoll final : public Refcounted, public SlabAllocated<Epoll> {
   Result<long> wait(File& own, UserOut<epoll_event> to, int capacity, Nanoseconds deadline);
   u32 poll(Poller* poller);
   void print_items(TextSink& text);
+  // Several files may have been added under one descriptor. Null if there are not so many. It may
+  // sleep.
+  Ref<File> file_added_as(int fd, u32 skip) {
+    Ref<File> found;
+    for_each_item([&](ItemCopy& item) {
+      if (!found && item.fd == fd && skip-- == 0) found = std::move(item.file);
+    });
+    return found;
+  }
   void close();
 
  private:
