@@ -144,6 +144,18 @@ def show_backtrace(tid: str) -> None:
         set_registers(ours)
 
 
+@command
+def show_lwip(shard: str) -> None:
+    """Load the symbols of a copy of lwIP, by default the selected core's: abel lwip [SHARD]."""
+    start, copies, spacing = (
+        int(gdb.parse_and_eval(f"(unsigned long)&lwip_{name}"))
+        for name in ("start", "copies", "copy_spacing")
+    )
+    distance = copies + int(shard or selected_core()) * spacing - start
+    kernel = gdb.current_progspace().filename
+    gdb.execute(f'with confirm off -- add-symbol-file -o {distance:#x} "{kernel}"')
+
+
 def set_registers(values: dict[str, int]) -> None:
     for name, value in values.items():
         gdb.newest_frame().select()
