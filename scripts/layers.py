@@ -55,7 +55,9 @@ LAYERS = """
     vm/calls
     vm/numa
     vm/userfault
+    fs/leases
     fs/calls
+    fs/inotify
     kernel/ptrace
     kernel/process
     kernel/entry

@@ -35,11 +35,8 @@ using Request = clone_args;
 Result<> check(const Task& task, const Request& request) {
   auto has = [&](u64 flag) { return (request.flags & flag) != 0; };
   if (has(~kSupported)) return refuse_flags(request.flags);
-  if (has(CLONE_THREAD) != has(CLONE_SIGHAND)) {
-    if (has(CLONE_THREAD) || !has(CLONE_VM)) return Error(EINVAL);
-    return UNIMPLEMENTED(EINVAL, "clone clone3", "signal actions shared between processes");
-  }
-  if (has(CLONE_THREAD) && (!has(CLONE_VM) || has(CLONE_CLEAR_SIGHAND))) return Error(EINVAL);
+  if (has(CLONE_THREAD) && !has(CLONE_SIGHAND)) return Error(EINVAL);
+  if (has(CLONE_SIGHAND) && (!has(CLONE_VM) || has(CLONE_CLEAR_SIGHAND))) return Error(EINVAL);
   if (has(CLONE_THREAD) && has(CLONE_PIDFD))
     return UNIMPLEMENTED(EINVAL, "clone clone3 pidfd_open", "descriptors for single threads");
   // A task that has never set its priority for I/O has none to share.
@@ -93,6 +90,12 @@ void run_until_exec(Task& child, Task& parent, const TracedChild& traced) {
   traced.report_vfork_done(parent);
 }
 
+// Either may now catch SIGCHLD for the other.
+Result<> share_signal_actions(Process& child, Process& parent) {
+  child.signals.watches_children = parent.signals.watches_children = true;
+  return child.signals.actions.share(parent.signals.actions);
+}
+
 Result<long> clone(Task& parent, const Request& request) {
   TRY(check(parent, request));
   u64 flags = request.flags;
@@ -105,6 +108,8 @@ Result<long> clone(Task& parent, const Request& request) {
   TRY(give_resources(child.task(), parent, flags));
   copy_registers(child.task(), parent, request);
   inherit_signals(child.task(), parent, (flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM);
+  if (flags & CLONE_SIGHAND && !is_thread)
+    TRY(share_signal_actions(child->process(), parent.process()));
   if (flags & CLONE_CLEAR_SIGHAND) child->process().signals.actions.reset_for_exec();
   if (!(flags & CLONE_VM)) child->sequences = parent.sequences;
   if (flags & CLONE_CHILD_SETTID) child->set_child_tid = request.child_tid;
@@ -180,6 +185,7 @@ REPEATABLE_SYSCALL(unshare, u64 flags) {
   Ref<FdTable> fds =
       flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table.copy();
   Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context.copy();
+  if (flags & (CLONE_SIGHAND | CLONE_VM)) TRY(task.process().signals.actions.unshare());
   TRY(unshare_hooks.try_call(task, flags));
   task.fs_context = std::move(context);
   task.fd_table = std::move(fds);

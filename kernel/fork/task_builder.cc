@@ -113,6 +113,7 @@ Result<> TaskBuilder::create_process(Task& parent, int exit_signal) {
   process.set_group(Ref(*parent.process().group()));
   inherited_group_ = process.group().get();
   inherit_signals(process, parent.process());
+  TRY(process.signals.actions.unshare());
   TRY(process.id.claim_new());
   id_ = &process.id;
   task_->tid = task_->local_tid = process.local_pid = id_->number();
