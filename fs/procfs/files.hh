@@ -75,7 +75,7 @@ Result<> store_throttle_runtime(std::string_view text, const Subject& subject);
 
 // The directories /proc/PID, /proc/net and /proc/sys.
 extern const Series kProcesses;
-extern const std::array<Entry, 15> kNetworkFiles;
+extern const std::array<Entry, 16> kNetworkFiles;
 extern const std::array<Entry, 4> kSettings;
 // /proc/abel.
 extern const std::array<Entry, 3> kDebugging;

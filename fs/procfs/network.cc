@@ -5,7 +5,7 @@
 
 namespace proc {
 
-constinit const std::array<Entry, 15> kNetworkFiles = {
+constinit const std::array<Entry, 16> kNetworkFiles = {
     file<print_interface_traffic>("dev"),
     file<print_routes>("route"),
     file<print_name_servers>("pnp"),
@@ -21,6 +21,7 @@ constinit const std::array<Entry, 15> kNetworkFiles = {
     file<print_socket_counts>("sockstat"),
     file<print_ipv6_socket_counts>("sockstat6"),
     file<print_ipv6_addresses>("if_inet6"),
+    file<print_ipv6_routes>("ipv6_route"),
 };
 
 }  // namespace proc

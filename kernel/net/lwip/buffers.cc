@@ -91,7 +91,12 @@ void* memp_malloc(memp_t type) {
   if (type == MEMP_TCP_PCB)
     return static_cast<tcp_pcb*>(lwip::Shard::current().connections.create());
   if (type == MEMP_PBUF) return static_cast<pbuf*>(lwip::create_reference());
-  return allocate_bytes(kSizes[type]);
+  if (type != MEMP_ND6_QUEUE) return allocate_bytes(kSizes[type]);
+  // Only the size of their pool bounds the packets that wait for an IPv6 neighbour.
+  unsigned& waiting = lwip::Shard::current().packets_awaiting_neighbours;
+  void* entry = waiting < MEMP_NUM_ND6_QUEUE ? allocate_bytes(kSizes[type]) : nullptr;
+  waiting += entry != nullptr;
+  return entry;
 }
 
 void memp_free(memp_t type, void* object) {
@@ -101,6 +106,7 @@ void memp_free(memp_t type, void* object) {
   } else if (type == MEMP_PBUF) {
     delete static_cast<lwip::Reference*>(static_cast<pbuf*>(object));
   } else {
+    if (type == MEMP_ND6_QUEUE) lwip::Shard::current().packets_awaiting_neighbours--;
     free_object(object);
   }
 }

@@ -50,6 +50,7 @@ class alignas(kCacheLine) Shard : Pinned {
   ip6_addr_t ipv6_gateway{};
   tcp_pcb_listen tcp_listener{};
   udp_pcb* udp_listener = nullptr;
+  unsigned packets_awaiting_neighbours = 0;
   Connections connections;
   Clock clock{*this};
   Output output;
