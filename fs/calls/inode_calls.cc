@@ -1,4 +1,6 @@
 // Calls that change a file's permissions, owner, times or size.
+#include "fs/calls/inode_calls.hh"
+
 #include <linux/falloc.h>
 #include <linux/utime.h>
 
@@ -231,9 +233,8 @@ REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   return resize_and_announce(name, size);
 }
 
-[[gnu::flatten]] REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
+Result<long> truncate_file(Borrowed<File> file, i64 size) {
   if (size < 0) return Error(EINVAL);
-  Borrowed<File> file = TRY(task.fds().get(fd));
   if (!file->inode() || file->inode()->type() != S_IFREG || !file->writable()) return Error(EINVAL);
   if (file->inode()->has_mark(Inode::kAnnounced | Inode::kRestricted)) {
     TRY(file->inode()->refuse_if(Inode::kRestricted));
@@ -241,9 +242,11 @@ REPEATABLE_SYSCALL(truncate, UserString path, i64 size) {
   }
   return zero_or_error(resize_file(*Ref<Inode>(*file->inode()), size));
 }
+[[gnu::flatten]] REPEATABLE_SYSCALL(ftruncate, int fd, i64 size) {
+  return size < 0 ? Error(EINVAL) : truncate_file(TRY(task.fds().get(fd)), size);
+}
 
-REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
-  Borrowed<File> file = TRY(task.fds().get(fd));
+Result<long> allocate_file(Borrowed<File> file, int mode, i64 offset, i64 length) {
   if (offset < 0 || length <= 0) return Error(EINVAL);
   if (!is_allocation_mode(mode)) return Error(EOPNOTSUPP);
   if (!file->writable()) return Error(EBADF);
@@ -257,4 +260,7 @@ REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
   Ref<File> held = TRY(file->hold());
   TRY(held->allocate(mode, offset, end));
   return held->announce(IN_MODIFY), 0;
+}
+REPEATABLE_SYSCALL(fallocate, int fd, int mode, i64 offset, i64 length) {
+  return allocate_file(TRY(task.fds().get(fd)), mode, offset, length);
 }

@@ -1,4 +1,6 @@
 // Calls that read, write, seek and flush.
+#include "fs/calls/io_calls.hh"
+
 #include <linux/fadvise.h>
 
 #include "fs/vfs/open_directory.hh"
@@ -7,13 +9,8 @@
 
 namespace {
 
-constexpr i64 kAtPosition = -1;
-constexpr int kNoAppend = 0x20;  // RWF_NOAPPEND, which is newer than the headers
-
-Result<File*> file_for(Task& task, int fd, u32 access) {
-  File* file = TRY(task.fds().get_any(fd)).get();
-  if (!(access == kMayRead ? file->readable() : file->writable())) return Error(EBADF);
-  return file;
+bool is_open_for(const File& file, u32 access) {
+  return access == kMayRead ? file.readable() : file.writable();
 }
 
 bool has_offsets(File& file) {
@@ -23,11 +20,11 @@ bool has_offsets(File& file) {
 
 // A transfer checks its arguments in the order that is quickest. If one is wrong, this finds any
 // fault of the descriptor, which Linux reports first.
-[[gnu::cold, gnu::noinline]] Result<size_t> stop_early(Task& task, int fd, u32 access, i64 offset,
+[[gnu::cold, gnu::noinline]] Result<size_t> stop_early(File& file, u32 access, i64 offset,
                                                        int error) {
-  File& file = *TRY(task.fds().get(fd));
+  if (file.flags() & O_PATH) return Error(EBADF);
   if (offset != kAtPosition && !has_offsets(file)) return Error(ESPIPE);
-  TRY(file_for(task, fd, access));
+  if (!is_open_for(file, access)) return Error(EBADF);
   if (!(file.file_type().transfers & access)) return Error(EINVAL);
   return IoBuffer().done_or(error);
 }
@@ -37,86 +34,74 @@ Result<size_t> counted(Task& task, u32 access, Result<size_t> moved) {
   return (access == kMayRead ? task.usage.reads : task.usage.writes).count(moved);
 }
 
-// A stream has stopped short at a page of the buffer that is not loaded.
-[[gnu::cold, gnu::noinline]] size_t finish_writing(Task& task, int fd, IoBuffer& from) {
-  Result<File*> file = file_for(task, fd, kMayWrite);
-  Ref<File> held = Ref<File>::upgrade(*file);
+// A stream has stopped short at a page of the buffer that is not loaded. A file holds itself over
+// any safe point in its write, so it is still borrowed afterwards.
+[[gnu::cold, gnu::noinline]] size_t finish_writing(File& file, IoBuffer& from) {
+  Ref<File> held = Ref<File>::upgrade(&file);
   while (held && from.remaining() > 0 && is_blocked() && await_blocker() && held->write(from)) {
   }
   return from.done();
 }
 
-Result<size_t> write_all(Task& task, int fd, File& file, IoBuffer& from) {
+Result<size_t> write_all(Task& task, File& file, IoBuffer& from) {
   Result<size_t> written = file.write(from);
   if (task.blocker && written) [[unlikely]]
-    return finish_writing(task, fd, from);
+    return finish_writing(file, from);
   return written;
 }
 
-// `access` is kMayRead or kMayWrite. The offset is kAtPosition, or is not negative.
-Result<size_t> transfer(Task& task, int fd, u32 access, IoBuffer& buffer, i64 offset) {
-  Result<File*> file = file_for(task, fd, access);
-  if (offset == kAtPosition)
-    return counted(
-        task, access,
-        access == kMayRead ? TRY(file)->read(buffer) : write_all(task, fd, *TRY(file), buffer));
-  if (!file || static_cast<i64>(offset + buffer.remaining()) < 0) [[unlikely]]
-    return stop_early(task, fd, access, offset, EINVAL);
-  return counted(
-      task, access,
-      access == kMayRead ? (*file)->read_at(buffer, offset) : (*file)->write_at(buffer, offset));
+Result<size_t> transfer(Task& task, File& file, u32 access, IoBuffer& buffer, i64 offset) {
+  if (offset == kAtPosition) {
+    if (!is_open_for(file, access)) return Error(EBADF);
+    return counted(task, access,
+                   access == kMayRead ? file.read(buffer) : write_all(task, file, buffer));
+  }
+  if (!is_open_for(file, access) || static_cast<i64>(offset + buffer.remaining()) < 0) [[unlikely]]
+    return stop_early(file, access, offset, EINVAL);
+  return counted(task, access,
+                 access == kMayRead ? file.read_at(buffer, offset) : file.write_at(buffer, offset));
 }
 
 Result<size_t> transfer_bytes(Task& task, int fd, u32 access, u64 address, size_t size,
                               i64 offset) {
+  File& file = *TRY(task.fds().get_any(fd));
   Result<IoBuffer> buffer = IoBuffer::of_user(address, size);
   if (!buffer) [[unlikely]]
-    return stop_early(task, fd, access, offset, EFAULT);
-  return transfer(task, fd, access, *buffer, offset);
+    return stop_early(file, access, offset, EFAULT);
+  return transfer(task, file, access, *buffer, offset);
 }
 
-Result<long> flush(Task& task, int fd, Inode::Sync what, int error_if_unseekable = EINVAL) {
-  Borrowed<File> file = TRY(task.fds().get(fd));
-  if (file->file_type().format == S_IFBLK) return zero_or_error(file->flush_device());
-  Inode* inode = file->inode();
-  if (!inode || (inode->type() != S_IFREG && !inode->is_directory()))
-    return Error(error_if_unseekable);
-  return zero_or_error(Ref<Inode>(*inode)->sync(what));
-}
-
-[[gnu::noinline]] Result<size_t> transfer_with_flags(Task& task, int fd, u32 access,
+[[gnu::noinline]] Result<size_t> transfer_with_flags(Task& task, File& file, u32 access,
                                                      IoBuffer& buffer, i64 offset, int flags) {
-  TRY(stop_early(task, fd, access, offset, 0));
+  TRY(stop_early(file, access, offset, 0));
   if (offset > 0 && static_cast<i64>(offset + buffer.remaining()) < 0) return Error(EINVAL);
-  if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | kNoAppend))
-    return Error(EOPNOTSUPP);
+  if (flags & ~kTransferFlags) return Error(EOPNOTSUPP);
   if (flags & RWF_APPEND && flags & kNoAppend) return Error(EINVAL);
-  buffer.dont_wait = flags & RWF_NOWAIT;
-  if (access == kMayRead) return transfer(task, fd, access, buffer, offset);
+  if (flags & RWF_NOWAIT) buffer.dont_wait = true;
+  if (access == kMayRead) return transfer(task, file, access, buffer, offset);
 
   auto place = offset == kAtPosition ? std::nullopt : std::optional<u64>(offset);
-  File& file = *TRY(file_for(task, fd, access));
   if (flags & kNoAppend && file.flags() & O_APPEND && file.inode())
     TRY(file.inode()->refuse_if(Inode::kAppendOnly));
   bool has_store = file.file_type().format == S_IFREG || file.file_type().format == S_IFBLK;
   size_t written =
       TRY(flags & (RWF_APPEND | kNoAppend)
               ? counted(task, access, file.write_appending(buffer, place, flags & RWF_APPEND))
-              : transfer(task, fd, access, buffer, offset));
+              : transfer(task, file, access, buffer, offset));
   if (has_store && flags & (RWF_DSYNC | RWF_SYNC))
-    TRY(flush(task, fd, flags & RWF_SYNC ? Inode::Sync::kAll : Inode::Sync::kData));
+    TRY(flush_file(file, flags & RWF_SYNC ? Inode::Sync::kAll : Inode::Sync::kData));
   return written;
 }
 
 Result<size_t> transfer_vectors(Task& task, int fd, u32 access, UserIn<iovec> vectors, u32 count,
                                 i64 offset, int flags) {
   if (offset < kAtPosition) return Error(EINVAL);
+  File& file = *TRY(task.fds().get_any(fd));
   IoVectors storage;
   Result<IoBuffer> buffer = storage.load(vectors, count);
   if (!buffer || buffer->remaining() == 0) [[unlikely]]
-    return stop_early(task, fd, access, offset, buffer.error());
-  if (flags) return transfer_with_flags(task, fd, access, *buffer, offset, flags);
-  return transfer(task, fd, access, *buffer, offset);
+    return stop_early(file, access, offset, buffer.error());
+  return transfer_file(task, file, access, *buffer, offset, flags);
 }
 
 Result<long> list_directory(Task& task, int fd, u64 address, unsigned size,
@@ -128,6 +113,38 @@ Result<long> list_directory(Task& task, int fd, u64 address, unsigned size,
 }
 
 }  // namespace
+
+Result<size_t> transfer_file(Task& task, File& file, u32 access, IoBuffer& buffer, i64 offset,
+                             int flags) {
+  if (flags) return transfer_with_flags(task, file, access, buffer, offset, flags);
+  return transfer(task, file, access, buffer, offset);
+}
+
+bool can_flush(File& file) {
+  Inode* inode = file.inode();
+  return file.file_type().format == S_IFBLK ||
+         (inode && (inode->type() == S_IFREG || inode->is_directory()));
+}
+
+Result<long> flush_file(File& file, Inode::Sync what) {
+  if (!can_flush(file)) return Error(EINVAL);
+  if (file.file_type().format == S_IFBLK) return zero_or_error(file.flush_device());
+  return zero_or_error(Ref<Inode>(*file.inode())->sync(what));
+}
+
+Result<long> flush_file_range(File& file, i64 offset, i64 size, unsigned flags) {
+  if (flags & ~SYNC_FILE_RANGE_WRITE_AND_WAIT || offset < 0 || size < 0 ||
+      size > INT64_MAX - offset) {
+    return Error(EINVAL);
+  }
+  return can_flush(file) ? flush_file(file, Inode::Sync::kData) : Error(ESPIPE);
+}
+
+Result<long> advise_file(File& file, i64 size, int advice) {
+  if (file.file_type().format == S_IFIFO) return Error(ESPIPE);
+  if (size < 0 || advice < POSIX_FADV_NORMAL || advice > POSIX_FADV_NOREUSE) return Error(EINVAL);
+  return 0;
+}
 
 [[gnu::flatten]] REPEATABLE_SYSCALL(read, int fd, u64 address, size_t size) {
   return transfer_bytes(task, fd, kMayRead, address, size, kAtPosition);
@@ -187,26 +204,20 @@ SYSCALL(syncfs, int fd) {
   Inode* inode = TRY(task.fds().get(fd))->inode();
   return inode ? zero_or_error(Ref<Superblock>(inode->superblock())->sync()) : 0;
 }
-SYSCALL(fsync, int fd) { return flush(task, fd, Inode::Sync::kAll); }
-SYSCALL(fdatasync, int fd) { return flush(task, fd, Inode::Sync::kData); }
+SYSCALL(fsync, int fd) { return flush_file(*TRY(task.fds().get(fd)), Inode::Sync::kAll); }
+SYSCALL(fdatasync, int fd) { return flush_file(*TRY(task.fds().get(fd)), Inode::Sync::kData); }
 
 SYSCALL(sync_file_range, int fd, i64 offset, i64 size, unsigned flags) {
-  TRY(task.fds().get(fd));
-  if (flags & ~SYNC_FILE_RANGE_WRITE_AND_WAIT || offset < 0 || size < 0 ||
-      size > INT64_MAX - offset) {
-    return Error(EINVAL);
-  }
-  return flush(task, fd, Inode::Sync::kData, ESPIPE);
+  return flush_file_range(*TRY(task.fds().get(fd)), offset, size, flags);
 }
 
 SYSCALL(fadvise64, int fd, i64 /*offset*/, i64 size, int advice) {
-  if (TRY(task.fds().get(fd))->file_type().format == S_IFIFO) return Error(ESPIPE);
-  if (size < 0 || advice < POSIX_FADV_NORMAL || advice > POSIX_FADV_NOREUSE) return Error(EINVAL);
-  return 0;
+  return advise_file(*TRY(task.fds().get(fd)), size, advice);
 }
 
 SYSCALL(readahead, int fd, i64 /*offset*/, i64 size) {
-  Inode* inode = TRY(file_for(task, fd, kMayRead))->inode();
-  if (!inode || inode->type() != S_IFREG || size < 0) return Error(EINVAL);
+  Borrowed<File> file = TRY(task.fds().get(fd));
+  if (!file->readable()) return Error(EBADF);
+  if (!file->inode() || file->inode()->type() != S_IFREG || size < 0) return Error(EINVAL);
   return 0;
 }

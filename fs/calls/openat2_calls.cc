@@ -26,12 +26,12 @@ Result<> check(const open_how& how) {
   return Error(how.resolve & RESOLVE_CACHED && how.flags & (kCreating | O_TRUNC) ? EAGAIN : 0);
 }
 
-Result<long> open_restricted(Task& task, DirectoryPath start, std::string_view path,
+Result<long> open_restricted(Task& task, FdTable& table, DirectoryPath start, std::string_view path,
                              const open_how& how) {
   auto flags = static_cast<int>(how.flags);
   auto open_in = [&](DirectoryPath directory, std::string_view name, int more_flags) {
     PathWalk walk(task.fs(), task.credentials(), directory);
-    return open_descriptor(task.fds(), walk, name, flags | more_flags, how.mode);
+    return open_descriptor(table, walk, name, flags | more_flags, how.mode);
   };
   bool is_exclusive = flags & O_CREAT && flags & O_EXCL;
   for (;;) {
@@ -40,7 +40,7 @@ Result<long> open_restricted(Task& task, DirectoryPath start, std::string_view p
         walk.find(path, is_exclusive || flags & O_NOFOLLOW ? Follow::kNo : Follow::kYes);
     if (found && is_exclusive) return Error(EEXIST);
     if (found && flags & __O_TMPFILE) return open_in(TRY(DirectoryPath::of(*found)), ".", 0);
-    if (found) return open_found(task.fds(), {task.fs(), task.credentials()}, *found, flags);
+    if (found) return open_found(table, {task.fs(), task.credentials()}, *found, flags);
 
     if (found.error() == ERESTARTWAIT && how.resolve & RESOLVE_CACHED) return Error(EAGAIN);
     if (found.error() != ENOENT || !(flags & O_CREAT) || !walk.end()) return Error(found.error());
@@ -52,25 +52,33 @@ Result<long> open_restricted(Task& task, DirectoryPath start, std::string_view p
 
 }  // namespace
 
-Result<long> open_as_told(Task& task, int directory, UserString string, const open_how& how) {
+template <class String>
+Result<long> open_as_told(Task& task, FdTable& table, int directory, String string,
+                          const open_how& how) {
   TRY(check(how));
   PathBuffer buffer;
   UserPath path = TRY(UserPath::load(task, directory, string, buffer));
   if (!how.resolve) {
     PathWalk walk = path.walk(task);
-    return open_descriptor(task.fds(), walk, path.text, static_cast<int>(how.flags), how.mode);
+    return open_descriptor(table, walk, path.text, static_cast<int>(how.flags), how.mode);
   }
   if (how.resolve & RESOLVE_IN_ROOT && directory != AT_FDCWD && path.text.starts_with('/'))
     path.start = TRY(directory_of(*TRY(task.fds().get_any(directory))));
-  return open_restricted(task, path.start.directory ? path.start : task.fs().working_directory(),
+  return open_restricted(task, table,
+                         path.start.directory ? path.start : task.fs().working_directory(),
                          path.text, how);
 }
+template Result<long> open_as_told(Task&, FdTable&, int, CopiedString, const open_how&);
 
-[[gnu::flatten]] REPEATABLE_SYSCALL(openat2, int directory, UserString path, UserIn<u8> bytes,
-                                    size_t size) {
+Result<open_how> load_open_how(UserIn<u8> bytes, size_t size) {
   if (size < sizeof(open_how)) return Error(EINVAL);
   if (size > kPageSize) return Error(E2BIG);
   open_how how{};
   TRY(read_extensible(how, bytes, size));
-  return open_as_told(task, directory, path, how);
+  return how;
+}
+
+[[gnu::flatten]] REPEATABLE_SYSCALL(openat2, int directory, UserString path, UserIn<u8> bytes,
+                                    size_t size) {
+  return open_as_told(task, task.fds(), directory, path, TRY(load_open_how(bytes, size)));
 }

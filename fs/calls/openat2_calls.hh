@@ -4,5 +4,8 @@
 
 #include "fs/calls/user_path.hh"
 
-// As openat2, once its structure has been read.
-Result<long> open_as_told(Task& task, int directory, UserString path, const open_how& how);
+Result<open_how> load_open_how(UserIn<u8> bytes, size_t size);
+// As openat2, for a UserString or a CopiedString. The descriptor is one of that table.
+template <class String>
+Result<long> open_as_told(Task& task, FdTable& table, int directory, String path,
+                          const open_how& how);

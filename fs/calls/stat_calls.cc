@@ -1,9 +1,10 @@
 // Calls that ask about a file or a file system.
+#include "fs/calls/stat_calls.hh"
+
 #include <asm/statfs.h>
 #include <linux/mount.h>
 #include <linux/securebits.h>
 
-#include "fs/calls/user_path.hh"
 #include "fs/vfs/inode_flags.hh"
 #include "kernel/syscall/syscall.hh"
 
@@ -33,7 +34,7 @@ statx_timestamp statx_time(u64 seconds, u64 nanoseconds) {
 
 // glibc's fstat is a call with an empty path, which needs no walk. Returns the path, unless it is a
 // descriptor's that has none.
-Result<Path> describe_at(Task& task, int directory, UserString path, int flags, Status& status,
+Result<Path> describe_at(Task& task, int directory, auto path, int flags, Status& status,
                          u32 fields) {
   if (flags & ~kLookupFlags) return Error(EINVAL);
   Path found;
@@ -114,8 +115,9 @@ Result<long> report_file_system(const Mount& mount, UserOut<struct statfs> out) 
   return sys_newfstatat(task, AT_FDCWD, path, out, AT_SYMLINK_NOFOLLOW);
 }
 
-REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
-                   UserOut<struct statx> out) {
+template <class String>
+Result<long> statx_at(Task& task, int directory, String path, int flags, u32 fields,
+                      UserOut<struct statx> out) {
   if (fields & STATX__RESERVED || (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE) {
     return Error(EINVAL);
   }
@@ -146,6 +148,12 @@ REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
       .stx_dev_minor = minor_of(status.st_dev),
       .stx_mnt_id = found.mount ? found.mount->id() : 0,
   }));
+}
+template Result<long> statx_at(Task&, int, CopiedString, int, u32, UserOut<struct statx>);
+
+REPEATABLE_SYSCALL(statx, int directory, UserString path, int flags, u32 fields,
+                   UserOut<struct statx> out) {
+  return statx_at(task, directory, path, flags, fields, out);
 }
 
 REPEATABLE_SYSCALL(statfs, UserString path, UserOut<struct statfs> out) {

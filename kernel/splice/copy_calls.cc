@@ -1,4 +1,6 @@
 // Calls that copy from one file to another. They make their checks in Linux's order.
+#include "kernel/splice/copy_calls.hh"
+
 #include <linux/fs.h>
 
 #include "fs/vfs/regular_file.hh"
@@ -9,13 +11,14 @@
 
 namespace {
 
-// Linux keeps these out of its UAPI headers. All but SPLICE_F_NONBLOCK are hints.
-constexpr unsigned kSpliceNonblocking = 2, kSpliceFlags = 15;
-
 struct Ends {
   Result<> open(Task& task, int source_fd, int sink_fd) {
     TRY(source.open(task.fds(), source_fd));
     return sink.open(task.fds(), sink_fd);
+  }
+  void open(File& from, File& to) {
+    source.open(Ref(from));
+    sink.open(Ref(to));
   }
   Result<> check_modes() const {
     return source.file->readable() && sink.file->writable() ? Result<>() : Error(EBADF);
@@ -35,11 +38,44 @@ struct Ends {
     source.dont_wait = socket && socket->family() == AF_UNIX && !may_wait(flags);
     return splice_to_pipe(source, sink, count, may_wait(flags));
   }
+  Result<size_t> splice(size_t count, unsigned flags) {
+    TRY(check_modes());
+    if (!source.pipe == !sink.pipe) return join_pipes(count, flags, PipeContents::kConsume);
+
+    SpliceEnd& other = source.pipe ? sink : source;
+    if ((source.has_offset || sink.has_offset) && !other.is_seekable) return Error(EINVAL);
+    TRY(other.check_range(count));
+    if (sink.pipe) return fill_pipe(count, flags);
+    if (sink.file->flags() & O_APPEND) return Error(EINVAL);
+    TRY(sink.check_kind(kMayWrite));
+    TRY(sink.probe_offset());
+    return splice_from_pipe(*source.pipe, sink, count, may_wait(flags), PipeContents::kConsume);
+  }
+  Result<size_t> tee(size_t count, unsigned flags) {
+    TRY(check_modes());
+    return join_pipes(count, flags, PipeContents::kKeep);
+  }
 
   SpliceEnd source, sink;
 };
 
 }  // namespace
+
+Result<size_t> splice_files(File& from, std::optional<i64> from_offset, File& to,
+                            std::optional<i64> to_offset, size_t count, unsigned flags) {
+  Ends ends;
+  ends.open(from, to);
+  if ((ends.source.pipe && from_offset) || (ends.sink.pipe && to_offset)) return Error(ESPIPE);
+  if (from_offset) ends.source.set_offset(*from_offset);
+  if (to_offset) ends.sink.set_offset(*to_offset);
+  return ends.splice(count, flags);
+}
+
+Result<size_t> tee_files(File& from, File& to, size_t count, unsigned flags) {
+  Ends ends;
+  ends.open(from, to);
+  return ends.tee(count, flags);
+}
 
 REPEATABLE_SYSCALL(splice, int from, UserInOut<i64> from_offset, int to, UserInOut<i64> to_offset,
                    size_t count, unsigned flags) {
@@ -51,17 +87,7 @@ REPEATABLE_SYSCALL(splice, int from, UserInOut<i64> from_offset, int to, UserInO
   if ((source.pipe && from_offset) || (sink.pipe && to_offset)) return Error(ESPIPE);
   TRY(sink.load_offset(to_offset));
   TRY(source.load_offset(from_offset));
-  TRY(ends.check_modes());
-  if (!source.pipe == !sink.pipe) return ends.join_pipes(count, flags, PipeContents::kConsume);
-
-  SpliceEnd& other = source.pipe ? sink : source;
-  if ((from_offset || to_offset) && !other.is_seekable) return Error(EINVAL);
-  TRY(other.check_range(count));
-  if (sink.pipe) return ends.fill_pipe(count, flags);
-  if (sink.file->flags() & O_APPEND) return Error(EINVAL);
-  TRY(sink.check_kind(kMayWrite));
-  TRY(sink.probe_offset());
-  return splice_from_pipe(*source.pipe, sink, count, ends.may_wait(flags), PipeContents::kConsume);
+  return ends.splice(count, flags);
 }
 
 REPEATABLE_SYSCALL(tee, int from, int to, size_t count, unsigned flags) {
@@ -69,8 +95,7 @@ REPEATABLE_SYSCALL(tee, int from, int to, size_t count, unsigned flags) {
   if (count == 0) return 0;
   Ends ends;
   TRY(ends.open(task, from, to));
-  TRY(ends.check_modes());
-  return ends.join_pipes(count, flags, PipeContents::kKeep);
+  return ends.tee(count, flags);
 }
 
 // Only its flag says whether it waits, and O_NONBLOCK does not.

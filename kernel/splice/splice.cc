@@ -134,17 +134,16 @@ class PipeSource : Pinned {
 
 }  // namespace
 
-Result<> SpliceEnd::open(FdTable& table, int fd) {
-  file = TRY(TRY(table.get(fd))->hold());
+void SpliceEnd::open(Ref<File> opened) {
+  file = std::move(opened);
   pipe = file->as<PipeEnd>();
   Result<u64> position = file->seek(0, SEEK_CUR);
   is_seekable = position && file->inode();
   offset = *position;
-  return {};
 }
 
 Result<> SpliceEnd::load_offset(UserInOut<i64> pointer) {
-  if ((pointer_ = pointer)) offset = TRY(pointer.load());
+  if ((pointer_ = pointer)) set_offset(TRY(pointer.load()));
   return {};
 }
 
@@ -164,7 +163,7 @@ Result<size_t> SpliceEnd::write(IoBuffer& from) {
     return from.done_or(added.error());
   }
   TRY(check_kind(kMayWrite));
-  if (!pointer_) return file->write(from);
+  if (!has_offset) return file->write(from);
   size_t count = TRY(file->write_at(from, offset));
   advance(count);
   return count;
@@ -174,8 +173,8 @@ Result<size_t> SpliceEnd::write(IoBuffer& from) {
 void SpliceEnd::advance(size_t count) {
   if (!is_seekable || count == 0) return;
   offset += count;
-  pointer_ ? static_cast<void>(pointer_.store(offset))
-           : static_cast<void>(file->seek(offset, SEEK_SET));
+  has_offset ? static_cast<void>(pointer_.store_unless_null(offset))
+             : static_cast<void>(file->seek(offset, SEEK_SET));
 }
 
 Result<size_t> splice_to_pipe(SpliceEnd& source, SpliceEnd& sink, size_t count, bool may_wait) {

@@ -11,7 +11,12 @@
 class SpliceEnd {
  public:
   // Without an offset it stands at the file's position.
-  Result<> open(FdTable& table, int fd);
+  void open(Ref<File> opened);
+  Result<> open(FdTable& table, int fd) {
+    return open(TRY(TRY(table.get(fd))->hold())), Result<>();
+  }
+  // An offset that is written back nowhere.
+  void set_offset(i64 given) { offset = given, has_offset = true; }
   // These two do nothing with a null pointer.
   Result<> load_offset(UserInOut<i64> pointer);
   // Finds out, before any byte moves, whether the offset can be written back.
@@ -33,7 +38,7 @@ class SpliceEnd {
 
   Ref<File> file;
   PipeEnd* pipe = nullptr;
-  bool is_seekable = false, dont_wait = false;
+  bool is_seekable = false, has_offset = false, dont_wait = false;
   i64 offset = 0;
   ByteStream::Reservation reserved;  // for writing to a pipe
 

@@ -41,6 +41,7 @@ Result<> ScmRights::add_files(std::span<const u8> numbers) {
   for (size_t i = old_count; i < count; i++, numbers = numbers.subspan(sizeof(int))) {
     files[i] = TRY(current_task().fds().get_any(load_unaligned<int>(numbers.data())))->inherit();
     if (!files[i]) return Error(EBADF);
+    if (&files[i]->file_type() == unsendable_type) return Error(EINVAL);
   }
   files_ = std::move(files);
   return {};

@@ -6,6 +6,9 @@
 
 class UnixSock;
 
+// A kind of file that holds other files, where the collector of cycles cannot see them.
+inline const FileType* unsendable_type;
+
 class ScmRights final : public Ancillary, public Retirable, public SlabAllocated<ScmRights> {
  public:
   explicit ScmRights(const ucred& sender) : Ancillary(sender) {}
