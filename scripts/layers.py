@@ -84,6 +84,7 @@ LAYERS = """
     kernel/net/proc
     kernel/net/lwip
     kernel/splice
+    kernel/uring
     kernel/debug
     fs/procfs
     kernel/core_dump

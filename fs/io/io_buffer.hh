@@ -30,6 +30,10 @@ class IoBuffer {
 
   size_t remaining() const { return size_ - done_; }
   size_t done() const { return done_; }
+  // What remains, as a transfer that has not begun.
+  IoBuffer rest() const { return {address_, piece_, remaining(), next_}; }
+  // Of the next byte, in a buffer that has one piece.
+  u64 address() const { return address_; }
 
   // Each moves `count` bytes, at most remaining(), or fails with EFAULT and does not advance.
   Result<> put(const void* from, size_t count) { return advance(count, Put{from}); }
