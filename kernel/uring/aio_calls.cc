@@ -97,7 +97,7 @@ REPEATABLE_SYSCALL(io_setup, u32 events, UserInOut<u64> id) {
 
 SYSCALL(io_destroy, u64 id) { return zero_or_error(TRY(AioContext::at(task, id))->destroy(task)); }
 
-SYSCALL(io_submit, u64 id, long count, UserIn<u64> blocks) {
+[[gnu::flatten]] SYSCALL(io_submit, u64 id, long count, UserIn<u64> blocks) {
   if (count < 0) return Error(EINVAL);
   Ref<AioContext> context = TRY(AioContext::at(task, id));
   Pacer pacer(16);

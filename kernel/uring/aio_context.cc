@@ -21,7 +21,7 @@ Result<u64> AioContext::create_and_map(Task& task, u32 events) {
   return context->address_ = TRY(map_memory(task, 0, pages, MAP_SHARED, mapping)) << kPageShift;
 }
 
-Result<Ref<AioContext>> AioContext::at(Task& task, u64 address) {
+[[gnu::noinline]] Result<Ref<AioContext>> AioContext::at(Task& task, u64 address) {
   std::optional<Mapping> mapping =
       address < USER_LIMIT ? task.space().mapping_of(address >> kPageShift) : std::nullopt;
   ContextMemory* memory = ContextMemory::from(mapping ? mapping->source : nullptr);
@@ -48,7 +48,7 @@ Result<> AioContext::reserve() {
   return {};
 }
 
-bool AioContext::report(const Request& request, long result, u32) {
+[[gnu::flatten]] bool AioContext::report(const Request& request, long result, u32) {
   const io_uring_sqe& entry = request.entry;
   if (entry.opcode == IORING_OP_POLL_ADD && result == -ECANCELED) result = 0;  // no events
   {

@@ -20,7 +20,7 @@ Result<IoBuffer> registered_buffer(Task& task, Ring& ring, Entry& entry) {
 }
 
 Result<size_t> transfer(Task& task, File& file, u32 access, Entry& entry, Result<IoBuffer> buffer) {
-  if (!buffer) return Error(kNotReady);
+  if (!buffer) return Error(buffer.error() == EFAULT ? EFAULT : kNotReady);
   return attempt_transfer(task, file, access, *buffer, static_cast<i64>(entry.off), 0, false);
 }
 
@@ -56,7 +56,8 @@ Result<size_t> use_socket(File& file, bool sends, Entry& entry, u32& flags) {
 
 Result<size_t> run(Task& task, Ring& ring, Entry& entry, u32& flags) {
   u32 opcode = *reinterpret_cast<const volatile u32*>(&entry);
-  if (entry.personality || entry.rw_flags) return Error(kNotReady);
+  if (opcode >= 2 * kHasRegisteredFile || entry.personality || entry.rw_flags)
+    return Error(kNotReady);
   if (opcode == IORING_OP_NOP) return 0;
 
   File* file = nullptr;
@@ -96,7 +97,7 @@ bool transfer_at_once(Task& task, Ring& ring, Entry& entry, Outcome& outcome, si
   outcome.result = static_cast<i32>(*result);
   if (result && !attention_needed.get()) [[likely]]
     return true;
-  return settle(task, result, outcome, moved);
+  return result.error() != kNotReady && settle(task, result, outcome, moved);
 }
 
 }  // namespace uring

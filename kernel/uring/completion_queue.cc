@@ -56,7 +56,7 @@ void CompletionQueue::write(std::span<const Outcome> outcomes) {
     header().sq_flags |= IORING_SQ_CQ_OVERFLOW;
 }
 
-void CompletionQueue::take_in_overflow() {
+[[gnu::noinline]] void CompletionQueue::take_in_overflow() {
   for (Pacer pacer(256); has_overflowed(); pacer.step()) {
     Holding locked(lock_);
     if (room() == 0) break;

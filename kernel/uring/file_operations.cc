@@ -20,8 +20,9 @@ bool has_store(const File& file) {
 
 bool is_on_disk(File& file) { return has_store(file) && !file.as<OpenMemfsFile>(); }
 
-[[gnu::noinline]] Result<size_t> transfer_in_stream(Task& task, File& file, u32 access,
-                                                    IoBuffer& buffer, i64 offset, int flags) {
+[[gnu::noinline, gnu::flatten]] Result<size_t> transfer_in_stream(Task& task, File& file,
+                                                                  u32 access, IoBuffer& buffer,
+                                                                  i64 offset, int flags) {
   if (offset != 0 && offset != kAtPosition && file.as<Socket>()) return Error(ESPIPE);
   return transfer_file(task, file, access, buffer, kAtPosition, flags);
 }
@@ -112,13 +113,17 @@ Result<long> transfer_rest(Task& task, Request& request, u32 access) {
   return request.moved;
 }
 
+[[gnu::noinline]] Result<long> read_to_provided(Task& task, Request& request) {
+  return request.ring().buffer_groups.with_buffer(
+      request, request.entry.len, [&] { return transfer_rest(task, request, kMayRead); });
+}
+
 // No device here can be polled for its completions.
 template <u32 kAccess>
-Result<long> transfer(Task& task, Request& request) {
+[[gnu::flatten]] Result<long> transfer(Task& task, Request& request) {
   if (request.context().is_polled()) return Error(EOPNOTSUPP);
-  auto attempt = [&] { return transfer_rest(task, request, kAccess); };
-  if (!(request.entry.flags & IOSQE_BUFFER_SELECT)) return attempt();
-  return request.ring().buffer_groups.with_buffer(request, request.entry.len, attempt);
+  if (request.entry.flags & IOSQE_BUFFER_SELECT) return read_to_provided(task, request);
+  return transfer_rest(task, request, kAccess);
 }
 
 constexpr Behaviour reading(u8 traits, Result<> (*prepare)(Task&, Request&)) {

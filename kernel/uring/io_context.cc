@@ -31,7 +31,7 @@ void IoContext::end_chain() {
   for (Pacer pacer(128); release_one();) pacer.step();
 }
 
-bool IoContext::release_one() {
+[[gnu::noinline]] bool IoContext::release_one() {
   auto state = state_.lock();
   Request* first = state->held.front();
   if (!first) return false;

@@ -60,7 +60,7 @@ Request* Issuer::take_mail() {
   return request;
 }
 
-void Issuer::run_mailbox() {
+[[gnu::flatten, gnu::noinline]] void Issuer::run_mailbox() {
   for (unsigned count = 0; has_mail(task); yield_point()) {
     Request* request = take_mail();
     if (request) request->resume(*this);

@@ -117,8 +117,8 @@ Result<> prepare_recvmsg(Task&, Request& request) {
 
 // A multishot recvmsg lays out each buffer as a summary, then the room that the header gives for an
 // address and for control messages, and then the bytes. It notes whether there were any.
-Result<size_t> receive_with_summary(Socket& socket, const msghdr& header, int flags, IoBuffer& to,
-                                    bool& is_empty) {
+[[gnu::noinline]] Result<size_t> receive_with_summary(Socket& socket, const msghdr& header,
+                                                      int flags, IoBuffer& to, bool& is_empty) {
   const u64 summary = to.address(), name = summary + sizeof(io_uring_recvmsg_out);
   const u64 control = name + header.msg_namelen, payload = control + header.msg_controllen;
   if (payload - summary > to.remaining()) return Error(EFAULT);

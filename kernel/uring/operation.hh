@@ -35,6 +35,7 @@ enum Field : u8 {
   kFlags = 16,
   kBufferIndex = 32,
   kFileIndex = 64,
+  kAnyFields = 127,
 };
 
 struct Behaviour {
@@ -54,6 +55,7 @@ class Operation : public Behaviour, Pinned {
   static const Operation* of(u8 opcode) { return opcode < kOpcodes ? all_[opcode] : nullptr; }
 
   bool allows_fields_of(const io_uring_sqe& entry) const {
+    if (fields == kAnyFields) return true;
     u8 given = (entry.ioprio ? kPriority : 0) | (entry.off ? kOffset : 0) |
                (entry.addr ? kAddress : 0) | (entry.len ? kLength : 0) |
                (entry.rw_flags ? kFlags : 0) | (entry.buf_index ? kBufferIndex : 0) |
@@ -64,8 +66,6 @@ class Operation : public Behaviour, Pinned {
  private:
   alignas(kCacheLine) static inline std::array<const Operation*, kOpcodes> all_;
 };
-
-inline constexpr u8 kAnyFields = 127;
 
 // Unlike other calls' times, these may have a second or more in their nanoseconds.
 inline Result<Nanoseconds> load_duration(u64 address) {

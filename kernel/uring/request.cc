@@ -55,7 +55,7 @@ void Request::submit(Issuer& issuer) {
 
 void Request::resume(Issuer& issuer) { run_chain(this, issuer); }
 
-void Request::run_chain(Request* request, Issuer& issuer) {
+[[gnu::flatten, gnu::noinline]] void Request::run_chain(Request* request, Issuer& issuer) {
   for (Pacer pacer(16); request; pacer.step()) {
     std::optional<long> result = request->advance(issuer);
     if (!result) return;
@@ -147,7 +147,7 @@ Result<> Request::become_pending(Issuer& issuer) {
   return {};
 }
 
-bool Request::hand_over(Issuer& issuer, int reason) {
+[[gnu::noinline]] bool Request::hand_over(Issuer& issuer, int reason) {
   if (listener_) listener_->cancel();
   return Workers::take(issuer, *this, reason == kWaitsForDisk);
 }
@@ -221,7 +221,7 @@ void Request::report(long result, bool has_failed) {
     context_->report(*this, result, completion_flags);
 }
 
-void Request::abandon_rest(bool silently) {
+[[gnu::noinline]] void Request::abandon_rest(bool silently) {
   for (Pacer pacer(64); Request* rest = next; pacer.step()) {
     next = rest->next;
     if (!silently) rest->report(-(rest->refusal ?: ECANCELED), true);

@@ -78,7 +78,7 @@ Result<> Ring::restrict_to(const Restrictions& restrictions) {
   return {};
 }
 
-Result<Ref<File>> Ring::registered_file(u32 index, Ref<Refcounted>& kept) const {
+[[gnu::noinline]] Result<Ref<File>> Ring::registered_file(u32 index, Ref<Refcounted>& kept) const {
   Ref<Resource> resource = Ref<Resource>::upgrade(files.find(index));
   if (!resource) return Error(EBADF);
   Ref<File> file(*resource->file);
@@ -88,7 +88,7 @@ Result<Ref<File>> Ring::registered_file(u32 index, Ref<Refcounted>& kept) const 
 
 // Completions.
 
-bool Ring::report(const Request& request, long result, u32 flags) {
+[[gnu::flatten]] bool Ring::report(const Request& request, long result, u32 flags) {
   const Outcome outcome = {request.entry.user_data, static_cast<i32>(result), flags};
   if (flags & IORING_CQE_F_MORE) return completions.try_post(outcome);
   bool has_expired = request.entry.opcode == IORING_OP_TIMEOUT && (!result || result == -ETIME);
@@ -97,7 +97,7 @@ bool Ring::report(const Request& request, long result, u32 flags) {
   return true;
 }
 
-Result<> Ring::collect(Task& task, u32 wanted, Nanoseconds deadline) {
+[[gnu::flatten]] Result<> Ring::collect(Task& task, u32 wanted, Nanoseconds deadline) {
   const bool defers = has(IORING_SETUP_DEFER_TASKRUN);
   if (defers) TRY(check_issuer(task));
   wanted = std::min(wanted, completions.capacity());
@@ -130,7 +130,7 @@ u32 Ring::poll(Poller* poller) {
 
 // IORING_SETUP_DEFER_TASKRUN: woken requests wait here until their task asks for completions.
 
-void Ring::deliver(Request& request) {
+[[gnu::flatten]] void Ring::deliver(Request& request) {
   if (!has(IORING_SETUP_DEFER_TASKRUN) || request.owner().is_worker())
     return IoContext::deliver(request);
   auto deferred = deferred_.lock();
@@ -156,7 +156,7 @@ Request* Ring::take_deferred() {
 }
 
 // A request may keep coming back, but not more often than there is room for its completions.
-void Ring::run_deferred(Issuer& owner) {
+[[gnu::noinline]] void Ring::run_deferred(Issuer& owner) {
   for (u32 left = completions.capacity(); left > 0 && has_deferred(); left--, yield_point()) {
     Request* request = take_deferred();
     if (request)
@@ -181,7 +181,7 @@ void Ring::close() {
 Result<Ref<PageSource>> RingFile::pages_to_map(Mapping& mapping) {
   u64 offset = mapping.first_index << kPageShift;
   if (offset != IORING_OFF_SQ_RING && offset != IORING_OFF_CQ_RING && offset != IORING_OFF_SQES)
-    return Error(EINVAL);
+    return Error(ENOMEM);  // as on Linux
   return Ref<PageSource>(*memory_);
 }
 

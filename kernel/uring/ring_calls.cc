@@ -76,7 +76,7 @@ Result<Ref<File>> hold_ring(Task& task, u32 fd, bool is_registered) {
   return task.issuer->rings[fd] ? Result(task.issuer->rings[fd]) : Error(EBADF);
 }
 
-Result<u32> leave_to_poller(Ring& ring, u32 count, u32 flags) {
+[[gnu::noinline]] Result<u32> leave_to_poller(Ring& ring, u32 count, u32 flags) {
   if (!ring.has_poller) return Error(EOWNERDEAD);
   if (flags & IORING_ENTER_SQ_WAKEUP) ring.poller_alarm.wake_all();
   if (flags & IORING_ENTER_SQ_WAIT)
@@ -85,7 +85,8 @@ Result<u32> leave_to_poller(Ring& ring, u32 count, u32 flags) {
 }
 
 // Reads the mask and the time limit, and gives the deadline.
-Result<Nanoseconds> prepare_to_wait(Task& task, u32 flags, u64 argument, size_t size) {
+[[gnu::noinline]] Result<Nanoseconds> prepare_to_wait(Task& task, u32 flags, u64 argument,
+                                                      size_t size) {
   io_uring_getevents_arg given = {.sigmask = argument};
   if (flags & IORING_ENTER_EXT_ARG && argument) {
     if (size != sizeof given) return Error(EINVAL);
@@ -118,7 +119,8 @@ REPEATABLE_SYSCALL(io_uring_setup, u32 entries, UserInOut<io_uring_params> given
 }
 
 // Once it has submitted anything it returns the count, so it is never run again after that.
-SYSCALL(io_uring_enter, u32 fd, u32 count, u32 wanted, u32 flags, u64 argument, size_t size) {
+[[gnu::flatten]] SYSCALL(io_uring_enter, u32 fd, u32 count, u32 wanted, u32 flags, u64 argument,
+                         size_t size) {
   if (flags & ~((IORING_ENTER_REGISTERED_RING << 1) - 1)) return Error(EINVAL);
   Ref<File> file = TRY(hold_ring(task, fd, flags & IORING_ENTER_REGISTERED_RING));
   Ring& ring = static_cast<RingFile&>(*file).ring;

@@ -57,7 +57,7 @@ class Ring::Submission {
   }
 
   // An error ends the submission.
-  [[gnu::noinline]] Result<> add_request() {
+  [[gnu::flatten, gnu::noinline]] Result<> add_request() {
     size_t moved = std::exchange(moved_, 0);
     const volatile io_uring_sqe* entry = entry_at(head_);
     if (!entry) {
@@ -111,7 +111,7 @@ class Ring::Submission {
   Pacer pacer_{16};
 };
 
-Result<u32> Ring::submit(Task& task, u32 most) {
+[[gnu::flatten, gnu::noinline]] Result<u32> Ring::submit(Task& task, u32 most) {
   Holding locked(submitting_);
   return Submission(*this, task, std::min({most, backlog(), sq_entries_})).run();
 }

@@ -142,7 +142,7 @@ Result<> check_cancellation(Task&, Request& request) {
   return check_cancel_flags(request.entry.cancel_flags);
 }
 
-Result<long> cancel(Task& task, Request& request) {
+[[gnu::flatten]] Result<long> cancel(Task& task, Request& request) {
   const io_uring_sqe& entry = request.entry;
   u32 flags =
       entry.cancel_flags | (entry.flags & IOSQE_FIXED_FILE ? IORING_ASYNC_CANCEL_FD_FIXED : 0);

@@ -3,13 +3,13 @@
 #include <sys/shm.h>
 #include <sys/wait.h>
 
-#include "bench/steps.h"
+#include "bench/rings.h"
 #include "lib/futex.h"
 #include "lib/thread.h"
 
 #define SHARED_PATH "one/two/file"
 
-enum { RECORD_BYTES = 64, RANGE_BYTES = 16 * PAGE_BYTES, STACK_BYTES = 32 * PAGE_BYTES };
+enum { RANGE_BYTES = 16 * PAGE_BYTES, STACK_BYTES = 32 * PAGE_BYTES };
 
 static int file;
 static char* ranges;
@@ -151,6 +151,24 @@ static void write_past_the_end(struct worker* self) {
   MUST_MOVE(pwrite(file, record, sizeof record, page * PAGE_BYTES), sizeof record);
 }
 
+static void open_ring_and_pipe(struct worker* self) {
+  open_own_ring(self, self->size);
+  MUST(pipe2(self->fds, O_ANYFD));
+}
+
+/* The read from the pipe has to wait, and so is a request that outlives its submission. */
+static void use_own_ring(struct worker* self) {
+  char record[RECORD_BYTES] = "record";
+  run_batch(self, IORING_OP_WRITE, file, record, sizeof record, (off_t)self->index * PAGE_BYTES);
+  struct ring* ring = self->state;
+  *next_entry(ring) = (struct io_uring_sqe){IORING_OP_READ, .fd = self->fds[0],
+                                            .addr = (long)record, .len = sizeof record};
+  MUST_MOVE(enter_ring(ring, 0), 1);
+  MUST_MOVE(write(self->fds[1], record, sizeof record), sizeof record);
+  MUST(enter_ring(ring, 1));
+  MUST_MOVE(take_completion(ring).res, sizeof record);
+}
+
 static const struct mode modes[] = {
     {"lookup", "stat one path", .set_up = create_path, .operate = look_up},
     {"names", "create, rename and remove different names in one directory",
@@ -179,6 +197,9 @@ static const struct mode modes[] = {
      .in_processes = true},
     {"extend", "extend one file, in which the threads' new pages alternate",
      .set_up = create_page_for_each, .operate = write_past_the_end, .bytes_kept = PAGE_BYTES},
+    {"rings",
+     "with an io_uring each, write N times to different pages of one file, and await a pipe", 4,
+     .set_up = create_page_for_each, .prepare = open_ring_and_pipe, .operate = use_own_ring},
     {0},
 };
 

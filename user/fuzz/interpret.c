@@ -17,6 +17,7 @@
 #include "fuzz/layout.h"
 #include "fuzz/outcomes.h"
 #include "fuzz/parse.h"
+#include "fuzz/rings.h"
 #include "lib/cpus.h"
 #include "lib/must.h"
 
@@ -138,6 +139,9 @@ long make_call(const struct call* call) {
 
 static long perform(const struct call* call) {
   if (call->number == SYS_same) return call->arguments[0] == call->arguments[1];
+  if (call->number == SYS_submit)
+    return submit_entries((void*)call->arguments[0], call->arguments[1]);
+  if (call->number == SYS_submit_block) return submit_block((void*)call->arguments[0]);
   if (call->number == SYS_trap || call->number == SYS_mangle) return misbehave(call);
   if (call->number < 0) return access_memory(call);
   long result = injecting ? call_with_failures(call, program->record) : make_call(call);

@@ -30,6 +30,7 @@ enum { IPC_KEYS = 2 };
 #define PROC_FD 900
 #define DEV_FD 901
 #define ERROR_FD 902
+#define RING_FD 903 /* from the first `submit` on */
 
 /* Negative numbers name the interpreter's own calls. */
 #define SYS_load (-1)  /* (address): the byte, or minus the signal */
@@ -41,5 +42,8 @@ enum { IPC_KEYS = 2 };
 /* (address, size): copies part of a free output to OUT, where it is compared */
 #define SYS_peek (-5)
 #define SYS_same (-6) /* (a, b): whether two numbers are equal, such as two process IDs */
+/* See rings.h. */
+#define SYS_submit (-7)       /* (entries, count) */
+#define SYS_submit_block (-8) /* (iocb) */
 
 #endif
