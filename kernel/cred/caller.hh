@@ -7,10 +7,6 @@
 
 using ResourceLimits = std::array<rlimit64, RLIM_NLIMITS>;
 
-namespace uring {
-class Issuer;
-}
-
 class Caller : public Thread {
  public:
   const Credentials& credentials() const { return *identity; }
@@ -20,7 +16,6 @@ class Caller : public Thread {
   virtual void raise(int signal) = 0;
 
   RcuRef<Credentials> identity;
-  uring::Issuer* issuer = nullptr;  // null until it has made an asynchronous request
 
  protected:
   Caller() : Thread(Kind::kUser) {}

@@ -176,6 +176,10 @@ bool act_once(Task& task) {
 
 // Whatever watches the task's system calls sees their ends here, and arranges to see the next.
 [[gnu::noinline]] void deliver_on_demand(Task& task) {
+  if (task.signals.has(Demand::kRequests)) {
+    request_hooks.call(task);
+    if (!task.signals.has(Demand::kOnReturn & ~Demand::kRequests)) return deliver_all(task);
+  }
   begin_traced_return(task);
   deliver_all(task);
   finish_traced_return(task);

@@ -11,6 +11,7 @@
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/hooks.hh"
 
 namespace {
 
@@ -38,6 +39,7 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   int former_id = task.tid;
   bool gains_rights = program.identity.gains_rights;
   TRY(end_other_threads(task));
+  if (task.issuer) issuer_end_hooks.call(task);
   if (context) task.fs_context = std::move(context);
 
   if (!fds || (has_threads && task.fds().unique())) {

@@ -14,7 +14,6 @@
 #include "kernel/random/random.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/task/targets.hh"
-#include "kernel/task/task_work.hh"
 #include "kernel/time/units.hh"
 #include "kernel/vdso/vdso.hh"
 #include "vm/calls/limits.hh"
@@ -263,5 +262,4 @@ void install_program(Task& task, LoadedProgram program, std::string_view path) {
   task.context.reset_user_frame(program.entry, program.stack_pointer);
   rename_task(task, path.substr(path.rfind('/') + 1));
   reset_signals_for_exec(task);
-  if (task.issuer) issuer_exec_hooks.call(task);
 }

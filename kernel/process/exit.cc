@@ -214,6 +214,7 @@ void exit_thread(Task& task, int status) {
   threads.release(task.fd_table.exchange(nullptr));
   if (leaves_work) flush_own_work();
   threads.release(task.fs_context.exchange(nullptr));
+  if (task.issuer) issuer_end_hooks.call(task);
   thread_exit_hooks.call(task);
   // Until its robust locks are marked, whoever wants one must still find its owner.
   abandon_robust_locks(task);

@@ -63,8 +63,6 @@ class Thread : public Retirable {
   bool may_preempt = false;          // it is in its queue because it has woken
   bool keeps_place = false;          // it was preempted, and goes back to the front of its rank
   std::atomic<unsigned> core = 0;    // where it runs, or last ran
-  std::atomic<bool> has_requests =
-      false;  // to run, which ends a wait as a signal does: see kernel/uring
   RunClock run_clock;
   TimesOnCore* process_times = nullptr;  // one for each core, if its process has had other threads
   const void* wait_channel = nullptr;    // where its last sleep returns to
@@ -100,6 +98,5 @@ extern "C" PerCore<Thread*> running_thread;
 inline Thread& current_thread() { return *running_thread.get(); }
 
 inline bool interrupted(const Thread& thread, Interrupt by) {
-  if (by == Interrupt::kAnySignal && thread.has_requests.load()) return true;
   return by != Interrupt::kNever && thread.has_signal(by);
 }

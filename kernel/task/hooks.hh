@@ -20,5 +20,8 @@ inline HookList<void(Task& last)> process_exit_hooks;
 // A signal whose default action is to dump core is killing the task. One of these may end the
 // process itself, and then does not return.
 inline HookList<void(Task&, const siginfo_t&)> core_dump_hooks;
+// For a task that has an issuer: it has Demand::kRequests on its way to user mode, or it is leaving
+// its program, by exit or by execve. These may sleep.
+inline HookList<void(Task&)> request_hooks, issuer_end_hooks;
 // How Task::raise() reaches kernel/signal.
 inline HookList<void(Task&, int signal)> raise_hooks;

@@ -79,10 +79,12 @@ struct Demand {
   static constexpr u8 kPause = 2;  // to keep still for a core dump, and then to exit
   static constexpr u8 kTrap = 4;   // to stop for its tracer
   static constexpr u8 kTraced = 8;
-  static constexpr u8 kTracing = 16;  // it may have tracees to release
+  static constexpr u8 kTracing = 16;   // it may have tracees to release
+  static constexpr u8 kRequests = 32;  // to run requests of its own: see kernel/uring
 
   static constexpr u8 kFatal = kExit | kPause;
-  static constexpr u8 kOnReturn = kFatal | kTraced;  // these matter on the way to user mode
+  static constexpr u8 kOnReturn =
+      kFatal | kRequests | kTraced;  // these matter on the way to user mode
 };
 
 class alignas(kCacheLine) TaskSignals {

@@ -8,7 +8,7 @@ alignas(kCacheLine) PER_CORE PerCoreCounter live_tasks;
 void Task::load_address_space() { address_space ? space().activate() : AddressSpace::deactivate(); }
 
 bool Task::has_signal(Interrupt by) const {
-  if (signals.has(Demand::kFatal | Demand::kTrap)) [[unlikely]] {
+  if (signals.has(Demand::kFatal | Demand::kTrap | Demand::kRequests)) [[unlikely]] {
     if (by != Interrupt::kFatalSignal || signals.has(Demand::kFatal)) return true;
   }
   for (unsigned bit : SetBits(deliverable_signals(*this))) {

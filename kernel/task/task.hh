@@ -14,6 +14,10 @@
 #include "kernel/task/process.hh"
 #include "kernel/task/rseq.hh"
 
+namespace uring {
+class Issuer;
+}
+
 class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> {
  public:
   Process& process() const { return *owner; }
@@ -82,9 +86,10 @@ class Task final : public Caller, public ThreadLink, public SlabAllocated<Task> 
   // The task's own.
   alignas(kCacheLine) u64 clear_child_tid = 0;  // user addresses, for when the thread ends
   u64 robust_list = 0;
-  u64 set_child_tid = 0;          // and for when it starts
-  Ref<Completion> vfork_done;     // what its parent waits for, until it execs or exits
-  UndoList* undo_list = nullptr;  // counted; null if it uses its process's
+  u64 set_child_tid = 0;            // and for when it starts
+  Ref<Completion> vfork_done;       // what its parent waits for, until it execs or exits
+  UndoList* undo_list = nullptr;    // counted; null if it uses its process's
+  uring::Issuer* issuer = nullptr;  // null until it has made an asynchronous request
   RestartableSequences sequences;
   DeferredWrites deferred_writes;
   u64 default_timer_slack = timer_slack;

@@ -15,8 +15,6 @@ void add_task_work(Ref<TaskWork> work) {
 }
 
 void run_task_work() {
-  if (current_thread().has_requests.load(relaxed)) [[unlikely]]
-    request_hooks.call(current_task());
   TaskWork* next = waiting_work.get();
   if (next) waiting_work.set(nullptr);
   while (auto work = Ref<TaskWork>::adopt(next)) {

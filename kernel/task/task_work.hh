@@ -1,10 +1,7 @@
 // Work that code which must not sleep leaves for the running task, to do before its call returns.
 #pragma once
 
-#include "kernel/lib/hook.hh"
 #include "kernel/sync/refcache.hh"
-
-class Task;
 
 class TaskWork : public Refcounted {
  public:
@@ -25,7 +22,3 @@ class TaskWork : public Refcounted {
 // returns. A task that is exiting, or a kernel thread, drops it at once.
 void add_task_work(Ref<TaskWork> work);
 void run_task_work();
-
-// For a task that has an issuer: it has requests to run on its way to user mode, or it has just
-// replaced its program. These may sleep.
-inline HookList<void(Task&)> request_hooks, issuer_exec_hooks;

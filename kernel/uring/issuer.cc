@@ -5,7 +5,6 @@
 #include "kernel/lib/format.hh"
 #include "kernel/process/exit.hh"
 #include "kernel/task/hooks.hh"
-#include "kernel/task/task_work.hh"
 #include "kernel/uring/io_context.hh"
 #include "kernel/uring/workers.hh"
 
@@ -17,10 +16,7 @@ namespace {
 constexpr unsigned kMostInOneRun = 64;
 
 const Hook run_requests(request_hooks, [](Task& task) { task.issuer->attend(); });
-const Hook cancel_at_exec(issuer_exec_hooks, [](Task& task) { task.issuer->leave(); });
-const Hook cancel_at_exit(thread_exit_hooks, [](Task& task) {
-  if (task.issuer) task.issuer->leave();
-});
+const Hook cancel_requests(issuer_end_hooks, [](Task& task) { task.issuer->leave(); });
 
 }  // namespace
 
@@ -41,15 +37,15 @@ void Issuer::interrupt() {
 
 void Issuer::call_task() {
   if (has_mail(task)) return;
-  task.has_requests.store(true);
+  task.signals.demand(Demand::kRequests);
   alert(task);
 }
 
 // Whoever finds the flag set alerts nobody, so the task makes up for that.
 void Issuer::review(const Mailbox& mailbox) {
   bool is_due = !mailbox.empty() || (is_dismissed() && !is_leaving_);
-  if (!is_due) return task.has_requests.store(false);
-  task.has_requests.store(true);
+  if (!is_due) return task.signals.drop(Demand::kRequests);
+  task.signals.demand(Demand::kRequests);
   request_attention();
 }
 
@@ -97,7 +93,7 @@ Result<Task*> IoThread::create_thread(Task& parent, const char* name) {
 }
 
 void IoThread::start() {
-  task.has_requests.store(true);
+  task.signals.demand(Demand::kRequests);
   start_thread(task, Placement::kIdleCore);
 }
 

@@ -11,7 +11,7 @@ namespace uring {
 
 class Workers;
 
-inline bool has_mail(const Task& task) { return task.has_requests.load(); }
+inline bool has_mail(const Task& task) { return task.signals.has(Demand::kRequests); }
 
 class Issuer : public Retirable {
  public:
@@ -34,7 +34,7 @@ class Issuer : public Retirable {
   void run_mailbox();
   // Runs attempt(), in which any wait that a signal could end fails at once, with kWaitsForOthers.
   Result<long> without_waiting(auto attempt) {
-    task.has_requests.store(true);
+    task.signals.demand(Demand::kRequests);
     Result<long> result = attempt();
     review(*mailbox_.lock());
     bool has_waited = result.error() == EINTR || result.error() == ERESTARTSYS;
