@@ -21,7 +21,7 @@ struct Kind {
 };
 
 // Kind zero is no kind. The next few serve allocate_bytes(), and the rest are types.
-constexpr size_t kMaxKinds = 160;
+constexpr size_t kMaxKinds = 256;
 constexpr SlabKind kSizeClasses = 7;
 constinit std::array<Kind, kMaxKinds> kinds = [] {
   std::array<Kind, kMaxKinds> first{};
