@@ -6,6 +6,10 @@
 
 namespace {
 
+std::atomic<u64> steps_of_hooks = 0;
+
+u64 progress() { return CachedFile::progress() + steps_of_hooks.load(relaxed); }
+
 class Flusher final : public KernelThread, public SlabAllocated<Flusher> {
  public:
   void rouse() {
@@ -20,7 +24,7 @@ class Flusher final : public KernelThread, public SlabAllocated<Flusher> {
     u64 ticket = ++evictions_asked_;
     wake(*this);
     auto is_done = [&] { return evictions_done_.load() >= ticket; };
-    for (u64 seen = -1; !is_done() && std::exchange(seen, CachedFile::progress()) != seen;)
+    for (u64 seen = -1; !is_done() && std::exchange(seen, progress()) != seen;)
       static_cast<void>(evicted_.wait(is_done, monotonic_now() + kPatience, Interrupt::kNever));
   }
 
@@ -82,3 +86,5 @@ Result<> start_flusher() {
 }
 
 void rouse_flusher() { flusher.load()->rouse(); }
+
+void note_eviction_progress() { steps_of_hooks.store(steps_of_hooks.load(relaxed) + 1, relaxed); }

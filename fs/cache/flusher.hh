@@ -11,3 +11,5 @@ void rouse_flusher();
 
 // For what file systems cache beside pages. The flusher calls them, and they may sleep.
 inline HookList<void()> eviction_hooks;
+// One that takes long calls this as it goes, so that those who want the memory keep waiting.
+void note_eviction_progress();

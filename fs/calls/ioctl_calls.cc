@@ -3,6 +3,7 @@
 #include <asm/ioctls.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 
 #include "fs/fd/fd_table.hh"
 #include "fs/vfs/changes.hh"
@@ -41,6 +42,11 @@ Result<long> report_bytes_used(File& file, UserOut<i64> out) {
   return zero_or_error(out.store(status.st_blocks * kBlockSize));
 }
 
+// Those that only say how the file is stored.
+u32 fixed_flags(const Inode& inode) {
+  return inode.superblock().traits.magic == EXT4_SUPER_MAGIC ? FS_EXTENT_FL : 0;
+}
+
 Result<long> set_inode_flags(Task& task, File& file, UserIn<u32> in) {
   u32 flags = TRY(in.load());
   Path path = *file.path();
@@ -49,7 +55,7 @@ Result<long> set_inode_flags(Task& task, File& file, UserIn<u32> in) {
   if (!inode.owned_by(task.credentials())) return Error(EPERM);
   if ((flags ^ inode.marks()) & Inode::kRestricted && !task.credentials().can(CAP_LINUX_IMMUTABLE))
     return Error(EPERM);
-  if (flags & ~kInodeFlags)
+  if (flags & ~(kInodeFlags | fixed_flags(inode)))
     return UNIMPLEMENTED(EOPNOTSUPP, "ioctl", "the inode flags of chattr other than a, d and i");
   store_inode_flags(inode, flags);
   changes::note_attributes(inode);
@@ -84,7 +90,8 @@ Result<long> control_storage(Task& task, File& file, u32 request, u64 argument) 
     case FS_IOC_SETFLAGS:
       if (!has_storage(file) || !has_inode_flags(file.inode()->superblock())) break;
       if (request == FS_IOC_SETFLAGS) return set_inode_flags(task, file, UserIn<u32>(argument));
-      return zero_or_error(UserOut<u32>(argument).store(inode_flags(*file.inode())));
+      return zero_or_error(
+          UserOut<u32>(argument).store(inode_flags(*file.inode()) | fixed_flags(*file.inode())));
   }
   return file.ioctl(request, argument);
 }

@@ -19,6 +19,7 @@ Result<> count_name(const Term& term) {
   if (!child.is_directory()) return {};
   term.directory.subdirectories += term.count;
   if (term.count < 0) return {};
+  child.file_system.residents.add(child);
   if (!child.is_on_disk) TRY(child.store());
   return child.entries.set_parent(term.directory.number);
 }
@@ -137,11 +138,13 @@ void Committer::add_up(Changes& changes, Sum& sum) {
   }
 }
 
-// A file that has no name on the disk need not be there, unless it has blocks.
+// A file that has no name on the disk need not be there, unless it has blocks or attributes.
 Result<> Committer::store_changed(Node& node) {
-  if (!node.is_on_disk && (node.contents.lock()->cost() == 0 || !node.inode())) return {};
+  auto is_bare = [&] { return node.contents.lock()->cost() == 0 && !node.xattrs.has_changes(); };
+  if (!node.is_on_disk && (is_bare() || !node.inode())) return {};
   node.refresh();
-  return node.store_with_data();
+  TRY(node.store_with_data());
+  return node.xattrs.store(node);
 }
 
 Result<> Committer::store_names(Sum& sum) {
@@ -196,7 +199,7 @@ void Committer::discard(Term& term) {
 }
 
 void Committer::discard(Node& node) {
-  if (node.is_listed) file_system_.loaded.remove(&node);
+  file_system_.residents.remove(node);
   delete &node;
 }
 

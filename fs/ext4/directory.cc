@@ -6,71 +6,14 @@
 
 namespace ext4 {
 
-// A load that fails leaves the names that it has added, and the next goes on from there.
-class StoredDirectory::Loader final : public Entries::Visitor {
- public:
-  explicit Loader(StoredDirectory& directory) : directory_(directory) {}
-
-  Result<> visit(std::string_view text, u32 number, u32 place) override {
-    const Layout& layout = directory_.node.volume.layout;
-    if (text.empty() || text.contains('/') || text.contains('\0') || !layout.may_be_named(number))
-      return layout.damaged("directory", directory_.node.number);
-    Name name(text);
-    if (!directory_.names_.contains(name)) TRY(add(name, number, place));
-    subdirectories += directory_.names_.find(name)->inode().is_directory();
-    return {};
-  }
-
-  u32 subdirectories = 0;
-
- private:
-  Result<> add(const Name& name, u32 number, u32 place) const {
-    // It stays until the disk is unmounted, so it must leave room for programs.
-    if (!may_allocate(Use::kFile)) return Error(ENOMEM);
-    FileSystem& file_system = directory_.node.file_system;
-    Ref<Inode> inode = TRY(file_system.load_inode(number));
-    Node& child = node_of(*inode);
-    Ref<HardLink> link = child.is_listed ? TRY(make_ref<HardLink>(*inode)) : nullptr;
-    Dentry& dentry = link ? *link : inode->dentry;
-    TRY(dentry.set_name(directory_, name));
-    TRY(directory_.names_.insert(name, dentry));
-    link ? static_cast<void>(link.leak()) : static_cast<void>(inode.leak());
-    child.places = {place, child.places[0]};
-    file_system.note_loaded(child);
-    return {};
-  }
-
-  StoredDirectory& directory_;
-};
-
-Error StoredDirectory::start_loading() {
-  return after_errand([self = Ref<StoredDirectory>(*this)] { return self->load(); });
-}
-
-Result<> StoredDirectory::load() {
-  Holding locked(node.volume.mutex);
-  if (is_loaded_) return {};
-  Loader loader(*this);
-  TRY(node.entries.load(loader));
-  add_links(i64{loader.subdirectories} - node.subdirectories);
-  node.subdirectories = loader.subdirectories;
-  is_loaded_.store(true, release);
-  return {};
+Inode::Contents StoredDirectory::describe_contents(bool) const {
+  u64 size = node.entries.size();
+  return {.size = size, .stored_pages = static_cast<u32>(pages_for(size))};
 }
 
 Result<> StoredDirectory::require_if_directory(const Dentry* dentry) {
   Directory* directory = dentry ? as_directory(&dentry->inode()) : nullptr;
   return directory ? static_cast<StoredDirectory*>(directory)->require() : Result<>();
-}
-
-Result<Borrowed<Dentry>> StoredDirectory::lookup_uncached(Name name) {
-  TRY(require());
-  return lookup_cached(name);
-}
-
-Result<> StoredDirectory::list(Listing& listing) {
-  TRY(require());
-  return MemfsDirectory::list(listing);
 }
 
 Result<> StoredDirectory::sync(Sync) { return node.file_system.committer.commit(); }
@@ -86,11 +29,9 @@ class StoredDirectory::NameChange : ::Pinned {
 
   // The directory may have to grow, and a new directory or link needs a block of its own.
   Result<> gain(Directory& directory, const Name& name, Inode& child) {
-    TRY(node_of(directory).check_appendable());
     return add(directory, name, child, 1, child.is_directory() || child.is_link() ? 2 : 1);
   }
   Result<> lose(Directory& directory, const Name& name, Inode& child) {
-    TRY(node_of(directory).check_mutable());
     return add(directory, name, child, -1, 0);
   }
 
@@ -112,7 +53,6 @@ class StoredDirectory::NameChange : ::Pinned {
   std::span<Term* const> terms() const { return std::span(terms_).first(count_); }
 
   Result<> add(Directory& directory, const Name& name, Inode& child, int count, u8 blocks) {
-    TRY(node_of(child).check_mutable());
     Term* term = TRY(Term::create(node_of(directory), name, node_of(child), count));
     blocks_ += term->reserved_blocks = blocks;
     terms_[count_++] = term;

@@ -31,12 +31,6 @@ void StoredFile::expire() {
   WithNode::expire();
 }
 
-Result<Ref<File>> StoredFile::open(int flags) {
-  if (access_for(flags) & kMayWrite)
-    TRY(flags & O_APPEND && !(flags & O_TRUNC) ? node.check_appendable() : node.check_mutable());
-  return CachedFile::open(flags);
-}
-
 // A dirty page counts as placed, unless the file has no hole for it to fill.
 Inode::Contents StoredFile::describe_contents(bool) const {
   u64 placed = placed_pages_.load(relaxed), holes = std::max(pages_for(size()), placed) - placed;
@@ -211,15 +205,13 @@ Result<> StoredFile::remove_blocks(u64 first, u64 end, auto note_progress) {
 Result<> StoredFile::truncate(u64 new_size) {
   if (new_size > 0 || size() > 0 || placed_pages_.load(relaxed) > 0)
     return CachedFile::truncate(new_size);
-  TRY(node.file_system.check_healthy());
-  return node.check_mutable();
+  return node.file_system.check_healthy();
 }
 
 // The bytes past the new end are cleared only once that end is durable.
 Result<> StoredFile::resize_store(u64 new_size) {
   if (new_size > largest_size()) return Error(EFBIG);
   TRY(node.file_system.check_healthy());
-  TRY(node.check_mutable());
   TRY(node.require_extents());
   if (new_size > stored_size()) TRY(zero_past_end());
   if (new_size > size()) return change([&](ext4::Contents& contents) { contents.size = new_size; });
@@ -310,7 +302,6 @@ Result<> StoredFile::preallocate(u64 offset, u64 end) {
 }
 
 Result<> StoredFile::punch_hole(u64 offset, u64 end) {
-  TRY(node.check_mutable());
   TRY(write_back());
   u64 first = round_up(offset, layout().block_size), last = round_down(end, layout().block_size);
   TRY(zero_on_disk(offset, std::min(first, end)));
@@ -349,6 +340,11 @@ Result<> StoredFile::allocate(int mode, u64 offset, u64 end) {
   }
   if (done) note_modification(*this);
   return done;
+}
+
+Result<> StoredFile::remove_pages(u64 first, u64 end) {
+  auto offset_of = [](u64 index) { return std::min(index, FilePages::kMaxPages) << kPageShift; };
+  return allocate(FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(first), offset_of(end));
 }
 
 }  // namespace ext4

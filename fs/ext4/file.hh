@@ -12,9 +12,9 @@ class StoredFile final : public WithNode<CachedFile>, public SlabAllocated<Store
  public:
   StoredFile(Node& node, const InodeAttributes& attributes);
 
-  Result<Ref<File>> open(int flags) override;
   Result<> truncate(u64 size) override;
   Result<> allocate(int mode, u64 offset, u64 end) override;
+  Result<> remove_pages(u64 first, u64 end) override;
 
   // It is about to take another file's name. A crash must then leave the old bytes or the new, so
   // this would block, once, until it has been written back.

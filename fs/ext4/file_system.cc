@@ -5,6 +5,7 @@
 #include "fs/cache/cached_file.hh"
 #include "fs/cache/flusher.hh"
 #include "fs/devfs/devices.hh"
+#include "fs/ext4/eviction.hh"
 #include "fs/mount/types.hh"
 #include "kernel/cred/caller.hh"
 #include "kernel/log/unimplemented.hh"
@@ -27,7 +28,10 @@ const Hook sync_all(sync_hooks, [] {
 }  // namespace
 
 FileSystem::FileSystem(block::Device& device)
-    : MemfsSuperblock({.type = "ext4", .magic = EXT4_SUPER_MAGIC, .observes_changes = true}),
+    : MemfsSuperblock({.type = "ext4",
+                       .magic = EXT4_SUPER_MAGIC,
+                       .has_xattrs = true,
+                       .observes_changes = true}),
       volume(device) {}
 
 FileSystem::~FileSystem() = default;
@@ -39,6 +43,7 @@ Result<Ref<Mount>> FileSystem::mount(u32 number) {
   Result<Ref<FileSystem>> self = make_ref<FileSystem>(device);
   if (!self) return device.end_use(kExclusive), Error(ENOMEM);
   Result<Ref<Mount>> mount = (*self)->open();
+  if (mount) Eviction::enrol(**self), (*self)->is_enrolled_ = true;
   if (!mount) (*self)->leave_store();
   return mount;
 }
@@ -49,31 +54,10 @@ Result<Ref<Mount>> FileSystem::open() {
   TRY(numbers_.start());
   Holding locked(volume.mutex);
   TRY(volume.open());
-  Ref<Inode> root = TRY(load_inode(kRootInode));
+  Ref<Inode> root = TRY(residents.load(kRootInode));
   if (!root->is_directory()) return volume.layout.damaged("inode", kRootInode);
-  note_loaded(node_of(*root));
+  residents.note_loaded_name(node_of(*root));
   return Mount::create(std::move(root));
-}
-
-Result<Ref<Inode>> FileSystem::load_inode(u32 number) {
-  Node* node = loaded.last_that([number](const Node& each) { return each.number <= number; });
-  if (node && node->number == number) {
-    if (node->unloaded_names == 0) return volume.layout.damaged("the link count of inode", number);
-    return Ref<Inode>(*node->inode());
-  }
-  node = TRY(or_no_memory(new Node(*this, number)));
-  if (Result<> read = node->load(); !read)
-    return delete node, unref_scalable(), Error(read.error());
-  return make_inode(*node, node->is_directory() ? node->subdirectories + 2 : node->links());
-}
-
-void FileSystem::note_loaded(Node& node) {
-  if (!std::exchange(node.is_listed, true)) {
-    loaded.insert(&node);
-    if ((node.unloaded_names = node.names - 1)) node.inode()->ref();
-  } else if (--node.unloaded_names == 0) {
-    node.inode()->unref();
-  }
 }
 
 Result<u32> FileSystem::take_number() {
@@ -102,6 +86,7 @@ Result<Ref<Inode>> FileSystem::create_inode(const InodeAttributes& attributes, u
   Node* node = new Node(*this, number);
   if (!node) return volume.inodes.give_back({number - 1, 1}), Error(ENOMEM);
   node->begin_new();
+  node->xattrs.begin_new(*node);
   Timestamp now = timestamp_now();
   node->attributes = {attributes.mode, attributes.user, attributes.group, now, now, now};
   node->device = S_ISCHR(attributes.mode) || S_ISBLK(attributes.mode) ? device : 0;
@@ -116,8 +101,12 @@ void FileSystem::changed(Inode& inode, Change change) {
 
 Result<> FileSystem::change_attributes(Inode& inode, const AttributeChange& change) {
   TRY(check_healthy());
-  TRY(node_of(inode).check_mutable());
   return Superblock::change_attributes(inode, change);
+}
+
+Result<> FileSystem::admit_xattr_change(Inode& inode, const XattrChange& change) {
+  Node& node = node_of(inode);
+  return node.xattrs.admit(node, change);
 }
 
 Result<> FileSystem::sync() {
@@ -216,24 +205,22 @@ Result<> FileSystem::end_writing() {
   if (!has_no_orphans()) await_releases(has_no_orphans);
 
   Holding locked(volume.mutex);
-  for (Node* node = loaded.front(); node && !volume.has_failed(); node = loaded.after(node)) {
-    if (int error = node->refresh() ? node->store_with_data().error() : 0)
+  residents.for_each([this](Node& node) {
+    if (int error = !volume.has_failed() && node.refresh() ? node.store_with_data().error() : 0)
       static_cast<void>(volume.fail(error));
-    yield_point();
-  }
+  });
   return volume.end_writing();
 }
 
 void FileSystem::leave_store() {
   Holding alone(leaving_);
   if (!std::exchange(has_device_, false)) return;
+  if (is_enrolled_) Eviction::withdraw(*this);
   if (volume.is_writing()) static_cast<void>(end_writing());
   log.is_closed = true;
   {
     Holding locked(volume.mutex);
-    for (Node* node = loaded.front(); node; node = loaded.after(node), yield_point()) {
-      if (std::exchange(node->unloaded_names, 0)) node->inode()->unref();
-    }
+    residents.release_all();
   }
   static_cast<void>(committer.commit());  // which now only empties the logs
   volume.layout.device.end_use(kExclusive);

@@ -4,6 +4,7 @@
 
 #include "fs/ext4/committer.hh"
 #include "fs/ext4/inode_numbers.hh"
+#include "fs/ext4/residents.hh"
 #include "fs/memfs/superblock.hh"
 
 namespace ext4 {
@@ -25,6 +26,7 @@ class FileSystem final : public MemfsSuperblock {
   Capacity capacity() override;
   void changed(Inode& inode, Change change) override;
   Result<> change_attributes(Inode& inode, const AttributeChange& change) override;
+  Result<> admit_xattr_change(Inode& inode, const XattrChange& change) override;
   Result<> sync() override;
   void leave_store() override;
 
@@ -36,18 +38,11 @@ class FileSystem final : public MemfsSuperblock {
   // reserved. ENOSPC if they still cannot. The caller holds no file's mutex.
   Result<> await_space(i64 blocks, Space::Claim claim);
 
-  // Gives the inode that an entry on the disk names, which is there already if it has another name.
-  // It needs the volume's mutex, and so does note_loaded(), once the name is in its directory.
-  Result<Ref<Inode>> load_inode(u32 number);
-  void note_loaded(Node& node);
-
-  static bool precedes(const Node& one, const Node& other) { return one.number < other.number; }
-
   Volume volume;
   Log log;
   Committer committer{*this};
-  Tree<Node, &Node::among_loaded, precedes> loaded;  // under the volume's mutex
-  ListLink<FileSystem> among_mounted;
+  Residents residents{*this};
+  ListLink<FileSystem> among_mounted, among_evictable;
 
  private:
   ~FileSystem() override;
@@ -60,7 +55,7 @@ class FileSystem final : public MemfsSuperblock {
 
   InodeNumbers numbers_{volume.inodes};
   Mutex leaving_;
-  bool has_device_ = true;
+  bool has_device_ = true, is_enrolled_ = false;
 };
 
 }  // namespace ext4

@@ -3,11 +3,14 @@
 #include "fs/ext4/directory.hh"
 #include "fs/ext4/file.hh"
 #include "fs/ext4/file_system.hh"
+#include "fs/vfs/inode_flags.hh"
 #include "fs/vfs/special_node.hh"
 #include "fs/vfs/symbolic_link.hh"
 
 namespace ext4 {
 namespace {
+
+static_assert(kInodeFlags == InodeRecord::kUsersFlags);
 
 class StoredLink final : public WithNode<SymbolicLink>, public SlabAllocated<StoredLink> {
  public:
@@ -52,6 +55,7 @@ Result<Ref<Inode>> make_inode(Node& node, u32 links) {
       construct(node, {&node.file_system, own.mode, own.user, own.group, links, node.number});
   if (!made) return node.detach(), Error(made.error());
   if (node.is_on_disk) {
+    store_inode_flags(**made, own.flags);
     InodeCounters& counters = (*made)->counters;
     counters.set_time(InodeCounters::kAccessed, own.accessed);
     counters.set_time(InodeCounters::kChanged, own.modified);
@@ -68,7 +72,11 @@ Node::Node(FileSystem& file_system, u32 number)
 void Node::detach() {
   FileSystem& owner = file_system;
   inode_.store(nullptr, relaxed);
-  if (owner.log.add_released(*this)) owner.committer.commit_soon();
+  if (is_forgotten) {
+    delete this;
+  } else if (owner.log.add_released(*this)) {
+    owner.committer.commit_soon();
+  }
   owner.unref_scalable();
 }
 
@@ -96,7 +104,8 @@ bool Node::refresh() {
                     status.st_gid,
                     time(status.st_atime, status.st_atime_nsec),
                     time(status.st_mtime, status.st_mtime_nsec),
-                    time(status.st_ctime, status.st_ctime_nsec)};
+                    time(status.st_ctime, status.st_ctime_nsec),
+                    inode_flags(*own)};
   return std::exchange(attributes, now) != now;
 }
 

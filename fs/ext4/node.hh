@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/ext4/disk/entries.hh"
+#include "fs/ext4/xattrs.hh"
 #include "fs/vfs/inode.hh"
 
 namespace ext4 {
@@ -12,6 +13,7 @@ class FileSystem;
 class Node final : public StoredInode, public SlabAllocated<Node> {
  public:
   Node(FileSystem& file_system, u32 number);
+  ~Node() { xattrs.give_back_block(*this); }
 
   // For the constructor and the expiry of its inode.
   void attach(Inode& inode) { inode_.store(&inode, release); }  // pairs with inode()
@@ -27,30 +29,24 @@ class Node final : public StoredInode, public SlabAllocated<Node> {
   // It may sleep, for the volume's mutex.
   Result<> require_extents();
 
-  // EPERM if chattr has forbidden any change, or any but an addition.
-  Result<> check_mutable() const {
-    return check_flags(InodeRecord::kImmutable | InodeRecord::kAppendOnly);
-  }
-  Result<> check_appendable() const { return check_flags(InodeRecord::kImmutable); }
-
   FileSystem& file_system;
   Entries entries{*this};  // of a directory
 
-  // Under the volume's mutex. While some of its names are in directories that have not been loaded,
-  // it counts a reference to its inode.
+  XattrPlaces xattrs;
+
+  // For Residents, under the volume's mutex.
   u32 unloaded_names = 0;
-  bool is_listed = false;
-  TreeLink<Node> among_loaded;
+  bool is_resident = false;
+  bool is_leaving = false;    // an eviction has its inode under review
+  bool is_forgotten = false;  // no log or list can have it, so it goes as soon as its inode does
+  u64 last_load = 0;
+  TreeLink<Node> among_residents;
 
   alignas(kCacheLine) std::atomic<bool> is_changed = false;
   std::atomic<u64> commit_of_contents = 0;
   ListLink<Node> among_changed, among_released;
 
  private:
-  Result<> check_flags(u32 forbidding) const {
-    return Error(restrictions & forbidding ? EPERM : 0);
-  }
-
   std::atomic<Inode*> inode_ = nullptr;
 };
 

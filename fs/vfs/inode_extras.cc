@@ -12,7 +12,7 @@ PER_CORE PerCore<Made> made;
 
 }  // namespace
 
-InodeExtras::InodeExtras(Inode& inode) : inode_(inode), home_core_(this_core()) {
+InodeExtras::InodeExtras(Inode& inode) : xattrs(inode), inode_(inode), home_core_(this_core()) {
   made->list.lock()->push_front(this);
 }
 

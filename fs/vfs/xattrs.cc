@@ -2,6 +2,7 @@
 
 #include <linux/xattr.h>
 
+#include "fs/vfs/inode.hh"
 #include "kernel/mem/page.hh"
 
 Xattrs::~Xattrs() {
@@ -16,31 +17,49 @@ Xattrs::Attribute* Xattrs::find(All& all, std::string_view name) {
   return nullptr;
 }
 
+Result<Xattrs::Attribute*> Xattrs::create(std::string_view name, HeapArray<u8> value) {
+  auto text = TRY(HeapArray<char>::create(name.size() + 1));
+  text[name.copy(text.data(), name.size())] = 0;
+  return or_no_memory(new Attribute{{}, std::move(text), std::move(value)});
+}
+
+Result<> Xattrs::change(All& all, Attribute* old, Attribute* fresh) {
+  TRY(inode_.superblock().admit_xattr_change(inode_, {all, old, fresh}));
+  if (old) all.remove(old);
+  if (fresh) all.push_back(fresh);
+  if ((fresh ?: old)->name.data() == std::string_view(XATTR_NAME_CAPS))
+    has_capabilities_.store(fresh, relaxed);
+  delete old;
+  return {};
+}
+
 Result<> Xattrs::set(std::string_view name, HeapArray<u8> value, int flags) {
   if (!may_allocate(Use::kFile)) return Error(ENOSPC);
-  Attribute* spare = TRY(or_no_memory(new Attribute));
-  AtExit discard([&] { delete spare; });
-  spare->name = TRY(HeapArray<char>::create(name.size() + 1));
-  spare->name[name.copy(spare->name.data(), name.size())] = 0;
-  spare->value = std::move(value);
+  Attribute* fresh = TRY(create(name, std::move(value)));
+  AtExit discard([fresh] { delete fresh; });
 
   auto all = all_.lock();
   Attribute* old = find(*all, name);
   if (old && flags & XATTR_CREATE) return Error(EEXIST);
   if (!old && flags & XATTR_REPLACE) return Error(ENODATA);
-  if (old) all->remove(old);
-  all->push_back(std::exchange(spare, old));
-  if (name == XATTR_NAME_CAPS) has_capabilities_.store(true, relaxed);
+  TRY(change(*all, old, fresh));
+  discard.dismiss();
   return {};
 }
 
 Result<> Xattrs::remove(std::string_view name) {
   auto all = all_.lock();
-  Attribute* attribute = find(*all, name);
-  if (!attribute) return Error(ENODATA);
-  all->remove(attribute);
-  delete attribute;
-  if (name == XATTR_NAME_CAPS) has_capabilities_.store(false, relaxed);
+  Attribute* old = find(*all, name);
+  return old ? change(*all, old, nullptr) : Error(ENODATA);
+}
+
+Result<> Xattrs::add_stored(std::string_view name, std::span<const u8> value, u8 place) {
+  auto copy = value.empty() ? HeapArray<u8>() : TRY(HeapArray<u8>::create(value.size()));
+  std::ranges::copy(value, copy.begin());
+  Attribute* attribute = TRY(create(name, std::move(copy)));
+  attribute->place = place;
+  all_.lock()->push_back(attribute);
+  if (name == XATTR_NAME_CAPS) has_capabilities_.store(true, relaxed);
   return {};
 }
 
@@ -74,7 +93,10 @@ Result<size_t> Xattrs::list(IoBuffer& to, bool with_trusted) {
   auto all = all_.lock();
   for (Attribute& attribute : *all) {
     const auto& name = attribute.name;
-    if (!with_trusted && std::string_view(name.data()).starts_with(XATTR_TRUSTED_PREFIX)) continue;
+    auto is_in = [&](const char* space) {
+      return std::string_view(name.data()).starts_with(space);
+    };
+    if (is_in(XATTR_SYSTEM_PREFIX) || (!with_trusted && is_in(XATTR_TRUSTED_PREFIX))) continue;
     total += name.size();
     if (!wants_names) continue;
     if (name.size() > to.remaining()) return Error(ERANGE);

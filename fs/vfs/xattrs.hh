@@ -6,8 +6,19 @@
 #include "kernel/lib/list.hh"
 #include "kernel/sync/spinlock.hh"
 
+class Inode;
+
 class Xattrs : Pinned {
  public:
+  struct Attribute : SlabAllocated<Attribute> {
+    HeapArray<char> name;  // with its terminator
+    HeapArray<u8> value;
+    u8 place = 0;  // for a file system that stores it
+    ListLink<Attribute> link;
+  };
+  using All = List<Attribute, &Attribute::link>;
+
+  explicit Xattrs(Inode& inode) : inode_(inode) {}
   ~Xattrs();
 
   // `flags` are XATTR_CREATE and XATTR_REPLACE.
@@ -21,15 +32,24 @@ class Xattrs : Pinned {
   std::optional<FileCapabilities> capabilities();
   void drop_capabilities();
 
+  // For a file system that stores them. Programs cannot see those whose names start with "system.".
+  Result<> add_stored(std::string_view name, std::span<const u8> value, u8 place);
+  // Calls visit(const All&), which must not sleep.
+  void inspect(auto visit) { visit(*all_.lock()); }
+
  private:
-  struct Attribute : SlabAllocated<Attribute> {
-    HeapArray<char> name;  // with its terminator
-    HeapArray<u8> value;
-    ListLink<Attribute> link;
-  };
-  using All = List<Attribute, &Attribute::link>;
+  static Result<Attribute*> create(std::string_view name, HeapArray<u8> value);
+  Result<> change(All& all, Attribute* old, Attribute* fresh);
   static Attribute* find(All& all, std::string_view name);
 
+  Inode& inode_;
   Guarded<All> all_;
   std::atomic<bool> has_capabilities_ = false;
+};
+
+// What a superblock is asked to admit. Either attribute may be null, and `all` still has the old.
+struct XattrChange {
+  const Xattrs::All& all;
+  const Xattrs::Attribute* old;
+  Xattrs::Attribute* fresh;
 };

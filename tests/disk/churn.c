@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { LONGEST = 70000, EXCHANGE = 2 };
@@ -22,6 +23,7 @@ enum kind {
   TRUNCATE,
   ALLOCATE,
   PUNCH,
+  ATTRIBUTE,
   FSYNC, /* these open the first name */
   LINK,
   SYMLINK,
@@ -67,6 +69,15 @@ static long write_through_mapping(int fd, const struct step* step) {
   return munmap(bytes, size);
 }
 
+/* Three of them fit the smallest block. */
+static long change_attribute(int fd, const struct step* step) {
+  char name[] = "user.0", old[300];
+  name[sizeof name - 2] += (char)(step->offset % 3);
+  const long hash = hash_of(old, fgetxattr(fd, name, old, sizeof old));
+  const size_t size = step->size % (step->offset % 2 ? 40 : sizeof old);
+  return (step->size % 4 ? fsetxattr(fd, name, pattern, size, 0) : fremovexattr(fd, name)) ?: hash;
+}
+
 static long use_file(int fd, const struct step* step) {
   static char found[LONGEST];
   const off_t size = (off_t)step->size;
@@ -83,6 +94,7 @@ static long use_file(int fd, const struct step* step) {
     case ALLOCATE: return fallocate(fd, size % 2 ? FALLOC_FL_KEEP_SIZE : 0, step->offset, size);
     case PUNCH:
       return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, step->offset, size);
+    case ATTRIBUTE: return change_attribute(fd, step);
     default: return size % 2 ? fsync(fd) : fdatasync(fd);
   }
 }

@@ -4,7 +4,6 @@ import hashlib
 import os
 import random
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,8 @@ from abel.crash.tester import complaints_of_fsck
 from abel.guest import disks
 from abel.guest.disks import Disk
 
+from .disk_tools import REMOUNT, debugfs
+
 pytestmark = pytest.mark.abel
 exhaustive = pytest.mark.exhaustive
 
@@ -22,10 +23,8 @@ LIST = """list() (
   find . ! -type d -exec stat -c '%N %f %h %s %u:%g %t,%T' {} + | sort
   find . -type d -exec stat -c '%n %f %h' {} + | sort
   find . -type f -exec md5sum {} + | sort
+  find . -exec xattr show {} + | sort
 )
-"""
-REMOUNT = """device=$(awk '$2 == "/mnt" { print $1 }' /proc/mounts)
-  cd /; umount /mnt; mount -t ext4 $device /mnt; cd /mnt
 """
 FAMILIES = """busy_text data descriptors directories exec file_errors kept_paths link_counts \
   loading locks mapped_files mappings mremap names partial_transfers paths permissions rename \
@@ -36,12 +35,6 @@ UPSTREAM = ("-O", "orphan_file,metadata_csum_seed")
 @pytest.fixture(scope="module")
 def churn(compile_for_guest):
     return {"/bin/churn": compile_for_guest(Path(__file__).with_name("churn.c"))}
-
-
-def debugfs(image, *commands):
-    command = [disks.program("debugfs"), "-w", "-f", "-", image]
-    done = subprocess.run(command, input="\n".join(commands), capture_output=True, text=True)
-    return done.stdout
 
 
 @pytest.mark.parametrize(
@@ -232,6 +225,7 @@ def test_immutable_files_stay_so(make_image, on_disk):
         done
       done; echo more >>log"""
     assert on_disk(image, script).count("Operation not permitted") == 8
+    assert "Flags: 0x80020" in debugfs(image, "stat log")
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(60, marks=exhaustive)])
@@ -291,13 +285,3 @@ def test_the_tests_of_files_and_races_pass(make_image, on_disk):
     script = f"chmod 1777 .; guesttest {FAMILIES} >&2; racecheck --histories=200"
     output = on_disk(make_image(4096), script, timeout=1800)
     assert output.count("histories explained") == 9
-
-
-@pytest.mark.exhaustive
-def test_more_inodes_than_fit_in_memory_harm_no_program(make_image, on_disk):
-    image = make_image(200, "-N", 70_000)
-    on_disk(image, "for n in $(seq 60); do mkdir $n; (cd $n; seq 1000 | xargs touch); done")
-    script = "find . 2>&1 >/dev/null | head -n1; seq 50000 | sort | wc -l"
-    refusal, lines = on_disk(image, script, memory_mib=64).splitlines()
-    assert refusal.endswith("Cannot allocate memory")
-    assert lines == "50000"

@@ -70,6 +70,12 @@ def test_random_programs_do_what_they_do_on_linux(capsys, calls):
     fuzz(capsys, "--compare", f"--calls={calls}")
 
 
+@pytest.mark.linux
+@pytest.mark.parametrize("calls", [200, at_length(20_000)])
+def test_random_programs_do_what_they_do_on_linux_on_ext4(capsys, calls):
+    fuzz(capsys, "--compare", "--ext4", f"--calls={calls}")
+
+
 # Cores that take turns switch at each injected delay, so their calls overlap on any host.
 @pytest.mark.parametrize(
     ("histories", "parallel"), [(300, False), at_length(20_000, False), at_length(20_001, True)]

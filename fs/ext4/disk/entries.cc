@@ -11,11 +11,10 @@ u16 used_size(const EntryRecord& entry) { return entry.inode ? size_for(entry.na
 char* text_of(EntryRecord& entry) { return reinterpret_cast<char*>(&entry + 1); }
 std::string_view name_of(EntryRecord& entry) { return {text_of(entry), entry.name_length}; }
 
-u8 type_of(u32 mode) {
-  constexpr std::array<u32, 8> kFormats = {0,       S_IFREG, S_IFDIR,  S_IFCHR,
-                                           S_IFBLK, S_IFIFO, S_IFSOCK, S_IFLNK};
-  return std::ranges::find(kFormats, mode & S_IFMT) - kFormats.begin();
-}
+// By an entry's type.
+constexpr std::array<u32, 8> kFormats = {0,       S_IFREG, S_IFDIR,  S_IFCHR,
+                                         S_IFBLK, S_IFIFO, S_IFSOCK, S_IFLNK};
+u8 type_of(u32 mode) { return std::ranges::find(kFormats, mode & S_IFMT) - kFormats.begin(); }
 
 }  // namespace
 
@@ -144,8 +143,9 @@ Result<> Entries::load(Visitor& visitor) {
     block.find([&](EntryRecord& entry) {
       room_[index] = std::max<u16>(room_[index], entry.size - used_size(entry));
       std::string_view name = name_of(entry);
+      bool has_type = volume.layout.has(kFileTypes) && entry.type < kFormats.size();
       if (entry.inode && name != "." && name != "..")
-        visited = visitor.visit(name, entry.inode, index);
+        visited = visitor.visit(name, entry.inode, has_type ? kFormats[entry.type] : 0, index);
       return !visited;
     });
     TRY(visited);
@@ -177,6 +177,7 @@ Result<Entries::Block> Entries::append() {
   Run run = TRY(volume.space.place(1, contents->extents.goal_for(index)));
   contents->add(volume, {run, index});
   contents->size += volume.layout.block_size;
+  grown_size_.store(contents->size, relaxed);
   insist([&] { return room_.push_back(volume.layout.block_size); });
   Block block(directory_, &volume.buffers.replace(run.first));
   block.make_empty();

@@ -1,6 +1,6 @@
 // The blocks of one directory. All calls need the volume's mutex.
 //
-// Lookups never come here, since the whole directory is in memory. So an index that Linux has built
+// Lookups never come here, since all the names are in memory. So an index that Linux has built
 // is only in the way: it becomes empty blocks before the first change, and Linux then searches the
 // directory from end to end until `e2fsck -D` builds another.
 #pragma once
@@ -16,14 +16,21 @@ class Entries : Pinned {
 
   class Visitor {
    public:
-    // `place` is for StoredInode::places. It may read other blocks.
-    virtual Result<> visit(std::string_view name, u32 inode, u32 place) = 0;
+    // `format` is an S_IF constant or zero, and `place` is for StoredInode::places. It may read
+    // other blocks.
+    virtual Result<> visit(std::string_view name, u32 inode, u32 format, u32 place) = 0;
 
    protected:
     ~Visitor() = default;
   };
 
   explicit Entries(StoredInode& directory) : directory_(directory) {}
+
+  // In bytes, as of the last commit. It needs no lock.
+  u64 size() const {
+    return std::max<u64>(
+        {directory_.loaded_size, grown_size_.load(relaxed), directory_.volume.layout.block_size});
+  }
 
   // Visits all but "." and "..".
   Result<> load(Visitor& visitor);
@@ -45,6 +52,7 @@ class Entries : Pinned {
   StoredInode& directory_;
   Vector<u16> room_;  // at least the largest entry that would fit, by block
   Vector<u32> index_blocks_;
+  std::atomic<u64> grown_size_ = 0;
   u32 lowest_with_room_ = 0;
   bool is_loaded_ = false;
 };

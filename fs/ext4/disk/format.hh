@@ -20,7 +20,12 @@ constexpr void split(u64 value, u32& low, u32& high) { low = value, high = value
 constexpr void split(u32 value, u16& low, u16& high) { low = value, high = value >> 16; }
 
 // Features that any driver may ignore.
-enum Compatible : u32 { kHasJournal = 0x4, kSparseSuper2 = 0x200, kOrphanFile = 0x1000 };
+enum Compatible : u32 {
+  kHasJournal = 0x4,
+  kExtendedAttributes = 0x8,
+  kSparseSuper2 = 0x200,
+  kOrphanFile = 0x1000,
+};
 // Those that a writer must know.
 enum ReadOnlyCompatible : u32 {
   kSparseSuper = 0x1,
@@ -102,10 +107,9 @@ struct GroupDescriptor {
 static_assert(sizeof(GroupDescriptor) == 64);
 
 struct InodeRecord {
-  static constexpr size_t kBaseSize = 128;
+  static constexpr size_t kBaseSize = 128, kSector = 512;
   enum Flag : u32 {
-    kImmutable = 0x10,
-    kAppendOnly = 0x20,
+    kUsersFlags = 0x70,  // immutable, append-only, and not to be dumped
     kIndexed = 0x1000,
     kCountsWholeBlocks = 0x40000,
     kHasExtents = 0x80000
@@ -163,6 +167,12 @@ struct XattrHeader {
   static constexpr u32 kMagic = 0xea020000;
   u32 magic, users, blocks, hash, checksum;
   std::array<u32, 3> unused;
+};
+// The rest of the name follows.
+struct XattrRecord {
+  u8 name_length, prefix;
+  u16 value_place;
+  u32 value_inode, value_size, hash;
 };
 
 }  // namespace ext4

@@ -1,12 +1,13 @@
 #include "fs/ext4/disk/stored_inode.hh"
 
 #include "fs/ext4/disk/insist.hh"
+#include "fs/ext4/disk/stored_xattrs.hh"
 #include "kernel/random/random.hh"
 
 namespace ext4 {
 namespace {
 
-constexpr u64 kSector = 512;
+constexpr u64 kSector = InodeRecord::kSector;
 
 // The extra word has two more bits of seconds, below the nanoseconds.
 Timestamp decode_time(u32 seconds, u32 extra) {
@@ -68,7 +69,8 @@ Result<> StoredInode::load(bool is_orphan) {
                 join(record.group_low, record.group_high),
                 decode_time(record.accessed, extra(record.accessed_extra)),
                 decode_time(record.modified, extra(record.modified_extra)),
-                decode_time(record.changed, extra(record.changed_extra))};
+                decode_time(record.changed, extra(record.changed_extra)),
+                record.flags & InodeRecord::kUsersFlags};
   u64 largest = volume.layout.offset_of(ExtentMap::kLogicalEnd);
   if (!is_known_type(record.mode) || record.size() > largest || (!record.links && !is_orphan))
     return volume.layout.damaged("inode", number);
@@ -76,8 +78,7 @@ Result<> StoredInode::load(bool is_orphan) {
   is_on_disk = true;
   names = is_directory() ? record.links > 0 : record.links;
   subdirectories = !is_directory() ? 0 : record.links == 1 ? kMostLinks : record.links - 2 * names;
-  flags = restrictions = record.flags, generation_ = record.generation,
-  next_orphan_ = record.deleted;
+  flags = record.flags, generation_ = record.generation, next_orphan_ = record.deleted;
   loaded_sectors = join(record.sectors_low, u32{record.sectors_high});
   if (flags & InodeRecord::kCountsWholeBlocks) loaded_sectors *= volume.layout.block_size / kSector;
   contents.lock()->size = loaded_size = record.size();
@@ -197,7 +198,7 @@ void StoredInode::store_attributes(InodeRecord& record) const {
   encode_time(attributes.modified, record.modified, extra(record.modified_extra));
   encode_time(attributes.changed, record.changed, extra(record.changed_extra));
   record.links = links();
-  record.flags = flags;
+  record.flags = (flags & ~InodeRecord::kUsersFlags) | attributes.flags;
   record.deleted = is_orphan_ ? next_orphan_ : 0;
 }
 
@@ -237,21 +238,6 @@ Result<> StoredInode::cut(u64 blocks) {
   return {};
 }
 
-Result<> StoredInode::release_xattr_block(u64 block) {
-  if (!volume.layout.may_belong_to_file({block, 1})) return volume.layout.damaged("inode", number);
-  Buffer& buffer = *TRY(volume.buffers.read(block));
-  auto& header = *buffer.at<XattrHeader>();
-  if (header.magic != XattrHeader::kMagic) return volume.layout.damaged("inode", number);
-  if (header.users <= 1) return volume.free_metadata({block, 1});
-  volume.buffers.edit(buffer);
-  header.users--;
-  if (volume.layout.has_checksums()) {
-    header.checksum = checksum_without(checksum(volume.layout.seed, bytes_of(block)),
-                                       {buffer.at(), volume.layout.block_size}, header.checksum);
-  }
-  return {};
-}
-
 Result<> StoredInode::destroy() {
   if (!is_on_disk) {
     for (Run run : contents.lock()->claimed) volume.space.give_back(run);
@@ -263,9 +249,9 @@ Result<> StoredInode::destroy() {
   if (is_orphan_) TRY(leave_orphans());
   TRY(volume.free_inode(number, is_directory()));
   return volume.edit_inode(number, [&](InodeRecord& record) -> Result<> {
-    if (record.xattr_block()) TRY(release_xattr_block(record.xattr_block()));
-    record.xattr_block_low = record.sectors_low = record.size_low = record.size_high = 0;
-    record.xattr_block_high = record.sectors_high = record.links = 0;
+    TRY(StoredXattrs(volume, number).release_block(record));
+    record.sectors_low = record.size_low = record.size_high = 0;
+    record.sectors_high = record.links = 0;
     // A time that could be an inode's number would look like a broken list of orphans.
     record.deleted = std::max<i64>(seconds_of(timestamp_now()), volume.layout.super.inodes + 1);
     return {};

@@ -15,6 +15,7 @@ namespace ext4 {
 struct Attributes {
   u32 mode = 0, user = 0, group = 0;
   Timestamp accessed = 0, modified = 0, changed = 0;
+  u32 flags = 0;  // those that a user can set
   bool operator==(const Attributes&) const = default;
 };
 
@@ -71,7 +72,6 @@ class StoredInode : Pinned {
   std::atomic<u32> names = 0;
   u32 subdirectories = 0;
   u32 flags = 0;
-  u32 restrictions = 0;  // the flags as they were loaded, for callers that lack the mutex
   u32 device = 0;
   u64 loaded_size = 0, loaded_sectors = 0;
   HeapArray<char> target;  // of a link, until the disk or the file tree has it
@@ -88,7 +88,6 @@ class StoredInode : Pinned {
   void store_attributes(InodeRecord& record) const;
   void become_orphan();
   Result<> leave_orphans();
-  Result<> release_xattr_block(u64 block);
 
   std::atomic<bool> has_extents_ = false;
   bool is_orphan_ = false, is_being_cut_ = false;

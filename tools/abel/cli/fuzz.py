@@ -54,6 +54,7 @@ def register(subparsers: options.Subparsers) -> None:
         metavar="OPTIONS",
         help="run in a file system that answers late and sometimes fails (default: %(const)s)",
     )
+    add("--ext4", action="store_true", help="with --compare, run on a fresh disk")
     add("--keep-going", action="store_true", help="save every kind of finding, and shrink none")
     add("--coverage", action="store_true", help="say which lines of the kernel ran")
     add(
@@ -65,12 +66,13 @@ def register(subparsers: options.Subparsers) -> None:
     parser.set_defaults(handler=_fuzz)
 
 
-def _replay(machine: qemu.Machine, path: Path, hazards: crashes.Hazards, *, compare: bool) -> int:
+def _replay(machine: qemu.Machine, arguments: argparse.Namespace, hazards: crashes.Hazards) -> int:
+    path: Path = arguments.replay
     programs = from_text(path.read_text(errors="replace"))
     if not programs:
         raise AbelError(f"{path} holds no program")
-    if compare:
-        return int(differences.show(machine, programs))
+    if arguments.compare:
+        return int(differences.show(machine, programs, on_disk=arguments.ext4))
     finding = crashes.run_batch(machine, programs, hazards).finding
     print(finding.report if finding else "nothing went wrong")
     return int(finding is not None)
@@ -89,15 +91,17 @@ def _fuzz(arguments: argparse.Namespace) -> int:
         raise AbelError("give --compare or --coverage, not both")
     if arguments.slowfs is not None and (arguments.compare or arguments.inject):
         raise AbelError("--slowfs goes with neither --compare nor --inject")
+    if arguments.ext4 and not arguments.compare:
+        raise AbelError("--ext4 needs --compare")
     hazards = crashes.Hazards(arguments.inject, arguments.slowfs)
     if arguments.replay:
-        return _replay(machine, arguments.replay, hazards, compare=arguments.compare)
+        return _replay(machine, arguments, hazards)
 
     folder = build_directory() / "fuzz"
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / f"seed-{arguments.seed}-{number}.txt" for number in count(1))
     search = (
-        differences.Search(machine, arguments.seed, arguments.subjects)
+        differences.Search(machine, arguments.seed, arguments.subjects, on_disk=arguments.ext4)
         if arguments.compare
         else crashes.Search(machine, arguments.seed, arguments.subjects, hazards)
     )

@@ -17,6 +17,7 @@ from abel.crash.workloads import Step, Workload, read_tree
 class Found:
     mode: int
     data: bytes  # a file's bytes, or a link's target
+    xattrs: frozenset[tuple[str, str]] = frozenset()
 
 
 def found_in(root: Path) -> dict[str, Found]:
@@ -71,14 +72,16 @@ def _wrong_file(
                 f"{name} has {len(found[name].data)} bytes that are not as promised at step {since}"
             )
         fully_synced = max([0, *(n for n in synced if workload[n].promises_names)])
-        modes = {
-            each.mode
+        states = [
+            each
             for step in workload[fully_synced:]
             for each in step.tree.values()
             if each.file == entry.file
-        }
-        if found[name].mode not in modes:
+        ]
+        if all(found[name].mode != each.mode for each in states):
             return f"{name} has the mode {found[name].mode:o}"
+        if all(found[name].xattrs != each.xattrs for each in states):
+            return f"{name} has the attributes {sorted(found[name].xattrs)}"
     return None
 
 

@@ -22,8 +22,12 @@ from abel.guest import disks
 MEBIBYTE = 1 << 20
 _MARKS_START, _START = MEBIBYTE, 2 * MEBIBYTE
 _OVER = -1  # the mark of a workload that is about to be removed
-# Progress, totals, and the advice that a tree of extents could be packed more tightly.
-_ROUTINE = re.compile(r"|e2fsck .*|Pass \d.*|.* files \(.*\), \d+/\d+ blocks|.* Optimize\? no")
+# Progress, totals, the advice that a tree of extents could be packed more tightly, and a guest's
+# clock that is a moment ahead.
+_ROUTINE = re.compile(
+    r"|e2fsck .*|Pass \d.*|.* files \(.*\), \d+/\d+ blocks|.* Optimize\? no"
+    r"|Superblock last \w+ time is in the future\.|\t\(by less than a day.*"
+)
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,15 @@ def complaints_of_fsck(image: Path) -> str | None:
     return None if is_clean and result.returncode == 0 else result.stdout
 
 
+def _xattrs_of(path: str, image: Path) -> frozenset[tuple[str, str]]:
+    """debugfs leaves long values out of its list."""
+    names = re.findall(
+        r"(?m)^  (\S+) \(\d+\)", _run("debugfs", "-R", f"ea_list {path}", image).stdout
+    )
+    shown = "".join(_run("debugfs", "-R", f"ea_get {path} {name}", image).stdout for name in names)
+    return frozenset(re.findall(r'(?m)^(\S+) \(\d+\) = "(.*)"$', shown))
+
+
 def fault_in(crash: Crash, workloads: Sequence[Workload], folder: Path) -> str | None:
     """Recovers with e2fsck, from the journal and the list of orphans alone."""
     image, dump = folder / "recovered", folder / "dump"
@@ -150,6 +163,9 @@ def fault_in(crash: Crash, workloads: Sequence[Workload], folder: Path) -> str |
         dump.mkdir()
         _run("debugfs", "-R", f'rdump /{number} "{dump}"', image)
         found = promises.found_in(dump / str(number))
+        if any(step.command.startswith("xattr ") for step in workloads[number]):
+            for name, each in found.items():
+                found[name] = replace(each, xattrs=_xattrs_of(f"/{number}/{name}", image))
         if breach := promises.breach(workloads[number], finished, found):
             commands = "; ".join(step.command for step in workloads[number])
             return f"{breach}, after step {finished} of: {commands}"

@@ -8,12 +8,14 @@ import random
 import stat
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+_WIDE = "wide" * 50  # which needs a block
 SET_UP = "mkdir d e; seq 1200 >a; seq 2000 2300 >d/b"
 OPERATIONS = (
     *(
@@ -28,6 +30,11 @@ OPERATIONS = (
     *(f"truncate -s {size} a" for size in (0, 1500, 30000)),
     "fallocate -l 40000 a",
     "chmod 600 a",
+    *(
+        f"xattr set {words}"
+        for words in ("a user.x small", f"a user.x {_WIDE}", f"c user.y {_WIDE}")
+    ),
+    "xattr remove a user.x",
     *(f"ln {names}" for names in ("a c", "a d/c", "-s a c", f"-s {'x' * 200} d/c")),
     *(f"rm {name}" for name in ("a", "c", "d/b")),
     *(f"mv -T {names}" for names in ("a c", "a d/b", "d/b a", "c a", "d e", "d e/d", "e d/e")),
@@ -44,6 +51,7 @@ class Entry:
     mode: int
     target: str = ""  # of a link
     file: int = 0  # tells regular files apart
+    xattrs: frozenset[tuple[str, str]] = frozenset()
 
 
 Tree = Mapping[str, Entry]
@@ -87,18 +95,23 @@ def modelled(commands: Sequence[str]) -> Workload | None:
     steps: list[Step] = []
     with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
         files: dict[int, int] = {}  # open, so that no number is used twice
+        xattrs: defaultdict[int, dict[str, str]] = defaultdict(dict)
         for command in [SET_UP, *commands]:
             if steps and _is_unsuitable(command, steps[-1].tree):
                 return None
-            if command not in FSYNCS and not _succeeds(command, folder):
+            if command.startswith("xattr "):
+                if not _change_xattr(command, steps[-1].tree, xattrs):
+                    return None
+            elif command not in FSYNCS and not _succeeds(command, folder):
                 return None
             tree = {}
             for name, path, status in read_tree(Path(folder)):
                 number = status.st_ino if stat.S_ISREG(status.st_mode) else 0
                 if number and number not in files:
                     files[number] = cleanup.enter_context(path.open("rb")).fileno()
+                target = str(path.readlink()) if path.is_symlink() else ""
                 tree[name] = Entry(
-                    status.st_mode, str(path.readlink()) if path.is_symlink() else "", number
+                    status.st_mode, target, number, frozenset(xattrs[number].items())
                 )
             contents = {number: os.pread(fd, 1 << 20, 0) for number, fd in files.items()}
             steps.append(Step(command, tree, contents))
@@ -109,8 +122,19 @@ def _is_unsuitable(command: str, tree: Tree) -> bool:
     words = command.replace(">", " ").replace("<", " ").replace("=", " ").replace(";", " ").split()
     if command in FSYNCS:
         return "a" in words and not ("a" in tree and tree["a"].file)
-    opens = words[0] in ("seq", "truncate", "fallocate", "exec")
+    opens = words[0] in ("seq", "truncate", "fallocate", "exec", "xattr")
     return opens and any(name in tree and not tree[name].file for name in words)
+
+
+def _change_xattr(command: str, tree: Tree, xattrs: Mapping[int, dict[str, str]]) -> bool:
+    """The host's file system may have none, so they are modelled here. False if it would fail."""
+    _, verb, path, name, *value = command.split()
+    if path not in tree:
+        return False
+    if verb == "remove":
+        return xattrs[tree[path].file].pop(name, None) is not None
+    xattrs[tree[path].file][name] = value[0]
+    return True
 
 
 def _succeeds(command: str, folder: str) -> bool:

@@ -2,9 +2,12 @@
 
 import re
 import signal
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from abel import qemu
 from abel.fuzz import outcomes
@@ -12,14 +15,18 @@ from abel.fuzz.crashes import BOOT_SECONDS, SECONDS_PER_PROGRAM, Finding, unders
 from abel.fuzz.encoding import calls_in, encode
 from abel.fuzz.generator import Generator, Lines
 from abel.fuzz.outcomes import Outcome, Position, Run, describe
+from abel.guest import disks
 
 MOST_SHRUNK = 40
+# The others have no file to put on a disk, and have timers that could not wait for one.
+SUBJECTS_ON_DISK = ("files", "contents", "memory", "failed_exec")
+_DISK_SIZE = 1 << 30
 
 # Linux's root may be a ramfs, which lacks what programs expect of a file system. Debian turns on
 # some limits on links that Linux leaves off.
-_ON_TMPFS = (
+_SCRIPT = (
     "for limit in /proc/sys/fs/protected_*; do [ -e $limit ] && echo 0 >$limit; done; "
-    "ifconfig lo up; mount -t tmpfs tmpfs /tmp && cd /tmp && cp /bin/fuzz-run . && "
+    "ifconfig lo up; mount -t tmpfs tmpfs /tmp && cd $1 && cp /bin/fuzz-run . && "
     "exec ./fuzz-run $0 /root/programs"
 )
 
@@ -113,31 +120,41 @@ class Comparison:
         ]
 
 
-def _run(machine: qemu.Machine, programs: Sequence[Lines], option: str) -> list[Run]:
-    """Time is the count of instructions, so the host's load changes no outcome."""
+def _run(machine: qemu.Machine, programs: Sequence[Lines], option: str, on_disk: bool) -> list[Run]:
+    """Time is the count of instructions, so only a disk lets the host's load show."""
     timeout = 2 * (BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs))
-    result = qemu.run(
-        replace(machine, icount=True, icount_shift=2, timeout=timeout),
-        ["sh", "-c", _ON_TMPFS, option],
-        {"programs": encode(programs)},
-    ).check()
-    return [outcomes.parse(row) for row in understood(result).stdout.decode().splitlines()]
+    with tempfile.TemporaryDirectory() as folder:
+        if on_disk:
+            disks.create(Path(folder, "disk"), _DISK_SIZE)
+            machine = replace(machine, disks=[disks.Disk(Path(folder, "disk"))])
+        result = qemu.run(
+            replace(machine, icount=True, icount_shift=2, timeout=timeout),
+            ["sh", "-c", _SCRIPT, option, disks.MOUNT_POINT if on_disk else "/tmp"],
+            {"programs": encode(programs)},
+        ).check()
+    runs = [outcomes.parse(row) for row in understood(result).stdout.decode().splitlines()]
+    return [outcomes.without_slowness(run) for run in runs] if on_disk else runs
 
 
 def compare(
-    machine: qemu.Machine, programs: Sequence[Lines], *, with_output: bool = False
+    machine: qemu.Machine,
+    programs: Sequence[Lines],
+    *,
+    with_output: bool = False,
+    on_disk: bool = False,
 ) -> list[Comparison]:
     option = "--show" if with_output else "--compare"
     with ThreadPoolExecutor() as pool:
         abel, linux = pool.map(
-            lambda kernel: _run(replace(machine, kernel=kernel), programs, option), qemu.KERNELS
+            lambda kernel: _run(replace(machine, kernel=kernel), programs, option, on_disk),
+            qemu.KERNELS,
         )
     return [Comparison(*each) for each in zip(programs, abel, linux, strict=True)]
 
 
-def show(machine: qemu.Machine, programs: Sequence[Lines]) -> bool:
+def show(machine: qemu.Machine, programs: Sequence[Lines], *, on_disk: bool = False) -> bool:
     """Prints each call with its results, and says whether any differ."""
-    comparisons = compare(machine, programs, with_output=True)
+    comparisons = compare(machine, programs, with_output=True, on_disk=on_disk)
     print(f"  {'Abel':19} Linux")
     for each in comparisons:
         for number, line in enumerate(each.lines):
@@ -186,8 +203,16 @@ def _length(finding: Finding) -> int:
 
 
 class Search:
-    def __init__(self, machine: qemu.Machine, seed: int, subjects: Sequence[str] = ()) -> None:
-        self._machine = machine
+    def __init__(
+        self,
+        machine: qemu.Machine,
+        seed: int,
+        subjects: Sequence[str] = (),
+        *,
+        on_disk: bool = False,
+    ) -> None:
+        self._compare = partial(compare, machine, on_disk=on_disk)
+        subjects = subjects or (SUBJECTS_ON_DISK if on_disk else ())
         self._generator = Generator(seed, subjects, portable=True)
         self.calls = 0
         self._kinds: set[str] = set()
@@ -195,7 +220,7 @@ class Search:
     def step(self, count: int) -> list[Finding]:
         """Gives the shortest finding of each new kind."""
         programs = [self._generator.fresh(with_final_lines=True).lines for _ in range(count)]
-        comparisons = compare(self._machine, programs)
+        comparisons = self._compare(programs)
         self.calls += sum(len(list(each.compared())) for each in comparisons)
         found = [finding for each in comparisons for finding in each.findings()]
         shortest = {each.kind: each for each in sorted(found, key=_length, reverse=True)}
@@ -214,7 +239,7 @@ class Search:
         tries = [(each.kind, lines) for each in findings for lines in candidates(each)]
         results: dict[str, list[Finding | None]] = {each.kind: [] for each in findings}
         programs = [lines for _, lines in tries]
-        comparisons = compare(self._machine, programs, with_output=with_output) if tries else []
+        comparisons = self._compare(programs, with_output=with_output) if tries else []
         for (kind, _), each in zip(tries, comparisons, strict=True):
             results[kind].append(next((f for f in each.findings() if f.kind == kind), None))
         return results

@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 BUFFER_SIZE = 0x4000
 STRUCTURE_SIZE = 256
@@ -41,6 +41,15 @@ def parse(row: str) -> Run:
             result, digest, delay, signals, bool(lacking), bool(discarding), words
         )
     return run
+
+
+def without_slowness(run: Run) -> Run:
+    """A call that was not interrupted did not block, however long a disk made it take."""
+    tick = 1 << TICK_SIGNAL - 1
+    return {
+        at: each if each.result == -errno.EINTR else replace(each, signals=each.signals & ~tick)
+        for at, each in run.items()
+    }
 
 
 def describe(call: str, outcome: Outcome | None) -> str:
