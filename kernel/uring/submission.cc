@@ -3,6 +3,7 @@
 // Most entries are plain transfers that can finish at once. Those are run straight from the
 // program's ring, and their completions are posted together, so they cost less than system calls.
 // Any other entry is copied into a request.
+#include "kernel/log/unimplemented.hh"
 #include "kernel/uring/issuer.hh"
 #include "kernel/uring/ring.hh"
 #include "kernel/uring/transfers.hh"
@@ -86,6 +87,11 @@ class Ring::Submission {
     constexpr u8 kKnownFlags = (IOSQE_CQE_SKIP_SUCCESS << 1) - 1;
     const io_uring_sqe& entry = request.entry;
     const Operation* operation = Operation::of(entry.opcode);
+    if (!operation && entry.opcode < kOpcodes) {
+      return UNIMPLEMENTED(EINVAL, "io_uring_enter",
+                           "a ring's operations on attributes, devices, futexes or children, sends "
+                           "with no copy, and multishot reads");
+    }
     if (!operation || entry.flags & ~kKnownFlags) return Error(EINVAL);
     if (ring_.restrictions_ && !ring_.restrictions_->allow(entry)) return Error(EACCES);
     if (ring_.has(IORING_SETUP_IOPOLL) && !(operation->traits & kSuitsPolledRings))

@@ -34,6 +34,7 @@
 #include <linux/falloc.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
+#include <linux/io_uring.h>
 #include <linux/openat2.h>
 #ifndef STATX_TYPE
 #include <linux/stat.h>

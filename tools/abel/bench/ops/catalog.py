@@ -37,6 +37,8 @@ BASIC_FAMILIES = {
 # Facilities that cost nothing until they are used. Each is a family, with a file of modes in
 # user/bench/calls. They have a table of their own, and are not in that mean.
 FACILITIES = {
+    "batches": "preads:32 ring-nop:32 ring-read:1 ring-read:32 ring-write:32 ring-link ring-recv"
+    " ring-cancel aio-read:1 aio-read:32",
     "watching": "watch watched-write watched-create watched-rename lease open-beneath handle",
 }
 
