@@ -4,6 +4,7 @@
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/arch/irq/shootdown.hh"
 #include "kernel/arch/irq/vectors.hh"
+#include "kernel/sched/placement.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
@@ -26,7 +27,9 @@ SYSCALL(sched_setaffinity, int tid, unsigned size, UserIn<u8> bitmap) {
   TRY(bitmap.read(bytes_of(cores), std::min<size_t>(size, bitmap_size())));
   Task& target = *TRY(task_named(task, tid));
   if (!may_reschedule(task, target)) return Error(EPERM);
-  return zero_or_error(set_affinity(target, cores));
+  TRY(set_affinity(target, cores));
+  if (&target != &task && !target.vfork_done) requeue_if_held_up(target);
+  return 0;
 }
 
 SYSCALL(sched_getaffinity, int tid, unsigned size, UserOut<u8> bitmap) {

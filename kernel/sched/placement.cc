@@ -78,10 +78,11 @@ int rank_on(unsigned core) {
   return std::max<int>(running ? running->rank : 0, queue.length() > 0 ? queue.waiting_rank() : 0);
 }
 
-// The nearest of the cores with the lowest rank, if the thread could run there at once.
+// The nearest of the cores with the lowest rank, if that is better than `near`. The thread could
+// run there at once, or at least take turns with an equal.
 std::optional<unsigned> lowest_ranked_core(const Thread& thread, unsigned near) {
   std::optional<unsigned> best;
-  int lowest = thread.rank;
+  int lowest = std::min(rank_on(near), thread.rank + 1);
   search(near, kMaxCores, [&](unsigned core) {
     int rank = thread.affinity.contains(core) ? rank_on(core) : lowest;
     if (rank < lowest) best = core, lowest = rank;
@@ -160,6 +161,14 @@ std::optional<unsigned> lighter_core(const Thread& thread, Reach reach) {
 void requeue_woken(Thread& thread) { requeue(thread, Arrival::kWoken); }
 [[gnu::noinline, gnu::flatten]] void requeue_runnable(Thread& thread) {
   requeue(thread, Arrival::kRunnable);
+}
+
+[[gnu::noinline]] void requeue_if_held_up(Thread& thread) {
+  if (thread.on_core.load() || thread.state.load() == Thread::State::kAsleep) return;
+  auto gives_it_up = [&](unsigned core) {
+    return rank_on(core) > 0 && run_queues.on(core).withdraw(thread);
+  };
+  if (search(thread.core.load(relaxed), kMaxCores, gives_it_up)) requeue_runnable(thread);
 }
 
 Thread* take_or_steal() {

@@ -10,6 +10,9 @@
 // busy and another is idle.
 void requeue_woken(Thread& thread);
 void requeue_runnable(Thread& thread);
+// For a thread whose affinity has changed. It would move when it next ran, but behind a real-time
+// thread that may be never. It must not have been started behind its caller.
+void requeue_if_held_up(Thread& thread);
 
 // For the idle loop. If this returns null, the next thread to be queued here interrupts the core.
 Thread* take_or_steal();

@@ -74,13 +74,26 @@ RunQueue::Effect RunQueue::add_real_time(Thread& thread, Arrival arrival) {
   return wakes_at_a_write_ ? Effect::kNone : Effect::kEndsIdleness;
 }
 
+// If it is elsewhere, its time may be changing, and its links must not be followed.
+bool RunQueue::contains(const Threads& locked, const Thread& thread) {
+  Thread* before = locked.last_that([&](Thread& other) { return is_behind(other, thread); });
+  Thread* found = before ? Threads::after(before) : locked.front();
+  while (found && found != &thread && !is_behind(thread, *found)) found = Threads::after(found);
+  return found == &thread;
+}
+
+bool RunQueue::withdraw(Thread& thread) {
+  if (length() == 0) return false;
+  auto threads = threads_.lock();
+  if (!contains(*threads, thread)) return false;
+  remove(*threads, thread);
+  return true;
+}
+
 bool RunQueue::reorder(Thread& thread) {
   if (length() == 0) return false;
   auto threads = threads_.lock();
-  Thread* before = threads->last_that([&](Thread& other) { return is_behind(other, thread); });
-  Thread* found = before ? Threads::after(before) : threads->front();
-  while (found && found != &thread && !is_behind(thread, *found)) found = Threads::after(found);
-  if (found != &thread) return false;
+  if (!contains(*threads, thread)) return false;
   remove(*threads, thread);
   set_time_by_rank(thread);
   insert(*threads, thread, thread.queued_as_movable ? Arrival::kRunnable : Arrival::kBound);

@@ -38,6 +38,8 @@ class alignas(kCacheLine) RunQueue {
   Effect add_real_time(Thread& thread, Arrival arrival);
   // Moves the thread to where its new rank belongs. False if it is not in this queue.
   bool reorder(Thread& thread);
+  // Removes it. False likewise.
+  bool withdraw(Thread& thread);
   // Removes the first thread that may move and is `wanted`. It looks at only the first few.
   Thread* take_movable(auto wanted);
 
@@ -76,6 +78,7 @@ class alignas(kCacheLine) RunQueue {
   }
   using Threads = Tree<Thread, &Thread::queue_link, is_behind>;
 
+  static bool contains(const Threads& locked, const Thread& thread);
   Thread* take_due(Thread& running);
   Thread* take_first(Threads& locked);
   Thread* take(Threads& locked, Thread& thread);

@@ -164,6 +164,20 @@ TEST(moves_to_a_cpu_that_runs_less) {
   reap_all();
 }
 
+TEST(leaves_a_cpu_that_it_may_no_longer_use) {
+  cpu_set_t others, own;
+  OK(sched_getaffinity(0, sizeof others, &others));
+  if (cpu_count() < 2) return;
+  become_boss();
+  OK(sched_getaffinity(0, sizeof own, &own));
+  CPU_XOR(&others, &others, &own);
+  atomic_int* has_run = (atomic_int*)map_shared(PAGE);
+  CHILD(equal) { *has_run = 1; }
+  OK(sched_setaffinity(equal, sizeof others, &others));
+  spin_until(has_run);
+  reap_all();
+}
+
 TEST(running_without_sleep_is_limited) {
   DIES_OF(SIGKILL) {
     count_signal(SIGXCPU, 0);
