@@ -13,6 +13,7 @@
 #include "kernel/net/address/abi.hh"
 #include "kernel/process/limits.hh"
 #include "kernel/random/random.hh"
+#include "kernel/sched/real_time.hh"
 #include "kernel/system/system_name.hh"
 #include "kernel/tty/pseudo_terminal.hh"
 #include "vm/calls/limits.hh"
@@ -163,6 +164,10 @@ constexpr std::array kKernel = {
     adjustable<segment_limits.objects>("shmmni"),
     file<print_core_pattern>("core_pattern", store_core_pattern),
     file<print_core_uses_pid>("core_uses_pid", store_core_uses_pid),
+    file<print_throttle_period>("sched_rt_period_us", store_throttle_period),
+    file<print_throttle_runtime>("sched_rt_runtime_us", store_throttle_runtime),
+    constant<kRoundRobinSlice / kMillisecond>("sched_rr_timeslice_ms"),
+    constant<0>("numa_balancing"),
     directory("pty", kTerminals),
     directory("random", kRandom),
 };
@@ -181,6 +186,7 @@ constexpr std::array kMemory = {
                         }),
     constant<0>("nr_hugepages"),
     constant<0>("panic_on_oom"),
+    constant<0>("unprivileged_userfaultfd"),
 };
 
 constexpr std::array kQueues = {

@@ -35,12 +35,15 @@
 #include <linux/fs.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
+#include <linux/mempolicy.h>
 #include <linux/openat2.h>
+#include <linux/userfaultfd.h>
 #ifndef STATX_TYPE
 #include <linux/stat.h>
 #endif
 
 #include "fuzz/layout.h"
+#include "lib/futex.h"
 
 #define SYS_fchmodat2 452 /* it is newer than the headers */
 #define SYS_fstatx ABEL_SYS_fstatx

@@ -53,7 +53,7 @@ static pid_t start(char** command, bool in_own_group) {
 
 /* So that busy cores do not keep us waiting when a span begins or ends. */
 static void take_precedence(void) {
-  if (abel_is_native()) { /* it has no real-time policies */
+  if (abel_is_native()) { /* there the heaviest weight is enough */
     MUST(setpriority(PRIO_PROCESS, 0, PRIO_MIN));
   } else { /* musl's function for this is a stub */
     MUST(

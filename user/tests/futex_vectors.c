@@ -2,7 +2,6 @@
 #include "lib/futex.h"
 #include "tests/test.h"
 
-enum { WAITV = 449, WAKE = 454, WAIT = 455, REQUEUE = 456 };
 #define ANY_BITS 0xffffffffL
 
 static struct futex_waitv entry(int* word, int value) {
@@ -10,7 +9,7 @@ static struct futex_waitv entry(int* word, int value) {
 }
 
 static long wait_for_any(struct futex_waitv* entries, int count, const struct timespec* deadline) {
-  return syscall(WAITV, entries, count, 0, deadline, CLOCK_MONOTONIC);
+  return syscall(SYS_futex_waitv, entries, count, 0, deadline, CLOCK_MONOTONIC);
 }
 
 TEST(say_which_was_woken) {
@@ -33,7 +32,7 @@ TEST(errors) {
   EXPECT_GE(now_on(CLOCK_MONOTONIC), deadline);
   FAILS(wait_for_any(entries, 0, NULL), EINVAL);
   FAILS(wait_for_any(entries, FUTEX_WAITV_MAX + 1, NULL), EINVAL);
-  FAILS(syscall(WAITV, entries, 1, 0, DURATION(1), CLOCK_BOOTTIME), EINVAL);
+  FAILS(syscall(SYS_futex_waitv, entries, 1, 0, DURATION(1), CLOCK_BOOTTIME), EINVAL);
   entries[1].flags = 0;
   FAILS(wait_for_any(entries, 2, NULL), EINVAL);
   entries[1] = entry((int*)free_range(PAGE), 0);
@@ -44,13 +43,13 @@ TEST(errors) {
 
 TEST(wait_requeue_and_wake) {
   int* words = (int*)map_shared(PAGE);
-  FAILS(syscall(WAIT, words, 1L, ANY_BITS, FUTEX_32, NULL, 0), EAGAIN);
-  FAILS(syscall(WAIT, words, 0L, ANY_BITS, 0, NULL, 0), EINVAL);
-  CHILD(waiter) { OK(syscall(WAIT, words, 0L, 2L, FUTEX_32, NULL, 0)); }
+  FAILS(syscall(SYS_futex_wait, words, 1L, ANY_BITS, FUTEX_32, NULL, 0), EAGAIN);
+  FAILS(syscall(SYS_futex_wait, words, 0L, ANY_BITS, 0, NULL, 0), EINVAL);
+  CHILD(waiter) { OK(syscall(SYS_futex_wait, words, 0L, 2L, FUTEX_32, NULL, 0)); }
   struct futex_waitv pair[] = {entry(&words[0], 0), entry(&words[1], 0)};
-  while (OK(syscall(REQUEUE, pair, 0, 0, 1)) == 0) sched_yield();
-  EXPECT_EQ(syscall(WAKE, &words[1], 1L, 1, FUTEX_32), 0);
-  EXPECT_EQ(syscall(WAKE, &words[1], 2L, 0, FUTEX_32), 0);
-  EXPECT_EQ(syscall(WAKE, &words[1], 2L, 1, FUTEX_32), 1);
+  while (OK(syscall(SYS_futex_requeue, pair, 0, 0, 1)) == 0) sched_yield();
+  EXPECT_EQ(syscall(SYS_futex_wake, &words[1], 1L, 1, FUTEX_32), 0);
+  EXPECT_EQ(syscall(SYS_futex_wake, &words[1], 2L, 0, FUTEX_32), 0);
+  EXPECT_EQ(syscall(SYS_futex_wake, &words[1], 2L, 1, FUTEX_32), 1);
   EXPECT_EXIT(waiter, 0);
 }

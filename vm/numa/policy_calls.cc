@@ -133,6 +133,6 @@ REPEATABLE_SYSCALL(mbind, u64 address, u64 size, int mode, UserIn<u64> bitmap, u
   range = range & kUserPages;
   if (flags == MPOL_MF_STRICT) TRY(check_conformance(space, range, policy));
   TRY(set_range_policy(space, range, policy));
-  return zero_or_error(flags & ~MPOL_MF_STRICT ? make_conform(task, range, policy, flags)
-                                               : Result<>());
+  if (flags & (MPOL_MF_MOVE | MPOL_MF_MOVE_ALL)) TRY(make_conform(task, range, policy, flags));
+  return 0;
 }
