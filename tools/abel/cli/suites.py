@@ -1,6 +1,8 @@
 """`abel suites`: other projects' test suites, on Abel and on Linux."""
 
 import argparse
+import random
+from dataclasses import replace
 from fnmatch import fnmatch
 
 from abel import qemu
@@ -25,6 +27,12 @@ def register(subparsers: options.Subparsers) -> None:
         metavar="PATTERN",
         help="run just the tests whose names match, such as '*/fork/*'; may be repeated",
     )
+    parser.add_argument(
+        "--sample",
+        type=options.positive,
+        metavar="N",
+        help="run just N of each suite's tests, chosen at random but the same each time",
+    )
     parser.set_defaults(handler=_suites)
 
 
@@ -39,6 +47,11 @@ def _suites(arguments: argparse.Namespace) -> int:
     for title in dict.fromkeys(arguments.only or SUITES):
         suite = SUITES[title]()
         names = [name for name in suite.tests if any(fnmatch(name, each) for each in patterns)]
+        if arguments.sample:
+            random.Random(1).shuffle(names)
+            names = sorted(names[: arguments.sample])
+        if names:
+            suite = replace(suite, files={**suite.files, **suite.files_for(names)})
         outcomes = {}
         with showing_progress(len(names) * len(kernels)) as progress:
             for kernel in kernels if names else ():

@@ -14,6 +14,7 @@ from abel import qemu
 from abel.base.paths import CACHE, ROOT
 from abel.debian import apt, packages
 from abel.guest import job
+from abel.suites import strace as strace_tests
 
 RUNNERS = ROOT / "user/suites"
 MEMORY_MIB = 2048
@@ -30,6 +31,13 @@ ABSENT_IN_PYTHON_NAME = {
     "other address families": r"test_socket\.\w*(CAN|ISOTP|J1939|RDS|TIPC|VSOCK|QIPCRTR|Bluetooth"
     r"|LinuxKernelCryptoAPI)",
 }
+ABSENT_IN_STRACE_NAME = {
+    "user namespaces": r"pidns|userns",  # the first kind make one of those too
+    "BPF programs": r"^bpf",
+    "fanotify": r"^fanotify",
+    "keyrings": r"^(keyctl|add_key|request_key)",
+    "modules": r"_module",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class Suite:
     files: job.Files
     # QEMU is so slow over `pause` that these are better off with a clock that follows the host's.
     spinners: Set[str] = frozenset()
+    # Builds what only these tests need, for a suite that is too dear to build whole.
+    files_for: Callable[[Sequence[str]], job.Files] = lambda _names: {}
 
 
 def _facility(patterns: Mapping[str, str], text: str) -> str:
@@ -113,4 +123,15 @@ def liburing() -> Suite:
     return Suite(dict.fromkeys(names, ""), ["suites/liburing.sh"], files)
 
 
-SUITES: dict[str, Callable[[], Suite]] = {"posix": posix, "cpython": cpython, "liburing": liburing}
+def strace() -> Suite:
+    tests = {name: _facility(ABSENT_IN_STRACE_NAME, name) for name in strace_tests.list_tests()}
+    files: job.Files = {**packages.files_for(strace_tests.PACKAGES), "suites": RUNNERS}
+    return Suite(tests, ["suites/strace.sh"], files, files_for=strace_tests.files_for)
+
+
+SUITES: dict[str, Callable[[], Suite]] = {
+    "posix": posix,
+    "cpython": cpython,
+    "liburing": liburing,
+    "strace": strace,
+}
