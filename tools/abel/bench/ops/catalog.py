@@ -40,6 +40,8 @@ FACILITIES = {
     "batches": "preads:32 ring-nop:32 ring-read:1 ring-read:32 ring-write:32 ring-link ring-recv"
     " ring-cancel aio-read:1 aio-read:32",
     "watching": "watch watched-write watched-create watched-rename lease open-beneath handle",
+    "debugging": "trace-call trace-break trace-step trace-watch trace-registers trace-peek"
+    " proc-mem kcmp pidfd-getfd",
 }
 
 FAMILIES = BASIC_FAMILIES | FACILITIES
