@@ -50,6 +50,7 @@ find_missing() {
   if wanted --debug || wanted --test; then need gdb command -v gdb; fi
   if wanted --test; then
     need git command -v git
+    need debootstrap test -x /usr/sbin/debootstrap
     need fdisk test -x /sbin/sfdisk
     need ovmf test -e /usr/share/ovmf/OVMF.fd
     need bochs command -v bochs-bin

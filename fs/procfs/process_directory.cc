@@ -85,8 +85,6 @@ constexpr std::array kEntries = {
     fixed("cgroup", "0::/\n"),
     fixed("cpuset", "/\n"),
     only_for_owner(file<print_personality>("personality")),
-    fixed("loginuid", "4294967295"),
-    fixed("sessionid", "4294967295"),
     fixed("uid_map", "         0          0 4294967295\n"),
     fixed("gid_map", "         0          0 4294967295\n"),
     file<print_from_root<print_mounts>>("mounts"),
