@@ -2,6 +2,7 @@
 #include "kernel/ipc/poll/poll.hh"
 #include "kernel/ipc/wait/timeout.hh"
 #include "kernel/log/unimplemented.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/uring/issuer.hh"
 #include "kernel/uring/ring.hh"

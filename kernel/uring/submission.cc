@@ -4,6 +4,7 @@
 // program's ring, and their completions are posted together, so they cost less than system calls.
 // Any other entry is copied into a request.
 #include "kernel/log/unimplemented.hh"
+#include "kernel/syscall/retry.hh"
 #include "kernel/uring/issuer.hh"
 #include "kernel/uring/ring.hh"
 #include "kernel/uring/transfers.hh"
