@@ -10,6 +10,9 @@
 
 namespace {
 
+// On one file. An open signals them all without a safe point.
+constexpr unsigned kMostLeases = 512;
+
 class LeaseList;
 
 struct Lease final : Retirable, CloseWatcher, SlabAllocated<Lease> {
@@ -51,9 +54,10 @@ class LeaseList final : public Annex, public SlabAllocated<LeaseList> {
     Lease* lease = find(file);
     bool is_settled = !lease || !lease->is_breaking() || lease->demanded == type;
     if (!lease) {
+      if (count_ == kMostLeases) return Error(ENOLCK);
       lease = TRY(or_no_memory(new Lease(*this, file)));
       file.add_watcher(*lease);
-      leases_.push_back(lease);
+      leases_.push_back(lease), count_++;
     }
     lease->type = type, lease->pid = pid, lease->fd = fd;
     if (is_settled) lease->demanded = type;
@@ -130,7 +134,7 @@ class LeaseList final : public Annex, public SlabAllocated<LeaseList> {
   }
 
   void end(Lease& lease) {
-    leases_.remove(&lease);
+    leases_.remove(&lease), count_--;
     lease.file.remove_watcher(lease);
     forget_signal_owner(lease.file);
     lease.retire();
@@ -144,6 +148,7 @@ class LeaseList final : public Annex, public SlabAllocated<LeaseList> {
 
   SpinLock lock_;
   List<Lease, &Lease::link> leases_;
+  unsigned count_ = 0;
   u64 opens_ = 0, opens_for_writing_ = 0;
   std::atomic<u64> changes_ = 0;
   WaitQueue changed_;

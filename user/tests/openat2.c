@@ -119,7 +119,7 @@ TEST(fchmodat2) {
 }
 
 static struct file_handle* handle_of(const char* path) {
-  struct file_handle* handle = calloc(1, sizeof *handle + MAX_HANDLE_SZ);
+  struct file_handle* handle = (struct file_handle*)map_private(PAGE);
   int mount_id;
   FAILS(name_to_handle_at(AT_FDCWD, path, handle, &mount_id, 0), EOVERFLOW);
   OK(name_to_handle_at(AT_FDCWD, path, handle, &mount_id, 0));
