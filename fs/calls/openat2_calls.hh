@@ -7,5 +7,5 @@
 Result<open_how> load_open_how(UserIn<u8> bytes, size_t size);
 // As openat2, for a UserString or a CopiedString. The descriptor is one of that table.
 template <class String>
-Result<long> open_as_told(Task& task, FdTable& table, int directory, String path,
+Result<long> open_as_told(Task& task, FdTable& table, int directory, String string,
                           const open_how& how);

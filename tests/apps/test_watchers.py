@@ -68,6 +68,7 @@ def test_inotifywait_follows_a_tree():
     ]
 
 
+@pytest.mark.exhaustive
 def test_node_watches_a_directory():
     assert output_of("nodejs", "node", "-e", FS_WATCH) == "rename a\nchange a\nrename a\n"
 

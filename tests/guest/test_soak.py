@@ -23,6 +23,26 @@ STRESSORS = {
     "ipc": "epoll eventfd fifo futex msg pipe poll pty sem sem-sysv sock sockpair splice tee udp",
 }
 ALL_STRESSORS = " ".join(STRESSORS.values()).split()
+# These run only for a few operations each.
+BRIEF_STRESSORS = {
+    "files": "chattr chroot close dev dev-shm file-ioctl fsize full handle inotify io lease locka "
+    "null ramfs revio seal urandom zero",
+    "memory": "bigheap membarrier mmaphuge numa pagemove rmap stack stackmmap vm-segv vm-splice",
+    "processes": "affinity cap context dynlib enosys env get getrandom ioprio kcmp klog loadavg "
+    "nanosleep nice personality prctl procfs ptrace race-sched resched rlimit schedpolicy set "
+    "switch sysinfo vdso yield",
+    "signals": "bad-altstack clock fp-error hrtimers priv-instr sigpipe",
+    "ipc": "mq netdev ring-pipe sockabuse sockfd sockmany",
+}
+SMALLER = {
+    "chdir": "--chdir-dirs 64",
+    "fallocate": "--fallocate-bytes 1M",
+    "pty": "--pty-max 8",
+    "mmap": "--mmap-bytes 1M",
+    "vm": "--vm-bytes 1M",
+    "mremap": "--mremap-bytes 1M",
+}
+REFUSE_ROOT = {"exec", "spawn"}
 ONE_OF_EACH = ["rename", "mremap", "fork", "sigq", "pipe"]
 
 
@@ -92,7 +112,6 @@ def test_concurrent_calls_are_atomic(histories, parallel):
 
 @pytest.fixture(scope="module")
 def stress_ng():
-    """It runs as an ordinary user, because as root it wants to drop single capabilities."""
     return packages.files_for(["stress-ng"])
 
 
@@ -104,6 +123,23 @@ def test_stressors_verify(stress_ng, family):
     output = qemu.run(machine, ["su", "-", "user", "-c", script], stress_ng).check().stdout
     assert not re.search(rb"skipp|fail", output), output.decode()
     assert output.count(b" successful run") == len(names)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("family", STRESSORS)
+def test_each_stressor_finishes_some_operations(stress_ng, family):
+    names = f"{STRESSORS[family]} {BRIEF_STRESSORS[family]}".split()
+    script = "\n".join(
+        f"su - {'user' if name in REFUSE_ROOT else 'root'} -c 'cd /tmp; stress-ng --{name} 1"
+        f" --{name}-ops 2 {SMALLER.get(name, '')} --timeout 30 --verify --metrics-brief' 2>&1 || :"
+        for name in names
+    )
+    machine = qemu.Machine(memory_mib=1024, timeout=1800)
+    output = qemu.run(machine, ["sh", "-c", script], stress_ng).check().stdout.decode()
+    print(output)
+    assert not re.search(r"stress-ng: (fail|error)", output)
+    assert output.count(" successful run") == len(names)
+    assert set(re.findall(r"\] (\S+) +[1-9]\d*(?: +\d+\.\d+){5}\n", output)) == set(names)
 
 
 @pytest.mark.parametrize(("cpus", "seconds"), [(2, 0), at_length(4, 1800), at_length(80, 600)])
