@@ -142,11 +142,12 @@ const Operation write_registered(IORING_OP_WRITE_FIXED, writing(prepare_register
 
 // Flushing and resizing.
 
-// Runs act(File&, entry) here if the file is in memory, and otherwise in a worker.
+// Runs act(File&, entry) here if the file is in memory, and otherwise in a worker. So does a limit
+// on sizes, since Linux raises no SIGXFSZ for these, and a worker takes no signal.
 template <auto kAct>
-Result<long> use_store(Task&, Request& request) {
-  if (!request.may_wait() && request.file->inode() && !request.file->as<OpenMemfsFile>())
-    return Error(kWaitsForDisk);
+Result<long> use_store(Task& task, Request& request) {
+  bool is_quick = request.file->as<OpenMemfsFile>() && task.limit(RLIMIT_FSIZE) == RLIM64_INFINITY;
+  if (!request.may_wait() && request.file->inode() && !is_quick) return Error(kWaitsForDisk);
   return kAct(*request.file, request.entry);
 }
 

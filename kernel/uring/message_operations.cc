@@ -133,6 +133,7 @@ Result<> prepare_recvmsg(Task&, Request& request) {
       .control_room = header.msg_controllen};
   to.skip(payload - summary);
   IoBuffer bytes = to.rest();
+  bytes.dont_wait = to.dont_wait;
   u32 size = TRY(socket.receive(bytes, message));
   to.skip(bytes.done());
   is_empty = size == 0;

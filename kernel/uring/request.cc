@@ -239,7 +239,7 @@ Request* Request::finish(Issuer& issuer, long result) {
 
   if (Request* limit = has_begun_ ? time_limit() : nullptr) {
     next = limit->next;
-    if (!is_quiet) limit->report(has_timed_out ? -ETIME : -ECANCELED, has_timed_out);
+    limit->report(has_timed_out ? -ETIME : -ECANCELED, false);
     delete limit;
   }
   if (refusal || (has_failed && !(entry.flags & IOSQE_IO_HARDLINK))) abandon_rest(is_quiet);

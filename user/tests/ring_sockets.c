@@ -112,3 +112,27 @@ TEST(multishot_receive) {
   EXPECT_EQ(RESULT(1), -ENOBUFS);
   EXPECT_TEXT(take(pair.reader, 9), "three");
 }
+
+TEST(multishot_messages) {
+  start_ring(0);
+  int receiver = loopback_socket(SOCK_DGRAM), sender = connected_to(SOCK_DGRAM, port_of(receiver));
+  struct {
+    struct io_uring_recvmsg_out summary;
+    struct sockaddr_in from;
+    char text[4];
+  } room[3];
+  EXPECT_EQ(RUN(PROVIDE_BUFFERS, .fd = 3, BYTES(room, sizeof *room)), 0);
+  struct msghdr shape = {.msg_namelen = sizeof room->from};
+  QUEUE(1, RECVMSG, .fd = receiver, .addr = AT(&shape), .ioprio = IORING_RECV_MULTISHOT,
+        .flags = IOSQE_BUFFER_SELECT);
+  expect_pending();
+  for (int id = 0; id < 2; id++) {
+    PUT(sender, id ? "too long" : "ab");
+    EXPECT_EQ(RESULT(1), sizeof *room - (id ? 0 : 2));
+    EXPECT_EQ(room[id].summary.namelen, sizeof room->from);
+    EXPECT_EQ(room[id].summary.payloadlen, id ? 4 : 2);
+    EXPECT_EQ(room[id].summary.flags, id ? MSG_TRUNC : 0);
+    EXPECT_EQ(ntohs(room[id].from.sin_port), port_of(sender));
+    EXPECT(memcmp(room[id].text, id ? "to" : "ab", 2) == 0);
+  }
+}
