@@ -14,11 +14,11 @@ class BufferGroups : Pinned {
   // All of these are safe points.
 
   // `count` buffers that follow each other, in memory and in their IDs.
-  Result<> provide(u16 group, u64 address, u32 size, u16 first_id, u32 count);
+  Result<> provide(u16 id, u64 address, u32 size, u16 first_id, u32 count);
   // Returns how many it has removed.
-  Result<long> remove(u16 group, u32 count);
-  Result<> add_ring(u16 group, u64 address, u32 entries);
-  Result<> remove_ring(u16 group);
+  Result<long> remove(u16 id, u32 count);
+  Result<> add_ring(u16 id, u64 address, u32 entries);
+  Result<> remove_ring(u16 id);
   void clear();
 
   // Calls attempt(), with a buffer for the request if it asks for one and has none yet. The request

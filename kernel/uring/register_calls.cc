@@ -69,7 +69,7 @@ Result<> probe(u64 address, u32 count) {
   TRY(place.read(bytes.data(), bytes.size()));
   if (any_set(bytes)) return Error(EINVAL);
   reply.last_opcode = kOpcodes - 1, reply.count = count;
-  for (u8 opcode = 0; opcode < count; opcode++)
+  for (u8 opcode = 0; opcode < reply.count; opcode++)
     reply.operations[opcode] = {opcode, 0, u16(Operation::of(opcode) ? IO_URING_OP_SUPPORTED : 0),
                                 0};
   return place.write(bytes.data(), bytes.size());

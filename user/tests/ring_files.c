@@ -64,7 +64,7 @@ TEST(paths) {
   EXPECT_EQ(RUN(LINKAT, .fd = AT_FDCWD, BYTES("file", folder), .addr2 = AT("hard")), 0);
   EXPECT_EQ(RUN(SYMLINKAT, .fd = folder, .addr = AT("hard"), .addr2 = AT("soft")), 0);
   EXPECT_EQ(RUN(RENAMEAT, .fd = folder, BYTES("soft", folder), .addr2 = AT("moved")), 0);
-  struct statx status;
+  struct statx status = {0};
   EXPECT_EQ(RUN(STATX, .fd = folder, BYTES("moved", STATX_BASIC_STATS), .addr2 = AT(&status)), 0);
   EXPECT_EQ(status.stx_nlink, 2);
   struct open_how how = {.resolve = RESOLVE_NO_SYMLINKS};

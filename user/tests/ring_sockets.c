@@ -10,7 +10,7 @@ static struct sockaddr_in loopback_at(int port) {
 TEST(connection) {
   start_ring(0);
   int listener = loopback_listener();
-  struct sockaddr_in server = loopback_at(port_of(listener)), peer;
+  struct sockaddr_in server = loopback_at(port_of(listener)), peer = {0};
   socklen_t size = sizeof peer;
   QUEUE(1, ACCEPT, .fd = listener, .addr = AT(&peer), .addr2 = AT(&size));
   expect_pending();
@@ -58,7 +58,7 @@ TEST(all_of_a_long_message) {
 TEST(messages) {
   start_ring(0);
   int receiver = loopback_socket(SOCK_DGRAM), sender = loopback_socket(SOCK_DGRAM);
-  struct sockaddr_in to = loopback_at(port_of(receiver)), from;
+  struct sockaddr_in to = loopback_at(port_of(receiver)), from = {0};
   char text[3] = "";
   struct msghdr in = {.msg_name = &from, .msg_namelen = sizeof from, .msg_iovlen = 1};
   struct msghdr out = {.msg_name = &to, .msg_namelen = sizeof to, .msg_iovlen = 1};
@@ -120,7 +120,7 @@ TEST(multishot_messages) {
     struct io_uring_recvmsg_out summary;
     struct sockaddr_in from;
     char text[4];
-  } room[3];
+  } room[3] = {0};
   EXPECT_EQ(RUN(PROVIDE_BUFFERS, .fd = 3, BYTES(room, sizeof *room)), 0);
   struct msghdr shape = {.msg_namelen = sizeof room->from};
   QUEUE(1, RECVMSG, .fd = receiver, .addr = AT(&shape), .ioprio = IORING_RECV_MULTISHOT,
