@@ -15,6 +15,7 @@ static void* work(void* number) {
   return (void*)square((long)number); /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference) */
 static void crash(volatile int* nowhere) { *nowhere = 1; }
 
 int main(int argc, __attribute__((unused)) char** argv) {

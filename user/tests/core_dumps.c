@@ -116,7 +116,7 @@ TEST(memory) {
   OK(madvise(secret, PAGE, MADV_DONTDUMP));
   CHILD(child) {
     vast[GIB / 8] = 'v', *shared = 's', *secret = 'x', *changed = 'n';
-    poke(NULL, 0);
+    poke(free_range(PAGE), 0);
   }
   EXPECT(dumps(child, SIGSEGV));
   const Elf64_Ehdr* core = map_core();
