@@ -104,7 +104,7 @@ def test_migratepages_moves_memory_and_numastat_shows_it(output):
 def test_lscpu_finds_the_nodes_and_caches(output):
     assert re.search(r"NUMA node1 CPU\(s\): +1\n", output["lscpu"])
     assert re.search(r"L1d.*\(2 instances\)", output["lscpu"])
-    assert re.search(r"(?m)^1,1,1:1:1", output["lscpu --parse=cpu,node,cache"])
+    assert re.search(r"(?m)^1,1,,1,1,1", output["lscpu --parse=cpu,node,cache"])
 
 
 def test_chrt_and_cyclictest_run_in_real_time(output):
