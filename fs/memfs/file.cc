@@ -39,7 +39,7 @@ Result<Page*> or_no_space(Page* page) {
 }
 
 // Small files do not all begin their interleaving on one node.
-Result<Page*> MemfsFile::allocate_at(u64 index, bool zeroed) const {
+[[gnu::always_inline]] inline Result<Page*> MemfsFile::allocate_at(u64 index, bool zeroed) const {
   Page* page = TRY(or_no_space(allocate_contents(policy_at(index), number() + index, use)));
   if (zeroed) clear_page(page->data());
   return page;

@@ -53,7 +53,7 @@ struct PolicyRequest {
 
 // To take a policy away, it is enough that some of the range is mapped.
 Result<> check_mapped(AddressSpace& space, Range range, bool allows_holes) {
-  u64 mapped = count_pages(space, range, [](const Mapping&) { return true; });
+  u64 mapped = count_mapped_pages(space, range);
   return mapped == range.size() || (allows_holes && mapped > 0) ? Result<>() : Error(EFAULT);
 }
 

@@ -63,6 +63,17 @@ Result<> tell_shared_sources(AddressSpace& space, Range range, MemoryPolicy poli
 
 }  // namespace
 
+u64 count_mapped_pages(AddressSpace& space, Range range) {
+  u64 mapped = 0;
+  if ((range = range & kUserPages).empty()) return 0;
+  space.visit_in_steps(range, [&](LockedRange& locked, Range part) {
+    locked.for_each_series(part, [&](Range run, PageState state) {
+      if (state.mapped()) mapped += run.size();
+    });
+  });
+  return mapped;
+}
+
 Result<> set_range_policy(AddressSpace& space, Range range, MemoryPolicy policy) {
   bool has_shared = false;
   TRY(space.change_in_steps(range, [&](LockedRange& locked, Range part) {

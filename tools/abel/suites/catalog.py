@@ -26,7 +26,6 @@ PYTHON_MODULES = [
 ]
 
 # Whole facilities that Abel lacks, and what shows that a test is about one.
-ABSENT_IN_POSIX_SOURCE = {"real-time scheduling": r"\bSCHED_(FIFO|RR|SPORADIC)\b"}
 ABSENT_IN_PYTHON_NAME = {
     "other address families": r"test_socket\.\w*(CAN|ISOTP|J1939|RDS|TIPC|VSOCK|QIPCRTR|Bluetooth"
     r"|LinuxKernelCryptoAPI)",
@@ -80,11 +79,7 @@ def posix() -> Suite:
         with ThreadPoolExecutor(qemu.host_cores()) as pool:
             list(pool.map(lambda name: _compile(sources[name], partial / name, tree), sources))
         partial.replace(programs)
-    tests = {
-        name: _facility(ABSENT_IN_POSIX_SOURCE, source.read_text(errors="replace"))
-        for name, source in sources.items()
-        if (programs / name).exists()
-    }
+    tests = {name: "" for name in sources if (programs / name).exists()}
     files: job.Files = {**packages.files_for(["libc6"]), "posix": programs, "suites": RUNNERS}
     return Suite(tests, ["suites/posix.sh"], files, {name for name in tests if "_spin_" in name})
 

@@ -42,6 +42,9 @@ FACILITIES = {
     "watching": "watch watched-write watched-create watched-rename lease open-beneath handle",
     "debugging": "trace-call trace-break trace-step trace-watch trace-registers trace-peek"
     " proc-mem kcmp pidfd-getfd",
+    "placement": "set-policy mbind:64K fault-policy:64K fault-policy:4M page-node page-nodes:1M",
+    "real-time": "priority preempt futex-vector inherit requeue-pi",
+    "userfault": "userfault:64K userfault-copy:64K userfault-zero:64K",
 }
 
 FAMILIES = BASIC_FAMILIES | FACILITIES
