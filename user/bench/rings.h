@@ -2,6 +2,8 @@
 #ifndef USER_BENCH_RINGS_H
 #define USER_BENCH_RINGS_H
 
+#include <errno.h>
+
 #include "bench/steps.h"
 #include "lib/ring.h"
 
@@ -11,6 +13,14 @@ enum { RECORD_BYTES = 64 };
 static inline void open_own_ring(struct worker* self, unsigned entries) {
   self->state = map_memory(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE);
   MUST(open_ring(self->state, entries, (struct io_uring_params){0}));
+}
+
+/* A wait may end early, and the call still counts what it has submitted. */
+static inline void submit_and_await(struct ring* ring, unsigned count) {
+  MUST_MOVE(enter_ring(ring, count), count);
+  while (completions_ready(ring) < count) {
+    if (enter_ring(ring, count) < 0 && errno != EINTR) err(EXIT_FAILURE, "io_uring_enter");
+  }
 }
 
 /* Fills in as many like entries as the mode's size, submits them, and checks every completion. The
@@ -27,8 +37,7 @@ static inline void run_batch(struct worker* self, int opcode, int fd, void* byte
     entry->addr = (long)bytes, entry->len = size, entry->user_data = at;
   }
   ring->queued = count;
-  MUST_MOVE(enter_ring(ring, count), count);
-  MUST_MOVE((long)completions_ready(ring), count);
+  submit_and_await(ring, count);
   const unsigned head = atomic_load_explicit(ring->cq_head, memory_order_relaxed);
   for (unsigned at = head; at != head + count; at++)
     MUST_MOVE(ring->completions[at & cq_mask].res, size);

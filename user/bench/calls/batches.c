@@ -45,7 +45,7 @@ static void run_pair(struct worker* self, struct io_uring_sqe first, struct io_u
   struct ring* ring = self->state;
   *next_entry(ring) = first;
   *next_entry(ring) = second;
-  MUST_MOVE(enter_ring(ring, 2), 2);
+  submit_and_await(ring, 2);
   for (int left = 2; left > 0; left--) {
     struct completion completion = take_completion(ring);
     MUST_MOVE(completion.res, (long)completion.user_data);
