@@ -48,7 +48,8 @@ static void run_pair(struct worker* self, struct io_uring_sqe first, struct io_u
   submit_and_await(ring, 2);
   for (int left = 2; left > 0; left--) {
     struct completion completion = take_completion(ring);
-    MUST_MOVE(completion.res, (long)completion.user_data);
+    if (completion.res != (long)completion.user_data)
+      errx(EXIT_FAILURE, "a request gave %d", completion.res);
   }
 }
 
