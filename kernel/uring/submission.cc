@@ -1,7 +1,7 @@
 // Taking entries from the program.
 //
 // Most entries are plain transfers that can finish at once. Those are run straight from the
-// program's ring, and their completions are posted together, so they cost less than system calls.
+// program's ring, and their completions are posted together.
 // Any other entry is copied into a request.
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/retry.hh"

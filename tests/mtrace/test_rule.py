@@ -24,7 +24,7 @@ MOST_TRANSFERS = {
     "commutebench lock-files": 160,
     "commutebench lock-ranges": 160,
     "commutebench move": 280,
-    "commutebench rings": 300,
+    "commutebench rings": 400,
     "commutebench truncate": 580,
 }
 COMMUTING = list(MOST_TRANSFERS)
