@@ -2,6 +2,7 @@
 
 #include <linux/pidfd.h>
 
+#include "kernel/lib/format.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
@@ -29,6 +30,10 @@ Result<Borrowed<Process>> ProcessFile::process() const {
 
 Result<Ref<File>> ProcessFile::reopen(int flags) {
   return make_ref<ProcessFile>(*process_, flags & (O_ACCMODE | O_NONBLOCK));
+}
+
+void ProcessFile::print_details(TextSink& text) {
+  text.print("Pid:\t%d\n", process() ? process_->pid() : -1);
 }
 
 u32 ProcessFile::poll(Poller* poller) {

@@ -23,6 +23,7 @@ class ProcessFile final : public File, public SlabAllocated<ProcessFile> {
   Result<Ref<File>> reopen(int flags) override;
   Result<long> ioctl(u32, u64 argument) override { return Error(argument ? EINVAL : ENOTTY); }
   u32 poll(Poller* poller) override;
+  void print_details(TextSink& text) override;
 
  private:
   Ref<Process> process_;

@@ -5,6 +5,7 @@
 #include <linux/kcmp.h>
 #include <sched.h>
 
+#include "tests/runner/proc.h"
 #include "tests/test.h"
 
 #define COMPARE_WITH(other, kind, own_fd, other_fd) \
@@ -53,6 +54,7 @@ TEST(taking_a_descriptor) {
   pid_t child = start_clone(0);
   OK(close(fd));
   int handle = (int)OK(syscall(SYS_pidfd_open, child, 0));
+  EXPECT_EQ(number_after(FORMAT("/proc/self/fdinfo/%d", handle), "Pid:"), child);
   int first = (int)OK(syscall(SYS_pidfd_getfd, handle, fd, 0));
   EXPECT_EQ(fcntl(first, F_GETFD), FD_CLOEXEC);
   EXPECT_TEXT(take(first, 2), "ab");
