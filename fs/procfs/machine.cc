@@ -73,8 +73,8 @@ void print_interrupts(TextSink& text) {
   auto print_counts = [&](auto count, auto what) {
     for (unsigned core = 0; core < core_count(); core++) text.print("%10lu ", count(what, core));
   };
-  for (u8 vector = kFirstDeviceVector; vector < kFirstDeviceVector + claimed_vectors(); vector++) {
-    text.print("\n%3u: ", vector);
+  for (u64 vector = kFirstDeviceVector; vector < kFirstDeviceVector + claimed_vectors(); vector++) {
+    text.print("\n%3lu: ", vector);
     print_counts(count_interrupts, vector);
     std::optional<unsigned> line = isa_line_of(vector);
     line ? text.print("  IO-APIC  ISA line %u", *line) : text.append("  PCI");

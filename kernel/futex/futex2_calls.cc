@@ -64,6 +64,7 @@ Result<Deadline> load_deadline(UserIn<timespec> time, int clock) {
 
 SYSCALL(futex_requeue, UserIn<futex_waitv> pair, unsigned flags, int wakes, int moves) {
   if (flags || !pair || wakes < 0 || moves < 0) return Error(EINVAL);
+  if (TRY(pair.load()).flags != TRY((pair + 1).load()).flags) return Error(EINVAL);
   auto [source, expected] = TRY(load_expectation(task, pair));
   return TRY(source.requeue(TRY(load_expectation(task, pair + 1)).futex, wakes, moves, expected));
 }

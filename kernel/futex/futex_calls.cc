@@ -124,10 +124,11 @@ void release_futexes(Task& task) {
       return zero_or_error(TRY(futex(address)).unlock());
     case FUTEX_WAIT_REQUEUE_PI: {
       Deadline until = TRY(deadline());
+      if (address == second) return Error(EINVAL);
       return zero_or_error(TRY(futex(address)).wait_then_lock(value, TRY(futex(second)), until));
     }
     case FUTEX_CMP_REQUEUE_PI:
-      if (value != 1 || static_cast<int>(fourth) < 0) return Error(EINVAL);
+      if (value != 1 || static_cast<int>(fourth) < 0 || address == second) return Error(EINVAL);
       return TRY(futex(address)).requeue_to_lock(last, TRY(futex(second)), u64{1} + u32(fourth));
     default: return Error(ENOSYS);
   }

@@ -185,7 +185,7 @@ TEST(running_without_sleep_is_limited) {
     OK(set_scheduler(0, SCHED_FIFO, 1));
     spin_until(&deliveries[SIGXCPU]);
     make_file("warned", "");
-    spin_until(&(atomic_int){0});
+    spin_until(&deliveries[SIGKILL]);
   }
   EXPECT(exists("warned"));
 }

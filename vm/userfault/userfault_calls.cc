@@ -139,9 +139,13 @@ class UserfaultFile final : public File, public SlabAllocated<UserfaultFile> {
     Ref<AddressSpace> space = queue_->space();
     if (!space) return Error(ESRCH);
     u64 done = 0;
-    bool is_watched =
-        range.size() == 1 || survey_watching(*space, range, nullptr).watched == range.size();
-    Result<> supplied = is_watched ? supply_pages(*space, range, source, done) : Error(ENOENT);
+    auto is_watched = [&] {
+      return survey_watching(*space, range, nullptr).watched == range.size();
+    };
+    Result<> supplied = range.size() == 1 || is_watched()
+                            ? supply_pages(*space, range, source, done)
+                            : Error(ENOENT);
+    if (supplied.error() == EFAULT && !is_watched()) supplied = Error(ENOENT);
     if (wakes && done) queue_->wake({range.first, range.first + done});
     TRY(outcome.store(done ? static_cast<i64>(done * kPageSize) : -supplied.error()));
     return done && !supplied ? Error(EAGAIN) : supplied;

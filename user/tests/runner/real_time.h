@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "lib/placement.h"
-#include "tests/runner/check.h"
+#include "tests/runner/tasks.h"
 
 enum { BOSS = 90 };
 
@@ -17,7 +17,7 @@ void become_boss(void);
  * allows. */
 #define CHILD_UNDER(pid, policy, priority)        \
   const pid_t pid = fork_under(policy, priority); \
-  for (; pid == 0; _exit(0))
+  for (; is_child(pid); _exit(0))
 pid_t fork_under(int policy, int priority);
 
 /* Sleeps until the process does. */
