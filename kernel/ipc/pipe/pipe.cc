@@ -258,7 +258,7 @@ static Result<Ref<File>> open_fifo(SpecialNode& node, int flags) {
 }
 [[maybe_unused]] static const auto is_registered = SpecialNode::open_fifo = open_fifo;
 
-REPEATABLE_SYSCALL(pipe2, UserOut<int> numbers, int flags) {
+[[gnu::flatten]] REPEATABLE_SYSCALL(pipe2, UserOut<int> numbers, int flags) {
   if (flags & ~kPipeFlags) return refuse_pipe_flags(flags);
   FdReservation read_slot = TRY(task.fds().reserve(flags));
   FdReservation write_slot = TRY(task.fds().reserve(flags));

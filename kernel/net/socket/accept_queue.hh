@@ -115,6 +115,7 @@ class AcceptQueue : Pinned {
   }
   // The listener's state has changed, and it has woken its own queue.
   void wake_acceptors() {
+    if (!lanes()) return;
     for (Lane& lane : all_lanes()) lane.acceptors.wake_all();
   }
 

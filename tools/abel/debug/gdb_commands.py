@@ -152,7 +152,7 @@ def show_lwip(shard: str) -> None:
         for name in ("start", "copies", "copy_spacing")
     )
     distance = copies + int(shard or selected_core()) * spacing - start
-    kernel = gdb.current_progspace().filename
+    kernel = gdb.objfiles()[0].filename
     gdb.execute(f'with confirm off -- add-symbol-file -o {distance:#x} "{kernel}"')
 
 
