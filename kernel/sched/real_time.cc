@@ -13,9 +13,16 @@ namespace {
 // where one of those matters decides again this soon.
 constexpr Nanoseconds kReviewInterval = 500 * kMicrosecond;
 
+// A thread that may move is placed afresh by the caller, whose own core may be the one to give way.
+void reconsider(Thread& thread, unsigned core) {
+  request_preemption(core);
+  if (core != this_core() && thread.queued_as_movable && run_queues.on(core).withdraw(thread))
+    requeue_runnable(thread);
+}
+
 bool reorder_wherever_queued(Thread& thread) {
   for (unsigned core = thread.core.load(relaxed), left = core_count(); left > 0; left--) {
-    if (run_queues.on(core).reorder(thread)) return request_preemption(core), true;
+    if (run_queues.on(core).reorder(thread)) return reconsider(thread, core), true;
     if (++core == core_count()) core = 0;
   }
   return false;
