@@ -88,6 +88,7 @@ Result<> CachedFile::load(u64 index, u64 count) {
 
 // The index has no page. It frees the page if it fails.
 Result<> CachedFile::add_page(u64 index, Page& page) {
+  page.dirty_index = kClean;
   Result<> added = pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
     entry.set({&page, index < size() >> kPageShift});
     return Result<>();
@@ -105,15 +106,17 @@ void CachedFile::drop_pages(Range range, Dropping which) {
     PageList dropped;
     u64 count = 0, dirty = 0;
     pages_.take_if(part, dropped, [&](PageSlot slot) {
-      if (slot.is_dirty() && which == Dropping::kClean) return false;
-      if (slot.is_dirty()) dirty++, dirty_list_.lock()->remove(slot.page());
+      if (is_dirty(slot.page()) && which == Dropping::kClean) return false;
+      if (is_dirty(slot.page())) dirty++, dirty_list_.lock()->remove(slot.page());
       count++;
       return true;
     });
     cached_pages_ -= count;
     vmstat.file_pages.add(-static_cast<i64>(count));
     if (dirty) dirty_pages_ -= dirty, note_clean_pages(dirty);
-    if (count) revoke_pages(dropped, part, false);
+    if (count == 0) return true;
+    may_have_stray_copies_ |= which != Dropping::kWithCopies;
+    revoke_pages(dropped, part, which == Dropping::kWithCopies);
     return true;
   });
 }
@@ -145,8 +148,8 @@ void CachedFile::set_size(u64 new_size) {
   zero_within_page(new_size, kMaxSize);
   Range gone = {pages_for(new_size), pages_for(old_size)};
   if (gone.empty()) return;
-  drop_pages(gone, Dropping::kAll);
-  withdraw_pages(gone, true);
+  drop_pages(gone, Dropping::kWithCopies);
+  if (may_have_stray_copies_) withdraw_pages(gone, true);
   pages_.end_holes_at(gone.first);
   pages_.for_each_step(gone, [this](Range part) {
     PageList none;

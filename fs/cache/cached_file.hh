@@ -1,7 +1,7 @@
 // A file whose pages are a cache of a slower store, such as a server or a disk.
 //
 // Reading takes no lock and writes nothing. A page that is missing is loaded by an errand, with
-// some that follow it. A page is *dirty*, by a bit in its slot and a place in a list, from its
+// some that follow it. A page is *dirty*, by a place in a list, from its
 // first change until it is written back: by fsync and its kin, by the flusher, or when memory is
 // wanted. Write-back first takes a page out of every page table, so that the next store to it
 // faults and marks it again.
@@ -147,7 +147,7 @@ class CachedFile : public RegularFile {
   Error start_loading(u64 index, u64 count);
   Result<> load(u64 index, u64 count);
   Result<> add_page(u64 index, Page& page);
-  enum class Dropping : bool { kClean, kAll };
+  enum class Dropping : u8 { kClean, kAll, kWithCopies };
   void drop_pages(Range range, Dropping which);
   void zero_within_page(u64 offset, u64 end);
   void prepare_gap(u64 end);
@@ -159,9 +159,15 @@ class CachedFile : public RegularFile {
   Result<> write_absent_page(IoBuffer& from, u64 offset, size_t count);
   void note_written_to(u64 end);
 
+  // Its slot does not say so, since readers use that. It changes with the page's index locked.
+  static constexpr u64 kClean = UINT64_MAX;
+  static bool is_dirty(Page* page) {
+    return page && std::atomic_ref(page->dirty_index).load(relaxed) != kClean;
+  }
   // Null if the page has gone.
   Result<Page*> make_dirty(u64 index);
   void list_as_dirty(Page& page, u64 index);
+  void list_as_clean(Page& page);
   Range oldest_dirty_run();
   u64 mark(Range pages, bool dirty);
   void make_clean(Range pages);
@@ -174,6 +180,8 @@ class CachedFile : public RegularFile {
   std::atomic<u64> dirty_pages_ = 0;  // with those that are being written back
   Guarded<PageList> dirty_list_;      // oldest first; a page joins and leaves with its index locked
   int unreported_error_ = 0;          // under the mutex
+  bool may_have_stray_copies_ =
+      false;  // likewise: programs' private copies of pages that have gone
   std::atomic<bool> is_tended_ = false;
   RosterPlace<CachedFile> among_cached_{*this}, among_tended_{*this};
 

@@ -24,24 +24,30 @@ void CachedFile::keep_tended() {
 }
 
 Result<Page*> CachedFile::make_dirty(u64 index) {
-  PageSlot slot = pages_.peek(index);
-  if (!slot.page() || slot.is_dirty()) return slot.page();
+  Page* page = pages_.peek(index).page();
+  if (!page || is_dirty(page)) return page;
   TRY(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) -> Result<> {
-    slot = entry.get();
-    if (!slot.page() || slot.is_dirty()) return {};
+    page = entry.get().page();
+    if (!page || is_dirty(page)) return {};
     TRY(admit_dirty_page(index));
     dirty_pages_++;
-    entry.set(slot.with_dirty(true));
-    list_as_dirty(*slot.page(), index);
+    list_as_dirty(*page, index);
     return {};
   }));
   keep_tended();
-  return slot.page();
+  return page;
 }
 
 void CachedFile::list_as_dirty(Page& page, u64 index) {
-  page.dirty_index = index;
-  dirty_list_.lock()->push_back(&page);
+  auto list = dirty_list_.lock();
+  std::atomic_ref(page.dirty_index).store(index, relaxed);
+  list->push_back(&page);
+}
+
+void CachedFile::list_as_clean(Page& page) {
+  auto list = dirty_list_.lock();
+  std::atomic_ref(page.dirty_index).store(kClean, relaxed);
+  list->remove(&page);
 }
 
 // The page that has been dirty longest, with its dirty neighbours.
@@ -49,8 +55,8 @@ Range CachedFile::oldest_dirty_run() {
   Page* oldest = dirty_list_.lock()->front();
   if (!oldest) return {};
   Range run = {oldest->dirty_index, oldest->dirty_index + 1};
-  while (run.size() < kRunPages && pages_.peek(run.end).is_dirty()) run.end++;
-  while (run.size() < kRunPages && run.first > 0 && pages_.peek(run.first - 1).is_dirty())
+  while (run.size() < kRunPages && is_dirty(pages_.peek(run.end).page())) run.end++;
+  while (run.size() < kRunPages && run.first > 0 && is_dirty(pages_.peek(run.first - 1).page()))
     run.first--;
   return run;
 }
@@ -80,10 +86,9 @@ u64 CachedFile::mark(Range pages, bool dirty) {
   u64 already = 0;
   for (u64 index = pages.first; index < pages.end; index++) {
     static_cast<void>(pages_.edit(index, Use::kProgram, [&](FilePages::Entry entry) {
-      PageSlot slot = entry.get();
-      if (slot.is_dirty() == dirty) return already++, Result<>();
-      entry.set(slot.with_dirty(dirty));
-      dirty ? list_as_dirty(*slot.page(), index) : dirty_list_.lock()->remove(slot.page());
+      Page* page = entry.get().page();
+      if (is_dirty(page) == dirty) return already++, Result<>();
+      dirty ? list_as_dirty(*page, index) : list_as_clean(*page);
       return Result<>();
     }));
   }

@@ -37,7 +37,7 @@ void CachedFile::note_written_to(u64 end) {
   size_.store(end, release);
   if (end % kPageSize != 0) return;
   static_cast<void>(pages_.edit((end >> kPageShift) - 1, Use::kProgram, [](FilePages::Entry entry) {
-    return entry.set(entry.get().with_whole(true)), Result<>();
+    return entry.set({entry.get().page(), true}), Result<>();
   }));
 }
 

@@ -10,8 +10,8 @@
 // A log's lock comes before the locks of names.
 #pragma once
 
+#include "fs/ext4/credits.hh"
 #include "fs/ext4/node.hh"
-#include "fs/memfs/quota.hh"
 
 namespace ext4 {
 
@@ -61,7 +61,7 @@ class Log : Pinned {
   bool is_empty() const;
   void take_all(Changes& taken);
 
-  Quota credits;
+  Credits credits;
   // Once it is set, no commit will come unless it is asked for.
   std::atomic<bool> is_closed = false;
 

@@ -88,7 +88,7 @@ void FilePages::add_holes(Range range) {
 void FilePages::unmark(Range range) {
   for_each_array(range, [](Array& array, Range part) {
     Array::Locked(array, part).for_each_entry(part, [](Entry entry) {
-      if (PageSlot slot = entry.get(); slot.whole()) entry.set(slot.with_whole(false));
+      if (PageSlot slot = entry.get(); slot.whole()) entry.set({slot.page(), false});
     });
   });
 }

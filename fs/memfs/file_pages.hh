@@ -18,21 +18,14 @@ class PageSlot {
   PageSlot() = default;
   PageSlot(Page* page, bool whole) : word_(reinterpret_cast<u64>(page) | whole) {}
   static PageSlot hole() { return std::bit_cast<PageSlot>(kHole); }
-  PageSlot with_dirty(bool dirty) const { return with(kDirty, dirty); }
-  PageSlot with_whole(bool whole) const { return with(kWhole, whole); }
 
-  Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole | kDirty)); }
-  // In a cache: the page has changes that its store lacks.
-  bool is_dirty() const { return word_ & kDirty; }
+  Page* page() const { return reinterpret_cast<Page*>(word_ & ~(kWhole | kHole)); }
   // The page is known to lie wholly inside the file, so using it needs no look at the size.
   bool whole() const { return word_ & kWhole; }
   bool vacant() const { return word_ == 0; }
 
  private:
-  static constexpr u64 kWhole = 1, kHole = 2, kDirty = 4;
-  PageSlot with(u64 bit, bool is_set) const {
-    return std::bit_cast<PageSlot>(is_set ? word_ | bit : word_ & ~bit);
-  }
+  static constexpr u64 kWhole = 1, kHole = 2;
 
   u64 word_ = 0;
 };

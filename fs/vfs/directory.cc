@@ -20,6 +20,8 @@ bool any_is_marked(const auto&... inodes) {
 Result<> Directory::check_absent(const Name& name) {
   if (class_ == Class::kCachedDirectory) [[likely]]
     return names_.contains(name) ? Error(EEXIST) : Result<>();
+  const Superblock::Traits& traits = superblock().traits;
+  if (!traits.is_remote && !traits.is_synthetic && names_.contains(name)) return Error(EEXIST);
   int error = lookup_uncached(name).error();
   return error == ENOENT ? Result<>() : Error(error ?: EEXIST);
 }
