@@ -68,14 +68,16 @@ def create(image: Path, size: int, options: Sequence[str] = ()) -> None:
 
 
 @contextmanager
-def scratch(is_wanted: bool = True, reaches_host_disk: bool = True) -> Iterator[Sequence[Disk]]:
+def scratch(
+    is_wanted: bool = True, reaches_host_disk: bool = True, bus: Bus = "nvme"
+) -> Iterator[Sequence[Disk]]:
     """An empty disk for a measurement, with a group for each of 80 cores."""
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder, "disk")
         if is_wanted:
             # Or Linux would clear the tables in the background, during the measurement.
             create(image, 10 << 30, ["-E", "lazy_itable_init=0"])
-        yield [Disk(image, reaches_host_disk=reaches_host_disk)] * is_wanted
+        yield [Disk(image, bus, reaches_host_disk=reaches_host_disk)] * is_wanted
 
 
 def checked(disks: Sequence[Disk]) -> Sequence[Disk]:

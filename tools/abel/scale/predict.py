@@ -23,6 +23,7 @@ from abel.scale.plan import Workload
 from abel.scale.replay import Played, Replay, interpret, play
 
 MEMORY_MIB = 4096  # commutebench's mode memory fills 32 MiB on each core
+BUS: disks.Bus = "virtio"  # on 80 traced vCPUs, Linux has stalled with NVMe
 TIMEOUT = 4 * 3600
 LARGEST_TRACE = 4 << 30  # bytes
 
@@ -84,7 +85,7 @@ def predict(
             machine = qemu.Machine(kernel, max(core_counts), MEMORY_MIB, TIMEOUT)
             for (options, needs_disk), its_workloads in boots.items():
                 cases = list(product(its_workloads, core_counts))
-                with disks.scratch(needs_disk, reaches_host_disk=False) as attached:
+                with disks.scratch(needs_disk, reaches_host_disk=False, bus=BUS) as attached:
                     booted = replace(machine, kernel_options=options, disks=attached)
                     predictions += _predict(booted, cases, models, progress)
     return predictions
