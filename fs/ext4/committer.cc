@@ -12,10 +12,23 @@ Result<> for_each(auto& sum, auto visit) {
   return {};
 }
 
+// Calls visit(Node&, bool has_changed_names) for each directory.
+Result<> for_each_directory(auto& sum, auto visit) {
+  bool has_changed_names = false;
+  return for_each(sum, [&](Term& term) -> Result<> {
+    has_changed_names |= term.count != 0;
+    Term* next = sum.after(&term);
+    if (next && &next->directory == &term.directory) return {};
+    return visit(term.directory, std::exchange(has_changed_names, false));
+  });
+}
+
 // Makes the inode if it is new, so that entries can then be added to it.
 Result<> count_name(const Term& term) {
   Node& child = term.child;
   child.names += term.count;
+  child.coming_names -= term.count;
+  if (!child.is_on_disk) child.refresh();  // any other has been logged as changed
   if (!child.is_directory()) return {};
   term.directory.subdirectories += term.count;
   if (term.count < 0) return {};
@@ -61,46 +74,6 @@ void Committer::run() {
   file_system_.unref();
 }
 
-Result<> Committer::commit() {
-  u64 begun = begun_;
-  if ((!has_finished(begun) || !is_idle() || begun_ != begun) && await_turn()) lead();
-  return Error(volume_.has_failed() ? EIO : 0);
-}
-
-void Committer::Waiter::give(Role next) {
-  Thread& sleeper = thread;
-  role.store(next, release);  // from here on, the waiter may be gone
-  wake(sleeper);
-}
-
-// False if a commit that began meanwhile has served the caller.
-bool Committer::await_turn() {
-  Waiter self;
-  {
-    auto queue = queue_.lock();
-    if (!std::exchange(queue->has_leader, true)) return true;
-    queue->waiters.push_back(&self);
-  }
-  while (self.role.load(acquire) == Waiter::Role::kWaiting) sleep_until();  // pairs with give()
-  return self.role.load(relaxed) == Waiter::Role::kLeading;
-}
-
-void Committer::lead() {
-  List<Waiter, &Waiter::link> served;
-  {
-    Holding locked(volume_.mutex);
-    served.take_all_from(queue_.lock()->waiters);
-    commit_logs();
-  }
-  Waiter* next = nullptr;
-  {
-    auto queue = queue_.lock();
-    queue->has_leader = (next = queue->waiters.pop_front()) != nullptr;
-  }
-  if (next) next->give(Waiter::Role::kLeading);
-  for (; Waiter* waiter = served.pop_front(); yield_point()) waiter->give(Waiter::Role::kServed);
-}
-
 void Committer::commit_logs() {
   bool may_store = volume_.is_writing() && !volume_.has_failed();
   if (!may_store && !volume_.has_failed() && !log_.is_closed) return;  // they wait for a remount
@@ -126,6 +99,7 @@ bool Committer::precedes(const Term& one, const Term& other) {
 
 void Committer::add_up(Changes& changes, Sum& sum) {
   for (; Term* term = changes.terms.pop_front(); yield_point()) {
+    term->child.coming_names += term->count;
     Term* like = sum.last_that([&](const Term& other) { return !precedes(*term, other); });
     if (!like || precedes(*like, *term)) {
       sum.insert(term);
@@ -142,20 +116,21 @@ void Committer::add_up(Changes& changes, Sum& sum) {
 Result<> Committer::store_changed(Node& node) {
   auto is_bare = [&] { return node.contents.lock()->cost() == 0 && !node.xattrs.has_changes(); };
   if (!node.is_on_disk && (is_bare() || !node.inode())) return {};
-  node.refresh();
+  bool loses_last_name = node.names > 0 && node.names + node.coming_names == 0;
+  if (!loses_last_name) node.refresh();
   TRY(node.store_with_data());
   return node.xattrs.store(node);
 }
 
 Result<> Committer::store_names(Sum& sum) {
+  TRY(for_each_directory(sum, [&](Node& directory, bool has_changed_names) -> Result<> {
+    if (has_changed_names) return directory.entries.drop_index();
+    return directory.is_on_disk && directory.refresh() ? store_changed(directory) : Result<>();
+  }));
   u64 count = 0;
   TRY(for_each(sum, [&](Term& term) -> Result<> {
-    if (term.count == 0)
-      return term.directory.is_on_disk && term.directory.refresh() ? store_changed(term.directory)
-                                                                   : Result<>();
-    count++;
-    if (term.child.is_directory()) TRY(term.child.entries.drop_index());
-    return term.directory.entries.drop_index();
+    count += term.count != 0;
+    return term.count && term.child.is_directory() ? term.child.entries.drop_index() : Result<>();
   }));
   if (count == 0) return {};
 
@@ -164,16 +139,14 @@ Result<> Committer::store_names(Sum& sum) {
     if (term.count < 0) TRY(term.directory.entries.remove(term.name(), term.child));
     return term.count ? count_name(term) : Result<>();
   }));
-  return for_each(sum, [&](Term& term) -> Result<> {
+  TRY(for_each(sum, [](Term& term) -> Result<> {
     if (term.count > 0) TRY(term.directory.entries.add(term.name(), term.child));
-    if (term.count != 0) {
-      term.child.refresh();
-      TRY(term.child.store());
-    }
-    Term* next = sum.after(&term);
-    if (!term.directory.is_on_disk || (next && &next->directory == &term.directory)) return {};
-    term.directory.refresh();
-    return term.directory.store();
+    return term.count ? term.child.store() : Result<>();
+  }));
+  return for_each_directory(sum, [](Node& directory, bool has_changed_names) -> Result<> {
+    if (!has_changed_names || !directory.is_on_disk) return {};
+    directory.refresh();
+    return directory.store();
   });
 }
 

@@ -1,5 +1,5 @@
 // Takes the logs to the disk. Whoever wants a commit makes it, and one commit serves all who were
-// waiting when it began. Its leader names the next, and wakes the others while that one works.
+// waiting when it began. One of those wakes the rest, while the next commit is being made.
 //
 // It stores the contents of files first, then all the names in one transaction, and then frees the
 // inodes that have gone. The first and the last may take several.
@@ -43,11 +43,14 @@ class Committer final : Timer, Work {
 
     Thread& thread = current_thread();
     std::atomic<Role> role = Role::kWaiting;
+    Waiter* others = nullptr;  // that it is to wake
     ListLink<Waiter> link;
   };
+  using Waiters = List<Waiter, &Waiter::link>;
   struct Queue {
     bool has_leader = false;
-    List<Waiter, &Waiter::link> waiters;
+    unsigned length = 0;
+    Waiters waiters;
   };
 
   Nanoseconds fire(Nanoseconds now) override;
@@ -56,6 +59,7 @@ class Committer final : Timer, Work {
   bool is_idle() const { return log_.is_empty() && !volume_.has_unflushed_data; }
   bool await_turn();
   void lead();
+  bool lead_once(bool may_stay);
   void commit_logs();
   u64 cost_of_terms(u64 count) const;
   Result<> store(Changes& changes, Sum& sum);

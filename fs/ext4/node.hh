@@ -31,6 +31,7 @@ class Node final : public StoredInode, public SlabAllocated<Node> {
 
   FileSystem& file_system;
   Entries entries{*this};  // of a directory
+  int coming_names = 0;    // what the commit that is being made has yet to add to its names
 
   XattrPlaces xattrs;
 
