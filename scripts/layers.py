@@ -59,7 +59,9 @@ LAYERS = """
     fs/calls
     fs/inotify
     kernel/ptrace
+    kernel/seccomp
     kernel/process
+    kernel/namespaces
     kernel/entry
     kernel/fork
     kernel/vdso

@@ -79,7 +79,7 @@ void HostDirectory::note_removed(const Name& name, Dentry& child) {
 }
 
 Result<> HostDirectory::remove_entry(const Name& name, Dentry& child) {
-  if (child.is_mount_point()) return Error(EBUSY);
+  if (child.is_pinned()) return Error(EBUSY);
   Ref<HostDirectory> self(*this);
   HeldDentry held(&child);
   Holding alone(share_of(*this).mutex_for(*this, name));
@@ -93,8 +93,7 @@ Result<> HostDirectory::remove_entry(const Name& name, Dentry& child) {
 
 Result<> HostDirectory::rename_entry(const Binding& from, const Binding& to, bool exchange) {
   if (exchange) return Error(EINVAL);  // the protocol has no such request
-  if (from.dentry->is_mount_point() || (to.dentry && to.dentry->is_mount_point()))
-    return Error(EBUSY);
+  if (from.dentry->is_pinned() || (to.dentry && to.dentry->is_pinned())) return Error(EBUSY);
   Ref<HostDirectory> self(*this), destination(static_cast<HostDirectory&>(to.directory));
   HeldDentry moved(from.dentry), displaced(to.dentry);
   Dentry::NewName prepared;

@@ -6,6 +6,7 @@
 #include "fs/vfs/regular_file.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
 
@@ -41,7 +42,7 @@ flock encode(const FileLock& lock) {
   result.l_type = lock.type;
   result.l_start = lock.start;
   result.l_len = lock.end == FileLock::kEndOfFile ? 0 : lock.end - lock.start;
-  result.l_pid = lock.pid;
+  result.l_pid = lock.pid > 0 ? id_for_caller(lock.pid) : lock.pid;
   return result;
 }
 

@@ -6,9 +6,10 @@
 #include "fs/initramfs/initramfs.hh"
 #include "fs/memfs/shmem.hh"
 #include "fs/memfs/superblock.hh"
-#include "fs/mount/table.hh"
+#include "fs/mount/namespace.hh"
 #include "fs/names/naming.hh"
 #include "fs/vfs/anonymous_inode.hh"
+#include "fs/vfs/namespace_inode.hh"
 #include "kernel/log/log.hh"
 #include "kernel/random/random.hh"
 
@@ -21,7 +22,7 @@ Result<> mount_on(PathWalk walk, std::string_view path, std::string_view type) {
   Leaf leaf = TRY(walk.find_leaf(path));
   if (leaf.directory->check_absent(leaf.name))
     TRY(create_node(walk.credentials(), leaf, S_IFDIR | 0755));
-  auto table = mount_table.lock();
+  LockedMounts table(walk.credentials());
   Path target = TRY(walk.find(path));
   TRY(table->add(target, {*FileSystemType::named(type), type}))->is_from_boot = true;
   return {};
@@ -49,7 +50,7 @@ Result<Ref<FsContext>> create_empty_root() {
   Ref<Mount> mount =
       TRY(mount_memfs({.type = "rootfs", .magic = TMPFS_MAGIC, .has_xattrs = true}, 0755));
   TRY(mount->set_source("rootfs"));
-  mount_table.lock()->set_first(mount);
+  LockedMounts(Credentials())->set_top(mount);
   DirectoryPath root = TRY(DirectoryPath::of(Path::root_of(*mount)));
   return make_ref<FsContext>(root, root, kDefaultUmask);
 }
@@ -65,5 +66,6 @@ Result<Ref<FsContext>> mount_root(std::span<const u8> initramfs, void (*consumed
   unpack_initramfs(*context, initramfs, consumed);
   if (Result<> added = add_kernel_trees(*context); !added)
     log_warning("initramfs: cannot mount /dev, /proc and /sys over it (error %d)", added.error());
+  TRY(start_namespace_inodes());
   return context;
 }

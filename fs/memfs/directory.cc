@@ -100,12 +100,12 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
 // Every walk through a directory reads its dentry, so this looks for entries before it locks that.
 [[gnu::noinline, gnu::flatten]] Result<> MemfsDirectory::remove_directory(const Name& name,
                                                                           MemfsDirectory& child) {
-  int refusal = child.dentry.is_mount_point() ? EBUSY : 0;
+  int refusal = child.dentry.is_pinned() ? EBUSY : 0;
   if (!refusal && child.names_.has_any_name()) refusal = ENOTEMPTY;
   if (refusal) return Error(names_.find(name) == &child.dentry ? refusal : EAGAIN);
 
   Holding locked(child.dentry);
-  if (child.dentry.is_mount_point() || names_.find(name) != &child.dentry ||
+  if (child.dentry.is_pinned() || names_.find(name) != &child.dentry ||
       !child.names_.close_if_empty()) {
     return Error(EAGAIN);
   }
@@ -118,7 +118,7 @@ Result<> MemfsDirectory::insert_counted(auto insert) {
   if (child.inode().is_directory())
     return remove_directory(name, static_cast<MemfsDirectory&>(child.inode()));
   Holding locked(child);
-  if (child.is_mount_point()) return Error(EBUSY);
+  if (child.is_pinned()) return Error(EBUSY);
   TRY(names_.remove(name, child));
   forget(child);
   return {};
@@ -160,7 +160,7 @@ Result<> MemfsDirectory::try_rename(const Binding& from, const Binding& to, bool
   auto [low, high] = std::minmax(from.dentry, to.dentry);
   MaybeHolding first(low);
   Holding second(*high);
-  if (high->is_mount_point() || (low && low->is_mount_point())) return Error(EBUSY);
+  if (high->is_pinned() || (low && low->is_pinned())) return Error(EBUSY);
   if (moves_directory) TRY(check_directory_move(from, to, exchange));
 
   TRY(Names::move(cached(from), cached(to),

@@ -4,5 +4,5 @@
 
 #include "fs/vfs/path.hh"
 
-Result<> print_mounts(TextSink& text, const PathRef& root);
-Result<> print_mount_details(TextSink& text, const PathRef& root);
+Result<> print_mounts(TextSink& text, const Credentials& who, const PathRef& root);
+Result<> print_mount_details(TextSink& text, const Credentials& who, const PathRef& root);

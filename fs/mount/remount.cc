@@ -1,5 +1,6 @@
 #include "fs/mount/remount.hh"
 
+#include "fs/mount/tree.hh"
 #include "kernel/log/unimplemented.hh"
 #include "vm/space/file_mapping.hh"
 
@@ -82,6 +83,20 @@ Result<> configure_new_mount(Mount& mount, u32 flags, MountOptions options) {
 Result<> remount_alone(Mount& mount, u32 flags) {
   auto change = [&] { return set_mount_flags(mount, flags), Result<>(); };
   return flags & ~mount.flags() & MS_RDONLY ? without_writers(only(mount), change) : change();
+}
+
+Result<> change_mount_flags(Mount& top, bool with_submounts, u32 mask, u32 values) {
+  auto for_each = [&](auto visit) { for_each_in_tree(top, visit, with_submounts); };
+  auto change = [&] {
+    for_each([&](Mount& mount) { mount.change_flags(mask, values); });
+    return Result<>();
+  };
+  return values & MS_RDONLY ? without_writers(for_each, change) : change();
+}
+
+Result<> reconfigure_superblock(Mount& mount, MountOptions options) {
+  return change_superblock(mount, TRY(superblock_flags_for(mount.superblock().flags, options)),
+                           options);
 }
 
 Result<> remount_superblock(Mount& mount, u32 flags, MountOptions options) {

@@ -1,67 +1,13 @@
 #include "fs/mount/table.hh"
 
 #include "fs/mount/remount.hh"
+#include "fs/vfs/namespace_inode.hh"
 #include "fs/vfs/notices.hh"
+#include "kernel/cred/caller.hh"
 
-constinit Guarded<MountTable, Mutex> mount_table;
+constinit Mutex mount_mutex;
 
 namespace {
-
-Result<Mount*> mount_at(const Path& root) {
-  if (!root.is_mount_root() || !root.mount->is_in_table) return Error(EINVAL);
-  return root.mount.get();
-}
-
-// A walk stops short of a mount on its starting point, as on "." or "/".
-Path topmost(Path path) {
-  static_cast<void>(path.cross_mounts([](Mount&) { return Result<>(); }));
-  return path;
-}
-
-// The mount after this one and all beneath it, in the tree under `top`. Parents come first.
-Mount* next_beside(Mount* mount, const Mount& top) {
-  while (mount != &top && !mount->sibling.next) mount = mount->parent();
-  return mount == &top ? nullptr : mount->sibling.next;
-}
-Mount* next_in_tree(Mount* mount, const Mount& top) {
-  return mount->children.front() ?: next_beside(mount, top);
-}
-
-// Calls visit(Mount&) for each mount of a tree, with safe points.
-void for_each_in_tree(Mount& top, auto visit) {
-  for (Mount* mount = &top; mount; mount = next_in_tree(mount, top), yield_point()) visit(*mount);
-}
-
-// Takes a tree apart from its leaves up. Each mount lives on while it has users.
-void detach_beneath(Mount& top) {
-  for (Mount* mount = &top; !top.children.empty(); yield_point()) {
-    while (!mount->children.empty()) mount = mount->children.front();
-    std::exchange(mount, mount->parent())->detach();
-  }
-}
-
-bool is_under(const Dentry& point, const Dentry& top) {
-  return &point == &top || (point.parent() && point.parent()->is_within(top.inode()));
-}
-
-// Gives a bind mount copies of the mounts that lie beneath its source.
-Result<> copy_submounts(Mount& source, Mount& copy) {
-  Mount *last = &source, *last_copy = &copy;
-  for (Mount* mount = next_in_tree(&source, source); mount; yield_point()) {
-    Dentry& point = *mount->attachment()->point.get().dentry;
-    if (mount->flags() & MS_UNBINDABLE ||
-        (mount->parent() == &source && !is_under(point, copy.root()))) {
-      mount = next_beside(mount, source);
-      continue;
-    }
-    while (last != mount->parent()) last = last->parent(), last_copy = last_copy->parent();
-    Ref<Mount> child = TRY(mount->clone(mount->root()));
-    TRY(child->attach(*last_copy, point));
-    last = mount, last_copy = child.get();
-    mount = next_in_tree(mount, source);
-  }
-  return {};
-}
 
 // Whether the attachment's reference is the only one. Nothing can take another meanwhile.
 bool is_idle(Mount& mount) {
@@ -72,33 +18,71 @@ bool is_idle(Mount& mount) {
   });
 }
 
-}  // namespace
-
-void MountTable::set_first(Ref<Mount> mount) {
-  mount->is_in_table = true;
-  mounts_.push_back(mount.leak());
+void give_up(Mount& unused, const MountTable::Request& request) {
+  if (request.type.needs_device()) unused.superblock().leave_store();
 }
 
-// The tree becomes visible all at once.
-Result<> MountTable::graft(Mount& top, Path target) {
-  target = topmost(target);
-  if (!target.mount->is_in_table) return Error(EINVAL);
-  if (target.inode->is_directory() != top.root().inode().is_directory()) return Error(ENOTDIR);
-  TRY(top.attach(*target.mount, *target.dentry));
+}  // namespace
+
+Result<Ref<Mount>> create_configured_mount(const MountTable::Request& request) {
+  Ref<Mount> mount = TRY(request.type.create_mount(request.source, request.device));
+  AtExit on_failure([&] { give_up(*mount, request); });
+  TRY(mount->set_source(request.source));
+  TRY(configure_new_mount(*mount, request.flags, request.options));
+  on_failure.dismiss();
+  return mount;
+}
+
+Result<Mount*> MountTable::mount_at(const Path& root) const {
+  if (!root.is_mount_root() || !contains(*root.mount)) return Error(EINVAL);
+  return root.mount.get();
+}
+
+void MountTable::enter(Mount& top) {
   for_each_in_tree(top, [this](Mount& mount) {
+    mount.owner.store(owner_, relaxed);
     mount.is_in_table = true;
     mounts_.push_back(&mount);
   });
+}
+
+void MountTable::leave(Mount& top) {
+  for_each_in_tree(top, [this](Mount& mount) {
+    mount.is_in_table = false;
+    mounts_.remove(&mount);
+  });
+}
+
+void MountTable::set_top(Ref<Mount> top) { enter(*(top_ = top.leak())); }
+
+void MountTable::clear() {
+  auto top = Ref<Mount>::adopt(std::exchange(top_, nullptr));
+  if (!top) return;
+  leave(*top);
+  detach_beneath(*top);
+}
+
+Result<Path> MountTable::place_for(const Mount& top, const Path& target) const {
+  Path place = topmost(target);
+  Inode& shown = top.root().inode();
+  if (!contains(*place.mount) || (owner_ && keeps_mount_namespace(shown))) return Error(EINVAL);
+  if (place.inode->is_directory() != shown.is_directory()) return Error(ENOTDIR);
+  return place;
+}
+
+// The tree becomes visible all at once.
+Result<> MountTable::graft(Mount& top, const Path& target) {
+  Path place = TRY(place_for(top, target));
+  top.owner.store(owner_, relaxed);
+  TRY(top.attach(*place.mount, *place.dentry));
+  enter(top);
   return {};
 }
 
 void MountTable::prune(Mount& top) {
   Ref<Mount> held(top);
   top.detach();
-  for_each_in_tree(top, [this](Mount& mount) {
-    mount.is_in_table = false;
-    mounts_.remove(&mount);
-  });
+  leave(top);
   detach_beneath(top);
 }
 
@@ -106,40 +90,77 @@ Result<Mount*> MountTable::add(const Path& target, const Request& request) {
   // A program that mounts /dev, /proc or /sys for itself takes over the mount that was there.
   Path top = topmost(target);
   Mount& old = *top.mount;
-  if (top.is_mount_root() && old.is_from_boot &&
-      std::string_view(request.type.name) == old.superblock().traits.type) {
+  if (top.is_mount_root() && contains(old) && old.is_from_boot &&
+      std::string_view(request.type.name) == old.superblock().traits.type &&
+      !current_caller().credentials().namespaces[Namespace::kPid]) {
     TRY(remount_superblock(old, request.flags, request.options));
     old.is_from_boot = false;
     return &old;
   }
 
   PathRef kept(target);
-  Ref<Mount> mount = TRY(request.type.create_mount(request.source, request.device));
-  AtExit give_up([&] {
-    if (request.type.needs_device()) mount->superblock().leave_store();
-  });
-  TRY(mount->set_source(request.source));
-  TRY(configure_new_mount(*mount, request.flags, request.options));
-  TRY(graft(*mount, kept.get()));
-  give_up.dismiss();
+  Ref<Mount> mount = TRY(create_configured_mount(request));
+  Result<> grafted = graft(*mount, kept.get());
+  if (!grafted) give_up(*mount, request);
+  TRY(grafted);
   return mount.get();
 }
 
+Result<> MountTable::copy_for_binding(const Path& source, bool with_submounts,
+                                      CopiedTree& copy) const {
+  bool is_visible = contains(*source.mount) || NamespaceInode::of(source.inode.get());
+  if (!is_visible || source.mount->flags() & MS_UNBINDABLE) return Error(EINVAL);
+  using enum CopiedTree::Extent;
+  return copy.copy(source, with_submounts ? kBindableMounts : kOneMount);
+}
+
 Result<> MountTable::bind(const Path& source, const Path& target, bool with_submounts) {
-  if (!source.mount->is_in_table || source.mount->flags() & MS_UNBINDABLE) return Error(EINVAL);
   PathRef kept(target);
-  Ref<Mount> copy = TRY(source.mount->clone(*source.dentry));
-  AtExit discard([&] { detach_beneath(*copy); });
-  if (with_submounts) TRY(copy_submounts(*source.mount, *copy));
-  TRY(graft(*copy, kept.get()));
-  discard.dismiss();
+  CopiedTree copy;
+  TRY(copy_for_binding(source, with_submounts, copy));
+  TRY(graft(copy.top(), kept.get()));
+  copy.keep();
+  return {};
+}
+
+Result<> MountTable::take_all_from(MountTable& other, const Path& target) {
+  Result<Path> place = place_for(*other.top_, target);
+  if (!place) return Error(EINVAL);
+  TRY(other.top_->attach(*place->mount, *place->dentry));
+  auto top = Ref<Mount>::adopt(std::exchange(other.top_, nullptr));
+  other.leave(*top);
+  enter(*top);
+  return {};
+}
+
+// The new root leaves the old one's tree first, so that no walk finds a cycle.
+Result<> MountTable::pivot(const Path& root, const Path& new_root, const Path& place_for_old) {
+  Path place = topmost(place_for_old);
+  if (place.dentry->is_unlinked() || new_root.dentry->is_unlinked()) return Error(ENOENT);
+  if (!contains(*root.mount) || !contains(*new_root.mount)) return Error(EINVAL);
+  if (new_root.mount.get() == root.mount.get() || place.mount.get() == root.mount.get())
+    return Error(EBUSY);
+  Mount &old = *TRY(mount_at(root)), &next = *TRY(mount_at(new_root));
+  if (!is_beneath(place, new_root) || !is_beneath(new_root, root)) return Error(EINVAL);
+
+  Attachment* below = TRY(or_no_memory(new Attachment(place, old)));
+  if (Attachment* former = old.attachment()) {
+    auto* above = new Attachment(former->point.get(), next);
+    if (!above) return delete below, Error(ENOMEM);
+    next.attach(*above);
+  } else {
+    next.ref();
+    next.detach();
+    std::exchange(top_, &next)->unref();
+  }
+  old.attach(*below);
   return {};
 }
 
 Result<> MountTable::move(const Path& source, const Path& target) {
   Mount& mount = *TRY(mount_at(source));
   Path place = topmost(target);
-  if (!mount.parent() || !place.mount->is_in_table ||
+  if (!mount.parent() || !contains(*place.mount) ||
       place.inode->is_directory() != source.inode->is_directory()) {
     return Error(EINVAL);
   }
@@ -157,7 +178,7 @@ Result<> MountTable::remount(const Path& root, u32 flags, std::optional<MountOpt
 Result<> MountTable::set_bindable(const Path& root, bool bindable, bool with_submounts) {
   Mount& top = *TRY(mount_at(root));
   auto set = [&](Mount& mount) { mount.change_flags(MS_UNBINDABLE, bindable ? 0 : ~0U); };
-  with_submounts ? for_each_in_tree(top, set) : set(top);
+  for_each_in_tree(top, set, with_submounts);
   return {};
 }
 
@@ -186,6 +207,9 @@ Result<> MountTable::unmount(const Path& root, Unmounting how, const Mount& call
     if (mount.is_sole()) {
       notices::announce_unmount(mount.superblock());
       mount.superblock().leave_store();
+    } else {
+      // The others may be in namespaces that have ended, and only wait to be taken apart.
+      static_cast<void>(mount.superblock().sync());
     }
   }
   mount.release_hold();

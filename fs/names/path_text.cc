@@ -4,6 +4,7 @@
 
 #include "fs/vfs/anonymous_inode.hh"
 #include "fs/vfs/directory.hh"
+#include "fs/vfs/namespace_inode.hh"
 
 namespace {
 
@@ -63,6 +64,8 @@ Result<> print_path(TextSink& text, const Path& path, const Path& root, std::str
     if (who.number) text.print(":[%lu]", who.number);
     return {};
   }
+  if (auto* inode = NamespaceInode::of(path.inode.get()); inode && !path.mount->attachment())
+    return inode->print_name(text), Result<>();
   auto storage = TRY(HeapArray<char>::create(PATH_MAX));
   print_escaped(text, TRY(path_text(path, root, {storage.data(), storage.size()})).text, escaped);
   if (path.dentry->is_unlinked()) text.append(" (deleted)");

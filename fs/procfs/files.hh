@@ -22,6 +22,8 @@ Result<> print_scheduling_details(TextSink& text, const Subject& subject);
 void print_wait_channel(TextSink& text, const Subject& subject);
 Result<> print_transfers(TextSink& text, const Subject& subject);
 
+extern const std::array<Entry, 5> kNamespaceLinks;
+
 // About what has been set for it.
 void print_limits(TextSink& text, const Subject& subject);
 void print_personality(TextSink& text, const Subject& subject);

@@ -11,7 +11,8 @@ void print_lock(TextSink& text, u64 ordinal, const Inode& inode, const FileLock&
   u32 device = inode.superblock().device();
   text.print("%lu: %-6s ADVISORY  %s %d %02x:%02x:%lu %lu ", ordinal,
              kKinds[std::to_underlying(lock.kind)], lock.type == F_WRLCK ? "WRITE" : "READ",
-             lock.pid, major_of(device), minor_of(device), inode.number(), lock.start);
+             lock.pid > 0 ? id_for_caller(lock.pid) : lock.pid, major_of(device), minor_of(device),
+             inode.number(), lock.start);
   lock.end == FileLock::kEndOfFile ? text.append("EOF\n") : text.print("%lu\n", lock.end - 1);
 }
 

@@ -13,10 +13,17 @@
 namespace proc {
 namespace {
 
-void print_self(TextSink& text) { text.print("%d", current_task().process().pid()); }
+Result<> print_self(TextSink& text, const Subject& subject) {
+  int pid = subject.shown(current_task().process().pid());
+  if (pid == 0) return Error(ENOENT);
+  text.print("%d", pid);
+  return {};
+}
 
-void print_thread_self(TextSink& text) {
-  text.print("%d/task/%d", current_task().process().pid(), current_task().tid);
+Result<> print_thread_self(TextSink& text, const Subject& subject) {
+  TRY(print_self(text, subject));
+  text.print("/task/%d", subject.shown(current_task().tid));
+  return {};
 }
 
 void print_own_mounts(TextSink& text) { text.append("self/mounts"); }
@@ -75,7 +82,11 @@ constexpr std::array kEntries = {
 
 constexpr Entry kRoot = directory("", kEntries, &kProcesses);
 
-const FileSystemType type("proc", [] { return mount_table_of(kRoot, "proc", PROC_SUPER_MAGIC); });
+const FileSystemType type("proc", [] {
+  Task* mounter = running_task();  // none at boot
+  return mount_table_of(kRoot, "proc", PROC_SUPER_MAGIC,
+                        mounter ? mounter->process().pid_namespace : nullptr);
+});
 
 }  // namespace
 }  // namespace proc

@@ -21,12 +21,13 @@ Result<Path> working_directory_of(const Subject& subject) {
 template <auto kPrint>
 Result<> print_from_root(TextSink& text, const Subject& subject) {
   Result<Path> root = subject.task ? root_of(subject) : Error(ENOENT);
-  return root ? kPrint(text, PathRef(*root)) : Error(EINVAL);
+  return root ? kPrint(text, *subject.credentials(), PathRef(*root)) : Error(EINVAL);
 }
 
 void print_children(TextSink& text, const Subject& subject) {
   for_each_process_slowly([&](Process& process) {
-    if (process.parent_thread.load(relaxed) == subject.task) text.print("%d ", process.pid());
+    if (process.parent_thread.load(relaxed) == subject.task)
+      text.print("%d ", subject.shown(process.pid()));
   });
 }
 
@@ -92,12 +93,13 @@ constexpr std::array kEntries = {
     shortcut("exe", executable_of),
     shortcut("cwd", working_directory_of),
     shortcut("root", root_of),
+    directory("ns", kNamespaceLinks),
     directory("net", kNetworkFiles),
     file<print_children>("children"),
 };
 
 bool has_thread(const Subject& subject, int tid) {
-  Borrowed<Task> thread = find_task(tid);
+  Borrowed<Task> thread = find_task(subject.meant(tid));
   return thread && &thread->process() == subject.process;
 }
 
@@ -105,11 +107,12 @@ constinit const Series kThreads = {
     directory("", std::span(kEntries).subspan(1)),
     [](Batch& batch, const Subject& subject) {
       if (batch.probe(subject.threads(), [&](int tid) { return has_thread(subject, tid); })) return;
-      subject.process->for_each_thread([&](Task& thread) { batch.offer(thread.tid); });
+      subject.process->for_each_thread(
+          [&](Task& thread) { batch.offer(subject.shown(thread.tid)); });
     },
     [](int tid, const Subject& subject) -> std::optional<SubjectId> {
       if (!has_thread(subject, tid)) return std::nullopt;
-      return SubjectId(*subject.process, tid);
+      return subject.id.about(*subject.process, subject.meant(tid));
     },
 };
 
@@ -118,14 +121,18 @@ constinit const Series kThreads = {
 // Any thread's ID can be looked up, though only processes are listed.
 constinit const Series kProcesses = {
     directory("", std::span(kEntries).first(kEntries.size() - 1)),
-    [](Batch& batch, const Subject&) {
-      if (batch.probe(live_tasks.total(), [](int pid) { return find_process(pid); })) return;
-      for_each_process([&](Process& process) { batch.offer(process.pid()); });
+    [](Batch& batch, const Subject& top) {
+      auto exists = [&](int pid) { return find_process(top.meant(pid)); };
+      if (batch.probe(live_tasks.total(), exists)) return;
+      for_each_process([&](Process& process) {
+        if (int pid = top.shown(process.pid())) batch.offer(pid);
+      });
     },
-    [](int id, const Subject&) -> std::optional<SubjectId> {
+    [](int given, const Subject& top) -> std::optional<SubjectId> {
+      int id = top.meant(given);
       Borrowed<Process> process = find_process_or_owner(id);
       if (!process) return std::nullopt;
-      return SubjectId(*process, id == process->pid() ? 0 : id);
+      return top.id.about(*process, id == process->pid() ? 0 : id);
     },
 };
 

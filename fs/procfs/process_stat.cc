@@ -28,12 +28,14 @@ int exit_status_of(const Process& process) {
   return process.is_zombie() ? std::max(process.report.load(relaxed), 0) : 0;
 }
 
-void print_job(TextSink& text, const Process& process) {
+void print_job(TextSink& text, const Subject& subject) {
+  const Process& process = *subject.process;
   Borrowed<ProcessGroup> group = process.group();
   Terminal* terminal = group ? group->session().terminal.load(acquire) : nullptr;
-  text.print(" %d %d %d %u %d", process.parent_pid(), group ? group->id() : 0,
-             group ? group->session().id() : 0, terminal ? terminal->device() : 0,
-             terminal ? terminal->foreground_group() : -1);
+  text.print(" %d %d %d %u %d", subject.shown(process.parent_pid()),
+             group ? subject.shown(group->id()) : 0,
+             group ? subject.shown(group->session().id()) : 0, terminal ? terminal->device() : 0,
+             terminal ? subject.shown(terminal->foreground_group()) : -1);
 }
 
 void print_numbers(TextSink& text, std::initializer_list<u64> numbers) {
@@ -55,8 +57,9 @@ void print_stat(TextSink& text, const Subject& subject) {
   const AddressSpace::Image hidden = {.code = {space != nullptr, space != nullptr}};
   const AddressSpace::Image& image = open_space ? open_space->image : hidden;
 
-  text.print("%d (%s) %c", subject.number(), subject.name(), *subject.state());           // 1-3
-  print_job(text, process);                                                               // 4-8
+  text.print("%d (%s) %c", subject.shown(subject.number()), subject.name(),
+             *subject.state());                                                           // 1-3
+  print_job(text, subject);                                                               // 4-8
   print_numbers(text, {flags_of(subject), own.page_faults, children.page_faults, 0, 0});  // 9-13
   for (const ResourceUsage& usage : {own, children}) {                                    // 14-17
     text.print(" %ld %ld", usage.user_time / kUserTick, usage.system_time / kUserTick);

@@ -3,6 +3,7 @@
 #include "fs/procfs/topology.hh"
 #include "kernel/arch/firmware/topology.hh"
 #include "kernel/ptrace/tracing.hh"
+#include "kernel/seccomp/filters.hh"
 #include "kernel/task/targets.hh"
 
 namespace proc {
@@ -15,6 +16,12 @@ void print_escaped_name(TextSink& text, std::string_view name) {
   text.append("\n");
 }
 
+void print_in_each_namespace(TextSink& text, int id, const PidNamespace* outermost,
+                             const PidNamespace* innermost) {
+  if (innermost != outermost) print_in_each_namespace(text, id, outermost, innermost->outer());
+  text.print("\t%d", innermost ? innermost->to_local(id) : id);
+}
+
 void print_identity(TextSink& text, const Subject& subject) {
   Process& process = *subject.process;
   const Credentials* credentials = subject.credentials();
@@ -23,8 +30,9 @@ void print_identity(TextSink& text, const Subject& subject) {
     text.print("Umask:\t%04o\n", context->umask());
   }
   text.print("State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
-             subject.state(), process.pid(), subject.number(), process.parent_pid(),
-             subject.task ? tracer_id_of(*subject.task) : 0);
+             subject.state(), subject.shown(process.pid()), subject.shown(subject.number()),
+             subject.shown(process.parent_pid()),
+             subject.task ? subject.shown(tracer_id_of(*subject.task)) : 0);
   auto print_ids = [&](const char* label, Credentials::Ids ids) {
     text.print("%s:\t%u\t%u\t%u\t%u\n", label, ids.real, ids.effective, ids.saved, ids.fs);
   };
@@ -37,8 +45,14 @@ void print_identity(TextSink& text, const Subject& subject) {
     for (u32 group : credentials->extra_groups) text.print("%u ", group);
   }
   Borrowed<ProcessGroup> group = process.group();
-  text.print("\nNStgid:\t%d\nNSpid:\t%d\nNSpgid:\t%d\nNSsid:\t%d\nKthread:\t0\n", process.pid(),
-             subject.number(), group ? group->id() : 0, group ? group->session().id() : 0);
+  for (auto [label, id] : {std::pair("NStgid", process.pid()),
+                           {"NSpid", subject.number()},
+                           {"NSpgid", group ? group->id() : 0},
+                           {"NSsid", group ? group->session().id() : 0}}) {
+    text.print("\n%s:", label);
+    print_in_each_namespace(text, id, subject.id.view(), process.pid_namespace);
+  }
+  text.append("\nKthread:\t0\n");
 }
 
 void print_signals(TextSink& text, const Subject& subject) {
@@ -55,13 +69,16 @@ void print_signals(TextSink& text, const Subject& subject) {
       process.signals.actions.caught());
 }
 
-void print_privileges(TextSink& text, const Credentials* credentials) {
+void print_privileges(TextSink& text, const Task* task) {
+  const Credentials* credentials = task ? task->identity.get() : nullptr;
+  Borrowed<Filters> filters = task ? Filters::of(*task) : nullptr;
   Capabilities sets = credentials ? credentials->capabilities : Capabilities{0, 0};
   text.print(
       "CapInh:\t%016lx\nCapPrm:\t%016lx\nCapEff:\t%016lx\nCapBnd:\t%016lx\nCapAmb:\t%016lx\n",
       sets.inheritable, sets.permitted, sets.effective, sets.bounding, sets.ambient);
-  text.print("NoNewPrivs:\t%d\nSeccomp:\t0\nSeccomp_filters:\t0\n",
-             credentials && credentials->no_new_privileges);
+  text.print("NoNewPrivs:\t%d\nSeccomp:\t%d\nSeccomp_filters:\t%zu\n",
+             task && forgoes_new_privileges(*task), task ? seccomp_mode_of(*task) : 0,
+             filters ? filters->newest_first.size() : 0);
   text.append("Speculation_Store_Bypass:\tunknown\nSpeculationIndirectBranch:\tunsupported\n");
 }
 
@@ -91,7 +108,7 @@ Result<> print_status(TextSink& text, const Subject& subject) {
   print_memory_status(text, subject);
   Subject now = TRY(subject.id.find());
   print_signals(text, now);
-  print_privileges(text, now.credentials());
+  print_privileges(text, now.remains());
   print_scheduling(text, now);
   return {};
 }

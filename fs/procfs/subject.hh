@@ -1,7 +1,7 @@
 // What a file of /proc or /sys is about.
 #pragma once
 
-#include "kernel/task/task.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace proc {
 
@@ -11,8 +11,13 @@ struct Subject;
 class SubjectId {
  public:
   constexpr SubjectId() = default;
-  explicit SubjectId(const Process& process, int tid = 0)
-      : pid_(process.pid()), tid_(tid), start_time_(process.start_time) {}
+  // For the top of a /proc that shows this PID namespace. The superblock keeps that.
+  explicit SubjectId(const PidNamespace* view) : view_(view) {}
+  SubjectId about(const Process& process, int tid = 0) const {
+    SubjectId id(view_);
+    id.pid_ = process.pid(), id.tid_ = tid, id.start_time_ = process.start_time;
+    return id;
+  }
   SubjectId numbered(unsigned index) const {
     SubjectId id = *this;
     id.index_ = index;
@@ -20,8 +25,10 @@ class SubjectId {
   }
   // ESRCH if it has gone.
   Result<Subject> find() const;
+  const PidNamespace* view() const { return view_; }
 
  private:
+  const PidNamespace* view_ = nullptr;
   int pid_ = 0, tid_ = 0;
   unsigned index_ = 0;
   Nanoseconds start_time_ = 0;
@@ -35,6 +42,10 @@ struct Subject {
   Process* process = nullptr;
   Task* task = nullptr;    // any of its threads, unless is_thread; null for a zombie
   bool is_thread = false;  // under /proc/PID/task/TID
+
+  // An ID as this /proc shows it, which is zero if it does not, and the reverse.
+  int shown(int any) const { return id.view() ? id.view()->to_local(any) : any; }
+  int meant(int any) const { return id.view() ? id.view()->from_local(any) : any; }
 
   // These are for a process or a thread.
   int number() const { return is_thread ? task->tid : process->pid(); }

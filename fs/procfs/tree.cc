@@ -185,7 +185,8 @@ class TableDirectory final : public SyntheticDirectory, public SlabAllocated<Tab
 
 class TableSuperblock final : public Superblock, public SlabAllocated<TableSuperblock> {
  public:
-  TableSuperblock(const char* type, u32 magic) : Superblock({type, magic, true}) {}
+  TableSuperblock(const char* type, u32 magic, PidNamespace* view)
+      : Superblock({type, magic, true}), view_(view ? Ref(*view) : nullptr) {}
 
   Result<> configure(MountOptions options) override {
     return options.for_each([this](MountOption option) -> Result<> {
@@ -196,6 +197,9 @@ class TableSuperblock final : public Superblock, public SlabAllocated<TableSuper
       return UNIMPLEMENTED(EINVAL, "mount", "hiding parts of /proc");
     });
   }
+
+ private:
+  Ref<PidNamespace> view_;
 };
 
 Result<Borrowed<Process>> process_of_directory(const File& file) {
@@ -220,11 +224,12 @@ std::span<const u32> Batch::sorted() {
   return {heap_.data(), size_};
 }
 
-Result<Ref<Mount>> mount_table_of(const Entry& root, const char* type, u32 magic) {
-  Ref<Superblock> superblock = TRY(make_ref<TableSuperblock>(type, magic));
+Result<Ref<Mount>> mount_table_of(const Entry& root, const char* type, u32 magic,
+                                  PidNamespace* view) {
+  Ref<Superblock> superblock = TRY(make_ref<TableSuperblock>(type, magic, view));
   InodeAttributes attributes = {superblock.get(), root.mode, 0, 0, 2};
   return Mount::create(
-      TRY(make_ref<TableDirectory>(attributes, root, SubjectId(), magic == SYSFS_MAGIC)));
+      TRY(make_ref<TableDirectory>(attributes, root, SubjectId(view), magic == SYSFS_MAGIC)));
 }
 
 }  // namespace proc

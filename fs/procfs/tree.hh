@@ -146,7 +146,8 @@ constexpr Entry adjustable(std::string_view name) {
 }
 
 // A new file system that shows the table, and its first mount.
-Result<Ref<Mount>> mount_table_of(const Entry& root, const char* type, u32 magic);
+Result<Ref<Mount>> mount_table_of(const Entry& root, const char* type, u32 magic,
+                                  PidNamespace* view = nullptr);
 
 // What a program wrote, less its final newline.
 constexpr std::string_view line_of(std::string_view text) {

@@ -23,9 +23,6 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
   void set_user_for_files(u32 id);
 
   bool can(int capability) const { return capabilities.effective & capability_set(capability); }
-  // Name the capability instead.
-  bool privileged() const { return can(CAP_SYS_ADMIN); }
-  bool privileged_for_files() const { return can(CAP_FOWNER); }
   bool is_set_id() const { return user.effective != user.real || group.effective != group.real; }
   bool in_group(u32 id) const {
     return id == group.fs || std::ranges::binary_search(extra_groups, id);

@@ -15,6 +15,7 @@
 #include "kernel/ipc/wait/blocking.hh"
 #include "kernel/lib/ring.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
 
@@ -76,12 +77,13 @@ class Trace final : public File, public SlabAllocated<Trace> {
     std::string_view text(digits.data(), from.done());
     std::optional<u64> pid = take_decimal(text);
     if (!pid || !(text.empty() || text == "\n")) return Error(EINVAL);
-    if (!find_process(static_cast<int>(*pid))) return Error(ESRCH);
+    int id = id_from_caller(static_cast<int>(*pid));
+    if (!find_process(id)) return Error(ESRCH);
 
     Ref<File> open = TRY(hold());
     auto ring = unread.lock();
     tracer = current_task().process().pid();
-    root = static_cast<int>(*pid);
+    root = id;
     intercept_syscalls(trace_call);
     return from.done();
   }

@@ -13,6 +13,7 @@
 #define SAVED_R11 SAVED(6)
 #define SAVED_RCX SAVED(7)
 #define SAVED_RAX SAVED(8)
+#define SAVED_CODE SAVED(16)
 #define SAVED_RIP SAVED(17)
 #define SAVED_CS SAVED(18)
 #define SAVED_RFLAGS SAVED(19)
@@ -63,7 +64,8 @@ FUNCTION syscall_entry
   incq %gs:event_counts(%rip)
 #endif
   cmp %gs:shortcut_limit(%rip), %eax
-  jae .Lwhole_frame
+  jae .Lwatched
+.Lshortcut:
   call *syscall_shortcuts(, %rax, 8)
   cmpb $0, %gs:attention_needed(%rip)
   jne .Lslow_return
@@ -80,6 +82,13 @@ FUNCTION syscall_entry
 .Lslow_return:
   COMPLETE_FRAME
   jmp attend_and_return
+.Lwatched:
+  call may_take_shortcut
+  test %al, %al
+  mov SAVED_CODE, %eax
+  mov %rsp, %rdi
+  jnz .Lshortcut
+  jmp .Lwhole_frame
 END syscall_entry
 
 // What syscall_shortcuts holds for a call that has none.

@@ -72,7 +72,7 @@ void run_handler(Task& task, const sigaction& action, const siginfo_t& info, boo
 [[gnu::noinline]] void take_default_action(Task& task, const siginfo_t& info, u32 continuations) {
   Process& process = task.process();
   int signal = info.si_signo;
-  if (signal_set(signal) & kIgnoredByDefault || process.pid() == 1) return;
+  if (signal_set(signal) & kIgnoredByDefault || process.is_shielded_from(signal)) return;
   if (!(signal_set(signal) & kStopsByDefault)) die_of(task, info);
   stop_process(process, signal, continuations);
 }

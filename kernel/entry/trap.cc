@@ -5,6 +5,7 @@
 #include "kernel/arch/irq/apic.hh"
 #include "kernel/arch/irq/vectors.hh"
 #include "kernel/entry/entry.hh"
+#include "kernel/entry/filtering.hh"
 #include "kernel/entry/handlers.hh"
 #include "kernel/log/machine_check.hh"
 #include "kernel/log/panic.hh"
@@ -75,10 +76,17 @@ extern "C" [[gnu::used]] void handle_trap(TrapFrame& frame) {
   interrupt(frame);
 }
 
+// For a call that the core's limit has kept from its shortcut. The limit stays as it is.
+extern "C" [[gnu::used, gnu::flatten]] bool may_take_shortcut(const TrapFrame& frame) {
+  return is_plainly_allowed(current_task(), frame);
+}
+
 extern "C" [[gnu::used]] long enter_whole_call(const TrapFrame& frame) {
   if (shortcut_limit.get() == 0) [[unlikely]] {
     shortcut_limit.set(SYSCALL_TABLE_SIZE);
-    if (!stop_before_call(current_task())) return static_cast<long>(frame.rax);
+    Task& task = current_task();
+    if (!stop_before_call(task) || (task.call_filters.borrow() && !obey_filters(task)))
+      return static_cast<long>(frame.rax);
   }
   return dispatch_syscall(frame);
 }

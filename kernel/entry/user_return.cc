@@ -29,5 +29,5 @@ extern "C" [[gnu::used]] void begin_task() {
   finish_switch();
   Task& task = current_task();
   if (UserOut<int> place(task.set_child_tid); place)
-    static_cast<void>(write_through(task, [&] { return place.store(task.tid); }));
+    static_cast<void>(write_through(task, [&] { return place.store(task.local_tid); }));
 }

@@ -8,6 +8,7 @@
 #include "kernel/process/exit.hh"
 #include "kernel/process/groups.hh"
 #include "kernel/ptrace/tracing.hh"
+#include "kernel/seccomp/filters.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
@@ -58,9 +59,9 @@ Result<long> execute(Task& task, const ProgramPath& where, UserIn<u64> argv, Use
   if (leaves_work) flush_own_work();
   request_attention();
   if (gains_rights) {
-    // A tracer that came after the identity was chosen cannot be allowed to keep it.
+    // It cannot keep an identity that was chosen before a tracer came, or another thread's filter.
     std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with Tracee::link()
-    if (has_unprivileged_tracer(task)) exit_process(task, SIGKILL);
+    if (has_unprivileged_tracer(task) || forgoes_new_privileges(task)) exit_process(task, SIGKILL);
   }
   if (task.is_traced()) stop_after_exec(task, former_id);
   return 0;

@@ -4,6 +4,7 @@
 #include <linux/securebits.h>
 
 #include "kernel/ptrace/tracing.hh"
+#include "kernel/seccomp/filters.hh"
 
 namespace {
 
@@ -30,7 +31,7 @@ Result<Grant> grant_for(const Credentials& old, const Executable& file, u32 user
 
 Result<ProgramIdentity> identity_for(const Task& task, const Executable& file) {
   const Credentials& old = task.credentials();
-  bool sets_ids = !old.no_new_privileges && (file.set_user || file.set_group);
+  bool sets_ids = (file.set_user || file.set_group) && !forgoes_new_privileges(task);
   u32 user = old.user.effective, group = old.group.effective;
   if (sets_ids) user = file.set_user.value_or(user), group = file.set_group.value_or(group);
 
@@ -39,7 +40,7 @@ Result<ProgramIdentity> identity_for(const Task& task, const Executable& file) {
   bool gains = grant.permitted & ~old.capabilities.permitted;
   u32 personality = sets_ids || gains ? u32{PER_LINUX} : old.personality;
   bool is_raised = is_set_id || gains;
-  if (is_raised && (old.no_new_privileges || has_unprivileged_tracer(task))) {
+  if (is_raised && (forgoes_new_privileges(task) || has_unprivileged_tracer(task))) {
     user = old.user.real, group = old.group.real;
     grant.permitted &= old.capabilities.permitted;
     gains = is_raised = false;

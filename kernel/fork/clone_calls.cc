@@ -4,6 +4,7 @@
 
 #include "kernel/fork/task_builder.hh"
 #include "kernel/log/unimplemented.hh"
+#include "kernel/namespaces/namespaces.hh"
 #include "kernel/process/pidfd.hh"
 #include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/signal.hh"
@@ -15,16 +16,17 @@
 namespace {
 
 // Linux ignores CLONE_DETACHED.
-constexpr u64 kSupported =
-    CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD | CLONE_VFORK | CLONE_PARENT |
-    CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
-    CLONE_CLEAR_SIGHAND | CLONE_SYSVSEM | CLONE_DETACHED | CLONE_PTRACE | CLONE_UNTRACED | CLONE_IO;
-
-constexpr u64 kNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
-                            CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME;
+constexpr u64 kSupported = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_PIDFD |
+                           CLONE_VFORK | CLONE_PARENT | CLONE_THREAD | CLONE_SETTLS |
+                           CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID |
+                           CLONE_CLEAR_SIGHAND | CLONE_SYSVSEM | CLONE_DETACHED | CLONE_PTRACE |
+                           CLONE_UNTRACED | CLONE_IO | kNamespaceFlags;
 
 Error refuse_flags(u64 flags) {
-  if (flags & kNamespaces) return UNIMPLEMENTED(EINVAL, "clone clone3 unshare", "namespaces");
+  if (flags & (CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWCGROUP | CLONE_NEWTIME)) {
+    return UNIMPLEMENTED(EINVAL, "clone clone3 unshare",
+                         "namespaces for users, networks, control groups and time");
+  }
   if (flags & CLONE_INTO_CGROUP) return UNIMPLEMENTED(EINVAL, "clone3", "control groups");
   return Error(EINVAL);
 }
@@ -42,9 +44,19 @@ Result<> check(const Task& task, const Request& request) {
   // A task that has never set its priority for I/O has none to share.
   if (has(CLONE_IO) && task.io_priority)
     return UNIMPLEMENTED(EINVAL, "clone clone3", "a priority for I/O shared between tasks");
-  if (has(CLONE_PARENT) && &task.process() == &init_process()) return Error(EINVAL);
+  if (has(CLONE_PARENT) && task.process().local_pid == 1) return Error(EINVAL);
   if (has(CLONE_SETTLS) && request.tls >= USER_LIMIT) return Error(EPERM);
   return {};
+}
+
+[[gnu::noinline]] Result<> give_namespaces(TaskBuilder& child, Task& parent, u64 flags) {
+  auto has = [&](u64 flag) { return (flags & flag) != 0; };
+  if ((has(CLONE_NEWNS) && has(CLONE_FS)) || (has(CLONE_NEWIPC) && has(CLONE_SYSVSEM)) ||
+      (has(CLONE_NEWPID) && has(CLONE_THREAD))) {
+    return Error(EINVAL);
+  }
+  child->identity = TRY(with_new_namespaces(parent, flags, child->fs()));
+  return has(CLONE_NEWPID) ? child.enter_pid_namespace(parent) : Result<>();
 }
 
 void copy_registers(Task& child, const Task& parent, const Request& request) {
@@ -106,6 +118,7 @@ Result<long> clone(Task& parent, const Request& request) {
       flags & CLONE_PARENT ? parent.process().exit_signal : static_cast<int>(request.exit_signal);
   TRY(is_thread ? child.create_thread(parent) : child.create_process(parent, exit_signal));
   TRY(give_resources(child.task(), parent, flags));
+  if (flags & kNamespaceFlags) TRY(give_namespaces(child, parent, flags));
   copy_registers(child.task(), parent, request);
   inherit_signals(child.task(), parent, (flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM);
   if (flags & CLONE_SIGHAND && !is_thread)
@@ -179,14 +192,20 @@ REPEATABLE_SYSCALL(clone3, UserIn<u8> bytes, size_t size) {
 
 REPEATABLE_SYSCALL(unshare, u64 flags) {
   constexpr u64 kOnlyIfAlone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
-  if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone)) return refuse_flags(flags);
+  if (flags & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | kOnlyIfAlone | kNamespaceFlags))
+    return refuse_flags(flags);
+  if (flags & CLONE_NEWNS) flags |= CLONE_FS;
+  if (flags & CLONE_NEWIPC) flags |= CLONE_SYSVSEM;
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
   task.process().threads.settle_references();
   Ref<FdTable> fds =
       flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table.copy();
   Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context.copy();
+  Ref<Credentials> identity =
+      flags & kNamespaceFlags ? TRY(with_new_namespaces(task, flags, *context)) : nullptr;
   if (flags & (CLONE_SIGHAND | CLONE_VM)) TRY(task.process().signals.actions.unshare());
   TRY(unshare_hooks.try_call(task, flags));
+  if (identity) task.identity = std::move(identity);
   task.fs_context = std::move(context);
   task.fd_table = std::move(fds);
   return 0;
@@ -194,7 +213,7 @@ REPEATABLE_SYSCALL(unshare, u64 flags) {
 
 SYSCALL(set_tid_address, u64 address) {
   task.clear_child_tid = address;
-  return task.tid;
+  return task.local_tid;
 }
 
 SYSCALL(arch_prctl, int request, u64 address) {

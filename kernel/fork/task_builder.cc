@@ -10,6 +10,7 @@
 #include "kernel/signal/signal.hh"
 #include "kernel/task/hooks.hh"
 #include "kernel/task/membership.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
 
@@ -62,7 +63,11 @@ Result<> TaskBuilder::inherit_from(const Task& parent) {
 }
 
 // This comes last, so that a change to a whole group or user misses no task.
-void TaskBuilder::inherit_priority(const Task& parent) {
+void TaskBuilder::inherit_settings(const Task& parent) {
+  if (Borrowed<Refcounted> filters = parent.call_filters.borrow()) [[unlikely]] {
+    task_->call_filters = Ref(*filters);
+    task_->signals.demand(Demand::kFiltered);
+  }
   task_->set_priority(parent.policy,
                       parent.resets_on_fork ? std::max(parent.nice, 0) : parent.nice);
   task_->io_priority = parent.io_priority;
@@ -73,11 +78,15 @@ void TaskBuilder::inherit_priority(const Task& parent) {
 // Gives a new process what has happened to its parent while it was being made.
 void TaskBuilder::catch_up_with(const Task& parent) {
   Process& process = task_->process();
-  inherit_priority(parent);
+  inherit_settings(parent);
   Borrowed<ProcessGroup> group = parent.process().group();
   if (group.get() != inherited_group_ && process.group().get() == inherited_group_)
     process.set_group(Ref(*group));
   finish_fork(process, parent);
+  if (PidNamespace* home = process.pid_namespace) [[unlikely]] {
+    home->publish(process);
+    if (home->is_closed.load()) order_thread_to_exit(*task_);
+  }
 }
 
 Result<> TaskBuilder::add_process() {
@@ -91,6 +100,8 @@ Result<> TaskBuilder::add_process() {
 
 Result<> TaskBuilder::create_thread(Task& parent) {
   Process& process = parent.process();
+  PidNamespace* home = PidNamespace::for_children(parent.credentials());
+  if (home && home != process.pid_namespace) return Error(EINVAL);
   TRY(process.threads.prepare_for(parent));
   TRY(inherit_from(parent));
   task_->set_process(process.threads.share(process));
@@ -98,6 +109,7 @@ Result<> TaskBuilder::create_thread(Task& parent) {
   TRY(task_->thread_id.claim_new());
   id_ = &task_->thread_id;
   task_->tid = task_->local_tid = id_->number();
+  if (home) id_->set_home(*home);
   return {};
 }
 
@@ -117,7 +129,12 @@ Result<> TaskBuilder::create_process(Task& parent, int exit_signal) {
   TRY(process.id.claim_new());
   id_ = &process.id;
   task_->tid = task_->local_tid = process.local_pid = id_->number();
-  return {};
+  return enter_pid_namespace(parent);
+}
+
+Result<> TaskBuilder::enter_pid_namespace(const Task& parent) {
+  PidNamespace* home = PidNamespace::for_children(task_->credentials());
+  return home ? home->admit(*task_, parent.process()) : Result<>();
 }
 
 Result<> TaskBuilder::create_init() {
@@ -140,7 +157,7 @@ Result<> TaskBuilder::create_init() {
 Result<> TaskBuilder::publish_thread(const Task& parent) {
   MembershipChange change;
   published_ = task_->process().threads.add(*task_, [&] {
-    inherit_priority(parent);
+    inherit_settings(parent);
     id_->task.store(task_, release);
   });
   if (!published_) return Error(ERESTARTNOINTR);

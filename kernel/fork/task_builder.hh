@@ -14,6 +14,8 @@ class TaskBuilder : Pinned {
   // It gives way, with ERESTARTNOINTR, to a signal that has come first.
   Result<> create_process(Task& parent, int exit_signal);
   Result<> create_init();
+  // For a process that has since been given other credentials.
+  Result<> enter_pid_namespace(const Task& parent);
 
   Task& task() const { return *task_; }
   Task* operator->() const { return task_; }
@@ -26,7 +28,7 @@ class TaskBuilder : Pinned {
  private:
   Result<> allocate();
   Result<> inherit_from(const Task& parent);
-  void inherit_priority(const Task& parent);
+  void inherit_settings(const Task& parent);
   void catch_up_with(const Task& parent);
   Result<> add_process();
 

@@ -48,7 +48,7 @@ Result<> walk_robust_list(Task& task) {
   auto address_of = [](robust_list* entry) { return reinterpret_cast<u64>(entry) & ~u64{1}; };
   auto abandon = [&](u64 entry) -> Result<> {
     Futex futex = TRY(Futex::at(task, entry + head.futex_offset, false));
-    return with_retry([&] { return futex.abandon(task.tid); });
+    return with_retry([&] { return futex.abandon(task.local_tid); });
   };
   u64 pending = address_of(head.list_op_pending), entry = address_of(head.list.next);
   for (int left = ROBUST_LIST_LIMIT; entry != task.robust_list && left > 0; left--) {
@@ -120,7 +120,8 @@ void release_futexes(Task& task) {
     }
     case FUTEX_TRYLOCK_PI: return zero_or_error(TRY(futex(address)).lock({}));
     case FUTEX_UNLOCK_PI:
-      if ((TRY(UserIn<int>(address).load()) & FUTEX_TID_MASK) != task.tid) return Error(EPERM);
+      if ((TRY(UserIn<int>(address).load()) & FUTEX_TID_MASK) != task.local_tid)
+        return Error(EPERM);
       return zero_or_error(TRY(futex(address)).unlock());
     case FUTEX_WAIT_REQUEUE_PI: {
       Deadline until = TRY(deadline());

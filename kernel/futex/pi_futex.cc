@@ -1,6 +1,7 @@
 // Taking and handing on a lock. locker.hh has the outline.
 #include "kernel/futex/futex.hh"
 #include "kernel/futex/locker.hh"
+#include "kernel/task/pid_namespace.hh"
 
 WaitQueue& Locker::watchers_of(u32 tid) {
   static constinit std::array<WaitQueue, 1 << kTableBits> queues;
@@ -76,7 +77,7 @@ void Locker::leave(Table& table) {
 // Takes the lock if it has no living owner, and nobody is ahead. Otherwise it makes the owner come
 // to the kernel to unlock it, and returns false.
 Result<bool> Locker::take_or_contend(Table& table, const Futex& alias) {
-  u32 tid = task_.tid;
+  u32 tid = task_.local_tid;
   Locker* first = table.find(futex_);
   for (;;) {
     u32 old = TRY(alias.update([&](u32 word) -> u32 {
@@ -84,8 +85,9 @@ Result<bool> Locker::take_or_contend(Table& table, const Futex& alias) {
       if (!owner && !first) return (word & FUTEX_OWNER_DIED) | tid;
       return owner == tid ? word : word | FUTEX_WAITERS;
     }));
-    u32 owner = owner_ = old & FUTEX_TID_MASK;
-    if (owner == tid) return Error(EDEADLK);
+    int named = static_cast<int>(old & FUTEX_TID_MASK);
+    u32 owner = owner_ = id_meant_by(task_.process(), named);
+    if (named == task_.local_tid) return Error(EDEADLK);
     if (!owner && !first) return true;
     if (first && first != this) {
       if (!owner || owner != first->watched_) first->ask_to_recheck();
@@ -99,7 +101,7 @@ Result<bool> Locker::take_or_contend(Table& table, const Futex& alias) {
     // The owner may have changed the word, and then ended.
     if (TRY(alias.word_.compare_exchange(old, first ? taken : old)) != old) continue;
     if (!first) return Error(ESRCH);
-    watch(tid);
+    watch(task_.tid);
     return true;
   }
 }
@@ -173,10 +175,10 @@ Result<> Locker::finish(Result<> waited, Deadline deadline) {
 Result<Borrowed<Task>> Locker::hand_over(const Futex& futex) {
   auto table = bucket(futex.hash(kTableBits)).lock();
   Locker* next_owner = table->find(futex);
-  auto is_held = [tid = current_task().tid](u32 word) {
+  auto is_held = [tid = current_task().local_tid](u32 word) {
     return (word & FUTEX_TID_MASK) == static_cast<u32>(tid);
   };
-  u32 handed = next_owner ? next_owner->task_.tid | FUTEX_WAITERS : 0;
+  u32 handed = next_owner ? next_owner->task_.local_tid | FUTEX_WAITERS : 0;
   if (!is_held(TRY(futex.update([&](u32 word) { return is_held(word) ? handed : word; }))))
     return Error(EPERM);
   if (!next_owner) return Borrowed<Task>();

@@ -1,13 +1,18 @@
 #include "kernel/process/exit.hh"
 
 #include "kernel/futex/futex.hh"
+#include "kernel/process/namespace_exit.hh"
 #include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/signal.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/hooks.hh"
 #include "kernel/task/membership.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
+
+// In place of the exit signal of an orphan whose namespace has lost its init. Nobody waits for it.
+constexpr int kDisowned = -1;
 
 // The process makes no more threads by now.
 void order_others_to_exit(Process& process) {
@@ -32,7 +37,8 @@ void check_for_orphaning(ProcessGroup& group, const ProcessGroup& above) {
 
 // Under the zombie's family lock. Returns whether it is reaped.
 bool reap_if_unwanted(const Process& parent, Process& zombie) {
-  bool is_unwanted = zombie.exit_signal == SIGCHLD && discards_children(parent);
+  bool is_unwanted =
+      zombie.exit_signal == SIGCHLD ? discards_children(parent) : zombie.exit_signal == kDisowned;
   if (is_unwanted) reap(zombie);
   return is_unwanted;
 }
@@ -63,7 +69,8 @@ Move move_child(Task& dying, ThreadLink& new_parent_link) {
       continue;
     }
     bool is_orphan = &new_parent.process() != &dying.process();
-    if (is_orphan) child.exit_signal = SIGCHLD;
+    bool stays = new_parent.process().pid_namespace == dying.process().pid_namespace;
+    if (is_orphan) child.exit_signal = stays ? SIGCHLD : kDisowned;
     children->hand_over(dying, child, *adopted, new_parent);
     // A zombie with no report is still its tracer's.
     if (!is_orphan || !child.is_zombie() || !child.report_queue) return {&child, &new_parent};
@@ -73,15 +80,25 @@ Move move_child(Task& dying, ThreadLink& new_parent_link) {
   return {};
 }
 
-// The nearest ancestor that takes in orphans and is still alive gets it.
+// Does nothing if the other process has no threads left.
+std::optional<Move> move_child_to(Task& dying, Process& new_parent) {
+  auto threads = new_parent.threads.lock();
+  if (threads->count == 0) return std::nullopt;
+  return move_child(dying, *threads->live.anchor());
+}
+
+// The nearest ancestor in the same PID namespace that takes in orphans and is still alive gets it.
 Move reparent_child(Task& dying) {
-  for (Borrowed<Process> new_parent = dying.process().parent(); new_parent;
-       new_parent = new_parent->parent()) {
-    if (!new_parent->adopts_orphans.load(relaxed)) continue;
-    auto threads = new_parent->threads.lock();
-    if (threads->count > 0) return move_child(dying, *threads->live.anchor());
+  PidNamespace* home = dying.process().pid_namespace;
+  for (Borrowed<Process> ancestor = dying.process().parent();
+       ancestor && ancestor->pid_namespace == home; ancestor = ancestor->parent()) {
+    if (!ancestor->adopts_orphans.load(relaxed)) continue;
+    if (std::optional<Move> move = move_child_to(dying, *ancestor)) return *move;
   }
-  return move_child(dying, *init_process().threads.lock()->live.anchor());
+  if (Borrowed<Process> init = home ? home->init() : nullptr) {
+    if (std::optional<Move> move = move_child_to(dying, *init)) return *move;
+  }
+  return *move_child_to(dying, init_process());
 }
 
 // Does nothing if every thread of the process is on its way out.
@@ -133,6 +150,7 @@ void end_process(Task& last, int status) {
   Process& process = last.process();
   release_signals(process);
   process_exit_hooks.call(last);
+  if (process.local_pid == 1) status = empty_namespace(last, status);
   give_up_children(last, reparent_child);
 
   Process* held_for = process.ended_tracee.load() ? process.parent().get() : nullptr;

@@ -8,7 +8,7 @@
 namespace {
 
 Result<Borrowed<Process>> process_named(Task& caller, int pid) {
-  Borrowed<Process> process = pid == 0 ? &caller.process() : find_process_or_owner(pid);
+  Borrowed<Process> process = pid == 0 ? &caller.process() : process_meant_by(caller, pid);
   if (!process) return Error(ESRCH);
   return process;
 }
@@ -30,7 +30,7 @@ Result<> lead_new_group(Process& process, Session* session) {
 
 Result<> join_group(Process& process, int id) {
   if (id < 0) return Error(EINVAL);
-  if (id == 0) id = process.pid();
+  id = id == 0 ? process.pid() : id_from_caller(id);
   Session& session = process.group()->session();
   if (session.id() == process.pid()) return Error(EPERM);
 
@@ -44,19 +44,26 @@ Result<> join_group(Process& process, int id) {
   return {};
 }
 
-SYSCALL(getpid) { return task.process().pid(); }
-SYSCALL(getppid) { return task.process().parent_pid(); }
-SYSCALL(gettid) { return task.tid; }
+SYSCALL(getpid) { return task.process().local_pid; }
+SYSCALL(gettid) { return task.local_tid; }
 
-SYSCALL(getpgrp) { return task.process().group()->id(); }
-SYSCALL(getpgid, int pid) { return TRY(process_named(task, pid))->group()->id(); }
-SYSCALL(getsid, int pid) { return TRY(process_named(task, pid))->group()->session().id(); }
+// A parent is in the same PID namespace, or else in one that the child cannot see.
+SYSCALL(getppid) {
+  Borrowed<Process> parent = task.process().parent();
+  return parent && parent->pid_namespace == task.process().pid_namespace ? parent->local_pid : 0;
+}
+
+SYSCALL(getpgrp) { return id_for_caller(task.process().group()->id()); }
+SYSCALL(getpgid, int pid) { return id_for_caller(TRY(process_named(task, pid))->group()->id()); }
+SYSCALL(getsid, int pid) {
+  return id_for_caller(TRY(process_named(task, pid))->group()->session().id());
+}
 
 REPEATABLE_SYSCALL(setpgid, int pid, int id) {
   if ((id ?: pid) < 0) return Error(EINVAL);
   Process& caller = task.process();
   Process& target = *TRY(process_named(task, pid));
-  if (pid != 0 && pid != target.pid()) return Error(EINVAL);
+  if (pid != 0 && id_from_caller(pid) != target.pid()) return Error(EINVAL);
   if (&target != &caller) {
     if (target.parent().get() != &caller) return Error(ESRCH);
     if (&target.group()->session() != &caller.group()->session()) return Error(EPERM);
@@ -70,5 +77,5 @@ REPEATABLE_SYSCALL(setsid) {
   Holding holding(process.group_lock);
   if (process.has_led_group && find_group(process.pid())) return Error(EPERM);
   TRY(lead_new_group(process, nullptr));
-  return process.pid();
+  return process.local_pid;
 }

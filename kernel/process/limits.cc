@@ -61,7 +61,7 @@ SYSCALL(setrlimit, unsigned resource, UserIn<rlimit64> wanted) {
                          UserOut<rlimit64> old) {
   std::optional<rlimit64> wanted;
   if (given) wanted = TRY(given.load());
-  Borrowed<Process> target = pid ? find_process_or_owner(pid) : &task.process();
+  Borrowed<Process> target = pid ? process_meant_by(task, pid) : &task.process();
   if (!target) return Error(ESRCH);
   if (!may_limit(task, *target)) return Error(EPERM);
   return exchange_limit(task, *target, resource, wanted, old);

@@ -6,6 +6,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/pid_namespace.hh"
 #include "kernel/task/targets.hh"
 
 namespace {
@@ -46,6 +47,7 @@ REPEATABLE_SYSCALL(pidfd_open, int pid, unsigned flags) {
   if (pid <= 0 || flags & ~(PIDFD_NONBLOCK | kThreadFlag)) return Error(EINVAL);
   if (flags & kThreadFlag)
     return UNIMPLEMENTED(EINVAL, "clone clone3 pidfd_open", "descriptors for single threads");
+  pid = id_from_caller(pid);
   Ref<Process> process = Ref<Process>::upgrade(find_process(pid));
   if (!process) return Error(find_task(pid) ? EINVAL : ESRCH);
   return task.fds().add(TRY(make_ref<ProcessFile>(*process, flags | O_RDWR)), O_CLOEXEC);
@@ -79,6 +81,7 @@ SYSCALL(pidfd_send_signal, int fd, int signal, UserIn<siginfo_t> given, unsigned
     TRY(check_origin(task, info, target && scope != kProcessGroup ? (*target)->pid() : 0));
   }
   Process& process = *TRY(target);
+  if (!sees(task.process(), process)) return Error(EINVAL);
   if (scope == kThread) return zero_or_error(send_to_thread(task, 0, process.pid(), info));
   if (scope == kProcessGroup) return zero_or_error(send_to_group(task, process.pid(), info));
   return zero_or_error(send_as_user(task, process, info));

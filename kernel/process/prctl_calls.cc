@@ -6,6 +6,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/process/capability_calls.hh"
 #include "kernel/process/priority.hh"
+#include "kernel/seccomp/filters.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/task/targets.hh"
 
@@ -51,7 +52,7 @@ REPEATABLE_SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 f
       return argument != 1 || has_more ? Error(EINVAL) : forgo_new_privileges(task);
     case PR_GET_NO_NEW_PRIVS:
       if (argument || has_more) return Error(EINVAL);
-      return task.credentials().no_new_privileges;
+      return forgoes_new_privileges(task);
 
     case PR_SET_TIMERSLACK: set_timer_slack(task, argument); return 0;
     case PR_GET_TIMERSLACK: return task.timer_slack;
@@ -84,8 +85,8 @@ REPEATABLE_SYSCALL(prctl, int option, u64 argument, u64 third, u64 fourth, u64 f
     case PR_CAP_AMBIENT:
       return fourth || fifth ? Error(EINVAL) : control_ambient_set(task, argument, third);
 
-    case PR_GET_SECCOMP: return 0;
-    case PR_SET_SECCOMP: return UNIMPLEMENTED(EINVAL, "prctl", "seccomp");
+    case PR_GET_SECCOMP: return seccomp_mode_of(task);
+    case PR_SET_SECCOMP: return set_seccomp_mode(task, argument, third);
 
     // Libraries label their memory for debuggers, and expect that the kernel may refuse.
     case PR_SET_VMA: return Error(EINVAL);

@@ -18,9 +18,12 @@ Result<> for_each_named(Task& caller, int which, int who, auto visit) {
   if (who == 0) {
     who = which == PRIO_PGRP ? caller.process().group()->id()
                              : static_cast<int>(caller.credentials().user.real);
+  } else if (which == PRIO_PGRP) {
+    who = id_from_caller(who);
   }
   Result<> outcome = Error(ESRCH);
   auto visit_threads = [&](Process& process) {
+    if (!sees(caller.process(), process)) return;
     auto consider = [&](Task& thread) {
       if (which == PRIO_USER && thread.credentials().user.real != static_cast<u32>(who)) return;
       visit(thread);

@@ -30,7 +30,7 @@ class Wait {
   Result<Report> for_id(int id) {
     if (!task_.process().reports.tracer.borrow()) [[likely]]
       return for_child(find_process(id));
-    id_ = id;
+    id_ = id = id_from_caller(id);
     return until_report(
         task_.process().any_child_changed, [] { return true; },
         [&] {
@@ -91,10 +91,12 @@ class Wait {
   }
 
   [[gnu::noinline]] void look_at_tracees() {
+    int own_init = id_from_caller(1);  // a tracee, unlike a child, may be that
     TraceReport found = collect_from_tracees(task_, {id_, group_, options_});
     has_candidates_ = found.has_candidates;
     if (!found.id) return;
-    report_.pid = found.id, report_.status = found.status, report_.user = found.user;
+    report_.pid = found.id == own_init ? 1 : found.id, report_.status = found.status,
+    report_.user = found.user;
     report_.is_for_tracer = true;
     Process& process = *found.process;
     if (process.is_zombie()) {
@@ -212,7 +214,8 @@ Result<Report> collect(Task& task, int kind, int id, int options, bool wants_usa
   Wait wait(task, options, wants_usage);
   if (kind == P_ALL) return wait.for_any(std::nullopt);
   if (kind == P_PID && id > 0) return wait.for_id(id);
-  if (kind == P_PGID && id >= 0) return wait.for_any(id ? id : task.process().group()->id());
+  if (kind == P_PGID && id >= 0)
+    return wait.for_any(id ? id_from_caller(id) : task.process().group()->id());
   if (kind != P_PIDFD || id < 0) return Error(EINVAL);
 
   Borrowed<ProcessFile> file = TRY(ProcessFile::at(task, id));
@@ -241,7 +244,7 @@ SYSCALL(wait4, int pid, UserOut<int> status, int options, UserOut<rusage> usage)
   if (options & ~(WNOHANG | WUNTRACED | WCONTINUED | kSelectors)) return Error(EINVAL);
   if (pid == INT32_MIN) return Error(ESRCH);
   std::optional<int> group;
-  if (pid < -1) group = -pid;
+  if (pid < -1) group = id_from_caller(-pid);
   if (pid == 0) group = task.process().group()->id();
 
   Wait wait(task, options | WEXITED, static_cast<bool>(usage));

@@ -5,6 +5,7 @@
 #include "kernel/ptrace/tracee.hh"
 #include "kernel/ptrace/tracing.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
 
@@ -99,7 +100,7 @@ void stop_after_exec(Task& task, int former_id) {
   frame.vector = kSyscallVector, frame.code = __NR_execve;
   if (tracee->wants(PTRACE_EVENT_EXEC)) {
     frame.rax = -ENOSYS;
-    stop_for_event(task, PTRACE_EVENT_EXEC, former_id);
+    stop_for_event(task, PTRACE_EVENT_EXEC, id_seen_by(*tracee->tracer_process, former_id));
   } else if (!tracee->terms.is_seized) {
     static_cast<void>(post_signal(task, signal_from(task, SIGTRAP, SI_USER)));
   }

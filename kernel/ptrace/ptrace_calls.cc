@@ -10,7 +10,7 @@ namespace {
 
 // Under the tracer's lock. Only the thread that attached may make requests.
 Result<Tracee*> find_tracee(const Tracer& tracer, const Task& caller, int id) {
-  Tracee* tracee = tracer.find(id);
+  Tracee* tracee = tracer.find(id_meant_by(caller.process(), id));
   if (!tracee || tracee->terms.tracer_thread != &caller) return Error(ESRCH);
   return tracee;
 }

@@ -111,7 +111,7 @@ void signal_tracer(Task& tracer, Process& tracee, int tid, int status, bool is_g
   if (is_stop && !wants_stops(tracer)) return;
   send_child_signal(tracer, [&] {
     siginfo_t info = child_signal(tracee, SIGCHLD, status);
-    info.si_pid = tid;
+    info.si_pid = id_seen_by(tracer.process(), tid);
     if (is_stop) info.si_status &= 0x7f;
     if (is_stop && !is_group_stop) info.si_code = CLD_TRAPPED;
     return info;

@@ -107,7 +107,7 @@ bool may_skip_the_queue(const Task& task, int signal) {
 bool keep_in_hand(Task& task, int signal, int code) {
   SignalEffect effect = task.effect_of(signal);
   if (effect != SignalEffect::kHandler) return effect == SignalEffect::kNone;
-  u64 sender = u64{task.credentials().user.real} << 32 | task.process().pid();
+  u64 sender = u64{task.credentials().user.real} << 32 | task.process().local_pid;
   task.signals.in_hand = {signal, code, sender};
   request_attention();
   return true;

@@ -53,6 +53,8 @@ void continue_process(Process& process);
 // What kill, tgkill and their kin do once they have found the target. Signal zero only checks.
 siginfo_t signal_from(const Task& sender, int signal, int code);
 Result<> send_as_user(const Task& sender, Process& target, const siginfo_t& info);
+// For one that crosses a PID namespace's edge: the sender, as the target knows it.
+siginfo_t as_seen_by(const Process& target, const Task& sender, siginfo_t info);
 // A `pid` of zero stands for any.
 Result<> send_to_thread(const Task& sender, int pid, int tid, const siginfo_t& info);
 // Succeeds if any member could be signalled.

@@ -2,6 +2,7 @@
 #include "kernel/log/unimplemented.hh"
 #include "kernel/signal/process_timers.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
 
@@ -74,7 +75,7 @@ Result<SignalTimer::Notice> to_notice(const Task& task, const sigevent& event) {
     case SIGEV_SIGNAL:
     case SIGEV_THREAD: break;
     case SIGEV_THREAD_ID:
-      notice.thread = event.sigev_notify_thread_id;
+      notice.thread = id_from_caller(event.sigev_notify_thread_id);
       if (!is_own_thread(task, notice.thread)) return Error(EINVAL);
       break;
     default: return Error(EINVAL);

@@ -8,17 +8,18 @@
 #include "kernel/log/log.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/mem/vmstat.hh"
+#include "kernel/namespaces/uts.hh"
 #include "kernel/random/random.hh"
+#include "kernel/signal/signal.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
 #include "kernel/system/load.hh"
 #include "kernel/system/system_name.hh"
+#include "kernel/task/pid_namespace.hh"
 
 namespace {
 
-// Programs test the system's name and compare its version, so both are those of the ABI.
-new_utsname names = {"Linux", "abel", "6.12.0-abel", "#1 SMP", "x86_64", "(none)"};
-alignas(kCacheLine) SpinLock name_writers;
+SystemNames& own_names() { return UtsNamespace::names_for(current_caller().credentials()); }
 
 Result<long> set_name(const Task& task, SystemNameField field, UserIn<char> given, unsigned size) {
   if (!task.credentials().can(CAP_SYS_ADMIN)) return Error(EPERM);
@@ -46,20 +47,30 @@ Result<long> copy_log(UserOut<char> out, int capacity) {
   return size;
 }
 
+// In a PID namespace, reboot ends only that. Its init's status tells the parent which was asked.
+Result<long> reboot_namespace(Task& task, PidNamespace& own, u32 command) {
+  bool restarts = command == LINUX_REBOOT_CMD_RESTART || command == LINUX_REBOOT_CMD_RESTART2;
+  if (!restarts && command != LINUX_REBOOT_CMD_POWER_OFF && command != LINUX_REBOOT_CMD_HALT)
+    return Error(EINVAL);
+  own.reboot_status.store(restarts ? SIGHUP : SIGINT);
+  if (Borrowed<Process> init = own.init()) send_signal(*init, SIGKILL);
+  send_signal(task, SIGKILL);
+  return 0;
+}
+
 }  // namespace
 
-// A reader takes no lock. At worst it sees part of each of two names, and always a terminator.
-new_utsname system_name() { return names; }
+new_utsname system_name() { return own_names().text; }
 
 Result<> set_system_name(SystemNameField field, std::string_view name) {
   if (name.size() > __NEW_UTS_LEN) return Error(EINVAL);
-  Holding holding(name_writers);
-  char* text = names.*field;
+  Holding holding(own_names().writers);
+  char* text = own_names().text.*field;
   std::fill(std::ranges::copy(name, text).out, text + __NEW_UTS_LEN, 0);
   return {};
 }
 
-SYSCALL(uname, UserOut<new_utsname> out) { return zero_or_error(out.store(names)); }
+SYSCALL(uname, UserOut<new_utsname> out) { return zero_or_error(out.store(own_names().text)); }
 
 SYSCALL(sethostname, UserIn<char> name, unsigned size) {
   return set_name(task, &new_utsname::nodename, name, size);
@@ -110,6 +121,8 @@ SYSCALL(reboot, u32 magic, u32 second_magic, u32 command) {
   if (magic != LINUX_REBOOT_MAGIC1 || std::ranges::count(kSecondMagics, second_magic) == 0) {
     return Error(EINVAL);
   }
+  if (PidNamespace* own = task.process().pid_namespace)
+    return reboot_namespace(task, *own, command);
   sync_hooks.call();
   switch (command) {
     case LINUX_REBOOT_CMD_POWER_OFF: power_off();

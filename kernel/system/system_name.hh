@@ -1,4 +1,4 @@
-// What uname says.
+// What uname says, in the calling task's namespace.
 #pragma once
 
 #include <linux/utsname.h>

@@ -8,7 +8,7 @@ namespace {
 constexpr int kMeasureBits = 3, kThreadBit = 4, kOwnerShift = 3;
 
 [[gnu::noinline]] Result<Clock> processor_clock(const Task& caller, int id) {
-  int owner = ~(id >> kOwnerShift);
+  int owner = id_meant_by(caller.process(), ~(id >> kOwnerShift));
   auto measure = static_cast<Clock::Measure>(id & kMeasureBits);
   if (measure > Clock::Measure::kExact) return Error(EINVAL);
   if (id & kThreadBit) {

@@ -1,6 +1,7 @@
 #include "kernel/task/pid.hh"
 
 #include "kernel/arch/cpu/cpu.hh"
+#include "kernel/cred/namespace.hh"
 #include "kernel/sched/pacer.hh"
 #include "kernel/sync/spinlock.hh"
 
@@ -138,12 +139,28 @@ PidTable& PidTable::holding(int number) {
 }
 
 Result<> PidEntry::claim_new() { return tables->add_new(*this); }
-void PidEntry::claim(int number) { PidTable::holding(number).add(*this, number); }
+
+void PidEntry::claim(int number) {
+  if (Borrowed<Namespace> home = home_of_id(number)) set_home(*home);
+  PidTable::holding(number).add(*this, number);
+}
+
+void PidEntry::set_home(Namespace& home) {
+  home.ref();
+  if (Namespace* former = home_.exchange(&home)) former->unref();
+}
 
 void PidEntry::release() {
   task.store(nullptr, relaxed);
   process.store(nullptr, relaxed);
   PidTable::holding(number_).remove(*this);
+  if (home_.load(relaxed)) [[unlikely]]
+    home_.exchange(nullptr)->unref();
+}
+
+// Acquire: pairs with set_home().
+Borrowed<Namespace> home_of_id(int id) {
+  return PidTable::holding(id).find(id, [](PidEntry& entry) { return entry.home_.load(acquire); });
 }
 
 Borrowed<Task> find_task(int tid) {

@@ -7,6 +7,7 @@
 #include "kernel/lib/result.hh"
 #include "kernel/sync/epoch.hh"
 
+class Namespace;
 class Process;
 class Task;
 
@@ -23,9 +24,8 @@ class PidEntry : Pinned {
   void release();
 
   int number() const { return number_; }
-  // Before the owner is published, when PID namespaces have given it further numbers.
-  void mark_nested() { is_nested_ = true; }
-  bool is_nested() const { return is_nested_; }
+  // Before the owner is published: the number is for a task in that PID namespace.
+  void set_home(Namespace& home);
 
   // What lookups find: null until the owner is ready to be seen, and after it is gone.
   std::atomic<Task*> task = nullptr;
@@ -33,14 +33,17 @@ class PidEntry : Pinned {
 
  private:
   friend class PidTable;
+  friend Borrowed<Namespace> home_of_id(int id);
   int number_ = 0;
-  bool is_nested_ = false;  // the number has others, in PID namespaces
+  std::atomic<Namespace*> home_ = nullptr;  // counted; null for the first
   std::atomic<PidEntry*> next_ = nullptr;
 };
 
 Borrowed<Task> find_task(int tid);
 // It finds zombies too.
 Borrowed<Process> find_process(int pid);
+// The PID namespace in which it was handed out. Null for the first, and for one that is not in use.
+Borrowed<Namespace> home_of_id(int id);
 
 // The IDs that have been handed out.
 struct PidHistory {

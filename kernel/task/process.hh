@@ -75,10 +75,14 @@ class Process final : public Refcounted, public ChildLink, public SlabAllocated<
   bool is_zombie() const { return life.load(acquire) != Life::kAlive; }
   bool is_reaped() const { return life.load(acquire) == Life::kReaped; }
 
-  // The init of any PID namespace gets only the signals that it catches.
+  // An init gets only the signals that it catches. That of a PID namespace can also be killed and
+  // stopped, though not from within: senders see to that.
+  bool is_shielded_from(int signal) const {
+    return local_pid == 1 && !(pid_namespace && signal_set(signal) & kUnblockable);
+  }
   SignalEffect effect_of(int signal) const {
     SignalEffect effect = ::effect_of(signal, signals.actions.handler(signal));
-    return stops_or_ends(effect) && local_pid == 1 ? SignalEffect::kNone : effect;
+    return stops_or_ends(effect) && is_shielded_from(signal) ? SignalEffect::kNone : effect;
   }
 
   // Calls visit(Task&) for each thread, under the `threads` lock. Defined in task.hh.

@@ -81,10 +81,11 @@ struct Demand {
   static constexpr u8 kTraced = 8;
   static constexpr u8 kTracing = 16;   // it may have tracees to release
   static constexpr u8 kRequests = 32;  // to run requests of its own: see kernel/uring
+  static constexpr u8 kFiltered = 64;  // see kernel/seccomp
 
   static constexpr u8 kFatal = kExit | kPause;
   static constexpr u8 kOnReturn =
-      kFatal | kRequests | kTraced;  // these matter on the way to user mode
+      kFatal | kRequests | kTraced | kFiltered;  // these matter on the way to user mode
 };
 
 class alignas(kCacheLine) TaskSignals {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "kernel/task/membership.hh"
-#include "kernel/task/task.hh"
+#include "kernel/task/pid_namespace.hh"
 
 // Zero names the caller. ESRCH if there is no such task. A first thread that has ended is found
 // until its process is reaped, and has nothing but its identity and its scheduling.
 inline Result<Borrowed<Task>> task_named(Task& caller, int tid) {
-  Borrowed<Task> task = tid == 0 ? &caller : tid > 0 ? find_task(tid) : nullptr;
+  if (tid == 0) return Borrowed(&caller);
+  tid = id_meant_by(caller.process(), tid);
+  Borrowed<Task> task = tid > 0 ? find_task(tid) : nullptr;
   if (Borrowed<Process> process = !task && tid > 0 ? find_process(tid) : nullptr)
     task = process->ended_first_thread.load(acquire);  // pairs with leave_process()
   if (!task) return Error(ESRCH);
@@ -20,6 +22,11 @@ inline Borrowed<Process> find_process_or_owner(int id) {
   if (Borrowed<Process> process = find_process(id)) return process;
   Borrowed<Task> task = find_task(id);
   return task ? &task->process() : nullptr;
+}
+
+// The same for an ID that the caller has given.
+inline Borrowed<Process> process_meant_by(const Task& caller, int id) {
+  return find_process_or_owner(id_meant_by(caller.process(), id));
 }
 
 inline Borrowed<ProcessGroup> find_group(int id) {

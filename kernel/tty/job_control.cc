@@ -75,7 +75,7 @@ void Terminal::set_foreground(Ref<ProcessGroup> group) {
 Result<> Terminal::choose_foreground(int group_id) {
   if (group_id < 0) return Error(EINVAL);
   const Process& caller = current_task().process();
-  auto group = Ref<ProcessGroup>::upgrade(find_group(group_id));
+  auto group = Ref<ProcessGroup>::upgrade(find_group(id_meant_by(caller, group_id)));
 
   Holding holding(lock_);
   if (!controls(caller)) return Error(ENOTTY);

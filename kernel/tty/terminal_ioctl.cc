@@ -4,6 +4,7 @@
 #include "kernel/ipc/wait/blocking.hh"
 #include "kernel/log/unimplemented.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/pid_namespace.hh"
 #include "kernel/tty/speeds.hh"
 #include "kernel/tty/terminal.hh"
 
@@ -161,10 +162,10 @@ Result<long> Terminal::control_device(u32 request, u64 argument) {
     case TCXONC: return zero_or_error(control_flow(argument));
     case TIOCGWINSZ: return answer(argument, size_);
     case TIOCSWINSZ: return zero_or_error(resize(TRY(UserIn<winsize>(argument).load())));
-    case TIOCGPGRP: return answer(argument, foreground_group());
+    case TIOCGPGRP: return answer(argument, id_for_caller(foreground_group()));
     case TIOCGSID: {
       Holding holding(lock_);
-      return session_ ? answer(argument, session_->id()) : Error(ENOTTY);
+      return session_ ? answer(argument, id_for_caller(session_->id())) : Error(ENOTTY);
     }
     case TIOCGDEV: return answer(argument, device_);
     case TIOCGETD: return answer(argument, N_TTY);

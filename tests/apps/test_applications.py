@@ -43,9 +43,10 @@ def test_package_brings_python_with_its_library(capfd):
 
 @pytest.mark.abel
 def test_run_ends_by_naming_what_was_missing(capfd):
-    script = "swapoff /tmp; swapoff /tmp; unshare -m true; exit 4"
+    script = "swapoff /tmp; swapoff /tmp; unshare -n true; exit 4"
+    missing = "namespaces for users, networks, control groups and time"
     assert cli.main(["run", "--", "sh", "-c", script]) == 4
-    assert capfd.readouterr().err.endswith("what Abel lacks: system call swapoff, namespaces\n")
+    assert capfd.readouterr().err.endswith(f"what Abel lacks: system call swapoff, {missing}\n")
 
 
 @pytest.mark.abel

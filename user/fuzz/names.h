@@ -37,7 +37,9 @@
 #include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <linux/mempolicy.h>
+#include <linux/mount.h>
 #include <linux/openat2.h>
+#include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #ifndef STATX_TYPE
 #include <linux/stat.h>

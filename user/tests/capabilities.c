@@ -1,5 +1,6 @@
 /* Capabilities: what each allows, and how they pass through setuid and execve. */
 #include <linux/securebits.h>
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/fsuid.h>
 #include <sys/shm.h>
@@ -39,6 +40,13 @@ static void expect_program_gets(const char* path, long effective, long permitted
 static int grant(const char* path, bool effective, long permitted, long inheritable) {
   struct vfs_cap_data data = {VFS_CAP_REVISION_2 | effective, {{permitted, inheritable}}};
   return setxattr(path, ATTRIBUTE, &data, sizeof data, 0);
+}
+
+/* The file system that Linux boots with has no extended attributes. */
+static void enter_tmpfs(void) {
+  OK(unshare(CLONE_NEWNS));
+  mount_tmpfs("memory", 0, NULL);
+  OK(chdir("memory"));
 }
 
 static int change_root(void) { return chroot("."); }
@@ -84,6 +92,7 @@ TEST(each_allows_its_own_deed) {
       {CAP(IPC_OWNER), read_segment, 0},
       {CAP(CHOWN), give_away, 0},
   };
+  enter_tmpfs();
   make_file("secret", "");
   OK(chmod("secret", 0600));
   OK(chmod(".", 0777));
@@ -186,6 +195,7 @@ TEST(ambient_set) {
 }
 
 TEST(of_files) {
+  enter_tmpfs();
   copy_program("program", 0, 0755);
   FAILS(setxattr("program", ATTRIBUTE, "junk", 4, 0), EINVAL);
   OK(grant("program", false, CAP(KILL), CAP(CHOWN) | CAP(MKNOD)));
@@ -214,6 +224,7 @@ TEST(of_files) {
 }
 
 TEST(changed_file_loses_them) {
+  enter_tmpfs();
   int fd = open_with("file", "text");
   OK(grant("file", true, CAP(KILL), 0));
   PUT(fd, "x");

@@ -6,7 +6,7 @@
 namespace {
 
 Result<Borrowed<AddressSpace>> space_of(const Task& caller, int pid) {
-  Borrowed<Process> process = find_process_or_owner(pid);
+  Borrowed<Process> process = process_meant_by(caller, pid);
   Borrowed<Task> thread = process ? process->any_thread() : nullptr;
   Borrowed<AddressSpace> space =
       thread ? TRY(space_to_inspect(caller, *thread, &Credentials::Ids::real)) : nullptr;

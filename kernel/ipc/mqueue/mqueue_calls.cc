@@ -11,6 +11,7 @@
 
 #include "kernel/lib/format.hh"
 #include "kernel/log/unimplemented.hh"
+#include "kernel/namespaces/ipc.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
 
@@ -68,16 +69,25 @@ class QueueFile final : public SeekableFile, public SlabAllocated<QueueFile> {
   Ref<PosixQueue> queue_;
 };
 
-// The acquire pairs with the exchange.
-Result<DirectoryPath> directory() {
-  constexpr u32 kMagic = 0x19800202;  // Linux has no header for it
-  static constinit std::atomic<Mount*> mount = nullptr;
-  if (!mount.load(acquire)) {
-    Ref<Mount> made = TRY(mount_memfs({"mqueue", kMagic}, S_ISVTX | 0777));
-    if (Mount* none = nullptr; mount.compare_exchange_strong(none, made.get()))
-      static_cast<void>(made.leak());
+// The queues of one IPC namespace.
+struct Queues final : IpcNamespace::Part, SlabAllocated<Queues> {
+  static Result<Ref<Queues>> create() {
+    constexpr u32 kMagic = 0x19800202;  // Linux has no header for it
+    Ref<Queues> made = TRY(make_ref<Queues>());
+    made->mount = TRY(mount_memfs({"mqueue", kMagic}, S_ISVTX | 0777));
+    return made;
   }
-  return DirectoryPath::of(Path::root_of(*mount.load(acquire)));
+  void run() override { unref(); }
+
+  Ref<Mount> mount;
+};
+
+Result<DirectoryPath> directory() {
+  static constinit std::atomic<IpcNamespace::Part*> first = nullptr;
+  IpcNamespace* inner = IpcNamespace::of(current_task().credentials());
+  Queues* queues = TRY(inner ? inner->part<Queues>(IpcNamespace::kPosixQueues)
+                             : IpcNamespace::made_once<Queues>(first));
+  return DirectoryPath::of(Path::root_of(*queues->mount));
 }
 
 Result<Leaf> load_name(UserString string, std::span<char> buffer) {

@@ -4,6 +4,7 @@
 #include "kernel/sched/real_time.hh"
 #include "kernel/sched/steps.hh"
 #include "kernel/signal/routing.hh"
+#include "kernel/task/pid_namespace.hh"
 
 PosixQueue::~PosixQueue() {
   refund();
@@ -64,7 +65,7 @@ void PosixQueue::deliver(State& state, QueuedMessage* message, bool at_front) {
   if (!told.signal) return;
   siginfo_t info = signal_from(current_task(), told.signal, SI_MESGQ);
   info.si_value = told.value;
-  static_cast<void>(post_signal(*told.process, info));
+  static_cast<void>(post_signal(*told.process, as_seen_by(*told.process, current_task(), info)));
 }
 
 Result<> PosixQueue::wait(QueueWaiter& waiter, Waiters State::* waiters, Deadline deadline) {
@@ -125,7 +126,7 @@ void PosixQueue::print_status(TextSink& text) {
   const Notification& it = state->notification;
   text.print("QSIZE:%-10lu NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n", bytes,
              it.process && !it.signal ? SIGEV_NONE : SIGEV_SIGNAL, it.signal,
-             it.process ? it.process->pid() : 0);
+             it.process ? id_for_caller(it.process->pid()) : 0);
 }
 
 Result<> PosixQueue::request_notification(Notification notification) {

@@ -80,6 +80,7 @@ bool exists(int id) { return id > 0 && (find_process_or_owner(id) || find_group(
 Result<long> set_owner(Task& task, File& file, f_owner_ex owner) {
   auto [type, id] = owner;
   if (type != F_OWNER_TID && type != F_OWNER_PID && type != F_OWNER_PGRP) return Error(EINVAL);
+  id = id_from_caller(id);
   if (id != 0 && !exists(id)) return Error(ESRCH);
   Ref<File> held = TRY(file.hold());
   if (id != 0 && file.file_type().format == S_IFSOCK) TRY(listen_to(file));
@@ -92,8 +93,8 @@ Result<long> set_owner(Task& task, File& file, f_owner_ex owner) {
 // An owner that has gone reads as zero.
 f_owner_ex owner_of(const File& file) {
   int id = file.signal_owner.load(relaxed).id;
-  if (id < 0) return {F_OWNER_PGRP, find_group(-id) ? -id : 0};
-  return {file.signal_owner_type.load(relaxed), find_process_or_owner(id) ? id : 0};
+  if (id < 0) return {F_OWNER_PGRP, find_group(-id) ? id_for_caller(-id) : 0};
+  return {file.signal_owner_type.load(relaxed), find_process_or_owner(id) ? id_for_caller(id) : 0};
 }
 
 }  // namespace

@@ -4,6 +4,6 @@
 #include "kernel/ipc/sysv/limits.hh"
 #include "kernel/lib/format.hh"
 
-void print_message_queues(TextSink& text);
-void print_semaphore_sets(TextSink& text);
-void print_segments(TextSink& text);
+Result<> print_message_queues(TextSink& text);
+Result<> print_semaphore_sets(TextSink& text);
+Result<> print_segments(TextSink& text);

@@ -84,10 +84,10 @@ class MessageQueue final : public Refcounted, public IpcObject, public SlabAlloc
 };
 
 PER_CORE PerCore<unsigned> first_free_queue;
-constinit IpcTable<MessageQueue> queues(first_free_queue);
+constinit IpcTables<MessageQueue, IpcNamespace::kMessageQueues, first_free_queue> queues;
 
 void MessageQueue::after_removal() {
-  queues.erase(*this);
+  free_identifier();
   auto state = state_.lock();
   while (Receiver* receiver = state->receivers.pop_front()) receiver->finish(Error(EIDRM));
   drained_.wake_all();
@@ -195,6 +195,7 @@ Result<> MessageQueue::configure(const Credentials& caller, const msqid64_ds& wa
 msqid64_ds MessageQueue::status() {
   msqid64_ds current = state_.read([](const State& state) { return state.status; });
   current.msg_perm = permissions(), current.msg_ctime = change_time();
+  for (int* pid : {&current.msg_lspid, &current.msg_lrpid}) *pid = id_for_caller(*pid);
   return current;
 }
 
@@ -207,7 +208,7 @@ Result<long> report_limits(u64 address, bool with_usage) {
   info.msgmni = static_cast<int>(message_queue_limits.objects.get());
   info.msgssz = MSGSSZ, info.msgseg = MSGSEG;
   if (!with_usage) info.msgpool = MSGPOOL, info.msgmap = MSGMAP, info.msgtql = MSGTQL;
-  return queues.summarize(info, address, [&](MessageQueue& queue) {
+  return TRY(queues.own())->summarize(info, address, [&](MessageQueue& queue) {
     if (!with_usage) return;
     msqid64_ds status = queue.status();
     info.msgpool++;
@@ -218,11 +219,11 @@ Result<long> report_limits(u64 address, bool with_usage) {
 
 }  // namespace
 
-void print_message_queues(TextSink& text) {
+Result<> print_message_queues(TextSink& text) {
   text.append(
       "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid  cuid  cgid"
       "      stime      rtime      ctime\n");
-  queues.for_each([&](MessageQueue& queue) {
+  TRY(queues.own())->for_each([&](MessageQueue& queue) {
     msqid64_ds status = queue.status();
     queue.print_name(text, status.msg_perm);
     text.print("  %10lu %10lu %5u %5u", status.msg_cbytes, status.msg_qnum, status.msg_lspid,
@@ -230,10 +231,11 @@ void print_message_queues(TextSink& text) {
     queue.print_owners(text);
     text.print(" %10ld %10ld %10ld\n", status.msg_stime, status.msg_rtime, status.msg_ctime);
   });
+  return {};
 }
 
 REPEATABLE_SYSCALL(msgget, int key, int flags) {
-  return queues.get(task.credentials(), key, flags, 0);
+  return TRY(queues.own())->get(task.credentials(), key, flags, 0);
 }
 
 REPEATABLE_SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
@@ -244,7 +246,7 @@ REPEATABLE_SYSCALL(msgsnd, int id, UserIn<long> from, size_t size, int flags) {
   if (size) message->text = TRY(HeapArray<u8>::create(size));
   TRY(UserIn<u8>((from + 1).address()).read(message->text.data(), size));
 
-  auto queue = TRY(queues.acquire_for(task.credentials(), id, IpcObject::kWrite));
+  auto queue = TRY(TRY(queues.own())->acquire_for(task.credentials(), id, IpcObject::kWrite));
   TRY(queue->send(message, flags, task.process().pid()));
   discard.dismiss();
   return 0;
@@ -254,7 +256,7 @@ SYSCALL(msgrcv, int id, UserOut<long> to, long capacity, long type, int flags) {
   if (capacity < 0) return Error(EINVAL);
   if (flags & MSG_COPY && (flags & (MSG_EXCEPT | IPC_NOWAIT)) != IPC_NOWAIT) return Error(EINVAL);
   if (flags & MSG_COPY && capacity > 0 && id >= 0) TRY(UserIn<u8>(to.address()).load());
-  auto queue = TRY(queues.acquire_for(task.credentials(), id, IpcObject::kRead));
+  auto queue = TRY(TRY(queues.own())->acquire_for(task.credentials(), id, IpcObject::kRead));
   Receiver receiver(to, capacity, type, flags);
   return flags & MSG_COPY ? queue->peek(receiver) : queue->receive(receiver);
 }
@@ -262,18 +264,19 @@ SYSCALL(msgrcv, int id, UserOut<long> to, long capacity, long type, int flags) {
 SYSCALL(msgctl, int id, int command, UserInOut<msqid64_ds> status) {
   if (id < 0) return Error(EINVAL);
   const Credentials& caller = task.credentials();
+  IpcTable<MessageQueue>& table = *TRY(queues.own());
   switch (command) {
     case IPC_INFO:
     case MSG_INFO: return report_limits(status.address(), command == MSG_INFO);
-    case MSG_STAT: return queues.report_at(id, caller, IpcObject::kRead, status);
-    case MSG_STAT_ANY: return queues.report_at(id, caller, 0, status);
+    case MSG_STAT: return table.report_at(id, caller, IpcObject::kRead, status);
+    case MSG_STAT_ANY: return table.report_at(id, caller, 0, status);
     case IPC_STAT:
       return zero_or_error(
-          status.store(TRY(queues.acquire_for(caller, id, IpcObject::kRead))->status()));
-    case IPC_RMID: return zero_or_error(queues.remove(caller, *TRY(queues.find(id))));
+          status.store(TRY(table.acquire_for(caller, id, IpcObject::kRead))->status()));
+    case IPC_RMID: return zero_or_error(table.remove(caller, *TRY(table.find(id))));
     case IPC_SET: {
       msqid64_ds wanted = TRY(status.load());
-      return zero_or_error(TRY(queues.find(id))->configure(caller, wanted));
+      return zero_or_error(TRY(table.find(id))->configure(caller, wanted));
     }
   }
   return Error(EINVAL);

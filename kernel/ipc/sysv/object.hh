@@ -6,7 +6,7 @@
 
 #include "kernel/ipc/sysv/listing.hh"
 #include "kernel/sync/seqlock.hh"
-#include "kernel/task/task.hh"
+#include "kernel/task/pid_namespace.hh"
 #include "vm/calls/user_memory.hh"
 
 class IpcObject {
@@ -27,6 +27,9 @@ class IpcObject {
 
  protected:
   static long seconds_now() { return coarse_now() / kSecond; }
+
+  // Unless that has been done.
+  void free_identifier();
 
   // As IPC_STAT reports them.
   ipc64_perm permissions() const;
@@ -51,6 +54,8 @@ class IpcObject {
   int key_ = IPC_PRIVATE;
   std::atomic<IpcObject*> next_with_key_ = nullptr;
   std::atomic<bool> removed_ = false;
+  class IpcDirectory* table_ = nullptr;
+  Ref<Refcounted> table_holder_;  // since a segment can outlive its namespace
 
   mutable SeqGuarded<Owners> owners_;
   std::atomic<long> change_time_ = seconds_now();

@@ -21,7 +21,7 @@ Result<long> set_all(Task& task, SemaphoreSet& set, UserIn<u16> from) {
 
 Result<long> set_one(Task& task, int id, unsigned index, unsigned value) {
   if (value > SEMVMX) return Error(ERANGE);
-  SemaphoreSet& set = *TRY(semaphore_sets.find(id));
+  SemaphoreSet& set = *TRY(TRY(semaphore_sets.own())->find(id));
   if (index >= set.size()) return Error(EINVAL);
   TRY(set.check_access(task.credentials(), IpcObject::kWrite));
   set.set(index, std::array{static_cast<u16>(value)}, task.process().pid());
@@ -40,28 +40,29 @@ Result<long> report_limits(u64 address, bool with_usage) {
                   .semusz = with_usage ? 0 : SEMUSZ,
                   .semvmx = SEMVMX,
                   .semaem = with_usage ? 0 : SEMAEM};
-  return semaphore_sets.summarize(info, address, [&](SemaphoreSet& set) {
+  return TRY(semaphore_sets.own())->summarize(info, address, [&](SemaphoreSet& set) {
     if (with_usage) info.semusz++, info.semaem += static_cast<int>(set.size());
   });
 }
 
 }  // namespace
 
-void print_semaphore_sets(TextSink& text) {
+Result<> print_semaphore_sets(TextSink& text) {
   text.append(
       "       key      semid perms      nsems   uid   gid  cuid  cgid      otime      ctime\n");
-  semaphore_sets.for_each([&](SemaphoreSet& set) {
+  TRY(semaphore_sets.own())->for_each([&](SemaphoreSet& set) {
     semid64_ds status = set.status();
     set.print_name(text, status.sem_perm);
     text.print(" %10lu", status.sem_nsems);
     set.print_owners(text);
     text.print(" %10ld %10ld\n", status.sem_otime, status.sem_ctime);
   });
+  return {};
 }
 
 REPEATABLE_SYSCALL(semget, int key, int count, int flags) {
   if (count < 0 || count > largest_semaphore_set.get()) return Error(EINVAL);
-  return semaphore_sets.get(task.credentials(), key, flags, count);
+  return TRY(semaphore_sets.own())->get(task.credentials(), key, flags, count);
 }
 
 REPEATABLE_SYSCALL(semtimedop, int id, UserIn<sembuf> from, unsigned count,
@@ -74,7 +75,7 @@ REPEATABLE_SYSCALL(semtimedop, int id, UserIn<sembuf> from, unsigned count,
   TRY(from.read(storage, count));
   TRY(deadline);
 
-  Ref<SemaphoreSet> set = TRY(semaphore_sets.acquire_for(task.credentials(), id, 0));
+  Ref<SemaphoreSet> set = TRY(TRY(semaphore_sets.own())->acquire_for(task.credentials(), id, 0));
   SemaphoreSet::Request request({storage, count}, task.process().pid());
   bool undoes = false;
   for (const sembuf& operation : request.operations) {
@@ -94,15 +95,16 @@ REPEATABLE_SYSCALL(semop, int id, UserIn<sembuf> from, unsigned count) {
 REPEATABLE_SYSCALL(semctl, int id, unsigned index, int command, u64 argument) {
   if (id < 0) return Error(EINVAL);
   const Credentials& caller = task.credentials();
-  auto set_for = [&](u32 access) { return semaphore_sets.acquire_for(caller, id, access); };
+  IpcTable<SemaphoreSet>& table = *TRY(semaphore_sets.own());
+  auto set_for = [&](u32 access) { return table.acquire_for(caller, id, access); };
   UserInOut<semid64_ds> status(argument);
   switch (command) {
     case IPC_INFO:
     case SEM_INFO: return report_limits(argument, command == SEM_INFO);
-    case SEM_STAT: return semaphore_sets.report_at(id, caller, IpcObject::kRead, status);
-    case SEM_STAT_ANY: return semaphore_sets.report_at(id, caller, 0, status);
+    case SEM_STAT: return table.report_at(id, caller, IpcObject::kRead, status);
+    case SEM_STAT_ANY: return table.report_at(id, caller, 0, status);
     case IPC_STAT: return zero_or_error(status.store(TRY(set_for(IpcObject::kRead))->status()));
-    case IPC_RMID: return zero_or_error(semaphore_sets.remove(caller, *TRY(set_for(0))));
+    case IPC_RMID: return zero_or_error(table.remove(caller, *TRY(set_for(0))));
     case IPC_SET: {
       ipc64_perm wanted = TRY(status.load()).sem_perm;
       return zero_or_error(TRY(set_for(0))->change_owner(caller, wanted));

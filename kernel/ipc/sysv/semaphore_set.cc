@@ -2,8 +2,8 @@
 
 #include "kernel/ipc/wait/timeout.hh"
 
-PER_CORE static PerCore<unsigned> first_free_set;
-constinit IpcTable<SemaphoreSet> semaphore_sets(first_free_set);
+PER_CORE PerCore<unsigned> first_free_set;
+constinit SemaphoreTables semaphore_sets;
 
 Undo::Undo(SemaphoreSet& set, HeapArray<short> amounts) : set(set), amounts(std::move(amounts)) {}
 Undo::~Undo() = default;
@@ -62,7 +62,7 @@ Result<Ref<SemaphoreSet>> SemaphoreSet::create(size_t count, int) {
 }
 
 void SemaphoreSet::after_removal() {
-  semaphore_sets.erase(*this);
+  free_identifier();
   auto dismiss = [](Queue& queue) {
     queue.altering.take_all_from(queue.watching);
     while (Request* request = queue.altering.pop_front()) request->finish(Error(EIDRM));
@@ -194,7 +194,7 @@ int SemaphoreSet::inspect(u16 index, int command) {
   Locked locked(*this, {&index, 1});
   Member& member = members_[index];
   if (command == GETVAL) return member.value;
-  if (command == GETPID) return member.last_pid;
+  if (command == GETPID) return id_for_caller(member.last_pid);
   int count = 0;
   for (Requests* list : {&member.waiters.watching, &member.waiters.altering,
                          &whole_waiters_.watching, &whole_waiters_.altering}) {

@@ -95,4 +95,6 @@ class SemaphoreSet final : public Refcounted, public IpcObject, public SlabAlloc
   Guarded<List<Undo, &Undo::in_set>> undos_;
 };
 
-extern constinit IpcTable<SemaphoreSet> semaphore_sets;
+extern PerCore<unsigned> first_free_set;
+using SemaphoreTables = IpcTables<SemaphoreSet, IpcNamespace::kSemaphoreSets, first_free_set>;
+extern constinit SemaphoreTables semaphore_sets;

@@ -72,14 +72,14 @@ class Segment final : public CountedSource, public IpcObject, public SlabAllocat
 };
 
 PER_CORE PerCore<unsigned> first_free_segment;
-constinit IpcTable<Segment> segments(first_free_segment);
+constinit IpcTables<Segment, IpcNamespace::kSegments, first_free_segment> segments;
 
 void Segment::after_removal() {
-  if (is_gone()) segments.erase(*this);
+  if (is_gone()) free_identifier();
 }
 
 // For one whose last attachment went in some other way than by shmdt.
-void Segment::expire() { segments.erase(*this); }
+void Segment::expire() { free_identifier(); }
 
 // A process's attachments are gone by the time that its parent hears of its end.
 const Hook detach_at_exit(process_exit_hooks, [](Task& last) {
@@ -152,7 +152,7 @@ Result<> Segment::lock(Task& task) {
   if (limit == 0) return Error(EPERM);
   if (state().locked_by) return {};
   u64 pages = pages_for(size_);
-  segments.for_each([&](Segment& other) {
+  TRY(segments.own())->for_each([&](Segment& other) {
     if (other.state().locked_by == caller.user.real) pages += pages_for(other.size_);
   });
   if (pages > limit >> kPageShift) return Error(ENOMEM);
@@ -175,7 +175,7 @@ shmid64_ds Segment::status() {
   status.shm_segsz = size_, status.shm_nattch = mappings();
   status.shm_atime = current.attach_time, status.shm_dtime = current.detach_time;
   status.shm_ctime = change_time();
-  status.shm_cpid = creator_, status.shm_lpid = current.last_user;
+  status.shm_cpid = id_for_caller(creator_), status.shm_lpid = id_for_caller(current.last_user);
   return status;
 }
 
@@ -188,13 +188,13 @@ Result<long> report_limits(u64 address) {
                       .shmmni = most_segments,
                       .shmseg = most_segments,
                       .shmall = static_cast<u64>(segment_limits.total_size.get())};
-  return segments.summarize(limits, address, [](Segment&) {});
+  return TRY(segments.own())->summarize(limits, address, [](Segment&) {});
 }
 
 Result<long> report_usage(u64 address) {
   shm_info usage;
   zero_bytes(&usage, sizeof usage);
-  return segments.summarize(usage, address, [&](Segment& segment) {
+  return TRY(segments.own())->summarize(usage, address, [&](Segment& segment) {
     usage.used_ids++;
     usage.shm_tot += pages_for(segment.size());
     usage.shm_rss += segment.count_resident();
@@ -202,7 +202,7 @@ Result<long> report_usage(u64 address) {
 }
 
 Result<Ref<Segment>> find_segment(int id) {
-  auto segment = Ref<Segment>::upgrade(TRY(segments.find(id)));
+  auto segment = Ref<Segment>::upgrade(TRY(TRY(segments.own())->find(id)));
   if (!segment || segment->is_gone()) return Error(EINVAL);
   return segment;
 }
@@ -216,11 +216,11 @@ Ref<Segment> segment_at(const AddressSpace& space, u64 page, u64 origin) {
 
 }  // namespace
 
-void print_segments(TextSink& text) {
+Result<> print_segments(TextSink& text) {
   text.append(
       "       key      shmid perms                  size  cpid  lpid nattch   uid   gid  cuid  cgid"
       "      atime      dtime      ctime                   rss                  swap\n");
-  segments.for_each([&](Segment& segment) {
+  TRY(segments.own())->for_each([&](Segment& segment) {
     if (segment.is_gone()) return;
     shmid64_ds status = segment.status();
     segment.print_name(text, status.shm_perm);
@@ -230,10 +230,11 @@ void print_segments(TextSink& text) {
     text.print(" %10ld %10ld %10ld %21lu %21d\n", status.shm_atime, status.shm_dtime,
                status.shm_ctime, segment.count_resident() * kPageSize, 0);
   });
+  return {};
 }
 
 REPEATABLE_SYSCALL(shmget, int key, size_t size, int flags) {
-  return segments.get(task.credentials(), key, flags, size);
+  return TRY(segments.own())->get(task.credentials(), key, flags, size);
 }
 
 REPEATABLE_SYSCALL(shmat, int id, u64 address, int flags) {
@@ -263,14 +264,15 @@ REPEATABLE_SYSCALL(shmdt, u64 address) {
 SYSCALL(shmctl, int id, int command, UserInOut<shmid64_ds> status) {
   if (id < 0) return Error(EINVAL);
   const Credentials& caller = task.credentials();
+  IpcTable<Segment>& table = *TRY(segments.own());
   switch (command) {
     case IPC_INFO: return report_limits(status.address());
     case SHM_INFO: return report_usage(status.address());
-    case SHM_STAT: return segments.report_at(id, caller, IpcObject::kRead, status);
-    case SHM_STAT_ANY: return segments.report_at(id, caller, 0, status);
+    case SHM_STAT: return table.report_at(id, caller, IpcObject::kRead, status);
+    case SHM_STAT_ANY: return table.report_at(id, caller, 0, status);
     case SHM_LOCK: return zero_or_error(TRY(find_segment(id))->lock(task));
     case SHM_UNLOCK: return zero_or_error(TRY(find_segment(id))->unlock(caller));
-    case IPC_RMID: return zero_or_error(segments.remove(caller, *TRY(find_segment(id))));
+    case IPC_RMID: return zero_or_error(table.remove(caller, *TRY(find_segment(id))));
     case IPC_SET: {
       ipc64_perm wanted = TRY(status.load()).shm_perm;
       return zero_or_error(TRY(find_segment(id))->change_owner(caller, wanted));

@@ -35,6 +35,8 @@ Result<int> IpcDirectory::insert(IpcObject& object, const Credentials& caller, i
   u32 user = caller.user.effective, group = caller.group.effective;
   *object.owners_.lock() = {user, group, user, group, flags & IpcObject::kPermissionBits};
   object.key_ = key;
+  object.table_ = this;
+  if (holder_) object.table_holder_ = Ref(*holder_);
 
   for (unsigned tries = 0; tries < kCapacity; tries++) {
     unsigned index = index_at((*first_free_)++ % kCapacity);
@@ -69,4 +71,8 @@ void IpcDirectory::erase(IpcObject& object) {
   u64 word = reinterpret_cast<u64>(&object);
   if (slot(index).compare_exchange_strong(word, (object.id_ / kCapacity + 1) % kGenerations))
     *first_free_ = std::min(*first_free_, place_of(index));
+}
+
+void IpcObject::free_identifier() {
+  if (table_) table_->erase(*this);
 }

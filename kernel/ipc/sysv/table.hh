@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/ipc/sysv/object.hh"
+#include "kernel/namespaces/ipc.hh"
 
 // The untyped part of IpcTable.
 class IpcDirectory {
@@ -19,7 +20,9 @@ class IpcDirectory {
 
  protected:
   // `first_free` is the place, in each core's order of the slots, where its next search starts.
-  explicit constexpr IpcDirectory(PerCore<unsigned>& first_free) : first_free_(first_free) {}
+  // `holder` is what it is a part of, unless it lasts for ever.
+  constexpr IpcDirectory(PerCore<unsigned>& first_free, Refcounted* holder)
+      : first_free_(first_free), holder_(holder) {}
 
   struct alignas(kCacheLine) Bucket {
     SpinLock lock;  // which readers of the chain do not take
@@ -53,6 +56,7 @@ class IpcDirectory {
   static unsigned place_of(unsigned index);
 
   PerCore<unsigned>& first_free_;
+  Refcounted* holder_;
   alignas(kCacheLine) mutable std::array<std::atomic<u64>, kCapacity> slots_{};
   std::array<Bucket, 1 << kBucketBits> buckets_{};
 };
@@ -61,7 +65,8 @@ class IpcDirectory {
 template <std::derived_from<IpcObject> T>
 class IpcTable : public IpcDirectory {
  public:
-  explicit constexpr IpcTable(PerCore<unsigned>& first_free) : IpcDirectory(first_free) {}
+  constexpr IpcTable(PerCore<unsigned>& first_free, Refcounted* holder)
+      : IpcDirectory(first_free, holder) {}
 
   // semget, shmget and msgget. `size` is the least that an existing object must have.
   Result<int> get(const Credentials& caller, int key, int flags, size_t size) {
@@ -95,10 +100,13 @@ class IpcTable : public IpcDirectory {
   // IPC_RMID.
   Result<> remove(const Credentials& caller, T& object) {
     TRY(object.check_owner(caller));
-    if (!mark_removed(object)) return {};
+    discard(object);
+    return {};
+  }
+  void discard(T& object) {
+    if (!mark_removed(object)) return;
     object.after_removal();
     object.unref();
-    return {};
   }
 
   // SHM_STAT and its kin, by which `ipcs` lists objects. Returns the identifier.
@@ -157,4 +165,33 @@ class IpcTable : public IpcDirectory {
   }
 
   SpinLock counting_;
+};
+
+// The tables of one kind: one for each IPC namespace. They share `first_free`, which is only a
+// hint.
+template <class T, IpcNamespace::Slot kSlot, PerCore<unsigned>& first_free>
+class IpcTables {
+ public:
+  // The calling task's.
+  Result<IpcTable<T>*> own() {
+    IpcNamespace* inner = IpcNamespace::of(current_caller().credentials());
+    if (!inner) [[likely]]
+      return &first_;
+    return &TRY(inner->part<Part>(kSlot))->table;
+  }
+
+ private:
+  struct Part final : IpcNamespace::Part {
+    [[gnu::noinline]] static Result<Ref<Part>> create() { return make_ref<Part>(); }
+    static void* operator new(size_t size) noexcept { return allocate_bytes(size); }
+    static void operator delete(void* part) { free_object(part); }
+    void run() override {
+      table.for_each([this](T& object) { table.discard(object); });
+      unref();
+    }
+
+    IpcTable<T> table{first_free, this};
+  };
+
+  IpcTable<T> first_{first_free, nullptr};
 };

@@ -5,6 +5,10 @@
 #include "fs/vfs/file.hh"
 #include "kernel/ipc/stream/byte_stream.hh"
 #include "kernel/net/socket/message.hh"
+#include "kernel/task/pid_namespace.hh"
+
+// With the ID that the process has in the caller's PID namespace.
+inline ucred for_caller(ucred who) { return {id_for_caller(who.pid), who.uid, who.gid}; }
 
 class Ancillary : public ByteStream::Attachment {
  public:
@@ -46,7 +50,7 @@ class IncomingAncillary : Pinned {
   bool has_files() const { return files_.size() != 0; }
 
   void write_to(IncomingMessage& message, bool with_sender) {
-    if (with_sender) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(sender));
+    if (with_sender) message.add_control(SOL_SOCKET, SCM_CREDENTIALS, bytes_of(for_caller(sender)));
     if (lost_files_) message.result_flags |= MSG_CTRUNC;
     if (has_files()) install_files(message);
   }

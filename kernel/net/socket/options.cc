@@ -1,5 +1,6 @@
 // The options that sockets of every family have: SOL_SOCKET.
 #include "kernel/log/unimplemented.hh"
+#include "kernel/net/socket/ancillary.hh"
 #include "kernel/net/socket/socket.hh"
 #include "kernel/task/task.hh"
 
@@ -67,7 +68,7 @@ Result<> Socket::get_option(int /*level*/, int name, const OptionOut& value) {
     case SO_PROTOCOL: return value.store(int{protocol_});
     case SO_ACCEPTCONN: return value.store(int{sock().state == Sock::State::kListening});
     case SO_ERROR: return report_error(value);
-    case SO_PEERCRED: return value.store(peer_identity());
+    case SO_PEERCRED: return value.store(for_caller(peer_identity()));
     case SO_SNDBUF: return value.store(options_.send_buffer);
     case SO_RCVBUF: return value.store(options_.receive_buffer);
     case SO_SNDLOWAT: return value.store(1);

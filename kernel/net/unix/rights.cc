@@ -53,6 +53,7 @@ Result<> ScmRights::parse(const OutgoingMessage& message) {
     if (type == SCM_RIGHTS) return add_files(data);
     if (type != SCM_CREDENTIALS || data.size() != sizeof(ucred)) return Error(EINVAL);
     sender = load_unaligned<ucred>(data.data());
+    sender.pid = id_from_caller(sender.pid);
     return check_claim(current_task(), sender);
   });
 }

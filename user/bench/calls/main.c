@@ -6,11 +6,11 @@
 enum { MAX_MODES = 256 };
 
 static const struct mode* const families[] = {
-    entry_modes,     lookup_modes,  name_modes,      data_modes,      descriptor_modes,
-    stream_modes,    polling_modes, fault_modes,     mapping_modes,   switch_modes,
-    signal_modes,    thread_modes,  process_modes,   clock_modes,     growth_modes,
-    watching_modes,  batch_modes,   placement_modes, real_time_modes, userfault_modes,
-    debugging_modes,
+    entry_modes,     lookup_modes,    name_modes,      data_modes,      descriptor_modes,
+    stream_modes,    polling_modes,   fault_modes,     mapping_modes,   switch_modes,
+    signal_modes,    thread_modes,    process_modes,   clock_modes,     growth_modes,
+    watching_modes,  batch_modes,     placement_modes, real_time_modes, userfault_modes,
+    debugging_modes, confining_modes,
 };
 
 int main(int argc, char** argv) {

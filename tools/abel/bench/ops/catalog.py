@@ -45,6 +45,8 @@ FACILITIES = {
     "placement": "set-policy mbind:64K fault-policy:64K fault-policy:4M page-node page-nodes:1M",
     "real-time": "priority preempt futex-vector inherit requeue-pi",
     "userfault": "userfault:64K userfault-copy:64K userfault-zero:64K",
+    "confining": "capset filtered:50 filtered-argument:50 filter-new:50 unshare-uts"
+    " unshare-mounts setns fork-init container",
 }
 
 FAMILIES = BASIC_FAMILIES | FACILITIES
