@@ -23,7 +23,7 @@ constexpr std::array<unsigned, 7> kWholeFrameCalls = {
     __NR_clone, __NR_clone3, __NR_fork, __NR_vfork, __NR_execve, __NR_execveat, __NR_rt_sigreturn};
 
 std::array<SyscallEntry, SYSCALL_TABLE_SIZE> handlers;
-std::array<SyscallDescription, SYSCALL_TABLE_SIZE> descriptions;
+constinit std::array<SyscallDescription, SYSCALL_TABLE_SIZE> descriptions{};
 std::atomic<SyscallEntry> interceptor;
 SyscallEntry no_shortcut;
 
