@@ -17,15 +17,16 @@ class Flusher final : public KernelThread, public SlabAllocated<Flusher> {
   }
 
   // Eviction takes files' mutexes and visits address spaces, whose users may be waiting for the
-  // caller. So this thread does it, and the caller gives up if it stops getting anywhere.
+  // caller. So this thread does it, and the caller gives up if it stops getting anywhere. One
+  // that holds no mutex is seldom the cause of that, and so sits out a slow commit.
   void await_eviction() {
-    constexpr Nanoseconds kPatience = 2 * kSecond;
+    const Nanoseconds patience = (current_thread().mutexes_held > 0 ? 2 : 30) * kSecond;
     if (&current_thread() == this) return;
     u64 ticket = ++evictions_asked_;
     wake(*this);
     auto is_done = [&] { return evictions_done_.load() >= ticket; };
     for (u64 seen = -1; !is_done() && std::exchange(seen, progress()) != seen;)
-      static_cast<void>(evicted_.wait(is_done, monotonic_now() + kPatience, Interrupt::kNever));
+      static_cast<void>(evicted_.wait(is_done, monotonic_now() + patience, Interrupt::kNever));
   }
 
  private:
