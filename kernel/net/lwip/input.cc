@@ -29,7 +29,7 @@ Header& header_at(Frame& frame, size_t offset) {
 
 // What a frame's headers say about who should have it.
 struct Destination {
-  enum Kind : u8 { kPrimary, kEveryShard, kConnection, kDatagram } kind = kPrimary;
+  enum Kind : u8 { kPrimary, kEveryShard, kLease, kConnection, kDatagram } kind = kPrimary;
   u16 fold = 0;
 };
 
@@ -38,7 +38,8 @@ template <size_t kAddressBytes>
 Destination flow_of(Frame& frame, size_t start, u8 protocol) {
   if (protocol != IP_PROTO_TCP && protocol != IP_PROTO_UDP) return {};
   auto& ports = header_at<udp_hdr>(frame, start + kAddressBytes);
-  if (protocol == IP_PROTO_UDP && ports.dest == PP_HTONS(LWIP_IANA_PORT_DHCP_CLIENT)) return {};
+  if (protocol == IP_PROTO_UDP && ports.dest == PP_HTONS(LWIP_IANA_PORT_DHCP_CLIENT))
+    return {Destination::kLease};
   u64 words = ports.src ^ ports.dest;
   for (size_t at = 0; at < kAddressBytes; at += sizeof words)
     words ^= load_unaligned<u64>(&frame.bytes[start + at]);
@@ -168,6 +169,7 @@ void Input::steer(Frame* frame) {
     frame->is_verified = false;
     return send_to(Shard::primary(), frame);
   }
+  if (kind == Destination::kLease) return send_to(Shard::primary(), frame);
   // Any shard can deliver a datagram.
   send_to(kind == Destination::kDatagram && keeps_datagrams_ ? shard_ : Shard::of_flow(fold),
           frame);

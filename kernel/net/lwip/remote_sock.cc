@@ -126,7 +126,7 @@ void RemoteSock::output() {
   if (!pcb_->unacked && !pcb_->unsent) note_progress();
   bool ending = has_ended();
   if (!sent_end_ && !stream.empty() && !is_held_back()) pass_on_output();
-  in_stack_ = TCP_SND_BUF - tcp_sndbuf(pcb_);
+  in_stack_ = TCP_SND_BUF - pcb_->snd_buf;  // tcp_sndbuf() stops at 16 bits
   socket().write_space(stream);
 
   // After both ends, lwIP gives up on a slow reader within a minute. So ours waits for the data.
