@@ -32,7 +32,7 @@ struct FlagChange {
 
 Result<FlagChange> change_for(const mount_attr& wanted) {
   u64 time_cleared = wanted.attr_clr & MOUNT_ATTR__ATIME;
-  bool names_time = wanted.attr_set & MOUNT_ATTR__ATIME;
+  bool names_time = (wanted.attr_set & MOUNT_ATTR__ATIME) != MOUNT_ATTR_RELATIME;
   if (time_cleared ? time_cleared != MOUNT_ATTR__ATIME : names_time) return Error(EINVAL);
   FlagChange change = {TRY(mount_flags_for(wanted.attr_clr & ~time_cleared)),
                        TRY(mount_flags_for(wanted.attr_set))};

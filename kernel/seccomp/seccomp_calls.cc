@@ -88,6 +88,8 @@ Result<long> check_action(u32 action) {
   constexpr u32 kActions[] = {SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_KILL_THREAD, SECCOMP_RET_TRAP,
                               SECCOMP_RET_ERRNO,        SECCOMP_RET_TRACE,       SECCOMP_RET_LOG,
                               SECCOMP_RET_ALLOW};
+  if (action == SECCOMP_RET_USER_NOTIF)
+    return UNIMPLEMENTED(EOPNOTSUPP, "seccomp", "handing system calls to another program");
   return std::ranges::count(kActions, action) ? Result<long>(0) : Error(EOPNOTSUPP);
 }
 

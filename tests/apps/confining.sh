@@ -1,20 +1,21 @@
 #!/bin/sh
 # Debian's tools for capabilities and namespaces. Each line of output is a name and a result.
-nobody="/usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups"
+# shellcheck disable=SC2016 # the inner shells expand these
+nobody() { /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups "$@"; }
 field() { awk -v name="$1:" '$1 == name { print $2 }'; }
 refused() { "$@" >/dev/null 2>&1 && echo allowed || echo refused; }
 
 echo secret >/tmp/secret
 chmod 600 /tmp/secret
-echo "user $(refused $nobody /bin/cat /tmp/secret)"
-echo "ambient $($nobody --inh-caps +dac_override --ambient-caps +dac_override /bin/cat /tmp/secret)"
+echo "user $(refused nobody /bin/cat /tmp/secret)"
+echo "ambient $(nobody --inh-caps +dac_override --ambient-caps +dac_override /bin/cat /tmp/secret)"
 echo "bounding $(refused /sbin/capsh --drop=cap_chown --shell=/bin/sh -- -c '/bin/chown 1 /tmp/secret')"
 echo "kept $(/sbin/capsh --keep=1 --uid=1000 --caps=cap_kill+ep --print | field Current)"
 
 cp /usr/bin/rev /tmp/rev
 /sbin/setcap cap_dac_read_search+ep /tmp/rev
-echo "file $($nobody /tmp/rev /tmp/secret)"
-echo "no_new_privs $(refused $nobody --no-new-privs /usr/bin/setpriv /tmp/rev /tmp/secret)"
+echo "file $(nobody /tmp/rev /tmp/secret)"
+echo "no_new_privs $(refused nobody --no-new-privs /usr/bin/setpriv /tmp/rev /tmp/secret)"
 
 mkdir /tmp/new
 mkfifo /tmp/ready
