@@ -107,31 +107,30 @@ def drive(control):
         exchange(control, b")", b")")
         names.append((name, idle))
 
-    def visit(server, port, ask):
-        opened = []
-        with ExitStack() as connections:
+    with connect(MEMCACHED) as connection:
+        exchange(connection, b"set key 0 0 %d\r\n%b\r\n" % (len(CONTENT), CONTENT), b"STORED\r\n")
 
-            def open_used(_):
+    # Nothing is closed before the end, or a window would count the freeing of the last one's.
+    with ExitStack() as connections, ThreadPoolExecutor(64) as pool:
+
+        def open_used(port, ask, number):
+            def open_one(_):
                 connection = connections.enter_context(connect(port))
-                connections.callback(connection.recv, 1)  # until the server has closed it
-                opened.append(connection)
                 ask(connection)
                 return connection
 
-            busy = cycle(list(map(open_used, range(BUSY))))
-            for idle in 0, IDLE:
-                with ThreadPoolExecutor(64) as pool:
-                    list(pool.map(open_used, range(idle)))
-                measure(f"{server}, long connections", idle, lambda: ask(next(busy)))
-                if port == NGINX:
-                    measure(f"{server}, a connection each", idle, get_page_and_close)
-            for connection in opened:
-                connection.shutdown(socket.SHUT_WR)
+            return list(pool.map(open_one, range(number)))
 
-    with connect(MEMCACHED) as connection:
-        exchange(connection, b"set key 0 0 %d\r\n%b\r\n" % (len(CONTENT), CONTENT), b"STORED\r\n")
-    visit("nginx", NGINX, get_page)
-    visit("memcached", MEMCACHED, get_value)
+        pages, values = (
+            cycle(open_used(NGINX, get_page, BUSY)),
+            cycle(open_used(MEMCACHED, get_value, BUSY)),
+        )
+        for idle in 0, IDLE:
+            open_used(NGINX, get_page, idle // 2)
+            open_used(MEMCACHED, get_value, idle // 2)
+            measure("nginx, long connections", idle, lambda: get_page(next(pages)))
+            measure("memcached, long connections", idle, lambda: get_value(next(values)))
+            measure("nginx, a connection each", idle, get_page_and_close)
     return names
 
 
