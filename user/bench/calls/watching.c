@@ -2,6 +2,7 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -64,12 +65,21 @@ static void open_beneath(struct worker* self) {
   MUST(close(fd));
 }
 
+/* Linux's ramfs has no handles. fds[0] is the root of a tmpfs that is mounted nowhere. */
+static void make_file_in_tmpfs(struct worker* self) {
+  MUST(mkdir(self->name, 0700));
+  MUST(mount("none", self->name, "tmpfs", 0, NULL));
+  self->fds[0] = MUST(open(self->name, O_RDONLY | O_DIRECTORY));
+  MUST(umount2(self->name, MNT_DETACH));
+  MUST(close(MUST(openat(self->fds[0], "file", O_WRONLY | O_CREAT, 0600))));
+}
+
 static void open_by_handle(struct worker* self) {
   _Alignas(struct file_handle) char bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
   struct file_handle* handle = (struct file_handle*)bytes;
   handle->handle_bytes = MAX_HANDLE_SZ;
-  MUST(name_to_handle_at(AT_FDCWD, self->name, handle, &(int){0}, 0));
-  int fd = MUST(open_by_handle_at(AT_FDCWD, handle, O_RDONLY));
+  MUST(name_to_handle_at(self->fds[0], "file", handle, &(int){0}, 0));
+  int fd = MUST(open_by_handle_at(self->fds[0], handle, O_RDONLY));
   MUST(close(fd));
 }
 
@@ -86,7 +96,7 @@ const struct mode watching_modes[] = {
      .operate = take_and_release_lease},
     {"open-beneath", "openat2 of two names with RESOLVE_BENEATH + close",
      .prepare = make_nested_file, .operate = open_beneath},
-    {"handle", "name_to_handle_at + open_by_handle_at + close", .prepare = create_own_file,
+    {"handle", "name_to_handle_at + open_by_handle_at + close", .prepare = make_file_in_tmpfs,
      .operate = open_by_handle},
     {0},
 };
