@@ -4,7 +4,8 @@ HOST_TEST_FLAGS := -std=c++2b -fno-exceptions -fno-rtti -DABEL_CHECKED -Itests/h
 HOST_TEST_CODE := -O1 -g -pthread -fno-strict-aliasing -fno-sanitize-recover=all -Wall -Wextra \
   -Wno-missing-field-initializers -Wno-tsan $(WERROR)
 HARNESS := tests/host/harness.cc tests/host/shim/memory.cc $(addprefix kernel/sync/,epoch.cc refcache.cc spinlock.cc)
-PARSERS := kernel/exec/elf.cc fs/initramfs/cpio.cc $(addprefix kernel/arch/firmware/,acpi.cc boot_info.cc topology.cc)
+PARSERS := kernel/exec/elf.cc fs/initramfs/cpio.cc fs/initramfs/image.cc \
+  $(addprefix kernel/arch/firmware/,acpi.cc boot_info.cc topology.cc)
 TLB := $(addprefix kernel/arch/cpu/,tlb.cc flush_request.cc)
 ADDRESS_SANITIZER := -fsanitize=address,undefined
 
@@ -27,6 +28,7 @@ $(eval $(call host_tests,thread,tests/host/threads.cc tests/host/*_test.cc,-fsan
 $(eval $(call host_tests,address,tests/host/threads.cc tests/host/*_test.cc,$(ADDRESS_SANITIZER),$(ADDRESS_SANITIZER)))
 $(eval $(call host_tests,parsers,tests/host/threads.cc tests/host/parsers/*.cc $(PARSERS),\
   -Itests/host/parsers/shim -D_GLIBCXX_ASSERTIONS $(ADDRESS_SANITIZER),$(ADDRESS_SANITIZER)))
+$(BUILD)/host/parsers/fs/initramfs/cpio.o: LAST_FLAGS := -include sys/stat.h
 
 # The explorer takes the place of ThreadSanitizer's runtime, and does not watch itself.
 $(eval $(call host_tests,explore,tests/host/explore/*.cc $(TLB),-fsanitize=thread --param=tsan-instrument-func-entry-exit=0))

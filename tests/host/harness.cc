@@ -17,7 +17,10 @@ PerCore<std::mt19937_64> generator;
 
 }  // namespace
 
+void (*before_panic)(const char* format) = nullptr;
+
 void panic(const char* format, ...) {
+  if (before_panic) before_panic(format);
   va_list arguments;
   va_start(arguments, format);
   std::fputs("panic: ", stderr);

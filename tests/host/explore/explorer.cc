@@ -205,6 +205,7 @@ ATOMICS(16)
 ATOMICS(32)
 ATOMICS(64)
 void __tsan_vptr_update(const void* address) { access(address); }
+void __tsan_atomic_signal_fence(int) {}
 void __tsan_atomic_thread_fence(int) {}
 void __tsan_init() {}
 }

@@ -3,10 +3,13 @@
 
 #include <linux/limits.h>
 
+#include <csetjmp>
 #include <cstdio>
 #include <string>
 
 #include "tests/host/parsers/inputs.hh"
+
+extern void (*before_panic)(const char* format);  // the harness calls it
 
 namespace {
 
@@ -32,18 +35,30 @@ Bytes archive_of(Members members, bool lie) {
   return bytes;
 }
 
-// Nothing, if the archive is damaged.
-std::optional<Members> members_of(const Bytes& bytes) {
-  Members members;
-  CpioReader reader(bytes);
-  while (!reader.at_end() && !reader.problem()) {
+void read_members(const Bytes& bytes, Members& members) {
+  BootImage image(bytes, [](size_t) {});
+  while (image.find_archive()) {
+    CpioReader reader(image);
     while (std::optional<CpioReader::Member> member = reader.next()) {
       CHECK(member->name.size() < PATH_MAX && member->name.data()[member->name.size()] == 0);
-      members.emplace_back(member->name, member->contents);
+      std::string& contents = members.emplace_back(member->name, "").second;
+      for (std::span<const u8> piece; !(piece = reader.take_contents()).empty();)
+        contents.append(piece.begin(), piece.end());
     }
   }
-  CHECK(reader.offset() <= bytes.size());
-  return reader.problem() ? std::nullopt : std::optional(members);
+}
+
+// Nothing, if the archive is damaged, for which the kernel panics.
+std::optional<Members> members_of(const Bytes& bytes) {
+  static Members members;
+  static std::jmp_buf refusal;
+  members.clear();
+  before_panic = [](const char* format) {
+    if (std::string_view(format).starts_with("the initramfs")) std::longjmp(refusal, 1);
+  };
+  if (setjmp(refusal)) return std::nullopt;
+  read_members(bytes, members);
+  return members;
 }
 
 }  // namespace
