@@ -120,7 +120,7 @@ static void neglect(void) {
 }
 
 static void shared_port(void) {
-  int listeners[CPU_SETSIZE];
+  static int listeners[CPU_SETSIZE];
   for (int core = 0; core < cores; core++) move_to(core), listeners[core] = new_listener(1);
   for (int count = 0; count < 8 * cores; count++) {
     if (count == 4 * cores) server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);

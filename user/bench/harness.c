@@ -119,7 +119,9 @@ static void parse_options(struct options* options, const struct benchmark* bench
         break;
       case 't': options->takes_turns = true; break;
       case 'k': options->is_cold = true; break;
-      case 'b': options->own.take(optarg); break;
+      case 'b':
+        if (options->own.take) options->own.take(optarg);
+        break;
       case 'l': print_modes(benchmark); exit(EXIT_SUCCESS);
       case 'h': print_help(benchmark, &options->own); exit(EXIT_SUCCESS);
       default: errx(EXIT_USAGE, "see --help");
