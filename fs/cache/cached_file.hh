@@ -12,7 +12,8 @@
 // Whatever adds or removes pages, changes the size or uses the store holds the file's mutex. Only
 // a write to pages that are already there, and a fault, do without.
 //
-// Lock order: the mutex, a page's write_lock, a range of the pages.
+// Lock order: the mutex, a page's write_lock, a range of the pages. Nobody waits for one file's
+// mutex while holding another's.
 //
 //   cached_file.cc   reading, faults, and dropping pages
 //   writing.cc       writes and truncation
@@ -91,9 +92,15 @@ class CachedFile : public RegularFile {
   // Returns how many it took, which is some. The store grows if it must. Offsets are multiples of
   // the page size unless the file writes through.
   virtual Result<size_t> write_store(u64 /*offset*/, Pieces, Place) { return Error(EIO); }
-  // Stores these runs of pages, as far as the size. They are in order, and do not overlap. A store
-  // that does not override this gets them one after the other, through write_store().
-  using Runs = std::span<const Range>;
+  // Stores these runs, each as far as its file's size. Some may be of other files of the
+  // superblock, whose mutexes are held too. One file's are together and in order, and do not
+  // overlap. A store that does not override this gets them one by one, through write_store().
+  struct DirtyRun {
+    CachedFile* file;
+    Range pages;
+  };
+  using Runs = std::span<const DirtyRun>;
+  static constexpr size_t kRunsAtOnce = 32;
   virtual Result<> write_pages(Runs runs);
   virtual Result<> resize_store(u64 size) = 0;
   // As SEEK_DATA or SEEK_HOLE, at an offset inside the file. By default, all of it is data.
@@ -139,6 +146,7 @@ class CachedFile : public RegularFile {
 
  private:
   class Run;
+  class Convoy;
 
   // The size, or a number that does as well for the offsets of this slot's page.
   u64 end_seen_from(PageSlot slot) const {
@@ -171,7 +179,10 @@ class CachedFile : public RegularFile {
   Range oldest_dirty_run();
   u64 mark(Range pages, bool dirty);
   void make_clean(Range pages);
-  Result<> write_back_runs(Runs runs);
+  Result<> store_run(Range pages);
+  static Result<> write_back_runs(Runs runs);
+  static void send_convoys(const Superblock* superblock);
+  bool lies_on(const Superblock* which) const { return !which || &superblock() == which; }
   void tend();
   void note_cached();
   void leave_rosters();

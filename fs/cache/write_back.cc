@@ -64,19 +64,20 @@ Range CachedFile::oldest_dirty_run() {
 // Each run takes the oldest page, so the loop covers all that were dirty at its start, and ends. A
 // page that becomes dirty again does not go out twice at once.
 Result<> CachedFile::write_back() {
-  constexpr size_t kRunsAtOnce = 32;
-  std::array<Range, kRunsAtOnce> runs;
+  std::array<DirtyRun, kRunsAtOnce> runs;
   for (u64 left = dirty_pages(); left > 0;) {
     size_t count = 0;
     for (; left > 0 && count < runs.size(); left--, yield_point()) {
       Range run = oldest_dirty_run();
-      auto overlaps = [run](Range other) { return !(run & other).empty(); };
+      auto overlaps = [run](const DirtyRun& other) { return !(run & other.pages).empty(); };
       if (run.empty() || std::ranges::any_of(std::span(runs).first(count), overlaps)) break;
-      make_clean(runs[count++] = run);
+      make_clean(run);
+      runs[count++] = {this, run};
     }
     if (count == 0) break;
-    std::ranges::sort(std::span(runs).first(count), {}, &Range::first);
-    TRY(write_back_runs(std::span(runs).first(count)));
+    std::span taken = std::span(runs).first(count);
+    std::ranges::sort(taken, {}, [](const DirtyRun& run) { return run.pages.first; });
+    TRY(write_back_runs(taken));
   }
   return {};
 }
@@ -105,30 +106,72 @@ void CachedFile::make_clean(Range pages) {
 
 // The pages are dirty again if this fails. One that has become so meanwhile was counted twice.
 Result<> CachedFile::write_back_runs(Runs runs) {
-  Result<> written = write_pages(runs);
-  if (written)
-    stored_size_ = std::max(stored_size_, std::min(runs.back().end << kPageShift, size()));
-  u64 cleaned = 0;
-  for (Range run : runs) cleaned += written ? run.size() : mark(run, true);
-  dirty_pages_ -= cleaned;
-  note_clean_pages(cleaned);
+  Result<> written = runs.front().file->write_pages(runs);
+  for (auto [file, pages] : runs) {
+    u64 end = std::min(pages.end << kPageShift, file->size());
+    if (written) file->stored_size_ = std::max(file->stored_size_, end);
+    u64 cleaned = written ? pages.size() : file->mark(pages, true);
+    file->dirty_pages_ -= cleaned;
+    file->note_clean_pages(cleaned);
+  }
   runs_written.add(1);
   return written;
 }
 
 Result<> CachedFile::write_pages(Runs runs) {
-  for (Range pages : runs) {
-    u64 offset = pages.first << kPageShift, end = std::min(pages.end << kPageShift, size());
-    while (offset < end) {
-      Run run;
-      for (u64 at = offset; at < end; at = offset + run.bytes())
-        run.add({bytes_at(at), std::min(bytes_to_end_of_page(at), end - at)});
-      offset += TRY(write_store(offset, run.pieces(), Place::kOffset));
-      stored_size_ = std::max(stored_size_, offset);
-      runs_written.add(1);
-    }
+  for (auto [file, pages] : runs) TRY(file->store_run(pages));
+  return {};
+}
+
+Result<> CachedFile::store_run(Range pages) {
+  u64 offset = pages.first << kPageShift, end = std::min(pages.end << kPageShift, size());
+  while (offset < end) {
+    Run run;
+    for (u64 at = offset; at < end; at = offset + run.bytes())
+      run.add({bytes_at(at), std::min(bytes_to_end_of_page(at), end - at)});
+    offset += TRY(write_store(offset, run.pieces(), Place::kOffset));
+    stored_size_ = std::max(stored_size_, offset);
+    runs_written.add(1);
   }
   return {};
+}
+
+// Files with few dirty pages go out together, so that the store can merge their writes and is waited
+// for once. What a convoy passes over or fails to write stays dirty, for the file's own write-back.
+class CachedFile::Convoy : ::Pinned {
+ public:
+  ~Convoy() { send(); }
+
+  void add(CachedFile& file) {
+    if (count_ > 0 && &file.superblock() != &runs_[0].file->superblock()) send();
+    if (file.dirty_pages() > kRunPages || !file.mutex_.try_lock()) return;
+    Range run = file.is_worth_storing() ? file.oldest_dirty_run() : Range{};
+    if (run.empty()) return file.mutex_.unlock();
+    file.ref();
+    file.make_clean(run);
+    runs_[count_++] = {&file, run};
+    if (count_ == runs_.size()) send();
+  }
+
+ private:
+  void send() {
+    Runs runs = std::span(runs_).first(std::exchange(count_, 0));
+    if (!runs.empty()) static_cast<void>(write_back_runs(runs));
+    for (const DirtyRun& run : runs) {
+      run.file->mutex_.unlock();
+      run.file->unref();
+    }
+  }
+
+  std::array<DirtyRun, kRunsAtOnce> runs_{};
+  size_t count_ = 0;
+};
+
+void CachedFile::send_convoys(const Superblock* superblock) {
+  Convoy convoy;
+  tended_files.for_each([&](CachedFile& file) {
+    if (file.has_dirty_pages() && file.lies_on(superblock)) convoy.add(file);
+  });
 }
 
 void CachedFile::write_back_unasked() {
@@ -161,9 +204,10 @@ Result<u64> CachedFile::find(u64 offset, bool is_data) {
 }
 
 Result<> CachedFile::write_back_all(const Superblock* superblock) {
+  send_convoys(superblock);
   int error = 0;
   tended_files.for_each([&](CachedFile& file) {
-    if (!file.has_dirty_pages() || (superblock && &file.superblock() != superblock)) return;
+    if (!file.has_dirty_pages() || !file.lies_on(superblock)) return;
     Holding locked(file.mutex_);
     if (!file.is_worth_storing()) return;
     file.write_back_unasked();
@@ -187,10 +231,12 @@ void CachedFile::tend() {
 bool CachedFile::any_needs_tending() { return !tended_files.empty(); }
 
 void CachedFile::tend_all() {
+  send_convoys(nullptr);
   tended_files.for_each([](CachedFile& file) { file.tend(); });
 }
 
 void CachedFile::evict_all() {
+  send_convoys(nullptr);
   cached_files.for_each([](CachedFile& file) {
     Holding locked(file.mutex_);
     file.write_back_unasked();

@@ -86,81 +86,88 @@ Result<> StoredFile::change(auto edit) {
   return cost >= committer.cost_limit() ? committer.commit() : Result<>();
 }
 
-// Writes of blocks, in rising order, that are in flight together.
+// Writes of blocks that are in flight together. Those of one file come in rising order.
 class StoredFile::Writer : ::Pinned {
  public:
-  explicit Writer(StoredFile& file) : file_(file), volume_(file.node.volume) {}
+  explicit Writer(Volume& volume) : volume_(volume) {}
   ~Writer() {
     static_cast<void>(batch_.finish());
-    for (const Extent& extent : fresh()) {
-      if (!extent.is_unwritten) volume_.space.give_back(extent);
+    for (const Gain& gain : std::span(gains_).first(count_)) {
+      if (gain.is_fresh && !gain.extent.is_unwritten) volume_.space.give_back(gain.extent);
     }
   }
 
-  Result<> write(u64 first, u64 end) {
-    for (Extent extent; first < end; first += extent.count) {
-      if (count_ == fresh_.size()) TRY(finish());
-      extent = file_.extent_at(first, end);
+  Result<> write(StoredFile& file, Range pages) {
+    u64 end = volume_.layout.blocks_for(std::min(pages.end << kPageShift, file.size()));
+    Extent extent;
+    for (u64 first = pages.first * file.blocks_per_page(); first < end; first += extent.count) {
+      if (count_ == gains_.size()) TRY(finish());
+      extent = file.extent_at(first, end);
       bool is_fresh = !extent.has_data();
-      if (!extent.first) extent = {TRY(volume_.space.place(extent.count, goal_for(first))), first};
-      if (is_fresh) fresh_[count_++] = extent;
-      for_each_part(volume_.layout, extent, [this](u64 place, u64 at, size_t length) {
-        batch_.write(place, {file_.bytes_at(at), length});
+      if (!extent.first)
+        extent = {TRY(volume_.space.place(extent.count, goal_for(file, first))), first};
+      u64 size = std::min(volume_.layout.offset_of(extent.logical_end()), file.size());
+      if (is_fresh || size > file.stored_size()) gains_[count_++] = {&file, extent, size, is_fresh};
+      for_each_part(volume_.layout, extent, [&](u64 place, u64 at, size_t length) {
+        batch_.write(place, {file.bytes_at(at), length});
       });
-      reached_ = end_of(extent);
     }
     return {};
   }
 
-  // Waits for the data, and only then gives the file its new blocks and size.
+  // Waits for the data, and only then gives the files their new blocks and sizes.
   Result<> finish() {
     TRY(batch_.finish());
     if (!volume_.has_unflushed_data) volume_.has_unflushed_data = true;
-    u64 stored = file_.stored_size();
-    for (Extent extent : std::span(fresh_).first(std::exchange(count_, 0))) {
-      TRY(file_.change([&](ext4::Contents& contents) {
-        std::exchange(extent.is_unwritten, false) ? contents.extents.assign(extent)
-                                                  : contents.add(volume_, extent);
-        stored = contents.size = std::max(contents.size, end_of(extent));
+    for (Gain& gain : std::span(gains_).first(std::exchange(count_, 0))) {
+      TRY(gain.file->change([&](ext4::Contents& contents) {
+        contents.size = std::max(contents.size, gain.size);
+        if (!gain.is_fresh) return;
+        std::exchange(gain.extent.is_unwritten, false) ? contents.extents.assign(gain.extent)
+                                                       : contents.add(volume_, gain.extent);
       }));
     }
-    if (reached_ <= stored) return {};
-    return file_.change(
-        [this](ext4::Contents& contents) { contents.size = std::max(contents.size, reached_); });
+    return {};
   }
 
  private:
-  std::span<const Extent> fresh() const { return std::span(fresh_).first(count_); }
-  u64 goal_for(u64 block) const {
-    return count_ ? fresh().back().end() : file_.node.contents.lock()->extents.goal_for(block);
-  }
-  u64 end_of(const Extent& extent) const {
-    return std::min(volume_.layout.offset_of(extent.logical_end()), file_.size());
+  struct Gain {
+    StoredFile* file;
+    Extent extent;  // `is_unwritten` if the file has the blocks already
+    u64 size;
+    bool is_fresh;  // or else only the size grows
+  };
+
+  u64 goal_for(StoredFile& file, u64 block) const {
+    if (count_ > 0 && gains_[count_ - 1].file == &file) return gains_[count_ - 1].extent.end();
+    return file.node.contents.lock()->extents.goal_for(block);
   }
 
-  StoredFile& file_;
   Volume& volume_;
   block::Batch batch_{volume_.layout.device};
-  std::array<Extent, block::Queue::kDepth> fresh_;  // `is_unwritten` if the file has it already
+  std::array<Gain, kRunsAtOnce> gains_;
   size_t count_ = 0;
-  u64 reached_ = 0;
 };
+
+// Clears what lies past the old end on the disk, and past the new end in memory, where a mapping may
+// have left bytes.
+Result<> StoredFile::prepare_to_write(Range pages, Range earlier) {
+  TRY(node.require_extents());
+  u64 start = pages.first << kPageShift, end = pages.end << kPageShift;
+  if (start > stored_size() && earlier.end << kPageShift <= stored_size()) TRY(zero_past_end());
+  if (end > size()) zero_bytes(bytes_at(size()), end - size());
+  return {};
+}
 
 Result<> StoredFile::write_pages(Runs runs) {
   if (node.volume.has_failed() || !node.volume.is_writing()) return Error(EIO);
-  TRY(node.require_extents());
-  auto passes_end = [this](Range run) { return run.end << kPageShift > stored_size(); };
-  auto beyond = std::ranges::find_if(runs, passes_end);
-  if (beyond != runs.end() && beyond->first << kPageShift > stored_size()) TRY(zero_past_end());
-  // A mapping may have left bytes past the end.
-  if (u64 last = runs.back().end << kPageShift; last > size())
-    zero_bytes(bytes_at(size()), last - size());
-
-  Writer writer(*this);
-  for (Range run : runs) {
-    TRY(writer.write(run.first * blocks_per_page(),
-                     layout().blocks_for(std::min(run.end << kPageShift, size()))));
+  auto file_of = [](const DirtyRun& run) -> auto& { return static_cast<StoredFile&>(*run.file); };
+  for (DirtyRun last = {}; const DirtyRun& run : runs) {
+    TRY(file_of(run).prepare_to_write(run.pages, last.file == run.file ? last.pages : Range{}));
+    last = run;
   }
+  Writer writer(node.volume);
+  for (const DirtyRun& run : runs) TRY(writer.write(file_of(run), run.pages));
   return writer.finish();
 }
 

@@ -44,6 +44,7 @@ class StoredFile final : public WithNode<CachedFile>, public SlabAllocated<Store
 
   // These need the mutex.
   Result<> change(auto edit);
+  Result<> prepare_to_write(Range pages, Range earlier);
   Result<> zero_on_disk(u64 offset, u64 end);
   Result<> zero_past_end();
   Result<> remove_blocks(u64 first, u64 end, auto note_progress);

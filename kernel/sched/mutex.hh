@@ -17,6 +17,11 @@ class Mutex : Pinned {
       wait_and_lock();
     current_thread().mutexes_held++;
   }
+  bool try_lock() {
+    if (!change(State::kFree, State::kHeld)) return false;
+    current_thread().mutexes_held++;
+    return true;
+  }
   void unlock() {
     current_thread().mutexes_held--;
     if (!change(State::kHeld, State::kFree)) [[unlikely]]
