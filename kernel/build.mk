@@ -9,6 +9,7 @@ VDSO := kernel/vdso/library
 KERNEL_SOURCES := $(filter-out $(VDSO).cc $(CHECKERS_LEFT_OUT),$(sort $(shell find kernel vm fs -name '*.cc' -o -name '*.S')))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_BUILD)/%.o)
 KERNEL_CXX := $(CROSS_COMPILE)g++
+WANTS_KERNEL := $(filter all $(BUILD)/kernel%,$(or $(MAKECMDGOALS),all))
 
 KERNEL_INCLUDES := -I. -Ilibc/include -I$(KERNEL_BUILD) $(if $(filter 1,$(CHECKED)),-DABEL_CHECKED) \
   $(if $(filter 1,$(STATS) $(SANITIZED)),-DABEL_STATISTICS)
@@ -31,16 +32,26 @@ include fs/initramfs/zlib/build.mk
 dev: peer ## Build the development kernel, for ./abel run --dev; it is ready seconds after an edit
 	@$(MAKE) BUILD='$(BUILD)/dev' CHECKED=1 KERNEL_OPTIMISATION=-Og '$(BUILD)/dev/kernel.elf'
 
-# Precompiled, because parsing the standard headers would take most of each file's time.
-$(KERNEL_BUILD)/prelude.hh.gch: kernel/lib/prelude.hh kernel/build.mk
-	@mkdir -p $(@D)
-	@echo '#include "$<"' > $(basename $@)
-	@$(KERNEL_COMPILE) $(SANITIZED_CODE) $(SANITIZERS) $(basename $@) -o $@
+# Parsing headers would take most of each file's time. So the prelude is precompiled, by itself and
+# with each of the large headers that most files include.
+PRECOMPILED := $(KERNEL_BUILD)/precompiled
+PRELUDE := kernel/lib/prelude.hh
+LARGE_HEADERS := kernel/task/task.hh fs/vfs/file.hh kernel/sched/scheduler.hh
+FIRST_HEADER := $(PRELUDE)
 
-$(KERNEL_BUILD)/%.cc.o: %.cc $(KERNEL_BUILD)/prelude.hh.gch | $(KERNEL_BUILD)/syscall_names.inc
+$(PRELUDE:%=$(PRECOMPILED)/%.gch) $(LARGE_HEADERS:%=$(PRECOMPILED)/%.gch): $(PRECOMPILED)/%.gch: % kernel/build.mk
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(PRELUDE) $< > $(basename $@)
+	@$(KERNEL_COMPILE) $(SANITIZED_CODE) $(SANITIZERS) -MMD -MP -MT $@ -MF $@.d $(basename $@) -o $@
+
+$(PRECOMPILED)/rules.mk: scripts/precompiled.py kernel/build.mk
+	@mkdir -p $(@D)
+	@python3 $< $(LARGE_HEADERS) > $@
+
+$(KERNEL_BUILD)/%.cc.o: %.cc $(PRECOMPILED)/$(PRELUDE).gch | $(KERNEL_BUILD)/syscall_names.inc
 	@echo "  CXX     $<"
 	@mkdir -p $(@D)
-	@$(KERNEL_COMPILE) $(SANITIZED_CODE) $(SANITIZERS) -include $(KERNEL_BUILD)/prelude.hh -MMD -MP -c $< -o $@
+	@$(KERNEL_COMPILE) $(SANITIZED_CODE) $(SANITIZERS) -include $(PRECOMPILED)/$(FIRST_HEADER) -MMD -MP -c $< -o $@
 
 $(KERNEL_BUILD)/%.S.o: %.S kernel/build.mk
 	@echo "  AS      $<"
@@ -80,4 +91,7 @@ $(BUILD)/kernel.debug: $(KERNEL_OBJECTS) $(BUILD)/kernel.objects $(KERNEL_BUILD)
 $(BUILD)/kernel.elf: $(BUILD)/kernel.debug
 	@$(CROSS_COMPILE)objcopy --strip-all -O elf32-i386 $< $@
 
--include $(KERNEL_OBJECTS:.o=.d)
+-include $(KERNEL_OBJECTS:.o=.d) $(LARGE_HEADERS:%=$(PRECOMPILED)/%.gch.d)
+ifneq ($(WANTS_KERNEL),)
+include $(PRECOMPILED)/rules.mk
+endif

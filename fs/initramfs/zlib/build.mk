@@ -8,7 +8,7 @@ ZLIB_DIR ?= $(ZLIB_CACHE)
 has_zlib = $(shell test -e '$(ZLIB_DIR)/inflate.c' && echo yes)
 
 ifeq ($(has_zlib)$(ZLIB_DIR),$(ZLIB_CACHE))
-ifneq ($(filter all $(BUILD)/kernel.%,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(WANTS_KERNEL),)
 $(shell PYTHONPATH=tools python3 -m abel.debian.apt zlib >/dev/null)
 $(if $(has_zlib),,$(warning Building without gzip. Set ZLIB_DIR to zlib's source, or to none))
 endif

@@ -7,7 +7,7 @@ LWIP_DIR ?= $(LWIP_CACHE)
 has_lwip = $(shell test -e '$(LWIP_DIR)/src/core/tcp.c' && echo yes)
 
 ifeq ($(has_lwip)$(LWIP_DIR),$(LWIP_CACHE))
-ifneq ($(filter all $(BUILD)/kernel.%,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(WANTS_KERNEL),)
 $(shell PYTHONPATH=tools python3 -m abel.debian.apt lwip >/dev/null)
 $(if $(has_lwip),,$(error Cannot fetch lwIP. Set LWIP_DIR to its source, or to none for a kernel without network cards))
 endif
