@@ -136,8 +136,9 @@ Result<> CachedFile::store_run(Range pages) {
   return {};
 }
 
-// Files with few dirty pages go out together, so that the store can merge their writes and is waited
-// for once. What a convoy passes over or fails to write stays dirty, for the file's own write-back.
+// Files with few dirty pages go out together, so that the store can merge their writes and is
+// waited for once. What a convoy passes over or fails to write stays dirty, for the file's own
+// write-back.
 class CachedFile::Convoy : ::Pinned {
  public:
   ~Convoy() { send(); }

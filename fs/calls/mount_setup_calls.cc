@@ -24,7 +24,7 @@ class SetupFile final : public File, public SlabAllocated<SetupFile> {
 
   Result<> set(std::string_view key, MountString value);
   Result<> create(Task& task);
-  Result<> reconfigure();
+  Result<> reconfigure(Task& task);
   Result<long> open_mount(Task& task, u32 flags, int open_flags);
 
   const FileType& file_type() const override { return kType; }
@@ -61,6 +61,7 @@ Result<> SetupFile::set(std::string_view key, MountString value) {
 
 Result<> SetupFile::create(Task& task) {
   if (phase_ != Phase::kDescribing) return Error(EBUSY);
+  TRY(check_may_mount(task));
   std::string_view source = source_.text.value_or("none");
   mount_ = TRY(create_configured_mount({*type_, source, 0, MountOptions(options_.view()),
                                         TRY(find_device_for(*type_, task, source_))}));
@@ -69,8 +70,9 @@ Result<> SetupFile::create(Task& task) {
   return {};
 }
 
-Result<> SetupFile::reconfigure() {
+Result<> SetupFile::reconfigure(Task& task) {
   if (phase_ != Phase::kAmending) return Error(EBUSY);
+  TRY(check_may_mount(task));
   AtExit forget([&] { options_ = {}; });
   return reconfigure_superblock(*mount_, MountOptions(options_.view()));
 }
@@ -135,7 +137,6 @@ REPEATABLE_SYSCALL(fsconfig, int fd, unsigned command, UserString key_string,
   TRY(check_arguments(command, static_cast<bool>(key_string), static_cast<bool>(value_string),
                       extra));
   Ref<SetupFile> file = TRY(SetupFile::at(task, fd));
-  TRY(check_may_mount(task));
   MountString key, value;
   TRY(key.load(key_string, kLongest));
   if (command == FSCONFIG_SET_STRING) TRY(value.load(value_string, kLongest));
@@ -145,7 +146,7 @@ REPEATABLE_SYSCALL(fsconfig, int fd, unsigned command, UserString key_string,
     case FSCONFIG_SET_FLAG:
     case FSCONFIG_SET_STRING: return zero_or_error(file->set(*key.text, std::move(value)));
     case FSCONFIG_CMD_CREATE: return zero_or_error(file->create(task));
-    case FSCONFIG_CMD_RECONFIGURE: return zero_or_error(file->reconfigure());
+    case FSCONFIG_CMD_RECONFIGURE: return zero_or_error(file->reconfigure(task));
     default: return Error(EOPNOTSUPP);  // no file system has options of those kinds
   }
 }

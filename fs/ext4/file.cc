@@ -149,8 +149,8 @@ class StoredFile::Writer : ::Pinned {
   size_t count_ = 0;
 };
 
-// Clears what lies past the old end on the disk, and past the new end in memory, where a mapping may
-// have left bytes.
+// Clears what lies past the old end on the disk, and past the new end in memory, where a mapping
+// may have left bytes.
 Result<> StoredFile::prepare_to_write(Range pages, Range earlier) {
   TRY(node.require_extents());
   u64 start = pages.first << kPageShift, end = pages.end << kPageShift;

@@ -55,11 +55,11 @@ u64 ParkedRegisters::get(const Task& task, size_t index) const {
   return index == kFsBaseIndex ? bases_.fs : index == kGsBaseIndex ? bases_.gs : 0;
 }
 
-GeneralRegisters ParkedRegisters::get_all(const Task& task) const {
-  GeneralRegisters all;
+// They are not gathered on the stack, where the checkers take some values for unset variables.
+const GeneralRegisters& ParkedRegisters::get_all(const Task& task) {
 #pragma GCC unroll 27
-  for (size_t index = 0; index < all.size(); index++) all[index] = get(task, index);
-  return all;
+  for (size_t index = 0; index < gathered_.size(); index++) gathered_[index] = get(task, index);
+  return gathered_;
 }
 
 Result<> ParkedRegisters::set(Task& task, size_t index, u64 value) {

@@ -26,7 +26,7 @@ class ParkedRegisters {
   void copy_from(const Context& context);
 
   u64 get(const Task& task, size_t index) const;
-  GeneralRegisters get_all(const Task& task) const;
+  const GeneralRegisters& get_all(const Task& task);
   // EIO for a value that the thread could not run with.
   Result<> set(Task& task, size_t index, u64 value);
 
@@ -40,5 +40,6 @@ class ParkedRegisters {
 
   Context::SegmentBases bases_;
   bool is_changed_ = false;
+  GeneralRegisters gathered_{};
   VectorArea vectors_{};
 };

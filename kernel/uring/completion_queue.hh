@@ -71,6 +71,7 @@ class CompletionQueue : Pinned {
   // EBUSY if there is one already, and ENXIO if there is none.
   Result<> set_eventfd(Ref<EventCounter> counter, bool only_for_workers);
   Result<> clear_eventfd();
+  bool has_eventfd() const { return eventfd_.get(); }
 
   // The queue for poll and epoll.
   WaitQueue& start_polling() { return is_observed_.store(true), pollers_; }

@@ -53,6 +53,7 @@ Result<> set_range(Ring& ring, u64 address) {
 }
 
 Result<> set_eventfd(Task& task, Ring& ring, u64 address, bool only_for_workers) {
+  if (ring.completions.has_eventfd()) return Error(EBUSY);
   return ring.completions.set_eventfd(
       TRY(EventCounter::hold_at(task.fds(), TRY(load<int>(address)))), only_for_workers);
 }

@@ -9,9 +9,15 @@ static volatile long counter;
 
 static long square(long number) { return number * number; }
 
+/* A thread may have been stopped inside the first wait. It must run again to reach the second. */
+static void meet_twice(void) {
+  pthread_barrier_wait(&finished);
+  pthread_barrier_wait(&finished);
+}
+
 static void* work(void* number) {
   pthread_barrier_wait(&all_started);
-  if ((long)number == 7) pthread_barrier_wait(&finished), pause();
+  if ((long)number == 7) meet_twice(), pause();
   return (void*)square((long)number); /* NOLINT(performance-no-int-to-ptr) */
 }
 
@@ -32,6 +38,6 @@ int main(int argc, __attribute__((unused)) char** argv) {
   counter = (long)result;
   if (argc > 1) crash(NULL);
   /* gdb complains if the process ends before it has resumed every thread. */
-  pthread_barrier_wait(&finished);
+  meet_twice();
   return 3;
 }

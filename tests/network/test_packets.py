@@ -277,7 +277,7 @@ def test_malformed_packets(echo_server, card, shards, sanitized, rounds):
     assert_echoes(bystander)
     assert_echoes(Connection(peer, 998, ECHO).open())
     shell.run("ifconfig eth0 0.0.0.0")  # which ends the connections that missed their reset
-    shell.run('until [ "$(pidof cat | wc -w)" = 1 ]; do usleep 10000; done')
+    shell.run("while pidof cat; do usleep 10000; done")
     if not sanitized:  # which holds freed memory back
         assert free_before - shell.free_kib() < 1024  # fragments stay for some seconds
 

@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <ftw.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/must.h"
 
+#define NAME_TEMPLATE "scratch-XXXXXX"
 enum { MAX_TREE_DEPTH = 256, MOST_TRIES = 100 };
 
 static const int ending_signals[] = {SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -27,11 +30,26 @@ static int remove_entry(const char* path, const struct stat* status, int type, s
   return remove(path);
 }
 
-/* slowfs fails some loads on purpose, and nftw takes a listing that fails for one that has ended.
- */
+/* slowfs fails some loads on purpose. */
+static bool is_worth_retrying(int* tries) { return errno == EIO && ++*tries < MOST_TRIES; }
+
+static void make_directory(char name[static sizeof NAME_TEMPLATE]) {
+  for (int tries = 0; !mkdtemp(memcpy(name, NAME_TEMPLATE, sizeof NAME_TEMPLATE));) {
+    if (!is_worth_retrying(&tries))
+      err(EXIT_FAILURE, "cannot create a directory in the current one");
+  }
+}
+
+static void enter(const char* directory) {
+  for (int tries = 0; chdir(directory) != 0;) {
+    if (!is_worth_retrying(&tries)) err(EXIT_FAILURE, "%s", directory);
+  }
+}
+
+/* nftw takes a listing that fails for one that has ended. */
 static void remove_tree(const char* directory) {
-  for (int tries = 1; nftw(directory, remove_entry, MAX_TREE_DEPTH, FTW_DEPTH | FTW_PHYS) != 0;) {
-    if ((errno == EIO || errno == ENOTEMPTY) && tries++ < MOST_TRIES) continue;
+  for (int tries = 0; nftw(directory, remove_entry, MAX_TREE_DEPTH, FTW_DEPTH | FTW_PHYS) != 0;) {
+    if (errno == ENOTEMPTY ? ++tries < MOST_TRIES : is_worth_retrying(&tries)) continue;
     warn("cannot remove %s", directory);
     return;
   }
@@ -72,14 +90,14 @@ int run_isolated(void (*body)(const void*), const void* argument, unsigned limit
   }
   MUST(fflush(stdout));
   MUST(sigprocmask(SIG_BLOCK, &ending, &usual_mask));
-  char directory[] = "scratch-XXXXXX";
-  if (!mkdtemp(directory)) err(EXIT_FAILURE, "cannot create a directory in the current one");
+  char directory[sizeof NAME_TEMPLATE];
+  make_directory(directory);
 
   received = 0;
   child = MUST(fork());
   if (child == 0) {
     MUST(setpgid(0, 0));
-    MUST(chdir(directory));
+    enter(directory);
     MUST(sigprocmask(SIG_SETMASK, &usual_mask, NULL));
     body(argument);
     exit(EXIT_SUCCESS);

@@ -108,5 +108,7 @@ bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
   for (int kind = 0; kind < MAX_KINDS; kind++) {
     if (growth_of(kind) > 0) printf("leaked: %ld of %s\n", growth_of(kind), after.kinds[kind].type);
   }
+  if (!back && before.kinds[0].live == 0)
+    printf("leaked: %ld KiB\n", before.free_kib - after.free_kib);
   return succeeded && back;
 }

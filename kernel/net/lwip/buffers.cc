@@ -78,8 +78,8 @@ bool is_slice(const pbuf& piece) {
 
 void mem_init() {}
 void* mem_malloc(size_t size) { return allocate_bytes(size); }
-void* mem_trim(void* object, size_t) { return object; }
-void mem_free(void* object) { free_object(object); }
+void* mem_trim(void* mem, size_t) { return mem; }
+void mem_free(void* mem) { free_object(mem); }
 
 void memp_init() {}
 
@@ -99,14 +99,14 @@ void* memp_malloc(memp_t type) {
   return entry;
 }
 
-void memp_free(memp_t type, void* object) {
+void memp_free(memp_t type, void* mem) {
   if (type == MEMP_TCP_PCB) {
     lwip::Shard::current().connections.destroy(
-        lwip::Connection::of(*static_cast<tcp_pcb*>(object)));
+        lwip::Connection::of(*static_cast<tcp_pcb*>(mem)));
   } else if (type == MEMP_PBUF) {
-    delete static_cast<lwip::Reference*>(static_cast<pbuf*>(object));
+    delete static_cast<lwip::Reference*>(static_cast<pbuf*>(mem));
   } else {
     if (type == MEMP_ND6_QUEUE) lwip::Shard::current().packets_awaiting_neighbours--;
-    free_object(object);
+    free_object(mem);
   }
 }

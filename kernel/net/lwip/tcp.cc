@@ -85,7 +85,7 @@ Result<> open(TcpSock& sock, u16 port) {
 // no common line.
 
 // For each slot, the number below the count of slots whose hash falls in it.
-constinit std::array<u16, kMaxCores> fold_in_slot;
+constinit std::array<u16, kMaxCores> fold_in_slot{};
 PER_CORE PerCore<u32> port_cursor;
 
 // The next of the ports for which replies come to this core's shard. `fold` is of all the rest.

@@ -108,7 +108,7 @@ def run_batch(
             for text, lines in dict(complaints).items()
         )
     elif (result := understood(trace.completed())).status != 0:
-        leak = re.search("(?s)free memory: .*", output.decode())
+        leak = re.search("(?s)free memory: .*leaked: .*", output.decode())
         report = leak[0] if leak else f"fuzz-run ended with status {result.status}"
         finding = Finding(
             "leak" if leak else "failure",
