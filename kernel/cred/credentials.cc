@@ -2,7 +2,7 @@
 
 #include <linux/securebits.h>
 
-Result<Ref<Credentials>> Credentials::copy() const {
+[[gnu::flatten, gnu::noinline]] Result<Ref<Credentials>> Credentials::copy() const {
   Ref<Credentials> copy = TRY(make_ref<Credentials>());
   if (extra_groups.size() != 0) {
     copy->extra_groups = TRY(HeapArray<u32>::create(extra_groups.size()));
@@ -12,7 +12,9 @@ Result<Ref<Credentials>> Credentials::copy() const {
   copy->group = group;
   copy->capabilities = capabilities;
   copy->secure_bits = secure_bits;
-  copy->namespaces = namespaces;
+  for (size_t kind = 0; kind < namespaces.size(); kind++) {
+    if (namespaces[kind]) copy->namespaces[kind] = namespaces[kind];
+  }
   copy->no_new_privileges = no_new_privileges;
   copy->personality = personality;
   copy->account = account;

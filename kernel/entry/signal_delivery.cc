@@ -27,7 +27,7 @@ bool wants_restart(const TrapFrame& frame) {
 }
 
 // `handler` is the one that is about to run, if any.
-void resolve_restart(TrapFrame& frame, const sigaction* handler) {
+[[gnu::always_inline]] inline void resolve_restart(TrapFrame& frame, const sigaction* handler) {
   if (!wants_restart(frame)) return;
   i64 error = error_of(frame);
   if (!handler || error == ERESTARTNOINTR ||
@@ -167,11 +167,11 @@ bool act_once(Task& task) {
   TrapFrame& frame = task.frame();
   // A call's own mask lets handlers run only if they are what ended the call.
   if (!wants_restart(frame) && error_of(frame) != EINTR) restore_usual_mask(task);
-  while (act_once(task)) continue;
-  resolve_restart(frame, nullptr);
-  if (!task.signals.usual_mask) return;
-  restore_usual_mask(task);
-  while (act_once(task)) continue;
+  for (;; restore_usual_mask(task)) {
+    while (act_once(task)) continue;
+    resolve_restart(frame, nullptr);
+    if (!task.signals.usual_mask) return;
+  }
 }
 
 // Whatever watches the task's system calls sees their ends here, and arranges to see the next.

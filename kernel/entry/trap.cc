@@ -66,6 +66,14 @@ void step_over_halt(TrapFrame& frame) {
   if (!frame.from_user() && *reinterpret_cast<const u8*>(frame.rip) == kHalt) frame.rip++;
 }
 
+[[gnu::noinline]] long enter_watched_call(const TrapFrame& frame) {
+  shortcut_limit.set(SYSCALL_TABLE_SIZE);
+  Task& task = current_task();
+  if (!stop_before_call(task) || (task.call_filters.borrow() && !obey_filters(task)))
+    return static_cast<long>(frame.rax);
+  return dispatch_syscall(frame);
+}
+
 }  // namespace
 
 extern "C" [[gnu::used]] void handle_trap(TrapFrame& frame) {
@@ -82,13 +90,7 @@ extern "C" [[gnu::used, gnu::flatten]] bool may_take_shortcut(const TrapFrame& f
 }
 
 extern "C" [[gnu::used]] long enter_whole_call(const TrapFrame& frame) {
-  if (shortcut_limit.get() == 0) [[unlikely]] {
-    shortcut_limit.set(SYSCALL_TABLE_SIZE);
-    Task& task = current_task();
-    if (!stop_before_call(task) || (task.call_filters.borrow() && !obey_filters(task)))
-      return static_cast<long>(frame.rax);
-  }
-  return dispatch_syscall(frame);
+  return shortcut_limit.get() == 0 ? enter_watched_call(frame) : dispatch_syscall(frame);
 }
 
 extern "C" [[gnu::used]] void handle_nmi(TrapFrame& frame) {

@@ -198,16 +198,17 @@ REPEATABLE_SYSCALL(unshare, u64 flags) {
   if (flags & CLONE_NEWIPC) flags |= CLONE_SYSVSEM;
   if (flags & kOnlyIfAlone && task.process().threads.lock()->count > 1) return Error(EINVAL);
   task.process().threads.settle_references();
-  Ref<FdTable> fds =
-      flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : task.fd_table.copy();
-  Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : task.fs_context.copy();
+  Ref<FdTable> fds = flags & CLONE_FILES && !task.fds().unique() ? TRY(task.fds().copy()) : nullptr;
+  Ref<FsContext> context = flags & CLONE_FS ? TRY(task.fs().copy()) : nullptr;
   Ref<Credentials> identity =
-      flags & kNamespaceFlags ? TRY(with_new_namespaces(task, flags, *context)) : nullptr;
+      flags & kNamespaceFlags
+          ? TRY(with_new_namespaces(task, flags, context ? *context : task.fs()))
+          : nullptr;
   if (flags & (CLONE_SIGHAND | CLONE_VM)) TRY(task.process().signals.actions.unshare());
   TRY(unshare_hooks.try_call(task, flags));
   if (identity) task.identity = std::move(identity);
-  task.fs_context = std::move(context);
-  task.fd_table = std::move(fds);
+  if (context) task.fs_context = std::move(context);
+  if (fds) task.fd_table = std::move(fds);
   return 0;
 }
 

@@ -179,7 +179,7 @@ void* allocate_bytes(size_t size) {
   return take_object(std::bit_width(last_byte / kCacheLine) + 1, size);
 }
 
-[[gnu::noinline]] void free_object(void* object) {
+[[gnu::noinline, gnu::flatten]] void free_object(void* object) {
   if (!is_in_direct_map(object)) [[unlikely]]
     return object ? vfree(object) : void();
   Page* page = Page::containing(object);

@@ -14,11 +14,15 @@ void add_task_work(Ref<TaskWork> work) {
   request_attention();
 }
 
-void run_task_work() {
-  TaskWork* next = waiting_work.get();
-  if (next) waiting_work.set(nullptr);
+[[gnu::noinline]] void TaskWork::run_each(TaskWork* next) {
+  waiting_work.set(nullptr);
   while (auto work = Ref<TaskWork>::adopt(next)) {
     next = work->next_;
     if (work->tid_ == current_task().tid) work->run();
   }
+}
+
+void run_task_work() {
+  if (TaskWork* first = waiting_work.get()) [[unlikely]]
+    TaskWork::run_each(first);
 }

@@ -14,6 +14,8 @@ class TaskWork : public Refcounted {
  private:
   friend void add_task_work(Ref<TaskWork> work);
   friend void run_task_work();
+  static void run_each(TaskWork* next);
+
   int tid_ = 0;
   TaskWork* next_ = nullptr;  // counted
 };

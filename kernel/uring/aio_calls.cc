@@ -1,4 +1,4 @@
-// Linux's older calls for asynchronous I/O. Each iocb becomes the request that a ring would make.
+// Linux's older calls for asynchronous I/O. Each iocb becomes the entry that a ring would have.
 #include "fs/calls/io_calls.hh"
 #include "kernel/ipc/events/eventfd.hh"
 #include "kernel/ipc/poll/poll.hh"
@@ -7,6 +7,7 @@
 #include "kernel/syscall/syscall.hh"
 #include "kernel/uring/aio_context.hh"
 #include "kernel/uring/issuer.hh"
+#include "kernel/uring/transfers.hh"
 
 using namespace uring;
 
@@ -49,6 +50,21 @@ Result<io_uring_sqe> translate(const iocb& block, File& file) {
   return entry;
 }
 
+// The first `moved` bytes have been transferred. It takes the two references over if it succeeds.
+[[gnu::noinline]] Result<> submit_request(Task& task, AioContext& context,
+                                          const io_uring_sqe& entry, Ref<File>& file,
+                                          Ref<EventCounter>& counter, size_t moved) {
+  Issuer& issuer = *TRY(Issuer::of(task));
+  Request* request = TRY(or_no_memory(new Request(context, entry)));
+  if (Result<> prepared = request->prepare(task); !prepared) return delete request, prepared;
+  if (moved) request->note_moved(moved);
+  if (entry.opcode == IORING_OP_POLL_ADD) request->events = entry.poll32_events;
+  request->file = std::move(file);
+  request->resources[1] = std::move(counter);
+  request->submit(issuer);
+  return {};
+}
+
 Result<> submit_one(Task& task, AioContext& context, UserIn<u64> pointer) {
   const u64 address = TRY(pointer.load());
   iocb block;
@@ -62,16 +78,16 @@ Result<> submit_one(Task& task, AioContext& context, UserIn<u64> pointer) {
   io_uring_sqe entry = TRY(translate(block, *file));
   entry.user_data = address, entry.addr3 = block.aio_data;
 
-  Issuer& issuer = *TRY(Issuer::of(task));
-  Request* request = TRY(or_no_memory(new Request(context, entry)));
-  AtExit give_up([&] { delete request; });
-  TRY(request->prepare(task));
   TRY(context.reserve());
-  give_up.dismiss();
-  if (entry.opcode == IORING_OP_POLL_ADD) request->events = entry.poll32_events;
-  request->file = std::move(file);
-  request->resources[1] = std::move(counter);
-  request->submit(issuer);
+  Outcome outcome = {};
+  size_t moved = 0;
+  if (!transfer_at_once(task, *file, entry, outcome, moved)) {
+    Result<> submitted = submit_request(task, context, entry, file, counter, moved);
+    if (submitted) return {};
+    if (moved == 0) return context.unreserve(), submitted;
+    outcome.result = static_cast<i32>(moved);
+  }
+  context.post(entry, outcome.result, counter.get());
   return {};
 }
 
@@ -115,7 +131,8 @@ SYSCALL(io_cancel, u64 id, u64 block, u64 /*event*/) {
   return Error(cancelled.error() == ENOENT ? EINVAL : EINPROGRESS);
 }
 
-SYSCALL(io_getevents, u64 id, long least, long most, UserOut<io_event> to, u64 timeout) {
+[[gnu::flatten]] SYSCALL(io_getevents, u64 id, long least, long most, UserOut<io_event> to,
+                         u64 timeout) {
   Result<long> count = get_events(task, id, least, most, to, TRY(deadline_at(timeout)));
   return count.error() == ERESTARTSYS ? Error(EINTR) : count;
 }

@@ -1,6 +1,5 @@
 #include "kernel/uring/aio_context.hh"
 
-#include "kernel/ipc/events/eventfd.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/uring/issuer.hh"
 #include "vm/calls/user_memory.hh"
@@ -21,7 +20,7 @@ Result<u64> AioContext::create_and_map(Task& task, u32 events) {
   return context->address_ = TRY(map_memory(task, 0, pages, MAP_SHARED, mapping)) << kPageShift;
 }
 
-[[gnu::noinline]] Result<Ref<AioContext>> AioContext::at(Task& task, u64 address) {
+[[gnu::noinline, gnu::flatten]] Result<Ref<AioContext>> AioContext::at(Task& task, u64 address) {
   std::optional<Mapping> mapping =
       address < USER_LIMIT ? task.space().mapping_of(address >> kPageShift) : std::nullopt;
   ContextMemory* memory = ContextMemory::from(mapping ? mapping->source : nullptr);
@@ -48,9 +47,19 @@ Result<> AioContext::reserve() {
   return {};
 }
 
+void AioContext::unreserve() {
+  Holding locked(lock_);
+  reserved_--;
+}
+
 [[gnu::flatten]] bool AioContext::report(const Request& request, long result, u32) {
   const io_uring_sqe& entry = request.entry;
   if (entry.opcode == IORING_OP_POLL_ADD && result == -ECANCELED) result = 0;  // no events
+  post(entry, result, static_cast<EventCounter*>(request.resources[1].get()));
+  return true;
+}
+
+void AioContext::post(const io_uring_sqe& entry, long result, EventCounter* counter) {
   {
     Holding locked(lock_);
     u32 tail = tail_.load(relaxed);
@@ -61,9 +70,7 @@ Result<> AioContext::reserve() {
     reserved_--;
   }
   sleepers_.wake_all();
-  if (Refcounted* counter = request.resources[1].get())
-    static_cast<EventCounter*>(counter)->raise();
-  return true;
+  if (counter) counter->raise();
 }
 
 // Takes those that follow each other in one page.

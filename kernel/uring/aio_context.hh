@@ -4,6 +4,7 @@
 
 #include <linux/aio_abi.h>
 
+#include "kernel/ipc/events/eventfd.hh"
 #include "kernel/uring/io_context.hh"
 #include "kernel/uring/shared_pages.hh"
 
@@ -20,13 +21,16 @@ class AioContext final : public IoContext, public SlabAllocated<AioContext> {
 
   explicit AioContext(const AddressSpace& space) : space_(&space) {}
 
-  // Takes the room for one request's event, which report() fills. EAGAIN if there is none.
+  // Takes the room for one request's event, which post() fills. EAGAIN if there is none.
   Result<> reserve();
+  void unreserve();
+  // The entry's user_data is the address of its iocb, and its addr3 is the iocb's data. The counter
+  // is the eventfd to raise, if there is one.
+  void post(const io_uring_sqe& entry, long result, EventCounter* counter);
   // Copies out from `least` to `most` events, or fewer at the deadline or at a signal.
   Result<long> collect(Task& task, u64 least, u64 most, UserOut<io_event> to, Nanoseconds deadline);
 
-  // The request's user_data is the address of its iocb, and its addr3 is the iocb's data. Its
-  // second resource is the eventfd to raise, if there is one.
+  // The request's second resource is its counter.
   bool report(const Request& request, long result, u32 flags) override;
   Page* page_at(u64 index) const override { return pages_.page(index); }
   AioContext* as_aio() override { return this; }

@@ -88,16 +88,28 @@ Result<size_t> run(Task& task, Ring& ring, Entry& entry, u32& flags) {
   return is_over;
 }
 
+bool conclude(Task& task, Result<size_t> result, Outcome& outcome, size_t& moved) {
+  outcome.result = static_cast<i32>(*result);
+  if (result && !attention_needed.get()) [[likely]]
+    return true;
+  return result.error() != kNotReady && settle(task, result, outcome, moved);
+}
+
 }  // namespace
 
 bool transfer_at_once(Task& task, Ring& ring, Entry& entry, Outcome& outcome, size_t& moved) {
   outcome.user_data = entry.user_data;
   outcome.flags = 0;
-  Result<size_t> result = run(task, ring, entry, outcome.flags);
-  outcome.result = static_cast<i32>(*result);
-  if (result && !attention_needed.get()) [[likely]]
-    return true;
-  return result.error() != kNotReady && settle(task, result, outcome, moved);
+  return conclude(task, run(task, ring, entry, outcome.flags), outcome, moved);
+}
+
+bool transfer_at_once(Task& task, File& file, const io_uring_sqe& entry, Outcome& outcome,
+                      size_t& moved) {
+  bool reads = entry.opcode == IORING_OP_READ;
+  if ((!reads && entry.opcode != IORING_OP_WRITE) || entry.ioprio || entry.rw_flags) return false;
+  return conclude(task,
+                  transfer(task, file, reads ? kMayRead : kMayWrite, entry, plain_buffer(entry)),
+                  outcome, moved);
 }
 
 }  // namespace uring

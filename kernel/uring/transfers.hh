@@ -11,6 +11,9 @@ namespace uring {
 // The entry is the program's, so each field is read once.
 bool transfer_at_once(Task& task, Ring& ring, const volatile io_uring_sqe& entry, Outcome& outcome,
                       size_t& moved);
+// The same for an entry of the kernel's own making, whose file has been found.
+bool transfer_at_once(Task& task, File& file, const io_uring_sqe& entry, Outcome& outcome,
+                      size_t& moved);
 
 // As preadv2 and pwritev2, but a file that has no offsets ignores the one given. Unless it may
 // wait, it can fail with EAGAIN or kWaitsForDisk, or stop short and leave a blocker.

@@ -12,7 +12,13 @@ class Rebinder : Pinned {
   Result<> rebind(LockedRange& locked, Range range) {
     TRY(locked.cut(range));
     locked.update(range, [this](Range run, PageState state) {
-      if (state.mapped() && state.file.policy() != policy_) state.file = origin_for(run, state);
+      if (!state.mapped()) return state;
+      if (!state.file) {
+        state.file = {policy_, state.file.watcher()};
+      } else if (state.file.policy() != policy_) {
+        state.file = origin_for(run, *state.file);
+      }
+      has_shared |= state.shared();
       return state;
     });
     // A truncation that is under way may have passed the new mappings by.
@@ -20,10 +26,10 @@ class Rebinder : Pinned {
     return outcome_;
   }
 
+  bool has_shared = false;
+
  private:
-  PageOrigin origin_for(Range run, PageState state) {
-    if (!state.file) return {policy_, state.file.watcher()};
-    FileMapping& old = *state.file;
+  [[gnu::noinline]] PageOrigin origin_for(Range run, FileMapping& old) {
     if (&old != replaced_ && !replace(old)) return &old;
     replacement_->ref(run.size());
     if (space_.threaded() && !run.covers(old.pages)) old.make_scalable();
@@ -51,7 +57,8 @@ class Rebinder : Pinned {
   Result<> outcome_;
 };
 
-Result<> tell_shared_sources(AddressSpace& space, Range range, MemoryPolicy policy) {
+[[gnu::noinline]] Result<> tell_shared_sources(AddressSpace& space, Range range,
+                                               MemoryPolicy policy) {
   for (; std::optional<AddressSpace::Area> area = space.first_area(range); yield_point()) {
     range.first = area->range.end;
     u64 first = area->mapping.first_index;
@@ -74,11 +81,13 @@ u64 count_mapped_pages(AddressSpace& space, Range range) {
   return mapped;
 }
 
-Result<> set_range_policy(AddressSpace& space, Range range, MemoryPolicy policy) {
+[[gnu::flatten]] Result<> set_range_policy(AddressSpace& space, Range range, MemoryPolicy policy) {
   bool has_shared = false;
-  TRY(space.change_in_steps(range, [&](LockedRange& locked, Range part) {
-    locked.for_each_series(part, [&](Range, PageState state) { has_shared |= state.shared(); });
-    return Rebinder(space, policy).rebind(locked, part);
+  TRY(space.change_in_steps(range, [&](LockedRange& locked, Range part) -> Result<> {
+    Rebinder rebinder(space, policy);
+    TRY(rebinder.rebind(locked, part));
+    has_shared |= rebinder.has_shared;
+    return {};
   }));
   return has_shared ? tell_shared_sources(space, range, policy) : Result<>();
 }

@@ -9,8 +9,7 @@ namespace {
 constexpr u64 kPagesInStep = paced(128);
 
 // The state takes over a claim on the page. No page table has a page that is missing.
-[[gnu::flatten]] Result<> install(AddressSpace& space, u64 page, Page& contents) {
-  LockedRange locked(space, {page, page + 1});
+Result<> install(AddressSpace& space, LockedRange& locked, u64 page, Page& contents) {
   PageState state = locked.get(page);
   if (!state.mapped() || !space.watcher_of(state)) return Error(ENOENT);
   if (state.frame()) return Error(EEXIST);
@@ -21,7 +20,7 @@ constexpr u64 kPagesInStep = paced(128);
   return {};
 }
 
-Result<Page*> allocate_for(AddressSpace& space, u64 page) {
+[[gnu::noinline]] Result<Page*> allocate_for(AddressSpace& space, u64 page) {
   MemoryPolicy policy = space.mapping_of(page).value_or(Mapping()).policy;
   Page* contents = TRY(or_no_memory(allocate_contents(policy, page, Use::kProgram)));
   vmstat.anonymous_pages.add(1);
@@ -29,24 +28,25 @@ Result<Page*> allocate_for(AddressSpace& space, u64 page) {
 }
 
 // The copy may fault, so it comes before the lock.
-Result<> supply_copy(AddressSpace& space, u64 page, UserIn<u8> source) {
+[[gnu::flatten]] Result<> supply_copy(AddressSpace& space, u64 page, UserIn<u8> source) {
   Page* contents = TRY(allocate_for(space, page));
   AtExit discard([contents] { private_page::drop(*contents); });
   TRY(source.read(contents->data(), kPageSize));
-  TRY(install(space, page, *contents));
+  LockedRange locked(space, {page, page + 1});
+  TRY(install(space, locked, page, *contents));
   discard.dismiss();
   return {};
 }
 
 // The pages share one, as they would after a fork, until they are written.
-Result<> supply_zeros(AddressSpace& space, Range range, u64& done) {
+[[gnu::flatten]] Result<> supply_zeros(AddressSpace& space, Range range, u64& done) {
   Page* zeros = TRY(allocate_for(space, range.first));
   clear_page(zeros->data());
   AtExit let_go([zeros] { private_page::drop(*zeros); });
+  LockedRange locked(space, range);
   for (u64 page = range.first; page < range.end; page++, done++) {
+    TRY(install(space, locked, page, *zeros));
     private_page::share(*zeros);
-    if (Result<> installed = install(space, page, *zeros); !installed)
-      return private_page::drop(*zeros), installed;
   }
   return {};
 }
@@ -58,7 +58,8 @@ Result<> supply_zeros(AddressSpace& space, Range range, u64& done) {
   return state.mapped() && !state.frame() ? space.watcher_of(state) : nullptr;
 }
 
-Coverage survey_watching(AddressSpace& space, Range range, const PageWatcher* own) {
+[[gnu::flatten]] Coverage survey_watching(AddressSpace& space, Range range,
+                                          const PageWatcher* own) {
   Coverage found;
   space.visit_in_steps(range, [&](LockedRange& locked, Range part) {
     locked.for_each_series(part, [&](Range run, PageState state) {
