@@ -6,8 +6,6 @@
 namespace checker {
 namespace {
 
-std::array<Call, SYSCALL_TABLE_SIZE> calls;
-
 // One thread at a time can ask for a failure.
 struct Failure {
   std::atomic<Task*> waiting, in_call;
@@ -18,22 +16,6 @@ struct Failure {
 
 std::atomic<unsigned> delay_odds;
 PER_CORE PerCore<u64> random_state;
-
-long make_call(const TrapFrame& frame) {
-  Task* task = &current_task();
-  bool chosen =
-      failure.waiting.load() == task && failure.tid == task->tid && failure.call == frame.code;
-  if (chosen) failure.in_call.store(failure.waiting.exchange(nullptr));
-  // A call that never returned may have left the address of a task that is now this one.
-  if (!chosen && failure.in_call.load() == task) failure.in_call.store(nullptr);
-  start_timing_stretches();
-  begin_stretch();
-  long result = calls[frame.code](frame);
-  check_stretch();
-  if (chosen) failure.in_call.store(nullptr);
-  expect_no_locks("returning");
-  return result;
-}
 
 Result<long> control(Task& task, int request, u64 first, u64 second) {
   switch (request) {
@@ -59,13 +41,26 @@ Result<long> control(Task& task, int request, u64 first, u64 second) {
 }
 
 [[maybe_unused]] const bool registered =
-    register_syscall(ABEL_SYS_check, enter_syscall<control>, "check", "");
+    register_syscall(ABEL_SYS_check, enter_syscall<ABEL_SYS_check, control>, "check", "");
 
 }  // namespace
 
-static Call on_watch_call(unsigned number, Call call) {
-  calls[number] = call;
-  return make_call;
+static bool on_begin_call(unsigned number) {
+  Task* task = &current_task();
+  bool chosen =
+      failure.waiting.load() == task && failure.tid == task->tid && failure.call == number;
+  if (chosen) failure.in_call.store(failure.waiting.exchange(nullptr));
+  // A call that never returned may have left the address of a task that is now this one.
+  if (!chosen && failure.in_call.load() == task) failure.in_call.store(nullptr);
+  start_timing_stretches();
+  begin_stretch();
+  return chosen;
+}
+
+static void on_end_call(bool was_chosen) {
+  check_stretch();
+  if (was_chosen) failure.in_call.store(nullptr);
+  expect_no_locks("returning");
 }
 
 static bool on_allocation_fails() {
@@ -91,7 +86,8 @@ static void on_perhaps_delay() {
 void start_injection() {
   perhaps_delay = on_perhaps_delay;
   allocation_fails = on_allocation_fails;
-  watch_call = on_watch_call;
+  begin_call = on_begin_call;
+  end_call = on_end_call;
 }
 
 }  // namespace checker

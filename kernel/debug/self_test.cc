@@ -244,7 +244,7 @@ Result<long> run_test(Task& task, UserString given) {
   return test == kTests.end() ? Error(ENOENT) : test->run();
 }
 
-[[maybe_unused]] const bool registered =
-    register_syscall(ABEL_SYS_self_test, enter_syscall<run_test>, "self_test", "");
+[[maybe_unused]] const bool registered = register_syscall(
+    ABEL_SYS_self_test, enter_syscall<ABEL_SYS_self_test, run_test>, "self_test", "");
 
 }  // namespace

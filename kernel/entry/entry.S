@@ -35,6 +35,14 @@
   .endr
 .endm
 
+.macro RELOAD_ARGUMENTS
+  .set slot, 14
+  .irp register, ARGUMENTS
+  mov SAVED(slot), %\register
+  .set slot, slot - 1
+  .endr
+.endm
+
 // Most calls never need the rest of the frame, since a handler keeps the registers that a C++
 // function must keep. `syscall` left the return address in %rcx, and the flags in %r11.
 .macro COMPLETE_FRAME
@@ -54,26 +62,21 @@ FUNCTION syscall_entry
   push %r11
   push $USER_CODE_SELECTOR
   push %rcx
-  mov %eax, %eax
   push %rax
   push $SYSCALL_VECTOR
   PUSH_EACH ARGUMENTS
   sub $OTHERS_SIZE, %rsp
-  mov %rsp, %rdi
 #ifdef ABEL_STATISTICS
   incq %gs:event_counts(%rip)
 #endif
-  cmp %gs:shortcut_limit(%rip), %eax
+  cmp %gs:shortcut_limit(%rip), %rax
   jae .Lwatched
 .Lshortcut:
+  mov %r10, %rcx
   call *syscall_shortcuts(, %rax, 8)
   cmpb $0, %gs:attention_needed(%rip)
   jne .Lslow_return
-  .set slot, 14
-  .irp register, ARGUMENTS
-  mov SAVED(slot), %\register
-  .set slot, slot - 1
-  .endr
+  RELOAD_ARGUMENTS
   mov SAVED_RIP, %rcx
   mov SAVED_RFLAGS, %r11
   mov SAVED_RSP, %rsp
@@ -83,10 +86,12 @@ FUNCTION syscall_entry
   COMPLETE_FRAME
   jmp attend_and_return
 .Lwatched:
+  movl $0, 4 + SAVED_CODE  // only the lower half is the call's number
+  mov %rsp, %rdi
   call may_take_shortcut
   test %al, %al
-  mov SAVED_CODE, %eax
-  mov %rsp, %rdi
+  mov SAVED_CODE, %rax
+  RELOAD_ARGUMENTS
   jnz .Lshortcut
   jmp .Lwhole_frame
 END syscall_entry
@@ -97,6 +102,7 @@ FUNCTION take_no_shortcut
   add $8, %rsp
 .Lwhole_frame:
   COMPLETE_FRAME
+  mov %rsp, %rdi
   call enter_whole_call
   mov %rax, SAVED_RAX
   jmp attend_and_return

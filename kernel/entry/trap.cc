@@ -17,7 +17,7 @@
 extern "C" {
 extern const u64 trap_entries[256];
 void syscall_entry();
-long take_no_shortcut(const TrapFrame& frame);
+long take_no_shortcut(u64, u64, u64, u64, u64, u64);
 }
 
 namespace {

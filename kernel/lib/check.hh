@@ -11,8 +11,6 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
-struct TrapFrame;
-
 namespace checker {
 
 // `take_zeroed` gives the physical address of so many bytes.
@@ -54,9 +52,9 @@ inline void (*safe_point)();
 // The core comes from user mode, or from being idle.
 inline void (*entered_kernel)();
 
-using Call = long (*)(const TrapFrame&);
-// Returns what to put in the call table.
-inline Call (*watch_call)(unsigned number, Call call);
+// Around each system call's handler. The second is told whether the first chose it to fail.
+inline bool (*begin_call)(unsigned number);
+inline void (*end_call)(bool was_chosen);
 
 // The name of a type, as the compiler spells it.
 template <class T>

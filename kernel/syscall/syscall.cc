@@ -24,7 +24,7 @@ constexpr std::array<unsigned, 7> kWholeFrameCalls = {
 
 std::array<SyscallEntry, SYSCALL_TABLE_SIZE> handlers;
 constinit std::array<SyscallDescription, SYSCALL_TABLE_SIZE> descriptions{};
-std::atomic<SyscallEntry> interceptor;
+std::atomic<Interceptor> interceptor;
 SyscallEntry no_shortcut;
 
 long unknown_syscall(const TrapFrame& frame) {
@@ -46,10 +46,10 @@ extern "C" {
 // What entry.S calls: the handler itself, or else a stub that goes on to dispatch_syscall().
 alignas(kCacheLine) [[gnu::used]] std::array<SyscallEntry, SYSCALL_TABLE_SIZE> syscall_shortcuts;
 
-[[gnu::used]] PER_CORE PerCore<u32> shortcut_limit;
+[[gnu::used]] PER_CORE PerCore<u64> shortcut_limit;
 
 [[gnu::used]] long dispatch_syscall(const TrapFrame& frame) {
-  SyscallEntry first = interceptor.load(relaxed);
+  Interceptor first = interceptor.load(relaxed);
   return first ? first(frame) : run_syscall(frame);
 }
 }
@@ -64,15 +64,15 @@ void choose_shortcut(unsigned number) {
 
 Result<long> count_refusals(Task&) { return count_unimplemented(); }
 
-[[maybe_unused]] const bool registered =
-    register_syscall(ABEL_SYS_refusals, enter_syscall<count_refusals>, "refusals", "");
+[[maybe_unused]] const bool registered = register_syscall(
+    ABEL_SYS_refusals, enter_syscall<ABEL_SYS_refusals, count_refusals>, "refusals", "");
 
 }  // namespace
 
 bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
                       bool repeatable) {
   descriptions[number] = {name, parameters, repeatable};
-  handlers[number] = kSanitized ? checker::watch_call(number, entry) : entry;
+  handlers[number] = entry;
   return true;
 }
 
@@ -84,10 +84,11 @@ SyscallDescription describe_syscall(u64 number) {
 
 long run_syscall(const TrapFrame& frame) {
   SyscallEntry handler = frame.code < handlers.size() ? handlers[frame.code] : nullptr;
-  return handler ? handler(frame) : unknown_syscall(frame);
+  if (!handler) return unknown_syscall(frame);
+  return handler(frame.rdi, frame.rsi, frame.rdx, frame.r10, frame.r8, frame.r9);
 }
 
-void intercept_syscalls(SyscallEntry entry) {
+void intercept_syscalls(Interceptor entry) {
   interceptor.store(entry);
   for (unsigned number = 0; number < handlers.size(); number++) choose_shortcut(number);
 }

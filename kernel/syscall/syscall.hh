@@ -25,7 +25,7 @@
 #define __NR_spawn ABEL_SYS_spawn
 #define __NR_munmap_async ABEL_SYS_munmap_async
 
-using SyscallEntry = long (*)(const TrapFrame&);
+using SyscallEntry = long (*)(u64, u64, u64, u64, u64, u64);
 bool register_syscall(unsigned number, SyscallEntry entry, const char* name, const char* parameters,
                       bool repeatable = false);
 // At boot, when all are registered. `slow_entry` completes the frame and calls dispatch_syscall().
@@ -33,10 +33,11 @@ void start_syscalls(SyscallEntry slow_entry);
 extern "C" long dispatch_syscall(const TrapFrame& frame);
 long run_syscall(const TrapFrame& frame);
 // Sends every call to `entry`, which may pass it on to run_syscall(). Null puts an end to that.
-void intercept_syscalls(SyscallEntry entry);
+using Interceptor = long (*)(const TrapFrame&);
+void intercept_syscalls(Interceptor entry);
 
 // Only calls with lower numbers take a shortcut on this core. It is zero or the table's size.
-extern "C" PerCore<u32> shortcut_limit;
+extern "C" PerCore<u64> shortcut_limit;
 // For a task on its way to user mode, whose next call must be looked at first. The call puts the
 // limit back, and so does any other task's. So this task is left alerted, and comes here again
 // whenever it has lost its core.
@@ -54,17 +55,18 @@ SyscallDescription describe_syscall(u64 number);
 
 inline constexpr std::array kSyscallRegisters = {&TrapFrame::rdi, &TrapFrame::rsi, &TrapFrame::rdx,
                                                  &TrapFrame::r10, &TrapFrame::r8,  &TrapFrame::r9};
-template <size_t kIndex>
-constexpr auto kSyscallRegister = kSyscallRegisters[kIndex];  // or GCC looks it up at run time
 
-template <auto kHandler>
-[[gnu::always_inline]] inline long enter_syscall(const TrapFrame& frame) {
+template <unsigned kNumber, auto kHandler>
+[[gnu::always_inline]] inline long enter_syscall(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {
+  const u64 words[] = {a, b, c, d, e, f};
   auto call = [&]<class... Parameters>(Result<long> (*)(Task&, Parameters...)) {
     return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      return kHandler(current_task(), static_cast<Parameters>(frame.*kSyscallRegister<kIndex>)...);
+      return kHandler(current_task(), static_cast<Parameters>(words[kIndex])...);
     }(std::index_sequence_for<Parameters...>());
   };
+  const bool may_fail = kSanitized && checker::begin_call(kNumber);
   Result<long> result = call(kHandler);
+  if (kSanitized) checker::end_call(may_fail);
   if (result) return *result;
   if (result.error() >= ERESTARTSYS) request_attention();
   return -result.error();
@@ -74,10 +76,10 @@ template <auto kHandler>
 #define REPEATABLE_SYSCALL(name, ...) DEFINE_SYSCALL(name, true, __VA_ARGS__)
 
 #define DEFINE_SYSCALL(name, repeatable, ...)                                           \
-  static long enter_sys_##name(const TrapFrame&);                                       \
+  static long enter_sys_##name(u64, u64, u64, u64, u64, u64);                           \
   static Result<long> sys_##name(Task& __VA_OPT__(, ) __VA_ARGS__);                     \
-  static long enter_sys_##name(const TrapFrame& frame) {                                \
-    return enter_syscall<sys_##name>(frame);                                            \
+  static long enter_sys_##name(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {              \
+    return enter_syscall<__NR_##name, sys_##name>(a, b, c, d, e, f);                    \
   }                                                                                     \
   [[maybe_unused]] static const bool name##_is_registered =                             \
       register_syscall(__NR_##name, enter_sys_##name, #name, #__VA_ARGS__, repeatable); \
