@@ -2,22 +2,25 @@
 
 #include <linux/securebits.h>
 
+Credentials::Credentials(const Credentials& original)
+    : Refcounted(Mode::kScalable),
+      user(original.user),
+      group(original.group),
+      capabilities(original.capabilities),
+      account(original.account),
+      personality(original.personality),
+      no_new_privileges(original.no_new_privileges),
+      secure_bits(original.secure_bits),
+      namespaces(original.namespaces) {
+  expect_long_life();
+}
+
 [[gnu::flatten, gnu::noinline]] Result<Ref<Credentials>> Credentials::copy() const {
-  Ref<Credentials> copy = TRY(make_ref<Credentials>());
-  if (extra_groups.size() != 0) {
+  auto copy = TRY(or_no_memory(Ref<Credentials>::adopt(new Credentials(*this))));
+  if (extra_groups.size() != 0) [[unlikely]] {
     copy->extra_groups = TRY(HeapArray<u32>::create(extra_groups.size()));
     std::ranges::copy(extra_groups, copy->extra_groups.begin());
   }
-  copy->user = user;
-  copy->group = group;
-  copy->capabilities = capabilities;
-  copy->secure_bits = secure_bits;
-  for (size_t kind = 0; kind < namespaces.size(); kind++) {
-    if (namespaces[kind]) copy->namespaces[kind] = namespaces[kind];
-  }
-  copy->no_new_privileges = no_new_privileges;
-  copy->personality = personality;
-  copy->account = account;
   return copy;
 }
 

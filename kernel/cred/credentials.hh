@@ -39,4 +39,7 @@ class Credentials final : public Refcounted, public SlabAllocated<Credentials> {
   bool no_new_privileges = false;  // exec grants nothing
   u8 secure_bits = 0;              // SECBIT_ flags, which take away what is special about root
   Namespaces namespaces;           // the PID namespace is that of its future children
+
+ private:
+  Credentials(const Credentials& original);  // without its extra groups
 };

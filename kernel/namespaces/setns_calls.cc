@@ -18,7 +18,8 @@ Result<u32> choose_one(const NamespaceInode& inode, u32 flags, Namespaces& own) 
   return flag;
 }
 
-Result<u32> choose_several(const Task& task, const ProcessFile& file, u32 flags, Namespaces& own) {
+[[gnu::noinline]] Result<u32> choose_several(const Task& task, const ProcessFile& file, u32 flags,
+                                             Namespaces& own) {
   if (!flags || flags & ~kNamespaceFlags) return Error(EINVAL);
   Borrowed<Task> target = TRY(file.process())->any_thread();
   if (!target) return Error(ESRCH);
@@ -31,7 +32,7 @@ Result<u32> choose_several(const Task& task, const ProcessFile& file, u32 flags,
   return flags;
 }
 
-Result<Ref<FsContext>> start_at_top(Task& task, const Credentials& who) {
+[[gnu::noinline]] Result<Ref<FsContext>> start_at_top(Task& task, const Credentials& who) {
   if (!who.can(CAP_SYS_CHROOT)) return Error(EPERM);
   task.process().threads.settle_references();
   if (!task.fs().unique()) return Error(EINVAL);

@@ -2,9 +2,7 @@
 
 import json
 import random
-import re
 import socket
-import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -74,9 +72,8 @@ def after_grub(tmp_path):
 @pytest.fixture
 def remapping_unit(monkeypatch):
     """QEMU's options for one. It needs x2APIC, which older versions do not emulate."""
-    text = subprocess.run([qemu.program(), "--version"], capture_output=True, text=True).stdout
-    if int(re.search(r"version (\d+)", text)[1]) < 9:
-        monkeypatch.setenv("ABEL_QEMU", str(qemu10.program()))
+    if newer := qemu10.in_place_of_older(9):
+        monkeypatch.setenv("ABEL_QEMU", str(newer))
     return ["-M", "kernel-irqchip=split", "-device", "intel-iommu,intremap=on,eim=on"]
 
 

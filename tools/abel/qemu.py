@@ -82,6 +82,7 @@ class Machine:
     disks: Sequence[Disk] = ()
     stdin: Input | None = None  # for the command that `run` is given; by default, /dev/null
     shares: Sequence[Share] = ()
+    emulator: Path | None = None  # a QEMU in place of the usual one
 
     def __post_init__(self) -> None:
         needed = [*self.linux_modules, *disks.linux_modules(self.disks)]
@@ -222,7 +223,8 @@ def command_line(machine: Machine, initramfs: Path, serial: str = "stdio") -> li
         raise AbelError(f"a machine has 1 to {MAXIMUM_CPUS} CPUs, not {machine.cpus}")
     ports = [] if machine.serial_port is None else [*["null"] * machine.serial_port, serial]
     return [
-        *(program(), "-M", "q35", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
+        str(machine.emulator or program()),
+        *("-M", "q35", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *_accelerator(machine),
         *_topology(machine),
         *(word for port in ports for word in ("-serial", port)),

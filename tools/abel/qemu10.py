@@ -1,8 +1,11 @@
 """QEMU 10 for Debian 12, from its backports: unpacked under .cache/ and never installed."""
 
+import re
+import subprocess
 import sys
 from pathlib import Path
 
+from abel import qemu
 from abel.base.paths import CACHE
 from abel.debian import apt
 
@@ -30,6 +33,13 @@ def program() -> Path:
             (scratch / "tree/qemu").chmod(0o755)
             (scratch / "tree").replace(DIRECTORY)
     return DIRECTORY / "qemu"
+
+
+def in_place_of_older(version: int) -> Path | None:
+    """None if the usual QEMU is of that version or a later one."""
+    text = subprocess.run([qemu.program(), "--version"], capture_output=True, text=True).stdout
+    found = re.search(r"version (\d+)", text)
+    return program() if found and int(found[1]) < version else None
 
 
 if __name__ == "__main__":

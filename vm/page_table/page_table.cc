@@ -61,7 +61,7 @@ class Table {
       }
     }
     tlb::Pages taken;
-    change<kRootLevel>(range, how, unlinked, taken);
+    descend_and_change<kRootLevel>(range, how, unlinked, taken);
     return taken;
   }
 
@@ -186,6 +186,21 @@ class Table {
     if (!used_lines()) return {};
     size_t first = std::countr_zero(used_lines()), end = std::bit_width(used_lines());
     return {first * kCacheLine, (end - first) * kCacheLine};
+  }
+
+  // Goes straight through the levels at which the range is only part of one entry.
+  template <unsigned kLevel>
+  void descend_and_change(Range range, auto how, PageList* unlinked, tlb::Pages& taken) {
+    if constexpr (kLevel > 0) {
+      constexpr u64 kSpan = u64{1} << kLevel * kIndexBits;
+      if ((range.first ^ (range.end - 1)) < kSpan && range.size() < kSpan) {
+        u64 bits = at(range.first, kLevel).load(acquire);  // pairs with prepare()
+        if (!bits) return;
+        if (kLevel > 1 || !(bits & Entry::kWhole))
+          return below(bits)->descend_and_change<kLevel - 1>(range, how, unlinked, taken);
+      }
+    }
+    change<kLevel>(range, how, unlinked, taken);
   }
 
   template <unsigned kLevel>

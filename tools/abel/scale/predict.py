@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from abel import qemu
+from abel import qemu, qemu10
 from abel.base.errors import AbelError
 from abel.bench.plan import boot_options
 from abel.guest import disks, job
@@ -159,6 +159,8 @@ def _record(
     on_stdout: qemu.Sink | None = None,
     on_stderr: qemu.Sink | None = None,
 ) -> session.Trace[session.Report]:
+    if machine.kernel == "linux":  # QEMU 7.2 has corrupted its flags on many traced vCPUs
+        machine = replace(machine, emulator=qemu10.in_place_of_older(8))
     limit = min(LARGEST_TRACE, shutil.disk_usage(directory).free // 2)
     trace = session.run(
         machine,
