@@ -69,18 +69,22 @@ Result<long> peek_signals(Task& task, UserIn<ptrace_peeksiginfo_args> given,
   ptrace_peeksiginfo_args wanted = TRY(given.load());
   if (wanted.flags & ~PTRACE_PEEKSIGINFO_SHARED || wanted.nr < 0) return Error(EINVAL);
   PendingSignals& queue = wanted.flags ? task.process().signals.queue : task.signals.queue;
-  int count = 0;
-  Result<> stored;
-  auto store = [&](const siginfo_t& info) {
+  // They are gathered first, because a timer's interrupt takes a queue's lock.
+  constexpr int kMostAtOnce = 256;
+  auto found = TRY(HeapArray<siginfo_t>::create(std::min(wanted.nr, kMostAtOnce)));
+  size_t count = 0;
+  auto gather = [&](const siginfo_t& info) {
     if (wanted.off > 0) return wanted.off--, true;
-    if (!stored || count == wanted.nr || !(stored = (out + count).write(&info, 1))) return false;
-    return count++, true;
+    return count < found.size() && (found[count++] = info, true);
   };
   for (unsigned bit : SetBits(queue.pending())) {
     int signal = static_cast<int>(bit) + 1;
-    queue.of(signal).for_each_entry(signal, store);
+    queue.of(signal).for_each_entry(signal, gather);
   }
-  return count > 0 ? count : zero_or_error(stored);
+  for (size_t done = 0; done < count; done++) {
+    if (!(out + done).write(&found[done], 1)) return done ? Result<long>(done) : Error(EFAULT);
+  }
+  return count;
 }
 
 // Returns the size of the whole, of which the program may have asked for less.

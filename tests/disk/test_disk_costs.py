@@ -22,6 +22,11 @@ def test_an_fsync_takes_one_flush(tmp_path):
 
 
 @pytest.mark.abel
+def test_small_files_share_requests():
+    assert disk.figures("abel", disk.WORKLOADS["small"], True, 0).requests.writes < 0.2
+
+
+@pytest.mark.abel
 def test_many_fsyncs_share_commits_and_lose_no_mail(make_image, on_disk):
     script = "mailbench --mode=durable --cores=8 --operations=6"
     assert "mailbench,durable,8,48," in on_disk(make_image(100), script, cpus=8)

@@ -39,12 +39,7 @@ PLANTED = {
         "true",
     ),
     "damaged_programs": ("parsers", "kernel/exec/elf.cc", "(!in_file ||", "("),
-    "damaged_archives": (
-        "parsers",
-        "fs/initramfs/cpio.cc",
-        "size > archive_.size() - offset_",
-        "false",
-    ),
+    "damaged_archives": ("parsers", "fs/initramfs/cpio.cc", "name_size > name_.size()", "false"),
     "damaged_firmware_tables": (
         *("parsers", "kernel/arch/firmware/acpi.hh"),
         *("offset + length <= bytes_.size()", "true"),

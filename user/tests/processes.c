@@ -226,4 +226,5 @@ TEST(unknown_call) {
   FAILS(syscall(SYS_tuxcall), ENOSYS);
   FAILS(syscall(100000), ENOSYS);
   FAILS(syscall(-1), ENOSYS);
+  EXPECT_EQ(syscall(1L << 32 | SYS_getpid), getpid()); /* only the lower half counts */
 }
