@@ -2,7 +2,8 @@
 
 A test that takes the `kernel` fixture runs on Abel and on Linux, which is the oracle. One marked
 `abel` is about Abel alone. `--kernel NAME` keeps only the tests that boot no other kernel.
-One marked `exhaustive` runs only with `--exhaustive`.
+One marked `exhaustive` runs only with `--exhaustive`, and so does the Linux case of one marked
+`slow_on_linux`.
 """
 
 import subprocess
@@ -19,11 +20,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "exhaustive: too slow for every run")
+    config.addinivalue_line("markers", "slow_on_linux: its Linux case is exhaustive")
     for name in KERNELS:
         config.addinivalue_line("markers", f"{name}: boots this kernel")
 
 
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("slow_on_linux") and item.get_closest_marker("linux"):
+            item.add_marker("exhaustive")
     chosen = config.getoption("--kernel")
     others = [name for name in KERNELS if chosen and name != chosen]
     if not config.getoption("--exhaustive"):

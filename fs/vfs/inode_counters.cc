@@ -49,7 +49,7 @@ bool copy_is(const std::atomic<InodeCounters*>& word, u64 offset, const InodeCou
   return equal;
 }
 
-const Hook flush_stale(tick_hooks, [] { InodeCounters::flush(InodeCounters::Flush::kStale); });
+const Hook flush_stale(pass_hooks, [] { InodeCounters::flush(InodeCounters::Flush::kStale); });
 const Hook flush_all(tick_stop_hooks, [] { InodeCounters::flush(InodeCounters::Flush::kAll); });
 
 }  // namespace

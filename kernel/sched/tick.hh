@@ -7,6 +7,8 @@
 // Each core calls the first at a safe point after each tick, and the second before it stops
 // ticking. They must not sleep, and may queue Work.
 inline HookList<void()> tick_hooks, tick_stop_hooks;
+// Each core calls these before it passes an epoch, which it may also do between ticks.
+inline HookList<void()> pass_hooks;
 // In the interrupt, once a program's thread that is not exiting has been charged for a tick.
 inline HookList<void(Thread&)> user_tick_hooks;
 

@@ -68,6 +68,7 @@ void free_what_is_due() {
 }
 
 void pass_epoch_and_free() {
+  pass_hooks.call();
   epoch::report_safe_point();
   serve_eventual_flushes();
   ripen_retired_pages();

@@ -36,6 +36,7 @@ def outcome(kernel):
     return results.measure([cell], [kernel], guest.Setting(cpus=5))
 
 
+@pytest.mark.slow_on_linux
 def test_each_kind_of_miss_is_told_apart(outcome, kernel):
     verdicts = dict(zip(TESTS, outcome.kernels[kernel].rows[0].verdicts, strict=True))
     assert [name for name, each in verdicts.items() if each.is_conflict_free("paper")] == ["free"]
@@ -45,6 +46,7 @@ def test_each_kind_of_miss_is_told_apart(outcome, kernel):
     assert not outcome.is_sound()
 
 
+@pytest.mark.slow_on_linux
 def test_every_output_counts_and_shows_them(outcome, kernel, tmp_path, capsys):
     publish(outcome, tmp_path)
     terminal.show(outcome, verbose=False)

@@ -64,6 +64,7 @@ def new_conflicts(rows, known):
     return [row.verdicts[0] for row in again if len(unlisted(row, known)) == REPEATS]
 
 
+@pytest.mark.slow_on_linux
 def test_results_are_the_models(sampled, kernel):
     found = sampled(kernel)
     failed = [each for each in results.verdicts_in(found.rows) if each.wrong or each.unfinished]

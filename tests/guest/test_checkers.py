@@ -1,6 +1,7 @@
 """Each checker of the sanitized kernel catches a planted bug, and finds none in the guest tests."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -70,10 +71,16 @@ def test_large_calls_have_safe_points():
     qemu.run(COUNTED, ["guesttest", "large_calls"]).check()
 
 
+def test_a_lone_core_settles_its_records_of_inodes():
+    """It passes several epochs between two ticks only if time is counted in instructions."""
+    test = "link_counts.files_are_freed_on_another_cpu"
+    qemu.run(replace(COUNTED, cpus=2), ["guesttest", test]).check()
+
+
 @pytest.mark.alone
 def test_guest_tests_raise_no_report():
     machine = qemu.Machine(cpus=4, sanitized=True, timeout=1200)
-    result = qemu.run(machine, ["guesttest", "--check-memory", "--timeout=300"])
+    result = qemu.run(machine, ["guesttest", "--check-memory", "--timeout=120"])
     unusual = [line for line in result.stdout.decode().splitlines() if not line.endswith(" ok")]
     assert result.status == 0, unusual
     assert b"free memory:" in result.stdout

@@ -75,6 +75,7 @@ def test_bad_syntax_is_reported():
 
 
 @pytest.mark.abel
+@pytest.mark.exhaustive
 def test_planted_panic_is_found_and_shrunk():
     cause = ['openat PROC_FD "sysrq-trigger" O_WRONLY -> $fd', 'write $fd "c" 1']
     programs = [HARMLESS, ["getpid", cause[0], "getpid", cause[1]], HARMLESS]

@@ -68,6 +68,7 @@ def test_kernel_code(build, name):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.exhaustive
 def test_race_that_takes_three_preemptions():
     result = run_test(built("host/explore/tests.elf"), "one_key_meets_a_fold", "3")
     assert result.returncode == 0, result.stderr
@@ -106,6 +107,7 @@ def spoiled_tree(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.exhaustive
 def test_planted_bug_is_caught(spoiled_tree, name):
     result = run_test(spoiled_tree / f"build/host/{PLANTED[name][0]}/tests.elf", name)
     assert result.returncode != 0

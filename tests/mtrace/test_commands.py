@@ -39,6 +39,7 @@ def test_profile_counts_exactly_and_by_function(abel):
     assert re.search("syscall_entry|entry_SYSCALL_64", calls)
 
 
+@pytest.mark.slow_on_linux
 def test_sharing_ranks_planted_lines_first(abel, planted_at):
     output = abel("sharing", "--cpus", "2", "--", "./planted", "true", "false", "none").out
     _, true, false, none = output.split("\nWindow ")

@@ -40,6 +40,7 @@ def test_bad_pointers_and_bad_executables(kernel, misbehave):
     assert lines == ["Bad address"] * 12 + ["Exec format error"] * len(bad_programs)
 
 
+@pytest.mark.slow_on_linux
 def test_shell_and_files_survive_memory_hogs(kernel, misbehave):
     script = """
         seq 100000 >precious; md5sum precious >sum

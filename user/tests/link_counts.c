@@ -69,3 +69,23 @@ TEST(temporary_file_is_linkable_once) {
   FAILS(linkat(fd, "", AT_FDCWD, "third", AT_EMPTY_PATH), ENOENT);
   EXPECT_EQ(FSTAT(fd).st_nlink, 0);
 }
+
+/* A core that is busy alone passes epochs between its ticks, and must still settle its records of
+ * another core's inodes before those are freed. The sanitized kernel notices if it does not. */
+TEST(files_are_freed_on_another_cpu) {
+  enum { FILES = 1000, OPENS = 40 };
+  pin_to_cpu(0);
+  for (int number = 0; number < FILES; number++) {
+    char name[16];
+    sprintf(name, "%d", number);
+    OK(mknod(name, S_IFREG | 0600, 0));
+  }
+  pin_to_cpu(cpu_count() - 1);
+  OK(usleep(100000));
+  for (int number = 0; number < FILES; number++) {
+    char name[16];
+    sprintf(name, "%d", number);
+    OK(unlink(name));
+    for (int done = 0; done < OPENS; done++) OK(close(OK(open(".", O_RDONLY))));
+  }
+}

@@ -55,6 +55,7 @@ TEST(handler_passes_on_what_it_blocks) {
   set_handler(SIGUSR2, note_receiver, 0);
   atomic_int id = 0;
   block(SIGUSR1);
+  block(SIGUSR2); /* the stop may find this thread about to restart its call, with this mask */
   start_thread(receive_second_signal, &id);
   await_count(&id, 1);
   const pid_t parent = getpid();
