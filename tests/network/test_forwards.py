@@ -70,7 +70,8 @@ def test_streams_in_both_directions_at_once(boot, forward, card):
     ("card", "count"),
     [
         ("virtio-net", 1000),
-        *(pytest.param(card, 20_000, marks=pytest.mark.exhaustive) for card in network.DEVICES),
+        pytest.param("virtio-net", 100_000, marks=pytest.mark.exhaustive),
+        *(pytest.param(card, 20_000, marks=pytest.mark.exhaustive) for card in ("e1000", "e1000e")),
     ],
 )
 def test_short_connections_neither_slow_down_nor_leak(boot, forward, card, count):
