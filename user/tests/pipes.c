@@ -129,4 +129,19 @@ TEST(named_open_waits_for_the_other_end) {
   EXPECT_EXIT(writer, 0);
 }
 
+/* The open wakes the writer, which may be gone again before that open returns. */
+TEST(named_open_meets_a_brief_writer) {
+  OK(mkfifo("fifo", 0600));
+  pin_to_cpu(0);
+  for (int round = 0; round < 50; round++) {
+    CHILD(writer) {
+      pin_to_cpu(cpu_count() - 1);
+      OK(close(OK(open("fifo", O_WRONLY))));
+    }
+    await_state(writer, 'S');
+    OK(close(OK(open("fifo", O_RDONLY))));
+    EXPECT_EXIT(writer, 0);
+  }
+}
+
 TEST(only_a_pipe_has_a_size) { FAILS(fcntl(open_with("file", ""), F_GETPIPE_SZ), EBADF); }

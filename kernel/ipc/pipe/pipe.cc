@@ -56,11 +56,12 @@ void Pipe::leave(const File& end) {
   if (node->endpoint == this && readers.gone() && writers.gone()) node->endpoint = nullptr;
 }
 
+// It looks before it joins, since an opener that it wakes may close again at once.
 PipeEnd::PipeEnd(Ref<Pipe> pipe, int flags)
     : File(flags, LastClose::kObserved), pipe_(std::move(pipe)) {
-  pipe_->join(*this);
   Pipe::Side& other = readable() ? pipe_->writers : pipe_->readers;
-  if (u32 opens = other.opens; other.gone()) opened_alone_ = opens;
+  if (u32 opens = other.opens; other.gone() && readable() != writable()) opened_alone_ = opens;
+  pipe_->join(*this);
 }
 
 Result<> PipeEnd::await_other_side() {

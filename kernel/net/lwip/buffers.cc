@@ -101,8 +101,7 @@ void* memp_malloc(memp_t type) {
 
 void memp_free(memp_t type, void* mem) {
   if (type == MEMP_TCP_PCB) {
-    lwip::Shard::current().connections.destroy(
-        lwip::Connection::of(*static_cast<tcp_pcb*>(mem)));
+    lwip::Shard::current().connections.destroy(lwip::Connection::of(*static_cast<tcp_pcb*>(mem)));
   } else if (type == MEMP_PBUF) {
     delete static_cast<lwip::Reference*>(static_cast<pbuf*>(mem));
   } else {
