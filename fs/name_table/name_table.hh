@@ -266,7 +266,7 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
       }
       if (is_stale(*buckets, name.hash())) continue;
       Position position = {buckets, &buckets->of(name.hash())};
-      position.bucket->lock.lock();
+      kSanitized ? lock_in_one_place(position.bucket->lock) : position.bucket->lock.lock();
       buckets->mark_in_use(name.hash());
       if (!is_stale(*buckets, name.hash())) [[likely]] {
         position.seek(name);
@@ -275,6 +275,10 @@ class NameTable : public ResizableBuckets<Target, kSizes> {
       position.bucket->lock.unlock();
     }
   }
+
+  // The checker tells classes of lock apart by where they are taken. With inlined copies, it could
+  // take a rename's two buckets for two classes, which another rename then seems to reverse.
+  [[gnu::noinline]] static void lock_in_one_place(SpinLock& bucket) { bucket.lock(); }
 
   // Calls place(Position&, Entry&), which takes over the entry, if the name is free.
   Result<> with_vacancy(const Name& name, Target& target, auto place) {

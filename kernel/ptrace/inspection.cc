@@ -75,7 +75,9 @@ Result<long> peek_signals(Task& task, UserIn<ptrace_peeksiginfo_args> given,
   size_t count = 0;
   auto gather = [&](const siginfo_t& info) {
     if (wanted.off > 0) return wanted.off--, true;
-    return count < found.size() && (found[count++] = info, true);
+    if (count == found.size()) return false;
+    found[count++] = info;
+    return true;
   };
   for (unsigned bit : SetBits(queue.pending())) {
     int signal = static_cast<int>(bit) + 1;

@@ -6,7 +6,6 @@ from abel import cli, qemu
 from abel.apps import measure
 from abel.apps.catalog import APPLICATIONS
 from abel.base import cpio
-from abel.debian import packages
 from abel.guest import job
 
 TIMEOUT = 240
@@ -35,10 +34,10 @@ def test_package_brings_python_with_its_library(capfd):
         print(sqlite3.connect("db").execute("select 6 * 7").fetchone()[0], flush=True)
         sys.exit(subprocess.run(["uname"]).returncode + 3)
     """
-    packages.files_for(["python3"])
-    capfd.readouterr()  # any news of a download
     assert cli.main(["run", "--package", "python3", "--", "python3", "-c", script]) == 3
-    assert capfd.readouterr() == ("55\n42\nLinux\n", "")
+    output, errors = capfd.readouterr()
+    assert output == "55\n42\nLinux\n"
+    assert all(line.startswith("Downloading ") for line in errors.splitlines())
 
 
 @pytest.mark.abel

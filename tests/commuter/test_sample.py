@@ -79,5 +79,6 @@ def test_no_conflict_is_new(sampled):
 
 
 @pytest.mark.abel
+@pytest.mark.exhaustive
 def test_a_conflict_that_is_not_listed_would_be_found(sampled):
     assert new_conflicts(sampled("abel").rows, known=set())

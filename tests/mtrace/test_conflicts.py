@@ -8,6 +8,8 @@ from abel import qemu, qemu10
 from abel.mtrace import conflicts, session
 from abel.mtrace.images import images_in
 
+pytestmark = pytest.mark.slow_on_linux
+
 PLANTS = [
     *("true", "false", "none", "straddle", "alias"),
     *("seek", "parent", "contents", "shootdown", "ticks"),

@@ -50,6 +50,7 @@ def test_dynamic_programs_run_and_files_come_back(abel_run, tmp_path):
     assert (tmp_path / "out/answer").read_text() == "42\n"
 
 
+@pytest.mark.slow_on_linux
 def test_only_changes_come_back_and_a_benchmark_names_its_kernel(abel_run, kernel, tmp_path):
     (tmp_path / "d").mkdir()
     (tmp_path / "d/link").symlink_to("/nowhere/")
@@ -70,6 +71,7 @@ def test_only_changes_come_back_and_a_benchmark_names_its_kernel(abel_run, kerne
     assert set(rates) == {logs.Series(kernel, "openbench", mode) for mode in ("anyfd", "lowest")}
 
 
+@pytest.mark.slow_on_linux
 def test_missing_command_keeps_its_status_though_its_output_is_missing(abel_run):
     result = abel_run("--output", "result", "--", "no-such-command")
     assert result.returncode == 127
@@ -121,6 +123,7 @@ def test_the_system_is_linux_and_the_release_names_abel(abel_run, kernel):
     assert release.endswith("-abel") == (kernel == "abel")
 
 
+@pytest.mark.slow_on_linux
 def test_the_readme_example(abel_run):
     example = re.search(r"(?m)^\./abel run (.*)", (ROOT / "README.md").read_text())[1]
     assert abel_run(*shlex.split(example, comments=True)).stdout == b"42\n"

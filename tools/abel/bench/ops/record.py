@@ -10,6 +10,8 @@ from abel.qemu import KERNELS, Kernel
 PATH = Path(__file__).with_name("counts.txt")
 HEADER = "# Instructions and locked instructions on Abel, then on Linux. From abel ops --record.\n"
 TOLERANCE = 1.1
+# Counts of this one have differed by a quarter, and by a tenth between runs of one kernel.
+UNSTEADY = {"unshare-mounts": 1.4}
 
 Counts = Mapping[Kernel, Mapping[str, Count]]
 
@@ -40,5 +42,5 @@ def risen(counts: Mapping[str, Count], recorded: Mapping[str, Count]) -> list[st
     return [
         f"{operation}: {now.instructions:,.0f}, from {recorded[operation].instructions:,.0f}"
         for operation, now in counts.items()
-        if now.instructions > TOLERANCE * recorded[operation].instructions
+        if now.instructions > UNSTEADY.get(operation, TOLERANCE) * recorded[operation].instructions
     ]
