@@ -3,6 +3,7 @@
 #include "fs/9p/file.hh"
 #include "fs/9p/superblock.hh"
 #include "fs/cache/flusher.hh"
+#include "fs/name_table/paced_walk.hh"
 #include "fs/vfs/notices.hh"
 #include "kernel/sched/pacer.hh"
 
@@ -148,21 +149,13 @@ void HostDirectory::unbind(const Name& name, Dentry& child) {
 // An open file may need a later link's route, and a mount needs its very dentry.
 void HostDirectory::forget_names(bool every_one) {
   replace_listing(nullptr);
-  Pacer pacer(64);
-  for (u64 next = 0;; pacer.step()) {
-    Name name;
-    Dentry* child = nullptr;
-    names_.for_each(next, [&](u64 hash, std::string_view text, Dentry& entry) {
-      name = Name(text), child = &entry, next = hash + 1;
-      return false;
-    });
-    if (!child) return;
-    Inode& inode = child->inode();
-    bool is_needed = child->is_mount_point() || (child != &inode.dentry && inode.as_regular() &&
-                                                 static_cast<HostFile&>(inode).is_open());
+  walk_with_safe_points(names_, [&](const Name& name, Dentry& child) {
+    Inode& inode = child.inode();
+    bool is_needed = child.is_mount_point() || (&child != &inode.dentry && inode.as_regular() &&
+                                                static_cast<HostFile&>(inode).is_open());
     Holding locked(share_of(*this).tree_lock);
-    if (every_one || !is_needed) evict(name, *child);
-  }
+    if (every_one || !is_needed) evict(name, child);
+  });
 }
 
 void HostDirectory::forget_names_of(const Superblock* share) {

@@ -3,6 +3,7 @@
 #include "fs/ext4/eviction.hh"
 #include "fs/ext4/file_system.hh"
 #include "fs/ext4/unloaded_name.hh"
+#include "fs/name_table/paced_walk.hh"
 #include "fs/vfs/notices.hh"
 #include "kernel/sched/errand.hh"
 #include "kernel/sched/pacer.hh"
@@ -124,19 +125,7 @@ Result<> StoredDirectory::load(const Name& name) {
 }
 
 // Calls visit(const Name&, Dentry&), with safe points in between.
-void StoredDirectory::for_each_name(auto visit) {
-  Pacer pacer(64);
-  for (u64 next = 0;; pacer.step()) {
-    Name name;
-    Dentry* child = nullptr;
-    names_.for_each(next, [&](u64 hash, std::string_view text, Dentry& target) {
-      name = Name(text), child = &target, next = hash + 1;
-      return false;
-    });
-    if (!child) return;
-    visit(name, *child);
-  }
-}
+void StoredDirectory::for_each_name(auto visit) { walk_with_safe_points(names_, visit); }
 
 // Whoever removes or moves a name counts on its staying while the dentry is locked.
 void StoredDirectory::unload_names(Eviction& eviction) {
