@@ -7,6 +7,7 @@
 #include "kernel/ptrace/reports.hh"
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/reporting.hh"
 #include "kernel/task/targets.hh"
 
 namespace {
@@ -247,16 +248,21 @@ SYSCALL(wait4, int pid, UserOut<int> status, int options, UserOut<rusage> usage)
   if (pid < -1) group = id_from_caller(-pid);
   if (pid == 0) group = task.process().group()->id();
 
-  Wait wait(task, options | WEXITED, static_cast<bool>(usage));
+  bool can_report = can_report_to(task, status) && can_report_to(task, usage);
+  Wait wait(task, options | WEXITED | (can_report ? 0 : WNOWAIT), static_cast<bool>(usage));
   Report report = TRY(pid > 0 ? wait.for_id(pid) : wait.for_any(group));
   if (!report.pid) return 0;
+  if (!can_report) return Error(EFAULT);
   TRY(status.store_unless_null(report.status));
   if (usage) TRY(usage.store(report.usage.as_rusage()));
   return report.pid;
 }
 
 SYSCALL(waitid, int kind, int id, UserOut<siginfo_t> out, int options, UserOut<rusage> usage) {
-  Result<Report> report = collect(task, kind, id, options, static_cast<bool>(usage));
+  bool can_report = can_report_to(task, out) && can_report_to(task, usage);
+  Result<Report> report =
+      collect(task, kind, id, options | (can_report ? 0 : WNOWAIT), static_cast<bool>(usage));
+  if (report->pid && !can_report) return Error(EFAULT);
   if (usage && report->pid) TRY(usage.store(report->usage.as_rusage()));
   if (out) TRY(describe(*report, out));  // as on Linux, even after a failure
   TRY(report);

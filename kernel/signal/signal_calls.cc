@@ -3,6 +3,7 @@
 #include "kernel/signal/routing.hh"
 #include "kernel/syscall/retry.hh"
 #include "kernel/syscall/syscall.hh"
+#include "kernel/task/reporting.hh"
 #include "kernel/time/units.hh"
 
 namespace {
@@ -36,9 +37,12 @@ void set_awaited(Task& task, SignalSet signals, bool awaits) {
                               [&](MaskLane& lane) { lane.awaited.store(awaits ? signals : 0); });
 }
 
-Result<> await_signal(Task& task, SignalSet wanted, Nanoseconds duration, siginfo_t& info) {
+// With nowhere to put the signal, it leaves it pending.
+Result<> await_signal(Task& task, SignalSet wanted, Nanoseconds duration, siginfo_t* info) {
   declare_interest(task.process(), wanted);
-  auto take = [&] { return take_signal(task, wanted, info); };
+  auto take = [&]() -> bool {
+    return info ? take_signal(task, wanted, *info) : pending_signals(task, wanted) != 0;
+  };
   if (take()) return {};
   if (duration == 0) return Error(EAGAIN);
 
@@ -112,7 +116,9 @@ SYSCALL(rt_sigsuspend, UserIn<SignalSet> mask, size_t size) {
   SignalSet wanted = TRY(load_signal_set(set, size));
   Nanoseconds duration = timeout ? TRY(to_nanoseconds(TRY(timeout.load()))) : kForever;
   siginfo_t info;
-  TRY(await_signal(task, wanted, duration, info));
+  bool can_report = can_report_to(task, out);
+  TRY(await_signal(task, wanted, duration, can_report ? &info : nullptr));
+  if (!can_report) return Error(EFAULT);
   if (out) TRY(out.write(&info, 1));
   return info.si_signo;
 }

@@ -77,6 +77,9 @@ class SignalFile final : public File, public SlabAllocated<SignalFile> {
     declare_interest(task.process(), signals_);
     Ref<File> held;
     while (to.remaining() >= sizeof(signalfd_siginfo)) {
+      // A bad buffer must lose no signal.
+      if (pending_signals(task, signals_) && !to.rest().put_zeros(sizeof(signalfd_siginfo)))
+        return to.done_or(EFAULT);
       if (siginfo_t info; take_signal(task, signals_, info)) {
         signalfd_siginfo record = to_record(info);
         if (!to.put(&record, sizeof record)) return to.done_or(EFAULT);

@@ -1,5 +1,7 @@
 /* A pointer to memory that the caller cannot use gives EFAULT. */
+#include <abel.h>
 #include <sched.h>
+#include <sys/signalfd.h>
 #include <sys/uio.h>
 
 #include "lib/futex.h"
@@ -83,6 +85,22 @@ TEST(kernel) { try_both_ways(KERNEL_ADDRESS); }
 TEST(non_canonical) { try_both_ways(NON_CANONICAL_ADDRESS); }
 TEST(wraps_round) { try_both_ways((char*)-4); }
 TEST(read_only) { try_as_output(OK(mmap(NULL, PAGE, PROT_READ, ANONYMOUS, -1, 0))); }
+
+TEST(loses_no_event) {
+  if (!abel_is_native()) return; /* Linux takes the event before it looks at the pointer */
+  char* bad = before_hole(0);
+  CHILD(child) {}
+  REFUSES(wait4, child, bad, 0, NULL);
+  REFUSES(wait4, child, NULL, 0, bad);
+  REFUSES(waitid, P_PID, child, bad, WEXITED, NULL);
+  EXPECT_EXIT(child, 0);
+
+  block(SIGUSR1);
+  OK(raise(SIGUSR1));
+  REFUSES(rt_sigtimedwait, SIGNALS(SIGUSR1), bad, NULL, 8L);
+  REFUSES(read, OK(signalfd(-1, SIGNALS(SIGUSR1), 0)), bad, sizeof(struct signalfd_siginfo));
+  EXPECT_EQ(sigtimedwait(SIGNALS(SIGUSR1), NULL, DURATION(0)), SIGUSR1);
+}
 
 TEST(transfer_stops_at_a_hole) {
   int fd = open_with("file", "");

@@ -108,6 +108,19 @@ class UserPointer {
     return expected;
   }
 
+  // Tries a write that changes nothing, to the object's first word and its last.
+  bool probe() const
+    requires kWritable
+  {
+    auto takes_write = [](u64 address) {
+      u32 expected = 0;
+      return exchange_user_word(reinterpret_cast<u32*>(address & ~3UL), &expected, 0);
+    };
+    u64 last = address_ + sizeof(T) - 1;
+    return spans(1) && takes_write(address_) &&
+           ((address_ ^ last) < kPageSize || takes_write(last));
+  }
+
   // Copies a string and its terminator, a word at a time: bytes of `buffer` after the terminator
   // may be overwritten too. ENAMETOOLONG if it does not fit.
   Result<std::string_view> read_string(std::span<char> buffer) const
