@@ -43,7 +43,10 @@ Result<long> open_restricted(Task& task, FdTable& table, DirectoryPath start, st
     if (found) return open_found(table, {task.fs(), task.credentials()}, *found, flags);
 
     if (found.error() == ERESTARTWAIT && how.resolve & RESOLVE_CACHED) return Error(EAGAIN);
-    if (found.error() != ENOENT || !(flags & O_CREAT) || !walk.end()) return Error(found.error());
+    if (!(flags & O_CREAT) || !walk.end()) return Error(found.error());
+    // With a slash at the end, it does not matter what the last name stands for.
+    bool is_moot = walk.end()->name.ends_with('/') && found.error() != ERESTARTWAIT;
+    if (found.error() != ENOENT && !is_moot) return Error(found.error());
     // O_EXCL follows no link that has appeared meanwhile.
     Result<long> created = open_in(walk.end()->directory, walk.end()->name, O_EXCL);
     if (created.error() != EEXIST || is_exclusive) return created;

@@ -55,11 +55,13 @@ REPEATABLE_SYSCALL(pidfd_open, int pid, unsigned flags) {
 
 REPEATABLE_SYSCALL(pidfd_getfd, int fd, int wanted, unsigned flags) {
   if (flags) return Error(EINVAL);
-  Borrowed<Task> target = TRY(TRY(ProcessFile::at(task, fd))->process())->any_thread();
-  Borrowed<FdTable> table = target ? target->fd_table.borrow() : nullptr;
-  if (!table) return Error(ESRCH);
+  Process& process = *TRY(TRY(ProcessFile::at(task, fd))->process());
+  // Acquire: pairs with leave_process().
+  Task* target = process.any_thread().get() ?: process.ended_first_thread.load(acquire);
+  if (!target) return Error(ESRCH);
+  Borrowed<FdTable> table = target->fd_table.borrow();
   // The check comes second, so that it covers a set-ID program that has just opened the file.
-  Result<Borrowed<File>> file = table->get_any(wanted);
+  Result<Borrowed<File>> file = table ? table->get_any(wanted) : Error(ESRCH);
   if (!may_inspect(task, *target, &Credentials::Ids::real)) return Error(EPERM);
   Ref<File> copy = TRY(file)->inherit();
   if (!copy) return Error(EBADF);

@@ -157,7 +157,7 @@ SYSCALL(sched_setattr, int tid, UserIn<u8> given, unsigned flags) {
   }
   if (wanted.sched_flags & SCHED_FLAG_KEEP_PARAMS) {
     wanted.sched_nice = present.sched_nice;
-    wanted.sched_priority = present.sched_priority;
+    wanted.sched_priority = present.sched_priority ?: wanted.sched_priority;
     wanted.sched_runtime = present.sched_runtime;
   }
   return set_attributes(task, target, wanted);

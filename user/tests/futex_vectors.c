@@ -45,6 +45,7 @@ TEST(wait_requeue_and_wake) {
   int* words = (int*)map_shared(PAGE);
   FAILS(syscall(SYS_futex_wait, words, 1L, ANY_BITS, FUTEX_32, NULL, 0), EAGAIN);
   FAILS(syscall(SYS_futex_wait, words, 0L, ANY_BITS, 0, NULL, 0), EINVAL);
+  FAILS(syscall(SYS_futex_wait, words, 0L, ANY_BITS, 0, KERNEL_ADDRESS, CLOCK_MONOTONIC), EINVAL);
   CHILD(waiter) { OK(syscall(SYS_futex_wait, words, 0L, 2L, FUTEX_32, NULL, 0)); }
   struct futex_waitv pair[] = {entry(&words[0], 0), entry(&words[1], 0)};
   while (OK(syscall(SYS_futex_requeue, pair, 0, 0, 1)) == 0) sched_yield();

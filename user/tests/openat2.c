@@ -66,6 +66,7 @@ TEST(beneath) {
   FAILS(create("dangling", O_EXCL, RESOLVE_BENEATH), EEXIST);
   FAILS(create("missing/b", 0, RESOLVE_BENEATH), ENOENT);
   FAILS(create("b/", 0, RESOLVE_BENEATH), EISDIR);
+  FAILS(create("dangling/", 0, RESOLVE_NO_SYMLINKS), EISDIR);
   OK(open_how(top, "into", O_TMPFILE | O_RDWR, 0600, RESOLVE_BENEATH));
 }
 
