@@ -36,6 +36,7 @@ Result<> listen(Tracee& tracee) {
       tracee.stop_info->si_code >> 8 != PTRACE_EVENT_STOP)
     return Error(EIO);
   tracee.withdraw_report();
+  tracee.task->signals.drop(Demand::kTrap);  // this stop has answered any earlier interruption
   tracee.state = Tracee::State::kListening;
   wake(*tracee.task);
   return {};

@@ -246,7 +246,10 @@ TEST(listen) {
   OK(TRACE(PTRACE_LISTEN, child, 0, 0));
   FAILS(TRACE(PTRACE_CONT, child, 0, 0), ESRCH);
   RUN_TO(PTRACE_INTERRUPT, child, GROUP_STOP(SIGSTOP));
+  OK(TRACE(PTRACE_INTERRUPT, child, 0, 0)); /* which this stop has answered already */
   OK(TRACE(PTRACE_LISTEN, child, 0, 0));
+  sleep_for(5 * MILLISECOND);
+  EXPECT_EQ(waitpid(child, NULL, WNOHANG), 0);
   OK(kill(child, SIGCONT));
   EXPECT_STOP(child, EVENT(STOP));
   RUN_TO(PTRACE_CONT, child, SIGCONT);
