@@ -17,7 +17,7 @@ constexpr u64 kGeneralRequests = request_set(_UFFDIO_API, _UFFDIO_REGISTER, _UFF
 
 Result<Range> pages_of(uffdio_range given) {
   Range range = TRY(page_range(given.start, given.len, EINVAL));
-  if (given.len % kPageSize || range.empty() || !kUserPages.covers(range)) return Error(EINVAL);
+  if (given.len % kPageSize || range.empty() || range.end > kUserPages.end) return Error(EINVAL);
   return range;
 }
 
@@ -110,7 +110,8 @@ class UserfaultFile final : public File, public SlabAllocated<UserfaultFile> {
     Ref<AddressSpace> space = TRY(or_no_memory(queue_->space()));
     Coverage found = survey_watching(*space, range, queue_.get());
     TRY(check_watchable(found));
-    if (found.watched_by_others) return Error(EINVAL);
+    if (found.watched_by_others)
+      return UNIMPLEMENTED(EINVAL, "ioctl", "unregistering the range of another userfaultfd");
     space->await_fork();
     TRY(with_retry([&] { return space->unwatch(range); }));
     queue_->wake(range);
