@@ -41,8 +41,8 @@ template <class String>
 Result<long> mkdir_at(Task& task, int directory, String path, u32 mode) {
   PathBuffer buffer;
   Leaf leaf = TRY(leaf_at(task, directory, path, buffer));
-  mode &= (S_ISVTX | 0777) & ~task.fs().umask();
-  return zero_or_error(create_node(task.credentials(), leaf, S_IFDIR | mode));
+  mode = S_IFDIR | (mode & (S_ISVTX | 0777));
+  return zero_or_error(create_node(task.credentials(), leaf, mode, 0, task.fs().umask()));
 }
 template Result<long> mkdir_at(Task&, int, CopiedString, u32);
 

@@ -1,4 +1,4 @@
-// Extended attributes, in the user, trusted and security namespaces.
+// Extended attributes, in the user, trusted and security namespaces, and access control lists.
 #include <linux/xattr.h>
 
 #include "fs/calls/user_path.hh"
@@ -35,6 +35,8 @@ Result<> admit(Task& task, const Path& path, std::string_view name, u32 access) 
   } else if (name.starts_with(XATTR_SECURITY_PREFIX)) {
     int needed = name == XATTR_NAME_CAPS ? CAP_SETFCAP : CAP_SYS_ADMIN;
     if (access == kMayWrite && !who.can(needed)) return refusal;
+  } else if (Acl::kind_named(name)) {
+    if (inode.is_link()) return Error(EOPNOTSUPP);
   } else {
     if (!name.starts_with(XATTR_SYSTEM_PREFIX)) TRY(inode.permit(who, access));
     return Error(EOPNOTSUPP);
@@ -64,8 +66,11 @@ Result<long> set(Task& task, auto find, UserString string, UserIn<u8> from, size
   Path path = TRY(find());
   Borrowed<Inode> inode = path.inode;
   if (name == XATTR_NAME_CAPS) TRY(FileCapabilities::parse({value.data(), size}));
+  std::optional acl = Acl::kind_named(name);
+  if (acl) value = TRY(Acl::pack({value.data(), size}));
   TRY(admit(task, path, name, kMayWrite));
-  TRY(TRY(inode->make_extras())->xattrs.set(name, std::move(value), flags));
+  TRY(acl ? set_acl(*inode, task.credentials(), *acl, std::move(value))
+          : TRY(inode->make_extras())->xattrs.set(name, std::move(value), flags));
   note_change(path);
   return 0;
 }
@@ -95,8 +100,11 @@ Result<long> remove(Task& task, auto find, UserString string) {
   Path path = TRY(find());
   Borrowed<Inode> inode = path.inode;
   TRY(admit(task, path, name, kMayWrite));
-  if (!inode->extras()) return Error(ENODATA);
-  TRY(inode->extras()->xattrs.remove(name));
+  if (std::optional acl = Acl::kind_named(name)) {
+    TRY(set_acl(*inode, task.credentials(), *acl, {}));
+  } else {
+    TRY(inode->extras() ? inode->extras()->xattrs.remove(name) : Error(ENODATA));
+  }
   note_change(path);
   return 0;
 }

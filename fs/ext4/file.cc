@@ -225,7 +225,8 @@ Result<> StoredFile::resize_store(u64 new_size) {
 
   u64 kept = layout().blocks_for(new_size);
   TRY(remove_blocks(kept, ExtentMap::kLogicalEnd, [&](ext4::Contents& contents, u64 end) {
-    contents.size = end > kept ? std::min(contents.size, layout().offset_of(end)) : new_size;
+    contents.size = new_size;
+    contents.is_being_cut = end > kept;
   }));
   if (new_size >= stored_size() || new_size % layout().block_size == 0 ||
       !extent_at(kept - 1, kept).has_data()) {

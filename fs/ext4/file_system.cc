@@ -156,9 +156,10 @@ Result<> FileSystem::configure(MountOptions options) {
       period = (TRY(option.number()) ?: kDefault) * kSecond;
     } else if (kChecked && name == "plant_missing_flush") {
       volume.journal.plants_missing_flush = true;
-    } else if (!(name == "data" && value == "ordered") && !(name == "barrier" && !value) &&
+    } else if (!(name == "data" && value == "ordered") &&
+               !((name == "barrier" || name == "acl" || name == "user_xattr") && !value) &&
                !(name == "errors" && value == "remount-ro")) {
-      return UNIMPLEMENTED(EINVAL, "mount", "options of ext4 that docs/disks.md does not list");
+      return UNIMPLEMENTED(EINVAL, "mount", "options of ext4 that docs/mounts.md does not list");
     }
     return {};
   }));

@@ -11,12 +11,16 @@
 namespace ext4 {
 namespace {
 
-// Any other kind, such as an access control list, is kept among those that programs cannot see:
-// under "system.", with its number as two letters.
-constexpr std::array<std::pair<u8, std::string_view>, 3> kPrefixes = {
-    {{1, XATTR_USER_PREFIX}, {4, XATTR_TRUSTED_PREFIX}, {6, XATTR_SECURITY_PREFIX}}};
+// Any other kind is kept among those that programs cannot see: under "system.", with its number as
+// two letters.
+constexpr std::array<std::pair<u8, std::string_view>, 5> kPrefixes = {
+    {{1, XATTR_USER_PREFIX},
+     {2, XATTR_NAME_POSIX_ACL_ACCESS},
+     {3, XATTR_NAME_POSIX_ACL_DEFAULT},
+     {4, XATTR_TRUSTED_PREFIX},
+     {6, XATTR_SECURITY_PREFIX}}};
 
-using FullName = FixedText<XATTR_SECURITY_PREFIX_LEN + UINT8_MAX + 1>;
+using FullName = FixedText<sizeof XATTR_NAME_POSIX_ACL_DEFAULT + UINT8_MAX>;
 
 void print_name(const Xattr& attribute, FullName& text) {
   auto known = std::ranges::find(kPrefixes, attribute.prefix, [](auto each) { return each.first; });
@@ -63,7 +67,10 @@ Result<> XattrPlaces::load(Node& node, Inode& inode) {
     return area.for_each([&](const Xattr& attribute) -> Result<> {
       FullName name;
       print_name(attribute, name);
-      return TRY(inode.make_extras())->xattrs.add_stored(name.view(), attribute.value, place);
+      Xattrs& all = TRY(inode.make_extras())->xattrs;
+      Result<> added = all.add_stored(name.view(), attribute.value, place);
+      if (added.error() != EUCLEAN) return added;
+      return node.volume.layout.damaged("an access control list of inode", node.number);
     });
   };
   TRY(take(found.in_record, kRecord));

@@ -2,6 +2,8 @@
 
 #include <linux/fs.h>
 
+#include "fs/vfs/acl.hh"
+
 namespace {
 
 // In a sticky directory, only an owner may take a name away.
@@ -78,8 +80,8 @@ Result<> try_rename(const Credentials& who, const Leaf& from, const Leaf& to, un
 
 Result<> add_inode(const Leaf& leaf, const InodeAttributes& attributes, u32 device,
                    std::string_view target) {
-  return leaf.directory->add(leaf.name,
-                             TRY(attributes.superblock->create_inode(attributes, device, target)));
+  Directory& directory = *leaf.directory;
+  return directory.add(leaf.name, TRY(create_inode_for(directory, attributes, device, target)));
 }
 
 }  // namespace
@@ -104,6 +106,7 @@ Result<> check_new_name(const Credentials& who, const Leaf& leaf, bool for_direc
 }
 
 InodeAttributes attributes_in(Directory& directory, const Credentials& who, u32 mode, u32 umask) {
+  if (directory.has_mark(Inode::kHasAcl) && !S_ISLNK(mode)) umask = umask_in(directory, umask);
   InodeAttributes attributes = {&directory.superblock(), mode & ~umask, who.user.fs, who.group.fs,
                                 S_ISDIR(mode) ? 2U : 1U};
   if (directory.mode() & S_ISGID) {
@@ -115,6 +118,13 @@ InodeAttributes attributes_in(Directory& directory, const Credentials& who, u32 
     }
   }
   return attributes;
+}
+
+Result<Ref<Inode>> create_inode_for(Directory& directory, const InodeAttributes& attributes,
+                                    u32 device, std::string_view target) {
+  Ref<Inode> inode = TRY(attributes.superblock->create_inode(attributes, device, target));
+  if (directory.has_mark(Inode::kHasAcl)) TRY(inherit_acls(directory, *inode));
+  return inode;
 }
 
 Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device, u32 umask) {

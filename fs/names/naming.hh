@@ -12,6 +12,9 @@ Result<> check_new_name(const Credentials& who, const Leaf& leaf, bool for_direc
 // For a new inode in the directory. `mode` has the type.
 InodeAttributes attributes_in(Directory& directory, const Credentials& who, u32 mode,
                               u32 umask = 0);
+// Makes that inode, with the access control lists that it inherits. It has no name yet.
+Result<Ref<Inode>> create_inode_for(Directory& directory, const InodeAttributes& attributes,
+                                    u32 device = 0, std::string_view target = {});
 
 Result<> create_node(const Credentials& who, const Leaf& leaf, u32 mode, u32 device = 0,
                      u32 umask = 0);

@@ -97,7 +97,7 @@ class Opening : Pinned {
   Result<Ref<File>> create(const Leaf& leaf) {
     TRY(check_may_add(who(), leaf));
     Directory& directory = *leaf.directory;
-    Ref<Inode> inode = TRY(directory.superblock().create_inode(attributes_of_file(directory)));
+    Ref<Inode> inode = TRY(create_inode_for(directory, attributes_of_file(directory)));
     Ref<File> file = TRY(open_checked(PathRef(Path::of(*leaf.mount, *inode))));
     TRY(directory.add(leaf.name, std::move(inode)));
     file->announce_opening();
@@ -136,7 +136,7 @@ class Opening : Pinned {
     TRY(directory.refuse_if(Inode::kImmutable));
     InodeAttributes attributes = attributes_of_file(directory);
     attributes.links = 0;
-    Ref<Inode> inode = TRY(directory.superblock().create_inode(attributes));
+    Ref<Inode> inode = TRY(create_inode_for(directory, attributes));
     inode->as_regular()->linkable = !(flags_ & O_EXCL);
     FixedText<24> name;
     name.print("#%lu", inode->number());

@@ -18,9 +18,9 @@ Result<> check_socket_path(PathWalk walk, std::string_view path) {
 
 Result<PathRef> create_socket_node(PathWalk walk, std::string_view path, Refcounted& endpoint) {
   Leaf leaf = TRY(find_free_leaf(walk, path));
-  InodeAttributes attributes =
-      attributes_in(*leaf.directory, walk.credentials(), S_IFSOCK | 0777, walk.context().umask());
-  Ref<Inode> node = TRY(attributes.superblock->create_inode(attributes));
+  u32 mode = S_IFSOCK | (0777 & ~walk.context().umask());  // even under a default list
+  InodeAttributes attributes = attributes_in(*leaf.directory, walk.credentials(), mode);
+  Ref<Inode> node = TRY(create_inode_for(*leaf.directory, attributes));
   static_cast<SpecialNode&>(*node).endpoint.store(&endpoint, relaxed);
   PathRef made(Path::of(*leaf.mount, *node));
   TRY(leaf.directory->add(leaf.name, std::move(node)));

@@ -60,6 +60,9 @@ Result<InodeExtras*> Inode::make_extras() {
     return {};
   if (who.user.fs == user()) {
     granted >>= 6;
+  } else if (const auto* list = has_mark(kHasAcl) ? extras()->xattrs.acl(Acl::kAccess) : nullptr;
+             list && granted & S_IRWXG) {  // as on Linux, an empty mask turns the list off
+    granted = Acl(*list).grants(*this, who, wanted) ? wanted : 0;
   } else if (who.in_group(group())) {
     granted >>= 3;
   }

@@ -76,6 +76,7 @@ class Inode : public PageSource {
     kImmutable = 16,          // these three are set by chattr
     kAppendOnly = 32,
     kNoDump = 64,
+    kHasAcl = 128,  // it has, or has had, an access control list of either kind
   };
   static constexpr u8 kAnnounced = kWatched | kInWatchedDirectory;
   static constexpr u8 kRestricted = kImmutable | kAppendOnly;
@@ -87,11 +88,12 @@ class Inode : public PageSource {
   void remove_marks(u8 removed) { marks_.fetch_and(~removed); }
   Result<> refuse_if(u8 any_of) const { return Error(has_mark(any_of) ? EPERM : 0); }
 
-  // `wanted` is a union of kMay bits. It goes by the mode alone: Path::permit() asks the mount too.
+  // `wanted` is a union of kMay bits. It goes by the inode alone: Path::permit() asks the mount
+  // too.
   Result<> permit(const Credentials& who, u32 wanted) const {
     u32 everyone = wanted * (S_IXUSR | S_IXGRP | S_IXOTH);
     u32 denied = ~mode() & everyone;
-    if (!denied) return {};
+    if (!denied && !has_mark(kHasAcl)) return {};
     if (who.user.fs == user() && !(denied & S_IRWXU)) [[likely]]
       return {};
     return permit_by_class(who, wanted);

@@ -1,6 +1,7 @@
 #include "fs/vfs/superblock.hh"
 
 #include "fs/vfs/id_allocator.hh"
+#include "fs/vfs/inode_extras.hh"
 #include "fs/vfs/notices.hh"
 #include "fs/vfs/path.hh"
 
@@ -24,7 +25,11 @@ Result<> Superblock::configure(MountOptions options) {
 }
 
 Result<> Superblock::change_attributes(Inode& inode, const AttributeChange& change) {
-  inode.apply(change);
+  if (traits.has_xattrs && inode.extras() && change.permissions != AttributeChange::kSame) {
+    TRY(inode.extras()->xattrs.change_mode(change));
+  } else {
+    inode.apply(change);
+  }
   changed(inode, Change::kAttributes);
   return {};
 }

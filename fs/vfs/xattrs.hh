@@ -1,16 +1,20 @@
 // The extended attributes of one inode.
 #pragma once
 
-#include "fs/io/io_buffer.hh"
+#include "fs/vfs/acl.hh"
 #include "kernel/cred/capabilities.hh"
 #include "kernel/lib/list.hh"
+#include "kernel/sync/epoch.hh"
 #include "kernel/sync/spinlock.hh"
 
-class Inode;
+struct AttributeChange;
 
 class Xattrs : Pinned {
  public:
-  struct Attribute : SlabAllocated<Attribute> {
+  struct Attribute final : Retirable, SlabAllocated<Attribute> {
+    Attribute(HeapArray<char> name, HeapArray<u8> value)
+        : name(std::move(name)), value(std::move(value)) {}
+
     HeapArray<char> name;  // with its terminator
     HeapArray<u8> value;
     u8 place = 0;  // for a file system that stores it
@@ -32,7 +36,15 @@ class Xattrs : Pinned {
   std::optional<FileCapabilities> capabilities();
   void drop_capabilities();
 
-  // For a file system that stores them. Programs cannot see those whose names start with "system.".
+  // Null if there is no such list. It is good until the next safe point. Acquire: pairs with
+  // note_presence().
+  const HeapArray<u8>* acl(Acl::Kind kind) const { return acls_[kind].load(acquire); }
+  // These two change the inode too, so that its mode and its list always agree.
+  Result<> replace_acl(Acl::Kind kind, HeapArray<u8> list, const AttributeChange& along);
+  Result<> change_mode(const AttributeChange& wanted);
+
+  // For a file system that stores them. Of those whose names start with "system.", programs see
+  // only the access control lists.
   Result<> add_stored(std::string_view name, std::span<const u8> value, u8 place);
   // Calls visit(const All&), which must not sleep.
   void inspect(auto visit) { visit(*all_.lock()); }
@@ -40,14 +52,17 @@ class Xattrs : Pinned {
  private:
   static Result<Attribute*> create(std::string_view name, HeapArray<u8> value);
   Result<> change(All& all, Attribute* old, Attribute* fresh);
+  void note_presence(Attribute& attribute, bool is_present);
   static Attribute* find(All& all, std::string_view name);
 
   Inode& inode_;
   Guarded<All> all_;
   std::atomic<bool> has_capabilities_ = false;
+  std::array<std::atomic<const HeapArray<u8>*>, Acl::kKinds> acls_{};
 };
 
-// What a superblock is asked to admit. Either attribute may be null, and `all` still has the old.
+// What a superblock is asked to admit. Either attribute may be null, or both the same, and `all`
+// still has the old.
 struct XattrChange {
   const Xattrs::All& all;
   const Xattrs::Attribute* old;

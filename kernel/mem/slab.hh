@@ -79,6 +79,7 @@ class HeapArray {
 
   T* data() const { return items_.data(); }
   size_t size() const { return items_.size(); }
+  bool empty() const { return items_.empty(); }
   T& operator[](size_t index) const { return items_[index]; }
   T* begin() const { return data(); }
   T* end() const { return data() + size(); }

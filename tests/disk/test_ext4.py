@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from abel import qemu
-from abel.crash.tester import complaints_of_fsck
 from abel.guest import disks
 from abel.guest.disks import Disk
+from abel.guest.e2fs import complaints_of_fsck
 
 from .disk_tools import REMOUNT, debugfs
 
@@ -208,6 +208,16 @@ def test_a_remount_to_read_only_leaves_the_disk_clean(make_image, until_power_cu
     assert "Read-only" in until_power_cut(image, script)
     assert complaints_of_fsck(image) is None
     assert debugfs(image, "cat b").endswith("b\n")
+
+
+def test_a_truncation_of_several_commits_is_finished_after_a_crash(
+    make_image, on_disk, until_power_cut, tmp_path
+):
+    (tmp_path / "seed").mkdir()
+    (tmp_path / "seed/sieve").write_bytes((b"x" * 1024 + bytes(1024)) * 5000)
+    image = make_image(16, "-b", 1024, "-d", tmp_path / "seed")
+    until_power_cut(image, "mount -o remount,commit=1000 /mnt; truncate -s 5 sieve; echo CUT")
+    assert on_disk(image, "cat sieve; stat -c ' %b' sieve") == "xxxxx 8\n"
 
 
 def test_immutable_files_stay_so(make_image, on_disk):

@@ -2,7 +2,6 @@
 
 import random
 import re
-import struct
 
 import pytest
 
@@ -65,18 +64,11 @@ def test_a_shared_block_is_copied_before_it_changes(make_image, on_disk):
     assert on_disk(image, f"rm d; {SHOW}") == f"a user.w={WIDE}2\ne user.w={WIDE}\n"
 
 
-def test_kinds_that_abel_lacks_stay_as_they_are(make_image, on_disk, tmp_path):
-    image, rights = make_image(4), tmp_path / "rights"
-    entries = [(1, 6, -1), (2, 4, 1000), (4, 4, -1), (16, 4, -1), (32, 0, -1)]
-    rights.write_bytes(b"\2\0\0\0" + b"".join(struct.pack("<HHi", *each) for each in entries))
-    debugfs(
-        image,
-        "write /dev/null file",
-        f"ea_set -f {rights} file system.posix_acl_access",
-        f"ea_set file system.wide {WIDE}",
-    )
+def test_kinds_that_abel_lacks_stay_as_they_are(make_image, on_disk):
+    image = make_image(4)
+    debugfs(image, "write /dev/null file", f"ea_set file system.wide {WIDE}")
     before = set(debugfs(image, "ea_list file").splitlines())
-    assert len(before) == 4
+    assert len(before) == 3
     script = f"xattr set file user.a b; xattr set file user.w {WIDE}; xattr show file"
     assert on_disk(image, script) == f"file user.a=b\nfile user.w={WIDE}\n"
     assert before < set(debugfs(image, "ea_list file").splitlines())

@@ -133,11 +133,14 @@ Result<> StoredInode::store_with_data() {
 Result<> StoredInode::store(Contents& own, bool with_data) {
   bool is_new = !std::exchange(is_on_disk, true);
   if (is_new) TRY(volume.claim_inode(number, is_directory()));
-  if (names > 0 && is_orphan_ && !is_being_cut_) TRY(leave_orphans());
-  if (names == 0 && !is_orphan_) become_orphan();
+  with_data |= !S_ISREG(attributes.mode) || own.cost() == 0;
+  if (with_data) is_being_cut_ = own.is_being_cut;
+  bool is_unfinished = names == 0 || is_being_cut_;
+  if (is_orphan_ && !is_unfinished) TRY(leave_orphans());
+  if (!is_orphan_ && is_unfinished) become_orphan();
   return volume.edit_inode(number, [&](InodeRecord& record) -> Result<> {
     if (is_new) TRY(create(record, own));
-    if (with_data || !S_ISREG(attributes.mode) || own.cost() == 0) {
+    if (with_data) {
       if (own.cost() > 0) TRY(store_contents(record, own));
       split(own.size, record.size_low, record.size_high);
     }
@@ -229,10 +232,9 @@ Result<> StoredInode::leave_orphans() {
 
 Result<> StoredInode::cut(u64 blocks) {
   TRY(load_extents());
-  is_being_cut_ = true;
-  AtExit finish([this] { is_being_cut_ = false; });
   for (u64 end = ExtentMap::kLogicalEnd; end > blocks;) {
     end = contents.lock()->remove(volume, blocks, end, volume.capacity() / 4);
+    contents.lock()->is_being_cut = end > blocks;
     TRY(store_with_data());
   }
   return {};

@@ -1,6 +1,7 @@
 // An inode as the disk has it, with the changes to its blocks that the next commit is to store.
 //
-// An inode on the disk that has no name is on the list of orphans, so that recovery frees it.
+// An inode on the disk that has no name, or is half truncated, is on the list of orphans, so that
+// recovery finishes the job.
 //
 // All calls need the volume's mutex, which comes before that of the contents.
 #pragma once
@@ -33,6 +34,7 @@ struct Contents {
   ExtentMap extents;
   Vector<Run> claimed, freed;
   u64 marking_cost = 0;
+  bool is_being_cut = false;  // it still has blocks past its size that are to go
 };
 
 class StoredInode : Pinned {
