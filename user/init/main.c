@@ -147,8 +147,8 @@ int main(void) {
     fputs("init: must be process 1\n", stderr);
     return EXIT_FAILURE;
   }
-  load_modules();
   mount_file_systems();
+  load_modules();
   mount_shares();
   start_network();
   mount_disk();
