@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from abel import qemu
-from abel.crash.tester import complaints_of_fsck
 from abel.guest import disks
+from abel.guest.e2fs import complaints_of_fsck
 
 
 @pytest.fixture

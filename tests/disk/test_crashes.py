@@ -5,7 +5,7 @@ from itertools import islice
 
 import pytest
 
-from abel import qemu
+from abel import cli, qemu
 from abel.crash import promises, tester, workloads
 from abel.crash.promises import Found
 from abel.crash.tester import Setting
@@ -72,3 +72,8 @@ def test_both_kernels_recover_the_same_tree(count, tmp_path, on_disk):
             trees.append(on_disk(image, script, kernel=kernel))
         assert trees[0] == trees[1]
         assert f"./{min(crash.finished)} " in trees[0]
+
+
+@pytest.mark.exhaustive
+def test_every_workload():
+    assert cli.main(["crash"]) == 0

@@ -8,8 +8,8 @@ import pytest
 
 from abel import qemu
 from abel.base.paths import CACHE, ROOT
-from abel.crash.tester import complaints_of_fsck
 from abel.guest.disks import Disk
+from abel.guest.e2fs import complaints_of_fsck
 
 from .disk_tools import debugfs
 

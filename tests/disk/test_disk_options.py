@@ -24,7 +24,7 @@ def test_files_last_from_one_run_to_the_next(tmp_path):
     # A process that is still using the disk does not keep it from being unmounted.
     script = "cd /mnt; echo two >>notes; sleep 100 <notes >/dev/null 2>&1 &"
     assert abel(tmp_path, "run", "--disk=-a:b", "--", "sh", "-c", script).returncode == 0
-    again = abel(tmp_path, "run", "--disk=-a:b", "--disk-bus", "virtio", "--", "cat", "/mnt/notes")
+    again = abel(tmp_path, "run", "--disk=-a:b", "--disk-bus", "nvme", "--", "cat", "/mnt/notes")
     assert again.stdout == "one\ntwo\n"
 
 

@@ -1,5 +1,7 @@
 #!/bin/sh
 # mixed.sh SECONDS STRESSOR...: runs every kind of load at once, and fails if any of them does.
+# A machine with a disk must have the mirror too.
+DISK=/dev/nvme0n1
 end=$(($(date +%s) + $1))
 shift
 
@@ -21,10 +23,25 @@ stressors() {
 races() { guesttest --seed "$round" --timeout 3000 'stress_*'; }
 mail() { mailbench --seconds 1; }
 
+disk() (
+  cd /mnt && mailbench --mode durable --operations 20 && diskbench --operations 20 &&
+    guesttest --seed "$round" --timeout 3000 'stress_files*' && racecheck --histories=20
+)
+network() { netbench --address 192.0.2.2 --seconds 1; }
+
 mkdir -m 777 stress
 repeat stressors "$@" &
 repeat races &
 repeat mail &
+if [ -e $DISK ]; then
+  mount -t ext4 $DISK /mnt || exit
+  repeat disk &
+  repeat network &
+fi
 wait
+if [ -e $DISK ]; then
+  umount /mnt || exit
+  sleep 65 # for the connections in TIME-WAIT
+fi
 rm -f /dev/shm/stress-ng-* # which its shm stressor leaves now and then, on Linux too
 [ ! -e failed ]

@@ -2,12 +2,15 @@
 
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from abel import cli, qemu
 from abel.debian import packages
+from abel.guest import disks
+from abel.guest.e2fs import complaints_of_fsck
 
 pytestmark = pytest.mark.abel
 
@@ -21,18 +24,20 @@ STRESSORS = {
     "signals": "alarm itimer sigabrt sigchld sigfd sigfpe signal signest sigpending sigio sigq "
     "sigrt sigsegv sigsuspend sigtrap timer timerfd",
     "ipc": "epoll eventfd fifo futex msg pipe poll pty sem sem-sysv sock sockpair splice tee udp",
+    "facilities": "aiol inotify io-uring lease ptrace",
 }
 ALL_STRESSORS = " ".join(STRESSORS.values()).split()
 # These run only for a few operations each.
 BRIEF_STRESSORS = {
-    "files": "chattr chroot close dev dev-shm file-ioctl fsize full handle inotify io lease locka "
+    "files": "chattr chroot close dev dev-shm file-ioctl fsize full handle io locka "
     "null ramfs revio seal urandom zero",
     "memory": "bigheap membarrier mmaphuge numa pagemove rmap stack stackmmap vm-segv vm-splice",
     "processes": "affinity cap context dynlib enosys env get getrandom ioprio kcmp klog loadavg "
-    "nanosleep nice personality prctl procfs ptrace race-sched resched rlimit schedpolicy set "
+    "nanosleep nice personality prctl procfs race-sched resched rlimit schedpolicy set "
     "switch sysinfo vdso yield",
     "signals": "bad-altstack clock fp-error hrtimers priv-instr sigpipe",
     "ipc": "mq netdev ring-pipe sockabuse sockfd sockmany",
+    "facilities": "seccomp userfaultfd",
 }
 SMALLER = {
     "chdir": "--chdir-dirs 64",
@@ -82,6 +87,12 @@ def test_failed_allocations_change_nothing(capsys, calls):
 def test_late_and_failed_loads_break_nothing(capsys, calls):
     subjects = "--subjects=files,contents,memory,failed_exec,mounts"
     fuzz(capsys, "--sanitized", "--slowfs", subjects, f"--calls={calls}")
+
+
+@pytest.mark.parametrize("calls", [1500, at_length(300_000)])
+def test_random_programs_break_no_disk(capsys, calls):
+    subjects = "--subjects=files,contents,memory,failed_exec,acls,watching,rings,tracing"
+    fuzz(capsys, "--sanitized", "--ext4", subjects, f"--calls={calls}")
 
 
 @pytest.mark.linux
@@ -143,15 +154,23 @@ def test_each_stressor_finishes_some_operations(stress_ng, family):
 
 
 @pytest.mark.parametrize(("cpus", "seconds"), [(2, 0), at_length(4, 1800), at_length(80, 600)])
-def test_mixed_load(stress_ng, cpus, seconds):
+def test_mixed_load(stress_ng, tmp_path, cpus, seconds):
     machine = qemu.Machine(
         cpus=cpus, memory_mib=4096, sanitized=seconds > 0 and cpus <= 4, timeout=seconds + 1800
     )
     names = random.Random(cpus).sample(ALL_STRESSORS, len(ALL_STRESSORS))
     files = {**stress_ng, "mixed.sh": Path(__file__).with_name("mixed.sh").read_bytes()}
-    result = qemu.run(machine, ["leakcheck", "mixed.sh", str(seconds), *names], files).check()
+    script = f"leakcheck mixed.sh {seconds} {' '.join(names)}"
+    if seconds:
+        disks.create(tmp_path / "disk", 2 << 30)
+        disk = disks.Disk(tmp_path / "disk", mount_options=None, reaches_host_disk=False)
+        machine = replace(machine, disks=[disk], kernel_options=["ip=mirror"])
+        # A first round makes what the disk and the network keep for good.
+        script = f"mixed.sh 0 {names[0]} >/dev/null; rm -r stress; {script}"
+    result = qemu.run(machine, ["sh", "-ec", script], files).check()
     print(result.stdout.decode())
-    assert result.stdout.count(b" rounds") == 3
+    assert result.stdout.count(b" rounds") == (5 if seconds else 3)
+    assert not seconds or complaints_of_fsck(tmp_path / "disk") is None
 
 
 @pytest.mark.parametrize("boots", [4, at_length(200)])

@@ -179,5 +179,6 @@ const char* miscounted_contents(const struct call* call, long count, const struc
     long gain = after->levels[fd].unread - before->levels[fd].unread;
     if (before->levels[fd].is_stream && gain > count) return "what it delivered";
   }
-  return changed_span(before, after) > count ? "what it wrote" : NULL;
+  /* A setting in /proc has no size, and reads back in a form of its own. */
+  return new->size > 0 && changed_span(before, after) > count ? "what it wrote" : NULL;
 }

@@ -121,6 +121,9 @@ long call_with_failures(const struct call* call, struct record* record) {
     /* A bad pointer is held to the same rule as a lack of memory, and may cut a transfer short. */
     if (result == -EFAULT || (injected && result < 0 && blames_memory(result))) {
       observe_contents(call, &left);
+      /* As on Linux, a timer is set, and so loses its expiries, before its old setting is stored.
+       */
+      if (call->number == SYS_timerfd_settime) held.readable_anonymous = 0;
       wrong = changed_contents(&held, &left);
       if (wrong) COMPLAIN("failed with error %ld, but changed %s", -result, wrong);
     } else if (result > 0 && is_transfer(call)) {

@@ -1,7 +1,7 @@
 /* fuzz-run: runs the programs that `abel fuzz` wrote, each in isolation, and prints a line for
  * each: the number of system calls that it made and, with --compare, the outcome of each, or with
  * --show, the start of its output too, or with --inject, the number of failures and any complaint.
- */
+ * Given a disk, it runs them there. */
 #include <abel/check.h>
 #include <abel/marker.h>
 #include <fcntl.h>
@@ -20,6 +20,7 @@
 #include <sys/sendfile.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "fuzz/interpret.h"
@@ -31,6 +32,8 @@
 #include "lib/leaks.h"
 #include "lib/must.h"
 #include "lib/programs.h"
+
+#define DISK_FOLDER "/mnt"
 
 enum { LIMIT_SECONDS = 3, PATIENT_LIMIT_SECONDS = 60, DELAY_ODDS = 64 };
 
@@ -90,6 +93,8 @@ static void run(const struct program* program) {
                program->mode == COMPARING ? PATIENT_LIMIT_SECONDS : LIMIT_SECONDS);
   for (int index = 0; index < record->child_count; index++) kill(record->children[index], SIGKILL);
   if (program->mode == COMPARING) restore_machine();
+  /* musl's nftw leaves a directory open if a bind mount has made it lie within itself. */
+  MUST(syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0));
   unmount_leftovers();
   remove_named_objects();
   ABEL_MARK(ABEL_MARK_WINDOW_END);
@@ -128,15 +133,31 @@ static void run_all(const void* first) {
   for (const char* end; (end = strstr(program.text, "\n\n")); program.text = end + 2) run(&program);
 }
 
+static const char* disk;
+
+/* The disk is unmounted again, since its caches would pass for leaks. */
+static void run_all_on_disk(const void* first) {
+  enum { TRIES = 1000, PAUSE_MICROSECONDS = 10000 };
+  MUST(mount(disk, DISK_FOLDER, "ext4", 0, NULL));
+  MUST(chdir(DISK_FOLDER));
+  run_all(first);
+  MUST(chdir("/"));
+  /* Processes that were just killed take a moment to die. */
+  for (int tries = 0; umount(DISK_FOLDER) < 0; tries++) {
+    if (errno != EBUSY || tries == TRIES) err(EXIT_FAILURE, "%s", DISK_FOLDER);
+    usleep(PAUSE_MICROSECONDS);
+  }
+}
+
 int main(int argc, char** argv) {
-  const char* option = argc == 3 ? argv[1] : "";
+  const char* option = argc == 3 || argc == 4 ? argv[1] : "";
   struct program program = {.shows_output = strcmp(option, "--show") == 0};
   if (program.shows_output || strcmp(option, "--compare") == 0) {
     program.mode = COMPARING;
   } else if (strcmp(option, "--inject") == 0) {
     program.mode = INJECTING;
   } else if (strcmp(option, "--explore") != 0) {
-    errx(EXIT_USAGE, "usage: fuzz-run --explore|--compare|--show|--inject FILE");
+    errx(EXIT_USAGE, "usage: fuzz-run --explore|--compare|--show|--inject FILE [DISK]");
   }
   if (access("/etc/job", F_OK) != 0)
     errx(EXIT_USAGE, "only for a machine that `abel fuzz` started");
@@ -150,7 +171,11 @@ int main(int argc, char** argv) {
   memset(program.record, 0, sizeof *program.record);
   /* Only the sanitized kernel has this call. */
   if (program.mode == EXPLORING) syscall(ABEL_SYS_check, ABEL_CHECK_DELAY, DELAY_ODDS);
-  if (program.mode != COMPARING) return !succeeds_without_leak(run_all, &program);
+  disk = argv[3];
+  /* The first mount starts the flusher, which stays. */
+  if (disk) run_isolated(run_all_on_disk, &(struct program){.text = ""}, 0);
+  void (*body)(const void*) = disk ? run_all_on_disk : run_all;
+  if (program.mode != COMPARING) return !succeeds_without_leak(body, &program);
   restore_machine();
-  run_all(&program);
+  body(&program);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
@@ -78,6 +79,23 @@ static void use_anonymous_inode(const void* unused) {
   MUST(flock(MUST(eventfd(0, 0)), LOCK_SH));
 }
 
+/* An orphan can make init its tracer, and init then keeps its list of tracees. */
+static void use_init_as_tracer(const void* unused) {
+  (void)unused;
+  int ends[2];
+  MUST(pipe(ends));
+  if (MUST(fork()) == 0) {
+    const pid_t parent = getpid();
+    if (MUST(fork()) == 0) {
+      while (getppid() == parent) usleep(1000);
+      ptrace(PTRACE_TRACEME);
+    }
+    _exit(EXIT_SUCCESS);
+  }
+  MUST(close(ends[1]));
+  MUST(read(ends[0], &(char){0}, 1));
+}
+
 /* A pipe that a process keeps passing to its children gets a count of that process's own. */
 static void pass_on_descriptors(void) {
   enum { FORKS = 8 };
@@ -93,6 +111,7 @@ bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
   for (volatile char stack[1 << 16], *at = stack; at < stack + sizeof stack; at += 1024) *at = 0;
   run_isolated(use_directories, NULL, 0);
   run_isolated(use_anonymous_inode, NULL, 0);
+  run_isolated(use_init_as_tracer, NULL, 0);
   pass_on_descriptors();
   is_all_back();
   measure(&before);

@@ -54,7 +54,7 @@ def register(subparsers: options.Subparsers) -> None:
         metavar="OPTIONS",
         help="run in a file system that answers late and sometimes fails (default: %(const)s)",
     )
-    add("--ext4", action="store_true", help="with --compare, run on a fresh disk")
+    add("--ext4", action="store_true", help="run on a fresh disk")
     add("--keep-going", action="store_true", help="save every kind of finding, and shrink none")
     add("--coverage", action="store_true", help="say which lines of the kernel ran")
     add(
@@ -89,11 +89,11 @@ def _fuzz(arguments: argparse.Namespace) -> int:
     machine = qemu.Machine(cpus=cpus, memory_mib=256, sanitized=sanitized)
     if arguments.compare and arguments.coverage:
         raise AbelError("give --compare or --coverage, not both")
-    if arguments.slowfs is not None and (arguments.compare or arguments.inject):
-        raise AbelError("--slowfs goes with neither --compare nor --inject")
-    if arguments.ext4 and not arguments.compare:
-        raise AbelError("--ext4 needs --compare")
-    hazards = crashes.Hazards(arguments.inject, arguments.slowfs)
+    if arguments.slowfs is not None and (arguments.compare or arguments.inject or arguments.ext4):
+        raise AbelError("--slowfs goes with none of --compare, --inject and --ext4")
+    if arguments.ext4 and arguments.inject:
+        raise AbelError("give --ext4 or --inject, not both")
+    hazards = crashes.Hazards(arguments.inject, arguments.slowfs, arguments.ext4)
     if arguments.replay:
         return _replay(machine, arguments, hazards)
 

@@ -149,7 +149,7 @@ def _add_disk_options(parser: argparse.ArgumentParser) -> None:
         metavar="IMAGE",
         help="attach any image without mounting it; may be repeated",
     )
-    parser.add_argument("--disk-bus", choices=disks.BUSES, help=f"(default: {disks.Disk.bus})")
+    parser.add_argument("--disk-bus", choices=disks.BUSES, help=f"(default: {disks.SAFEST_BUS})")
 
 
 def disks_from(arguments: argparse.Namespace) -> Sequence[disks.Disk]:
@@ -157,7 +157,7 @@ def disks_from(arguments: argparse.Namespace) -> Sequence[disks.Disk]:
         raise AbelError("only one --disk is mounted: attach the others with --raw-disk")
     if arguments.disk_bus and not arguments.disk + arguments.raw_disk:
         raise AbelError("--disk-bus needs --disk or --raw-disk")
-    bus = arguments.disk_bus or disks.Disk.bus
+    bus = arguments.disk_bus or disks.SAFEST_BUS
     mounted = [disks.Disk(Path(image), bus) for image in arguments.disk]
     return disks.checked(mounted + [disks.Disk(Path(raw), bus, None) for raw in arguments.raw_disk])
 

@@ -17,17 +17,11 @@ from abel.base.errors import AbelError
 from abel.crash import promises, write_log
 from abel.crash.workloads import FSYNCS, Workload
 from abel.crash.write_log import Write
-from abel.guest import disks
+from abel.guest import disks, e2fs
 
 MEBIBYTE = 1 << 20
 _MARKS_START, _START = MEBIBYTE, 2 * MEBIBYTE
 _OVER = -1  # the mark of a workload that is about to be removed
-# Progress, totals, the advice that a tree of extents could be packed more tightly, and a guest's
-# clock that is a moment ahead.
-_ROUTINE = re.compile(
-    r"|e2fsck .*|Pass \d.*|.* files \(.*\), \d+/\d+ blocks|.* Optimize\? no"
-    r"|Superblock last \w+ time is in the future\.|\t\(by less than a day.*"
-)
 
 
 @dataclass(frozen=True)
@@ -121,30 +115,14 @@ def _written(image: bytearray, writes: Sequence[Write]) -> bytearray:
     return image
 
 
-def _run(name: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [disks.program(name), *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    )
-
-
-def complaints_of_fsck(image: Path) -> str | None:
-    """It changes nothing. Its status would pass over wrong counts, and an unreplayed journal."""
-    result = _run("e2fsck", "-fn", image)
-    is_clean = all(map(_ROUTINE.fullmatch, result.stdout.splitlines()))
-    return None if is_clean and result.returncode == 0 else result.stdout
-
-
 def _xattrs_of(path: str, image: Path) -> frozenset[tuple[str, str]]:
     """debugfs leaves long values out of its list."""
     names = re.findall(
-        r"(?m)^  (\S+) \(\d+\)", _run("debugfs", "-R", f"ea_list {path}", image).stdout
+        r"(?m)^  (\S+) \(\d+\)", e2fs.run("debugfs", "-R", f"ea_list {path}", image).stdout
     )
-    shown = "".join(_run("debugfs", "-R", f"ea_get {path} {name}", image).stdout for name in names)
+    shown = "".join(
+        e2fs.run("debugfs", "-R", f"ea_get {path} {name}", image).stdout for name in names
+    )
     return frozenset(re.findall(r'(?m)^(\S+) \(\d+\) = "(.*)"$', shown))
 
 
@@ -152,16 +130,16 @@ def fault_in(crash: Crash, workloads: Sequence[Workload], folder: Path) -> str |
     """Recovers with e2fsck, from the journal and the list of orphans alone."""
     image, dump = folder / "recovered", folder / "dump"
     image.write_bytes(crash.image)
-    replayed = _run("e2fsck", "-p", "-E", "journal_only", image)
+    replayed = e2fs.run("e2fsck", "-p", "-E", "journal_only", image)
     if replayed.returncode or "checksum" in replayed.stdout.lower():
         return f"the journal cannot be replayed: {replayed.stdout}"
-    if complaints := complaints_of_fsck(image):
+    if complaints := e2fs.complaints_of_fsck(image):
         return f"e2fsck complains: {complaints}"
 
     for number, finished in crash.finished.items():
         shutil.rmtree(dump, ignore_errors=True)
         dump.mkdir()
-        _run("debugfs", "-R", f'rdump /{number} "{dump}"', image)
+        e2fs.run("debugfs", "-R", f'rdump /{number} "{dump}"', image)
         found = promises.found_in(dump / str(number))
         if any(step.command.startswith("xattr ") for step in workloads[number]):
             for name, each in found.items():

@@ -11,8 +11,8 @@ from abel.base.paths import ROOT
 
 Line = tuple[str, int]  # a path under the root, and a number
 
-# The fuzzer's machine has no disk and no shared folder, so these get rows of their own.
-_NEEDING_A_DEVICE = ("fs/9p/", "fs/cache/", "fs/ext4/")
+# These run only with a disk or a shared folder, or at boot, and so get rows of their own.
+_APART = ("fs/9p/", "fs/cache/", "fs/ext4/", "fs/initramfs/")
 
 
 def lines_reached(kernel: Path, reached: Set[int]) -> dict[Line, bool]:
@@ -40,7 +40,7 @@ def publish(kernel: Path, reached: Set[int], missed_file: Path) -> None:
     lines = lines_reached(kernel, reached)
     folders: dict[str, list[bool]] = defaultdict(list)
     for (path, _), hit in lines.items():
-        depth = 2 if path.startswith(("kernel/", *_NEEDING_A_DEVICE)) else 1
+        depth = 2 if path.startswith(("kernel/", *_APART)) else 1
         folders["/".join(Path(path).parent.parts[:depth])].append(hit)
     for folder, hits in sorted(folders.items()):
         print(f"{folder:16}{sum(hits):6} of {len(hits):5} lines {sum(hits) / len(hits):7.1%}")

@@ -2,8 +2,10 @@
 
 import re
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from abel import qemu
 from abel.base.errors import AbelError
@@ -11,10 +13,12 @@ from abel.base.paths import built
 from abel.fuzz.encoding import encode
 from abel.fuzz.generator import Generator, Lines, Program
 from abel.fuzz.shrink import shrink
+from abel.guest import disks, e2fs
 from abel.mtrace import session
 
 BOOT_SECONDS = 60
 SECONDS_PER_PROGRAM = 2
+_DISK_SIZE = 32 << 20  # small enough for a program to fill
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,14 @@ class Hazards:
 
     failed_allocations: bool = False
     slowfs: str | None = None  # the options of the file system that they run in
+    on_disk: bool = False
 
-    def command(self) -> list[str]:
+    def command(self, attached: Sequence[disks.Disk]) -> list[str]:
         words = [
             "fuzz-run",
             "--inject" if self.failed_allocations else "--explore",
             "/root/programs",
+            *(disks.guest_name(attached, disk) for disk in attached),
         ]
         if self.slowfs is None:
             return words
@@ -84,10 +90,24 @@ def _with_sources(report: str, machine: qemu.Machine) -> str:
 def run_batch(
     machine: qemu.Machine, programs: Sequence[Lines], hazards: Hazards = NO_HAZARDS
 ) -> Batch:
+    """A disk is fresh for each batch, and e2fsck must find nothing on it afterwards."""
+    if not hazards.on_disk:
+        return _run_batch(machine, programs, hazards)
+    with tempfile.TemporaryDirectory() as folder:
+        image = Path(folder, "disk")
+        disks.create(image, _DISK_SIZE)
+        disk = disks.Disk(image, mount_options=None, reaches_host_disk=False)
+        batch = _run_batch(replace(machine, disks=[disk]), programs, hazards)
+        if not batch.finding and (complaints := e2fs.complaints_of_fsck(image)):
+            return replace(batch, finding=Finding("damage", complaints, programs))
+    return batch
+
+
+def _run_batch(machine: qemu.Machine, programs: Sequence[Lines], hazards: Hazards) -> Batch:
     output = bytearray()
     trace = session.run(
         replace(machine, timeout=BOOT_SECONDS + SECONDS_PER_PROGRAM * len(programs)),
-        hazards.command(),
+        hazards.command(machine.disks),
         {"programs": encode(programs)},
         {"mode": "coverage"},
         on_stdout=output.extend,

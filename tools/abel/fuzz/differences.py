@@ -1,5 +1,6 @@
 """The search for programs that do one thing on Abel and another on Linux."""
 
+import errno
 import re
 import signal
 import tempfile
@@ -19,7 +20,7 @@ from abel.guest import disks
 
 MOST_SHRUNK = 40
 # The others have no file to put on a disk, and have timers that could not wait for one.
-SUBJECTS_ON_DISK = ("files", "contents", "memory", "failed_exec")
+SUBJECTS_ON_DISK = ("files", "contents", "memory", "failed_exec", "acls")
 _DISK_SIZE = 1 << 30
 
 # Linux's root may be a ramfs, which lacks what programs expect of a file system. Debian turns on
@@ -55,6 +56,11 @@ def _differ_freely(call: str, ours: Outcome, theirs: Outcome) -> bool:
     """For the known differences that show only in the outcomes."""
     if call.startswith("close "):
         return theirs == replace(ours, signals=ours.signals | 1 << signal.SIGIO - 1)
+    if call.startswith("mmap ") and re.search(r"\$(a_pidfd|process_file)", call):
+        return ours.failed and theirs.failed
+    # On Linux's loopback, a connection that has been closed keeps its port for a while.
+    if call.startswith("listen $inet") and not ours.failed:
+        return theirs.result == -errno.EADDRINUSE
     # A stream may come to a bad address sooner or later, and take the good bytes before it.
     streams = [name for name in _operands(call, _WRITTEN) if not name.startswith("$file")]
     if streams and "UNMAPPED" in call and ours.result > 0:
@@ -81,6 +87,7 @@ class Comparison:
         A call that Abel refuses as lacking is no difference, whatever Linux did.
         """
         lent: set[str] = set()  # files whose pages Linux may have passed on by reference
+        corked: set[str] = set()  # Linux sends what these hold to wherever they next connect
         for position in sorted({*self.abel, *self.linux}, key=lambda p: (self._ending_line(p), p)):
             ours, theirs = self.abel.get(position), self.linux.get(position)
             call = self.call_at(position)
@@ -91,6 +98,10 @@ class Comparison:
             if ours != theirs and not (ours and theirs and ours.failed and theirs.failed):
                 return
             if any(outcome and outcome.discarding for outcome in (ours, theirs)):
+                return
+            if "MSG_MORE" in call or "IPPROTO_UDP" in call:
+                corked.update(re.findall(r"^\w+ (\$udp\d)", call))
+            if corked & set(_operands(call, {"connect": 1})):
                 return
             if ours and ours.result > 0:
                 if lent & set(_operands(call, _WRITTEN)) or _LONG_WITH_FILES.search(call):

@@ -19,6 +19,8 @@ from abel.guest import job
 
 Bus = Literal["nvme", "virtio"]
 BUSES: tuple[Bus, ...] = ("nvme", "virtio")
+# QEMU's NVMe ignores forced unit access, so the host's power cut could lose a guest's last commit.
+SAFEST_BUS: Bus = "virtio"
 MOUNT_POINT = "/mnt"
 REQUEST_FILE = "/etc/disk"
 MOST_DISKS = 8
