@@ -23,7 +23,7 @@ enabled = $(filter-out 0,$(1))
 -include tools/mtrace/build.mk
 include tests/host/build.mk
 
-.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites iso netboot gdb dist matrix test test-browser soak lint format compatibility clean help
+.PHONY: all peer setup ready qemu bench bench-ops commuter scale apps suites figures iso netboot gdb dist matrix test test-browser soak lint format compatibility clean help
 
 all: $(BUILD)/kernel.elf $(BUILD)/kernel.debug peer ## Build the kernel, the initramfs and the QEMU plugin
 
@@ -71,6 +71,10 @@ apps: ready ## Run and measure Debian's applications on Abel and on Linux [QUICK
 suites: ready ## Run the Open POSIX and CPython test suites on Abel and on Linux
 	@$(ABEL) suites
 
+figures: ready ## Measure all that the manual quotes, and rewrite its tables [PART=commuter] [AFRESH=1]
+	@scripts/setup.sh --test
+	@$(ABEL) figures $(if $(call enabled,$(AFRESH)),--afresh) $(PART)
+
 iso: ready ## Make build/abel.iso, for BIOS and UEFI [PROGRAM=file [ARGS='...']] [SCRIPT=file] [START=check] [SERIAL=ttyS1,57600] [OPTIONS='...'] [LINUX=1]
 netboot: ready ## Make the same as a tree for PXE, in build/netboot
 iso netboot:
@@ -100,10 +104,11 @@ test-browser: ## Test COMMUTER's report in Chromium [TESTS='pytest arguments']
 	@scripts/setup.sh --browser
 	@$(VENV)/pytest --exhaustive tests/browser $(TESTS)
 
-soak: ready ## Fuzz, race, stress and reboot the kernel for about two hours [TESTS='pytest arguments']
+soak: SOAKED := $(addprefix tests/,guest host disk network system)
+soak: ready ## Fuzz, race, stress and reboot the kernel for a few hours [TESTS='pytest arguments']
 	@scripts/setup.sh --test
 	@$(MAKE) --silent host-tests sanitized
-	@$(VENV)/pytest --exhaustive -m exhaustive --verbose -rP tests/guest tests/host tests/disk $(TESTS)
+	@$(VENV)/pytest --exhaustive -m exhaustive --verbose -rP $(SOAKED) $(TESTS)
 
 lint: export KERNEL_BUILD := $(KERNEL_BUILD)
 lint: export KERNEL_TIDY_FLAGS := $(KERNEL_TIDY_FLAGS)

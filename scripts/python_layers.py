@@ -29,6 +29,7 @@ LAYERS = [
     "fuzz",
     "crash",
     "commuter",
+    "figures",
     "cli",
     "__main__",
 ]

@@ -6,7 +6,7 @@ from abel.bench.measure import Count
 from abel.bench.ops import catalog, hidden, record, runs
 from abel.report.progress import showing_progress
 
-# docs/design/processor.md says by how much, and why.
+# docs/benchmarks.md says by how much, and why.
 ABOVE_LINUX = {
     "fault:16M",
     "populate:16M",

@@ -1,6 +1,6 @@
 """What servers cost over virtio-net on each kernel. The client is this process, across a tap.
 
-Run it with -s to see the figures.
+`abel figures network` publishes the figures that these tests record.
 """
 
 import resource
@@ -158,7 +158,7 @@ def count_requests(kernel, windows_program, **options):
 
 
 @pytest.fixture(scope="module")
-def costs(compile_for_guest):
+def costs(compile_for_guest, record_testsuite_property):
     """Kernel instructions for a request, by kernel, kind and number of idle connections."""
     program = compile_for_guest(Path(__file__).with_name("windows.c"))
     costs = {
@@ -167,7 +167,7 @@ def costs(compile_for_guest):
         for name, window in count_requests(kernel, program).items()
     }
     for (kernel, kind, idle), cost in costs.items():
-        print(f"{kernel}: {kind}, {idle:,} idle: {cost:,.0f} kernel instructions")
+        record_testsuite_property(f"{kernel}: {kind}, {idle} idle", cost)
     return costs
 
 
@@ -212,7 +212,7 @@ def seconds_for(transfer):
 
 
 @pytest.mark.alone
-def test_time_of_large_transfers(boot):
+def test_time_of_large_transfers(boot, record_testsuite_property):
     """BusyBox's httpd sends a file with sendfile, and its dd reads and discards."""
     for kernel in qemu.KERNELS:
         with tap.private_network():
@@ -222,4 +222,4 @@ def test_time_of_large_transfers(boot):
             shell.await_port(81)
             for transfer in download, upload:
                 seconds = statistics.median(seconds_for(transfer) for _ in range(ROUNDS))
-                print(f"{kernel}: {transfer.__name__} of 100 MB: {seconds:.2f} s under emulation")
+                record_testsuite_property(f"{kernel}: {transfer.__name__}", seconds)

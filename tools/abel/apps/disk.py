@@ -85,7 +85,7 @@ def _counted(kernel: qemu.Kernel, workload: Application, units: int) -> Figures:
     return Figures(windows[0].kernel / units, asked.per_unit(units), None)
 
 
-def _seconds(kernel: qemu.Kernel, workload: Application, units: int) -> float:
+def seconds(kernel: qemu.Kernel, workload: Application, units: int) -> float:
     with disks.scratch() as attached:
         machine = qemu.Machine(kernel, 1, MEMORY_MIB, TIMEOUT, disks=attached)
         result = qemu.run(machine, _on_disk(workload, units), workload.files(units))
@@ -95,7 +95,7 @@ def _seconds(kernel: qemu.Kernel, workload: Application, units: int) -> float:
 def figures(kernel: qemu.Kernel, workload: Application, quick: bool, timed_runs: int) -> Figures:
     """Raises GuestError unless the workload gave the right result."""
     units = workload.units_for(1, quick)
-    times = [_seconds(kernel, workload, units) for _ in range(timed_runs)]
+    times = [seconds(kernel, workload, units) for _ in range(timed_runs)]
     return replace(_counted(kernel, workload, units), seconds=median(times) if times else None)
 
 

@@ -68,23 +68,27 @@ def seconds(case: Case, timeout: float = TIMEOUT) -> float:
     return float(qemu.run(*case.plain_job(timeout)).check_timed().stdout) / case.units
 
 
-def figures(kernel: qemu.Kernel, application: Application, quick: bool) -> Figures:
-    alone = Case(kernel, application, 1, quick)
-    time = median(seconds(alone) for _ in range(1 if quick else TIMED_RUNS))
-    result, counts = count.run(*alone.traced_job(), late_start=True)
+def instructions(case: Case) -> tuple[float, float]:
+    """The kernel's and the program's, for one unit."""
+    result, counts = count.run(*case.traced_job(), late_start=True)
     result.check()
-    crowd = Case(kernel, application, SHARING_CPUS, quick)
+    return counts[0].kernel / case.units, counts[0].user / case.units
+
+
+def contention(case: Case) -> sharing.Window:
     result, windows = sharing.run(
-        *crowd.traced_job(), most_lines=LINES_KEPT, kernel_only=True, late_start=True
+        *case.traced_job(), most_lines=LINES_KEPT, kernel_only=True, late_start=True
     )
     result.check()
+    return windows[0]
+
+
+def figures(kernel: qemu.Kernel, application: Application, quick: bool) -> Figures:
+    alone, crowd = (Case(kernel, application, cpus, quick) for cpus in (1, SHARING_CPUS))
+    time = median(seconds(alone) for _ in range(1 if quick else TIMED_RUNS))
+    counts, window = instructions(alone), contention(crowd)
     return Figures(
-        time,
-        counts[0].kernel / alone.units,
-        counts[0].user / alone.units,
-        windows[0].contended / crowd.units,
-        windows[0].transfers / crowd.units,
-        windows[0],
+        time, *counts, window.contended / crowd.units, window.transfers / crowd.units, window
     )
 
 

@@ -1,6 +1,5 @@
 """Turns measurements into tables, CSV files and plots."""
 
-import csv
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +12,7 @@ from abel import qemu
 from abel.bench.measure import Case, Figures, Results
 from abel.bench.plan import BENCHMARKS, CALLS, NETWORK, NOTES, Plan
 from abel.debian import linux
-from abel.report import plot
+from abel.report import markdown, plot, tables
 from abel.report.tables import plain_table
 
 # Wide enough that no figure is ever cut short; a narrow terminal wraps the lines instead.
@@ -81,22 +80,16 @@ def _table(title: str, rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _markdown(results: Results) -> str:
-    """The benchmarks' figures for one core, as docs/benchmarks.md has them."""
+    """The benchmarks' figures for one core."""
     header = [cell for name in MEASURES for cell in (f"Abel {name}", f"Linux {name}", "ratio")]
-    rows = [["", *header], ["---", *["---:"] * len(header)]]
     cases = [case for case in results.figures["abel"] if case.benchmark != CALLS]
-    rows += [_row(results, case) for case in cases if case.cores == 1]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([columns, *rows])
+    rows = [_row(results, case) for case in cases if case.cores == 1]
+    return "".join(f"{line}\n" for line in markdown.table([""], header, rows))
 
 
 def _write_csv_files(results: Results, plan: Plan, directory: Path) -> None:
     measures = ["ops_per_sec", "instructions_per_op", "locked_per_op"]
-    _write_csv(
+    tables.write_csv(
         directory / "results.csv",
         ["kernel", *Case._fields, *measures, "timing"],
         (
@@ -106,7 +99,7 @@ def _write_csv_files(results: Results, plan: Plan, directory: Path) -> None:
         ),
     )
     if plan.boot_cpus:
-        _write_csv(
+        tables.write_csv(
             directory / "boot.csv",
             ["kernel", "cpus", "seconds", "timing"],
             (

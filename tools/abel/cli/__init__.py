@@ -32,6 +32,7 @@ COMMANDS = [
     "crash",
     "apps",
     "suites",
+    "figures",
 ]
 
 # As in env, timeout and docker: apart from the statuses that a guest's command is likely to have.

@@ -51,8 +51,12 @@ class Score:
         )
 
     def percentage(self, rules: str) -> str:
-        """Rounded down, so that only a perfect score shows as one."""
-        return f"{self.conflict_free[rules] * 10000 // max(self.tests, 1) / 100:.2f}%"
+        return percentage(self.conflict_free[rules], self.tests)
+
+
+def percentage(part: int, whole: int) -> str:
+    """Rounded down, so that only a perfect score shows as one."""
+    return f"{part * 10000 // max(whole, 1) / 100:.2f}%"
 
 
 @dataclass

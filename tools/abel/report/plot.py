@@ -64,8 +64,29 @@ def scaling(path: Path, title: str, unit: str, curves: Sequence[Curve], note: st
     _finish(figure, axes, path)
 
 
-def _draw_curve(axes: Axes, curve: Curve, style: int) -> None:
-    colour = COLOURS[style % len(COLOURS)]
+def panels(path: Path, unit: str, curves: Mapping[str, Sequence[Curve]], note: str) -> None:
+    """Small plots, two abreast, by their titles. Linux is grey, since it has one curve in each."""
+    rows = -(-len(curves) // 2)
+    figure = Figure(figsize=(9.5, 2.9 * rows + 0.3), layout="constrained")
+    figure.supxlabel(_literal(note), fontsize=8, color="#555555")
+    for number, (title, own) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(rows, 2, number)
+        for style, curve in enumerate(own):
+            is_peer = curve.kernel == "linux"
+            _draw_curve(axes, curve, style, KERNEL_COLOURS["linux"] if is_peer else None)
+        axes.set_title(title, loc="left", fontweight="bold", fontsize=10)
+        axes.set(xlabel="cores", ylabel=unit, ylim=(0, None))
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="#e5e5e5")
+        if own:
+            labels = [each.owner if each.kernel == "linux" else each.label for each in own]
+            axes.legend(labels, loc="upper left", frameon=False, handlelength=3, fontsize=9)
+    save(figure, path)
+
+
+def _draw_curve(axes: Axes, curve: Curve, style: int, colour: str | None = None) -> None:
+    colour = colour or COLOURS[style % len(COLOURS)]
     is_peer = curve.kernel == "linux"
     axes.plot(
         *zip(*sorted(curve.points.items()), strict=True),

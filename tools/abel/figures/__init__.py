@@ -1,0 +1,1 @@
+"""Measures all that the manual quotes, and writes its tables and pictures."""
