@@ -101,12 +101,14 @@ static void await_new_process(const struct call* call, long result) {
   }
 }
 
-#define COMPLAIN(format, ...)                                                             \
-  snprintf(record->complaint, sizeof record->complaint, "call %ld " format, call->number, \
-           __VA_ARGS__)
+/* Once a child has been stopped, its parent goes on to other lines and changes what they share. */
+#define COMPLAIN(format, ...)                                                          \
+  (void)(record->line == line && snprintf(record->complaint, sizeof record->complaint, \
+                                          "call %ld " format, call->number, __VA_ARGS__))
 
 long call_with_failures(const struct call* call, struct record* record) {
   static struct contents held, left;
+  const int line = record->line;
   const struct state before = observe();
   observe_contents(call, &held);
   long other_error = 0;
