@@ -12,14 +12,20 @@ void advance(u64& counter) {
 
 }  // namespace
 
-[[gnu::noinline]] void DeltaCache::replace(Way& way, Refcounted* object, i64 delta) {
-  if (!way.object) {
+[[gnu::noinline]] void DeltaCache::add_elsewhere(Way& home, Refcounted* object, i64 delta) {
+  Way& spare = partner_of(home);
+  if (spare.object == object) {
+    spare.delta += delta;
+    return;
+  }
+  if (Way& way = home.object ? spare : home; !way.object) {
     way = {object, delta};
     occupied_[occupied_count_++] = &way - ways_.data();
     return;
   }
   advance(flushes_begun_);
-  Way evicted = std::exchange(way, {object, delta});
+  // The two ways take turns, so two objects that are in use soon have one each.
+  Way evicted = std::exchange(flushes_begun_ % 2 ? home : spare, {object, delta});
   evicted.object->apply(evicted.delta);
   advance(flushes_ended_);
 }
@@ -51,9 +57,11 @@ std::optional<i64> Refcounted::observe_count() const {
     DeltaCache& cache = delta_cache.on(core);
     ended +=
         std::atomic_ref(cache.flushes_ended_).load(acquire);  // these acquires pair with advance()
-    DeltaCache::Way& way = cache.way_for(this);
-    if (std::atomic_ref(way.object).load(acquire) == this)
-      count += std::atomic_ref(way.delta).load(acquire);
+    DeltaCache::Way& home = cache.way_for(this);
+    for (DeltaCache::Way* way : {&home, &DeltaCache::partner_of(home)}) {
+      if (std::atomic_ref(way->object).load(acquire) == this)
+        count += std::atomic_ref(way->delta).load(acquire);
+    }
   }
   count += (state_.load(acquire) & ~(kOne - 1)) / kOne;
   for (unsigned core = 0; core < core_count(); core++)

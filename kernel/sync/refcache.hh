@@ -92,13 +92,14 @@ class Refcounted : public Retirable {
   std::atomic<i64> state_;
 };
 
-// One core's deltas, in a direct-mapped table.
+// One core's deltas, in a table of pairs of ways. An eviction writes the object, so with single
+// ways two objects that happened to collide would break the rule at every use.
 class DeltaCache {
  public:
   void add(Refcounted* object, i64 delta) {
     Way& way = way_for(object);
     if (way.object != object) [[unlikely]]
-      return replace(way, object, delta);
+      return add_elsewhere(way, object, delta);
     way.delta += delta;
   }
   void flush() { flush_all_but(kMostHeldBack); }
@@ -118,10 +119,13 @@ class DeltaCache {
   Way& way_for(const Refcounted* object) {
     return ways_[hash_half_word(reinterpret_cast<u64>(object), kWayBits)];
   }
-  void replace(Way& way, Refcounted* object, i64 delta);
+  static Way& partner_of(Way& way) {
+    return *reinterpret_cast<Way*>(reinterpret_cast<u64>(&way) ^ sizeof way);
+  }
+  void add_elsewhere(Way& home, Refcounted* object, i64 delta);
   void flush_all_but(unsigned most_held_back);
 
-  std::array<Way, 1 << kWayBits> ways_;
+  alignas(2 * sizeof(Way)) std::array<Way, 1 << kWayBits> ways_;
   std::array<u16, 1 << kWayBits> occupied_;
   unsigned occupied_count_, held_back_;
   // While they differ, a delta may be in neither its way nor its object.

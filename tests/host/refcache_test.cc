@@ -1,6 +1,7 @@
 // Refcache and the epoch clock: the paper's awkward orders step by step, then at random.
 #include "kernel/sync/refcache.hh"
 
+#include <map>
 #include <vector>
 
 #include "kernel/mem/slab.hh"
@@ -81,6 +82,24 @@ TEST(deltas_that_are_held_back_still_count) {
   thing->unref(2);
   Lockstep::run();
   CHECK(live_allocations() == 0);
+}
+
+TEST(two_objects_that_collide_are_not_written) {
+  Lockstep lockstep;
+  std::map<size_t, Ref<Thing>> by_hash;
+  for (;;) {
+    auto thing = Ref<Thing>::adopt(new Thing(kScalable));
+    Ref<Thing>& other = by_hash[hash_half_word(reinterpret_cast<u64>(thing.get()), 16)];
+    if (!other) {
+      other = std::move(thing);
+      continue;
+    }
+    for (int turn = 0; turn < 3; turn++) thing->ref(), other->ref();
+    for (Thing* each : {thing.get(), other.get()})
+      CHECK(each->eager_count() == 1 && each->observe_count() == 4);
+    thing->unref(3), other->unref(3);
+    break;
+  }
 }
 
 TEST(idle_cores_hold_nobody_up) {
