@@ -106,6 +106,16 @@ static void pass_on_descriptors(void) {
   }
 }
 
+/* Removing a deep directory takes memory, which would pass for a leak if this process kept it. */
+static bool succeeds_apart(void (*body)(const void*), const void* argument) {
+  MUST(fflush(stdout));
+  pid_t child = MUST(fork());
+  if (child == 0) exit(run_isolated(body, argument, 0) != 0);
+  int status;
+  MUST(waitpid(child, &status, 0));
+  return status == 0;
+}
+
 bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
   /* Whatever this process itself will need is in use before the count. */
   for (volatile char stack[1 << 16], *at = stack; at < stack + sizeof stack; at += 1024) *at = 0;
@@ -116,7 +126,7 @@ bool succeeds_without_leak(void (*body)(const void*), const void* argument) {
   is_all_back();
   measure(&before);
 
-  bool succeeded = run_isolated(body, argument, 0) == 0;
+  bool succeeded = succeeds_apart(body, argument);
   bool back = is_all_back();
   /* Processes that were just killed take a moment to die. */
   for (int round = 0; !back && round < SETTLING_ROUNDS; round++) {
