@@ -46,10 +46,6 @@ Abel has {present} of the {total} system calls of Linux on x86-64. When a progra
 call, or for a missing part of one, it gets an error, the kernel logs the request once, and
 `abel run` ends by naming it on standard error.
 
-Mounting is the exception. `mount` ignores every option but the `mode=` of a new tmpfs, and it
-ignores flags when /proc, /sys or /dev is mounted again. `mount` and `umount2` also ignore the flags
-that [the lists](#flag-by-flag) mark so.
-
 ## In part
 
 | Calls | What is missing | Error |

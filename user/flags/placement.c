@@ -27,11 +27,11 @@ FAMILY(mbind, "mbind", "linux/mempolicy.h", "MPOL_MF_(?!VALID|INTERNAL).*") {
   return bind_range(new_page(), PAGE, MPOL_BIND, NODE(0), (int)x);
 }
 
-FAMILY(userfault_features, "ioctl UFFDIO_API", "linux/userfaultfd.h", "UFFD_FEATURE_.*") {
+FAMILY(userfault_features, "ioctl: UFFDIO_API", "linux/userfaultfd.h", "UFFD_FEATURE_.*") {
   return agree_on_features((int)MUST(CALL(userfaultfd, 0)), x);
 }
 
-FAMILY(userfault_modes, "ioctl UFFDIO_REGISTER", "linux/userfaultfd.h",
+FAMILY(userfault_modes, "ioctl: UFFDIO_REGISTER", "linux/userfaultfd.h",
        "UFFDIO_REGISTER_MODE_(MISSING|WP)") {
   const int fd = (int)MUST(CALL(userfaultfd, 0));
   MUST(agree_on_features(fd, 0));

@@ -20,7 +20,7 @@ FAMILY(ring_setup, "io_uring_setup", "linux/io_uring.h", "IORING_SETUP_.*") {
   return CALL(io_uring_setup, 2, &parameters);
 }
 
-FAMILY(ring_opcode, "io_uring_enter, opcodes", "linux/io_uring.h", "IORING_OP_(?!LAST).*") {
+FAMILY(ring_opcode, "io_uring_enter: opcodes", "linux/io_uring.h", "IORING_OP_(?!LAST).*") {
   struct io_uring_probe* probe = (struct io_uring_probe*)buffer;
   struct ring ring = new_ring(0);
   MUST(register_with(&ring, IORING_REGISTER_PROBE, probe, 256));
