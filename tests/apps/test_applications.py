@@ -12,7 +12,15 @@ TIMEOUT = 240
 
 
 @pytest.mark.abel
-@pytest.mark.parametrize("name", ["sqlite", "nginx", "memcached", "build", "index"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sqlite",
+        "nginx",
+        "index",
+        *(pytest.param(each, marks=pytest.mark.exhaustive) for each in ("memcached", "build")),
+    ],
+)
 def test_application_gives_the_right_result(name):
     assert measure.seconds(measure.Case("abel", APPLICATIONS[name], 2, quick=True), TIMEOUT) > 0
 

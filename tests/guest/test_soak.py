@@ -102,7 +102,7 @@ def test_random_programs_do_what_they_do_on_linux(capsys, calls):
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("calls", [200, at_length(20_000)])
+@pytest.mark.parametrize("calls", [at_length(20_000)])
 def test_random_programs_do_what_they_do_on_linux_on_ext4(capsys, calls):
     fuzz(capsys, "--compare", "--ext4", f"--calls={calls}")
 

@@ -46,6 +46,7 @@ def outputs(request):
     return dict(zip(families, found, strict=True))
 
 
+@pytest.mark.slow_on_linux
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 def test_family(outputs, source):
     """On Abel, it must also give all its memory back."""

@@ -61,7 +61,10 @@ def await_screen(read, monitor, pattern):
 
 @pytest.mark.parametrize(
     ("firmware", "read"),
-    [([], text_screen), (["-bios", "OVMF.fd"], pixel_screen)],
+    [
+        ([], text_screen),
+        pytest.param(["-bios", "OVMF.fd"], pixel_screen, marks=pytest.mark.exhaustive),
+    ],
     ids=["vga", "uefi"],
 )
 def test_benchmarks_and_shell_on_the_screen(firmware, read, monitor, tmp_path):

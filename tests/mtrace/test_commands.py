@@ -23,6 +23,7 @@ def abel(kernel, planted, capfd):
     return run
 
 
+@pytest.mark.slow_on_linux
 def test_profile_counts_exactly_and_by_function(abel):
     script = "./planted count count; callbench --mode getppid --operations 5000"
     _, _, planted, calls = abel("profile", "--", "sh", "-c", script).out.split("\nWindow ")

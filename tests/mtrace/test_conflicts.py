@@ -97,6 +97,7 @@ def test_windows_survive_a_panic(planted):
     platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm",
     reason="the second QEMU comes from Debian 12's backports",
 )
+@pytest.mark.exhaustive
 def test_qemu_10_finds_the_same(planted, monkeypatch):
     def found():
         windows = trace_plants("abel", planted)

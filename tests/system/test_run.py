@@ -125,7 +125,7 @@ def test_the_system_is_linux_and_the_release_names_abel(abel_run, kernel):
 
 @pytest.mark.slow_on_linux
 def test_the_readme_example(abel_run):
-    example = re.search(r"(?m)^\./abel run (.*)", (ROOT / "README.md").read_text())[1]
+    example = re.search(r"`\./abel run (--package.*?)`", (ROOT / "README.md").read_text())[1]
     assert abel_run(*shlex.split(example, comments=True)).stdout == b"42\n"
 
 
