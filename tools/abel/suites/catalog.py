@@ -93,7 +93,8 @@ def cpython() -> Suite:
     if not listed.exists():
         machine = qemu.Machine("linux", 1, MEMORY_MIB, timeout=600)
         listed.write_bytes(qemu.run(machine, listing, files).check().stdout)
-    names = listed.read_text().split()
+    # Importing a module of tests can print other things.
+    names = [word for word in listed.read_text().split() if word.startswith("test_")]
     return Suite({name: _facility(ABSENT_IN_PYTHON_NAME, name) for name in names}, runner, files)
 
 
